@@ -1,0 +1,84 @@
+package target
+
+import "fmt"
+
+// An Arch holds the facts of one processor's kernel ABI. Every register is
+// given as its byte offset in pt_regs.
+type Arch struct {
+	Name      string // as GOARCH has it
+	Registers map[string]int64
+
+	CallArgs     []int64 // the integer arguments of a C function
+	CallResult   int64
+	StackPointer int64
+	// ReturnAddressSize is what a call pushes, and so how far the stack pointer
+	// at a function's entry lies below its stack arguments and its value on return.
+	ReturnAddressSize int64
+
+	// SyscallArgs hold a system call's arguments at its entry and at its return.
+	SyscallArgs []int64
+	// SyscallNumber is the 32 bits that hold the call's number at its return.
+	SyscallNumber int64
+	// A call is a 32-bit one if CompatMask is set in CompatField of thread_info.
+	CompatField string
+	CompatMask  int64
+	// CompatExecve is the number under which the exec of a 32-bit program may return.
+	CompatExecve int
+}
+
+// ArchNamed returns the Arch for a GOARCH, or nil if gtr does not support it.
+func ArchNamed(name string) *Arch {
+	switch name {
+	case "amd64":
+		return amd64()
+	case "arm64":
+		return arm64()
+	}
+	return nil
+}
+
+func amd64() *Arch {
+	r := map[string]int64{}
+	for i, name := range []string{
+		"r15", "r14", "r13", "r12", "bp", "bx", "r11", "r10", "r9", "r8",
+		"ax", "cx", "dx", "si", "di", "orig_ax", "ip", "cs", "flags", "sp", "ss",
+	} {
+		r[name] = int64(i) * 8
+	}
+	for _, name := range []string{"ax", "bx", "cx", "dx", "si", "di", "bp", "sp", "ip"} {
+		r["r"+name] = r[name]
+	}
+	return &Arch{
+		Name:              "amd64",
+		Registers:         r,
+		CallArgs:          []int64{r["di"], r["si"], r["dx"], r["cx"], r["r8"], r["r9"]},
+		CallResult:        r["ax"],
+		StackPointer:      r["sp"],
+		ReturnAddressSize: 8,
+		SyscallArgs:       []int64{r["di"], r["si"], r["dx"], r["r10"], r["r8"], r["r9"]},
+		SyscallNumber:     r["orig_ax"],
+		CompatField:       "status",
+		CompatMask:        0x2, // TS_COMPAT
+		CompatExecve:      11,
+	}
+}
+
+func arm64() *Arch {
+	const origX0, syscallNo = 34 * 8, 35 * 8
+	r := map[string]int64{"fp": 29 * 8, "lr": 30 * 8, "sp": 31 * 8, "pc": 32 * 8, "pstate": 33 * 8}
+	for i := range int64(31) {
+		r[fmt.Sprint("x", i)] = i * 8
+	}
+	return &Arch{
+		Name:          "arm64",
+		Registers:     r,
+		CallArgs:      []int64{r["x0"], r["x1"], r["x2"], r["x3"], r["x4"], r["x5"], r["x6"], r["x7"]},
+		CallResult:    r["x0"],
+		StackPointer:  r["sp"],
+		SyscallArgs:   []int64{origX0, r["x1"], r["x2"], r["x3"], r["x4"], r["x5"]},
+		SyscallNumber: syscallNo,
+		CompatField:   "flags",
+		CompatMask:    1 << 22, // _TIF_32BIT
+		CompatExecve:  11,
+	}
+}

@@ -1,0 +1,46 @@
+package target
+
+import (
+	"github.com/cilium/ebpf/btf"
+)
+
+// A Kernel is what the compiler knows of the machine that will run its output.
+type Kernel struct {
+	Arch *Arch
+	// CPUs is the number of possible CPUs.
+	CPUs int
+	// PIDNamespace is the one that gtr runs in, whose numbers scripts see.
+	PIDNamespace PIDNamespace
+	Types        Types
+	Symbols      Symbols
+}
+
+// A PIDNamespace identifies a pid namespace.
+type PIDNamespace struct {
+	// Nested is false in the initial namespace, whose numbers are the kernel's own.
+	Nested bool
+	// Inode is its number under /proc/PID/ns, which the kernel keeps in ns.inum.
+	Inode uint32
+}
+
+// Types looks up the C types of the kernel and its modules. A method fails with
+// a *diag.MachineError if the kernel has no type information.
+type Types interface {
+	// Named returns the types, functions and variables with a name, which has no
+	// "struct" before it: the kernel's own if it has any, else its modules'.
+	Named(name string) ([]btf.Type, error)
+	// Names returns the name of every struct, union, enum and typedef. It is
+	// slow, and serves to suggest spellings.
+	Names() []string
+	// Enumerator returns the value of an enum's constant.
+	Enumerator(name string) (value int64, found bool, err error)
+}
+
+// Symbols looks up the symbols of the kernel and its modules.
+type Symbols interface {
+	// Address returns a symbol's address. It fails with a *diag.MachineError if
+	// the kernel hides addresses from this user.
+	Address(name string) (address uint64, found bool, err error)
+	// Names returns every symbol's name, to suggest spellings.
+	Names() []string
+}

@@ -1,0 +1,88 @@
+// Package diag holds source positions and gtr's three kinds of error: the
+// script is wrong, the machine lacks something, or gtr is wrong.
+package diag
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// A File is the text of a script or module. Its lines end in "\n".
+type File struct {
+	Name string
+	Text string
+
+	lineStarts []int
+}
+
+// NewFile indexes the lines of text.
+func NewFile(name, text string) *File {
+	starts := []int{0}
+	for i := range len(text) {
+		if text[i] == '\n' {
+			starts = append(starts, i+1)
+		}
+	}
+	return &File{Name: name, Text: text, lineStarts: starts}
+}
+
+// Line returns the text of line n, counted from 1, without its ending.
+func (f *File) Line(n int) string {
+	line, _, _ := strings.Cut(f.Text[f.lineStarts[n-1]:], "\n")
+	return line
+}
+
+// A Span is the bytes [Start, End) of a file. The zero Span is nowhere.
+type Span struct {
+	File       *File
+	Start, End int
+}
+
+// To returns the span from the start of s to the end of last.
+func (s Span) To(last Span) Span {
+	return Span{s.File, s.Start, last.End}
+}
+
+// Text returns the source that s covers.
+func (s Span) Text() string {
+	return s.File.Text[s.Start:s.End]
+}
+
+// Line returns the line on which s starts, from 1.
+func (s Span) Line() int {
+	n, _ := slices.BinarySearch(s.File.lineStarts, s.Start+1)
+	return n
+}
+
+// Column returns the character at which s starts in its line, from 1.
+func (s Span) Column() int {
+	return utf8.RuneCountInString(s.linePrefix()) + 1
+}
+
+func (s Span) linePrefix() string {
+	return s.File.Text[s.File.lineStarts[s.Line()-1]:s.Start]
+}
+
+// String returns FILE:LINE:COL.
+func (s Span) String() string {
+	if s.File == nil {
+		return "?"
+	}
+	return fmt.Sprintf("%s:%d:%d", s.File.Name, s.Line(), s.Column())
+}
+
+// Excerpt returns the line of s, and below it a caret under s.
+func (s Span) Excerpt() string {
+	// Tabs are repeated, so that the caret lines up at any tab width.
+	indent := strings.Map(func(r rune) rune {
+		if r == '\t' {
+			return r
+		}
+		return ' '
+	}, s.linePrefix())
+	marked, _, _ := strings.Cut(s.Text(), "\n")
+	tail := strings.Repeat("~", max(utf8.RuneCountInString(marked)-1, 0))
+	return fmt.Sprintf("  %s\n  %s^%s", s.File.Line(s.Line()), indent, tail)
+}

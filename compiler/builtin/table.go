@@ -1,0 +1,112 @@
+package builtin
+
+import "slices"
+
+// All returns every builtin, in the order of the reference.
+func All() []Builtin {
+	return slices.Concat(tracing(), state(), context(), memory(), standard())
+}
+
+func tracing() []Builtin {
+	return []Builtin{
+		{"probe", "(site, fn [, opts])", Host, false, "Runs `fn(args)`, or `fn(args, ret)` at a return, in the kernel each time that a site fires."},
+		{"span", "(site, fn [, opts])", Host, false, "Pairs each call's entry with its return, and runs `fn(args, ret, ns, saved)` in the kernel at the return."},
+		{"event", "(name)", Host, false, "Makes an event, which probes `:emit` and the host handles with `:on`."},
+		{"on_start", "(fn)", Host, false, "Runs `fn` once all is attached, before the command starts."},
+		{"on_exit", "(fn)", Host, false, "Runs `fn` at the end, after all events."},
+		{"every", "(seconds, fn)", Host, false, "Runs `fn` at each interval, and once more for the last part of one."},
+		{"after", "(seconds, fn)", Host, false, "Runs `fn` once, later."},
+		{"option", "(name, default, help)", Host, false, "Declares `--name`, typed by its default, and returns its value."},
+		{"target", "()", Host, false, "The traced process's pid, or nil."},
+		{"losses", "()", Host, false, "The counts of what was lost so far, by cause."},
+		{"walltime", "(ns)", Host, false, "Turns a time of `now()` into Unix seconds."},
+		{"kernel.has_site", "(site)", Host, false, "Whether a site or pattern matches anything on this kernel."},
+		{"kernel.has_field", "(type, field)", Both, false, "Whether this kernel's struct or union has a field."},
+		{"kernel.enum", "(name)", Both, false, "The value of one of this kernel's enum constants, or nil."},
+		{"print", "(...)", Both, false, "Prints values, separated by tabs; on the host, draws maps and aggregations."},
+		{"printf", "(format, ...)", Both, false, "Prints with the verbs of `string.format`, and `%u`."},
+		{"exit", "([status])", Both, false, "Ends the calling function, and tracing."},
+		{"now", "()", Both, false, "CLOCK_MONOTONIC in nanoseconds."},
+	}
+}
+
+func state() []Builtin {
+	return []Builtin{
+		{"map", "([opts])", Host, false, "Makes a table that probes and the host share."},
+		{"shared", "(fields [, opts])", Host, false, "Makes a record that probes and the host share."},
+		{"count", "([opts]) | (key...)", Both, false, "Makes a count; in a probe, adds to the call's own."},
+		{"sum", "([opts]) | (v, key...)", Both, false, "Makes a sum; in a probe, adds to the call's own."},
+		{"min", "([opts]) | (v, key...)", Both, false, "Makes a minimum; in a probe, adds to the call's own."},
+		{"max", "([opts]) | (v, key...)", Both, false, "Makes a maximum; in a probe, adds to the call's own."},
+		{"avg", "([opts]) | (v, key...)", Both, false, "Makes an average; in a probe, adds to the call's own."},
+		{"stats", "([opts]) | (v, key...)", Both, false, "Makes a count, sum, min, max and avg in one; in a probe, adds to the call's own."},
+		{"hist", "([opts]) | (v, key...)", Both, false, "Makes a histogram; in a probe, adds to the call's own."},
+		{"value", "(a)", Host, false, "The value of an aggregation that has no keys."},
+		{"rows", "(a [, opts])", Host, false, "Lists `{key =, value =}`, largest value first; `opts` has `top` and `by`."},
+		{"clear", "(a)", Host, false, "Empties a map or aggregation."},
+		{"drain", "(a)", Host, false, "Returns a snapshot of an aggregation and resets it, in one step."},
+	}
+}
+
+func context() []Builtin {
+	return []Builtin{
+		{"pid", "([task])", Probe, false, "The process id, in gtr's pid namespace; 0 outside it."},
+		{"tid", "([task])", Probe, false, "The thread id, in gtr's pid namespace; 0 outside it."},
+		{"ppid", "([task])", Probe, false, "The parent's process id."},
+		{"uid", "([task])", Probe, false, "The real user id."},
+		{"gid", "([task])", Probe, false, "The real group id."},
+		{"comm", "([task])", Probe, false, "The command name."},
+		{"cgroup", "([task])", Probe, false, "The id of the cgroup (version 2), which is its folder's inode number."},
+		{"cpu", "()", Probe, false, "The CPU's number."},
+		{"task", "()", Probe, false, "The current `struct task_struct *`."},
+		{"traced", "(task | tid)", Probe, false, "Whether a thread is in scope."},
+		{"site", "()", Probe, false, "The site that fired, with no wildcard."},
+		{"func", "()", Probe, false, "The site's function, system call or event name alone."},
+		{"reg", "(name)", Probe, false, "A register, at a kprobe, kretprobe, system call or timer."},
+		{"kstack", "([depth])", Probe, false, "The kernel stack, of at most 127 frames."},
+		{"random", "()", Probe, false, "A pseudo-random integer from 0 to 2^32 - 1."},
+	}
+}
+
+func memory() []Builtin {
+	return []Builtin{
+		{"str", "(p [, max])", Probe, false, "The C string at an address, cut at 256 bytes unless told (up to 4096); nil if unreadable."},
+		{"buf", "(p, len [, max])", Probe, false, "Bytes as a string; a `len` known only at run time is cut at 256 unless told; nil if unreadable."},
+		{"argv", "(p [, max])", Probe, false, "A NULL-ended array of strings, joined by spaces, cut at 1024 bytes unless told."},
+		{"path", "(file [, max])", Probe, false, "The path of a `struct file *`, `struct path` or `struct dentry *`, of 1024 bytes unless told."},
+		{"try", "(expr)", Probe, false, "The expression's value, or nil where it would fault."},
+		{"cast", "(type, x)", Probe, false, "An integer or pointer as a C type; 0 becomes nil and back."},
+		{"sizeof", "(type)", Both, false, "The size of a C type."},
+		{"offsetof", "(type, field)", Both, false, "The offset of a field."},
+		{"container_of", "(p, type, field)", Probe, false, "The struct of which `p` is a field."},
+		{"kaddr", "(name)", Probe, false, "A kernel symbol's address."},
+		{"kvar", "(name [, type])", Probe, false, "A kernel variable."},
+		{"ksym", "(addr)", Probe, false, "A kernel address, which the host shows by name."},
+		{"ip", "(x)", Probe, false, "An IP address, from a 32-bit field in network order, 4 or 16 bytes, or an `in6_addr`."},
+		{"ntohs", "(x)", Probe, false, "Swaps the low 16 bits from network order."},
+		{"ntohl", "(x)", Probe, false, "Swaps the low 32 bits from network order."},
+	}
+}
+
+func standard() []Builtin {
+	return []Builtin{
+		{"ipairs", "(t)", Both, true, "In a `for`, over a captured table or a record."},
+		{"pairs", "(t)", Both, true, "In a `for`, over a captured table."},
+		{"select", "(n, ...)", Both, true, "With a constant `n`, or `\"#\"`."},
+		{"type", "(v)", Both, true, "Of nil, a boolean, a number, a string, a record, a table or a function."},
+		{"tostring", "(v)", Both, true, "Of nil, a boolean, an integer or a string."},
+		{"math.abs", "(x)", Both, true, "Of an integer."},
+		{"math.min", "(x, ...)", Both, true, "Of integers."},
+		{"math.max", "(x, ...)", Both, true, "Of integers."},
+		{"math.floor", "(x)", Both, true, "Of an integer or a constant."},
+		{"math.ceil", "(x)", Both, true, "Of an integer or a constant."},
+		{"math.ult", "(a, b)", Both, true, "Compares integers as unsigned."},
+		{"string.len", "(s)", Both, true, "The length."},
+		{"string.sub", "(s, i [, j])", Both, true, "Part of a string."},
+		{"string.byte", "(s [, i [, j]])", Both, true, "A byte, or nil; several where `i` and `j` are constants."},
+		{"string.find", "(s, text, init, true)", Both, true, "Where plain text starts and ends, or nil."},
+		{"string.startswith", "(s, text)", Both, true, "Whether a string starts with text."},
+		{"string.endswith", "(s, text)", Both, true, "Whether a string ends with text."},
+		{"string.unpack", "(format, s [, pos])", Both, true, "With a constant format of integers, strings and padding."},
+	}
+}

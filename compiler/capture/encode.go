@@ -1,0 +1,177 @@
+package capture
+
+import (
+	"errors"
+	"fmt"
+
+	"gtr/compiler/types"
+)
+
+// maxRecordDepth also stops at a table that holds itself.
+const maxRecordDepth = 8
+
+// Describe names a value's kind for a message, with its article.
+func Describe(v Value) string {
+	switch v := v.(type) {
+	case nil:
+		return "nil"
+	case Bool:
+		return "a boolean"
+	case Int:
+		return "an integer"
+	case Float:
+		return "a number with a fraction"
+	case String:
+		return "a string"
+	case Pointer:
+		return "a pointer"
+	case Packed:
+		return "a " + v.Kind.String()
+	case Builtin, *Function:
+		return "a function"
+	case *Table:
+		return "a table"
+	case *Event:
+		return "an event"
+	case *State:
+		return "a " + v.Kind.String() + "()"
+	case Opaque:
+		return v.Description
+	}
+	return "a value"
+}
+
+// FieldKey returns the record field that a table's key stands for.
+func FieldKey(key Value) (types.Key, bool) {
+	switch key := key.(type) {
+	case String:
+		return types.Key{Name: string(key)}, true
+	case Int:
+		return types.Key{Index: int(key)}, key >= 1
+	}
+	return types.Key{}, false
+}
+
+// KeyOfField is the inverse of FieldKey.
+func KeyOfField(key types.Key) Value {
+	if key.Index == 0 {
+		return String(key.Name)
+	}
+	return Int(key.Index)
+}
+
+// TypeOf returns the least type that holds v, or why probes cannot store it.
+func TypeOf(v Value) (types.Type, error) { return typeOf(v, 0) }
+
+func typeOf(v Value, depth int) (types.Type, error) {
+	switch v := v.(type) {
+	case nil:
+		return types.Type{Nil: true}, nil
+	case Bool:
+		return types.Type{True: bool(v), False: !bool(v)}, nil
+	case Int:
+		return types.Integer(), nil
+	case Pointer:
+		return types.VoidPointer(), nil
+	case Packed:
+		return types.Type{Kind: v.Kind, Cap: len(v.Data)}, nil
+	case String:
+		if len(v) > types.MaxString {
+			return types.Type{}, fmt.Errorf("a string of %d bytes is past the limit of %d", len(v), types.MaxString)
+		}
+		return types.Text(len(v)), nil
+	case *Table:
+		return recordTypeOf(v, depth)
+	}
+	return types.Type{}, fmt.Errorf("%s cannot be stored", Describe(v))
+}
+
+func recordTypeOf(t *Table, depth int) (types.Type, error) {
+	if depth == maxRecordDepth {
+		return types.Type{}, fmt.Errorf("a table nested more than %d deep cannot be stored", maxRecordDepth)
+	}
+	if t.Meta != nil {
+		return types.Type{}, errors.New("a table with a metatable cannot be stored")
+	}
+	record := types.Type{Kind: types.Record}
+	for _, entry := range t.Entries {
+		key, ok := FieldKey(entry.Key)
+		if !ok {
+			return types.Type{}, errors.New("a record's fields are names, or positions from 1")
+		}
+		fieldType, err := typeOf(entry.Value, depth+1)
+		if err != nil {
+			return types.Type{}, err
+		}
+		record.Fields = append(record.Fields, types.Field{Key: key, Type: fieldType})
+	}
+	return record, nil
+}
+
+// Encode writes v to zeroed memory, or says why it is not of that memory's type.
+// An integer is taken for a pointer or a symbol.
+func Encode(to types.Datum, v Value) error {
+	t := to.Type
+	switch v := v.(type) {
+	case nil:
+		if t.Nil {
+			to.SetTag(types.TagNil)
+			return nil
+		}
+	case Bool:
+		if v && Bool(t.True) {
+			to.SetTag(types.TagTrue)
+			return nil
+		}
+		if !v && Bool(t.False) {
+			to.SetTag(types.TagFalse)
+			return nil
+		}
+	case Int:
+		if t.Kind.IsWord() {
+			to.SetWord(int64(v))
+			return nil
+		}
+	case Pointer:
+		if t.Kind == types.Pointer {
+			to.SetWord(int64(v))
+			return nil
+		}
+	case String:
+		if t.Kind == types.String {
+			return encodeBuffer(to, Packed{Data: string(v)})
+		}
+	case Packed:
+		if t.Kind == v.Kind {
+			return encodeBuffer(to, v)
+		}
+	case *Table:
+		if t.Kind == types.Record {
+			return encodeRecord(to, v)
+		}
+	}
+	return fmt.Errorf("got %s, want %s", Describe(v), t)
+}
+
+func encodeBuffer(to types.Datum, v Packed) error {
+	if len(v.Data) > to.Type.Cap {
+		return fmt.Errorf("got a %s of %d bytes, want at most %d", to.Type.Kind, len(v.Data), to.Type.Cap)
+	}
+	to.SetBuffer(v.Data, v.Cut)
+	return nil
+}
+
+func encodeRecord(to types.Datum, t *Table) error {
+	for _, entry := range t.Entries {
+		if key, ok := FieldKey(entry.Key); !ok || to.Type.FieldIndex(key) < 0 {
+			return fmt.Errorf("got a table with the field %v, want %s", entry.Key, to.Type)
+		}
+	}
+	to.SetTag(types.TagPayload)
+	for i, field := range to.Type.Fields {
+		if err := Encode(to.Field(i), t.Get(KeyOfField(field.Key))); err != nil {
+			return fmt.Errorf("field %s: %w", field.Key, err)
+		}
+	}
+	return nil
+}

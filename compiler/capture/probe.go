@@ -1,0 +1,26 @@
+package capture
+
+import (
+	"gtr/compiler/target"
+	"gtr/dsl/diag"
+)
+
+// A Probe is one call of probe() or span().
+type Probe struct {
+	At diag.Span // the call's site argument
+	// Sites has each site once. A span's are entry sites that have a Return.
+	Sites []*target.Site
+	Func  *Function
+	// Span says that Func runs at the return of a call whose entry was seen.
+	Span  bool
+	Enter *Function // a span's opts.enter, or nil
+	// System says that the probe fires outside the scope too.
+	System bool
+	// Timeline makes a span emit an object.SpanRecord for each call.
+	Timeline bool
+
+	// Strings is the table in which strings find their methods.
+	Strings *Table
+	// GlobalNames lists the globals that are not nil, to suggest spellings.
+	GlobalNames []string
+}

@@ -1,0 +1,85 @@
+// Package capture holds Lua values as they stood when a probe was declared,
+// free of the host runtime's types.
+package capture
+
+import (
+	"gtr/compiler/types"
+	"gtr/dsl/syntax"
+)
+
+// A Value is a frozen Lua value. Lua's nil is Go's. Values compare with == as
+// they do in Lua.
+type Value interface{ frozen() }
+
+type (
+	// Bool is true or false.
+	Bool bool
+	// Int is a number with a whole value that fits 64 bits.
+	Int int64
+	// Float is any other number.
+	Float float64
+	// String is a string.
+	String string
+	// Pointer is a traced address that host code got from a probe.
+	Pointer uint64
+	// Builtin is a Go function, by its name in the global table: "pid", "os.time".
+	Builtin string
+
+	// Packed is a value that host code got from a probe and whose kind Lua has no
+	// type for: a stack, or a string that was cut.
+	Packed struct {
+		Kind types.Kind
+		Data string
+		Cut  bool
+	}
+
+	// Opaque is what no probe can use, such as a file or a coroutine.
+	Opaque struct{ Description string }
+)
+
+// A Function is a Lua function with all that it can see.
+type Function struct {
+	Def      *syntax.Function
+	Captures map[*syntax.Variable]Value // one for each of Def.Captures
+	Globals  map[string]Value           // those of Def.Globals that are not nil
+}
+
+// An Entry is a key and its value.
+type Entry struct{ Key, Value Value }
+
+// A Table is a Lua table. It may hold itself.
+type Table struct {
+	Entries []Entry // in the order of pairs
+	Length  int64   // what # gives
+	Meta    *Table
+
+	index map[Value]Value
+}
+
+// Add appends an entry whose key is new.
+func (t *Table) Add(key, value Value) {
+	if t.index == nil {
+		t.index = map[Value]Value{}
+	}
+	t.index[key] = value
+	t.Entries = append(t.Entries, Entry{key, value})
+}
+
+// Get returns the value of a key, with no regard to the metatable.
+func (t *Table) Get(key Value) Value { return t.index[key] }
+
+// An Event is what event() returned. Events compare by pointer.
+type Event struct{ Name string }
+
+func (Bool) frozen()      {}
+func (Int) frozen()       {}
+func (Float) frozen()     {}
+func (String) frozen()    {}
+func (Pointer) frozen()   {}
+func (Builtin) frozen()   {}
+func (Packed) frozen()    {}
+func (Opaque) frozen()    {}
+func (*Function) frozen() {}
+func (*Table) frozen()    {}
+func (*Event) frozen()    {}
+func (*State) frozen()    {}

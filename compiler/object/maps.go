@@ -1,0 +1,105 @@
+package object
+
+import (
+	"gtr/compiler/capture"
+	"gtr/compiler/types"
+)
+
+// A MapType is one of the kernel's types of map.
+type MapType uint8
+
+// The map types.
+const (
+	Array MapType = iota
+	PerCPUArray
+	Hash
+	PerCPUHash
+	LRUHash
+	RingBuffer // MaxEntries is its size in bytes
+	ArrayOfMaps
+	CgroupArray
+)
+
+// A Role says what the host does with a map.
+type Role uint8
+
+// The roles. The maps of the first five outlive a batch: the host makes each
+// when an object first names it, and finds it again by its Role, and for
+// StateMap by its State.
+const (
+	// Control is one mapped value that holds the Control... words.
+	Control Role = iota
+	// ScopeBits is one mapped value with a bit for each thread id of gtr's pid
+	// namespace, set for the threads in scope: bit id%64 of word id/64. A
+	// process's bit, which is its first thread's, lets in all of its threads.
+	// Writers use atomic operations.
+	ScopeBits
+	// ScopeCgroup holds, at index 0, the cgroup of --cgroup.
+	ScopeCgroup
+	// Rings holds a ring buffer, made from Inner, at each index.
+	Rings
+	// StateMap is a script's state. A map() is a hash, and a shared{} one mapped
+	// value. An aggregation is an array of maps whose index 0 holds the current
+	// generation, made from Inner. Storing another generation there also waits
+	// out the programs that still use the old one.
+	StateMap
+	// Status is one mapped value with a batch's switches and counters.
+	Status
+	// Calls holds the function calls that a probe has seen enter and not yet
+	// return. Its values start with the thread id, in 64 bits. An entry that
+	// outlives its thread is a missed return, to add to the counter Unpaired.
+	Calls
+	// Private is no concern of the host's, beyond filling it with Contents.
+	Private
+)
+
+// A Map is a BPF map to make.
+type Map struct {
+	Name                           string // unique in its Object, and a valid name for the kernel
+	Role                           Role
+	Type                           MapType
+	KeySize, ValueSize, MaxEntries int
+	Mapped                         bool // BPF_F_MMAPABLE
+	OnDemand                       bool // BPF_F_NO_PREALLOC
+	Inner                          *Map
+	Contents                       []MapEntry
+
+	State    *capture.State // for StateMap
+	Unpaired int            // for Calls
+}
+
+// A MapEntry is a key and a value in the kernel's form.
+type MapEntry struct{ Key, Value []byte }
+
+// The offsets of the 64-bit words in the Control map.
+const (
+	// ControlStopped is not 0 once all probes are off for good: ControlExited
+	// after a probe's exit(), ControlHalted when the host ends tracing.
+	ControlStopped = iota * types.WordSize
+	// ControlStatus is 1 plus the status of the first exit(n) in a probe, or 0.
+	ControlStatus
+	// ControlPending is the pid of a process that enters the scope at its next exec.
+	ControlPending
+	// ControlZero stays 0. Programs read it to hide a value from the verifier.
+	ControlZero
+	ControlSize
+)
+
+// The values of the word at ControlStopped.
+const (
+	ControlExited = 1
+	ControlHalted = 2
+)
+
+// MaxThreadID is the kernel's PID_MAX_LIMIT, and the number of ScopeBits.
+const MaxThreadID = 1 << 22
+
+// SwitchOffset returns where probe i's 64-bit on-switch is in the Status map.
+func SwitchOffset(i int) int { return i * types.WordSize }
+
+// CounterOffset returns where the 64 bits of Counters[i] are in the Status map.
+// They share no cache line with the switches, which every firing reads.
+func (o *Object) CounterOffset(i int) int {
+	const cacheLine = 128
+	return (SwitchOffset(o.Switches)+cacheLine-1)/cacheLine*cacheLine + i*types.WordSize
+}

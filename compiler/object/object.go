@@ -1,0 +1,84 @@
+// Package object is the compiler's result, and the agreement between its
+// programs and the host on what lies where in memory.
+package object
+
+import (
+	"github.com/cilium/ebpf/asm"
+
+	"gtr/compiler/capture"
+	"gtr/compiler/target"
+	"gtr/dsl/diag"
+)
+
+// An Object is one batch of probes, ready to load.
+type Object struct {
+	Programs []*Program
+	// Maps has each map that the programs refer to.
+	Maps []*Map
+	// States has each state that the probes use, in order of first use.
+	States []State
+	// Sites, Records and Counters are indexed by the numbers that programs use.
+	Sites    []*target.Site
+	Records  []*Record
+	Counters []Counter
+	// Switches is the number of on-switches in the Status map: one for each probe,
+	// in the batch's order. All start off.
+	Switches int
+}
+
+// A State is a map, shared record or aggregation, with its inferred shape.
+// Decl.Shape is for the host to set, once the batch has been attached.
+type State struct {
+	Decl  *capture.State
+	Shape capture.Shape
+	// Inline says that the compiler made Decl, for a call such as count(comm()).
+	Inline bool
+}
+
+// A Program is a BPF program and where it is attached.
+type Program struct {
+	Name string
+	// Instructions refer to a map by its Name.
+	Instructions asm.Instructions
+	// Sources has the script's text behind each instruction; none for gtr's own.
+	Sources []diag.Span
+	// Points share one hook, and are all entries or all returns. A program of
+	// gtr's own has none, and goes to RawTracepoint instead.
+	Points        []Point
+	RawTracepoint string
+}
+
+// A Point is a site, and the attach cookie by which the program knows it.
+type Point struct {
+	Site   *target.Site
+	Cookie uint64
+}
+
+// A Cause is a way to lose something.
+type Cause uint8
+
+// The causes.
+const (
+	Events Cause = iota
+	MapUpdates
+	Faults
+	Skipped
+	Unpaired
+	Strings
+	Stacks
+	NumCauses = iota
+)
+
+// String returns the cause's name in losses().
+func (c Cause) String() string {
+	return [...]string{"events", "map_updates", "faults", "skipped", "unpaired", "strings", "stacks"}[c]
+}
+
+// A Counter counts one loss at one place in the script.
+type Counter struct {
+	Cause Cause
+	At    diag.Span // may be nowhere
+	// What happened, such as "division by zero" or "map 'seen' was full".
+	What   string
+	Remedy string // may be ""
+}

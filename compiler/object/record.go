@@ -1,0 +1,48 @@
+package object
+
+import (
+	"gtr/compiler/capture"
+	"gtr/compiler/types"
+	"gtr/dsl/diag"
+	"gtr/dsl/format"
+)
+
+// The header of every record in a ring. Time has 64 bits and the others 32.
+// A program takes the time after it has reserved the record, so a record that
+// a reader does not see yet is later than the moment at which the reader looked.
+const (
+	HeaderTime   = 0
+	HeaderBatch  = 8  // Batch.Number
+	HeaderRecord = 12 // an index into that batch's Records
+	HeaderSite   = 16 // an index into that batch's Sites
+	HeaderCPU    = 20
+	HeaderTID    = 24
+	HeaderPID    = 28
+	HeaderSize   = 32
+)
+
+// A RecordKind says what the host does with a record.
+type RecordKind uint8
+
+// The kinds of record.
+const (
+	// PrintRecord is a line of its fields, separated by tabs.
+	PrintRecord RecordKind = iota
+	// PrintfRecord has a field for each verb of Format. A field under a numeric
+	// verb is an integer, a pointer or nil; one under %s may be anything.
+	PrintfRecord
+	// EventRecord is an emit of Event.
+	EventRecord
+	// SpanRecord is a call that returned at the record's time; its field is ns.
+	SpanRecord
+)
+
+// A Record describes what follows the header of the records that one call in
+// the script makes.
+type Record struct {
+	Kind   RecordKind
+	At     diag.Span
+	Type   types.Type // of kind Record
+	Format format.Format
+	Event  *capture.Event
+}

@@ -1,0 +1,26 @@
+package object
+
+import "gtr/compiler/target"
+
+// A Setting is what all the batches of one run are compiled for.
+type Setting struct {
+	Kernel *target.Kernel
+	Scope  Scope
+	// Self is gtr's own pid, which the whole system's scope leaves out.
+	Self int
+	// A record goes to ring number cpu % Rings, each of RingSize bytes, a power of
+	// two. Programs wake the reader only as a ring passes a quarter full, so it
+	// must look at intervals too.
+	Rings, RingSize int
+}
+
+// A Scope says in which tasks probes fire.
+type Scope uint8
+
+// The scopes.
+const (
+	WholeSystem Scope = iota
+	ProcessTree       // the ScopeBits, which new threads and processes inherit
+	OneProcess        // the ScopeBits, which only new threads inherit
+	Cgroup            // the ScopeCgroup; the ScopeBits follow it for traced()
+)

@@ -1,0 +1,163 @@
+package types
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/cilium/ebpf/btf"
+)
+
+// CName spells a C type as a declaration without a name would.
+func CName(t btf.Type) string {
+	tagged := func(keyword, name string) string {
+		if name == "" {
+			name = "{...}"
+		}
+		return keyword + " " + name
+	}
+	switch t := t.(type) {
+	case nil:
+		return "register"
+	case *btf.Void:
+		return "void"
+	case *btf.Pointer:
+		name := CName(t.Target)
+		if !strings.HasSuffix(name, "*") {
+			name += " "
+		}
+		return name + "*"
+	case *btf.Array:
+		return fmt.Sprintf("%s[%d]", CName(t.Type), t.Nelems)
+	case *btf.Struct:
+		return tagged("struct", t.Name)
+	case *btf.Union:
+		return tagged("union", t.Name)
+	case *btf.Enum:
+		return tagged("enum", t.Name)
+	case *btf.Fwd:
+		return tagged(t.Kind.String(), t.Name)
+	case *btf.Const:
+		if _, isPointer := t.Type.(*btf.Pointer); isPointer {
+			return CName(t.Type)
+		}
+		return "const " + CName(t.Type)
+	case *btf.Volatile, *btf.Restrict, *btf.TypeTag:
+		return CName(btf.QualifiedType(t))
+	case *btf.FuncProto:
+		return "function"
+	}
+	return t.TypeName()
+}
+
+// SameC reports whether two C types are the same, qualifiers and typedefs aside.
+func SameC(a, b btf.Type) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	a, b = btf.UnderlyingType(a), btf.UnderlyingType(b)
+	if a == b {
+		return true
+	}
+	name := CName(a)
+	return name == CName(b) && !strings.Contains(name, "{") && sameSize(a, b)
+}
+
+// sameSize tells apart same-named structs of different files. A forward
+// declaration has no size, and matches any.
+func sameSize(a, b btf.Type) bool {
+	sizeA, errA := btf.Sizeof(a)
+	sizeB, errB := btf.Sizeof(b)
+	return errA != nil || errB != nil || sizeA == sizeB
+}
+
+// A Scalar is how to read an integer, enum, bool or pointer.
+type Scalar struct {
+	Size   int
+	Signed bool
+	Bool   bool
+}
+
+// ScalarOf reports whether t fits a register, and how it is read.
+func ScalarOf(t btf.Type) (Scalar, bool) {
+	switch t := btf.UnderlyingType(t).(type) {
+	case *btf.Int:
+		return Scalar{int(t.Size), t.Encoding&btf.Signed != 0, t.Encoding&btf.Bool != 0}, t.Size <= WordSize
+	case *btf.Enum:
+		return Scalar{Size: int(t.Size), Signed: enumIsSigned(t)}, true
+	case *btf.Pointer:
+		return Scalar{Size: WordSize}, true
+	}
+	return Scalar{}, false
+}
+
+// enumIsSigned guesses for BTF made before enums had a sign: there, only a
+// negative constant has its top bit set with all the bits just below it.
+func enumIsSigned(e *btf.Enum) bool {
+	if e.Signed || e.Size != 4 {
+		return e.Signed
+	}
+	for _, v := range e.Values {
+		if n := int32(v.Value); n < 0 && n >= -4096 {
+			return true
+		}
+	}
+	return false
+}
+
+// A ByteClass says whether an array's elements make it a string.
+type ByteClass uint8
+
+// The byte classes.
+const (
+	NotBytes ByteClass = iota
+	Chars              // a string that ends at its first NUL
+	Bytes              // a string of the array's whole length
+)
+
+// ByteClassOf classifies the element type of an array.
+func ByteClassOf(element btf.Type) ByteClass {
+	i, ok := btf.UnderlyingType(element).(*btf.Int)
+	switch {
+	case !ok || i.Size != 1 || i.Encoding&btf.Bool != 0:
+		return NotBytes
+	case i.Name == "char":
+		return Chars
+	case i.Encoding&btf.Signed != 0:
+		return NotBytes
+	}
+	return Bytes
+}
+
+// FindMember finds a member of a struct or union by name, also inside its
+// anonymous members. The result's Offset is from the start of t.
+func FindMember(t btf.Type, name string) (btf.Member, bool) {
+	for _, m := range Members(t) {
+		if m.Name == name {
+			return m, true
+		}
+	}
+	return btf.Member{}, false
+}
+
+// Members lists the named members of a struct or union, with those of its
+// anonymous members in their place.
+func Members(t btf.Type) []btf.Member {
+	var direct, all []btf.Member
+	switch t := btf.UnderlyingType(t).(type) {
+	case *btf.Struct:
+		direct = t.Members
+	case *btf.Union:
+		direct = t.Members
+	}
+	for _, m := range direct {
+		if m.Name != "" {
+			all = append(all, m)
+			continue
+		}
+		for _, inner := range Members(m.Type) {
+			inner.Offset += m.Offset
+			all = append(all, inner)
+		}
+	}
+	return all
+}

@@ -1,0 +1,74 @@
+package types
+
+// A value in memory is a tag word, if its type has several alternatives, and
+// then its payload. A buffer's payload is a 32-bit length, a 32-bit flag that
+// says it was cut, and its bytes. Every byte that a value does not use is zero,
+// so equal values are equal bytes and can serve as keys.
+
+// A Tag says which alternative of its type a value is. The odd tags are truthy.
+type Tag uint8
+
+// The tags.
+const (
+	TagFalse Tag = iota
+	TagTrue
+	TagNil
+	TagPayload
+)
+
+// Offsets in a buffer's payload.
+const (
+	BufferLength = 0
+	BufferCut    = 4
+	BufferBytes  = 8
+)
+
+// WordSize is the size and alignment of every part of a value.
+const WordSize = 8
+
+// RoundUp returns size as a whole number of words.
+func RoundUp(size int) int { return (size + WordSize - 1) &^ (WordSize - 1) }
+
+// FixedTag returns the tag of all values of t, if they have only one.
+func (t Type) FixedTag() (Tag, bool) {
+	only, n := TagNil, 0
+	for tag, possible := range [...]bool{t.False, t.True, t.Nil, t.Kind != None} {
+		if possible {
+			only = Tag(tag)
+			n++
+		}
+	}
+	return only, n <= 1
+}
+
+// PayloadOffset returns where the payload starts.
+func (t Type) PayloadOffset() int {
+	if _, fixed := t.FixedTag(); fixed {
+		return 0
+	}
+	return WordSize
+}
+
+// FieldOffset returns where field i starts, from the start of the record.
+func (t Type) FieldOffset(i int) int {
+	offset := t.PayloadOffset()
+	for j := range t.Fields[:i] {
+		offset += t.Fields[j].Type.Size()
+	}
+	return offset
+}
+
+// Size returns the bytes that a value takes.
+func (t Type) Size() int {
+	switch {
+	case t.Kind.IsWord():
+		return t.PayloadOffset() + WordSize
+	case t.Kind.IsBuffer():
+		return t.PayloadOffset() + BufferBytes + RoundUp(t.Cap)
+	}
+	return t.FieldOffset(len(t.Fields))
+}
+
+// EntrySize returns the size of a map's key or value of type t. The kernel
+// takes none of size zero.
+func (t Type) EntrySize() int { return max(t.Size(), WordSize) }

@@ -61,8 +61,13 @@ func (s Span) Column() int {
 	return utf8.RuneCountInString(s.linePrefix()) + 1
 }
 
+// LineStart returns the offset of the line on which s starts.
+func (s Span) LineStart() int {
+	return s.File.lineStarts[s.Line()-1]
+}
+
 func (s Span) linePrefix() string {
-	return s.File.Text[s.File.lineStarts[s.Line()-1]:s.Start]
+	return s.File.Text[s.LineStart():s.Start]
 }
 
 // String returns FILE:LINE:COL.

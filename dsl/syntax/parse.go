@@ -1,0 +1,118 @@
+package syntax
+
+import (
+	"fmt"
+
+	"gtr/dsl/diag"
+)
+
+// Limits on the depth of the tree, which its users walk by recursion.
+const (
+	// MaxNesting bounds blocks and expressions inside one another.
+	MaxNesting = 200
+	// MaxChain bounds the links of a + b + c, a.b.c and elseif.
+	MaxChain = 10000
+)
+
+type parser struct {
+	scanner  scanner
+	token    token     // the next one
+	previous diag.Span // of the last one taken
+
+	nesting, chain int
+
+	// Suspects for a missing end.
+	elseIf, misaligned diag.Span
+}
+
+// Parse returns a file as a vararg function. Its error is a *diag.Error.
+func Parse(file *diag.File) (chunk *Function, err error) {
+	defer func() {
+		switch problem := recover().(type) {
+		case nil:
+		case *diag.Error:
+			err = problem
+		default:
+			panic(problem)
+		}
+	}()
+	p := &parser{scanner: newScanner(file)}
+	p.advance()
+	body := p.block()
+	if p.token.kind != endOfFile {
+		panic(diag.Errorf(p.token.at, "unexpected '%s'", p.token.kind).WithHint("nothing that it could belong to is open here"))
+	}
+	return &Function{ExprAt: ExprAt{diag.Span{File: file, End: len(file.Text)}}, IsVararg: true, Body: body}, nil
+}
+
+// IsIncomplete reports whether err, from Parse, could be cured by more lines.
+func IsIncomplete(err error) bool {
+	problem, ok := err.(*diag.Error)
+	if !ok || problem.At.File == nil {
+		return false
+	}
+	return problem.At.Start == problem.At.End ||
+		problem.Message == "unfinished long string" || problem.Message == "unfinished long comment"
+}
+
+// advance takes the next token.
+func (p *parser) advance() token {
+	taken := p.token
+	p.previous = taken.at
+	p.token = p.scanner.scan()
+	return taken
+}
+
+func (p *parser) accept(k kind) bool {
+	if p.token.kind != k {
+		return false
+	}
+	p.advance()
+	return true
+}
+
+func (p *parser) expect(k kind, hint string) token {
+	if p.token.kind != k {
+		panic(p.expected("'"+string(k)+"'", hint))
+	}
+	return p.advance()
+}
+
+func (p *parser) close(closer kind, opener token) {
+	if p.token.kind != closer {
+		panic(p.unclosed(closer, opener))
+	}
+	if closer == "end" {
+		p.noteIndentation(opener)
+	}
+	p.advance()
+}
+
+func (p *parser) name(hint string) token {
+	if p.token.kind == nameToken {
+		return p.advance()
+	}
+	if word := string(p.token.kind); isKeyword(word) && p.token.at.Line() == p.previous.Line() {
+		hint = fmt.Sprintf("'%s' is a reserved word; as a field, write [%q]", word, word)
+	}
+	panic(p.expected("a name", hint))
+}
+
+// nest enters a block or expression. The caller decrements p.nesting.
+func (p *parser) nest() {
+	if p.nesting++; p.nesting > MaxNesting {
+		panic(diag.Errorf(p.token.at, "the code is nested more than %d deep", MaxNesting).
+			WithHint("move the inner part into a local or a function"))
+	}
+}
+
+// link lengthens a chain. The caller restores p.chain at the chain's end.
+func (p *parser) link() {
+	if p.chain++; p.chain > MaxChain {
+		panic(diag.Errorf(p.token.at, "the chain is more than %d long", MaxChain).
+			WithHint("split it, or use a table and a loop"))
+	}
+}
+
+func (p *parser) exprFrom(start diag.Span) ExprAt { return ExprAt{start.To(p.previous)} }
+func (p *parser) stmtFrom(start diag.Span) StmtAt { return StmtAt{start.To(p.previous)} }

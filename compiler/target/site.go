@@ -70,8 +70,9 @@ type Attachment struct {
 	Group   string // a tracepoint's group
 	Symbol  string // a tracepoint's or function's name
 	Module  string // "" for the kernel proper
-	Address uint64 // a function's address, where its name is ambiguous or unknown
+	Address uint64 // a function's address; 0 if the kernel hides it
 	Offset  uint64 // from the function's start
+	ID      uint64 // a classic tracepoint's number
 	Period  uint64 // an Interval's, in nanoseconds
 }
 
@@ -92,7 +93,8 @@ type Location struct {
 	Kind LocationKind
 	// Offset is in bytes, from the place that Kind names.
 	Offset int64
-	// Register is the offset in pt_regs of the register that Indirect and Sum start from.
+	// Register is the offset in pt_regs of the register that Indirect and Sum start
+	// from, or of a RegisterPair's second.
 	Register int64
 	// Reason completes "cannot be read here: " for Unavailable.
 	Reason string
@@ -122,4 +124,7 @@ const (
 	Constant
 	// Unavailable cannot be read, for Reason.
 	Unavailable
+	// RegisterPair is a value of 9 to 16 bytes in two registers that are not
+	// neighbours in pt_regs: its first 8 bytes at Offset, the rest at Register.
+	RegisterPair
 )

@@ -1,0 +1,24 @@
+// Gen writes the generated files of the tree. Run it from the tree's root, as
+// root, on a recent x86-64 kernel with CONFIG_FTRACE_SYSCALLS:
+//
+//	go run ./internal/gen
+//
+// Numbers come from golang.org/x/sys/unix, and the arguments of system calls
+// from the running kernel's tracepoint formats.
+package main
+
+import (
+	"fmt"
+	"os"
+)
+
+func architectures() []string {
+	return []string{"amd64", "arm64"}
+}
+
+func main() {
+	if err := writeSyscallTable("runtime/kernel/syscalls_table.go"); err != nil {
+		fmt.Fprintln(os.Stderr, "gen:", err)
+		os.Exit(1)
+	}
+}

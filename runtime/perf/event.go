@@ -1,0 +1,150 @@
+// Package perf opens perf events and attaches BPF programs to them.
+package perf
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strconv"
+	"strings"
+	"unsafe"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/link"
+	"golang.org/x/sys/unix"
+)
+
+// MinTimerPeriod is the shortest period, in nanoseconds, that the kernel gives a timer.
+const MinTimerPeriod = 10_000
+
+// An Event is an open perf event. It starts disabled. A tracepoint or kprobe
+// runs its program on every CPU even so, and costs less that way.
+type Event struct {
+	fd   int
+	link link.Link
+}
+
+// OpenTracepoint opens the tracepoint with an ID from its format file.
+func OpenTracepoint(id uint64) (*Event, error) {
+	return open(&unix.PerfEventAttr{Type: unix.PERF_TYPE_TRACEPOINT, Config: id})
+}
+
+// OpenTimer opens a timer with a period in nanoseconds. It runs on one CPU,
+// whether that is busy or idle.
+func OpenTimer(period uint64) (*Event, error) {
+	return open(&unix.PerfEventAttr{Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_CPU_CLOCK, Sample: period})
+}
+
+// open opens an event for all tasks, on the first CPU that is online.
+func open(attr *unix.PerfEventAttr) (*Event, error) {
+	cpus, err := ebpf.PossibleCPU()
+	if err != nil {
+		return nil, err
+	}
+	attr.Size = uint32(unsafe.Sizeof(*attr))
+	attr.Bits |= unix.PerfBitDisabled
+	for cpu := 0; ; cpu++ {
+		fd, err := unix.PerfEventOpen(attr, -1, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
+		if err == nil {
+			return &Event{fd: fd}, nil
+		}
+		if !errors.Is(err, unix.ENODEV) || cpu+1 == cpus {
+			return nil, os.NewSyscallError("perf_event_open", err)
+		}
+	}
+}
+
+// A Kprobe names an instruction of the kernel, or the return of a function.
+type Kprobe struct {
+	Address uint64 // of the function; if 0, Symbol names it
+	Symbol  string // [MODULE:]FUNC
+	Offset  uint64
+	Return  bool
+}
+
+// A KprobePMU makes kprobes that are private to their event, and go with it.
+type KprobePMU struct {
+	kind      uint32
+	returnBit uint64
+}
+
+// FindKprobePMU fails with fs.ErrNotExist if the kernel has no kprobe events.
+func FindKprobePMU() (KprobePMU, error) {
+	const dir = "/sys/bus/event_source/devices/kprobe/"
+	kind, err := readNumber(dir+"type", "")
+	if err != nil {
+		return KprobePMU{}, err
+	}
+	bit, err := readNumber(dir+"format/retprobe", "config:")
+	return KprobePMU{uint32(kind), bit}, err
+}
+
+// Open sets a kprobe.
+func (pmu KprobePMU) Open(probe Kprobe) (*Event, error) {
+	attr := &unix.PerfEventAttr{Type: pmu.kind, Ext2: probe.Address + probe.Offset}
+	if probe.Return {
+		attr.Config = 1 << pmu.returnBit
+	}
+	if probe.Address == 0 {
+		name, err := unix.BytePtrFromString(probe.Symbol)
+		if err != nil {
+			return nil, err
+		}
+		var pin runtime.Pinner
+		pin.Pin(name)
+		defer pin.Unpin()
+		attr.Ext1 = uint64(uintptr(unsafe.Pointer(name)))
+	}
+	return open(attr)
+}
+
+func readNumber(path, prefix string) (uint64, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return 0, err
+	}
+	n, err := strconv.ParseUint(strings.TrimPrefix(strings.TrimSpace(string(text)), prefix), 10, 32)
+	if err != nil {
+		return 0, fmt.Errorf("%s: %w", path, err)
+	}
+	return n, nil
+}
+
+// Attach makes the event run a program, for which bpf_get_attach_cookie gives
+// cookie. The ebpf library does this only for events that it opened itself.
+func (e *Event) Attach(prog *ebpf.Program, cookie uint64) error {
+	attr := struct {
+		prog, target, attachType, flags uint32
+		cookie                          uint64
+	}{prog: uint32(prog.FD()), target: uint32(e.fd), attachType: unix.BPF_PERF_EVENT, cookie: cookie}
+	fd, _, errno := unix.Syscall(unix.SYS_BPF, unix.BPF_LINK_CREATE, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr))
+	runtime.KeepAlive(prog)
+	if errno != 0 {
+		return os.NewSyscallError("linking the program to a perf event", errno)
+	}
+	var err error
+	e.link, err = link.NewFromFD(int(fd))
+	return err
+}
+
+// Info describes the link that Attach made.
+func (e *Event) Info() (*link.Info, error) {
+	return e.link.Info()
+}
+
+// Enable starts the event.
+func (e *Event) Enable() error {
+	return os.NewSyscallError("enabling a perf event", unix.IoctlSetInt(e.fd, unix.PERF_EVENT_IOC_ENABLE, 0))
+}
+
+// Close detaches the program and closes the event.
+func (e *Event) Close() error {
+	var err error
+	if e.link != nil {
+		err = e.link.Close()
+	}
+	fd := e.fd
+	e.fd, e.link = -1, nil
+	return errors.Join(err, unix.Close(fd))
+}

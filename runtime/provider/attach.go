@@ -1,0 +1,230 @@
+package provider
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/link"
+
+	"gtr/compiler/target"
+	"gtr/dsl/diag"
+	"gtr/runtime/perf"
+)
+
+// A Point is a site, and what bpf_get_attach_cookie gives there. Syscall,
+// RawTracepoint and Trampoline sites have no cookie.
+type Point struct {
+	Site   *target.Site
+	Cookie uint64
+}
+
+// AttachOptions follow an Attach on its way. Either function may be nil; both
+// are called on the caller's goroutine.
+type AttachOptions struct {
+	// Progress is told how many of the points have been dealt with.
+	Progress func(done, total int)
+	// Skip is told of each point that the kernel refuses, and returns true to go
+	// on without it.
+	Skip func(*PointError) bool
+}
+
+// Prepare sets a program's type, attach type and attach target for a site.
+func (s *Sites) Prepare(spec *ebpf.ProgramSpec, site *target.Site) error {
+	spec.AttachType, spec.AttachTo = ebpf.AttachNone, ""
+	switch site.Hook {
+	case target.Syscall, target.RawTracepoint:
+		spec.Type = ebpf.RawTracepoint
+	case target.Tracepoint:
+		spec.Type = ebpf.TracePoint
+	case target.Interval:
+		spec.Type = ebpf.PerfEvent
+	case target.Kprobe:
+		spec.Type = ebpf.Kprobe
+	case target.MultiKprobe:
+		spec.Type, spec.AttachType = ebpf.Kprobe, ebpf.AttachTraceKprobeMulti
+	case target.Trampoline:
+		spec.Type, spec.AttachType, spec.AttachTo = ebpf.Tracing, ebpf.AttachTraceFEntry, site.Attach.Symbol
+		if isReturn(site) {
+			spec.AttachType = ebpf.AttachTraceFExit
+		}
+	default:
+		return &diag.InternalError{Problem: fmt.Sprintf("%s has the unknown hook %d", site.Name, site.Hook)}
+	}
+	return nil
+}
+
+func isReturn(site *target.Site) bool {
+	return site.Entry != nil
+}
+
+// Attach attaches a prepared program to points of one hook and one direction.
+// Syscall points share one link, on sys_enter or sys_exit: the program does its
+// own dispatch. Interval, RawTracepoint and Trampoline programs take one point.
+//
+// If the kernel refuses a point, and options do not skip it, Attach undoes its
+// work and fails with a *PointError.
+func (s *Sites) Attach(prog *ebpf.Program, points []Point, options AttachOptions) (*Links, error) {
+	if err := checkPoints(points); err != nil {
+		return nil, err
+	}
+	a := &attacher{AttachOptions: options, prog: prog, total: len(points), links: &Links{}}
+	var err error
+	switch points[0].Site.Hook {
+	case target.Syscall:
+		err = a.attachSyscalls(points)
+	case target.MultiKprobe:
+		err = a.attachTogether(points)
+	default:
+		err = a.attachEach(points)
+	}
+	if err != nil {
+		_ = a.links.Close() // the refusal is what the user needs to hear
+		return nil, err
+	}
+	return a.links, nil
+}
+
+// AttachRaw attaches a program of type RawTracepoint to the tracepoint with a name.
+func AttachRaw(prog *ebpf.Program, name string) (io.Closer, error) {
+	l, err := link.AttachRawTracepoint(link.RawTracepointOptions{Name: name, Program: prog})
+	if err != nil {
+		return nil, refusal(&target.Site{Name: "rawtracepoint:" + name, Hook: target.RawTracepoint}, err)
+	}
+	return l, nil
+}
+
+func checkPoints(points []Point) error {
+	if len(points) == 0 {
+		return &diag.InternalError{Problem: "a program has no site to attach to"}
+	}
+	first := points[0].Site
+	alone := first.Hook == target.Interval || first.Hook == target.RawTracepoint || first.Hook == target.Trampoline
+	for _, point := range points[1:] {
+		if alone || point.Site.Hook != first.Hook || isReturn(point.Site) != isReturn(first) {
+			return &diag.InternalError{Problem: fmt.Sprintf("%s and %s cannot share a program", first.Name, point.Site.Name)}
+		}
+	}
+	return nil
+}
+
+// An attacher is one Attach in progress.
+type attacher struct {
+	AttachOptions
+	prog        *ebpf.Program
+	links       *Links
+	done, total int
+}
+
+// record takes the outcome of making one link for some points.
+func (a *attacher) record(points []Point, made attachment, err error) error {
+	if err == nil {
+		a.links.attachments = append(a.links.attachments, made)
+	} else if refused := refusal(points[0].Site, err); !refused.ownFault() || a.Skip == nil || !a.Skip(refused) {
+		return refused
+	}
+	a.done += len(points)
+	if a.Progress != nil {
+		a.Progress(a.done, a.total)
+	}
+	return nil
+}
+
+func (a *attacher) attachSyscalls(points []Point) error {
+	name := "sys_enter"
+	if isReturn(points[0].Site) {
+		name = "sys_exit"
+	}
+	made, err := link.AttachRawTracepoint(link.RawTracepointOptions{Name: name, Program: a.prog})
+	if err != nil {
+		return refusal(points[0].Site, err)
+	}
+	return a.record(points, made, nil)
+}
+
+// attachTogether makes one multi-kprobe link. The kernel does not say which
+// point it refuses, so that one is found by halving.
+func (a *attacher) attachTogether(points []Point) error {
+	var options link.KprobeMultiOptions
+	for _, point := range points {
+		options.Cookies = append(options.Cookies, point.Cookie)
+		if at := point.Site.Attach; at.Address != 0 {
+			options.Addresses = append(options.Addresses, uintptr(at.Address))
+		} else {
+			options.Symbols = append(options.Symbols, at.Symbol)
+		}
+	}
+	attach := link.KprobeMulti
+	if isReturn(points[0].Site) {
+		attach = link.KretprobeMulti
+	}
+	made, err := attach(a.prog, options)
+	if err == nil || len(points) == 1 {
+		return a.record(points, made, err)
+	}
+	half := len(points) / 2
+	if err := a.attachTogether(points[:half]); err != nil {
+		return err
+	}
+	return a.attachTogether(points[half:])
+}
+
+func (a *attacher) attachEach(points []Point) error {
+	for i, point := range points {
+		made, err := a.attachOne(point)
+		if err := a.record(points[i:i+1], made, err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *attacher) attachOne(point Point) (attachment, error) {
+	site := point.Site
+	switch site.Hook {
+	case target.RawTracepoint:
+		return link.AttachRawTracepoint(link.RawTracepointOptions{Name: site.Attach.Symbol, Program: a.prog})
+	case target.Trampoline:
+		return link.AttachTracing(link.TracingOptions{Program: a.prog})
+	}
+	event, err := openEvent(site)
+	if err != nil {
+		return nil, err
+	}
+	if err := event.Attach(a.prog, point.Cookie); err != nil {
+		return nil, errors.Join(err, event.Close())
+	}
+	if site.Hook == target.Interval {
+		a.links.timers = append(a.links.timers, event)
+	}
+	return event, nil
+}
+
+func openEvent(site *target.Site) (*perf.Event, error) {
+	at := site.Attach
+	switch site.Hook {
+	case target.Tracepoint:
+		return perf.OpenTracepoint(at.ID)
+	case target.Interval:
+		return perf.OpenTimer(at.Period)
+	}
+	pmu, err := perf.FindKprobePMU()
+	if err != nil {
+		return nil, err
+	}
+	return pmu.Open(perf.Kprobe{
+		Address: at.Address,
+		Symbol:  qualified(at.Module, at.Symbol),
+		Offset:  at.Offset,
+		Return:  isReturn(site),
+	})
+}
+
+// qualified returns [MODULE:]NAME.
+func qualified(module, name string) string {
+	if module == "" {
+		return name
+	}
+	return module + ":" + name
+}

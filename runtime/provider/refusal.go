@@ -1,0 +1,70 @@
+package provider
+
+import (
+	"errors"
+	"fmt"
+
+	"golang.org/x/sys/unix"
+
+	"gtr/compiler/target"
+	"gtr/dsl/diag"
+	"gtr/runtime/kernel"
+)
+
+// errNotSupported is the kernel's internal ENOTSUPP, which BPF lets out.
+const errNotSupported = unix.Errno(524)
+
+// A PointError says that the kernel refused to attach to one site. It unwraps
+// to a *diag.MachineError.
+type PointError struct {
+	Site   *target.Site
+	Reason string
+
+	remedy string
+	errno  unix.Errno
+}
+
+func (e *PointError) Error() string {
+	return e.Unwrap().Error()
+}
+
+func (e *PointError) Unwrap() error {
+	return &diag.MachineError{Problem: fmt.Sprintf("cannot attach to %s: %s", e.Site.Name, e.Reason), Remedy: e.remedy}
+}
+
+// ownFault is false for a want of resources, which the next site would meet too.
+func (e *PointError) ownFault() bool {
+	return e.errno != unix.EMFILE && e.errno != unix.ENFILE && e.errno != unix.ENOMEM
+}
+
+// refusal explains the error of an attempt to attach.
+func refusal(site *target.Site, err error) *PointError {
+	e := &PointError{Site: site, Reason: err.Error()}
+	e.errno, _ = errors.AsType[unix.Errno](err)
+	isKprobe := site.Hook == target.Kprobe || site.Hook == target.MultiKprobe
+	switch {
+	case e.errno == unix.EMFILE:
+		e.Reason, e.remedy = "too many open files", "raise the limit (ulimit -n), or match fewer sites"
+	case e.errno == unix.EPERM || e.errno == unix.EACCES:
+		e.Reason = "the kernel does not permit it"
+		if lack, ok := errors.AsType[*diag.MachineError](kernel.CheckPrivileges()); ok {
+			e.Reason, e.remedy = lack.Problem, lack.Remedy
+		}
+	case e.errno == unix.E2BIG:
+		e.Reason, e.remedy = "it has as many programs attached as the kernel allows", "stop another tracer"
+	case e.errno == unix.EILSEQ, isKprobe && e.errno == unix.EINVAL && site.Attach.Offset != 0:
+		e.Reason = "no instruction that the kernel can probe starts there"
+		e.remedy = "take the offset from a disassembly of this kernel, or try the next instruction"
+	case isKprobe && e.errno == unix.EINVAL:
+		e.Reason = "the kernel forbids probing this function"
+	case isKprobe && e.errno == unix.EADDRNOTAVAIL:
+		e.Reason = "several functions have this name, and the kernel hides their addresses"
+	case site.Hook == target.Tracepoint && e.errno == unix.EINVAL:
+		e.Reason = "it is another tool's dynamic event, not a tracepoint of the kernel"
+	case site.Hook == target.Trampoline && e.errno == errNotSupported:
+		e.Reason, e.remedy = "fentry cannot take this function's arguments", "use kernel: or kprobe:"
+	case e.errno == unix.ENOENT:
+		e.Reason = "the kernel does not have it, or its module has been unloaded"
+	}
+	return e
+}

@@ -1,0 +1,210 @@
+// Package provider resolves site patterns to plain data, and attaches programs
+// to the sites. It has one file for each kind of site, and emits no code.
+package provider
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"gtr/compiler/target"
+	"gtr/dsl/diag"
+	"gtr/runtime/kernel"
+)
+
+// Sites are the sites of one kernel. Only Prepare and Attach are safe for
+// concurrent use.
+type Sites struct {
+	kernel *kernel.Kernel
+	known  map[siteKey]*target.Site
+}
+
+// A siteKey tells places apart. Copies of a function may share a name.
+type siteKey struct {
+	name    string
+	address uint64
+}
+
+// New returns the sites of a kernel. It reads nothing yet.
+func New(k *kernel.Kernel) *Sites {
+	return &Sites{kernel: k, known: map[siteKey]*target.Site{}}
+}
+
+// Options say what the sites are wanted for.
+type Options struct {
+	// Span asks for entry sites that all have a Return.
+	Span bool
+}
+
+// A Match is what a pattern stands for.
+type Match struct {
+	Sites []*target.Site // at least one; their hooks may differ
+	// Skipped has what a wildcard matched, but cannot be probed.
+	Skipped []Skip
+	// Means says how the sites are probed, for -v: "fentry", "a perf timer".
+	Means string
+}
+
+// A Skip is a site that was left out.
+type Skip struct {
+	Name   string
+	Reason string
+}
+
+// A kind is the part of a pattern before its first colon.
+type kind struct {
+	name    string
+	form    string // for messages
+	pairs   bool   // span takes it
+	instead string // for a kind of return site, the kind that span takes
+	resolve func(*Sites, request) (Match, error)
+}
+
+// A request is a pattern being resolved.
+type request struct {
+	Options
+	kind kind
+	rest string // after the kind and its colon
+}
+
+func (r request) String() string {
+	return r.kind.name + ":" + r.rest
+}
+
+func (r request) malformed() *diag.Error {
+	return &diag.Error{Message: fmt.Sprintf("malformed site %q", r), Hint: "the form is " + r.kind.form}
+}
+
+func kinds() []kind {
+	return []kind{
+		{name: "syscall", form: "syscall:NAME", pairs: true, resolve: (*Sites).syscalls},
+		{name: "sysret", form: "sysret:NAME", instead: "syscall", resolve: (*Sites).syscalls},
+		{name: "tracepoint", form: "tracepoint:GROUP:NAME", resolve: (*Sites).tracepoints},
+		{name: "interval", form: "interval:s:N, interval:ms:N or interval:us:N", resolve: (*Sites).interval},
+	}
+}
+
+// Resolve returns the sites that a pattern names. It fails with a
+// *diag.MachineError, or with a *diag.Error that has no span yet: find that with
+// errors.As, and see IsNoMatch.
+func (s *Sites) Resolve(pattern string, options Options) (Match, error) {
+	name, rest, _ := strings.Cut(pattern, ":")
+	all := kinds()
+	i := slices.IndexFunc(all, func(k kind) bool { return k.name == name })
+	if i < 0 {
+		return Match{}, unknownKind(pattern)
+	}
+	r := request{options, all[i], rest}
+	switch {
+	case rest == "":
+		return Match{}, r.malformed()
+	case options.Span && !r.kind.pairs:
+		return Match{}, cannotPair(r)
+	}
+	return r.kind.resolve(s, r)
+}
+
+// intern returns the one Site for a place, which create makes on first use.
+func (s *Sites) intern(key siteKey, create func() *target.Site) *target.Site {
+	site := s.known[key]
+	if site == nil {
+		site = create()
+		s.known[key] = site
+	}
+	return site
+}
+
+// pair gives an entry site its return site.
+func pair(entry *target.Site, name string, result func() target.Arg) {
+	exit := *entry
+	exit.Name, exit.Entry, exit.Args, exit.Result = name, entry, noArgs, result
+	entry.Return = &exit
+}
+
+func noArgs() []target.Arg {
+	return nil
+}
+
+func cannotPair(r request) error {
+	err := &diag.Error{Message: fmt.Sprintf("span cannot pair %s: it is not the entry of a call", r)}
+	if r.kind.instead != "" {
+		return err.WithHint(fmt.Sprintf("name the entry: %s:%s", r.kind.instead, r.rest))
+	}
+	var names []string
+	for _, k := range kinds() {
+		if k.pairs {
+			names = append(names, k.name+":")
+		}
+	}
+	return err.WithHint("span takes " + diag.List(names, "and") + " sites; pair other events through a map()")
+}
+
+func unknownKind(pattern string) error {
+	name, rest, hasKind := strings.Cut(pattern, ":")
+	var names []string
+	for _, k := range kinds() {
+		names = append(names, k.name)
+	}
+	err := &diag.Error{
+		Message: fmt.Sprintf("unknown kind of site %q", name),
+		Hint:    "a site starts with " + diag.List(names, "or") + ", and a colon",
+	}
+	switch misses := diag.NearMisses(name, names); {
+	case name == "BEGIN" || name == "begin":
+		err.Hint = "use on_start(function() ... end)"
+	case name == "END" || name == "end":
+		err.Hint = "use on_exit(function() ... end)"
+	case !hasKind:
+		err.Message = fmt.Sprintf("the site %q does not say its kind", pattern)
+	case foreignSpelling(name) != "":
+		err.Hint = fmt.Sprintf("gtr spells it %s:%s", foreignSpelling(name), strings.TrimPrefix(rest, "vmlinux:"))
+	case len(misses) > 0:
+		err.Hint = fmt.Sprintf("did you mean %s:%s?", misses[0], rest)
+	}
+	return err
+}
+
+// foreignSpelling returns gtr's name for a kind of bpftrace or libbpf, or "".
+func foreignSpelling(name string) string {
+	return map[string]string{
+		"t": "tracepoint", "tp": "tracepoint", "i": "interval", "ksyscall": "syscall", "kretsyscall": "sysret",
+		"rt": "rawtracepoint", "raw_tp": "rawtracepoint", "raw_tracepoint": "rawtracepoint", "tp_btf": "rawtracepoint",
+		"k": "kprobe", "kr": "kretprobe", "f": "fentry", "kfunc": "fentry", "fr": "fexit", "kretfunc": "fexit",
+	}[name]
+}
+
+// IsNoMatch reports whether err says that a well-formed pattern names nothing
+// on this kernel.
+func IsNoMatch(err error) bool {
+	_, is := errors.AsType[noMatchError](err)
+	return is
+}
+
+type noMatchError struct{ report *diag.Error }
+
+func (e noMatchError) Error() string { return e.report.Error() }
+func (e noMatchError) Unwrap() error { return e.report }
+
+func noMatch(r request, hint string) error {
+	if hint == "" {
+		hint = fmt.Sprintf("gtr list '%s:*' shows what there is", r.kind.name)
+	}
+	return noMatchError{&diag.Error{Message: fmt.Sprintf("no site matches %q", r), Hint: hint}}
+}
+
+// suggest offers the near misses of name, each after prefix, or returns "".
+func suggest(prefix, name string, candidates []string) string {
+	return offer(prefix, diag.NearMisses(strings.Trim(name, "*"), candidates))
+}
+
+func offer(prefix string, names []string) string {
+	if len(names) == 0 {
+		return ""
+	}
+	spelt := make([]string, len(names))
+	for i, name := range names {
+		spelt[i] = prefix + name
+	}
+	return "did you mean " + diag.List(spelt, "or") + "?"
+}

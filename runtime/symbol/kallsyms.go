@@ -1,0 +1,138 @@
+// Package symbol turns addresses into names and back, and reads what DWARF says
+// of functions, source lines and variables.
+package symbol
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sort"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// A Symbol is one line of /proc/kallsyms.
+type Symbol struct {
+	Name    string
+	Module  string // "" for the kernel proper
+	Address uint64
+	Kind    byte // as nm prints it
+}
+
+// IsCode reports whether the symbol is in a text section.
+func (s Symbol) IsCode() bool {
+	return s.Kind == 't' || s.Kind == 'T' || s.Kind == 'w' || s.Kind == 'W'
+}
+
+// Kallsyms is the symbol table of a kernel and its modules. It is safe for
+// concurrent use.
+type Kallsyms struct {
+	symbols []Symbol // by address; aliases keep the kernel's order, best name first
+	byName  func() map[string][]int32
+}
+
+// maxLastSize bounds the last symbol of the kernel or of a module, which no
+// following symbol ends.
+const maxLastSize = 16 << 10
+
+// ParseKallsyms reads text in the form of /proc/kallsyms.
+func ParseKallsyms(text string) (*Kallsyms, error) {
+	symbols := make([]Symbol, 0, strings.Count(text, "\n"))
+	for line := range strings.Lines(text) {
+		hex, rest, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
+		address, err := strconv.ParseUint(hex, 16, 64)
+		if err != nil || len(rest) < 2 || rest[1] != ' ' {
+			return nil, fmt.Errorf("malformed symbol line %q", line)
+		}
+		name, module, _ := strings.Cut(rest[2:], "\t")
+		// Names with a dollar mark code and data on arm64; .L names are assembler labels.
+		if name != "" && name[0] != '$' && !strings.HasPrefix(name, ".L") {
+			symbols = append(symbols, Symbol{name, strings.Trim(module, "[]"), address, rest[0]})
+		}
+	}
+	slices.SortStableFunc(symbols, func(a, b Symbol) int { return cmp.Compare(a.Address, b.Address) })
+	return &Kallsyms{symbols: symbols, byName: sync.OnceValue(func() map[string][]int32 {
+		index := make(map[string][]int32, len(symbols))
+		for i, s := range symbols {
+			index[s.Name] = append(index[s.Name], int32(i))
+		}
+		return index
+	})}, nil
+}
+
+// All returns every symbol, by address. The caller must not change the slice.
+func (k *Kallsyms) All() []Symbol {
+	return k.symbols
+}
+
+// Hidden reports whether the kernel showed every address as 0.
+func (k *Kallsyms) Hidden() bool {
+	return len(k.symbols) == 0 || k.symbols[len(k.symbols)-1].Address == 0
+}
+
+// Named returns the symbols with a name, by address.
+func (k *Kallsyms) Named(name string) []Symbol {
+	var found []Symbol
+	for _, i := range k.byName()[name] {
+		found = append(found, k.symbols[i])
+	}
+	return found
+}
+
+// At returns the symbols that start exactly at an address.
+func (k *Kallsyms) At(address uint64) []Symbol {
+	end := k.firstAbove(address)
+	start := end
+	for start > 0 && k.symbols[start-1].Address == address {
+		start--
+	}
+	return k.symbols[start:end:end]
+}
+
+// Lookup returns the symbol that an address lies in, and the offset from its start.
+func (k *Kallsyms) Lookup(address uint64) (symbol Symbol, offset uint64, found bool) {
+	next := k.firstAbove(address)
+	// Per-CPU variables are listed by small offsets, which are not addresses.
+	if next == 0 || k.symbols[next-1].Address>>63 == 0 {
+		return Symbol{}, 0, false
+	}
+	symbol = k.At(k.symbols[next-1].Address)[0]
+	if address >= k.End(symbol) {
+		return Symbol{}, 0, false
+	}
+	return symbol, address - symbol.Address, true
+}
+
+// End returns the address at which a symbol ends, at the latest.
+func (k *Kallsyms) End(s Symbol) uint64 {
+	limit := max(s.Address+maxLastSize, s.Address)
+	next := k.firstAbove(s.Address)
+	if next == len(k.symbols) {
+		return limit
+	}
+	if following := k.symbols[next]; following.Module == s.Module {
+		return following.Address
+	}
+	return min(limit, k.symbols[next].Address)
+}
+
+// Format returns an address as "name+0x1f [module]", or in hex if it has no name.
+func (k *Kallsyms) Format(address uint64) string {
+	symbol, offset, found := k.Lookup(address)
+	if !found {
+		return fmt.Sprintf("%#x", address)
+	}
+	text := symbol.Name
+	if offset != 0 {
+		text += fmt.Sprintf("+%#x", offset)
+	}
+	if symbol.Module != "" {
+		text += " [" + symbol.Module + "]"
+	}
+	return text
+}
+
+func (k *Kallsyms) firstAbove(address uint64) int {
+	return sort.Search(len(k.symbols), func(i int) bool { return k.symbols[i].Address > address })
+}

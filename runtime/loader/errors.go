@@ -1,0 +1,82 @@
+package loader
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/cilium/ebpf"
+	"golang.org/x/sys/unix"
+
+	"gtr/compiler/object"
+	"gtr/dsl/diag"
+)
+
+// shortage returns the error for what the machine refused or ran out of, or nil
+// if err is about something else.
+func shortage(doing string, err error, lessMemory string) error {
+	var errno unix.Errno
+	if !errors.As(err, &errno) {
+		return nil
+	}
+	remedy, known := map[unix.Errno]string{
+		unix.EPERM:  "this takes root, or CAP_BPF and CAP_PERFMON; a container's policy or kernel lockdown may forbid it even so (see gtr info)",
+		unix.ENOSYS: "gtr needs a kernel built with CONFIG_BPF_SYSCALL",
+		unix.ENOMEM: lessMemory,
+		unix.EMFILE: "raise the limit on open files (ulimit -n), or probe fewer sites",
+		unix.ENFILE: "raise fs.file-max, or probe fewer sites",
+	}[errno]
+	if !known {
+		return nil
+	}
+	return &diag.MachineError{Problem: fmt.Sprintf("cannot %s: %v", doing, errno), Remedy: remedy}
+}
+
+func mapError(spec *object.Map, err error) error {
+	what, lessMemory := "a BPF map", "free some memory, or raise this cgroup's limit"
+	switch spec.Role {
+	case object.Rings:
+		what, lessMemory = "the event buffers", "ask for less with --buffer"
+	case object.StateMap:
+		what, lessMemory = fmt.Sprintf("%s '%s'", spec.State.Kind, spec.State.Name), "give it a smaller capacity"
+		if errors.Is(err, unix.E2BIG) {
+			return diag.Errorf(spec.State.At, "%s is larger than the kernel allows", what).
+				WithHint("give it a smaller capacity, or smaller keys and values")
+		}
+	}
+	if short := shortage("make "+what, err, lessMemory); short != nil {
+		return short
+	}
+	return &diag.InternalError{Problem: fmt.Sprintf("the kernel refused map %s: %v", spec.Name, err), Dump: fmt.Sprintf("%+v", *spec)}
+}
+
+func programError(program *object.Program, err error) error {
+	if machine, ok := errors.AsType[*diag.MachineError](err); ok {
+		return machine
+	}
+	what := "gtr's program " + program.Name
+	if len(program.Points) > 0 {
+		what = "the program for " + program.Points[0].Site.Name
+	}
+	if short := shortage("load "+what, err, "free some memory, or probe fewer sites"); short != nil {
+		return short
+	}
+	log := err.Error()
+	if rejection, ok := errors.AsType[*ebpf.VerifierError](err); ok {
+		log = fmt.Sprintf("%v\n%s", rejection.Cause, strings.Join(rejection.Log, "\n"))
+	}
+	if errors.Is(err, unix.E2BIG) || strings.Contains(log, "is too complex") {
+		return diag.Errorf(firstSource(program), "%s has more paths than the kernel will check", what).
+			WithHint("give its loops smaller bounds, or split it into probes on fewer sites")
+	}
+	return &diag.InternalError{Problem: "the kernel rejected " + what, Dump: log}
+}
+
+func firstSource(program *object.Program) diag.Span {
+	for _, span := range program.Sources {
+		if span.File != nil {
+			return span
+		}
+	}
+	return diag.Span{}
+}

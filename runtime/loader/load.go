@@ -1,0 +1,129 @@
+package loader
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/cilium/ebpf"
+
+	"gtr/compiler/object"
+	"gtr/dsl/diag"
+)
+
+// Loaded is an object in the kernel, with nothing attached.
+type Loaded struct {
+	Object *object.Object
+	// Programs follows Object.Programs.
+	Programs []Program
+
+	pool *Pool
+	maps map[string]*Map
+	made []*Map // those that no earlier object had
+}
+
+// A Program is a loaded program, or why the kernel did not take it.
+type Program struct {
+	Handle *ebpf.Program
+	Err    error
+}
+
+// A LoadFunc gives spec the type that a program's hook needs, and loads it. It
+// is called from several goroutines.
+type LoadFunc func(program *object.Program, spec *ebpf.ProgramSpec) (*ebpf.Program, error)
+
+// Load makes an object's maps and loads its programs. It does not fail for a
+// program's sake: the caller may be able to do without one.
+func (p *Pool) Load(obj *object.Object, load LoadFunc) (*Loaded, error) {
+	l := &Loaded{Object: obj, Programs: make([]Program, len(obj.Programs)), pool: p, maps: map[string]*Map{}}
+	err := p.makeMaps(l)
+	if err == nil {
+		filled := fillOuterMaps(l.made)
+		l.loadPrograms(load)
+		err = filled()
+	}
+	if err != nil {
+		l.Discard()
+		return nil, err
+	}
+	return l, nil
+}
+
+func (l *Loaded) loadPrograms(load LoadFunc) {
+	next := make(chan int)
+	var group sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), len(l.Programs)) {
+		group.Go(func() {
+			for i := range next {
+				l.Programs[i].Handle, l.Programs[i].Err = l.loadProgram(l.Object.Programs[i], load)
+			}
+		})
+	}
+	for i := range l.Programs {
+		next <- i
+	}
+	close(next)
+	group.Wait()
+}
+
+func (l *Loaded) loadProgram(program *object.Program, load LoadFunc) (*ebpf.Program, error) {
+	spec := &ebpf.ProgramSpec{Name: program.Name, License: "GPL", Instructions: slices.Clone(program.Instructions)}
+	for i := range spec.Instructions {
+		ins := &spec.Instructions[i]
+		if !ins.IsLoadFromMap() {
+			continue
+		}
+		m := l.maps[ins.Reference()]
+		if m == nil {
+			return nil, &diag.InternalError{Problem: fmt.Sprintf("program %s uses the unknown map %q", program.Name, ins.Reference())}
+		}
+		if err := ins.AssociateMap(m.handle); err != nil {
+			return nil, &diag.InternalError{Problem: err.Error()}
+		}
+	}
+	handle, err := load(program, spec)
+	if err != nil {
+		return nil, programError(program, err)
+	}
+	return handle, nil
+}
+
+// ByRole returns the object's maps that have a role.
+func (l *Loaded) ByRole(role object.Role) []*Map {
+	var maps []*Map
+	for _, spec := range l.Object.Maps {
+		if spec.Role == role {
+			maps = append(maps, l.maps[spec.Name])
+		}
+	}
+	return maps
+}
+
+// Made returns the maps that no earlier object had named.
+func (l *Loaded) Made() []*Map { return l.made }
+
+// Close lets go of the programs, and of the maps that are the object's alone.
+func (l *Loaded) Close() {
+	for _, program := range l.Programs {
+		if program.Handle != nil {
+			_ = program.Handle.Close()
+		}
+	}
+	for _, m := range l.made {
+		if !outlivesBatch(m.Spec) {
+			m.close()
+		}
+	}
+}
+
+// Discard is Close, and leaves the pool as it was before the object was loaded.
+func (l *Loaded) Discard() {
+	l.Close()
+	for _, m := range l.made {
+		if outlivesBatch(m.Spec) {
+			delete(l.pool.lasting, identity{m.Spec.Role, m.Spec.State})
+			m.close()
+		}
+	}
+}

@@ -1,0 +1,155 @@
+package loader
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/cilium/ebpf"
+	"golang.org/x/sys/unix"
+
+	"gtr/compiler/object"
+	"gtr/compiler/types"
+)
+
+// A Map is a map in the kernel.
+type Map struct {
+	Spec *object.Map
+	// Inner has the maps that an array of maps holds, by index.
+	Inner []*Map
+
+	handle *ebpf.Map
+	memory []byte // of a mapped map
+	copies int    // of each value: one for each possible CPU, or just one
+}
+
+// Words is memory that programs use at the same time as the host.
+type Words []atomic.Uint64
+
+// At returns the word at a byte offset.
+func (w Words) At(offset int) *atomic.Uint64 { return &w[offset/types.WordSize] }
+
+// Words returns a mapped map's value. It is valid until the map is closed.
+func (m *Map) Words() Words {
+	return unsafe.Slice((*atomic.Uint64)(unsafe.Pointer(&m.memory[0])), len(m.memory)/types.WordSize)
+}
+
+// FD returns the map's descriptor.
+func (m *Map) FD() int { return m.handle.FD() }
+
+// IsArray reports whether every key always has a value.
+func (m *Map) IsArray() bool {
+	return m.Spec.Type == object.Array || m.Spec.Type == object.PerCPUArray
+}
+
+func kernelSpec(spec *object.Map) *ebpf.MapSpec {
+	out := &ebpf.MapSpec{
+		Name: spec.Name,
+		Type: [...]ebpf.MapType{
+			object.Array: ebpf.Array, object.PerCPUArray: ebpf.PerCPUArray,
+			object.Hash: ebpf.Hash, object.PerCPUHash: ebpf.PerCPUHash, object.LRUHash: ebpf.LRUHash,
+			object.RingBuffer: ebpf.RingBuf, object.ArrayOfMaps: ebpf.ArrayOfMaps, object.CgroupArray: ebpf.CGroupArray,
+		}[spec.Type],
+		KeySize:    uint32(spec.KeySize),
+		ValueSize:  uint32(spec.ValueSize),
+		MaxEntries: uint32(spec.MaxEntries),
+	}
+	if spec.Mapped {
+		out.Flags |= unix.BPF_F_MMAPABLE
+	}
+	if spec.OnDemand {
+		out.Flags |= unix.BPF_F_NO_PREALLOC
+	}
+	if spec.Inner != nil {
+		// The kernel wants a real map as the pattern of the inner ones, but compares
+		// the sizes only of arrays.
+		out.InnerMap = kernelSpec(spec.Inner)
+		switch spec.Inner.Type {
+		case object.RingBuffer:
+			out.InnerMap.MaxEntries = uint32(os.Getpagesize())
+		case object.Hash, object.PerCPUHash:
+			out.InnerMap.MaxEntries = 1
+		}
+	}
+	return out
+}
+
+// newMap makes a map, and for an array of maps those to put in it.
+func newMap(spec *object.Map) (*Map, error) {
+	handle, err := ebpf.NewMap(kernelSpec(spec))
+	if err != nil {
+		return nil, err
+	}
+	m := &Map{Spec: spec, handle: handle, copies: 1}
+	if err := m.furnish(); err != nil {
+		m.close()
+		return nil, err
+	}
+	return m, nil
+}
+
+func (m *Map) furnish() (err error) {
+	spec := m.Spec
+	if spec.Type == object.PerCPUArray || spec.Type == object.PerCPUHash {
+		if m.copies, err = ebpf.PossibleCPU(); err != nil {
+			return err
+		}
+	}
+	if spec.Mapped {
+		size := types.RoundUp(spec.ValueSize) * spec.MaxEntries
+		if m.memory, err = unix.Mmap(m.FD(), 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED); err != nil {
+			return fmt.Errorf("mmap: %w", err)
+		}
+	}
+	for _, entry := range spec.Contents {
+		if err := m.Put(entry.Key, entry.Value); err != nil {
+			return err
+		}
+	}
+	for spec.Inner != nil && len(m.Inner) < spec.MaxEntries {
+		inner, err := newMap(spec.Inner)
+		if err != nil {
+			return err
+		}
+		m.Inner = append(m.Inner, inner)
+	}
+	return nil
+}
+
+// PutFD stores a map's or cgroup's descriptor at an index. In an array of maps,
+// it returns only once every program that was running has ended.
+func (m *Map) PutFD(index, fd int) error {
+	return m.handle.Put(uint32(index), uint32(fd))
+}
+
+// Flip gives programs an aggregation's other generation, which must be empty,
+// and returns the one that they used until now and use no more.
+func (m *Map) Flip() (*Map, error) {
+	if len(m.Inner) == 1 {
+		spare, err := newMap(m.Spec.Inner)
+		if err != nil {
+			return nil, mapError(m.Spec, err)
+		}
+		m.Inner = append(m.Inner, spare)
+	}
+	if err := m.PutFD(0, m.Inner[1].FD()); err != nil {
+		return nil, err
+	}
+	m.Inner[0], m.Inner[1] = m.Inner[1], m.Inner[0]
+	return m.Inner[1], nil
+}
+
+func (m *Map) close() {
+	for _, inner := range m.Inner {
+		inner.close()
+	}
+	if m.memory != nil {
+		_ = unix.Munmap(m.memory) // fails only on a bad range
+	}
+	_ = m.handle.Close()
+}
+
+// ErrFull says that a map has no room for another key.
+var ErrFull = errors.New("the map is full")

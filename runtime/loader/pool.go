@@ -1,0 +1,100 @@
+// Package loader makes a compiled object's maps and programs in the kernel.
+package loader
+
+import (
+	"fmt"
+	"sync"
+
+	"gtr/compiler/capture"
+	"gtr/compiler/object"
+)
+
+// A Pool holds the maps that outlive a batch. The zero Pool is empty.
+type Pool struct {
+	lasting map[identity]*Map
+}
+
+type identity struct {
+	role  object.Role
+	state *capture.State
+}
+
+// ByRole returns the one map of a role, or nil if no object has named it.
+func (p *Pool) ByRole(role object.Role) *Map { return p.lasting[identity{role: role}] }
+
+// ByState returns a state's map, or nil if no object has named it.
+func (p *Pool) ByState(state *capture.State) *Map { return p.lasting[identity{object.StateMap, state}] }
+
+// Close lets go of every map.
+func (p *Pool) Close() {
+	for _, m := range p.lasting {
+		m.close()
+	}
+	p.lasting = nil
+}
+
+// makeMaps finds or makes the maps of l's object.
+func (p *Pool) makeMaps(l *Loaded) error {
+	if p.lasting == nil {
+		p.lasting = map[identity]*Map{}
+	}
+	for _, spec := range l.Object.Maps {
+		id := identity{spec.Role, spec.State}
+		m := p.lasting[id]
+		if m == nil {
+			var err error
+			if m, err = newMap(spec); err != nil {
+				return mapError(spec, err)
+			}
+			l.made = append(l.made, m)
+			if outlivesBatch(spec) {
+				p.lasting[id] = m
+			}
+		}
+		l.maps[spec.Name] = m
+	}
+	return nil
+}
+
+func outlivesBatch(spec *object.Map) bool { return spec.Role <= object.StateMap }
+
+// fillOuterMaps starts to put the inner maps in their arrays, and returns what
+// waits for that. Each store takes an RCU grace period, which they can share.
+func fillOuterMaps(maps []*Map) (wait func() error) {
+	var (
+		group  sync.WaitGroup
+		mutex  sync.Mutex
+		failed error
+	)
+	for _, m := range maps {
+		for i, inner := range m.Inner {
+			group.Go(func() {
+				if err := m.PutFD(i, inner.FD()); err != nil {
+					mutex.Lock()
+					defer mutex.Unlock()
+					failed = mapError(m.Spec, err)
+				}
+			})
+		}
+	}
+	return func() error {
+		group.Wait()
+		return failed
+	}
+}
+
+// WaitOutPrograms returns once every program that was running has ended.
+func (p *Pool) WaitOutPrograms() error {
+	for _, m := range p.lasting {
+		if len(m.Inner) > 0 {
+			return m.PutFD(0, m.Inner[0].FD())
+		}
+	}
+	inner := &object.Map{Name: "gtr_idle", Type: object.Array, KeySize: 4, ValueSize: 4, MaxEntries: 1}
+	m, err := newMap(&object.Map{Name: "gtr_barrier", Type: object.ArrayOfMaps, KeySize: 4, ValueSize: 4, MaxEntries: 1, Inner: inner})
+	if err != nil {
+		return fmt.Errorf("waiting for running probes: %w", err)
+	}
+	defer m.close()
+	return m.PutFD(0, m.Inner[0].FD())
+}

@@ -1,0 +1,187 @@
+package state
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"gtr/compiler/capture"
+	"gtr/compiler/object"
+	"gtr/compiler/types"
+	"gtr/runtime/datum"
+	"gtr/runtime/loader"
+)
+
+// Tallies is an aggregation, or a snapshot of one.
+type Tallies interface {
+	// Declared returns how the aggregation was made.
+	Declared() *capture.State
+	// Get returns a key's tally, or nil.
+	Get(key capture.Value) (*Tally, error)
+	Snapshot() (*Snapshot, error)
+}
+
+// IsKeyed reports whether probes add to an aggregation by key.
+func IsKeyed(decl *capture.State) bool { return decl.Shape != nil && !decl.Shape.Key.IsEmpty() }
+
+// An Aggregation is what probes add to.
+type Aggregation struct {
+	Decl *capture.State
+
+	store *Store
+	cell  object.Cell
+	read  bool
+}
+
+// NewAggregation returns an empty aggregation.
+func (s *Store) NewAggregation(decl *capture.State) *Aggregation {
+	a := &Aggregation{Decl: decl, store: s, cell: object.CellOf(decl.Kind)}
+	s.aggregations = append(s.aggregations, a)
+	return a
+}
+
+// Declared returns Decl.
+func (a *Aggregation) Declared() *capture.State { return a.Decl }
+
+func (a *Aggregation) current() *loader.Map { return a.store.pool.ByState(a.Decl).Inner[0] }
+
+// Get returns a key's tally, or nil.
+func (a *Aggregation) Get(key capture.Value) (*Tally, error) {
+	a.read = true
+	if !IsKeyed(a.Decl) {
+		return nil, nil
+	}
+	// A key that has no encoding is simply not there.
+	keys, _ := a.store.codec.Encodings(&a.Decl.Shape.Key, key)
+	for _, key := range keys {
+		if tally, err := a.lookup(key); tally != nil || err != nil {
+			return tally, err
+		}
+	}
+	return nil, nil
+}
+
+func (a *Aggregation) lookup(key []byte) (*Tally, error) {
+	rows := 1
+	if a.Decl.Kind == capture.Hist {
+		rows = object.Rows(a.Decl.Linear)
+	}
+	tally, found := &Tally{Decl: a.Decl}, false
+	for row := range rows {
+		full := key
+		if a.Decl.Kind == capture.Hist {
+			full = binary.LittleEndian.AppendUint64(slices.Clip(key), uint64(row))
+		}
+		value, err := a.current().Get(full)
+		if err != nil {
+			return nil, err
+		}
+		found = found || value != nil
+		tally.add(a.cell, value, row)
+	}
+	if !found || tally.isBlank() {
+		return nil, nil
+	}
+	return tally, nil
+}
+
+// Snapshot returns what the aggregation holds now.
+func (a *Aggregation) Snapshot() (*Snapshot, error) {
+	a.read = true
+	if a.Decl.Shape == nil {
+		return a.emptySnapshot(), nil
+	}
+	return a.collect(a.current().Each)
+}
+
+// Drain returns a snapshot and resets the aggregation. Every update is in
+// exactly one snapshot.
+func (a *Aggregation) Drain() (*Snapshot, error) {
+	a.read = true
+	if a.Decl.Shape == nil {
+		return a.emptySnapshot(), nil
+	}
+	old, err := a.retire()
+	if err != nil {
+		return nil, err
+	}
+	return a.collect(old.Take)
+}
+
+// Clear resets the aggregation.
+func (a *Aggregation) Clear() error {
+	if a.Decl.Shape == nil {
+		return nil
+	}
+	old, err := a.retire()
+	if err != nil {
+		return err
+	}
+	return old.Take(func(_, _ []byte) {})
+}
+
+// retire returns the generation that has the updates so far, and gets no more.
+func (a *Aggregation) retire() (*loader.Map, error) {
+	if a.store.stopped {
+		return a.current(), nil
+	}
+	return a.store.pool.ByState(a.Decl).Flip()
+}
+
+func (a *Aggregation) emptySnapshot() *Snapshot {
+	return &Snapshot{Decl: a.Decl, Whole: &Tally{Decl: a.Decl}}
+}
+
+func (a *Aggregation) collect(walk func(visit func(key, value []byte)) error) (*Snapshot, error) {
+	snapshot, keyType := a.emptySnapshot(), &a.Decl.Shape.Key
+	if !IsKeyed(a.Decl) {
+		return snapshot, walk(func(index, value []byte) {
+			snapshot.Whole.add(a.cell, value, int(binary.LittleEndian.Uint32(index)))
+		})
+	}
+	byKey := map[string]*Tally{} // for the rows of a histogram
+	err := walk(func(key, value []byte) {
+		row := 0
+		if a.Decl.Kind == capture.Hist {
+			split := len(key) - types.WordSize
+			key, row = key[:split], int(binary.LittleEndian.Uint64(key[split:]))
+		}
+		tally := byKey[string(key)]
+		if tally == nil {
+			tally = &Tally{Decl: a.Decl}
+			snapshot.Rows = append(snapshot.Rows, Row{Key: a.store.decode(keyType, key), Tally: tally})
+			if a.Decl.Kind == capture.Hist {
+				byKey[string(key)] = tally
+			}
+		}
+		tally.add(a.cell, value, row)
+	})
+	snapshot.Rows = slices.DeleteFunc(snapshot.Rows, func(r Row) bool { return r.Tally.isBlank() })
+	return snapshot, err
+}
+
+// A Snapshot is an aggregation as it was at one time.
+type Snapshot struct {
+	Decl *capture.State
+	// Whole is the tally of an aggregation with no keys; one with keys has Rows.
+	Whole *Tally
+	Rows  []Row
+
+	index map[string]*Tally // by datum.Identity, once needed
+}
+
+// Declared returns Decl.
+func (s *Snapshot) Declared() *capture.State { return s.Decl }
+
+// Snapshot returns s.
+func (s *Snapshot) Snapshot() (*Snapshot, error) { return s, nil }
+
+// Get returns a key's tally, or nil.
+func (s *Snapshot) Get(key capture.Value) (*Tally, error) {
+	if s.index == nil {
+		s.index = make(map[string]*Tally, len(s.Rows))
+		for _, row := range s.Rows {
+			s.index[datum.Identity(row.Key)] = row.Tally
+		}
+	}
+	return s.index[datum.Identity(key)], nil
+}

@@ -1,0 +1,179 @@
+package state
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"gtr/compiler/capture"
+	"gtr/runtime/datum"
+)
+
+// Draw returns an aggregation as text, with no newline at the end: a number, a
+// table, or histograms.
+func (s *Store) Draw(snapshot *Snapshot) string {
+	decl := snapshot.Decl
+	switch {
+	case IsKeyed(decl) && decl.Kind == capture.Hist && len(snapshot.Rows) > 0:
+		return s.drawHistograms(snapshot)
+	case IsKeyed(decl):
+		return s.DrawRows(decl.Name, snapshot.Rows)
+	case decl.Kind == capture.Hist:
+		return DrawHistogram(decl.Name, snapshot.Whole)
+	case decl.Kind == capture.Stats:
+		return s.DrawRows(decl.Name, []Row{{Key: &capture.Table{}, Tally: snapshot.Whole}})
+	}
+	return s.cell(snapshot.Whole.Value())
+}
+
+// Report is Draw for when nothing else tells which aggregation this is.
+func (s *Store) Report(snapshot *Snapshot) string {
+	decl, text := snapshot.Decl, s.Draw(snapshot)
+	switch {
+	case decl.Kind == capture.Stats && (!IsKeyed(decl) || len(snapshot.Rows) > 0):
+		return decl.Name + ":\n" + text
+	case !IsKeyed(decl) && decl.Kind != capture.Hist:
+		return decl.Name + ": " + text
+	}
+	return text
+}
+
+// DrawRows returns a table of keys and values, the largest value first.
+func (s *Store) DrawRows(name string, rows []Row) string {
+	if len(rows) == 0 {
+		return name + ": empty"
+	}
+	rows, _ = Sorted(rows, "value")
+	var t table
+	s.addColumns(&t, rows, "key", func(r Row) capture.Value { return r.Key })
+	s.addColumns(&t, rows, name, Row.value)
+	return t.String()
+}
+
+// addColumns adds a column for a part of the rows, or one for each of its fields.
+func (s *Store) addColumns(t *table, rows []Row, heading string, part func(Row) capture.Value) {
+	values := make([]Row, len(rows))
+	var plain bool
+	for i, row := range rows {
+		values[i].Value = part(row)
+		_, isRecord := values[i].Value.(*capture.Table)
+		plain = plain || !isRecord
+	}
+	if plain {
+		s.addColumn(t, heading, values)
+		return
+	}
+	for _, field := range fieldsOf(values, Row.value) {
+		name, named := field.(capture.String)
+		if !named {
+			name = capture.String(heading + s.codec.Text(field))
+		}
+		s.addColumns(t, values, string(name), func(r Row) capture.Value { return fieldOf(r.Value, field) })
+	}
+}
+
+func (s *Store) addColumn(t *table, heading string, values []Row) {
+	c := column{cells: []string{heading}}
+	for _, row := range values {
+		c.cells = append(c.cells, s.cell(row.Value))
+		switch row.Value.(type) {
+		case capture.Int, capture.Float:
+			c.layout = rightAligned
+		case capture.Packed:
+			c.layout = below
+		}
+	}
+	*t = append(*t, c)
+}
+
+// cell returns a value as a table shows it. A traced program chooses its own
+// names, and must not reach the terminal with them.
+func (s *Store) cell(v capture.Value) string {
+	switch v := v.(type) {
+	case capture.Float:
+		return strconv.FormatFloat(float64(v), 'f', 2, 64)
+	case capture.String:
+		if v == "" || !datum.IsPrintable(string(v)) {
+			return strconv.Quote(string(v))
+		}
+	}
+	return s.codec.Text(v)
+}
+
+func (s *Store) drawHistograms(snapshot *Snapshot) string {
+	rows, _ := Sorted(snapshot.Rows, "value")
+	parts := make([]string, len(rows))
+	for i, row := range rows {
+		fields := []capture.Entry{{Value: row.Key}}
+		if record, ok := row.Key.(*capture.Table); ok {
+			fields = record.Entries
+		}
+		var labels []string
+		var stacks string
+		for _, field := range fields {
+			label := s.cell(field.Value)
+			if _, isStack := field.Value.(capture.Packed); isStack {
+				stacks, label = stacks+datum.Indent(label)+"\n", "stack"
+			} else if name, named := field.Key.(capture.String); named {
+				label = string(name) + " = " + label
+			}
+			labels = append(labels, label)
+		}
+		parts[i] = fmt.Sprintf("%s[%s]:\n%s%s", snapshot.Decl.Name, strings.Join(labels, ", "), stacks, DrawHistogram("range", row.Tally))
+	}
+	return strings.Join(parts, "\n\n")
+}
+
+const (
+	barWidth = 40
+	// A longer run of empty buckets is drawn as one line.
+	maxEmptyBuckets = 8
+)
+
+// DrawHistogram returns a histogram with a bar for each bucket.
+func DrawHistogram(heading string, tally *Tally) string {
+	buckets := tally.Buckets()
+	if len(buckets) == 0 {
+		return heading + ": empty"
+	}
+	var tallest int64
+	for _, b := range buckets {
+		tallest = max(tallest, b.Count)
+	}
+	t := table{{cells: []string{heading}, layout: rightAligned}, {cells: []string{"count"}, layout: rightAligned}, {cells: []string{""}}}
+	for i, b := range buckets {
+		shown := []Bucket{b}
+		if i > 0 {
+			shown = append(tally.gap(buckets[i-1].Max+1, b.Min-1), b)
+		}
+		for _, b := range shown {
+			bar := strings.Repeat("#", int(math.Ceil(float64(b.Count)/float64(tallest)*barWidth)))
+			t.addRow(rangeText(b, tally.Decl.Linear), strconv.FormatInt(b.Count, 10), fmt.Sprintf("|%-*s|", barWidth, bar))
+		}
+	}
+	return t.String()
+}
+
+// gap returns the empty buckets from low to high.
+func (t *Tally) gap(low, high int64) (buckets []Bucket) {
+	for v := low; v <= high; v = buckets[len(buckets)-1].Max + 1 {
+		if len(buckets) == maxEmptyBuckets {
+			return []Bucket{{Min: low, Max: high}}
+		}
+		buckets = append(buckets, t.bucketOf(v))
+	}
+	return buckets
+}
+
+func rangeText(b Bucket, linear *capture.Range) string {
+	switch {
+	case linear != nil && b.Max < linear.Min:
+		return fmt.Sprintf("< %d", linear.Min)
+	case linear != nil && b.Min >= linear.Max:
+		return fmt.Sprintf(">= %d", linear.Max)
+	case b.Min == b.Max:
+		return strconv.FormatInt(b.Min, 10)
+	}
+	return fmt.Sprintf("%d .. %d", b.Min, b.Max)
+}

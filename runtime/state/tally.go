@@ -1,0 +1,165 @@
+package state
+
+import (
+	"cmp"
+	"encoding/binary"
+	"math"
+	"slices"
+
+	"gtr/compiler/capture"
+	"gtr/compiler/object"
+	"gtr/compiler/types"
+)
+
+// A Tally is what an aggregation holds for one key. It has only the numbers
+// that its kind keeps; Min and Max mean nothing while Count is 0.
+type Tally struct {
+	Decl                 *capture.State
+	Count, Sum, Min, Max int64
+
+	buckets []bucketCount // a histogram's that are in use, each once
+}
+
+type bucketCount struct {
+	number int
+	count  int64
+}
+
+// A Bucket counts the values from Min to Max, both included.
+type Bucket struct{ Min, Max, Count int64 }
+
+// add takes in every CPU's copy of a value, which for a histogram is one row.
+func (t *Tally) add(cell object.Cell, copies []byte, row int) {
+	var counts [object.RowBuckets]int64
+	for value := range slices.Chunk(copies, cell.Words*types.WordSize) {
+		word := func(i int) int64 {
+			if i < 0 {
+				return 0
+			}
+			return int64(binary.LittleEndian.Uint64(value[i*types.WordSize:]))
+		}
+		t.Sum += word(cell.Sum)
+		if count := word(cell.Count); count != 0 {
+			least, greatest := word(cell.Min)^object.MinFlip, word(cell.Max)^object.MaxFlip
+			if t.Count == 0 {
+				t.Min, t.Max = least, greatest
+			}
+			t.Count, t.Min, t.Max = t.Count+count, min(t.Min, least), max(t.Max, greatest)
+		}
+		for i := 0; cell.Buckets >= 0 && i < len(counts); i++ {
+			counts[i] += word(cell.Buckets + i)
+		}
+	}
+	for i, count := range counts {
+		if count != 0 {
+			t.Count += count
+			t.buckets = append(t.buckets, bucketCount{row*object.RowBuckets + i, count})
+		}
+	}
+}
+
+// isBlank reports whether a probe has made the key but not yet added to it.
+func (t *Tally) isBlank() bool { return t.Count == 0 && t.Decl.Kind != capture.Sum }
+
+// FieldNames returns the numbers that a kind of aggregation has, by name.
+func FieldNames(kind capture.StateKind) []string {
+	switch kind {
+	case capture.Stats:
+		return []string{"count", "sum", "min", "max", "avg"}
+	case capture.Hist:
+		return []string{"count", "sum", "avg"}
+	}
+	return []string{kind.String()}
+}
+
+// Field returns one of the FieldNames. An empty tally has no min, max or avg.
+func (t *Tally) Field(name string) capture.Value {
+	switch {
+	case name == "count":
+		return capture.Int(t.Count)
+	case name == "sum":
+		return capture.Int(t.Sum)
+	case t.Count == 0:
+		return nil
+	case name == "min":
+		return capture.Int(t.Min)
+	case name == "max":
+		return capture.Int(t.Max)
+	case t.Sum%t.Count == 0:
+		return capture.Int(t.Sum / t.Count)
+	}
+	return capture.Float(float64(t.Sum) / float64(t.Count))
+}
+
+// Value returns the tally's number, or a record if it has several.
+func (t *Tally) Value() capture.Value {
+	names := FieldNames(t.Decl.Kind)
+	if len(names) == 1 {
+		return t.Field(names[0])
+	}
+	record := &capture.Table{}
+	for _, name := range names {
+		if value := t.Field(name); value != nil {
+			record.Add(capture.String(name), value)
+		}
+	}
+	return record
+}
+
+// fineBuckets returns the buckets in use as the kernel keeps them, lowest first.
+func (t *Tally) fineBuckets() []Bucket {
+	buckets := make([]Bucket, len(t.buckets))
+	for i, b := range t.buckets {
+		low, high := object.BucketBounds(t.Decl.Linear, b.number)
+		buckets[i] = Bucket{low, high, b.count}
+	}
+	slices.SortFunc(buckets, func(a, b Bucket) int { return cmp.Compare(a.Min, b.Min) })
+	return buckets
+}
+
+// Buckets returns a histogram's buckets that are not empty, lowest first.
+func (t *Tally) Buckets() []Bucket {
+	var buckets []Bucket
+	for _, fine := range t.fineBuckets() {
+		b := t.bucketOf(fine.Min)
+		if last := len(buckets) - 1; last < 0 || buckets[last].Min != b.Min {
+			buckets = append(buckets, b)
+		}
+		buckets[len(buckets)-1].Count += fine.Count
+	}
+	return buckets
+}
+
+// bucketOf returns the bounds under which a value is shown.
+func (t *Tally) bucketOf(v int64) (b Bucket) {
+	switch r := t.Decl.Linear; {
+	case r == nil:
+		b.Min, b.Max = object.PowerBounds(v)
+	case v < r.Min:
+		b.Min, b.Max = object.BucketBounds(r, 0)
+	case v >= r.Max:
+		b.Min, b.Max = object.BucketBounds(r, int(object.LinearBuckets(r))+1)
+	default:
+		b.Min, b.Max = object.BucketBounds(r, int(uint64(v-r.Min)/uint64(r.Step))+1)
+	}
+	return b
+}
+
+// Percentile returns the middle of the bucket that holds the least value with
+// p percent of all at or below it; outside a linear range, the nearer edge.
+func (t *Tally) Percentile(p float64) capture.Value {
+	// The allowance keeps 99.9% of 1000 from being rounded up to 1000.
+	rank := min(int64(math.Ceil(p*float64(t.Count)/100*(1-1e-15))), t.Count)
+	for _, b := range t.fineBuckets() {
+		switch rank -= b.Count; {
+		case rank > 0:
+		case t.Decl.Linear != nil && b.Max < t.Decl.Linear.Min:
+			return capture.Int(b.Max)
+		case t.Decl.Linear != nil && b.Min >= t.Decl.Linear.Max:
+			return capture.Int(b.Min)
+		default:
+			return capture.Int(b.Min + int64(uint64(b.Max-b.Min)/2))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,59 @@
+package tracee
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"gtr/dsl/diag"
+)
+
+// A Cgroup is a subtree of the version 2 hierarchy.
+type Cgroup struct{ dir *os.File }
+
+// OpenCgroup opens a cgroup by its folder, or by its name in /proc/PID/cgroup.
+func OpenCgroup(path string) (*Cgroup, error) {
+	problem := "there is no cgroup " + path
+	for _, root := range []string{"", "/sys/fs/cgroup", "/sys/fs/cgroup/unified"} {
+		dir, err := os.OpenFile(filepath.Join(root, path), os.O_RDONLY|unix.O_DIRECTORY, 0)
+		if err != nil {
+			continue
+		}
+		var stat unix.Statfs_t
+		if unix.Fstatfs(int(dir.Fd()), &stat) == nil && stat.Type == unix.CGROUP2_SUPER_MAGIC {
+			return &Cgroup{dir}, nil
+		}
+		_ = dir.Close()
+		problem = fmt.Sprintf("%s is not a cgroup of version 2", path)
+	}
+	return nil, &diag.MachineError{
+		Problem: problem,
+		Remedy:  "give a folder under /sys/fs/cgroup, or what follows 0:: in /proc/PID/cgroup",
+	}
+}
+
+// FD returns the descriptor of the cgroup's folder.
+func (c *Cgroup) FD() int { return int(c.dir.Fd()) }
+
+// Close lets go of the cgroup.
+func (c *Cgroup) Close() { _ = c.dir.Close() }
+
+// Mark marks the threads that are in the subtree now.
+func (c *Cgroup) Mark(mark Marker) {
+	untilStable(mark, func(mark Marker) {
+		// What cannot be read is a cgroup that has just been removed.
+		_ = fs.WalkDir(os.DirFS(c.dir.Name()), ".", func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.IsDir() {
+				text, _ := os.ReadFile(filepath.Join(c.dir.Name(), path, "cgroup.threads"))
+				for _, tid := range numbers(strings.Fields(string(text))) {
+					mark(tid)
+				}
+			}
+			return nil
+		})
+	})
+}

@@ -1,0 +1,160 @@
+// Package tracee is what a run traces: a command that gtr starts, a process
+// that is already running, or a cgroup.
+package tracee
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gtr/dsl/diag"
+)
+
+// A Command is a child of gtr's, which does nothing until it is released.
+type Command struct {
+	Name string
+
+	process  *os.Process
+	socket   *os.File
+	released bool
+	done     chan struct{}
+	status   int
+}
+
+// Hold starts the process that will run argv. It has gtr's standard files, and
+// whatever else gtr itself inherited.
+func Hold(argv []string) (*Command, error) {
+	path, err := exec.LookPath(argv[0])
+	if err != nil && !errors.Is(err, exec.ErrDot) {
+		return nil, cannotRun(argv[0], err)
+	}
+	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
+	if err != nil {
+		return nil, cannotRun(argv[0], err)
+	}
+	// The launcher's end keeps its number, so that it displaces no inherited file.
+	unix.CloseOnExec(fds[0])
+	defer func() { _ = unix.Close(fds[1]) }()
+	c := &Command{Name: argv[0], socket: os.NewFile(uintptr(fds[0]), "launcher"), done: make(chan struct{})}
+	args := append([]string{os.Args[0], launcherFlag, strconv.Itoa(fds[1]), path}, argv...)
+	c.process, err = os.StartProcess(ownExecutable(), args, &os.ProcAttr{Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}})
+	if err != nil {
+		_ = c.socket.Close()
+		return nil, fmt.Errorf("cannot start a process for %s: %w", argv[0], err)
+	}
+	go c.reap()
+	return c, nil
+}
+
+func ownExecutable() string {
+	const link = "/proc/self/exe"
+	if _, err := os.Stat(link); err == nil {
+		return link
+	}
+	path, _ := exec.LookPath(os.Args[0])
+	return path
+}
+
+func cannotRun(name string, err error) error {
+	problem, remedy := err.Error(), ""
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		problem = errno.Error()
+	}
+	switch {
+	case errors.Is(err, exec.ErrNotFound):
+		problem = "command not found"
+		if _, err := os.Stat(name); err == nil {
+			remedy = "for the file in this folder, write ./" + name
+		} else if os.Getenv("SUDO_USER") != "" {
+			remedy = "sudo has a PATH of its own; give the command's full path"
+		}
+	case errors.Is(err, fs.ErrPermission):
+		problem = "it is not executable"
+	case errors.Is(err, fs.ErrNotExist):
+		if _, err := os.Stat(name); err == nil {
+			problem = "its interpreter does not exist"
+		}
+	}
+	return &diag.MachineError{Problem: fmt.Sprintf("cannot run %s: %s", name, problem), Remedy: remedy}
+}
+
+func (c *Command) reap() {
+	defer close(c.done)
+	state, err := c.process.Wait()
+	if err != nil {
+		return
+	}
+	c.status = state.ExitCode()
+	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		c.status = 128 + int(status.Signal())
+	}
+}
+
+// PID returns the pid that the command has, or will have.
+func (c *Command) PID() int { return c.process.Pid }
+
+// Done is closed when the process has ended.
+func (c *Command) Done() <-chan struct{} { return c.done }
+
+// Release runs the command. It calls arm first, at a time when the process's
+// next exec is certain to be the command's.
+func (c *Command) Release(arm func()) error {
+	defer func() { _ = c.socket.Close() }()
+	message := []byte{0}
+	_, err := c.socket.Read(message)
+	if err == nil {
+		arm()
+		_, err = c.socket.Write(message)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot run %s: its process was killed while it waited to start", c.Name)
+	}
+	if n, _ := c.socket.Read(message); n > 0 {
+		return cannotRun(c.Name, syscall.Errno(message[0]))
+	}
+	c.released = true
+	return nil
+}
+
+// Status returns the command's exit status as a shell gives it, if it has run and ended.
+func (c *Command) Status() (status int, ended bool) {
+	select {
+	case <-c.done:
+		return c.status, c.released
+	default:
+		return 0, false
+	}
+}
+
+// Running reports whether the command was released and has not ended.
+func (c *Command) Running() bool {
+	_, ended := c.Status()
+	return c.released && !ended
+}
+
+// Signal sends a signal to the command's process, if it is still there.
+func (c *Command) Signal(signal os.Signal) { _ = c.process.Signal(signal) }
+
+// Wait waits for the process to end, but no longer than limit.
+func (c *Command) Wait(limit time.Duration) {
+	select {
+	case <-c.done:
+	case <-time.After(limit):
+	}
+}
+
+// Close ends a process that was never released.
+func (c *Command) Close() {
+	if !c.released {
+		_ = c.socket.Close()
+		c.Signal(unix.SIGKILL)
+		<-c.done
+	}
+}

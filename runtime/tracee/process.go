@@ -1,0 +1,129 @@
+package tracee
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"gtr/dsl/diag"
+)
+
+// A Process is one that ran before gtr did. It is held by a pidfd, so that
+// another with the same pid is never taken for it.
+type Process struct {
+	pid   int
+	fd    int
+	pidfd *os.File
+	done  chan struct{}
+}
+
+// Find opens the process with a pid of gtr's own pid namespace.
+func Find(pid int) (*Process, error) {
+	if pid == os.Getpid() {
+		return nil, fmt.Errorf("process %d is gtr itself", pid)
+	}
+	fd, err := unix.PidfdOpen(pid, unix.PIDFD_NONBLOCK)
+	if err != nil {
+		return nil, cannotFind(pid, err)
+	}
+	p := &Process{pid: pid, fd: fd, pidfd: os.NewFile(uintptr(fd), "pidfd"), done: make(chan struct{})}
+	if hasEnded(uintptr(fd)) {
+		p.Close()
+		return nil, fmt.Errorf("process %d has already ended", pid)
+	}
+	go p.watch()
+	return p, nil
+}
+
+func cannotFind(pid int, err error) error {
+	switch {
+	case !Exists(pid):
+		return fmt.Errorf("there is no process %d", pid)
+	case errors.Is(err, unix.EINVAL), errors.Is(err, unix.ENOENT):
+		remedy := "give its process's id"
+		if proc := openProcfs(); proc.depth == 0 {
+			if ids := numbersAfter("Tgid:", fmt.Sprintf("/proc/%d/status", pid)); len(ids) > 0 {
+				remedy = fmt.Sprintf("use -p %d, and in a probe test tid() == %d", ids[0], pid)
+			}
+		}
+		return &diag.MachineError{Problem: fmt.Sprintf("%d is a thread, not a process", pid), Remedy: remedy}
+	}
+	return fmt.Errorf("cannot open process %d: %w", pid, err)
+}
+
+// Exists reports whether gtr's pid namespace has a thread with this id.
+func Exists(tid int) bool { return tid > 0 && !errors.Is(unix.Kill(tid, 0), unix.ESRCH) }
+
+func hasEnded(pidfd uintptr) bool {
+	for {
+		n, err := unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, 0)
+		if !errors.Is(err, unix.EINTR) {
+			return n > 0
+		}
+	}
+}
+
+func (p *Process) watch() {
+	if conn, err := p.pidfd.SyscallConn(); err == nil && conn.Read(hasEnded) == nil {
+		close(p.done)
+	}
+}
+
+// PID returns the process's id.
+func (p *Process) PID() int { return p.pid }
+
+// Done is closed when the process has ended.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
+// Close lets go of the process.
+func (p *Process) Close() { _ = p.pidfd.Close() }
+
+// A Marker puts a thread in scope, and reports whether it was not before.
+type Marker func(tid int) (fresh bool)
+
+// maxScans bounds the chase after a target that never stops changing.
+const maxScans = 32
+
+// Mark marks the process's threads, and if asked those of its descendants, gtr
+// aside. Marked threads must pass the mark on to those that they start, so it is
+// enough to look again until no unmarked one turns up.
+func (p *Process) Mark(descendants bool, mark Marker) error {
+	proc := openProcfs()
+	listed := numbersAfter("Pid:", fmt.Sprintf("/proc/self/fdinfo/%d", p.fd))
+	if hasEnded(uintptr(p.fd)) {
+		return nil
+	}
+	if len(listed) == 0 {
+		return &diag.MachineError{Problem: fmt.Sprintf("cannot list the threads of process %d", p.pid), Remedy: "mount /proc"}
+	}
+	untilStable(mark, func(mark Marker) {
+		var children map[int][]int
+		if descendants {
+			children = proc.children()
+		}
+		for queue := listed[:1:1]; len(queue) > 0; queue = queue[1:] {
+			for _, tid := range proc.threads(queue[0]) {
+				mark(tid)
+			}
+			queue = append(queue, children[queue[0]]...)
+			delete(children, queue[0]) // a reused pid can make a cycle
+		}
+	})
+	return nil
+}
+
+func untilStable(mark Marker, scan func(Marker)) {
+	for range maxScans {
+		stable := true
+		scan(func(tid int) bool {
+			fresh := mark(tid)
+			stable = stable && !fresh
+			return fresh
+		})
+		if stable {
+			return
+		}
+	}
+}

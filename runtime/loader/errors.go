@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gtr/compiler/object"
+	"gtr/compiler/target"
 	"gtr/dsl/diag"
 )
 
@@ -50,10 +51,26 @@ func mapError(spec *object.Map, err error) error {
 	return &diag.InternalError{Problem: fmt.Sprintf("the kernel refused map %s: %v", spec.Name, err), Dump: fmt.Sprintf("%+v", *spec)}
 }
 
-func programError(program *object.Program, err error) error {
-	if machine, ok := errors.AsType[*diag.MachineError](err); ok {
-		return machine
+// A Refusal says that the kernel takes no fentry or fexit program for a function.
+// It unwraps to a *diag.MachineError.
+type Refusal struct {
+	Site   *target.Site
+	Detail string // in the kernel's words
+}
+
+// RefusalReason is what every Refusal comes down to.
+const RefusalReason = "the kernel takes no fentry program for it"
+
+func (r *Refusal) Error() string { return r.Unwrap().Error() }
+
+func (r *Refusal) Unwrap() error {
+	return &diag.MachineError{
+		Problem: fmt.Sprintf("cannot attach to %s: %s (%s)", r.Site.Name, RefusalReason, r.Detail),
+		Remedy:  "try kprobe:" + r.Site.Func,
 	}
+}
+
+func programError(program *object.Program, err error) error {
 	what := "gtr's program " + program.Name
 	if len(program.Points) > 0 {
 		what = "the program for " + program.Points[0].Site.Name
@@ -62,8 +79,16 @@ func programError(program *object.Program, err error) error {
 		return short
 	}
 	log := err.Error()
-	if rejection, ok := errors.AsType[*ebpf.VerifierError](err); ok {
-		log = fmt.Sprintf("%v\n%s", rejection.Cause, strings.Join(rejection.Log, "\n"))
+	rejection, verified := errors.AsType[*ebpf.VerifierError](err)
+	if verified {
+		log = strings.Join(append(rejection.Log, rejection.Cause.Error()), "\n")
+	}
+	if len(program.Points) > 0 && program.Points[0].Site.Hook == target.Trampoline {
+		// The kernel looks at the function before the first instruction.
+		if !verified || len(rejection.Log) == 0 || strings.Contains(log, "processed 0 insns") {
+			reason, _, _ := strings.Cut(log, "\n")
+			return &Refusal{Site: program.Points[0].Site, Detail: reason}
+		}
 	}
 	if errors.Is(err, unix.E2BIG) || strings.Contains(log, "is too complex") {
 		return diag.Errorf(firstSource(program), "%s has more paths than the kernel will check", what).

@@ -7,8 +7,10 @@ import (
 	"sync"
 
 	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/btf"
 
 	"gtr/compiler/object"
+	"gtr/compiler/target"
 	"gtr/dsl/diag"
 )
 
@@ -29,18 +31,24 @@ type Program struct {
 	Err    error
 }
 
-// A LoadFunc gives spec the type that a program's hook needs, and loads it. It
-// is called from several goroutines.
-type LoadFunc func(program *object.Program, spec *ebpf.ProgramSpec) (*ebpf.Program, error)
+// Options say how to load programs. Their functions are called from several goroutines.
+type Options struct {
+	// Prepare gives a program the type that its sites need.
+	Prepare func(*ebpf.ProgramSpec, *target.Site) error
+	// Types, if not nil, saves reading the kernel's types for each program.
+	Types *btf.Cache
+	// Progress, if not nil, is called after each program.
+	Progress func()
+}
 
 // Load makes an object's maps and loads its programs. It does not fail for a
 // program's sake: the caller may be able to do without one.
-func (p *Pool) Load(obj *object.Object, load LoadFunc) (*Loaded, error) {
+func (p *Pool) Load(obj *object.Object, options Options) (*Loaded, error) {
 	l := &Loaded{Object: obj, Programs: make([]Program, len(obj.Programs)), pool: p, maps: map[string]*Map{}}
 	err := p.makeMaps(l)
 	if err == nil {
 		filled := fillOuterMaps(l.made)
-		l.loadPrograms(load)
+		l.loadPrograms(options)
 		err = filled()
 	}
 	if err != nil {
@@ -50,13 +58,16 @@ func (p *Pool) Load(obj *object.Object, load LoadFunc) (*Loaded, error) {
 	return l, nil
 }
 
-func (l *Loaded) loadPrograms(load LoadFunc) {
+func (l *Loaded) loadPrograms(options Options) {
 	next := make(chan int)
 	var group sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), len(l.Programs)) {
 		group.Go(func() {
 			for i := range next {
-				l.Programs[i].Handle, l.Programs[i].Err = l.loadProgram(l.Object.Programs[i], load)
+				l.Programs[i].Handle, l.Programs[i].Err = l.loadProgram(l.Object.Programs[i], options)
+				if options.Progress != nil {
+					options.Progress()
+				}
 			}
 		})
 	}
@@ -67,8 +78,8 @@ func (l *Loaded) loadPrograms(load LoadFunc) {
 	group.Wait()
 }
 
-func (l *Loaded) loadProgram(program *object.Program, load LoadFunc) (*ebpf.Program, error) {
-	spec := &ebpf.ProgramSpec{Name: program.Name, License: "GPL", Instructions: slices.Clone(program.Instructions)}
+func (l *Loaded) loadProgram(program *object.Program, options Options) (*ebpf.Program, error) {
+	spec := &ebpf.ProgramSpec{Name: program.Name, Type: ebpf.RawTracepoint, License: "GPL", Instructions: slices.Clone(program.Instructions)}
 	for i := range spec.Instructions {
 		ins := &spec.Instructions[i]
 		if !ins.IsLoadFromMap() {
@@ -82,11 +93,20 @@ func (l *Loaded) loadProgram(program *object.Program, load LoadFunc) (*ebpf.Prog
 			return nil, &diag.InternalError{Problem: err.Error()}
 		}
 	}
-	handle, err := load(program, spec)
+	if len(program.Points) > 0 {
+		if err := options.Prepare(spec, program.Points[0].Site); err != nil {
+			return nil, err
+		}
+	}
+	// The library takes a cache of types only for a collection.
+	collection, err := ebpf.NewCollectionWithOptions(
+		&ebpf.CollectionSpec{Programs: map[string]*ebpf.ProgramSpec{spec.Name: spec}},
+		ebpf.CollectionOptions{Cache: options.Types},
+	)
 	if err != nil {
 		return nil, programError(program, err)
 	}
-	return handle, nil
+	return collection.Programs[spec.Name], nil
 }
 
 // ByRole returns the object's maps that have a role.

@@ -127,10 +127,12 @@ func (c *Command) Release(arm func()) error {
 func (c *Command) Status() (status int, ended bool) {
 	select {
 	case <-c.done:
-		return c.status, c.released
+		if c.released {
+			return c.status, true
+		}
 	default:
-		return 0, false
 	}
+	return 0, false
 }
 
 // Running reports whether the command was released and has not ended.

@@ -1,0 +1,148 @@
+// Package workload is a program for tests to trace, whose calls are known exactly.
+//
+// Its arguments are steps, done in order. A step is NAME or NAME=A,B,..., and
+// some are followed by steps of their own in square brackets:
+//
+//	workload spawn [ await=go calls=10 ] threads=4,1000 wait
+//
+// A marker is lseek(MarkerFD, value, 0), which fails and which nothing else calls.
+package workload
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// MarkerFD is the descriptor in every marker.
+const MarkerFD = 7777
+
+// patience keeps a workload from outliving a test that has failed.
+const patience = 5 * time.Minute
+
+// Main runs the steps in os.Args.
+func Main() {
+	time.AfterFunc(patience, func() { os.Exit(99) })
+	var w workload
+	for words := os.Args[1:]; len(words) > 0; {
+		name, text, _ := strings.Cut(words[0], "=")
+		s := step{name: name, text: text}
+		s.inner, words = bracketed(words[1:])
+		if err := w.do(s); err != nil {
+			fmt.Fprintf(os.Stderr, "workload: %s: %v\n", name, err)
+			os.Exit(98)
+		}
+	}
+}
+
+type workload struct{ children []*exec.Cmd }
+
+type step struct {
+	name, text string
+	inner      []string
+}
+
+func bracketed(words []string) (inner, rest []string) {
+	depth := 0
+	for i, word := range words {
+		switch word {
+		case "[":
+			depth++
+		case "]":
+			if depth--; depth == 0 {
+				return words[1:i], words[i+1:]
+			}
+		}
+		if depth == 0 {
+			break
+		}
+	}
+	return nil, words
+}
+
+func (w *workload) do(s step) error {
+	switch s.name {
+	case "pid": // pid=FILE writes the process's id
+		return publish(s.text, os.Getpid())
+	case "tid": // tid=FILE writes the id of a thread that is not the first
+		return publish(s.text, otherThread())
+	case "await": // await=FILE waits until it exists
+		for !exists(s.text) {
+			time.Sleep(5 * time.Millisecond)
+		}
+	case "noise": // noise=FILE makes markers until it exists
+		for !exists(s.text) {
+			markRange(0, 100)
+			time.Sleep(200 * time.Microsecond)
+		}
+	case "open": // open=PATH
+		openAt([]byte(s.text + "\x00"))
+	case "untouched": // untouched=PATH opens it from a page that is not mapped in yet
+		return openUntouched(s.text)
+	case "long-rename": // renames a path of 4095 a's to one of 4095 b's
+		_ = syscall.Rename(strings.Repeat("a", 4095), strings.Repeat("b", 4095))
+	case "spawn":
+		child := exec.Command(os.Args[0], s.inner...)
+		child.Stdout, child.Stderr = os.Stdout, os.Stderr
+		w.children = append(w.children, child)
+		return child.Start()
+	case "wait": // for the children
+		for _, child := range w.children {
+			if err := child.Wait(); err != nil {
+				return err
+			}
+		}
+		w.children = nil
+	default:
+		return doNumeric(s)
+	}
+	return nil
+}
+
+func doNumeric(s step) error {
+	var n []int64
+	for word := range strings.SplitSeq(s.text, ",") {
+		value, err := strconv.ParseInt(word, 0, 64)
+		if err != nil {
+			return err
+		}
+		n = append(n, value)
+	}
+	switch s.name {
+	case "values": // values=A,B,... makes a marker of each
+		for _, value := range n {
+			mark(value)
+		}
+	case "calls": // calls=N makes the markers from 0 to N-1
+		markRange(0, n[0])
+	case "threads": // threads=T,N does calls=N in each of T new threads, on all CPUs
+		return markInThreads(int(n[0]), n[1])
+	case "sleep": // sleep=MILLISECONDS
+		time.Sleep(time.Duration(n[0]) * time.Millisecond)
+	case "exit": // exit=STATUS
+		os.Exit(int(n[0]))
+	case "kill": // kill=SIGNAL, to itself
+		return syscall.Kill(os.Getpid(), syscall.Signal(n[0]))
+	default:
+		return errors.New("no such step")
+	}
+	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// publish makes a file appear with its content complete.
+func publish(path string, id int) error {
+	if err := os.WriteFile(path+".part", []byte(strconv.Itoa(id)), 0o644); err != nil {
+		return err
+	}
+	return os.Rename(path+".part", path)
+}

@@ -1,0 +1,204 @@
+// Package option reads a script's own part of the command line.
+package option
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gtr/compiler/capture"
+	"gtr/dsl/diag"
+	"gtr/dsl/number"
+	"gtr/dsl/syntax"
+)
+
+// A UsageError says that the command line is wrong.
+type UsageError struct{ Problem, Hint string }
+
+func (e *UsageError) Error() string {
+	if e.Hint == "" {
+		return e.Problem
+	}
+	return e.Problem + "\nhint: " + e.Hint
+}
+
+// An Option is one call of option().
+type Option struct {
+	Name    string
+	Default capture.Value // nil, a boolean, a number or a string
+	Help    string
+}
+
+// A Set is a script's options, and the words that were given for them.
+type Set struct {
+	Words []string
+	// Taken has the names of gtr's flags that stood among Words, and were removed.
+	Taken []string
+
+	declared []Option
+	// isSwitch has every option known so far, and whether it goes without a value.
+	isSwitch map[string]bool
+}
+
+// NewSet knows the options that a script declares with a literal name before it
+// has run, which is when gtr must tell them from its own flags.
+func NewSet(script *syntax.Function) *Set {
+	s := &Set{isSwitch: map[string]bool{}}
+	syntax.Walk(script, func(n syntax.Node) bool {
+		call, ok := n.(*syntax.Call)
+		if !ok || call.Method != nil || len(call.Args) == 0 {
+			return true
+		}
+		callee, _ := call.Func.(*syntax.Name)
+		if name, ok := call.Args[0].(*syntax.String); ok && callee != nil && callee.Name == "option" {
+			_, s.isSwitch[name.Value] = call.Args[min(1, len(call.Args)-1)].(*syntax.Bool)
+		}
+		return true
+	})
+	return s
+}
+
+// Spell returns an option's name as it is typed.
+func Spell(name string) string {
+	if len(name) == 1 {
+		return "-" + name
+	}
+	return "--" + name
+}
+
+// IsFlag reports whether a word is meant as an option or flag: "-" and "-5" are not.
+func IsFlag(word string) bool {
+	_, isNumber := number.Parse(word)
+	return len(word) > 1 && word[0] == '-' && !isNumber
+}
+
+// A use is one option on the command line.
+type use struct {
+	name, value string
+	words       int // that it takes up; 0 if it is no option of the script's
+	complete    bool
+}
+
+func (s *Set) read(words []string) use {
+	if !IsFlag(words[0]) {
+		return use{}
+	}
+	typed, value, hasValue := strings.Cut(words[0], "=")
+	name := strings.TrimPrefix(typed[1:], "-")
+	isSwitch, known := s.isSwitch[name]
+	positive, negated := strings.CutPrefix(typed, "--no-")
+	switch {
+	case !known && negated && !hasValue && s.isSwitch[positive]:
+		return use{positive, "false", 1, true}
+	case !known || typed != Spell(name) && typed != "--"+name:
+		return use{}
+	case hasValue:
+		return use{name, value, 1, true}
+	case isSwitch:
+		return use{name, "true", 1, true}
+	case len(words) > 1:
+		return use{name, words[1], 2, true}
+	}
+	return use{name: name, words: 1}
+}
+
+// Claims returns how many of the first words are an option of the script's.
+func (s *Set) Claims(words []string) int { return s.read(words).words }
+
+// split sorts Words into uses of known options and all the rest.
+func (s *Set) split() (uses []use, rest []string) {
+	for words := s.Words; len(words) > 0; {
+		u := s.read(words)
+		if u.words > 0 {
+			uses = append(uses, u)
+		} else {
+			rest = append(rest, words[0])
+		}
+		words = words[max(u.words, 1):]
+	}
+	return uses, rest
+}
+
+// Arguments returns the words that are neither options nor their values.
+func (s *Set) Arguments() []string {
+	_, rest := s.split()
+	return slices.DeleteFunc(rest, IsFlag)
+}
+
+// Declare adds an option, and returns its value. A wrong value is a *UsageError.
+func (s *Set) Declare(option Option) (capture.Value, error) {
+	if slices.Contains(s.Taken, option.Name) {
+		return nil, &UsageError{
+			Problem: fmt.Sprintf("%s was taken for gtr's own flag before the script declared it", Spell(option.Name)),
+			Hint:    "an option wins over gtr's flag only if the script itself declares it, with its name in quotes",
+		}
+	}
+	if !slices.ContainsFunc(s.declared, func(o Option) bool { return o.Name == option.Name }) {
+		s.declared = append(s.declared, option)
+	}
+	_, s.isSwitch[option.Name] = option.Default.(capture.Bool)
+	value := option.Default
+	uses, _ := s.split()
+	for _, u := range uses {
+		if u.name == option.Name {
+			var err error
+			if value, err = option.parse(u); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return value, nil
+}
+
+func (o Option) parse(u use) (capture.Value, error) {
+	if !u.complete {
+		return nil, &UsageError{Problem: Spell(o.Name) + " needs a value"}
+	}
+	wanted := "a number"
+	switch o.Default.(type) {
+	case capture.Bool:
+		if on, err := strconv.ParseBool(u.value); err == nil {
+			return capture.Bool(on), nil
+		}
+		wanted = "true or false"
+	case capture.Int, capture.Float:
+		if n, ok := number.Parse(u.value); ok && n.IsFloat {
+			return capture.Float(n.Float), nil
+		} else if ok {
+			return capture.Int(n.Int), nil
+		}
+	default:
+		return capture.String(u.value), nil
+	}
+	return nil, &UsageError{Problem: fmt.Sprintf("%s takes %s, not %q", Spell(o.Name), wanted, u.value)}
+}
+
+// CheckAllKnown returns a *UsageError for the first word that looks like an
+// option and is none. Near misses are sought among flags too.
+func (s *Set) CheckAllKnown(flags []string) error {
+	_, rest := s.split()
+	i := slices.IndexFunc(rest, IsFlag)
+	if i < 0 {
+		return nil
+	}
+	return Unknown(rest[i], slices.AppendSeq(slices.Clone(flags), maps.Keys(s.isSwitch)))
+}
+
+// Unknown returns the error for a word that is none of the named options.
+func Unknown(word string, names []string) *UsageError {
+	typed, _, _ := strings.Cut(word, "=")
+	misses := diag.NearMisses(strings.TrimLeft(typed, "-"), names)
+	if name := strings.TrimLeft(typed, "-"); slices.Contains(names, name) {
+		misses = []string{name}
+	}
+	for i, name := range misses {
+		misses[i] = Spell(name)
+	}
+	err := &UsageError{Problem: "unknown option " + typed, Hint: "--help lists the options"}
+	if len(misses) > 0 {
+		err.Hint = "did you mean " + diag.List(misses, "or") + "?"
+	}
+	return err
+}

@@ -1,0 +1,114 @@
+package session
+
+import (
+	"errors"
+	"io"
+	"sync"
+
+	"gtr/compiler/object"
+	"gtr/runtime/loader"
+	"gtr/runtime/provider"
+)
+
+// A link keeps one program attached: to sites, or for gtr's own, to a raw tracepoint.
+type link struct {
+	sites  *provider.Links
+	points int
+	raw    io.Closer
+}
+
+func (s *Session) attach(b *batch, skips *skips) error {
+	programs, total := b.loaded.Object.Programs, 0
+	for i, program := range programs {
+		total += len(program.Points)
+		if err := b.loaded.Programs[i].Err; err != nil && !skips.allowUnloaded(err) {
+			return err
+		}
+	}
+	attaching := s.Log.startProgress("attaching:", total)
+	err := s.attachAll(b, skips, attaching)
+	attaching.end()
+	if err == nil {
+		err = skips.checkSomeLeft()
+	}
+	if err == nil {
+		s.ReportSkipped(skips.list())
+	}
+	return err
+}
+
+func (s *Session) attachAll(b *batch, skips *skips, attaching *progress) error {
+	for i, program := range b.loaded.Object.Programs {
+		if s.brake.isPulled() {
+			return errStopped
+		}
+		if loaded := b.loaded.Programs[i]; loaded.Err == nil {
+			made, err := s.attachProgram(program, loaded, skips, attaching)
+			if err != nil {
+				return err
+			}
+			b.links = append(b.links, made)
+		}
+	}
+	return nil
+}
+
+// errStopped ends a long attach that the end of the run has overtaken.
+var errStopped = errors.New("stopped before all probes were attached")
+
+func (s *Session) attachProgram(program *object.Program, loaded loader.Program, skips *skips, attaching *progress) (made link, err error) {
+	if len(program.Points) == 0 {
+		made.raw, err = provider.AttachRaw(loaded.Handle, program.RawTracepoint)
+		return made, err
+	}
+	points := make([]provider.Point, len(program.Points))
+	for i, point := range program.Points {
+		points[i] = provider.Point(point)
+	}
+	made.points = len(points)
+	made.sites, err = s.Sites.Attach(loaded.Handle, points, provider.AttachOptions{
+		Progress: attaching.part(len(points)),
+		Skip:     func(refusal *provider.PointError) bool { return skips.allow(refusal.Site, refusal.Reason) },
+	})
+	return made, err
+}
+
+func (b *batch) startTimers() (err error) {
+	for _, l := range b.links {
+		if l.sites != nil {
+			err = errors.Join(err, l.sites.Start())
+		}
+	}
+	return err
+}
+
+// maxDetaching is how many programs wait for the kernel's grace periods at once.
+const maxDetaching = 32
+
+func (s *Session) detach(batches ...*batch) {
+	var links []link
+	total := 0
+	for _, b := range batches {
+		for _, l := range b.links {
+			links, total = append(links, l), total+l.points
+		}
+		b.links = nil
+	}
+	detaching := s.Log.startProgress("detaching:", total)
+	defer detaching.end()
+	var group sync.WaitGroup
+	turns := make(chan struct{}, maxDetaching)
+	for _, l := range links {
+		turns <- struct{}{}
+		group.Go(func() {
+			// Even a close that fails has let go of its descriptor.
+			if l.raw != nil {
+				_ = l.raw.Close()
+			} else {
+				_ = l.sites.Detach(detaching.part(l.points))
+			}
+			<-turns
+		})
+	}
+	group.Wait()
+}

@@ -1,0 +1,145 @@
+package session
+
+import (
+	"fmt"
+	"slices"
+
+	"gtr/compiler"
+	"gtr/compiler/capture"
+	"gtr/compiler/object"
+	"gtr/compiler/target"
+	"gtr/runtime/event"
+	"gtr/runtime/kernel"
+	"gtr/runtime/loader"
+)
+
+// A Probe is one that waits for the next commit.
+type Probe struct {
+	*capture.Probe
+	// Named has those of Sites that were asked for without a wildcard.
+	Named []*target.Site
+}
+
+// A batch is an object that is loaded and attached.
+type batch struct {
+	loaded *loader.Loaded
+	links  []link
+	status loader.Words // nil for the scope's
+}
+
+// Add declares a probe. It is attached when the running handler returns.
+func (s *Session) Add(probe Probe) { s.pending = append(s.pending, probe) }
+
+// Compile compiles the probes declared so far, and attaches nothing.
+func (s *Session) Compile() (*object.Object, error) {
+	if len(s.pending) == 0 {
+		return &object.Object{}, nil
+	}
+	input := compiler.Batch{Number: len(s.batches)}
+	for _, probe := range s.pending {
+		input.Probes = append(input.Probes, probe.Probe)
+	}
+	return compiler.Compile(s.setting, input)
+}
+
+// commit attaches the pending probes, all or none.
+func (s *Session) commit() error {
+	if len(s.pending) == 0 {
+		return nil
+	}
+	obj, err := s.Compile()
+	if err != nil {
+		return err
+	}
+	if err := s.startScope(); err != nil {
+		return err
+	}
+	b, err := s.install(obj, newSkips(s.pending))
+	if err != nil {
+		return err
+	}
+	for _, used := range obj.States {
+		if used.Decl.Shape == nil {
+			used.Decl.Shape, used.Decl.Contents = &used.Shape, nil
+		}
+		if used.Inline {
+			s.State.NewAggregation(used.Decl)
+		}
+	}
+	s.batches = append(s.batches, b)
+	for i := range obj.Switches {
+		b.status.At(object.SwitchOffset(i)).Store(1)
+	}
+	return b.startTimers()
+}
+
+// install loads and attaches an object with its switches off, or leaves nothing of it.
+func (s *Session) install(obj *object.Object, skips *skips) (*batch, error) {
+	if err := kernel.CheckPrivileges(); err != nil {
+		return nil, err
+	}
+	loading := s.Log.startProgress("loading programs:", len(obj.Programs))
+	loaded, err := s.pool.Load(obj, loader.Options{
+		Prepare:  s.Sites.Prepare,
+		Types:    s.Kernel.BTFCache(),
+		Progress: func() { loading.part(1)(1, 1) },
+	})
+	loading.end()
+	if err != nil {
+		return nil, err
+	}
+	b := &batch{loaded: loaded}
+	if status := loaded.ByRole(object.Status); len(status) > 0 {
+		b.status = status[0].Words()
+	}
+	if err := s.bringUp(b, skips); err != nil {
+		s.detach(b)
+		loaded.Discard()
+		return nil, err
+	}
+	if control := s.pool.ByRole(object.Control); control != nil {
+		s.brake.connect(control.Words())
+	}
+	return b, nil
+}
+
+// bringUp attaches a batch, and does for each new map what its role asks.
+func (s *Session) bringUp(b *batch, skips *skips) error {
+	if err := s.attach(b, skips); err != nil {
+		return err
+	}
+	var rings *loader.Map
+	for _, m := range b.loaded.Made() {
+		var err error
+		switch m.Spec.Role {
+		case object.StateMap:
+			states := b.loaded.Object.States
+			used := slices.IndexFunc(states, func(used object.State) bool { return used.Decl == m.Spec.State })
+			err = s.State.Upload(m.Spec.State, &states[used].Shape)
+		case object.ScopeCgroup:
+			if err = m.PutFD(0, s.Cgroup.FD()); err != nil {
+				err = fmt.Errorf("cannot scope to the cgroup: %w", err)
+			}
+		case object.ScopeBits:
+			err = s.markScope(m.Words())
+		case object.Rings:
+			rings = m
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if rings == nil {
+		return nil
+	}
+	return s.startReader(rings)
+}
+
+func (s *Session) startReader(rings *loader.Map) (err error) {
+	var fds []int
+	for _, ring := range rings.Inner {
+		fds = append(fds, ring.FD())
+	}
+	s.reader, err = event.NewReader(s.Clock, fds, rings.Spec.Inner.MaxEntries)
+	return err
+}

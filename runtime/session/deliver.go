@@ -1,0 +1,79 @@
+package session
+
+import (
+	"time"
+
+	"gtr/compiler/object"
+	"gtr/compiler/target"
+	"gtr/compiler/types"
+	"gtr/runtime/event"
+)
+
+// An Event is one emit. Its Record is valid only while the handler runs.
+type Event struct {
+	event.Record
+	Schema *object.Record
+	Site   *target.Site
+}
+
+// Fields returns what was emitted.
+func (e Event) Fields() types.Datum { return types.Datum{Type: &e.Schema.Type, Memory: e.Body()} }
+
+// readEvents delivers events for at most a tick, so that slow handlers starve no
+// timer. It returns how soon it wants to be called again.
+func (s *Session) readEvents() time.Duration {
+	const clockEvery = 16
+	start, count, more := time.Now(), 0, true
+	wait := s.reader.Read(func(record event.Record) bool {
+		s.deliver(record)
+		count++
+		more = count%clockEvery != 0 || time.Since(start) < event.Tick
+		return more
+	})
+	if !more {
+		return 0
+	}
+	return wait
+}
+
+func (s *Session) deliver(record event.Record) {
+	if s.brake.hurried.Load() {
+		s.undelivered++
+		return
+	}
+	obj := s.batches[record.Batch()].loaded.Object
+	e := Event{Record: record, Schema: obj.Records[record.Schema()], Site: obj.Sites[record.Site()]}
+	switch e.Schema.Kind {
+	case object.PrintRecord:
+		s.line = s.Codec.AppendPrint(s.line[:0], e.Fields())
+	case object.PrintfRecord:
+		s.line = s.Codec.AppendPrintf(s.line[:0], e.Schema.Format, e.Fields())
+	case object.EventRecord:
+		if listeners := s.listeners[e.Schema.Event]; listeners != nil {
+			s.dispatch(e, listeners)
+			return
+		}
+		s.line = append(s.AppendEvent(s.line[:0], e), '\n')
+	default:
+		return
+	}
+	_, _ = s.Output.Write(s.line)
+}
+
+// AppendEvent appends an event as it is printed.
+func (s *Session) AppendEvent(dst []byte, e Event) []byte {
+	return s.Codec.AppendFields(append(append(dst, e.Schema.Event.Name...), ':'), e.Fields())
+}
+
+func (s *Session) dispatch(e Event, listeners []*listener) {
+	handled := false
+	for _, l := range listeners {
+		if !l.retired {
+			l.event, handled = e, true
+			s.call(&l.handler)
+		}
+	}
+	if !handled {
+		s.undelivered++
+	}
+}

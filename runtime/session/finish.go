@@ -1,0 +1,99 @@
+package session
+
+import (
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// finish turns the probes off and brings out all results. If tracing never
+// began, and that because of an error, there are none.
+func (s *Session) finish(began bool) {
+	s.phase = ending
+	s.brake.pull()
+	if !began && len(s.failures) > 0 {
+		return
+	}
+	if len(s.batches) > 0 {
+		if err := s.pool.WaitOutPrograms(); err != nil {
+			s.fail(err)
+		}
+	}
+	s.State.ProbesStopped()
+	s.final = s.kernelLosses()
+	if s.reader != nil {
+		s.reader.ReadRest(s.deliver)
+	}
+	for _, t := range slices.Clone(s.timers) {
+		if began && t.repeats {
+			s.call(&t.handler)
+		}
+	}
+	for i := 0; i < len(s.exits); i++ {
+		s.call(s.exits[i])
+	}
+	s.printUnread()
+	s.reportLosses()
+}
+
+func (s *Session) printUnread() {
+	wasLong := false
+	for i, aggregation := range s.State.Unread() {
+		snapshot, err := aggregation.Snapshot()
+		if err != nil {
+			s.fail(err)
+			continue
+		}
+		text := []byte(s.State.Report(snapshot))
+		isLong := slices.Contains(text, '\n')
+		if i > 0 && (isLong || wasLong) {
+			text = slices.Insert(text, 0, '\n')
+		}
+		_, _ = s.Output.Write(append(text, '\n'))
+		wasLong = isLong
+	}
+}
+
+// commandGrace is how long a command has to act on a signal.
+const commandGrace = time.Second
+
+// endCommand returns the command's exit status. A command that is still running
+// gets the signal that gtr got, and failing that SIGTERM. It is never killed.
+func (s *Session) endCommand() int {
+	command := s.Command
+	if command == nil {
+		return 0
+	}
+	signal := s.brake.signalled()
+	if signal != nil && command.Running() {
+		if signal != syscall.SIGINT || !inForeground() { // else the terminal has sent it
+			command.Signal(signal)
+		}
+		command.Wait(commandGrace)
+	}
+	if !command.Running() {
+		status, _ := command.Status()
+		return status
+	}
+	if signal != syscall.SIGTERM {
+		command.Signal(syscall.SIGTERM)
+		command.Wait(commandGrace)
+	}
+	if command.Running() {
+		s.Log.Printf("gtr: %s has not ended on SIGTERM, and goes on as process %d", command.Name, command.PID())
+	}
+	return 0
+}
+
+func inForeground() bool {
+	terminal, err := os.Open("/dev/tty")
+	if err != nil {
+		return false
+	}
+	defer func() { _ = terminal.Close() }()
+	group, err := unix.IoctlGetUint32(int(terminal.Fd()), unix.TIOCGPGRP)
+	return err == nil && int(group) == unix.Getpgrp()
+}

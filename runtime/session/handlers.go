@@ -1,0 +1,107 @@
+package session
+
+import (
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"gtr/compiler/capture"
+	"gtr/dsl/diag"
+)
+
+// A handler is host code that the session calls.
+type handler struct {
+	run         func() error
+	takesEvents bool
+	// retired says that it failed, and is not to be called again.
+	retired     bool
+	interrupted atomic.Bool
+}
+
+type timer struct {
+	handler
+	delay   time.Duration
+	repeats bool
+	due     time.Time // zero until tracing has begun
+}
+
+type listener struct {
+	handler
+	event Event // the one to handle
+}
+
+// OnStart has run called once all is attached, before the command starts.
+func (s *Session) OnStart(run func() error) {
+	if s.phase == starting {
+		s.starts = append(s.starts, &handler{run: run})
+	} else {
+		s.After(0, run)
+	}
+}
+
+// OnExit has run called at the end, after all events.
+func (s *Session) OnExit(run func() error) { s.exits = append(s.exits, &handler{run: run}) }
+
+// Every has run called at each interval, and for the last part of one.
+func (s *Session) Every(interval time.Duration, run func() error) { s.addTimer(interval, true, run) }
+
+// After has run called once, unless the run ends first.
+func (s *Session) After(delay time.Duration, run func() error) { s.addTimer(delay, false, run) }
+
+func (s *Session) addTimer(delay time.Duration, repeats bool, run func() error) {
+	t := &timer{handler: handler{run: run}, delay: delay, repeats: repeats}
+	if s.phase == tracing {
+		t.due = time.Now().Add(delay)
+	}
+	s.timers = append(s.timers, t)
+}
+
+// On has run called for each emit of an event, which is then not printed.
+func (s *Session) On(event *capture.Event, run func(Event) error) {
+	l := &listener{handler: handler{takesEvents: true}}
+	l.run = func() error { return run(l.event) }
+	s.listeners[event] = append(s.listeners[event], l)
+}
+
+// ErrExit is what a handler returns when it has ended by exit().
+var ErrExit = errors.New("exit")
+
+// Exit ends tracing, with a status unless that is nil. The first status stands.
+func (s *Session) Exit(status *int) {
+	s.brake.pull()
+	if s.exitStatus() == nil {
+		s.status = status
+	}
+}
+
+// call runs a handler and commits its probes. A failure of either ends the run.
+func (s *Session) call(h *handler) (exited bool) {
+	s.brake.setRunning(h)
+	err := h.run()
+	s.brake.setRunning(nil)
+	if err == nil && len(s.pending) > 0 && !s.brake.isPulled() {
+		err = s.commit()
+	}
+	s.pending = nil
+	switch {
+	case err == nil, errors.Is(err, errStopped):
+	case errors.Is(err, ErrExit):
+		return true
+	case h.interrupted.Load():
+		h.retired = true
+		warning := &diag.Error{Message: "stopped host code that was still running"}
+		if where, ok := errors.AsType[*diag.Error](err); ok {
+			warning.At = where.At
+		}
+		s.Log.Warn(warning)
+	default:
+		h.retired = true
+		s.fail(err)
+	}
+	return false
+}
+
+func (s *Session) fail(err error) {
+	s.failures = append(s.failures, err)
+	s.brake.pull()
+}

@@ -1,0 +1,113 @@
+package session
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"gtr/compiler/object"
+	"gtr/runtime/tracee"
+)
+
+// A Loss is how often one thing went wrong at one place.
+type Loss struct {
+	object.Counter
+	Count int64
+}
+
+// Losses returns all that was lost so far.
+func (s *Session) Losses() []Loss {
+	losses := slices.Clone(s.final)
+	if s.phase != ending {
+		losses = s.kernelLosses()
+	}
+	return addLoss(losses, object.Counter{
+		Cause: object.Events,
+		What:  "the run ended before they were handled",
+	}, s.undelivered)
+}
+
+func addLoss(losses []Loss, counter object.Counter, count int64) []Loss {
+	if count == 0 {
+		return losses
+	}
+	if i := slices.IndexFunc(losses, func(l Loss) bool { return l.Counter == counter }); i >= 0 {
+		losses[i].Count += count
+		return losses
+	}
+	return append(losses, Loss{counter, count})
+}
+
+func (s *Session) kernelLosses() (losses []Loss) {
+	for _, b := range s.installed() {
+		obj := b.loaded.Object
+		for i, counter := range obj.Counters {
+			losses = addLoss(losses, counter, int64(b.status.At(obj.CounterOffset(i)).Load()))
+		}
+		for _, calls := range b.loaded.ByRole(object.Calls) {
+			var orphans int64
+			// A map that gtr made and holds can always be read.
+			_ = calls.Each(func(_, call []byte) {
+				if tid := int(binary.LittleEndian.Uint64(call)); tid != 0 && !tracee.Exists(tid) {
+					orphans++
+				}
+			})
+			losses = addLoss(losses, obj.Counters[calls.Spec.Unpaired], orphans)
+		}
+		losses = addLoss(losses, object.Counter{
+			Cause:  object.Skipped,
+			What:   "the kernel ran no probe, since one was already running on that CPU or too many returns were awaited",
+			Remedy: "probe fewer functions, and none that interrupts or other probes call",
+		}, b.missed())
+	}
+	return losses
+}
+
+// missed returns the kernel's own count of the firings that it skipped.
+func (b *batch) missed() (count int64) {
+	for _, program := range b.loaded.Programs {
+		if program.Handle == nil {
+			continue
+		}
+		if stats, err := program.Handle.Stats(); err == nil {
+			count += int64(stats.RecursionMisses)
+		}
+	}
+	for _, l := range b.links {
+		if l.sites != nil {
+			count += int64(l.sites.Missed())
+		}
+	}
+	return count
+}
+
+func (s *Session) reportLosses() {
+	var remedies []string
+	for _, loss := range s.Losses() {
+		place := ""
+		if loss.At.File != nil {
+			place = loss.At.String() + ": "
+		}
+		s.Log.Printf("gtr: %s%s: %s", place, loss.summary(), loss.What)
+		if loss.Remedy != "" && !slices.Contains(remedies, loss.Remedy) {
+			remedies = append(remedies, loss.Remedy)
+			s.Log.Printf("hint: %s", loss.Remedy)
+		}
+	}
+}
+
+func (l Loss) summary() string {
+	plural := "s"
+	if l.Count == 1 {
+		plural = ""
+	}
+	return fmt.Sprintf([object.NumCauses]string{
+		object.Events:     "%d event%s lost",
+		object.MapUpdates: "%d update%s lost",
+		object.Faults:     "%d fault%s",
+		object.Skipped:    "%d firing%s skipped",
+		object.Unpaired:   "%d call%s unpaired",
+		object.Strings:    "%d string%s lost",
+		object.Stacks:     "%d stack%s lost",
+	}[l.Cause], l.Count, plural)
+}

@@ -1,0 +1,61 @@
+package session
+
+import (
+	"io"
+	"sync"
+	"time"
+)
+
+const (
+	outputBuffer = 64 << 10
+	// flushDelay is the longest that text waits while host code keeps gtr busy.
+	flushDelay = 50 * time.Millisecond
+)
+
+// Output is the one buffered stream of results, for probes and host code alike.
+// It is safe for concurrent use. After a failed write it drops all text.
+type Output struct {
+	mutex  sync.Mutex
+	to     io.Writer
+	buffer []byte
+	timer  *time.Timer
+	err    error
+	failed chan struct{}
+}
+
+// NewOutput buffers writes to w.
+func NewOutput(w io.Writer) *Output {
+	o := &Output{to: w, failed: make(chan struct{})}
+	o.timer = time.AfterFunc(flushDelay, func() { _ = o.Flush() })
+	return o
+}
+
+// Write never fails: the session ends the run when the stream does.
+func (o *Output) Write(text []byte) (int, error) {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	if len(o.buffer) == 0 {
+		o.timer.Reset(flushDelay)
+	}
+	if o.buffer = append(o.buffer, text...); len(o.buffer) >= outputBuffer {
+		o.flush()
+	}
+	return len(text), nil
+}
+
+// Flush writes what is buffered, and returns the stream's first error.
+func (o *Output) Flush() error {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	o.flush()
+	return o.err
+}
+
+func (o *Output) flush() {
+	if o.err == nil && len(o.buffer) > 0 {
+		if _, o.err = o.to.Write(o.buffer); o.err != nil {
+			close(o.failed)
+		}
+	}
+	o.buffer = o.buffer[:0]
+}

@@ -1,0 +1,159 @@
+// Package session runs a script's probes and handlers: it commits batches,
+// delivers events, and shuts down. It knows no Lua.
+//
+// One goroutine owns a Session, and handlers run on it.
+package session
+
+import (
+	"math/bits"
+	"os"
+	"time"
+
+	"gtr/compiler/capture"
+	"gtr/compiler/object"
+	"gtr/runtime/datum"
+	"gtr/runtime/event"
+	"gtr/runtime/kernel"
+	"gtr/runtime/loader"
+	"gtr/runtime/provider"
+	"gtr/runtime/state"
+	"gtr/runtime/tracee"
+)
+
+// A Config says what to trace, and where to tell of it.
+type Config struct {
+	Kernel *kernel.Kernel
+	Scope  object.Scope
+	// The run ends with its Command or Process, whatever the Scope. There is at
+	// most one of the two. Cgroup is for the scope object.Cgroup.
+	Command *tracee.Command
+	Process *tracee.Process
+	Cgroup  *tracee.Cgroup
+
+	Duration time.Duration // 0 for no limit
+	Buffer   int           // the bytes of each event ring; 0 for DefaultBuffer
+
+	Output *Output
+	Log    *Log
+}
+
+// The sizes of an event ring.
+const (
+	DefaultBuffer = 4 << 20
+	MinBuffer     = 64 << 10
+	MaxBuffer     = 1 << 30
+)
+
+// maxRings keeps the buffers' memory from growing with the number of CPUs.
+const maxRings = 16
+
+// A Session is one run.
+type Session struct {
+	Config
+	Sites *provider.Sites
+	State *state.Store
+	Codec *datum.Codec
+	Clock event.Clock
+
+	setting object.Setting
+	pool    loader.Pool
+	pending []Probe
+	batches []*batch // by number
+	scope   *batch   // keeps the ScopeBits
+	// scopeErr is why the scope was not set up when the command started.
+	scopeErr error
+	reader   *event.Reader
+	line     []byte // where records are formatted
+
+	starts, exits []*handler
+	timers        []*timer
+	listeners     map[*capture.Event][]*listener
+
+	phase       phase
+	brake       brake
+	status      *int // given to exit()
+	failures    []error
+	undelivered int64
+	final       []Loss // the kernel's losses, once the probes are off
+}
+
+type phase uint8
+
+const (
+	starting phase = iota
+	tracing
+	ending
+)
+
+// New returns a session that has touched nothing in the kernel yet.
+func New(config Config) *Session {
+	s := &Session{
+		Config:    config,
+		Sites:     provider.New(config.Kernel),
+		Clock:     event.NewClock(),
+		listeners: map[*capture.Event][]*listener{},
+		brake:     brake{pulled: make(chan struct{})},
+	}
+	s.Codec = datum.NewCodec(s.lookupSymbol)
+	s.State = state.NewStore(&s.pool, s.Codec)
+	s.setting = object.Setting{Kernel: config.Kernel.Target(), Scope: config.Scope, Self: os.Getpid(), RingSize: DefaultBuffer}
+	s.setting.Rings = min(s.setting.Kernel.CPUs, maxRings)
+	if config.Buffer != 0 {
+		s.setting.RingSize = 1 << bits.Len(uint(config.Buffer-1))
+	}
+	return s
+}
+
+func (s *Session) lookupSymbol(address uint64) datum.Frame {
+	if symbols, err := s.Kernel.Kallsyms(); err == nil {
+		if symbol, offset, found := symbols.Lookup(address); found {
+			return datum.Frame{Name: symbol.Name, Offset: offset, Module: symbol.Module}
+		}
+	}
+	return datum.Frame{}
+}
+
+// A subject is the Command or the Process.
+type subject interface {
+	PID() int
+	Done() <-chan struct{}
+}
+
+func (s *Session) subject() subject {
+	switch {
+	case s.Command != nil:
+		return s.Command
+	case s.Process != nil:
+		return s.Process
+	}
+	return nil
+}
+
+// TargetPID returns the pid of the command or process, or 0.
+func (s *Session) TargetPID() int {
+	if t := s.subject(); t != nil {
+		return t.PID()
+	}
+	return 0
+}
+
+func (s *Session) installed() []*batch {
+	if s.scope == nil {
+		return s.batches
+	}
+	return append([]*batch{s.scope}, s.batches...)
+}
+
+// Close detaches every probe, and lets go of all that is in the kernel.
+func (s *Session) Close() {
+	all := s.installed()
+	s.detach(all...)
+	for _, b := range all {
+		b.loaded.Close()
+	}
+	if s.reader != nil {
+		s.reader.Close()
+	}
+	s.brake.connect(nil)
+	s.pool.Close()
+}

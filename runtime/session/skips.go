@@ -1,0 +1,88 @@
+package session
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"gtr/compiler/target"
+	"gtr/dsl/diag"
+	"gtr/runtime/loader"
+	"gtr/runtime/provider"
+)
+
+// skips are the kernel functions that a batch goes without: those that the
+// kernel refuses and that only wildcards asked for.
+type skips struct {
+	probes  []Probe
+	named   map[*target.Site]bool
+	reasons map[*target.Site]string
+}
+
+func newSkips(probes []Probe) *skips {
+	s := &skips{probes: probes, named: map[*target.Site]bool{}, reasons: map[*target.Site]string{}}
+	for _, probe := range probes {
+		for _, site := range probe.Named {
+			s.named[entryOf(site)] = true
+		}
+	}
+	return s
+}
+
+func entryOf(site *target.Site) *target.Site {
+	if site.Entry != nil {
+		return site.Entry
+	}
+	return site
+}
+
+func (s *skips) allow(site *target.Site, reason string) bool {
+	isFunction := site.Hook == target.Kprobe || site.Hook == target.MultiKprobe || site.Hook == target.Trampoline
+	if !isFunction || s.named[entryOf(site)] {
+		return false
+	}
+	s.reasons[entryOf(site)] = reason
+	return true
+}
+
+func (s *skips) allowUnloaded(err error) bool {
+	refusal, refused := errors.AsType[*loader.Refusal](err)
+	return refused && s.allow(refusal.Site, loader.RefusalReason)
+}
+
+func (s *skips) checkSomeLeft() error {
+	for _, probe := range s.probes {
+		if !slices.ContainsFunc(probe.Sites, func(site *target.Site) bool { return s.reasons[entryOf(site)] == "" }) {
+			first := probe.Sites[0]
+			return diag.Errorf(probe.At, "the kernel refuses every function that this matches").
+				WithHint(fmt.Sprintf("%s: %s", first.Name, s.reasons[entryOf(first)]))
+		}
+	}
+	return nil
+}
+
+func (s *skips) list() (all []provider.Skip) {
+	for site, reason := range s.reasons {
+		all = append(all, provider.Skip{Name: site.Name, Reason: reason})
+	}
+	return all
+}
+
+// maxSkipsNamed is for each reason, without Log.Verbose.
+const maxSkipsNamed = 8
+
+// ReportSkipped names the sites that a wildcard matched but that are not probed.
+func (s *Session) ReportSkipped(skipped []provider.Skip) {
+	byReason := map[string][]string{}
+	for _, skip := range skipped {
+		byReason[skip.Reason] = append(byReason[skip.Reason], skip.Name)
+	}
+	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
+		names := slices.Sorted(slices.Values(byReason[reason]))
+		if more := len(names) - maxSkipsNamed; more > 1 && !s.Log.Verbose {
+			names = append(names[:maxSkipsNamed], fmt.Sprintf("%d more (-v names them)", more))
+		}
+		s.Log.Notice("skipped %s: %s", diag.List(names, "and"), reason)
+	}
+}

@@ -1,0 +1,200 @@
+package ssa
+
+import (
+	"math/bits"
+
+	"github.com/cilium/ebpf/asm"
+
+	"gtr/compiler/object"
+	"gtr/dsl/diag"
+)
+
+// A Builder appends to a program, simplifying as it goes.
+type Builder struct {
+	*Program
+	// At is the script's text for which code is being built.
+	At diag.Span
+
+	block *Block
+}
+
+// NewBuilder starts an empty program.
+func NewBuilder() *Builder {
+	b := &Builder{Program: &Program{floating: map[floatingKey]*Value{}}}
+	b.Main = b.startFunc()
+	return b
+}
+
+func (b *Builder) add(v Value) *Value {
+	if simpler := b.simplify(&v); simpler != nil {
+		return simpler
+	}
+	v.Block, v.At = b.current(), b.At
+	made := b.newValue(v)
+	made.Block.Values = append(made.Block.Values, made)
+	return made
+}
+
+// Binary applies an arithmetic operation or a comparison.
+func (b *Builder) Binary(op Op, x, y *Value) *Value {
+	return b.add(Value{Op: op, Type: Scalar, Args: []*Value{x, y}})
+}
+
+// Immediate is Binary with a constant on the right.
+func (b *Builder) Immediate(op Op, x *Value, y int64) *Value { return b.Binary(op, x, b.Const(y)) }
+
+// Negate returns -x.
+func (b *Builder) Negate(x *Value) *Value { return b.Binary(OpSub, b.Const(0), x) }
+
+// Not returns 1 if x is 0, else 0.
+func (b *Builder) Not(x *Value) *Value { return b.Immediate(OpEq, x, 0) }
+
+// Keep returns x if cond is 1, and 0 if it is 0.
+func (b *Builder) Keep(cond, x *Value) *Value { return b.Binary(OpAnd, x, b.Negate(cond)) }
+
+// Select returns x if cond is 1 and y if it is 0, without a branch: paths are
+// what the verifier pays for.
+func (b *Builder) Select(cond, x, y *Value) *Value {
+	if c, ok := cond.Constant(); ok && c != 0 {
+		return x
+	}
+	return b.Binary(OpXor, y, b.Keep(cond, b.Binary(OpXor, x, y)))
+}
+
+// Min returns the lesser of two signed scalars.
+func (b *Builder) Min(x, y *Value) *Value { return b.Select(b.Binary(OpLt, x, y), x, y) }
+
+// Max returns the greater of two signed scalars.
+func (b *Builder) Max(x, y *Value) *Value { return b.Select(b.Binary(OpLt, x, y), y, x) }
+
+// Extend widens the low width bits of x.
+func (b *Builder) Extend(x *Value, width int, signed bool) *Value {
+	back := OpShr
+	if signed {
+		back = OpSar
+	}
+	return b.Immediate(back, b.Immediate(OpShl, x, int64(64-width)), int64(64-width))
+}
+
+// Swap reverses the low 2, 4 or 8 bytes of x.
+func (b *Builder) Swap(x *Value, size int) *Value {
+	return b.add(Value{Op: OpSwap, Type: Scalar, Args: []*Value{x}, Size: size})
+}
+
+// Context returns the program's context.
+func (b *Builder) Context() *Value { return b.float(floatingKey{op: OpContext}, Context) }
+
+// Global returns a pointer into the only value of an array.
+func (b *Builder) Global(m *object.Map, offset int) *Value {
+	return b.float(floatingKey{op: OpGlobal, inMap: m, number: int64(offset)}, MapValue)
+}
+
+// Map returns a map, as helpers take it.
+func (b *Builder) Map(m *object.Map) *Value {
+	return b.float(floatingKey{op: OpMap, inMap: m}, MapHandle)
+}
+
+// Offset returns a pointer moved by a constant.
+func (b *Builder) Offset(pointer *Value, offset int) *Value {
+	return b.add(Value{Op: OpOffset, Type: pointer.Type, Args: []*Value{pointer}, Int: int64(offset)})
+}
+
+// Index returns a pointer moved by index, which the caller keeps from 0 to limit.
+func (b *Builder) Index(pointer, index *Value, limit int) *Value {
+	return b.add(Value{Op: OpIndex, Type: pointer.Type, Args: []*Value{pointer, index}, Int: maskFor(limit)})
+}
+
+// Bound returns length, which the caller keeps from 0 to limit, as a helper's size.
+func (b *Builder) Bound(length *Value, limit int) *Value {
+	return b.add(Value{Op: OpBound, Type: Length, Args: []*Value{length}, Int: maskFor(limit)})
+}
+
+func maskFor(limit int) int64 { return 1<<bits.Len(uint(limit)) - 1 }
+
+// Address returns a pointer as a scalar. A slot does not stay alive for it.
+func (b *Builder) Address(pointer *Value) *Value {
+	return b.add(Value{Op: OpAddress, Type: Scalar, Args: []*Value{pointer}})
+}
+
+// Load reads size bytes.
+func (b *Builder) Load(pointer *Value, offset, size int) *Value {
+	return b.add(Value{Op: OpLoad, Type: Scalar, Args: []*Value{pointer}, Int: int64(offset), Size: size})
+}
+
+// Store writes the low size bytes of v.
+func (b *Builder) Store(pointer *Value, offset, size int, v *Value) {
+	b.add(Value{Op: OpStore, Args: []*Value{pointer, v}, Int: int64(offset), Size: size})
+}
+
+// Spill returns a pointer to a new slot that holds words.
+func (b *Builder) Spill(words ...*Value) *Value {
+	slot := b.NewSlot(8 * len(words))
+	for i, word := range words {
+		b.Store(slot, 8*i, 8, word)
+	}
+	return slot
+}
+
+// Atomic applies OpAtomicAdd, OpAtomicOr or OpAtomicAnd.
+func (b *Builder) Atomic(op Op, pointer *Value, offset int, v *Value) {
+	b.add(Value{Op: op, Args: []*Value{pointer, v}, Int: int64(offset), Size: 8})
+}
+
+// CompareExchange stores v where expected is, and returns what was there.
+func (b *Builder) CompareExchange(pointer *Value, offset int, expected, v *Value) *Value {
+	return b.add(Value{Op: OpCompareExchange, Type: Scalar, Args: []*Value{pointer, expected, v}, Int: int64(offset), Size: 8})
+}
+
+// Peek reads size bytes of traced memory; they are 0 if it cannot.
+func (b *Builder) Peek(space Space, address *Value, offset int64, size int) *Value {
+	return b.add(Value{Op: OpPeek, Type: Scalar, Args: []*Value{address}, Int: offset, Size: size, Space: space})
+}
+
+// Peeked returns whether a Peek could read.
+func (b *Builder) Peeked(peek *Value) *Value {
+	return b.add(Value{Op: OpPeeked, Type: Scalar, Args: []*Value{peek}})
+}
+
+// Read copies traced memory, or zeroes to if it cannot. It returns a negative
+// status on failure.
+func (b *Builder) Read(space Space, to, size, from *Value) *Value {
+	return b.readWith(space, asm.FnProbeReadKernel, asm.FnProbeReadUser, to, size, from)
+}
+
+// ReadString copies a C string of at most size bytes with its NUL, and returns
+// how many it wrote, or a negative status.
+func (b *Builder) ReadString(space Space, to, size, from *Value) *Value {
+	return b.readWith(space, asm.FnProbeReadKernelStr, asm.FnProbeReadUserStr, to, size, from)
+}
+
+func (b *Builder) readWith(space Space, kernel, user asm.BuiltinFunc, args ...*Value) *Value {
+	if space == UserSpace {
+		return b.Call(user, args...)
+	}
+	status := b.Call(kernel, args...)
+	if space == EitherSpace {
+		return b.retry(status, user, args...)
+	}
+	return status
+}
+
+func (b *Builder) retry(status *Value, helper asm.BuiltinFunc, args ...*Value) *Value {
+	return b.add(Value{Op: OpRetry, Type: Scalar, Helper: helper, Args: append([]*Value{status}, args...)})
+}
+
+// Query calls a helper whose answer holds for the whole firing.
+func (b *Builder) Query(helper asm.BuiltinFunc, args ...*Value) *Value {
+	return b.add(Value{Op: OpQuery, Type: Scalar, Helper: helper, Args: args})
+}
+
+// Call calls a helper that returns a scalar, or nothing of use.
+func (b *Builder) Call(helper asm.BuiltinFunc, args ...*Value) *Value {
+	return b.add(Value{Op: OpCall, Type: Scalar, Helper: helper, Args: append([]*Value(nil), args...)})
+}
+
+// Claim lets the code that follows use scratch memory, or else counts a skip
+// at counter and ends the program.
+func (b *Builder) Claim(counter *Value) { b.add(Value{Op: OpClaim, Args: []*Value{counter}}) }
+
+// Release gives up what Claim took.
+func (b *Builder) Release() { b.add(Value{Op: OpRelease}) }

@@ -1,0 +1,139 @@
+package ssa
+
+import (
+	"slices"
+
+	"github.com/cilium/ebpf/asm"
+)
+
+// NewBlock returns a block with parameters of the given types. It joins a
+// function when it is started.
+func (b *Builder) NewBlock(params ...Type) *Block {
+	b.blocks++
+	block := &Block{ID: b.blocks}
+	for _, t := range params {
+		block.Params = append(block.Params, b.newValue(Value{Op: OpParam, Type: t, Block: block}))
+	}
+	return block
+}
+
+// NewScalarBlock returns a block with n scalar parameters.
+func (b *Builder) NewScalarBlock(n int) *Block {
+	return b.NewBlock(slices.Repeat([]Type{Scalar}, n)...)
+}
+
+// Start goes on in block, into which the current one falls, with args, if it is open.
+func (b *Builder) Start(block *Block, args ...*Value) {
+	if b.block.Exit.Kind == Open {
+		// Code after a jump is unreachable, and has nothing to pass on.
+		for len(args) < len(block.Params) {
+			args = append(args, b.Const(0))
+		}
+		b.Jump(block, args...)
+	}
+	b.enter(b.block.Func, block)
+}
+
+func (b *Builder) enter(f *Func, block *Block) {
+	block.Func = f
+	f.Blocks = append(f.Blocks, block)
+	b.block = block
+}
+
+func (b *Builder) startFunc(params ...Type) *Func {
+	f := &Func{ID: b.funcs}
+	b.funcs++
+	b.enter(f, b.NewBlock(params...))
+	return f
+}
+
+// current returns the open block; after an exit, a new one that nothing reaches.
+func (b *Builder) current() *Block {
+	if b.block.Exit.Kind != Open {
+		b.enter(b.block.Func, b.NewBlock())
+	}
+	return b.block
+}
+
+func (b *Builder) end(exit Exit) {
+	exit.At = b.At
+	b.current().Exit = exit
+}
+
+// Jump ends the current block.
+func (b *Builder) Jump(to *Block, args ...*Value) {
+	b.end(Exit{Kind: Jump, Edges: []Edge{{to, slices.Clone(args)}}})
+}
+
+// JumpIf leaves for to if cond is not 0, and else goes on.
+func (b *Builder) JumpIf(cond *Value, to *Block, args ...*Value) {
+	next := b.NewBlock()
+	b.end(Exit{
+		Kind: Branch, Cond: OpNe, Args: []*Value{cond, b.Const(0)},
+		Edges: []Edge{{to, slices.Clone(args)}, {To: next}},
+	})
+	b.Start(next)
+}
+
+// If builds code that runs when cond is not 0.
+func (b *Builder) If(cond *Value, then func()) {
+	done := b.NewBlock()
+	b.JumpIf(b.Not(cond), done)
+	then()
+	b.Start(done)
+}
+
+// Return ends the function.
+func (b *Builder) Return(result int64) { b.end(Exit{Kind: Return, Args: []*Value{b.Const(result)}}) }
+
+// Find calls a helper that returns a pointer of type t, or NULL. On NULL it
+// leaves for missing, with args.
+func (b *Builder) Find(t Type, helper asm.BuiltinFunc, helperArgs []*Value, missing *Block, args ...*Value) *Value {
+	nullable := b.add(Value{Op: OpCall, Type: Nullable, Helper: helper, Args: helperArgs})
+	found := b.NewBlock()
+	b.end(Exit{Kind: NullCheck, Args: []*Value{nullable}, Edges: []Edge{{To: found}, {missing, slices.Clone(args)}}})
+	b.Start(found)
+	return b.add(Value{Op: OpFound, Type: t, Args: []*Value{nullable}})
+}
+
+// Lookup returns a pointer to a key's value, or leaves for missing, with args.
+func (b *Builder) Lookup(handle, key *Value, missing *Block, args ...*Value) *Value {
+	return b.Find(MapValue, asm.FnMapLookupElem, []*Value{handle, key}, missing, args...)
+}
+
+// LookupMap is Lookup in an array of maps.
+func (b *Builder) LookupMap(handle, index *Value, missing *Block) *Value {
+	return b.Find(MapHandle, asm.FnMapLookupElem, []*Value{handle, b.Spill(index)}, missing)
+}
+
+// Loop runs body for each turn from 0, at most turns times. The body leaves the
+// loop with Return(1), and goes on to the next turn at its end or with Return(0).
+// Nothing but memory lasts from one turn to the next.
+func (b *Builder) Loop(turns *Value, body func(turn *Value)) {
+	loop := b.add(Value{Op: OpLoop, Args: []*Value{turns}})
+	outer := b.block
+	loop.Body = b.startFunc(Scalar)
+	body(b.block.Params[0])
+	b.Return(0)
+	b.block = outer
+}
+
+// Switch builds cases[i] to run when index is i. Index must be one of them.
+func (b *Builder) Switch(index *Value, cases []func()) {
+	done := b.NewBlock()
+	var split func(low, high int)
+	split = func(low, high int) {
+		if high-low == 1 {
+			cases[low]()
+			b.Jump(done)
+			return
+		}
+		middle, upper := (low+high)/2, b.NewBlock()
+		b.JumpIf(b.Binary(OpULe, b.Const(int64(middle)), index), upper)
+		split(low, middle)
+		b.Start(upper)
+		split(middle, high)
+	}
+	split(0, len(cases))
+	b.Start(done)
+}

@@ -8,6 +8,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 )
@@ -17,7 +18,11 @@ func architectures() []string {
 }
 
 func main() {
-	if err := writeSyscallTable("runtime/kernel/syscalls_table.go"); err != nil {
+	err := writeSyscallTable("runtime/kernel/syscalls_table.go")
+	for _, arch := range architectures() {
+		err = errors.Join(err, writeLibrary("scripts/lib/linux/"+arch+".lua", arch))
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "gen:", err)
 		os.Exit(1)
 	}

@@ -20,7 +20,7 @@ func syscallNumbers(arch string) (map[int64]string, error) {
 		return nil, err
 	}
 	names := map[int64]string{}
-	for constant, number := range constants {
+	for constant, number := range constants.all {
 		// ARCH_SPECIFIC_SYSCALL marks the start of a range, and is no call.
 		if name, ok := strings.CutPrefix(constant, "SYS_"); ok && name != "ARCH_SPECIFIC_SYSCALL" {
 			names[number] = strings.ToLower(name)

@@ -1,0 +1,75 @@
+--- Linux's names and numbers, for the architecture that gtr runs on.
+---
+--- Each table maps names to numbers and back, in host code and in probes:
+--- `linux.errno.ENOENT` is 2, and `linux.errno[2]` is "ENOENT". A number with
+--- several names gives the usual one.
+
+---@alias linux.Names { [string]: integer, [integer]: string }
+
+---@class linux
+---@field errno linux.Names      ENOENT; also the kernel's own, such as ERESTARTSYS
+---@field signal linux.Names     SIGKILL
+---@field syscall linux.Names    openat, as strace spells them
+---@field open linux.Names       O_CREAT
+---@field at linux.Names         AT_FDCWD
+---@field seek linux.Names       SEEK_END
+---@field filetype linux.Names   S_IFDIR, of `mode & S_IFMT`
+---@field prot linux.Names       PROT_EXEC
+---@field map linux.Names        MAP_SHARED
+---@field madvise linux.Names    MADV_DONTNEED
+---@field clone linux.Names      CLONE_THREAD
+---@field capability linux.Names CAP_SYS_ADMIN
+---@field poll linux.Names       POLLIN
+---@field epoll linux.Names      EPOLLIN
+---@field af linux.Names         AF_INET6
+---@field sock linux.Names       SOCK_STREAM
+---@field ipproto linux.Names    IPPROTO_TCP
+---@field msg linux.Names        MSG_PEEK
+---@field tcp_state linux.Names  TCP_ESTABLISHED
+local linux = {}
+
+for group, given in pairs(require("linux." .. kernel.arch)) do
+  local names = {}
+  for key, value in pairs(given) do
+    names[key] = value
+    if type(key) == "number" then names[value] = key end
+  end
+  linux[group] = names
+end
+
+-- In these sets, the lowest bits hold one choice, not flags.
+local choice_masks = { [linux.open] = linux.open.O_ACCMODE, [linux.map] = linux.map.MAP_TYPE, [linux.sock] = 0xf }
+
+--- Spells flags in host code: `linux.flags(linux.open, 0x41)` is "O_WRONLY|O_CREAT".
+--- Bits that have no name come last, in hex.
+---@param names linux.Names
+---@param value integer
+---@return string
+function linux.flags(names, value)
+  if type(names) ~= "table" or math.type(value) ~= "integer" then
+    error("linux.flags takes one of the module's tables, and an integer", 2)
+  end
+  local mask = choice_masks[names] or 0
+  local flags = {}
+  for bits in pairs(names) do
+    if type(bits) == "number" and bits > 0 and bits & mask == 0 then flags[#flags + 1] = bits end
+  end
+  -- Largest first, so that O_SYNC takes the bit of O_DSYNC.
+  table.sort(flags, function(a, b) return a > b end)
+
+  local words, rest = {}, value
+  for _, bits in ipairs(flags) do
+    if rest & bits == bits then
+      table.insert(words, 1, names[bits])
+      rest = rest & ~bits
+    end
+  end
+  if mask ~= 0 and names[value & mask] then
+    table.insert(words, 1, names[value & mask])
+    rest = rest & ~mask
+  end
+  if rest ~= 0 then words[#words + 1] = string.format("0x%x", rest) end
+  return #words > 0 and table.concat(words, "|") or names[0] or "0"
+end
+
+return linux

@@ -1,0 +1,165 @@
+// Agent is the first process of a guest. It sets the machine up, runs the job's
+// command, and sends its output and status to the host, which then ends the guest.
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gtr/internal/guest/wire"
+)
+
+func main() {
+	if os.Getpid() != 1 {
+		fmt.Fprintln(os.Stderr, "agent: this runs only as a guest's init")
+		os.Exit(2)
+	}
+	// Until the port is open, the console is the only way to tell.
+	if err := serve(); err != nil {
+		fmt.Fprintln(os.Stderr, "agent:", err)
+		os.Exit(1)
+	}
+	for {
+		time.Sleep(time.Hour)
+	}
+}
+
+func serve() error {
+	var job wire.Job
+	text, err := os.ReadFile(wire.JobFile)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(json.Unmarshal(text, &job), mountAll(), loadModules(job.Modules), raiseLoopback()); err != nil {
+		return err
+	}
+	port, err := openPort()
+	if err != nil {
+		return err
+	}
+	status, err := run(job, port)
+	if err != nil {
+		return wire.Write(port, wire.Failure, []byte(err.Error()))
+	}
+	return wire.Write(port, wire.Exit, []byte{byte(status)})
+}
+
+func mountAll() error {
+	for _, m := range []struct{ kind, place string }{
+		{"proc", "/proc"}, {"sysfs", "/sys"}, {"devtmpfs", "/dev"}, {"devpts", "/dev/pts"},
+		{"tmpfs", "/dev/shm"}, {"tmpfs", "/tmp"}, {"cgroup2", "/sys/fs/cgroup"},
+	} {
+		if err := errors.Join(os.MkdirAll(m.place, 0o755), unix.Mount(m.kind, m.place, m.kind, 0, "")); err != nil {
+			return fmt.Errorf("mounting %s: %w", m.place, err)
+		}
+	}
+	return errors.Join(
+		os.Symlink("/proc/self/fd", "/dev/fd"),
+		os.Symlink("fd/0", "/dev/stdin"), os.Symlink("fd/1", "/dev/stdout"), os.Symlink("fd/2", "/dev/stderr"),
+		exec.Command("/bin/busybox", "--install", "-s", "/bin").Run(),
+	)
+}
+
+func loadModules(files []string) error {
+	for _, file := range files {
+		image, err := os.ReadFile(file)
+		if err == nil {
+			err = unix.InitModule(image, "")
+		}
+		if err != nil {
+			return fmt.Errorf("loading %s: %w", file, err)
+		}
+	}
+	return nil
+}
+
+func raiseLoopback() error {
+	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0)
+	if err != nil {
+		return err
+	}
+	request, err := unix.NewIfreq("lo")
+	if err == nil {
+		request.SetUint16(unix.IFF_UP)
+		err = unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request)
+	}
+	return errors.Join(err, unix.Close(socket))
+}
+
+// openPort waits for the driver, which announces ports after it has loaded.
+func openPort() (*os.File, error) {
+	for range 3000 {
+		if ports, _ := filepath.Glob("/dev/vport*"); len(ports) > 0 {
+			return os.OpenFile(ports[0], os.O_WRONLY, 0)
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	return nil, errors.New("no virtio port appeared")
+}
+
+func run(job wire.Job, port *os.File) (status int, err error) {
+	null, err := os.Open(os.DevNull)
+	if err != nil {
+		return 0, err
+	}
+	files := []*os.File{null}
+	var relays sync.WaitGroup
+	for _, kind := range []wire.Kind{wire.Stdout, wire.Stderr} {
+		r, w, err := os.Pipe()
+		if err != nil {
+			return 0, err
+		}
+		files = append(files, w)
+		relays.Go(func() { relay(port, kind, r) })
+	}
+	shell, err := os.StartProcess("/bin/sh", []string{"sh", "-c", job.Command}, &os.ProcAttr{
+		Dir: job.Dir, Env: job.Env, Files: files, Sys: &syscall.SysProcAttr{Setsid: true},
+	})
+	if err != nil {
+		return 0, err
+	}
+	for _, file := range files {
+		_ = file.Close()
+	}
+	status, err = reapUntil(shell.Pid)
+	// What the command left running in the guest would hold the pipes open.
+	_ = unix.Kill(-1, unix.SIGKILL)
+	relays.Wait()
+	return status, err
+}
+
+func relay(port *os.File, kind wire.Kind, from *os.File) {
+	buffer := make([]byte, wire.MaxData)
+	for {
+		n, err := from.Read(buffer)
+		if err != nil || wire.Write(port, kind, buffer[:n]) != nil {
+			return
+		}
+	}
+}
+
+// reapUntil reaps orphans, as init must, until one process ends.
+func reapUntil(pid int) (int, error) {
+	for {
+		var status unix.WaitStatus
+		ended, err := unix.Wait4(-1, &status, 0, nil)
+		switch {
+		case errors.Is(err, unix.EINTR):
+		case err != nil:
+			return 0, err
+		case ended == pid && status.Signaled():
+			return 128 + int(status.Signal()), nil
+		case ended == pid:
+			return status.ExitStatus(), nil
+		}
+	}
+}

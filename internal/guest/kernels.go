@@ -1,0 +1,55 @@
+// Package guest runs commands and tests on Debian's kernels under QEMU.
+package guest
+
+import (
+	"fmt"
+	"os"
+	"testing"
+)
+
+// A Kernel is one of the guests.
+type Kernel struct {
+	Name    string // what GTR_GUEST holds inside it
+	Arch    string // as GOARCH and Debian both have it
+	Package string // the Debian package that depends on the current image
+}
+
+// Kernels returns all the guests.
+func Kernels() []Kernel {
+	return []Kernel{
+		{"6.1", "amd64", "linux-image-cloud-amd64"},
+		{"6.12", "amd64", "linux-image-6.12-cloud-amd64"},
+		{"arm64", "arm64", "linux-image-cloud-arm64"},
+	}
+}
+
+// Named returns the guest with a name.
+func Named(name string) (Kernel, error) {
+	for _, k := range Kernels() {
+		if k.Name == name {
+			return k, nil
+		}
+	}
+	return Kernel{}, fmt.Errorf("no guest is named %q: there are 6.1, 6.12 and arm64", name)
+}
+
+// Current returns the name of the guest that this process runs in, or "".
+func Current() string {
+	return os.Getenv("GTR_GUEST")
+}
+
+// Only skips a test outside a guest. It is for tests that probe kernel functions
+// or the whole system; TestGuests runs them.
+func Only(t testing.TB) {
+	t.Helper()
+	if Current() == "" {
+		t.Skip("runs in the guests")
+	}
+}
+
+func (k Kernel) emulator() string {
+	if k.Arch == "arm64" {
+		return "qemu-system-aarch64"
+	}
+	return "qemu-system-x86_64"
+}

@@ -1,0 +1,98 @@
+package guest
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"gtr/internal/guest/wire"
+)
+
+// boot runs QEMU on the initramfs in work, until the agent's last frame.
+func (m Machine) boot(ctx context.Context, img image, work string, initramfsSize int64) (int, error) {
+	timeout := cmp.Or(m.Timeout, 5*time.Minute)
+	ctx, stop := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("timed out after %v", timeout))
+	defer stop()
+
+	var complaints bytes.Buffer
+	qemu := exec.CommandContext(ctx, m.Kernel.emulator(), m.arguments(img, initramfsSize)...)
+	qemu.Dir, qemu.Stderr = work, &complaints
+	qemu.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	frames, err := qemu.StdoutPipe()
+	if err == nil {
+		err = qemu.Start()
+	}
+	if err != nil {
+		return 0, err
+	}
+	status, err := m.receive(bufio.NewReader(frames))
+	if err != nil {
+		err = cmp.Or(context.Cause(ctx), err)
+	}
+	stop()
+	_ = qemu.Wait() // killed just now, or its complaints are shown below
+	if err != nil {
+		console, _ := os.ReadFile(filepath.Join(work, "console"))
+		return 0, fmt.Errorf("guest %s: %w\n%sits console:\n%s", m.Kernel.Name, err, &complaints, bytes.ReplaceAll(console, []byte("\r"), nil))
+	}
+	return status, nil
+}
+
+func (m Machine) arguments(img image, initramfsSize int64) []string {
+	// Any trouble in the kernel ends the guest. A host too busy to run it is not such trouble.
+	commandLine := []string{
+		"rdinit=" + path.Join(BinDir, agentName), "quiet", "oops=panic", "panic_on_warn=1", "panic=-1",
+		"nosoftlockup", "no_timer_check", "mitigations=off", "cryptomgr.notests", "audit=0",
+	}
+	var board []string
+	if m.Kernel.Arch == "arm64" {
+		board = []string{"-machine", "virt", "-cpu", "cortex-a57"}
+		commandLine = append(commandLine, "console=ttyAMA0")
+	} else {
+		commandLine = append(commandLine, "console=ttyS0", "tsc=reliable", "i8042.noaux", "i8042.nokbd")
+	}
+	// The archive and its files are in memory together, and files may fill only half of it.
+	megabytes := 1536 + 3*initramfsSize>>20
+	return append(board,
+		// With a thread for each CPU, patching the kernel's code sometimes crashes it.
+		"-accel", "tcg,thread=single", "-smp", "2", "-m", fmt.Sprint(megabytes),
+		"-nodefaults", "-display", "none", "-nic", "none", "-no-reboot",
+		"-serial", "file:console",
+		"-chardev", "file,id=agent,path=/dev/stdout",
+		"-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=agent",
+		"-kernel", filepath.Join(img.root, "boot", "vmlinuz-"+img.release),
+		"-initrd", "initramfs", "-append", strings.Join(commandLine, " "),
+	)
+}
+
+func (m Machine) receive(frames io.Reader) (status int, err error) {
+	for {
+		kind, data, err := wire.Read(frames)
+		switch {
+		case err != nil:
+			return 0, errors.New("it stopped before the command had ended")
+		case kind == wire.Exit && len(data) == 1:
+			return int(data[0]), nil
+		case kind == wire.Failure:
+			return 0, errors.New(string(data))
+		case kind == wire.Stdout && m.Stdout != nil:
+			_, err = m.Stdout.Write(data)
+		case kind == wire.Stderr && m.Stderr != nil:
+			_, err = m.Stderr.Write(data)
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+}

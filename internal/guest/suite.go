@@ -1,0 +1,134 @@
+package guest
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"gtr/internal/need"
+)
+
+// A Suite is the tests of one package, to run in a guest.
+type Suite struct {
+	Package string   // an import path, or a folder
+	Flags   []string // for the test binary, such as "-test.run=Kprobe"
+}
+
+// suiteEnd starts the line that follows each suite's output, and gives its status.
+const suiteEnd = "--- guest: status of "
+
+// RunSuites builds the suites' test binaries and runs them in one boot, each in
+// a folder with its testdata. The status is 1 if any fails.
+func (m Machine) RunSuites(ctx context.Context, suites ...Suite) (status int, err error) {
+	work, err := os.MkdirTemp("", "gtr-suites-")
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = os.RemoveAll(work) }()
+
+	files := map[string]string{}
+	maps.Copy(files, m.Files)
+	script := "failed=0\n"
+	for i, suite := range suites {
+		listed, err := output(exec.CommandContext(ctx, "go", "list", "-f", "{{.ImportPath}} {{.Dir}}", suite.Package))
+		if err != nil {
+			return 0, err
+		}
+		importPath, source, _ := strings.Cut(strings.TrimSpace(listed), " ")
+		binary := filepath.Join(work, fmt.Sprint(i))
+		if err := goBuild(ctx, m.Kernel.Arch, "test", "-c", "-vet=off", "-ldflags=-w", "-o", binary, suite.Package); err != nil {
+			return 0, err
+		}
+		dir, name := path.Join("/src", importPath), path.Base(importPath)+".test"
+		files[path.Join(dir, name)] = binary
+		if testdata := filepath.Join(source, "testdata"); exists(testdata) {
+			files[path.Join(dir, "testdata")] = testdata
+		}
+		script += fmt.Sprintf("cd %s && ./%s %s 2>&1; s=$?; echo \"%s%s: $s\"; [ $s = 0 ] || failed=1\n",
+			dir, name, quoteAll(suite.Flags), suiteEnd, importPath)
+	}
+	m.Files = files
+	return m.Run(ctx, script+"exit $failed")
+}
+
+func exists(file string) bool {
+	_, err := os.Stat(file)
+	return err == nil
+}
+
+func quoteAll(words []string) string {
+	var quoted []string
+	for _, word := range words {
+		quoted = append(quoted, "'"+strings.ReplaceAll(word, "'", `'\''`)+"'")
+	}
+	return strings.Join(quoted, " ")
+}
+
+// Require ends a test that cannot get the guest, and makes go test's cached
+// result depend on the sources that the guest's programs are built from.
+func (k Kernel) Require(t testing.TB) {
+	t.Helper()
+	if Current() != "" {
+		t.Skip("already in a guest")
+	}
+	if err := k.Fetch(); err != nil {
+		need.Missing(t, "guest %s: %v", k.Name, err)
+	}
+	root, err := output(exec.Command("go", "list", "-m", "-f", "{{.Dir}}"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	// go test notes the size and time of what is in each folder that a test opens.
+	_ = filepath.WalkDir(strings.TrimSpace(root), func(dir string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() {
+			return nil
+		}
+		if entry.Name() == ".git" {
+			return fs.SkipDir
+		}
+		if opened, err := os.Open(dir); err == nil {
+			_ = opened.Close()
+		}
+		return nil
+	})
+}
+
+// Test runs the suites in one boot, and reports each as a subtest. A suite in
+// which no test passes is a failure.
+func (m Machine) Test(t *testing.T, suites ...Suite) {
+	t.Helper()
+	m.Kernel.Require(t)
+	verbose := make([]Suite, len(suites))
+	for i, suite := range suites {
+		verbose[i] = Suite{suite.Package, append([]string{"-test.v"}, suite.Flags...)}
+	}
+	var out bytes.Buffer
+	m.Stdout, m.Stderr = &out, &out
+	_, err := m.RunSuites(t.Context(), verbose...)
+
+	rest := out.String()
+	end := regexp.MustCompile(suiteEnd + `(\S+): (\d+)\n`)
+	for at := end.FindStringSubmatchIndex(rest); at != nil; at = end.FindStringSubmatchIndex(rest) {
+		text, name, status := rest[:at[0]], rest[at[2]:at[3]], rest[at[4]:at[5]]
+		rest = rest[at[1]:]
+		t.Run(strings.TrimPrefix(name, "gtr/"), func(t *testing.T) {
+			passed := strings.Count(text, "--- PASS")
+			if status != "0" || passed == 0 {
+				t.Fatalf("status %s, %d passed:\n%s", status, passed, text)
+			}
+			t.Logf("%d passed, %d skipped", passed, strings.Count(text, "--- SKIP"))
+		})
+	}
+	if err != nil {
+		t.Fatalf("%s%v", rest, err)
+	}
+}

@@ -1,0 +1,153 @@
+package bpf
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/cilium/ebpf/asm"
+	"github.com/cilium/ebpf/btf"
+
+	"gtr/compiler/internal/ssa"
+)
+
+func (e *emitter) function(f *function) {
+	e.current, e.at, e.labels = f, f.at, make(map[*ssa.Block]*label, len(f.Blocks))
+	for _, b := range f.Blocks {
+		e.labels[b] = &label{}
+	}
+	first := len(e.instructions)
+	if f.parent == nil {
+		e.enterMain()
+	} else {
+		e.enterBody()
+	}
+	for i, b := range f.Blocks {
+		e.bind(e.labels[b])
+		for _, v := range b.Values {
+			e.value(v)
+		}
+		var next *ssa.Block
+		if i+1 < len(f.Blocks) {
+			next = f.Blocks[i+1]
+		}
+		e.at, e.claimed = b.Exit.At, e.claimedAtExit[b]
+		e.exit(&b.Exit, next)
+	}
+	if len(e.functions) > 1 {
+		// The kernel takes a callback only from a program whose functions have types.
+		e.instructions[first] = btf.WithFuncMetadata(e.instructions[first].WithSymbol(e.symbol(f)), &btf.Func{
+			Name: e.symbol(f), Linkage: btf.StaticFunc,
+			Type: &btf.FuncProto{Return: &btf.Int{Name: "long", Size: wordSize, Encoding: btf.Signed}},
+		})
+	}
+}
+
+func (e *emitter) symbol(f *function) string {
+	if f.parent == nil {
+		return e.options.Name
+	}
+	return fmt.Sprint(e.options.Name, "_loop", f.ID)
+}
+
+func (e *emitter) enterMain() {
+	if e.loopsUseContext {
+		e.add(asm.StoreMem(asm.RFP, headerContext-headerSize, asm.R1, asm.DWord))
+	}
+	e.move(move{e.current.argument.place, operand{from: inRegister(asm.R1)}})
+	for _, offset := range unwrittenWords(e.unit) {
+		e.add(asm.Instruction{OpCode: asm.StoreImmOp(asm.DWord), Dst: asm.RFP, Offset: int16(offset)})
+	}
+}
+
+// enterBody takes the turn's number from R1, and the header's address from R2.
+func (e *emitter) enterBody() {
+	turn := e.current.Blocks[0].Params[0]
+	if e.scratchMap != nil && e.claimedAt[turn.ID] {
+		e.add(asm.LoadMem(scratchBase, asm.R2, headerScratch, asm.DWord))
+	}
+	e.define(turn, asm.R1)
+	e.move(move{e.current.argument.place, operand{from: inRegister(asm.R2)}})
+}
+
+func (e *emitter) loop(v *ssa.Value) {
+	turns := e.operand(v.Args[0])
+	e.copy(asm.R1, e.hidden(turns, asm.R1))
+	if e.current.parent == nil {
+		e.add(asm.Mov.Reg(asm.R3, asm.RFP), asm.Add.Imm(asm.R3, -headerSize))
+	} else {
+		e.fetch(asm.R3, operand{from: e.current.argument.place})
+	}
+	body := asm.Instruction{OpCode: asm.LoadImmOp(asm.DWord), Dst: asm.R2, Src: asm.PseudoFunc, Constant: -1}
+	e.add(body.WithReference(e.symbol(e.bodies[v.Body])), asm.Mov.Imm(asm.R4, 0), asm.FnLoop.Call())
+}
+
+// exit ends a block, which next follows in the listing.
+func (e *emitter) exit(exit *ssa.Exit, next *ssa.Block) {
+	switch exit.Kind {
+	case ssa.Return:
+		e.fetch(asm.R0, e.operand(exit.Args[0]))
+		e.add(asm.Return())
+	case ssa.Jump:
+		e.follow(exit.Edges[0], next)
+	default:
+		e.fork(exit, next)
+	}
+}
+
+func (e *emitter) fork(exit *ssa.Exit, next *ssa.Block) {
+	// The far edge is the one that the branch takes, if it has no moves.
+	far := 0
+	if exit.Edges[0].To == next || exit.Edges[1].To != next && len(e.edgeMoves(exit.Edges[1])) == 0 {
+		far = 1
+	}
+	if len(e.edgeMoves(exit.Edges[far])) == 0 {
+		e.branch(e.test(exit, far), e.labels[exit.Edges[far].To])
+	} else {
+		var near label
+		e.branch(e.test(exit, 1-far), &near)
+		e.follow(exit.Edges[far], nil)
+		e.bind(&near)
+	}
+	e.follow(exit.Edges[1-far], next)
+}
+
+// test loads an exit's operands, and returns a jump that is taken when its edge is.
+func (e *emitter) test(exit *ssa.Exit, edge int) asm.Instruction {
+	x := e.operand(exit.Args[0])
+	if exit.Kind == ssa.NullCheck {
+		return asm.Instruction{OpCode: [...]asm.JumpOp{asm.JNE, asm.JEq}[edge].Op(asm.ImmSource), Dst: e.held(x, asm.R1)}
+	}
+	y, column := e.operand(exit.Args[1]), edge
+	if x.value != nil {
+		x, y, column = y, x, edge+2
+	}
+	// For each comparison: itself, its opposite, and those two with the operands swapped.
+	op := [...][4]asm.JumpOp{
+		{asm.JEq, asm.JNE, asm.JEq, asm.JNE},
+		{asm.JNE, asm.JEq, asm.JNE, asm.JEq},
+		{asm.JSLT, asm.JSGE, asm.JSGT, asm.JSLE},
+		{asm.JSLE, asm.JSGT, asm.JSGE, asm.JSLT},
+		{asm.JLT, asm.JGE, asm.JGT, asm.JLE},
+		{asm.JLE, asm.JGT, asm.JGE, asm.JLT},
+	}[exit.Cond-ssa.OpEq][column]
+	left := e.hidden(x, asm.R1)
+	if n, ok := y.immediate(); ok {
+		return asm.Instruction{OpCode: op.Op(asm.ImmSource), Dst: left, Constant: int64(n)}
+	}
+	return asm.Instruction{OpCode: op.Op(asm.RegSource), Dst: left, Src: e.hidden(y, asm.R2)}
+}
+
+func (e *emitter) follow(edge ssa.Edge, next *ssa.Block) {
+	e.moveAll(e.edgeMoves(edge), asm.R2)
+	if edge.To != next {
+		e.jump(e.labels[edge.To])
+	}
+}
+
+func (e *emitter) edgeMoves(edge ssa.Edge) []move {
+	moves := make([]move, len(edge.Args))
+	for i, arg := range edge.Args {
+		moves[i] = move{e.variables[edge.To.Params[i].ID].place, e.operand(arg)}
+	}
+	return slices.DeleteFunc(moves, move.isIdle)
+}

@@ -1,0 +1,132 @@
+package bpf
+
+import (
+	"gtr/compiler/internal/ssa"
+	"gtr/dsl/diag"
+)
+
+// The kernel's limits.
+const (
+	maxStack       = 512 // MAX_BPF_STACK, for all frames together
+	frameAlignment = 32
+	maxFrames      = 8   // MAX_CALL_FRAMES
+	maxFunctions   = 256 // BPF_MAX_SUBPROGS
+	maxMaps        = 64  // MAX_USED_MAPS
+	// maxBranches leaves room for gtr's own under BPF_COMPLEXITY_LIMIT_JMP_SEQ.
+	maxBranches = 8000
+	maxJump     = 1<<15 - 1
+)
+
+// Our own: past these, a program would be slow to load or take much memory.
+const (
+	maxInstructions = 100_000
+	maxScratch      = 256 << 10
+)
+
+const splitHint = "split it into several probes, or move some of its work to a handler"
+
+func tooLarge(at diag.Span, format string, args ...any) *diag.Error {
+	return diag.Errorf(at, "this probe is too large: "+format, args...)
+}
+
+// checkShape checks the limits on loops and branches.
+func checkShape(u *unit) error {
+	if len(u.functions) > maxFunctions {
+		return tooLarge(u.functions[maxFunctions].at, "it has more than the %d loops that the kernel allows", maxFunctions-1).
+			WithHint("a function's loops count at each call, and so do those of string operations; " + splitHint)
+	}
+	for _, f := range u.functions {
+		frames := 0
+		for outer := f; outer != nil; outer = outer.parent {
+			frames++
+		}
+		if frames > maxFrames {
+			return diag.Errorf(f.at, "loops nest more than %d deep here, which is the kernel's limit", maxFrames-1).
+				WithHint("the loops of called functions count, and so do those of string operations")
+		}
+	}
+	if branches, at := mostBranches(u.program.Main); branches > maxBranches {
+		return tooLarge(at, "one path through it has more than %d branches", maxBranches).WithHint(splitHint)
+	}
+	return nil
+}
+
+// mostBranches returns the most that a path through f has, and where the last is.
+func mostBranches(f *ssa.Func) (most int, at diag.Span) {
+	arriving := map[*ssa.Block]int{}
+	for _, b := range f.Blocks {
+		n := arriving[b]
+		for _, v := range b.Values {
+			switch v.Op {
+			case ssa.OpRetry:
+				n++
+			case ssa.OpLoop:
+				inside, _ := mostBranches(v.Body)
+				n += inside + 1
+			}
+		}
+		if len(b.Exit.Edges) > 1 {
+			n++
+		}
+		for _, edge := range b.Exit.Edges {
+			arriving[edge.To] = max(arriving[edge.To], n)
+		}
+		if n > most {
+			most, at = n, b.Exit.At
+		}
+	}
+	return most, at
+}
+
+func stackError(f *function) error {
+	at := f.at
+	for _, x := range f.variables {
+		if x.place.kind == memory && x.value != nil && x.value.At.File != nil {
+			at = x.value.At
+		}
+	}
+	return tooLarge(at, "it needs more than the kernel's %d bytes of stack", maxStack).WithHint(splitHint)
+}
+
+func checkScratch(u *unit, size int) error {
+	if size <= maxScratch {
+		return nil
+	}
+	var last slot
+	for _, sl := range u.slots {
+		if sl.at.File != nil && sl.place.offset+sl.Size > last.place.offset {
+			last = *sl
+		}
+	}
+	return tooLarge(last.at, "its strings and records take %d KB at once, and the limit is %d KB", roundUp(size, 1024)>>10, maxScratch>>10).
+		WithHint("give str and buf a smaller maximum, or keep fewer of them at a time")
+}
+
+func checkCode(code *Code) error {
+	if n := len(code.Instructions); n > maxInstructions {
+		return tooLarge(sourceNear(code.Sources, maxInstructions), "it has %d instructions, and the limit is %d", n, maxInstructions).WithHint(splitHint)
+	}
+	maps := map[string]bool{}
+	for i, ins := range code.Instructions {
+		if ins.IsLoadFromMap() {
+			maps[ins.Reference()] = true
+		}
+		if len(maps) > maxMaps {
+			return tooLarge(sourceNear(code.Sources, i), "it uses more than the %d maps that the kernel allows", maxMaps).
+				WithHint("each aggregation and captured table is a map, and gtr needs a few; use fewer, with keys that tell their values apart")
+		}
+	}
+	return nil
+}
+
+// sourceNear returns the script's text behind instruction i, or else behind one close to it.
+func sourceNear(sources []diag.Span, i int) diag.Span {
+	for distance := range sources {
+		for _, j := range [...]int{i + distance, i - distance} {
+			if 0 <= j && j < len(sources) && sources[j].File != nil {
+				return sources[j]
+			}
+		}
+	}
+	return diag.Span{}
+}

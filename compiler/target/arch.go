@@ -1,16 +1,23 @@
 package target
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // An Arch holds the facts of one processor's kernel ABI. Every register is
 // given as its byte offset in pt_regs.
 type Arch struct {
 	Name      string // as GOARCH has it
 	Registers map[string]int64
+	// DwarfRegisters has the general registers, by their numbers in DWARF.
+	DwarfRegisters []int64
 
-	CallArgs     []int64 // the integer arguments of a C function
-	CallResult   int64
-	StackPointer int64
+	CallArgs   []int64 // the integer arguments of a C function
+	CallResult int64
+	// CallResultHigh has the second word of a result of 9 to 16 bytes.
+	CallResultHigh int64
+	StackPointer   int64
 	// ReturnAddressSize is what a call pushes, and so how far the stack pointer
 	// at a function's entry lies below its stack arguments and its value on return.
 	ReturnAddressSize int64
@@ -48,11 +55,17 @@ func amd64() *Arch {
 	for _, name := range []string{"ax", "bx", "cx", "dx", "si", "di", "bp", "sp", "ip"} {
 		r["r"+name] = r[name]
 	}
+	var dwarf []int64
+	for name := range strings.FieldsSeq("ax dx cx bx si di bp sp r8 r9 r10 r11 r12 r13 r14 r15") {
+		dwarf = append(dwarf, r[name])
+	}
 	return &Arch{
 		Name:              "amd64",
+		DwarfRegisters:    dwarf,
 		Registers:         r,
 		CallArgs:          []int64{r["di"], r["si"], r["dx"], r["cx"], r["r8"], r["r9"]},
 		CallResult:        r["ax"],
+		CallResultHigh:    r["dx"],
 		StackPointer:      r["sp"],
 		ReturnAddressSize: 8,
 		SyscallArgs:       []int64{r["di"], r["si"], r["dx"], r["r10"], r["r8"], r["r9"]},
@@ -66,19 +79,23 @@ func amd64() *Arch {
 func arm64() *Arch {
 	const origX0, syscallNo = 34 * 8, 35 * 8
 	r := map[string]int64{"fp": 29 * 8, "lr": 30 * 8, "sp": 31 * 8, "pc": 32 * 8, "pstate": 33 * 8}
+	var dwarf []int64
 	for i := range int64(31) {
 		r[fmt.Sprint("x", i)] = i * 8
+		dwarf = append(dwarf, i*8)
 	}
 	return &Arch{
-		Name:          "arm64",
-		Registers:     r,
-		CallArgs:      []int64{r["x0"], r["x1"], r["x2"], r["x3"], r["x4"], r["x5"], r["x6"], r["x7"]},
-		CallResult:    r["x0"],
-		StackPointer:  r["sp"],
-		SyscallArgs:   []int64{origX0, r["x1"], r["x2"], r["x3"], r["x4"], r["x5"]},
-		SyscallNumber: syscallNo,
-		CompatField:   "flags",
-		CompatMask:    1 << 22, // _TIF_32BIT
-		CompatExecve:  11,
+		Name:           "arm64",
+		DwarfRegisters: append(dwarf, r["sp"]),
+		Registers:      r,
+		CallArgs:       []int64{r["x0"], r["x1"], r["x2"], r["x3"], r["x4"], r["x5"], r["x6"], r["x7"]},
+		CallResult:     r["x0"],
+		CallResultHigh: r["x1"],
+		StackPointer:   r["sp"],
+		SyscallArgs:    []int64{origX0, r["x1"], r["x2"], r["x3"], r["x4"], r["x5"]},
+		SyscallNumber:  syscallNo,
+		CompatField:    "flags",
+		CompatMask:     1 << 22, // _TIF_32BIT
+		CompatExecve:   11,
 	}
 }

@@ -100,6 +100,16 @@ type Location struct {
 	Reason string
 }
 
+// Context returns the location at an offset in the program's context.
+func Context(offset int64) Location {
+	return Location{Kind: InContext, Offset: offset}
+}
+
+// Nowhere returns the location of a value that cannot be read.
+func Nowhere(reason string) Location {
+	return Location{Kind: Unavailable, Reason: reason}
+}
+
 // A LocationKind is one way to find a value.
 type LocationKind uint8
 

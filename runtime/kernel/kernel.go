@@ -32,6 +32,10 @@ type Kernel struct {
 	types    *types
 	kallsyms func() (*symbol.Kallsyms, error)
 	tracefs  filesystem
+
+	traceable  func() map[string]bool
+	debugFiles func() ([]DebugFile, error)
+	mapped     []*symbol.ELF
 }
 
 // Open returns the running kernel. It is cheap, and needs no privileges.
@@ -55,6 +59,7 @@ func Open(options Options) (*Kernel, error) {
 		kallsyms: sync.OnceValues(readKallsyms),
 		tracefs:  filesystem{kind: "tracefs", usualPlace: "/sys/kernel/tracing"},
 	}
+	k.traceable, k.debugFiles = sync.OnceValue(k.readTraceable), sync.OnceValues(k.findDebugFiles)
 	k.target = &target.Kernel{
 		Arch:         arch,
 		CPUs:         cpus,
@@ -77,7 +82,12 @@ func (k *Kernel) BTFCache() *btf.Cache {
 
 // Close releases the files and private mounts that k has opened.
 func (k *Kernel) Close() error {
-	return k.tracefs.close()
+	err := k.tracefs.close()
+	for _, file := range k.mapped {
+		err = errors.Join(err, file.Close())
+	}
+	k.mapped = nil
+	return err
 }
 
 // Release returns the kernel's version, as uname -r prints it.

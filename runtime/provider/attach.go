@@ -75,7 +75,11 @@ func (s *Sites) Attach(prog *ebpf.Program, points []Point, options AttachOptions
 	case target.Syscall:
 		err = a.attachSyscalls(points)
 	case target.MultiKprobe:
-		err = a.attachTogether(points)
+		for _, distinct := range byAddress(points) {
+			if err == nil {
+				err = a.attachTogether(distinct)
+			}
+		}
 	default:
 		err = a.attachEach(points)
 	}
@@ -141,6 +145,24 @@ func (a *attacher) attachSyscalls(points []Point) error {
 		return refusal(points[0].Site, err)
 	}
 	return a.record(points, made, nil)
+}
+
+// byAddress splits points so that no group has an address twice: a link finds
+// its cookie by address, and two sites may be names for one function.
+func byAddress(points []Point) (groups [][]Point) {
+	seen := map[uint64]int{}
+	for _, point := range points {
+		address := point.Site.Attach.Address
+		group := seen[address]
+		if address != 0 {
+			seen[address]++
+		}
+		if group == len(groups) {
+			groups = append(groups, nil)
+		}
+		groups[group] = append(groups[group], point)
+	}
+	return groups
 }
 
 // attachTogether makes one multi-kprobe link. The kernel does not say which

@@ -1,10 +1,5 @@
 package provider
 
-import (
-	"slices"
-	"strings"
-)
-
 // foreignEvents are the tracepoints that commonly fire outside the task that
 // they are about: in its waker, in an interrupt, or in a kernel thread.
 const foreignEvents = `
@@ -21,6 +16,14 @@ func isForeignEvent(name string) bool {
 	return matchesAny(foreignEvents, name)
 }
 
-func matchesAny(patterns, name string) bool {
-	return slices.ContainsFunc(strings.Fields(patterns), func(pattern string) bool { return matches(pattern, name) })
+// foreignFunctions are the same for kernel functions.
+const foreignFunctions = `
+	try_to_wake_up ttwu_* wake_up_new_task enqueue_task* activate_task complete_signal
+	blk_account_io_done blk_mq_end_request blk_mq_complete_request blk_update_request bio_endio nvme_complete_rq
+	netif_receive_skb* __netif_receive_skb* napi_* net_rx_action ip_rcv ipv6_rcv ip_local_deliver udp_rcv udpv6_rcv
+	tcp_v4_rcv tcp_v6_rcv tcp_rcv_* tcp_retransmit_* __tcp_retransmit_skb tcp_set_state tcp_finish_connect
+	call_timer_fn process_one_work wb_workfn wb_writeback jbd2_journal_commit_transaction balance_pgdat`
+
+func isForeignFunction(name string) bool {
+	return matchesAny(foreignFunctions, name)
 }

@@ -3,6 +3,7 @@
 package provider
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -18,29 +19,38 @@ import (
 type Sites struct {
 	kernel *kernel.Kernel
 	known  map[siteKey]*target.Site
+	means  means
 }
 
 // A siteKey tells places apart. Copies of a function may share a name.
 type siteKey struct {
 	name    string
 	address uint64
+	inside  bool // it is not the function's entry, though it may be its first instruction
 }
 
 // New returns the sites of a kernel. It reads nothing yet.
 func New(k *kernel.Kernel) *Sites {
-	return &Sites{kernel: k, known: map[siteKey]*target.Site{}}
+	s := &Sites{kernel: k, known: map[siteKey]*target.Site{}}
+	s.means = s.newMeans()
+	return s
 }
 
 // Options say what the sites are wanted for.
 type Options struct {
 	// Span asks for entry sites that all have a Return.
 	Span bool
+
+	listing bool // nothing will be attached
 }
 
 // A Match is what a pattern stands for.
 type Match struct {
 	Sites []*target.Site // at least one; their hooks may differ
-	// Skipped has what a wildcard matched, but cannot be probed.
+	// Named has those of Sites that it is an error for the kernel to refuse. The
+	// rest came by a wildcard, or are among the copies that DWARF tells of.
+	Named []*target.Site
+	// Skipped has what the pattern matched, but cannot be probed.
 	Skipped []Skip
 	// Means says how the sites are probed, for -v: "fentry", "a perf timer".
 	Means string
@@ -59,6 +69,28 @@ type kind struct {
 	pairs   bool   // span takes it
 	instead string // for a kind of return site, the kind that span takes
 	resolve func(*Sites, request) (Match, error)
+}
+
+// entry and exit return the kinds at the two ends of a call.
+func (k kind) entry() string {
+	return cmp.Or(k.instead, k.name)
+}
+
+func (k kind) exit() string {
+	for _, other := range kinds() {
+		if other.instead == k.entry() {
+			return other.name
+		}
+	}
+	return k.name
+}
+
+// asKprobe returns the kind of kprobe for the same end of a call.
+func (k kind) asKprobe() string {
+	if k.instead != "" {
+		return "kretprobe"
+	}
+	return "kprobe"
 }
 
 // A request is a pattern being resolved.
@@ -81,6 +113,12 @@ func kinds() []kind {
 		{name: "syscall", form: "syscall:NAME", pairs: true, resolve: (*Sites).syscalls},
 		{name: "sysret", form: "sysret:NAME", instead: "syscall", resolve: (*Sites).syscalls},
 		{name: "tracepoint", form: "tracepoint:GROUP:NAME", resolve: (*Sites).tracepoints},
+		{name: "rawtracepoint", form: "rawtracepoint:NAME", resolve: (*Sites).rawTracepoints},
+		{name: "kernel", form: "kernel:[MODULE:]FUNC", pairs: true, resolve: (*Sites).functions},
+		{name: "kprobe", form: "kprobe:[MODULE:]FUNC, kprobe:[MODULE:]FUNC+OFFSET or kprobe:FILE.c:LINE", pairs: true, resolve: (*Sites).functions},
+		{name: "kretprobe", form: "kretprobe:[MODULE:]FUNC", instead: "kprobe", resolve: (*Sites).functions},
+		{name: "fentry", form: "fentry:[MODULE:]FUNC", pairs: true, resolve: (*Sites).functions},
+		{name: "fexit", form: "fexit:[MODULE:]FUNC", instead: "fentry", resolve: (*Sites).functions},
 		{name: "interval", form: "interval:s:N, interval:ms:N or interval:us:N", resolve: (*Sites).interval},
 	}
 }
@@ -102,7 +140,11 @@ func (s *Sites) Resolve(pattern string, options Options) (Match, error) {
 	case options.Span && !r.kind.pairs:
 		return Match{}, cannotPair(r)
 	}
-	return r.kind.resolve(s, r)
+	match, err := r.kind.resolve(s, r)
+	if !HasWildcard(pattern) && len(match.Sites) == 1 {
+		match.Named = match.Sites
+	}
+	return match, err
 }
 
 // intern returns the one Site for a place, which create makes on first use.
@@ -128,6 +170,9 @@ func noArgs() []target.Arg {
 
 func cannotPair(r request) error {
 	err := &diag.Error{Message: fmt.Sprintf("span cannot pair %s: it is not the entry of a call", r)}
+	if r.kind.pairs {
+		return err.WithHint("name the function alone")
+	}
 	if r.kind.instead != "" {
 		return err.WithHint(fmt.Sprintf("name the entry: %s:%s", r.kind.instead, r.rest))
 	}
@@ -175,13 +220,13 @@ func foreignSpelling(name string) string {
 }
 
 // IsNoMatch reports whether err says that a well-formed pattern names nothing
-// on this kernel.
+// that this kernel can probe.
 func IsNoMatch(err error) bool {
 	_, is := errors.AsType[noMatchError](err)
 	return is
 }
 
-type noMatchError struct{ report *diag.Error }
+type noMatchError struct{ report error }
 
 func (e noMatchError) Error() string { return e.report.Error() }
 func (e noMatchError) Unwrap() error { return e.report }

@@ -91,13 +91,9 @@ func (s *Sites) syscallSite(call kernel.Syscall) *target.Site {
 	}
 	pair(site, "sysret:"+call.Name, func() target.Arg {
 		// The arguments of sys_exit are the registers and the result.
-		return target.Arg{Name: "ret", Type: s.syscallType("long"), User: true, Loc: inContext(8)}
+		return target.Arg{Name: "ret", Type: s.syscallType("long"), User: true, Loc: target.Context(8)}
 	})
 	return site
-}
-
-func inContext(offset int64) target.Location {
-	return target.Location{Kind: target.InContext, Offset: offset}
 }
 
 func syscallKind(name string) target.SyscallKind {

@@ -111,7 +111,7 @@ func (s *Sites) tracepointSite(fullName string) (*target.Site, error) {
 const commonSize = 8
 
 func (s *Sites) fieldArg(format *kernel.Format, field kernel.Field) target.Arg {
-	arg := target.Arg{Name: field.Name, Type: s.fieldType(field), Loc: inContext(int64(field.Offset))}
+	arg := target.Arg{Name: field.Name, Type: s.fieldType(field), Loc: target.Context(int64(field.Offset))}
 	switch {
 	case field.Shape == kernel.DataLoc:
 		arg.Loc.Kind = target.DataLoc
@@ -120,18 +120,14 @@ func (s *Sites) fieldArg(format *kernel.Format, field kernel.Field) target.Arg {
 	case field.Name == "common_type":
 		arg.Loc = target.Location{Kind: target.Constant, Offset: int64(format.ID)}
 	case field.Name == "common_pid":
-		arg.Loc = unavailable("the kernel fills it in after probes have run; use tid()")
+		arg.Loc = target.Nowhere("the kernel fills it in after probes have run; use tid()")
 	case field.Offset < commonSize:
-		arg.Loc = unavailable("the kernel fills it in after probes have run")
+		arg.Loc = target.Nowhere("the kernel fills it in after probes have run")
 	case field.Size == 0:
-		arg.Loc = unavailable("the tracepoint's format does not give its length")
+		arg.Loc = target.Nowhere("the tracepoint's format does not give its length")
 	}
 	arg.Unnumbered = strings.HasPrefix(field.Name, "common_")
 	return arg
-}
-
-func unavailable(reason string) target.Location {
-	return target.Location{Kind: target.Unavailable, Reason: reason}
 }
 
 // fieldType trusts a type's name only where it agrees with the field's size.

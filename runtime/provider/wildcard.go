@@ -29,3 +29,13 @@ func matches(pattern, name string) bool {
 	}
 	return strings.Trim(pattern[p:], "*") == ""
 }
+
+// matchesAny takes patterns with white space between them.
+func matchesAny(patterns, name string) bool {
+	for pattern := range strings.FieldsSeq(patterns) {
+		if matches(pattern, name) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,183 @@
+package target
+
+import (
+	"slices"
+
+	"github.com/cilium/ebpf/btf"
+)
+
+const (
+	wordSize = 8
+	// maxInRegisters is the size of the largest value that either ABI passes in registers.
+	maxInRegisters = 2 * wordSize
+	// untypedArgs is how many words a function offers by position where its
+	// prototype is unknown, or ends in "...".
+	untypedArgs = 12
+)
+
+// EntryArgs returns a C function's arguments as they lie at its first
+// instruction. With no prototype, they are words with no name and no type.
+func (a *Arch) EntryArgs(proto *btf.FuncProto) []Arg {
+	c := call{arch: a}
+	var args []Arg
+	if proto != nil {
+		// x86-64 passes the place for a large result as a hidden first argument.
+		if a.Name == "amd64" && a.inMemory(proto.Return) {
+			c.registers++
+		}
+		for _, param := range NamedParams(proto) {
+			args = append(args, Arg{Name: param.Name, Type: param.Type, Loc: c.next(param.Type)})
+		}
+	}
+	for (proto == nil || IsVariadic(proto)) && len(args) < untypedArgs {
+		args = append(args, Arg{Loc: c.next(Integer(wordSize, false))})
+	}
+	return args
+}
+
+// ReturnValue returns a C function's result as it lies when the function has
+// returned. With no prototype, it is a word with no type.
+func (a *Arch) ReturnValue(proto *btf.FuncProto) Arg {
+	result := Arg{Name: "ret", Loc: Context(a.CallResult)}
+	if proto == nil {
+		return result
+	}
+	result.Type = proto.Return
+	switch size, _ := btf.Sizeof(proto.Return); {
+	case hasFloat(proto.Return):
+		result.Loc = Nowhere(floatReason)
+	case a.inMemory(proto.Return) && a.Name == "amd64":
+		result.Loc = Location{Kind: Indirect, Register: a.CallResult}
+	case a.inMemory(proto.Return):
+		result.Loc = Nowhere("it is a large struct, and no register has its address once the function has returned")
+	case size > wordSize:
+		result.Loc = InRegisters(a.CallResult, a.CallResultHigh)
+	}
+	return result
+}
+
+// IsVariadic reports whether a prototype ends in "...".
+func IsVariadic(proto *btf.FuncProto) bool {
+	if len(proto.Params) == 0 {
+		return false
+	}
+	_, void := proto.Params[len(proto.Params)-1].Type.(*btf.Void)
+	return void
+}
+
+// NamedParams returns a prototype's parameters without its "...".
+func NamedParams(proto *btf.FuncProto) []btf.FuncParam {
+	if IsVariadic(proto) {
+		return proto.Params[:len(proto.Params)-1]
+	}
+	return proto.Params
+}
+
+// InRegisters returns the location of a value whose two words are in registers.
+func InRegisters(low, high int64) Location {
+	if high == low+wordSize {
+		return Context(low)
+	}
+	return Location{Kind: RegisterPair, Offset: low, Register: high}
+}
+
+// Words returns how many 64-bit words a value of a type takes.
+func Words(typ btf.Type) int {
+	size, _ := btf.Sizeof(typ)
+	return (size + wordSize - 1) / wordSize
+}
+
+const floatReason = "it is passed in floating-point registers"
+
+// A call hands out the places of arguments in order, by the System V ABI of
+// x86-64 or by arm64's procedure call standard.
+type call struct {
+	arch             *Arch
+	registers, slots int // used so far
+}
+
+func (c *call) next(typ btf.Type) Location {
+	arm64, words, wide := c.arch.Name == "arm64", Words(typ), alignment(typ) > wordSize
+	switch {
+	case words == 0:
+		return Location{Kind: Constant}
+	case !c.arch.inMemory(typ) && hasFloat(typ):
+		return Nowhere(floatReason)
+	case !c.arch.inMemory(typ):
+	case !arm64:
+		return c.onStack(words, wide)
+	default:
+		address := c.next(Integer(wordSize, false))
+		if address.Kind != InContext {
+			return Nowhere("it is a large struct whose address is passed on the stack")
+		}
+		return Location{Kind: Indirect, Register: address.Offset}
+	}
+	if arm64 && wide {
+		c.registers += c.registers & 1
+	}
+	free := c.arch.CallArgs[min(c.registers, len(c.arch.CallArgs)):]
+	if words > len(free) {
+		// On x86-64 a later, smaller argument may still take a register.
+		if arm64 {
+			c.registers = len(c.arch.CallArgs)
+		}
+		return c.onStack(words, wide)
+	}
+	c.registers += words
+	if words == 2 {
+		return InRegisters(free[0], free[1])
+	}
+	return Context(free[0])
+}
+
+func (c *call) onStack(words int, wide bool) Location {
+	if wide {
+		c.slots += c.slots & 1
+	}
+	offset := c.arch.ReturnAddressSize + int64(c.slots)*wordSize
+	c.slots += words
+	return Location{Kind: Indirect, Register: c.arch.StackPointer, Offset: offset}
+}
+
+func (a *Arch) inMemory(typ btf.Type) bool {
+	size, _ := btf.Sizeof(typ)
+	return size > maxInRegisters || a.Name == "amd64" && isPacked(typ)
+}
+
+// parts returns the members of a struct or union, or an array's element.
+func parts(typ btf.Type) []btf.Member {
+	switch typ := btf.UnderlyingType(typ).(type) {
+	case *btf.Struct:
+		return typ.Members
+	case *btf.Union:
+		return typ.Members
+	case *btf.Array:
+		return []btf.Member{{Type: typ.Type}}
+	}
+	return nil
+}
+
+func hasFloat(typ btf.Type) bool {
+	_, float := btf.UnderlyingType(typ).(*btf.Float)
+	return float || slices.ContainsFunc(parts(typ), func(m btf.Member) bool { return hasFloat(m.Type) })
+}
+
+func isPacked(typ btf.Type) bool {
+	return slices.ContainsFunc(parts(typ), func(m btf.Member) bool {
+		return isPacked(m.Type) || m.BitfieldSize == 0 && int(m.Offset.Bytes())%alignment(m.Type) != 0
+	})
+}
+
+// alignment is the natural one: BTF does not record attributes.
+func alignment(typ btf.Type) int {
+	members, widest := parts(typ), 1
+	if members == nil {
+		size, _ := btf.Sizeof(typ)
+		return max(size, 1)
+	}
+	for _, m := range members {
+		widest = max(widest, alignment(m.Type))
+	}
+	return widest
+}

@@ -1,0 +1,56 @@
+package kernel
+
+import (
+	"os"
+	"strings"
+
+	"gtr/runtime/symbol"
+)
+
+// ModuleName spells a module's name as the kernel does.
+func ModuleName(name string) string {
+	return strings.ReplaceAll(name, "-", "_")
+}
+
+// LoadedModules returns the names of the modules.
+func LoadedModules() (names []string) {
+	table, _ := os.ReadFile("/proc/modules") // absent from a kernel built without modules
+	for line := range strings.Lines(string(table)) {
+		name, _, _ := strings.Cut(line, " ")
+		names = append(names, name)
+	}
+	return names
+}
+
+// Traceable reports whether a function starts with the call to ftrace that
+// kprobe events and fentry both require. Where the kernel does not list them,
+// every function passes, and attaching tells.
+func (k *Kernel) Traceable(function symbol.Symbol) bool {
+	listed := k.traceable()
+	if listed == nil {
+		return true
+	}
+	names := []symbol.Symbol{function}
+	// The list has only one of the names at an address.
+	if table, err := k.Kallsyms(); err == nil && !table.Hidden() {
+		names = table.At(function.Address)
+	}
+	for _, alias := range names {
+		if listed[alias.Name] && alias.Module == "" || listed[alias.Name+" ["+alias.Module+"]"] {
+			return true
+		}
+	}
+	return false
+}
+
+func (k *Kernel) readTraceable() map[string]bool {
+	text, err := k.tracefs.read("available_filter_functions")
+	if err != nil || text == "" {
+		return nil
+	}
+	listed := make(map[string]bool, strings.Count(text, "\n"))
+	for line := range strings.Lines(text) {
+		listed[strings.TrimSuffix(line, "\n")] = true
+	}
+	return listed
+}

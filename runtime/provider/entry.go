@@ -1,0 +1,118 @@
+package provider
+
+import (
+	"sync"
+
+	"github.com/cilium/ebpf/btf"
+
+	"gtr/compiler/target"
+	"gtr/runtime/symbol"
+)
+
+const untraceable = "the kernel is built so that it cannot be traced"
+
+// perilous functions run while RCU is off, or inside the tracing machinery.
+// Some kernels list them as traceable, and hang when they are.
+const perilous = `arch_cpu_idle* default_idle* rcu_* __rcu_read_* bpf_dispatcher_* migrate_disable migrate_enable`
+
+// addCopies adds the entry, or the return, of every copy of some functions.
+func (f *finder) addCopies(functions []function) error {
+	wild := HasWildcard(f.name)
+	for _, fn := range functions {
+		name := qualified(fn.Module, fn.Name)
+		// For one function, attaching tells sooner than reading the kernel's list.
+		if (wild || len(functions) > 1) && !f.kernel.Traceable(fn.Symbol) {
+			f.skip(name, untraceable)
+			continue
+		}
+		if wild && !f.listing && matchesAny(perilous, fn.Name) {
+			f.skip(name, "probing it can hang the kernel, so it must be named outright")
+			continue
+		}
+		key := siteKey{name: f.kind.entry() + ":" + name, address: fn.Address}
+		if f.known[key] == nil {
+			hook, obstacle := f.chooseHook(fn, len(functions))
+			if obstacle != "" {
+				f.skip(name, obstacle)
+				continue
+			}
+			f.known[key] = f.entrySite(key.name, fn, hook)
+		}
+		site := f.known[key]
+		if f.kind.instead != "" {
+			site = site.Return
+		}
+		f.match.Sites = append(f.match.Sites, site)
+	}
+	if !HasWildcard(f.rest) {
+		f.match.Named = f.match.Sites
+	}
+	return f.addInlined(functions)
+}
+
+func (f *finder) entrySite(name string, fn function, hook target.Hook) *target.Site {
+	arch, debug := f.kernel.Target().Arch, f.debugOf(fn.Module)
+	proto := sync.OnceValue(func() *btf.FuncProto {
+		if proto := f.prototype(fn); proto != nil || debug == nil || fn.isClone() {
+			return proto
+		}
+		return debug.Prototype(fn.Address)
+	})
+	site := &target.Site{
+		Name:    name,
+		Func:    fn.source,
+		Hook:    hook,
+		Foreign: isForeignFunction(fn.source),
+		Attach:  target.Attachment{Symbol: fn.Name, Module: fn.Module, Address: fn.Address},
+		Args: sync.OnceValue(func() []target.Arg {
+			if hook == target.Trampoline {
+				return trampolineArgs(proto())
+			}
+			// A clone follows no calling convention.
+			if fn.isClone() && debug != nil {
+				if args, found := debug.Parameters(fn.Address); found {
+					return args
+				}
+			}
+			return arch.EntryArgs(proto())
+		}),
+	}
+	pair(site, f.kind.exit()+":"+qualified(fn.Module, fn.Name), func() target.Arg {
+		if hook == target.Trampoline {
+			return trampolineResult(proto())
+		}
+		return arch.ReturnValue(proto())
+	})
+	return site
+}
+
+// prototype returns nil unless BTF is sure to mean this copy.
+func (s *Sites) prototype(fn function) *btf.FuncProto {
+	if fn.twin || fn.isClone() {
+		return nil
+	}
+	return s.declaration(fn.Module, fn.Name)
+}
+
+// declaration returns the prototype that BTF has for a function of a module, or nil.
+func (s *Sites) declaration(module, name string) (proto *btf.FuncProto) {
+	named, _ := s.kernel.TypesIn(module, name)
+	for _, typ := range named {
+		if declared, isFunc := typ.(*btf.Func); isFunc {
+			if proto != nil {
+				return nil
+			}
+			proto, _ = declared.Type.(*btf.FuncProto)
+		}
+	}
+	return proto
+}
+
+func (f *finder) debugOf(module string) *symbol.Debug {
+	for _, file := range f.debug {
+		if file.Module == module {
+			return file.Debug
+		}
+	}
+	return nil
+}

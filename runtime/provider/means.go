@@ -1,0 +1,129 @@
+package provider
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/cilium/ebpf/features"
+	"golang.org/x/sys/unix"
+
+	"gtr/compiler/target"
+	"gtr/dsl/diag"
+	"gtr/runtime/kernel"
+	"gtr/runtime/perf"
+)
+
+// means are the ways to probe a kernel function, each tried on first use.
+type means struct {
+	// privileged is false where nothing can be tried. Scripts still compile then.
+	privileged   func() bool
+	kprobes      func() bool
+	multiKprobes func() bool
+	// trampolines returns why fentry and fexit do not work, or "".
+	trampolines func() string
+}
+
+func (s *Sites) newMeans() means {
+	m := means{privileged: sync.OnceValue(func() bool { return kernel.CheckPrivileges() == nil })}
+	m.kprobes = sync.OnceValue(func() bool {
+		_, err := perf.FindKprobePMU()
+		return err == nil
+	})
+	m.multiKprobes = sync.OnceValue(func() bool { return m.kprobes() && m.privileged() && features.HaveBPFLinkKprobeMulti() == nil })
+	m.trampolines = sync.OnceValue(func() string {
+		if _, err := s.kernel.BTFCache().Kernel(); err != nil {
+			return "it has no BTF of its own"
+		}
+		if !m.privileged() {
+			return ""
+		}
+		err := s.tryTrampoline()
+		switch errno, _ := errors.AsType[unix.Errno](err); {
+		case err == nil:
+			return ""
+		case errno == unix.EPERM || errno == unix.EACCES:
+			return "it does not permit them"
+		}
+		return "it is built without them"
+	})
+	return m
+}
+
+// checkMeans fails if the kernel lacks a whole kind of site, and names one that works.
+func (s *Sites) checkMeans(r request) error {
+	lack := &diag.MachineError{Remedy: "tracepoint:, rawtracepoint: and syscall: sites work here; gtr list shows them"}
+	switch entry := r.kind.entry(); {
+	case entry == "fentry" && s.means.trampolines() != "":
+		lack.Problem = fmt.Sprintf("%s: this kernel has no fentry or fexit: %s", r, s.means.trampolines())
+		if s.means.kprobes() {
+			lack.Remedy = fmt.Sprintf("%s:%s works here", r.kind.asKprobe(), r.rest)
+		}
+	case entry == "fentry" || s.means.kprobes():
+		return nil
+	case s.means.trampolines() != "":
+		lack.Problem = fmt.Sprintf("%s: this kernel can probe none of its functions: it has no kprobes, and no fentry", r)
+	case entry == "kprobe":
+		lack.Problem = fmt.Sprintf("%s: this kernel is built without kprobe events", r)
+		lack.Remedy = "kernel:, fentry: and fexit: sites work here"
+	default:
+		return nil
+	}
+	return noMatchError{lack}
+}
+
+// Fentry costs least at each firing, and misses no return. But each site is a
+// program to compile, load and attach, so for many sites kprobes win.
+const (
+	maxTrampolinesBesideMulti = 8
+	maxTrampolines            = 128
+)
+
+// chooseHook picks the means for one of some functions, or says why there is none.
+func (f *finder) chooseHook(fn function, among int) (hook target.Hook, obstacle string) {
+	entry, hook := f.kind.entry(), target.Kprobe
+	if among > 1 && entry != "fentry" && !f.listing && f.means.multiKprobes() {
+		hook = target.MultiKprobe
+	}
+	switch {
+	case entry == "fentry" || !f.means.kprobes():
+		return target.Trampoline, trampolineObstacle(fn, f.prototype(fn))
+	case entry == "kprobe" || f.listing || among > maxTrampolines || hook == target.MultiKprobe && among > maxTrampolinesBesideMulti:
+		return hook, ""
+	}
+	// Older kernels load a program for arguments on the stack, and then cannot attach it.
+	proto := f.prototype(fn)
+	if trampolineObstacle(fn, proto) == "" && argumentWords(proto) <= len(f.kernel.Target().Arch.CallArgs) &&
+		f.means.trampolines() == "" && f.takesTrampoline(fn.Name) {
+		return target.Trampoline, ""
+	}
+	return hook, ""
+}
+
+// describeMeans gives "fentry" for sites of one hook, and else counts each.
+func describeMeans(sites []*target.Site) string {
+	var names, counted []string
+	for _, hook := range []struct {
+		target.Hook
+		entry, exit string
+	}{
+		{target.Trampoline, "fentry", "fexit"},
+		{target.MultiKprobe, "multi-kprobes", "multi-kretprobes"},
+		{target.Kprobe, "kprobes", "kretprobes"},
+	} {
+		using := slices.DeleteFunc(slices.Clone(sites), func(site *target.Site) bool { return site.Hook != hook.Hook })
+		if len(using) == 0 {
+			continue
+		}
+		name := hook.entry
+		if isReturn(using[0]) {
+			name = hook.exit
+		}
+		names, counted = append(names, name), append(counted, fmt.Sprintf("%s for %d", name, len(using)))
+	}
+	if len(names) == 1 {
+		return names[0]
+	}
+	return diag.List(counted, "and")
+}

@@ -1,0 +1,95 @@
+package provider
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/cilium/ebpf/btf"
+
+	"gtr/compiler/target"
+)
+
+// rawPrefix starts the typedef that gives the types of a tracepoint's arguments.
+const rawPrefix = "btf_trace_"
+
+// rawTracepoints resolves rawtracepoint:NAME.
+func (s *Sites) rawTracepoints(r request) (Match, error) {
+	if group, name, grouped := strings.Cut(r.rest, ":"); grouped && group != "" {
+		return Match{}, r.malformed().WithHint("a raw tracepoint has no group: rawtracepoint:" + name)
+	}
+	types := s.kernel.Target().Types
+	if _, err := types.Named(rawPrefix); err != nil {
+		return Match{}, err
+	}
+	names := []string{r.rest}
+	if HasWildcard(r.rest) {
+		names = slices.DeleteFunc(s.rawTracepointNames(), func(name string) bool { return !matches(r.rest, name) })
+	}
+	match := Match{Means: "raw tracepoints"}
+	for _, name := range names {
+		if proto := s.rawPrototype(rawPrefix + name); proto != nil {
+			match.Sites = append(match.Sites, s.rawTracepointSite(name, proto))
+		}
+	}
+	if len(match.Sites) == 0 {
+		return Match{}, noMatch(r, suggest("rawtracepoint:", r.rest, s.rawTracepointNames()))
+	}
+	return match, nil
+}
+
+func (s *Sites) rawTracepointNames() (names []string) {
+	for _, typeName := range s.kernel.Target().Types.Names() {
+		if name, is := strings.CutPrefix(typeName, rawPrefix); is {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// rawPrototype returns that of a function, or of a typedef for a pointer to one.
+// Its first parameter is the tracepoint's own.
+func (s *Sites) rawPrototype(name string) *btf.FuncProto {
+	named, _ := s.kernel.Target().Types.Named(name)
+	for _, typ := range named {
+		if function, is := typ.(*btf.Func); is {
+			typ = function.Type
+		} else if pointer, is := btf.As[*btf.Pointer](typ); is {
+			typ = pointer.Target
+		}
+		if proto, is := typ.(*btf.FuncProto); is && len(proto.Params) > 0 {
+			return proto
+		}
+	}
+	return nil
+}
+
+func (s *Sites) rawTracepointSite(name string, proto *btf.FuncProto) *target.Site {
+	return s.intern(siteKey{name: "rawtracepoint:" + name}, func() *target.Site {
+		return &target.Site{
+			Name:    "rawtracepoint:" + name,
+			Func:    name,
+			Hook:    target.RawTracepoint,
+			Foreign: isForeignEvent(name),
+			Attach:  target.Attachment{Symbol: name},
+			Args: sync.OnceValue(func() (args []target.Arg) {
+				for i, param := range s.withNames(name, proto).Params[1:] {
+					args = append(args, target.Arg{Name: param.Name, Type: param.Type, Loc: target.Context(8 * int64(i))})
+				}
+				return args
+			}),
+		}
+	})
+}
+
+// withNames looks among the functions that the kernel makes for a tracepoint,
+// since a typedef does not name its parameters.
+func (s *Sites) withNames(tracepoint string, proto *btf.FuncProto) *btf.FuncProto {
+	for _, prefix := range []string{"__traceiter_", "__probestub_", "__bpf_trace_"} {
+		if named := s.rawPrototype(prefix + tracepoint); named != nil && len(named.Params) == len(proto.Params) {
+			return named
+		}
+	}
+	return proto
+}

@@ -1,0 +1,143 @@
+package provider
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+
+	"gtr/compiler/target"
+	"gtr/compiler/types"
+	"gtr/dsl/diag"
+	"gtr/runtime/kernel"
+)
+
+// A Finding is one line of gtr info.
+type Finding struct{ Topic, Text string }
+
+// Report tries what this kernel and these privileges allow.
+func (s *Sites) Report() []Finding {
+	machine := s.kernel.Target()
+	_, noTypes := machine.Types.Named("task_struct")
+	names, noTracepoints := s.kernel.Tracepoints()
+	findings := []Finding{
+		{"kernel", fmt.Sprintf("%s on %s, %d possible CPUs", kernel.Release(), machine.Arch.Name, machine.CPUs)},
+		{"privileges", verdict(kernel.CheckPrivileges(), "enough to trace")},
+		{"lockdown", lockdown()},
+		{"pid namespace", choose(machine.PIDNamespace.Nested, "nested: scripts see its numbers, and 0 for a task outside it", "the initial one")},
+		{"types (BTF)", verdict(noTypes, "yes")},
+		{"DWARF", s.debugFinding()},
+		{"symbols", s.symbolFinding()},
+		{"tracefs", s.tracefsFinding()},
+		{"syscall, sysret", fmt.Sprintf("yes, %d calls", len(kernel.Syscalls(machine.Arch.Name)))},
+		{"tracepoint", verdict(noTracepoints, fmt.Sprintf("yes, %d", len(names)))},
+		{"rawtracepoint", verdict(noTypes, "yes")},
+		{"interval", "yes"},
+	}
+	return append(append(findings, s.meansFindings()...), s.silentLosses()...)
+}
+
+func choose(condition bool, yes, no string) string {
+	if condition {
+		return yes
+	}
+	return no
+}
+
+func verdict(err error, otherwise string) string {
+	if lack, is := errors.AsType[*diag.MachineError](err); is && lack.Remedy != "" {
+		return fmt.Sprintf("no: %s; %s", lack.Problem, lack.Remedy)
+	}
+	if err != nil {
+		return "no: " + err.Error()
+	}
+	return otherwise
+}
+
+func lockdown() string {
+	modes, err := os.ReadFile("/sys/kernel/security/lockdown")
+	current := regexp.MustCompile(`\[(\w+)]`).FindSubmatch(modes)
+	switch {
+	case err != nil || current == nil:
+		return "none is shown"
+	case string(current[1]) == "confidentiality":
+		return "confidentiality: the kernel refuses kprobes, and reading its memory"
+	}
+	return string(current[1])
+}
+
+func (s *Sites) debugFinding() string {
+	files, err := s.kernel.DebugFiles()
+	if len(files) == 0 {
+		return verdict(err, "no: source lines, locals and inlined copies need the kernel's debug package, or --vmlinux FILE")
+	}
+	return fmt.Sprintf("%s, and %d of %d loaded modules", files[0].Path, len(files)-1, len(kernel.LoadedModules()))
+}
+
+func (s *Sites) symbolFinding() string {
+	table, err := s.kernel.Kallsyms()
+	if err == nil && table.Hidden() {
+		err = kernel.HiddenAddresses()
+	}
+	if err != nil {
+		return verdict(err, "")
+	}
+	return fmt.Sprintf("yes, %d", len(table.All()))
+}
+
+func (s *Sites) tracefsFinding() string {
+	place, err := s.kernel.Tracefs()
+	return verdict(err, choose(place == "", "not mounted; gtr reads a private mount", "mounted on "+place))
+}
+
+func (s *Sites) meansFindings() []Finding {
+	const untried = "not tried, for want of privileges"
+	kprobes, multi, obstacle := s.means.kprobes(), s.means.multiKprobes(), s.means.trampolines()
+	fentry, multiText := choose(obstacle == "", "yes", "no: "+obstacle), choose(multi, "yes", "no")
+	var uses []string
+	switch {
+	case obstacle != "":
+	case multi:
+		uses = append(uses, fmt.Sprintf("fentry for up to %d functions", maxTrampolinesBesideMulti))
+	case kprobes:
+		uses = append(uses, fmt.Sprintf("fentry for up to %d functions", maxTrampolines))
+	default:
+		uses = append(uses, "fentry")
+	}
+	if kprobes {
+		uses = append(uses, choose(multi, "multi-kprobes", "kprobes"))
+	}
+	chosen := choose(len(uses) > 0, "yes, by "+strings.Join(uses, ", else "), "no: it needs kprobes or fentry")
+	if !s.means.privileged() {
+		fentry, multiText, chosen = untried, untried, untried
+	}
+	return []Finding{
+		{"kprobe, kretprobe", choose(kprobes, "yes", "no: the kernel is built without kprobe events")},
+		{"multi-kprobes", multiText},
+		{"fentry, fexit", fentry},
+		{"kernel:", chosen},
+	}
+}
+
+// silentLosses names the firings that the kernel drops without counting them.
+func (s *Sites) silentLosses() []Finding {
+	dropped := "a timer's firing"
+	if !s.countsMisses() {
+		dropped = "the firing of a tracepoint, kprobe or timer"
+	}
+	return []Finding{{"drops silently", dropped + " on a CPU that is running another such probe, or a system call on a BPF map"}}
+}
+
+// countsMisses goes by a field that came with the counting, in Linux 6.7.
+func (s *Sites) countsMisses() bool {
+	info, _ := target.ParseType(withoutSuggestions{s.kernel.Target().Types}, "struct bpf_link_info")
+	for _, name := range []string{"kprobe_multi", "missed"} {
+		if info == nil {
+			return false
+		}
+		member, _ := types.FindMember(info, name)
+		info = member.Type
+	}
+	return info != nil
+}

@@ -1,0 +1,190 @@
+package symbol
+
+import (
+	"debug/dwarf"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cilium/ebpf/btf"
+	"github.com/go-delve/delve/pkg/dwarf/frame"
+
+	"gtr/compiler/target"
+)
+
+// DebugOptions tie a file's DWARF to the code that runs.
+type DebugOptions struct {
+	Arch   *target.Arch
+	Layout Layout
+	// Known returns the types that BTF has under a name. One that agrees with a
+	// type of the DWARF stands for it, and for all that it leads to.
+	Known func(name string) []btf.Type
+}
+
+// A Debug is the DWARF of one file of C code, of version 2 to 5. It takes and
+// gives addresses in memory, reads on first use, and is safe for concurrent use.
+type Debug struct {
+	*ELF
+	load func() (*debugData, error)
+}
+
+// NewDebug returns the DWARF of a file.
+func NewDebug(file *ELF, options DebugOptions) *Debug {
+	return &Debug{ELF: file, load: sync.OnceValues(func() (*debugData, error) { return loadDebug(file, options) })}
+}
+
+// A Place is an instruction, and what the source has in scope there.
+type Place struct {
+	Func    string
+	Address uint64
+	// Args returns the function's parameters, and at a source line its locals too.
+	Args func() []target.Arg
+}
+
+func (d *Debug) failure(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cannot read the DWARF of %s: %w", d.Path, err)
+}
+
+type debugData struct {
+	*dwarf.Data
+	arch     *target.Arch
+	bias     uint64
+	sections map[string][]byte // by name, without ".debug_"
+	units    []unit
+	types    *cTypes
+	frames   func() frame.FrameDescriptionEntries
+}
+
+// A unit is what one source file was compiled to.
+type unit struct {
+	*dwarf.Entry
+	version uint64
+	bytes   []byte
+}
+
+func loadDebug(file *ELF, options DebugOptions) (*debugData, error) {
+	at, err := file.place(options.Layout)
+	if err != nil {
+		return nil, err
+	}
+	s := map[string][]byte{}
+	later := []string{"addr", "line_str", "str_offsets", "rnglists"}
+	for _, name := range append([]string{"abbrev", "info", "line", "ranges", "str", "loc", "loclists", "frame"}, later...) {
+		if s[name], err = file.relocated(".debug_"+name, at); err != nil {
+			return nil, err
+		}
+	}
+	d := &debugData{arch: options.Arch, bias: at.bias, sections: s}
+	if d.Data, err = dwarf.New(s["abbrev"], nil, nil, s["info"], s["line"], nil, s["ranges"], s["str"]); err != nil {
+		return nil, err
+	}
+	for _, name := range later {
+		if err := d.AddSection(".debug_"+name, s[name]); err != nil {
+			return nil, err
+		}
+	}
+	d.types = &cTypes{data: d, known: options.Known, made: map[dwarf.Offset]btf.Type{}}
+	d.frames = sync.OnceValue(func() frame.FrameDescriptionEntries { return parseFrames(s["frame"]) })
+	return d, d.findUnits()
+}
+
+func (d *debugData) findUnits() error {
+	const lengthSize, version4Header, version5Header = 4, 11, 12
+	info := d.sections["info"]
+	for c := (cursor{data: info}); len(c.data) > 0; {
+		start := len(info) - len(c.data)
+		u := unit{bytes: c.take(c.fixed(lengthSize))}
+		if c.overrun {
+			return errors.New("a unit is cut short, or is in the 64-bit format")
+		}
+		header := version4Header
+		if u.version = cursorAt(u.bytes, 0).fixed(2); u.version >= 5 {
+			header = version5Header
+		}
+		if u.Entry = d.entry(dwarf.Offset(start + header)); u.Entry != nil {
+			d.units = append(d.units, u)
+		}
+	}
+	return nil
+}
+
+// entry returns nil if there is none at the offset.
+func (d *debugData) entry(offset dwarf.Offset) *dwarf.Entry {
+	r := d.Reader()
+	r.Seek(offset)
+	e, _ := r.Next()
+	return e
+}
+
+// children returns the entries directly inside one.
+func (d *debugData) children(parent *dwarf.Entry) (children []*dwarf.Entry) {
+	if !parent.Children {
+		return nil
+	}
+	r := d.Reader()
+	r.Seek(parent.Offset)
+	_, _ = r.Next() // the parent again
+	for {
+		e, _ := r.Next()
+		if e == nil || e.Tag == 0 {
+			return children
+		}
+		children = append(children, e)
+		r.SkipChildren()
+	}
+}
+
+// maxOrigins bounds a chain of references, which a damaged file may make a loop.
+const maxOrigins = 8
+
+// origin returns the declaration that an inlined or cloned entry is a copy of,
+// or else the entry itself.
+func (d *debugData) origin(e *dwarf.Entry) *dwarf.Entry {
+	for range maxOrigins {
+		offset, isCopy := e.Val(dwarf.AttrAbstractOrigin).(dwarf.Offset)
+		if !isCopy {
+			break
+		}
+		next := d.entry(offset)
+		if next == nil {
+			break
+		}
+		e = next
+	}
+	return e
+}
+
+func nameOf(e *dwarf.Entry) string {
+	name, _ := e.Val(dwarf.AttrName).(string)
+	return name
+}
+
+func numberOf(e *dwarf.Entry, attr dwarf.Attr) int64 {
+	n, _ := e.Val(attr).(int64)
+	return n
+}
+
+// collect searches units on all CPUs, and returns what it finds in their order.
+func collect[T any](units []unit, search func(unit) ([]T, error)) ([]T, error) {
+	found, errs := make([][]T, len(units)), make([]error, len(units))
+	var next atomic.Int64
+	var group sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) {
+		group.Go(func() {
+			for i := next.Add(1) - 1; i < int64(len(units)); i = next.Add(1) - 1 {
+				found[i], errs[i] = search(units[i])
+			}
+		})
+	}
+	group.Wait()
+	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
+		return nil, errs[i]
+	}
+	return slices.Concat(found...), nil
+}

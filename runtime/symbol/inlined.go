@@ -1,0 +1,141 @@
+package symbol
+
+import (
+	"bytes"
+	"debug/dwarf"
+	"encoding/binary"
+	"slices"
+
+	"gtr/compiler/target"
+)
+
+// Inlined returns the first instruction of each inlined call of some functions.
+func (d *Debug) Inlined(names []string) ([]Place, error) {
+	references, narrowed := d.references(names)
+	if narrowed && len(references) == 0 {
+		return nil, nil
+	}
+	data, err := d.load()
+	if err != nil {
+		return nil, d.failure(err)
+	}
+	wanted := map[string]bool{}
+	for _, name := range names {
+		wanted[name] = true
+	}
+	places, err := collect(data.units, func(u unit) ([]Place, error) {
+		if narrowed && !slices.ContainsFunc(references, func(reference []byte) bool { return bytes.Contains(u.bytes, reference) }) {
+			return nil, nil
+		}
+		return data.inlinedIn(u, wanted)
+	})
+	return places, d.failure(err)
+}
+
+// maxNarrowing is the number of names for which a search of the bytes beats parsing them.
+const maxNarrowing = 32
+
+// references returns bytes of which a unit must have some to speak of any of the
+// names: a name's offset among the strings, or a short name itself. This saves
+// parsing most units. In a file that is not linked, only their number counts.
+func (d *Debug) references(names []string) (references [][]byte, narrowed bool) {
+	pool, err := d.contents(d.file.Section(".debug_str"))
+	if err != nil || len(names) > maxNarrowing || d.file.Section(".debug_str_offsets") != nil {
+		return nil, false
+	}
+	const offsetSize = 4
+	for _, name := range names {
+		text := []byte(name + "\x00")
+		if len(text) <= offsetSize {
+			references = append(references, text)
+		}
+		// A linker lets a string share the tail of a longer one.
+		for from := 0; ; from += len(text) {
+			at := bytes.Index(pool[from:], text)
+			if at < 0 {
+				break
+			}
+			from += at
+			references = append(references, binary.LittleEndian.AppendUint32(nil, uint32(from)))
+		}
+	}
+	return references, true
+}
+
+func (d *debugData) inlinedIn(u unit, wanted map[string]bool) (places []Place, err error) {
+	functions := d.functions(u)
+	isWanted := map[dwarf.Offset]bool{}
+	// After link-time optimisation, clang's units inline from each other.
+	possible := d.sections["str_offsets"] != nil
+	for _, e := range functions {
+		isWanted[e.Offset] = wanted[nameOf(d.origin(e))]
+		possible = possible || isWanted[e.Offset] && e.Val(dwarf.AttrInline) != nil
+	}
+	if !possible {
+		return nil, nil
+	}
+	copiesWanted := func(e *dwarf.Entry) bool {
+		offset, _ := e.Val(dwarf.AttrAbstractOrigin).(dwarf.Offset)
+		if _, seen := isWanted[offset]; !seen {
+			isWanted[offset] = wanted[nameOf(d.origin(e))]
+		}
+		return isWanted[offset]
+	}
+	for _, function := range functions {
+		if _, hasCode := d.entryOf(function); !hasCode {
+			continue
+		}
+		err := d.walk(function, func(nest []*dwarf.Entry) {
+			call := nest[len(nest)-1]
+			if call.Tag != dwarf.TagInlinedSubroutine || !copiesWanted(call) || d.isOwnPart(nest) {
+				return
+			}
+			if pc, hasCode := d.entryOf(call); hasCode {
+				s := scope{data: d, unit: u, pc: pc, blocks: []*dwarf.Entry{function, call}}
+				places = append(places, s.place(1, func() []target.Arg { return s.parameters(1, true) }))
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return places, nil
+}
+
+// isOwnPart reports whether an inlined call is no call at all. GCC splits a
+// function in two and may join it again, which reads as a call to itself from
+// the line that declares it.
+func (d *debugData) isOwnPart(nest []*dwarf.Entry) bool {
+	call := nest[len(nest)-1]
+	callee := d.origin(call)
+	for _, outer := range slices.Backward(nest[:len(nest)-1]) {
+		if isCall(outer) {
+			line := numberOf(call, dwarf.AttrCallLine)
+			return d.origin(outer).Offset == callee.Offset && (line == 0 || line == numberOf(callee, dwarf.AttrDeclLine))
+		}
+	}
+	return false
+}
+
+// walk visits all that is inside an entry, each with the entries around it.
+func (d *debugData) walk(root *dwarf.Entry, visit func(nest []*dwarf.Entry)) error {
+	r := d.Reader()
+	r.Seek(root.Offset)
+	var nest []*dwarf.Entry
+	for {
+		e, err := r.Next()
+		if err != nil || e == nil {
+			return err
+		}
+		if e.Tag != 0 {
+			nest = append(nest, e)
+			visit(nest)
+		}
+		if !e.Children && len(nest) > 0 {
+			nest = nest[:len(nest)-1]
+		}
+		if len(nest) == 0 {
+			return nil
+		}
+	}
+}

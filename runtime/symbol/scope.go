@@ -1,0 +1,169 @@
+package symbol
+
+import (
+	"debug/dwarf"
+	"slices"
+	"sync"
+
+	"github.com/cilium/ebpf/btf"
+
+	"gtr/compiler/target"
+)
+
+// A scope is the nest of blocks around an instruction: first the function whose
+// code it is, then the inlined calls and lexical blocks, from the outside in.
+type scope struct {
+	data   *debugData
+	unit   unit
+	pc     uint64 // as the file has it
+	blocks []*dwarf.Entry
+}
+
+func isBlock(e *dwarf.Entry) bool {
+	return e.Tag == dwarf.TagLexDwarfBlock || isCall(e)
+}
+
+func isCall(e *dwarf.Entry) bool {
+	return e.Tag == dwarf.TagSubprogram || e.Tag == dwarf.TagInlinedSubroutine
+}
+
+// covers counts an empty range too: a block's first statements may come before
+// any instruction that is its own.
+func (d *debugData) covers(e *dwarf.Entry, pc uint64) bool {
+	ranges, _ := d.Ranges(e)
+	return slices.ContainsFunc(ranges, func(r [2]uint64) bool { return r[0] <= pc && pc < r[1] || r[0] == pc })
+}
+
+// entryOf returns the first instruction of a function or of an inlined call.
+func (d *debugData) entryOf(e *dwarf.Entry) (pc uint64, found bool) {
+	if pc, isAddress := e.Val(dwarf.AttrEntrypc).(uint64); isAddress {
+		return pc, true
+	}
+	ranges, _ := d.Ranges(e)
+	if len(ranges) == 0 {
+		return 0, false
+	}
+	return ranges[0][0] + uint64(numberOf(e, dwarf.AttrEntrypc)), true
+}
+
+// scopesAt returns the scopes of some instructions of a unit. An instruction has
+// several where the statements of several blocks start at it.
+func (d *debugData) scopesAt(u unit, pcs ...uint64) (scopes []scope) {
+	var descend func(s scope, inside []*dwarf.Entry)
+	descend = func(s scope, inside []*dwarf.Entry) {
+		innermost := len(s.blocks) > 0
+		for _, e := range inside {
+			if isBlock(e) && d.covers(e, s.pc) {
+				innermost = false
+				descend(scope{d, u, s.pc, append(slices.Clip(s.blocks), e)}, d.children(e))
+			}
+		}
+		if innermost {
+			scopes = append(scopes, s)
+		}
+	}
+	functions := d.functions(u)
+	for _, pc := range pcs {
+		descend(scope{data: d, unit: u, pc: pc}, functions)
+	}
+	return scopes
+}
+
+// functions returns those that a unit declares or defines.
+func (d *debugData) functions(u unit) []*dwarf.Entry {
+	return slices.DeleteFunc(d.children(u.Entry), func(e *dwarf.Entry) bool { return !isCall(e) })
+}
+
+// scopeAt returns the scope of an address in memory.
+func (d *Debug) scopeAt(address uint64) (scope, bool) {
+	data, err := d.load()
+	if err != nil {
+		return scope{}, false
+	}
+	pc := address - data.bias
+	for _, u := range data.units {
+		if !data.covers(u.Entry, pc) {
+			continue
+		}
+		if scopes := data.scopesAt(u, pc); len(scopes) > 0 {
+			return scopes[0], true
+		}
+	}
+	return scope{}, false
+}
+
+// Prototype returns the declaration of the function around an address, or nil.
+func (d *Debug) Prototype(address uint64) *btf.FuncProto {
+	s, found := d.scopeAt(address)
+	if !found {
+		return nil
+	}
+	return s.data.types.prototype(s.data.origin(s.blocks[0]))
+}
+
+// Parameters returns those of the function that starts at an address, wherever
+// the compiler has put them.
+func (d *Debug) Parameters(address uint64) ([]target.Arg, bool) {
+	s, found := d.scopeAt(address)
+	if !found {
+		return nil, false
+	}
+	return s.parameters(0, true), true
+}
+
+// Variables returns the parameters and locals of the function around an address,
+// and not those of a call that is inlined there.
+func (d *Debug) Variables(address uint64) ([]target.Arg, bool) {
+	s, found := d.scopeAt(address)
+	if !found {
+		return nil, false
+	}
+	return s.variables(0), true
+}
+
+// place returns the scope's instruction, as part of the call at blocks[call].
+func (s scope) place(call int, args func() []target.Arg) Place {
+	return Place{Func: nameOf(s.data.origin(s.blocks[call])), Address: s.pc + s.data.bias, Args: sync.OnceValue(args)}
+}
+
+// parameters returns those of blocks[call] in the order of its declaration. A
+// copy lists them in any order, and may leave some out.
+func (s scope) parameters(call int, atEntry bool) (args []target.Arg) {
+	copies := map[dwarf.Offset]*dwarf.Entry{}
+	for _, e := range s.data.children(s.blocks[call]) {
+		if e.Tag == dwarf.TagFormalParameter {
+			copies[s.data.origin(e).Offset] = e
+		}
+	}
+	for _, declared := range s.data.children(s.data.origin(s.blocks[call])) {
+		if declared.Tag == dwarf.TagFormalParameter {
+			args = append(args, target.Arg{Name: nameOf(declared), Type: s.data.types.of(declared), Loc: s.locate(copies[declared.Offset], atEntry)})
+		}
+	}
+	return args
+}
+
+// variables returns the parameters of blocks[call], then its locals in scope. An
+// inner one takes the place of an outer one with its name.
+func (s scope) variables(call int) []target.Arg {
+	args := s.parameters(call, false)
+	for i, block := range s.blocks[call:] {
+		if i > 0 && isCall(block) {
+			break
+		}
+		for _, e := range s.data.children(block) {
+			declared := s.data.origin(e)
+			if e.Tag != dwarf.TagVariable || nameOf(declared) == "" || declared.Val(dwarf.AttrArtificial) != nil || declared.Val(dwarf.AttrDeclaration) != nil {
+				continue
+			}
+			local := target.Arg{Name: nameOf(declared), Type: s.data.types.of(declared), Unnumbered: true, Loc: s.locate(e, false)}
+			if outer := slices.IndexFunc(args, func(arg target.Arg) bool { return arg.Name == local.Name }); outer >= 0 {
+				local.Unnumbered = args[outer].Unnumbered
+				args[outer] = local
+			} else {
+				args = append(args, local)
+			}
+		}
+	}
+	return args
+}

@@ -18,8 +18,8 @@ func markRange(from, to int64) {
 	}
 }
 
-// markInThreads pins the threads to the allowed CPUs in turn.
-func markInThreads(threads int, calls int64) error {
+// inThreads does work in new threads, which it pins to the allowed CPUs in turn.
+func inThreads(threads int, work func()) error {
 	var allowed unix.CPUSet
 	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
 		return err
@@ -38,7 +38,7 @@ func markInThreads(threads int, calls int64) error {
 			var one unix.CPUSet
 			one.Set(cpus[i%len(cpus)])
 			errs[i] = unix.SchedSetaffinity(0, &one)
-			markRange(0, calls)
+			work()
 		})
 	}
 	group.Wait()

@@ -13,10 +13,13 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // MarkerFD is the descriptor in every marker.
@@ -80,12 +83,20 @@ func (w *workload) do(s step) error {
 			markRange(0, 100)
 			time.Sleep(200 * time.Microsecond)
 		}
-	case "open": // open=PATH
-		openAt([]byte(s.text + "\x00"))
+	case "open": // open=PATH, in which \0 is a NUL
+		openAt(unescape(s.text + `\0`))
+	case "write": // write=TEXT to MarkerFD, likewise
+		_, _ = syscall.Write(MarkerFD, unescape(s.text))
+	case "print": // print=TEXT
+		fmt.Println(s.text)
+	case "exec": // becomes a workload with the inner steps
+		self, err := exec.LookPath(os.Args[0])
+		if err != nil {
+			return err
+		}
+		return syscall.Exec(self, append(os.Args[:1:1], s.inner...), os.Environ())
 	case "untouched": // untouched=PATH opens it from a page that is not mapped in yet
 		return openUntouched(s.text)
-	case "long-rename": // renames a path of 4095 a's to one of 4095 b's
-		_ = syscall.Rename(strings.Repeat("a", 4095), strings.Repeat("b", 4095))
 	case "spawn":
 		child := exec.Command(os.Args[0], s.inner...)
 		child.Stdout, child.Stderr = os.Stdout, os.Stderr
@@ -121,7 +132,14 @@ func doNumeric(s step) error {
 	case "calls": // calls=N makes the markers from 0 to N-1
 		markRange(0, n[0])
 	case "threads": // threads=T,N does calls=N in each of T new threads, on all CPUs
-		return markInThreads(int(n[0]), n[1])
+		return inThreads(int(n[0]), func() { markRange(0, n[1]) })
+	case "renames": // renames=N tries N times on each CPU to rename 4095 a's to 4095 b's
+		from, to := strings.Repeat("a", 4095), strings.Repeat("b", 4095)
+		return inThreads(runtime.NumCPU(), func() {
+			for range n[0] {
+				_ = unix.Renameat2(MarkerFD, from, MarkerFD, to, 0)
+			}
+		})
 	case "sleep": // sleep=MILLISECONDS
 		time.Sleep(time.Duration(n[0]) * time.Millisecond)
 	case "exit": // exit=STATUS
@@ -133,6 +151,8 @@ func doNumeric(s step) error {
 	}
 	return nil
 }
+
+func unescape(text string) []byte { return []byte(strings.ReplaceAll(text, `\0`, "\x00")) }
 
 func exists(path string) bool {
 	_, err := os.Stat(path)

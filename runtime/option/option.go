@@ -40,25 +40,52 @@ type Set struct {
 	declared []Option
 	// isSwitch has every option known so far, and whether it goes without a value.
 	isSwitch map[string]bool
+	// open says that a module, or a name that is computed, may add others.
+	open bool
 }
 
 // NewSet knows the options that a script declares with a literal name before it
 // has run, which is when gtr must tell them from its own flags.
 func NewSet(script *syntax.Function) *Set {
 	s := &Set{isSwitch: map[string]bool{}}
+	understood := map[*syntax.Name]bool{}
 	syntax.Walk(script, func(n syntax.Node) bool {
-		call, ok := n.(*syntax.Call)
-		if !ok || call.Method != nil || len(call.Args) == 0 {
-			return true
-		}
-		callee, _ := call.Func.(*syntax.Name)
-		if name, ok := call.Args[0].(*syntax.String); ok && callee != nil && callee.Name == "option" {
-			_, s.isSwitch[name.Value] = call.Args[min(1, len(call.Args)-1)].(*syntax.Bool)
+		switch n := n.(type) {
+		case *syntax.Call:
+			switch callee, literal := literalCall(n); {
+			case callee == nil:
+			case callee.Name == "option":
+				_, s.isSwitch[literal] = n.Args[min(1, len(n.Args)-1)].(*syntax.Bool)
+				understood[callee] = true
+			case callee.Name == "require":
+				understood[callee] = literal == "linux" || literal == "json"
+			}
+		case *syntax.Name:
+			canDeclare := slices.Contains([]string{"option", "require", "dofile", "load", "loadfile", "_G"}, n.Name)
+			s.open = s.open || canDeclare && n.Var == nil && !understood[n]
 		}
 		return true
 	})
 	return s
 }
+
+// literalCall matches global("literal", ...).
+func literalCall(call *syntax.Call) (global *syntax.Name, literal string) {
+	callee, isName := call.Func.(*syntax.Name)
+	if !isName || callee.Var != nil || call.Method != nil || len(call.Args) == 0 {
+		return nil, ""
+	}
+	if text, ok := call.Args[0].(*syntax.String); ok {
+		return callee, text.Value
+	}
+	return nil, ""
+}
+
+// AllKnown reports whether the script's text shows all the options that it can have.
+func (s *Set) AllKnown() bool { return !s.open }
+
+// AllDeclared reports whether the script can declare no more options.
+func (s *Set) AllDeclared() bool { return s.AllKnown() && len(s.declared) == len(s.isSwitch) }
 
 // Spell returns an option's name as it is typed.
 func Spell(name string) string {
@@ -175,9 +202,9 @@ func (o Option) parse(u use) (capture.Value, error) {
 	return nil, &UsageError{Problem: fmt.Sprintf("%s takes %s, not %q", Spell(o.Name), wanted, u.value)}
 }
 
-// CheckAllKnown returns a *UsageError for the first word that looks like an
+// CheckWords returns a *UsageError for the first word that looks like an
 // option and is none. Near misses are sought among flags too.
-func (s *Set) CheckAllKnown(flags []string) error {
+func (s *Set) CheckWords(flags []string) error {
 	_, rest := s.split()
 	i := slices.IndexFunc(rest, IsFlag)
 	if i < 0 {

@@ -19,11 +19,14 @@ type Log struct {
 	Results *Output
 }
 
-// Printf writes a line that no flag hides.
-func (l *Log) Printf(format string, args ...any) {
+// Write writes text that no flag hides.
+func (l *Log) Write(text []byte) (int, error) {
 	_ = l.Results.Flush() // reported when the run ends
-	_, _ = fmt.Fprintf(l.To, format+"\n", args...)
+	return l.To.Write(text)
 }
+
+// Printf writes a line that no flag hides.
+func (l *Log) Printf(format string, args ...any) { _, _ = fmt.Fprintf(l, format+"\n", args...) }
 
 // Notice writes a line unless Quiet.
 func (l *Log) Notice(format string, args ...any) {

@@ -1,0 +1,87 @@
+package tracee
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestMain(m *testing.M) {
+	LaunchIfAsked(os.Args)
+	os.Exit(m.Run())
+}
+
+func hold(t *testing.T, argv ...string) *Command {
+	t.Helper()
+	c, err := Hold(argv)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(c.Close)
+	return c
+}
+
+func TestACommandRunsOnlyOnceReleased(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "pid")
+	argv := []string{"sh", "-c", `echo $$ >"$0"; exit 3`, file}
+	hold(t, argv...).Close()
+	c := hold(t, argv...)
+	err := c.Release(func() {
+		if _, err := os.Stat(file); err == nil {
+			t.Error("a command ran before its release")
+		}
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	<-c.Done()
+	pid, _ := os.ReadFile(file)
+	if status, ended := c.Status(); !ended || status != 3 || string(pid) != fmt.Sprintln(c.PID()) {
+		t.Errorf("process %d ran as %q, with status %d", c.PID(), pid, status)
+	}
+}
+
+func TestAFailedExecSaysWhy(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "script")
+	if err := os.WriteFile(file, []byte("#!/no/such/shell\n"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	if err := hold(t, file).Release(func() {}); err == nil || !strings.Contains(err.Error(), "interpreter does not exist") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestMarkFindsDescendantsOnlyIfAsked(t *testing.T) {
+	parent := exec.Command("sh", "-c", `sh -c 'echo $$; read line'; true`)
+	input, _ := parent.StdinPipe()
+	output, _ := parent.StdoutPipe()
+	if err := parent.Start(); err != nil {
+		t.Fatal(err)
+	}
+	var child int
+	if _, err := fmt.Fscan(bufio.NewReader(output), &child); err != nil {
+		t.Fatal(err)
+	}
+	p, err := Find(parent.Process.Pid)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer p.Close()
+	for descendants, want := range map[bool]int{false: 1, true: 2} {
+		marked := map[int]bool{}
+		err := p.Mark(descendants, func(tid int) (fresh bool) {
+			fresh, marked[tid] = !marked[tid], true
+			return fresh
+		})
+		if err != nil || len(marked) != want || !marked[p.PID()] || marked[child] != descendants {
+			t.Errorf("with descendants %v, marked %v: %v", descendants, marked, err)
+		}
+	}
+	_ = input.Close()
+	<-p.Done()
+	_ = parent.Wait()
+}

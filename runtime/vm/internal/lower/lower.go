@@ -1,0 +1,272 @@
+// Package lower turns a resolved Lua 5.4 tree into gopher-lua prototypes.
+//
+// gopher-lua is Lua 5.1 with float64 numbers, and its compiler gets some shapes
+// wrong, so only a small part of its language is emitted:
+//
+//   - Operators, table constructors, loop steps and stores under a computed key
+//     are calls of Go helpers.
+//   - A local that is both captured and reassigned lives in a cell, a table of
+//     one item. Upvalues thus never change, and closing one early is harmless.
+//   - Every variable has a name of its own, and is assigned only from a temporary.
+//   - A number in the emitted tree is an index into a pool of Go values, which
+//     replace the indexes after compiling.
+//   - A line in the emitted tree is an index into a list of source nodes.
+package lower
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+
+	lua "github.com/yuin/gopher-lua"
+	"github.com/yuin/gopher-lua/ast"
+
+	"gtr/dsl/diag"
+	"gtr/dsl/syntax"
+)
+
+// SourceName is the source of every prototype, as gopher-lua's own errors name it.
+const SourceName = "\x00lowered"
+
+// EnvName is the upvalue that holds the environment's cell, in a chunk that mentions _ENV.
+const EnvName = "_ENV"
+
+// What gopher-lua's instructions have room for. It checks none of these.
+const (
+	maxUpvalues = 255
+	maxJump     = 1<<17 - 1
+	maxBranches = maxJump / 5
+)
+
+// Helpers are the Go functions that lowered code calls.
+type Helpers struct {
+	// Int and Float make the values of numerals.
+	Int   func(int64) lua.LValue
+	Float func(float64) lua.LValue
+
+	// Operators take their operands. Concat takes two or more. And, Or, Not and Ne have none.
+	Operators map[syntax.Op]*lua.LFunction
+
+	Store       *lua.LFunction // (object, key, value)
+	StoreGlobal *lua.LFunction // (name, value)
+	Env         *lua.LFunction // () gives the calling function's environment
+	Table       *lua.LFunction // (*Shape, values...) gives a new table
+	Fill        *lua.LFunction // (table, *Shape, values...) gives the table
+	// Fold(value) gives a function f. f(helper, args...) replaces value by
+	// helper(value, args...) and gives f again; f() gives value.
+	Fold      *lua.LFunction
+	Range     *lua.LFunction // (start, limit, step) gives a range
+	RangeNext *lua.LFunction // (range) gives its next number, or nil
+	Iterate   *lua.LFunction // (f, state, control, closing) defers closing, and gives the others
+	Defer     *lua.LFunction // (value, name) marks value to be closed
+	Close     *lua.LFunction // (n, values...) closes the last n deferred, and gives values
+	Try       *lua.LFunction // (try, thunk, ...) stands for try(thunk(...))
+}
+
+// A Chunk is what is known of a lowered file while it runs.
+type Chunk struct {
+	Def   *syntax.Function
+	sites []Site
+}
+
+// A Site is the source of an instruction.
+type Site struct {
+	Node syntax.Node
+	// Variable is the name that a call's result is assigned to, if any.
+	Variable string
+}
+
+// Site returns the source that a prototype's line stands for.
+func (c *Chunk) Site(line int) Site { return c.sites[line] }
+
+// A Function is the source of a prototype.
+type Function struct {
+	internal
+	Chunk *Chunk
+	Def   *syntax.Function
+}
+
+// FunctionOf returns the source of a prototype that Compile made.
+func FunctionOf(proto *lua.FunctionProto) *Function {
+	return proto.Constants[len(proto.Constants)-1].(*Function)
+}
+
+// internal makes a Go value fit among a prototype's constants.
+type internal struct{}
+
+func (internal) String() string       { return "internal" }
+func (internal) Type() lua.LValueType { return lua.LTUserData }
+
+// InCell reports whether a variable's register holds a cell and not the value.
+func InCell(v *syntax.Variable) bool { return v.Captured && v.Reassigned }
+
+// NameOf returns the name that a variable has in prototypes.
+func NameOf(v *syntax.Variable) string { return v.Name + "@" + strconv.Itoa(v.At.Start) }
+
+type lowerer struct {
+	helpers   *Helpers
+	chunk     *Chunk
+	pool      []lua.LValue
+	pooled    map[lua.LValue]int
+	variables map[*syntax.Call]string
+	branches  map[*syntax.Function]int
+	names     int
+	hasEnv    bool // globals are fields of the variable EnvName
+	frame     *frame
+}
+
+// A frame is the state of one function being lowered.
+type frame struct {
+	def         *syntax.Function
+	hasUpvalues bool // a closure may have captured one of its registers by now
+	deferred    int  // the values to be closed that are in scope
+	loop        int  // deferred, at the top of the innermost loop's body
+	labels      map[*syntax.Label]int
+}
+
+// Compile lowers a resolved file. Its error is a *diag.Error.
+func Compile(def *syntax.Function, helpers *Helpers) (*lua.FunctionProto, error) {
+	l := &lowerer{
+		helpers:   helpers,
+		chunk:     &Chunk{Def: def, sites: []Site{{Node: def}}},
+		pooled:    map[lua.LValue]int{},
+		variables: map[*syntax.Call]string{},
+		branches:  map[*syntax.Function]int{},
+		hasEnv:    slices.Contains(def.Globals, EnvName),
+	}
+	var body []ast.Stmt
+	if l.hasEnv {
+		body = append(body, declare(EnvName, cell(l.help(def, helpers.Env))))
+	}
+	proto, err := lua.Compile(append(body, l.function(def).Stmts...), SourceName)
+	if problem, ok := errors.AsType[*lua.CompileError](err); ok {
+		return nil, tooLarge(l.chunk.Site(problem.Line).Node)
+	} else if err != nil {
+		return nil, err
+	}
+	return proto, l.finish(proto)
+}
+
+// finish puts the pool's values in place, and ties each prototype to its source.
+func (l *lowerer) finish(proto *lua.FunctionProto) error {
+	def := l.chunk.Site(proto.LineDefined).Node.(*syntax.Function)
+	branches := l.branches[def]
+	if len(proto.DbgUpvalues) > maxUpvalues || branches > maxBranches || branches > 0 && len(proto.Code) > maxJump {
+		return tooLarge(def)
+	}
+	for i, constant := range proto.Constants {
+		if index, ok := constant.(lua.LNumber); ok {
+			proto.Constants[i] = l.pool[int(index)]
+		}
+	}
+	proto.Constants = append(proto.Constants, &Function{Chunk: l.chunk, Def: def})
+	// The compiler reserves 12 KB for each function.
+	proto.Code, proto.DbgSourcePositions = slices.Clone(proto.Code), slices.Clone(proto.DbgSourcePositions)
+	for _, inner := range proto.FunctionPrototypes {
+		if err := l.finish(inner); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func tooLarge(function syntax.Node) error {
+	return diag.Errorf(function.Span(), "the function is too large, or needs too many values at once").
+		WithHint("split it, or keep related values in a table")
+}
+
+// site returns a new line that stands for a node.
+func (l *lowerer) site(node syntax.Node) int {
+	site := Site{Node: node}
+	if call, ok := node.(*syntax.Call); ok {
+		site.Variable = l.variables[call]
+	}
+	l.chunk.sites = append(l.chunk.sites, site)
+	return len(l.chunk.sites) - 1
+}
+
+// constant returns an expression for any value but nil and false.
+func (l *lowerer) constant(value lua.LValue) ast.Expr {
+	index, ok := l.pooled[value]
+	if !ok {
+		index = len(l.pool)
+		l.pool, l.pooled[value] = append(l.pool, value), index
+	}
+	return &ast.NumberExpr{Value: strconv.Itoa(index)}
+}
+
+// help returns a call of a helper that gives one value, and whose errors point at node.
+func (l *lowerer) help(node syntax.Node, helper *lua.LFunction, args ...ast.Expr) *ast.FuncCallExpr {
+	return l.callAt(node, l.constant(helper), args...)
+}
+
+func (l *lowerer) callAt(node syntax.Node, function ast.Expr, args ...ast.Expr) *ast.FuncCallExpr {
+	call := &ast.FuncCallExpr{Func: function, Args: args, AdjustRet: true}
+	call.SetLine(l.site(node))
+	return call
+}
+
+// fresh returns a name for a temporary or a label.
+func (l *lowerer) fresh() string {
+	l.names++
+	return "@" + strconv.Itoa(l.names)
+}
+
+func (l *lowerer) branch() { l.branches[l.frame.def]++ }
+
+func (l *lowerer) function(def *syntax.Function) *ast.FunctionExpr {
+	outer := l.frame
+	l.frame = &frame{def: def, labels: map[*syntax.Label]int{}}
+	names, prologue := l.bind(def.Params)
+	lowered := &ast.FunctionExpr{
+		ParList: &ast.ParList{HasVargs: def.IsVararg, Names: names},
+		Stmts:   append(prologue, l.block(def.Body)...),
+	}
+	lowered.SetLine(l.site(def))
+	l.frame = outer
+	return lowered
+}
+
+// bind returns the names of new variables, and the statements that must follow their declaration.
+func (l *lowerer) bind(vars []*syntax.Variable) (names []string, prologue []ast.Stmt) {
+	for _, v := range vars {
+		name := NameOf(v)
+		names = append(names, name)
+		l.frame.hasUpvalues = l.frame.hasUpvalues || v.Captured
+		if InCell(v) {
+			prologue = append(prologue, l.setRegister(name, cell(ident(name))))
+		}
+	}
+	return names, prologue
+}
+
+// setRegister assigns a local. The compiler would use the local itself as scratch space.
+func (l *lowerer) setRegister(name string, value ast.Expr) ast.Stmt {
+	if _, plain := value.(*ast.IdentExpr); plain {
+		return assign(ident(name), value)
+	}
+	temporary := l.fresh()
+	return do(declare(temporary, value), assign(ident(name), ident(temporary)))
+}
+
+func ident(name string) ast.Expr { return &ast.IdentExpr{Value: name} }
+
+func cell(value ast.Expr) ast.Expr { return &ast.TableExpr{Fields: []*ast.Field{{Value: value}}} }
+
+func do(body ...ast.Stmt) ast.Stmt { return &ast.DoBlockStmt{Stmts: body} }
+
+func declare(name string, values ...ast.Expr) ast.Stmt {
+	return &ast.LocalAssignStmt{Names: []string{name}, Exprs: values}
+}
+
+func assign(target, value ast.Expr) ast.Stmt {
+	return &ast.AssignStmt{Lhs: []ast.Expr{target}, Rhs: []ast.Expr{value}}
+}
+
+func run(call *ast.FuncCallExpr) ast.Stmt { return &ast.FuncCallStmt{Expr: call} }
+
+// spread makes a call give all its results.
+func spread(call *ast.FuncCallExpr) *ast.FuncCallExpr {
+	call.AdjustRet = false
+	return call
+}

@@ -1,0 +1,114 @@
+package lower
+
+import (
+	lua "github.com/yuin/gopher-lua"
+	"github.com/yuin/gopher-lua/ast"
+
+	"gtr/dsl/syntax"
+)
+
+// maxBatch is how many values of a constructor wait in registers at once.
+const maxBatch = 16
+
+// A Shape is a table constructor, or a run of its fields, with its constants
+// filled in. What is not constant arrives as arguments, in source order.
+type Shape struct {
+	internal
+	Slots []Slot
+	// Rest is the index at which any further arguments start.
+	Rest int64
+	// Items and Fields count the whole constructor's entries without and with a key.
+	Items, Fields int
+}
+
+// A Slot is one field. A Key or Value that is Go's nil is the next argument.
+// A Value that is a *Shape is a new table that takes no arguments.
+type Slot struct{ Key, Value lua.LValue }
+
+// A batch is a Shape and its arguments.
+type batch struct {
+	shape *Shape
+	args  []ast.Expr
+}
+
+func (l *lowerer) table(e *syntax.Table) ast.Expr { return l.build(e, l.batches(e)) }
+
+func (l *lowerer) build(e *syntax.Table, batches []batch) ast.Expr {
+	arguments := func(b batch) []ast.Expr { return append([]ast.Expr{l.constant(b.shape)}, b.args...) }
+	table := l.help(e, l.helpers.Table, arguments(batches[0])...)
+	if len(batches) == 1 {
+		return table
+	}
+	fold := l.help(e, l.helpers.Fold, table)
+	for _, b := range batches[1:] {
+		fold = l.callAt(e, fold, append([]ast.Expr{l.constant(l.helpers.Fill)}, arguments(b)...)...)
+	}
+	return l.callAt(e, fold)
+}
+
+func (l *lowerer) batches(e *syntax.Table) []batch {
+	batches := []batch{{shape: &Shape{}}}
+	whole := batches[0].shape
+	for i, field := range e.Fields {
+		if len(batches[len(batches)-1].args) >= maxBatch {
+			batches = append(batches, batch{shape: &Shape{}})
+		}
+		b := &batches[len(batches)-1]
+		var slot Slot
+		if field.Key != nil {
+			whole.Fields++
+			if slot.Key = l.literal(field.Key); slot.Key == nil {
+				b.args = append(b.args, l.value(field.Key))
+			}
+			l.nameResult(field.Key, field.Value)
+		} else {
+			whole.Items++
+			if i == len(e.Fields)-1 && isMultiple(field.Value) {
+				b.shape.Rest = int64(whole.Items)
+				b.args = append(b.args, l.values([]syntax.Expr{field.Value})...)
+				break
+			}
+			slot.Key = l.helpers.Int(int64(whole.Items))
+		}
+		slot.Value = l.fieldValue(b, field.Value)
+		b.shape.Slots = append(b.shape.Slots, slot)
+	}
+	return batches
+}
+
+// fieldValue returns a constant, or adds an argument to the batch. Constants stay out of
+// the prototype, where each one costs a search of all the others.
+func (l *lowerer) fieldValue(b *batch, e syntax.Expr) lua.LValue {
+	if value := l.literal(e); value != nil {
+		return value
+	}
+	table, ok := e.(*syntax.Table)
+	if !ok {
+		b.args = append(b.args, l.value(e))
+		return nil
+	}
+	inner := l.batches(table)
+	if len(inner[0].args) == 0 {
+		return inner[0].shape
+	}
+	b.args = append(b.args, l.build(table, inner))
+	return nil
+}
+
+// nameResult notes that value, if it is a call, is assigned to target.
+func (l *lowerer) nameResult(target, value syntax.Expr) {
+	call, ok := value.(*syntax.Call)
+	if !ok {
+		return
+	}
+	switch target := target.(type) {
+	case *syntax.Name:
+		l.variables[call] = target.Name
+	case *syntax.String:
+		l.variables[call] = target.Value
+	case *syntax.Index:
+		if key, ok := target.Key.(*syntax.String); ok {
+			l.variables[call] = key.Value
+		}
+	}
+}

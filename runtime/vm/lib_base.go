@@ -1,0 +1,293 @@
+package vm
+
+import (
+	"errors"
+	"io"
+	"runtime"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gtr/dsl/diag"
+	"gtr/dsl/number"
+	"gtr/dsl/syntax"
+)
+
+func (v *VM) openBase() {
+	globals := v.L.G.Global
+	next, nextItem := v.L.NewFunction(baseNext), v.L.NewFunction(baseNextItem)
+	v.install(globals, library{
+		"assert": baseAssert, "error": baseError, "pcall": v.pcall, "xpcall": v.xpcall,
+		"print": v.print, "warn": v.newWarn(), "collectgarbage": collectGarbage,
+		"load": v.load, "loadfile": v.loadfile, "dofile": v.dofile, "require": v.require,
+		"getmetatable": getMetatable, "setmetatable": setMetatable,
+		"select": baseSelect, "tonumber": baseToNumber,
+		"tostring": func(L *lua.LState) int { return giveString(L, ToString(L, checkAny(L, 1))) },
+		"type":     func(L *lua.LState) int { return giveString(L, basicType(checkAny(L, 1))) },
+		"rawequal": func(L *lua.LState) int { return giveBool(L, checkAny(L, 1) == checkAny(L, 2)) },
+		"rawget":   func(L *lua.LState) int { return give(L, CheckTable(L, 1).RawGet(checkAny(L, 2))) },
+		"rawset": func(L *lua.LState) int {
+			rawStore(CheckTable(L, 1), checkAny(L, 2), checkAny(L, 3))
+			return give(L, L.Get(1))
+		},
+		"rawlen": func(L *lua.LState) int {
+			if text, ok := L.Get(1).(lua.LString); ok {
+				return giveInt(L, len(text))
+			}
+			return giveInt(L, Length(check[*lua.LTable](L, 1, "table or string")))
+		},
+		"pairs": func(L *lua.LState) int {
+			if method := L.GetMetaField(checkAny(L, 1), "__pairs"); method != lua.LNil {
+				invoke(L, give(L, method, L.Get(1))-1, 3)
+				return 3
+			}
+			return give(L, next, CheckTable(L, 1), lua.LNil)
+		},
+		"ipairs": func(L *lua.LState) int {
+			if checkAny(L, 1) == lua.LNil {
+				typeError(L, 1, "table")
+			}
+			return give(L, nextItem, L.Get(1), Int(0))
+		},
+	})
+	globals.RawSetString("next", next)
+	globals.RawSetString("_G", globals)
+	globals.RawSetString("_VERSION", lua.LString("Lua 5.4"))
+	v.modules.loaded.RawSetString("_G", globals)
+}
+
+func baseNext(L *lua.LState) int {
+	key, value := Next(CheckTable(L, 1), L.Get(2))
+	if key == lua.LNil {
+		return give(L, key)
+	}
+	return give(L, key, value)
+}
+
+func baseNextItem(L *lua.LState) int {
+	index := Int(CheckInt(L, 2) + 1)
+	value := Get(L, L.Get(1), index)
+	if value == lua.LNil {
+		return give(L, value)
+	}
+	return give(L, index, value)
+}
+
+func baseAssert(L *lua.LState) int {
+	if lua.LVAsBool(checkAny(L, 1)) {
+		return L.GetTop()
+	}
+	if L.GetTop() == 1 {
+		Errorf(L, "assertion failed!")
+	}
+	if text, ok := L.Get(2).(lua.LString); ok {
+		panic(&failure{value: text, message: string(text), level: 1})
+	}
+	panic(&failure{value: L.Get(2), level: 1})
+}
+
+func baseError(L *lua.LState) int {
+	level := OptInt(L, 2, 1)
+	if text, ok := L.Get(1).(lua.LString); ok && level > 0 {
+		if blamed, _ := frameAt(L, level); blamed.source != nil {
+			panic(&failure{message: string(text), level: int(level)})
+		}
+	}
+	panic(&failure{value: L.Get(1), level: 1})
+}
+
+func (v *VM) print(L *lua.LState) int {
+	var line []byte
+	for i := 1; i <= L.GetTop(); i++ {
+		if i > 1 {
+			line = append(line, '\t')
+		}
+		line = append(line, ToString(L, L.Get(i))...)
+	}
+	if _, err := v.options.Stdout.Write(append(line, '\n')); err != nil {
+		Errorf(L, "cannot print: %s", systemMessage(err))
+	}
+	return 0
+}
+
+func (v *VM) newWarn() lua.LGFunction {
+	on := false
+	return func(L *lua.LState) int {
+		message := CheckString(L, 1)
+		for i := 2; i <= L.GetTop(); i++ {
+			message += CheckString(L, i)
+		}
+		if L.GetTop() == 1 && strings.HasPrefix(message, "@") {
+			on = message == "@on" || on && message != "@off"
+		} else if on {
+			_, _ = io.WriteString(v.options.Stderr, "Lua warning: "+message+"\n")
+		}
+		return 0
+	}
+}
+
+func collectGarbage(L *lua.LState) int {
+	switch checkOption(L, 1, "collect", "collect", "step", "count", "isrunning", "stop", "restart",
+		"incremental", "generational", "setpause", "setstepmul") {
+	case "collect":
+		runtime.GC()
+	case "count":
+		var stats runtime.MemStats
+		runtime.ReadMemStats(&stats)
+		return give(L, Float(float64(stats.HeapAlloc)/1024))
+	case "step", "isrunning":
+		return give(L, lua.LTrue)
+	case "incremental", "generational":
+		return giveString(L, "incremental")
+	}
+	return giveInt(L, 0)
+}
+
+func getMetatable(L *lua.LState) int {
+	switch value := checkAny(L, 1).(type) {
+	case wide, Pointer:
+		return give(L, lua.LNil)
+	default:
+		return give(L, L.GetMetatable(value))
+	}
+}
+
+func setMetatable(L *lua.LState) int {
+	t := CheckTable(L, 1)
+	if _, ok := L.Get(2).(*lua.LTable); !ok && (L.Get(2) != lua.LNil || L.GetTop() < 2) {
+		typeError(L, 2, "nil or table")
+	}
+	if L.GetMetaField(t, "__metatable") != lua.LNil {
+		Errorf(L, "cannot change a protected metatable")
+	}
+	t.Metatable = L.Get(2)
+	return give(L, t)
+}
+
+func baseSelect(L *lua.LState) int {
+	count := int64(L.GetTop() - 1)
+	if L.Get(1) == lua.LString("#") {
+		return giveInt(L, count)
+	}
+	n := CheckInt(L, 1)
+	if n < 0 {
+		n += count + 1
+	}
+	checkArg(L, n >= 1, 1, "index out of range")
+	return int(max(count-n+1, 0))
+}
+
+func baseToNumber(L *lua.LState) int {
+	if L.Get(2) == lua.LNil {
+		if p, ok := L.Get(1).(Pointer); ok {
+			return giveInt(L, int64(p))
+		}
+		return give(L, toNumber(checkAny(L, 1)))
+	}
+	base, text := CheckInt(L, 2), check[lua.LString](L, 1, "string")
+	checkArg(L, base >= 2 && base <= 36, 2, "base out of range")
+	if n, ok := number.ParseBase(string(text), int(base)); ok {
+		return giveInt(L, n)
+	}
+	return give(L, lua.LNil)
+}
+
+func (v *VM) load(L *lua.LState) int {
+	text, isText := toText(L.Get(1))
+	name := chunkName(optString(L, 2, text))
+	if !isText {
+		name = chunkName(optString(L, 2, "=(load)"))
+		var failed *failure
+		if text, failed = v.readPieces(L, CheckFunction(L, 1)); failed != nil {
+			return give(L, lua.LNil, mustCatch(failed))
+		}
+	}
+	function, err := v.loadFrom(name, strings.NewReader(text))
+	return loaded(L, function, err, 3)
+}
+
+func (v *VM) readPieces(L *lua.LState, reader *lua.LFunction) (string, *failure) {
+	var text strings.Builder
+	for base := L.GetTop(); text.Len() <= syntax.MaxSize; {
+		L.Push(reader)
+		if failed := v.protect(L, 0, guard{}); failed != nil {
+			return "", failed
+		}
+		result := L.Get(base + 1)
+		L.SetTop(base)
+		piece, ok := toText(result)
+		if !ok && result != lua.LNil {
+			return "", &failure{value: lua.LString("reader function must return a string")}
+		} else if piece == "" {
+			break
+		}
+		text.WriteString(piece)
+	}
+	return text.String(), nil
+}
+
+// chunkName returns a chunk's name as messages show it.
+func chunkName(name string) string {
+	const most = 45
+	if strings.HasPrefix(name, "=") || strings.HasPrefix(name, "@") {
+		return name[1:]
+	}
+	if line, _, more := strings.Cut(name, "\n"); more || len(line) >= most {
+		name = line[:min(len(line), most)] + "..."
+	}
+	return `[string "` + name + `"]`
+}
+
+// loaded gives the results of load and loadfile, whose mode and environment are at index mode and after.
+func loaded(L *lua.LState, function *lua.LFunction, err error, mode int) int {
+	if modes := optString(L, mode, "t"); !strings.Contains(modes, "t") {
+		return give(L, lua.LNil, lua.LString("attempt to load a text chunk (mode is '"+modes+"')"))
+	}
+	if problem, ok := errors.AsType[*diag.Error](err); ok {
+		return give(L, lua.LNil, lua.LString(placeOf(problem.At)+problem.Message))
+	} else if err != nil {
+		return give(L, lua.LNil, lua.LString(err.Error()))
+	}
+	if L.GetTop() > mode {
+		function.Env = asEnvironment(L.Get(mode + 1))
+	}
+	return give(L, function)
+}
+
+// asEnvironment returns a table that stands for any value, since gopher-lua's environments are tables.
+func asEnvironment(value lua.LValue) *lua.LTable {
+	if t, ok := value.(*lua.LTable); ok {
+		return t
+	}
+	env, meta := NewTable(0, 0), NewTable(0, 2)
+	meta.RawSetString("__index", helper(func(L *lua.LState) int { return give(L, Get(L, value, L.Get(2))) }))
+	meta.RawSetString("__newindex", helper(func(L *lua.LState) int {
+		Set(L, value, L.Get(2), L.Get(3))
+		return 0
+	}))
+	env.Metatable = meta
+	return env
+}
+
+func (v *VM) loadArgument(L *lua.LState) (*lua.LFunction, error) {
+	if L.Get(1) == lua.LNil {
+		return v.loadFrom("stdin", v.options.Stdin)
+	}
+	return v.loadFile(CheckString(L, 1))
+}
+
+func (v *VM) loadfile(L *lua.LState) int {
+	function, err := v.loadArgument(L)
+	return loaded(L, function, err, 2)
+}
+
+func (v *VM) dofile(L *lua.LState) int {
+	function, err := v.loadArgument(L)
+	if err != nil {
+		Raise(L, err)
+	}
+	L.SetTop(0)
+	L.Push(function)
+	L.Call(0, lua.MultRet)
+	return L.GetTop()
+}

@@ -1,0 +1,225 @@
+package vm
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gtr/dsl/diag"
+	"gtr/dsl/syntax"
+)
+
+// modules is the state of require.
+type modules struct {
+	table, loaded, preload *lua.LTable
+	loading                []string
+	builtin                map[*diag.File]bool
+}
+
+// Preload makes a Go module available to require. open pushes the module and returns 1.
+func (v *VM) Preload(name string, open lua.LGFunction) {
+	v.modules.preload.RawSetString(name, v.L.NewFunction(open))
+}
+
+func (v *VM) openPackage() {
+	m := &v.modules
+	m.loaded, m.preload, m.builtin = NewTable(0, 16), NewTable(0, 0), map[*diag.File]bool{}
+	m.table = v.module("package", library{"searchpath": searchPath})
+	var templates []string
+	for _, directory := range v.options.SearchPath {
+		// An empty entry, as in "a::b", does not stand for the working directory.
+		if directory != "" {
+			templates = append(templates, filepath.Join(directory, "?.lua"), filepath.Join(directory, "?", "init.lua"))
+		}
+	}
+	m.table.RawSetString("path", lua.LString(strings.Join(templates, ";")))
+	m.table.RawSetString("cpath", lua.LString(""))
+	m.table.RawSetString("config", lua.LString("/\n;\n?\n!\n-\n"))
+	m.table.RawSetString("loaded", m.loaded)
+	m.table.RawSetString("preload", m.preload)
+	m.table.RawSetString("searchers", List(
+		v.L.NewFunction(v.searchPreload), v.L.NewFunction(v.searchFiles), v.L.NewFunction(v.searchBuiltin)))
+}
+
+func (v *VM) require(L *lua.LState) int {
+	m, name := &v.modules, lua.LString(CheckString(L, 1))
+	if module := Get(L, m.loaded, name); lua.LVAsBool(module) {
+		return give(L, module)
+	}
+	if i := slices.Index(m.loading, string(name)); i >= 0 {
+		Errorf(L, "modules require each other in a circle: %s -> %s", strings.Join(m.loading[i:], " -> "), name)
+	}
+	loader, data := v.findLoader(L, name)
+	m.loading = append(m.loading, string(name))
+	defer func() {
+		m.loading = slices.DeleteFunc(m.loading, func(other string) bool { return other == string(name) })
+	}()
+	if module := apply(L, loader, name, data); module != lua.LNil {
+		Set(L, m.loaded, name, module)
+	} else if Get(L, m.loaded, name) == lua.LNil {
+		Set(L, m.loaded, name, lua.LTrue)
+	}
+	return give(L, Get(L, m.loaded, name), data)
+}
+
+func (v *VM) findLoader(L *lua.LState, name lua.LString) (loader, data lua.LValue) {
+	searchers, ok := v.modules.table.RawGetString("searchers").(*lua.LTable)
+	if !ok {
+		Errorf(L, "'package.searchers' must be a table")
+	}
+	var tried strings.Builder
+	for i := range Length(searchers) {
+		give(L, searchers.RawGet(Int(i+1)), name)
+		invoke(L, 1, 2)
+		found := popFrom(L, L.GetTop()-1)
+		if found[0].Type() == lua.LTFunction {
+			return found[0], found[1]
+		} else if text, ok := toText(found[0]); ok && text != "" {
+			tried.WriteString("\n\t" + text)
+		}
+	}
+	f := &failure{message: fmt.Sprintf("module '%s' not found", name), level: 1, focus: CallSite(L).Arg(1)}
+	// A script that catches the error gets Lua's long form.
+	caller, _ := frameAt(L, 1)
+	long := f.message + ":" + tried.String()
+	if caller.source != nil {
+		long = caller.place() + long
+	}
+	f.value, f.hint = lua.LString(long), v.moduleHint(string(name))
+	panic(f)
+}
+
+func (v *VM) moduleHint(name string) string {
+	if bare, ok := strings.CutSuffix(name, ".lua"); ok {
+		return fmt.Sprintf("leave the ending out: require(%q)", bare)
+	}
+	names := stringKeys(v.modules.preload)
+	folders := []fs.FS{v.options.Builtin}
+	for _, directory := range v.options.SearchPath {
+		folders = append(folders, os.DirFS(directory))
+	}
+	for _, folder := range slices.DeleteFunc(folders, func(f fs.FS) bool { return f == nil }) {
+		files, _ := fs.Glob(folder, "*.lua")
+		for _, file := range files {
+			names = append(names, strings.TrimSuffix(file, ".lua"))
+		}
+	}
+	if hint := diag.DidYouMean(name, names); hint != "" {
+		return hint
+	}
+	return "require looks for Lua files beside the script, then in GTR_PATH, then in the built-in library"
+}
+
+func (v *VM) searchPreload(L *lua.LState) int {
+	name := CheckString(L, 1)
+	if loader := Get(L, v.modules.preload, lua.LString(name)); loader != lua.LNil {
+		return give(L, loader, lua.LString(":preload:"))
+	}
+	return giveString(L, "no field package.preload['"+name+"']")
+}
+
+func (v *VM) searchFiles(L *lua.LState) int {
+	templates, ok := toText(v.modules.table.RawGetString("path"))
+	if !ok {
+		Errorf(L, "'package.path' must be a string")
+	}
+	path, tried := findFile(strings.ReplaceAll(CheckString(L, 1), ".", "/"), templates)
+	if path == "" {
+		return giveString(L, tried)
+	}
+	function, err := v.loadFile(path)
+	if err != nil {
+		Raise(L, err)
+	}
+	return give(L, function, lua.LString(path))
+}
+
+func (v *VM) searchBuiltin(L *lua.LState) int {
+	name := CheckString(L, 1)
+	base := strings.ReplaceAll(name, ".", "/")
+	for _, path := range []string{base + ".lua", base + "/init.lua"} {
+		if v.options.Builtin == nil {
+			break
+		}
+		data, err := fs.ReadFile(v.options.Builtin, path)
+		if err != nil {
+			continue
+		}
+		file := diag.NewFile("builtin/"+path, string(data))
+		v.modules.builtin[file] = true
+		function, err := v.Load(file)
+		if err != nil {
+			Raise(L, err)
+		}
+		return give(L, function, lua.LString(file.Name))
+	}
+	return giveString(L, "no built-in module '"+name+"'")
+}
+
+// findFile returns the first file that a template gives for name, or else the list of those tried.
+// A file that may be there but cannot be seen counts, so that a later one does not silently stand in.
+func findFile(name, templates string) (path, tried string) {
+	var misses []string
+	for template := range strings.SplitSeq(templates, ";") {
+		if template == "" {
+			continue
+		}
+		path = strings.ReplaceAll(template, "?", name)
+		if info, err := os.Stat(path); err == nil && !info.IsDir() || errors.Is(err, fs.ErrPermission) {
+			return path, ""
+		}
+		misses = append(misses, "no file '"+path+"'")
+	}
+	return "", strings.Join(misses, "\n\t")
+}
+
+func searchPath(L *lua.LState) int {
+	name := CheckString(L, 1)
+	if separator := optString(L, 3, "."); separator != "" {
+		name = strings.ReplaceAll(name, separator, optString(L, 4, "/"))
+	}
+	path, tried := findFile(name, CheckString(L, 2))
+	if path == "" {
+		return give(L, lua.LNil, lua.LString(tried))
+	}
+	return giveString(L, path)
+}
+
+func (v *VM) loadFile(path string) (*lua.LFunction, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot open %s: %s", path, systemMessage(err))
+	}
+	defer func() { _ = file.Close() }()
+	return v.loadFrom(path, file)
+}
+
+func (v *VM) loadFrom(name string, source io.Reader) (*lua.LFunction, error) {
+	data, err := io.ReadAll(io.LimitReader(source, syntax.MaxSize+1))
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %s", name, systemMessage(err))
+	}
+	file, err := syntax.Decode(name, data)
+	if err != nil {
+		return nil, err
+	}
+	return v.Load(file)
+}
+
+// systemMessage returns an error in the words of C's strerror.
+func systemMessage(err error) string {
+	errno, ok := errors.AsType[syscall.Errno](err)
+	if !ok {
+		return err.Error()
+	}
+	text := errno.Error()
+	return strings.ToUpper(text[:1]) + text[1:]
+}

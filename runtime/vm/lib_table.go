@@ -1,0 +1,163 @@
+package vm
+
+import (
+	"math"
+	"slices"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gtr/dsl/syntax"
+)
+
+func (v *VM) openTable() {
+	v.module("table", library{
+		"insert": v.tableInsert, "remove": v.tableRemove, "move": v.tableMove,
+		"concat": tableConcat, "unpack": tableUnpack, "sort": v.tableSort,
+		"pack": func(L *lua.LState) int {
+			count := Int(int64(L.GetTop()))
+			t := List(popFrom(L, 1)...)
+			t.RawSetString("n", count)
+			return give(L, t)
+		},
+	})
+}
+
+// checkList returns argument n, which must be a table or act as one.
+func checkList(L *lua.LState, n int) lua.LValue {
+	if _, isObject := L.Get(n).(*lua.LUserData); isObject && L.GetMetaField(L.Get(n), "__index") != lua.LNil {
+		return L.Get(n)
+	}
+	return CheckTable(L, n)
+}
+
+func listLength(L *lua.LState, list lua.LValue) int64 {
+	n, ok := ToInt(toNumber(length(L, list)))
+	if !ok {
+		Errorf(L, "object length is not an integer")
+	}
+	return n
+}
+
+// lastIndex returns argument n, or else the list's length.
+func lastIndex(L *lua.LState, n int, list lua.LValue) int64 {
+	if L.Get(n) == lua.LNil {
+		return listLength(L, list)
+	}
+	return CheckInt(L, n)
+}
+
+// copyItems copies count items, which may overlap.
+func (v *VM) copyItems(L *lua.LState, to lua.LValue, target int64, from lua.LValue, source, count int64) {
+	backward := target > source && uint64(target-source) < uint64(count) && to == from
+	for i := range count {
+		if backward {
+			i = count - 1 - i
+		}
+		v.poll()
+		Set(L, to, Int(target+i), Get(L, from, Int(source+i)))
+	}
+}
+
+func (v *VM) tableInsert(L *lua.LState) int {
+	list := checkList(L, 1)
+	end := listLength(L, list) + 1
+	position := end
+	if L.GetTop() == 3 {
+		position = CheckInt(L, 2)
+		checkArg(L, position >= 1 && position <= end, 2, "position out of bounds")
+		v.copyItems(L, list, position+1, list, position, end-position)
+	} else if L.GetTop() != 2 {
+		Errorf(L, "wrong number of arguments to 'insert'")
+	}
+	Set(L, list, Int(position), L.Get(-1))
+	return 0
+}
+
+func (v *VM) tableRemove(L *lua.LState) int {
+	list := checkList(L, 1)
+	size := listLength(L, list)
+	position := OptInt(L, 2, size)
+	checkArg(L, position == size || position >= 1 && position-1 <= size, 2, "position out of bounds")
+	removed := Get(L, list, Int(position))
+	v.copyItems(L, list, position, list, position+1, size-position)
+	Set(L, list, Int(max(position, size)), lua.LNil)
+	return give(L, removed)
+}
+
+func (v *VM) tableMove(L *lua.LState) int {
+	first, last, target := CheckInt(L, 2), CheckInt(L, 3), CheckInt(L, 4)
+	from := checkList(L, 1)
+	to := from
+	if L.Get(5) != lua.LNil {
+		to = checkList(L, 5)
+	}
+	if last >= first {
+		checkArg(L, uint64(last-first) < math.MaxInt64, 3, "too many elements to move")
+		checkArg(L, target <= math.MaxInt64-(last-first), 4, "destination wrap around")
+		v.copyItems(L, to, target, from, first, last-first+1)
+	}
+	return give(L, to)
+}
+
+func tableConcat(L *lua.LState) int {
+	list := checkList(L, 1)
+	separator, first, last := optString(L, 2, ""), OptInt(L, 3, 1), lastIndex(L, 4, list)
+	var joined []byte
+	for i := first; i <= last; i++ {
+		item := Get(L, list, Int(i))
+		if !joinable(item) {
+			Errorf(L, "invalid value (%s) at index %d in table for 'concat'", basicType(item), i)
+		}
+		if joined = append(joined, joinedText(item)...); len(joined) > maxString {
+			Errorf(L, "resulting string too large")
+		}
+		if i == last {
+			break
+		}
+		joined = append(joined, separator...)
+	}
+	return giveString(L, string(joined))
+}
+
+func tableUnpack(L *lua.LState) int {
+	list := L.Get(1)
+	first, last := OptInt(L, 2, 1), lastIndex(L, 3, list)
+	if first > last {
+		return 0
+	}
+	if uint64(last-first) >= uint64(L.Options.RegistryMaxSize)*15/16 {
+		Errorf(L, "too many results to unpack")
+	}
+	for i := range last - first + 1 {
+		L.Push(Get(L, list, Int(first+i)))
+	}
+	return int(last - first + 1)
+}
+
+// tableSort is stable, and leaves the table as it was if a comparison fails.
+func (v *VM) tableSort(L *lua.LState) int {
+	list := checkList(L, 1)
+	size := listLength(L, list)
+	checkArg(L, size < math.MaxInt32, 1, "array too big")
+	less := func(a, b lua.LValue) bool { return ordered(L, syntax.Lt, a, b) }
+	if L.Get(2) != lua.LNil && size > 1 {
+		function := CheckFunction(L, 2)
+		less = func(a, b lua.LValue) bool { return lua.LVAsBool(apply(L, function, a, b)) }
+	}
+	var items []lua.LValue
+	for i := range size {
+		v.poll()
+		items = append(items, Get(L, list, Int(i+1)))
+	}
+	// The sort asks only whether the result is negative, so one call of less is enough.
+	slices.SortStableFunc(items, func(a, b lua.LValue) int {
+		if less(a, b) {
+			return -1
+		}
+		return 0
+	})
+	for i, item := range items {
+		Set(L, list, Int(int64(i+1)), item)
+	}
+	return 0
+}

@@ -1,0 +1,82 @@
+package vm
+
+import (
+	"math"
+
+	lua "github.com/yuin/gopher-lua"
+)
+
+// A numberRange is the state of a numeric for loop.
+type numberRange struct {
+	hidden
+	done, fractional bool
+
+	n, step int64
+	left    uint64 // turns after the next one
+
+	x, stride, limit float64
+}
+
+func newRange(L *lua.LState) int {
+	if L.GetTop() == 2 {
+		L.Push(Int(1))
+	}
+	bound := func(n int, what string) float64 {
+		f, ok := ToFloat(toNumber(L.Get(n)))
+		if !ok {
+			raiseAtOperator("bad 'for' " + what + " (number expected, got " + TypeName(L.Get(n)) + ")")
+		}
+		return f
+	}
+	r := &numberRange{limit: bound(2, "limit"), stride: bound(3, "step"), x: bound(1, "initial value")}
+	if r.stride == 0 {
+		raiseAtOperator("'for' step is zero")
+	}
+	start, wholeStart := ToInt(L.Get(1))
+	step, wholeStep := ToInt(L.Get(3))
+	if r.fractional = !wholeStart || !wholeStep; r.fractional {
+		return give(L, r)
+	}
+	last, whole := ToInt(toNumber(L.Get(2)))
+	if !whole {
+		last, r.done = lastWhole(r.limit, step > 0)
+	}
+	r.n, r.step = start, step
+	if step > 0 {
+		r.done, r.left = r.done || start > last, uint64(last-start)/uint64(step)
+	} else {
+		r.done, r.left = r.done || start < last, uint64(start-last)/uint64(-step)
+	}
+	return give(L, r)
+}
+
+// lastWhole returns the last integer within a limit, or says that none is.
+func lastWhole(limit float64, upward bool) (last int64, none bool) {
+	switch {
+	case math.IsNaN(limit):
+		return 0, true
+	case limit >= math.MaxInt64:
+		return math.MaxInt64, !upward
+	case limit < math.MinInt64:
+		return math.MinInt64, upward
+	case upward:
+		return int64(math.Floor(limit)), false
+	}
+	return int64(math.Ceil(limit)), false
+}
+
+func (r *numberRange) next() lua.LValue {
+	if r.fractional {
+		x := r.x
+		if r.x += r.stride; r.stride > 0 && x <= r.limit || r.stride < 0 && x >= r.limit {
+			return Float(x)
+		}
+		return lua.LNil
+	}
+	if r.done {
+		return lua.LNil
+	}
+	n := r.n
+	r.n, r.left, r.done = n+r.step, r.left-1, r.left == 0
+	return Int(n)
+}

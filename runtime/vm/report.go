@@ -1,0 +1,126 @@
+package vm
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gtr/dsl/diag"
+	"gtr/dsl/syntax"
+)
+
+// maxCallers is how many callers a report names.
+const maxCallers = 3
+
+// report turns a failure that no script caught into the error that Call returns.
+func (v *VM) report(f *failure) error {
+	// A mistake that shows in the built-in library was made by its caller.
+	trail := slices.DeleteFunc(slices.Clone(f.trail), func(f frame) bool { return v.modules.builtin[f.span().File] })
+	if len(trail) == 0 {
+		trail = f.trail
+	}
+	_, machine := errors.AsType[*diag.MachineError](f.cause)
+	_, internal := errors.AsType[*diag.InternalError](f.cause)
+	switch {
+	case f.cause == ErrInterrupted && len(trail) > 0: //nolint:errorlint // once wrapped, it has its place
+		return fmt.Errorf("%s: %w", trail[0].span(), f.cause)
+	case f.fatal || machine || internal:
+		return f.cause
+	}
+	report := diag.Error{Message: cmp.Or(f.message, v.describeValue(f.value)), Hint: f.hint}
+	if problem, ok := errors.AsType[*diag.Error](f.cause); ok {
+		if report = *problem; report.At.File != nil {
+			return f.cause
+		}
+	}
+	if len(trail) == 0 {
+		return &report
+	}
+	if report.At = trail[0].span(); f.focus.File == report.At.File {
+		report.At = f.focus
+		report.Hint = cmp.Or(report.Hint, v.nilHint(f.culprit, trail[0]))
+	}
+	callers := slices.CompactFunc(trail, func(a, b frame) bool { return a.site.Node == b.site.Node })[1:]
+	for _, caller := range callers[:min(len(callers), maxCallers)] {
+		report.Notes = append(report.Notes, diag.Note{At: caller.span(), Message: "called from here"})
+	}
+	return &report
+}
+
+// describeValue returns the message for an error that was raised with a value.
+func (v *VM) describeValue(value lua.LValue) string {
+	if text, ok := toText(value); ok {
+		return text
+	}
+	if method := v.L.GetMetaField(value, "__tostring"); method != lua.LNil {
+		if results, failed := v.call(method, []lua.LValue{value}); failed == nil && len(results) > 0 {
+			return results[0].String()
+		}
+	}
+	return "(error object is a " + TypeName(value) + " value)"
+}
+
+// nilHint offers other spellings for a global or a library's field that was nil.
+func (v *VM) nilHint(e syntax.Expr, in frame) string {
+	switch e := e.(type) {
+	case *syntax.Name:
+		if e.Var != nil {
+			return ""
+		}
+		locals := localsOf(in.source.Chunk.Def)
+		if i := slices.IndexFunc(locals, func(v *syntax.Variable) bool { return v.Name == e.Name }); i >= 0 {
+			return fmt.Sprintf("the local '%s' on line %d is not in scope here", e.Name, locals[i].At.Line())
+		}
+		names := stringKeys(in.function.Env)
+		for _, local := range locals {
+			if local.At.Start < e.At.Start {
+				names = append(names, local.Name)
+			}
+		}
+		return cmp.Or(renamed[e.Name], diag.DidYouMean(e.Name, names), "nothing has been assigned to '"+e.Name+"'")
+	case *syntax.Index:
+		name, isName := e.Object.(*syntax.Name)
+		key, isText := e.Key.(*syntax.String)
+		if !isName || !isText || name.Var != nil {
+			return ""
+		}
+		if t, ok := in.function.Env.RawGetString(name.Name).(*lua.LTable); ok {
+			return cmp.Or(renamed[name.Name+"."+key.Value], diag.DidYouMean(key.Value, stringKeys(t)))
+		}
+	}
+	return ""
+}
+
+// renamed has hints for the names of older Luas and of other languages.
+var renamed = map[string]string{
+	"unpack":      "Lua 5.4 calls it table.unpack",
+	"loadstring":  "Lua 5.4 calls it load",
+	"table.getn":  "the length of a table is #t",
+	"sprintf":     "write string.format",
+	"bit":         "Lua 5.4 has the operators & | ~ << and >>",
+	"bit32":       "Lua 5.4 has the operators & | ~ << and >>",
+	"json":        `load it first: local json = require("json")`,
+	"linux":       `load it first: local linux = require("linux")`,
+	"null":        "write nil",
+	"NULL":        "write nil",
+	"string.trim": `write s:match("^%s*(.-)%s*$")`,
+}
+
+func localsOf(chunk *syntax.Function) []*syntax.Variable {
+	var locals []*syntax.Variable
+	syntax.Walk(chunk, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.Local:
+			locals = append(locals, node.Vars...)
+		case *syntax.LocalFunction:
+			locals = append(locals, node.Var)
+		case *syntax.Function:
+			locals = append(locals, node.Params...)
+		}
+		return true
+	})
+	return locals
+}

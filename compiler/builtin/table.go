@@ -90,8 +90,10 @@ func memory() []Builtin {
 
 func standard() []Builtin {
 	return []Builtin{
+		{"assert", "(v [, message])", Both, true, "A fault, with a constant message, unless `v` is true."},
+		{"error", "([message])", Both, true, "A fault, with a constant message."},
 		{"ipairs", "(t)", Both, true, "In a `for`, over a captured table or a record."},
-		{"pairs", "(t)", Both, true, "In a `for`, over a captured table."},
+		{"pairs", "(t)", Both, true, "In a `for`, over a captured table or a record."},
 		{"select", "(n, ...)", Both, true, "With a constant `n`, or `\"#\"`."},
 		{"type", "(v)", Both, true, "Of nil, a boolean, a number, a string, a record, a table or a function."},
 		{"tostring", "(v)", Both, true, "Of nil, a boolean, an integer or a string."},

@@ -1,0 +1,234 @@
+package sema
+
+import (
+	"errors"
+	"maps"
+
+	"gtr/compiler/capture"
+	"gtr/compiler/object"
+	"gtr/compiler/target"
+	"gtr/compiler/types"
+	"gtr/dsl/diag"
+	"gtr/dsl/syntax"
+)
+
+// A Result is a checked batch of probes.
+type Result struct {
+	// Probes has a Checked for each site of each probe.
+	Probes [][]Checked
+	// States has those that the probes use, in order of first use.
+	States []object.State
+}
+
+// A Checked is a probe's functions at one site.
+type Checked struct {
+	Enter *Body // nil but for a span that has one
+	Func  *Body
+}
+
+// A batch is what the checkers of all functions share.
+type batch struct {
+	kernel  *target.Kernel
+	probes  []*capture.Probe
+	states  []*capture.State
+	shapes  map[*capture.State]*shape
+	inlines map[inlineKey]*capture.State
+	cTypes  cTypeCache
+
+	round    int
+	grew     bool  // a shape grew in this round
+	problem  error // this round's first
+	guessing bool
+	bodies   *bodySet
+}
+
+// Analyze checks probes together, since what one stores is what another reads.
+// It checks them all again until no state's shape grows, and only then believes
+// an error: so their order does not matter.
+func Analyze(kernel *target.Kernel, probes []*capture.Probe) (*Result, error) {
+	b := &batch{
+		kernel: kernel, probes: probes,
+		shapes: map[*capture.State]*shape{}, inlines: map[inlineKey]*capture.State{}, cTypes: cTypeCache{},
+	}
+	checked, err := b.settle()
+	for i := 0; i < len(b.states); i++ {
+		if state := b.states[i]; b.needsGuess(state) {
+			checked, err = b.guess(state, checked, err)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	result := &Result{Probes: checked}
+	for _, state := range b.states {
+		s := b.shapes[state]
+		result.States = append(result.States, object.State{Decl: state, Shape: s.Shape, Inline: s.inline})
+	}
+	return result, nil
+}
+
+func (b *batch) settle() ([][]Checked, error) {
+	for b.round = 0; ; b.round++ {
+		b.grew, b.problem, b.bodies = false, nil, newBodySet()
+		var checked [][]Checked
+		for _, probe := range b.probes {
+			checked = append(checked, b.checkProbe(probe))
+		}
+		if !b.grew {
+			return checked, b.problem
+		}
+	}
+}
+
+func (b *batch) postpone(err error) {
+	if b.problem == nil {
+		b.problem = err
+	}
+}
+
+// needsGuess reports whether only host code will ever store to a map, and has not yet.
+func (b *batch) needsGuess(state *capture.State) bool {
+	return state.Kind == capture.Map && state.Shape == nil && b.shapes[state].Value.IsEmpty()
+}
+
+// guess gives a map's values the first type with which the probes are right.
+func (b *batch) guess(state *capture.State, checked [][]Checked, err error) ([][]Checked, error) {
+	before := b.saveShapes()
+	candidates := []types.Type{{Kind: types.Int, True: true, False: true}, types.Integer(), types.Text(hostStringRoom)}
+	var firstErr error
+	for _, candidate := range candidates {
+		b.shapes[state].Value, b.guessing = candidate, true
+		guessed, guessErr := b.settle()
+		if b.guessing = false; guessErr == nil {
+			return guessed, nil
+		}
+		if candidate.Is(types.Int) {
+			firstErr = guessErr
+		}
+		b.restoreShapes(before)
+	}
+	if problem, ok := errors.AsType[*diag.Error](firstErr); ok && err == nil && b.shapes[state].read {
+		return nil, problem.WithNote(state.At, "nothing is stored in this map yet, so its values are taken to be integers; store one before the script ends")
+	}
+	return checked, err
+}
+
+// refuteGuess refuses a comparison of two kinds, if one of them was only guessed.
+func (c *checker) refuteGuess(at diag.Span) {
+	if c.guessing {
+		c.fail(at, "", "values of different kinds are never equal")
+	}
+}
+
+func (b *batch) saveShapes() map[*capture.State]shape {
+	saved := map[*capture.State]shape{}
+	for state, s := range b.shapes {
+		saved[state] = *s
+	}
+	return saved
+}
+
+func (b *batch) restoreShapes(saved map[*capture.State]shape) {
+	for state, s := range saved {
+		*b.shapes[state] = s
+	}
+	b.states = b.states[:len(saved)]
+	maps.DeleteFunc(b.shapes, func(state *capture.State, _ *shape) bool { _, kept := saved[state]; return !kept })
+	maps.DeleteFunc(b.inlines, func(_ inlineKey, state *capture.State) bool { return b.shapes[state] == nil })
+}
+
+func (b *batch) checkProbe(probe *capture.Probe) []Checked {
+	longestName := map[Op]int{}
+	for _, site := range probe.Sites {
+		longestName[OpSiteName] = max(longestName[OpSiteName], len(site.Name))
+		longestName[OpFuncName] = max(longestName[OpFuncName], len(site.Func))
+	}
+	all := make([]Checked, len(probe.Sites))
+	var anywhere *Checked
+	for i, site := range probe.Sites {
+		if anywhere != nil {
+			all[i] = *anywhere
+			continue
+		}
+		c := &checker{batch: b, probe: probe, site: site, longestName: longestName}
+		if err := attempt(func() { all[i] = c.checkSite() }); err != nil {
+			if problem, ok := errors.AsType[*diag.Error](err); ok && c.readsSite && !c.namedSite && len(probe.Sites) > 1 {
+				problem.Message += " (at " + site.Name + ")"
+			}
+			b.postpone(err)
+		}
+		if !c.readsSite {
+			anywhere = &all[i]
+		}
+	}
+	return all
+}
+
+func (c *checker) checkSite() (checked Checked) {
+	params := []value{arguments{}}
+	var saved value = known{}
+	if enter := c.probe.Enter; enter != nil {
+		checked.Enter = c.function(enter, params, true)
+		t := checked.Enter.Result
+		if t.False = false; !t.IsEmpty() {
+			saved = &Node{Op: OpSaved, Type: t, lenient: true}
+		}
+	}
+	c.atReturn = c.probe.Span || c.site.Entry != nil
+	params = append(params, result{})
+	if c.probe.Span {
+		params = append(params, &Node{Op: OpElapsed, Type: types.Integer()}, saved)
+	}
+	checked.Func = c.function(c.probe.Func, params, false)
+	return checked
+}
+
+// result stands for ret until the function is seen to take it.
+type result struct{}
+
+func (result) abstract() {}
+
+func (c *checker) function(fn *capture.Function, params []value, keepsResult bool) *Body {
+	at := fn.Def.At
+	c.nodes, c.frame, c.unrolled, c.steps, c.suspects = nil, nil, 1, 0, nil
+	c.env, c.vouchedBy, c.mayFail = newEnv(), map[string]bool{}, map[*syntax.Variable]bool{}
+	c.abort, c.turnsLeft = &label{Label: &Label{}, forgets: true}, c.newCell("")
+	c.env.cells[c.turnsLeft] = knownInt(MaxTurns)
+
+	var args list
+	for i, param := range params {
+		if param == (result{}) {
+			if param = (known{}); usesParam(fn.Def, i) {
+				param = c.returnValue(at)
+			}
+		} else if n, isNode := param.(*Node); isNode {
+			c.add(n)
+		}
+		args.terms = append(args.terms, term{param, at})
+	}
+	body := &Body{}
+	c.path(func() {
+		results := c.inline(&frame{callee: known{Value: fn}, at: at, outer: fn}, fn.Def, args)
+		if keepsResult {
+			n := c.node(results.get(0, at))
+			body.Result = n.Type
+			c.apply(OpResult, types.Type{}, at, n)
+		}
+	})
+	c.place(c.abort, at)
+	c.failOnSuspects()
+	body.Nodes = c.nodes
+	return c.bodies.intern(prune(body))
+}
+
+func usesParam(def *syntax.Function, i int) (used bool) {
+	if i >= len(def.Params) {
+		return def.IsVararg
+	}
+	syntax.Walk(def, func(n syntax.Node) bool {
+		name, isName := n.(*syntax.Name)
+		used = used || isName && name.Var == def.Params[i]
+		return !used
+	})
+	return used
+}

@@ -1,0 +1,196 @@
+package sema
+
+import (
+	"math"
+
+	"github.com/cilium/ebpf/btf"
+
+	"gtr/compiler/capture"
+	"gtr/compiler/types"
+	"gtr/dsl/diag"
+	"gtr/dsl/number"
+	"gtr/dsl/syntax"
+)
+
+func (c *checker) unary(e *syntax.Unary) value {
+	t := c.expr(e.Operand)
+	switch e.Op {
+	case syntax.Not:
+		c.noteTest(e.Operand, t)
+		return c.not(t)
+	case syntax.Len:
+		return c.length(t, e.At)
+	case syntax.BitNot:
+		return c.arithmeticAs(e.Op, syntax.BitXor, t, term{knownInt(-1), e.At}, e.At)
+	}
+	return c.arithmeticAs(e.Op, syntax.Sub, term{knownInt(0), e.At}, t, e.At)
+}
+
+func (c *checker) not(t term) value {
+	if truthy, falsy := c.truths(t); truthy != falsy {
+		return knownBool(falsy)
+	}
+	return c.test(OpNot, t.at, c.node(t))
+}
+
+func (c *checker) binary(e *syntax.Binary) value {
+	if e.Op == syntax.And || e.Op == syntax.Or {
+		return c.logical(e)
+	}
+	left := c.expr(e.Left)
+	right := c.expr(e.Right)
+	switch e.Op {
+	case syntax.Eq, syntax.Ne:
+		c.vouchFor(e.Left)
+		c.vouchFor(e.Right)
+		equal := c.equal(left, right, e.At)
+		if e.Op == syntax.Ne {
+			return c.not(term{equal, e.At})
+		}
+		return equal
+	case syntax.Lt, syntax.Le:
+		return c.order(left, right, e.Op == syntax.Le, e.At)
+	case syntax.Gt, syntax.Ge:
+		return c.order(right, left, e.Op == syntax.Ge, e.At)
+	case syntax.Concat:
+		return c.concat(left, right, e.At)
+	}
+	return c.arithmetic(e.Op, left, right, e.OpAt)
+}
+
+func (c *checker) arithmetic(op syntax.Op, left, right term, at diag.Span) value {
+	return c.arithmeticAs(op, op, left, right, at)
+}
+
+// arithmeticAs applies op, and speaks of the operator that was written.
+func (c *checker) arithmeticAs(written, op syntax.Op, left, right term, at diag.Span) value {
+	if folded, ok := foldArithmetic(op, left.value, right.value); ok {
+		return folded
+	}
+	role := "an operand of '" + written.String() + "'"
+	if pointer := c.runTimeType(left); pointsToBytes(pointer) && (op == syntax.Add || op == syntax.Sub) {
+		c.present(left, "added to")
+		moved := c.word(integerOp(op), at, c.node(left), c.integer(right, role))
+		return c.apply(OpConvert, pointer.OrNil(), at, moved)
+	}
+	if _, isNumber := numberOf(left.value); op == syntax.Div || op == syntax.Pow {
+		if !isNumber {
+			c.integer(left, role)
+		}
+		hint := map[syntax.Op]string{syntax.Div: "use // to divide integers", syntax.Pow: "multiply, or use 1 << n for a power of two"}
+		c.fail(at, hint[op], "in a probe, '%s' works on constants only, since it gives a fraction", op)
+	}
+	x, y := c.integer(left, role), c.integer(right, role)
+	if op == syntax.FloorDiv || op == syntax.Mod {
+		c.faultIf(term{c.equal(term{right.value, at}, term{knownInt(0), at}, at), at}, true, "division by zero")
+	}
+	return c.word(integerOp(op), at, x, y)
+}
+
+// pointsToBytes reports whether adding to a pointer means the same in C and in bytes.
+func pointsToBytes(t types.Type) bool {
+	if t.Kind != types.Pointer {
+		return false
+	}
+	_, isVoid := btf.UnderlyingType(t.Target).(*btf.Void)
+	return isVoid || types.ByteClassOf(t.Target) != types.NotBytes
+}
+
+func integerOp(op syntax.Op) Op {
+	return [...]Op{
+		syntax.Add: OpAdd, syntax.Sub: OpSub, syntax.Mul: OpMul, syntax.FloorDiv: OpFloorDiv, syntax.Mod: OpMod,
+		syntax.BitAnd: OpAnd, syntax.BitOr: OpOr, syntax.BitXor: OpXor, syntax.Shl: OpShiftLeft, syntax.Shr: OpShiftRight,
+	}[op]
+}
+
+func numberOf(v value) (float64, bool) {
+	if n, ok := constantOf[capture.Int](v); ok {
+		return float64(n), true
+	}
+	f, ok := constantOf[capture.Float](v)
+	return float64(f), ok
+}
+
+func foldArithmetic(op syntax.Op, left, right value) (known, bool) {
+	x, leftIsInt := constantOf[capture.Int](left)
+	y, rightIsInt := constantOf[capture.Int](right)
+	if leftIsInt && rightIsInt && op != syntax.Div && op != syntax.Pow {
+		if y == 0 && (op == syntax.FloorDiv || op == syntax.Mod) {
+			return known{}, false
+		}
+		return knownInt(foldIntegers(op, int64(x), int64(y))), true
+	}
+	a, leftIsNumber := numberOf(left)
+	b, rightIsNumber := numberOf(right)
+	if !leftIsNumber || !rightIsNumber || op < syntax.Add {
+		return known{}, false
+	}
+	return knownNumber(foldFloats(op, a, b)), true
+}
+
+func foldIntegers(op syntax.Op, x, y int64) int64 {
+	switch op {
+	case syntax.Add:
+		return x + y
+	case syntax.Sub:
+		return x - y
+	case syntax.Mul:
+		return x * y
+	case syntax.FloorDiv:
+		return number.FloorDiv(x, y)
+	case syntax.Mod:
+		return number.Mod(x, y)
+	case syntax.BitAnd:
+		return x & y
+	case syntax.BitOr:
+		return x | y
+	case syntax.BitXor:
+		return x ^ y
+	case syntax.Shl:
+		return number.ShiftLeft(x, y)
+	}
+	return number.ShiftRight(x, y)
+}
+
+func foldFloats(op syntax.Op, a, b float64) float64 {
+	switch op {
+	case syntax.Add:
+		return a + b
+	case syntax.Sub:
+		return a - b
+	case syntax.Mul:
+		return a * b
+	case syntax.Div:
+		return a / b
+	case syntax.FloorDiv:
+		return math.Floor(a / b)
+	case syntax.Mod:
+		return number.FloatMod(a, b)
+	}
+	return math.Pow(a, b)
+}
+
+func (c *checker) length(t term, at diag.Span) value {
+	typ := c.runTimeType(t)
+	table, isTable := constantOf[*capture.Table](t.value)
+	_, isRecord := t.value.(*record)
+	switch {
+	case isTable && metamethod(table, "__len") != nil:
+		return c.invoke(term{known{Value: metamethod(table, "__len")}, at}, list{terms: []term{t}}, at, nil).get(0, at).value
+	case isTable:
+		return knownInt(table.Length)
+	case t.value == arguments{}:
+		return knownInt(int64(len(c.numberedArgs())))
+	case isRecord || typ.Kind == types.Record:
+		c.present(t, "measured")
+		return c.recordLength(t)
+	case typ.Kind == types.Pointer:
+		if array, ok := btf.UnderlyingType(typ.Target).(*btf.Array); ok && array.Nelems > 0 {
+			return knownInt(int64(array.Nelems))
+		}
+	}
+	if _, isState := constantOf[*capture.State](t.value); isState {
+		c.fail(at, "take it in host code, or keep a count in shared{}", "a probe cannot take the length of %s", c.describe(t))
+	}
+	return c.stringLength(t, "the operand of '#'", at)
+}

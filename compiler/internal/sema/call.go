@@ -1,0 +1,194 @@
+package sema
+
+import (
+	"fmt"
+	"slices"
+
+	"gtr/compiler/capture"
+	"gtr/dsl/diag"
+	"gtr/dsl/syntax"
+)
+
+const maxCallDepth = 64
+
+// A frame is one call of a Lua function, which is inlined.
+type frame struct {
+	callee  value
+	at      diag.Span // the call
+	caller  *frame
+	outer   *capture.Function // has the constants that the function sees
+	scope   *scope
+	varargs list
+	chain   int // how many __index are being followed
+
+	returns, breaks *label
+	labels          map[*syntax.Label]*label // those still ahead
+}
+
+func (c *checker) closure(def *syntax.Function) *closure {
+	return &closure{def, c.frame.scope, c.frame.outer}
+}
+
+func (c *checker) call(e *syntax.Call) list {
+	if e.Method == nil {
+		callee := c.callee(e.Func)
+		if callee.value == (known{Value: capture.Builtin("try")}) {
+			return c.try(e)
+		}
+		return c.invoke(callee, c.exprs(e.Args), e.At, e)
+	}
+	object, name := c.indexed(e.Func), term{knownString(e.Method.Value), e.Method.At}
+	if method := c.ownMethod(object, e.Method); method != nil {
+		method(c.exprs(e.Args), e.At)
+		return list{}
+	}
+	callee := term{c.index(object, name, e.At), name.at}
+	args := c.exprs(e.Args)
+	args.terms = slices.Insert(args.terms, 0, object)
+	return c.invoke(callee, args, e.At, e)
+}
+
+// callee evaluates what is about to be called, and knows a module's near misses.
+func (c *checker) callee(e syntax.Expr) term {
+	index, isIndex := e.(*syntax.Index)
+	if !isIndex {
+		return c.expr(e)
+	}
+	object := c.indexed(index.Object)
+	key := c.expr(index.Key)
+	name, isName := constantOf[capture.String](key.value)
+	_, isEvent := constantOf[*capture.Event](object.value)
+	if isEvent && name == "emit" || name == "add" && isAggregation(object.value) {
+		c.fail(key.at, fmt.Sprintf("write %s:%s", shortText(object), name), "'%s' is a method, and is called with a colon", name)
+	}
+	callee := term{c.index(object, key, index.At), index.At}
+	if table, isTable := constantOf[*capture.Table](object.value); isTable && isName && callee.value == (known{}) {
+		c.fail(key.at, diag.DidYouMean(string(name), namesIn(table)), "%s has no function '%s'", quote(object.at), name)
+	}
+	return callee
+}
+
+// ownMethod returns a method of one of gtr's own objects, or nil for other values.
+func (c *checker) ownMethod(object term, name *syntax.String) func(args list, at diag.Span) {
+	event, isEvent := constantOf[*capture.Event](object.value)
+	state, isState := constantOf[*capture.State](object.value)
+	switch {
+	case isEvent && name.Value == "emit":
+		return func(args list, at diag.Span) { c.emit(event, args, at) }
+	case isEvent:
+		c.fail(name.At, "a probe can only :emit it", "an event has no method '%s' in a probe", name.Value)
+	case isAggregation(object.value) && name.Value == "add":
+		to, keyed := object.value.(bucket)
+		if !keyed {
+			to.state = state
+		}
+		return func(args list, at diag.Span) { c.aggregate(to, args, at) }
+	case isAggregation(object.value):
+		c.fail(name.At, aggregationHint, "an aggregation has no method '%s' in a probe", name.Value)
+	case isState:
+		c.fail(name.At, "assign to it; :add is for count(), sum() and the like", "%s has no methods", c.describe(object))
+	}
+	return nil
+}
+
+func isAggregation(v value) bool {
+	_, isBucket := v.(bucket)
+	state, isState := constantOf[*capture.State](v)
+	return isBucket || isState && state.Kind.IsAggregation()
+}
+
+// invoke calls a function. Written is the call in the script, if there is one.
+func (c *checker) invoke(callee term, args list, at diag.Span, written *syntax.Call) list {
+	c.usable(callee)
+	switch v := callee.value.(type) {
+	case *closure:
+		return c.inline(&frame{callee: v, at: at, outer: v.outer, scope: v.scope}, v.def, args)
+	case known:
+		switch k := v.Value.(type) {
+		case *capture.Function:
+			return c.inline(&frame{callee: v, at: at, outer: k}, k.Def, args)
+		case capture.Builtin:
+			return c.builtin(&builtinCall{c, string(k), args, at, written})
+		case *capture.Table:
+			if method := (known{Value: metamethod(k, "__call")}); isFunction(method) {
+				return c.invoke(term{method, callee.at}, list{append([]term{callee}, args.terms...), args.ragged}, at, written)
+			}
+		}
+	}
+	hint := ""
+	if isAggregation(callee.value) {
+		hint = fmt.Sprintf("write %s:add(...)", shortText(callee))
+	} else if callee.value == (known{}) {
+		hint = "a probe sees only what was defined before probe() was called"
+	}
+	c.fail(callee.at, hint, "cannot call %s, which is %s", quote(callee.at), c.describe(callee))
+	return list{}
+}
+
+func (c *checker) inline(f *frame, def *syntax.Function, args list) list {
+	depth := 0
+	for outer := c.frame; outer != nil; outer = outer.caller {
+		if depth++; outer.callee == f.callee || depth > maxCallDepth {
+			c.fail(f.at, "write it as a loop", "a probe cannot use recursion")
+		}
+	}
+	f.caller, f.returns, f.labels = c.frame, c.newLabel(), map[*syntax.Label]*label{}
+	f.varargs = list{args.terms[min(len(def.Params), len(args.terms)):], args.ragged}
+	c.frame = f
+	for i, param := range def.Params {
+		c.declare(param, args.get(i, param.At).value)
+		// Other callers may pass nil. The probe's own function has no other.
+		c.mayFail[param] = c.mayFail[param] || f.caller != nil
+	}
+	c.statements(def.Body)
+	c.frame = f.caller
+	results := c.place(f.returns, f.at)
+	c.mustGoOn()
+	results.terms = slices.Clone(results.terms)
+	for i := range results.terms {
+		results.terms[i].at = f.at
+		if n, isNode := results.terms[i].value.(*Node); isNode && mayReturnNothing(def) {
+			n.lenient = true
+		}
+	}
+	return results
+}
+
+// mayReturnNothing reports whether a function has a way to give nil or false,
+// even one that constants have closed.
+func mayReturnNothing(def *syntax.Function) bool {
+	if len(def.Body) == 0 {
+		return true
+	}
+	_, endsInReturn := def.Body[len(def.Body)-1].(*syntax.Return)
+	found := !endsInReturn
+	syntax.Walk(def, func(n syntax.Node) bool {
+		switch n := n.(type) {
+		case *syntax.Nil, *syntax.Bool:
+			found = true
+		case *syntax.Return:
+			found = found || len(n.Values) == 0
+		}
+		return !found
+	})
+	return found
+}
+
+func (c *checker) try(e *syntax.Call) list {
+	if len(e.Args) != 1 {
+		c.fail(e.At, "try(expr) gives nil where expr would fault", "try takes one expression")
+	}
+	outer, caught := c.catch, c.newLabel()
+	c.catch = caught
+	c.path(func() { c.jump(caught, list{terms: []term{c.expr(e.Args[0])}}) })
+	c.catch = outer
+	result := c.place(caught, e.At)
+	c.mustGoOn()
+	if isFunction(result.terms[0].value) {
+		c.fail(e.Args[0].Span(), "pass the call itself: try(f())", "try takes an expression, not a function")
+	}
+	if n, isNode := result.terms[0].value.(*Node); isNode {
+		n.lenient = true
+	}
+	return single(result.terms[0].value, e.At)
+}

@@ -1,0 +1,234 @@
+package sema
+
+import (
+	"math"
+
+	"gtr/compiler/capture"
+	"gtr/compiler/types"
+	"gtr/dsl/diag"
+	"gtr/dsl/syntax"
+)
+
+// A loop of a constant count is unrolled if that makes at most alwaysUnroll
+// copies of its body, or at most mayUnroll and its body needs constants.
+const (
+	alwaysUnroll = 16
+	mayUnroll    = 256
+)
+
+// counted checks count turns, each with its number from 0.
+func (c *checker) counted(at diag.Span, count int64, done *label, turn func(number value)) {
+	if count > MaxTurns {
+		c.fail(at, "nothing else runs on the CPU meanwhile; do long work in host code",
+			"a loop in a probe can take at most %d turns", MaxTurns)
+	}
+	copies := count * c.unrolled
+	if copies > alwaysUnroll && count > 1 {
+		start := c.snapshot()
+		err := attempt(func() {
+			c.loop(at, count, func(number *Node) {
+				c.jumpIf(term{c.test(OpEqual, at, number, intNode(count)), at}, true, done, list{})
+				turn(number)
+			})
+		})
+		if err == nil || copies > mayUnroll {
+			c.check(at, err)
+			return
+		}
+		c.rollBack(start)
+	}
+	outer := c.unrolled
+	c.unrolled = copies
+	for i := range count {
+		c.path(func() { turn(knownInt(i)) })
+	}
+	c.unrolled = outer
+}
+
+func (c *checker) turn(vars []*syntax.Variable, values list, body []syntax.Stmt) {
+	c.scoped(func() {
+		for i, v := range vars {
+			c.declare(v, values.get(i, v.At).value)
+		}
+		c.statements(body)
+	})
+}
+
+func (c *checker) numericFor(s *syntax.NumericFor) {
+	at := s.At.To(s.Limit.Span())
+	start, limit, step := c.expr(s.Start), c.expr(s.Limit), term{knownInt(1), at}
+	if s.Step != nil {
+		step = c.expr(s.Step)
+	}
+	if step.value == knownInt(0) {
+		c.fail(step.at, "", "'for' step is zero")
+	}
+	limit, endless := c.wholeLimit(limit, step)
+	first, end, stride := c.integer(start, "'for' initial value"), c.integer(limit, "'for' limit"), c.integer(step, "'for' step")
+	body := func(number value) {
+		offset := c.arithmetic(syntax.Mul, term{number, at}, step, at)
+		c.turn([]*syntax.Variable{s.Var}, single(c.arithmetic(syntax.Add, start, term{offset, at}, at), at), s.Body)
+	}
+	c.breakable(at, func(done *label) {
+		if count, ok := constantCount(start, limit, step); ok && !endless {
+			c.counted(at, count, done, body)
+			return
+		}
+		last := c.lastTurn(first, end, stride, at, done)
+		c.loop(at, MaxOpenTurns, func(number *Node) {
+			c.jumpIf(term{c.test(OpUnsignedLess, at, last, number), at}, true, done, list{})
+			c.limitTurns(number)
+			body(number)
+		})
+	})
+}
+
+// wholeLimit rounds a limit with a fraction as Lua does. math.huge is no bound.
+func (c *checker) wholeLimit(limit, step term) (whole term, endless bool) {
+	f, isFloat := constantOf[capture.Float](limit.value)
+	stride, isConstant := constantOf[capture.Int](step.value)
+	switch {
+	case !isFloat || !isConstant || math.IsNaN(float64(f)):
+		return limit, false
+	case f >= math.MaxInt64:
+		return term{knownInt(math.MaxInt64), limit.at}, true
+	case f <= math.MinInt64:
+		return term{knownInt(math.MinInt64), limit.at}, true
+	case stride > 0:
+		return term{knownInt(int64(math.Floor(float64(f)))), limit.at}, false
+	}
+	return term{knownInt(int64(math.Ceil(float64(f)))), limit.at}, false
+}
+
+func constantCount(start, limit, step term) (int64, bool) {
+	from, ok1 := constantOf[capture.Int](start.value)
+	to, ok2 := constantOf[capture.Int](limit.value)
+	stride, ok3 := constantOf[capture.Int](step.value)
+	if !ok1 || !ok2 || !ok3 {
+		return 0, false
+	}
+	if stride < 0 {
+		from, to, stride = to, from, -stride
+	}
+	if from > to {
+		return 0, true
+	}
+	return int64(min(uint64(to-from)/uint64(stride), MaxTurns)) + 1, true
+}
+
+// lastTurn returns the number of a numeric loop's last turn, or leaves if it has none.
+func (c *checker) lastTurn(first, end, stride *Node, at diag.Span, done *label) *Node {
+	if stride.Op != OpConst {
+		c.faultOn(c.test(OpEqual, at, stride, intNode(0)), "'for' step is zero")
+	}
+	down := c.test(OpLess, at, stride, intNode(0))
+	low, high := c.word(OpSelect, at, down, end, first), c.word(OpSelect, at, down, first, end)
+	c.jumpIf(term{c.test(OpLess, at, high, low), at}, true, done, list{})
+	magnitude := c.word(OpSelect, at, down, c.word(OpSub, at, intNode(0), stride), stride)
+	return c.word(OpUnsignedDiv, at, c.word(OpSub, at, high, low), magnitude)
+}
+
+func (c *checker) genericFor(s *syntax.GenericFor) {
+	at := s.At.To(s.Values[len(s.Values)-1].Span())
+	values := c.exprs(s.Values)
+	body := func(key, v value) { c.turn(s.Vars, list{terms: []term{{key, at}, {v, at}}}, s.Body) }
+	c.breakable(at, func(done *label) {
+		it, isBuiltin := values.get(0, at).value.(iterator)
+		if !isBuiltin {
+			c.iterate(s, values, at, done)
+		} else if table, isTable := constantOf[*capture.Table](it.over.value); isTable {
+			c.walkTable(c.entriesToWalk(table, it), at, done, body)
+		} else {
+			c.walkRecord(it, done, body)
+		}
+	})
+}
+
+// iterate runs a loop over a function of the script's own.
+func (c *checker) iterate(s *syntax.GenericFor, values list, at diag.Span, done *label) {
+	if !c.isNil(values.get(3, at)) {
+		c.fail(values.terms[3].at, "", "a loop in a probe cannot have a closing value")
+	}
+	control := c.newCell("the loop's control variable")
+	c.env.cells[control] = values.get(2, at).value
+	c.loop(at, MaxOpenTurns, func(number *Node) {
+		results := c.invoke(values.get(0, at), list{terms: []term{values.get(1, at), {c.env.cells[control], at}}}, at, nil)
+		c.jumpIfNil(results.get(0, at), done)
+		c.limitTurns(number)
+		c.env.cells[control] = results.terms[0].value
+		c.turn(s.Vars, results, s.Body)
+	})
+}
+
+func (c *checker) jumpIfNil(t term, to *label) {
+	c.jumpIf(term{c.equal(t, term{known{}, t.at}, t.at), t.at}, true, to, list{})
+	c.mustGoOn()
+}
+
+func (c *checker) entriesToWalk(table *capture.Table, it iterator) (entries []capture.Entry) {
+	if event := map[bool]string{true: "__index", false: "__pairs"}[it.indexed]; metamethod(table, event) != nil {
+		c.fail(it.over.at, "copy its entries to a plain table first", "a probe cannot walk a table that has %s", event)
+	}
+	if !it.indexed {
+		return table.Entries
+	}
+	for i := capture.Int(1); table.Get(i) != nil; i++ {
+		entries = append(entries, capture.Entry{Key: i, Value: table.Get(i)})
+	}
+	return entries
+}
+
+func (c *checker) walkTable(entries []capture.Entry, at diag.Span, done *label, body func(key, v value)) {
+	c.counted(at, int64(len(entries)), done, func(number value) {
+		if i, isConstant := constantOf[capture.Int](number); isConstant {
+			body(known{Value: entries[i].Key}, known{Value: entries[i].Value})
+			return
+		}
+		column := func(pick func(capture.Entry) capture.Value) value {
+			numbered := make([]capture.Entry, len(entries))
+			for i, entry := range entries {
+				numbered[i] = capture.Entry{Key: capture.Int(i), Value: pick(entry)}
+			}
+			return c.lookUpPresent(numbered, number.(*Node), at)
+		}
+		body(column(func(e capture.Entry) capture.Value { return e.Key }), column(func(e capture.Entry) capture.Value { return e.Value }))
+	})
+}
+
+func (c *checker) walkRecord(it iterator, done *label, body func(key, v value)) {
+	at := it.over.at
+	keys, _ := c.entriesOf(it.over.value)
+	for i := 0; i < len(keys) || it.indexed; i++ {
+		c.step(at)
+		key, skip := knownInt(int64(i+1)), done
+		if !it.indexed {
+			key, skip = known{Value: capture.KeyOfField(keys[i])}, c.newLabel()
+		}
+		c.path(func() {
+			field := c.recordIndex(it.over, term{key, at}, at)
+			c.jumpIfNil(term{field, at}, skip)
+			body(key, field)
+		})
+		if skip != done {
+			c.place(skip, at)
+		}
+		c.mustGoOn()
+	}
+}
+
+// iteratorOver is ipairs and pairs.
+func (c *checker) iteratorOver(call *builtinCall, indexed bool) value {
+	over := call.arg(0)
+	_, isTable := constantOf[*capture.Table](over.value)
+	_, isRecord := over.value.(*record)
+	if c.runTimeType(over).Kind == types.Record {
+		c.present(over, "walked")
+	} else if !isTable && !isRecord {
+		hint := ""
+		if _, isState := constantOf[*capture.State](over.value); isState {
+			hint = "walk it in host code, for instance in every() or on_exit()"
+		}
+		c.fail(over.at, hint, "in a probe, %s takes a captured table or a record, not %s", call.name, c.describe(over))
+	}
+	return iterator{over, indexed}
+}

@@ -1,0 +1,183 @@
+package sema
+
+import (
+	"fmt"
+
+	"gtr/compiler/capture"
+	"gtr/compiler/types"
+	"gtr/dsl/diag"
+	"gtr/dsl/syntax"
+)
+
+func (c *checker) indexExpr(e *syntax.Index) value {
+	object := c.indexed(e.Object)
+	return c.index(object, c.expr(e.Key), e.At)
+}
+
+// indexed evaluates what is about to be indexed. Nil from outside the probe is a
+// mistake; the probe's own may be nil on one path only, and is a fault.
+func (c *checker) indexed(e syntax.Expr) term {
+	object := c.expr(e)
+	if name, isName := e.(*syntax.Name); isName && object.value == (known{}) && c.frame.scope.find(name.Var) == nil {
+		c.fail(object.at, "a probe sees outside variables as they stood when probe() was called", "cannot index '%s', which is nil", name.Name)
+	}
+	return object
+}
+
+func (c *checker) index(object, key term, at diag.Span) value {
+	c.usable(object)
+	c.usable(key)
+	switch v := object.value.(type) {
+	case *record:
+		return c.recordIndex(object, key, at)
+	case arguments:
+		return c.argument(key, at)
+	case inRegisters:
+		return c.member(v.place, v.typ, key, at)
+	case bucket:
+		c.fail(at, "for several keys, use one record: a[{x, y}]:add()", "a probe cannot read an aggregation")
+	case known:
+		switch k := v.Value.(type) {
+		case *capture.Table:
+			return c.tableIndex(k, object, key, at)
+		case *capture.State:
+			return c.stateIndex(k, key, at)
+		}
+	}
+	typ := c.runTimeType(object)
+	switch {
+	case typ.Kind == types.Record:
+		c.present(object, "indexed")
+		c.noteMissingField(typ, key)
+		return c.recordIndex(object, key, at)
+	case typ.Kind == types.Pointer:
+		c.present(object, "read through")
+		return c.dereference(object, key, at)
+	case typ.Kind == types.String:
+		c.present(object, "indexed")
+		return c.stringMethod(key)
+	case typ.Kind == types.None && typ.Nil && !typ.True:
+		c.present(object, "indexed")
+	}
+	hint := ""
+	if typ.Kind == types.Int {
+		hint = fmt.Sprintf(`if it is an address, give it a type: cast("struct name *", %s)`, shortText(object))
+	} else if isFunction(object.value) {
+		hint = "to call it, add ()"
+	}
+	c.fail(object.at, hint, "cannot index %s, which is %s", quote(object.at), c.describe(object))
+	return nil
+}
+
+func (c *checker) stringMethod(key term) value {
+	name, isName := constantOf[capture.String](key.value)
+	if !isName {
+		c.fail(key.at, "use s:byte(i) or s:sub(i, j), which count from 1", "a string cannot be indexed")
+	}
+	method := c.probe.Strings.Get(name)
+	if method == nil {
+		c.fail(key.at, diag.DidYouMean(string(name), namesIn(c.probe.Strings)), "strings have no method '%s'", name)
+	}
+	return known{Value: method}
+}
+
+// noteMissingField refuses a name that a stored record never has, once all that
+// is stored there has been seen.
+func (c *checker) noteMissingField(t types.Type, key term) {
+	if name, ok := constantOf[capture.String](key.value); ok && t.FieldIndex(types.Key{Name: string(name)}) < 0 {
+		c.postpone(noField(t, string(name), key.at))
+	}
+}
+
+func noField(t types.Type, name string, at diag.Span) *diag.Error {
+	var names []string
+	for _, field := range t.Fields {
+		names = append(names, field.Key.String())
+	}
+	return diag.Errorf(at, "the record has no field '%s'", name).WithHint(offer(name, names, "it has"))
+}
+
+// offer returns the near misses of name, or else lists all if they are few.
+func offer(name string, all []string, lead string) string {
+	const mostListed = 16
+	if hint := diag.DidYouMean(name, all); hint != "" || len(all) == 0 || len(all) > mostListed {
+		return hint
+	}
+	return lead + " " + diag.List(all, "and")
+}
+
+func namesIn(t *capture.Table) (names []string) {
+	for _, entry := range t.Entries {
+		if name, ok := entry.Key.(capture.String); ok {
+			names = append(names, string(name))
+		}
+	}
+	return names
+}
+
+func metamethod(t *capture.Table, event string) capture.Value {
+	if t.Meta == nil {
+		return nil
+	}
+	return t.Meta.Get(capture.String(event))
+}
+
+func (c *checker) tableIndex(table *capture.Table, object, key term, at diag.Span) value {
+	var own value
+	if k, isConstant := c.env.constant(key.value); isConstant {
+		own = known{Value: table.Get(k)}
+	} else {
+		own = c.lookUp(table.Entries, c.node(key), at)
+	}
+	fallback := metamethod(table, "__index")
+	if fallback == nil {
+		return own
+	}
+	if c.frame.chain++; c.frame.chain > maxCallDepth {
+		c.fail(at, "", "the table's chain of __index is too long, or a circle")
+	}
+	defer func(f *frame) { f.chain-- }(c.frame)
+	return c.choose(at, func(done *label) value {
+		c.jumpIf(term{c.equal(term{own, at}, term{known{}, at}, at), at}, false, done, single(own, at))
+		c.mustGoOn()
+		next := term{known{Value: fallback}, object.at}
+		if isFunction(next.value) {
+			return c.invoke(next, list{terms: []term{object, key}}, at, nil).get(0, at).value
+		}
+		return c.index(next, key, at)
+	})
+}
+
+// lookUp finds a run-time key among constant entries.
+func (c *checker) lookUp(entries []capture.Entry, key *Node, at diag.Span) *Node {
+	if key.Type.Kind != types.None && key.Type.Kind != types.Int && key.Type.Kind != types.String {
+		c.fail(at, "use a map() for such keys", "a captured table can be indexed by an integer or a string, not by %s", describeType(key.Type))
+	}
+	table := &Table{Key: key.Type}
+	for _, entry := range entries {
+		if t, err := capture.TypeOf(entry.Key); err != nil || t.Kind == types.Record || !key.Type.Holds(t) {
+			continue
+		}
+		t, err := capture.TypeOf(entry.Value)
+		if err != nil {
+			c.fail(at, "index it by a constant, or keep only integers, strings, booleans and records in it",
+				"the table is indexed at run time, and its entry [%v] does not allow that: %v", entry.Key, err)
+		}
+		joined, ok := types.Join(table.Value, t)
+		if !ok {
+			c.fail(at, "give all its values one kind", "the table is indexed at run time, and holds both %s and %s", withArticle(table.Value), withArticle(t))
+		}
+		table.Value, table.Entries = joined, append(table.Entries, entry)
+	}
+	if len(table.Entries) == 0 {
+		return &Node{Op: OpConst, Type: types.Type{Nil: true}}
+	}
+	return c.add(&Node{Op: OpTableGet, Type: table.Value.OrNil(), At: at, Args: []*Node{key}, Table: table})
+}
+
+// lookUpPresent is lookUp for a key that is sure to be there.
+func (c *checker) lookUpPresent(entries []capture.Entry, key *Node, at diag.Span) *Node {
+	found := c.lookUp(entries, key, at)
+	c.env.facts[found] = found.Type.NotNil()
+	return found
+}

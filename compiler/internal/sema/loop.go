@@ -1,0 +1,171 @@
+package sema
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"gtr/compiler/types"
+	"gtr/dsl/diag"
+	"gtr/dsl/syntax"
+)
+
+// The limits on loops.
+const (
+	// MaxOpenTurns is how often a loop with no constant bound may turn.
+	MaxOpenTurns = 8192
+	// MaxTurns bounds a loop with a constant bound, and all loops inside loops
+	// together: nothing else runs on the CPU meanwhile.
+	MaxTurns = 1 << 20
+	// The kernel allows 8 frames, and string functions take up to two.
+	maxLoopDepth = 5
+)
+
+// breakable checks a loop, and goes on where break leads.
+func (c *checker) breakable(at diag.Span, check func(done *label)) {
+	f := c.frame
+	outer, done := f.breaks, c.newLabel()
+	f.breaks = done
+	c.path(func() { check(done) })
+	f.breaks = outer
+	c.place(done, at)
+}
+
+func (c *checker) whileLoop(s *syntax.While) {
+	c.breakable(s.At, func(done *label) {
+		c.loop(s.At, MaxOpenTurns, func(turn *Node) {
+			c.branch(s.Cond, false, done)
+			c.mustGoOn()
+			c.limitTurns(turn)
+			c.block(s.Body)
+		})
+	})
+}
+
+func (c *checker) repeatLoop(s *syntax.Repeat) {
+	c.breakable(s.At, func(done *label) {
+		c.loop(s.At, MaxOpenTurns, func(turn *Node) {
+			c.limitTurns(turn)
+			c.scoped(func() {
+				c.statements(s.Body)
+				c.branch(s.Cond, true, done)
+			})
+		})
+	})
+}
+
+func (c *checker) limitTurns(turn *Node) {
+	c.faultOn(c.test(OpEqual, turn.At, turn, intNode(MaxOpenTurns)), fmt.Sprintf("a loop went past %d turns", MaxOpenTurns))
+}
+
+// loop checks a loop that turns at run time. Its body must leave it in turn
+// number last at the latest.
+//
+// The body is checked until it is known which cells change from one turn to the
+// next, and what types they take. Those become the loop's parameters.
+func (c *checker) loop(at diag.Span, last int64, body func(turn *Node)) {
+	if c.loopDepth == maxLoopDepth {
+		c.fail(at, "loops in the functions that it calls count too", "a probe's loops can be nested at most %d deep", maxLoopDepth)
+	}
+	changing := changes{types: map[*cell]types.Type{}, unusable: map[*cell]value{}}
+	for round := 0; ; round++ {
+		start := c.snapshot()
+		loop := c.add(&Node{Op: OpLoop, At: at, Int: last + 1, Label: &Label{}})
+		cells := c.enterLoop(loop, &changing)
+		head, outer := c.env.clone(), c.nodes
+		c.nodes = nil
+		c.loopDepth++
+		c.path(func() {
+			c.spendTurn(at)
+			body(c.word(OpTurn, at))
+		})
+		c.loopDepth--
+		if c.env != nil && c.noteChanges(&changing, head, round) {
+			c.rollBack(start)
+			continue
+		}
+		if c.env != nil {
+			again := c.add(&Node{Op: OpJump, Label: loop.Label})
+			again.Carried = c.carry(cells, at)
+		}
+		loop.Body, c.nodes, c.env = c.nodes, outer, nil
+		return
+	}
+}
+
+// changes has the cells that a loop assigns to.
+type changes struct {
+	types    map[*cell]types.Type
+	unusable map[*cell]value
+}
+
+func (c *checker) enterLoop(loop *Node, changing *changes) []*cell {
+	cells := sortCells(slices.Collect(maps.Keys(changing.types)))
+	loop.Carried = c.carry(cells, loop.At)
+	for _, of := range cells {
+		param := &Node{Op: OpParam, Type: changing.types[of]}
+		loop.Label.Params = append(loop.Label.Params, param)
+		c.env.cells[of] = param
+	}
+	maps.Copy(c.env.cells, changing.unusable)
+	return cells
+}
+
+func (c *checker) carry(cells []*cell, at diag.Span) (nodes []*Node) {
+	for _, of := range cells {
+		v, _ := c.env.get(of)
+		nodes = append(nodes, c.node(term{v, at}))
+	}
+	return nodes
+}
+
+// noteChanges compares the end of a turn with its head, and reports whether it
+// found anything new.
+func (c *checker) noteChanges(changing *changes, head *env, round int) (found bool) {
+	for _, of := range sortCells(slices.Collect(maps.Keys(c.env.cells))) {
+		before, existed := head.get(of)
+		after := c.env.cells[of]
+		if !existed || before == after || changing.unusable[of] != nil {
+			continue
+		}
+		old, wasChanging := changing.types[of]
+		t := old
+		_, problem := c.widen(of.name, &t, head, before)
+		if problem == nil {
+			_, problem = c.widen(of.name, &t, c.env, after)
+		}
+		switch {
+		case problem != nil:
+			changing.unusable[of], found = *problem, true
+			delete(changing.types, of)
+		case !wasChanging || !types.Equal(old, t):
+			changing.types[of], found = settleGrowth(old, t, round), true
+		}
+	}
+	return found
+}
+
+// settleGrowth gives all the room that there is to a string that keeps growing.
+func settleGrowth(old, grown types.Type, round int) types.Type {
+	const patience = 3
+	if round < patience || old.Kind != grown.Kind {
+		return grown
+	}
+	if grown.Kind == types.String && grown.Cap > old.Cap {
+		grown.Cap = types.MaxString
+	}
+	grown.Fields = slices.Clone(grown.Fields)
+	for i, field := range old.Fields {
+		grown.Fields[i].Type = settleGrowth(field.Type, grown.Fields[i].Type, round)
+	}
+	return grown
+}
+
+func (c *checker) spendTurn(at diag.Span) {
+	if c.loopDepth < 2 {
+		return
+	}
+	left := c.word(OpSub, at, c.node(term{c.env.cells[c.turnsLeft], at}), intNode(1))
+	c.env.cells[c.turnsLeft] = left
+	c.faultOn(c.test(OpLess, at, left, intNode(0)), fmt.Sprintf("loops inside loops went past %d turns in all", MaxTurns))
+}

@@ -1,0 +1,178 @@
+package sema
+
+import (
+	"fmt"
+	"slices"
+
+	"gtr/compiler/types"
+	"gtr/dsl/diag"
+)
+
+// A merger joins the paths that meet at a label. Where they bring different
+// values, the label gets a parameter.
+type merger struct {
+	*checker
+	*label
+	at      diag.Span
+	merged  *env
+	records map[string]*record // by the records that each stands for
+}
+
+func (c *checker) merge(l *label, at diag.Span) list {
+	m := &merger{c, l, at, newEnv(), map[string]*record{}}
+	m.mergeFacts()
+	for _, of := range m.liveCells() {
+		if values, everywhere := m.valuesOf(of); everywhere {
+			m.merged.cells[of] = m.join(of.name, values)
+		}
+	}
+	results := m.mergeResults()
+	c.env = m.merged
+	return results
+}
+
+func (m *merger) mergeFacts() {
+	for n, t := range m.arrivals[0].env.facts {
+		for _, a := range m.arrivals[1:] {
+			t, _ = types.Join(t, a.env.typeOf(n))
+		}
+		if !types.Equal(t, n.Type) {
+			m.merged.facts[n] = t
+		}
+	}
+}
+
+func (m *merger) liveCells() []*cell {
+	var cells []*cell
+	for i, a := range m.arrivals {
+		for of := range a.env.cells {
+			outOfScope := of.variable != nil && !of.variable.Captured && of.id > m.newestCell
+			if !outOfScope && (i == 0 || of.record != nil) {
+				cells = append(cells, of)
+			}
+		}
+	}
+	return sortCells(cells)
+}
+
+func sortCells(cells []*cell) []*cell {
+	slices.SortFunc(cells, func(a, b *cell) int { return a.id - b.id })
+	return slices.Compact(cells)
+}
+
+func (m *merger) valuesOf(of *cell) (values []value, everywhere bool) {
+	for _, a := range m.arrivals {
+		v, exists := a.env.get(of)
+		if !exists {
+			return nil, false
+		}
+		values = append(values, v)
+	}
+	return values, true
+}
+
+func (m *merger) mergeResults() (results list) {
+	count := 0
+	for _, a := range m.arrivals {
+		count = max(count, len(a.values.terms))
+	}
+	for i := range count {
+		var values []value
+		for _, a := range m.arrivals {
+			values = append(values, a.values.get(i, m.at).value)
+			results.ragged = results.ragged || a.values.ragged || len(a.values.terms) < count
+		}
+		results.terms = append(results.terms, term{m.join(quote(m.at), values), m.at})
+	}
+	return results
+}
+
+// join returns the value that is values[i] after arrival i.
+func (m *merger) join(name string, values []value) value {
+	if !slices.ContainsFunc(values, func(v value) bool { return v != values[0] }) {
+		return values[0]
+	}
+	if joined := m.joinRecords(values); joined != nil {
+		return joined
+	}
+	param := &Node{Op: OpParam, vouched: true}
+	nodes := make([]*Node, len(values))
+	for i, v := range values {
+		var problem *unusable
+		if nodes[i], problem = m.widen(name, &param.Type, m.arrivals[i].env, v); problem != nil {
+			return *problem
+		}
+		from := origin(nodes[i])
+		param.vouched = param.vouched && (from.vouched || !nodes[i].Type.CanBeFalsy())
+		param.lenient = param.lenient || from.lenient || from.Type.CanBeFalsy()
+	}
+	m.Params = append(m.Params, param)
+	for i, a := range m.arrivals {
+		a.jump.Carried = append(a.jump.Carried, nodes[i])
+	}
+	return param
+}
+
+// widen makes room in t for one more path's value, and returns that value.
+func (c *checker) widen(name string, t *types.Type, e *env, v value) (*Node, *unusable) {
+	n, problem := c.materialize(e, v, func(r *record) { r.copied = true })
+	if _, wasUnusable := v.(unusable); problem != nil && !wasUnusable {
+		problem.problem = fmt.Sprintf("%s is chosen at run time, and %s", name, problem.problem)
+	}
+	if problem != nil {
+		return nil, problem
+	}
+	joined, ok := types.Join(*t, n.Type)
+	if !ok {
+		return nil, &unusable{
+			fmt.Sprintf("%s may be %s or %s here", name, withArticle(*t), withArticle(n.Type)),
+			"in a probe, a value has one kind on all paths, apart from nil and booleans",
+		}
+	}
+	if recordDepth(joined) > maxRecordDepth {
+		return nil, &unusable{problem: tooDeep}
+	}
+	*t = joined
+	return n, nil
+}
+
+func withArticle(t types.Type) string {
+	if t.Kind == types.Record {
+		return t.NotNil().String()
+	}
+	return describeType(t)
+}
+
+// joinRecords returns one record that stands for values, if they all are records.
+func (m *merger) joinRecords(values []value) *record {
+	var sources []*record
+	identity := ""
+	for _, v := range values {
+		source, ok := v.(*record)
+		if !ok {
+			return nil
+		}
+		sources = append(sources, source)
+		identity += fmt.Sprint(source.exists.id, " ")
+	}
+	if m.records[identity] != nil {
+		return m.records[identity]
+	}
+	joined := m.newRecord(m.merged)
+	m.records[identity] = joined
+	for _, source := range sources {
+		joined.mayBe(source)
+	}
+	for _, source := range sources {
+		for _, key := range source.keys {
+			if field := m.fieldCell(joined, key); m.merged.cells[field] == nil {
+				fields := make([]value, len(sources))
+				for i, r := range sources {
+					fields[i] = r.get(m.arrivals[i].env, key)
+				}
+				m.merged.cells[field] = m.join(field.name, fields)
+			}
+		}
+	}
+	return joined
+}

@@ -1,0 +1,125 @@
+package sema
+
+import (
+	"fmt"
+
+	"gtr/compiler/capture"
+	"gtr/compiler/types"
+)
+
+// present faults if t is nil or a boolean. Use completes "it was ...".
+func (c *checker) present(t term, use string) {
+	typ := c.runTimeType(t)
+	if typ.True {
+		c.fail(t.at, "test it first", "%s may be true here, which cannot be %s", quote(t.at), use)
+	}
+	absent := "nil"
+	if typ.False {
+		absent = "nil or false"
+	}
+	c.faultIf(t, false, fmt.Sprintf("%s was %s, and cannot be %s", quote(t.at), absent, use))
+}
+
+// integer returns t, which must be an integer. Role names it in a message.
+func (c *checker) integer(t term, role string) *Node {
+	typ := c.runTimeType(t)
+	if _, isFloat := constantOf[capture.Float](t.value); isFloat {
+		c.fail(t.at, "a probe has only integers; scale to a smaller unit and use //", "%s has a fraction", role)
+	}
+	n, isNode := t.value.(*Node)
+	switch {
+	case typ.Is(types.Int):
+	case isNode && (typ.Kind == types.Int || typ.Kind == types.None && !typ.True) && (n.vouched || c.catch != nil):
+		c.present(t, "used as an integer")
+	case typ.Kind == types.Int && typ.True:
+		c.fail(t.at, "compare it instead", "%s may be a boolean, and %s must be an integer", quote(t.at), role)
+	case typ.Kind == types.Int || isNode && typ.Kind == types.None && typ.Nil:
+		absent := "nil"
+		if !typ.Nil {
+			absent = "false"
+		}
+		c.fail(t.at, fmt.Sprintf("give it a default, as in (%s or 0), or test it first", shortText(t)),
+			"%s may be %s, and %s must be an integer", quote(t.at), absent, role)
+	default:
+		c.fail(t.at, integerHint(t, typ), "%s must be an integer, not %s", role, c.describe(t))
+	}
+	return c.node(t)
+}
+
+func shortText(t term) string {
+	if text := quote(t.at); text[0] == '\'' {
+		return text[1 : len(text)-1]
+	}
+	return "x"
+}
+
+func integerHint(t term, typ types.Type) string {
+	_, isBucket := t.value.(bucket)
+	state, isState := constantOf[*capture.State](t.value)
+	switch {
+	case isBucket || isState && state.Kind.IsAggregation():
+		return aggregationHint
+	case typ.Kind == types.Pointer:
+		return `index it, as in p[1], or take its address with cast("long", p)`
+	case typ.Kind == types.String:
+		return "a probe does not turn strings into numbers; use tonumber outside it"
+	case typ.Kind == types.None && (typ.True || typ.False):
+		return fmt.Sprintf("write (%s and 1 or 0)", shortText(t))
+	case isFunction(t.value):
+		return "to call it, add ()"
+	}
+	return ""
+}
+
+// text returns t, which must be a string, and faults if it is nil.
+func (c *checker) text(t term, role string) *Node {
+	typ := c.runTimeType(t)
+	if _, isNode := t.value.(*Node); typ.Kind != types.String && (!isNode || typ.Kind != types.None || typ.True) {
+		hint := ""
+		if typ.Kind == types.Pointer {
+			hint = fmt.Sprintf("read the string that it points to with str(%s)", shortText(t))
+		}
+		c.fail(t.at, hint, "%s must be a string, not %s", role, c.describe(t))
+	}
+	c.present(t, "used as a string")
+	return c.node(t)
+}
+
+// address returns t, which must be a pointer, an integer or nil, and where it points.
+func (c *checker) address(t term, role string) (*Node, Space) {
+	typ := c.runTimeType(t)
+	if typ.IsEmpty() || typ.True || !typ.Kind.IsWord() && (typ.Kind != types.None || !typ.Nil) {
+		c.fail(t.at, "", "%s must be a pointer or an integer, not %s", role, c.describe(t))
+	}
+	if typ.User {
+		return c.node(t), UserSpace
+	}
+	return c.node(t), EitherSpace
+}
+
+// constantInt returns t, which must be a constant from low to high.
+func (c *checker) constantInt(t term, role string, low, high int64) int {
+	n, ok := constantOf[capture.Int](t.value)
+	if !ok || int64(n) < low || int64(n) > high {
+		c.usable(t)
+		c.fail(t.at, "", "%s must be a constant integer from %d to %d", role, low, high)
+	}
+	return int(n)
+}
+
+// constantString returns t, which must be a constant string.
+func (c *checker) constantString(t term, role string) string {
+	s, ok := constantOf[capture.String](t.value)
+	if !ok {
+		c.usable(t)
+		c.fail(t.at, "", "%s must be a constant string", role)
+	}
+	return string(s)
+}
+
+func isFunction(v value) bool {
+	_, isClosure := v.(*closure)
+	_, isCaptured := constantOf[*capture.Function](v)
+	_, isBuiltin := constantOf[capture.Builtin](v)
+	return isClosure || isCaptured || isBuiltin
+}

@@ -1,0 +1,141 @@
+package sema
+
+import (
+	"fmt"
+
+	"gtr/compiler/capture"
+	"gtr/compiler/object"
+	"gtr/compiler/types"
+	"gtr/dsl/diag"
+	"gtr/dsl/format"
+)
+
+func (c *checker) send(record object.Record, fields *Node) {
+	record.Type = fields.Type
+	c.add(&Node{Op: OpEmit, At: record.At, Args: []*Node{fields}, Record: &record})
+}
+
+// A line is a format under construction, and the values for its verbs.
+type line struct {
+	format.Format
+	fields []*Node
+}
+
+func (l *line) add(verb format.Verb, field *Node) {
+	verb.Before, l.Tail = l.Tail, ""
+	l.Verbs, l.fields = append(l.Verbs, verb), append(l.fields, field)
+}
+
+func (l *line) addValue(field *Node) { l.add(format.Verb{Letter: 's', Precision: -1}, field) }
+
+// printable returns t as it is sent to be shown.
+func (c *checker) printable(t term) *Node {
+	if _, isFloat := constantOf[capture.Float](t.value); isFloat {
+		t.value = c.asText(t)
+	}
+	return c.node(t)
+}
+
+func (c *checker) print(call *builtinCall) {
+	var l line
+	showsArgs := false
+	for i, t := range call.exact() {
+		if i > 0 {
+			l.Tail += "\t"
+		}
+		if t.value == (arguments{}) {
+			c.showArgs(&l, t.at)
+			showsArgs = true
+		} else {
+			l.addValue(c.printable(t))
+		}
+	}
+	record := object.Record{Kind: object.PrintRecord, At: call.at}
+	if showsArgs {
+		l.Tail += "\n"
+		record.Kind, record.Format = object.PrintfRecord, l.Format
+	}
+	c.send(record, positional(l.fields))
+}
+
+// showArgs writes "(int) fd = 1, (char *) buf = 0x1000".
+func (c *checker) showArgs(l *line, at diag.Span) {
+	for i, arg := range c.allArgs(at) {
+		if i > 0 {
+			l.Tail += ", "
+		}
+		l.Tail += fmt.Sprintf("(%s) %s = ", types.CName(arg.Type), arg.key)
+		scalar, isScalar := types.ScalarOf(arg.Type)
+		switch {
+		case arg.Type == nil:
+			l.add(format.Verb{Letter: 'x', Alternate: true, Precision: -1}, arg.node)
+		case isScalar && !scalar.Signed && arg.node.Type.Kind == types.Int:
+			l.add(format.Verb{Letter: 'u', Precision: -1}, arg.node)
+		default:
+			l.addValue(arg.node)
+		}
+	}
+}
+
+func (c *checker) printf(call *builtinCall) {
+	f, err := format.Parse(c.constantString(call.arg(0), "the format of printf"))
+	if err != nil {
+		c.fail(call.arg(0).at, "", "%v", err)
+	}
+	values := call.args.terms[1:]
+	if len(values) < len(f.Verbs) || len(values) > len(f.Verbs) && !c.endsInCall(call) {
+		c.fail(call.at, "each verb, such as %d, takes one value; %% is a percent sign", "the format takes %d values, and gets %d", len(f.Verbs), len(values))
+	}
+	fields := make([]*Node, len(f.Verbs))
+	for i, verb := range f.Verbs {
+		t := values[i]
+		typ := c.runTimeType(t)
+		switch numeric := verb.TakesInt() || verb.TakesFloat(); {
+		case !numeric && typ.Kind == types.Pointer && verb.Letter == 's' && types.ByteClassOf(typ.Target) == types.Chars:
+			c.fail(t.at, fmt.Sprintf("read the string with str(%s), or show the address with %%p", shortText(t)), "%s is a pointer, not a string", quote(t.at))
+		case !numeric:
+			fields[i] = c.printable(t)
+		case typ.True || typ.False || typ.Kind != types.None && typ.Kind != types.Int && typ.Kind != types.Pointer:
+			c.fail(t.at, "%s shows any value", "%%%c takes an integer, and %s may be %s", verb.Letter, quote(t.at), describeType(notWord(typ)))
+		default:
+			fields[i] = c.node(t)
+			if !fields[i].Type.Kind.IsWord() && fields[i].Type.Kind != types.None {
+				c.fail(t.at, "%s shows any value", "%%%c takes an integer, not %s", verb.Letter, c.describe(t))
+			}
+		}
+	}
+	c.send(object.Record{Kind: object.PrintfRecord, At: call.at, Format: f}, positional(fields))
+}
+
+// endsInCall reports whether values past the last verb may be a call's further
+// results, which the script did not mean to pass.
+func (c *checker) endsInCall(call *builtinCall) bool {
+	return call.written == nil || len(call.args.terms) > len(call.written.Args)
+}
+
+func notWord(t types.Type) types.Type {
+	if t.Kind == types.Int || t.Kind == types.Pointer {
+		t.Kind = types.None
+	}
+	return t
+}
+
+func (c *checker) emit(event *capture.Event, args list, at diag.Span) {
+	if len(args.terms) > 1 {
+		c.fail(args.terms[1].at, "put all in one record: ev:emit{a = 1, b = 2}", "emit takes one record")
+	}
+	fields := &Node{Op: OpRecord, Type: types.Type{Kind: types.Record}}
+	switch t := args.get(0, at); {
+	case len(args.terms) == 0:
+	case t.value == arguments{}:
+		for _, arg := range c.allArgs(t.at) {
+			fields.addField(arg.key, arg.node)
+		}
+	case c.isTable(t):
+		c.present(t, "emitted")
+		fields = c.node(t)
+	default:
+		c.fail(t.at, "name its fields: ev:emit{value = x}", "emit takes a record or args, not %s", c.describe(t))
+	}
+	c.send(object.Record{Kind: object.EventRecord, At: at, Event: event}, fields)
+}

@@ -1,0 +1,234 @@
+package sema
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"gtr/compiler/capture"
+	"gtr/compiler/types"
+	"gtr/dsl/diag"
+	"gtr/dsl/syntax"
+)
+
+const (
+	maxRecordDepth = 8
+	tooDeep        = "a record that holds itself, or is nested more than 8 deep, cannot be stored"
+)
+
+// A record is a table that the probe made. It takes no memory: each field is a
+// cell, like a variable.
+type record struct {
+	exists *cell // has a value on the paths that made the record
+	keys   []types.Key
+	fields map[types.Key]*cell
+	// Where paths meet, one record stands for several. It may be the same table as
+	// any with which it shares an origin.
+	origins, standIns []*record
+	// copied says that a run-time value stands for it, which would not see a change.
+	copied bool
+	// beingCopied finds a record that holds itself.
+	beingCopied bool
+}
+
+func (c *checker) newRecord(e *env) *record {
+	r := &record{exists: c.newCell(""), fields: map[types.Key]*cell{}}
+	r.origins, r.standIns = []*record{r}, []*record{r}
+	e.cells[r.exists] = knownBool(true)
+	return r
+}
+
+func (r *record) mayBe(other *record) {
+	for _, from := range other.origins {
+		if !slices.Contains(r.origins, from) {
+			r.origins, from.standIns = append(r.origins, from), append(from.standIns, r)
+		}
+	}
+}
+
+func (c *checker) fieldCell(r *record, key types.Key) *cell {
+	if r.fields[key] == nil {
+		r.fields[key] = c.newCell("the field " + key.String())
+		r.fields[key].record = r
+		r.keys = append(r.keys, key)
+	}
+	return r.fields[key]
+}
+
+func (r *record) get(e *env, key types.Key) value {
+	if v, ok := e.cells[r.fields[key]]; ok {
+		return v
+	}
+	return known{}
+}
+
+// keysIn lists the fields that have been set: the positional ones in order, and
+// then the others as they were written.
+func (r *record) keysIn(e *env) []types.Key {
+	keys := slices.DeleteFunc(slices.Clone(r.keys), func(key types.Key) bool { return e.cells[r.fields[key]] == nil })
+	slices.SortStableFunc(keys, func(a, b types.Key) int { return cmp.Compare(uint(a.Index-1), uint(b.Index-1)) })
+	return keys
+}
+
+func (c *checker) materializeRecord(e *env, r *record, seen func(*record)) (*Node, *unusable) {
+	if r.beingCopied {
+		return nil, &unusable{problem: tooDeep}
+	}
+	r.beingCopied = true
+	defer func() { r.beingCopied = false }()
+	if seen != nil {
+		seen(r)
+	}
+	n := &Node{Op: OpRecord, Type: types.Type{Kind: types.Record}}
+	for _, key := range r.keysIn(e) {
+		field, problem := c.materialize(e, r.get(e, key), seen)
+		if problem != nil {
+			return nil, problem
+		}
+		n.addField(key, field)
+	}
+	return n, nil
+}
+
+func (n *Node) addField(key types.Key, field *Node) {
+	n.Args = append(n.Args, field)
+	n.Type.Fields = append(n.Type.Fields, types.Field{Key: key, Type: field.Type})
+}
+
+// positional returns a record of nodes.
+func positional(nodes []*Node) *Node {
+	n := &Node{Op: OpRecord, Type: types.Type{Kind: types.Record}}
+	for i, field := range nodes {
+		n.addField(types.Key{Index: i + 1}, field)
+	}
+	return n
+}
+
+func recordDepth(t types.Type) (depth int) {
+	for _, field := range t.Fields {
+		depth = max(depth, 1+recordDepth(field.Type))
+	}
+	return depth
+}
+
+// field returns field i of a run-time record: always the same node, so that a
+// test of it is remembered.
+func (n *Node) field(i int) *Node {
+	if n.fields == nil {
+		n.fields = make([]*Node, len(n.Type.Fields))
+	}
+	if n.fields[i] == nil {
+		n.fields[i] = &Node{Op: OpField, Type: n.Type.Fields[i].Type, Args: []*Node{n}, Int: int64(i)}
+	}
+	return n.fields[i]
+}
+
+func (c *checker) table(e *syntax.Table) *record {
+	type entry struct {
+		key   types.Key
+		value value
+	}
+	// As in Lua, a positional entry wins over an [index] = before or after it.
+	var keyed, listed []entry
+	for i, field := range e.Fields {
+		if field.Key != nil {
+			key := c.fieldKey(c.expr(field.Key))
+			keyed = append(keyed, entry{key, c.expr(field.Value).value})
+			continue
+		}
+		for _, t := range c.spread(field.Value, i == len(e.Fields)-1).terms {
+			listed = append(listed, entry{types.Key{Index: len(listed) + 1}, t.value})
+		}
+	}
+	r := c.newRecord(c.env)
+	for _, entry := range append(keyed, listed...) {
+		c.env.cells[c.fieldCell(r, entry.key)] = entry.value
+	}
+	return r
+}
+
+func (c *checker) fieldKey(t term) types.Key {
+	c.usable(t)
+	k, isConstant := c.env.constant(t.value)
+	if !isConstant {
+		c.fail(t.at, "for a table whose keys are known only at run time, make a map() outside the probe",
+			"the field of a record that is assigned to must be a constant")
+	}
+	key, ok := capture.FieldKey(k)
+	if !ok {
+		c.fail(t.at, "", "a record's fields are names, or positions from 1")
+	}
+	return key
+}
+
+func (c *checker) setField(r *record, key term, v value) {
+	field := c.fieldKey(key)
+	for _, from := range r.origins {
+		for _, alias := range from.standIns {
+			if alias.copied {
+				c.fail(key.at, "set its fields first, or make a new record",
+					"cannot assign to a record once it has been chosen at run time in place of nil or a map's value")
+			}
+			if alias != r && c.env.cells[alias.exists] != nil {
+				c.env.cells[c.fieldCell(alias, field)] = unusable{
+					fmt.Sprintf("this record may be the one that line %d assigns to", key.at.Line()),
+					"read the field through the same variable that set it",
+				}
+			}
+		}
+	}
+	c.env.cells[c.fieldCell(r, field)] = v
+}
+
+// entriesOf lists the fields of a record, local or run-time.
+func (c *checker) entriesOf(v value) (keys []types.Key, values []value) {
+	switch v := v.(type) {
+	case *record:
+		for _, key := range v.keysIn(c.env) {
+			keys, values = append(keys, key), append(values, v.get(c.env, key))
+		}
+	case *Node:
+		for i, field := range v.Type.Fields {
+			keys, values = append(keys, field.Key), append(values, v.field(i))
+		}
+	}
+	return keys, values
+}
+
+// recordIndex reads a record that is not nil.
+func (c *checker) recordIndex(r, key term, at diag.Span) value {
+	keys, values := c.entriesOf(r.value)
+	if k, isConstant := c.env.constant(key.value); isConstant {
+		field, ok := capture.FieldKey(k)
+		if i := slices.Index(keys, field); ok && i >= 0 {
+			return values[i]
+		}
+		return known{}
+	}
+	kind := c.node(key).Type.Kind
+	return c.choose(at, func(done *label) value {
+		for i, k := range keys {
+			if kind == types.Int && k.Index > 0 || kind == types.String && k.Index == 0 {
+				matches := c.equal(key, term{known{Value: capture.KeyOfField(k)}, at}, at)
+				c.jumpIf(term{matches, at}, true, done, single(values[i], at))
+			}
+		}
+		return known{}
+	})
+}
+
+// recordLength is # of a record.
+func (c *checker) recordLength(r term) value {
+	length := 0
+	keys, values := c.entriesOf(r.value)
+	for i, key := range keys {
+		field := term{values[i], r.at}
+		if key.Index == 0 || c.isNil(field) {
+			continue
+		}
+		if length++; key.Index != length || c.runTimeType(field).Nil {
+			c.fail(r.at, "count the fields in a variable", "the length of a record that may have nil in it is not defined")
+		}
+	}
+	return knownInt(int64(length))
+}

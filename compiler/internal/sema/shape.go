@@ -1,0 +1,180 @@
+package sema
+
+import (
+	"fmt"
+	"slices"
+
+	"gtr/compiler/capture"
+	"gtr/compiler/types"
+	"gtr/dsl/diag"
+)
+
+// hostStringRoom is the least room for a string that host code is likely to replace.
+const hostStringRoom = 256
+
+// A shape is a state's types, as far as they are known. They only grow.
+type shape struct {
+	capture.Shape
+	inline  bool
+	read    bool      // a probe reads its values
+	keyAt   diag.Span // its first use
+	valueAt diag.Span // what first gave its values a kind
+}
+
+func (c *checker) shapeOf(state *capture.State) *shape {
+	if s := c.shapes[state]; s != nil {
+		return s
+	}
+	s := &shape{}
+	if state.Shape != nil {
+		s.Shape = *state.Shape
+	} else {
+		c.check(state.At, s.seed(state))
+	}
+	c.shapes[state], c.states = s, append(c.states, state)
+	return s
+}
+
+// seed starts from what the host has stored.
+func (s *shape) seed(state *capture.State) error {
+	entries := state.Contents
+	if state.Kind == capture.Shared {
+		fields := &capture.Table{}
+		for _, entry := range entries {
+			fields.Add(entry.Key, entry.Value)
+		}
+		entries = []capture.Entry{{Value: fields}}
+	}
+	include := func(into *types.Type, v capture.Value, part string) error {
+		t, err := capture.TypeOf(v)
+		if err != nil {
+			return diag.Errorf(state.At, "probes cannot use '%s': %v", state.Name, err)
+		}
+		joined, ok := types.Join(*into, t)
+		if !ok {
+			return diag.Errorf(state.At, "the %s of '%s' are both %s and %s", part, state.Name, withArticle(*into), withArticle(t)).WithHint(oneKindHint)
+		}
+		*into = joined.Stored()
+		return nil
+	}
+	for _, entry := range entries {
+		if err := include(&s.Value, entry.Value, "values"); err != nil {
+			return err
+		}
+		if state.Kind == capture.Shared {
+			continue
+		}
+		if err := include(&s.Key, entry.Key, "keys"); err != nil {
+			return err
+		}
+	}
+	if s.Value = withStringRoom(s.Value); len(entries) > 0 {
+		s.keyAt, s.valueAt = state.At, state.At
+	}
+	return nil
+}
+
+const oneKindHint = "all its keys have one kind, and so do all its values; use a second one, or a record"
+
+func withStringRoom(t types.Type) types.Type {
+	if t.Kind == types.String {
+		t.Cap = max(t.Cap, hostStringRoom)
+	}
+	t.Fields = slices.Clone(t.Fields)
+	for i := range t.Fields {
+		t.Fields[i].Type = withStringRoom(t.Fields[i].Type)
+	}
+	return t
+}
+
+// useKey makes room for a key. The empty type is an aggregation's use with none.
+func (c *checker) useKey(state *capture.State, t types.Type, at diag.Span) {
+	s := c.shapeOf(state)
+	if used := s.keyAt.File != nil || state.Shape != nil; used && state.Kind.IsAggregation() && s.Key.IsEmpty() != t.IsEmpty() {
+		c.check(at, withEarlier(diag.Errorf(at, "'%s' is used both with a key and without", state.Name), s.keyAt).
+			WithHint("use one aggregation for each"))
+	}
+	if s.keyAt.File == nil {
+		s.keyAt = at
+	}
+	c.grow(state, &s.Key, t, "key", at, s.keyAt)
+}
+
+// useValue makes room for a value at a place.
+func (c *checker) useValue(p statePlace, t types.Type, at diag.Span) {
+	s := c.shapeOf(p.state)
+	if len(p.path) > 0 {
+		t = c.replaceField(s.Value, p.path, t, p)
+		s.read = true
+	}
+	if s.valueAt.File == nil && t.Kind != types.None {
+		s.valueAt = at
+	}
+	c.grow(p.state, &s.Value, t, "value", at, s.valueAt)
+}
+
+// replaceField returns a record's type with another at a path.
+func (c *checker) replaceField(record types.Type, path []types.Key, field types.Type, p statePlace) types.Type {
+	if len(path) == 0 {
+		return field
+	}
+	if record.Kind != types.Record {
+		if record.Kind != types.None {
+			c.fail(p.at, "", "cannot assign to a field of %s", describeType(record))
+		}
+		return record
+	}
+	record.Fields = slices.Clone(record.Fields)
+	i := record.FieldIndex(path[0])
+	if i < 0 {
+		i, record.Fields = len(record.Fields), append(record.Fields, types.Field{Key: path[0], Type: types.Type{Nil: true}})
+	}
+	record.Fields[i].Type = c.replaceField(record.Fields[i].Type, path[1:], field, p)
+	return record
+}
+
+func (c *checker) grow(state *capture.State, t *types.Type, more types.Type, part string, at, earlier diag.Span) {
+	joined, ok := types.Join(*t, more)
+	if joined = joined.Stored(); !ok {
+		c.check(at, withEarlier(diag.Errorf(at, "this %s of '%s' is %s, and another is %s", part, state.Name, withArticle(more), withArticle(*t)), earlier).
+			WithHint(oneKindHint))
+	}
+	switch {
+	case types.Equal(joined, *t):
+		return
+	case recordDepth(joined) > maxRecordDepth:
+		c.fail(at, "", tooDeep)
+	case state.Shape != nil && joined.Signature() == t.Signature():
+		return // only what a pointer points to differs
+	case state.Shape != nil:
+		c.fail(at, "its layout was fixed by the first probes that used it; make a new one",
+			"this %s, %s, does not fit '%s', which takes %s", part, more.Signature(), state.Name, t.Signature())
+	}
+	*t, c.grew = settleGrowth(*t, joined, c.round), true
+}
+
+func withEarlier(problem *diag.Error, earlier diag.Span) *diag.Error {
+	if earlier.File == nil || earlier == problem.At {
+		return problem
+	}
+	return problem.WithNote(earlier, "the other use is here")
+}
+
+// inlineState returns the aggregation that belongs to one call in the script.
+func (c *checker) inlineState(call *builtinCall, kind capture.StateKind) *capture.State {
+	key := inlineKey{call.at, kind}
+	if c.inlines[key] == nil {
+		name := fmt.Sprintf("%s@%d", kind, call.at.Line())
+		if call.written != nil && quote(call.at)[0] == '\'' {
+			name = call.at.Text()
+		}
+		c.inlines[key] = &capture.State{Kind: kind, Name: name, At: call.at, Capacity: capture.DefaultCapacity}
+		c.shapeOf(c.inlines[key]).inline = true
+	}
+	return c.inlines[key]
+}
+
+type inlineKey struct {
+	at   diag.Span
+	kind capture.StateKind
+}

@@ -1,0 +1,190 @@
+package sema
+
+import (
+	"fmt"
+	"slices"
+
+	"gtr/compiler/capture"
+	"gtr/compiler/types"
+	"gtr/dsl/diag"
+	"gtr/dsl/syntax"
+)
+
+// A statePlace is a map's entry or a shared record, or a field inside either.
+type statePlace struct {
+	state *capture.State
+	key   *Node // nil for a shared record
+	path  []types.Key
+	at    diag.Span
+}
+
+func (p statePlace) node(op Op, t types.Type, more ...*Node) *Node {
+	n := &Node{Op: op, Type: t, At: p.at, State: p.state, Path: p.path}
+	if p.key != nil {
+		n.Args = []*Node{p.key}
+	}
+	n.Args = append(n.Args, more...)
+	return n
+}
+
+// locate evaluates the object and the key of an assignment's target. If that lies
+// in a map or a shared record, it returns the place instead, and reads nothing.
+func (c *checker) locate(e *syntax.Index) (object, key term, place *statePlace) {
+	if inner, ok := e.Object.(*syntax.Index); ok {
+		if object, key, place = c.locate(inner); place != nil {
+			field := c.fieldKey(c.expr(e.Key))
+			return term{}, term{}, &statePlace{place.state, place.key, append(place.path, field), e.At}
+		}
+		object = term{c.index(object, key, inner.At), inner.At}
+	} else {
+		object = c.indexed(e.Object)
+	}
+	key = c.expr(e.Key)
+	state, isState := constantOf[*capture.State](object.value)
+	switch {
+	case !isState:
+		return object, key, nil
+	case state.Kind.IsAggregation():
+		c.fail(e.At, fmt.Sprintf("write %s:add(...), or use map()", shortText(term{at: e.At})), "cannot assign to an aggregation")
+	case state.Kind == capture.Shared:
+		return term{}, term{}, c.sharedField(state, key, e.At)
+	}
+	return term{}, term{}, &statePlace{state: state, key: c.node(key), at: e.At}
+}
+
+func (c *checker) sharedField(state *capture.State, key term, at diag.Span) *statePlace {
+	c.usable(key)
+	k, isConstant := c.env.constant(key.value)
+	field, isField := capture.FieldKey(k)
+	if !isConstant || !isField {
+		c.fail(key.at, "for keys that are known only at run time, use map()", "a field of shared{} must be named by a constant")
+	}
+	if record := c.shapeOf(state).Value; record.FieldIndex(field) < 0 {
+		problem := noField(record, field.String(), key.at)
+		c.fail(key.at, problem.Hint, "'%s' has no field '%s'; each field needs a first value in shared{}", state.Name, field)
+	}
+	return &statePlace{state: state, path: []types.Key{field}, at: at}
+}
+
+func (c *checker) stateIndex(state *capture.State, key term, at diag.Span) value {
+	switch {
+	case state.Kind.IsAggregation():
+		return bucket{state, c.node(key)}
+	case state.Kind == capture.Shared:
+		field := c.sharedField(state, key, at)
+		t, _ := c.typeAt(*field)
+		return c.add(field.node(OpGet, t))
+	}
+	entry := statePlace{state: state, key: c.node(key), at: at}
+	c.useKey(state, entry.key.Type, key.at)
+	c.shapeOf(state).read = true
+	return c.add(entry.node(OpGet, c.shapeOf(state).Value.OrNil()))
+}
+
+// typeAt returns the type of a place, and whether all that leads to it within
+// the value is always a record.
+func (c *checker) typeAt(p statePlace) (t types.Type, solid bool) {
+	t, solid = c.shapeOf(p.state).Value, true
+	for _, key := range p.path {
+		solid = solid && t.Is(types.Record)
+		i := t.FieldIndex(key)
+		if i < 0 {
+			return types.Type{}, false
+		}
+		t = t.Fields[i].Type
+	}
+	return t, solid
+}
+
+// keyed faults on a nil key, as Lua does when it assigns.
+func (c *checker) keyed(p statePlace) statePlace {
+	if p.key != nil {
+		key := term{p.key, p.at}
+		c.faultIf(term{c.equal(key, term{known{}, p.at}, p.at), p.at}, true, "the key was nil")
+		if p.key.Type.Nil {
+			p.key = &Node{Op: OpNarrow, Type: p.key.Type.NotNil(), Args: []*Node{p.key}}
+		}
+		c.useKey(p.state, p.key.Type, p.at)
+	}
+	return p
+}
+
+func (c *checker) store(p statePlace, t term) {
+	v := c.node(t)
+	p = c.keyed(p)
+	stored := v.Type
+	if len(p.path) == 0 {
+		stored = stored.NotNil()
+	}
+	c.useValue(p, stored, t.at)
+	c.update(p, p.node(OpSet, types.Type{}, v))
+}
+
+// update adds a change to a place, and the fault for a record that is not there.
+func (c *checker) update(p statePlace, change *Node) {
+	c.add(change)
+	_, solid := c.typeAt(p)
+	needsEntry := len(p.path) > 0 || change.Op == OpIncrease && change.Const == nil
+	if needsEntry && (p.key != nil || !solid) {
+		c.faultOn(c.test(OpFailed, p.at, change), fmt.Sprintf("%s is in an entry of '%s' that was nil", quote(p.at), p.state.Name))
+	}
+}
+
+func (c *checker) failToAssign(object term, at diag.Span) {
+	switch kind := c.runTimeType(object).Kind; {
+	case kind == types.Record:
+		c.fail(at, "assign through the map, as in m[k].field = v, or store a new record", "cannot assign to a copy: %s was read from a map or a table, or chosen at run time", quote(object.at))
+	case kind == types.Pointer || object.value == arguments{}:
+		c.fail(at, "", "a probe cannot change what it traces")
+	case kind == types.None && c.runTimeType(object).Nil:
+		c.present(object, "assigned into")
+	}
+	c.fail(object.at, "", "cannot assign into %s, which is %s", quote(object.at), c.describe(object))
+}
+
+func (c *checker) aggregate(to bucket, args list, at diag.Span) {
+	kind, n := to.state.Kind, &Node{Op: OpAggregate, At: at, State: to.state}
+	keyType := types.Type{}
+	if to.key != nil {
+		n.Args, keyType = []*Node{to.key}, to.key.Type
+	}
+	switch {
+	case kind == capture.Count && len(args.terms) > 0:
+		c.fail(args.terms[0].at, "to add a value, use sum(); to count by key, write c[key]:add()", "a count's :add takes no value")
+	case kind != capture.Count && len(args.terms) != 1:
+		c.fail(at, "the key goes in brackets: a[key]:add(value)", "the :add of %s takes one value", capture.Describe(to.state))
+	case kind != capture.Count:
+		n.Args = append(n.Args, c.integer(args.terms[0], "the value to add"))
+	}
+	c.useKey(to.state, keyType, at)
+	c.add(n)
+}
+
+// inlineAggregate is count(key...), sum(v, key...) and the like.
+func (c *checker) inlineAggregate(call *builtinCall, kind capture.StateKind) {
+	var values list
+	keys := call.exact()
+	if kind != capture.Count {
+		values.terms, keys = []term{call.arg(0)}, keys[1:]
+	}
+	var nodes []*Node
+	for _, key := range keys {
+		nodes = append(nodes, c.node(key))
+	}
+	to := bucket{state: c.inlineState(call, kind)}
+	if len(nodes) == 1 {
+		to.key = nodes[0]
+	} else if len(nodes) > 1 {
+		to.key = positional(nodes)
+	}
+	c.aggregate(to, values, call.at)
+}
+
+// writes reports whether nodes may change a state.
+func writes(nodes []*Node, state *capture.State) bool {
+	return contains(nodes, func(n *Node) bool { return n.Op.isVisible() && n.State == state })
+}
+
+func contains(nodes []*Node, wanted func(*Node) bool) bool {
+	return slices.ContainsFunc(nodes, func(n *Node) bool { return wanted(n) || contains(n.Body, wanted) })
+}

@@ -44,6 +44,7 @@ type VM struct {
 	nothing    *lua.LFunction
 	strings    *lua.LTable
 	modules    modules
+	files      files
 	coroutines coroutines
 
 	thread      *thread // the one that runs
@@ -89,7 +90,7 @@ func (v *VM) Close() error {
 	for id := range v.coroutines.started {
 		v.stop(id)
 	}
-	return nil
+	return v.files.closeAll()
 }
 
 // Load compiles a file into a function. Its error is a *diag.Error.
@@ -197,5 +198,10 @@ func (v *VM) openLibraries() {
 	v.openString()
 	v.openTable()
 	v.openMath()
+	v.openUTF8()
 	v.openCoroutine()
+	v.openOS()
+	v.openIO()
+	v.openDebug()
+	v.Preload("json", v.openJSON)
 }

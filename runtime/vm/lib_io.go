@@ -1,0 +1,187 @@
+package vm
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"syscall"
+
+	lua "github.com/yuin/gopher-lua"
+)
+
+// files is the state of the io library.
+type files struct {
+	meta          *lua.LTable
+	input, output lua.LValue // the defaults
+	// open has the files that must be flushed or waited for, by number. Go closes the others when it collects them.
+	open    map[int]*file
+	count   int
+	dropped *idQueue
+	lost    error // from closing dropped files
+}
+
+func (v *VM) openIO() {
+	s := &v.files
+	s.open, s.dropped = map[int]*file{}, &idQueue{}
+	s.meta = v.fileMetatable()
+	table := v.module("io", library{
+		"open": s.openFile, "popen": v.popen, "tmpfile": s.tmpfile, "lines": s.lines,
+		"input":  func(L *lua.LState) int { return s.setDefault(L, &s.input, "r") },
+		"output": func(L *lua.LState) int { return s.setDefault(L, &s.output, "w") },
+		"read":   func(L *lua.LState) int { return read(L, defaultFile(L, s.input, "input"), 1) },
+		"write":  func(L *lua.LState) int { return write(L, defaultFile(L, s.output, "output"), 1, s.output) },
+		"flush": func(L *lua.LState) int {
+			return giveOutcome(L, defaultFile(L, s.output, "output").flush(), "", lua.LTrue)
+		},
+		"close": func(L *lua.LState) int {
+			if L.GetTop() == 0 {
+				L.Push(s.output)
+			}
+			return closeFile(L)
+		},
+		"type": func(L *lua.LState) int {
+			switch f := toFile(checkAny(L, 1)); {
+			case f == nil:
+				return give(L, lua.LNil)
+			case f.closed:
+				return giveString(L, "closed file")
+			}
+			return giveString(L, "file")
+		},
+	})
+	// Unbuffered, since print and the probes write to the same streams.
+	s.input, s.output = s.wrap(&file{source: v.options.Stdin}), s.wrap(&file{sink: v.options.Stdout, buffering: "no"})
+	table.RawSetString("stdin", s.input)
+	table.RawSetString("stdout", s.output)
+	table.RawSetString("stderr", s.wrap(&file{sink: v.options.Stderr, buffering: "no"}))
+}
+
+func (s *files) wrap(f *file) lua.LValue {
+	value := &lua.LUserData{Value: f, Metatable: s.meta}
+	if f.handle != nil && (f.sink != nil || f.command != nil) {
+		s.closeDropped()
+		s.count++
+		s.open[s.count] = f
+		runtime.AddCleanup(value, s.dropped.add, s.count)
+	}
+	return value
+}
+
+func (s *files) closeDropped() {
+	for _, id := range s.dropped.take() {
+		s.release(id)
+	}
+}
+
+func (s *files) release(id int) {
+	f := s.open[id]
+	delete(s.open, id)
+	if f == nil || f.closed {
+		return
+	}
+	if f.command != nil && f.sink == nil {
+		// Its output is not wanted, and it may never end.
+		_ = f.command.Process.Kill()
+	}
+	if err := f.close(); err != nil && s.lost == nil {
+		s.lost = fmt.Errorf("cannot write %s: %s", f.name, systemMessage(err))
+	}
+}
+
+func (s *files) closeAll() error {
+	for id := range s.open {
+		s.release(id)
+	}
+	return s.lost
+}
+
+// openPath opens a file. If the script has dropped too many without closing them, it collects those first.
+func (s *files) openPath(path string, flags int) (lua.LValue, error) {
+	const attempts = 20
+	handle, err := os.OpenFile(path, flags, 0o666)
+	for i := 0; i < attempts && errors.Is(err, syscall.EMFILE); i++ {
+		runtime.GC()
+		s.closeDropped()
+		handle, err = os.OpenFile(path, flags, 0o666)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.wrap(newFile(handle, flags)), nil
+}
+
+func (s *files) openFile(L *lua.LState) int {
+	path := CheckString(L, 1)
+	flags, ok := openFlags(optString(L, 2, "r"))
+	checkArg(L, ok, 2, "invalid mode")
+	value, err := s.openPath(path, flags)
+	return giveOutcome(L, err, path, value)
+}
+
+func (s *files) mustOpen(L *lua.LState, path, mode string) lua.LValue {
+	flags, _ := openFlags(mode)
+	value, err := s.openPath(path, flags)
+	if err != nil {
+		Errorf(L, "cannot open file '%s' (%s)", path, systemMessage(err))
+	}
+	return value
+}
+
+func (s *files) tmpfile(L *lua.LState) int {
+	handle, err := os.CreateTemp("", "lua_")
+	if err != nil {
+		return giveOutcome(L, err, "", nil)
+	}
+	return giveOutcome(L, os.Remove(handle.Name()), "", s.wrap(newFile(handle, os.O_RDWR)))
+}
+
+func (v *VM) popen(L *lua.LState) int {
+	line, mode := CheckString(L, 1), optString(L, 2, "r")
+	checkArg(L, mode == "r" || mode == "w", 2, "invalid mode")
+	ours, theirs, err := os.Pipe()
+	if err != nil {
+		return giveOutcome(L, err, line, nil)
+	}
+	command, flags := v.shell(line), os.O_RDONLY
+	if mode == "r" {
+		command.Stdout = theirs
+	} else {
+		ours, theirs, flags = theirs, ours, os.O_WRONLY
+		command.Stdin = theirs
+	}
+	relay := relayOutput(command)
+	if err := errors.Join(command.Start(), theirs.Close()); err != nil {
+		return giveOutcome(L, errors.Join(err, ours.Close()), line, nil)
+	}
+	f := newFile(ours, flags)
+	f.name, f.command, f.relay = line, command, relay
+	return give(L, v.files.wrap(f))
+}
+
+func (s *files) setDefault(L *lua.LState, current *lua.LValue, mode string) int {
+	if path, ok := toText(L.Get(1)); ok {
+		*current = s.mustOpen(L, path, mode)
+	} else if L.Get(1) != lua.LNil {
+		checkFile(L)
+		*current = L.Get(1)
+	}
+	return give(L, *current)
+}
+
+func defaultFile(L *lua.LState, value lua.LValue, which string) *file {
+	f := toFile(value)
+	if f.closed {
+		Errorf(L, "default %s file is closed", which)
+	}
+	return f
+}
+
+func (s *files) lines(L *lua.LState) int {
+	if L.Get(1) == lua.LNil {
+		defaultFile(L, s.input, "input")
+		return give(L, lineReader(L, s.input, false))
+	}
+	value := s.mustOpen(L, CheckString(L, 1), "r")
+	return give(L, lineReader(L, value, true), lua.LNil, lua.LNil, value)
+}

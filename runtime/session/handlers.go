@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"gtr/compiler/capture"
-	"gtr/dsl/diag"
 )
 
 // A handler is host code that the session calls.
@@ -89,11 +88,7 @@ func (s *Session) call(h *handler) (exited bool) {
 		return true
 	case h.interrupted.Load():
 		h.retired = true
-		warning := &diag.Error{Message: "stopped host code that was still running"}
-		if where, ok := errors.AsType[*diag.Error](err); ok {
-			warning.At = where.At
-		}
-		s.Log.Warn(warning)
+		s.Log.Printf("gtr: stopped host code that was still running: %v", err)
 	default:
 		h.retired = true
 		s.fail(err)

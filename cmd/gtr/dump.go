@@ -1,0 +1,76 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"gtr/compiler/object"
+	"gtr/dsl/diag"
+)
+
+// listing returns an object's maps and programs as text.
+func listing(obj *object.Object) string {
+	if len(obj.Programs) == 0 {
+		return "the script has no probes\n"
+	}
+	var maps []string
+	for _, m := range obj.Maps {
+		maps = append(maps, "map "+m.Name+"\t"+describeMap(m))
+	}
+	var text strings.Builder
+	text.WriteString(columns(maps))
+	for _, program := range obj.Programs {
+		listProgram(&text, program)
+	}
+	return text.String()
+}
+
+func describeMap(m *object.Map) string {
+	switch m.Type {
+	case object.ArrayOfMaps:
+		return fmt.Sprintf("%d of: %s", m.MaxEntries, describeMap(m.Inner))
+	case object.RingBuffer:
+		return fmt.Sprintf("ring buffer, %d bytes", m.MaxEntries)
+	}
+	kind := map[object.MapType]string{
+		object.Array: "array", object.PerCPUArray: "per-CPU array", object.CgroupArray: "cgroup array",
+		object.Hash: "hash", object.PerCPUHash: "per-CPU hash", object.LRUHash: "LRU hash",
+	}[m.Type]
+	return fmt.Sprintf("%s, capacity %d, %d-byte keys, %d-byte values", kind, m.MaxEntries, m.KeySize, m.ValueSize)
+}
+
+func describePoints(program *object.Program) string {
+	const maxNamed = 4
+	if len(program.Points) == 0 {
+		return "rawtracepoint:" + program.RawTracepoint
+	}
+	var names []string
+	for _, point := range program.Points {
+		names = append(names, point.Site.Name)
+	}
+	if more := len(names) - maxNamed; more > 1 {
+		names = append(names[:maxNamed], fmt.Sprintf("%d more", more))
+	}
+	return diag.List(names, "and")
+}
+
+// listProgram numbers instructions as the verifier does.
+func listProgram(text *strings.Builder, program *object.Program) {
+	fmt.Fprintf(text, "\nprogram %s at %s, %d instructions\n", program.Name, describePoints(program), len(program.Instructions))
+	shown := ""
+	for at := program.Instructions.Iterate(); at.Next(); {
+		if symbol := at.Ins.Symbol(); symbol != "" && at.Index > 0 {
+			fmt.Fprintf(text, "%s:\n", symbol)
+		}
+		source := "(gtr's own)"
+		if at.Index < len(program.Sources) && program.Sources[at.Index].File != nil {
+			span := program.Sources[at.Index]
+			source = fmt.Sprintf("%s:%d: %s", span.File.Name, span.Line(), strings.TrimSpace(span.File.Line(span.Line())))
+		}
+		if source != shown {
+			shown = source
+			fmt.Fprintf(text, "; %s\n", source)
+		}
+		fmt.Fprintf(text, "%6d: %v\n", at.Offset, *at.Ins)
+	}
+}

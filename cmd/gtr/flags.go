@@ -1,0 +1,103 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"gtr/runtime/session"
+)
+
+// settings are the values of gtr's own flags.
+type settings struct {
+	code           *string
+	pid            int
+	all, noInherit bool
+	cgroup         string
+	duration       time.Duration
+	buffer         int
+	vmlinux, btf   string
+	quiet, verbose bool
+	help           bool
+}
+
+// A flag is one of gtr's own. It is a switch if it has no operand.
+type flag struct {
+	long, short string
+	operand     string
+	help        string
+	set         func(value string) error
+}
+
+func (s *settings) allFlags() []flag {
+	return []flag{
+		{"eval", "e", "CODE", "take the script from the command line", s.setCode},
+		{"pid", "p", "PID", "trace a running process and its descendants", s.setPID},
+		{"all", "a", "", "trace the whole system, even with a command or -p", setSwitch(&s.all)},
+		{"cgroup", "", "PATH", "trace a cgroup and those below it", setText(&s.cgroup)},
+		{"no-inherit", "", "", "leave out the target's descendants", setSwitch(&s.noInherit)},
+		{"duration", "d", "TIME", "stop after this long: 10, 2.5s, 500ms, 1m30s", s.setDuration},
+		{"buffer", "", "SIZE", "the size of each event buffer: 512K, 16M (default 4M)", s.setBuffer},
+		{"vmlinux", "", "FILE", "the kernel's image with DWARF, for source lines and locals", setText(&s.vmlinux)},
+		{"btf", "", "FILE", "the types of a kernel that has no BTF of its own", setText(&s.btf)},
+		{"quiet", "q", "", "show only results, errors and losses", setSwitch(&s.quiet)},
+		{"verbose", "v", "", "tell more: how each site is probed, or in list its arguments", setSwitch(&s.verbose)},
+		{"help", "h", "", "show this help; after a script, the script's", setSwitch(&s.help)},
+	}
+}
+
+func setSwitch(on *bool) func(string) error {
+	return func(string) error {
+		*on = true
+		return nil
+	}
+}
+
+func setText(text *string) func(string) error {
+	return func(value string) error {
+		if *text = value; value == "" {
+			return errors.New("a path")
+		}
+		return nil
+	}
+}
+
+// The error of a flag's set completes "--name takes".
+
+func (s *settings) setCode(value string) error {
+	s.code = &value
+	return nil
+}
+
+func (s *settings) setPID(value string) error {
+	pid, err := strconv.ParseInt(value, 10, 32)
+	if err != nil || pid <= 0 || s.pid != 0 && s.pid != int(pid) {
+		return errors.New("the id of one process")
+	}
+	s.pid = int(pid)
+	return nil
+}
+
+func (s *settings) setDuration(value string) (err error) {
+	if s.duration, err = time.ParseDuration(value); err != nil {
+		s.duration, err = time.ParseDuration(value + "s")
+	}
+	if err != nil || s.duration <= 0 {
+		return errors.New("a time such as 10s, 500ms or 1m30s")
+	}
+	return nil
+}
+
+func (s *settings) setBuffer(value string) error {
+	text := strings.TrimSuffix(strings.TrimSuffix(strings.ToUpper(value), "B"), "I")
+	digits := strings.TrimRight(text, "KMG")
+	unit := map[string]int64{"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}[text[len(digits):]]
+	n, err := strconv.ParseInt(digits, 10, 32)
+	if err != nil || n*unit < session.MinBuffer || n*unit > session.MaxBuffer {
+		return fmt.Errorf("a size from %dK to %dG", session.MinBuffer>>10, session.MaxBuffer>>30)
+	}
+	s.buffer = int(n * unit)
+	return nil
+}

@@ -1,0 +1,202 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"gtr/compiler/object"
+	"gtr/runtime/option"
+)
+
+// An invocation is a command line, understood.
+type invocation struct {
+	settings
+	flags    []flag   // those that the command takes
+	operands []string // of a command that takes no script
+	script   *script
+	options  *option.Set
+	argv     []string // the command to trace
+}
+
+// parse reads what follows a command's name. A flag library would not do: once
+// the script is known, its options win over gtr's flags.
+func parse(c command, words []string) (*invocation, error) {
+	call := &invocation{}
+	call.flags = slices.DeleteFunc(call.allFlags(), func(f flag) bool { return f.long != "help" && !slices.Contains(c.flags, f.long) })
+	for len(words) > 0 {
+		used, err := call.parseNext(c, words)
+		if err != nil {
+			return nil, err
+		}
+		words = words[used:]
+	}
+	if call.help || !c.takesScript {
+		return call, nil
+	}
+	if call.script == nil {
+		return nil, &option.UsageError{
+			Problem: c.name + " needs a script",
+			Hint:    "give a file, -e CODE, or one of the tools that gtr tools lists",
+		}
+	}
+	return call, call.checkTarget()
+}
+
+// parseNext returns how many words it has used.
+func (call *invocation) parseNext(c command, words []string) (used int, err error) {
+	word := words[0]
+	switch {
+	case word == "--" && c.takesScript:
+		if call.argv = words[1:]; len(call.argv) == 0 {
+			return 0, &option.UsageError{Problem: "no command follows --"}
+		}
+		return len(words), nil
+	case call.script != nil:
+		return call.parseAfterScript(words)
+	case option.IsFlag(word):
+		used, _, err = call.parseFlags(words)
+		if err == nil && used == 0 {
+			err = call.unknownFlag(c, word)
+		}
+		if err == nil && call.code != nil {
+			err = call.setScript(inlineScript(*call.code))
+		}
+		return used, err
+	case c.takesScript:
+		return 1, call.setScript(findScript(word))
+	}
+	call.operands = append(call.operands, word)
+	return 1, nil
+}
+
+func (call *invocation) setScript(s *script, err error) error {
+	if err == nil {
+		call.script, call.options = s, option.NewSet(s.chunk)
+	}
+	return err
+}
+
+func (call *invocation) unknownFlag(c command, word string) error {
+	err := option.Unknown(word, call.flagNames())
+	if c.takesScript && !strings.HasPrefix(err.Hint, "did you mean") {
+		err.Hint = fmt.Sprintf("a script's options go after its name; gtr %s --help lists gtr's flags", c.name)
+	}
+	return err
+}
+
+func (call *invocation) flagNames() (names []string) {
+	for _, f := range call.flags {
+		names = append(names, f.long)
+	}
+	return names
+}
+
+func (call *invocation) parseAfterScript(words []string) (int, error) {
+	used := call.options.Claims(words)
+	if used == 0 && option.IsFlag(words[0]) {
+		used, names, err := call.parseFlags(words)
+		if slices.Contains(names, "e") || slices.Contains(names, "eval") {
+			err = &option.UsageError{Problem: "there is more than one script", Hint: "give one file, one tool or one -e CODE"}
+		}
+		if used > 0 || err != nil {
+			call.options.Taken = append(call.options.Taken, names...)
+			return used, err
+		}
+	}
+	used = max(used, 1)
+	call.options.Words = append(call.options.Words, words[:used]...)
+	return used, nil
+}
+
+// A mention is a flag as it was typed.
+type mention struct {
+	flag
+	name  string
+	value *string // if it is in the same word
+}
+
+// mentions returns the flags of a word such as --pid=1, -qa or -p1, or nil if it
+// is not all gtr's.
+func (call *invocation) mentions(word string) (all []mention) {
+	if long, isLong := strings.CutPrefix(word, "--"); isLong {
+		name, value, joined := strings.Cut(long, "=")
+		i := slices.IndexFunc(call.flags, func(f flag) bool { return f.long == name })
+		switch {
+		case i < 0:
+			return nil
+		case joined:
+			return []mention{{call.flags[i], name, &value}}
+		}
+		return []mention{{call.flags[i], name, nil}}
+	}
+	for rest := word[1:]; rest != ""; rest = rest[1:] {
+		i := slices.IndexFunc(call.flags, func(f flag) bool { return f.short == rest[:1] })
+		switch {
+		case i < 0:
+			return nil
+		case call.flags[i].operand != "" && len(rest) > 1:
+			return append(all, mention{call.flags[i], rest[:1], new(strings.TrimPrefix(rest[1:], "="))})
+		}
+		all = append(all, mention{call.flags[i], rest[:1], nil})
+	}
+	return all
+}
+
+// parseFlags sets the flags of the first word. It uses no word if they are not gtr's.
+func (call *invocation) parseFlags(words []string) (used int, names []string, err error) {
+	for _, m := range call.mentions(words[0]) {
+		used, names = 1, append(names, m.name)
+		typed, value := option.Spell(m.name), ""
+		switch {
+		case m.operand == "" && m.value != nil:
+			return 0, nil, &option.UsageError{Problem: typed + " takes no value"}
+		case m.value != nil:
+			value = *m.value
+		case m.operand != "" && (len(words) == 1 || words[1] == "--"):
+			return 0, nil, &option.UsageError{Problem: fmt.Sprintf("%s needs a value: %[1]s %s", typed, m.operand)}
+		case m.operand != "":
+			used, value = 2, words[1]
+		}
+		if wanted := m.set(value); wanted != nil {
+			return 0, nil, &option.UsageError{Problem: fmt.Sprintf("%s takes %v, not %q", typed, wanted, value)}
+		}
+	}
+	return used, names, nil
+}
+
+func (call *invocation) checkTarget() error {
+	switch {
+	case call.pid != 0 && call.argv != nil:
+		return &option.UsageError{Problem: "give -p or a command, not both", Hint: "to trace a process for a while, use -p PID -d 10s"}
+	case call.all && call.cgroup != "":
+		return &option.UsageError{Problem: "give -a or --cgroup, not both"}
+	case call.noInherit && call.scope() != object.OneProcess:
+		return &option.UsageError{Problem: "--no-inherit needs -p or a command, and goes with neither -a nor --cgroup"}
+	}
+	return nil
+}
+
+func (call *invocation) scope() object.Scope {
+	switch {
+	case call.cgroup != "":
+		return object.Cgroup
+	case call.all || call.pid == 0 && call.argv == nil:
+		return object.WholeSystem
+	case call.noInherit:
+		return object.OneProcess
+	}
+	return object.ProcessTree
+}
+
+// operand returns the one operand that a command may have, or "".
+func (call *invocation) operand(hint string) (string, error) {
+	if len(call.operands) > 1 {
+		return "", unexpected(call.operands[1], hint)
+	}
+	return strings.Join(call.operands, ""), nil
+}
+
+func unexpected(word, hint string) error {
+	return &option.UsageError{Problem: fmt.Sprintf("unexpected argument %q", word), Hint: hint}
+}

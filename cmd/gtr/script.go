@@ -1,0 +1,103 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"gtr/dsl/diag"
+	"gtr/dsl/resolve"
+	"gtr/dsl/syntax"
+	"gtr/runtime/option"
+	"gtr/scripts"
+)
+
+// A script is a parsed file, tool or -e.
+type script struct {
+	name   string // as the user gave it
+	file   *diag.File
+	chunk  *syntax.Function
+	folder string // where require looks first; "" if it is not from a file
+}
+
+func newScript(name, fileName, source, folder string) (*script, error) {
+	file, err := syntax.Decode(fileName, []byte(source))
+	if err != nil {
+		return nil, err
+	}
+	chunk, err := resolve.File(file)
+	return &script{name: name, file: file, chunk: chunk, folder: folder}, err
+}
+
+func inlineScript(code string) (*script, error) { return newScript("-e", "-e", code, "") }
+
+// findScript takes a bare name for a tool first, so that no file in the working
+// directory is run as root in a tool's place.
+func findScript(name string) (*script, error) {
+	if source, found := toolSource(name); found {
+		return newScript(name, name+".lua", source, "")
+	}
+	file, fileName, folder := os.Stdin, "stdin", ""
+	if name != "-" {
+		var err error
+		if file, err = os.Open(name); err != nil {
+			return nil, unreadableScript(name, err)
+		}
+		defer func() { _ = file.Close() }()
+		fileName, folder = name, folderOf(name)
+	}
+	source, err := io.ReadAll(io.LimitReader(file, syntax.MaxSize+1))
+	if err != nil {
+		return nil, unreadableScript(fileName, err)
+	}
+	if strings.HasPrefix(string(source), "\x7fELF") {
+		return nil, &option.UsageError{Problem: name + " is not a Lua script", Hint: "a command to trace goes after --, as in: gtr run syscount -- " + name}
+	}
+	return newScript(name, fileName, string(source), folder)
+}
+
+// folderOf follows links, so that a linked script finds its modules. A pipe has no folder.
+func folderOf(path string) string {
+	link, err := os.Lstat(path)
+	if err == nil && link.Mode()&fs.ModeSymlink != 0 {
+		path, err = filepath.EvalSymlinks(path)
+	}
+	if err != nil {
+		return ""
+	}
+	return filepath.Dir(path)
+}
+
+func unreadableScript(name string, err error) error {
+	if !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("cannot read %s: %w", name, errors.Unwrap(err))
+	}
+	if strings.ContainsAny(name, "({") {
+		return &option.UsageError{Problem: "there is no file with that name", Hint: "code on the command line goes after -e"}
+	}
+	candidates, _ := filepath.Glob(filepath.Join(filepath.Dir(name), "*.lua"))
+	hint := diag.DidYouMean(name, append(candidates, toolNames()...))
+	if _, isTool := toolSource(strings.TrimSuffix(name, ".lua")); isTool {
+		hint = "the built-in tool is " + strings.TrimSuffix(name, ".lua")
+	} else if hint == "" {
+		hint = "gtr tools lists the built-in tools"
+	}
+	return &diag.MachineError{Problem: "there is no script or tool " + name, Remedy: hint}
+}
+
+func toolSource(name string) (source string, found bool) {
+	text, err := fs.ReadFile(scripts.Tools(), name+".lua")
+	return string(text), err == nil
+}
+
+func toolNames() []string {
+	names, _ := fs.Glob(scripts.Tools(), "*.lua") // fails only on a malformed pattern
+	for i, name := range names {
+		names[i] = strings.TrimSuffix(name, ".lua")
+	}
+	return names
+}

@@ -1,0 +1,167 @@
+package main
+
+// The end-to-end tests are testscript files. Beside testscript's own commands
+// they have the programs gtr and workload (see internal/workload), and:
+//
+//	need root | guest [NAME...] | PROGRAM  what the script cannot do without
+//	status N PROGRAM ARG...     exec, which must end with status N
+//	await FILE [VARIABLE]       waits for a file; sets a variable to its content
+//	signal NAME                 sends INT, TERM, KILL... to the last background program
+//	remember-bpf                notes the BPF objects of the last background program
+//	bpf-released                waits until the kernel has none of those
+//	[guest] [guest:NAME]        conditions
+//
+// Lua scripts can require the modules in testdata/lib.
+// With -short, only the scripts run that have the line "# core" or need a guest.
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+	"golang.org/x/sys/unix"
+
+	"gtr/internal/guest"
+	"gtr/internal/need"
+	"gtr/internal/workload"
+)
+
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"gtr": main, "workload": workload.Main})
+}
+
+func TestRun(t *testing.T)      { runScripts(t, "testdata/run") }
+func TestLanguage(t *testing.T) { runScripts(t, "testdata/language") }
+func TestKernel(t *testing.T)   { runScripts(t, "testdata/kernel") }
+
+func runScripts(t *testing.T, folder string) {
+	files, _ := filepath.Glob(filepath.Join(folder, "*.txtar"))
+	if len(files) == 0 {
+		t.Fatalf("no scripts in %s", folder)
+	}
+	inCore := regexp.MustCompile(`(?m)^(# core$|need guest)`)
+	files = slices.DeleteFunc(files, func(file string) bool {
+		text, err := os.ReadFile(file)
+		return testing.Short() && err == nil && !inCore.Match(text)
+	})
+	runFiles(t, files)
+}
+
+// timeLimit is for a whole folder of scripts, in an emulated guest too.
+const timeLimit = 8 * time.Minute
+
+type testKey struct{}
+
+func runFiles(t *testing.T, files []string) {
+	if len(files) == 0 {
+		t.Skip("no script is in the core")
+	}
+	testscript.Run(t, testscript.Params{
+		Files:              files,
+		RequireUniqueNames: true,
+		Deadline:           time.Now().Add(timeLimit),
+		Setup: func(env *testscript.Env) error {
+			env.Values[testKey{}] = env.T()
+			env.Values[objectsKey{}] = &bpfObjects{}
+			library, err := filepath.Abs("testdata/lib")
+			env.Setenv("GTR_PATH", library)
+			return err
+		},
+		Condition: func(condition string) (bool, error) {
+			word, name, named := strings.Cut(condition, ":")
+			if word != "guest" {
+				return false, errors.New("unknown condition " + condition)
+			}
+			return guest.Current() != "" && (!named || guest.Current() == name), nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"need":         positive(1, needCommand),
+			"status":       positive(2, statusCommand),
+			"await":        positive(1, awaitCommand),
+			"signal":       positive(1, signalCommand),
+			"remember-bpf": positive(0, rememberBPF),
+			"bpf-released": positive(0, awaitBPFReleased),
+		},
+	})
+}
+
+func positive(leastArgs int, run func(*testscript.TestScript, []string)) func(*testscript.TestScript, bool, []string) {
+	return func(ts *testscript.TestScript, negated bool, args []string) {
+		if negated || len(args) < leastArgs {
+			ts.Fatalf("takes no !, and at least %d arguments", leastArgs)
+		}
+		run(ts, args)
+	}
+}
+
+func needCommand(ts *testscript.TestScript, args []string) {
+	t := ts.Value(testKey{}).(testing.TB)
+	switch args[0] {
+	case "root":
+		need.Root(t)
+	case "guest":
+		guest.Only(t)
+		if len(args) > 1 && !slices.Contains(args[1:], guest.Current()) {
+			t.Skipf("is for the guests %v", args[1:])
+		}
+	default:
+		if _, err := exec.LookPath(args[0]); err != nil && guest.Current() != "" {
+			t.Skipf("this guest has no %s", args[0])
+		}
+		need.Tool(t, args[0])
+	}
+}
+
+func statusCommand(ts *testscript.TestScript, args []string) {
+	status := 0
+	err := ts.Exec(args[1], args[2:]...)
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		status, err = exit.ExitCode(), nil
+	}
+	ts.Check(err)
+	if strconv.Itoa(status) != args[0] {
+		ts.Fatalf("the status is %d, not %s", status, args[0])
+	}
+}
+
+func eventually(ts *testscript.TestScript, what string, holds func() bool) {
+	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			ts.Fatalf("waited in vain for %s", what)
+		}
+	}
+}
+
+func awaitCommand(ts *testscript.TestScript, args []string) {
+	eventually(ts, args[0], func() bool {
+		_, err := os.Stat(ts.MkAbs(args[0]))
+		return err == nil
+	})
+	if len(args) > 1 {
+		ts.Setenv(args[1], strings.TrimSpace(ts.ReadFile(args[0])))
+	}
+}
+
+func lastInBackground(ts *testscript.TestScript) *os.Process {
+	running := ts.BackgroundCmds()
+	if len(running) == 0 {
+		ts.Fatalf("no program runs in the background")
+	}
+	return running[len(running)-1].Process
+}
+
+func signalCommand(ts *testscript.TestScript, args []string) {
+	signal := unix.SignalNum("SIG" + args[0])
+	if signal == 0 {
+		ts.Fatalf("no signal is named %s", args[0])
+	}
+	ts.Check(lastInBackground(ts).Signal(signal))
+}

@@ -1,0 +1,153 @@
+// Package stdlib is the tracer's Lua API: it defines the host side of each
+// builtin, and turns a script's calls into a session's probes and handlers.
+package stdlib
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gtr/compiler/builtin"
+	"gtr/dsl/diag"
+	"gtr/runtime/option"
+	"gtr/runtime/session"
+	"gtr/runtime/vm"
+)
+
+// A Tracer joins a VM to a session.
+type Tracer struct {
+	// OptionsOnly runs a script only to learn its options: probes are ignored, and
+	// it ends at its last option().
+	OptionsOnly bool
+
+	vm      *vm.VM
+	session *session.Session
+	options *option.Set
+
+	arguments []string // as they stand in arg
+	classes   classes
+	keys      interner[lua.LTable]
+	stacks    interner[lua.LUserData]
+	nilKey    *lua.LUserData
+}
+
+// classes are the metatables of the tracer's values.
+type classes struct {
+	record, copied, stack, histogram   *lua.LTable
+	maps, shared, aggregation, emitter *lua.LTable
+}
+
+// functions are Go functions by their names in Lua.
+type functions map[string]lua.LGFunction
+
+// Open defines the builtins in v.
+func Open(v *vm.VM, s *session.Session, options *option.Set) *Tracer {
+	t := &Tracer{vm: v, session: s, options: options}
+	t.classes = classes{
+		record: t.recordClass(), copied: t.copiedClass(), stack: t.stackClass(), histogram: t.histogramClass(),
+		maps: t.mapClass(), shared: t.sharedClass(), aggregation: t.aggregationClass(), emitter: t.emitterClass(),
+	}
+	t.nilKey = t.newNilKey()
+	for _, group := range []functions{t.probeFunctions(), t.hostFunctions(), t.kernelFunctions(), t.stateFunctions()} {
+		define(v, group)
+	}
+	DeclareProbeBuiltins(v)
+	libraryTable(v, "kernel").RawSetString("arch", lua.LString(s.Kernel.Target().Arch.Name))
+	return t
+}
+
+// DeclareProbeBuiltins gives each builtin that v lacks a value, for probes to
+// capture and for host code to get an error from. Open does this itself.
+func DeclareProbeBuiltins(v *vm.VM) {
+	missing := functions{}
+	for _, b := range builtin.All() {
+		if table, field := placeOf(v, b.Name); b.Side&builtin.Probe != 0 && table.RawGetString(field) == lua.LNil {
+			missing[b.Name] = onlyInProbes(b.Name + "()")
+		}
+	}
+	define(v, missing)
+}
+
+func onlyInProbes(what string) lua.LGFunction {
+	return func(L *lua.LState) int {
+		return fail(L, diag.Errorf(diag.Span{}, "%s works only in a probe function, and this is host code", what).
+			WithHint("call it in a function given to probe() or span(); an event or a map() brings its result to the host"))
+	}
+}
+
+func define(v *vm.VM, group functions) {
+	for _, name := range slices.Sorted(maps.Keys(group)) {
+		table, field := placeOf(v, name)
+		table.RawSetString(field, v.L.NewFunction(group[name]))
+	}
+}
+
+// placeOf returns where a builtin such as "pid" or "kernel.enum" belongs.
+func placeOf(v *vm.VM, name string) (table *lua.LTable, field string) {
+	if library, field, dotted := strings.Cut(name, "."); dotted {
+		return libraryTable(v, library), field
+	}
+	return v.L.G.Global, name
+}
+
+func libraryTable(v *vm.VM, name string) *lua.LTable {
+	table, exists := v.Global(name).(*lua.LTable)
+	if !exists {
+		table = vm.NewTable(0, 0)
+		v.L.SetGlobal(name, table)
+	}
+	return table
+}
+
+// Run runs a script's top level. Its name becomes arg[0].
+func (t *Tracer) Run(name string, file *diag.File) error {
+	chunk, err := t.vm.Load(file)
+	if err != nil {
+		return err
+	}
+	t.arguments = t.options.Arguments()
+	arg := vm.List(luaStrings(t.arguments)...)
+	arg.RawSet(vm.Int(0), lua.LString(name))
+	t.vm.L.SetGlobal("arg", arg)
+	return t.call(chunk, luaStrings(t.arguments)...)
+}
+
+func luaStrings(words []string) []lua.LValue {
+	values := make([]lua.LValue, len(words))
+	for i, word := range words {
+		values[i] = lua.LString(word)
+	}
+	return values
+}
+
+// call runs host code as a session's handler.
+func (t *Tracer) call(function *lua.LFunction, args ...lua.LValue) error {
+	_, err := t.vm.Call(function, args...)
+	if err == nil {
+		return nil
+	}
+	if exit, ok := errors.AsType[*vm.ExitError](err); ok {
+		t.session.Exit(&exit.Status)
+		return session.ErrExit
+	}
+	return err
+}
+
+// newClass returns a metatable, which scripts can neither see nor change.
+func (t *Tracer) newClass(name string, metamethods functions) *lua.LTable {
+	class := t.newMethods(metamethods)
+	class.RawSetString("__name", lua.LString(name))
+	class.RawSetString("__metatable", lua.LString(name))
+	return class
+}
+
+func (t *Tracer) newMethods(methods functions) *lua.LTable {
+	table := vm.NewTable(0, len(methods))
+	for name, method := range methods {
+		table.RawSetString(name, t.vm.L.NewFunction(method))
+	}
+	return table
+}

@@ -19,7 +19,7 @@ type (
 	elementAttr struct {
 		fd         uint64
 		key, value *byte
-		flags      uint64
+		_          uint64
 	}
 	batchAttr struct {
 		in, out      *[2]uint64

@@ -32,8 +32,10 @@ func (s *Session) finish(began bool) {
 			s.call(&t.handler)
 		}
 	}
-	for i := 0; i < len(s.exits); i++ {
-		s.call(s.exits[i])
+	for len(s.exits) > 0 { // one may add another
+		next := s.exits[0]
+		s.exits = s.exits[1:]
+		s.call(next)
 	}
 	s.printUnread()
 	s.reportLosses()

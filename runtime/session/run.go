@@ -148,7 +148,7 @@ func (s *Session) fireTimer() bool {
 		return true
 	}
 	// Turns that a slow handler made it miss are not made up for.
-	t.due = t.due.Add((time.Since(t.due)/t.delay + 1) * t.delay)
+	t.due = t.due.Add(time.Since(t.due).Truncate(t.delay) + t.delay)
 	return true
 }
 

@@ -97,8 +97,8 @@ func (p *Program) simplifyImmediate(v, x *Value, n int64) *Value {
 		return p.Const(0)
 	case op == OpAnd && possibleBits(x)&^uint64(n) == 0:
 		return x
-	case op == OpShr && x.Op == OpShl && x.Args[1] == v.Args[1] && possibleBits(x.Args[0])>>(64-n) == 0:
-		return x.Args[0]
+	case op == OpShr && x.Op == OpShl && x.Args[1] == v.Args[1] && (n >= 32 || possibleBits(x.Args[0])>>(64-n) == 0):
+		return rewrite(OpAnd, x.Args[0], p.Const(int64(^uint64(0)>>n)))
 	case op == OpSar && int64(possibleBits(x)) >= 0:
 		return rewrite(OpShr, x, p.Const(n))
 	case op == OpShr && possibleBits(x)>>n == 0:

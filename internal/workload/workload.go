@@ -9,7 +9,6 @@
 package workload
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -147,7 +146,7 @@ func doNumeric(s step) error {
 	case "kill": // kill=SIGNAL, to itself
 		return syscall.Kill(os.Getpid(), syscall.Signal(n[0]))
 	default:
-		return errors.New("no such step")
+		return doKernelStep(s.name, n)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"os"
+	"strings"
 
 	"gtr/dsl/diag"
 	"gtr/runtime/symbol"
@@ -44,7 +45,7 @@ func (s symbols) Address(name string) (uint64, bool, error) {
 	}
 	candidates := table.Named(name)
 	if len(candidates) == 0 {
-		return 0, false, nil
+		return s.unlisted(name, table)
 	}
 	if table.Hidden() {
 		return 0, false, HiddenAddresses()
@@ -56,6 +57,24 @@ func (s symbols) Address(name string) (uint64, bool, error) {
 		}
 	}
 	return best.Address, true, nil
+}
+
+// unlisted looks for a variable where the kernel lists only its code.
+func (s symbols) unlisted(name string, table *symbol.Kallsyms) (uint64, bool, error) {
+	if len(table.Named("init_task")) > 0 {
+		return 0, false, nil
+	}
+	files, err := s.kernel.DebugFiles()
+	if err != nil {
+		return 0, false, err
+	}
+	if len(files) > 0 {
+		return files[0].Address(name)
+	}
+	return 0, false, &diag.MachineError{
+		Problem: "no function is named " + name + ", and this kernel does not list its variables: it is built without CONFIG_KALLSYMS_ALL",
+		Remedy:  strings.TrimSuffix("for a variable, install the kernel's debug package or give --vmlinux FILE; "+diag.DidYouMean(name, s.Names()), "; "),
+	}
 }
 
 func rank(s symbol.Symbol) int {

@@ -77,7 +77,7 @@ func (s *Sites) checkMeans(r request) error {
 // program to compile, load and attach, so for many sites kprobes win.
 const (
 	maxTrampolinesBesideMulti = 8
-	maxTrampolines            = 128
+	maxTrampolines            = 64
 )
 
 // chooseHook picks the means for one of some functions, or says why there is none.

@@ -70,12 +70,16 @@ func (s *Sites) takesTrampoline(function string) bool {
 	return err == nil && prog.Close() == nil
 }
 
-// tryTrampoline has to attach: arm64 before Linux 6.4 loads such programs, and
-// then refuses them. Every kernel has the function, and seldom calls it.
+// tryTrampoline loads a program for a function that every kernel has. Detaching
+// waits out several grace periods, so it attaches only where there is doubt:
+// without ftrace's direct calls (arm64 before Linux 6.4), the load still succeeds.
 func (s *Sites) tryTrampoline() error {
 	prog, err := s.loadTrial("ksys_sync", ebpf.AttachTraceFEntry)
 	if err != nil {
 		return err
+	}
+	if s.means.kprobes() && s.declaration("", "register_ftrace_direct") != nil {
+		return prog.Close()
 	}
 	attached, err := link.AttachTracing(link.TracingOptions{Program: prog})
 	if err == nil {

@@ -2,6 +2,7 @@ package symbol
 
 import (
 	"debug/dwarf"
+	"debug/elf"
 	"errors"
 	"fmt"
 	"runtime"
@@ -34,6 +35,21 @@ type Debug struct {
 // NewDebug returns the DWARF of a file.
 func NewDebug(file *ELF, options DebugOptions) *Debug {
 	return &Debug{ELF: file, load: sync.OnceValues(func() (*debugData, error) { return loadDebug(file, options) })}
+}
+
+// Address returns where a symbol of a linked file is in memory.
+func (d *Debug) Address(name string) (address uint64, found bool, err error) {
+	data, err := d.load()
+	if err != nil {
+		return 0, false, d.failure(err)
+	}
+	symbols, err := d.file.Symbols()
+	for _, s := range symbols {
+		if s.Name == name && s.Section != elf.SHN_UNDEF {
+			return s.Value + data.bias, true, nil
+		}
+	}
+	return 0, false, d.failure(err)
 }
 
 // A Place is an instruction, and what the source has in scope there.

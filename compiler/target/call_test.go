@@ -1,0 +1,71 @@
+package target
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/cilium/ebpf/btf"
+)
+
+func structOf(words int) btf.Type {
+	return &btf.Struct{Size: uint32(8 * words), Members: []btf.Member{{Type: ArrayOf(Integer(8, true), uint32(words))}}}
+}
+
+func spellLocation(a *Arch, at Location) string {
+	register := func(offset int64) string {
+		var names []string
+		for name, other := range a.Registers {
+			if other == offset {
+				names = append(names, name)
+			}
+		}
+		return slices.MinFunc(names, func(a, b string) int { return len(a) - len(b) })
+	}
+	switch at.Kind {
+	case InContext:
+		return register(at.Offset)
+	case RegisterPair:
+		return register(at.Offset) + ":" + register(at.Register)
+	case Indirect:
+		return fmt.Sprintf("[%s+%d]", register(at.Register), at.Offset)
+	}
+	return "-"
+}
+
+// The tests of runtime/symbol compare x86-64's rules with gcc itself.
+func TestCallingConventions(t *testing.T) {
+	long, wide, pair, big := Integer(8, true), &btf.Int{Size: 16}, structOf(2), structOf(3)
+	for _, c := range []struct {
+		result       btf.Type
+		params       []btf.Type
+		amd64, arm64 string
+	}{
+		{long, slices.Repeat([]btf.Type{Integer(1, true)}, 10),
+			"di si dx cx r8 r9 [sp+8] [sp+16] [sp+24] [sp+32] -> ax", "x0 x1 x2 x3 x4 x5 x6 x7 [sp+0] [sp+8] -> x0"},
+		{pair, []btf.Type{long, pair, pair, pair, long},
+			"di si:dx cx:r8 [sp+8] r9 -> ax:dx", "x0 x1 x3 x5 x7 -> x0"},
+		{long, []btf.Type{pair, pair, pair, long, pair, long},
+			"di:si dx:cx r8:r9 [sp+8] [sp+16] [sp+32] -> ax", "x0 x2 x4 x6 [sp+0] [sp+16] -> x0"},
+		{big, []btf.Type{long, big, long}, "si [sp+8] dx -> [ax+0]", "x0 [x1+0] x2 -> -"},
+		{long, []btf.Type{long, wide, structOf(0), long}, "di si:dx - cx -> ax", "x0 x2 - x4 -> x0"},
+		{long, []btf.Type{long, &btf.Void{}},
+			"di si dx cx r8 r9 [sp+8] [sp+16] [sp+24] [sp+32] [sp+40] [sp+48] -> ax", "x0 x1 x2 x3 x4 x5 x6 x7 [sp+0] [sp+8] [sp+16] [sp+24] -> x0"},
+	} {
+		proto := &btf.FuncProto{Return: c.result}
+		for _, typ := range c.params {
+			proto.Params = append(proto.Params, btf.FuncParam{Type: typ})
+		}
+		for name, want := range map[string]string{"amd64": c.amd64, "arm64": c.arm64} {
+			a := ArchNamed(name)
+			var got []string
+			for _, arg := range a.EntryArgs(proto) {
+				got = append(got, spellLocation(a, arg.Loc))
+			}
+			if got := strings.Join(got, " ") + " -> " + spellLocation(a, a.ReturnValue(proto).Loc); got != want {
+				t.Errorf("%s:\ngot  %s\nwant %s", name, got, want)
+			}
+		}
+	}
+}

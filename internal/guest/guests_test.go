@@ -1,0 +1,90 @@
+package guest
+
+import (
+	"bytes"
+	"flag"
+	"os/exec"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+)
+
+var (
+	all   = flag.Bool("all", false, "run every test that uses the kernel in every guest, not only the core")
+	dwarf = flag.Bool("dwarf", false, "run the tests that need each kernel's debug package, a download of 300 MB or more")
+)
+
+// suites has the packages whose tests depend on the kernel or the architecture.
+// With -short they keep to a core, and to what runs only in a guest.
+func suites() []Suite {
+	var flags []string
+	if !*all {
+		flags = []string{"-test.short"}
+	}
+	var list []Suite
+	for _, pkg := range []string{"runtime/kernel", "runtime/provider", "compiler/internal/bpf", "cmd/gtr"} {
+		list = append(list, Suite{"gtr/" + pkg, append(flags, "-test.timeout=0")})
+	}
+	return list
+}
+
+func machine(k Kernel) Machine {
+	m := Machine{
+		Kernel:  k,
+		Modules: []string{"loop", "xfs"},
+		Files:   map[string]string{"/src/gtr/docs": "../../docs", "/src/gtr/README.md": "../../README.md"},
+		Timeout: 15 * time.Minute,
+	}
+	if *all {
+		m.Timeout = time.Hour
+	}
+	for _, tool := range []string{"strace", "lua5.4"} {
+		if _, err := exec.LookPath(tool); err == nil && k.Arch == runtime.GOARCH {
+			m.Tools = append(m.Tools, tool)
+		}
+	}
+	return m
+}
+
+func eachGuest(t *testing.T, test func(*testing.T, Kernel)) {
+	if testing.Short() {
+		t.Skip("-short leaves out the guests")
+	}
+	for _, k := range Kernels() {
+		t.Run(k.Name, func(t *testing.T) {
+			t.Parallel()
+			test(t, k)
+		})
+	}
+}
+
+func TestGuests(t *testing.T) {
+	eachGuest(t, func(t *testing.T, k Kernel) { machine(k).Test(t, suites()...) })
+}
+
+func TestDWARF(t *testing.T) {
+	if !*dwarf {
+		t.Skip("needs -dwarf")
+	}
+	eachGuest(t, func(t *testing.T, k Kernel) {
+		m := Machine{Kernel: k, Modules: []string{"loop"}, Debug: true, Timeout: time.Hour}
+		m.Test(t, Suite{"gtr/cmd/gtr", []string{"-test.run=TestKernel/dwarf", "-test.timeout=0"}})
+	})
+}
+
+func TestCommand(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short leaves out the guests")
+	}
+	var stdout, stderr bytes.Buffer
+	m := Machine{Kernel: Kernels()[0], Files: map[string]string{"given": "kernels.go"}, Modules: []string{"dummy"}, Stdout: &stdout, Stderr: &stderr}
+	m.Kernel.Require(t)
+	status, err := m.Run(t.Context(), `echo $GTR_GUEST; grep -o '^package .*' given; grep -o ^dummy /proc/modules; echo aside >&2; exit 3`)
+	if err != nil || status != 3 || stdout.String() != "6.1\npackage guest\ndummy\n" || stderr.String() != "aside\n" {
+		t.Errorf("status %d, error %v, stdout %q, stderr %q", status, err, &stdout, &stderr)
+	}
+	if _, err := m.Run(t.Context(), "echo c > /proc/sysrq-trigger"); err == nil || !strings.Contains(err.Error(), "Kernel panic") {
+		t.Errorf("a crash of the guest's kernel gives %v", err)
+	}
+}

@@ -2,7 +2,9 @@ package format
 
 import (
 	"bytes"
+	"fmt"
 	"math"
+	"math/bits"
 	"slices"
 	"strconv"
 
@@ -87,12 +89,7 @@ func (v Verb) AppendFloat(dst []byte, f float64) []byte {
 func (v Verb) floatDigits(buffer []byte, f float64) []byte {
 	letter, precision := v.Letter|0x20, v.Precision
 	if letter == 'a' {
-		digits := strconv.AppendFloat(buffer, f, 'x', precision, 64)[len("0x"):]
-		// Go writes two digits of exponent at least, and C one.
-		if first := bytes.IndexByte(digits, 'p') + 2; digits[first] == '0' {
-			digits = slices.Delete(digits, first, first+1)
-		}
-		return digits
+		return hexDigits(buffer, f, precision)
 	}
 	if precision < 0 {
 		precision = 6
@@ -108,6 +105,32 @@ func (v Verb) floatDigits(buffer []byte, f float64) []byte {
 		return digits
 	}
 	return strconv.AppendFloat(buffer, f, 'f', precision-1-exponent, 64)
+}
+
+// hexDigits writes f as C's %a does, which unlike strconv normalises neither a
+// subnormal number nor one that rounds up to 2.
+func hexDigits(buffer []byte, f float64, precision int) []byte {
+	const fractionDigits, bias = 13, 1023
+	mantissa, exponent := math.Float64bits(f)&(1<<52-1), int(math.Float64bits(f)>>52)-bias
+	switch {
+	case f == 0:
+		exponent = 0
+	case exponent == -bias:
+		exponent++
+	default:
+		mantissa |= 1 << 52
+	}
+	if precision < 0 {
+		precision = max(fractionDigits-bits.TrailingZeros64(mantissa)/4, 0)
+	}
+	if dropped := 4 * (fractionDigits - precision); dropped > 0 {
+		mantissa += 1<<(dropped-1) - 1 + mantissa>>dropped&1 // to nearest, ties to even
+	}
+	digits := fmt.Sprintf("%014x%0*d", mantissa, precision, 0)
+	if buffer = append(buffer, digits[0]); precision > 0 {
+		buffer = append(append(buffer, '.'), digits[1:1+precision]...)
+	}
+	return fmt.Appendf(buffer, "p%+d", exponent)
 }
 
 func appendQuotedFloat(dst []byte, f float64) []byte {

@@ -91,7 +91,7 @@ func intArithmetic(op syntax.Op, a, b int64) (n int64, exact bool) {
 		return number.Mod(a, b), true
 	}
 	if b == 0 {
-		panic(&failure{message: "attempt to perform 'n//0'", fault: true})
+		panic(&failure{message: "attempt to divide by zero", fault: true})
 	}
 	return number.FloorDiv(a, b), a != math.MinInt64 || b != -1
 }

@@ -80,20 +80,18 @@ func baseAssert(L *lua.LState) int {
 	if L.GetTop() == 1 {
 		Errorf(L, "assertion failed!")
 	}
-	if text, ok := L.Get(2).(lua.LString); ok {
-		panic(&failure{value: text, message: string(text), level: 1})
-	}
-	panic(&failure{value: L.Get(2), level: 1})
+	panic(thrownValue(L, L.Get(2), 1))
 }
 
-func baseError(L *lua.LState) int {
-	level := OptInt(L, 2, 1)
-	if text, ok := L.Get(1).(lua.LString); ok && level > 0 {
+func baseError(L *lua.LState) int { panic(thrownValue(L, L.Get(1), OptInt(L, 2, 1))) }
+
+func thrownValue(L *lua.LState, value lua.LValue, level int64) *failure {
+	if text, ok := value.(lua.LString); ok && level > 0 {
 		if blamed, _ := frameAt(L, level); blamed.source != nil {
-			panic(&failure{message: string(text), level: int(level)})
+			return &failure{message: string(text), level: int(level)}
 		}
 	}
-	panic(&failure{value: L.Get(1), level: 1})
+	return &failure{value: value, level: 1}
 }
 
 func (v *VM) print(L *lua.LState) int {

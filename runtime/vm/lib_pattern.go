@@ -42,10 +42,13 @@ func (s *search) next(L *lua.LState, from int64) bool {
 }
 
 // capture returns capture i, from 0. The whole match stands in if the pattern has none.
-func (s *search) capture(i int) lua.LValue {
+func (s *search) capture(L *lua.LState, i int) lua.LValue {
 	c := pattern.Capture{Start: s.start, End: s.end}
 	if len(s.Captures) > 0 {
 		c = s.Captures[i]
+	}
+	if c.End == pattern.Unfinished {
+		Errorf(L, "unfinished capture")
 	}
 	if c.IsPosition {
 		return Int(int64(c.Start + 1))
@@ -56,7 +59,7 @@ func (s *search) capture(i int) lua.LValue {
 func (s *search) giveCaptures(L *lua.LState, least int) int {
 	count := max(len(s.Captures), least)
 	for i := range count {
-		L.Push(s.capture(i))
+		L.Push(s.capture(L, i))
 	}
 	return count
 }
@@ -140,7 +143,7 @@ func (s *search) expand(L *lua.LState, result []byte, template string) []byte {
 		case int(rest[0]-'1') >= max(len(s.Captures), 1):
 			Errorf(L, "invalid capture index %%%c", rest[0])
 		default:
-			text, _ := toText(s.capture(int(rest[0] - '1')))
+			text, _ := toText(s.capture(L, int(rest[0] - '1')))
 			result = append(result, text...)
 		}
 		template = rest[1:]
@@ -151,7 +154,7 @@ func (s *search) expand(L *lua.LState, result []byte, template string) []byte {
 func (s *search) lookUp(L *lua.LState, replacement lua.LValue) string {
 	var value lua.LValue
 	if replacement.Type() == lua.LTTable {
-		value = Get(L, replacement, s.capture(0))
+		value = Get(L, replacement, s.capture(L, 0))
 	} else {
 		L.Push(replacement)
 		L.Call(s.giveCaptures(L, 1), 1)

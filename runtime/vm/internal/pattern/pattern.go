@@ -23,7 +23,8 @@ type Capture struct {
 	IsPosition bool
 }
 
-const unfinished = -1
+// Unfinished is the End of a capture whose parenthesis was never closed.
+const Unfinished = -1
 
 // A Matcher tries one pattern on one subject.
 type Matcher struct {
@@ -47,11 +48,6 @@ func (m *Matcher) At(start int) (end int, err error) {
 	end = m.match(start, 0, 0)
 	if m.err != nil {
 		return -1, m.err
-	}
-	for _, c := range m.Captures {
-		if end >= 0 && c.End == unfinished {
-			return -1, Error("unfinished capture")
-		}
 	}
 	return end, nil
 }
@@ -145,7 +141,7 @@ func (m *Matcher) open(s, p, depth int) int {
 	if len(m.Captures) == maxCaptures {
 		return m.fail("too many captures")
 	}
-	capture := Capture{Start: s, End: unfinished}
+	capture := Capture{Start: s, End: Unfinished}
 	if strings.HasPrefix(m.Pattern[p:], "()") {
 		capture.End, capture.IsPosition = s, true
 		p++
@@ -160,11 +156,11 @@ func (m *Matcher) open(s, p, depth int) int {
 
 func (m *Matcher) close(s, p, depth int) int {
 	for i := len(m.Captures) - 1; i >= 0; i-- {
-		if m.Captures[i].End == unfinished {
+		if m.Captures[i].End == Unfinished {
 			m.Captures[i].End = s
 			end := m.match(s, p+1, depth+1)
 			if end < 0 {
-				m.Captures[i].End = unfinished
+				m.Captures[i].End = Unfinished
 			}
 			return end
 		}
@@ -214,7 +210,7 @@ func (m *Matcher) frontier(s, p int) (end, next int) {
 
 // repeated matches %1 to %9.
 func (m *Matcher) repeated(s, index int) int {
-	if index >= len(m.Captures) || m.Captures[index].End == unfinished {
+	if index >= len(m.Captures) || m.Captures[index].End == Unfinished {
 		return m.fail("invalid capture index %%%d", int8(index)+1)
 	}
 	c := m.Captures[index]

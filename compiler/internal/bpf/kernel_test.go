@@ -100,6 +100,15 @@ func endOfPage(t testing.TB) []byte {
 	return memory[page-ssatest.UserSize : page]
 }
 
+func open(t testing.TB, m *loader.Map) *ebpf.Map {
+	fd, err := unix.Dup(m.FD())
+	must(t, err)
+	handle, err := ebpf.NewMapFromFD(fd)
+	must(t, err)
+	t.Cleanup(func() { must(t, handle.Close()) })
+	return handle
+}
+
 func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
@@ -123,11 +132,7 @@ func (l *loaded) run(t testing.TB, w *ssatest.World) ssatest.Outcome {
 	for i := range words {
 		binary.LittleEndian.PutUint64(outcome.Output[8*i:], words[i].Swap(0))
 	}
-	fd, err := unix.Dup(l.hash.FD())
-	must(t, err)
-	hash, err := ebpf.NewMapFromFD(fd)
-	must(t, err)
-	defer func() { must(t, hash.Close()) }()
+	hash := open(t, l.hash)
 	var key uint64
 	for hash.NextKey(nil, &key) == nil {
 		var value [ssatest.EntrySize]byte
@@ -138,7 +143,7 @@ func (l *loaded) run(t testing.TB, w *ssatest.World) ssatest.Outcome {
 }
 
 // agree checks that the kernel does what the interpreter says, for what build makes.
-func agree(t *testing.T, build func(ssatest.Maps) *ssa.Program) *bpf.Code {
+func agree(t *testing.T, build func(ssatest.Maps) *ssa.Program) (*bpf.Code, *loaded) {
 	t.Helper()
 	maps := ssatest.NewMaps()
 	original, optimised := build(maps), build(maps)
@@ -150,7 +155,7 @@ func agree(t *testing.T, build func(ssatest.Maps) *ssa.Program) *bpf.Code {
 			t.Fatalf("context %#x:\n got %x\nwant %x\n%s\n%v", w.Context, got, want, optimised, code.Instructions)
 		}
 	}
-	return code
+	return code, l
 }
 
 func TestRandomPrograms(t *testing.T) {

@@ -1,6 +1,7 @@
 package bpf
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/cilium/ebpf/asm"
@@ -92,7 +93,7 @@ func survey(p *ssa.Program) (*unit, error) {
 	for _, sl := range s.slots {
 		sl.coverLoops()
 		if sl.unclaimed && sl.offStack {
-			s.problem = "a slot that needs scratch memory is used where none is claimed"
+			s.problem = cmp.Or(s.problem, "a slot that needs scratch memory is used where none is claimed")
 		}
 	}
 	if s.problem != "" {
@@ -118,12 +119,12 @@ func (s *surveyor) function(f *function, claimedOnEntry bool) {
 		}
 		s.claimedAtExit[b] = claimed
 		if b.Exit.Kind == ssa.Return && f.parent == nil && claimed {
-			s.problem = "a path returns with scratch memory claimed"
+			s.problem = cmp.Or(s.problem, "a path returns with scratch memory claimed")
 		}
 		s.step++
 		for _, edge := range b.Exit.Edges {
 			if earlier, ok := arriving[edge.To]; ok && earlier != claimed {
-				s.problem = "a path that has claimed scratch memory meets one that has not"
+				s.problem = cmp.Or(s.problem, "a path that has claimed scratch memory meets one that has not")
 			}
 			arriving[edge.To] = claimed
 			s.edge(f, edge, claimed)
@@ -146,7 +147,7 @@ func (s *surveyor) value(f *function, v *ssa.Value, claimed bool) bool {
 		s.function(&function{Func: v.Body, parent: f, at: v.At}, claimed)
 	case ssa.OpClaim, ssa.OpRelease:
 		if f.parent != nil || claimed == (v.Op == ssa.OpClaim) {
-			s.problem = "claims and releases of scratch memory do not pair up"
+			s.problem = cmp.Or(s.problem, "claims and releases of scratch memory do not pair up")
 		}
 		s.claims = true
 		return !claimed

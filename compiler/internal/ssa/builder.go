@@ -104,6 +104,11 @@ func (b *Builder) Index(pointer, index *Value, limit int) *Value {
 	return b.add(Value{Op: OpIndex, Type: pointer.Type, Args: []*Value{pointer, index}, Int: maskFor(limit)})
 }
 
+// IndexWords is Index in 64-bit words. The verifier sees that the result is aligned.
+func (b *Builder) IndexWords(pointer, index *Value, limit int) *Value {
+	return b.add(Value{Op: OpIndex, Type: pointer.Type, Args: []*Value{pointer, b.Immediate(OpShl, index, 3)}, Int: maskFor(limit) << 3})
+}
+
 // Bound returns length, which the caller keeps from 0 to limit, as a helper's size.
 func (b *Builder) Bound(length *Value, limit int) *Value {
 	return b.add(Value{Op: OpBound, Type: Length, Args: []*Value{length}, Int: maskFor(limit)})

@@ -2,10 +2,17 @@
 package compiler
 
 import (
-	"errors"
+	"fmt"
+	"runtime/debug"
 
 	"gtr/compiler/capture"
+	"gtr/compiler/internal/bpf"
+	"gtr/compiler/internal/lower"
+	"gtr/compiler/internal/sema"
+	"gtr/compiler/internal/ssa"
+	"gtr/compiler/internal/support"
 	"gtr/compiler/object"
+	"gtr/dsl/diag"
 )
 
 // A Batch is the probes that are attached together, all or none.
@@ -16,12 +23,52 @@ type Batch struct {
 }
 
 // Compile checks and compiles a batch. Its error is one of package diag's.
-func Compile(setting object.Setting, batch Batch) (*object.Object, error) {
-	return nil, errors.New("the compiler is being written")
+func Compile(setting object.Setting, batch Batch) (_ *object.Object, err error) {
+	defer confess(&err)
+	checked, err := sema.Analyze(setting.Kernel, batch.Probes)
+	if err != nil {
+		return nil, err
+	}
+	unit := lower.NewUnit(setting, batch.Number, batch.Probes, checked.States)
+	return assemble(unit, support.Build(unit, batch.Probes, checked))
 }
 
 // CompileScope returns the programs that keep the ScopeBits up to date for a
 // process's scope. They must run before the target can start a thread or process.
-func CompileScope(setting object.Setting) (*object.Object, error) {
-	return nil, errors.New("the compiler is being written")
+func CompileScope(setting object.Setting) (_ *object.Object, err error) {
+	defer confess(&err)
+	unit := lower.NewUnit(setting, 0, nil, nil)
+	return assemble(unit, support.FollowProcess(unit))
+}
+
+// confess reports a panic as what it is: gtr's own fault.
+func confess(err *error) {
+	if r := recover(); r != nil {
+		*err = &diag.InternalError{Problem: fmt.Sprint("the compiler failed: ", r), Dump: string(debug.Stack())}
+	}
+}
+
+func assemble(unit *lower.Unit, programs []support.Program) (*object.Object, error) {
+	obj, err := unit.Finish()
+	if err != nil {
+		return nil, err
+	}
+	for i, program := range programs {
+		if err := ssa.Optimize(program.Program); err != nil {
+			return nil, err
+		}
+		name := fmt.Sprint("gtr_", i)
+		code, err := bpf.Assemble(program.Program, bpf.Options{Name: name, CPUs: unit.Kernel.CPUs, Result: program.Result})
+		if err != nil {
+			return nil, err
+		}
+		if code.Scratch != nil {
+			obj.Maps = append(obj.Maps, code.Scratch)
+		}
+		obj.Programs = append(obj.Programs, &object.Program{
+			Name: name, Instructions: code.Instructions, Sources: code.Sources,
+			Points: program.Points, RawTracepoint: program.RawTracepoint,
+		})
+	}
+	return obj, nil
 }

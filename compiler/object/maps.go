@@ -80,8 +80,6 @@ const (
 	ControlStatus
 	// ControlPending is the pid of a process that enters the scope at its next exec.
 	ControlPending
-	// ControlZero stays 0. Programs read it to hide a value from the verifier.
-	ControlZero
 	ControlSize
 )
 

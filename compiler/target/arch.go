@@ -29,8 +29,8 @@ type Arch struct {
 	// A call is a 32-bit one if CompatMask is set in CompatField of thread_info.
 	CompatField string
 	CompatMask  int64
-	// CompatExecve is the number under which the exec of a 32-bit program may return.
-	CompatExecve int
+	// An exec returns under one of these numbers; the last if the new program is a 32-bit one.
+	ExecNumbers []int
 }
 
 // ArchNamed returns the Arch for a GOARCH, or nil if gtr does not support it.
@@ -72,7 +72,7 @@ func amd64() *Arch {
 		SyscallNumber:     r["orig_ax"],
 		CompatField:       "status",
 		CompatMask:        0x2, // TS_COMPAT
-		CompatExecve:      11,
+		ExecNumbers:       []int{59, 322, 11},
 	}
 }
 
@@ -96,6 +96,6 @@ func arm64() *Arch {
 		SyscallNumber:  syscallNo,
 		CompatField:    "flags",
 		CompatMask:     1 << 22, // _TIF_32BIT
-		CompatExecve:   11,
+		ExecNumbers:    []int{221, 281, 11},
 	}
 }

@@ -139,7 +139,7 @@ func (c *checker) leaveIf(t term, when bool, to *label, fault string, values lis
 	}
 	if !falsy {
 		c.leave(to, &Node{Op: OpJump, At: t.at, Fault: fault}, values)
-		return
+		c.mustGoOn()
 	}
 	cond := c.node(t)
 	jump := &Node{Op: OpJumpIf, At: t.at, Args: []*Node{cond}, Fault: fault}
@@ -176,7 +176,6 @@ func (c *checker) faultIf(t term, when bool, fault string) {
 	} else {
 		c.leaveIf(t, when, c.abort, fault, list{})
 	}
-	c.mustGoOn()
 }
 
 // faultOn is faultIf for a condition that the checker made.

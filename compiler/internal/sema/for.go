@@ -162,7 +162,6 @@ func (c *checker) iterate(s *syntax.GenericFor, values list, at diag.Span, done 
 
 func (c *checker) jumpIfNil(t term, to *label) {
 	c.jumpIf(term{c.equal(t, term{known{}, t.at}, t.at), t.at}, true, to, list{})
-	c.mustGoOn()
 }
 
 func (c *checker) entriesToWalk(table *capture.Table, it iterator) (entries []capture.Entry) {

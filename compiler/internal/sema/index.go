@@ -139,7 +139,6 @@ func (c *checker) tableIndex(table *capture.Table, object, key term, at diag.Spa
 	defer func(f *frame) { f.chain-- }(c.frame)
 	return c.choose(at, func(done *label) value {
 		c.jumpIf(term{c.equal(term{own, at}, term{known{}, at}, at), at}, false, done, single(own, at))
-		c.mustGoOn()
 		next := term{known{Value: fallback}, object.at}
 		if isFunction(next.value) {
 			return c.invoke(next, list{terms: []term{object, key}}, at, nil).get(0, at).value

@@ -101,7 +101,6 @@ func (c *checker) byAlternative(t term, names [3]string, payload func() value) v
 	return c.choose(t.at, func(done *label) value {
 		for i, alternative := range []known{{}, knownBool(false), knownBool(true)} {
 			c.jumpIf(term{c.equal(t, term{alternative, t.at}, t.at), t.at}, true, done, single(knownString(names[i]), t.at))
-			c.mustGoOn()
 		}
 		return payload()
 	})

@@ -1,0 +1,132 @@
+package lower
+
+import (
+	"fmt"
+
+	"gtr/compiler/capture"
+	"gtr/compiler/internal/sema"
+	"gtr/compiler/internal/ssa"
+	"gtr/compiler/object"
+	"gtr/compiler/types"
+)
+
+// A keyed histogram has room for this many rows a key, on average, and for at
+// least leastRows in all.
+const (
+	rowsPerKey = 4
+	leastRows  = 1024
+)
+
+// generation describes the map that holds an aggregation between two drains.
+func (u *Unit) generation(state *capture.State) *object.Map {
+	key, size := u.shapes[state].Key, object.CellOf(state.Kind).Words*types.WordSize
+	switch {
+	case key.IsEmpty() && state.Kind == capture.Hist:
+		return &object.Map{Type: object.PerCPUArray, KeySize: 4, ValueSize: size, MaxEntries: object.Rows(state.Linear)}
+	case key.IsEmpty():
+		return &object.Map{Type: object.PerCPUArray, KeySize: 4, ValueSize: size, MaxEntries: 1}
+	case state.Kind == capture.Hist:
+		// Rows for each CPU would take too much memory.
+		return u.Hash("", object.Hash, key.EntrySize()+types.WordSize, size, max(state.Capacity*rowsPerKey, leastRows))
+	}
+	return u.Hash("", object.PerCPUHash, key.EntrySize(), size, state.Capacity)
+}
+
+func (f *function) aggregate(n *sema.Node) {
+	state, cell, done := n.State, object.CellOf(n.State.Kind), f.NewBlock()
+	amount, row, column := f.Const(0), f.Const(0), f.Const(0)
+	if state.Kind != capture.Count {
+		amount = f.word(n, len(n.Args)-1)
+	}
+	if state.Kind == capture.Hist {
+		row, column = f.bucket(state.Linear, amount)
+	}
+	// Probes interrupt each other even on one CPU, so all additions are atomic.
+	add := func(to *ssa.Value, word int, n *ssa.Value) {
+		if word >= 0 {
+			f.Atomic(ssa.OpAtomicAdd, to, word*types.WordSize, n)
+		}
+	}
+	words := f.cell(n, row, done, func() *ssa.Value { return f.firstCell(cell, amount, column) })
+	f.keepBest(state, words, cell.Min, f.Immediate(ssa.OpXor, amount, object.MinFlip))
+	f.keepBest(state, words, cell.Max, f.Immediate(ssa.OpXor, amount, object.MaxFlip))
+	add(words, cell.Sum, amount)
+	add(f.IndexWords(words, column, object.RowBuckets-1), cell.Buckets, f.Const(1))
+	add(words, cell.Count, f.Const(1))
+	f.Start(done)
+}
+
+// cell returns the words to add to, or leaves for done if it has stored first's instead.
+func (f *function) cell(n *sema.Node, row *ssa.Value, done *ssa.Block, first func() *ssa.Value) *ssa.Value {
+	keyType := f.shapes[n.State].Key
+	current := func() *ssa.Value { return f.LookupMap(f.Map(f.stateMap(n.State)), f.Const(0), done) }
+	if keyType.IsEmpty() {
+		return f.Lookup(current(), f.Spill(row), done)
+	}
+	if n.State.Kind != capture.Hist {
+		key := f.image(keyType, f.arg(n, 0), 0)
+		return f.lookUpOrAdd(n.State, entry{current(), key}, done, first)
+	}
+	key := f.image(keyType, f.arg(n, 0), keyType.EntrySize()-keyType.Size()+types.WordSize)
+	f.Store(key, keyType.EntrySize(), types.WordSize, row)
+	return f.lookUpOrAdd(n.State, entry{current(), key}, done, first)
+}
+
+// firstCell returns the words of an aggregation that has one value.
+func (p *Program) firstCell(cell object.Cell, amount, column *ssa.Value) *ssa.Value {
+	words := make([]*ssa.Value, cell.Words)
+	set := func(word int, v *ssa.Value) {
+		if word >= 0 {
+			words[word] = v
+		}
+	}
+	set(cell.Count, p.Const(1))
+	set(cell.Sum, amount)
+	set(cell.Min, p.Immediate(ssa.OpXor, amount, object.MinFlip))
+	set(cell.Max, p.Immediate(ssa.OpXor, amount, object.MaxFlip))
+	if cell.Buckets >= 0 {
+		// An index into a slot would need scratch memory.
+		bit := p.Binary(ssa.OpShl, p.Const(1), column)
+		for i := range object.RowBuckets {
+			words[cell.Buckets+i] = p.Immediate(ssa.OpAnd, p.Immediate(ssa.OpShr, bit, int64(i)), 1)
+		}
+	}
+	return p.Spill(words...)
+}
+
+// keepBest raises a word to candidate. Only a probe that interrupts this one can
+// get in between, and each that does has raised it further.
+func (p *Program) keepBest(state *capture.State, words *ssa.Value, word int, candidate *ssa.Value) {
+	const tries = 3
+	if word < 0 {
+		return
+	}
+	done, best := p.NewBlock(), p.Load(words, word*types.WordSize, types.WordSize)
+	for range tries {
+		p.JumpIf(p.Binary(ssa.OpULe, candidate, best), done)
+		found := p.CompareExchange(words, word*types.WordSize, best, candidate)
+		p.JumpIf(p.Binary(ssa.OpEq, found, best), done)
+		best = found
+	}
+	p.Count(p.loss(object.MapUpdates, fmt.Sprintf("other probes kept interrupting an update of '%s'", state.Name), ""))
+	p.Start(done)
+}
+
+// bucket finds a value's place in a histogram, with no branch.
+func (p *Program) bucket(linear *capture.Range, v *ssa.Value) (row, column *ssa.Value) {
+	if linear != nil {
+		inside := p.Immediate(ssa.OpAdd, p.Immediate(ssa.OpUDiv, p.Immediate(ssa.OpSub, v, linear.Min), linear.Step), 1)
+		bucket := p.Select(p.Immediate(ssa.OpLt, v, linear.Max), inside, p.Const(int64(object.LinearBuckets(linear)+1)))
+		bucket = p.Keep(p.Binary(ssa.OpLe, p.Const(linear.Min), v), bucket)
+		return p.Immediate(ssa.OpShr, bucket, object.RowBits), p.Immediate(ssa.OpAnd, bucket, object.RowBuckets-1)
+	}
+	// Halve the magnitude until it is below two rows' worth: the top bit of what
+	// is left, and the number of halvings, then add up to the row.
+	rest, halvings := p.magnitude(v), p.Const(0)
+	for step := int64(32); step >= 1; step /= 2 {
+		shift := p.Immediate(ssa.OpAnd, p.sign(p.Negate(p.Immediate(ssa.OpShr, rest, object.RowBits+step))), step)
+		rest, halvings = p.Binary(ssa.OpShr, rest, shift), p.Binary(ssa.OpAdd, halvings, shift)
+	}
+	row = p.Binary(ssa.OpAdd, halvings, p.Immediate(ssa.OpShr, rest, object.RowBits))
+	return p.Binary(ssa.OpAdd, row, p.Immediate(ssa.OpAnd, p.sign(v), object.NegativeRow)), p.Immediate(ssa.OpAnd, rest, object.RowBuckets-1)
+}

@@ -1,0 +1,69 @@
+package lower
+
+import (
+	"github.com/cilium/ebpf/asm"
+
+	"gtr/compiler/internal/ssa"
+	"gtr/compiler/object"
+	"gtr/compiler/types"
+)
+
+// The flags of bpf_ringbuf_submit, a question for bpf_ringbuf_query, and what the
+// kernel puts before each record.
+const (
+	noWakeUp       = 1
+	forceWakeUp    = 2
+	availableData  = 0
+	ringHeaderSize = 8
+)
+
+func (u *Unit) rings() *object.Map {
+	return u.mapFor(mapKey{role: object.Rings}, func() *object.Map {
+		return &object.Map{
+			Name: "rings", Type: object.ArrayOfMaps, KeySize: 4, ValueSize: 4, MaxEntries: u.Rings,
+			Inner: &object.Map{Type: object.RingBuffer, MaxEntries: u.RingSize},
+		}
+	})
+}
+
+// EmitSpan sends a SpanRecord.
+func (p *Program) EmitSpan(record *object.Record, ns *ssa.Value) {
+	v := p.blank(record.Type, types.TagPayload)
+	v.fields[0] = p.wordValue(types.Integer(), ns)
+	p.emit(record, v)
+}
+
+func (p *Program) emit(record *object.Record, fields value) {
+	size := int64(object.HeaderSize + record.Type.Size())
+	full, done := p.NewBlock(), p.NewBlock()
+	ring := p.LookupMap(p.Map(p.rings()), p.Immediate(ssa.OpUMod, p.cpu(), int64(p.Rings)), full)
+	to := p.Find(ssa.MapValue, asm.FnRingbufReserve, []*ssa.Value{ring, p.Const(size), p.Const(0)}, full)
+
+	p.Store(to, object.HeaderTime, 8, p.Now())
+	p.Store(to, object.HeaderBatch, 4, p.Const(int64(p.batch)))
+	p.Store(to, object.HeaderRecord, 4, p.Const(int64(indexIn(p.records, record, &p.Object.Records))))
+	p.Store(to, object.HeaderSite, 4, p.Site())
+	p.Store(to, object.HeaderCPU, 4, p.cpu())
+	p.Store(to, object.HeaderTID, 4, p.TID())
+	p.Store(to, object.HeaderPID, 4, p.PID())
+	p.store(spot{to, object.HeaderSize}, record.Type, fields)
+
+	// A wake-up costs more than the record. Send one as the ring passes a quarter full.
+	past := p.Immediate(ssa.OpSub, p.Call(asm.FnRingbufQuery, ring, p.Const(availableData)), int64(p.RingSize/4))
+	flags := p.Select(p.Immediate(ssa.OpULt, past, size+ringHeaderSize), p.Const(forceWakeUp), p.Const(noWakeUp))
+	p.Call(asm.FnRingbufSubmit, to, flags)
+	p.Jump(done)
+
+	p.Start(full)
+	p.Count(p.loss(object.Events, "the buffer was full", "make it larger with --buffer, filter in the probe, or count in place of printing"))
+	p.Start(done)
+}
+
+func (p *Program) exit(status []value) {
+	control := p.Global(p.Control(), 0)
+	if len(status) > 0 {
+		const statusMask = 0xff
+		p.CompareExchange(control, object.ControlStatus, p.Const(0), p.Immediate(ssa.OpAdd, p.Immediate(ssa.OpAnd, status[0].word, statusMask), 1))
+	}
+	p.CompareExchange(control, object.ControlStopped, p.Const(0), p.Const(object.ControlExited))
+}

@@ -1,0 +1,138 @@
+package lower
+
+import (
+	"fmt"
+
+	"github.com/cilium/ebpf/asm"
+
+	"gtr/compiler/internal/sema"
+	"gtr/compiler/internal/ssa"
+	"gtr/compiler/types"
+)
+
+func (f *function) value(n *sema.Node) value {
+	switch n.Op {
+	case sema.OpConst:
+		return f.constant(n.Type, n.Const)
+	case sema.OpNarrow:
+		return f.as(n.Type, f.arg(n, 0))
+	case sema.OpField:
+		return f.arg(n, 0).fields[n.Int]
+	case sema.OpRecord:
+		v := f.blank(n.Type, types.TagPayload)
+		v.fields = f.all(n.Args)
+		return v
+	case sema.OpSiteName, sema.OpFuncName:
+		return f.siteText(n)
+	}
+	return f.values[n]
+}
+
+func (f *function) all(nodes []*sema.Node) []value {
+	values := make([]value, len(nodes))
+	for i, n := range nodes {
+		values[i] = f.value(n)
+	}
+	return values
+}
+
+func (f *function) arg(n *sema.Node, i int) value { return f.value(n.Args[i]) }
+
+func (f *function) word(n *sema.Node, i int) *ssa.Value { return f.arg(n, i).word }
+
+// node builds the code for one node of a list.
+func (f *function) node(n *sema.Node) value {
+	switch op := n.Op; {
+	case op == sema.OpConvert:
+		return f.convert(n.Type, f.arg(n, 0))
+	case op == sema.OpEqual:
+		return f.boolean(f.equal(f.arg(n, 0), f.arg(n, 1)))
+	case op == sema.OpNot:
+		return f.boolean(f.Not(f.truthy(f.arg(n, 0))))
+	case op < sema.OpConvert:
+		return f.arithmetic(n)
+	case op <= sema.OpAddress4:
+		return f.stringOp(n)
+	case op <= sema.OpPath:
+		return f.read(n)
+	case op == sema.OpSaved:
+		return f.as(n.Type, f.view(spot{f.call.Saved, 0}, f.call.SavedType))
+	case op == sema.OpComm:
+		return f.comm(n)
+	case op == sema.OpTraced:
+		return f.boolean(f.traced(f.arg(n, 0)))
+	case op == sema.OpKernelStack:
+		return f.kernelStack(n)
+	case op == sema.OpTableGet:
+		return f.tableGet(n)
+	case op < sema.OpGet:
+		return f.wordValue(n.Type, f.contextWord(n))
+	case op <= sema.OpIncrease:
+		return f.stateOp(n)
+	}
+	f.effect(n)
+	return value{}
+}
+
+func (p *Program) convert(t types.Type, v value) value {
+	if t.Kind.IsBuffer() {
+		v.Type = t
+		return v
+	}
+	return p.presentIf(p.Immediate(ssa.OpNe, v.word, 0), p.wordValue(t, v.word))
+}
+
+func (f *function) contextWord(n *sema.Node) *ssa.Value {
+	switch n.Op {
+	case sema.OpArgument:
+		if f.call.Argument != nil {
+			return f.call.Argument(n)
+		}
+		return f.SiteWord(n)
+	case sema.OpSiteWord:
+		return f.SiteWord(n)
+	case sema.OpContext:
+		return f.Address(f.Context())
+	case sema.OpElapsed:
+		return f.call.Elapsed
+	case sema.OpTurn:
+		// The kernel passes 32 bits.
+		return f.Extend(f.loop.turn, 32, false)
+	case sema.OpCPU:
+		return f.cpu()
+	case sema.OpTask:
+		return f.Task()
+	case sema.OpNow:
+		return f.Now()
+	case sema.OpRandom:
+		return f.Extend(f.Call(asm.FnGetPrandomU32), 32, false)
+	}
+	if len(n.Args) == 0 {
+		return f.currentID(n.Op)
+	}
+	return f.taskID(n.Op, f.word(n, 0))
+}
+
+// Now reads CLOCK_MONOTONIC.
+func (p *Program) Now() *ssa.Value { return p.Call(asm.FnKtimeGetNs) }
+
+func (p *Program) cpu() *ssa.Value { return p.Extend(p.Query(asm.FnGetSmpProcessorId), 32, false) }
+
+func (f *function) effect(n *sema.Node) {
+	switch n.Op {
+	case sema.OpAggregate:
+		f.aggregate(n)
+	case sema.OpEmit:
+		f.emit(n.Record, f.arg(n, 0))
+	case sema.OpExit:
+		f.exit(f.all(n.Args))
+	case sema.OpResult:
+		result := f.arg(n, 0)
+		f.store(spot{f.call.Saved, 0}, f.call.SavedType, result)
+		f.call.Returned(f.Immediate(ssa.OpEq, result.tag, int64(types.TagFalse)))
+	case sema.OpLabel, sema.OpJump, sema.OpJumpIf, sema.OpLoop:
+		f.control(n)
+	default:
+		panic(fmt.Sprintf("no code for operation %d", n.Op))
+	}
+}

@@ -1,0 +1,72 @@
+package lower
+
+import (
+	"gtr/compiler/internal/ssa"
+	"gtr/compiler/types"
+)
+
+const (
+	longestPath = 4096 // PATH_MAX
+	longestName = 255  // NAME_MAX
+)
+
+// path walks from a dentry up to the root of its mount namespace, or with no
+// mount to that of its file system. It writes the names from the end of a slot
+// backward, so the length of what it gathers is how far from the end it is.
+func (p *Program) path(t types.Type, dentry, mount *ssa.Value) value {
+	all := p.buffer(types.Text(longestPath), p.NewSlot(longestPath), nil, nil)
+	g, at := gathering{p, p.Spill(p.Const(0))}, p.Spill(dentry, mount)
+	p.Loop(p.Const(longestPath), func(*ssa.Value) { g.climb(at, all.data) })
+	p.If(p.Not(g.length()), func() { g.nameRoot(dentry, all.data) })
+
+	length := p.notNegative(g.length())
+	cut := p.Binary(ssa.OpLt, p.Const(int64(t.Cap)), length)
+	v := p.slice(t, all, p.Binary(ssa.OpSub, p.Const(longestPath), length), p.Min(length, p.Const(int64(t.Cap))), cut)
+	v = p.presentIf(p.Immediate(ssa.OpNe, length, 0), v)
+	p.countLost(v, dentry)
+	return v
+}
+
+func (g gathering) field(object *ssa.Value, typ string, path ...string) *ssa.Value {
+	offset, size := g.layout(typ, path...)
+	return g.peek(ssa.KernelSpace, object, offset, size)
+}
+
+// climb takes one step from the dentry and the mount in the slot at.
+func (g gathering) climb(at, names *ssa.Value) {
+	dentry, mount := g.Load(at, 0, types.WordSize), g.Load(at, types.WordSize, types.WordSize)
+	g.If(g.Binary(ssa.OpEq, dentry, g.Field(mount, "vfsmount", "mnt_root")), func() {
+		inner, _ := g.layout("mount", "mnt")
+		whole := g.Immediate(ssa.OpSub, mount, inner)
+		parent := g.field(whole, "mount", "mnt_parent")
+		g.stopIf(g.Binary(ssa.OpEq, parent, whole))
+		g.Store(at, 0, types.WordSize, g.field(whole, "mount", "mnt_mountpoint"))
+		g.Store(at, types.WordSize, types.WordSize, g.Immediate(ssa.OpAdd, parent, inner))
+		g.Return(0)
+	})
+	parent := g.field(dentry, "dentry", "d_parent")
+	g.stopIf(g.Binary(ssa.OpEq, parent, dentry))
+	g.Store(at, 0, types.WordSize, parent)
+
+	size := g.field(dentry, "dentry", "d_name", "len")
+	length := g.Binary(ssa.OpAdd, g.length(), g.Immediate(ssa.OpAdd, size, 1))
+	g.failIf(g.Binary(ssa.OpOr, g.Binary(ssa.OpLt, g.Const(longestPath), length), g.Binary(ssa.OpLt, g.Const(longestName), size)))
+	name := g.field(dentry, "dentry", "d_name", "name")
+	start := g.Binary(ssa.OpSub, g.Const(longestPath), length)
+	g.Store(g.Index(names, start, longestPath), 0, 1, g.Const('/'))
+	g.failIf(g.sign(g.Read(ssa.KernelSpace, g.Index(names, g.Immediate(ssa.OpAdd, start, 1), longestPath), g.Bound(size, longestName), name)))
+	g.setLength(length)
+}
+
+// nameRoot names what has no path: "/" for the root; for a socket, pipe or the
+// like, its dentry's name, or else its file system's.
+func (g gathering) nameRoot(dentry, names *ssa.Value) {
+	const longest = 64
+	system := g.Field(g.Field(g.Field(dentry, "dentry", "d_sb"), "super_block", "s_type"), "file_system_type", "name")
+	name := g.Select(g.Not(g.Field(dentry, "dentry", "d_name", "len")), system, g.Field(dentry, "dentry", "d_name", "name"))
+	slash := g.Address(g.Global(g.pooledText("/")))
+	name = g.Select(g.Binary(ssa.OpEq, g.Field(dentry, "dentry", "d_parent"), dentry), name, slash)
+	v := g.readChars(types.Text(longest), ssa.KernelSpace, name)
+	g.Read(ssa.KernelSpace, g.Index(names, g.Binary(ssa.OpSub, g.Const(longestPath), v.word), longestPath), g.Bound(v.word, longest), v.data)
+	g.setLength(v.word)
+}

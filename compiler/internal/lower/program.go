@@ -1,0 +1,132 @@
+package lower
+
+import (
+	"github.com/cilium/ebpf/asm"
+
+	"gtr/compiler/internal/sema"
+	"gtr/compiler/internal/ssa"
+	"gtr/compiler/object"
+	"gtr/compiler/target"
+	"gtr/compiler/types"
+)
+
+// A Program builds one BPF program.
+type Program struct {
+	*ssa.Builder
+	*Unit
+	Hook target.Hook
+	// Site gives the id of the site for which code is being built.
+	Site func() *ssa.Value
+
+	pid, tid *ssa.Value // found by Identify, in a nested pid namespace
+}
+
+// NewProgram starts a program for a hook.
+func (u *Unit) NewProgram(hook target.Hook) *Program {
+	return &Program{Builder: ssa.NewBuilder(), Unit: u, Hook: hook}
+}
+
+// CounterAddress returns a pointer to a counter.
+func (p *Program) CounterAddress(counter object.Counter) *ssa.Value {
+	return p.Global(p.Status(), p.Object.CounterOffset(p.Counter(counter)))
+}
+
+// Count adds 1 to a counter.
+func (p *Program) Count(counter object.Counter) { p.countBy(counter, p.Const(1)) }
+
+func (p *Program) countBy(counter object.Counter, n *ssa.Value) {
+	p.Atomic(ssa.OpAtomicAdd, p.CounterAddress(counter), 0, n)
+}
+
+func (p *Program) loss(cause object.Cause, what, remedy string) object.Counter {
+	return object.Counter{Cause: cause, At: p.At, What: what, Remedy: remedy}
+}
+
+// The flags of bpf_map_update_elem.
+const (
+	UpdateAny = 0
+	UpdateNew = 1
+)
+
+// Linux's numbers, which are the same on both architectures.
+const (
+	errTooBig = -7
+	// ErrExists is Update's status where UpdateNew finds the key there.
+	ErrExists = -17
+)
+
+// Update stores a value in a map, and returns 0 or a negative status.
+func (p *Program) Update(handle, key, value *ssa.Value, flags int64) *ssa.Value {
+	// On 6.1 only the low half of the result is defined.
+	return p.Extend(p.Call(asm.FnMapUpdateElem, handle, key, value, p.Const(flags)), 32, true)
+}
+
+// Delete removes a key from a map.
+func (p *Program) Delete(handle, key *ssa.Value) { p.Call(asm.FnMapDeleteElem, handle, key) }
+
+// A Call is what a return knows of its entry. The zero Call is for a function
+// that finds its arguments at its own site.
+type Call struct {
+	// Argument, if set, gives the value of an OpArgument.
+	Argument func(*sema.Node) *ssa.Value
+	Elapsed  *ssa.Value
+	// Saved points to enter's result: it is written by an enter function, and
+	// read by the function at the return.
+	Saved *ssa.Value
+	// SavedType is the layout at Saved.
+	SavedType types.Type
+	// Returned is told whether an enter function's result is false.
+	Returned func(isFalse *ssa.Value)
+}
+
+// Run builds a probe function. The code after it runs however the function ends.
+func (p *Program) Run(body *sema.Body, call Call) {
+	f := &function{Program: p, call: call, values: map[*sema.Node]value{}, labels: map[*sema.Label]*label{}}
+	outer := p.At
+	f.region(body.Nodes)
+	p.At = outer
+}
+
+// SiteWord reads the integer that an OpArgument or OpSiteWord names, as it is now.
+func (p *Program) SiteWord(n *sema.Node) *ssa.Value {
+	switch loc := n.Loc; loc.Kind {
+	case target.InSyscallRegs:
+		return p.SyscallRegister(loc.Offset, n.Size)
+	case target.Indirect:
+		return p.Peek(ssa.EitherSpace, p.ContextWord(loc.Register), loc.Offset, n.Size)
+	case target.Sum:
+		return p.Immediate(ssa.OpAdd, p.ContextWord(loc.Register), loc.Offset)
+	case target.Constant:
+		return p.Const(loc.Offset)
+	}
+	if p.Hook == target.Tracepoint {
+		return p.Load(p.Context(), int(n.Loc.Offset), n.Size)
+	}
+	aligned := n.Loc.Offset &^ 7
+	var word *ssa.Value
+	switch {
+	case p.Hook != target.Trampoline:
+		word = p.ContextWord(aligned)
+	case n.Op == sema.OpSiteWord:
+		word = p.fromTrampoline(asm.FnGetFuncRet)
+	default:
+		word = p.fromTrampoline(asm.FnGetFuncArg, p.Const(aligned/8))
+	}
+	return p.Extend(p.Immediate(ssa.OpShr, word, 8*(n.Loc.Offset-aligned)), 8*n.Size, false)
+}
+
+// fromTrampoline reads by a helper, since the verifier lets only some types of
+// argument be loaded from the context. It inlines the call.
+func (p *Program) fromTrampoline(helper asm.BuiltinFunc, index ...*ssa.Value) *ssa.Value {
+	slot := p.Spill(p.Const(0))
+	p.Call(helper, append(append([]*ssa.Value{p.Context()}, index...), slot)...)
+	return p.Load(slot, 0, 8)
+}
+
+// ContextWord reads 64 bits of the context.
+func (p *Program) ContextWord(offset int64) *ssa.Value { return p.Load(p.Context(), int(offset), 8) }
+
+// SyscallRegister reads the registers that are the first argument of sys_enter and sys_exit.
+func (p *Program) SyscallRegister(offset int64, size int) *ssa.Value {
+	return p.Peek(ssa.KernelSpace, p.ContextWord(0), offset, size)
+}

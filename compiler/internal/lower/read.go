@@ -1,0 +1,160 @@
+package lower
+
+import (
+	"fmt"
+
+	"github.com/cilium/ebpf/asm"
+
+	"gtr/compiler/internal/sema"
+	"gtr/compiler/internal/ssa"
+	"gtr/compiler/object"
+	"gtr/compiler/types"
+)
+
+func spaceOf(n *sema.Node) ssa.Space {
+	return [...]ssa.Space{sema.KernelSpace: ssa.KernelSpace, sema.UserSpace: ssa.UserSpace, sema.EitherSpace: ssa.EitherSpace}[n.Space]
+}
+
+func (f *function) read(n *sema.Node) value {
+	address, space, t := f.word(n, 0), spaceOf(n), n.Type
+	switch n.Op {
+	case sema.OpPeek:
+		return f.wordValue(t, f.Peek(space, address, n.Int, n.Size))
+	case sema.OpFailed:
+		if n.Args[0].Op == sema.OpPeek {
+			return f.boolean(f.Not(f.Peeked(address)))
+		}
+		return f.arg(n, 0)
+	case sema.OpReadString:
+		return f.readString(t, space, address)
+	case sema.OpReadChars:
+		return f.readChars(t, space, address)
+	case sema.OpReadArray:
+		return f.readBytes(t, space, address, f.Const(int64(t.Cap)))
+	case sema.OpReadBuffer:
+		return f.readBuffer(t, space, address, f.word(n, 1))
+	case sema.OpArgv:
+		return f.argv(t, space, address)
+	}
+	return f.path(t, address, f.word(n, 1))
+}
+
+// countLost counts a string that could not be read, or was cut. NULL is no string.
+func (p *Program) countLost(v value, address *ssa.Value) {
+	unread := p.Not(p.truthy(v))
+	p.If(p.Binary(ssa.OpOr, unread, v.cut), func() {
+		p.countBy(p.loss(object.Strings, "could not be read",
+			"a page that the process has not touched cannot be read at a call's entry; read it at the return"),
+			p.Binary(ssa.OpAnd, unread, p.Immediate(ssa.OpNe, address, 0)))
+		p.countBy(p.loss(object.Strings, fmt.Sprintf("cut at %d bytes", v.Cap),
+			fmt.Sprintf("give a greater max, up to %d, as in str(p, %[1]d)", types.MaxString)), v.cut)
+	})
+}
+
+// overread is how much more than its Cap is read of a string: one byte to tell
+// whether it is cut, and one for the NUL that the helper always writes.
+const overread = 2
+
+// trimmed makes a string of a slot that has length bytes, or one too many.
+func (p *Program) trimmed(t types.Type, slot, length, ok *ssa.Value) value {
+	p.Store(slot, t.Cap, 1, p.Const(0))
+	cut := p.Immediate(ssa.OpShr, p.Binary(ssa.OpSub, p.Const(int64(t.Cap)), length), 63)
+	return p.presentIf(ok, p.buffer(t, slot, p.Binary(ssa.OpSub, length, cut), cut))
+}
+
+// lengthRead returns the length of what a helper read as a string, and whether it could.
+func (p *Program) lengthRead(status *ssa.Value) (length, ok *ssa.Value) {
+	length = p.Immediate(ssa.OpSub, status, 1)
+	return p.notNegative(length), p.Immediate(ssa.OpXor, p.Immediate(ssa.OpShr, length, 63), 1)
+}
+
+func (p *Program) readString(t types.Type, space ssa.Space, address *ssa.Value) value {
+	slot := p.Zeroed(t.Cap + overread)
+	length, ok := p.lengthRead(p.ReadString(space, slot, p.Const(int64(t.Cap+overread)), address))
+	v := p.trimmed(t, slot, length, ok)
+	p.countLost(v, address)
+	return v
+}
+
+func (p *Program) readChars(t types.Type, space ssa.Space, address *ssa.Value) value {
+	slot := p.Zeroed(t.Cap + 1)
+	length, ok := p.lengthRead(p.ReadString(space, slot, p.Const(int64(t.Cap+1)), address))
+	return p.presentIf(ok, p.buffer(t, slot, length, p.Const(0)))
+}
+
+func (p *Program) readBytes(t types.Type, space ssa.Space, address, length *ssa.Value) value {
+	slot := p.Zeroed(t.Cap)
+	ok := p.Binary(ssa.OpLe, p.Const(0), p.Read(space, slot, p.Bound(length, t.Cap), address))
+	return p.presentIf(ok, p.buffer(t, slot, p.Keep(ok, length), p.Const(0)))
+}
+
+func (p *Program) readBuffer(t types.Type, space ssa.Space, address, wanted *ssa.Value) value {
+	v := p.readBytes(t, space, address, p.clamp(wanted, t.Cap))
+	ok := p.truthy(v)
+	v.cut = p.Binary(ssa.OpAnd, ok, p.Binary(ssa.OpLt, p.Const(int64(t.Cap)), wanted))
+	p.countLost(v, address)
+	// A negative length is a call's error, not a loss: there are no bytes.
+	return p.presentIf(p.Binary(ssa.OpAnd, ok, p.Binary(ssa.OpLe, p.Const(0), wanted)), v)
+}
+
+// A gathering is a string that a loop builds. Its length is -1 once a read has failed.
+type gathering struct {
+	*Program
+	state *ssa.Value
+}
+
+func (g gathering) length() *ssa.Value { return g.Load(g.state, 0, types.WordSize) }
+
+func (g gathering) setLength(length *ssa.Value) { g.Store(g.state, 0, types.WordSize, length) }
+
+func (g gathering) stopIf(cond *ssa.Value) { g.If(cond, func() { g.Return(1) }) }
+
+func (g gathering) failIf(cond *ssa.Value) {
+	g.If(cond, func() {
+		g.setLength(g.Const(-1))
+		g.Return(1)
+	})
+}
+
+func (g gathering) peek(space ssa.Space, address *ssa.Value, offset int64, size int) *ssa.Value {
+	word := g.Peek(space, address, offset, size)
+	g.failIf(g.Not(g.Peeked(word)))
+	return word
+}
+
+func (p *Program) argv(t types.Type, space ssa.Space, array *ssa.Value) value {
+	room := t.Cap + overread
+	slot, g := p.Zeroed(room), gathering{p, p.Spill(p.Const(0))}
+	p.Loop(p.Const(int64(room)), func(turn *ssa.Value) {
+		turn = p.Extend(turn, 32, false)
+		next := g.peek(space, p.Binary(ssa.OpAdd, array, p.Immediate(ssa.OpShl, turn, 3)), 0, types.WordSize)
+		g.stopIf(p.Not(next))
+		// In the first turn, the string goes over this space.
+		p.Store(p.Index(slot, g.length(), room), 0, 1, p.Const(' '))
+		start := p.Binary(ssa.OpAdd, g.length(), p.Immediate(ssa.OpNe, turn, 0))
+		left := p.Bound(p.Binary(ssa.OpSub, p.Const(int64(room)), start), room)
+		length, ok := p.lengthRead(p.ReadString(space, p.Index(slot, start, room), left, next))
+		g.failIf(p.Not(ok))
+		end := p.Binary(ssa.OpAdd, start, length)
+		g.setLength(end)
+		g.stopIf(p.Binary(ssa.OpLt, p.Const(int64(t.Cap)), end))
+	})
+	length := g.length()
+	ok := p.Binary(ssa.OpLe, p.Const(0), length)
+	p.If(p.Not(ok), func() { p.zero(spot{slot, 0}, slot.Slot.Size) })
+	v := p.trimmed(t, slot, p.notNegative(length), ok)
+	p.countLost(v, array)
+	return v
+}
+
+func (f *function) kernelStack(n *sema.Node) value {
+	t, slot := n.Type, f.NewSlot(n.Type.Cap)
+	size := f.Const(int64(t.Cap))
+	// The helper zeroes what it does not fill.
+	status := f.Call(asm.FnGetStack, f.Context(), slot, size, f.Const(0))
+	cut := f.Keep(f.Const(n.Int), f.Binary(ssa.OpEq, status, size))
+	f.If(f.Binary(ssa.OpOr, f.sign(status), cut), func() {
+		f.Count(f.loss(object.Stacks, "the kernel could not walk the stack to its end", ""))
+	})
+	return f.buffer(t, slot, f.notNegative(status), cut)
+}

@@ -1,0 +1,74 @@
+package lower
+
+import (
+	"github.com/cilium/ebpf/asm"
+
+	"gtr/compiler/internal/sema"
+	"gtr/compiler/internal/ssa"
+	"gtr/compiler/object"
+	"gtr/compiler/types"
+)
+
+// ScopeBits returns the ScopeBits map.
+func (u *Unit) ScopeBits() *object.Map {
+	return u.mapped(object.ScopeBits, "scope", object.MaxThreadID/8)
+}
+
+func (p *Program) scopeWord(id *ssa.Value) *ssa.Value {
+	return p.IndexWords(p.Global(p.ScopeBits(), 0), p.Immediate(ssa.OpShr, id, 6), object.MaxThreadID/64-1)
+}
+
+func (p *Program) scopeBit(id *ssa.Value) *ssa.Value {
+	return p.Immediate(ssa.OpAnd, p.Binary(ssa.OpShr, p.Load(p.scopeWord(id), 0, types.WordSize), id), 1)
+}
+
+// SetScopeBit sets a thread's bit to on, which is 0 or 1. It writes only to
+// change it, since every firing on every CPU reads these words.
+func (p *Program) SetScopeBit(id, on *ssa.Value) {
+	done, clearing := p.NewBlock(), p.NewBlock()
+	p.JumpIf(p.Not(id), done) // the thread is outside gtr's pid namespace
+	p.JumpIf(p.Binary(ssa.OpEq, p.scopeBit(id), on), done)
+	word, bit := p.scopeWord(id), p.Binary(ssa.OpShl, p.Const(1), id)
+	p.JumpIf(p.Not(on), clearing)
+	p.Atomic(ssa.OpAtomicOr, word, 0, bit)
+	p.Jump(done)
+	p.Start(clearing)
+	p.Atomic(ssa.OpAtomicAnd, word, 0, p.Immediate(ssa.OpXor, bit, -1))
+	p.Start(done)
+}
+
+// InScope tells whether the current task is in scope.
+func (p *Program) InScope() *ssa.Value {
+	other := func() *ssa.Value { return p.Immediate(ssa.OpNe, p.PID(), int64(p.Self)) }
+	switch p.Scope {
+	case object.WholeSystem:
+		return other()
+	case object.Cgroup:
+		cgroup := p.mapFor(mapKey{role: object.ScopeCgroup}, func() *object.Map {
+			return &object.Map{Name: "cgroup", Type: object.CgroupArray, KeySize: 4, ValueSize: 4, MaxEntries: 1}
+		})
+		under := p.Extend(p.Query(asm.FnCurrentTaskUnderCgroup, p.Map(cgroup), p.Const(0)), 32, false)
+		return p.Binary(ssa.OpAnd, p.Immediate(ssa.OpEq, under, 1), other())
+	}
+	return p.scopeBit(p.PID())
+}
+
+// traced tells whether a task, or the thread with an id, is in scope.
+func (p *Program) traced(thread value) *ssa.Value {
+	id := thread.word
+	switch {
+	case thread.Kind != types.Pointer:
+	case p.Scope == object.WholeSystem:
+		return p.Immediate(ssa.OpNe, p.taskID(sema.OpPID, id), int64(p.Self))
+	case p.Scope == object.Cgroup:
+		id = p.ThreadID(id)
+	default:
+		return p.scopeBit(p.taskID(sema.OpPID, id))
+	}
+	p.UsesTraced = true
+	marked := p.Binary(ssa.OpAnd, p.Immediate(ssa.OpULt, id, object.MaxThreadID), p.scopeBit(id))
+	if p.Scope == object.WholeSystem {
+		return p.Not(marked)
+	}
+	return marked
+}

@@ -1,0 +1,155 @@
+package lower
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/cilium/ebpf/asm"
+	"github.com/cilium/ebpf/btf"
+
+	"gtr/compiler/internal/sema"
+	"gtr/compiler/internal/ssa"
+	"gtr/compiler/target"
+	"gtr/compiler/types"
+	"gtr/dsl/diag"
+)
+
+// maxNamespaceDepth is how deep gtr's own pid namespace may be nested.
+const maxNamespaceDepth = 8
+
+// layout returns where a field is in one of the kernel's structs. With no path,
+// it returns the struct's size.
+func (u *Unit) layout(name string, path ...string) (offset int64, size int) {
+	typ, err := target.ParseType(u.Kernel.Types, "struct "+name)
+	for _, field := range path {
+		m, found := types.FindMember(typ, field)
+		if !found && err == nil {
+			err = &diag.MachineError{
+				Problem: fmt.Sprintf("this kernel's struct %s has no %s, which gtr needs", name, strings.Join(path, ".")),
+				Remedy:  "if you gave --btf, check that the file is this kernel's",
+			}
+		}
+		typ, offset = m.Type, offset+int64(m.Offset.Bytes())
+	}
+	if err == nil {
+		size, err = btf.Sizeof(typ)
+	}
+	if err != nil {
+		if u.err == nil {
+			u.err = err
+		}
+		return 0, types.WordSize
+	}
+	return offset, size
+}
+
+// Field reads an integer or a pointer from one of the kernel's structs; 0 if it cannot.
+func (p *Program) Field(object *ssa.Value, typ string, path ...string) *ssa.Value {
+	offset, size := p.layout(typ, path...)
+	return p.Peek(ssa.KernelSpace, object, offset, size)
+}
+
+// Task returns the address of the current task.
+func (p *Program) Task() *ssa.Value { return p.Query(asm.FnGetCurrentTask) }
+
+// Identify must come before PID and TID, on every path to them. In a nested pid
+// namespace they take a search, which is made once.
+func (p *Program) Identify() {
+	if p.Kernel.PIDNamespace.Nested {
+		p.pid, p.tid = p.taskID(sema.OpPID, p.Task()), p.ThreadID(p.Task())
+	}
+}
+
+// PID returns the current process's id in gtr's pid namespace, or 0.
+func (p *Program) PID() *ssa.Value {
+	if p.pid != nil {
+		return p.pid
+	}
+	return p.Immediate(ssa.OpShr, p.Query(asm.FnGetCurrentPidTgid), 32)
+}
+
+// TID returns the current thread's id in gtr's pid namespace, or 0.
+func (p *Program) TID() *ssa.Value {
+	if p.tid != nil {
+		return p.tid
+	}
+	return p.Extend(p.Query(asm.FnGetCurrentPidTgid), 32, false)
+}
+
+func (p *Program) currentID(op sema.Op) *ssa.Value {
+	switch op {
+	case sema.OpPID:
+		return p.PID()
+	case sema.OpTID:
+		return p.TID()
+	case sema.OpUID:
+		return p.Extend(p.Query(asm.FnGetCurrentUidGid), 32, false)
+	case sema.OpGID:
+		return p.Immediate(ssa.OpShr, p.Query(asm.FnGetCurrentUidGid), 32)
+	case sema.OpCgroup:
+		return p.Query(asm.FnGetCurrentCgroupId)
+	}
+	return p.taskID(op, p.Task())
+}
+
+func (p *Program) taskID(op sema.Op, task *ssa.Value) *ssa.Value {
+	field := func(name string) *ssa.Value { return p.Field(task, "task_struct", name) }
+	switch op {
+	case sema.OpTID:
+		return p.ThreadID(task)
+	case sema.OpPPID:
+		return p.taskID(sema.OpPID, field("real_parent"))
+	case sema.OpUID:
+		return p.Field(field("real_cred"), "cred", "uid")
+	case sema.OpGID:
+		return p.Field(field("real_cred"), "cred", "gid")
+	case sema.OpCgroup:
+		return p.Field(p.Field(p.Field(field("cgroups"), "css_set", "dfl_cgrp"), "cgroup", "kn"), "kernfs_node", "id")
+	}
+	if p.Kernel.PIDNamespace.Nested {
+		return p.ThreadID(field("group_leader"))
+	}
+	return field("tgid")
+}
+
+// ThreadID returns a task's id in gtr's pid namespace, or 0.
+func (p *Program) ThreadID(task *ssa.Value) *ssa.Value {
+	if !p.Kernel.PIDNamespace.Nested {
+		return p.Field(task, "task_struct", "pid")
+	}
+	// A struct pid has one number for each namespace from the root down to its own.
+	pid, done := p.Field(task, "task_struct", "thread_pid"), p.NewScalarBlock(1)
+	deepest := p.Field(pid, "pid", "level")
+	numbers, _ := p.layout("pid", "numbers")
+	_, size := p.layout("upid")
+	for level := int64(1); level <= maxNamespaceDepth; level++ {
+		p.JumpIf(p.Immediate(ssa.OpULt, deepest, level), done, p.Const(0))
+		number := p.Immediate(ssa.OpAdd, pid, numbers+level*int64(size))
+		inode := p.Field(p.Field(number, "upid", "ns"), "pid_namespace", "ns", "inum")
+		p.JumpIf(p.Immediate(ssa.OpEq, inode, int64(p.Kernel.PIDNamespace.Inode)), done, p.Field(number, "upid", "nr"))
+	}
+	p.Start(done, p.Const(0))
+	return done.Params[0]
+}
+
+func (f *function) comm(n *sema.Node) value {
+	t := n.Type
+	if len(n.Args) > 0 {
+		offset, _ := f.layout("task_struct", "comm")
+		return f.readChars(t, ssa.KernelSpace, f.Immediate(ssa.OpAdd, f.word(n, 0), offset))
+	}
+	// On 6.1 the helper does not pad.
+	v := f.buffer(t, f.Zeroed(t.Cap), f.Const(0), f.Const(0))
+	f.Call(asm.FnGetCurrentComm, v.data, f.Const(int64(t.Cap)))
+	// The length is the number of bytes that are not zero: put a 1 in each, and
+	// let a multiplication add them up in the top byte.
+	const low7, ones = 0x7f7f7f7f7f7f7f7f, 0x0101010101010101
+	marks := f.Const(0)
+	for i := range t.Cap / types.WordSize {
+		word := f.alignedWord(v, i)
+		high := f.Binary(ssa.OpOr, word, f.Immediate(ssa.OpAdd, f.Immediate(ssa.OpAnd, word, low7), low7))
+		marks = f.Binary(ssa.OpAdd, marks, f.Immediate(ssa.OpAnd, f.Immediate(ssa.OpShr, high, 7), ones))
+	}
+	v.word = f.Immediate(ssa.OpShr, f.Immediate(ssa.OpMul, marks, ones), 56)
+	return v
+}

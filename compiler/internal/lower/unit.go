@@ -1,0 +1,180 @@
+// Package lower turns checked bodies into the intermediate form.
+package lower
+
+import (
+	"fmt"
+	"slices"
+
+	"gtr/compiler/capture"
+	"gtr/compiler/object"
+	"gtr/compiler/target"
+	"gtr/compiler/types"
+)
+
+// A Unit is what the programs of one object share: maps, and the tables of
+// sites, records and counters.
+type Unit struct {
+	object.Setting
+	Object *object.Object
+	batch  int
+
+	siteIDs  map[*target.Site]int
+	counters map[object.Counter]int
+	records  map[*object.Record]int
+	maps     map[mapKey]*object.Map
+	shapes   map[*capture.State]*capture.Shape
+	pool     []byte
+	pooled   map[string]int
+
+	// UsesTraced says that a program asks whether another thread is in scope.
+	UsesTraced bool
+	err        error
+}
+
+// A mapKey names a map by its role, and then by its state or its contents.
+type mapKey struct {
+	role     object.Role
+	state    *capture.State
+	contents string
+}
+
+// NewUnit starts the object for a batch.
+func NewUnit(setting object.Setting, batch int, probes []*capture.Probe, states []object.State) *Unit {
+	u := &Unit{
+		Setting: setting, batch: batch, Object: &object.Object{Switches: len(probes), States: states},
+		siteIDs: map[*target.Site]int{}, counters: map[object.Counter]int{}, records: map[*object.Record]int{},
+		maps: map[mapKey]*object.Map{}, shapes: map[*capture.State]*capture.Shape{}, pooled: map[string]int{},
+	}
+	for i, state := range states {
+		u.shapes[state.Decl] = &states[i].Shape
+		u.stateMap(state.Decl) // the host keeps it there from now on, whatever code is left
+	}
+	for _, probe := range probes {
+		for _, site := range probe.Sites {
+			u.number(site)
+		}
+	}
+	u.Control()
+	u.Status()
+	return u
+}
+
+// number gives a return the id after its entry's.
+func (u *Unit) number(site *target.Site) {
+	if site.Entry != nil {
+		site = site.Entry
+	}
+	if _, numbered := u.siteIDs[site]; numbered {
+		return
+	}
+	for ; site != nil; site = site.Return {
+		u.siteIDs[site] = len(u.Object.Sites)
+		u.Object.Sites = append(u.Object.Sites, site)
+	}
+}
+
+// SiteID returns a site's index in the object's Sites.
+func (u *Unit) SiteID(site *target.Site) int { return u.siteIDs[site] }
+
+// Counter returns a counter's index in the object's Counters.
+func (u *Unit) Counter(counter object.Counter) int {
+	return indexIn(u.counters, counter, &u.Object.Counters)
+}
+
+func indexIn[T comparable](indexes map[T]int, item T, list *[]T) int {
+	i, listed := indexes[item]
+	if !listed {
+		i, *list = len(*list), append(*list, item)
+		indexes[item] = i
+	}
+	return i
+}
+
+// AddMap adds a map to the object, under a name made from its own.
+func (u *Unit) AddMap(m *object.Map) *object.Map {
+	const longestName = 15
+	name := slices.DeleteFunc([]byte(m.Name), func(c byte) bool {
+		return c != '_' && (c < '0' || c > '9') && (c|0x20 < 'a' || c|0x20 > 'z')
+	})
+	suffix := fmt.Sprintf("_%d", len(u.Object.Maps))
+	m.Name = "gtr_" + string(name[:min(len(name), longestName-len("gtr_")-len(suffix))]) + suffix
+	if m.Inner != nil {
+		m.Inner.Name = m.Name
+	}
+	u.Object.Maps = append(u.Object.Maps, m)
+	return m
+}
+
+func (u *Unit) mapFor(key mapKey, describe func() *object.Map) *object.Map {
+	if u.maps[key] == nil {
+		m := describe()
+		m.Role, m.State = key.role, key.state
+		u.maps[key] = u.AddMap(m)
+	}
+	return u.maps[key]
+}
+
+func oneValue(name string, size int) *object.Map {
+	return &object.Map{Name: name, Type: object.Array, KeySize: 4, ValueSize: size, MaxEntries: 1}
+}
+
+func (u *Unit) mapped(role object.Role, name string, size int) *object.Map {
+	return u.mapFor(mapKey{role: role}, func() *object.Map {
+		m := oneValue(name, size)
+		m.Mapped = true
+		return m
+	})
+}
+
+// Control returns the Control map.
+func (u *Unit) Control() *object.Map { return u.mapped(object.Control, "control", object.ControlSize) }
+
+// Status returns the Status map.
+func (u *Unit) Status() *object.Map { return u.mapped(object.Status, "status", 0) }
+
+// Constants adds a map whose only value is data, with room for an index up to
+// len(data) as the verifier sees it, and then a read of reach bytes.
+func (u *Unit) Constants(name string, data []byte, reach int) *object.Map {
+	return u.mapFor(mapKey{role: object.Private, contents: name + string(data)}, func() *object.Map {
+		m := oneValue(name, 0)
+		fill(m, data, 2*len(data)+reach)
+		return m
+	})
+}
+
+func fill(m *object.Map, data []byte, size int) {
+	value := make([]byte, types.RoundUp(size))
+	copy(value, data)
+	m.ValueSize, m.Contents = len(value), []object.MapEntry{{Key: make([]byte, 4), Value: value}}
+}
+
+// zeroBytes is how many zeros start the pool.
+const zeroBytes = 2 * types.MaxString
+
+func (u *Unit) poolMap() *object.Map {
+	return u.mapFor(mapKey{role: object.Private, contents: "pool"}, func() *object.Map {
+		u.pool = make([]byte, zeroBytes)
+		return oneValue("text", 0)
+	})
+}
+
+// pooledText returns where a constant string is in the pool, with zeros up to a whole word.
+func (u *Unit) pooledText(text string) (*object.Map, int) {
+	m := u.poolMap()
+	if _, ok := u.pooled[text]; !ok {
+		u.pooled[text] = len(u.pool)
+		u.pool = append(u.pool, make([]byte, types.RoundUp(len(text)))...)
+		copy(u.pool[u.pooled[text]:], text)
+	}
+	return m, u.pooled[text]
+}
+
+// Finish sizes the maps that grew with the programs, and returns the object.
+func (u *Unit) Finish() (*object.Object, error) {
+	u.Status().ValueSize = u.Object.CounterOffset(len(u.Object.Counters) + 1)
+	if u.pool != nil {
+		// As the verifier sees it, an index into the last string may reach this far.
+		fill(u.poolMap(), u.pool, len(u.pool)+4*types.MaxString)
+	}
+	return u.Object, u.err
+}

@@ -1,0 +1,109 @@
+package support
+
+import (
+	"slices"
+
+	"github.com/cilium/ebpf/asm"
+
+	"gtr/compiler/capture"
+	"gtr/compiler/internal/lower"
+	"gtr/compiler/internal/ssa"
+	"gtr/compiler/object"
+	"gtr/compiler/target"
+)
+
+// A program is one being built.
+type program struct {
+	*lower.Program
+	batch *builder
+	// end is where a firing goes that has claimed no scratch memory.
+	end *ssa.Block
+	// scopeChecked says that the current task is known to be in scope.
+	scopeChecked bool
+}
+
+func (b *builder) newProgram(hook target.Hook) *program {
+	p := &program{Program: b.NewProgram(hook), batch: b}
+	p.end = p.NewBlock()
+	return p
+}
+
+func (p *program) finish(points []object.Point) Program {
+	done := Program{Program: p.Builder.Program, Points: points}
+	if p.Hook == target.Tracepoint {
+		// A tracepoint's programs are shared: 0 would hide the event from perf's other users.
+		done.Result = 1
+	}
+	p.Start(p.end)
+	p.Return(done.Result)
+	return done
+}
+
+// attached builds the program for a chain whose sites the kernel tells apart.
+func (b *builder) attached(c *chain) Program {
+	p := b.newProgram(c.sites[0].Hook)
+	p.Identify()
+	p.leaveOutsideScope(c)
+	p.runChain(c, func() *ssa.Value {
+		if len(c.sites) == 1 {
+			return p.Const(int64(b.SiteID(c.sites[0])))
+		}
+		return p.Query(asm.FnGetAttachCookie, p.Context())
+	})
+	return p.finish(b.points(c))
+}
+
+func (p *program) isScoped(s step) bool {
+	return !p.batch.probes[s.probe].System && p.Hook != target.Interval
+}
+
+func (p *program) allScoped(chains ...*chain) bool {
+	return !slices.ContainsFunc(chains, func(c *chain) bool {
+		if c.announces {
+			return slices.ContainsFunc(p.batch.probes, func(probe *capture.Probe) bool { return probe.System })
+		}
+		return slices.ContainsFunc(c.steps, func(s step) bool { return !p.isScoped(s) })
+	})
+}
+
+// leaveOutsideScope ends the program early, if no step fires outside the scope.
+func (p *program) leaveOutsideScope(chains ...*chain) {
+	if p.scopeChecked = p.allScoped(chains...); p.scopeChecked {
+		p.JumpIf(p.Not(p.InScope()), p.end)
+	}
+}
+
+func (p *program) runChain(c *chain, site func() *ssa.Value) {
+	p.JumpIf(p.Load(p.Global(p.Control(), object.ControlStopped), 0, 8), p.end)
+	if c.announces {
+		p.announce(site())
+	}
+	p.Claim(p.CounterAddress(object.Counter{
+		Cause:  object.Skipped,
+		What:   "too many firings were under way at once on one CPU",
+		Remedy: "probe fewer of the functions that interrupts run",
+	}))
+	for i, s := range c.steps {
+		next := p.NewBlock()
+		off := p.Not(p.Load(p.Global(p.Status(), object.SwitchOffset(s.probe)), 0, 8))
+		p.JumpIf(off, next)
+		if i > 0 { // the step before may have called exit()
+			p.JumpIf(p.Load(p.Global(p.Control(), object.ControlStopped), 0, 8), next)
+		}
+		if p.isScoped(s) && !p.scopeChecked {
+			p.JumpIf(p.Not(p.InScope()), next)
+		}
+		p.Site = site
+		switch s.role {
+		case firing:
+			p.Run(s.Func, lower.Call{})
+		case entering:
+			p.enter(s, c.sites[0])
+		case returning:
+			p.leave(s, c.sites[0])
+		}
+		p.Start(next)
+	}
+	p.Release()
+	p.Jump(p.end)
+}

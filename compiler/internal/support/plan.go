@@ -1,0 +1,156 @@
+// Package support builds whole programs around probe functions: what decides
+// whether each runs, pairs calls with their returns, and follows the scope.
+package support
+
+import (
+	"fmt"
+	"slices"
+
+	"gtr/compiler/capture"
+	"gtr/compiler/internal/lower"
+	"gtr/compiler/internal/sema"
+	"gtr/compiler/internal/ssa"
+	"gtr/compiler/object"
+	"gtr/compiler/target"
+)
+
+// A Program is a program in the intermediate form, and where it goes.
+type Program struct {
+	*ssa.Program
+	Points        []object.Point
+	RawTracepoint string
+	// Result is what it returns, whatever happens.
+	Result int64
+}
+
+// A role is what a probe does at one site.
+type role uint8
+
+const (
+	firing    role = iota // runs its function
+	entering              // notes a call's entry
+	returning             // finds the entry, and runs its function
+)
+
+// A step is one probe's part at one site.
+type step struct {
+	probe int
+	role  role
+	sema.Checked
+}
+
+// A chain is the steps at some sites, in the script's order. The kernel would run
+// separate programs newest first.
+type chain struct {
+	steps []step
+	sites []*target.Site
+	// announces says that the call returns under another number, so that the
+	// program at its return must be told which it was.
+	announces bool
+}
+
+type builder struct {
+	*lower.Unit
+	probes   []*capture.Probe
+	calls    map[int]*object.Map // by probe
+	timeline map[int]*object.Record
+	renamed  *object.Map
+}
+
+// Build returns the programs for a batch of probes.
+func Build(unit *lower.Unit, probes []*capture.Probe, checked *sema.Result) (programs []Program) {
+	b := &builder{Unit: unit, probes: probes, calls: map[int]*object.Map{}, timeline: map[int]*object.Record{}}
+	var entries, returns []*chain
+	for _, c := range share(b.plan(checked)) {
+		switch site := c.sites[0]; {
+		case site.Hook != target.Syscall:
+			programs = append(programs, b.attached(c))
+		case site.Entry == nil:
+			entries = append(entries, c)
+		default:
+			returns = append(returns, c)
+		}
+	}
+	programs = slices.Concat(programs, b.dispatchers(entries), b.dispatchers(returns))
+	if unit.UsesTraced && (unit.Scope == object.Cgroup || unit.Scope == object.WholeSystem) {
+		programs = append(programs, followThreads(unit)...)
+	}
+	return programs
+}
+
+// plan returns a chain for each site.
+func (b *builder) plan(checked *sema.Result) (chains []*chain) {
+	bySite := map[*target.Site]*chain{}
+	at := func(site *target.Site) *chain {
+		if bySite[site] == nil {
+			bySite[site] = &chain{sites: []*target.Site{site}}
+			chains = append(chains, bySite[site])
+		}
+		return bySite[site]
+	}
+	add := func(site *target.Site, s step) {
+		at(site).steps = append(at(site).steps, s)
+		if site.Entry != nil && returnsRenamed(site) {
+			at(site.Entry).announces = true
+		}
+	}
+	for i, probe := range b.probes {
+		for j, site := range probe.Sites {
+			functions := checked.Probes[i][j]
+			if probe.Span {
+				site = site.Return
+			}
+			switch {
+			case site.Entry != nil && site.Call.Kind == target.NoReturn:
+			case probe.Span || site.Entry != nil && losesArguments(site) && len(functions.Func.Arguments) > 0:
+				add(site.Entry, step{i, entering, functions})
+				add(site, step{i, returning, functions})
+				b.makeRoomForCall(i, layoutOf(functions, site))
+			default:
+				add(site, step{i, firing, functions})
+			}
+		}
+	}
+	return chains
+}
+
+// returnsRenamed reports whether a system call's number is gone at its return.
+func returnsRenamed(site *target.Site) bool {
+	return site.Call.Kind == target.Execs || site.Call.Kind == target.Sigreturn
+}
+
+// losesArguments reports whether a call's arguments are gone at its return.
+func losesArguments(site *target.Site) bool {
+	return returnsRenamed(site) || site.Hook == target.Kprobe || site.Hook == target.MultiKprobe
+}
+
+// share makes one of the chains that can have one program, or one case of a dispatch.
+func share(chains []*chain) (shared []*chain) {
+	alike := map[string]*chain{}
+	for _, c := range chains {
+		site := c.sites[0]
+		key := fmt.Sprint(site.Hook, site.Entry == nil, site.Call.Kind, c.announces)
+		for _, s := range c.steps {
+			key += fmt.Sprintf(" %d %d %p %p", s.probe, s.role, s.Enter, s.Func)
+		}
+		if other := alike[key]; other != nil && tellsSitesApart(site.Hook) {
+			other.sites = append(other.sites, site)
+			continue
+		}
+		alike[key], shared = c, append(shared, c)
+	}
+	return shared
+}
+
+func tellsSitesApart(hook target.Hook) bool {
+	return hook == target.Syscall || hook == target.Tracepoint || hook == target.Kprobe || hook == target.MultiKprobe
+}
+
+func (b *builder) points(chains ...*chain) (points []object.Point) {
+	for _, c := range chains {
+		for _, site := range c.sites {
+			points = append(points, object.Point{Site: site, Cookie: uint64(b.SiteID(site))})
+		}
+	}
+	return points
+}

@@ -5,7 +5,9 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -112,10 +114,23 @@ func (h *host) runTopLevel() error {
 func runScript(call *invocation) (status int, err error) {
 	err = withHost(call, os.Stdout, func(h *host) (err error) {
 		forwardSignals(h.session, h.vm.Interrupt)
+		h.hurry()
 		status, err = h.session.Run(h.runTopLevel)
 		return err
 	})
 	return status, err
+}
+
+// hurry shortens the time to the first probe. The kernel's types are read while
+// the script runs and is checked, and that garbage is collected later.
+func (h *host) hurry() {
+	if globals := h.call.script.chunk.Globals; !slices.Contains(globals, "probe") && !slices.Contains(globals, "span") {
+		return
+	}
+	const gcPercent = 1000
+	usual := debug.SetGCPercent(gcPercent)
+	time.AfterFunc(time.Second/4, func() { debug.SetGCPercent(usual) })
+	go func() { _, _ = h.config.Kernel.Target().Types.Named("task_struct") }() // the compiler reports a failure
 }
 
 // compile runs a script's top level, with its output dropped, and compiles its probes.

@@ -64,6 +64,8 @@ func context() []Builtin {
 		{"func", "()", Probe, false, "The site's function, system call or event name alone."},
 		{"reg", "(name)", Probe, false, "A register, at a kprobe, kretprobe, system call or timer."},
 		{"kstack", "([depth])", Probe, false, "The kernel stack, of at most 127 frames."},
+		{"ustack", "([depth])", Probe, false, "The user stack, of at most 127 frames."},
+		{"within", "(addr, \"[FILE:]FUNC\")", Probe, false, "Whether an address lies in a function's code; FUNC may have wildcards."},
 		{"random", "()", Probe, false, "A pseudo-random integer from 0 to 2^32 - 1."},
 	}
 }
@@ -82,6 +84,7 @@ func memory() []Builtin {
 		{"kaddr", "(name)", Probe, false, "A kernel symbol's address."},
 		{"kvar", "(name [, type])", Probe, false, "A kernel variable."},
 		{"ksym", "(addr)", Probe, false, "A kernel address, which the host shows by name."},
+		{"usym", "(addr)", Probe, false, "An address in the current process, which the host shows by name."},
 		{"ip", "(x)", Probe, false, "An IP address, from a 32-bit field in network order, 4 or 16 bytes, or an `in6_addr`."},
 		{"ntohs", "(x)", Probe, false, "Swaps the low 16 bits from network order."},
 		{"ntohl", "(x)", Probe, false, "Swaps the low 32 bits from network order."},

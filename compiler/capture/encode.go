@@ -33,6 +33,8 @@ func Describe(v Value) string {
 		return "a table"
 	case *Event:
 		return "an event"
+	case *Counter:
+		return "a counter"
 	case *State:
 		return "a " + v.Kind.String() + "()"
 	case Opaque:

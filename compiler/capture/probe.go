@@ -5,12 +5,19 @@ import (
 	"gtr/dsl/diag"
 )
 
-// A Probe is one call of probe() or span().
+// A Sample is what one call of sample() asked for. Samples compare by pointer.
+type Sample struct {
+	Stacks bool
+}
+
+// A Probe is one call of probe(), span() or sample().
 type Probe struct {
 	At diag.Span // the call's site argument
 	// Sites has each site once. A span's are entry sites that have a Return.
 	Sites []*target.Site
-	Func  *Function
+	Func  *Function // a sample's filter, which may be nil
+	// Sample is set for a call of sample().
+	Sample *Sample
 	// Span says that Func runs at the return of a call whose entry was seen.
 	Span  bool
 	Enter *Function // a span's opts.enter, or nil

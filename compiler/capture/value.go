@@ -71,6 +71,12 @@ func (t *Table) Get(key Value) Value { return t.index[key] }
 // An Event is what event() returned. Events compare by pointer.
 type Event struct{ Name string }
 
+// A Counter is what counter() returned. Counters compare by pointer.
+type Counter struct {
+	Name string // the perf event, as a site names it
+}
+
+func (*Counter) frozen()  {}
 func (Bool) frozen()      {}
 func (Int) frozen()       {}
 func (Float) frozen()     {}

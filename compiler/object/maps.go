@@ -18,12 +18,13 @@ const (
 	RingBuffer // MaxEntries is its size in bytes
 	ArrayOfMaps
 	CgroupArray
+	PerfEventArray // MaxEntries is the number of possible CPUs
 )
 
 // A Role says what the host does with a map.
 type Role uint8
 
-// The roles. The maps of the first five outlive a batch: the host makes each
+// The roles. The maps up to StateMap outlive a batch: the host makes each
 // when an object first names it, and finds it again by its Role, and for
 // StateMap by its State.
 const (
@@ -38,6 +39,8 @@ const (
 	ScopeCgroup
 	// Rings holds a ring buffer, made from Inner, at each index.
 	Rings
+	// Samples holds a BPF-output perf event for each CPU.
+	Samples
 	// StateMap is a script's state. A map() is a hash, and a shared{} one mapped
 	// value. An aggregation is an array of maps whose index 0 holds the current
 	// generation, made from Inner. Storing another generation there also waits
@@ -49,6 +52,8 @@ const (
 	// return. Its values start with the thread id, in 64 bits. An entry that
 	// outlives its thread is a missed return, to add to the counter Unpaired.
 	Calls
+	// CounterEvents holds, for each CPU, a perf event that counts Counter for all tasks.
+	CounterEvents
 	// Private is no concern of the host's, beyond filling it with Contents.
 	Private
 )
@@ -64,8 +69,9 @@ type Map struct {
 	Inner                          *Map
 	Contents                       []MapEntry
 
-	State    *capture.State // for StateMap
-	Unpaired int            // for Calls
+	State    *capture.State   // for StateMap
+	Unpaired int              // for Calls
+	Counter  *capture.Counter // for CounterEvents
 }
 
 // A MapEntry is a key and a value in the kernel's form.

@@ -35,6 +35,23 @@ const (
 	EventRecord
 	// SpanRecord is a call that returned at the record's time; its field is ns.
 	SpanRecord
+	// SampleRecord is one of Sample's. It is the raw data of a perf sample on the
+	// Samples map's event, and has those of the Sample... fields that its site can give.
+	SampleRecord
+)
+
+// The fields of a SampleRecord.
+const (
+	SampleComm        = "comm"
+	SampleIP          = "ip"     // an integer
+	SampleSymbol      = "symbol" // the ip as a stack's frame, of kind Symbol
+	SampleAddr        = "addr"
+	SamplePeriod      = "period"
+	SampleKernelStack = "kstack" // empty in user code
+	SampleUserStack   = "ustack"
+	SampleRaw         = "raw"
+	SampleArgs        = "args" // a record
+	SampleData        = "data" // the filter's record, or nil
 )
 
 // A Record describes what follows the header of the records that one call in
@@ -45,4 +62,5 @@ type Record struct {
 	Type   types.Type // of kind Record
 	Format format.Format
 	Event  *capture.Event
+	Sample *capture.Sample
 }

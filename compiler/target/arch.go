@@ -18,6 +18,8 @@ type Arch struct {
 	// CallResultHigh has the second word of a result of 9 to 16 bytes.
 	CallResultHigh int64
 	StackPointer   int64
+	// Goroutine is where Go code keeps its g.
+	Goroutine int64
 	// ReturnAddressSize is what a call pushes, and so how far the stack pointer
 	// at a function's entry lies below its stack arguments and its value on return.
 	ReturnAddressSize int64
@@ -66,6 +68,7 @@ func amd64() *Arch {
 		CallArgs:          []int64{r["di"], r["si"], r["dx"], r["cx"], r["r8"], r["r9"]},
 		CallResult:        r["ax"],
 		CallResultHigh:    r["dx"],
+		Goroutine:         r["r14"],
 		StackPointer:      r["sp"],
 		ReturnAddressSize: 8,
 		SyscallArgs:       []int64{r["di"], r["si"], r["dx"], r["r10"], r["r8"], r["r9"]},
@@ -91,6 +94,7 @@ func arm64() *Arch {
 		CallArgs:       []int64{r["x0"], r["x1"], r["x2"], r["x3"], r["x4"], r["x5"], r["x6"], r["x7"]},
 		CallResult:     r["x0"],
 		CallResultHigh: r["x1"],
+		Goroutine:      r["x28"],
 		StackPointer:   r["sp"],
 		SyscallArgs:    []int64{origX0, r["x1"], r["x2"], r["x3"], r["x4"], r["x5"]},
 		SyscallNumber:  syscallNo,

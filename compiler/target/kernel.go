@@ -13,7 +13,20 @@ type Kernel struct {
 	PIDNamespace PIDNamespace
 	Types        Types
 	Symbols      Symbols
+	// Code finds functions for within(). It may be nil.
+	Code Code
 }
+
+// Code finds where functions lie.
+type Code interface {
+	// Ranges returns the code of each function that "[FILE:]FUNC" matches. With no
+	// FILE, that is in the target's program if it has any, else in the kernel. If
+	// there is none, it fails with a *diag.Error that has no span.
+	Ranges(pattern string) ([]CodeRange, error)
+}
+
+// A CodeRange is the addresses from Start up to End, in the form of a stack's frames.
+type CodeRange struct{ Start, End uint64 }
 
 // A PIDNamespace identifies a pid namespace.
 type PIDNamespace struct {

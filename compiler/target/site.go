@@ -18,7 +18,16 @@ const (
 	Kprobe                    // one perf kprobe or kretprobe; the context is pt_regs
 	MultiKprobe               // a multi-kprobe link; the context is pt_regs
 	Trampoline                // fentry or fexit; the context is an array of 64-bit words
+	Uprobe                    // one perf uprobe or uretprobe; the context is pt_regs
+	MultiUprobe               // a multi-uprobe link; the context is pt_regs
+	PerfEvent                 // a sampling perf event; the context is bpf_perf_event_data
 )
+
+// IsBreakpoint reports whether the hook stops at an instruction, and has its registers.
+func (h Hook) IsBreakpoint() bool { return h == Kprobe || h == MultiKprobe || h.InUserCode() }
+
+// InUserCode reports whether the hook's addresses are all a process's.
+func (h Hook) InUserCode() bool { return h == Uprobe || h == MultiUprobe }
 
 // A Site is one place where probes fire. A provider returns the same *Site for
 // the same place every time, so that sites compare by pointer.
@@ -43,8 +52,26 @@ type Site struct {
 	// than the one that it is about: wake-ups, I/O completion.
 	Foreign bool
 
+	// Types has a traced program's own C types, or is nil. They come before the kernel's.
+	Types Types
+
 	Call   SyscallInfo // for Syscall
+	Code   CodeInfo    // for Uprobe and MultiUprobe
 	Attach Attachment
+}
+
+// CodeInfo says where in a user function a site fires.
+type CodeInfo struct {
+	// AtEntry says that the function has not yet moved the stack pointer.
+	AtEntry bool
+	// BeforeReturn says that a return site fires at return instructions, with the
+	// stack pointer as it was at the entry. A uretprobe fires after they have run.
+	BeforeReturn bool
+	// SharedReturns says that some of those instructions, in functions that this one
+	// jumps to, also end other calls: a return with no entry is then no loss.
+	SharedReturns bool
+	// Go says that calls pair by goroutine, whose stack may move.
+	Go bool
 }
 
 // SyscallInfo is what the dispatch needs to know of a system call.
@@ -96,8 +123,18 @@ type Location struct {
 	// Register is the offset in pt_regs of the register that Indirect and Sum start
 	// from, or of a RegisterPair's second.
 	Register int64
+	// Indirect and Sum also add the register at Index times Scale, if that is not 0.
+	Index, Scale int64
 	// Reason completes "cannot be read here: " for Unavailable.
 	Reason string
+	// Pieces is set for InPieces. It is a pointer so that locations compare with ==.
+	Pieces *[]Piece
+}
+
+// A Piece is Size bytes of a value, from its byte Start.
+type Piece struct {
+	Start, Size int64
+	Loc         Location // not InPieces
 }
 
 // Context returns the location at an offset in the program's context.
@@ -137,4 +174,12 @@ const (
 	// RegisterPair is a value of 9 to 16 bytes in two registers that are not
 	// neighbours in pt_regs: its first 8 bytes at Offset, the rest at Register.
 	RegisterPair
+	// InPieces is a value whose parts are in several places. A part that no piece
+	// covers is unavailable.
+	InPieces
+	// IsUserAddress is a bool: whether the word at Offset in the context is not a
+	// kernel address.
+	IsUserAddress
+	// PerfRaw is the raw record of a PerfEvent's sample, as bytes.
+	PerfRaw
 )

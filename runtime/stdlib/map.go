@@ -66,7 +66,15 @@ func (m hostMap) set(key, value capture.Value) error {
 		return misuse("%s is full, with %s", state.Describe(m.Decl), countOf(m.Decl.Capacity, "key")).
 			WithHint("give it a larger capacity, or lru = true to drop the oldest keys")
 	case err != nil:
-		return misuse("%s: %v", state.Describe(m.Decl), err)
+		return cannotStore(m.Decl, err)
 	}
 	return nil
+}
+
+func cannotStore(decl *capture.State, err error) error {
+	problem := misuse("%s: %v", state.Describe(decl), err)
+	if decl.Shape != nil {
+		problem.Hint = "its types and lengths were fixed when its probes were attached; store such a value before that, at the script's top level"
+	}
+	return problem
 }

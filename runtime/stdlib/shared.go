@@ -60,7 +60,7 @@ func (t *Tracer) checkSharedField(L *lua.LState) place {
 		get: func() (capture.Value, error) { return s.Get(i), nil },
 		set: func(value capture.Value) error {
 			if err := s.Set(i, value); err != nil {
-				return misuse("%s: %v", state.Describe(s.Decl), err)
+				return cannotStore(s.Decl, err)
 			}
 			return nil
 		},

@@ -51,7 +51,8 @@ type scanner struct {
 
 func newScanner(file *diag.File) scanner {
 	s := scanner{file: file}
-	if strings.HasPrefix(file.Text, "#!") {
+	// Lua skips any first line that starts with #, but "#t" is more likely an expression.
+	if strings.HasPrefix(file.Text, "#!") || strings.HasPrefix(file.Text, "# ") {
 		s.skipLine()
 	}
 	return s

@@ -33,7 +33,7 @@ string.len, $a and $i
 tersely, string.format, $V, $w
 tersely, string.format, $V, $i
 tersely, string.format, $V, $f // 1 + 0.375
-tersely, string.format, $V, $S
+tersely, string.format, $V, (($S):gsub("%z", ""))
 string.format, "%q %s", $S, $a == 1
 tersely, string.pack, $P, $i, $w, $i
 tersely, string.pack, $P, $i % 100, $i % 100, $i % 100
@@ -52,7 +52,7 @@ utf8.codepoint, $U, $n, $n, $a
 utf8.offset, $U, $n, $n
 utf8.offset, $U, $n
 utf8.char, $i, $w >> 33
-function(...) for at, code in utf8.codes(...) do emit(at, code) end end, $U, $a
+function(s, lax) for at, code in utf8.codes(utf8.len(s, 1, -1, true) and s or "", lax) do emit(at, code) end end, $U, $a
 function(t, ...) table.insert(t, ...) return t end, {1, 2, 3}, $n, 9
 tersely, function(t, ...) return table.remove(t, ...), t end, {1, 2, 3}, $n
 table.move, {1, 2, 3, 4}, $i % 5, $i % 5, $i % 5

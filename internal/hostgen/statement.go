@@ -28,12 +28,12 @@ table.sort($l, function(a, b) return a > b end)`)
 
 // mistakes may raise an error, whose message must be Lua's.
 var mistakes = forms(`
-return ($a and {} or $a) + $i
+return ($a and {} or nil) + $i
 return $i // ($i % 2)
 return $i % ($i % 2)
 return $s .. ($a and {} or nil)
 return $a < $a
-return #$a
+local v = $a return #v
 return ($r).x.y
 return ($r).missing($v)
 return ($s):missing()

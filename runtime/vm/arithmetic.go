@@ -35,9 +35,7 @@ func metamethod(L *lua.LState, op syntax.Op, a, b lua.LValue) (result lua.LValue
 func (v *VM) arithmetic(L *lua.LState, op syntax.Op, a, b lua.LValue) lua.LValue {
 	if i, ok := ToInt(a); ok {
 		if j, ok := ToInt(b); ok {
-			if n, exact := intArithmetic(op, i, j); exact || v.probing && op != syntax.Div && op != syntax.Pow {
-				return Int(n)
-			}
+			return v.wholeArithmetic(op, i, j)
 		}
 	}
 	if x, ok := ToFloat(a); ok {
@@ -63,6 +61,20 @@ func (v *VM) arithmetic(L *lua.LState, op syntax.Op, a, b lua.LValue) lua.LValue
 		panic(operandFailure("perform arithmetic on", a, 0))
 	}
 	panic(operandFailure("perform arithmetic on", b, 1))
+}
+
+func (v *VM) wholeArithmetic(op syntax.Op, a, b int64) lua.LValue {
+	n, exact := intArithmetic(op, a, b)
+	mayBeFraction := op == syntax.Div || op == syntax.Pow
+	if exact || v.probing && !mayBeFraction {
+		return Int(n)
+	}
+	f := floatArithmetic(op, float64(a), float64(b))
+	if _, whole := number.FloatToInt(f); whole && !mayBeFraction {
+		// Rounding must not pass an overflow off as an integer.
+		f = math.Copysign(math.Nextafter(1<<63, math.Inf(1)), f)
+	}
+	return Float(f)
 }
 
 // intArithmetic returns the wrapped result, and whether it is the true one.

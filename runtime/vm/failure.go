@@ -173,6 +173,9 @@ func (f *failure) settle(L *lua.LState, withTrail bool) {
 			}
 		}
 	}
+	if f.message == stackOverflow && len(f.trail) > 0 {
+		place = f.trail[0].place()
+	}
 	if f.describes {
 		f.message = fmt.Sprintf(f.message, description)
 	}

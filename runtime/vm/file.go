@@ -3,10 +3,8 @@ package vm
 import (
 	"bufio"
 	"cmp"
-	"errors"
 	"io"
 	"os"
-	"os/exec"
 	"strings"
 	"syscall"
 )
@@ -14,11 +12,10 @@ import (
 // A file is an open stream, as C's FILE is.
 type file struct {
 	name    string
-	source  io.Reader    // nil unless it is open for reading
-	sink    io.Writer    // likewise for writing
-	handle  *os.File     // nil for a standard stream, which stays open
-	command *exec.Cmd    // the other end of a pipe
-	relay   func() error // delivers what the command printed
+	source  io.Reader // nil unless it is open for reading
+	sink    io.Writer // likewise for writing
+	handle  *os.File  // nil for a standard stream, which stays open
+	command *command  // the other end of a pipe
 
 	closed    bool
 	buffering string // "full", "line" or "no"
@@ -112,16 +109,12 @@ func (f *file) seek(offset int64, whence int) (int64, error) {
 	return position, err
 }
 
-// close also waits for a pipe's command, whose status is no error.
+// close also waits for a pipe's command.
 func (f *file) close() error {
 	f.closed = true
 	err := cmp.Or(f.flush(), f.handle.Close())
 	if f.command != nil {
-		waited := f.command.Wait()
-		if _, exited := errors.AsType[*exec.ExitError](waited); exited {
-			waited = nil
-		}
-		return cmp.Or(err, waited, f.relay())
+		return cmp.Or(err, f.command.wait())
 	}
 	return err
 }

@@ -120,20 +120,34 @@ func (s Site) argument(n int) syntax.Expr {
 	return s.Call.Args[n-1]
 }
 
+// callee returns the name of the function that a frame is calling, or "".
+func (f frame) callee() string {
+	call, _ := f.site.Node.(*syntax.Call)
+	return calleeName(call)
+}
+
+func calleeName(call *syntax.Call) string {
+	if call == nil {
+		return ""
+	}
+	if call.Method != nil {
+		return call.Method.Value
+	}
+	switch callee := call.Func.(type) {
+	case *syntax.Name:
+		return callee.Name
+	case *syntax.Index:
+		if key, ok := callee.Key.(*syntax.String); ok {
+			return key.Value
+		}
+	}
+	return ""
+}
+
 // calledName returns the name by which the running Go function was called.
 func calledName(L *lua.LState, site Site) (name string, isMethod bool) {
-	if site.Call != nil {
-		if site.Call.Method != nil {
-			return site.Call.Method.Value, true
-		}
-		switch callee := site.Call.Func.(type) {
-		case *syntax.Name:
-			return callee.Name, false
-		case *syntax.Index:
-			if key, ok := callee.Key.(*syntax.String); ok {
-				return key.Value, false
-			}
-		}
+	if name := calleeName(site.Call); name != "" {
+		return name, site.Call.Method != nil
 	}
 	running, _ := frameAt(L, 0)
 	if name, ok := globalName(L.G.Global, running.function); ok {

@@ -47,6 +47,7 @@ func (v *VM) newHelpers() *lower.Helpers {
 			return give(L, fill(L, L.Get(1).(*lua.LTable), L.Get(2).(*lower.Shape), 3))
 		}),
 		Fold:      helper(fold),
+		Limit:     helper(func(L *lua.LState) int { return give(L, lua.LNumber(checkBound(L, 1, "limit"))) }),
 		Range:     helper(newRange),
 		RangeNext: helper(func(L *lua.LState) int { return give(L, L.Get(1).(*numberRange).next()) }),
 		Iterate: helper(func(L *lua.LState) int {

@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -15,6 +16,13 @@ func (v *VM) openDebug() {
 	v.module("debug", library{
 		"traceback": v.traceback, "getinfo": v.getInfo,
 		"getupvalue": getUpvalue, "setupvalue": setUpvalue,
+		// Modules save and clear the hook before they run code.
+		"gethook": func(L *lua.LState) int { return give(L, lua.LNil) },
+		"sethook": func(L *lua.LState) int {
+			takeThread(L)
+			checkArg(L, L.Get(1) == lua.LNil, 1, "hooks are not supported")
+			return 0
+		},
 		"getmetatable": func(L *lua.LState) int {
 			switch value := checkAny(L, 1).(type) {
 			case *lua.LTable:
@@ -65,31 +73,37 @@ func (v *VM) traceback(L *lua.LState) int {
 	if state == nil {
 		return giveString(L, lines[0])
 	}
+	var shown []frame
 	for f := range frames(state) {
 		if skip--; skip >= 0 {
 			continue
 		}
-		if len(lines) > mostLines {
-			lines = append(lines, "...")
+		if shown = append(shown, f); len(shown) > mostLines {
 			break
 		}
-		lines = append(lines, v.describeFrame(f))
+	}
+	shown = append(shown, frame{})
+	for i, f := range shown[:min(len(shown)-1, mostLines)] {
+		lines = append(lines, v.describeFrame(f, shown[i+1]))
+	}
+	if len(shown) > mostLines+1 {
+		lines = append(lines, "...")
 	}
 	return giveString(L, strings.Join(lines, "\n\t"))
 }
 
-func (v *VM) describeFrame(f frame) string {
+func (v *VM) describeFrame(f, caller frame) string {
 	if f.source == nil {
 		if name, ok := v.BuiltinName(f.function); ok {
 			return "[C]: in function '" + name + "'"
 		}
 		return "[C]: in ?"
 	}
-	switch def := f.source.Def; {
+	switch def, name := f.source.Def, cmp.Or(f.source.Def.Name, caller.callee()); {
 	case def == f.source.Chunk.Def:
 		return f.place() + "in main chunk"
-	case def.Name != "":
-		return f.place() + "in function '" + def.Name + "'"
+	case name != "":
+		return f.place() + "in function '" + name + "'"
 	default:
 		return fmt.Sprintf("%sin function <%s:%d>", f.place(), def.At.File.Name, def.At.Line())
 	}
@@ -99,7 +113,7 @@ func (v *VM) describeFrame(f frame) string {
 func (v *VM) getInfo(L *lua.LState) int {
 	state := takeThread(L)
 	function, byValue := L.Get(1).(*lua.LFunction)
-	line := -1
+	line, name := -1, ""
 	if !byValue {
 		level := CheckInt(L, 1)
 		if state == nil || level < 0 {
@@ -112,11 +126,16 @@ func (v *VM) getInfo(L *lua.LState) int {
 		if function = f.function; f.source != nil {
 			line = f.span().Line()
 		}
+		caller, _ := frameAt(state, level+1)
+		name = caller.callee()
 	}
 	info := NewTable(0, 12)
 	text := func(key, value string) { info.RawSetString(key, lua.LString(value)) }
 	count := func(key string, n int) { info.RawSetString(key, Int(int64(n))) }
 	what, source, shortSource, first, last, params, captures, vararg := "C", "=[C]", "[C]", -1, -1, 0, 0, true
+	if name != "" {
+		text("name", name)
+	}
 	text("namewhat", "")
 	if !function.IsG {
 		lowered := lower.FunctionOf(function.Proto)
@@ -126,8 +145,6 @@ func (v *VM) getInfo(L *lua.LState) int {
 		params, captures, vararg = len(def.Params), len(def.Captures), def.IsVararg
 		if def == lowered.Chunk.Def {
 			what, first, last = "main", 0, 0
-		} else if def.Name != "" && !byValue {
-			text("name", def.Name[strings.LastIndexAny(def.Name, ".:")+1:])
 		}
 	}
 	text("what", what)

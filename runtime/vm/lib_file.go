@@ -79,7 +79,7 @@ func closeFile(L *lua.LState) int {
 	}
 	err := f.close()
 	if f.command != nil {
-		return giveEnding(L, f.command, err)
+		return f.command.giveEnding(L, err)
 	}
 	return giveOutcome(L, err, "", lua.LTrue)
 }

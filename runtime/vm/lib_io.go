@@ -93,7 +93,9 @@ func (s *files) closeAll() error {
 	for id := range s.open {
 		s.release(id)
 	}
-	return s.lost
+	lost := s.lost
+	s.lost = nil
+	return lost
 }
 
 // openPath opens a file. If the script has dropped too many without closing them, it collects those first.
@@ -134,29 +136,6 @@ func (s *files) tmpfile(L *lua.LState) int {
 		return giveOutcome(L, err, "", nil)
 	}
 	return giveOutcome(L, os.Remove(handle.Name()), "", s.wrap(newFile(handle, os.O_RDWR)))
-}
-
-func (v *VM) popen(L *lua.LState) int {
-	line, mode := CheckString(L, 1), optString(L, 2, "r")
-	checkArg(L, mode == "r" || mode == "w", 2, "invalid mode")
-	ours, theirs, err := os.Pipe()
-	if err != nil {
-		return giveOutcome(L, err, line, nil)
-	}
-	command, flags := v.shell(line), os.O_RDONLY
-	if mode == "r" {
-		command.Stdout = theirs
-	} else {
-		ours, theirs, flags = theirs, ours, os.O_WRONLY
-		command.Stdin = theirs
-	}
-	relay := relayOutput(command)
-	if err := errors.Join(command.Start(), theirs.Close()); err != nil {
-		return giveOutcome(L, errors.Join(err, ours.Close()), line, nil)
-	}
-	f := newFile(ours, flags)
-	f.name, f.command, f.relay = line, command, relay
-	return give(L, v.files.wrap(f))
 }
 
 func (s *files) setDefault(L *lua.LState, current *lua.LValue, mode string) int {

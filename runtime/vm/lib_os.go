@@ -3,7 +3,6 @@ package vm
 import (
 	"errors"
 	"os"
-	"os/exec"
 	"syscall"
 
 	lua "github.com/yuin/gopher-lua"
@@ -71,40 +70,4 @@ func osExit(L *lua.LState) int {
 	}
 	Exit(L, int(OptInt(L, 1, 0)&0xff))
 	return 0
-}
-
-// shell returns a command that shares the script's standard streams.
-func (v *VM) shell(line string) *exec.Cmd {
-	command := exec.Command("/bin/sh", "-c", line)
-	command.Stdout, command.Stderr = v.options.Stdout, v.options.Stderr
-	// Any other reader would be drained, whether or not the command reads.
-	if file, ok := v.options.Stdin.(*os.File); ok {
-		command.Stdin = file
-	}
-	return command
-}
-
-func (v *VM) execute(L *lua.LState) int {
-	if L.Get(1) == lua.LNil {
-		_, err := exec.LookPath("/bin/sh")
-		return giveBool(L, err == nil)
-	}
-	command := v.shell(CheckString(L, 1))
-	err := command.Run()
-	return giveEnding(L, command, err)
-}
-
-// giveEnding tells how a command ended.
-func giveEnding(L *lua.LState, command *exec.Cmd, err error) int {
-	if command.ProcessState == nil {
-		return giveOutcome(L, err, "", lua.LTrue)
-	}
-	status := command.ProcessState.Sys().(syscall.WaitStatus)
-	switch {
-	case status.Signaled():
-		return give(L, lua.LNil, lua.LString("signal"), Int(int64(status.Signal())))
-	case status.ExitStatus() != 0:
-		return give(L, lua.LNil, lua.LString("exit"), Int(int64(status.ExitStatus())))
-	}
-	return give(L, lua.LTrue, lua.LString("exit"), Int(0))
 }

@@ -143,7 +143,7 @@ func (s *search) expand(L *lua.LState, result []byte, template string) []byte {
 		case int(rest[0]-'1') >= max(len(s.Captures), 1):
 			Errorf(L, "invalid capture index %%%c", rest[0])
 		default:
-			text, _ := toText(s.capture(L, int(rest[0] - '1')))
+			text, _ := toText(s.capture(L, int(rest[0]-'1')))
 			result = append(result, text...)
 		}
 		template = rest[1:]

@@ -138,14 +138,14 @@ func nextCode(lax bool) lua.LGFunction {
 	return func(L *lua.LState) int {
 		text := CheckString(L, 1)
 		offset, _ := ToInt(L.Get(2))
-		for offset >= 0 && continues(text, offset) {
+		for offset > 0 && continues(text, offset) {
 			offset++
 		}
 		if uint64(offset) >= uint64(len(text)) {
 			return 0
 		}
 		code, size := decodeUTF8(text[offset:], lax)
-		if size == 0 {
+		if size == 0 || continues(text, offset+size) {
 			Errorf(L, "invalid UTF-8 code")
 		}
 		return giveInt(L, offset+1) + giveInt(L, code)

@@ -17,18 +17,19 @@ type numberRange struct {
 	x, stride, limit float64
 }
 
+func checkBound(L *lua.LState, n int, what string) float64 {
+	f, ok := ToFloat(toNumber(L.Get(n)))
+	if !ok {
+		raiseAtOperator("bad 'for' " + what + " (number expected, got " + TypeName(L.Get(n)) + ")")
+	}
+	return f
+}
+
 func newRange(L *lua.LState) int {
 	if L.GetTop() == 2 {
 		L.Push(Int(1))
 	}
-	bound := func(n int, what string) float64 {
-		f, ok := ToFloat(toNumber(L.Get(n)))
-		if !ok {
-			raiseAtOperator("bad 'for' " + what + " (number expected, got " + TypeName(L.Get(n)) + ")")
-		}
-		return f
-	}
-	r := &numberRange{limit: bound(2, "limit"), stride: bound(3, "step"), x: bound(1, "initial value")}
+	r := &numberRange{limit: checkBound(L, 2, "limit"), stride: checkBound(L, 3, "step"), x: checkBound(L, 1, "initial value")}
 	if r.stride == 0 {
 		raiseAtOperator("'for' step is zero")
 	}

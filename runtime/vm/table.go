@@ -17,7 +17,7 @@ const arrayLimit = 512
 // gopher-lua remembers every key that a table ever had, so such a table is rebuilt
 // now and then. That must not happen under a traversal that stands on a deleted key,
 // which leaves two moments: when a key is added, since Lua forbids that during a
-// traversal, and when no key is left to visit.
+// traversal, and when the hash part is empty.
 type ledger struct {
 	hidden
 	deleted int   // keys, since the last rebuild
@@ -134,6 +134,11 @@ func Set(L *lua.LState, object, key, value lua.LValue) {
 	raiseAtOperator("'__newindex' chain too long; possible loop")
 }
 
+func inArray(key lua.LValue) bool {
+	n, ok := key.(lua.LNumber)
+	return ok && n >= 1 && n < arrayLimit && n == lua.LNumber(int(n))
+}
+
 func rawStore(t *lua.LTable, key, value lua.LValue) {
 	n, isNumber := key.(lua.LNumber)
 	switch {
@@ -141,7 +146,7 @@ func rawStore(t *lua.LTable, key, value lua.LValue) {
 		raiseAtOperator("table index is nil")
 	case isNumber && math.IsNaN(float64(n)):
 		raiseAtOperator("table index is NaN")
-	case isNumber && n >= 1 && n < arrayLimit && n == lua.LNumber(int(n)):
+	case inArray(key):
 		t.RawSetInt(int(n), value)
 	case value == lua.LNil:
 		remove(t, key)
@@ -171,7 +176,11 @@ func remove(t *lua.LTable, key lua.LValue) {
 		return
 	}
 	live := -1 // the ledger does not count
-	t.ForEach(func(_, _ lua.LValue) { live++ })
+	t.ForEach(func(key, _ lua.LValue) {
+		if !inArray(key) {
+			live++
+		}
+	})
 	l.stale, l.review = l.deleted >= max(live, minReview), l.deleted+live
 	if live == 0 && l.stale {
 		rebuild(t)

@@ -48,7 +48,6 @@ type VM struct {
 	coroutines coroutines
 
 	thread      *thread // the one that runs
-	calls       int     // how many Calls are under way
 	probing     bool
 	watched     map[lua.LValue]func(diag.Span) // by the name of a global
 	interrupted atomic.Bool
@@ -117,12 +116,10 @@ func (v *VM) Call(function lua.LValue, args ...lua.LValue) ([]lua.LValue, error)
 }
 
 func (v *VM) call(function lua.LValue, args []lua.LValue) ([]lua.LValue, *failure) {
-	if v.calls == 0 {
+	if v.thread.nesting == 0 {
 		v.interrupted.Store(false)
 		v.thread.deferred = nil // what exit() or an interrupt left
 	}
-	v.calls++
-	defer func() { v.calls-- }()
 	L := v.thread.state
 	base := L.GetTop()
 	L.Push(function)

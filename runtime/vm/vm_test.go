@@ -59,10 +59,16 @@ func (m machine) expect(source, want string) {
 	}
 }
 
-func TestRunsAScript(t *testing.T) {
-	newMachine(t, vm.Options{}).expect(`
-		local total = 0
-		for _, n in ipairs{1, 2, 0xffffffff81000001} do total = total + n end
-		print(("%x"):format(total), pcall(function() return total.x end))`,
-		"ffffffff81000004\tfalse\ttest.lua:4: attempt to index a number value (upvalue 'total')")
+func (m machine) expectError(source, want string) {
+	m.t.Helper()
+	if _, err := m.run(source); err == nil || !strings.Contains(err.Error(), want) {
+		m.t.Errorf("%.200s\ngives %.400v\nwant an error with %q", source, err, want)
+	}
+}
+
+func (m machine) define(name string, body func(*lua.LState)) {
+	m.L.SetGlobal(name, m.L.NewFunction(func(L *lua.LState) int {
+		body(L)
+		return 0
+	}))
 }

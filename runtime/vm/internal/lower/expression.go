@@ -51,7 +51,7 @@ func (l *lowerer) literal(e syntax.Expr) lua.LValue {
 	case *syntax.Float:
 		return l.helpers.Float(e.Value)
 	case *syntax.Unary:
-		if n, ok := e.Operand.(*syntax.Int); ok && e.Op == syntax.Neg && n.Value >= 0 {
+		if n, ok := e.Operand.(*syntax.Int); ok && e.Op == syntax.Neg {
 			return l.helpers.Int(-n.Value)
 		}
 		if f, ok := e.Operand.(*syntax.Float); ok && e.Op == syntax.Neg {

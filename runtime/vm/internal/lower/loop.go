@@ -1,12 +1,15 @@
 package lower
 
 import (
+	"slices"
+
+	lua "github.com/yuin/gopher-lua"
 	"github.com/yuin/gopher-lua/ast"
 
 	"gtr/dsl/syntax"
 )
 
-// loop lowers each kind of loop to "while true".
+// loop lowers each kind of loop to "while true", but for a plain count.
 func (l *lowerer) loop(s syntax.Stmt) ast.Stmt {
 	l.branch()
 	outer := l.frame.loop
@@ -41,7 +44,26 @@ func (l *lowerer) repeat(s *syntax.Repeat) ast.Stmt {
 	return forever([]ast.Stmt{l.landing()}, body)
 }
 
+// small returns the value of an integer numeral so small that counting by it stays exact for years.
+func (l *lowerer) small(e syntax.Expr) (lua.LNumber, bool) {
+	const largest = 16
+	if e == nil {
+		return 1, true
+	}
+	n, ok := l.literal(e).(lua.LNumber)
+	return n, ok && n >= -largest && n <= largest && n == lua.LNumber(int(n))
+}
+
 func (l *lowerer) numericFor(s *syntax.NumericFor) ast.Stmt {
+	start, smallStart := l.small(s.Start)
+	if step, smallStep := l.small(s.Step); smallStart && smallStep && step != 0 {
+		limit := l.help(s, l.helpers.Limit, l.value(s.Limit))
+		names, prologue := l.bind([]*syntax.Variable{s.Var})
+		return &ast.NumberForStmt{
+			Name: names[0], Init: l.constant(start), Limit: limit, Step: l.constant(step),
+			Stmts: slices.Concat([]ast.Stmt{l.landing()}, prologue, l.block(s.Body)),
+		}
+	}
 	bounds := []ast.Expr{l.value(s.Start), l.value(s.Limit)}
 	if s.Step != nil {
 		bounds = append(bounds, l.value(s.Step))

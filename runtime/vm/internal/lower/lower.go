@@ -55,6 +55,7 @@ type Helpers struct {
 	// Fold(value) gives a function f. f(helper, args...) replaces value by
 	// helper(value, args...) and gives f again; f() gives value.
 	Fold      *lua.LFunction
+	Limit     *lua.LFunction // (limit) gives it as a float
 	Range     *lua.LFunction // (start, limit, step) gives a range
 	RangeNext *lua.LFunction // (range) gives its next number, or nil
 	Iterate   *lua.LFunction // (f, state, control, closing) defers closing, and gives the others

@@ -72,6 +72,12 @@ func (e *emitter) enterBody() {
 func (e *emitter) loop(v *ssa.Value) {
 	turns := e.operand(v.Args[0])
 	e.copy(asm.R1, e.hidden(turns, asm.R1))
+	// A verifier that knows of no turn drops the body as dead code. Linux 6.12
+	// then warns and fails, unless the reference to the body is dead too.
+	var done label
+	if n, _ := turns.immediate(); n <= 0 {
+		e.jumpIf(asm.JEq, asm.R1, 0, &done)
+	}
 	if e.current.parent == nil {
 		e.add(asm.Mov.Reg(asm.R3, asm.RFP), asm.Add.Imm(asm.R3, -headerSize))
 	} else {
@@ -79,6 +85,7 @@ func (e *emitter) loop(v *ssa.Value) {
 	}
 	body := asm.Instruction{OpCode: asm.LoadImmOp(asm.DWord), Dst: asm.R2, Src: asm.PseudoFunc, Constant: -1}
 	e.add(body.WithReference(e.symbol(e.bodies[v.Body])), asm.Mov.Imm(asm.R4, 0), asm.FnLoop.Call())
+	e.bind(&done)
 }
 
 // exit ends a block, which next follows in the listing.

@@ -62,7 +62,7 @@ func mostBranches(f *ssa.Func) (most int, at diag.Span) {
 				n++
 			case ssa.OpLoop:
 				inside, _ := mostBranches(v.Body)
-				n += inside + 1
+				n += inside + 2
 			}
 		}
 		if len(b.Exit.Edges) > 1 {

@@ -27,7 +27,7 @@ func walkPaths(f *ssa.Func) (returning, operations float64) {
 			case ssa.OpLoop:
 				turns, inside := walkPaths(v.Body)
 				operations += 2 * paths * inside
-				paths *= turns + 1
+				paths *= turns + 2
 			}
 		}
 		operations += paths

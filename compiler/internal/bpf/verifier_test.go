@@ -106,3 +106,10 @@ func TestTheVerifierCopesWithManyPaths(t *testing.T) {
 		}
 	}
 }
+
+func TestALoopThatTheVerifierKnowsToTakeNoTurn(t *testing.T) {
+	agree(t, claimed(func(s script) {
+		s.Loop(s.Const(0), s.output)
+		s.Loop(s.Immediate(ssa.OpAnd, s.Immediate(ssa.OpShl, s.input(0), 4), 3), s.output)
+	}))
+}

@@ -9,7 +9,7 @@ package main
 //	signal NAME                 sends INT, TERM, KILL... to the last background program
 //	remember-bpf                notes the BPF objects of the last background program
 //	bpf-released                waits until the kernel has none of those
-//	[guest] [guest:NAME]        conditions
+//	[guest] [guest:NAME] [dwarf] conditions; the last is a guest with its debug package
 //
 // Lua scripts can require the modules in testdata/lib.
 // With -short, only the scripts run that have the line "# core" or need a guest.
@@ -76,6 +76,9 @@ func runFiles(t *testing.T, files []string) {
 			return err
 		},
 		Condition: func(condition string) (bool, error) {
+			if condition == "dwarf" {
+				return guest.HasDWARF(), nil
+			}
 			word, name, named := strings.Cut(condition, ":")
 			if word != "guest" {
 				return false, errors.New("unknown condition " + condition)

@@ -106,8 +106,10 @@ type Attachment struct {
 // An Arg is an argument, a tracepoint's field, a variable in scope or a result.
 type Arg struct {
 	Name string // "" if only its position is known
-	// Type is nil for a register whose type is not known.
-	Type btf.Type
+	// Type is nil for a register whose type is not known. WhyUntyped may then
+	// say why, and what to do about it.
+	Type       btf.Type
+	WhyUntyped string
 	// User says that the pointers in it are known to be user addresses.
 	User bool
 	// Unnumbered keeps it out of args[N]: a tracepoint's common fields.

@@ -38,6 +38,12 @@ func Current() string {
 	return os.Getenv("GTR_GUEST")
 }
 
+// HasDWARF reports whether this process runs in a guest that was booted with Debug.
+func HasDWARF() bool {
+	_, err := os.Stat("/usr/lib/debug")
+	return Current() != "" && err == nil
+}
+
 // Only skips a test outside a guest. It is for tests that probe kernel functions
 // or the whole system; TestGuests runs them.
 func Only(t testing.TB) {

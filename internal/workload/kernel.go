@@ -29,6 +29,8 @@ func doKernelStep(name string, n []int64) error {
 		const wakeBitset = 10
 		_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(new(uint32))), wakeBitset, uintptr(n[0]), 0, 0, uintptr(n[1]))
 		return nil
+	case "groups": // groups=N gives one thread N supplementary groups
+		return unix.Setgroups(make([]int, n[0]))
 	case "connect": // connect=PORT,MSS sets TCP_MAXSEG, and connects to itself on 127.0.0.9 and ::1
 		return errors.Join(
 			connect(unix.AF_INET, &unix.SockaddrInet4{Port: int(n[0]), Addr: [4]byte{127, 0, 0, 9}}, int(n[1])),

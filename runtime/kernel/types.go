@@ -159,6 +159,12 @@ func (t *types) index(spec *btf.Spec) *typeIndex {
 	return index
 }
 
+// CheckTypes reads the kernel's types, and says why if it cannot.
+func (k *Kernel) CheckTypes() error {
+	_, err := k.types.kernel()
+	return err
+}
+
 // TypesIn returns the types and functions with a name that one module defines,
 // or the kernel proper if module is "". A module without BTF defines none.
 func (k *Kernel) TypesIn(module, name string) ([]btf.Type, error) {

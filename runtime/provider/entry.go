@@ -1,11 +1,13 @@
 package provider
 
 import (
+	"errors"
 	"sync"
 
 	"github.com/cilium/ebpf/btf"
 
 	"gtr/compiler/target"
+	"gtr/dsl/diag"
 	"gtr/runtime/symbol"
 )
 
@@ -29,7 +31,7 @@ func (f *finder) addCopies(functions []function) error {
 			f.skip(name, "probing it can hang the kernel, so it must be named outright")
 			continue
 		}
-		key := siteKey{name: f.kind.entry() + ":" + name, address: fn.Address}
+		key := siteKey{name: f.kind.entry() + ":" + name, address: fn.Address, apart: f.shunsMulti()}
 		if f.known[key] == nil {
 			hook, obstacle := f.chooseHook(fn, len(functions))
 			if obstacle != "" {
@@ -74,7 +76,11 @@ func (f *finder) entrySite(name string, fn function, hook target.Hook) *target.S
 					return args
 				}
 			}
-			return arch.EntryArgs(proto())
+			args := arch.EntryArgs(proto())
+			if proto() == nil {
+				args[0].WhyUntyped = f.whyUntyped(fn)
+			}
+			return args
 		}),
 	}
 	pair(site, f.kind.exit()+":"+qualified(fn.Module, fn.Name), func() target.Arg {
@@ -84,6 +90,20 @@ func (f *finder) entrySite(name string, fn function, hook target.Hook) *target.S
 		return arch.ReturnValue(proto())
 	})
 	return site
+}
+
+func (s *Sites) whyUntyped(fn function) string {
+	const remedy = "; the kernel's debug package, or --vmlinux FILE, has them"
+	if lack, is := errors.AsType[*diag.MachineError](s.kernel.CheckTypes()); is {
+		return lack.Problem + "; " + lack.Remedy
+	}
+	switch {
+	case fn.isClone():
+		return "the compiler made this copy, and may have dropped or changed some" + remedy
+	case fn.twin:
+		return "several functions have this name, and BTF does not say which it describes" + remedy
+	}
+	return "BTF does not describe it" + remedy
 }
 
 // prototype returns nil unless BTF is sure to mean this copy.

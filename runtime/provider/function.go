@@ -1,11 +1,13 @@
 package provider
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"gtr/dsl/diag"
 	"gtr/runtime/kernel"
@@ -147,11 +149,14 @@ func (s *Sites) functions(r request) (Match, error) {
 	if err != nil {
 		return Match{}, err
 	}
-	if err := s.checkMeans(r); err != nil {
-		return Match{}, err
-	}
-	table, err := s.kernel.Kallsyms()
-	if err != nil {
+	// The kernel takes long to list its symbols, and the types are read meanwhile.
+	var table *symbol.Kallsyms
+	var reading sync.WaitGroup
+	reading.Go(func() { table, err = s.kernel.Kallsyms() })
+	lack := s.checkMeans(r)
+	_ = s.kernel.CheckTypes() // without them, arguments go by position
+	reading.Wait()
+	if err := cmp.Or(lack, err); err != nil {
 		return Match{}, err
 	}
 	debug, err := s.debugFiles(q)

@@ -97,7 +97,7 @@ func (f *finder) functionAt(s symbol.Symbol) symbol.Symbol {
 }
 
 func (f *finder) insideSite(name, function string, around symbol.Symbol, offset uint64, args func() []target.Arg) *target.Site {
-	return f.intern(siteKey{name: name, address: around.Address + offset, inside: true}, func() *target.Site {
+	return f.intern(siteKey{name: name, address: around.Address + offset, apart: true}, func() *target.Site {
 		return &target.Site{
 			Name:    name,
 			Func:    function,

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,28 +27,39 @@ func (s *Sites) List(pattern string) ([]*target.Site, error) {
 		return byName(match.Sites), err
 	}
 
-	if !HasWildcard(pattern) {
-		pattern = "*" + pattern + "*"
+	if !hasKind {
+		name, rest = "*", choose(HasWildcard(pattern), pattern, "*"+pattern+"*")
 	}
-	var sites []*target.Site
-	var names []string
-	var failure error
+	sites, err := lister.listKinds(name, rest)
+	if len(sites) > 0 || err != nil {
+		return sites, err
+	}
+	all, _ := lister.listKinds(name, "*")
+	names := make([]string, len(all))
+	for i, site := range all {
+		names[i] = site.Func
+	}
+	return nil, noMatchError{&diag.Error{Message: fmt.Sprintf("no site matches %q", pattern), Hint: suggest("", rest, names)}}
+}
+
+// listKinds looks in the main kinds that match a pattern. It goes on past one
+// that it cannot read.
+func (s *Sites) listKinds(kindPattern, rest string) (sites []*target.Site, failure error) {
 	for _, kind := range []string{"syscall", "tracepoint", "rawtracepoint", "kernel"} {
-		match, err := lister.Resolve(kind+":*", Options{listing: true})
-		if !IsNoMatch(err) {
+		if !matches(kindPattern, kind) {
+			continue
+		}
+		pattern := kind + ":" + rest
+		if kind == "tracepoint" && !strings.HasPrefix(rest, "*") && !strings.Contains(rest, ":") {
+			pattern = "tracepoint:*:" + rest
+		}
+		match, err := s.Resolve(pattern, Options{listing: true})
+		if _, lack := errors.AsType[*diag.MachineError](err); lack && !IsNoMatch(err) {
 			failure = cmp.Or(failure, err)
 		}
-		for _, site := range byName(match.Sites) {
-			names = append(names, site.Func)
-			if matches(pattern, site.Func) || matches(pattern, site.Name) || matches(kind+":"+pattern, site.Name) {
-				sites = append(sites, site)
-			}
-		}
+		sites = append(sites, byName(match.Sites)...)
 	}
-	if len(sites) > 0 || failure != nil {
-		return sites, failure
-	}
-	return nil, noMatchError{&diag.Error{Message: fmt.Sprintf("no site matches %q", pattern), Hint: suggest("", pattern, names)}}
+	return sites, failure
 }
 
 func (s *Sites) tracepointGroups() (groups []string) {
@@ -75,7 +87,7 @@ func Describe(site *target.Site) (lines []string) {
 		}
 		switch {
 		case arg.Type == nil:
-			return append(lines, fmt.Sprintf("args[%d] and on: no names or types are known", position))
+			return append(lines, fmt.Sprintf("args[%d] and on have no names or types: %s", position, cmp.Or(arg.WhyUntyped, "their number varies")))
 		case strings.HasPrefix(arg.Name, "common_") && site.Hook == target.Tracepoint:
 		case arg.Loc.Kind == target.Unavailable:
 			lines = append(lines, fmt.Sprintf("%s -- cannot be read: %s", target.Declare(arg.Type, arg.Name), arg.Loc.Reason))
@@ -95,11 +107,11 @@ func IsTypeName(pattern string) bool {
 	return len(words) > 1 && slices.Contains([]string{"struct", "union", "enum", "typedef"}, words[0])
 }
 
-// DescribeType returns the C definition of a struct, union, enum or typedef. With
+// DescribeType returns the C definition of what passes IsTypeName. With
 // a wildcard, it returns the names of those that match, one a line.
 func (s *Sites) DescribeType(text string) (string, error) {
 	types := s.kernel.Target().Types
-	if !strings.HasSuffix(text, " *") && HasWildcard(text) || len(strings.Fields(text)) == 2 && HasWildcard(text) {
+	if HasWildcard(strings.Fields(text)[1]) {
 		return s.typeNames(text)
 	}
 	typ, err := target.ParseType(types, strings.TrimPrefix(strings.TrimRight(text, " *"), "typedef "))

@@ -39,7 +39,9 @@ func (s *Sites) newMeans() means {
 		if !m.privileged() {
 			return ""
 		}
-		err := s.tryTrampoline()
+		// Without ftrace's direct calls (arm64 before Linux 6.4) the load succeeds,
+		// and only attaching fails. Every kernel has ksys_sync, and seldom calls it.
+		err := s.tryTrampoline("ksys_sync", !m.kprobes() || s.declaration("", "register_ftrace_direct") == nil)
 		switch errno, _ := errors.AsType[unix.Errno](err); {
 		case err == nil:
 			return ""
@@ -80,10 +82,17 @@ const (
 	maxTrampolines            = 64
 )
 
+// shunsMulti reports whether the query needs returns, on a kernel whose
+// multi-kretprobes run on the function graph tracer (Linux 6.14 on). Calls pair
+// by stack pointer, which that tracer does not promise to save.
+func (f *finder) shunsMulti() bool {
+	return f.wantsReturn() && f.declaration("", "fprobe_fgraph_entry") != nil
+}
+
 // chooseHook picks the means for one of some functions, or says why there is none.
 func (f *finder) chooseHook(fn function, among int) (hook target.Hook, obstacle string) {
 	entry, hook := f.kind.entry(), target.Kprobe
-	if among > 1 && entry != "fentry" && !f.listing && f.means.multiKprobes() {
+	if among > 1 && entry != "fentry" && !f.listing && !f.shunsMulti() && f.means.multiKprobes() {
 		hook = target.MultiKprobe
 	}
 	switch {
@@ -92,13 +101,17 @@ func (f *finder) chooseHook(fn function, among int) (hook target.Hook, obstacle 
 	case entry == "kprobe" || f.listing || among > maxTrampolines || hook == target.MultiKprobe && among > maxTrampolinesBesideMulti:
 		return hook, ""
 	}
-	// Older kernels load a program for arguments on the stack, and then cannot attach it.
 	proto := f.prototype(fn)
-	if trampolineObstacle(fn, proto) == "" && argumentWords(proto) <= len(f.kernel.Target().Arch.CallArgs) &&
-		f.means.trampolines() == "" && f.takesTrampoline(fn.Name) {
-		return target.Trampoline, ""
+	if trampolineObstacle(fn, proto) != "" || f.means.trampolines() != "" {
+		return hook, ""
 	}
-	return hook, ""
+	// For arguments on the stack, only attaching tells. That is worth the wait
+	// where a kretprobe might miss returns.
+	onStack := argumentWords(proto) > len(f.kernel.Target().Arch.CallArgs)
+	if onStack && !f.wantsReturn() || f.tryTrampoline(fn.Name, onStack) != nil {
+		return hook, ""
+	}
+	return target.Trampoline, ""
 }
 
 // describeMeans gives "fentry" for sites of one hook, and else counts each.

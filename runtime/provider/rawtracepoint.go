@@ -18,8 +18,7 @@ func (s *Sites) rawTracepoints(r request) (Match, error) {
 	if group, name, grouped := strings.Cut(r.rest, ":"); grouped && group != "" {
 		return Match{}, r.malformed().WithHint("a raw tracepoint has no group: rawtracepoint:" + name)
 	}
-	types := s.kernel.Target().Types
-	if _, err := types.Named(rawPrefix); err != nil {
+	if err := s.kernel.CheckTypes(); err != nil {
 		return Match{}, err
 	}
 	names := []string{r.rest}

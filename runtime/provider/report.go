@@ -19,7 +19,7 @@ type Finding struct{ Topic, Text string }
 // Report tries what this kernel and these privileges allow.
 func (s *Sites) Report() []Finding {
 	machine := s.kernel.Target()
-	_, noTypes := machine.Types.Named("task_struct")
+	noTypes := s.kernel.CheckTypes()
 	names, noTracepoints := s.kernel.Tracepoints()
 	findings := []Finding{
 		{"kernel", fmt.Sprintf("%s on %s, %d possible CPUs", kernel.Release(), machine.Arch.Name, machine.CPUs)},

@@ -26,7 +26,9 @@ type Sites struct {
 type siteKey struct {
 	name    string
 	address uint64
-	inside  bool // it is not the function's entry, though it may be its first instruction
+	// apart marks a second site at one instruction: an inlined copy at the start
+	// of its own function, or an entry that needs another hook for its return.
+	apart bool
 }
 
 // New returns the sites of a kernel. It reads nothing yet.

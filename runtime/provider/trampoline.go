@@ -1,8 +1,6 @@
 package provider
 
 import (
-	"errors"
-
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
 	"github.com/cilium/ebpf/btf"
@@ -45,11 +43,13 @@ func trampolineObstacle(fn function, proto *btf.FuncProto) string {
 	return ""
 }
 
-// loadTrial loads a program that does nothing, for fentry or fexit on a function.
-func (s *Sites) loadTrial(function string, at ebpf.AttachType) (*ebpf.Program, error) {
+// tryTrampoline loads a program that does nothing for a function's return, for
+// which the kernel has more rules than for its entry. Detaching waits out several
+// grace periods, so it attaches the program only if asked to.
+func (s *Sites) tryTrampoline(function string, attach bool) error {
 	const name = "gtr_trial"
 	spec := &ebpf.ProgramSpec{
-		Name: name, Type: ebpf.Tracing, AttachType: at, AttachTo: function, License: "GPL",
+		Name: name, Type: ebpf.Tracing, AttachType: ebpf.AttachTraceFExit, AttachTo: function, License: "GPL",
 		Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()},
 	}
 	// The library takes a cache of types only for a collection.
@@ -58,32 +58,15 @@ func (s *Sites) loadTrial(function string, at ebpf.AttachType) (*ebpf.Program, e
 		ebpf.CollectionOptions{Cache: s.kernel.BTFCache(), Programs: ebpf.ProgramOptions{LogDisabled: true}},
 	)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return loaded.Programs[name], nil
-}
-
-// takesTrampoline asks the kernel about one function. It has lists of those that
-// it denies, and more rules for fexit than for fentry.
-func (s *Sites) takesTrampoline(function string) bool {
-	prog, err := s.loadTrial(function, ebpf.AttachTraceFExit)
-	return err == nil && prog.Close() == nil
-}
-
-// tryTrampoline loads a program for a function that every kernel has. Detaching
-// waits out several grace periods, so it attaches only where there is doubt:
-// without ftrace's direct calls (arm64 before Linux 6.4), the load still succeeds.
-func (s *Sites) tryTrampoline() error {
-	prog, err := s.loadTrial("ksys_sync", ebpf.AttachTraceFEntry)
+	defer loaded.Close()
+	if !attach {
+		return nil
+	}
+	attached, err := link.AttachTracing(link.TracingOptions{Program: loaded.Programs[name]})
 	if err != nil {
 		return err
 	}
-	if s.means.kprobes() && s.declaration("", "register_ftrace_direct") != nil {
-		return prog.Close()
-	}
-	attached, err := link.AttachTracing(link.TracingOptions{Program: prog})
-	if err == nil {
-		err = attached.Close()
-	}
-	return errors.Join(err, prog.Close())
+	return attached.Close()
 }

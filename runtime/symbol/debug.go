@@ -82,6 +82,7 @@ type unit struct {
 	*dwarf.Entry
 	version uint64
 	bytes   []byte
+	ranges  func() [][2]uint64
 }
 
 func loadDebug(file *ELF, options DebugOptions) (*debugData, error) {
@@ -124,6 +125,10 @@ func (d *debugData) findUnits() error {
 			header = version5Header
 		}
 		if u.Entry = d.entry(dwarf.Offset(start + header)); u.Entry != nil {
+			u.ranges = sync.OnceValue(func() [][2]uint64 {
+				ranges, _ := d.Ranges(u.Entry)
+				return ranges
+			})
 			d.units = append(d.units, u)
 		}
 	}

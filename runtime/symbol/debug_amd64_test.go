@@ -160,7 +160,7 @@ func (s sample) checkTypes(t *testing.T) {
 }
 
 func TestEntryArgsAgreeWithGCC(t *testing.T) {
-	s := build(t, true, "-g")
+	s := build(t, true, "-g", "-fpatchable-function-entry=5")
 	var places []Place
 	for _, name := range []string{"many", "pairs", "large"} {
 		address := s.addresses[name]

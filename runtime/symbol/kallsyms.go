@@ -9,7 +9,6 @@ import (
 	"sort"
 	"strconv"
 	"strings"
-	"sync"
 )
 
 // A Symbol is one line of /proc/kallsyms.
@@ -29,7 +28,6 @@ func (s Symbol) IsCode() bool {
 // concurrent use.
 type Kallsyms struct {
 	symbols []Symbol // by address; aliases keep the kernel's order, best name first
-	byName  func() map[string][]int32
 }
 
 // maxLastSize bounds the last symbol of the kernel or of a module, which no
@@ -52,13 +50,7 @@ func ParseKallsyms(text string) (*Kallsyms, error) {
 		}
 	}
 	slices.SortStableFunc(symbols, func(a, b Symbol) int { return cmp.Compare(a.Address, b.Address) })
-	return &Kallsyms{symbols: symbols, byName: sync.OnceValue(func() map[string][]int32 {
-		index := make(map[string][]int32, len(symbols))
-		for i, s := range symbols {
-			index[s.Name] = append(index[s.Name], int32(i))
-		}
-		return index
-	})}, nil
+	return &Kallsyms{symbols}, nil
 }
 
 // All returns every symbol, by address. The caller must not change the slice.
@@ -74,8 +66,11 @@ func (k *Kallsyms) Hidden() bool {
 // Named returns the symbols with a name, by address.
 func (k *Kallsyms) Named(name string) []Symbol {
 	var found []Symbol
-	for _, i := range k.byName()[name] {
-		found = append(found, k.symbols[i])
+	// Too few names are asked for to repay the making of an index.
+	for i := range k.symbols {
+		if k.symbols[i].Name == name {
+			found = append(found, k.symbols[i])
+		}
 	}
 	return found
 }

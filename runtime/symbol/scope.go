@@ -31,6 +31,10 @@ func isCall(e *dwarf.Entry) bool {
 // any instruction that is its own.
 func (d *debugData) covers(e *dwarf.Entry, pc uint64) bool {
 	ranges, _ := d.Ranges(e)
+	return inRanges(ranges, pc)
+}
+
+func inRanges(ranges [][2]uint64, pc uint64) bool {
 	return slices.ContainsFunc(ranges, func(r [2]uint64) bool { return r[0] <= pc && pc < r[1] || r[0] == pc })
 }
 
@@ -80,13 +84,16 @@ func (d *Debug) scopeAt(address uint64) (scope, bool) {
 	if err != nil {
 		return scope{}, false
 	}
-	pc := address - data.bias
-	for _, u := range data.units {
-		if !data.covers(u.Entry, pc) {
-			continue
-		}
-		if scopes := data.scopesAt(u, pc); len(scopes) > 0 {
-			return scopes[0], true
+	// A function's DWARF may start after the no-ops that are there for patching.
+	const maxPatchArea = 16
+	for pc := address - data.bias; pc <= address-data.bias+maxPatchArea; pc++ {
+		for _, u := range data.units {
+			if !inRanges(u.ranges(), pc) {
+				continue
+			}
+			if scopes := data.scopesAt(u, pc); len(scopes) > 0 {
+				return scopes[0], true
+			}
 		}
 	}
 	return scope{}, false

@@ -67,7 +67,7 @@ func assemble(unit *lower.Unit, programs []support.Program) (*object.Object, err
 		}
 		obj.Programs = append(obj.Programs, &object.Program{
 			Name: name, Instructions: code.Instructions, Sources: code.Sources,
-			Points: program.Points, RawTracepoint: program.RawTracepoint,
+			Points: program.Points, RawTracepoint: program.RawTracepoint, Paired: program.Paired,
 		})
 	}
 	return obj, nil

@@ -7,6 +7,7 @@ import (
 
 // A Sample is what one call of sample() asked for. Samples compare by pointer.
 type Sample struct {
+	Number int // counts the script's calls from 0
 	Stacks bool
 }
 

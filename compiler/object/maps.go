@@ -41,6 +41,11 @@ const (
 	Rings
 	// Samples holds a BPF-output perf event for each CPU.
 	Samples
+	// CodeNumbers and the next three serve user stacks; frames.go describes them.
+	CodeNumbers
+	CodeSightings
+	CodeState
+	UnwindTables
 	// StateMap is a script's state. A map() is a hash, and a shared{} one mapped
 	// value. An aggregation is an array of maps whose index 0 holds the current
 	// generation, made from Inner. Storing another generation there also waits

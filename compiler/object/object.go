@@ -46,6 +46,9 @@ type Program struct {
 	// gtr's own has none, and goes to RawTracepoint instead.
 	Points        []Point
 	RawTracepoint string
+	// Paired says that it runs only at the returns of calls whose entries are kept,
+	// so a firing that the kernel misses is counted as Unpaired already.
+	Paired bool
 }
 
 // A Point is a site, and the attach cookie by which the program knows it.

@@ -21,6 +21,9 @@ const (
 	HeaderSize   = 32
 )
 
+// CommSize is the size of a command name and the NULs after it.
+const CommSize = 16
+
 // A RecordKind says what the host does with a record.
 type RecordKind uint8
 

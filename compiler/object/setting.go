@@ -12,6 +12,9 @@ type Setting struct {
 	// two. Programs wake the reader only as a ring passes a quarter full, so it
 	// must look at intervals too.
 	Rings, RingSize int
+	// Comms puts the task's command name, in CommSize bytes, after the body of each
+	// EventRecord and SpanRecord.
+	Comms bool
 }
 
 // A Scope says in which tasks probes fire.

@@ -16,8 +16,9 @@ type Arch struct {
 	CallArgs   []int64 // the integer arguments of a C function
 	CallResult int64
 	// CallResultHigh has the second word of a result of 9 to 16 bytes.
-	CallResultHigh int64
-	StackPointer   int64
+	CallResultHigh     int64
+	StackPointer       int64
+	InstructionPointer int64
 	// Goroutine is where Go code keeps its g.
 	Goroutine int64
 	// ReturnAddressSize is what a call pushes, and so how far the stack pointer
@@ -62,20 +63,21 @@ func amd64() *Arch {
 		dwarf = append(dwarf, r[name])
 	}
 	return &Arch{
-		Name:              "amd64",
-		DwarfRegisters:    dwarf,
-		Registers:         r,
-		CallArgs:          []int64{r["di"], r["si"], r["dx"], r["cx"], r["r8"], r["r9"]},
-		CallResult:        r["ax"],
-		CallResultHigh:    r["dx"],
-		Goroutine:         r["r14"],
-		StackPointer:      r["sp"],
-		ReturnAddressSize: 8,
-		SyscallArgs:       []int64{r["di"], r["si"], r["dx"], r["r10"], r["r8"], r["r9"]},
-		SyscallNumber:     r["orig_ax"],
-		CompatField:       "status",
-		CompatMask:        0x2, // TS_COMPAT
-		ExecNumbers:       []int{59, 322, 11},
+		Name:               "amd64",
+		DwarfRegisters:     dwarf,
+		Registers:          r,
+		CallArgs:           []int64{r["di"], r["si"], r["dx"], r["cx"], r["r8"], r["r9"]},
+		CallResult:         r["ax"],
+		CallResultHigh:     r["dx"],
+		Goroutine:          r["r14"],
+		InstructionPointer: r["ip"],
+		StackPointer:       r["sp"],
+		ReturnAddressSize:  8,
+		SyscallArgs:        []int64{r["di"], r["si"], r["dx"], r["r10"], r["r8"], r["r9"]},
+		SyscallNumber:      r["orig_ax"],
+		CompatField:        "status",
+		CompatMask:         0x2, // TS_COMPAT
+		ExecNumbers:        []int{59, 322, 11},
 	}
 }
 
@@ -88,18 +90,19 @@ func arm64() *Arch {
 		dwarf = append(dwarf, i*8)
 	}
 	return &Arch{
-		Name:           "arm64",
-		DwarfRegisters: append(dwarf, r["sp"]),
-		Registers:      r,
-		CallArgs:       []int64{r["x0"], r["x1"], r["x2"], r["x3"], r["x4"], r["x5"], r["x6"], r["x7"]},
-		CallResult:     r["x0"],
-		CallResultHigh: r["x1"],
-		Goroutine:      r["x28"],
-		StackPointer:   r["sp"],
-		SyscallArgs:    []int64{origX0, r["x1"], r["x2"], r["x3"], r["x4"], r["x5"]},
-		SyscallNumber:  syscallNo,
-		CompatField:    "flags",
-		CompatMask:     1 << 22, // _TIF_32BIT
-		ExecNumbers:    []int{221, 281, 11},
+		Name:               "arm64",
+		DwarfRegisters:     append(dwarf, r["sp"]),
+		Registers:          r,
+		CallArgs:           []int64{r["x0"], r["x1"], r["x2"], r["x3"], r["x4"], r["x5"], r["x6"], r["x7"]},
+		CallResult:         r["x0"],
+		CallResultHigh:     r["x1"],
+		Goroutine:          r["x28"],
+		InstructionPointer: r["pc"],
+		StackPointer:       r["sp"],
+		SyscallArgs:        []int64{origX0, r["x1"], r["x2"], r["x3"], r["x4"], r["x5"]},
+		SyscallNumber:      syscallNo,
+		CompatField:        "flags",
+		CompatMask:         1 << 22, // _TIF_32BIT
+		ExecNumbers:        []int{221, 281, 11},
 	}
 }

@@ -33,12 +33,7 @@ func (p *Program) EmitSpan(record *object.Record, ns *ssa.Value) {
 	p.emit(record, v)
 }
 
-func (p *Program) emit(record *object.Record, fields value) {
-	size := int64(object.HeaderSize + record.Type.Size())
-	full, done := p.NewBlock(), p.NewBlock()
-	ring := p.LookupMap(p.Map(p.rings()), p.Immediate(ssa.OpUMod, p.cpu(), int64(p.Rings)), full)
-	to := p.Find(ssa.MapValue, asm.FnRingbufReserve, []*ssa.Value{ring, p.Const(size), p.Const(0)}, full)
-
+func (p *Program) write(to *ssa.Value, record *object.Record, fields value) {
 	p.Store(to, object.HeaderTime, 8, p.Now())
 	p.Store(to, object.HeaderBatch, 4, p.Const(int64(p.batch)))
 	p.Store(to, object.HeaderRecord, 4, p.Const(int64(indexIn(p.records, record, &p.Object.Records))))
@@ -47,6 +42,39 @@ func (p *Program) emit(record *object.Record, fields value) {
 	p.Store(to, object.HeaderTID, 4, p.TID())
 	p.Store(to, object.HeaderPID, 4, p.PID())
 	p.store(spot{to, object.HeaderSize}, record.Type, fields)
+}
+
+func (p *Program) countFullBuffer() {
+	p.Count(p.loss(object.Events, "the buffer was full", "make it larger with --buffer, filter in the probe, or count in place of printing"))
+}
+
+// emitSample sends a record as a perf sample's raw data.
+func (p *Program) emitSample(record *object.Record, fields value) {
+	size := object.HeaderSize + record.Type.Size()
+	slot := p.NewSlot(size)
+	p.write(slot, record, fields)
+	events := p.mapFor(mapKey{role: object.Samples}, func() *object.Map { return p.perfEvents("samples") })
+	status := p.Call(asm.FnPerfEventOutput, p.Context(), p.Map(events), p.Const(currentCPU), slot, p.Const(int64(size)))
+	p.If(p.Extend(status, 32, false), p.countFullBuffer)
+}
+
+func (p *Program) emit(record *object.Record, fields value) {
+	if record.Kind == object.SampleRecord {
+		p.emitSample(record, fields)
+		return
+	}
+	size := int64(object.HeaderSize + record.Type.Size())
+	withComm := p.Comms && (record.Kind == object.EventRecord || record.Kind == object.SpanRecord)
+	if withComm {
+		size += object.CommSize
+	}
+	full, done := p.NewBlock(), p.NewBlock()
+	ring := p.LookupMap(p.Map(p.rings()), p.Immediate(ssa.OpUMod, p.cpu(), int64(p.Rings)), full)
+	to := p.Find(ssa.MapValue, asm.FnRingbufReserve, []*ssa.Value{ring, p.Const(size), p.Const(0)}, full)
+	p.write(to, record, fields)
+	if withComm {
+		p.writeComm(spot{to, int(size) - object.CommSize})
+	}
 
 	// A wake-up costs more than the record. Send one as the ring passes a quarter full.
 	past := p.Immediate(ssa.OpSub, p.Call(asm.FnRingbufQuery, ring, p.Const(availableData)), int64(p.RingSize/4))
@@ -55,7 +83,7 @@ func (p *Program) emit(record *object.Record, fields value) {
 	p.Jump(done)
 
 	p.Start(full)
-	p.Count(p.loss(object.Events, "the buffer was full", "make it larger with --buffer, filter in the probe, or count in place of printing"))
+	p.countFullBuffer()
 	p.Start(done)
 }
 

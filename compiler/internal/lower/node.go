@@ -5,8 +5,10 @@ import (
 
 	"github.com/cilium/ebpf/asm"
 
+	"gtr/compiler/capture"
 	"gtr/compiler/internal/sema"
 	"gtr/compiler/internal/ssa"
+	"gtr/compiler/target"
 	"gtr/compiler/types"
 )
 
@@ -53,7 +55,7 @@ func (f *function) node(n *sema.Node) value {
 		return f.arithmetic(n)
 	case op <= sema.OpAddress4:
 		return f.stringOp(n)
-	case op <= sema.OpPath:
+	case op <= sema.OpRawRecord:
 		return f.read(n)
 	case op == sema.OpSaved:
 		return f.as(n.Type, f.view(spot{f.call.Saved, 0}, f.call.SavedType))
@@ -62,7 +64,18 @@ func (f *function) node(n *sema.Node) value {
 	case op == sema.OpTraced:
 		return f.boolean(f.traced(f.arg(n, 0)))
 	case op == sema.OpKernelStack:
-		return f.kernelStack(n)
+		if n.Int == 0 && (n.Ranges != nil || f.Hook == target.Trampoline) {
+			return f.stackFromSite(n.Type, n.Ranges)
+		}
+		return f.kernelStack(n.Type, n.Int == 1)
+	case op == sema.OpUserStack:
+		return f.userStack(n.Type, n.Int == 1)
+	case op == sema.OpFrame:
+		return f.wordValue(n.Type, f.userFrame(f.word(n, 0)))
+	case op == sema.OpWithin:
+		return f.boolean(f.within(f.word(n, 0), n.Ranges))
+	case op == sema.OpCounter:
+		return f.readCounter(n.Type, n.Const.(*capture.Counter))
 	case op == sema.OpTableGet:
 		return f.tableGet(n)
 	case op < sema.OpGet:

@@ -15,6 +15,8 @@ type Program struct {
 	*ssa.Builder
 	*Unit
 	Hook target.Hook
+	// Code is that of the sites, if they are in user code.
+	Code target.CodeInfo
 	// Site gives the id of the site for which code is being built.
 	Site func() *ssa.Value
 
@@ -93,9 +95,12 @@ func (p *Program) SiteWord(n *sema.Node) *ssa.Value {
 	case target.InSyscallRegs:
 		return p.SyscallRegister(loc.Offset, n.Size)
 	case target.Indirect:
-		return p.Peek(ssa.EitherSpace, p.ContextWord(loc.Register), loc.Offset, n.Size)
+		if p.Hook.InUserCode() {
+			return p.Peek(ssa.UserSpace, p.sum(loc), 0, n.Size)
+		}
+		return p.Peek(ssa.KernelSpace, p.sum(loc), 0, n.Size)
 	case target.Sum:
-		return p.Immediate(ssa.OpAdd, p.ContextWord(loc.Register), loc.Offset)
+		return p.sum(loc)
 	case target.Constant:
 		return p.Const(loc.Offset)
 	}
@@ -113,6 +118,11 @@ func (p *Program) SiteWord(n *sema.Node) *ssa.Value {
 		word = p.fromTrampoline(asm.FnGetFuncArg, p.Const(aligned/8))
 	}
 	return p.Extend(p.Immediate(ssa.OpShr, word, 8*(n.Loc.Offset-aligned)), 8*n.Size, false)
+}
+
+func (p *Program) sum(loc target.Location) *ssa.Value {
+	scaled := p.Immediate(ssa.OpMul, p.ContextWord(loc.Index), loc.Scale)
+	return p.Immediate(ssa.OpAdd, p.Binary(ssa.OpAdd, p.ContextWord(loc.Register), scaled), loc.Offset)
 }
 
 // fromTrampoline reads by a helper, since the verifier lets only some types of

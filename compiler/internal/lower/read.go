@@ -33,6 +33,8 @@ func (f *function) read(n *sema.Node) value {
 		return f.readBytes(t, space, address, f.Const(int64(t.Cap)))
 	case sema.OpReadBuffer:
 		return f.readBuffer(t, space, address, f.word(n, 1))
+	case sema.OpRawRecord:
+		return f.rawRecord(t, n.Int, f.word(n, 0))
 	case sema.OpArgv:
 		return f.argv(t, space, address)
 	}
@@ -97,6 +99,14 @@ func (p *Program) readBuffer(t types.Type, space ssa.Space, address, wanted *ssa
 	return p.presentIf(p.Binary(ssa.OpAnd, ok, p.Binary(ssa.OpLe, p.Const(0), wanted)), v)
 }
 
+// rawRecord copies a tracepoint's record. Its first word is not yet what perf
+// will see there: the event's id, and the kernel's own id of the thread.
+func (p *Program) rawRecord(t types.Type, id int64, length *ssa.Value) value {
+	v := p.as(t, p.readBuffer(t.OrNil(), ssa.KernelSpace, p.Address(p.Context()), length))
+	p.Store(v.data, 0, types.WordSize, p.Immediate(ssa.OpOr, p.Immediate(ssa.OpShl, p.Query(asm.FnGetCurrentPidTgid), 32), id))
+	return v
+}
+
 // A gathering is a string that a loop builds. Its length is -1 once a read has failed.
 type gathering struct {
 	*Program
@@ -145,16 +155,4 @@ func (p *Program) argv(t types.Type, space ssa.Space, array *ssa.Value) value {
 	v := p.trimmed(t, slot, p.notNegative(length), ok)
 	p.countLost(v, array)
 	return v
-}
-
-func (f *function) kernelStack(n *sema.Node) value {
-	t, slot := n.Type, f.NewSlot(n.Type.Cap)
-	size := f.Const(int64(t.Cap))
-	// The helper zeroes what it does not fill.
-	status := f.Call(asm.FnGetStack, f.Context(), slot, size, f.Const(0))
-	cut := f.Keep(f.Const(n.Int), f.Binary(ssa.OpEq, status, size))
-	f.If(f.Binary(ssa.OpOr, f.sign(status), cut), func() {
-		f.Count(f.loss(object.Stacks, "the kernel could not walk the stack to its end", ""))
-	})
-	return f.buffer(t, slot, f.notNegative(status), cut)
 }

@@ -9,6 +9,7 @@ import (
 
 	"gtr/compiler/internal/sema"
 	"gtr/compiler/internal/ssa"
+	"gtr/compiler/object"
 	"gtr/compiler/target"
 	"gtr/compiler/types"
 	"gtr/dsl/diag"
@@ -132,15 +133,19 @@ func (p *Program) ThreadID(task *ssa.Value) *ssa.Value {
 	return done.Params[0]
 }
 
+func (p *Program) writeComm(to spot) {
+	p.zero(to, object.CommSize) // on 6.1 the helper does not pad
+	p.Call(asm.FnGetCurrentComm, p.pointer(to), p.Const(object.CommSize))
+}
+
 func (f *function) comm(n *sema.Node) value {
 	t := n.Type
 	if len(n.Args) > 0 {
 		offset, _ := f.layout("task_struct", "comm")
 		return f.readChars(t, ssa.KernelSpace, f.Immediate(ssa.OpAdd, f.word(n, 0), offset))
 	}
-	// On 6.1 the helper does not pad.
-	v := f.buffer(t, f.Zeroed(t.Cap), f.Const(0), f.Const(0))
-	f.Call(asm.FnGetCurrentComm, v.data, f.Const(int64(t.Cap)))
+	v := f.buffer(t, f.NewSlot(t.Cap), f.Const(0), f.Const(0))
+	f.writeComm(spot{v.data, 0})
 	// The length is the number of bytes that are not zero: put a 1 in each, and
 	// let a multiplication add them up in the top byte.
 	const low7, ones = 0x7f7f7f7f7f7f7f7f, 0x0101010101010101

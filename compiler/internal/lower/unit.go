@@ -28,7 +28,9 @@ type Unit struct {
 
 	// UsesTraced says that a program asks whether another thread is in scope.
 	UsesTraced bool
-	err        error
+	// Tallies has the counters that programs read.
+	Tallies []Tally
+	err     error
 }
 
 // A mapKey names a map by its role, and then by its state or its contents.

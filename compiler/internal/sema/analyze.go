@@ -9,7 +9,6 @@ import (
 	"gtr/compiler/target"
 	"gtr/compiler/types"
 	"gtr/dsl/diag"
-	"gtr/dsl/syntax"
 )
 
 // A Result is a checked batch of probes.
@@ -24,6 +23,8 @@ type Result struct {
 type Checked struct {
 	Enter *Body // nil but for a span that has one
 	Func  *Body
+	// Saved is the type of what Enter returns.
+	Saved types.Type
 }
 
 // A batch is what the checkers of all functions share.
@@ -34,6 +35,8 @@ type batch struct {
 	shapes  map[*capture.State]*shape
 	inlines map[inlineKey]*capture.State
 	cTypes  cTypeCache
+	tables  map[tableView]*Table
+	ranges  map[string][]target.CodeRange // for within(), by pattern
 
 	round    int
 	grew     bool  // a shape grew in this round
@@ -48,7 +51,8 @@ type batch struct {
 func Analyze(kernel *target.Kernel, probes []*capture.Probe) (*Result, error) {
 	b := &batch{
 		kernel: kernel, probes: probes,
-		shapes: map[*capture.State]*shape{}, inlines: map[inlineKey]*capture.State{}, cTypes: cTypeCache{},
+		shapes: map[*capture.State]*shape{}, inlines: map[inlineKey]*capture.State{},
+		cTypes: cTypeCache{}, tables: map[tableView]*Table{}, ranges: map[string][]target.CodeRange{},
 	}
 	checked, err := b.settle()
 	for i := 0; i < len(b.states); i++ {
@@ -162,73 +166,4 @@ func (b *batch) checkProbe(probe *capture.Probe) []Checked {
 		}
 	}
 	return all
-}
-
-func (c *checker) checkSite() (checked Checked) {
-	params := []value{arguments{}}
-	var saved value = known{}
-	if enter := c.probe.Enter; enter != nil {
-		checked.Enter = c.function(enter, params, true)
-		t := checked.Enter.Result
-		if t.False = false; !t.IsEmpty() {
-			saved = &Node{Op: OpSaved, Type: t, lenient: true}
-		}
-	}
-	c.atReturn = c.probe.Span || c.site.Entry != nil
-	params = append(params, result{})
-	if c.probe.Span {
-		params = append(params, &Node{Op: OpElapsed, Type: types.Integer()}, saved)
-	}
-	checked.Func = c.function(c.probe.Func, params, false)
-	return checked
-}
-
-// result stands for ret until the function is seen to take it.
-type result struct{}
-
-func (result) abstract() {}
-
-func (c *checker) function(fn *capture.Function, params []value, keepsResult bool) *Body {
-	at := fn.Def.At
-	c.nodes, c.frame, c.unrolled, c.steps, c.suspects = nil, nil, 1, 0, nil
-	c.env, c.vouchedBy, c.mayFail = newEnv(), map[string]bool{}, map[*syntax.Variable]bool{}
-	c.abort, c.turnsLeft = &label{Label: &Label{}, forgets: true}, c.newCell("")
-	c.env.cells[c.turnsLeft] = knownInt(MaxTurns)
-
-	var args list
-	for i, param := range params {
-		if param == (result{}) {
-			if param = (known{}); usesParam(fn.Def, i) {
-				param = c.returnValue(at)
-			}
-		} else if n, isNode := param.(*Node); isNode {
-			c.add(n)
-		}
-		args.terms = append(args.terms, term{param, at})
-	}
-	body := &Body{}
-	c.path(func() {
-		results := c.inline(&frame{callee: known{Value: fn}, at: at, outer: fn}, fn.Def, args)
-		if keepsResult {
-			n := c.node(results.get(0, at))
-			body.Result = n.Type
-			c.apply(OpResult, types.Type{}, at, n)
-		}
-	})
-	c.place(c.abort, at)
-	c.failOnSuspects()
-	body.Nodes = c.nodes
-	return c.bodies.intern(prune(body))
-}
-
-func usesParam(def *syntax.Function, i int) (used bool) {
-	if i >= len(def.Params) {
-		return def.IsVararg
-	}
-	syntax.Walk(def, func(n syntax.Node) bool {
-		name, isName := n.(*syntax.Name)
-		used = used || isName && name.Var == def.Params[i]
-		return !used
-	})
-	return used
 }

@@ -56,6 +56,9 @@ func (c *checker) argument(key term, at diag.Span) value {
 		hint = "the result is the second parameter of a function at a return: function(args, ret)"
 	case len(names) == 0 && len(c.siteArgs()) > 0:
 		hint = "its arguments have no names here: use args[1], args[2] and so on"
+		if why := c.siteArgs()[0].WhyUntyped; why != "" {
+			hint += "; " + why
+		}
 	case hint == "" && len(names) > 0:
 		hint = fmt.Sprintf("gtr list -v %s shows its arguments", c.site.Name)
 	}
@@ -113,10 +116,12 @@ func (c *checker) readArg(arg target.Arg, op Op, at diag.Span) value {
 	place := cPlace{op: op, loc: arg.Loc, user: arg.User}
 	_, isScalar := types.ScalarOf(arg.Type)
 	switch {
-	case arg.Loc.Kind == target.Unavailable && c.catch != nil:
-		c.faultIf(term{knownBool(true), at}, true, "")
 	case arg.Loc.Kind == target.Unavailable:
-		c.fail(at, fmt.Sprintf("try(%s) gives nil there", shortText(term{at: at})), "%s cannot be read here: %s", quote(at), arg.Loc.Reason)
+		c.unavailable(arg.Loc.Reason, at)
+	case arg.Loc.Kind == target.IsUserAddress:
+		return c.test(OpLessEqual, at, intNode(0), c.contextWord(arg.Loc.Offset, at))
+	case arg.Loc.Kind == target.PerfRaw:
+		return c.perfRaw(at)
 	case arg.Type == nil:
 		word := c.unit(place, 0, types.WordSize, at)
 		word.untyped = true
@@ -127,104 +132,6 @@ func (c *checker) readArg(arg target.Arg, op Op, at diag.Span) value {
 		place = cPlace{address: c.word(OpContext, at), offset: arg.Loc.Offset}
 	}
 	return c.load(place, arg.Type, at)
-}
-
-// dynamicField reads a __data_loc or __rel_loc field.
-func (c *checker) dynamicField(arg target.Arg, at diag.Span) value {
-	start, length := c.dynamicExtent(arg, at)
-	place := cPlace{address: c.word(OpAdd, at, c.word(OpContext, at), start)}
-	read := &Node{Type: types.Text(DefaultString).OrNil(), At: at, Args: []*Node{place.address}}
-	array, _ := btf.UnderlyingType(arg.Type).(*btf.Array)
-	switch {
-	case array == nil || types.ByteClassOf(array.Type) == types.NotBytes:
-		return c.load(place, arg.Type, at)
-	case types.ByteClassOf(array.Type) == types.Chars:
-		read.Op = OpReadString
-	default:
-		read.Op, read.Args = OpReadBuffer, append(read.Args, length)
-	}
-	c.env.facts[read] = read.Type.NotNil() // the record can always be read
-	return c.add(read)
-}
-
-func (c *checker) dynamicExtent(arg target.Arg, at diag.Span) (start, length *Node) {
-	const size = 4
-	word := c.unit(cPlace{op: OpArgument, loc: target.Location{Offset: arg.Loc.Offset}}, 0, size, at)
-	start = c.word(OpAnd, at, word, intNode(0xffff))
-	if arg.Loc.Kind == target.RelLoc {
-		start = c.word(OpAdd, at, start, intNode(arg.Loc.Offset+size))
-	}
-	return start, c.word(OpShiftRight, at, word, intNode(16))
-}
-
-// rawRecord is a tracepoint's record as bytes, up to the end of its last field.
-func (c *checker) rawRecord(at diag.Span) value {
-	fixed, room, end := int64(0), 0, intNode(0)
-	for _, arg := range c.siteArgs() {
-		size, _ := btf.Sizeof(arg.Type)
-		if arg.Loc.Kind == target.DataLoc || arg.Loc.Kind == target.RelLoc {
-			start, length := c.dynamicExtent(arg, at)
-			size, room, end = 4, room+DefaultString, c.word(OpMax, at, end, c.word(OpAdd, at, start, length))
-		}
-		fixed = max(fixed, arg.Loc.Offset+int64(size))
-	}
-	t := types.Text(min(int(fixed)+room, types.MaxString))
-	read := c.apply(OpReadBuffer, t.OrNil(), at, c.word(OpContext, at), c.word(OpMax, at, end, intNode(fixed)))
-	c.env.facts[read] = t
-	return read
-}
-
-// A shownArg is an argument as print(args) and emit(args) have it.
-type shownArg struct {
-	target.Arg
-	key  types.Key
-	node *Node
-}
-
-// allArgs reads each argument that is one value.
-func (c *checker) allArgs(at diag.Span) (all []shownArg) {
-	for i, arg := range c.numberedArgs() {
-		if arg.Loc.Kind == target.Unavailable {
-			continue
-		}
-		key := types.Key{Name: arg.Name}
-		if arg.Name == "" {
-			key.Index = i + 1
-		}
-		if n := c.wholeValue(c.readArg(arg, OpArgument, at), at); n != nil {
-			all = append(all, shownArg{arg, key, n})
-		}
-	}
-	return all
-}
-
-// wholeValue turns a struct that is passed by value, or a tracepoint's short
-// array, into a record. It returns nil for what cannot be read.
-func (c *checker) wholeValue(v value, at diag.Span) *Node {
-	const longestArray = 16
-	whole := &Node{Op: OpRecord, Type: types.Type{Kind: types.Record}}
-	add := func(key types.Key, part value) {
-		if n := c.wholeValue(part, at); n != nil {
-			whole.addField(key, n)
-		}
-	}
-	switch v := v.(type) {
-	case inRegisters:
-		for _, m := range types.Members(v.typ) {
-			add(types.Key{Name: m.Name}, c.member(v.place, v.typ, term{knownString(m.Name), at}, at))
-		}
-		return whole
-	case *Node:
-		array, isArray := btf.UnderlyingType(v.Type.Target).(*btf.Array)
-		if !isArray || v.Type.Nil || array.Nelems == 0 || array.Nelems > longestArray {
-			return c.node(term{v, at})
-		}
-		for i := range int(array.Nelems) {
-			add(types.Key{Index: i + 1}, c.dereference(term{v, at}, term{knownInt(int64(i)), at}, at))
-		}
-		return whole
-	}
-	return nil
 }
 
 func (c *checker) register(call *builtinCall) value {

@@ -174,6 +174,9 @@ func (c *checker) length(t term, at diag.Span) value {
 	typ := c.runTimeType(t)
 	table, isTable := constantOf[*capture.Table](t.value)
 	_, isRecord := t.value.(*record)
+	if slice, isSlice := t.value.(goSlice); isSlice {
+		return slice.length
+	}
 	switch {
 	case isTable && metamethod(table, "__len") != nil:
 		return c.invoke(term{known{Value: metamethod(table, "__len")}, at}, list{terms: []term{t}}, at, nil).get(0, at).value

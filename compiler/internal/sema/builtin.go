@@ -6,6 +6,7 @@ import (
 
 	"gtr/compiler/builtin"
 	"gtr/compiler/capture"
+	"gtr/compiler/object"
 	"gtr/compiler/types"
 	"gtr/dsl/diag"
 	"gtr/dsl/syntax"
@@ -154,20 +155,19 @@ func (c *checker) effectBuiltin(call *builtinCall) {
 }
 
 func (c *checker) contextBuiltin(call *builtinCall) value {
-	const longestComm, deepestStack = 16, 127
 	switch call.name {
 	case "pid", "tid", "ppid", "uid", "gid", "cgroup":
 		op := map[string]Op{"pid": OpPID, "tid": OpTID, "ppid": OpPPID, "uid": OpUID, "gid": OpGID, "cgroup": OpCgroup}[call.name]
 		return c.word(op, call.at, c.taskArg(call)...)
 	case "comm":
-		return c.apply(OpComm, types.Text(longestComm), call.at, c.taskArg(call)...)
+		return c.apply(OpComm, types.Text(object.CommSize), call.at, c.taskArg(call)...)
 	case "traced":
 		if c.runTimeType(call.arg(0)).Kind == types.Int {
 			return c.test(OpTraced, call.at, call.intArg(0))
 		}
 		return c.test(OpTraced, call.at, c.taskArg(call)...)
 	case "task":
-		return c.apply(OpTask, types.Type{Kind: types.Pointer, Target: c.cType("struct task_struct", call.at)}, call.at)
+		return c.apply(OpTask, c.kernelPointer("struct task_struct", call.at), call.at)
 	case "cpu", "now", "random":
 		return c.word(map[string]Op{"cpu": OpCPU, "now": OpNow, "random": OpRandom}[call.name], call.at)
 	case "site":
@@ -179,11 +179,11 @@ func (c *checker) contextBuiltin(call *builtinCall) value {
 	case "reg":
 		return c.register(call)
 	case "kstack":
-		stack := &Node{Op: OpKernelStack, At: call.at, Type: types.Type{Kind: types.Stack, Cap: types.WordSize * call.limit(0, deepestStack, deepestStack)}}
-		if len(call.args.terms) == 0 {
-			stack.Int = 1 // the script asked for all of it
-		}
-		return c.add(stack)
+		return c.kernelStack(call)
+	case "ustack":
+		return c.stack(OpUserStack, call.limit(0, deepestStack, deepestStack), len(call.args.terms) == 0, call.at)
+	case "within":
+		return c.within(call)
 	}
 	return nil
 }

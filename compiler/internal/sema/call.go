@@ -42,6 +42,9 @@ func (c *checker) call(e *syntax.Call) list {
 		method(c.exprs(e.Args), e.At)
 		return list{}
 	}
+	if counter, isCounter := constantOf[*capture.Counter](object.value); isCounter {
+		return single(c.readCounter(counter, e), e.At)
+	}
 	callee := term{c.index(object, name, e.At), name.at}
 	args := c.exprs(e.Args)
 	args.terms = slices.Insert(args.terms, 0, object)
@@ -58,8 +61,9 @@ func (c *checker) callee(e syntax.Expr) term {
 	key := c.expr(index.Key)
 	name, isName := constantOf[capture.String](key.value)
 	_, isEvent := constantOf[*capture.Event](object.value)
-	if isEvent && name == "emit" || name == "add" && isAggregation(object.value) {
-		c.fail(key.at, fmt.Sprintf("write %s:%s", shortText(object), name), "'%s' is a method, and is called with a colon", name)
+	_, isCounter := constantOf[*capture.Counter](object.value)
+	if isEvent && name == "emit" || isCounter && name == "read" || name == "add" && isAggregation(object.value) {
+		c.fail(key.at, fmt.Sprintf("write %s:%s", shortText(object.at), name), "'%s' is a method, and is called with a colon", name)
 	}
 	callee := term{c.index(object, key, index.At), index.At}
 	if table, isTable := constantOf[*capture.Table](object.value); isTable && isName && callee.value == (known{}) {
@@ -117,7 +121,7 @@ func (c *checker) invoke(callee term, args list, at diag.Span, written *syntax.C
 	}
 	hint := ""
 	if isAggregation(callee.value) {
-		hint = fmt.Sprintf("write %s:add(...)", shortText(callee))
+		hint = fmt.Sprintf("write %s:add(...)", shortText(callee.at))
 	} else if callee.value == (known{}) {
 		hint = "a probe sees only what was defined before probe() was called"
 	}

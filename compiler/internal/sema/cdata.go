@@ -14,28 +14,6 @@ import (
 // DefaultString is how many bytes of a string are read unless told.
 const DefaultString = 256
 
-// A cPlace is where C data is: in memory, or else where the site has it.
-type cPlace struct {
-	address *Node // not nil at run time
-	space   Space
-	op      Op // OpArgument or OpSiteWord
-	loc     target.Location
-
-	offset int64
-	user   bool // the pointers that it holds are user addresses
-}
-
-// inRegisters is a struct or union that was passed by value.
-type inRegisters struct {
-	place cPlace
-	typ   btf.Type
-}
-
-func (p cPlace) plus(offset int64) cPlace {
-	p.offset += offset
-	return p
-}
-
 func (c *checker) pointee(pointer term) cPlace {
 	address, space := c.address(pointer, "what is read through")
 	c.checkReadable(space, pointer.at)
@@ -59,9 +37,9 @@ func (c *checker) dereference(pointer, key term, at diag.Span) value {
 	_, isName := constantOf[capture.String](key.value)
 	switch underlying := btf.UnderlyingType(typ).(type) {
 	case *btf.Void:
-		c.fail(pointer.at, fmt.Sprintf(`give it a type: cast("struct name *", %s)`, shortText(pointer)), "%s is a void *, and cannot be read through", quote(pointer.at))
+		c.fail(pointer.at, fmt.Sprintf(`give it a type: cast("struct name *", %s)`, shortText(pointer.at)), "%s is a void *, and cannot be read through", quote(pointer.at))
 	case *btf.Fwd:
-		c.fail(pointer.at, "its module may not be loaded", "the kernel does not describe %s", types.CName(typ))
+		c.fail(pointer.at, "its module may not be loaded, or its file may have no debug information", "the fields of %s are not known", types.CName(typ))
 	case *btf.Array:
 		if !isName {
 			return c.element(place, underlying.Type, underlying.Nelems, key, at)
@@ -113,7 +91,7 @@ func (c *checker) element(place cPlace, typ btf.Type, length uint32, key term, a
 		c.fail(key.at, "C arrays index from 0", "index %d is outside an array of %d", i, length)
 	}
 	if length > 0 {
-		c.faultIf(term{c.test(OpUnsignedLess, at, index, intNode(int64(length))), at}, false, "the index was out of range")
+		c.faultIf(term{c.test(OpUnsignedLess, at, index, intNode(int64(length))), at}, false, outOfRange)
 	}
 	place.address = c.word(OpAdd, at, place.address, c.word(OpMul, at, index, intNode(size)))
 	return c.load(place, typ, at)
@@ -129,11 +107,15 @@ func (c *checker) sizeOf(typ btf.Type, at diag.Span) int {
 
 // load gives the value of C data. That of a struct or an array is a pointer to it.
 func (c *checker) load(place cPlace, typ btf.Type, at diag.Span) value {
+	place = c.inMemory(place, at)
 	if scalar, ok := types.ScalarOf(typ); ok {
 		return c.typedWord(c.bits(place, 0, 8*scalar.Size, scalar.Signed, at), typ, place.user, at)
 	}
 	switch underlying := btf.UnderlyingType(typ).(type) {
 	case *btf.Struct, *btf.Union:
+		if v := c.goValue(place, typ, at); v != nil {
+			return v
+		}
 		if place.address == nil {
 			return inRegisters{place, typ}
 		}
@@ -168,6 +150,8 @@ func (c *checker) byteArray(place cPlace, class types.ByteClass, length int, at 
 	c.faultIf(term{c.add(n), at}, false, unreadable(at))
 	return n
 }
+
+const outOfRange = "the index was out of range"
 
 func unreadable(at diag.Span) string { return quote(at) + " could not be read" }
 
@@ -212,26 +196,4 @@ func (c *checker) extend(word *Node, width int, signed bool, at diag.Span) *Node
 		return c.add(&Node{Op: OpSignExtend, Type: types.Integer(), At: at, Args: []*Node{word}, Size: width})
 	}
 	return c.word(OpAnd, at, word, intNode(int64(^uint64(0)>>(64-width))))
-}
-
-// unit reads an aligned integer. The offset includes the place's own.
-func (c *checker) unit(place cPlace, offset int64, size int, at diag.Span) *Node {
-	n := &Node{Op: place.op, Type: types.Integer(), At: at, Size: size, Loc: place.loc}
-	switch {
-	case place.address != nil:
-		n.Op, n.Args, n.Int, n.Space = OpPeek, []*Node{place.address}, offset, place.space
-		c.add(n)
-		c.faultOn(c.test(OpFailed, at, n), unreadable(at))
-		return n
-	case place.loc.Kind == target.Sum || place.loc.Kind == target.Constant:
-		n.Size = types.WordSize
-		return c.word(OpShiftRight, at, c.add(n), intNode(8*offset))
-	case place.loc.Kind == target.RegisterPair && offset >= types.WordSize:
-		n.Loc = target.Location{Kind: target.InContext, Offset: place.loc.Register + offset - types.WordSize}
-	case place.loc.Kind == target.RegisterPair:
-		n.Loc = target.Location{Kind: target.InContext, Offset: place.loc.Offset + offset}
-	default:
-		n.Loc.Offset += offset
-	}
-	return c.add(n)
 }

@@ -61,9 +61,9 @@ func (c *checker) comparable(t, other term) term {
 	n, isInt := constantOf[capture.Int](t.value)
 	switch {
 	case otherKind == types.Pointer && isInt && n == 0:
-		c.fail(t.at, fmt.Sprintf("a NULL pointer is nil: write %s == nil", shortText(other)), "a pointer is never 0")
+		c.fail(t.at, fmt.Sprintf("a NULL pointer is nil: write %s == nil", shortText(other.at)), "a pointer is never 0")
 	case otherKind == types.Pointer && kind == types.String:
-		c.fail(other.at, fmt.Sprintf("read the string that it points to with str(%s)", shortText(other)), "a pointer never equals a string")
+		c.fail(other.at, fmt.Sprintf("read the string that it points to with str(%s)", shortText(other.at)), "a pointer never equals a string")
 	case otherKind == types.Symbol && kind == types.String:
 		c.fail(other.at, `compare addresses, as in addr == kaddr("name"), or compare the name in host code`,
 			"a symbol never equals a string: its name is known only on the host")
@@ -82,7 +82,7 @@ func (c *checker) comparable(t, other term) term {
 // needSign refuses a register of unknown type.
 func (c *checker) needSign(t term) {
 	if n, isNode := t.value.(*Node); isNode && n.untyped {
-		c.fail(t.at, fmt.Sprintf(`say what it is, as in cast("int", %s) or cast("long", %[1]s)`, shortText(t)),
+		c.fail(t.at, fmt.Sprintf(`say what it is, as in cast("int", %s) or cast("long", %[1]s)`, shortText(t.at)),
 			"%s is a register of unknown type, so its sign is not known", quote(t.at))
 	}
 }

@@ -1,6 +1,7 @@
 package sema
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -12,15 +13,47 @@ import (
 )
 
 // A cTypeCache spares each site and each round the parsing of type names.
-type cTypeCache map[string]btf.Type
+type cTypeCache map[cTypeName]btf.Type
+
+type cTypeName struct {
+	in   target.Types
+	name string
+}
 
 func (c *checker) cType(name string, at diag.Span) btf.Type {
-	if c.cTypes[name] == nil {
-		typ, err := target.ParseType(c.kernel.Types, name)
-		c.check(at, err)
-		c.cTypes[name] = typ
+	typ, err := c.findType(name)
+	c.check(at, err)
+	return typ
+}
+
+// findType looks in the traced program first, and reports its near misses.
+func (c *checker) findType(name string) (typ btf.Type, first error) {
+	for _, in := range c.typeSources() {
+		key, err := cTypeName{in, name}, error(nil)
+		if c.cTypes[key] == nil {
+			c.cTypes[key], err = target.ParseType(in, name)
+		}
+		if err == nil {
+			return c.cTypes[key], nil
+		}
+		first = cmp.Or(first, err)
 	}
-	return c.cTypes[name]
+	return nil, first
+}
+
+func (c *checker) typeSources() []target.Types {
+	c.readsSite = true
+	if c.site.Types == nil {
+		return []target.Types{c.kernel.Types}
+	}
+	return []target.Types{c.site.Types, c.kernel.Types}
+}
+
+// kernelPointer returns the type of a pointer, never nil, to one of the kernel's types.
+func (c *checker) kernelPointer(name string, at diag.Span) types.Type {
+	typ, err := target.ParseType(c.kernel.Types, name)
+	c.check(at, err)
+	return types.Type{Kind: types.Pointer, Target: typ}
 }
 
 // complete returns the definition of a struct that is only declared, if there is one.
@@ -29,7 +62,7 @@ func (c *checker) complete(typ btf.Type) btf.Type {
 	if !ok {
 		return typ
 	}
-	candidates, _ := c.kernel.Types.Named(forward.Name) // without them it stays incomplete
+	candidates, _ := c.typeSources()[0].Named(forward.Name) // without them it stays incomplete
 	for _, candidate := range candidates {
 		if types.CName(candidate) == types.CName(forward) && len(types.Members(candidate)) > 0 {
 			return candidate

@@ -137,7 +137,7 @@ func (c *checker) genericFor(s *syntax.GenericFor) {
 		if !isBuiltin {
 			c.iterate(s, values, at, done)
 		} else if table, isTable := constantOf[*capture.Table](it.over.value); isTable {
-			c.walkTable(c.entriesToWalk(table, it), at, done, body)
+			c.walkTable(table, it, at, done, body)
 		} else {
 			c.walkRecord(it, done, body)
 		}
@@ -162,36 +162,6 @@ func (c *checker) iterate(s *syntax.GenericFor, values list, at diag.Span, done 
 
 func (c *checker) jumpIfNil(t term, to *label) {
 	c.jumpIf(term{c.equal(t, term{known{}, t.at}, t.at), t.at}, true, to, list{})
-}
-
-func (c *checker) entriesToWalk(table *capture.Table, it iterator) (entries []capture.Entry) {
-	if event := map[bool]string{true: "__index", false: "__pairs"}[it.indexed]; metamethod(table, event) != nil {
-		c.fail(it.over.at, "copy its entries to a plain table first", "a probe cannot walk a table that has %s", event)
-	}
-	if !it.indexed {
-		return table.Entries
-	}
-	for i := capture.Int(1); table.Get(i) != nil; i++ {
-		entries = append(entries, capture.Entry{Key: i, Value: table.Get(i)})
-	}
-	return entries
-}
-
-func (c *checker) walkTable(entries []capture.Entry, at diag.Span, done *label, body func(key, v value)) {
-	c.counted(at, int64(len(entries)), done, func(number value) {
-		if i, isConstant := constantOf[capture.Int](number); isConstant {
-			body(known{Value: entries[i].Key}, known{Value: entries[i].Value})
-			return
-		}
-		column := func(pick func(capture.Entry) capture.Value) value {
-			numbered := make([]capture.Entry, len(entries))
-			for i, entry := range entries {
-				numbered[i] = capture.Entry{Key: capture.Int(i), Value: pick(entry)}
-			}
-			return c.lookUpPresent(numbered, number.(*Node), at)
-		}
-		body(column(func(e capture.Entry) capture.Value { return e.Key }), column(func(e capture.Entry) capture.Value { return e.Value }))
-	})
 }
 
 func (c *checker) walkRecord(it iterator, done *label, body func(key, v value)) {

@@ -34,6 +34,8 @@ func (c *checker) index(object, key term, at diag.Span) value {
 		return c.argument(key, at)
 	case inRegisters:
 		return c.member(v.place, v.typ, key, at)
+	case goSlice:
+		return c.sliceIndex(v, key, at)
 	case bucket:
 		c.fail(at, "for several keys, use one record: a[{x, y}]:add()", "a probe cannot read an aggregation")
 	case known:
@@ -61,7 +63,7 @@ func (c *checker) index(object, key term, at diag.Span) value {
 	}
 	hint := ""
 	if typ.Kind == types.Int {
-		hint = fmt.Sprintf(`if it is an address, give it a type: cast("struct name *", %s)`, shortText(object))
+		hint = fmt.Sprintf(`if it is an address, give it a type: cast("struct name *", %s)`, shortText(object.at))
 	} else if isFunction(object.value) {
 		hint = "to call it, add ()"
 	}
@@ -113,70 +115,4 @@ func namesIn(t *capture.Table) (names []string) {
 		}
 	}
 	return names
-}
-
-func metamethod(t *capture.Table, event string) capture.Value {
-	if t.Meta == nil {
-		return nil
-	}
-	return t.Meta.Get(capture.String(event))
-}
-
-func (c *checker) tableIndex(table *capture.Table, object, key term, at diag.Span) value {
-	var own value
-	if k, isConstant := c.env.constant(key.value); isConstant {
-		own = known{Value: table.Get(k)}
-	} else {
-		own = c.lookUp(table.Entries, c.node(key), at)
-	}
-	fallback := metamethod(table, "__index")
-	if fallback == nil {
-		return own
-	}
-	if c.frame.chain++; c.frame.chain > maxCallDepth {
-		c.fail(at, "", "the table's chain of __index is too long, or a circle")
-	}
-	defer func(f *frame) { f.chain-- }(c.frame)
-	return c.choose(at, func(done *label) value {
-		c.jumpIf(term{c.equal(term{own, at}, term{known{}, at}, at), at}, false, done, single(own, at))
-		next := term{known{Value: fallback}, object.at}
-		if isFunction(next.value) {
-			return c.invoke(next, list{terms: []term{object, key}}, at, nil).get(0, at).value
-		}
-		return c.index(next, key, at)
-	})
-}
-
-// lookUp finds a run-time key among constant entries.
-func (c *checker) lookUp(entries []capture.Entry, key *Node, at diag.Span) *Node {
-	if key.Type.Kind != types.None && key.Type.Kind != types.Int && key.Type.Kind != types.String {
-		c.fail(at, "use a map() for such keys", "a captured table can be indexed by an integer or a string, not by %s", describeType(key.Type))
-	}
-	table := &Table{Key: key.Type}
-	for _, entry := range entries {
-		if t, err := capture.TypeOf(entry.Key); err != nil || t.Kind == types.Record || !key.Type.Holds(t) {
-			continue
-		}
-		t, err := capture.TypeOf(entry.Value)
-		if err != nil {
-			c.fail(at, "index it by a constant, or keep only integers, strings, booleans and records in it",
-				"the table is indexed at run time, and its entry [%v] does not allow that: %v", entry.Key, err)
-		}
-		joined, ok := types.Join(table.Value, t)
-		if !ok {
-			c.fail(at, "give all its values one kind", "the table is indexed at run time, and holds both %s and %s", withArticle(table.Value), withArticle(t))
-		}
-		table.Value, table.Entries = joined, append(table.Entries, entry)
-	}
-	if len(table.Entries) == 0 {
-		return &Node{Op: OpConst, Type: types.Type{Nil: true}}
-	}
-	return c.add(&Node{Op: OpTableGet, Type: table.Value.OrNil(), At: at, Args: []*Node{key}, Table: table})
-}
-
-// lookUpPresent is lookUp for a key that is sure to be there.
-func (c *checker) lookUpPresent(entries []capture.Entry, key *Node, at diag.Span) *Node {
-	found := c.lookUp(entries, key, at)
-	c.env.facts[found] = found.Type.NotNil()
-	return found
 }

@@ -1,20 +1,39 @@
 package sema
 
 import (
+	"encoding/binary"
 	"fmt"
 
 	"gtr/compiler/capture"
+	"gtr/compiler/target"
+	"gtr/compiler/types"
+	"gtr/dsl/diag"
 )
 
 // A bodySet keeps one of each body, so that sites can share code.
 type bodySet struct {
 	bodies map[string]*Body
+	// These number what a body refers to by pointer.
+	files     numbering[*diag.File]
+	constants numbering[capture.Value]
+	locations numbering[target.Location]
 }
 
-func newBodySet() *bodySet { return &bodySet{map[string]*Body{}} }
+type numbering[T comparable] map[T]int64
+
+func (n numbering[T]) of(item T) int64 {
+	if n[item] == 0 {
+		n[item] = int64(len(n) + 1)
+	}
+	return n[item]
+}
+
+func newBodySet() *bodySet {
+	return &bodySet{map[string]*Body{}, numbering[*diag.File]{}, numbering[capture.Value]{}, numbering[target.Location]{}}
+}
 
 func (s *bodySet) intern(body *Body) *Body {
-	f := fingerprint{nodes: map[*Node]int{}, labels: map[*Label]int{}}
+	f := fingerprint{bodySet: s, nodes: numbering[*Node]{}, labels: numbering[*Label]{}}
 	f.list(body.Nodes)
 	if s.bodies[string(f.text)] == nil {
 		s.bodies[string(f.text)] = body
@@ -24,53 +43,67 @@ func (s *bodySet) intern(body *Body) *Body {
 
 // A fingerprint spells out all that a body's code depends on.
 type fingerprint struct {
+	*bodySet
 	text   []byte
-	nodes  map[*Node]int
-	labels map[*Label]int
+	nodes  numbering[*Node]
+	labels numbering[*Label]
+}
+
+func (f *fingerprint) numbers(all ...int64) {
+	for _, n := range all {
+		f.text = binary.AppendVarint(f.text, n)
+	}
+}
+
+func (f *fingerprint) name(text string) {
+	f.numbers(int64(len(text)))
+	f.text = append(f.text, text...)
 }
 
 func (f *fingerprint) list(nodes []*Node) {
-	f.text = append(f.text, '(')
+	f.numbers(int64(len(nodes)))
 	for _, n := range nodes {
-		f.node(n)
+		seen := f.nodes[n] != 0
+		if f.numbers(f.nodes.of(n)); !seen {
+			f.node(n)
+		}
 	}
-	f.text = append(f.text, ')')
 }
 
 func (f *fingerprint) node(n *Node) {
-	if id, seen := f.nodes[n]; seen {
-		f.text = fmt.Appendf(f.text, "#%d ", id)
-		return
+	f.numbers(int64(n.Op), f.files.of(n.At.File), int64(n.At.Start), n.Int, int64(n.Size), int64(n.Space),
+		f.locations.of(n.Loc), f.constants.of(n.State), f.constants.of(n.Const), f.labels.of(n.Label))
+	f.name(n.Fault)
+	f.layout(n.Type)
+	var rest []byte
+	if n.Path != nil || n.Ranges != nil {
+		rest = fmt.Append(rest, n.Path, n.Ranges)
 	}
-	f.nodes[n] = len(f.nodes)
-	f.text = fmt.Appendf(f.text, "%d %s %p:%d %d %d %d %v %p %v %q ",
-		n.Op, n.Type.Signature(), n.At.File, n.At.Start, n.Int, n.Size, n.Space, n.Loc, n.State, n.Path, n.Fault)
-	f.constant(n.Const)
 	if n.Table != nil {
-		for _, entry := range n.Table.Entries {
-			f.constant(entry.Key)
-			f.constant(entry.Value)
-		}
+		rest = fmt.Appendf(rest, "%p", n.Table)
 	}
 	if r := n.Record; r != nil {
-		f.text = fmt.Appendf(f.text, "%d %p %#v", r.Kind, r.Event, r.Format)
+		rest = fmt.Appendf(rest, "%d %p %p %#v", r.Kind, r.Event, r.Sample, r.Format)
 	}
-	if n.Label != nil {
-		if _, seen := f.labels[n.Label]; !seen {
-			f.labels[n.Label] = len(f.labels)
-			f.list(n.Label.Params)
-		}
-		f.text = fmt.Appendf(f.text, "L%d", f.labels[n.Label])
+	f.name(string(rest))
+	if n.Op == OpLabel || n.Op == OpLoop {
+		f.list(n.Label.Params)
 	}
 	f.list(n.Args)
 	f.list(n.Carried)
 	f.list(n.Body)
 }
 
-func (f *fingerprint) constant(v capture.Value) {
-	if table, isTable := v.(*capture.Table); isTable {
-		f.text = fmt.Appendf(f.text, "%p ", table)
-	} else if v != nil {
-		f.text = fmt.Appendf(f.text, "%T%#[1]v ", v)
+func (f *fingerprint) layout(t types.Type) {
+	for _, possible := range [...]bool{t.Nil, t.False, t.True} {
+		f.text = append(f.text, 0)
+		if possible {
+			f.text[len(f.text)-1] = 1
+		}
+	}
+	f.numbers(int64(t.Kind), int64(t.Cap), int64(len(t.Fields)))
+	for _, field := range t.Fields {
+		f.name(field.Key.String())
+		f.layout(field.Type)
 	}
 }

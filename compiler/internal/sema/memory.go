@@ -30,6 +30,9 @@ func (c *checker) memoryBuiltin(call *builtinCall) value {
 	case "ksym":
 		address, _ := c.address(call.arg(0), call.role(0))
 		return c.apply(OpConvert, types.Type{Kind: types.Symbol}, call.at, address)
+	case "usym":
+		address, _ := c.address(call.arg(0), call.role(0))
+		return c.apply(OpFrame, types.Type{Kind: types.Symbol}, call.at, address)
 	case "ntohs":
 		return call.swap(call.intArg(0), 2)
 	case "ntohl":
@@ -58,8 +61,8 @@ func (c *checker) readString(call *builtinCall) value {
 	switch {
 	case len(call.args.terms) == 1:
 		return source.value
-	case isNode && n.Op == OpReadString:
-		return c.add(&Node{Op: OpReadString, Type: types.Text(most).OrNil(), At: call.at, Args: n.Args, Space: n.Space})
+	case isNode && (n.Op == OpReadString || n.Op == OpReadBuffer):
+		return c.add(&Node{Op: n.Op, Type: types.Text(most).OrNil(), At: call.at, Args: n.Args, Space: n.Space})
 	}
 	return c.substring(source, term{knownInt(1), call.at}, term{knownInt(int64(most)), call.at}, call)
 }

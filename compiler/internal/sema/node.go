@@ -18,8 +18,6 @@ import (
 // does the same share one *Body.
 type Body struct {
 	Nodes []*Node
-	// Result is what an enter function returns, and empty for other functions.
-	Result types.Type
 	// Arguments has the OpArgument nodes.
 	Arguments []*Node
 }
@@ -40,6 +38,7 @@ type Node struct {
 	State   *capture.State
 	Path    []types.Key // leads to a field in a State's value
 	Table   *Table
+	Ranges  []target.CodeRange // in order, and apart
 	Record  *object.Record
 	Label   *Label
 	Carried []*Node // a value for each of Label's parameters
@@ -126,7 +125,8 @@ const (
 	OpReadArray  // an array of bytes, or nil
 	OpReadBuffer // (address, length); nil, and counted, if it cannot read
 	OpArgv
-	OpPath // (dentry, vfsmount or 0)
+	OpPath      // (dentry, vfsmount or 0)
+	OpRawRecord // so many bytes of the record of tracepoint number Int
 
 	OpArgument // Size bytes at Loc, as they were at the call's entry
 	OpSiteWord // Size bytes at Loc, as they are now
@@ -147,12 +147,16 @@ const (
 	OpCgroup
 	OpTraced      // of a task or a thread id
 	OpKernelStack // counted as cut if it fills its room and Int is 1
+	OpUserStack   // likewise
+	OpFrame       // an address in the form of a stack's frame
+	OpWithin      // whether a frame is in Ranges
 	OpTableGet    // the key's value in Table, or nil
 
 	// These may give another result each time. Those on a map take its key first.
 	OpNow
 	OpRandom
-	OpGet // a map's value or nil; a shared record's field at Path
+	OpCounter // the thread's count of Const, or nil
+	OpGet     // a map's value or nil; a shared record's field at Path
 
 	// These have effects.
 	OpSet       // the last argument at Path; in a map with no Path, nil deletes

@@ -38,19 +38,12 @@ func (c *checker) integer(t term, role string) *Node {
 		if !typ.Nil {
 			absent = "false"
 		}
-		c.fail(t.at, fmt.Sprintf("give it a default, as in (%s or 0), or test it first", shortText(t)),
+		c.fail(t.at, fmt.Sprintf("give it a default, as in (%s or 0), or test it first", shortText(t.at)),
 			"%s may be %s, and %s must be an integer", quote(t.at), absent, role)
 	default:
 		c.fail(t.at, integerHint(t, typ), "%s must be an integer, not %s", role, c.describe(t))
 	}
 	return c.node(t)
-}
-
-func shortText(t term) string {
-	if text := quote(t.at); text[0] == '\'' {
-		return text[1 : len(text)-1]
-	}
-	return "x"
 }
 
 func integerHint(t term, typ types.Type) string {
@@ -64,7 +57,7 @@ func integerHint(t term, typ types.Type) string {
 	case typ.Kind == types.String:
 		return "a probe does not turn strings into numbers; use tonumber outside it"
 	case typ.Kind == types.None && (typ.True || typ.False):
-		return fmt.Sprintf("write (%s and 1 or 0)", shortText(t))
+		return fmt.Sprintf("write (%s and 1 or 0)", shortText(t.at))
 	case isFunction(t.value):
 		return "to call it, add ()"
 	}
@@ -77,7 +70,7 @@ func (c *checker) text(t term, role string) *Node {
 	if _, isNode := t.value.(*Node); typ.Kind != types.String && (!isNode || typ.Kind != types.None || typ.True) {
 		hint := ""
 		if typ.Kind == types.Pointer {
-			hint = fmt.Sprintf("read the string that it points to with str(%s)", shortText(t))
+			hint = fmt.Sprintf("read the string that it points to with str(%s)", shortText(t.at))
 		}
 		c.fail(t.at, hint, "%s must be a string, not %s", role, c.describe(t))
 	}

@@ -2,9 +2,11 @@ package sema
 
 import (
 	"fmt"
+	"strings"
 
 	"gtr/compiler/capture"
 	"gtr/compiler/object"
+	"gtr/compiler/target"
 	"gtr/compiler/types"
 	"gtr/dsl/diag"
 	"gtr/dsl/format"
@@ -74,7 +76,21 @@ func (c *checker) showArgs(l *line, at diag.Span) {
 		default:
 			l.addValue(arg.node)
 		}
+		if c.isPathName(arg) {
+			l.Tail += " "
+			l.add(format.Verb{Letter: 'q', Precision: -1},
+				c.add(&Node{Op: OpReadString, Type: types.Text(DefaultString).OrNil(), At: at, Args: []*Node{arg.node}, Space: UserSpace}))
+		}
 	}
+}
+
+// isPathName reports whether a system call's argument is a C string that can
+// still be read. Its other char pointers are buffers, with no NUL at their end.
+func (c *checker) isPathName(arg shownArg) bool {
+	t := arg.node.Type
+	return c.site.Hook == target.Syscall && (!c.atReturn || c.site.Call.Kind != target.Execs) &&
+		t.Kind == types.Pointer && types.ByteClassOf(t.Target) == types.Chars &&
+		(strings.HasSuffix(arg.Name, "name") || strings.HasSuffix(arg.Name, "path"))
 }
 
 func (c *checker) printf(call *builtinCall) {
@@ -92,7 +108,7 @@ func (c *checker) printf(call *builtinCall) {
 		typ := c.runTimeType(t)
 		switch numeric := verb.TakesInt() || verb.TakesFloat(); {
 		case !numeric && typ.Kind == types.Pointer && verb.Letter == 's' && types.ByteClassOf(typ.Target) == types.Chars:
-			c.fail(t.at, fmt.Sprintf("read the string with str(%s), or show the address with %%p", shortText(t)), "%s is a pointer, not a string", quote(t.at))
+			c.fail(t.at, fmt.Sprintf("read the string with str(%s), or show the address with %%p", shortText(t.at)), "%s is a pointer, not a string", quote(t.at))
 		case !numeric:
 			fields[i] = c.printable(t)
 		case typ.True || typ.False || typ.Kind != types.None && typ.Kind != types.Int && typ.Kind != types.Pointer:
@@ -128,9 +144,7 @@ func (c *checker) emit(event *capture.Event, args list, at diag.Span) {
 	switch t := args.get(0, at); {
 	case len(args.terms) == 0:
 	case t.value == arguments{}:
-		for _, arg := range c.allArgs(t.at) {
-			fields.addField(arg.key, arg.node)
-		}
+		fields = c.argsRecord(t.at)
 	case c.isTable(t):
 		c.present(t, "emitted")
 		fields = c.node(t)

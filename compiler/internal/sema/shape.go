@@ -165,7 +165,7 @@ func (c *checker) inlineState(call *builtinCall, kind capture.StateKind) *captur
 	key := inlineKey{call.at, kind}
 	if c.inlines[key] == nil {
 		name := fmt.Sprintf("%s@%d", kind, call.at.Line())
-		if call.written != nil && quote(call.at)[0] == '\'' {
+		if call.written != nil && isShort(call.at) {
 			name = call.at.Text()
 		}
 		c.inlines[key] = &capture.State{Kind: kind, Name: name, At: call.at, Capacity: capture.DefaultCapacity}

@@ -45,7 +45,7 @@ func (c *checker) locate(e *syntax.Index) (object, key term, place *statePlace) 
 	case !isState:
 		return object, key, nil
 	case state.Kind.IsAggregation():
-		c.fail(e.At, fmt.Sprintf("write %s:add(...), or use map()", shortText(term{at: e.At})), "cannot assign to an aggregation")
+		c.fail(e.At, fmt.Sprintf("write %s:add(...), or use map()", shortText(e.At)), "cannot assign to an aggregation")
 	case state.Kind == capture.Shared:
 		return term{}, term{}, c.sharedField(state, key, e.At)
 	}
@@ -176,8 +176,18 @@ func (c *checker) inlineAggregate(call *builtinCall, kind capture.StateKind) {
 		to.key = nodes[0]
 	} else if len(nodes) > 1 {
 		to.key = positional(nodes)
+		nameByText(to.key, keys)
 	}
 	c.aggregate(to, values, call.at)
+}
+
+// nameByText heads each column of a key with its expression, if that tells it apart.
+func nameByText(key *Node, parts []term) {
+	for i, part := range parts {
+		if name := (types.Key{Name: part.at.Text()}); isShort(part.at) && key.Type.FieldIndex(name) < 0 {
+			key.Type.Fields[i].Key = name
+		}
+	}
 }
 
 // writes reports whether nodes may change a state.

@@ -30,7 +30,7 @@ func (c *checker) concat(left, right term, at diag.Span) value {
 		if parts[i].value = c.asText(part); parts[i].value == nil {
 			hint := ""
 			if c.runTimeType(part).Kind == types.Pointer {
-				hint = fmt.Sprintf("read the string that it points to with str(%s)", shortText(part))
+				hint = fmt.Sprintf("read the string that it points to with str(%s)", shortText(part.at))
 			}
 			c.fail(part.at, hint, "cannot concatenate %s, which is %s", quote(part.at), c.describe(part))
 		}

@@ -2,6 +2,7 @@ package sema
 
 import (
 	"fmt"
+	"strings"
 
 	"gtr/compiler/capture"
 	"gtr/compiler/types"
@@ -133,6 +134,8 @@ func (c *checker) materialize(e *env, v value, seen func(*record)) (*Node, *unus
 		return nil, &unusable{"args cannot be kept as a whole", "take the arguments that you need: {fd = args.fd}"}
 	case bucket:
 		return nil, &unusable{"a probe cannot read an aggregation", aggregationHint}
+	case goSlice:
+		return nil, &unusable{"a Go slice cannot be used as a whole", "take its length with #s, and its elements with s[i], from 0"}
 	case inRegisters:
 		return nil, &unusable{types.CName(v.typ) + " is passed by value, and cannot be used as a whole", "read its fields"}
 	}
@@ -209,6 +212,8 @@ func (c *checker) describe(t term) string {
 		return "args"
 	case bucket:
 		return "an aggregation"
+	case goSlice:
+		return "a Go slice"
 	case inRegisters:
 		return "a " + types.CName(v.typ)
 	}
@@ -227,14 +232,23 @@ func describeType(t types.Type) string {
 	return "nil"
 }
 
+func isShort(at diag.Span) bool {
+	const longest = 40
+	return at.End-at.Start <= longest && !strings.Contains(at.Text(), "\n")
+}
+
 // quote returns a short expression's text for a message.
 func quote(at diag.Span) string {
-	const longest = 40
-	text := at.Text()
-	for _, r := range text {
-		if r == '\n' || len(text) > longest {
-			return "this value"
-		}
+	if !isShort(at) {
+		return "this value"
 	}
-	return "'" + text + "'"
+	return "'" + at.Text() + "'"
+}
+
+// shortText returns an expression's text for a hint.
+func shortText(at diag.Span) string {
+	if !isShort(at) {
+		return "x"
+	}
+	return at.Text()
 }

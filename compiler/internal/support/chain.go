@@ -5,7 +5,6 @@ import (
 
 	"github.com/cilium/ebpf/asm"
 
-	"gtr/compiler/capture"
 	"gtr/compiler/internal/lower"
 	"gtr/compiler/internal/ssa"
 	"gtr/compiler/object"
@@ -50,7 +49,9 @@ func (b *builder) attached(c *chain) Program {
 		}
 		return p.Query(asm.FnGetAttachCookie, p.Context())
 	})
-	return p.finish(b.points(c))
+	done := p.finish(b.points(c))
+	done.Paired = !slices.ContainsFunc(c.steps, func(s step) bool { return s.role != returning })
+	return done
 }
 
 func (p *program) isScoped(s step) bool {
@@ -60,7 +61,7 @@ func (p *program) isScoped(s step) bool {
 func (p *program) allScoped(chains ...*chain) bool {
 	return !slices.ContainsFunc(chains, func(c *chain) bool {
 		if c.announces {
-			return slices.ContainsFunc(p.batch.probes, func(probe *capture.Probe) bool { return probe.System })
+			return p.batch.anyFiresOutsideScope()
 		}
 		return slices.ContainsFunc(c.steps, func(s step) bool { return !p.isScoped(s) })
 	})
@@ -75,6 +76,7 @@ func (p *program) leaveOutsideScope(chains ...*chain) {
 
 func (p *program) runChain(c *chain, site func() *ssa.Value) {
 	p.JumpIf(p.Load(p.Global(p.Control(), object.ControlStopped), 0, 8), p.end)
+	p.Code = c.sites[0].Code
 	if c.announces {
 		p.announce(site())
 	}

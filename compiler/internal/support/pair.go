@@ -35,9 +35,7 @@ type callLayout struct {
 }
 
 func layoutOf(functions sema.Checked, site *target.Site) (l callLayout) {
-	if functions.Enter != nil {
-		l.saved = functions.Enter.Result
-	}
+	l.saved = functions.Saved
 	for _, n := range functions.Func.Arguments {
 		if losesArguments(site) && l.argumentIndex(n) < 0 {
 			l.arguments = append(l.arguments, n)
@@ -78,8 +76,15 @@ func (p *program) callKey(entry func() *ssa.Value, atReturn bool) *ssa.Value {
 		return p.Spill(p.Task(), p.Address(p.Context()), entry())
 	default:
 		frame := p.ContextWord(arch.StackPointer)
-		if atReturn {
+		if atReturn && !p.Code.BeforeReturn {
 			frame = p.Immediate(ssa.OpSub, frame, arch.ReturnAddressSize)
+		}
+		if p.Code.Go {
+			// A goroutine changes threads, and its stack moves as it grows. The second
+			// word of its g is where that stack starts.
+			g := p.ContextWord(arch.Goroutine)
+			depth := p.Binary(ssa.OpSub, p.Peek(ssa.UserSpace, g, types.WordSize, types.WordSize), frame)
+			return p.Spill(g, depth, p.Binary(ssa.OpOr, entry(), p.Immediate(ssa.OpShl, p.PID(), 32)))
 		}
 		return p.Spill(p.Task(), frame, entry())
 	}
@@ -89,18 +94,33 @@ func (p *program) enter(s step, site *target.Site) {
 	probe, calls, l := p.batch.probes[s.probe], p.batch.calls[s.probe], layoutOf(s.Checked, site)
 	p.At = probe.At
 	call := p.Zeroed(calls.ValueSize)
-	p.Store(call, callThread, 8, p.TID())
-	for i, n := range l.arguments {
-		p.Store(call, callArguments+i*types.WordSize, 8, p.SiteWord(n))
+	if p.Code.Go {
+		p.Store(call, callThread, 8, p.PID())
+	} else {
+		p.Store(call, callThread, 8, p.TID())
 	}
-	if s.Enter != nil {
-		// A skipped call is kept too, or its return would look unpaired. A fault skips it.
-		p.Store(call, callSkipped, 8, p.Const(1))
+	// A skipped call is kept too, or its return would look unpaired. A fault skips it.
+	p.Store(call, callSkipped, 8, p.Const(1))
+	keep := p.NewBlock()
+	for i, n := range l.arguments {
+		word := p.SiteWord(n)
+		if n.Loc.Kind == target.Indirect {
+			p.If(p.Not(p.Peeked(word)), func() {
+				p.Count(object.Counter{Cause: object.Faults, At: n.At, What: "the argument could not be read at the call's entry"})
+				p.Jump(keep)
+			})
+		}
+		p.Store(call, callArguments+i*types.WordSize, 8, word)
+	}
+	if s.Enter == nil {
+		p.Store(call, callSkipped, 8, p.Const(0))
+	} else {
 		p.Run(s.Enter, lower.Call{
 			Saved: p.Offset(call, l.savedOffset()), SavedType: l.saved,
 			Returned: func(isFalse *ssa.Value) { p.Store(call, callSkipped, 8, isFalse) },
 		})
 	}
+	p.Start(keep)
 	key, done := p.callKey(p.Site, false), p.NewBlock()
 	if probe.Span {
 		p.Store(call, callStart, 8, p.Now())
@@ -155,7 +175,9 @@ func (p *program) leave(s step, site *target.Site) {
 	p.Jump(done)
 
 	p.Start(missing)
-	p.Count(object.Counter{Cause: object.Unpaired, At: probe.At, What: "the entry was missed, or came before tracing began"})
+	if !site.Code.SharedReturns {
+		p.Count(object.Counter{Cause: object.Unpaired, At: probe.At, What: "the entry was missed, or came before tracing began"})
+	}
 	p.Start(done)
 }
 

@@ -19,6 +19,7 @@ type Program struct {
 	*ssa.Program
 	Points        []object.Point
 	RawTracepoint string
+	Paired        bool
 	// Result is what it returns, whatever happens.
 	Result int64
 }
@@ -75,6 +76,9 @@ func Build(unit *lower.Unit, probes []*capture.Probe, checked *sema.Result) (pro
 	if unit.UsesTraced && (unit.Scope == object.Cgroup || unit.Scope == object.WholeSystem) {
 		programs = append(programs, followThreads(unit)...)
 	}
+	if len(unit.Tallies) > 0 {
+		programs = append(programs, b.accountCounters())
+	}
 	return programs
 }
 
@@ -102,7 +106,7 @@ func (b *builder) plan(checked *sema.Result) (chains []*chain) {
 			}
 			switch {
 			case site.Entry != nil && site.Call.Kind == target.NoReturn:
-			case probe.Span || site.Entry != nil && losesArguments(site) && len(functions.Func.Arguments) > 0:
+			case probe.Span || site.Entry != nil && (site.Code.SharedReturns || losesArguments(site) && len(functions.Func.Arguments) > 0):
 				add(site.Entry, step{i, entering, functions})
 				add(site, step{i, returning, functions})
 				b.makeRoomForCall(i, layoutOf(functions, site))
@@ -121,7 +125,7 @@ func returnsRenamed(site *target.Site) bool {
 
 // losesArguments reports whether a call's arguments are gone at its return.
 func losesArguments(site *target.Site) bool {
-	return returnsRenamed(site) || site.Hook == target.Kprobe || site.Hook == target.MultiKprobe
+	return returnsRenamed(site) || site.Hook.IsBreakpoint()
 }
 
 // share makes one of the chains that can have one program, or one case of a dispatch.
@@ -129,7 +133,7 @@ func share(chains []*chain) (shared []*chain) {
 	alike := map[string]*chain{}
 	for _, c := range chains {
 		site := c.sites[0]
-		key := fmt.Sprint(site.Hook, site.Entry == nil, site.Call.Kind, c.announces)
+		key := fmt.Sprint(site.Hook, site.Entry == nil, site.Call.Kind, site.Code, c.announces)
 		for _, s := range c.steps {
 			key += fmt.Sprintf(" %d %d %p %p", s.probe, s.role, s.Enter, s.Func)
 		}
@@ -143,7 +147,7 @@ func share(chains []*chain) (shared []*chain) {
 }
 
 func tellsSitesApart(hook target.Hook) bool {
-	return hook == target.Syscall || hook == target.Tracepoint || hook == target.Kprobe || hook == target.MultiKprobe
+	return hook == target.Syscall || hook == target.Tracepoint || hook.IsBreakpoint()
 }
 
 func (b *builder) points(chains ...*chain) (points []object.Point) {

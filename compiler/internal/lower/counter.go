@@ -1,0 +1,105 @@
+package lower
+
+import (
+	"slices"
+
+	"github.com/cilium/ebpf/asm"
+
+	"gtr/compiler/capture"
+	"gtr/compiler/internal/ssa"
+	"gtr/compiler/object"
+	"gtr/compiler/types"
+)
+
+// BPF can read only a CPU's counter, not a thread's. So each context switch adds
+// what the CPU has counted since the last one to the total of the thread that
+// leaves. A thread's count is its total and what has been counted since.
+
+// A Tally is the maps behind one counter.
+type Tally struct {
+	events *object.Map
+	slices *object.Map // for each CPU, the slice... words
+	totals *object.Map // by task
+}
+
+// The words about the time since a CPU's last switch.
+const (
+	sliceStart = iota * types.WordSize // the CPU's count then
+	sliceNumber
+	sliceSize
+)
+
+const (
+	currentCPU  = 0xffffffff // BPF_F_CURRENT_CPU
+	mostThreads = 65536
+	leastErrno  = -4095
+)
+
+func (u *Unit) tally(counter *capture.Counter) Tally {
+	if i := slices.IndexFunc(u.Tallies, func(t Tally) bool { return t.events.Counter == counter }); i >= 0 {
+		return u.Tallies[i]
+	}
+	t := Tally{
+		events: u.AddMap(u.perfEvents("counter")),
+		slices: u.AddMap(&object.Map{Name: "slices", Type: object.PerCPUArray, KeySize: 4, ValueSize: sliceSize, MaxEntries: 1}),
+		totals: u.AddMap(u.Hash("totals", object.Hash, types.WordSize, types.WordSize, mostThreads)),
+	}
+	t.events.Role, t.events.Counter = object.CounterEvents, counter
+	t.slices.Role, t.totals.Role = object.Private, object.Private
+	u.Tallies = append(u.Tallies, t)
+	return t
+}
+
+func (u *Unit) perfEvents(name string) *object.Map {
+	return &object.Map{Name: name, Type: object.PerfEventArray, KeySize: 4, ValueSize: 4, MaxEntries: u.Kernel.CPUs}
+}
+
+// cpuCount reads this CPU's counter, or leaves for failed.
+func (p *Program) cpuCount(t Tally, failed *ssa.Block) *ssa.Value {
+	// Some kernels refuse bpf_perf_event_read_value, and every one has this.
+	count := p.Call(asm.FnPerfEventRead, p.Map(t.events), p.Const(currentCPU))
+	p.JumpIf(p.Binary(ssa.OpULe, p.Const(leastErrno), count), failed)
+	return count
+}
+
+func (p *Program) readCounter(result types.Type, counter *capture.Counter) value {
+	// A probe stays on its CPU, but may be preempted between two of the reads.
+	const tries = 4
+	t := p.tally(counter)
+	return p.orNil(result, func(failed *ssa.Block) value {
+		slice, task, steady := p.Lookup(p.Map(t.slices), p.Spill(p.Const(0)), failed), p.Spill(p.Task()), p.NewScalarBlock(1)
+		for range tries {
+			number, start := p.Load(slice, sliceNumber, types.WordSize), p.Load(slice, sliceStart, types.WordSize)
+			total := p.lookUp(entry{p.Map(t.totals), task}, types.Integer().OrNil(), types.Integer()).word
+			count := p.Binary(ssa.OpAdd, total, p.Binary(ssa.OpSub, p.cpuCount(t, failed), start))
+			p.JumpIf(p.Binary(ssa.OpEq, p.Load(slice, sliceNumber, types.WordSize), number), steady, count)
+		}
+		p.Jump(failed)
+		p.Start(steady)
+		return p.wordValue(types.Integer(), steady.Params[0])
+	})
+}
+
+// EndSlice credits the current thread, which is leaving the CPU. It starts a
+// total for it if wanted is 1, and drops that if dead is.
+func (p *Program) EndSlice(t Tally, wanted, dead *ssa.Value) {
+	done, first := p.NewBlock(), p.NewBlock()
+	slice, totals, task := p.Lookup(p.Map(t.slices), p.Spill(p.Const(0)), done), p.Map(t.totals), p.Spill(p.Task())
+	p.Store(slice, sliceNumber, types.WordSize, p.Immediate(ssa.OpAdd, p.Load(slice, sliceNumber, types.WordSize), 1))
+	count := p.cpuCount(t, done)
+	counted := p.Binary(ssa.OpSub, count, p.Load(slice, sliceStart, types.WordSize))
+	p.Store(slice, sliceStart, types.WordSize, count)
+	p.If(dead, func() {
+		p.Delete(totals, task)
+		p.Jump(done)
+	})
+	p.Atomic(ssa.OpAtomicAdd, p.Lookup(totals, task, first), 0, counted)
+	p.Jump(done)
+
+	p.Start(first)
+	p.JumpIf(p.Not(wanted), done)
+	p.If(p.Update(totals, task, p.Spill(counted), UpdateNew), func() {
+		p.Count(object.Counter{Cause: object.MapUpdates, What: "a counter had no room for a thread, whose counts are then too low", Remedy: "trace fewer threads"})
+	})
+	p.Start(done)
+}

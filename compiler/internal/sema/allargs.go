@@ -1,0 +1,86 @@
+package sema
+
+import (
+	"github.com/cilium/ebpf/btf"
+
+	"gtr/compiler/target"
+	"gtr/compiler/types"
+	"gtr/dsl/diag"
+)
+
+// A shownArg is an argument as print(args) and emit(args) have it.
+type shownArg struct {
+	target.Arg
+	key  types.Key
+	node *Node
+}
+
+// allArgs reads each argument that is one value.
+func (c *checker) allArgs(at diag.Span) (all []shownArg) {
+	for i, arg := range c.numberedArgs() {
+		if !isWhole(arg) {
+			continue
+		}
+		key := types.Key{Name: arg.Name}
+		if arg.Name == "" {
+			key.Index = i + 1
+		}
+		if n := c.wholeValue(c.readArg(arg, OpArgument, at), at); n != nil {
+			all = append(all, shownArg{arg, key, n})
+		}
+	}
+	return all
+}
+
+func (c *checker) argsRecord(at diag.Span) *Node {
+	fields := &Node{Op: OpRecord, Type: types.Type{Kind: types.Record}}
+	for _, arg := range c.allArgs(at) {
+		fields.addField(arg.key, arg.node)
+	}
+	return fields
+}
+
+// wholeValue turns a struct that is passed by value, or a tracepoint's short
+// array, into a record. It returns nil for what cannot be read.
+func (c *checker) wholeValue(v value, at diag.Span) *Node {
+	const longestArray = 16
+	whole := &Node{Op: OpRecord, Type: types.Type{Kind: types.Record}}
+	add := func(key types.Key, part value) {
+		if n := c.wholeValue(part, at); n != nil {
+			whole.addField(key, n)
+		}
+	}
+	switch v := v.(type) {
+	case inRegisters:
+		for _, m := range types.Members(v.typ) {
+			add(types.Key{Name: m.Name}, c.member(v.place, v.typ, term{knownString(m.Name), at}, at))
+		}
+		return whole
+	case goSlice:
+		whole.addField(types.Key{Name: "len"}, v.length)
+		return whole
+	case *Node:
+		array, isArray := btf.UnderlyingType(v.Type.Target).(*btf.Array)
+		if !isArray || v.Type.Nil || array.Nelems == 0 || array.Nelems > longestArray {
+			return c.node(term{v, at})
+		}
+		for i := range int(array.Nelems) {
+			add(types.Key{Index: i + 1}, c.dereference(term{v, at}, term{knownInt(int64(i)), at}, at))
+		}
+		return whole
+	}
+	return nil
+}
+
+// isWhole reports whether none of an argument was optimised away.
+func isWhole(arg target.Arg) bool {
+	if arg.Loc.Kind != target.InPieces {
+		return arg.Loc.Kind != target.Unavailable
+	}
+	for _, m := range types.Members(arg.Type) {
+		if _, found := pieceAt(arg.Loc, int64(m.Offset.Bytes()), 1); !found {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,81 @@
+package sema
+
+import (
+	"gtr/compiler/capture"
+	"gtr/compiler/types"
+	"gtr/dsl/syntax"
+)
+
+// checkSite checks the probe's functions at the checker's site.
+func (c *checker) checkSite() (checked Checked) {
+	probe := c.probe
+	var saved types.Type
+	if probe.Enter != nil {
+		checked.Enter = c.body(func() {
+			result := c.node(c.run(probe.Enter, arguments{}))
+			saved = result.Type
+			c.apply(OpResult, types.Type{}, probe.Enter.Def.At, result)
+		})
+		checked.Saved = saved
+	}
+	c.atReturn = probe.Span || c.site.Entry != nil
+	checked.Func = c.body(func() {
+		if probe.Func == nil {
+			c.sample(term{knownBool(true), probe.At})
+			return
+		}
+		params := []value{arguments{}, known{}}
+		if usesParam(probe.Func.Def, 1) {
+			params[1] = c.returnValue(probe.Func.Def.At)
+		}
+		if probe.Span {
+			params = append(params, c.word(OpElapsed, probe.At), c.saved(saved))
+		}
+		if result := c.run(probe.Func, params...); probe.Sample != nil {
+			c.sample(result)
+		}
+	})
+	return checked
+}
+
+// saved is what enter returned for a call that it did not skip.
+func (c *checker) saved(result types.Type) value {
+	if result.False = false; result.IsEmpty() {
+		return known{}
+	}
+	return c.add(&Node{Op: OpSaved, Type: result, lenient: true})
+}
+
+// body returns the code that check makes.
+func (c *checker) body(check func()) *Body {
+	c.nodes, c.frame, c.unrolled, c.steps, c.suspects = nil, nil, 1, 0, nil
+	c.env, c.vouchedBy, c.mayFail = newEnv(), map[string]bool{}, map[*syntax.Variable]bool{}
+	c.abort, c.turnsLeft = &label{Label: &Label{}, forgets: true}, c.newCell("")
+	c.env.cells[c.turnsLeft] = knownInt(MaxTurns)
+	c.path(check)
+	c.place(c.abort, c.probe.At)
+	c.failOnSuspects()
+	return c.bodies.intern(prune(&Body{Nodes: c.nodes}))
+}
+
+// run calls one of the probe's own functions, and returns its first result.
+func (c *checker) run(fn *capture.Function, params ...value) term {
+	at := fn.Def.At
+	var args list
+	for _, param := range params {
+		args.terms = append(args.terms, term{param, at})
+	}
+	return c.inline(&frame{callee: known{Value: fn}, at: at, outer: fn}, fn.Def, args).get(0, at)
+}
+
+func usesParam(def *syntax.Function, i int) (used bool) {
+	if i >= len(def.Params) {
+		return def.IsVararg
+	}
+	syntax.Walk(def, func(n syntax.Node) bool {
+		name, isName := n.(*syntax.Name)
+		used = used || isName && name.Var == def.Params[i]
+		return !used
+	})
+	return used
+}

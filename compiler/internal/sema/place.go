@@ -1,0 +1,114 @@
+package sema
+
+import (
+	"fmt"
+
+	"github.com/cilium/ebpf/btf"
+
+	"gtr/compiler/target"
+	"gtr/compiler/types"
+	"gtr/dsl/diag"
+)
+
+// A cPlace is where C data is: in memory, or else where the site has it.
+type cPlace struct {
+	address *Node // not nil at run time
+	space   Space
+	op      Op // OpArgument or OpSiteWord
+	loc     target.Location
+
+	offset int64
+	user   bool // the pointers that it holds are user addresses
+}
+
+// inRegisters is a struct or union that was passed by value.
+type inRegisters struct {
+	place cPlace
+	typ   btf.Type
+}
+
+func (p cPlace) plus(offset int64) cPlace {
+	p.offset += offset
+	return p
+}
+
+func (c *checker) contextWord(offset int64, at diag.Span) *Node {
+	return c.add(&Node{Op: OpSiteWord, Type: types.Integer(), At: at, Size: types.WordSize, Loc: target.Context(offset)})
+}
+
+// inMemory gives a place its address, if it has one. An argument that is read at
+// the return has none: its memory is gone, and the entry kept its value.
+func (c *checker) inMemory(place cPlace, at diag.Span) cPlace {
+	loc := place.loc
+	if place.address != nil || loc.Kind != target.Indirect || c.atReturn && place.op == OpArgument {
+		return place
+	}
+	loc.Kind, place.space = target.Sum, KernelSpace
+	if c.site.Hook.InUserCode() {
+		place.space = UserSpace
+	}
+	place.address = c.add(&Node{Op: OpSiteWord, Type: types.Integer(), At: at, Size: types.WordSize, Loc: loc})
+	return place
+}
+
+// unit reads an aligned integer. The offset includes the place's own.
+func (c *checker) unit(place cPlace, offset int64, size int, at diag.Span) *Node {
+	place = c.inMemory(place, at)
+	n := &Node{Op: place.op, Type: types.Integer(), At: at, Size: size, Loc: place.loc}
+	switch kind := place.loc.Kind; {
+	case place.address != nil:
+		n.Op, n.Args, n.Int, n.Space, n.Loc = OpPeek, []*Node{place.address}, offset, place.space, target.Location{}
+		c.add(n)
+		c.faultOn(c.test(OpFailed, at, n), unreadable(at))
+		return n
+	case kind == target.Unavailable:
+		c.unavailable(place.loc.Reason, at)
+	case kind == target.InPieces || kind == target.RegisterPair:
+		piece, found := pieceAt(place.loc, offset, size)
+		if !found {
+			return c.unitInParts(place, offset, size, at)
+		}
+		place.loc = piece.Loc
+		return c.unit(place, offset-piece.Start, size, at)
+	case kind == target.Sum || kind == target.Constant:
+		n.Size = types.WordSize
+		return c.extend(c.word(OpShiftRight, at, c.add(n), intNode(8*offset)), 8*size, false, at)
+	default:
+		n.Loc.Offset += offset
+	}
+	return c.add(n)
+}
+
+// pieceAt finds the one piece that has all of some bytes.
+func pieceAt(loc target.Location, offset int64, size int) (target.Piece, bool) {
+	pieces := []target.Piece{
+		{Size: types.WordSize, Loc: target.Context(loc.Offset)},
+		{Start: types.WordSize, Size: types.WordSize, Loc: target.Context(loc.Register)},
+	}
+	if loc.Kind == target.InPieces {
+		pieces = *loc.Pieces
+	}
+	for _, piece := range pieces {
+		if piece.Start <= offset && offset+int64(size) <= piece.Start+piece.Size && piece.Loc.Kind != target.Unavailable {
+			return piece, true
+		}
+	}
+	return target.Piece{}, false
+}
+
+func (c *checker) unitInParts(place cPlace, offset int64, size int, at diag.Span) *Node {
+	if size == 1 {
+		c.unavailable("this part of it was optimised away", at)
+	}
+	half := size / 2
+	low, high := c.unit(place, offset, half, at), c.unit(place, offset+int64(half), half, at)
+	return c.word(OpOr, at, low, c.word(OpShiftLeft, at, high, intNode(int64(8*half))))
+}
+
+// unavailable refuses a value that the site does not have, unless under try.
+func (c *checker) unavailable(reason string, at diag.Span) {
+	if c.catch == nil {
+		c.fail(at, fmt.Sprintf("try(%s) gives nil there", shortText(at)), "%s cannot be read here: %s", quote(at), reason)
+	}
+	c.faultIf(term{knownBool(true), at}, true, "")
+}

@@ -73,6 +73,7 @@ type debugData struct {
 	bias     uint64
 	sections map[string][]byte // by name, without ".debug_"
 	units    []unit
+	byPC     func() []extent[int] // the units' code
 	types    *cTypes
 	frames   func() frame.FrameDescriptionEntries
 }
@@ -83,9 +84,12 @@ type unit struct {
 	version uint64
 	bytes   []byte
 	ranges  func() [][2]uint64
+	outline func() *outline
+	lines   func() *lineTable
 }
 
-func loadDebug(file *ELF, options DebugOptions) (*debugData, error) {
+func loadDebug(file *ELF, options DebugOptions) (_ *debugData, err error) {
+	defer guard(&err)()
 	at, err := file.place(options.Layout)
 	if err != nil {
 		return nil, err
@@ -108,6 +112,7 @@ func loadDebug(file *ELF, options DebugOptions) (*debugData, error) {
 	}
 	d.types = &cTypes{data: d, known: options.Known, made: map[dwarf.Offset]btf.Type{}}
 	d.frames = sync.OnceValue(func() frame.FrameDescriptionEntries { return parseFrames(s["frame"]) })
+	d.byPC = sync.OnceValue(d.unitExtents)
 	return d, d.findUnits()
 }
 
@@ -129,6 +134,8 @@ func (d *debugData) findUnits() error {
 				ranges, _ := d.Ranges(u.Entry)
 				return ranges
 			})
+			u.outline = sync.OnceValue(func() *outline { return d.outline(u.Entry) })
+			u.lines = sync.OnceValue(func() *lineTable { return d.lineTable(u.Entry) })
 			d.units = append(d.units, u)
 		}
 	}
@@ -199,7 +206,7 @@ func collect[T any](units []unit, search func(unit) ([]T, error)) ([]T, error) {
 	for range runtime.GOMAXPROCS(0) {
 		group.Go(func() {
 			for i := next.Add(1) - 1; i < int64(len(units)); i = next.Add(1) - 1 {
-				found[i], errs[i] = search(units[i])
+				found[i], errs[i] = guarded(func() ([]T, error) { return search(units[i]) })
 			}
 		})
 	}

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -14,9 +16,10 @@ import (
 // An ELF is a 64-bit, little-endian file, mapped so that only what is used of
 // hundreds of megabytes is read.
 type ELF struct {
-	Path string
-	file *elf.File
-	data []byte
+	Path   string
+	file   *elf.File
+	data   []byte
+	mapped bool
 }
 
 // OpenELF maps a file.
@@ -26,6 +29,11 @@ func OpenELF(path string) (*ELF, error) {
 		return nil, errors.Unwrap(err)
 	}
 	defer func() { _ = file.Close() }()
+	return mapELF(file, path)
+}
+
+// mapELF leaves the file to its caller, who may close it at once.
+func mapELF(file *os.File, path string) (*ELF, error) {
 	info, err := file.Stat()
 	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
 		return nil, errNotELF
@@ -35,34 +43,90 @@ func OpenELF(path string) (*ELF, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &ELF{Path: path, data: data}
-	if e.file, err = elf.NewFile(bytes.NewReader(data)); err != nil || e.file.Class != elf.ELFCLASS64 || e.file.Data != elf.ELFDATA2LSB {
-		return nil, errors.Join(errNotELF, e.Close())
+	e, err := parseELF(data, path)
+	if err != nil {
+		return nil, errors.Join(err, unix.Munmap(data))
 	}
+	e.mapped = true
 	return e, nil
+}
+
+func parseELF(data []byte, path string) (e *ELF, err error) {
+	defer guard(&err)()
+	file, err := elf.NewFile(bytes.NewReader(data))
+	if err != nil {
+		file, err = withoutSections(data)
+	}
+	if err != nil || file.Class != elf.ELFCLASS64 || file.Data != elf.ELFDATA2LSB {
+		return nil, errNotELF
+	}
+	return &ELF{Path: path, file: file, data: data}, nil
+}
+
+// withoutSections reads a program whose table of sections is damaged, as the
+// kernel does, if all that it loads is there.
+func withoutSections(data []byte) (*elf.File, error) {
+	const tableOffset, tableCount, headerSize, maxHead = 40, 60, 64, 64 << 10
+	if len(data) < headerSize {
+		return nil, errNotELF
+	}
+	head := bytes.Clone(data[:min(len(data), maxHead)])
+	clear(head[tableOffset:][:8])
+	clear(head[tableCount:headerSize])
+	file, err := elf.NewFile(bytes.NewReader(head))
+	if err != nil || len(file.Progs) == 0 || slices.ContainsFunc(file.Progs, func(p *elf.Prog) bool { return p.Off+p.Filesz > uint64(len(data)) }) {
+		return nil, errNotELF
+	}
+	return file, nil
 }
 
 var errNotELF = errors.New("it is not a whole 64-bit ELF file")
 
 // Close unmaps the file. Nothing that was made from it may be used afterwards.
 func (e *ELF) Close() error {
+	if !e.mapped {
+		return nil
+	}
 	return unix.Munmap(e.data)
 }
 
 // HasDWARF reports whether the file has debugging information.
 func (e *ELF) HasDWARF() bool {
-	section := e.file.Section(".debug_info")
+	section := e.section(".debug_info")
 	return section != nil && section.Type != elf.SHT_NOBITS
+}
+
+// section also knows the names that compressed DWARF once had.
+func (e *ELF) section(name string) *elf.Section {
+	if section := e.file.Section(name); section != nil || !strings.HasPrefix(name, ".debug_") {
+		return section
+	}
+	return e.file.Section(".z" + name[1:])
+}
+
+// bytesAt returns as much of a part of the file as there is.
+func (e *ELF) bytesAt(offset, size uint64) []byte {
+	rest := e.data[min(offset, uint64(len(e.data))):]
+	return rest[:min(size, uint64(len(rest)))]
 }
 
 // BuildID returns the linker's hash of the file, or nil.
 func (e *ELF) BuildID() []byte {
+	defer guard(nil)()
 	for _, section := range e.file.Sections {
 		if section.Type != elf.SHT_NOTE {
 			continue
 		}
 		notes, _ := e.contents(section)
 		if id := BuildID(notes); id != nil {
+			return id
+		}
+	}
+	for _, segment := range e.file.Progs {
+		if segment.Type != elf.PT_NOTE {
+			continue
+		}
+		if id := BuildID(e.bytesAt(segment.Off, segment.Filesz)); id != nil {
 			return id
 		}
 	}
@@ -82,6 +146,9 @@ func BuildID(notes []byte) []byte {
 	return nil
 }
 
+// maxSectionSize is what the 32-bit offsets of DWARF can reach.
+const maxSectionSize = 1 << 32
+
 // contents returns a section's bytes, and none for a nil section.
 func (e *ELF) contents(section *elf.Section) ([]byte, error) {
 	switch size := uint64(len(e.data)); {
@@ -89,13 +156,16 @@ func (e *ELF) contents(section *elf.Section) ([]byte, error) {
 		return nil, nil
 	case section.Offset > size || section.FileSize > size-section.Offset:
 		return nil, fmt.Errorf("section %s is cut short", section.Name)
-	case section.Flags&elf.SHF_COMPRESSED != 0:
+	case section.Size > maxSectionSize:
+		return nil, fmt.Errorf("section %s is too large", section.Name)
+	case section.Flags&elf.SHF_COMPRESSED != 0 || strings.HasPrefix(section.Name, ".zdebug_"):
 		return section.Data()
 	}
 	return e.data[section.Offset:][:section.FileSize], nil
 }
 
-// A Layout returns where a symbol is in memory, if exactly one has the name.
+// A Layout returns where a symbol is in memory, if exactly one has the name. With
+// none, addresses are as the file has them.
 type Layout func(name string) (address uint64, found bool)
 
 // A placement says where a file's code is in memory.
@@ -111,6 +181,9 @@ const unloaded = 1 << 48
 
 // place finds each section's address by one of its functions.
 func (e *ELF) place(layout Layout) (placement, error) {
+	if layout == nil {
+		return placement{}, nil
+	}
 	symbols, err := e.file.Symbols()
 	if err != nil {
 		return placement{}, err
@@ -148,7 +221,7 @@ func (e *ELF) place(layout Layout) (placement, error) {
 // relocated returns a section of DWARF with its references filled in. Go's own
 // reader would put every section of a module at address 0.
 func (e *ELF) relocated(name string, at placement) ([]byte, error) {
-	data, err := e.contents(e.file.Section(name))
+	data, err := e.contents(e.section(name))
 	if err != nil || e.file.Type != elf.ET_REL {
 		return data, err
 	}

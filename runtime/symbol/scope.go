@@ -75,7 +75,7 @@ func (d *debugData) scopesAt(u unit, pcs ...uint64) (scopes []scope) {
 
 // functions returns those that a unit declares or defines.
 func (d *debugData) functions(u unit) []*dwarf.Entry {
-	return slices.DeleteFunc(d.children(u.Entry), func(e *dwarf.Entry) bool { return !isCall(e) })
+	return u.outline().functions
 }
 
 // scopeAt returns the scope of an address in memory.

@@ -1,0 +1,139 @@
+package locate
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// A NotFoundError says that no file has a name.
+type NotFoundError struct {
+	Name string
+	// Known has names that would have been found, for suggestions.
+	Known []string
+}
+
+func (e *NotFoundError) Error() string {
+	if strings.Contains(e.Name, "/") {
+		return "there is no file " + e.Name
+	}
+	return "there is no program or library named " + e.Name
+}
+
+// Find opens what a site calls FILE: a path, a program on PATH, or a library such
+// as libc. What the target uses under that name comes first.
+func (v *View) Find(name string) (*File, error) {
+	if strings.Contains(name, "/") {
+		return v.findPath(name)
+	}
+	missing := &NotFoundError{Name: name}
+	isNamed := func(path string) bool {
+		missing.Known = append(missing.Known, stem(path))
+		return hasName(filepath.Base(path), name)
+	}
+	for _, m := range v.Mappings() {
+		if isNamed(m.Path) {
+			return v.OpenMapped(m)
+		}
+	}
+	if v.Program != "" && filepath.Base(v.Program) == name {
+		return v.findPath(v.Program)
+	}
+	if libraries := v.Libraries(); slices.ContainsFunc(libraries, isNamed) {
+		return v.findPath(libraries[slices.IndexFunc(libraries, isNamed)])
+	}
+	if path := v.onPath(name); path != "" {
+		return v.findPath(path)
+	}
+	for _, path := range v.installedLibraries() {
+		if !isNamed(path) {
+			continue
+		}
+		// Some are scripts for the linker, or for another processor.
+		if file, err := v.findPath(path); err == nil && isNative(file) {
+			return file, nil
+		} else if err == nil {
+			_ = file.Close()
+		}
+	}
+	if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() {
+		return v.findPath(name)
+	}
+	return nil, missing
+}
+
+// stem returns a library's name without its version: libc for /lib/libc.so.6.
+func stem(path string) string {
+	name, _, _ := strings.Cut(filepath.Base(path), ".so")
+	return name
+}
+
+// hasName reports whether a file is what people call by a name.
+func hasName(base, name string) bool {
+	rest, found := strings.CutPrefix(base, name)
+	switch isLibrary := strings.Contains(base, ".so"); {
+	case !found:
+		return name == "libc" && strings.HasPrefix(base, "ld-musl-")
+	case rest == "" || !isLibrary:
+		return rest == ""
+	}
+	// As in libc.so.6, libc-2.31.so and libpython3.11.so.1.0, but not libc-client.so.
+	return strings.HasPrefix(rest, ".so") || len(rest) > 1 && (rest[0] == '-' || rest[0] == '.') && '0' <= rest[1] && rest[1] <= '9'
+}
+
+func (v *View) onPath(name string) string {
+	for _, dir := range filepath.SplitList(v.getenv("PATH") + ":" + os.Getenv("PATH")) {
+		file, err := v.Open(filepath.Join(dir, name))
+		if err != nil {
+			continue
+		}
+		info, err := file.Stat()
+		if _ = file.Close(); err == nil && info.Mode()&0o111 != 0 {
+			return filepath.Join(dir, name)
+		}
+	}
+	return ""
+}
+
+func (v *View) findPath(name string) (*File, error) {
+	path, err := filepath.Abs(name)
+	if err != nil {
+		return nil, err
+	}
+	if v.root != nil && strings.HasPrefix(path, "/proc/") {
+		return Own().findPath(path)
+	}
+	paths := []string{path}
+	if cwd, err := os.Readlink(v.proc + "/cwd"); err == nil && v.root != nil && !filepath.IsAbs(name) {
+		paths = append(paths, filepath.Join(cwd, name))
+	}
+	mappings := v.Mappings()
+	for _, path := range paths {
+		canonical := v.canonical(path)
+		if i := slices.IndexFunc(mappings, func(m Mapping) bool { return m.Path == canonical }); i >= 0 {
+			return v.OpenMapped(mappings[i])
+		}
+		handle, err := v.Open(path)
+		switch {
+		case err == nil:
+			return v.read(handle, canonical)
+		case !errors.Is(err, fs.ErrNotExist):
+			return nil, fmt.Errorf("cannot use %s: %w", name, err)
+		}
+	}
+	// A container's file may be named by where the host keeps it.
+	if v.root != nil {
+		return Own().findPath(name)
+	}
+	missing := &NotFoundError{Name: name}
+	dir, _ := filepath.Split(name)
+	neighbours, _ := os.ReadDir(filepath.Dir(path))
+	for _, entry := range neighbours {
+		missing.Known = append(missing.Known, dir+entry.Name())
+	}
+	return nil, missing
+}

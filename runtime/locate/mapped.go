@@ -1,0 +1,75 @@
+package locate
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+const deletedMark = " (deleted)"
+
+// A Mapping is a part of a file that is code in a process.
+type Mapping struct {
+	Start, End, Offset uint64
+	Inode              uint64
+	Path               string
+	Deleted            bool
+}
+
+// Mappings returns the process's, as they are now.
+func (v *View) Mappings() []Mapping {
+	if v.proc == "" {
+		return nil
+	}
+	text, _ := os.ReadFile(v.proc + "/maps")
+	return parseMappings(string(text))
+}
+
+func parseMappings(text string) (mappings []Mapping) {
+	number := func(digits string, base int) uint64 {
+		n, _ := strconv.ParseUint(digits, base, 64)
+		return n
+	}
+	for line := range strings.Lines(text) {
+		const addresses, permissions, offset, inode, path = 0, 1, 2, 4, 5
+		fields := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", path+1)
+		if len(fields) <= path || !strings.Contains(fields[permissions], "x") {
+			continue
+		}
+		start, end, _ := strings.Cut(fields[addresses], "-")
+		m := Mapping{Start: number(start, 16), End: number(end, 16), Offset: number(fields[offset], 16), Inode: number(fields[inode], 10)}
+		if m.Path, m.Deleted = strings.CutSuffix(strings.TrimLeft(fields[path], " "), deletedMark); strings.HasPrefix(m.Path, "/") {
+			mappings = append(mappings, m)
+		}
+	}
+	return mappings
+}
+
+// OpenMapped opens the file of a mapping, also if it was since deleted or
+// replaced. After the process has ended, only a file that is in its place opens.
+func (v *View) OpenMapped(m Mapping) (*File, error) {
+	// Only the first way is sure, but it takes CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE.
+	if handle, err := Own().Open(fmt.Sprintf("%s/map_files/%x-%x", v.proc, m.Start, m.End)); err == nil {
+		return v.read(handle, m.Path)
+	}
+	for _, way := range []struct {
+		view *View
+		path string
+	}{{v, m.Path}, {Own(), m.Path}, {Own(), v.proc + "/exe"}} {
+		handle, err := way.view.Open(way.path)
+		if err != nil {
+			continue
+		}
+		// The devices may differ for one file, on overlayfs and btrfs.
+		var status unix.Stat_t
+		if unix.Fstat(int(handle.Fd()), &status) == nil && status.Ino == m.Inode {
+			return v.read(handle, m.Path)
+		}
+		_ = handle.Close()
+	}
+	return nil, errors.New(m.Path + " was deleted or replaced, and the file that the process has is out of reach without CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE")
+}

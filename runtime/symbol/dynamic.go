@@ -1,0 +1,139 @@
+package symbol
+
+import (
+	"bytes"
+	"debug/elf"
+	"strings"
+)
+
+// dynamic returns the values of a tag in the dynamic segment, which serves also
+// where the file has no sections.
+func (b *Binary) dynamic(tag elf.DynTag) (values []uint64) {
+	segment, _ := b.SegmentOfType(elf.PT_DYNAMIC)
+	for c := (cursor{data: b.bytesAt(segment.Offset, segment.Size)}); len(c.data) > 0; {
+		switch found, value := elf.DynTag(c.fixed(8)), c.fixed(8); found {
+		case elf.DT_NULL:
+			return values
+		case tag:
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
+// dynamicTable returns the bytes from the address that a tag has, up to the size
+// that another has, if there is one.
+func (b *Binary) dynamicTable(tag, sizeTag elf.DynTag) []byte {
+	addresses := b.dynamic(tag)
+	if len(addresses) == 0 {
+		return nil
+	}
+	table := b.loaded(addresses[0])
+	if sizes := b.dynamic(sizeTag); len(sizes) > 0 {
+		return table[:min(sizes[0], uint64(len(table)))]
+	}
+	return table
+}
+
+// Linkage is what a file tells the dynamic linker.
+type Linkage struct {
+	Interpreter    string
+	Needed         []string
+	RPath, RunPath []string
+}
+
+// Linkage returns the libraries that the file needs, and where it looks for them.
+func (b *Binary) Linkage() (l Linkage) {
+	defer guard(nil)()
+	pool := b.dynamicTable(elf.DT_STRTAB, elf.DT_STRSZ)
+	texts := func(tag elf.DynTag) (all []string) {
+		for _, offset := range b.dynamic(tag) {
+			all = append(all, textAt(pool, offset))
+		}
+		return all
+	}
+	folders := func(tag elf.DynTag) []string {
+		return strings.FieldsFunc(strings.Join(texts(tag), ":"), func(r rune) bool { return r == ':' })
+	}
+	interpreter, _ := b.SegmentOfType(elf.PT_INTERP)
+	return Linkage{textAt(b.bytesAt(interpreter.Offset, interpreter.Size), 0), texts(elf.DT_NEEDED), folders(elf.DT_RPATH), folders(elf.DT_RUNPATH)}
+}
+
+// IsLibrary reports whether the file is for many programs to load.
+func (b *Binary) IsLibrary() bool {
+	defer guard(nil)()
+	_, isProgram := b.SegmentOfType(elf.PT_INTERP)
+	for _, flags := range b.dynamic(elf.DT_FLAGS_1) {
+		isProgram = isProgram || flags&uint64(elf.DF_1_PIE) != 0
+	}
+	return b.file.Type == elf.ET_DYN && (!isProgram || len(b.dynamic(elf.DT_SONAME)) > 0)
+}
+
+// maxName bounds a name, so that many in one long run of bytes cost little.
+const maxName = 16 << 10
+
+// textAt returns a copy of the C string at an offset.
+func textAt(pool []byte, offset uint64) string {
+	rest := cursorAt(pool, offset).data
+	text, _, _ := bytes.Cut(rest[:min(len(rest), maxName)], []byte{0})
+	return string(text)
+}
+
+const symbolSize = 24
+
+// dynamicSymbols returns the table and its strings. With no section to say how
+// many there are, the hash table does.
+func (b *Binary) dynamicSymbols() (table, names []byte) {
+	if table, names = b.symbolsOf(elf.SHT_DYNSYM); table != nil {
+		return table, names
+	}
+	count := cursorAt(b.dynamicTable(elf.DT_HASH, elf.DT_NULL), 4).fixed(4)
+	if c := (cursor{data: b.dynamicTable(elf.DT_GNU_HASH, elf.DT_NULL)}); count == 0 {
+		bucketCount, first, filterWords, _ := c.fixed(4), c.fixed(4), c.fixed(4), c.fixed(4)
+		c.take(8 * filterWords)
+		for buckets := (cursor{data: c.take(4 * bucketCount)}); len(buckets.data) > 0; {
+			count = max(count, buckets.fixed(4))
+		}
+		// The last chain's last hash is odd.
+		c.take(4 * (count - first))
+		for ended := false; !ended && !c.overrun; count++ {
+			ended = c.fixed(4)&1 != 0
+		}
+	}
+	table = b.dynamicTable(elf.DT_SYMTAB, elf.DT_NULL)
+	return table[:min(count*symbolSize, uint64(len(table)))], b.dynamicTable(elf.DT_STRTAB, elf.DT_STRSZ)
+}
+
+// A Slot is a word that the dynamic linker fills in.
+type Slot struct {
+	Symbol string // whose address it gets; else
+	// Resolver is the IFUNC whose choice it gets, or 0; else
+	Resolver uint64
+	// Address is an address in the file that it gets.
+	Address uint64
+}
+
+// Slots returns the relocations that hold addresses, by their own addresses.
+func (b *Binary) Slots() map[uint64]Slot {
+	slots := map[uint64]Slot{}
+	defer guard(nil)()
+	symbols, names := b.dynamicTable(elf.DT_SYMTAB, elf.DT_NULL), b.dynamicTable(elf.DT_STRTAB, elf.DT_STRSZ)
+	tables := [][]byte{b.dynamicTable(elf.DT_RELA, elf.DT_RELASZ), b.dynamicTable(elf.DT_JMPREL, elf.DT_PLTRELSZ)}
+	if tables[1] == nil { // a static program relocates itself
+		tables[1], _ = b.contents(b.section(".rela.plt"))
+	}
+	for _, table := range tables {
+		for c := (cursor{data: table}); len(c.data) > 0; {
+			at, info, addend := c.fixed(8), c.fixed(8), c.fixed(8)
+			switch kind, symbol := elf.R_TYPE64(info), uint64(elf.R_SYM64(info)); {
+			case kind == uint32(elf.R_X86_64_IRELATIVE) || kind == uint32(elf.R_AARCH64_IRELATIVE):
+				slots[at] = Slot{Resolver: addend}
+			case kind == uint32(elf.R_X86_64_RELATIVE) || kind == uint32(elf.R_AARCH64_RELATIVE):
+				slots[at] = Slot{Address: addend}
+			case symbol != 0:
+				slots[at] = Slot{Symbol: textAt(names, cursorAt(symbols, symbol*symbolSize).fixed(4))}
+			}
+		}
+	}
+	return slots
+}

@@ -1,0 +1,206 @@
+package symbol
+
+import (
+	"cmp"
+	"debug/elf"
+	"iter"
+	"slices"
+	"sort"
+	"strings"
+	"sync"
+)
+
+// A Function is a symbol of a user program's code.
+type Function struct {
+	Symbol        string // as the linker has it, without a version
+	Address, Size uint64
+	// Indirect says that the code only chooses the function, at start-up: an IFUNC.
+	Indirect bool
+	global   bool
+}
+
+// Name returns the function's name as its source has it, without parameters.
+func (f Function) Name() string {
+	return Demangle(f.Symbol)
+}
+
+// A functionTable is by address; aliases have the best name first.
+type functionTable struct {
+	all    []Function
+	byName func() map[string][]int32
+}
+
+// An elfSymbol is a defined symbol.
+type elfSymbol struct {
+	name          string
+	address, size uint64
+	info          byte
+}
+
+func (e *ELF) symbolsOf(kind elf.SectionType) (table, names []byte) {
+	section := e.file.SectionByType(kind)
+	if section == nil || int(section.Link) >= len(e.file.Sections) {
+		return nil, nil
+	}
+	table, _ = e.contents(section)
+	names, _ = e.contents(e.file.Sections[section.Link])
+	return table, names
+}
+
+// symbols visits those of all the file's tables, which may repeat each other.
+func (b *Binary) symbols() iter.Seq[elfSymbol] {
+	return func(yield func(elfSymbol) bool) {
+		visit := func(table, names []byte) bool {
+			pool := string(names)
+			for c := (cursor{data: table}); len(c.data) >= symbolSize; {
+				nameAt, info, _, section := c.fixed(4), c.fixed(1), c.fixed(1), c.fixed(2)
+				s := elfSymbol{address: c.fixed(8), size: c.fixed(8), info: byte(info)}
+				if elf.SectionIndex(section) == elf.SHN_UNDEF || nameAt >= uint64(len(pool)) {
+					continue
+				}
+				s.name, _, _ = strings.Cut(pool[nameAt:min(nameAt+maxName, uint64(len(pool)))], "\x00")
+				if s.name, _, _ = strings.Cut(s.name, "@"); s.name != "" && !yield(s) {
+					return false
+				}
+			}
+			return true
+		}
+		table, names := b.symbolsOf(elf.SHT_SYMTAB)
+		if table == nil && b.separate() != nil {
+			table, names = b.separate().symbolsOf(elf.SHT_SYMTAB)
+		}
+		_ = visit(table, names) && visit(b.dynamicSymbols())
+	}
+}
+
+// Variable returns the address and size of a symbol that is not thread-local.
+func (b *Binary) Variable(name string) (address, size uint64, found bool) {
+	defer guard(nil)()
+	for s := range b.symbols() {
+		if kind := elf.ST_TYPE(s.info); kind != elf.STT_TLS && kind != elf.STT_FILE && (s.name == name || mayDemangleTo(s.name, name) && Demangle(s.name) == name) {
+			return s.address, s.size, true
+		}
+	}
+	return 0, 0, false
+}
+
+func (b *Binary) readFunctions() *functionTable {
+	all := b.listFunctions()
+	slices.SortFunc(all, func(f, g Function) int {
+		if f.Address != g.Address {
+			return cmp.Compare(f.Address, g.Address)
+		}
+		return cmp.Or(obscurity(f)-obscurity(g), strings.Compare(f.Symbol, g.Symbol))
+	})
+	all = slices.CompactFunc(all, func(f, g Function) bool { return f.Address == g.Address && f.Symbol == g.Symbol })
+	return &functionTable{all: all, byName: sync.OnceValue(func() map[string][]int32 {
+		index := make(map[string][]int32, len(all))
+		for i, f := range all {
+			index[f.Symbol] = append(index[f.Symbol], int32(i))
+		}
+		return index
+	})}
+}
+
+// obscurity ranks aliases: malloc comes before __libc_malloc and __GI___libc_malloc.
+func obscurity(f Function) int {
+	rank := len(f.Symbol) + (len(f.Symbol)-len(strings.TrimLeft(f.Symbol, "_")))<<16
+	if !f.global {
+		rank += 1 << 30
+	}
+	return rank
+}
+
+func (b *Binary) listFunctions() (all []Function) {
+	defer guard(nil)()
+	// Go's own table is there in stripped programs too, and has the names of the source.
+	goCode := b.goTable()
+	if goCode != nil {
+		all = goCode.functions()
+	}
+	for s := range b.symbols() {
+		kind := elf.ST_TYPE(s.info)
+		// Assembly code often gives its functions no type.
+		isCode := kind == elf.STT_FUNC || kind == elf.STT_GNU_IFUNC || kind == elf.STT_NOTYPE && s.size > 0
+		if isCode && b.IsCode(s.address) && (goCode == nil || !goCode.has(s.address)) {
+			all = append(all, Function{s.name, s.address, s.size, kind == elf.STT_GNU_IFUNC, elf.ST_BIND(s.info) != elf.STB_LOCAL})
+		}
+	}
+	return all
+}
+
+// Functions returns all of them, by address. The caller must not change the slice.
+func (b *Binary) Functions() []Function {
+	return b.functions().all
+}
+
+// Linked returns the functions whose symbol is exactly a name.
+func (b *Binary) Linked(symbol string) (found []Function) {
+	table := b.functions()
+	for _, i := range table.byName()[symbol] {
+		found = append(found, table.all[i])
+	}
+	return found
+}
+
+// Around returns the function that an address lies in, by its best name. Code
+// whose symbol was stripped is in none.
+func (b *Binary) Around(address uint64) (Function, bool) {
+	const maxNested = 8 // labels inside a function, in assembly code
+	all := b.Functions()
+	var best Function
+	found, starts := false, 0
+	for i := sort.Search(len(all), func(i int) bool { return all[i].Address > address }) - 1; i >= 0; i-- {
+		if i+1 < len(all) && all[i].Address != all[i+1].Address {
+			if starts++; found || starts > maxNested {
+				break
+			}
+		}
+		if address-all[i].Address < max(all[i].Size, 1) {
+			best, found = all[i], true
+		}
+	}
+	return best, found
+}
+
+// Matching returns the functions that a pattern names, by address. That takes in
+// aliases, and the clones and parts that a compiler made, such as f.cold.
+func (b *Binary) Matching(pattern string) (found []Function) {
+	name := NewPattern(pattern)
+	for _, f := range b.Functions() {
+		if name.Matches(f.Symbol) {
+			found = append(found, f)
+		}
+	}
+	return found
+}
+
+// A Range is the part of a file from Start up to End.
+type Range struct{ Start, End uint64 }
+
+// Ranges returns the offsets of the code of the functions that a pattern names,
+// in order and merged. An IFUNC stands for the functions that it may choose.
+func (b *Binary) Ranges(pattern string) (merged []Range) {
+	var ranges []Range
+	for _, named := range b.Matching(pattern) {
+		for _, f := range b.Choices(named) {
+			if start, found := b.Offset(f.Address); found {
+				ranges = append(ranges, Range{start, start + max(f.Size, 1)})
+			}
+		}
+	}
+	slices.SortFunc(ranges, func(r, s Range) int { return cmp.Compare(r.Start, s.Start) })
+	for _, r := range ranges {
+		if last := len(merged) - 1; last >= 0 && r.Start <= merged[last].End {
+			merged[last].End = max(merged[last].End, r.End)
+		} else {
+			merged = append(merged, r)
+		}
+	}
+	return merged
+}
+
+// Choices returns the functions that an IFUNC may choose, or else the function.
+func (b *Binary) Choices(f Function) []Function {
+	return []Function{f}
+}

@@ -1,0 +1,265 @@
+package symbol
+
+import (
+	"bytes"
+	"debug/elf"
+	"encoding/binary"
+	"iter"
+	"sort"
+)
+
+// A goTable is the table of functions that the runtime of Go 1.18 or later reads,
+// and that stripping therefore keeps. Its layout is in runtime/symtab.go.
+type goTable struct {
+	old                              bool // Go 1.18 or 1.19
+	quantum, count, text             uint64
+	names, units, files, runs, funcs []byte
+	funcData                         []byte
+}
+
+const (
+	goMagic118 = 0xfffffff0
+	goMagic120 = 0xfffffff1
+)
+
+// The words of the runtime's moduledata.
+const (
+	moduleNames       = 1
+	moduleText        = 22
+	moduleFuncData    = 40
+	moduleFuncData118 = 38
+)
+
+func (b *Binary) readGoTable() *goTable {
+	if b.section(".go.buildinfo") == nil && b.section(".note.go.buildid") == nil && b.section(".gopclntab") == nil {
+		return nil
+	}
+	for address := range b.goHeaders() {
+		data := b.loaded(address)
+		c := cursor{data: data}
+		magic, _, quantum, pointerSize := c.fixed(4), c.fixed(2), c.fixed(1), c.fixed(1)
+		t := &goTable{old: magic == goMagic118, quantum: quantum, count: c.fixed(8)}
+		c.take(2 * 8) // the number of files, and a field that is no longer set
+		namesAt := c.fixed(8)
+		part := func(offset uint64) []byte { return cursorAt(data, offset).data }
+		t.names, t.units, t.files, t.runs, t.funcs = part(namesAt), part(c.fixed(8)), part(c.fixed(8)), part(c.fixed(8)), part(c.fixed(8))
+		if magic != goMagic118 && magic != goMagic120 || pointerSize != 8 || t.count == 0 || t.count >= uint64(len(t.funcs)/8) {
+			continue
+		}
+		if word := b.goModule(address, address+namesAt); word != nil {
+			t.text, t.funcData = word(moduleText), b.loaded(word(moduleFuncData))
+			if t.old {
+				t.funcData = b.loaded(word(moduleFuncData118))
+			}
+			return t
+		}
+	}
+	return nil
+}
+
+// goHeaders visits where the table may start. An external linker may have merged
+// its section into another.
+func (b *Binary) goHeaders() iter.Seq[uint64] {
+	return func(yield func(uint64) bool) {
+		for _, name := range []string{".gopclntab", ".data.rel.ro.gopclntab"} {
+			if section := b.section(name); section != nil {
+				yield(section.Addr)
+				return
+			}
+		}
+		const maxTries = 16
+		tries, section := 0, b.section(".data.rel.ro")
+		data, _ := b.contents(section)
+		for at := 0; at+8 <= len(data) && tries < maxTries; at += 8 {
+			if binary.LittleEndian.Uint32(data[at:])|1 == goMagic120 && data[at+4] == 0 && data[at+7] == 8 {
+				if tries++; !yield(section.Addr + uint64(at)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// goModule finds the moduledata by its first two words, and returns a reader of
+// its words, or nil. Some linkers leave those only in the relocations.
+func (b *Binary) goModule(header, names uint64) func(index uint64) uint64 {
+	start := binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, header), names)
+	for _, p := range b.file.Progs {
+		if p.Type != elf.PT_LOAD || p.Flags&elf.PF_W == 0 {
+			continue
+		}
+		data := b.bytesAt(p.Off, p.Filesz)
+		if at := bytes.Index(data, start); at >= 0 {
+			return func(index uint64) uint64 { return cursorAt(data[at:], 8*index).fixed(8) }
+		}
+	}
+	slots := b.Slots()
+	for at, slot := range slots {
+		if slot.Address == header && slots[at+8*moduleNames].Address == names {
+			return func(index uint64) uint64 { return slots[at+8*index].Address }
+		}
+	}
+	return nil
+}
+
+func (t *goTable) start(index uint64) uint64 {
+	return t.text + cursorAt(t.funcs, 8*index).fixed(4)
+}
+
+// A goFunc is the runtime's record of one function.
+type goFunc struct {
+	table      *goTable
+	start, end uint64
+	record     []byte
+}
+
+// The offsets of a record's fields.
+const (
+	funcName     = 4
+	funcStack    = 16
+	funcFile     = 20
+	funcLine     = 24
+	funcRunCount = 28
+	funcUnit     = 32
+	funcSize118  = 40
+	funcSize     = 44
+)
+
+func (t *goTable) function(index uint64) goFunc {
+	return goFunc{t, t.start(index), t.start(index + 1), cursorAt(t.funcs, cursorAt(t.funcs, 8*index+4).fixed(4)).data}
+}
+
+func (t *goTable) around(address uint64) (goFunc, bool) {
+	next := uint64(sort.Search(int(t.count)+1, func(i int) bool { return t.start(uint64(i)) > address }))
+	if next == 0 || next > t.count {
+		return goFunc{}, false
+	}
+	// Go's own linker lists the C code that it links too, with no tables.
+	f := t.function(next - 1)
+	return f, f.field(funcStack) != 0
+}
+
+func (t *goTable) has(address uint64) bool {
+	_, found := t.around(address)
+	return found
+}
+
+func (t *goTable) functions() []Function {
+	all := make([]Function, 0, t.count)
+	for i := range t.count {
+		if f := t.function(i); f.field(funcStack) != 0 && f.start < f.end {
+			all = append(all, Function{Symbol: f.name(), Address: f.start, Size: f.end - f.start, global: true})
+		}
+	}
+	return all
+}
+
+func (f goFunc) field(offset uint64) uint64 {
+	return cursorAt(f.record, offset).fixed(4)
+}
+
+func (f goFunc) name() string {
+	return textAt(f.table.names, f.field(funcName))
+}
+
+// A Run is the instructions from Start up to End, for which a table has one Value.
+type Run struct {
+	Start, End uint64
+	Value      int64
+}
+
+// runs decodes the table at an offset: pairs of a change of value and a length.
+func (f goFunc) runs(offset uint64) iter.Seq[Run] {
+	return func(yield func(Run) bool) {
+		c := cursorAt(f.table.runs, offset)
+		for r := (Run{End: f.start, Value: -1}); offset != 0 && r.End < f.end; {
+			change := c.leb()
+			if change == 0 && r.End != f.start || c.overrun {
+				return
+			}
+			r = Run{r.End, r.End + c.leb()*f.table.quantum, r.Value + (int64(change>>1) ^ -int64(change&1))}
+			if r.End <= r.Start || !yield(r) {
+				return
+			}
+		}
+	}
+}
+
+func (f goFunc) valueAt(table, address uint64) int64 {
+	for r := range f.runs(table) {
+		if address < r.End {
+			return r.Value
+		}
+	}
+	return -1
+}
+
+// inlining returns the table that gives each instruction's inlined call, and the calls.
+func (f goFunc) inlining() (table uint64, calls []byte) {
+	const tableIndex, callsIndex = 2, 3
+	size := uint64(funcSize)
+	if f.table.old {
+		size = funcSize118
+	}
+	tables, data := f.field(funcRunCount), cursorAt(f.record, size-1).fixed(1)
+	if tables <= tableIndex || data <= callsIndex {
+		return 0, nil
+	}
+	return f.field(size + 4*tableIndex), cursorAt(f.table.funcData, f.field(size+4*(tables+callsIndex))).data
+}
+
+// inlinedCall returns a call's function, and an instruction that has its line.
+func (f goFunc) inlinedCall(calls []byte, index uint64) (name string, parent uint64, found bool) {
+	size, nameAt := uint64(16), uint64(4)
+	if f.table.old {
+		size, nameAt = 20, 12
+	}
+	c := cursorAt(calls, index*size+nameAt)
+	name, parent = textAt(f.table.names, c.fixed(4)), f.start+c.fixed(4)
+	return name, parent, !c.overrun && name != "" && parent < f.end
+}
+
+func (f goFunc) position(address uint64) (file string, line int) {
+	index := f.valueAt(f.field(funcFile), address)
+	if index < 0 {
+		return "", 0
+	}
+	name := cursorAt(f.table.units, 4*(f.field(funcUnit)+uint64(index))).fixed(4)
+	return textAt(f.table.files, name), int(max(f.valueAt(f.field(funcLine), address), 0))
+}
+
+func (f goFunc) frames(address uint64) (frames []Frame) {
+	table, calls := f.inlining()
+	for {
+		frame := Frame{Func: f.name()}
+		frame.File, frame.Line = f.position(address)
+		if index := f.valueAt(table, address); index >= 0 && len(frames) < maxInlining {
+			if name, parent, found := f.inlinedCall(calls, uint64(index)); found {
+				frame.Func, frame.Inlined, address = name, true, parent
+			}
+		}
+		if frames = append(frames, frame); !frame.Inlined {
+			return frames
+		}
+	}
+}
+
+// IsGo reports whether an address is in code that Go's runtime manages.
+func (b *Binary) IsGo(address uint64) bool {
+	defer guard(nil)()
+	return b.goTable() != nil && b.goTable().has(address)
+}
+
+// GoStack returns how far below its value at the entry the stack pointer is,
+// throughout the Go function around an address.
+func (b *Binary) GoStack(address uint64) (runs []Run) {
+	defer guard(nil)()
+	if !b.IsGo(address) {
+		return nil
+	}
+	f, _ := b.goTable().around(address)
+	for r := range f.runs(f.field(funcStack)) {
+		runs = append(runs, r)
+	}
+	return runs
+}

@@ -1,0 +1,134 @@
+package symbol
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/ianlancetaylor/demangle"
+
+	"gtr/runtime/wildcard"
+)
+
+func isMangled(symbol string) bool {
+	return strings.HasPrefix(symbol, "_Z") || strings.HasPrefix(symbol, "_R")
+}
+
+// Demangle returns a symbol of C++ or Rust as the source has it, without its
+// parameters, and any other as it is.
+func Demangle(symbol string) string {
+	return demangled(symbol, demangle.NoParams, demangle.NoEnclosingParams)
+}
+
+// WithParameters is as Demangle, but tells overloads apart.
+func WithParameters(symbol string) string {
+	return demangled(symbol, demangle.NoClones)
+}
+
+func demangled(symbol string, options ...demangle.Option) (name string) {
+	const maxLengthBits = 12
+	if name = symbol; isMangled(symbol) {
+		defer guard(nil)()
+		name = demangle.Filter(symbol, append(options, demangle.NoABITags, demangle.MaxLength(maxLengthBits))...)
+	}
+	return name
+}
+
+// cloneSuffix is what GCC and LLVM add to the names of copies and parts.
+var cloneSuffix = regexp.MustCompile(`(\.(cold|part|isra|constprop|lto_priv|localalias|llvm|__uniq|specialized)(\.[0-9A-F]+)?)+$`)
+
+// SplitClone splits "f.isra.0.cold" into "f" and ".isra.0.cold".
+func SplitClone(symbol string) (original, suffix string) {
+	if i := strings.LastIndexByte(symbol, '.'); i >= 0 && (symbol[i:] == ".cold" || symbol[i:] == ".localalias" || i+1 < len(symbol) && symbol[i+1] <= '9') {
+		suffix = cloneSuffix.FindString(symbol)
+	}
+	return symbol[:len(symbol)-len(suffix)], suffix
+}
+
+// A Pattern names functions, with or without wildcards: by their symbols, or as
+// the source does. It may leave out parameters, template arguments and unnamed
+// namespaces.
+type Pattern struct {
+	text    string
+	compact string // without spaces, on which people and demanglers differ
+	word    string // is in every symbol that matches
+}
+
+// NewPattern prepares a pattern.
+func NewPattern(text string) Pattern {
+	return Pattern{text: text, compact: strings.ReplaceAll(text, " ", ""), word: mangledWord(text)}
+}
+
+// mangledWord returns an identifier of a plain name that mangling keeps, or "".
+func mangledWord(name string) (longest string) {
+	if strings.ContainsAny(name, "<({ ") || strings.Contains(name, "std::") || strings.Contains(name, "operator") {
+		return ""
+	}
+	for word := range strings.SplitSeq(name, "::") {
+		if word = strings.TrimPrefix(word, "~"); !wildcard.In(word) && len(word) > len(longest) && !strings.ContainsFunc(word, func(r rune) bool { return r > '~' }) {
+			longest = word
+		}
+	}
+	return longest
+}
+
+func mayDemangleTo(symbol, name string) bool {
+	return isMangled(symbol) && strings.Contains(symbol, mangledWord(name))
+}
+
+// Matches reports whether the pattern names a symbol.
+func (p Pattern) Matches(symbol string) bool {
+	if !strings.Contains(symbol, p.word) {
+		return false
+	}
+	original, _ := SplitClone(symbol)
+	switch {
+	case p.text == symbol || p.text == original:
+		return true
+	case !isMangled(symbol):
+		return p.MatchesSource(original)
+	case strings.HasPrefix(p.text, "_Z") || strings.HasPrefix(p.text, "_R"):
+		return wildcard.Matches(p.text, original)
+	}
+	return p.MatchesSource(Demangle(original)) || strings.Contains(p.text, "(") && p.MatchesSource(WithParameters(original))
+}
+
+// MatchesSource reports whether the pattern names a name that is not mangled.
+func (p Pattern) MatchesSource(name string) bool {
+	// In the Go method (*T).f the star is itself, and stands for no other text.
+	if strings.Contains(p.text, ".(*") && !strings.Contains(p.text, ".(*)") {
+		return p.matchesPlain(strings.ReplaceAll(p.compact, ".(*", ".(&"), strings.ReplaceAll(name, ".(*", ".(&"))
+	}
+	return p.matchesPlain(p.compact, name)
+}
+
+func (p Pattern) matchesPlain(pattern, name string) bool {
+	const unnamed = "(anonymousnamespace)::"
+	name = strings.ReplaceAll(name, " ", "")
+	if wildcard.Matches(pattern, name) {
+		return true
+	}
+	if !strings.ContainsAny(name, "<[(") {
+		return false
+	}
+	name = strings.ReplaceAll(name, unnamed, "")
+	return wildcard.Matches(pattern, name) || wildcard.Matches(pattern, withoutTypeArguments(name))
+}
+
+// withoutTypeArguments drops what follows an identifier in <> or, for Go, in [].
+func withoutTypeArguments(name string) string {
+	var kept []byte
+	depth := 0
+	for i := range len(name) {
+		switch c := name[i]; {
+		case (c == '<' || c == '[') && (depth > 0 || i > 0 && name[i-1] != '<' && !strings.HasSuffix(name[:i], "operator")):
+			if depth++; depth == 1 {
+				kept = []byte(strings.TrimSuffix(string(kept), "::")) // as in Rust's f::<T>
+			}
+		case (c == '>' || c == ']') && depth > 0:
+			depth--
+		case depth == 0:
+			kept = append(kept, c)
+		}
+	}
+	return string(kept)
+}

@@ -1,0 +1,164 @@
+package symbol
+
+import (
+	"cmp"
+	"debug/dwarf"
+	"slices"
+	"sort"
+	"strings"
+)
+
+// An outline is what a unit declares outside of functions, in namespaces and
+// classes too.
+type outline struct {
+	functions []*dwarf.Entry
+	code      []extent[*dwarf.Entry]
+	// types has those with names, and all enums.
+	types []*dwarf.Entry
+	// scopes has what to put before a name, such as "std::".
+	scopes map[dwarf.Offset]string
+}
+
+// An extent is the instructions from start up to end, and what they belong to.
+type extent[T any] struct {
+	start, end uint64
+	of         T
+}
+
+// addExtents leaves out what the linker dropped, whose DWARF it moves to 0 or to -1.
+func addExtents[T any](all []extent[T], ranges [][2]uint64, of T) []extent[T] {
+	for _, r := range ranges {
+		if r[0] > 1 && r[0] < r[1] {
+			all = append(all, extent[T]{r[0], r[1], of})
+		}
+	}
+	return all
+}
+
+func sortExtents[T any](all []extent[T]) []extent[T] {
+	slices.SortStableFunc(all, func(a, b extent[T]) int { return cmp.Compare(a.start, b.start) })
+	return all
+}
+
+// extentsAt returns those that hold an instruction. Several start at one place
+// where the linker kept one copy of a function for several units.
+func extentsAt[T any](all []extent[T], pc uint64) (found []T) {
+	end := sort.Search(len(all), func(i int) bool { return all[i].start > pc })
+	for i := end - 1; i >= 0 && all[i].start == all[end-1].start; i-- {
+		if pc < all[i].end {
+			found = append(found, all[i].of)
+		}
+	}
+	slices.Reverse(found)
+	return found
+}
+
+func (d *debugData) unitExtents() (all []extent[int]) {
+	for i, u := range d.units {
+		all = addExtents(all, u.ranges(), i)
+	}
+	return sortExtents(all)
+}
+
+// unitOf returns the unit that an entry is in.
+func (d *debugData) unitOf(e *dwarf.Entry) unit {
+	return d.units[max(sort.Search(len(d.units), func(i int) bool { return d.units[i].Offset > e.Offset })-1, 0)]
+}
+
+func isCompound(tag dwarf.Tag) bool {
+	return tag == dwarf.TagStructType || tag == dwarf.TagClassType || tag == dwarf.TagUnionType
+}
+
+// maxNesting bounds namespaces, blocks and types inside each other.
+const maxNesting = 256
+
+func (d *debugData) outline(root *dwarf.Entry) *outline {
+	o := &outline{scopes: map[dwarf.Offset]string{}}
+	r := d.Reader()
+	r.Seek(root.Offset)
+	_, _ = r.Next() // the root again
+	isC := d.languageOf(root) == languageC
+	for scopes := []string{""}; len(scopes) > 0 && root.Children; {
+		e, _ := r.Next()
+		if e == nil {
+			break
+		}
+		scope := scopes[len(scopes)-1]
+		switch {
+		case e.Tag == 0:
+			scopes = scopes[:len(scopes)-1]
+			continue
+		case e.Tag == dwarf.TagSubprogram:
+			ranges, _ := d.Ranges(e)
+			o.functions, o.code = append(o.functions, e), addExtents(o.code, ranges, e)
+		case e.Tag == dwarf.TagEnumerationType, nameOf(e) != "" && (isCompound(e.Tag) || e.Tag == dwarf.TagTypedef || e.Tag == dwarf.TagBaseType):
+			o.types = append(o.types, e)
+		case e.Tag != dwarf.TagNamespace && !isCompound(e.Tag):
+			r.SkipChildren()
+			continue
+		}
+		if scope != "" {
+			o.scopes[e.Offset] = scope
+		}
+		if e.Children && !isC && len(scopes) < maxNesting && (e.Tag == dwarf.TagNamespace || isCompound(e.Tag)) {
+			scopes = append(scopes, scope+cmp.Or(nameOf(e), "(anonymous namespace)")+"::")
+		} else {
+			r.SkipChildren()
+		}
+	}
+	sortExtents(o.code)
+	return o
+}
+
+// A language is one whose rules gtr knows.
+type language uint8
+
+const (
+	languageC language = iota
+	languageCPlusPlus
+	languageGo
+	languageRust
+)
+
+func (d *debugData) languageOf(root *dwarf.Entry) language {
+	switch numberOf(root, dwarf.AttrLanguage) {
+	case 0, 0x04, 0x19, 0x1a, 0x21, 0x2a, 0x2b: // a unit that is shared has none
+		return languageCPlusPlus
+	case 0x16:
+		return languageGo
+	case 0x1c:
+		return languageRust
+	}
+	return languageC
+}
+
+// declaration returns the entry that has the name of a function or a type.
+func (d *debugData) declaration(e *dwarf.Entry) *dwarf.Entry {
+	e = d.origin(e)
+	if offset, defines := e.Val(dwarf.AttrSpecification).(dwarf.Offset); defines {
+		return cmp.Or(d.entry(offset), e)
+	}
+	return e
+}
+
+// qualifiedName returns a name with its namespaces and classes.
+func (d *debugData) qualifiedName(e *dwarf.Entry) string {
+	e = d.declaration(e)
+	u := d.unitOf(e)
+	if language := d.languageOf(u.Entry); language == languageC || language == languageGo || nameOf(e) == "" {
+		return nameOf(e)
+	}
+	return u.outline().scopes[e.Offset] + nameOf(e)
+}
+
+const attrOldLinkageName dwarf.Attr = 0x2007
+
+// symbolOf returns a function's mangled name, or with none its name in the source.
+func (d *debugData) symbolOf(function *dwarf.Entry) string {
+	for _, e := range []*dwarf.Entry{d.origin(function), d.declaration(function)} {
+		if name, _ := cmp.Or(e.Val(dwarf.AttrLinkageName), e.Val(attrOldLinkageName)).(string); isMangled(name) {
+			return name
+		}
+	}
+	return strings.ToValidUTF8(d.qualifiedName(function), "?")
+}

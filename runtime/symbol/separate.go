@@ -1,0 +1,88 @@
+package symbol
+
+import (
+	"bytes"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"path"
+
+	"github.com/ulikunitz/xz"
+)
+
+const debugRoot = "/usr/lib/debug"
+
+// findSeparate looks for the file's debug file where gdb does: by build ID, then
+// by debug link. The last resort is the symbol table that Fedora packs inside.
+func (b *Binary) findSeparate() *ELF {
+	if b.HasDWARF() && b.section(".symtab") != nil {
+		return nil
+	}
+	id := b.BuildID()
+	if file := b.openOther(byBuildID(id), func(other *ELF) bool { return bytes.Equal(other.BuildID(), id) }); file != nil {
+		return file
+	}
+	link, _ := b.contents(b.section(".gnu_debuglink"))
+	if name, _, ended := bytes.Cut(link, []byte{0}); ended {
+		checksum := uint32(cursorAt(link, uint64(len(name)+4)&^3).fixed(4))
+		dir, base := path.Dir(b.Path), path.Base(string(name))
+		places := []string{path.Join(dir, base), path.Join(dir, ".debug", base), path.Join(debugRoot, dir, base)}
+		file := b.openOther(places, func(other *ELF) bool {
+			if id != nil {
+				return bytes.Equal(other.BuildID(), id) && (other.HasDWARF() || other.section(".symtab") != nil)
+			}
+			return crc32.ChecksumIEEE(other.data) == checksum
+		})
+		if file != nil {
+			return file
+		}
+	}
+	return b.packedSymbols()
+}
+
+func byBuildID(id []byte) []string {
+	if len(id) < 2 {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s/.build-id/%x/%x.debug", debugRoot, id[:1], id[1:])}
+}
+
+// openOther returns the first of some files that fits, or nil.
+func (b *Binary) openOther(paths []string, fits func(*ELF) bool) *ELF {
+	if b.open == nil {
+		return nil
+	}
+	for _, name := range paths {
+		file, err := b.open(name)
+		if err != nil {
+			continue
+		}
+		other, err := mapELF(file, name)
+		if _ = file.Close(); err != nil {
+			continue
+		}
+		if other.file.Machine == b.file.Machine && fits(other) {
+			b.mu.Lock()
+			defer b.mu.Unlock()
+			b.others = append(b.others, other)
+			return other
+		}
+		_ = other.Close()
+	}
+	return nil
+}
+
+func (b *Binary) packedSymbols() *ELF {
+	const maxUnpacked = 256 << 20
+	packed, _ := b.contents(b.section(".gnu_debugdata"))
+	reader, err := xz.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return nil
+	}
+	data, err := io.ReadAll(io.LimitReader(reader, maxUnpacked))
+	if err != nil {
+		return nil
+	}
+	file, _ := parseELF(data, b.Path)
+	return file
+}

@@ -42,10 +42,19 @@ function pause(...)
   if coroutine.isyieldable() then emit("resumed", coroutine.yield(...)) end
 end
 
+-- Lua 5.4.4 shows an error in coroutine.close to the handler of an xpcall that is gone.
+local shutting = false
+function shut(co)
+  shutting = true
+  local closed, problem = coroutine.close(co)
+  shutting = false
+  return closed, problem
+end
+
 function closer(name, fails)
   return setmetatable({}, {__close = function(_, problem)
     emit("close", name, problem)
-    if fails then error("closing " .. name) end
+    if fails and not shutting then error("closing " .. name) end
   end})
 end
 

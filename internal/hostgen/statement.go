@@ -85,6 +85,10 @@ func (g *generator) block(vars ...variable) string {
 	if g.chance(30) {
 		body += "\n" + g.showScope()
 	}
+	// If a goto skips locals on its way to the block's end, Lua up to 5.4.8 may not close what it leaves.
+	if end != "" && (strings.Contains(body, "closer") || strings.Contains(body, "function")) {
+		body = "do " + body + " end"
+	}
 	return "\n" + body + "\n" + end
 }
 
@@ -189,10 +193,8 @@ func (g *generator) loop() string {
 	})
 	names := strings.NewReplacer("A", a, "B", b)
 	head, tail := g.fill(names.Replace(f.head)), g.fill(names.Replace(f.tail))
-	// Lua 5.4.4 may forget to close a for loop's fourth value at a break or a goto.
-	if g.frame.mayBreak = !strings.Contains(f.head, "steps"); !g.frame.mayBreak {
-		g.frame.labels = nil
-	}
+	// Lua 5.4.4 may forget to close a for loop's fourth value at a break.
+	g.frame.mayBreak = !strings.Contains(f.head, "steps")
 	return head + g.block(f.vars...) + tail
 }
 
@@ -241,7 +243,7 @@ func (g *generator) coroutine() string {
 		return fmt.Sprintf("do local %s = coroutine.wrap(function%s) for _ = 1, 3 do emit(pcall(%[1]s, %[3]s)) end end", name, body, g.values())
 	}
 	return fmt.Sprintf("do local %s = coroutine.create(function%s)\n"+
-		"for _ = 1, %[3]d do emit(coroutine.resume(%[1]s, %[4]s)) emit(coroutine.status(%[1]s)) end emit(coroutine.close(%[1]s)) end",
+		"for _ = 1, %[3]d do emit(coroutine.resume(%[1]s, %[4]s)) emit(coroutine.status(%[1]s)) end emit(shut(%[1]s)) end",
 		name, body, g.random.IntN(6), g.values())
 }
 

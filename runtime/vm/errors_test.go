@@ -80,6 +80,7 @@ func TestNothingCatchesExit(t *testing.T) {
 func TestInterruptStopsOneCall(t *testing.T) {
 	for _, source := range []string{
 		"while true do end",
+		"while true do pcall(function() end) end",
 		"::top:: goto top",
 		"local function f() return f() end f()",
 		"while true do pcall(function() repeat until false end) end",
@@ -91,7 +92,7 @@ func TestInterruptStopsOneCall(t *testing.T) {
 	} {
 		m := newMachine(t, vm.Options{})
 		m.define("begun", func(*lua.LState) { time.AfterFunc(10*time.Millisecond, m.Interrupt) })
-		if _, err := m.run("begun(); " + source); !errors.Is(err, vm.ErrInterrupted) || !strings.HasPrefix(err.Error(), "test.lua:1:") {
+		if _, err := m.run("\nbegun(); " + source); !errors.Is(err, vm.ErrInterrupted) || !strings.HasPrefix(err.Error(), "test.lua:2:") {
 			t.Errorf("%s: got %v", source, err)
 		}
 		m.Interrupt()

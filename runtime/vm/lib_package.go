@@ -33,14 +33,7 @@ func (v *VM) openPackage() {
 	m := &v.modules
 	m.loaded, m.preload, m.builtin = NewTable(0, 16), NewTable(0, 0), map[*diag.File]bool{}
 	m.table = v.module("package", library{"searchpath": searchPath})
-	var templates []string
-	for _, directory := range v.options.SearchPath {
-		// An empty entry, as in "a::b", does not stand for the working directory.
-		if directory != "" {
-			templates = append(templates, filepath.Join(directory, "?.lua"), filepath.Join(directory, "?", "init.lua"))
-		}
-	}
-	m.table.RawSetString("path", lua.LString(strings.Join(templates, ";")))
+	m.table.RawSetString("path", lua.LString(v.defaultPath()))
 	m.table.RawSetString("cpath", lua.LString(""))
 	m.table.RawSetString("config", lua.LString("/\n;\n?\n!\n-\n"))
 	m.table.RawSetString("loaded", m.loaded)
@@ -48,6 +41,17 @@ func (v *VM) openPackage() {
 	m.table.RawSetString("searchers", List(
 		v.L.NewFunction(v.searchPreload), v.L.NewFunction(v.searchFiles), v.L.NewFunction(v.searchBuiltin)))
 }
+
+// inSearchPath lists the files in which a module may be.
+func (v *VM) inSearchPath(name string) []string {
+	var paths []string
+	for _, directory := range v.options.SearchPath {
+		paths = append(paths, filepath.Join(directory, name+".lua"), filepath.Join(directory, name, "init.lua"))
+	}
+	return paths
+}
+
+func (v *VM) defaultPath() string { return strings.Join(v.inSearchPath("?"), ";") }
 
 func (v *VM) require(L *lua.LState) int {
 	m, name := &v.modules, lua.LString(CheckString(L, 1))
@@ -131,7 +135,12 @@ func (v *VM) searchFiles(L *lua.LState) int {
 	if !ok {
 		Errorf(L, "'package.path' must be a string")
 	}
-	path, tried := findFile(strings.ReplaceAll(CheckString(L, 1), ".", "/"), templates)
+	name := strings.ReplaceAll(CheckString(L, 1), ".", "/")
+	candidates := v.inSearchPath(name) // a directory's name may hold ? or ;
+	if templates != v.defaultPath() {
+		candidates = expand(templates, name)
+	}
+	path, tried := findFile(candidates)
 	if path == "" {
 		return giveString(L, tried)
 	}
@@ -164,15 +173,20 @@ func (v *VM) searchBuiltin(L *lua.LState) int {
 	return giveString(L, "no built-in module '"+name+"'")
 }
 
-// findFile returns the first file that a template gives for name, or else the list of those tried.
+// expand puts a name into each template of a path such as package.path.
+func expand(templates, name string) []string {
+	paths := strings.FieldsFunc(templates, func(r rune) bool { return r == ';' })
+	for i, template := range paths {
+		paths[i] = strings.ReplaceAll(template, "?", name)
+	}
+	return paths
+}
+
+// findFile returns the first file that exists, or else the list of those tried.
 // A file that may be there but cannot be seen counts, so that a later one does not silently stand in.
-func findFile(name, templates string) (path, tried string) {
+func findFile(candidates []string) (path, tried string) {
 	var misses []string
-	for template := range strings.SplitSeq(templates, ";") {
-		if template == "" {
-			continue
-		}
-		path = strings.ReplaceAll(template, "?", name)
+	for _, path := range candidates {
 		if info, err := os.Stat(path); err == nil && !info.IsDir() || errors.Is(err, fs.ErrPermission) {
 			return path, ""
 		}
@@ -186,7 +200,7 @@ func searchPath(L *lua.LState) int {
 	if separator := optString(L, 3, "."); separator != "" {
 		name = strings.ReplaceAll(name, separator, optString(L, 4, "/"))
 	}
-	path, tried := findFile(name, CheckString(L, 2))
+	path, tried := findFile(expand(CheckString(L, 2), name))
 	if path == "" {
 		return give(L, lua.LNil, lua.LString(tried))
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 func directory(t *testing.T, files map[string]string) string {
-	root, tree := t.TempDir(), fstest.MapFS{}
+	root, tree := filepath.Join(t.TempDir(), "odd?;name"), fstest.MapFS{}
 	for name, text := range files {
 		tree[name] = &fstest.MapFile{Data: []byte(text)}
 	}

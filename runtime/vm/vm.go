@@ -70,6 +70,8 @@ func New(options Options) *VM {
 	configure()
 	options.Stdout, options.Stderr = cmp.Or(options.Stdout, io.Discard), cmp.Or(options.Stderr, io.Discard)
 	options.Stdin = cmp.Or[io.Reader](options.Stdin, strings.NewReader(""))
+	// An empty entry, as in "a::b", does not stand for the working directory.
+	options.SearchPath = slices.DeleteFunc(slices.Clone(options.SearchPath), func(directory string) bool { return directory == "" })
 	L := lua.NewState(lua.Options{
 		SkipOpenLibs:  true,
 		CallStackSize: maxCallDepth, MinimizeStackMemory: true,

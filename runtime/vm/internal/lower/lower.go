@@ -14,6 +14,7 @@
 package lower
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strconv"
@@ -163,6 +164,12 @@ func (l *lowerer) finish(proto *lua.FunctionProto) error {
 	proto.Constants = append(proto.Constants, &Function{Chunk: l.chunk, Def: def})
 	// The compiler reserves 12 KB for each function.
 	proto.Code, proto.DbgSourcePositions = slices.Clone(proto.Code), slices.Clone(proto.DbgSourcePositions)
+	// An instruction that cannot fail has no line, but an interrupt may land on it.
+	line := proto.LineDefined
+	for pc, own := range proto.DbgSourcePositions {
+		line = cmp.Or(own, line)
+		proto.DbgSourcePositions[pc] = line
+	}
 	for _, inner := range proto.FunctionPrototypes {
 		if err := l.finish(inner); err != nil {
 			return err

@@ -1,21 +1,90 @@
 package lower
 
 import (
+	"bytes"
+	"fmt"
+
+	"github.com/cilium/ebpf/asm"
+
 	"gtr/compiler/internal/ssa"
+	"gtr/compiler/object"
 	"gtr/compiler/types"
-	"gtr/dsl/diag"
 )
 
-// userStack returns the current thread's user stack, of at most t.Cap bytes. If
-// whole is set, one that is deeper is counted as cut.
-func (p *Program) userStack(t types.Type, whole bool) value {
-	p.err = diag.Errorf(p.At, "ustack is being written")
-	return p.blank(t, types.TagPayload)
-}
+// addressBits is how much of a word a user address takes. Above it arm64 keeps
+// tags and signatures.
+const addressBits = 48
 
 // userFrame returns an address in the current process in the form of a stack's
 // frame. It returns a kernel address, and 0, as they are.
 func (p *Program) userFrame(address *ssa.Value) *ssa.Value {
-	p.err = diag.Errorf(p.At, "usym is being written")
-	return address
+	done := p.NewScalarBlock(1)
+	p.JumpIf(p.Immediate(ssa.OpLe, address, 0), done, address)
+	address = p.Extend(address, addressBits, false)
+	p.Start(done, p.addressSpace(false, done, address).frame(address, done, address))
+	return done.Params[0]
+}
+
+// userStack returns the current thread's user stack, of at most t.Cap bytes. If
+// whole is set, one that is deeper is counted as cut.
+func (p *Program) userStack(t types.Type, whole bool) value {
+	frames, done := p.Zeroed(t.Cap), p.NewScalarBlock(2)
+	w := walk{
+		addressSpace: p.addressSpace(true, done, p.Const(0), p.Const(0)),
+		frames:       frames, depth: t.Cap / types.WordSize, whole: whole,
+	}
+	w.begin(p.userRegisters())
+	// A thread that the kernel started for a process has never run its code.
+	p.JumpIf(p.Not(p.Binary(ssa.OpOr, w.ip.get(), w.sp.get())), done, p.Const(0), p.Const(0))
+	// A return probe's trampoline takes a turn and gives no frame.
+	p.Loop(p.Const(int64(2*w.depth+2)), func(*ssa.Value) { w.turn() })
+
+	outcome := w.outcome.get()
+	p.If(outcome, func() {
+		w.count.set(p.Min(w.count.get(), p.Const(int64(w.depth-1))))
+		w.push(p.Const(int64(object.FrameIncomplete)))
+		p.countBy(p.loss(object.Stacks, "the way to a caller could not be found",
+			"code that has no .eh_frame needs frame pointers: build it with -fno-omit-frame-pointer"), p.Immediate(ssa.OpEq, outcome, walkBroken))
+		p.countBy(p.loss(object.Stacks, "taken before gtr had read a file's unwind table",
+			"gtr reads beforehand those of the command, of the programs in its arguments and of running processes"), p.Immediate(ssa.OpEq, outcome, walkGuessed))
+		if whole {
+			p.countBy(p.loss(object.Stacks, fmt.Sprintf("deeper than %d frames", w.depth), ""), p.Immediate(ssa.OpEq, outcome, walkTooDeep))
+		}
+	})
+	p.Start(done, p.Immediate(ssa.OpMul, w.count.get(), types.WordSize), p.Immediate(ssa.OpNe, outcome, walkWhole))
+	return p.buffer(t, frames, done.Params[0], done.Params[1])
+}
+
+// userRegisters returns what reads the thread's registers as they were in user code.
+func (p *Program) userRegisters() func(name string) *ssa.Value {
+	registers := p.Kernel.Arch.Registers
+	if p.Hook.InUserCode() {
+		return func(name string) *ssa.Value { return p.ContextWord(registers[name]) }
+	}
+	size := types.WordSize + max(registers["sp"], registers["pc"])
+	saved := p.NewSlot(int(size))
+	p.Read(ssa.KernelSpace, saved, p.Const(size), p.Call(asm.FnTaskPtRegs, p.Call(asm.FnGetCurrentTaskBtf)))
+	return func(name string) *ssa.Value { return p.Load(saved, int(registers[name]), types.WordSize) }
+}
+
+// siteRule returns the rule for the innermost frame if the site alone tells it, or 0.
+func (p *Program) siteRule() *ssa.Value {
+	if !p.Hook.InUserCode() {
+		return p.Const(0)
+	}
+	frameless := make([]byte, len(p.Object.Sites))
+	for i, site := range p.Object.Sites {
+		if site.Entry == nil && site.Code.AtEntry || site.Entry != nil && site.Code.BeforeReturn {
+			frameless[i] = 1
+		}
+	}
+	rule, site := p.Const(int64(object.RuleAtEntry(p.Kernel.Arch.ReturnAddressSize))), p.Site()
+	if id, known := site.Constant(); known {
+		return p.Keep(p.Const(int64(frameless[id])), rule)
+	}
+	if !bytes.Contains(frameless, []byte{1}) {
+		return p.Const(0)
+	}
+	table := p.Global(p.Constants("frameless", frameless, 1), 0)
+	return p.Keep(p.Load(p.Index(table, site, len(frameless)), 0, 1), rule)
 }

@@ -1,0 +1,179 @@
+package lower
+
+import (
+	"gtr/compiler/internal/ssa"
+	"gtr/compiler/object"
+	"gtr/compiler/types"
+)
+
+// How a walk has gone. The first mishap is the one that is counted.
+const (
+	walkWhole = iota
+	walkBroken
+	walkGuessed // it followed a frame pointer that may be none, and may have missed frames
+	walkTooDeep
+)
+
+// A walk goes up a user stack, a frame a turn.
+type walk struct {
+	addressSpace
+	frames *ssa.Value
+	depth  int
+	whole  bool // more frames than depth are a mishap
+
+	count, outcome cell
+	ip, sp, fp     cell
+	returns        cell // 1 if ip is a return address
+	known          cell // the next frame's rule, or 0 to look for it
+	// These two are as they were in the innermost frame. Rbx is seldom needed, so
+	// the walk only notes where it was last saved.
+	link, bx, bxSavedAt cell
+}
+
+func (w *walk) onAMD64() bool { return w.Kernel.Arch.Name == "amd64" }
+
+func (w *walk) begin(register func(name string) *ssa.Value) {
+	zero := func() cell { return w.newCell(w.Const(0)) }
+	w.count, w.outcome, w.returns, w.known = zero(), zero(), zero(), w.newCell(w.siteRule())
+	w.sp = w.newCell(register("sp"))
+	if w.onAMD64() {
+		w.ip, w.fp, w.link = w.newCell(register("ip")), w.newCell(register("bp")), w.newCell(register("di"))
+		w.bx, w.bxSavedAt = w.newCell(register("bx")), zero()
+	} else {
+		w.ip, w.fp, w.link = w.newCell(register("pc")), w.newCell(register("fp")), w.newCell(register("lr"))
+	}
+}
+
+func (w *walk) note(mishap int64) {
+	outcome := w.outcome.get()
+	w.outcome.set(w.Binary(ssa.OpOr, outcome, w.Keep(w.Not(outcome), w.Const(mishap))))
+}
+
+func (w *walk) push(frame *ssa.Value) {
+	count := w.count.get()
+	w.Store(w.IndexWords(w.frames, count, w.depth-1), 0, types.WordSize, frame)
+	w.count.set(w.Immediate(ssa.OpAdd, count, 1))
+}
+
+func (w *walk) isFull() *ssa.Value { return w.Immediate(ssa.OpEq, w.count.get(), int64(w.depth)) }
+
+func (w *walk) turn() {
+	unmapped, broken := w.NewBlock(), w.NewBlock()
+	if w.whole {
+		w.If(w.isFull(), func() {
+			w.note(walkTooDeep)
+			w.Return(1)
+		})
+	}
+	// A call may be the last instruction of its function, and of its mapping.
+	returns := w.returns.get()
+	call := w.frame(w.Binary(ssa.OpSub, w.ip.get(), returns), unmapped)
+	rule := w.rule(call)
+	// A signal handler returns to the start of a function that never called it.
+	afterCall := w.Binary(ssa.OpAnd, returns, w.Immediate(ssa.OpNe, rule, int64(object.RuleSignal)))
+	w.push(w.Binary(ssa.OpOr, w.Binary(ssa.OpAdd, call, returns), w.Immediate(ssa.OpMul, afterCall, int64(object.FrameReturns))))
+	if !w.whole {
+		w.leaveLoopIf(w.isFull())
+	}
+	w.If(w.Not(rule), func() { w.note(walkGuessed) })
+	w.step(w.Binary(ssa.OpOr, rule, w.Keep(w.Not(rule), w.Const(int64(object.RuleFramePointer)))), broken)
+	w.Return(0)
+
+	w.Start(unmapped)
+	w.If(w.Not(w.count.get()), func() { w.push(w.Extend(w.ip.get(), addressBits, false)) })
+	w.Start(broken)
+	w.note(walkBroken)
+	w.Return(1)
+}
+
+func (u *Unit) unwindTables() *object.Map {
+	return u.mapFor(mapKey{role: object.UnwindTables}, func() *object.Map {
+		return &object.Map{
+			Name: "unwind", Type: object.Hash, OnDemand: true,
+			KeySize: types.WordSize, ValueSize: object.NodeSize, MaxEntries: object.MaxNodes,
+		}
+	})
+}
+
+// rule returns a frame's rule, or 0 if the host has yet to give its file's table.
+func (w *walk) rule(frame *ssa.Value) *ssa.Value {
+	found, framePointer := w.NewScalarBlock(1), w.Const(int64(object.RuleFramePointer))
+	known := w.known.get()
+	w.known.set(w.Const(0))
+	w.JumpIf(known, found, known)
+	w.If(w.Immediate(ssa.OpAnd, frame, int64(object.CodeAnonymous.Frame(0))), func() {
+		w.passTrampoline()
+		w.Jump(found, framePointer)
+	})
+	if !w.onAMD64() {
+		// All code that calls keeps a frame pointer.
+		w.JumpIf(w.returns.get(), found, framePointer)
+	}
+	hash := w.mix(frame)
+	cached, hit := w.recall(ruleCache(), hash, frame)
+	w.JumpIf(hit, found, cached[0])
+	rule := w.searchTable(frame)
+	w.JumpIf(w.Not(rule), found, w.Const(0))
+	w.remember(ruleCache(), hash, frame, rule)
+	w.Start(found, rule)
+	return found.Params[0]
+}
+
+func (w *walk) searchTable(frame *ssa.Value) *ssa.Value {
+	const rowSize, widestStep = 4, 64
+	rule := w.newCell(w.Const(int64(object.RuleNode)))
+	w.Loop(w.Const(object.TableLevels), func(*ssa.Value) {
+		file := w.Immediate(ssa.OpShl, w.Immediate(ssa.OpShr, frame, object.FrameOffsetBits), 32)
+		key := w.Spill(w.Binary(ssa.OpOr, file, w.Immediate(ssa.OpShr, rule.get(), object.RuleKindBits)))
+		rule.set(w.Const(0))
+		missing := w.NewBlock()
+		node := w.Lookup(w.Map(w.unwindTables()), key, missing)
+		word := func(array int, row *ssa.Value) *ssa.Value {
+			return w.Load(w.Index(node, w.Immediate(ssa.OpMul, row, rowSize), (object.NodeRows-1)*rowSize), array, rowSize)
+		}
+		// The first step leaves a power of two of rows to choose from.
+		offset, row := w.Extend(frame, object.FrameOffsetBits, false), w.Const(0)
+		for step := widestStep; step > 0; step /= 2 {
+			width := int64(step)
+			if step == widestStep {
+				width = object.NodeRows - widestStep
+			}
+			before := w.sign(w.Binary(ssa.OpSub, offset, word(0, w.Immediate(ssa.OpAdd, row, width))))
+			row = w.Binary(ssa.OpAdd, row, w.Immediate(ssa.OpAnd, w.Immediate(ssa.OpXor, before, -1), width))
+		}
+		rule.set(word(object.NodeRows*rowSize, row))
+		w.If(w.Immediate(ssa.OpEq, w.bits(rule.get(), 0, object.RuleKindBits), int64(object.RuleNode)), func() { w.Return(0) })
+		w.Start(missing)
+		w.Return(1)
+	})
+	return rule.get()
+}
+
+func (p *Program) bits(word *ssa.Value, shift, count int64) *ssa.Value {
+	return p.Immediate(ssa.OpAnd, p.Immediate(ssa.OpShr, word, shift), 1<<count-1)
+}
+
+// passTrampoline ends the turn if a return probe has replaced this return address.
+// The next has the true one, which the kernel keeps with the call's stack pointer.
+func (w *walk) passTrampoline() {
+	if !w.hasField("task_struct", "utask") {
+		return
+	}
+	const mostPending = 64 // MAX_URETPROBE_DEPTH
+	trampoline := w.Field(w.Field(w.mm, "mm_struct", "uprobes_state", "xol_area"), "xol_area", "vaddr")
+	w.If(w.Binary(ssa.OpEq, w.ip.get(), trampoline), func() {
+		pending := w.newCell(w.Field(w.Field(w.task, "task_struct", "utask"), "uprobe_task", "return_instances"))
+		w.ip.set(w.Const(0))
+		w.returns.set(w.Const(1))
+		w.Loop(w.Const(mostPending), func(*ssa.Value) {
+			w.leaveLoopIf(w.Not(pending.get()))
+			call := w.snapshot(pending.get(), "return_instance", "stack", "orig_ret_vaddr", "next")
+			pending.set(call("next", 0))
+			w.If(w.Binary(ssa.OpULe, w.sp.get(), w.Immediate(ssa.OpAdd, call("stack", 0), w.Kernel.Arch.ReturnAddressSize)), func() {
+				w.ip.set(call("orig_ret_vaddr", 0))
+				w.Return(1)
+			})
+		})
+		w.Return(0)
+	})
+}

@@ -1,0 +1,99 @@
+package lower
+
+import (
+	"gtr/compiler/internal/ssa"
+	"gtr/compiler/object"
+	"gtr/compiler/types"
+)
+
+// userWords reads count words from the stack, or leaves for broken.
+func (w *walk) userWords(address *ssa.Value, count int, broken *ssa.Block) func(i int) *ssa.Value {
+	slot := w.NewSlot(count * types.WordSize)
+	w.JumpIf(w.Read(ssa.UserSpace, slot, w.Const(int64(count*types.WordSize)), address), broken)
+	return func(i int) *ssa.Value { return w.Load(slot, i*types.WordSize, types.WordSize) }
+}
+
+func (w *walk) below(base, slot *ssa.Value) *ssa.Value {
+	return w.Binary(ssa.OpSub, base, w.Immediate(ssa.OpMul, slot, types.WordSize))
+}
+
+// returnTo goes on at a return address. One of 0 ends the stack.
+func (w *walk) returnTo(address *ssa.Value) {
+	w.leaveLoopIf(w.Not(address))
+	if !w.onAMD64() {
+		address = w.Extend(address, addressBits, false)
+	}
+	w.ip.set(address)
+	w.returns.set(w.Const(1))
+}
+
+// step gives the registers the values that they have in the caller. It leaves the
+// loop if there is none, and for broken if it cannot be found.
+func (w *walk) step(rule *ssa.Value, broken *ssa.Block) {
+	kind := w.bits(rule, 0, object.RuleKindBits)
+	is := func(k object.Rule) *ssa.Value { return w.Immediate(ssa.OpEq, kind, int64(k)) }
+	distance := w.Immediate(ssa.OpMul, w.Immediate(ssa.OpShr, rule, object.RuleWordsShift), types.WordSize)
+	based := w.NewScalarBlock(1)
+	w.If(is(object.RuleFromFP), func() {
+		w.leaveLoopIf(w.Not(w.fp.get()))
+		w.Jump(based, w.Binary(ssa.OpAdd, w.fp.get(), distance))
+	})
+	if w.onAMD64() {
+		w.JumpIf(is(object.RuleFromSP), based, w.Binary(ssa.OpAdd, w.sp.get(), distance))
+	}
+	w.leaveLoopIf(is(object.RuleOutermost))
+	w.If(w.Binary(ssa.OpAnd, is(object.RuleInLink), w.Immediate(ssa.OpEq, w.count.get(), 1)), func() {
+		w.returnTo(w.link.get())
+		w.Return(0)
+	})
+	if w.onAMD64() {
+		w.rareBase(is, distance, based, broken)
+	}
+	w.Jump(broken)
+
+	w.Start(based)
+	base, done := based.Params[0], w.NewScalarBlock(1)
+	w.sp.set(base)
+	if w.onAMD64() {
+		slot := w.bits(rule, object.RuleBXSlotShift, object.RuleBXSlotBits)
+		w.If(slot, func() { w.bxSavedAt.set(w.below(base, slot)) })
+	}
+	slot := w.bits(rule, object.RuleFPSlotShift, object.RuleFPSlotBits)
+	w.If(w.Immediate(ssa.OpEq, slot, 2), func() {
+		record := w.userWords(w.below(base, w.Const(2)), 2, broken)
+		w.fp.set(record(0))
+		w.Jump(done, record(1))
+	})
+	w.If(slot, func() { w.fp.set(w.userWords(w.below(base, slot), 1, broken)(0)) })
+	w.Start(done, w.userWords(w.below(base, w.Const(1)), 1, broken)(0))
+	w.returnTo(done.Params[0])
+}
+
+// rareBase follows the rules of signal handlers, and of code that aligns its stack.
+func (w *walk) rareBase(is func(object.Rule) *ssa.Value, distance *ssa.Value, based, broken *ssa.Block) {
+	w.If(is(object.RuleFromBX), func() {
+		w.If(w.bxSavedAt.get(), func() { w.bx.set(w.userWords(w.bxSavedAt.get(), 1, broken)(0)) })
+		w.Jump(based, w.Binary(ssa.OpAdd, w.bx.get(), distance))
+	})
+	w.If(is(object.RuleThroughSP), func() {
+		entry := w.userWords(w.Binary(ssa.OpAdd, w.sp.get(), distance), 1, broken)(0)
+		w.Jump(based, w.Immediate(ssa.OpAdd, entry, types.WordSize))
+	})
+	w.If(is(object.RuleThroughFP), func() {
+		base := w.userWords(w.Binary(ssa.OpSub, w.fp.get(), distance), 1, broken)(0)
+		w.fp.set(w.userWords(w.fp.get(), 1, broken)(0))
+		w.Jump(based, base)
+	})
+	w.If(is(object.RuleSignal), func() {
+		// A ucontext has rbp, rbx, rdx, rax, rcx, rsp and rip from its word 15.
+		const first, bp, bx, sp, ip = 15, 0, 1, 5, 6
+		saved := w.userWords(w.Immediate(ssa.OpAdd, w.sp.get(), first*types.WordSize), ip+1, broken)
+		w.fp.set(saved(bp))
+		w.bx.set(saved(bx))
+		w.bxSavedAt.set(w.Const(0))
+		w.sp.set(saved(sp))
+		w.ip.set(saved(ip))
+		w.returns.set(w.Const(0))
+		w.Return(0)
+	})
+}

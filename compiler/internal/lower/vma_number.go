@@ -1,0 +1,137 @@
+package lower
+
+import (
+	"github.com/cilium/ebpf/asm"
+
+	"gtr/compiler/internal/ssa"
+	"gtr/compiler/object"
+	"gtr/compiler/target"
+	"gtr/compiler/types"
+)
+
+func (u *Unit) codeNumbers() *object.Map {
+	return u.mapFor(mapKey{role: object.CodeNumbers}, func() *object.Map {
+		return &object.Map{
+			Name: "numbers", Type: object.Hash, OnDemand: true,
+			KeySize: 2 * types.WordSize, ValueSize: types.WordSize, MaxEntries: 2 * object.MaxCodes,
+		}
+	})
+}
+
+func (u *Unit) codeSightings() *object.Map {
+	return u.mapFor(mapKey{role: object.CodeSightings}, func() *object.Map {
+		return &object.Map{Name: "sightings", Type: object.RingBuffer, MaxEntries: 256 << 10}
+	})
+}
+
+// fileKey tells a file from others. Its device and number would not: subvolumes of
+// btrfs share both. The rest of the key differs when an inode's memory is used
+// again, and when a file is rewritten in place.
+func (p *Program) fileKey(file *ssa.Value) (inode, contents *ssa.Value) {
+	inode = p.Field(file, "file", "f_inode")
+	if p.hasField("inode", "i_mtime_sec") {
+		field := p.snapshot(inode, "inode", "i_ino", "i_size", "i_mtime_sec", "i_mtime_nsec")
+		return inode, p.mix(field("i_ino", 0), field("i_size", 0), field("i_mtime_sec", 0), field("i_mtime_nsec", 0))
+	}
+	modified := "i_mtime"
+	if p.hasField("inode", "__i_mtime") {
+		modified = "__i_mtime"
+	}
+	field := p.snapshot(inode, "inode", "i_ino", "i_size", modified)
+	return inode, p.mix(field("i_ino", 0), field("i_size", 0), field(modified, 0), field(modified, types.WordSize))
+}
+
+// enterMapping makes a mapping the current region, or leaves for unnumbered, with args.
+func (s addressSpace) enterMapping(m mapping, address *ssa.Value, unnumbered *ssa.Block, args ...*ssa.Value) {
+	const span = 1 << object.FrameOffsetBits
+	// Its parameters are the region's start and end, the address of its offset 0,
+	// its key, and the flag of its number.
+	keyed := s.NewScalarBlock(6)
+	anonymous, numbered := s.NewBlock(), s.NewScalarBlock(4)
+
+	// Shared memory has a file too, and is where some compilers put the code that they make.
+	s.JumpIf(s.Binary(ssa.OpOr, s.Not(m.file), s.Immediate(ssa.OpAnd, m.flags, vmMayShare)), anonymous)
+	shift := s.Load(s.Global(s.codeState(), object.CodePageShift), 0, types.WordSize)
+	origin := s.Binary(ssa.OpSub, m.start, s.Binary(ssa.OpShl, m.page, shift))
+	s.JumpIf(s.Immediate(ssa.OpShr, s.Binary(ssa.OpSub, m.end, origin), object.FrameOffsetBits), anonymous)
+	inode, contents := s.fileKey(m.file)
+	s.Jump(keyed, m.start, m.end, origin, inode, contents, s.Const(0))
+
+	s.Start(anonymous)
+	// A 32-bit process has another vdso than the host's.
+	isVDSO := s.Binary(ssa.OpAnd, s.Binary(ssa.OpEq, m.start, s.Field(s.mm, "mm_struct", "context", "vdso")),
+		s.Immediate(ssa.OpNe, s.Immediate(ssa.OpShr, m.start, 32), 0))
+	s.JumpIf(isVDSO, numbered, m.start, m.end, m.start, s.Const(int64(object.CodeVDSO)))
+	origin = s.Immediate(ssa.OpAnd, address, -span)
+	identity := s.identity()
+	s.Start(keyed, s.Max(m.start, origin), s.Min(m.end, s.Immediate(ssa.OpAdd, origin, span)), origin,
+		origin, s.mix(identity[0], identity[1:]...), s.Const(int64(object.CodeAnonymous)))
+
+	at := keyed.Params
+	number := s.codeNumber(s.Spill(at[3], at[4]), func(failed *ssa.Block) *ssa.Value {
+		return s.announceCode(at[0], at[1], m.file, at[5], failed)
+	})
+	s.JumpIf(s.Not(number), unnumbered, args...)
+	s.Start(numbered, at[0], at[1], at[2], number)
+
+	at = numbered.Params
+	bias := s.Binary(ssa.OpSub, s.Immediate(ssa.OpShl, at[3], object.FrameOffsetBits), at[2])
+	s.enter(at[0], s.Binary(ssa.OpSub, at[1], at[0]), bias)
+}
+
+// codeNumber returns a key's number, which fresh gives if it has none yet; or 0.
+func (p *Program) codeNumber(key *ssa.Value, fresh func(failed *ssa.Block) *ssa.Value) *ssa.Value {
+	numbers := p.Map(p.codeNumbers())
+	done, unknown, stored := p.NewScalarBlock(1), p.NewBlock(), p.NewBlock()
+	p.Jump(done, p.Load(p.Lookup(numbers, key, unknown), 0, types.WordSize))
+	p.Start(unknown)
+	p.Update(numbers, key, p.Spill(fresh(stored)), UpdateNew)
+	p.Start(stored) // here or by another CPU
+	p.Start(done, p.Load(p.Lookup(numbers, key, done, p.Const(0)), 0, types.WordSize))
+	return done.Params[0]
+}
+
+// announceCode takes a new number for a mapping and tells the host, or leaves for failed.
+func (p *Program) announceCode(start, end, file, flag *ssa.Value, failed *ssa.Block) *ssa.Value {
+	const attempts = 16
+	taken := p.newCell(p.Const(0))
+	p.Loop(p.Const(attempts), func(*ssa.Value) {
+		counter := p.Global(p.codeState(), object.CodesGiven)
+		given := p.Load(counter, 0, types.WordSize)
+		p.leaveLoopIf(p.Binary(ssa.OpULe, p.Const(object.MaxCodes), given))
+		p.If(p.Binary(ssa.OpEq, p.CompareExchange(counter, 0, given, p.Immediate(ssa.OpAdd, given, 1)), given), func() {
+			taken.set(p.Immediate(ssa.OpAdd, given, int64(object.FirstProgramCode)))
+			p.Return(1)
+		})
+	})
+	p.JumpIf(p.Not(taken.get()), failed)
+	number := p.Binary(ssa.OpOr, taken.get(), flag)
+
+	record := p.Zeroed(object.SightingSize)
+	p.Store(record, object.SightingCode, types.WordSize, number)
+	p.Store(record, object.SightingPID, types.WordSize, p.PID())
+	p.Store(record, object.SightingUID, types.WordSize, p.Field(p.Field(p.Task(), "task_struct", "cred"), "cred", "fsuid"))
+	p.Store(record, object.SightingStart, types.WordSize, start)
+	p.Store(record, object.SightingEnd, types.WordSize, end)
+	name := p.Field(p.Field(file, "file", "f_path", "dentry"), "dentry", "d_name", "name")
+	p.ReadString(ssa.KernelSpace, p.Offset(record, object.SightingName), p.Const(object.SightingSize-object.SightingName), name)
+	p.JumpIf(p.Call(asm.FnRingbufOutput, p.Map(p.codeSightings()), record, p.Const(object.SightingSize), p.Const(0)), failed)
+	return number
+}
+
+// Identifier returns the program by which the host learns a file's number, or gives
+// it one. Its object has every map that user frames need.
+func (u *Unit) Identifier() *Program {
+	u.codeSightings()
+	u.unwindTables()
+	p := u.NewProgram(target.RawTracepoint)
+	p.Claim(p.CounterAddress(object.Counter{Cause: object.Skipped}))
+	done := p.NewScalarBlock(1)
+	s := addressSpace{Program: p, mm: p.Field(p.Task(), "task_struct", "mm")}
+	key := p.Spill(p.fileKey(s.findMapping(p.ContextWord(0), done, p.Const(0)).file))
+	p.Start(done, p.codeNumber(key, func(*ssa.Block) *ssa.Value { return p.ContextWord(types.WordSize) }))
+	p.Store(p.Global(p.codeState(), object.CodeIdentified), 0, types.WordSize, done.Params[0])
+	p.Release()
+	p.Return(0)
+	return p
+}

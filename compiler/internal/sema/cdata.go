@@ -99,7 +99,7 @@ func (c *checker) element(place cPlace, typ btf.Type, length uint32, key term, a
 
 func (c *checker) sizeOf(typ btf.Type, at diag.Span) int {
 	size, err := btf.Sizeof(c.complete(typ))
-	if err != nil {
+	if _, isVoid := btf.UnderlyingType(typ).(*btf.Void); isVoid || err != nil {
 		c.fail(at, "", "%s has no size", types.CName(typ))
 	}
 	return size

@@ -155,6 +155,11 @@ func (c *checker) iterate(s *syntax.GenericFor, values list, at diag.Span, done 
 		results := c.invoke(values.get(0, at), list{terms: []term{values.get(1, at), {c.env.cells[control], at}}}, at, nil)
 		c.jumpIfNil(results.get(0, at), done)
 		c.limitTurns(number)
+		for _, result := range results.terms {
+			if n, isNode := result.value.(*Node); isNode {
+				n.vouched = true // an iterator gives all its results or none
+			}
+		}
 		c.env.cells[control] = results.terms[0].value
 		c.turn(s.Vars, results, s.Body)
 	})

@@ -29,7 +29,7 @@ func (c *checker) integer(t term, role string) *Node {
 	n, isNode := t.value.(*Node)
 	switch {
 	case typ.Is(types.Int):
-	case isNode && (typ.Kind == types.Int || typ.Kind == types.None && !typ.True) && (n.vouched || c.catch != nil):
+	case isNode && (typ.Kind == types.Int || typ.Kind == types.None) && !typ.True && (n.vouched || c.catch != nil):
 		c.present(t, "used as an integer")
 	case typ.Kind == types.Int && typ.True:
 		c.fail(t.at, "compare it instead", "%s may be a boolean, and %s must be an integer", quote(t.at), role)

@@ -100,7 +100,8 @@ func (c *checker) printf(call *builtinCall) {
 	}
 	values := call.args.terms[1:]
 	if len(values) < len(f.Verbs) || len(values) > len(f.Verbs) && !c.endsInCall(call) {
-		c.fail(call.at, "each verb, such as %d, takes one value; %% is a percent sign", "the format takes %d values, and gets %d", len(f.Verbs), len(values))
+		c.fail(call.at, "each verb, such as %d, takes one value; %% is a percent sign", "the format takes %d %s, and gets %d",
+			len(f.Verbs), map[bool]string{true: "value", false: "values"}[len(f.Verbs) == 1], len(values))
 	}
 	fields := make([]*Node, len(f.Verbs))
 	for i, verb := range f.Verbs {

@@ -34,7 +34,7 @@ func describeMap(m *object.Map) string {
 	}
 	kind := map[object.MapType]string{
 		object.Array: "array", object.PerCPUArray: "per-CPU array", object.CgroupArray: "cgroup array",
-		object.Hash: "hash", object.PerCPUHash: "per-CPU hash", object.LRUHash: "LRU hash",
+		object.Hash: "hash", object.PerCPUHash: "per-CPU hash", object.LRUHash: "LRU hash", object.PerfEventArray: "perf event array",
 	}[m.Type]
 	return fmt.Sprintf("%s, capacity %d, %d-byte keys, %d-byte values", kind, m.MaxEntries, m.KeySize, m.ValueSize)
 }

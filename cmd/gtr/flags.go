@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 
 // settings are the values of gtr's own flags.
 type settings struct {
+	outputSettings
 	code           *string
 	pid            int
 	all, noInherit bool
@@ -32,7 +34,7 @@ type flag struct {
 }
 
 func (s *settings) allFlags() []flag {
-	return []flag{
+	return slices.Concat([]flag{
 		{"eval", "e", "CODE", "take the script from the command line", s.setCode},
 		{"pid", "p", "PID", "trace a running process and its descendants", s.setPID},
 		{"all", "a", "", "trace the whole system, even with a command or -p", setSwitch(&s.all)},
@@ -42,10 +44,11 @@ func (s *settings) allFlags() []flag {
 		{"buffer", "", "SIZE", "the size of each event buffer: 512K, 16M (default 4M)", s.setBuffer},
 		{"vmlinux", "", "FILE", "the kernel's image with DWARF, for source lines and locals", setText(&s.vmlinux)},
 		{"btf", "", "FILE", "the types of a kernel that has no BTF of its own", setText(&s.btf)},
+	}, s.outputFlags(), []flag{
 		{"quiet", "q", "", "show only results, errors and losses", setSwitch(&s.quiet)},
 		{"verbose", "v", "", "tell more: how each site is probed, or in list its arguments", setSwitch(&s.verbose)},
 		{"help", "h", "", "show this help; after a script, the script's", setSwitch(&s.help)},
-	}
+	})
 }
 
 func setSwitch(on *bool) func(string) error {

@@ -43,7 +43,7 @@ func commands() []command {
 	tracing := slices.Concat([]string{"eval", "pid", "all", "cgroup", "no-inherit", "duration", "buffer", "quiet"}, describing)
 	const script = "SCRIPT|TOOL|-e CODE [script options]"
 	return []command{
-		{"run", script + " [-- COMMAND...]", "Run a script, or a built-in tool", tracing, true, runScript},
+		{"run", script + " [-- COMMAND...]", "Run a script, or a built-in tool", slices.Concat(tracing, outputFlagNames()), true, runScript},
 		{"check", script, "Compile a script, and attach nothing", tracing, true, checkScript},
 		{"dump", script, "Show a script's BPF beside its lines", tracing, true, dumpScript},
 		{"list", "[PATTERN | 'struct NAME']", "List sites and their arguments, or show a type", describing, false, list},

@@ -111,14 +111,12 @@ func (h *host) runTopLevel() error {
 	return call.options.CheckWords(call.flagNames())
 }
 
-func runScript(call *invocation) (status int, err error) {
-	err = withHost(call, os.Stdout, func(h *host) (err error) {
+func runScript(call *invocation) (int, error) {
+	return withOutputs(call, func(h *host) (int, error) {
 		forwardSignals(h.session, h.vm.Interrupt)
 		h.hurry()
-		status, err = h.session.Run(h.runTopLevel)
-		return err
+		return h.session.Run(h.runTopLevel)
 	})
-	return status, err
 }
 
 // hurry shortens the time to the first probe. The kernel's types are read while

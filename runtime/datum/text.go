@@ -11,6 +11,7 @@ import (
 	"gtr/compiler/types"
 	"gtr/dsl/format"
 	"gtr/dsl/number"
+	"gtr/runtime/export/safe"
 )
 
 // Text returns a value as print shows it.
@@ -85,7 +86,7 @@ func (c *Codec) AppendPrint(dst []byte, fields types.Datum) []byte {
 		if i > 0 {
 			dst = append(dst, '\t')
 		}
-		dst = c.AppendText(dst, fields.Field(i))
+		dst = safe.Escape(c.AppendText(dst, fields.Field(i)), len(dst))
 	}
 	return append(dst, '\n')
 }
@@ -100,10 +101,15 @@ func (c *Codec) AppendPrintf(dst []byte, f format.Format, fields types.Datum) []
 			kind = field.Type.Kind
 		}
 		if kind == types.Int || kind.IsWord() && (verb.TakesInt() || verb.TakesFloat()) {
-			dst = verb.AppendInt(dst, field.Word())
+			start := len(dst)
+			if dst = verb.AppendInt(dst, field.Word()); verb.Letter == 'c' {
+				dst = safe.Escape(dst, start)
+			}
 			continue
 		}
-		c.scratch = c.AppendText(c.scratch[:0], field)
+		if c.scratch = c.AppendText(c.scratch[:0], field); verb.Letter != 'q' { // which has escapes of its own
+			c.scratch = safe.Escape(c.scratch, 0)
+		}
 		if text := borrow(c.scratch); kind == types.None && verb.Letter != 's' {
 			dst = verb.AppendText(dst, text)
 		} else {

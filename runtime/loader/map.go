@@ -51,6 +51,7 @@ func kernelSpec(spec *object.Map) *ebpf.MapSpec {
 			object.Array: ebpf.Array, object.PerCPUArray: ebpf.PerCPUArray,
 			object.Hash: ebpf.Hash, object.PerCPUHash: ebpf.PerCPUHash, object.LRUHash: ebpf.LRUHash,
 			object.RingBuffer: ebpf.RingBuf, object.ArrayOfMaps: ebpf.ArrayOfMaps, object.CgroupArray: ebpf.CGroupArray,
+			object.PerfEventArray: ebpf.PerfEventArray,
 		}[spec.Type],
 		KeySize:    uint32(spec.KeySize),
 		ValueSize:  uint32(spec.ValueSize),

@@ -14,6 +14,7 @@ import (
 type link struct {
 	sites  *provider.Links
 	points int
+	paired bool
 	raw    io.Closer
 }
 
@@ -65,7 +66,7 @@ func (s *Session) attachProgram(program *object.Program, loaded loader.Program, 
 	for i, point := range program.Points {
 		points[i] = provider.Point(point)
 	}
-	made.points = len(points)
+	made.points, made.paired = len(points), program.Paired
 	made.sites, err = s.Sites.Attach(loaded.Handle, points, provider.AttachOptions{
 		Progress: attaching.part(len(points)),
 		Skip:     func(refusal *provider.PointError) bool { return skips.allow(refusal.Site, refusal.Reason) },

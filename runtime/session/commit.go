@@ -28,7 +28,10 @@ type batch struct {
 }
 
 // Add declares a probe. It is attached when the running handler returns.
-func (s *Session) Add(probe Probe) { s.pending = append(s.pending, probe) }
+func (s *Session) Add(probe Probe) {
+	probe.Timeline = probe.Span && s.Export != nil && s.Export.WantsSpans()
+	s.pending = append(s.pending, probe)
+}
 
 // Compile compiles the probes declared so far, and attaches nothing.
 func (s *Session) Compile() (*object.Object, error) {

@@ -42,7 +42,13 @@ func (s *Session) deliver(record event.Record) {
 		return
 	}
 	obj := s.batches[record.Batch()].loaded.Object
-	e := Event{Record: record, Schema: obj.Records[record.Schema()], Site: obj.Sites[record.Site()]}
+	s.deliverEvent(Event{Record: record, Schema: obj.Records[record.Schema()], Site: obj.Sites[record.Site()]})
+}
+
+func (s *Session) deliverEvent(e Event) {
+	if kind := e.Schema.Kind; s.Export != nil && kind != object.PrintRecord && kind != object.PrintfRecord {
+		s.succeeds(s.Export.Record(e))
+	}
 	switch e.Schema.Kind {
 	case object.PrintRecord:
 		s.line = s.Codec.AppendPrint(s.line[:0], e.Fields())
@@ -51,6 +57,9 @@ func (s *Session) deliver(record event.Record) {
 	case object.EventRecord:
 		if listeners := s.listeners[e.Schema.Event]; listeners != nil {
 			s.dispatch(e, listeners)
+			return
+		}
+		if s.Export != nil && s.Export.Show(e) {
 			return
 		}
 		s.line = append(s.AppendEvent(s.line[:0], e), '\n')

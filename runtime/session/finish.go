@@ -18,9 +18,7 @@ func (s *Session) finish(began bool) {
 		return
 	}
 	if len(s.batches) > 0 {
-		if err := s.pool.WaitOutPrograms(); err != nil {
-			s.fail(err)
-		}
+		s.succeeds(s.pool.WaitOutPrograms())
 	}
 	s.State.ProbesStopped()
 	s.final = s.kernelLosses()
@@ -45,8 +43,7 @@ func (s *Session) printUnread() {
 	wasLong := false
 	for i, aggregation := range s.State.Unread() {
 		snapshot, err := aggregation.Snapshot()
-		if err != nil {
-			s.fail(err)
+		if !s.succeeds(err) || s.Export != nil && s.Export.ShowSnapshot(snapshot) {
 			continue
 		}
 		text := []byte(s.State.Report(snapshot))

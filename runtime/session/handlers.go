@@ -96,6 +96,14 @@ func (s *Session) call(h *handler) (exited bool) {
 	return false
 }
 
+// succeeds ends the run if there is an error.
+func (s *Session) succeeds(err error) bool {
+	if err != nil {
+		s.fail(err)
+	}
+	return err == nil
+}
+
 func (s *Session) fail(err error) {
 	s.failures = append(s.failures, err)
 	s.brake.pull()

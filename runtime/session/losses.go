@@ -63,10 +63,11 @@ func (s *Session) kernelLosses() (losses []Loss) {
 	return losses
 }
 
-// missed returns the kernel's own count of the firings that it skipped.
+// missed returns the kernel's own count of the firings that it skipped, but for
+// those that are counted as unpaired.
 func (b *batch) missed() (count int64) {
-	for _, program := range b.loaded.Programs {
-		if program.Handle == nil {
+	for i, program := range b.loaded.Programs {
+		if program.Handle == nil || b.loaded.Object.Programs[i].Paired {
 			continue
 		}
 		if stats, err := program.Handle.Stats(); err == nil {
@@ -74,7 +75,7 @@ func (b *batch) missed() (count int64) {
 		}
 	}
 	for _, l := range b.links {
-		if l.sites != nil {
+		if l.sites != nil && !l.paired {
 			count += int64(l.sites.Missed())
 		}
 	}

@@ -15,6 +15,9 @@ const (
 // Output is the one buffered stream of results, for probes and host code alike.
 // It is safe for concurrent use. After a failed write it drops all text.
 type Output struct {
+	// Wrap, if it is set, appends written text to dst in another form.
+	Wrap func(dst, text []byte) []byte
+
 	mutex  sync.Mutex
 	to     io.Writer
 	buffer []byte
@@ -32,15 +35,27 @@ func NewOutput(w io.Writer) *Output {
 
 // Write never fails: the session ends the run when the stream does.
 func (o *Output) Write(text []byte) (int, error) {
+	o.write(text, o.Wrap)
+	return len(text), nil
+}
+
+// WriteAsIs is Write without Wrap.
+func (o *Output) WriteAsIs(text []byte) { o.write(text, nil) }
+
+func (o *Output) write(text []byte, wrap func(dst, text []byte) []byte) {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
 	if len(o.buffer) == 0 {
 		o.timer.Reset(flushDelay)
 	}
-	if o.buffer = append(o.buffer, text...); len(o.buffer) >= outputBuffer {
+	if wrap != nil {
+		o.buffer = wrap(o.buffer, text)
+	} else {
+		o.buffer = append(o.buffer, text...)
+	}
+	if len(o.buffer) >= outputBuffer {
 		o.flush()
 	}
-	return len(text), nil
 }
 
 // Flush writes what is buffered, and returns the stream's first error.

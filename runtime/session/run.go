@@ -52,11 +52,11 @@ func (s *Session) begin() bool {
 	if s.brake.isPulled() {
 		return false
 	}
-	if s.Command != nil {
-		if err := s.release(); err != nil {
-			s.fail(err)
-			return false
-		}
+	if s.Command != nil && !s.succeeds(s.release()) {
+		return false
+	}
+	if s.Export != nil && !s.succeeds(s.Export.Begin()) {
+		return false
 	}
 	s.phase = tracing
 	now := time.Now()
@@ -100,6 +100,10 @@ func (s *Session) awaitEnd() {
 func (s *Session) loop() {
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
+	var requests <-chan func() error
+	if s.Export != nil {
+		requests = s.Export.Requests()
+	}
 	for !s.brake.isPulled() && s.controlWord(object.ControlStopped) == 0 {
 		wait := time.Duration(math.MaxInt64)
 		var woken <-chan struct{}
@@ -110,6 +114,11 @@ func (s *Session) loop() {
 			wait = event.Tick // to notice a probe's exit()
 		case len(s.timers) == 0 && s.Command == nil:
 			return
+		}
+		select { // a busy loop never gets to wait below
+		case request := <-requests:
+			s.succeeds(request())
+		default:
 		}
 		if s.fireTimer() {
 			continue
@@ -125,6 +134,8 @@ func (s *Session) loop() {
 		select {
 		case <-alarm.C:
 		case <-woken:
+		case request := <-requests:
+			s.succeeds(request())
 		case <-s.brake.pulled:
 		}
 	}

@@ -35,6 +35,7 @@ type Config struct {
 
 	Output *Output
 	Log    *Log
+	Export Exporter // may be nil
 }
 
 // The sizes of an event ring.

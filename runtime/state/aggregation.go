@@ -97,6 +97,10 @@ func (a *Aggregation) Snapshot() (*Snapshot, error) {
 // exactly one snapshot.
 func (a *Aggregation) Drain() (*Snapshot, error) {
 	a.read = true
+	return a.reset()
+}
+
+func (a *Aggregation) reset() (*Snapshot, error) {
 	if a.Decl.Shape == nil {
 		return a.emptySnapshot(), nil
 	}
@@ -104,19 +108,17 @@ func (a *Aggregation) Drain() (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	return a.collect(old.Take)
+	snapshot, err := a.collect(old.Take)
+	if a.store.OnReset != nil {
+		a.store.OnReset(snapshot)
+	}
+	return snapshot, err
 }
 
 // Clear resets the aggregation.
 func (a *Aggregation) Clear() error {
-	if a.Decl.Shape == nil {
-		return nil
-	}
-	old, err := a.retire()
-	if err != nil {
-		return err
-	}
-	return old.Take(func(_, _ []byte) {})
+	_, err := a.reset()
+	return err
 }
 
 // retire returns the generation that has the updates so far, and gets no more.

@@ -16,6 +16,9 @@ import (
 
 // A Store is all the state of one run.
 type Store struct {
+	// OnReset, if it is set, is told what each drain or clear takes from an aggregation.
+	OnReset func(*Snapshot)
+
 	pool  *loader.Pool
 	codec *datum.Codec
 

@@ -41,6 +41,14 @@ func CompileScope(setting object.Setting) (_ *object.Object, err error) {
 	return assemble(unit, support.FollowProcess(unit))
 }
 
+// CompileIdentifier returns the one program that tells the host by which key
+// programs know a file.
+func CompileIdentifier(setting object.Setting) (_ *object.Object, err error) {
+	defer confess(&err)
+	unit := lower.NewUnit(setting, 0, nil, nil)
+	return assemble(unit, []support.Program{{Program: unit.Identifier().Builder.Program}})
+}
+
 // confess reports a panic as what it is: gtr's own fault.
 func confess(err *error) {
 	if r := recover(); r != nil {

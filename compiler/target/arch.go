@@ -19,6 +19,10 @@ type Arch struct {
 	CallResultHigh     int64
 	StackPointer       int64
 	InstructionPointer int64
+	// LinkRegister holds the return address, where a call pushes none.
+	LinkRegister int64
+	// ThreadPointer is the path to it in task_struct, or nil if the copy there may be old.
+	ThreadPointer []string
 	// Goroutine is where Go code keeps its g.
 	Goroutine int64
 	// ReturnAddressSize is what a call pushes, and so how far the stack pointer
@@ -70,6 +74,7 @@ func amd64() *Arch {
 		CallResult:         r["ax"],
 		CallResultHigh:     r["dx"],
 		Goroutine:          r["r14"],
+		ThreadPointer:      []string{"thread", "fsbase"},
 		InstructionPointer: r["ip"],
 		StackPointer:       r["sp"],
 		ReturnAddressSize:  8,
@@ -97,6 +102,7 @@ func arm64() *Arch {
 		CallResult:         r["x0"],
 		CallResultHigh:     r["x1"],
 		Goroutine:          r["x28"],
+		LinkRegister:       r["lr"],
 		InstructionPointer: r["pc"],
 		StackPointer:       r["sp"],
 		SyscallArgs:        []int64{origX0, r["x1"], r["x2"], r["x3"], r["x4"], r["x5"]},

@@ -127,6 +127,8 @@ type Location struct {
 	Register int64
 	// Indirect and Sum also add the register at Index times Scale, if that is not 0.
 	Index, Scale int64
+	// IndexType says how that register is read, if not whole.
+	IndexType btf.Type
 	// Reason completes "cannot be read here: " for Unavailable.
 	Reason string
 	// Pieces is set for InPieces. It is a pointer so that locations compare with ==.
@@ -179,6 +181,8 @@ const (
 	// InPieces is a value whose parts are in several places. A part that no piece
 	// covers is unavailable.
 	InPieces
+	// InThread is in memory, at Offset from the thread pointer.
+	InThread
 	// IsUserAddress is a bool: whether the word at Offset in the context is not a
 	// kernel address.
 	IsUserAddress

@@ -102,7 +102,7 @@ func (f *function) contextWord(n *sema.Node) *ssa.Value {
 			return f.call.Argument(n)
 		}
 		return f.SiteWord(n)
-	case sema.OpSiteWord:
+	case sema.OpSiteWord, sema.OpSiteAddress:
 		return f.SiteWord(n)
 	case sema.OpContext:
 		return f.Address(f.Context())

@@ -89,12 +89,15 @@ func (p *Program) Run(body *sema.Body, call Call) {
 	p.At = outer
 }
 
-// SiteWord reads the integer that an OpArgument or OpSiteWord names, as it is now.
+// SiteWord reads the integer that an OpArgument, OpSiteWord or OpSiteAddress names, as it is now.
 func (p *Program) SiteWord(n *sema.Node) *ssa.Value {
+	if n.Op == sema.OpSiteAddress {
+		return p.sum(n.Loc)
+	}
 	switch loc := n.Loc; loc.Kind {
 	case target.InSyscallRegs:
 		return p.SyscallRegister(loc.Offset, n.Size)
-	case target.Indirect:
+	case target.Indirect, target.InThread:
 		if p.Hook.InUserCode() {
 			return p.Peek(ssa.UserSpace, p.sum(loc), 0, n.Size)
 		}
@@ -120,9 +123,16 @@ func (p *Program) SiteWord(n *sema.Node) *ssa.Value {
 	return p.Extend(p.Immediate(ssa.OpShr, word, 8*(n.Loc.Offset-aligned)), 8*n.Size, false)
 }
 
+// sum computes a Sum, or the address of what is in memory.
 func (p *Program) sum(loc target.Location) *ssa.Value {
-	scaled := p.Immediate(ssa.OpMul, p.ContextWord(loc.Index), loc.Scale)
-	return p.Immediate(ssa.OpAdd, p.Binary(ssa.OpAdd, p.ContextWord(loc.Register), scaled), loc.Offset)
+	if loc.Kind == target.InThread {
+		return p.Immediate(ssa.OpAdd, p.Field(p.Task(), "task_struct", p.Kernel.Arch.ThreadPointer...), loc.Offset)
+	}
+	index := p.ContextWord(loc.Index)
+	if narrow, ok := types.ScalarOf(loc.IndexType); ok {
+		index = p.Extend(index, 8*narrow.Size, narrow.Signed)
+	}
+	return p.Immediate(ssa.OpAdd, p.Binary(ssa.OpAdd, p.ContextWord(loc.Register), p.Immediate(ssa.OpMul, index, loc.Scale)), loc.Offset)
 }
 
 // fromTrampoline reads by a helper, since the verifier lets only some types of

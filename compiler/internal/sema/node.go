@@ -128,11 +128,12 @@ const (
 	OpPath      // (dentry, vfsmount or 0)
 	OpRawRecord // so many bytes of the record of tracepoint number Int
 
-	OpArgument // Size bytes at Loc, as they were at the call's entry
-	OpSiteWord // Size bytes at Loc, as they are now
-	OpContext  // the address of a tracepoint's record
-	OpElapsed  // a span's ns
-	OpSaved    // what a span's enter returned
+	OpArgument    // Size bytes at Loc, as they were at the call's entry
+	OpSiteWord    // Size bytes at Loc, as they are now
+	OpSiteAddress // the address of a Loc that is in memory
+	OpContext     // the address of a tracepoint's record
+	OpElapsed     // a span's ns
+	OpSaved       // what a span's enter returned
 	OpSiteName
 	OpFuncName
 	OpTurn // the innermost loop's, from 0

@@ -40,14 +40,14 @@ func (c *checker) contextWord(offset int64, at diag.Span) *Node {
 // the return has none: its memory is gone, and the entry kept its value.
 func (c *checker) inMemory(place cPlace, at diag.Span) cPlace {
 	loc := place.loc
-	if place.address != nil || loc.Kind != target.Indirect || c.atReturn && place.op == OpArgument {
+	if place.address != nil || loc.Kind != target.Indirect && loc.Kind != target.InThread || c.atReturn && place.op == OpArgument {
 		return place
 	}
-	loc.Kind, place.space = target.Sum, KernelSpace
+	place.space = KernelSpace
 	if c.site.Hook.InUserCode() {
 		place.space = UserSpace
 	}
-	place.address = c.add(&Node{Op: OpSiteWord, Type: types.Integer(), At: at, Size: types.WordSize, Loc: loc})
+	place.address = c.add(&Node{Op: OpSiteAddress, Type: types.Integer(), At: at, Loc: loc})
 	return place
 }
 

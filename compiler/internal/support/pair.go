@@ -86,8 +86,20 @@ func (p *program) callKey(entry func() *ssa.Value, atReturn bool) *ssa.Value {
 			depth := p.Binary(ssa.OpSub, p.Peek(ssa.UserSpace, g, types.WordSize, types.WordSize), frame)
 			return p.Spill(g, depth, p.Binary(ssa.OpOr, entry(), p.Immediate(ssa.OpShl, p.PID(), 32)))
 		}
+		if p.Code.SharedReturns {
+			// After a longjmp, the function that this one jumps to may be called at the
+			// same depth. It then returns elsewhere.
+			return p.Spill(p.Task(), frame, p.Binary(ssa.OpXor, entry(), p.Immediate(ssa.OpShl, p.returnAddress(frame), 16)))
+		}
 		return p.Spill(p.Task(), frame, entry())
 	}
+}
+
+func (p *program) returnAddress(frame *ssa.Value) *ssa.Value {
+	if arch := p.Kernel.Arch; arch.ReturnAddressSize == 0 {
+		return p.ContextWord(arch.LinkRegister)
+	}
+	return p.Peek(ssa.UserSpace, frame, 0, types.WordSize)
 }
 
 func (p *program) enter(s step, site *target.Site) {
@@ -104,7 +116,7 @@ func (p *program) enter(s step, site *target.Site) {
 	keep := p.NewBlock()
 	for i, n := range l.arguments {
 		word := p.SiteWord(n)
-		if n.Loc.Kind == target.Indirect {
+		if n.Loc.Kind == target.Indirect || n.Loc.Kind == target.InThread {
 			p.If(p.Not(p.Peeked(word)), func() {
 				p.Count(object.Counter{Cause: object.Faults, At: n.At, What: "the argument could not be read at the call's entry"})
 				p.Jump(keep)

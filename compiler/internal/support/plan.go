@@ -62,8 +62,11 @@ type builder struct {
 func Build(unit *lower.Unit, probes []*capture.Probe, checked *sema.Result) (programs []Program) {
 	b := &builder{Unit: unit, probes: probes, calls: map[int]*object.Map{}, timeline: map[int]*object.Record{}}
 	var entries, returns []*chain
+	var userReturns []Program
 	for _, c := range share(b.plan(checked)) {
 		switch site := c.sites[0]; {
+		case site.Hook.InUserCode() && site.Entry != nil:
+			userReturns = append(userReturns, b.attached(c))
 		case site.Hook != target.Syscall:
 			programs = append(programs, b.attached(c))
 		case site.Entry == nil:
@@ -72,7 +75,9 @@ func Build(unit *lower.Unit, probes []*capture.Probe, checked *sema.Result) (pro
 			returns = append(returns, c)
 		}
 	}
-	programs = slices.Concat(programs, b.dispatchers(entries), b.dispatchers(returns))
+	// An empty function's entry is its return instruction, where the program that
+	// was attached last runs first.
+	programs = slices.Concat(userReturns, programs, b.dispatchers(entries), b.dispatchers(returns))
 	if unit.UsesTraced && (unit.Scope == object.Cgroup || unit.Scope == object.WholeSystem) {
 		programs = append(programs, followThreads(unit)...)
 	}

@@ -93,7 +93,7 @@ func (p *Program) codeNumber(key *ssa.Value, fresh func(failed *ssa.Block) *ssa.
 
 // announceCode takes a new number for a mapping and tells the host, or leaves for failed.
 func (p *Program) announceCode(start, end, file, flag *ssa.Value, failed *ssa.Block) *ssa.Value {
-	const attempts = 16
+	const attempts, alwaysWake = 16, 2 // BPF_RB_FORCE_WAKEUP
 	taken := p.newCell(p.Const(0))
 	p.Loop(p.Const(attempts), func(*ssa.Value) {
 		counter := p.Global(p.codeState(), object.CodesGiven)
@@ -115,7 +115,7 @@ func (p *Program) announceCode(start, end, file, flag *ssa.Value, failed *ssa.Bl
 	p.Store(record, object.SightingEnd, types.WordSize, end)
 	name := p.Field(p.Field(file, "file", "f_path", "dentry"), "dentry", "d_name", "name")
 	p.ReadString(ssa.KernelSpace, p.Offset(record, object.SightingName), p.Const(object.SightingSize-object.SightingName), name)
-	p.JumpIf(p.Call(asm.FnRingbufOutput, p.Map(p.codeSightings()), record, p.Const(object.SightingSize), p.Const(0)), failed)
+	p.JumpIf(p.Call(asm.FnRingbufOutput, p.Map(p.codeSightings()), record, p.Const(object.SightingSize), p.Const(alwaysWake)), failed)
 	return number
 }
 

@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"errors"
 	"fmt"
 
 	"gtr/dsl/diag"
@@ -47,7 +48,7 @@ func Parse(file *diag.File) (chunk *Function, err error) {
 
 // IsIncomplete reports whether err, from Parse, could be cured by more lines.
 func IsIncomplete(err error) bool {
-	problem, ok := err.(*diag.Error)
+	problem, ok := errors.AsType[*diag.Error](err)
 	if !ok || problem.At.File == nil {
 		return false
 	}

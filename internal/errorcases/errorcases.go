@@ -95,7 +95,7 @@ func (c Case) Judge(got error) error {
 	problem, ok := errors.AsType[*diag.Error](got)
 	switch {
 	case !ok:
-		return fmt.Errorf("want a script error that matches `%s`, got: %v", c.Want, got)
+		return fmt.Errorf("want a script error that matches `%s`, got: %s", c.Want, fmt.Sprint(got))
 	case problem.At.File != c.File || problem.At.Line() != c.Line:
 		return fmt.Errorf("want an error on line %d, got:\n%w", c.Line, got)
 	case !c.Want.MatchString(problem.Message + "\n" + problem.Hint):

@@ -100,9 +100,13 @@ func TestProbeMode(t *testing.T) {
 	m.define("unreadable", func(L *lua.LState) { vm.RaiseFault(L, "bad address") })
 	for body, want := range map[string]string{
 		"return math.maxinteger + 1, math.abs(math.mininteger), math.mininteger // -1": "[-9223372036854775808 -9223372036854775808 -9223372036854775808]",
-		"return 1 // zero":                   "test.lua:1:37: fault: attempt to divide by zero",
-		"return 1 % zero":                    "test.lua:1:37: fault: attempt to perform 'n%0'",
-		"return none.x":                      "test.lua:1:35: fault: attempt to index a nil value (local 'none')",
+		"return 1 // zero":          "test.lua:1:37: fault: attempt to divide by zero",
+		"return 1 % zero":           "test.lua:1:37: fault: attempt to perform 'n%0'",
+		"return none.x":             "test.lua:1:35: fault: attempt to index a nil value (local 'none')",
+		"assert(none)":              "test.lua:1:28: fault: assertion failed!",
+		"error('given up')":         "test.lua:1:28: fault: given up",
+		"for _ = 1, 2, zero do end": "test.lua:1:28: fault: 'for' step is zero",
+		"return try(error()), try(assert(none, 'x'))": "[nil nil]",
 		"unreadable()":                       "test.lua:1:28: fault: bad address",
 		"return try(1 // zero), try(7 // 2)": "[nil 3]",
 		"return try(none.x) or try(unreadable()) or try(('i4'):unpack('a')) or 'none'": "[none]",

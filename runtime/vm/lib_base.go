@@ -78,7 +78,7 @@ func baseAssert(L *lua.LState) int {
 		return L.GetTop()
 	}
 	if L.GetTop() == 1 {
-		Errorf(L, "assertion failed!")
+		RaiseFault(L, "assertion failed!")
 	}
 	panic(thrownValue(L, L.Get(2), 1))
 }
@@ -88,10 +88,10 @@ func baseError(L *lua.LState) int { panic(thrownValue(L, L.Get(1), OptInt(L, 2, 
 func thrownValue(L *lua.LState, value lua.LValue, level int64) *failure {
 	if text, ok := value.(lua.LString); ok && level > 0 {
 		if blamed, _ := frameAt(L, level); blamed.source != nil {
-			return &failure{message: string(text), level: int(level)}
+			return &failure{message: string(text), level: int(level), fault: true}
 		}
 	}
-	return &failure{value: value, level: 1}
+	return &failure{value: value, level: 1, fault: true}
 }
 
 func (v *VM) print(L *lua.LState) int {

@@ -10,7 +10,7 @@ import (
 )
 
 // A Fault is what ends one firing of a probe: a division by zero, a read
-// through nil, or what a Go function raised with RaiseFault.
+// through nil, a step of zero, error(), assert(), or what a Go function raised with RaiseFault.
 type Fault struct {
 	At      diag.Span
 	Message string

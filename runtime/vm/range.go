@@ -31,7 +31,7 @@ func newRange(L *lua.LState) int {
 	}
 	r := &numberRange{limit: checkBound(L, 2, "limit"), stride: checkBound(L, 3, "step"), x: checkBound(L, 1, "initial value")}
 	if r.stride == 0 {
-		raiseAtOperator("'for' step is zero")
+		panic(&failure{message: "'for' step is zero", fault: true})
 	}
 	start, wholeStart := ToInt(L.Get(1))
 	step, wholeStep := ToInt(L.Get(3))

@@ -50,7 +50,8 @@ func (m *Matcher) one(s int, class string) bool {
 // inSet reports whether c is in a set, which is given with its brackets.
 func inSet(c byte, set string) bool {
 	members, negated := strings.CutPrefix(set[1:len(set)-1], "^")
-	for found := false; members != ""; {
+	for members != "" {
+		var found bool
 		switch {
 		case members[0] == '%' && len(members) > 1:
 			found, members = inNamedClass(c, members[1]), members[2:]

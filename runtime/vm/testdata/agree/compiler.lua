@@ -13,7 +13,7 @@ print((function(...) local first, second = 1, 2 first = (...) return first, seco
 local t, i = {}, 1
 i, t[i] = i + 1, "first"
 print(i, t[1], t[2])
-print(pcall(function() ("text").field = 1 end))
+print(pcall(function(other) ("text").field = 1 end, {}))
 
 -- Closures stay tied to live locals, and come loose from dead ones.
 local count = 0

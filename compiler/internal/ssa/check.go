@@ -19,13 +19,13 @@ func (c *checker) function(f *Func) error {
 	if err := checkEdges(f); err != nil {
 		return err
 	}
-	doms := findDominators(f)
+	findDominators(f)
 	for _, b := range f.Blocks {
 		for _, v := range b.Params {
 			c.defined[v.ID] = true
 		}
 		for _, v := range b.Values {
-			if err := errors.Join(c.uses(doms, b, v.Args), checkOperands(b, v)); err != nil {
+			if err := errors.Join(c.uses(b, v.Args), checkOperands(b, v)); err != nil {
 				return fmt.Errorf("%s: %w", v.Definition(), err)
 			}
 			c.defined[v.ID] = true
@@ -35,7 +35,7 @@ func (c *checker) function(f *Func) error {
 				}
 			}
 		}
-		if err := errors.Join(c.uses(doms, b, b.Exit.Uses()), checkExit(&b.Exit)); err != nil {
+		if err := errors.Join(c.uses(b, b.Exit.Uses()), checkExit(&b.Exit)); err != nil {
 			return fmt.Errorf("exit of b%d: %w", b.ID, err)
 		}
 	}
@@ -59,7 +59,7 @@ func checkEdges(f *Func) error {
 	return nil
 }
 
-func (c *checker) uses(doms dominators, user *Block, uses []*Value) error {
+func (c *checker) uses(user *Block, uses []*Value) error {
 	for _, v := range uses {
 		switch {
 		case v.Op.Floats():
@@ -69,7 +69,7 @@ func (c *checker) uses(doms dominators, user *Block, uses []*Value) error {
 			if v.Type != Scalar {
 				return fmt.Errorf("%s is not a scalar, and crosses the edge of a loop", v)
 			}
-		case !doms.dominates(v.Block, user):
+		case !v.Block.dominates(user):
 			return fmt.Errorf("%s is not defined on every path", v)
 		}
 	}

@@ -12,7 +12,7 @@ func eliminateCommon(p *Program) {
 		space  Space
 		helper asm.BuiltinFunc
 	}
-	doms := dominatorsByFunc(p)
+	findAllDominators(p)
 	seen := map[expression][]*Value{}
 	rebuild(p, func(_ *Builder, v *Value) *Value {
 		if !v.isPure() {
@@ -24,7 +24,7 @@ func eliminateCommon(p *Program) {
 			e.args[0], e.args[1] = e.args[1], e.args[0]
 		}
 		for _, earlier := range seen[e] {
-			if doms[v.Block.Func].dominates(earlier.Block, v.Block) {
+			if earlier.Block.dominates(v.Block) {
 				return earlier
 			}
 		}

@@ -1,53 +1,49 @@
 package ssa
 
-// dominators knows which blocks of a function lie on every path to which others.
-type dominators struct {
-	// A block dominates those whose number is in [first, first+size).
-	first, size map[*Block]int
-}
-
-// findDominators needs every block to be reachable. With no cycles, a block's
-// immediate dominator is the nearest that its predecessors have in common.
-func findDominators(f *Func) dominators {
-	order := make(map[*Block]int, len(f.Blocks))
-	parent := make(map[*Block]*Block, len(f.Blocks))
+// findDominators notes in f's blocks which lie on every path to which others,
+// until an edge changes. It needs every block to be reachable. With no cycles, a
+// block's immediate dominator is the nearest that its predecessors have in common.
+func findDominators(f *Func) {
 	for i, b := range f.Blocks {
-		order[b] = i
+		b.dominance = dominance{order: i, size: 1}
+	}
+	for _, b := range f.Blocks {
 		for _, edge := range b.Exit.Edges {
 			common := b
-			for other := parent[edge.To]; other != nil && other != common; {
-				if order[other] > order[common] {
-					other = parent[other]
+			for other := edge.To.parent; other != nil && other != common; {
+				if other.order > common.order {
+					other = other.parent
 				} else {
-					common = parent[common]
+					common = common.parent
 				}
 			}
-			parent[edge.To] = common
+			edge.To.parent = common
 		}
 	}
-	d := dominators{make(map[*Block]int, len(f.Blocks)), make(map[*Block]int, len(f.Blocks))}
-	for i := len(f.Blocks) - 1; i >= 0; i-- {
+	for i := len(f.Blocks) - 1; i > 0; i-- {
 		b := f.Blocks[i]
-		d.size[b]++
-		d.size[parent[b]] += d.size[b]
+		b.first = b.parent.size // from its parent's, for now
+		b.parent.size += b.size
 	}
-	next := make(map[*Block]int, len(f.Blocks))
-	for _, b := range f.Blocks {
-		d.first[b] = next[parent[b]]
-		next[parent[b]] += d.size[b]
-		next[b] = d.first[b] + 1
+	for _, b := range f.Blocks[1:] {
+		b.first += b.parent.first
 	}
-	return d
 }
 
-func (d dominators) dominates(a, b *Block) bool {
-	return a.Func == b.Func && d.first[a] <= d.first[b] && d.first[b] < d.first[a]+d.size[a]
+// dominance is a block's place in the tree of dominators.
+type dominance struct {
+	order  int // in its function
+	parent *Block
+	// It dominates the blocks whose first is in [first, first+size).
+	first, size int
 }
 
-func dominatorsByFunc(p *Program) map[*Func]dominators {
-	all := map[*Func]dominators{}
+func (b *Block) dominates(other *Block) bool {
+	return b.Func == other.Func && b.first <= other.first && other.first < b.first+b.size
+}
+
+func findAllDominators(p *Program) {
 	for _, f := range p.Funcs() {
-		all[f] = findDominators(f)
+		findDominators(f)
 	}
-	return all
 }

@@ -33,7 +33,7 @@ func expandReads(p *Program) {
 }
 
 func groupReads(p *Program) map[*Value]*readGroup {
-	doms := dominatorsByFunc(p)
+	findAllDominators(p)
 	byBase := map[*Value][]*readGroup{}
 	groups := map[*Value]*readGroup{}
 	p.Main.Walk(func(v *Value) {
@@ -46,7 +46,7 @@ func groupReads(p *Program) map[*Value]*readGroup {
 		for _, g := range byBase[v.Args[0]] {
 			first := g.peeks[0]
 			low, high := min(g.start, v.Int)&^7, max(g.end, end)
-			if aligned && first.Space == v.Space && high-low <= maxMergedRead && doms[v.Block.Func].dominates(first.Block, v.Block) {
+			if aligned && first.Space == v.Space && high-low <= maxMergedRead && first.Block.dominates(v.Block) {
 				g.peeks, g.start, g.end = append(g.peeks, v), low, high
 				groups[v] = g
 				return

@@ -38,6 +38,8 @@ type Block struct {
 	Params []*Value
 	Values []*Value
 	Exit   Exit
+
+	dominance
 }
 
 // An Exit ends a block.

@@ -10,13 +10,10 @@ import (
 )
 
 // Escape rewrites text[from:] in place, but for newlines and tabs.
-func Escape(text []byte, from int) []byte {
-	from += cleanLength(unsafe.String(unsafe.SliceData(text[from:]), len(text)-from), isHarmless)
-	if from == len(text) {
-		return text
-	}
-	return appendEscaped(text[:from], string(text[from:]), isHarmless)
-}
+func Escape(text []byte, from int) []byte { return escapeInPlace(text, from, isHarmless) }
+
+// EscapeLine is Escape for newlines and tabs too.
+func EscapeLine(text []byte, from int) []byte { return escapeInPlace(text, from, IsVisible) }
 
 // Text escapes all but newlines and tabs.
 func Text(text string) string { return escape(text, isHarmless) }
@@ -25,9 +22,6 @@ func Text(text string) string { return escape(text, isHarmless) }
 func Line(text string, reserved ...rune) string {
 	return escape(text, func(r rune) bool { return IsVisible(r) && !slices.Contains(reserved, r) })
 }
-
-// UTF8 escapes only invalid UTF-8 and NUL, for formats that hold any other text.
-func UTF8(text string) string { return escape(text, func(r rune) bool { return r != 0 }) }
 
 func isHarmless(r rune) bool { return IsVisible(r) || r == '\n' || r == '\t' }
 
@@ -45,6 +39,14 @@ func escape(text string, passes func(rune) bool) string {
 		return text
 	}
 	return string(appendEscaped(nil, text, passes))
+}
+
+func escapeInPlace(text []byte, from int, passes func(rune) bool) []byte {
+	from += cleanLength(unsafe.String(unsafe.SliceData(text[from:]), len(text)-from), passes)
+	if from == len(text) {
+		return text
+	}
+	return appendEscaped(text[:from], string(text[from:]), passes)
 }
 
 func cleanLength(text string, passes func(rune) bool) int {

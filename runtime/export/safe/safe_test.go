@@ -11,15 +11,15 @@ import (
 )
 
 func TestEscapes(t *testing.T) {
-	for _, c := range []struct{ text, asText, asLine, asUTF8 string }{
-		{"plain é 日本 \ufffd", "plain é 日本 \ufffd", "plain é 日本 \ufffd", "plain é 日本 \ufffd"},
-		{"a\n\tb;", "a\n\tb;", `a\x0a\x09b\x3b`, "a\n\tb;"},
-		{"\x1b[2J\r\x7f", `\x1b[2J\x0d\x7f`, `\x1b[2J\x0d\x7f`, "\x1b[2J\r\x7f"},
-		{"\u009b1m\u202e", `\xc2\x9b1m\xe2\x80\xae`, `\xc2\x9b1m\xe2\x80\xae`, "\u009b1m\u202e"},
-		{"\xff\x00\xe6\x97", `\xff\x00\xe6\x97`, `\xff\x00\xe6\x97`, `\xff\x00\xe6\x97`},
+	for _, c := range []struct{ text, asText, asLine string }{
+		{"plain é 日本 \ufffd", "plain é 日本 \ufffd", "plain é 日本 \ufffd"},
+		{"a\n\tb;", "a\n\tb;", `a\x0a\x09b\x3b`},
+		{"\x1b[2J\r\x7f", `\x1b[2J\x0d\x7f`, `\x1b[2J\x0d\x7f`},
+		{"\u009b1m\u202e", `\xc2\x9b1m\xe2\x80\xae`, `\xc2\x9b1m\xe2\x80\xae`},
+		{"\xff\x00\xe6\x97", `\xff\x00\xe6\x97`, `\xff\x00\xe6\x97`},
 	} {
-		got := [...]string{Text(c.text), Line(c.text, ';'), UTF8(c.text), string(Escape([]byte("\x1b"+c.text), 1))}
-		if want := [...]string{c.asText, c.asLine, c.asUTF8, "\x1b" + c.asText}; got != want {
+		got := [...]string{Text(c.text), Line(c.text, ';'), string(Escape([]byte("\x1b"+c.text), 1))}
+		if want := [...]string{c.asText, c.asLine, "\x1b" + c.asText}; got != want {
 			t.Errorf("%q gives %q, not %q", c.text, got, want)
 		}
 	}

@@ -1,0 +1,232 @@
+package perfdata
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"gtr/runtime/export/trace"
+)
+
+// A Reader reads what a Writer or perf record wrote. Its errors say what is
+// wrong with "it", the file.
+type Reader struct {
+	Run trace.Run
+	// Own says that a Writer made the file.
+	Own bool
+	// Cut says that the file lacks its end, and Lost how many records never reached
+	// it. Both are known once Next has reached the end.
+	Cut  bool
+	Lost int64
+
+	file   io.ReaderAt
+	size   uint64
+	data   section
+	in     *bufio.Reader
+	offset uint64 // of the next record
+	events []*Event
+	byID   map[uint64]*Event
+	tasks  tasks
+	sample Sample
+	note   []byte // the parts so far
+	closed bool   // the last note was seen
+
+	// perf's records wait until no earlier one can follow.
+	waiting, ready  []record
+	newest, settled int64
+	err             error
+}
+
+// A record is one of the file's, without its header.
+type record struct {
+	kind, misc uint64
+	body       []byte
+	offset     uint64
+	time       int64
+}
+
+// Open reads a file's descriptions.
+func Open(file io.ReaderAt, size int64) (*Reader, error) {
+	r := &Reader{file: file, size: uint64(size), byID: map[uint64]*Event{}, tasks: newTasks()}
+	if err := r.readHeader(); err != nil {
+		return nil, err
+	}
+	r.offset = r.data.offset
+	r.in = bufio.NewReaderSize(io.NewSectionReader(file, int64(r.data.offset), int64(r.data.size)), 2*maxRecordSize)
+	if !r.Own {
+		return r, nil
+	}
+	first, err := r.read()
+	if err != nil {
+		return nil, errNoRecord
+	}
+	kind, text, err := parseNote(first)
+	if err == nil && (kind != noteRun || json.Unmarshal(text, &r.Run) != nil) {
+		err = damaged("it describes no run")
+	}
+	return r, err
+}
+
+// read returns the next record in the file, which is valid until the next call.
+func (r *Reader) read() (record, error) {
+	header, err := r.in.Peek(recordHeaderSize)
+	if err != nil {
+		return record{}, r.endOfData(err, len(header) > 0)
+	}
+	c := cursor{rest: header}
+	next := record{kind: c.u32(), misc: c.number(2), offset: r.offset}
+	size := c.number(2)
+	if size == 0 && r.Cut { // after a crash, blocks that were never written read as zeros
+		return record{}, io.EOF
+	} else if size < recordHeaderSize {
+		return record{}, damaged("the record at byte %d has no length", r.offset)
+	}
+	whole, err := r.in.Peek(int(size))
+	if err != nil {
+		return record{}, r.endOfData(err, true)
+	}
+	next.body = whole[recordHeaderSize:]
+	if next.kind == recordAuxtrace { // a hardware trace follows
+		size += min((&cursor{rest: next.body}).u64(), r.size)
+	}
+	r.offset += size
+	if _, err := r.in.Discard(int(size)); err != nil {
+		return record{}, r.endOfData(err, true)
+	}
+	return next, nil
+}
+
+func (r *Reader) endOfData(err error, inRecord bool) error {
+	if errors.Is(err, io.EOF) && inRecord && !r.Cut {
+		return damaged("the record at byte %d runs past the end of the data", r.offset)
+	}
+	return err
+}
+
+// ordered returns the next record in time. perf record empties the buffers of all
+// CPUs in rounds, and no record is earlier than one from two rounds before.
+func (r *Reader) ordered() (record, error) {
+	for len(r.ready) == 0 && r.err == nil {
+		var next record
+		switch next, r.err = r.read(); {
+		case r.err != nil:
+			r.release(math.MaxInt64)
+		case next.kind == recordCompressed:
+			r.err = errCompressed
+		case next.kind == recordRoundEnd:
+			r.release(r.settled)
+			r.settled = r.newest
+		case next.kind < firstUserRecord:
+			next.body, next.time = slices.Clone(next.body), r.timeOf(next)
+			r.waiting, r.newest = append(r.waiting, next), max(r.newest, next.time)
+		}
+	}
+	if len(r.ready) == 0 {
+		return record{}, r.err
+	}
+	next := r.ready[0]
+	r.ready = r.ready[1:]
+	return next, nil
+}
+
+func (r *Reader) release(until int64) {
+	slices.SortStableFunc(r.waiting, func(a, b record) int { return cmp.Compare(a.time, b.time) })
+	n := slices.IndexFunc(r.waiting, func(w record) bool { return w.time > until })
+	if n < 0 {
+		n = len(r.waiting)
+	}
+	r.ready, r.waiting = r.waiting[:n], r.waiting[n:]
+}
+
+// Next returns the next sample in time, or else what was given to Writer.Note.
+// Either is valid until the next call. At the end it returns io.EOF.
+func (r *Reader) Next() (sample *Sample, note []byte, err error) {
+	source := r.ordered
+	if r.Own {
+		source = r.read
+	}
+	for {
+		next, err := source()
+		if errors.Is(err, io.EOF) && r.Own {
+			r.Cut = !r.closed
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+		c := &cursor{rest: next.body}
+		switch next.kind {
+		case unix.PERF_RECORD_SAMPLE:
+			if err := r.parseSample(next); err != nil {
+				return nil, nil, err
+			}
+			return &r.sample, nil, nil
+		case recordNote:
+			if note, err = r.takeNote(next); note != nil || err != nil {
+				return nil, note, err
+			}
+		case unix.PERF_RECORD_LOST:
+			c.u64()
+			r.Lost += int64(c.u64() & math.MaxUint32)
+		default:
+			r.tasks.follow(next, c)
+		}
+		if c.short {
+			return nil, nil, damaged("the record at byte %d is too short", next.offset)
+		}
+	}
+}
+
+func parseNote(note record) (kind uint64, data []byte, err error) {
+	c := cursor{rest: note.body}
+	magic, version, kind, data := string(c.take(uint64(len(noteMagic)))), c.u32(), c.u32(), c.take(c.u32())
+	switch {
+	case magic == noteMagic && version != Version:
+		return 0, nil, fmt.Errorf("it is in version %d of gtr's format, and this gtr reads version %d", version, Version)
+	case note.kind != recordNote || magic != noteMagic || c.short:
+		return 0, nil, damaged("the record at byte %d is not one of gtr's", note.offset)
+	}
+	return kind, data, nil
+}
+
+// takeNote returns a private note once it is whole.
+func (r *Reader) takeNote(note record) ([]byte, error) {
+	kind, data, err := parseNote(note)
+	if r.note = append(r.note, data...); err != nil || kind == notePart {
+		return nil, err
+	}
+	data, r.note = r.note, nil
+	switch kind {
+	case notePrivate:
+		return data, nil
+	case noteType:
+		t := &trace.Type{}
+		if json.Unmarshal(data, t) != nil {
+			return nil, damaged("the event at byte %d is not described", note.offset)
+		}
+		e := &Event{Type: t, attr: attrOf(t, len(r.events)+1)}
+		r.events = append(r.events, e)
+		r.byID[uint64(len(r.events))] = e
+	case noteEnd:
+		r.closed = true
+	}
+	return nil, nil
+}
+
+// privateOf returns the part of raw data that is a record's Private.
+func privateOf(raw []byte) ([]byte, bool) {
+	if len(raw) < rawFields {
+		return nil, false
+	}
+	c := cursor{rest: raw}
+	c.take(uint64(binary.LittleEndian.Uint16(raw[rawPrivate:])))
+	private := c.take(uint64(binary.LittleEndian.Uint16(raw[rawPrivate+2:])))
+	return private, !c.short
+}

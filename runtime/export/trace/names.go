@@ -1,0 +1,32 @@
+package trace
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+)
+
+// Identifier joins the runs of ASCII letters and digits in a name with underscores.
+func Identifier(name string) string {
+	words := strings.FieldsFunc(name, func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '_'
+	})
+	name = cmp.Or(strings.Join(words, "_"), "unnamed")
+	if name[0] <= '9' {
+		return "_" + name
+	}
+	return name
+}
+
+// Names is those that are taken.
+type Names map[string]bool
+
+// Claim takes a name, or if that is gone the first free one of name_2, name_3 and so on.
+func (taken Names) Claim(name string) string {
+	free := name
+	for n := 2; taken[free]; n++ {
+		free = name + "_" + strconv.Itoa(n)
+	}
+	taken[free] = true
+	return free
+}

@@ -6,8 +6,7 @@ read_globals = {
   "probe", "span", "event", "on_start", "on_exit", "every", "after", "option", "target", "losses", "walltime",
   "printf", "exit", "now", "map", "shared", "count", "sum", "min", "max", "avg", "stats", "hist", "value", "rows",
   "clear", "drain", "pid", "tid", "ppid", "uid", "gid", "comm", "cgroup", "cpu", "task", "traced", "site", "func",
-  "reg", "kstack", "random", "str", "buf", "argv", "path", "try", "cast", "sizeof", "offsetof", "container_of",
-  "kaddr", "kvar", "ksym", "ip", "ntohs", "ntohl", "assert", "error",
-  "kernel",
+  "reg", "kstack", "ustack", "within", "random", "str", "buf", "argv", "path", "try", "cast", "sizeof", "offsetof",
+  "container_of", "kaddr", "kvar", "ksym", "usym", "ip", "ntohs", "ntohl", "kernel",
   string = { fields = { "startswith", "endswith" } },
 }

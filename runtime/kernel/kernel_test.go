@@ -7,11 +7,13 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"golang.org/x/sys/unix"
 
 	"gtr/compiler/target"
+	"gtr/internal/guest"
 	"gtr/internal/need"
 )
 
@@ -100,4 +102,20 @@ func TestFilesOfNoUse(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
+}
+
+// Decoding these at once, without gtr's lock, ends in "concurrent map writes".
+func TestKernelAndModuleTypesAtOnce(t *testing.T) {
+	guest.Only(t)
+	k := open(t, Options{})
+	k.DecodeEverywhere("nothing") // reads the files
+	var group sync.WaitGroup
+	for module, name := range map[string]string{"": "task_struct", "loop": "loop_device", "xfs": "xfs_mount"} {
+		group.Go(func() {
+			if found, _ := k.TypesIn(module, name); len(found) == 0 {
+				t.Errorf("module %q has no %s", module, name)
+			}
+		})
+	}
+	group.Wait()
 }

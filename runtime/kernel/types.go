@@ -18,6 +18,8 @@ type types struct {
 	cache  *btf.Cache
 	kernel func() (*btf.Spec, error)
 
+	// mu is held over all decoding. The library decodes the kernel's types on a
+	// module's behalf without taking its own lock on them.
 	mu      sync.Mutex
 	indexes map[*btf.Spec]*typeIndex
 }
@@ -88,7 +90,7 @@ func (t *types) Named(name string) ([]btf.Type, error) {
 	}
 	var found []btf.Type
 	for spec := range t.specs(kernel) {
-		found = append(found, named(spec, name)...)
+		found = append(found, t.in(spec, name)...)
 		if slices.ContainsFunc(found, isDefinition) {
 			break
 		}
@@ -101,7 +103,9 @@ func isDefinition(typ btf.Type) bool {
 	return !forward
 }
 
-func named(spec *btf.Spec, name string) []btf.Type {
+func (t *types) in(spec *btf.Spec, name string) []btf.Type {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	found, _ := spec.AnyTypesByName(name)
 	// The library lets some of a name's "___flavours" through.
 	return slices.DeleteFunc(found, func(typ btf.Type) bool { return typ.TypeName() != name })
@@ -177,5 +181,16 @@ func (k *Kernel) TypesIn(module, name string) ([]btf.Type, error) {
 			return nil, nil
 		}
 	}
-	return named(spec, name), nil
+	return k.types.in(spec, name), nil
+}
+
+// DecodeEverywhere decodes what has a name, in the kernel and in every module.
+// Loading an fentry program for a module searches them all, outside gtr's lock;
+// that is safe beside other loads only if it finds nothing left to decode.
+func (k *Kernel) DecodeEverywhere(name string) {
+	if kernel, err := k.types.kernel(); err == nil {
+		for spec := range k.types.specs(kernel) {
+			k.types.in(spec, name)
+		}
+	}
 }

@@ -38,6 +38,9 @@ func (f *finder) addCopies(functions []function) error {
 				f.skip(name, obstacle)
 				continue
 			}
+			if hook == target.Trampoline && fn.Module != "" {
+				f.kernel.DecodeEverywhere(fn.Name)
+			}
 			f.known[key] = f.entrySite(key.name, fn, hook)
 		}
 		site := f.known[key]

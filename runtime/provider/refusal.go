@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
 
 	"gtr/compiler/target"
@@ -61,7 +62,7 @@ func refusal(site *target.Site, err error) *PointError {
 		e.Reason = "several functions have this name, and the kernel hides their addresses"
 	case site.Hook == target.Tracepoint && e.errno == unix.EINVAL:
 		e.Reason = "it is another tool's dynamic event, not a tracepoint of the kernel"
-	case site.Hook == target.Trampoline && e.errno == errNotSupported:
+	case site.Hook == target.Trampoline && (e.errno == errNotSupported || errors.Is(err, ebpf.ErrNotSupported)):
 		e.Reason, e.remedy = "fentry cannot take this function's arguments", "use kernel: or kprobe:"
 	case e.errno == unix.ENOENT:
 		e.Reason = "the kernel does not have it, or its module has been unloaded"

@@ -8,7 +8,6 @@ import (
 	"gtr/compiler/capture"
 	"gtr/compiler/internal/sema"
 	"gtr/compiler/internal/ssa"
-	"gtr/compiler/target"
 	"gtr/compiler/types"
 )
 
@@ -64,10 +63,7 @@ func (f *function) node(n *sema.Node) value {
 	case op == sema.OpTraced:
 		return f.boolean(f.traced(f.arg(n, 0)))
 	case op == sema.OpKernelStack:
-		if n.Int == 0 && (n.Ranges != nil || f.Hook == target.Trampoline) {
-			return f.stackFromSite(n.Type, n.Ranges)
-		}
-		return f.kernelStack(n.Type, n.Int == 1)
+		return f.kernelStackOp(n)
 	case op == sema.OpUserStack:
 		return f.userStack(n.Type, n.Int == 1)
 	case op == sema.OpFrame:

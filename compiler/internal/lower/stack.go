@@ -6,11 +6,32 @@ import (
 
 	"github.com/cilium/ebpf/asm"
 
+	"gtr/compiler/internal/sema"
 	"gtr/compiler/internal/ssa"
 	"gtr/compiler/object"
 	"gtr/compiler/target"
 	"gtr/compiler/types"
 )
+
+func (f *function) kernelStackOp(n *sema.Node) value {
+	t, whole := n.Type, n.Int == 1
+	switch {
+	case len(n.Args) > 0:
+		return f.stackWithCaller(t, whole, f.word(n, 0))
+	case !whole && (n.Ranges != nil || f.Hook == target.Trampoline):
+		return f.stackFromSite(t, n.Ranges)
+	}
+	return f.kernelStack(t, whole)
+}
+
+// stackWithCaller is a kernel stack with one more frame after the first.
+func (p *Program) stackWithCaller(t types.Type, whole bool, caller *ssa.Value) value {
+	walked, slot := p.kernelStack(types.Type{Kind: t.Kind, Cap: t.Cap - types.WordSize}, whole), p.NewSlot(t.Cap)
+	p.copyBytes(spot{slot, types.WordSize}, walked.room(), walked)
+	p.Store(slot, 0, types.WordSize, p.alignedWord(walked, 0))
+	p.Store(slot, types.WordSize, types.WordSize, caller)
+	return p.buffer(t, slot, p.Immediate(ssa.OpAdd, p.Max(walked.word, p.Const(types.WordSize)), types.WordSize), walked.cut)
+}
 
 func (p *Program) kernelStack(t types.Type, whole bool) value {
 	slot, size, cut := p.NewSlot(t.Cap), p.Const(int64(t.Cap)), p.Const(0)

@@ -147,7 +147,7 @@ const (
 	OpComm
 	OpCgroup
 	OpTraced      // of a task or a thread id
-	OpKernelStack // counted as cut if it fills its room and Int is 1
+	OpKernelStack // (the caller, if the walk misses it); counted as cut if it fills its room and Int is 1
 	OpUserStack   // likewise
 	OpFrame       // an address in the form of a stack's frame
 	OpWithin      // whether a frame is in Ranges

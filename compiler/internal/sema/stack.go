@@ -17,6 +17,13 @@ func (c *checker) stack(op Op, depth int, whole bool, at diag.Span) *Node {
 	if whole {
 		n.Int = 1
 	}
+	if arch := c.kernel.Arch; op == OpKernelStack && arch.ReturnAddressSize == 0 && depth > 1 {
+		// Until a function has made its frame, only a register leads to its caller.
+		c.readsSite = true
+		if site := c.site; site.Hook.IsBreakpoint() && !site.Hook.InUserCode() && site.Entry == nil && site.Attach.Offset == 0 {
+			n.Args = []*Node{c.contextWord(arch.LinkRegister, at)}
+		}
+	}
 	return c.add(n)
 }
 

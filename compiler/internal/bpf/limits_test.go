@@ -70,12 +70,17 @@ var limits = []struct {
 	{"instructions", func(s script, n int) { s.repeat(n, func(i int) { s.output(s.input(i)) }) }, 40_000, 51_000, "the limit is 100000"},
 }
 
+func skipIfSlow(t *testing.T, size int) {
+	t.Helper()
+	if testing.Short() && size > 1000 {
+		t.Skip("slow in a guest")
+	}
+}
+
 func TestWithinALimitTheKernelAgrees(t *testing.T) {
 	for _, limit := range limits {
 		t.Run(limit.name, func(t *testing.T) {
-			if testing.Short() && limit.within > 1000 {
-				t.Skip("slow to load")
-			}
+			skipIfSlow(t, limit.within)
 			agree(t, claimed(func(s script) { limit.build(s, limit.within) }))
 		})
 	}
@@ -94,6 +99,7 @@ func refused(t *testing.T, build func(s script), message string) {
 func TestPastALimitTheErrorNamesIt(t *testing.T) {
 	for _, limit := range limits {
 		t.Run(limit.name, func(t *testing.T) {
+			skipIfSlow(t, limit.past)
 			refused(t, func(s script) { limit.build(s, limit.past) }, limit.message)
 		})
 	}

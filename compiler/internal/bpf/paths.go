@@ -17,13 +17,18 @@ func hasManyPaths(p *ssa.Program) bool {
 // walkPaths counts the paths through f, and the operations on them. Floats cannot wrap.
 func walkPaths(f *ssa.Func) (returning, operations float64) {
 	arriving := map[*ssa.Block]float64{f.Blocks[0]: 1}
+	retried := map[*ssa.Value]bool{}
 	for _, b := range f.Blocks {
 		paths := arriving[b]
 		for _, v := range b.Values {
 			operations += paths
 			switch v.Op {
 			case ssa.OpRetry:
-				paths *= 2
+				// The retries of one read go the same way, or leave no trace.
+				if status := v.Args[0]; !retried[status] {
+					paths, retried[status] = 2*paths, true
+				}
+				retried[v] = true
 			case ssa.OpLoop:
 				turns, inside := walkPaths(v.Body)
 				operations += 2 * paths * inside

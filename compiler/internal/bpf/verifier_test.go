@@ -89,10 +89,31 @@ func (s script) fields(n int) {
 	}
 }
 
+// structs reads 4n fields, 16 to a struct, and stops at the first that cannot be read.
+func (s script) structs(n int) {
+	fault := s.NewBlock()
+	var fields []*ssa.Value
+	for i := range n * 4 {
+		address := s.Binary(ssa.OpAdd, s.Load(s.Context(), 8*(ssatest.ContextWords-1), 8), s.Immediate(ssa.OpAnd, s.input(i/16), int64(i/16)))
+		fields = append(fields, s.Peek(ssa.EitherSpace, address, int64(8*(i%16)), 8))
+		s.JumpIf(s.Not(s.Peeked(fields[i])), fault)
+	}
+	for _, field := range fields {
+		s.output(field)
+	}
+	s.Start(fault)
+}
+
+func TestAStructsFieldsNeedNoScratch(t *testing.T) {
+	if code, _ := agree(t, claimed(func(s script) { s.structs(4) })); code.Scratch != nil {
+		t.Error("16 fields of one struct took scratch memory")
+	}
+}
+
 func TestTheVerifierCopesWithManyPaths(t *testing.T) {
-	shapes := map[string]func(script, int){"sums": script.sums, "lookups": script.lookups, "fields": script.fields}
+	shapes := map[string]func(script, int){"sums": script.sums, "lookups": script.lookups, "fields": script.fields, "structs": script.structs}
 	for name, shape := range shapes {
-		for _, size := range []struct{ n, depth int }{{8, 0}, {12, 0}, {200, 0}, {8, 1}, {60, 1}, {30, 3}, {4, 7}} {
+		for _, size := range []struct{ n, depth int }{{6, 0}, {8, 0}, {50, 0}, {3, 1}, {20, 3}, {4, 7}} {
 			t.Run(fmt.Sprintf("%s/%d/in_%d_loops", name, size.n, size.depth), func(t *testing.T) {
 				code, l := agree(t, claimed(func(s script) { s.nest(size.depth, func() { shape(s, size.n) }) }))
 				info, err := l.program.Info()

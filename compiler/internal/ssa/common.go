@@ -15,7 +15,7 @@ func eliminateCommon(p *Program) {
 	findAllDominators(p)
 	seen := map[expression][]*Value{}
 	rebuild(p, func(_ *Builder, v *Value) *Value {
-		if !v.isPure() {
+		if !v.isPure() || len(v.Args) > len(expression{}.args) {
 			return nil
 		}
 		e := expression{op: v.Op, number: v.Int, size: v.Size, space: v.Space, helper: v.Helper}

@@ -22,7 +22,7 @@ func (a *Arch) EntryArgs(proto *btf.FuncProto) []Arg {
 	var args []Arg
 	if proto != nil {
 		// x86-64 passes the place for a large result as a hidden first argument.
-		if a.Name == "amd64" && a.inMemory(proto.Return) {
+		if a.Name == "amd64" && a.inMemory(proto.Return) && !isExtended(a, proto.Return) {
 			c.registers++
 		}
 		for _, param := range NamedParams(proto) {
@@ -43,15 +43,15 @@ func (a *Arch) ReturnValue(proto *btf.FuncProto) Arg {
 		return result
 	}
 	result.Type = proto.Return
-	switch size, _ := btf.Sizeof(proto.Return); {
-	case hasFloat(proto.Return):
+	switch classes := a.classify(proto.Return); {
+	case isExtended(a, proto.Return):
 		result.Loc = Nowhere(floatReason)
 	case a.inMemory(proto.Return) && a.Name == "amd64":
 		result.Loc = Location{Kind: Indirect, Register: a.CallResult}
 	case a.inMemory(proto.Return):
 		result.Loc = Nowhere("it is a large struct, and no register has its address once the function has returned")
-	case size > wordSize:
-		result.Loc = InRegisters(a.CallResult, a.CallResultHigh)
+	case len(classes) > 0:
+		result.Loc = place(classes, []int64{a.CallResult, a.CallResultHigh})
 	}
 	return result
 }
@@ -92,17 +92,17 @@ const floatReason = "it is passed in floating-point registers"
 // A call hands out the places of arguments in order, by the System V ABI of
 // x86-64 or by arm64's procedure call standard.
 type call struct {
-	arch             *Arch
-	registers, slots int // used so far
+	arch                     *Arch
+	registers, floats, slots int // used so far
 }
+
+const floatArgs = 8
 
 func (c *call) next(typ btf.Type) Location {
 	arm64, words, wide := c.arch.Name == "arm64", Words(typ), alignment(typ) > wordSize
 	switch {
 	case words == 0:
 		return Location{Kind: Constant}
-	case !c.arch.inMemory(typ) && hasFloat(typ):
-		return Nowhere(floatReason)
 	case !c.arch.inMemory(typ):
 	case !arm64:
 		return c.onStack(words, wide)
@@ -113,22 +113,41 @@ func (c *call) next(typ btf.Type) Location {
 		}
 		return Location{Kind: Indirect, Register: address.Offset}
 	}
-	if arm64 && wide {
+	classes := c.arch.classify(typ)
+	integers, floats := count(classes, integerClass), count(classes, floatClass)
+	if arm64 && wide && integers > 0 {
 		c.registers += c.registers & 1
 	}
 	free := c.arch.CallArgs[min(c.registers, len(c.arch.CallArgs)):]
-	if words > len(free) {
-		// On x86-64 a later, smaller argument may still take a register.
-		if arm64 {
-			c.registers = len(c.arch.CallArgs)
-		}
-		return c.onStack(words, wide)
+	if integers <= len(free) && c.floats+floats <= floatArgs {
+		c.registers, c.floats = c.registers+integers, c.floats+floats
+		return place(classes, free)
 	}
-	c.registers += words
-	if words == 2 {
-		return InRegisters(free[0], free[1])
+	// On x86-64 a later, smaller argument may still take a register.
+	if arm64 && integers > 0 {
+		c.registers = len(c.arch.CallArgs)
+	} else if arm64 {
+		c.floats = floatArgs
 	}
-	return Context(free[0])
+	return c.onStack(words, wide)
+}
+
+// place returns where a value is whose integer words take the next registers.
+func place(classes []class, registers []int64) Location {
+	integers, floats := count(classes, integerClass), count(classes, floatClass)
+	switch {
+	case integers == 0 && floats == 0:
+		return Location{Kind: Constant}
+	case integers == 0:
+		return Nowhere(floatReason)
+	case integers == 2:
+		return InRegisters(registers[0], registers[1])
+	case len(classes) == 1:
+		return Context(registers[0])
+	}
+	pieces := []Piece{{0, wordSize, Nowhere(floatReason)}, {wordSize, wordSize, Nowhere(floatReason)}}
+	pieces[slices.Index(classes, integerClass)].Loc = Context(registers[0])
+	return Location{Kind: InPieces, Pieces: &pieces}
 }
 
 func (c *call) onStack(words int, wide bool) Location {
@@ -138,46 +157,4 @@ func (c *call) onStack(words int, wide bool) Location {
 	offset := c.arch.ReturnAddressSize + int64(c.slots)*wordSize
 	c.slots += words
 	return Location{Kind: Indirect, Register: c.arch.StackPointer, Offset: offset}
-}
-
-func (a *Arch) inMemory(typ btf.Type) bool {
-	size, _ := btf.Sizeof(typ)
-	return size > maxInRegisters || a.Name == "amd64" && isPacked(typ)
-}
-
-// parts returns the members of a struct or union, or an array's element.
-func parts(typ btf.Type) []btf.Member {
-	switch typ := btf.UnderlyingType(typ).(type) {
-	case *btf.Struct:
-		return typ.Members
-	case *btf.Union:
-		return typ.Members
-	case *btf.Array:
-		return []btf.Member{{Type: typ.Type}}
-	}
-	return nil
-}
-
-func hasFloat(typ btf.Type) bool {
-	_, float := btf.UnderlyingType(typ).(*btf.Float)
-	return float || slices.ContainsFunc(parts(typ), func(m btf.Member) bool { return hasFloat(m.Type) })
-}
-
-func isPacked(typ btf.Type) bool {
-	return slices.ContainsFunc(parts(typ), func(m btf.Member) bool {
-		return isPacked(m.Type) || m.BitfieldSize == 0 && int(m.Offset.Bytes())%alignment(m.Type) != 0
-	})
-}
-
-// alignment is the natural one: BTF does not record attributes.
-func alignment(typ btf.Type) int {
-	members, widest := parts(typ), 1
-	if members == nil {
-		size, _ := btf.Sizeof(typ)
-		return max(size, 1)
-	}
-	for _, m := range members {
-		widest = max(widest, alignment(m.Type))
-	}
-	return widest
 }

@@ -13,7 +13,7 @@ import (
 	"gtr/dsl/diag"
 )
 
-var typeToken = regexp.MustCompile(`\w+|\S`)
+var typeToken = regexp.MustCompile(`\w+(?:(?:::|[./-])\w+|<.*>)*|\S`) // names of C++ and Go too
 
 // ParseType returns the type that a C type name stands for, such as
 // "const struct sock *" or "char[16]". Qualifiers are dropped. C's own types and
@@ -99,6 +99,8 @@ func baseType(types Types, words []string, text string) (btf.Type, error) {
 		return typ, nil
 	}
 	switch {
+	case len(words) == 2 && words[0] == "class":
+		return namedType(types, "struct", words[1])
 	case len(words) == 2 && isTag(words[0]):
 		return namedType(types, words[0], words[1])
 	case len(words) == 1 && !isTag(words[0]):

@@ -101,6 +101,14 @@ type Attachment struct {
 	Offset  uint64 // from the function's start
 	ID      uint64 // a classic tracepoint's number
 	Period  uint64 // an Interval's, in nanoseconds
+
+	// Path names a user program's file, for as long as gtr runs, and Offsets are the
+	// instructions in it. Semaphore is the offset of a USDT probe's counter, or 0.
+	Path      string
+	Offsets   []uint64
+	Semaphore uint64
+	// Everywhere says that a user site is for all processes, whatever the target.
+	Everywhere bool
 }
 
 // An Arg is an argument, a tracepoint's field, a variable in scope or a result.

@@ -49,6 +49,14 @@ func parseMappings(text string) (mappings []Mapping) {
 	return mappings
 }
 
+// Executable opens the target's program.
+func (v *View) Executable() (*File, error) {
+	if v.proc == "" {
+		return v.findPath(v.Program)
+	}
+	return Own().findPath(v.proc + "/exe")
+}
+
 // OpenMapped opens the file of a mapping, also if it was since deleted or
 // replaced. After the process has ended, only a file that is in its place opens.
 func (v *View) OpenMapped(m Mapping) (*File, error) {

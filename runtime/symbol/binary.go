@@ -21,11 +21,14 @@ type Binary struct {
 	// Arch is nil if the code is for a processor that gtr does not know.
 	Arch *target.Arch
 
-	open      Opener
-	separate  func() *ELF
-	functions func() *functionTable
-	goTable   func() *goTable
-	debug     func() *Debug
+	open          Opener
+	separate      func() *ELF
+	functions     func() *functionTable
+	goTable       func() *goTable
+	debug         func() *Debug
+	frames        func() callFrames
+	hasExceptions func() bool
+	slots         func() map[uint64]Slot
 
 	mu     sync.Mutex
 	others []*ELF // to close
@@ -65,6 +68,9 @@ func newBinary(image *ELF, open Opener) (*Binary, error) {
 	b.goTable = lazily(b.readGoTable)
 	b.functions = sync.OnceValue(b.readFunctions)
 	b.debug = lazily(b.findDebug)
+	b.frames = lazily(b.readCallFrames)
+	b.hasExceptions = lazily(b.findExceptions)
+	b.slots = lazily(b.readSlots)
 	return b, nil
 }
 
@@ -100,7 +106,7 @@ func (b *Binary) findDebug() *Debug {
 	if file == nil || !file.HasDWARF() || b.Arch == nil {
 		return nil
 	}
-	return NewDebug(file, DebugOptions{Arch: b.Arch})
+	return NewDebug(file, DebugOptions{Arch: b.Arch, program: b})
 }
 
 // A Segment is a part of the file that is loaded.

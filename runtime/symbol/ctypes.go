@@ -2,184 +2,126 @@ package symbol
 
 import (
 	"debug/dwarf"
-	"reflect"
 	"slices"
 	"sync"
 
 	"github.com/cilium/ebpf/btf"
-
-	"gtr/compiler/target"
 )
 
 // cTypes turns the types of DWARF into those of BTF, which the compiler reads.
+// However damaged the file, no type contains itself, or has no name and leads to
+// itself.
 type cTypes struct {
 	data  *debugData
 	known func(name string) []btf.Type
 
 	mu   sync.Mutex
 	made map[dwarf.Offset]btf.Type
+	// weights count the parts that each type holds, at any depth.
+	weights map[btf.Type]int
+	depth   int
+	// loose are the pointers whose targets are still to be made.
+	loose []loosePointer
 }
 
-// of returns the type of a variable.
+type loosePointer struct {
+	*btf.Pointer
+	entry *dwarf.Entry
+}
+
+// maxWeight keeps walks over the members of members short.
+const maxWeight = 1 << 18
+
+func newCTypes(data *debugData, known func(name string) []btf.Type) *cTypes {
+	return &cTypes{data: data, known: known, made: map[dwarf.Offset]btf.Type{}, weights: map[btf.Type]int{}}
+}
+
+// of returns the type of a variable, or of a function's result.
 func (t *cTypes) of(variable *dwarf.Entry) btf.Type {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.referredBy(variable)
+	return t.whole(func() btf.Type { return t.referredBy(variable) })
+}
+
+// at returns the type that an entry is.
+func (t *cTypes) at(e *dwarf.Entry) btf.Type {
+	return t.whole(func() btf.Type { return t.atOffset(e.Offset) })
 }
 
 func (t *cTypes) prototype(function *dwarf.Entry) *btf.FuncProto {
+	return t.whole(func() btf.Type { return t.function(function) }).(*btf.FuncProto)
+}
+
+// whole makes a type, and then all that it points to.
+func (t *cTypes) whole(start func() btf.Type) btf.Type {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	proto := &btf.FuncProto{}
-	t.fillPrototype(proto, function)
-	return proto
+	t.depth = 0
+	typ := start()
+	for len(t.loose) > 0 {
+		p := t.loose[0]
+		t.loose = t.loose[1:]
+		if target, budget := t.referredBy(p.entry), maxNesting; isSpelt(target, p.Pointer, &budget) {
+			p.Target = target
+		}
+	}
+	return typ
+}
+
+// isSpelt reports whether a type's declaration ends, without coming to another.
+func isSpelt(typ, other btf.Type, budget *int) bool {
+	if *budget--; *budget < 0 || typ == other {
+		return false
+	}
+	switch typ := typ.(type) {
+	case *btf.Pointer:
+		return isSpelt(typ.Target, other, budget)
+	case *btf.Const:
+		return isSpelt(typ.Type, other, budget)
+	case *btf.Volatile:
+		return isSpelt(typ.Type, other, budget)
+	case *btf.Restrict:
+		return isSpelt(typ.Type, other, budget)
+	case *btf.Array:
+		return isSpelt(typ.Type, other, budget)
+	case *btf.FuncProto:
+		return isSpelt(typ.Return, other, budget) && !slices.ContainsFunc(typ.Params, func(p btf.FuncParam) bool { return !isSpelt(p.Type, other, budget) })
+	}
+	return true
+}
+
+// unreadable stands for a type that is damaged, or is in a unit of its own.
+func unreadable() btf.Type {
+	return &btf.Fwd{Name: "?"}
+}
+
+func isUnreadable(typ btf.Type) bool {
+	_, incomplete := btf.UnderlyingType(typ).(*btf.Fwd)
+	return incomplete
 }
 
 func (t *cTypes) referredBy(e *dwarf.Entry) btf.Type {
-	offset, typed := e.Val(dwarf.AttrType).(dwarf.Offset)
-	if !typed {
+	switch reference := e.Val(dwarf.AttrType).(type) {
+	case nil:
 		return &btf.Void{}
+	case dwarf.Offset:
+		return t.atOffset(reference)
 	}
+	return unreadable()
+}
+
+func (t *cTypes) atOffset(offset dwarf.Offset) btf.Type {
 	if t.made[offset] == nil {
-		// What is of no kind that C has stays void.
-		t.made[offset] = &btf.Void{}
-		if e := t.data.entry(offset); e != nil {
-			t.convert(e)
+		t.made[offset] = unreadable()
+		if e := t.data.entry(offset); e != nil && t.depth < maxNesting {
+			t.depth++
+			t.made[offset] = t.convert(e)
+			t.depth--
 		}
 	}
 	return t.made[offset]
 }
 
-// convert records a type before it fills in those that may lead back to it.
-func (t *cTypes) convert(e *dwarf.Entry) {
-	name, size := nameOf(e), uint32(numberOf(e, dwarf.AttrByteSize))
-	record := func(typ btf.Type) { t.made[e.Offset] = typ }
-	switch e.Tag {
-	case dwarf.TagBaseType:
-		record(baseType(name, size, numberOf(e, dwarf.AttrEncoding)))
-	case dwarf.TagPointerType:
-		pointer := &btf.Pointer{}
-		record(pointer)
-		pointer.Target = t.referredBy(e)
-	case dwarf.TagTypedef:
-		alias := &btf.Typedef{Name: name}
-		record(alias)
-		alias.Type = t.referredBy(e)
-	case dwarf.TagConstType:
-		qualified := &btf.Const{}
-		record(qualified)
-		qualified.Type = t.referredBy(e)
-	case dwarf.TagVolatileType, dwarf.TagRestrictType, dwarf.TagAtomicType:
-		qualified := &btf.Volatile{}
-		record(qualified)
-		qualified.Type = t.referredBy(e)
-	case dwarf.TagArrayType:
-		array := target.ArrayOf(nil, 0)
-		record(array)
-		*array = *t.array(e)
-	case dwarf.TagSubroutineType:
-		proto := &btf.FuncProto{}
-		record(proto)
-		t.fillPrototype(proto, e)
-	case dwarf.TagEnumerationType:
-		record(t.enum(e, name, size))
-	case dwarf.TagStructType:
-		compound := &btf.Struct{Name: name, Size: size}
-		if record(t.standIn(e, compound, btf.FwdStruct)); t.made[e.Offset] == compound {
-			compound.Members = t.members(e)
-		}
-	case dwarf.TagUnionType:
-		compound := &btf.Union{Name: name, Size: size}
-		if record(t.standIn(e, compound, btf.FwdUnion)); t.made[e.Offset] == compound {
-			compound.Members = t.members(e)
-		}
-	}
-}
-
-// standIn returns BTF's own version of a struct or union if it has one, else a
-// forward declaration if e is one, else the empty compound.
-func (t *cTypes) standIn(e *dwarf.Entry, compound btf.Type, kind btf.FwdKind) btf.Type {
-	incomplete := e.Val(dwarf.AttrDeclaration) != nil
-	if name := compound.TypeName(); name != "" && t.known != nil {
-		for _, other := range t.known(name) {
-			size, _ := btf.Sizeof(other)
-			if reflect.TypeOf(other) == reflect.TypeOf(compound) && (incomplete || int64(size) == numberOf(e, dwarf.AttrByteSize)) {
-				return other
-			}
-		}
-	}
-	if incomplete {
-		return &btf.Fwd{Name: compound.TypeName(), Kind: kind}
-	}
-	return compound
-}
-
-// The encodings of base types.
-const (
-	encodedBool       = 2
-	encodedComplex    = 3
-	encodedFloat      = 4
-	encodedSigned     = 5
-	encodedSignedChar = 6
-)
-
-func baseType(name string, size uint32, encoding int64) btf.Type {
-	switch encoding {
-	case encodedBool:
-		return &btf.Int{Name: name, Size: size, Encoding: btf.Bool}
-	case encodedComplex, encodedFloat:
-		return &btf.Float{Name: name, Size: size}
-	case encodedSigned, encodedSignedChar:
-		return &btf.Int{Name: name, Size: size, Encoding: btf.Signed}
-	}
-	return &btf.Int{Name: name, Size: size}
-}
-
-func (t *cTypes) array(e *dwarf.Entry) *btf.Array {
-	element := t.referredBy(e)
-	array := target.ArrayOf(element, 0)
-	for _, dimension := range slices.Backward(t.data.children(e)) {
-		length := numberOf(dimension, dwarf.AttrCount)
-		if last, bounded := dimension.Val(dwarf.AttrUpperBound).(int64); bounded {
-			length = last + 1
-		}
-		array = target.ArrayOf(element, uint32(length))
-		element = array
-	}
-	return array
-}
-
-func (t *cTypes) enum(e *dwarf.Entry, name string, size uint32) *btf.Enum {
-	enum := &btf.Enum{Name: name, Size: size}
-	for _, constant := range t.data.children(e) {
-		value := numberOf(constant, dwarf.AttrConstValue)
-		enum.Signed = enum.Signed || value < 0
-		enum.Values = append(enum.Values, btf.EnumValue{Name: nameOf(constant), Value: uint64(value)})
-	}
-	return enum
-}
-
-func (t *cTypes) members(compound *dwarf.Entry) (members []btf.Member) {
-	for _, e := range t.data.children(compound) {
-		if e.Tag != dwarf.TagMember {
-			continue
-		}
-		bits := numberOf(e, dwarf.AttrBitSize)
-		offset := 8*numberOf(e, dwarf.AttrDataMemberLoc) + numberOf(e, dwarf.AttrDataBitOffset)
-		// Before version 5, a bitfield's place counts from the top of its storage unit.
-		if fromTop, old := e.Val(dwarf.AttrBitOffset).(int64); old {
-			offset += 8*numberOf(e, dwarf.AttrByteSize) - fromTop - bits
-		}
-		members = append(members, btf.Member{Name: nameOf(e), Type: t.referredBy(e), Offset: btf.Bits(offset), BitfieldSize: btf.Bits(bits)})
-	}
-	return members
-}
-
-func (t *cTypes) fillPrototype(proto *btf.FuncProto, function *dwarf.Entry) {
-	proto.Return = t.referredBy(function)
-	for _, e := range t.data.children(function) {
-		if e.Tag == dwarf.TagFormalParameter || e.Tag == dwarf.TagUnspecifiedParameters {
-			proto.Params = append(proto.Params, btf.FuncParam{Name: nameOf(e), Type: t.referredBy(e)})
-		}
-	}
+// holding notes the weight of a type that holds another.
+func (t *cTypes) holding(outer btf.Type, inner btf.Type) btf.Type {
+	t.weights[outer] += 1 + t.weights[inner]
+	return outer
 }

@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 
 	"github.com/cilium/ebpf/btf"
-	"github.com/go-delve/delve/pkg/dwarf/frame"
 
 	"gtr/compiler/target"
 )
@@ -23,9 +22,11 @@ type DebugOptions struct {
 	// Known returns the types that BTF has under a name. One that agrees with a
 	// type of the DWARF stands for it, and for all that it leads to.
 	Known func(name string) []btf.Type
+
+	program *Binary // nil for the kernel
 }
 
-// A Debug is the DWARF of one file of C code, of version 2 to 5. It takes and
+// A Debug is the DWARF of one file, of version 2 to 5. It takes and
 // gives addresses in memory, reads on first use, and is safe for concurrent use.
 type Debug struct {
 	*ELF
@@ -56,6 +57,8 @@ func (d *Debug) Address(name string) (address uint64, found bool, err error) {
 type Place struct {
 	Func    string
 	Address uint64
+	// Inlined says that a source line is in an inlined copy of its function.
+	Inlined bool
 	// Args returns the function's parameters, and at a source line its locals too.
 	Args func() []target.Arg
 }
@@ -68,14 +71,17 @@ func (d *Debug) failure(err error) error {
 }
 
 type debugData struct {
-	*dwarf.Data
-	arch     *target.Arch
-	bias     uint64
-	sections map[string][]byte // by name, without ".debug_"
-	units    []unit
-	byPC     func() []extent[int] // the units' code
-	types    *cTypes
-	frames   func() frame.FrameDescriptionEntries
+	*dwarfFile
+	// shared is the file into which dwz moved what several have in common, or nil.
+	shared *dwarfFile
+
+	arch    *target.Arch
+	program *Binary // nil for the kernel
+	bias    uint64
+	units   []unit
+	byPC    func() []extent[int] // the units' code
+	types   *cTypes
+	frames  func() callFrames
 }
 
 // A unit is what one source file was compiled to.
@@ -94,31 +100,28 @@ func loadDebug(file *ELF, options DebugOptions) (_ *debugData, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s := map[string][]byte{}
-	later := []string{"addr", "line_str", "str_offsets", "rnglists"}
-	for _, name := range append([]string{"abbrev", "info", "line", "ranges", "str", "loc", "loclists", "frame"}, later...) {
-		if s[name], err = file.relocated(".debug_"+name, at); err != nil {
-			return nil, err
-		}
-	}
-	d := &debugData{arch: options.Arch, bias: at.bias, sections: s}
-	if d.Data, err = dwarf.New(s["abbrev"], nil, nil, s["info"], s["line"], nil, s["ranges"], s["str"]); err != nil {
+	d := &debugData{arch: options.Arch, program: options.program, bias: at.bias}
+	if d.dwarfFile, err = openDWARF(file, at, 0); err != nil {
 		return nil, err
 	}
-	for _, name := range later {
-		if err := d.AddSection(".debug_"+name, s[name]); err != nil {
+	d.types = newCTypes(d, options.Known)
+	d.frames = sync.OnceValue(func() callFrames { return parseCallFrames(d.section("frame"), 0) })
+	d.byPC = sync.OnceValue(d.unitExtents)
+	if d.program != nil {
+		d.frames = d.program.frames
+		if d.shared, err = d.program.openShared(file, dwarf.Offset(len(d.section("info")))); err != nil {
 			return nil, err
 		}
 	}
-	d.types = &cTypes{data: d, known: options.Known, made: map[dwarf.Offset]btf.Type{}}
-	d.frames = sync.OnceValue(func() frame.FrameDescriptionEntries { return parseFrames(s["frame"]) })
-	d.byPC = sync.OnceValue(d.unitExtents)
-	return d, d.findUnits()
+	if err = d.findUnits(d.dwarfFile); err == nil && d.shared != nil {
+		err = d.findUnits(d.shared)
+	}
+	return d, err
 }
 
-func (d *debugData) findUnits() error {
+func (d *debugData) findUnits(file *dwarfFile) error {
 	const lengthSize, version4Header, version5Header = 4, 11, 12
-	info := d.sections["info"]
+	info := file.section("info")
 	for c := (cursor{data: info}); len(c.data) > 0; {
 		start := len(info) - len(c.data)
 		u := unit{bytes: c.take(c.fixed(lengthSize))}
@@ -128,8 +131,11 @@ func (d *debugData) findUnits() error {
 		header := version4Header
 		if u.version = cursorAt(u.bytes, 0).fixed(2); u.version >= 5 {
 			header = version5Header
+			if kind := cursorAt(u.bytes, 2).fixed(1); kind != unitCompiled && kind != unitPartial {
+				continue
+			}
 		}
-		if u.Entry = d.entry(dwarf.Offset(start + header)); u.Entry != nil {
+		if u.Entry = d.entry(file.base + dwarf.Offset(start+header)); u.Entry != nil {
 			u.ranges = sync.OnceValue(func() [][2]uint64 {
 				ranges, _ := d.Ranges(u.Entry)
 				return ranges
@@ -142,11 +148,15 @@ func (d *debugData) findUnits() error {
 	return nil
 }
 
+// The kinds of unit in DWARF 5 that hold more than a type, or a split unit's name.
+const (
+	unitCompiled = 1
+	unitPartial  = 3
+)
+
 // entry returns nil if there is none at the offset.
 func (d *debugData) entry(offset dwarf.Offset) *dwarf.Entry {
-	r := d.Reader()
-	r.Seek(offset)
-	e, _ := r.Next()
+	e, _ := d.readerAt(offset).Next()
 	return e
 }
 
@@ -155,8 +165,7 @@ func (d *debugData) children(parent *dwarf.Entry) (children []*dwarf.Entry) {
 	if !parent.Children {
 		return nil
 	}
-	r := d.Reader()
-	r.Seek(parent.Offset)
+	r := d.readerAt(parent.Offset)
 	_, _ = r.Next() // the parent again
 	for {
 		e, _ := r.Next()

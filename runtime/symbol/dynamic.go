@@ -3,6 +3,7 @@ package symbol
 import (
 	"bytes"
 	"debug/elf"
+	"slices"
 	"strings"
 )
 
@@ -69,6 +70,40 @@ func (b *Binary) IsLibrary() bool {
 	return b.file.Type == elf.ET_DYN && (!isProgram || len(b.dynamic(elf.DT_SONAME)) > 0)
 }
 
+// HasExceptions reports whether the file has code of a language that unwinds the
+// stack: C++ or Rust.
+func (b *Binary) HasExceptions() bool {
+	return b.hasExceptions()
+}
+
+func (b *Binary) findExceptions() bool {
+	imported := b.dynamicTable(elf.DT_STRTAB, elf.DT_STRSZ)
+	for _, name := range []string{"__gxx_personality_v0", "_Unwind_RaiseException", "libstdc++.so", "libc++.so"} {
+		if bytes.Contains(imported, []byte(name)) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(b.Functions(), func(f Function) bool {
+		return f.Symbol == "__gxx_personality_v0" || strings.HasSuffix(f.Symbol, "rust_eh_personality")
+	})
+}
+
+// ThreadBlock returns how far below the thread pointer an x86-64 program's own
+// thread-local variables start.
+func (b *Binary) ThreadBlock() uint64 {
+	for _, p := range b.file.Progs {
+		if p.Type == elf.PT_TLS {
+			return p.Memsz + (-p.Vaddr-p.Memsz)&(max(p.Align, 1)-1)
+		}
+	}
+	return 0
+}
+
+// IsFixed reports whether the file is loaded at its own addresses: not a PIE.
+func (b *Binary) IsFixed() bool {
+	return b.file.Type == elf.ET_EXEC
+}
+
 // maxName bounds a name, so that many in one long run of bytes cost little.
 const maxName = 16 << 10
 
@@ -113,10 +148,23 @@ type Slot struct {
 	Address uint64
 }
 
-// Slots returns the relocations that hold addresses, by their own addresses.
-func (b *Binary) Slots() map[uint64]Slot {
+// SlotAt returns what a word will hold, if a relocation says.
+func (b *Binary) SlotAt(address uint64) Slot {
+	return b.slots()[address]
+}
+
+// Imports reports whether the file takes a symbol from another.
+func (b *Binary) Imports(name string) bool {
+	for _, slot := range b.slots() {
+		if slot.Symbol == name {
+			return true
+		}
+	}
+	return false
+}
+
+func (b *Binary) readSlots() map[uint64]Slot {
 	slots := map[uint64]Slot{}
-	defer guard(nil)()
 	symbols, names := b.dynamicTable(elf.DT_SYMTAB, elf.DT_NULL), b.dynamicTable(elf.DT_STRTAB, elf.DT_STRSZ)
 	tables := [][]byte{b.dynamicTable(elf.DT_RELA, elf.DT_RELASZ), b.dynamicTable(elf.DT_JMPREL, elf.DT_PLTRELSZ)}
 	if tables[1] == nil { // a static program relocates itself

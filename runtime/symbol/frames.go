@@ -122,7 +122,7 @@ type lineRow struct {
 
 func (d *debugData) lineTable(root *dwarf.Entry) *lineTable {
 	t := &lineTable{}
-	reader, err := d.LineReader(root)
+	reader, err := d.lineReader(root)
 	if err != nil || reader == nil {
 		return t
 	}

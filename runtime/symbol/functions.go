@@ -8,6 +8,8 @@ import (
 	"sort"
 	"strings"
 	"sync"
+
+	"gtr/runtime/wildcard"
 )
 
 // A Function is a symbol of a user program's code.
@@ -73,12 +75,36 @@ func (b *Binary) symbols() iter.Seq[elfSymbol] {
 	}
 }
 
-// Variable returns the address and size of a symbol that is not thread-local.
-func (b *Binary) Variable(name string) (address, size uint64, found bool) {
+// IsStripped reports whether only the functions that the file exports have names.
+func (b *Binary) IsStripped() bool {
+	return b.section(".symtab") == nil && b.separate() == nil && b.goTable() == nil
+}
+
+// A Variable is a symbol of any kind.
+type Variable struct {
+	// Address is from the start of the thread's block, for one that is ThreadLocal.
+	Address, Size uint64
+	ThreadLocal   bool
+}
+
+// Variables returns the symbols with a name. Static ones may share theirs.
+func (b *Binary) Variables(name string) (found []Variable) {
 	defer guard(nil)()
 	for s := range b.symbols() {
-		if kind := elf.ST_TYPE(s.info); kind != elf.STT_TLS && kind != elf.STT_FILE && (s.name == name || mayDemangleTo(s.name, name) && Demangle(s.name) == name) {
-			return s.address, s.size, true
+		kind := elf.ST_TYPE(s.info)
+		v := Variable{s.address, s.size, kind == elf.STT_TLS}
+		if kind != elf.STT_FILE && (s.name == name || mayDemangleTo(s.name, name) && Demangle(s.name) == name) && !slices.Contains(found, v) {
+			found = append(found, v)
+		}
+	}
+	return found
+}
+
+// Variable returns the address and size of a symbol that is not thread-local.
+func (b *Binary) Variable(name string) (address, size uint64, found bool) {
+	for _, v := range b.Variables(name) {
+		if !v.ThreadLocal {
+			return v.Address, v.Size, true
 		}
 	}
 	return 0, 0, false
@@ -166,6 +192,9 @@ func (b *Binary) Around(address uint64) (Function, bool) {
 // Matching returns the functions that a pattern names, by address. That takes in
 // aliases, and the clones and parts that a compiler made, such as f.cold.
 func (b *Binary) Matching(pattern string) (found []Function) {
+	if name, version, versioned := strings.Cut(pattern, "@"); versioned {
+		return b.ofVersion(b.Matching(name), strings.TrimPrefix(version, "@"))
+	}
 	name := NewPattern(pattern)
 	for _, f := range b.Functions() {
 		if name.Matches(f.Symbol) {
@@ -173,6 +202,15 @@ func (b *Binary) Matching(pattern string) (found []Function) {
 		}
 	}
 	return found
+}
+
+func (b *Binary) ofVersion(functions []Function, version string) []Function {
+	symbols, _ := guarded(b.file.DynamicSymbols)
+	return slices.DeleteFunc(functions, func(f Function) bool {
+		return !slices.ContainsFunc(symbols, func(s elf.Symbol) bool {
+			return s.Value == f.Address && s.Name == f.Symbol && wildcard.Matches(version, s.Version)
+		})
+	})
 }
 
 // A Range is the part of a file from Start up to End.
@@ -198,9 +236,4 @@ func (b *Binary) Ranges(pattern string) (merged []Range) {
 		}
 	}
 	return merged
-}
-
-// Choices returns the functions that an IFUNC may choose, or else the function.
-func (b *Binary) Choices(f Function) []Function {
-	return []Function{f}
 }

@@ -3,7 +3,6 @@ package symbol
 import (
 	"bytes"
 	"debug/dwarf"
-	"encoding/binary"
 	"slices"
 
 	"gtr/compiler/target"
@@ -49,15 +48,7 @@ func (d *Debug) references(names []string) (references [][]byte, narrowed bool) 
 		if len(text) <= offsetSize {
 			references = append(references, text)
 		}
-		// A linker lets a string share the tail of a longer one.
-		for from := 0; ; from += len(text) {
-			at := bytes.Index(pool[from:], text)
-			if at < 0 {
-				break
-			}
-			from += at
-			references = append(references, binary.LittleEndian.AppendUint32(nil, uint32(from)))
-		}
+		references = append(references, offsetsOf(pool, string(text))...)
 	}
 	return references, true
 }
@@ -66,7 +57,7 @@ func (d *debugData) inlinedIn(u unit, wanted map[string]bool) (places []Place, e
 	functions := d.functions(u)
 	isWanted := map[dwarf.Offset]bool{}
 	// After link-time optimisation, clang's units inline from each other.
-	possible := d.sections["str_offsets"] != nil
+	possible := d.section("str_offsets") != nil
 	for _, e := range functions {
 		isWanted[e.Offset] = wanted[nameOf(d.origin(e))]
 		possible = possible || isWanted[e.Offset] && e.Val(dwarf.AttrInline) != nil
@@ -81,7 +72,12 @@ func (d *debugData) inlinedIn(u unit, wanted map[string]bool) (places []Place, e
 		}
 		return isWanted[offset]
 	}
-	for _, function := range functions {
+	return d.copiesIn(u, copiesWanted)
+}
+
+// copiesIn returns the first instruction of each of a unit's inlined calls that is wanted.
+func (d *debugData) copiesIn(u unit, copiesWanted func(call *dwarf.Entry) bool) (places []Place, err error) {
+	for _, function := range d.functions(u) {
 		if _, hasCode := d.entryOf(function); !hasCode {
 			continue
 		}
@@ -119,13 +115,16 @@ func (d *debugData) isOwnPart(nest []*dwarf.Entry) bool {
 
 // walk visits all that is inside an entry, each with the entries around it.
 func (d *debugData) walk(root *dwarf.Entry, visit func(nest []*dwarf.Entry)) error {
-	r := d.Reader()
-	r.Seek(root.Offset)
+	r := d.readerAt(root.Offset)
 	var nest []*dwarf.Entry
 	for {
 		e, err := r.Next()
 		if err != nil || e == nil {
 			return err
+		}
+		if e.Tag == dwarf.TagSubprogram && len(nest) > 0 { // a function of its own
+			r.SkipChildren()
+			continue
 		}
 		if e.Tag != 0 {
 			nest = append(nest, e)

@@ -1,9 +1,11 @@
 package symbol
 
 import (
+	"cmp"
 	"debug/dwarf"
 	"errors"
 	"io"
+	"math"
 	"path"
 	"slices"
 	"strings"
@@ -34,7 +36,7 @@ func (d *Debug) Line(file string, line int) ([]SourceLine, error) {
 }
 
 func (d *debugData) lineIn(u unit, suffix string, line int) (found []SourceLine, err error) {
-	table, err := d.LineReader(u.Entry)
+	table, err := d.lineReader(u.Entry)
 	if err != nil || table == nil {
 		return nil, err
 	}
@@ -44,12 +46,15 @@ func (d *debugData) lineIn(u unit, suffix string, line int) (found []SourceLine,
 			continue
 		}
 		source := SourceLine{File: sourcePath(file)}
-		pcs, err := source.scan(table, line)
+		pcs, copies, err := source.scan(table, line)
 		if err != nil {
 			return nil, err
 		}
 		if len(pcs) > 0 {
-			source.Places = firstInEachCopy(d.scopesAt(u, pcs...), table.Files(), source.File, line)
+			if d.program == nil || !marksStatements(u) {
+				copies = nil
+			}
+			source.Places = firstInEachCopy(d.scopesAt(u, pcs...), copies, source.File, line)
 		}
 		found = append(found, source)
 	}
@@ -63,49 +68,91 @@ func sourcePath(file *dwarf.LineFile) string {
 	return path.Clean(file.Name)
 }
 
-// scan returns where statements of the line start, and notes its neighbours.
-func (l *SourceLine) scan(table *dwarf.LineReader, line int) (pcs []uint64, err error) {
+// marksStatements reports whether a unit's rows mark each statement once for each
+// copy of it, as GCC's do when it optimises.
+func marksStatements(u unit) bool {
+	producer, _ := u.Val(dwarf.AttrProducer).(string)
+	level := strings.LastIndex(producer, " -O")
+	return strings.HasPrefix(producer, "GNU ") && level >= 0 && !strings.HasPrefix(producer[level:], " -O0")
+}
+
+// scan returns where statements of the line start, and notes its neighbours. The
+// copies are those of its leftmost statement, as unrolling a loop makes them.
+func (l *SourceLine) scan(table *dwarf.LineReader, line int) (pcs, copies []uint64, err error) {
 	table.Reset()
-	var row dwarf.LineEntry
+	var row, previous dwarf.LineEntry
+	leftmost, isMacro := math.MaxInt, false
 	for err = table.Next(&row); err == nil; err = table.Next(&row) {
+		if !row.IsStmt || row.EndSequence || sourcePath(row.File) != l.File {
+			continue
+		}
 		switch {
-		case !row.IsStmt || row.EndSequence || sourcePath(row.File) != l.File:
 		case row.Line == line:
-			pcs = append(pcs, row.Address)
+			// All the statements of a macro have one column.
+			isMacro = isMacro || row.Column == 0 || previous.Line == line && previous.Column == row.Column
+			if pcs = append(pcs, row.Address); row.Column < leftmost {
+				leftmost, copies = row.Column, nil
+			}
+			if row.Column == leftmost {
+				copies = append(copies, row.Address)
+			}
 		case row.Line < line:
 			l.Before = max(l.Before, row.Line)
 		case l.After == 0 || row.Line < l.After:
 			l.After = row.Line
 		}
+		previous = row
+	}
+	if isMacro {
+		copies = nil
 	}
 	if errors.Is(err, io.EOF) {
-		return pcs, nil
+		return pcs, copies, nil
 	}
-	return nil, err
+	return nil, nil, err
 }
 
-// firstInEachCopy keeps one place for each copy of the function that has the
-// line. That function is the last one declared above the line: the others in a
+// declaredAt returns the file and the line at which a function is defined.
+func (d *debugData) declaredAt(function *dwarf.Entry) (file string, line int64) {
+	for _, e := range []*dwarf.Entry{d.origin(function), d.declaration(function)} {
+		if index, has := e.Val(dwarf.AttrDeclFile).(int64); has && file == "" {
+			file = d.unitOf(e).lines().file(index)
+		}
+		line = cmp.Or(line, numberOf(e, dwarf.AttrDeclLine))
+	}
+	return file, line
+}
+
+// firstInEachCopy keeps the copies of a statement, or else one place for each copy
+// of the function that has the line. That function is the last one declared above the line: the others in a
 // scope are its callers, or calls on the line that are inlined.
-func firstInEachCopy(scopes []scope, files []*dwarf.LineFile, file string, line int) (places []Place) {
+func firstInEachCopy(scopes []scope, copies []uint64, file string, line int) (places []Place) {
 	owners, ownerLine := make([]int, len(scopes)), int64(0)
 	declaredAt := make([]int64, len(scopes))
 	for i, s := range scopes {
 		for depth, block := range s.blocks {
-			declared := s.data.origin(block)
-			index, at := uint64(numberOf(declared, dwarf.AttrDeclFile)), numberOf(declared, dwarf.AttrDeclLine)
-			if isCall(block) && index < uint64(len(files)) && sourcePath(files[index]) == file && declaredAt[i] <= at && at <= int64(line) {
+			if in, at := s.data.declaredAt(block); isCall(block) && in == file && declaredAt[i] <= at && at <= int64(line) {
 				owners[i], declaredAt[i], ownerLine = depth, at, max(ownerLine, at)
 			}
 		}
 	}
-	seen := map[dwarf.Offset]bool{}
+	type key struct {
+		function dwarf.Offset
+		pc       uint64
+	}
+	seen := map[key]bool{}
 	for i, s := range scopes {
-		if declaredAt[i] != ownerLine || seen[s.blocks[owners[i]].Offset] {
+		k, isCopy := key{function: s.blocks[owners[i]].Offset}, slices.Contains(copies, s.pc)
+		if isCopy {
+			k.pc = s.pc
+		}
+		if declaredAt[i] != ownerLine || seen[k] || copies != nil && !isCopy {
 			continue
 		}
-		seen[s.blocks[owners[i]].Offset] = true
-		places = append(places, s.place(owners[i], func() []target.Arg { return s.variables(owners[i]) }))
+		seen[k] = true
+		place := s.place(owners[i], func() []target.Arg { return s.variables(owners[i]) })
+		place.Inlined = owners[i] > 0
+		places = append(places, place)
 	}
 	return places
 }

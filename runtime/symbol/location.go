@@ -2,10 +2,9 @@ package symbol
 
 import (
 	"debug/dwarf"
-	"encoding/binary"
+	"math"
 	"slices"
 
-	"github.com/go-delve/delve/pkg/dwarf/frame"
 	"github.com/go-delve/delve/pkg/dwarf/op"
 
 	"gtr/compiler/target"
@@ -13,7 +12,7 @@ import (
 
 const (
 	optimisedOut = "the compiler has optimised it out"
-	tooIntricate = "the compiler keeps it only as a formula, or in pieces"
+	tooIntricate = "the compiler keeps it only as a formula"
 )
 
 // locate says where a variable is. One that has no entry has been optimised out.
@@ -30,15 +29,27 @@ func (s scope) locate(variable *dwarf.Entry, atEntry bool) target.Location {
 		}
 	}
 	c := &cursor{data: s.expression(variable.AttrField(dwarf.AttrLocation), atEntry)}
-	low, size := s.evaluate(c, true)
-	if len(c.data) == 0 || low.Kind == target.Unavailable {
-		return low
+	var pieces []target.Piece
+	for start := int64(0); ; {
+		loc, size := s.evaluate(c, true)
+		if size == 0 && len(pieces) == 0 {
+			return loc
+		}
+		pieces, start = append(pieces, target.Piece{Start: start, Size: int64(size), Loc: loc}), start+int64(size)
+		if size == 0 || size > math.MaxInt32 || len(c.data) == 0 {
+			return assemble(pieces)
+		}
 	}
-	high, _ := s.evaluate(c, true)
-	if size == 8 && len(c.data) == 0 && low.Kind == target.InContext && high.Kind == target.InContext {
-		return target.InRegisters(low.Offset, high.Offset)
+}
+
+func assemble(pieces []target.Piece) target.Location {
+	switch first, last := pieces[0], pieces[len(pieces)-1]; {
+	case !slices.ContainsFunc(pieces, func(p target.Piece) bool { return p.Loc.Kind != target.Unavailable }):
+		return first.Loc
+	case len(pieces) == 2 && first.Size == 8 && first.Loc.Kind == target.InContext && last.Loc.Kind == target.InContext:
+		return target.InRegisters(first.Loc.Offset, last.Loc.Offset)
 	}
-	return target.Nowhere(tooIntricate)
+	return target.Location{Kind: target.InPieces, Pieces: &pieces}
 }
 
 // evaluate runs an expression up to its end, or to the end of a piece of that
@@ -54,21 +65,22 @@ func (s scope) evaluate(c *cursor, inFunction bool) (result target.Location, pie
 			isValue = true
 		case opUninitialised:
 		default:
-			isValue = op.DW_OP_reg0 <= code && code <= op.DW_OP_reg31 || code == op.DW_OP_regx
+			isValue = op.DW_OP_reg0 <= code && code <= op.DW_OP_reg31 || code == op.DW_OP_regx || code == op.DW_OP_implicit_value
 			stack = s.step(code, c, stack, inFunction)
-			if top := stack[len(stack)-1]; top.Kind == target.Unavailable {
+			// What follows an operation that is not known cannot be told from its operands.
+			if top := stack[len(stack)-1]; top.Kind == target.Unavailable && top.Reason == tooIntricate {
 				return top, 0
 			}
 		}
 	}
 	if len(stack) == 0 || c.overrun {
-		return target.Nowhere(optimisedOut), 0
+		return target.Nowhere(optimisedOut), pieceSize
 	}
 	result = stack[len(stack)-1]
 	switch {
 	case !isValue:
 		result = load(result)
-	case result.Kind == target.Sum && result.Offset == 0:
+	case result.Kind == target.Sum && result.Offset == 0 && result.Scale == 0:
 		result = target.Context(result.Register)
 	}
 	return result, pieceSize
@@ -76,9 +88,10 @@ func (s scope) evaluate(c *cursor, inFunction bool) (result target.Location, pie
 
 // The operations that the library lacks. The last two are GNU extensions.
 const (
-	opEntryValue    op.Opcode = 0xa3
-	opUninitialised op.Opcode = 0xf0
-	opOldEntryValue op.Opcode = 0xf3
+	opIndexedAddress op.Opcode = 0xa1
+	opEntryValue     op.Opcode = 0xa3
+	opUninitialised  op.Opcode = 0xf0
+	opOldEntryValue  op.Opcode = 0xf3
 )
 
 func (s scope) step(code op.Opcode, c *cursor, stack []target.Location, inFunction bool) []target.Location {
@@ -94,12 +107,11 @@ func (s scope) step(code op.Opcode, c *cursor, stack []target.Location, inFuncti
 	switch {
 	case code == op.DW_OP_plus_uconst:
 		result = add(pop(), int64(c.leb()))
-	case code == op.DW_OP_plus || code == op.DW_OP_minus:
-		if right, left := pop(), pop(); right.Kind == target.Constant && code == op.DW_OP_plus {
-			result = add(left, right.Offset)
-		} else if right.Kind == target.Constant {
-			result = add(left, -right.Offset)
-		}
+	case code == op.DW_OP_plus || code == op.DW_OP_minus || code == op.DW_OP_mul || code == op.DW_OP_shl:
+		right := pop()
+		result = combine(code, pop(), right)
+	case code == op.DW_OP_neg:
+		result = combine(op.DW_OP_minus, target.Location{Kind: target.Constant}, pop())
 	case code == op.DW_OP_deref:
 		result = load(pop())
 	case code == op.DW_OP_fbreg && inFunction:
@@ -108,6 +120,31 @@ func (s scope) step(code op.Opcode, c *cursor, stack []target.Location, inFuncti
 		result = s.operand(code, c)
 	}
 	return append(stack, result)
+}
+
+func combine(code op.Opcode, left, right target.Location) target.Location {
+	result, linear := target.Location{}, false
+	switch {
+	case left.Kind == target.Unavailable:
+		return left
+	case right.Kind == target.Unavailable:
+		return right
+	case code == op.DW_OP_plus:
+		result, linear = left.Plus(right)
+	case code == op.DW_OP_minus:
+		if right, linear = right.Times(-1); linear {
+			result, linear = left.Plus(right)
+		}
+	case right.Kind != target.Constant:
+	case code == op.DW_OP_mul:
+		result, linear = left.Times(right.Offset)
+	default:
+		result, linear = left.Times(1 << uint64(right.Offset))
+	}
+	if !linear {
+		return target.Nowhere(tooIntricate)
+	}
+	return result
 }
 
 // operand evaluates the operations that only push a value.
@@ -126,11 +163,14 @@ func (s scope) operand(code op.Opcode, c *cursor) target.Location {
 		return constant(int64(c.leb()))
 	case code == op.DW_OP_consts:
 		return constant(c.signedLEB())
-	case code == op.DW_OP_addr:
-		if address := c.fixed(8); address>>32 != unloaded>>32 {
-			return constant(int64(address + s.data.bias))
+	case code == op.DW_OP_implicit_value:
+		if value := c.take(c.leb()); len(value) <= 8 {
+			return constant(int64(cursorAt(value, 0).fixed(uint64(len(value)))))
 		}
-		return target.Nowhere(staticStorage)
+	case code == op.DW_OP_addr:
+		return s.static(c.fixed(8))
+	case code == opIndexedAddress:
+		return s.static(s.indexedAddress(c.leb()))
 	case op.DW_OP_reg0 <= code && code <= op.DW_OP_reg31:
 		return s.register(uint64(code - op.DW_OP_reg0))
 	case code == op.DW_OP_regx:
@@ -151,6 +191,18 @@ func (s scope) operand(code op.Opcode, c *cursor) target.Location {
 }
 
 const staticStorage = "it is in static storage; kvar() reads that"
+
+// static returns where an address of the file is in memory. A program may be
+// loaded anywhere, but the probe's own address tells where.
+func (s scope) static(address uint64) target.Location {
+	switch {
+	case s.data.program != nil:
+		return target.Location{Kind: target.Sum, Register: s.data.arch.InstructionPointer, Offset: int64(address - s.pc)}
+	case address>>32 == unloaded>>32:
+		return target.Nowhere(staticStorage)
+	}
+	return target.Location{Kind: target.Constant, Offset: int64(address + s.data.bias)}
+}
 
 func (s scope) register(number uint64) target.Location {
 	if number >= uint64(len(s.data.arch.DwarfRegisters)) {
@@ -197,21 +249,9 @@ func (s scope) frameBase() target.Location {
 }
 
 // frameAddress returns the stack pointer as it was before the function was called.
-func (s scope) frameAddress() (address target.Location) {
-	address = target.Nowhere("it is on the stack, and the file has no .debug_frame that says where")
-	defer func() { _ = recover() }() // the library panics on damaged data
-	description, err := s.data.frames().FDEForPC(s.pc)
-	if err != nil {
-		return address
+func (s scope) frameAddress() target.Location {
+	if register, offset, known := s.data.frames().frameAddress(s.pc); known {
+		return add(s.register(register), offset)
 	}
-	if context, err := description.EstablishFrame(s.pc); err == nil && context.CFA.Rule == frame.RuleCFA {
-		return add(s.register(context.CFA.Reg), context.CFA.Offset)
-	}
-	return address
-}
-
-func parseFrames(section []byte) (frames frame.FrameDescriptionEntries) {
-	defer func() { _ = recover() }() // as in frameAddress
-	parsed, _ := frame.Parse(slices.Clip(section), binary.LittleEndian, 0, 8, 0)
-	return frames.Append(parsed) // which sorts them
+	return target.Nowhere("it is on the stack, and the file has no .eh_frame or .debug_frame that says where")
 }

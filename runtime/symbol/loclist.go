@@ -35,11 +35,11 @@ func (s scope) expression(field *dwarf.Field, atEntry bool) []byte {
 
 func (s scope) stretches(field *dwarf.Field) []stretch {
 	base, _ := s.unit.Val(dwarf.AttrLowpc).(uint64)
-	lists := s.data.sections["loclists"]
+	lists := s.data.section("loclists")
 	switch value := field.Val.(type) {
 	case int64:
 		if s.unit.version < 5 {
-			return readOldList(cursorAt(s.data.sections["loc"], uint64(value)), base)
+			return readOldList(cursorAt(s.data.section("loc"), uint64(value)), base)
 		}
 		return s.readList(cursorAt(lists, uint64(value)), base)
 	case uint64: // an index into the unit's table of offsets
@@ -107,5 +107,5 @@ func (s scope) readList(c *cursor, base uint64) (list []stretch) {
 }
 
 func (s scope) indexedAddress(index uint64) uint64 {
-	return cursorAt(s.data.sections["addr"], uint64(numberOf(s.unit.Entry, dwarf.AttrAddrBase))+8*index).fixed(8)
+	return cursorAt(s.data.section("addr"), uint64(numberOf(s.unit.Entry, dwarf.AttrAddrBase))+8*index).fixed(8)
 }

@@ -21,7 +21,9 @@ func Demangle(symbol string) string {
 
 // WithParameters is as Demangle, but tells overloads apart.
 func WithParameters(symbol string) string {
-	return demangled(symbol, demangle.NoClones)
+	full, name := demangled(symbol, demangle.NoClones), Demangle(symbol)
+	// A template's result comes before its name.
+	return full[max(strings.Index(full, name+"("), 0):]
 }
 
 func demangled(symbol string, options ...demangle.Option) (name string) {
@@ -55,7 +57,31 @@ type Pattern struct {
 
 // NewPattern prepares a pattern.
 func NewPattern(text string) Pattern {
-	return Pattern{text: text, compact: strings.ReplaceAll(text, " ", ""), word: mangledWord(text)}
+	return Pattern{text: text, compact: literalStars(strings.ReplaceAll(text, " ", "")), word: mangledWord(text)}
+}
+
+// star stands for a * that is part of a name.
+const star = "\x01"
+
+// pointerStar finds the stars of Go's (*T).f, and of the types in f(char *).
+var pointerStar = regexp.MustCompile(`\.\(\*[^)]|[\w>]\*+(?:const|&)*[,)>]`)
+
+func literalStars(pattern string) string {
+	isGoMethod := strings.Contains(pattern, ".(")
+	return pointerStar.ReplaceAllStringFunc(pattern, func(found string) string {
+		switch {
+		case found[0] == '.':
+			return strings.Replace(found, "*", star, 1)
+		case isGoMethod:
+			return found
+		}
+		return strings.ReplaceAll(found, "*", star)
+	})
+}
+
+// IsWild reports whether the pattern has a wildcard.
+func (p Pattern) IsWild() bool {
+	return wildcard.In(p.compact)
 }
 
 // mangledWord returns an identifier of a plain name that mangling keeps, or "".
@@ -94,28 +120,30 @@ func (p Pattern) Matches(symbol string) bool {
 
 // MatchesSource reports whether the pattern names a name that is not mangled.
 func (p Pattern) MatchesSource(name string) bool {
-	// In the Go method (*T).f the star is itself, and stands for no other text.
-	if strings.Contains(p.text, ".(*") && !strings.Contains(p.text, ".(*)") {
-		return p.matchesPlain(strings.ReplaceAll(p.compact, ".(*", ".(&"), strings.ReplaceAll(name, ".(*", ".(&"))
-	}
-	return p.matchesPlain(p.compact, name)
-}
-
-func (p Pattern) matchesPlain(pattern, name string) bool {
 	const unnamed = "(anonymousnamespace)::"
-	name = strings.ReplaceAll(name, " ", "")
-	if wildcard.Matches(pattern, name) {
+	name = strings.ReplaceAll(strings.ReplaceAll(name, " ", ""), "*", star)
+	if wildcard.Matches(p.compact, name) {
 		return true
 	}
 	if !strings.ContainsAny(name, "<[(") {
 		return false
 	}
 	name = strings.ReplaceAll(name, unnamed, "")
-	return wildcard.Matches(pattern, name) || wildcard.Matches(pattern, withoutTypeArguments(name))
+	return wildcard.Matches(p.compact, name) || wildcard.Matches(p.compact, WithoutTypeArguments(name))
 }
 
-// withoutTypeArguments drops what follows an identifier in <> or, for Go, in [].
-func withoutTypeArguments(name string) string {
+// lastWord returns what a name is declared as, inside its namespaces and classes.
+func lastWord(name string) string {
+	name = strings.ReplaceAll(name, "(anonymous namespace)::", "")
+	if strings.Contains(name, "operator") {
+		return "operator"
+	}
+	name, _, _ = strings.Cut(WithoutTypeArguments(name), "(")
+	return strings.TrimSpace(name[strings.LastIndex(name, ":")+1:])
+}
+
+// WithoutTypeArguments drops what follows an identifier in <> or, for Go, in [].
+func WithoutTypeArguments(name string) string {
 	var kept []byte
 	depth := 0
 	for i := range len(name) {

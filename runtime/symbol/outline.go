@@ -74,10 +74,9 @@ const maxNesting = 256
 
 func (d *debugData) outline(root *dwarf.Entry) *outline {
 	o := &outline{scopes: map[dwarf.Offset]string{}}
-	r := d.Reader()
-	r.Seek(root.Offset)
+	r := d.readerAt(root.Offset)
 	_, _ = r.Next() // the root again
-	isC := d.languageOf(root) == languageC
+	language := d.languageOf(root)
 	for scopes := []string{""}; len(scopes) > 0 && root.Children; {
 		e, _ := r.Next()
 		if e == nil {
@@ -93,17 +92,22 @@ func (d *debugData) outline(root *dwarf.Entry) *outline {
 			o.functions, o.code = append(o.functions, e), addExtents(o.code, ranges, e)
 		case e.Tag == dwarf.TagEnumerationType, nameOf(e) != "" && (isCompound(e.Tag) || e.Tag == dwarf.TagTypedef || e.Tag == dwarf.TagBaseType):
 			o.types = append(o.types, e)
-		case e.Tag != dwarf.TagNamespace && !isCompound(e.Tag):
-			r.SkipChildren()
-			continue
 		}
-		if scope != "" {
+		// C++ has functions inside functions: lambdas, and the methods of local classes.
+		hasLocals := language == languageCPlusPlus && (e.Tag == dwarf.TagLexDwarfBlock || e.Tag == dwarf.TagSubprogram && e.Val(dwarf.AttrDeclaration) == nil)
+		isScope := language != languageC && language != languageGo && (e.Tag == dwarf.TagNamespace || isCompound(e.Tag))
+		if scope != "" && (isScope || e.Tag == dwarf.TagSubprogram || e.Tag == dwarf.TagTypedef || e.Tag == dwarf.TagEnumerationType) {
 			o.scopes[e.Offset] = scope
 		}
-		if e.Children && !isC && len(scopes) < maxNesting && (e.Tag == dwarf.TagNamespace || isCompound(e.Tag)) {
-			scopes = append(scopes, scope+cmp.Or(nameOf(e), "(anonymous namespace)")+"::")
-		} else {
+		switch name := nameOf(e); {
+		case !e.Children || len(scopes) == maxNesting || !isScope && !hasLocals:
 			r.SkipChildren()
+		case name != "":
+			scopes = append(scopes, scope+name+"::")
+		case e.Tag == dwarf.TagNamespace:
+			scopes = append(scopes, scope+"(anonymous namespace)::")
+		default:
+			scopes = append(scopes, scope)
 		}
 	}
 	sortExtents(o.code)
@@ -148,7 +152,11 @@ func (d *debugData) qualifiedName(e *dwarf.Entry) string {
 	if language := d.languageOf(u.Entry); language == languageC || language == languageGo || nameOf(e) == "" {
 		return nameOf(e)
 	}
-	return u.outline().scopes[e.Offset] + nameOf(e)
+	scope := u.outline().scopes[e.Offset]
+	if e.Tag != dwarf.TagSubprogram {
+		scope = strings.ReplaceAll(scope, "(anonymous namespace)::", "")
+	}
+	return scope + nameOf(e)
 }
 
 const attrOldLinkageName dwarf.Attr = 0x2007

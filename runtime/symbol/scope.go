@@ -3,7 +3,7 @@ package symbol
 import (
 	"debug/dwarf"
 	"slices"
-	"sync"
+	"strings"
 
 	"github.com/cilium/ebpf/btf"
 
@@ -130,24 +130,53 @@ func (d *Debug) Variables(address uint64) ([]target.Arg, bool) {
 
 // place returns the scope's instruction, as part of the call at blocks[call].
 func (s scope) place(call int, args func() []target.Arg) Place {
-	return Place{Func: nameOf(s.data.origin(s.blocks[call])), Address: s.pc + s.data.bias, Args: sync.OnceValue(args)}
+	place := Place{Func: nameOf(s.data.origin(s.blocks[call])), Address: s.pc + s.data.bias, Args: lazily(args)}
+	if s.data.program != nil {
+		place.Func = Demangle(s.data.symbolOf(s.blocks[call]))
+	}
+	return place
 }
 
-// parameters returns those of blocks[call] in the order of its declaration. A
-// copy lists them in any order, and may leave some out.
+// formals returns the parameters directly inside an entry, or in a C++ pack there.
+func (d *debugData) formals(function *dwarf.Entry) (formals []*dwarf.Entry) {
+	const tagParameterPack = 0x4108
+	for _, e := range d.children(function) {
+		inside := []*dwarf.Entry{e}
+		if e.Tag == tagParameterPack {
+			inside = d.children(e)
+		}
+		formals = append(formals, slices.DeleteFunc(inside, func(e *dwarf.Entry) bool { return e.Tag != dwarf.TagFormalParameter })...)
+	}
+	return formals
+}
+
+// declared returns the parameters of a function, or of a copy, in the order of its
+// declaration. A copy lists them in any order, and may leave some out.
+func (d *debugData) declared(function *dwarf.Entry) []*dwarf.Entry {
+	// Each variant of a C++ constructor has only some of those that GCC declares.
+	return slices.DeleteFunc(d.formals(d.origin(function)), func(e *dwarf.Entry) bool {
+		isUsed := func(other *dwarf.Entry) bool { return d.origin(other).Offset == e.Offset }
+		return (nameOf(e) == "__in_chrg" || nameOf(e) == "__vtt_parm") && !slices.ContainsFunc(d.formals(function), isUsed)
+	})
+}
+
+// parameters returns those of blocks[call].
 func (s scope) parameters(call int, atEntry bool) (args []target.Arg) {
 	copies := map[dwarf.Offset]*dwarf.Entry{}
-	for _, e := range s.data.children(s.blocks[call]) {
-		if e.Tag == dwarf.TagFormalParameter {
-			copies[s.data.origin(e).Offset] = e
-		}
+	for _, e := range s.data.formals(s.blocks[call]) {
+		copies[s.data.origin(e).Offset] = e
 	}
-	for _, declared := range s.data.children(s.data.origin(s.blocks[call])) {
-		if declared.Tag == dwarf.TagFormalParameter {
-			args = append(args, target.Arg{Name: nameOf(declared), Type: s.data.types.of(declared), Loc: s.locate(copies[declared.Offset], atEntry)})
+	for _, declared := range s.data.declared(s.blocks[call]) {
+		arg := target.Arg{Name: nameOf(declared), Type: s.data.types.of(declared), Loc: s.locate(copies[declared.Offset], atEntry)}
+		if arg.Unnumbered = isGoResult(declared); !arg.Unnumbered || !atEntry && !strings.HasPrefix(arg.Name, "~") {
+			args = append(args, arg)
 		}
 	}
 	return args
+}
+
+func isGoResult(parameter *dwarf.Entry) bool {
+	return parameter.Val(dwarf.AttrVarParam) == true
 }
 
 // variables returns the parameters of blocks[call], then its locals in scope. An
@@ -164,6 +193,9 @@ func (s scope) variables(call int) []target.Arg {
 				continue
 			}
 			local := target.Arg{Name: nameOf(declared), Type: s.data.types.of(declared), Unnumbered: true, Loc: s.locate(e, false)}
+			if s.data.languageOf(s.unit.Entry) == languageGo {
+				local = s.data.asInGoSource(local)
+			}
 			if outer := slices.IndexFunc(args, func(arg target.Arg) bool { return arg.Name == local.Name }); outer >= 0 {
 				local.Unnumbered = args[outer].Unnumbered
 				args[outer] = local

@@ -2,6 +2,7 @@ package symbol
 
 import (
 	"bytes"
+	"debug/dwarf"
 	"fmt"
 	"hash/crc32"
 	"io"
@@ -38,6 +39,22 @@ func (b *Binary) findSeparate() *ELF {
 		}
 	}
 	return b.packedSymbols()
+}
+
+// openShared opens the file that dwz made for a debug file and its kin, if it did.
+func (b *Binary) openShared(debug *ELF, base dwarf.Offset) (*dwarfFile, error) {
+	link, _ := debug.contents(debug.section(".gnu_debugaltlink"))
+	text, id, linked := bytes.Cut(link, []byte{0})
+	if !linked {
+		return nil, nil
+	}
+	name := string(text)
+	places := append(byBuildID(id), name, path.Join(path.Dir(debug.Path), name), path.Join(debugRoot, ".dwz", path.Base(name)))
+	file := b.openOther(places, func(other *ELF) bool { return bytes.Equal(other.BuildID(), id) })
+	if file == nil {
+		return nil, fmt.Errorf("a part of it is in %q, which is missing", name)
+	}
+	return openDWARF(file, placement{}, base)
 }
 
 func byBuildID(id []byte) []string {

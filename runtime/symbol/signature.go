@@ -1,0 +1,191 @@
+package symbol
+
+import (
+	"debug/dwarf"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cilium/ebpf/btf"
+
+	"gtr/compiler/target"
+)
+
+// A Signature is a function's arguments as they lie at its entry, and its result
+// as it lies at its return.
+type Signature struct {
+	Args   []target.Arg
+	Result target.Arg
+}
+
+// Signature returns that of a function whose entry is probed at an address. With
+// no DWARF for it, it has words by position.
+func (b *Binary) Signature(f Function, probed uint64) Signature {
+	signature, err := guarded(func() (Signature, error) { return b.declaredSignature(f, probed) })
+	if err == nil {
+		return signature
+	}
+	signature = Signature{b.Arch.EntryArgs(nil), b.Arch.ReturnValue(nil)}
+	if b.IsGo(f.Address) {
+		signature.Args = b.Arch.GoWords(b.IsGoAssembly(f.Address))
+	}
+	if b.IsGoAssembly(f.Address) {
+		signature.Result.Loc = target.Nowhere("Go's assembly code returns it on the stack, and nothing says where")
+	}
+	if errors.Is(err, errDamaged) {
+		err = b.Debug().failure(err)
+	}
+	signature.Args[0].WhyUntyped = err.Error()
+	return signature
+}
+
+// NoDWARF says what a file lacks, and how to get it.
+func (b *Binary) NoDWARF() error {
+	return fmt.Errorf("%s has no DWARF; build it with -g, or install its debug package", b.Path)
+}
+
+func (b *Binary) dwarf() (*debugData, error) {
+	if b.Debug() == nil {
+		return nil, b.NoDWARF()
+	}
+	data, err := b.Debug().load()
+	return data, b.Debug().failure(err)
+}
+
+var errUndescribed = errors.New("the DWARF does not describe this function")
+
+// functionScope returns the scope of an instruction with only its function in it.
+// Where the linker folded equal functions into one, the name tells them apart.
+func (d *debugData) functionScope(name string, pc uint64) (s scope, found bool) {
+	for _, i := range extentsAt(d.byPC(), pc) {
+		for _, function := range extentsAt(d.units[i].outline().code, pc) {
+			if !found || d.symbolOf(function) == name {
+				s, found = scope{d, d.units[i], pc, []*dwarf.Entry{function}}, true
+			}
+			if d.symbolOf(function) == name {
+				return s, true
+			}
+		}
+	}
+	return s, found
+}
+
+func (b *Binary) declaredSignature(f Function, probed uint64) (Signature, error) {
+	d, err := b.dwarf()
+	if err != nil {
+		return Signature{}, err
+	}
+	original, suffix := SplitClone(f.Symbol)
+	s, found := d.functionScope(original, probed)
+	if !found || b.IsGoAssembly(probed) || isAssembly(s.unit) {
+		return Signature{}, errUndescribed
+	}
+	if d.languageOf(s.unit.Entry) == languageGo {
+		return d.goSignature(s.blocks[0]), nil
+	}
+	signature, complete := d.byConvention(s.blocks[0])
+	// A function that only its own file calls may follow no convention.
+	const notToBeCalled = 3
+	changed := strings.Contains(suffix, ".isra") || strings.Contains(suffix, ".constprop") || strings.Contains(suffix, ".specialized") ||
+		numberOf(s.blocks[0], dwarf.AttrCalling) == notToBeCalled
+	if !changed && complete && d.languageOf(s.unit.Entry) != languageRust {
+		return signature, nil
+	}
+	conventional := signature.Args
+	signature.Args = s.parameters(0, true)
+	for i, arg := range signature.Args {
+		// Unoptimised code has one place for each, in a frame that it has yet to make.
+		switch unmade := arg.Loc.Kind == target.Indirect && (arg.Loc.Register != b.Arch.StackPointer || arg.Loc.Offset < b.Arch.ReturnAddressSize) && !s.hasList(arg.Name); {
+		case unmade && complete && i < len(conventional):
+			signature.Args[i] = conventional[i]
+		case unmade:
+			signature.Args[i].Loc = target.Nowhere("the DWARF does not say where it is at the function's entry")
+		}
+	}
+	if _, isVoid := signature.Result.Type.(*btf.Void); !isVoid && strings.Contains(suffix, ".isra") {
+		signature.Result.Loc = target.Nowhere("the compiler made a copy of the function, " + f.Symbol + ", which may return nothing")
+	}
+	return signature, nil
+}
+
+// isAssembly also takes in a unit built with -g1, which has no types.
+func isAssembly(u unit) bool {
+	const languageAssembly = 0x8001
+	producer, _ := u.Val(dwarf.AttrProducer).(string)
+	return numberOf(u.Entry, dwarf.AttrLanguage) == languageAssembly || strings.Contains(producer+" ", " -g1 ")
+}
+
+// hasList reports whether a parameter's place depends on the instruction.
+func (s scope) hasList(name string) bool {
+	return slices.ContainsFunc(s.data.formals(s.blocks[0]), func(e *dwarf.Entry) bool {
+		_, isSingle := e.Val(dwarf.AttrLocation).([]byte)
+		return nameOf(s.data.origin(e)) == name && !isSingle
+	})
+}
+
+// byConvention places a function's arguments by its types, and says whether all of
+// those are known.
+func (d *debugData) byConvention(function *dwarf.Entry) (signature Signature, complete bool) {
+	typed := d.origin(function)
+	if typed.Val(dwarf.AttrType) == nil {
+		typed = d.declaration(function)
+	}
+	isRust := d.languageOf(d.unitOf(function).Entry) == languageRust
+	// A class that C++ may not copy bit by bit is passed by its address.
+	asPassed := func(e *dwarf.Entry) (typ btf.Type, byAddress bool) {
+		typ = d.types.of(e)
+		if isRust && target.Words(typ) > 2 || d.needsAddress(e) {
+			return &btf.Pointer{Target: typ}, true
+		}
+		complete = complete && !isUnreadable(typ)
+		return typ, false
+	}
+	complete = true
+	result, hidden := asPassed(typed)
+	proto := &btf.FuncProto{Return: result}
+	if hidden && d.arch.Name == "amd64" {
+		proto.Params = []btf.FuncParam{{Type: result}}
+	}
+	skipped := len(proto.Params)
+	for _, e := range d.declared(function) {
+		typ, _ := asPassed(e)
+		proto.Params = append(proto.Params, btf.FuncParam{Name: nameOf(e), Type: typ})
+	}
+	if slices.ContainsFunc(d.children(d.origin(function)), func(e *dwarf.Entry) bool { return e.Tag == dwarf.TagUnspecifiedParameters }) {
+		proto.Params = append(proto.Params, btf.FuncParam{Type: &btf.Void{}})
+	}
+	signature = Signature{d.arch.EntryArgs(proto)[skipped:], d.arch.ReturnValue(proto)}
+	if hidden && d.arch.Name == "arm64" {
+		signature.Result.Loc = target.Nowhere("it is an object, and no register has its address once the function has returned")
+	}
+	return signature, complete
+}
+
+// InScope returns the parameters and locals of the function around an instruction.
+func (b *Binary) InScope(address uint64) ([]target.Arg, error) {
+	return guarded(func() ([]target.Arg, error) {
+		d, err := b.dwarf()
+		if err != nil {
+			return nil, err
+		}
+		for _, i := range extentsAt(d.byPC(), address) {
+			if scopes := d.scopesAt(d.units[i], address); len(scopes) > 0 {
+				return scopes[0].variables(0), nil
+			}
+		}
+		return nil, errUndescribed
+	})
+}
+
+// IsOptimised reports whether the DWARF for an instruction follows variables from
+// one statement to the next.
+func (b *Binary) IsOptimised(address uint64) bool {
+	defer guard(nil)()
+	d, err := b.dwarf()
+	if err != nil {
+		return false
+	}
+	s, found := d.functionScope("", address)
+	return found && marksStatements(s.unit)
+}

@@ -11,6 +11,9 @@ func tracing() []Builtin {
 	return []Builtin{
 		{"probe", "(site, fn [, opts])", Host, false, "Runs `fn(args)`, or `fn(args, ret)` at a return, in the kernel each time that a site fires."},
 		{"span", "(site, fn [, opts])", Host, false, "Pairs each call's entry with its return, and runs `fn(args, ret, ns, saved)` in the kernel at the return."},
+		{"sample", "(site [, opts])", Host, false, "Takes perf samples at a site; `opts` has `filter`, `on`, `stacks` and `scope`."},
+		{"counter", "(event)", Host, false, "Makes a counter of a perf event; `:read()` is the thread's count in a probe, and the scope's on the host."},
+		{"object", "(path)", Host, false, "Loads and attaches a compiled BPF ELF file, and returns its maps by name."},
 		{"event", "(name)", Host, false, "Makes an event, which probes `:emit` and the host handles with `:on`."},
 		{"on_start", "(fn)", Host, false, "Runs `fn` once all is attached, before the command starts."},
 		{"on_exit", "(fn)", Host, false, "Runs `fn` at the end, after all events."},

@@ -59,6 +59,8 @@ const (
 	Calls
 	// CounterEvents holds, for each CPU, a perf event that counts Counter for all tasks.
 	CounterEvents
+	// Costs has the Cost... words for each CPU, at each probe's index.
+	Costs
 	// Private is no concern of the host's, beyond filling it with Contents.
 	Private
 )
@@ -98,6 +100,16 @@ const (
 const (
 	ControlExited = 1
 	ControlHalted = 2
+)
+
+// The offsets of the 64-bit words in a value of the Costs map.
+const (
+	// CostHits counts a probe's firings; for a span, its returns.
+	CostHits = iota * types.WordSize
+	// CostTime is the nanoseconds that they took, entries included. It leaves out
+	// what the kernel spends to get to the program.
+	CostTime
+	CostSize
 )
 
 // MaxThreadID is the kernel's PID_MAX_LIMIT, and the number of ScopeBits.

@@ -15,6 +15,8 @@ type Setting struct {
 	// Comms puts the task's command name, in CommSize bytes, after the body of each
 	// EventRecord and SpanRecord.
 	Comms bool
+	// Costs makes each probe keep its hits and time in the Costs map.
+	Costs bool
 }
 
 // A Scope says in which tasks probes fire.

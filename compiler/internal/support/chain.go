@@ -96,16 +96,41 @@ func (p *program) runChain(c *chain, site func() *ssa.Value) {
 			p.JumpIf(p.Not(p.InScope()), next)
 		}
 		p.Site = site
-		switch s.role {
-		case firing:
-			p.Run(s.Func, lower.Call{})
-		case entering:
-			p.enter(s, c.sites[0])
-		case returning:
-			p.leave(s, c.sites[0])
+		if p.Costs {
+			p.runTimed(s, c.sites[0], next)
+		} else {
+			p.runStep(s, c.sites[0])
 		}
 		p.Start(next)
 	}
 	p.Release()
 	p.Jump(p.end)
+}
+
+func (p *program) runStep(s step, site *target.Site) {
+	switch s.role {
+	case firing:
+		p.Run(s.Func, lower.Call{})
+	case entering:
+		p.enter(s, site)
+	case returning:
+		p.leave(s, site)
+	}
+}
+
+func (p *program) runTimed(s step, site *target.Site, next *ssa.Block) {
+	b := p.batch
+	if b.costs == nil {
+		b.costs = b.AddMap(&object.Map{
+			Name: "costs", Role: object.Costs, Type: object.PerCPUArray, KeySize: 4, ValueSize: object.CostSize, MaxEntries: len(b.probes),
+		})
+	}
+	start := p.Now()
+	p.runStep(s, site)
+	spent := p.Binary(ssa.OpSub, p.Now(), start)
+	cost := p.Lookup(p.Map(b.costs), p.Spill(p.Const(int64(s.probe))), next)
+	p.Atomic(ssa.OpAtomicAdd, cost, object.CostTime, spent)
+	if s.role != entering {
+		p.Atomic(ssa.OpAtomicAdd, cost, object.CostHits, p.Const(1))
+	}
 }

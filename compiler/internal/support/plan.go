@@ -56,6 +56,7 @@ type builder struct {
 	calls    map[int]*object.Map // by probe
 	timeline map[int]*object.Record
 	renamed  *object.Map
+	costs    *object.Map
 }
 
 // Build returns the programs for a batch of probes.

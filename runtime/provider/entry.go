@@ -9,6 +9,7 @@ import (
 	"gtr/compiler/target"
 	"gtr/dsl/diag"
 	"gtr/runtime/symbol"
+	"gtr/runtime/wildcard"
 )
 
 const untraceable = "the kernel is built so that it cannot be traced"
@@ -19,7 +20,7 @@ const perilous = `arch_cpu_idle* default_idle* rcu_* __rcu_read_* bpf_dispatcher
 
 // addCopies adds the entry, or the return, of every copy of some functions.
 func (f *finder) addCopies(functions []function) error {
-	wild := HasWildcard(f.name)
+	wild := wildcard.In(f.name)
 	for _, fn := range functions {
 		name := qualified(fn.Module, fn.Name)
 		// For one function, attaching tells sooner than reading the kernel's list.
@@ -49,7 +50,7 @@ func (f *finder) addCopies(functions []function) error {
 		}
 		f.match.Sites = append(f.match.Sites, site)
 	}
-	if !HasWildcard(f.rest) {
+	if !wildcard.In(f.rest) {
 		f.match.Named = f.match.Sites
 	}
 	return f.addInlined(functions)

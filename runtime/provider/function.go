@@ -12,6 +12,7 @@ import (
 	"gtr/dsl/diag"
 	"gtr/runtime/kernel"
 	"gtr/runtime/symbol"
+	"gtr/runtime/wildcard"
 )
 
 // A query is a pattern for kernel functions, taken apart.
@@ -40,7 +41,7 @@ func parseQuery(r request) (query, error) {
 		return q, r.malformed()
 	} else if parts[3] != "" {
 		var err error
-		if q.offset, err = strconv.ParseUint(parts[3], 0, 32); err != nil || HasWildcard(parts[2]) {
+		if q.offset, err = strconv.ParseUint(parts[3], 0, 32); err != nil || wildcard.In(parts[2]) {
 			return q, r.malformed()
 		}
 	}
@@ -57,7 +58,7 @@ func parseQuery(r request) (query, error) {
 }
 
 func (q query) takesModule(module string) bool {
-	return q.module == "" || matches(q.module, module) && module != "" || module == "" && matches(q.module, vmlinux)
+	return q.module == "" || wildcard.Matches(q.module, module) && module != "" || module == "" && wildcard.Matches(q.module, vmlinux)
 }
 
 // wantsReturn reports whether the query is of no use at a place that has no return.
@@ -93,10 +94,10 @@ func sourceName(name string) string {
 // takesName leaves out the pieces of functions, unless the pattern has a dot.
 func (q query) takesName(name string) bool {
 	if strings.Contains(q.name, ".") || q.offset != 0 {
-		return matches(q.name, name)
+		return wildcard.Matches(q.name, name)
 	}
 	first, _, _ := strings.Cut(name, ".")
-	return matches(q.name, first) && sourceName(name) == first
+	return wildcard.Matches(q.name, first) && sourceName(name) == first
 }
 
 // markers are symbols among the code that start no function of the running kernel.
@@ -180,7 +181,7 @@ func (s *Sites) functions(r request) (Match, error) {
 
 // debugFiles returns those of the query's modules. A list of names needs none.
 func (s *Sites) debugFiles(q query) ([]kernel.DebugFile, error) {
-	if q.listing && HasWildcard(q.name) {
+	if q.listing && wildcard.In(q.name) {
 		return nil, nil
 	}
 	files, err := s.kernel.DebugFiles()
@@ -245,7 +246,7 @@ func (f *finder) hint() string {
 	if call := syscallOfEntryPoint(f.name); slices.Contains(syscallNames(f.kernel.Target().Arch.Name), call) {
 		return "for the system call, use syscall:" + call
 	}
-	if misses := suggest(prefix, f.name, names); misses != "" || HasWildcard(f.name) {
+	if misses := suggest(prefix, f.name, names); misses != "" || wildcard.In(f.name) {
 		return misses
 	}
 	if len(f.debug) > 0 {

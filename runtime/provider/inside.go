@@ -10,6 +10,7 @@ import (
 	"gtr/dsl/diag"
 	"gtr/runtime/kernel"
 	"gtr/runtime/symbol"
+	"gtr/runtime/wildcard"
 )
 
 // The sites of this file are instructions inside functions. Only a plain kprobe
@@ -24,7 +25,7 @@ const (
 // A wildcard does not match the functions that are only ever inlined.
 func (f *finder) addInlined(functions []function) error {
 	var names []string
-	if !HasWildcard(f.name) {
+	if !wildcard.In(f.name) {
 		names = append(names, f.name)
 	}
 	for _, fn := range functions {

@@ -11,6 +11,7 @@ import (
 
 	"gtr/compiler/target"
 	"gtr/dsl/diag"
+	"gtr/runtime/wildcard"
 )
 
 // List returns the sites that a pattern matches, by name. A pattern with no kind
@@ -19,7 +20,7 @@ import (
 func (s *Sites) List(pattern string) ([]*target.Site, error) {
 	lister := New(s.kernel)
 	name, rest, hasKind := strings.Cut(pattern, ":")
-	if isKind := slices.ContainsFunc(kinds(), func(k kind) bool { return k.name == name }); isKind || hasKind && !HasWildcard(name) {
+	if isKind := slices.ContainsFunc(kinds(), func(k kind) bool { return k.name == name }); isKind || hasKind && !wildcard.In(name) {
 		if !isKind && slices.Contains(s.tracepointGroups(), name) {
 			name, rest = "tracepoint", pattern
 		}
@@ -28,7 +29,7 @@ func (s *Sites) List(pattern string) ([]*target.Site, error) {
 	}
 
 	if !hasKind {
-		name, rest = "*", choose(HasWildcard(pattern), pattern, "*"+pattern+"*")
+		name, rest = "*", choose(wildcard.In(pattern), pattern, "*"+pattern+"*")
 	}
 	sites, err := lister.listKinds(name, rest)
 	if len(sites) > 0 || err != nil {
@@ -46,7 +47,7 @@ func (s *Sites) List(pattern string) ([]*target.Site, error) {
 // that it cannot read.
 func (s *Sites) listKinds(kindPattern, rest string) (sites []*target.Site, failure error) {
 	for _, kind := range []string{"syscall", "tracepoint", "rawtracepoint", "kernel"} {
-		if !matches(kindPattern, kind) {
+		if !wildcard.Matches(kindPattern, kind) {
 			continue
 		}
 		pattern := kind + ":" + rest
@@ -111,7 +112,7 @@ func IsTypeName(pattern string) bool {
 // a wildcard, it returns the names of those that match, one a line.
 func (s *Sites) DescribeType(text string) (string, error) {
 	types := s.kernel.Target().Types
-	if HasWildcard(strings.Fields(text)[1]) {
+	if wildcard.In(strings.Fields(text)[1]) {
 		return s.typeNames(text)
 	}
 	typ, err := target.ParseType(types, strings.TrimPrefix(strings.TrimRight(text, " *"), "typedef "))
@@ -128,7 +129,7 @@ func (s *Sites) typeNames(pattern string) (string, error) {
 	types, words := s.kernel.Target().Types, strings.Fields(pattern)
 	var lines []string
 	for _, name := range types.Names() {
-		if !matches(words[1], name) {
+		if !wildcard.Matches(words[1], name) {
 			continue
 		}
 		if _, err := target.ParseType(withoutSuggestions{types}, strings.TrimPrefix(words[0]+" ", "typedef ")+name); err == nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/cilium/ebpf/btf"
 
 	"gtr/compiler/target"
+	"gtr/runtime/wildcard"
 )
 
 // rawPrefix starts the typedef that gives the types of a tracepoint's arguments.
@@ -22,8 +23,8 @@ func (s *Sites) rawTracepoints(r request) (Match, error) {
 		return Match{}, err
 	}
 	names := []string{r.rest}
-	if HasWildcard(r.rest) {
-		names = slices.DeleteFunc(s.rawTracepointNames(), func(name string) bool { return !matches(r.rest, name) })
+	if wildcard.In(r.rest) {
+		names = slices.DeleteFunc(s.rawTracepointNames(), func(name string) bool { return !wildcard.Matches(r.rest, name) })
 	}
 	match := Match{Means: "raw tracepoints"}
 	for _, name := range names {

@@ -14,6 +14,7 @@ import (
 	"gtr/internal/need"
 	"gtr/runtime/kernel"
 	"gtr/runtime/symbol"
+	"gtr/runtime/wildcard"
 )
 
 func newSites(t *testing.T) *Sites {
@@ -48,7 +49,7 @@ func expectErrors(t *testing.T, s *Sites, options Options, wanted map[string]str
 func TestMatchesAgreesWithPath(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		pattern, name := rapid.StringMatching(`[ab*?]{0,6}`).Draw(t, "pattern"), rapid.StringMatching(`[ab]{0,6}`).Draw(t, "name")
-		if want, _ := path.Match(pattern, name); matches(pattern, name) != want {
+		if want, _ := path.Match(pattern, name); wildcard.Matches(pattern, name) != want {
 			t.Fatalf("want %v", want)
 		}
 	})

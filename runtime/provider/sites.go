@@ -12,6 +12,7 @@ import (
 	"gtr/compiler/target"
 	"gtr/dsl/diag"
 	"gtr/runtime/kernel"
+	"gtr/runtime/wildcard"
 )
 
 // Sites are the sites of one kernel. Only Prepare and Attach are safe for
@@ -143,7 +144,7 @@ func (s *Sites) Resolve(pattern string, options Options) (Match, error) {
 		return Match{}, cannotPair(r)
 	}
 	match, err := r.kind.resolve(s, r)
-	if !HasWildcard(pattern) && len(match.Sites) == 1 {
+	if !wildcard.In(pattern) && len(match.Sites) == 1 {
 		match.Named = match.Sites
 	}
 	return match, err

@@ -10,13 +10,14 @@ import (
 
 	"gtr/compiler/target"
 	"gtr/runtime/kernel"
+	"gtr/runtime/wildcard"
 )
 
 // syscalls resolves syscall: and sysret: patterns.
 func (s *Sites) syscalls(r request) (Match, error) {
 	match := Match{Means: "the raw sys_enter and sys_exit tracepoints"}
 	for _, call := range kernel.Syscalls(s.kernel.Target().Arch.Name) {
-		if !matches(r.rest, call.Name) {
+		if !wildcard.Matches(r.rest, call.Name) {
 			continue
 		}
 		site := s.intern(siteKey{name: "syscall:" + call.Name}, func() *target.Site { return s.syscallSite(call) })

@@ -11,6 +11,7 @@ import (
 	"gtr/compiler/target"
 	"gtr/dsl/diag"
 	"gtr/runtime/kernel"
+	"gtr/runtime/wildcard"
 )
 
 // tracepoints resolves tracepoint:GROUP:NAME.
@@ -27,14 +28,14 @@ func (s *Sites) tracepoints(r request) (Match, error) {
 
 	match := Match{Means: "perf tracepoint events"}
 	for _, name := range names {
-		if !matches(r.rest, name) {
+		if !wildcard.Matches(r.rest, name) {
 			continue
 		}
 		site, err := s.tracepointSite(name)
 		switch {
 		case err == nil:
 			match.Sites = append(match.Sites, site)
-		case HasWildcard(r.rest):
+		case wildcard.In(r.rest):
 			match.Skipped = append(match.Skipped, Skip{"tracepoint:" + name, err.Error()})
 		default:
 			return Match{}, err

@@ -37,7 +37,7 @@ func (call *invocation) openKernel() (*kernel.Kernel, error) {
 // A command is held ready, and starts only if the session is run.
 func withHost(call *invocation, stdout io.Writer, use func(*host) error) (err error) {
 	h := &host{call: call}
-	h.config = session.Config{Scope: call.scope(), Duration: call.duration, Buffer: call.buffer, Output: session.NewOutput(stdout)}
+	h.config = session.Config{Scope: call.scope(), Argv: call.argv, Duration: call.duration, Buffer: call.buffer, Output: session.NewOutput(stdout)}
 	h.config.Log = &session.Log{To: os.Stderr, Terminal: isTerminal(os.Stderr), Quiet: call.quiet, Verbose: call.verbose, Results: h.config.Output}
 	defer h.closeTargets()
 	if err := h.openTargets(); err != nil {

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"gtr/compiler/capture"
+	"gtr/compiler/object"
 	"gtr/compiler/types"
 )
 
@@ -21,14 +22,15 @@ const cutMark = "..."
 
 // A Codec converts values. It remembers the symbols that it has named.
 type Codec struct {
-	lookup    SymbolLookup
+	Names Names
+
 	addresses map[capture.String]uint64
 	scratch   []byte
 }
 
-// NewCodec returns a Codec that names kernel addresses by lookup.
-func NewCodec(lookup SymbolLookup) *Codec {
-	return &Codec{lookup: lookup, addresses: map[capture.String]uint64{}}
+// NewCodec returns a Codec that shows addresses by their names.
+func NewCodec(names Names) *Codec {
+	return &Codec{Names: names, addresses: map[capture.String]uint64{}}
 }
 
 // Decode returns a copy of d.
@@ -45,7 +47,7 @@ func (c *Codec) Decode(d types.Datum) capture.Value {
 	case types.Pointer:
 		return capture.Pointer(d.Word())
 	case types.Symbol:
-		name := capture.String(c.frame(uint64(d.Word()), 0).String())
+		name := capture.String(c.symbolText(object.Frame(d.Word())))
 		c.addresses[name] = uint64(d.Word())
 		return name
 	case types.Record:

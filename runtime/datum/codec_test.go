@@ -7,15 +7,23 @@ import (
 	"testing"
 
 	"gtr/compiler/capture"
+	"gtr/compiler/object"
 	"gtr/compiler/types"
+	"gtr/runtime/space"
 )
 
-func testCodec() *Codec {
-	return NewCodec(func(address uint64) Frame {
-		name := map[uint64]string{1: "bpf_trace_run2", 2: "inner", 3: "outer"}[address>>8]
-		return Frame{Name: name, Offset: address & 0xff}
-	})
+const kernelBase = 1 << 63
+
+type testNames struct{ *space.Space }
+
+func (testNames) Kernel(address uint64) Frame {
+	name := map[uint64]string{1: "bpf_trace_run2", 2: "inner", 3: "outer"}[(address-kernelBase)>>8]
+	return Frame{Name: name, Offset: address & 0xff}
 }
+
+func (testNames) Lookup(object.Frame) space.Frame { return space.Frame{Name: "two\nlines"} }
+
+func testCodec() *Codec { return NewCodec(testNames{}) }
 
 func randomValue(random *rand.Rand, depth int) capture.Value {
 	switch random.IntN(6 - depth/2) {
@@ -72,7 +80,7 @@ func TestAShownValueFindsItsKey(t *testing.T) {
 	}{
 		"abcd...":    {types.Text(4), capture.Packed{Kind: types.String, Data: "abcd", Cut: true}},
 		"10.0.0.1":   {types.Type{Kind: types.Address, Cap: 16}, capture.Packed{Kind: types.Address, Data: "\x0a\x00\x00\x01"}},
-		"inner+0x10": {types.Type{Kind: types.Symbol}, capture.Int(0x210)},
+		"inner+0x10": {types.Type{Kind: types.Symbol}, capture.Int(0x210 - kernelBase)},
 	} {
 		d := types.Datum{Type: &c.typ, Memory: make([]byte, c.typ.EntrySize())}
 		if err := capture.Encode(d, c.stored); err != nil {
@@ -89,9 +97,10 @@ func TestAShownValueFindsItsKey(t *testing.T) {
 func TestAStackNamesCallersAndHidesTheProbe(t *testing.T) {
 	var data []byte
 	for _, address := range []uint64{0x9900, 0x108, 0x210, 0x400} { // the last is just past outer's end
-		data = binary.LittleEndian.AppendUint64(data, address)
+		data = binary.LittleEndian.AppendUint64(data, kernelBase+address)
 	}
-	if got, want := testCodec().Text(capture.Packed{Kind: types.Stack, Data: string(data)}), "inner+0x10\nouter+0x100"; got != want {
+	data = binary.LittleEndian.AppendUint64(data, 0x1000)
+	if got, want := testCodec().Text(capture.Packed{Kind: types.Stack, Data: string(data)}), "inner+0x10\nouter+0x100\ntwo\\x0alines"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

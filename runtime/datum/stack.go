@@ -7,7 +7,10 @@ import (
 	"strings"
 
 	"gtr/compiler/capture"
+	"gtr/compiler/object"
 	"gtr/compiler/types"
+	"gtr/runtime/export/safe"
+	"gtr/runtime/space"
 )
 
 // A Frame is an address in code. Its Name is "" if none is known.
@@ -18,8 +21,13 @@ type Frame struct {
 	Module  string
 }
 
-// A SymbolLookup names a kernel address.
-type SymbolLookup func(address uint64) Frame
+// Names tells what is at the places in stacks and symbols.
+type Names interface {
+	Kernel(address uint64) Frame
+	// Lookup and Source are for user frames, as a space.Space has them.
+	Lookup(word object.Frame) space.Frame
+	Source(word object.Frame) []space.Frame
+}
 
 func (f Frame) String() string {
 	switch {
@@ -33,22 +41,33 @@ func (f Frame) String() string {
 
 // frame names an address by the function that holds the byte back before it.
 func (c *Codec) frame(address, back uint64) Frame {
-	frame := c.lookup(address - back)
+	frame := c.Names.Kernel(address - back)
 	frame.Address, frame.Offset = address, frame.Offset+back
 	return frame
 }
 
-// Frames returns a stack's frames, innermost first, without those of the probe itself.
-func (c *Codec) Frames(stack capture.Packed) []Frame {
-	var frames []Frame
-	for word := range slices.Chunk([]byte(stack.Data), types.WordSize) {
-		// A call that ends its function returns to the start of the next one.
-		frames = append(frames, c.frame(binary.LittleEndian.Uint64(word), min(uint64(len(frames)), 1)))
+func (c *Codec) symbolText(word object.Frame) string {
+	if word.InKernel() {
+		return c.frame(uint64(word), 0).String()
 	}
-	if first := slices.IndexFunc(frames, func(f Frame) bool { return !isProbeMachinery(f) }); first > 0 {
-		return frames[first:]
+	return safe.Line(c.Names.Lookup(word).String())
+}
+
+// Frames returns a stack's frames, innermost first: the kernel's, without those
+// of the probe itself, and then the user's, which Names can name.
+func (c *Codec) Frames(stack capture.Packed) (kernel []Frame, user []object.Frame) {
+	for data := range slices.Chunk([]byte(stack.Data), types.WordSize) {
+		if word := object.Frame(binary.LittleEndian.Uint64(data)); word.InKernel() {
+			// A call that ends its function returns to the start of the next one.
+			kernel = append(kernel, c.frame(uint64(word), min(uint64(len(kernel)), 1)))
+		} else {
+			user = append(user, word)
+		}
 	}
-	return frames
+	if first := slices.IndexFunc(kernel, func(f Frame) bool { return !isProbeMachinery(f) }); first > 0 {
+		kernel = kernel[first:]
+	}
+	return kernel, user
 }
 
 func isProbeMachinery(f Frame) bool {
@@ -63,11 +82,13 @@ func isProbeMachinery(f Frame) bool {
 
 // appendStack writes a frame a line, with no newline after the last.
 func (c *Codec) appendStack(dst []byte, stack capture.Packed) []byte {
-	for i, frame := range c.Frames(stack) {
-		if i > 0 {
-			dst = append(dst, '\n')
-		}
-		dst = append(dst, frame.String()...)
+	kernel, user := c.Frames(stack)
+	lines := make([]string, 0, len(kernel)+len(user))
+	for _, frame := range kernel {
+		lines = append(lines, frame.String())
 	}
-	return dst
+	for _, word := range user {
+		lines = append(lines, c.symbolText(word))
+	}
+	return append(dst, strings.Join(lines, "\n")...)
 }

@@ -57,10 +57,15 @@ func (s *Session) commit() error {
 	if err := s.startScope(); err != nil {
 		return err
 	}
+	awaitTables, err := s.Space.Prepare(&s.pool, s.setting, obj)
+	if err != nil {
+		return err
+	}
 	b, err := s.install(obj, newSkips(s.pending))
 	if err != nil {
 		return err
 	}
+	awaitTables()
 	for _, used := range obj.States {
 		if used.Decl.Shape == nil {
 			used.Decl.Shape, used.Decl.Contents = &used.Shape, nil

@@ -16,6 +16,7 @@ import (
 	"gtr/runtime/kernel"
 	"gtr/runtime/loader"
 	"gtr/runtime/provider"
+	"gtr/runtime/space"
 	"gtr/runtime/state"
 	"gtr/runtime/tracee"
 )
@@ -27,6 +28,7 @@ type Config struct {
 	// The run ends with its Command or Process, whatever the Scope. There is at
 	// most one of the two. Cgroup is for the scope object.Cgroup.
 	Command *tracee.Command
+	Argv    []string // the Command's
 	Process *tracee.Process
 	Cgroup  *tracee.Cgroup
 
@@ -53,6 +55,7 @@ type Session struct {
 	Config
 	Sites *provider.Sites
 	State *state.Store
+	Space *space.Space
 	Codec *datum.Codec
 	Clock event.Clock
 
@@ -95,9 +98,14 @@ func New(config Config) *Session {
 		listeners: map[*capture.Event][]*listener{},
 		brake:     brake{pulled: make(chan struct{})},
 	}
-	s.Codec = datum.NewCodec(s.lookupSymbol)
+	s.Space = space.New(space.Config{
+		Kernel: config.Kernel, Scope: config.Scope,
+		Command: config.Command, Argv: config.Argv, Process: config.Process, Cgroup: config.Cgroup,
+	})
+	s.Codec = datum.NewCodec(liveNames{s.Space, config.Kernel})
 	s.State = state.NewStore(&s.pool, s.Codec)
 	s.setting = object.Setting{Kernel: config.Kernel.Target(), Scope: config.Scope, Self: os.Getpid(), RingSize: DefaultBuffer}
+	s.setting.Kernel.Code = s.Space
 	s.setting.Rings = min(s.setting.Kernel.CPUs, maxRings)
 	if config.Buffer != 0 {
 		s.setting.RingSize = 1 << bits.Len(uint(config.Buffer-1))
@@ -105,8 +113,14 @@ func New(config Config) *Session {
 	return s
 }
 
-func (s *Session) lookupSymbol(address uint64) datum.Frame {
-	if symbols, err := s.Kernel.Kallsyms(); err == nil {
+// liveNames are those of the running kernel and processes.
+type liveNames struct {
+	*space.Space
+	kernel *kernel.Kernel
+}
+
+func (n liveNames) Kernel(address uint64) datum.Frame {
+	if symbols, err := n.kernel.Kallsyms(); err == nil {
 		if symbol, offset, found := symbols.Lookup(address); found {
 			return datum.Frame{Name: symbol.Name, Offset: offset, Module: symbol.Module}
 		}
@@ -156,5 +170,6 @@ func (s *Session) Close() {
 		s.reader.Close()
 	}
 	s.brake.connect(nil)
+	s.Space.Close()
 	s.pool.Close()
 }

@@ -12,7 +12,7 @@ import (
 	"gtr/runtime/provider"
 )
 
-// skips are the kernel functions that a batch goes without: those that the
+// skips are the functions that a batch goes without: those that the
 // kernel refuses and that only wildcards asked for.
 type skips struct {
 	probes  []Probe
@@ -38,7 +38,7 @@ func entryOf(site *target.Site) *target.Site {
 }
 
 func (s *skips) allow(site *target.Site, reason string) bool {
-	isFunction := site.Hook == target.Kprobe || site.Hook == target.MultiKprobe || site.Hook == target.Trampoline
+	isFunction := site.Hook.IsBreakpoint() || site.Hook == target.Trampoline
 	if !isFunction || s.named[entryOf(site)] {
 		return false
 	}

@@ -36,12 +36,33 @@ func (t *Tracer) stackClass() *lua.LTable {
 
 func (t *Tracer) frames(L *lua.LState) int {
 	var frames []lua.LValue
-	for _, frame := range t.session.Codec.Frames(capture.Packed(self[stack](L, "stack"))) {
-		entry := vm.NewTable(0, 4)
-		entry.RawSetString("name", lua.LString(cmp.Or(frame.Name, frame.String())))
-		entry.RawSetString("module", lua.LString(cmp.Or(frame.Module, "vmlinux")))
-		entry.RawSetString("addr", vm.Int(int64(frame.Address)))
+	add := func(name, module string, address uint64) *lua.LTable {
+		entry := vm.NewTable(0, 5)
+		entry.RawSetString("name", lua.LString(name))
+		if module != "" {
+			entry.RawSetString("module", lua.LString(module))
+		}
+		entry.RawSetString("addr", vm.Int(int64(address)))
 		frames = append(frames, entry)
+		return entry
+	}
+	kernel, user := t.session.Codec.Frames(capture.Packed(self[stack](L, "stack")))
+	for _, frame := range kernel {
+		add(cmp.Or(frame.Name, frame.String()), cmp.Or(frame.Module, "vmlinux"), frame.Address)
+	}
+	for _, word := range user {
+		for _, frame := range t.session.Codec.Names.Source(word) {
+			entry := add(cmp.Or(frame.Name, frame.String()), frame.Module, frame.Address)
+			if frame.File != "" {
+				entry.RawSetString("file", lua.LString(frame.File))
+			}
+			if frame.Line != 0 {
+				entry.RawSetString("line", vm.Int(int64(frame.Line)))
+			}
+			if frame.Inlined {
+				entry.RawSetString("inlined", lua.LTrue)
+			}
+		}
 	}
 	return give(L, vm.List(frames...))
 }

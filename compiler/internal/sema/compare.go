@@ -16,12 +16,12 @@ func (c *checker) equal(left, right term, at diag.Span) value {
 	if c.isTable(left) && c.isTable(right) {
 		return c.sameTable(left, right, at)
 	}
+	left, right = c.comparable(left, right), c.comparable(right, left)
 	x, leftIsConstant := c.env.constant(left.value)
 	y, rightIsConstant := c.env.constant(right.value)
 	if leftIsConstant && rightIsConstant {
 		return knownBool(x == y)
 	}
-	left, right = c.comparable(left, right), c.comparable(right, left)
 	a, b := c.runTimeType(left), c.runTimeType(right)
 	if a.IsEmpty() || b.IsEmpty() {
 		return knownBool(left.value == right.value)
@@ -60,6 +60,8 @@ func (c *checker) comparable(t, other term) term {
 	kind, otherKind := c.runTimeType(t).Kind, c.runTimeType(other).Kind
 	n, isInt := constantOf[capture.Int](t.value)
 	switch {
+	case isBuiltin(other.value) && (kind == types.Int || kind == types.String):
+		c.fail(other.at, "to call it, add ()", "%s is a function, and never equals %s", quote(other.at), c.describe(t))
 	case otherKind == types.Pointer && isInt && n == 0:
 		c.fail(t.at, fmt.Sprintf("a NULL pointer is nil: write %s == nil", shortText(other.at)), "a pointer is never 0")
 	case otherKind == types.Pointer && kind == types.String:

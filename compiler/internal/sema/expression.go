@@ -113,6 +113,9 @@ func (c *checker) unknownNameHint(name string) string {
 	if name == "args" || name == "ret" || name == "ns" {
 		return "take it as a parameter: function(args, ret, ns)"
 	}
+	if hint := bpftraceHint(name); hint != "" {
+		return hint
+	}
 	names := slices.Clone(c.probe.GlobalNames)
 	for s := c.frame.scope; s != nil; s = s.parent {
 		names = append(names, s.cell.variable.Name)

@@ -133,8 +133,8 @@ func (c *checker) genericFor(s *syntax.GenericFor) {
 	values := c.exprs(s.Values)
 	body := func(key, v value) { c.turn(s.Vars, list{terms: []term{{key, at}, {v, at}}}, s.Body) }
 	c.breakable(at, func(done *label) {
-		it, isBuiltin := values.get(0, at).value.(iterator)
-		if !isBuiltin {
+		it, overTable := values.get(0, at).value.(iterator)
+		if !overTable {
 			c.iterate(s, values, at, done)
 		} else if table, isTable := constantOf[*capture.Table](it.over.value); isTable {
 			c.walkTable(table, it, at, done, body)

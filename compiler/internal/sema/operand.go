@@ -113,6 +113,10 @@ func (c *checker) constantString(t term, role string) string {
 func isFunction(v value) bool {
 	_, isClosure := v.(*closure)
 	_, isCaptured := constantOf[*capture.Function](v)
-	_, isBuiltin := constantOf[capture.Builtin](v)
-	return isClosure || isCaptured || isBuiltin
+	return isClosure || isCaptured || isBuiltin(v)
+}
+
+func isBuiltin(v value) bool {
+	_, ok := constantOf[capture.Builtin](v)
+	return ok
 }

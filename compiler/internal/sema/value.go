@@ -160,7 +160,12 @@ func (c *checker) materializeConstant(k known) (*Node, *unusable) {
 			return nil, &unusable{"a probe cannot read an aggregation", aggregationHint}
 		}
 		return nil, &unusable{fmt.Sprintf("'%s' is %s, and cannot be used as a whole", v.Name, capture.Describe(v)), "index it"}
-	case capture.Builtin, *capture.Function:
+	case capture.Builtin:
+		if v == "probe" {
+			return nil, &unusable{"a function cannot be used as a value in a probe", "bpftrace's probe is site()"}
+		}
+		return nil, &unusable{"a function cannot be used as a value in a probe", "to call it, add (): " + string(v) + "()"}
+	case *capture.Function:
 		return nil, &unusable{"a function cannot be used as a value in a probe", "to call it, add ()"}
 	}
 	return nil, &unusable{problem: err.Error()}

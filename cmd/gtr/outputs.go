@@ -2,20 +2,30 @@ package main
 
 import (
 	"errors"
-	"io"
+	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
+	"time"
 
-	"gtr/runtime/export/outfile"
+	"golang.org/x/sys/unix"
+
+	"gtr/runtime/export/metrics"
+	"gtr/runtime/export/trace"
+	"gtr/runtime/option"
+	"gtr/runtime/output"
+	"gtr/runtime/output/recording"
 )
 
 // outputSettings say where the results go.
-type outputSettings struct {
-	output string
-}
+type outputSettings struct{ outputs output.Config }
 
 func (s *outputSettings) outputFlags() []flag {
 	return []flag{
-		{"output", "o", "FILE", "write the results to a file", setText(&s.output)},
+		{"output", "o", "FILE", "write the results to a file", setText(&s.outputs.Results)},
+		{"format", "f", "text|json", "the form of the results; json is one object a line", s.setFormat},
+		{"save", "", "FILE", "also write a .data, .ctf, .pftrace, .pprof, .folded or .svg file; may be repeated", s.addSave},
+		{"metrics", "", "[IP]:PORT", "serve the aggregations to Prometheus; with no IP, on loopback only", s.setMetrics},
 	}
 }
 
@@ -26,26 +36,87 @@ func outputFlagNames() (names []string) {
 	return names
 }
 
-// withOutputs is withHost with the results sent where the flags say.
-func withOutputs(call *invocation, run func(*host) (int, error)) (status int, err error) {
-	var results io.Writer = os.Stdout
-	if call.output != "" {
-		file, failure := outfile.Create(call.output)
-		if failure != nil {
-			return 0, failure
-		}
-		defer func() {
-			if err != nil {
-				file.Discard()
-			} else {
-				err = errors.Join(file.Keep(), file.Close())
-			}
-		}()
-		results = file
+func (s *outputSettings) setFormat(value string) error {
+	if s.outputs.JSON = value == "json"; value != "json" && value != "text" {
+		return errors.New("text or json")
 	}
-	err = withHost(call, results, func(h *host) (err error) {
+	return nil
+}
+
+func (s *outputSettings) addSave(name string) error {
+	s.outputs.Saves = append(s.outputs.Saves, name)
+	return output.CheckName(name)
+}
+
+func (s *outputSettings) setMetrics(value string) (err error) {
+	if s.outputs.Metrics, err = metrics.ParseAddress(value); err != nil {
+		return errors.New("an address such as :9435, 0.0.0.0:9435 or [::]:9435")
+	}
+	return nil
+}
+
+// checkDistinct refuses to write a file twice, or over one that the run reads.
+func (call *invocation) checkDistinct() error {
+	written := slices.DeleteFunc(append([]string{call.outputs.Results}, call.outputs.Saves...), func(name string) bool { return name == "" })
+	others := slices.Clone(call.operands)
+	if call.script != nil && call.script.folder != "" {
+		others = append(others, call.script.name)
+	}
+	for _, name := range written {
+		if slices.ContainsFunc(others, func(other string) bool { return isSameFile(name, other) }) {
+			return &option.UsageError{Problem: fmt.Sprintf("%s is given twice, and would be written over", name)}
+		}
+		others = append(others, name)
+	}
+	return nil
+}
+
+func isSameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	if errA == nil && errB == nil {
+		return os.SameFile(infoA, infoB)
+	}
+	return filepath.Base(a) == filepath.Base(b) && a != filepath.Dir(a) && isSameFile(filepath.Dir(a), filepath.Dir(b))
+}
+
+// withOutputs is withHost with the results sent where the flags say.
+func withOutputs(call *invocation, run func(*host) (int, error)) (int, error) {
+	return withOutputsOf(call, (*host).liveScene, run)
+}
+
+func withOutputsOf(call *invocation, sceneOf func(*host) (output.Scene, error), run func(*host) (int, error)) (status int, err error) {
+	if err := call.checkDistinct(); err != nil {
+		return 0, err
+	}
+	outputs, err := output.Open(call.outputs)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, outputs.Close()) }()
+	err = withHost(call, outputs.Results(), func(h *host) error {
+		scene, err := sceneOf(h)
+		if err != nil {
+			return err
+		}
+		outputs.Attach(h.session, scene)
+		h.tracer.DefinePrinting(outputs.JSON)
 		status, err = run(h)
-		return err
+		return errors.Join(err, outputs.Finish(err != nil))
 	})
 	return status, err
+}
+
+func (h *host) liveScene() (output.Scene, error) {
+	s := h.session
+	var names unix.Utsname
+	err := unix.Uname(&names)
+	return output.Scene{
+		Run: trace.Run{
+			Host: unix.ByteSliceToString(names.Nodename[:]), Release: unix.ByteSliceToString(names.Release[:]),
+			Machine: unix.ByteSliceToString(names.Machine[:]), CPUs: s.Kernel.Target().CPUs, Command: os.Args,
+			Start: s.Clock.Now(), WallStart: time.Now().UnixNano(),
+		},
+		Machine: recording.ThisMachine(s.Codec.Names, s.Kernel), Target: s.TargetPID(), Now: s.Clock.Now, Losses: s.Losses,
+	}, err
 }

@@ -1,6 +1,9 @@
 package session
 
-import "gtr/runtime/state"
+import (
+	"gtr/compiler/object"
+	"gtr/runtime/state"
+)
 
 // An Exporter takes a run's results to other places than its text. It is called
 // on the session's goroutine, and an error of its ends the run.
@@ -17,4 +20,19 @@ type Exporter interface {
 	ShowSnapshot(*state.Snapshot) bool
 	// Requests gives work that must be done between handlers.
 	Requests() <-chan func() error
+}
+
+// SendComms has each event and span carry its task's command name, after its
+// fields. It must come before the first probe.
+func (s *Session) SendComms() { s.setting.Comms = true }
+
+// Signalled reports whether a signal has ended the run.
+func (s *Session) Signalled() bool { return s.brake.signalled() != nil }
+
+// ByCause adds up losses.
+func ByCause(losses []Loss) (counts [object.NumCauses]int64) {
+	for _, loss := range losses {
+		counts[loss.Cause] += loss.Count
+	}
+	return counts
 }

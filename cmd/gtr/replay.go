@@ -1,0 +1,63 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"gtr/runtime/option"
+	"gtr/runtime/output"
+	"gtr/runtime/output/recording"
+)
+
+func replayCommand() command {
+	return command{
+		name: "replay", operands: "FILE.data [SCRIPT|TOOL|-e CODE [script options]]",
+		summary: "Run a recording through a script's handlers, or convert it",
+		flags:   []string{"eval", "output", "format", "save", "quiet"}, takesScript: true, run: replay,
+	}
+}
+
+func replay(call *invocation) (int, error) {
+	if err := call.checkReplay(); err != nil {
+		return 0, err
+	}
+	file, err := os.Open(call.operands[0])
+	if err != nil {
+		return 0, fmt.Errorf("cannot read %s: %w", call.operands[0], errors.Unwrap(err))
+	}
+	defer func() { _ = file.Close() }() // it was only read
+	var player *recording.Player
+	recordedScene := func(h *host) (scene output.Scene, err error) {
+		s := h.session
+		if player, err = recording.Open(file, recording.Here{Machine: recording.ThisMachine(s.Codec.Names, s.Kernel), Space: s.Space}); err != nil {
+			return scene, err
+		}
+		s.Codec.Names = player
+		return output.Scene{Run: player.Run, Machine: player, Target: player.Target, Now: player.Now, Losses: player.Lost}, nil
+	}
+	return withOutputsOf(call, recordedScene, func(h *host) (int, error) {
+		forwardSignals(h.session, h.vm.Interrupt)
+		h.tracer.Replay(player)
+		status, err := h.session.Replay(h.runTopLevel, player)
+		for _, loss := range player.Losses {
+			h.session.Log.Printf("gtr: in the recorded run, %s: %s", loss.Summary(), loss.What)
+		}
+		for _, doubt := range player.Doubts {
+			h.session.Log.Printf("gtr: %s", doubt)
+		}
+		return status, err
+	})
+}
+
+func (call *invocation) checkReplay() error {
+	switch {
+	case len(call.operands) == 0:
+		return &option.UsageError{Problem: "replay needs a recording", Hint: "give first a file that --save FILE.data or perf record wrote"}
+	case call.argv != nil:
+		return &option.UsageError{Problem: "replay runs no command"}
+	case call.script == nil:
+		return call.setScript(inlineScript(""))
+	}
+	return nil
+}

@@ -1,0 +1,127 @@
+// Package recording is what gtr adds to a perf.data file so that it can replay
+// it: each record as its probe wrote it, the types by which to read those, and
+// the names of the code that they point to. It also makes such records of what
+// perf record wrote.
+//
+// A change to anything that is stored needs a new perfdata.Version.
+package recording
+
+import (
+	"encoding/binary"
+	"strconv"
+
+	"gtr/compiler/types"
+	"gtr/runtime/export/trace"
+)
+
+// A schema is a trace.Type's Private, as JSON.
+type schema struct {
+	Sample bool `json:",omitempty"`
+	Number int  `json:",omitempty"` // a sample's
+	Name   text `json:",omitempty"` // an event's
+	Layout layout
+}
+
+// A layout is a types.Type, and its key if it is a field.
+type layout struct {
+	Name             text     `json:",omitempty"`
+	Index            int      `json:",omitempty"`
+	Kind             string   `json:",omitempty"`
+	Nil, False, True bool     `json:",omitempty"`
+	Cap              int      `json:",omitempty"`
+	Fields           []layout `json:",omitempty"`
+}
+
+// A note is one of these things, as JSON.
+type note struct {
+	Site    *text          `json:",omitempty"` // records number these from 0
+	Code    *code          `json:",omitempty"`
+	Mapping *trace.Mapping `json:",omitempty"` // of the kernel or a module
+	Begin   *begin         `json:",omitempty"`
+	End     *end           `json:",omitempty"`
+}
+
+type begin struct {
+	Time   int64
+	Target int
+}
+
+type end struct {
+	Time   int64
+	Losses []loss
+}
+
+type loss struct {
+	Cause, What string
+	Count       int64
+}
+
+// A code names a word of a stack. Source comes in a later note than Frame.
+type code struct {
+	Word   uint64
+	Frame  *frame  `json:",omitempty"`
+	Source []frame `json:",omitempty"`
+}
+
+// A frame is a space.Frame, which has all that a kernel's has.
+type frame struct {
+	Name, Module, Path, File    text   `json:",omitempty"`
+	BuildID                     string `json:",omitempty"`
+	Offset, FileOffset, Address uint64 `json:",omitempty"`
+	Line                        int    `json:",omitempty"`
+	Inlined                     bool   `json:",omitempty"`
+}
+
+// A text keeps its bytes through JSON, even if they are not UTF-8.
+type text string
+
+func (t text) MarshalText() ([]byte, error) {
+	quoted := strconv.AppendQuote(nil, string(t))
+	return quoted[1 : len(quoted)-1], nil
+}
+
+func (t *text) UnmarshalText(data []byte) error {
+	plain, err := strconv.Unquote(`"` + string(data) + `"`)
+	*t = text(plain)
+	return err
+}
+
+// A record's Private is its site's number and then its words, each as a varint.
+// Most of a record is the unused room in strings and stacks, so a zero is followed
+// by how many more there are.
+
+func pack(dst, words []byte) []byte {
+	for len(words) > 0 {
+		word := binary.LittleEndian.Uint64(words)
+		if dst, words = binary.AppendUvarint(dst, word), words[types.WordSize:]; word == 0 {
+			var more uint64
+			for ; len(words) > 0 && binary.LittleEndian.Uint64(words) == 0; words = words[types.WordSize:] {
+				more++
+			}
+			dst = binary.AppendUvarint(dst, more)
+		}
+	}
+	return dst
+}
+
+// unpack reports whether packed was just enough to fill words, which are zero.
+func unpack(words, packed []byte) bool {
+	next := func() (n uint64, ok bool) {
+		n, size := binary.Uvarint(packed)
+		packed = packed[max(size, 0):]
+		return n, size > 0
+	}
+	for len(words) > 0 {
+		word, ok := next()
+		var more uint64
+		if ok && word == 0 {
+			more, ok = next()
+		}
+		if !ok || more >= uint64(len(words)/types.WordSize) {
+			return false
+		}
+		binary.LittleEndian.PutUint64(words, word)
+		words = words[(1+more)*types.WordSize:]
+	}
+	return len(packed) == 0
+}

@@ -1,0 +1,50 @@
+package stdlib
+
+import (
+	"cmp"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gtr/compiler/object"
+	"gtr/runtime/output/recording"
+	"gtr/runtime/session"
+	"gtr/runtime/vm"
+)
+
+// Replay has the script see a recording in place of the kernel: its probes are
+// passed over, and its handlers, clocks and losses are the recording's.
+func (t *Tracer) Replay(player *recording.Player) {
+	ignore := func(*lua.LState) int { return 0 }
+	define(t.vm, functions{
+		"probe": ignore, "span": ignore,
+		"event": func(L *lua.LState) int {
+			name := cmp.Or(vm.CallSite(L).Variable, "event")
+			if L.Get(1) != lua.LNil {
+				name = vm.CheckString(L, 1)
+			}
+			return give(L, newObject(emitter{player.Event(name)}, t.classes.emitter))
+		},
+		"now": func(L *lua.LState) int { return give(L, vm.Int(player.Now())) },
+		"walltime": func(L *lua.LState) int {
+			seconds, known := player.Wall(vm.CheckInt(L, 1))
+			if !known {
+				return fail(L, misuse("this recording does not say what time it was").WithHint("record with perf record -k monotonic"))
+			}
+			return give(L, vm.Float(seconds))
+		},
+		"target": func(L *lua.LState) int {
+			if player.Target == 0 {
+				return give(L, lua.LNil)
+			}
+			return give(L, vm.Int(int64(player.Target)))
+		},
+		"losses": func(L *lua.LState) int {
+			table := vm.NewTable(0, object.NumCauses)
+			table.Metatable = t.classes.record
+			for cause, count := range session.ByCause(player.Losses) {
+				table.RawSetString(object.Cause(cause).String(), vm.Int(count))
+			}
+			return give(L, table)
+		},
+	})
+}

@@ -1,6 +1,8 @@
 package vm_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	lua "github.com/yuin/gopher-lua"
@@ -18,6 +20,19 @@ func BenchmarkStart(b *testing.B) {
 			b.Fatal(err)
 		}
 		if _, err := v.Call(chunk); err != nil || v.Close() != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
+func BenchmarkLoadManyConstants(b *testing.B) {
+	var source strings.Builder
+	for i := range 20_000 {
+		fmt.Fprintf(&source, "M.name%d = %[1]d\n", i)
+	}
+	m, file := newMachine(b, vm.Options{}), diag.NewFile("many.lua", source.String())
+	for b.Loop() {
+		if _, err := m.Load(file); err != nil {
 			b.Fatal(err)
 		}
 	}

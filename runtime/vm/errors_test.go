@@ -54,6 +54,10 @@ func TestErrorsOfGoFunctions(t *testing.T) {
 	}
 }
 
+func TestEndlessRecursionAmongGoFunctionsIsAnError(t *testing.T) {
+	newMachine(t, vm.Options{}).expectError("tostring(setmetatable({}, {__tostring = tostring}))", "stack overflow")
+}
+
 func TestNothingCatchesExit(t *testing.T) {
 	for _, source := range []string{
 		"pcall(os.exit, 3)",

@@ -18,11 +18,13 @@ type frame struct {
 	site     lower.Site
 }
 
+// maxFrames is how many frames can be looked at. In gopher-lua, the nth takes n steps to reach.
+const maxFrames = 1000
+
 // frames yields a thread's frames from the innermost, without those of helpers.
-// The nth takes n steps to reach.
 func frames(L *lua.LState) iter.Seq[frame] {
 	return func(yield func(frame) bool) {
-		for level := 0; ; level++ {
+		for level, count := 0, 0; count < maxFrames; level++ {
 			// For each tail call, gopher-lua gives the outermost frame, which is a helper's.
 			record, ok := L.GetStack(level)
 			if !ok {
@@ -33,7 +35,10 @@ func frames(L *lua.LState) iter.Seq[frame] {
 				f.source = lower.FunctionOf(f.function.Proto)
 				f.site = f.source.Chunk.Site(record.CurrentLine)
 			}
-			if !isHelper(f.function) && !yield(f) {
+			if isHelper(f.function) {
+				continue
+			}
+			if count++; !yield(f) {
 				return
 			}
 		}

@@ -71,8 +71,6 @@ func (l *lowerer) value(e syntax.Expr) ast.Expr {
 			return &ast.TrueExpr{}
 		}
 		return &ast.FalseExpr{}
-	case *syntax.String:
-		return &ast.StringExpr{Value: e.Value}
 	case *syntax.Vararg:
 		return &ast.Comma3Expr{AdjustRet: true}
 	case *syntax.Paren:
@@ -136,7 +134,7 @@ func (l *lowerer) name(e *syntax.Name) ast.Expr {
 		return l.inCell(e, EnvName)
 	}
 	if env := l.environment(e); env != nil {
-		return l.index(e, env, &ast.StringExpr{Value: e.Name})
+		return l.index(e, env, l.constant(lua.LString(e.Name)))
 	}
 	global := ident(e.Name)
 	global.SetLine(l.site(e))

@@ -108,8 +108,7 @@ func NameOf(v *syntax.Variable) string { return v.Name + "@" + strconv.Itoa(v.At
 type lowerer struct {
 	helpers   *Helpers
 	chunk     *Chunk
-	pool      []lua.LValue
-	pooled    map[lua.LValue]int
+	pool      pool
 	variables map[*syntax.Call]string
 	branches  map[*syntax.Function]int
 	names     int
@@ -120,10 +119,15 @@ type lowerer struct {
 // A frame is the state of one function being lowered.
 type frame struct {
 	def         *syntax.Function
-	hasUpvalues bool // a closure may have captured one of its registers by now
-	deferred    int  // the values to be closed that are in scope
-	loop        int  // deferred, at the top of the innermost loop's body
-	labels      map[*syntax.Label]int
+	hasUpvalues bool                  // a closure may have captured one of its registers by now
+	deferred    int                   // the values to be closed that are in scope
+	loop        int                   // deferred, at the top of the innermost loop's body
+	labels      map[*syntax.Label]int // deferred, at each
+	constants   map[lua.LValue]bool
+}
+
+func newFrame(def *syntax.Function) *frame {
+	return &frame{def: def, labels: map[*syntax.Label]int{}, constants: map[lua.LValue]bool{}}
 }
 
 // Compile lowers a resolved file. Its error is a *diag.Error.
@@ -131,7 +135,8 @@ func Compile(def *syntax.Function, helpers *Helpers) (*lua.FunctionProto, error)
 	l := &lowerer{
 		helpers:   helpers,
 		chunk:     &Chunk{Def: def, sites: []Site{{Node: def}}},
-		pooled:    map[lua.LValue]int{},
+		pool:      pool{indexes: map[lua.LValue]int{}, rows: &lua.LTable{Metatable: lua.LNil}},
+		frame:     newFrame(def),
 		variables: map[*syntax.Call]string{},
 		branches:  map[*syntax.Function]int{},
 		hasEnv:    slices.Contains(def.Globals, EnvName),
@@ -158,7 +163,7 @@ func (l *lowerer) finish(proto *lua.FunctionProto) error {
 	}
 	for i, constant := range proto.Constants {
 		if index, ok := constant.(lua.LNumber); ok {
-			proto.Constants[i] = l.pool[int(index)]
+			proto.Constants[i] = l.pool.values[int(index)]
 		}
 	}
 	proto.Constants = append(proto.Constants, &Function{Chunk: l.chunk, Def: def})
@@ -193,16 +198,6 @@ func (l *lowerer) site(node syntax.Node) int {
 	return len(l.chunk.sites) - 1
 }
 
-// constant returns an expression for any value but nil and false.
-func (l *lowerer) constant(value lua.LValue) ast.Expr {
-	index, ok := l.pooled[value]
-	if !ok {
-		index = len(l.pool)
-		l.pool, l.pooled[value] = append(l.pool, value), index
-	}
-	return &ast.NumberExpr{Value: strconv.Itoa(index)}
-}
-
 // help returns a call of a helper that gives one value, and whose errors point at node.
 func (l *lowerer) help(node syntax.Node, helper *lua.LFunction, args ...ast.Expr) *ast.FuncCallExpr {
 	return l.callAt(node, l.constant(helper), args...)
@@ -224,7 +219,7 @@ func (l *lowerer) branch() { l.branches[l.frame.def]++ }
 
 func (l *lowerer) function(def *syntax.Function) *ast.FunctionExpr {
 	outer := l.frame
-	l.frame = &frame{def: def, labels: map[*syntax.Label]int{}}
+	l.frame = newFrame(def)
 	names, prologue := l.bind(def.Params)
 	lowered := &ast.FunctionExpr{
 		ParList: &ast.ParList{HasVargs: def.IsVararg, Names: names},

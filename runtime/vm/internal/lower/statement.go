@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 
+	lua "github.com/yuin/gopher-lua"
 	"github.com/yuin/gopher-lua/ast"
 
 	"gtr/dsl/syntax"
@@ -173,7 +174,7 @@ func (l *lowerer) target(e syntax.Expr, hold func(ast.Expr) ast.Expr) func(value
 		case e.Var != nil, e.Name == EnvName:
 			return func(value ast.Expr) ast.Stmt { return assign(l.name(e), value) }
 		}
-		key = &ast.StringExpr{Value: e.Name}
+		key = l.constant(lua.LString(e.Name))
 		if object = l.environment(e); object == nil {
 			return func(value ast.Expr) ast.Stmt { return run(l.help(e, l.helpers.StoreGlobal, key, value)) }
 		}

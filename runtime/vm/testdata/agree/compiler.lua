@@ -72,6 +72,14 @@ local branches = {}
 for j = 1, 500 do branches[j] = ("n == %d then return 'is %d'"):format(j, j) end
 print(load("local n = ... if " .. table.concat(branches, " elseif ") .. " end")(499))
 
+-- More constants than a function keeps for itself.
+local stores = {}
+for j = 1, 3000 do stores[j] = ("t.key%d = %d.5"):format(j, j) end
+print(pcall(load("local t = {} " .. table.concat(stores, " ") .. [[
+  for j = 2, 3 do t[j] = t.key3000 .. "late" end
+  print(t[3], t.key1, t.key2999 == 2999.5 and "same" or "other")
+  return t.absent.field]], "=many")))
+
 -- Depth.
 local function depth(k) return k == 0 and 0 or 1 + depth(k - 1) end
 print(depth(150000))

@@ -1,0 +1,59 @@
+package lower
+
+import (
+	"strconv"
+
+	lua "github.com/yuin/gopher-lua"
+	"github.com/yuin/gopher-lua/ast"
+)
+
+// The compiler finds each constant by a search of all the function's others. Past
+// maxConstants, a function reads them from a table of rows instead.
+const (
+	maxConstants = 1000
+	rowLength    = 250
+)
+
+// A pool has the constants of a file.
+type pool struct {
+	values  []lua.LValue
+	indexes map[lua.LValue]int
+	rows    *lua.LTable
+}
+
+func (p *pool) index(value lua.LValue) int {
+	index, ok := p.indexes[value]
+	if !ok {
+		index = len(p.values)
+		p.values, p.indexes[value] = append(p.values, value), index
+	}
+	return index
+}
+
+// direct returns a constant of the prototype.
+func (p *pool) direct(value lua.LValue) ast.Expr {
+	if text, ok := value.(lua.LString); ok {
+		return &ast.StringExpr{Value: string(text)}
+	}
+	return &ast.NumberExpr{Value: strconv.Itoa(p.index(value))}
+}
+
+// indirect returns rows[row][column], and puts the value there.
+func (p *pool) indirect(value lua.LValue) ast.Expr {
+	index := p.index(value)
+	row, column := lua.LNumber(index/rowLength+1), lua.LNumber(index%rowLength+1)
+	if p.rows.RawGet(row) == lua.LNil {
+		p.rows.RawSet(row, &lua.LTable{Metatable: lua.LNil})
+	}
+	p.rows.RawGet(row).(*lua.LTable).RawSet(column, value)
+	return &ast.AttrGetExpr{Object: &ast.AttrGetExpr{Object: p.direct(p.rows), Key: p.direct(row)}, Key: p.direct(column)}
+}
+
+// constant returns an expression for any value but nil and a boolean.
+func (l *lowerer) constant(value lua.LValue) ast.Expr {
+	if known := l.frame.constants; len(known) < maxConstants || known[value] {
+		known[value] = true
+		return l.pool.direct(value)
+	}
+	return l.pool.indirect(value)
+}

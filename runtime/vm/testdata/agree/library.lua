@@ -57,3 +57,11 @@ print(debug.setupvalue(reads, 1, 10), writes(), debug.getupvalue(reads, 1))
 local info = debug.getinfo(1)
 print(info.currentline, info.what, debug.getinfo(reads).linedefined, debug.getinfo(print).what, debug.getinfo(100), debug.gethook())
 print(debug.traceback("message"):match("^message\nstack traceback:\n\t[^\n]*: in main chunk") ~= nil)
+
+-- setfenv, as modules written for Lua 5.1 supply it.
+local sandboxed = load("return answer")
+print(debug.setupvalue(sandboxed, 1, {answer = 42}), sandboxed(), debug.getupvalue(sandboxed, 2))
+print(load("return upper", "chunk", "t", "a string")() == string.upper)
+debug.setmetatable(true, {__index = {field = "of a boolean"}})
+print((false).field, debug.setmetatable(true, nil), debug.getmetatable(setmetatable({}, {__metatable = 1})).__metatable)
+print(package.searchpath("agree.library", "no/?.txt;testdata/?.lua"), package.searchpath("absent", "a/?;b/?.lua"))

@@ -21,6 +21,9 @@ const MinTimerPeriod = 10_000
 // An Event is an open perf event. It starts disabled. A tracepoint or kprobe
 // runs its program on every CPU even so, and costs less that way.
 type Event struct {
+	Opened Call
+	Ring   Ring // empty unless it has one
+
 	fd   int
 	link link.Link
 }
@@ -42,18 +45,23 @@ func open(attr *unix.PerfEventAttr) (*Event, error) {
 	if err != nil {
 		return nil, err
 	}
-	attr.Size = uint32(unsafe.Sizeof(*attr))
-	attr.Bits |= unix.PerfBitDisabled
 	for cpu := 0; ; cpu++ {
-		fd, err := unix.PerfEventOpen(attr, -1, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
-		if err == nil {
-			return &Event{fd: fd}, nil
-		}
+		event, err := OpenFor(attr, -1, cpu)
 		if !errors.Is(err, unix.ENODEV) || cpu+1 == cpus {
-			return nil, os.NewSyscallError("perf_event_open", err)
+			return event, err
 		}
 	}
 }
+
+// OpenFor opens an event for a thread and a CPU, either of which may be -1 for all.
+func OpenFor(attr *unix.PerfEventAttr, tid, cpu int) (*Event, error) {
+	attr.Size = uint32(unsafe.Sizeof(*attr))
+	attr.Bits |= unix.PerfBitDisabled
+	return Log(nil).open(*attr, tid, cpu, 0)
+}
+
+// FD returns the event's descriptor.
+func (e *Event) FD() int { return e.fd }
 
 // A Kprobe names an instruction of the kernel, or the return of a function.
 type Kprobe struct {
@@ -143,6 +151,9 @@ func (e *Event) Close() error {
 	var err error
 	if e.link != nil {
 		err = e.link.Close()
+	}
+	if e.Ring.memory != nil {
+		err, e.Ring = errors.Join(err, unix.Munmap(e.Ring.memory)), Ring{}
 	}
 	fd := e.fd
 	e.fd, e.link = -1, nil

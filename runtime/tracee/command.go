@@ -3,8 +3,10 @@
 package tracee
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -21,6 +23,8 @@ import (
 type Command struct {
 	Name string
 
+	path     string
+	thread   int // the launcher's that will exec; 0 until it is ready
 	process  *os.Process
 	socket   *os.File
 	released bool
@@ -42,7 +46,7 @@ func Hold(argv []string) (*Command, error) {
 	// The launcher's end keeps its number, so that it displaces no inherited file.
 	unix.CloseOnExec(fds[0])
 	defer func() { _ = unix.Close(fds[1]) }()
-	c := &Command{Name: argv[0], socket: os.NewFile(uintptr(fds[0]), "launcher"), done: make(chan struct{})}
+	c := &Command{Name: argv[0], path: path, socket: os.NewFile(uintptr(fds[0]), "launcher"), done: make(chan struct{})}
 	args := append([]string{os.Args[0], launcherFlag, strconv.Itoa(fds[1]), path}, argv...)
 	c.process, err = os.StartProcess(ownExecutable(), args, &os.ProcAttr{Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}})
 	if err != nil {
@@ -100,6 +104,24 @@ func (c *Command) reap() {
 // PID returns the pid that the command has, or will have.
 func (c *Command) PID() int { return c.process.Pid }
 
+// Path returns the program's file, as it was found on PATH.
+func (c *Command) Path() string { return c.path }
+
+// Released reports whether the command has been started.
+func (c *Command) Released() bool { return c.released }
+
+// Thread waits until the held process is ready, and returns the thread whose next
+// exec is the command's, or 0 if the process was killed.
+func (c *Command) Thread() int {
+	var id [4]byte
+	if c.thread == 0 {
+		if _, err := io.ReadFull(c.socket, id[:]); err == nil {
+			c.thread = int(binary.NativeEndian.Uint32(id[:]))
+		}
+	}
+	return c.thread
+}
+
 // Done is closed when the process has ended.
 func (c *Command) Done() <-chan struct{} { return c.done }
 
@@ -108,8 +130,8 @@ func (c *Command) Done() <-chan struct{} { return c.done }
 func (c *Command) Release(arm func()) error {
 	defer func() { _ = c.socket.Close() }()
 	message := []byte{0}
-	_, err := c.socket.Read(message)
-	if err == nil {
+	err := io.EOF
+	if c.Thread() != 0 {
 		arm()
 		_, err = c.socket.Write(message)
 	}

@@ -1,8 +1,10 @@
 package tracee
 
 import (
+	"encoding/binary"
 	"errors"
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"syscall"
@@ -10,8 +12,8 @@ import (
 
 // Go cannot run code between fork and exec, so gtr starts itself as a launcher:
 // a process whose pid is known, and which becomes the command when told to.
-// They talk over a socket. The launcher sends a byte when it is ready, waits for
-// one, and then either closes the socket by its exec or sends the errno.
+// They talk over a socket. The launcher sends its thread's id when it is ready,
+// waits for a byte, and then either closes the socket by its exec or sends the errno.
 
 const launcherFlag = "--as-launcher"
 
@@ -28,7 +30,8 @@ func LaunchIfAsked(args []string) {
 	syscall.CloseOnExec(fd)
 	socket := os.NewFile(uintptr(fd), "gtr")
 	message := []byte{0}
-	if _, err = socket.Write(message); err == nil {
+	runtime.LockOSThread()
+	if _, err = socket.Write(binary.NativeEndian.AppendUint32(nil, uint32(syscall.Gettid()))); err == nil {
 		_, err = socket.Read(message)
 	}
 	if err == nil {

@@ -80,6 +80,38 @@ func (p *Process) Done() <-chan struct{} { return p.done }
 // Close lets go of the process.
 func (p *Process) Close() { _ = p.pidfd.Close() }
 
+// Listed returns the process's number in /proc, or 0 if it has none.
+func (p *Process) Listed() int {
+	if ids := numbersAfter("Pid:", fmt.Sprintf("/proc/self/fdinfo/%d", p.fd)); len(ids) > 0 {
+		return ids[0]
+	}
+	return 0
+}
+
+// Descendants returns the live processes that descend from it, gtr aside. It is
+// safe for concurrent use.
+func (p *Process) Descendants() (pids []int) {
+	proc := openProcfs()
+	for _, listed := range proc.descendants(p.Listed()) {
+		if pid := proc.own(listed); pid != 0 {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+// Threads returns the process's threads, and if asked those of its descendants.
+func (p *Process) Threads(descendants bool) []int {
+	proc, listed := openProcfs(), p.Listed()
+	tids := proc.threads(listed)
+	if descendants {
+		for _, pid := range proc.descendants(listed) {
+			tids = append(tids, proc.threads(pid)...)
+		}
+	}
+	return tids
+}
+
 // A Marker puts a thread in scope, and reports whether it was not before.
 type Marker func(tid int) (fresh bool)
 
@@ -90,25 +122,16 @@ const maxScans = 32
 // aside. Marked threads must pass the mark on to those that they start, so it is
 // enough to look again until no unmarked one turns up.
 func (p *Process) Mark(descendants bool, mark Marker) error {
-	proc := openProcfs()
-	listed := numbersAfter("Pid:", fmt.Sprintf("/proc/self/fdinfo/%d", p.fd))
+	listed := p.Listed()
 	if hasEnded(uintptr(p.fd)) {
 		return nil
 	}
-	if len(listed) == 0 {
+	if listed == 0 {
 		return &diag.MachineError{Problem: fmt.Sprintf("cannot list the threads of process %d", p.pid), Remedy: "mount /proc"}
 	}
 	untilStable(mark, func(mark Marker) {
-		var children map[int][]int
-		if descendants {
-			children = proc.children()
-		}
-		for queue := listed[:1:1]; len(queue) > 0; queue = queue[1:] {
-			for _, tid := range proc.threads(queue[0]) {
-				mark(tid)
-			}
-			queue = append(queue, children[queue[0]]...)
-			delete(children, queue[0]) // a reused pid can make a cycle
+		for _, tid := range p.Threads(descendants) {
+			mark(tid)
 		}
 	})
 	return nil

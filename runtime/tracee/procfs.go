@@ -43,17 +43,34 @@ func (p procfs) children() map[int][]int {
 
 // threads returns, by gtr's numbers, the threads of a process as listed.
 func (p procfs) threads(pid int) []int {
-	listed := numberedEntries(fmt.Sprintf("/proc/%d/task", pid))
+	var tids []int
+	for _, listed := range numberedEntries(fmt.Sprintf("/proc/%d/task", pid)) {
+		if tid := p.own(listed); tid != 0 {
+			tids = append(tids, tid)
+		}
+	}
+	return tids
+}
+
+// own returns gtr's number for a task as listed, or 0.
+func (p procfs) own(listed int) int {
 	if p.depth == 0 {
 		return listed
 	}
-	var own []int
-	for _, tid := range listed {
-		if ids := numbersAfter("NSpid:", fmt.Sprintf("/proc/%d/task/%d/status", pid, tid)); len(ids) > p.depth {
-			own = append(own, ids[p.depth])
-		}
+	if ids := numbersAfter("NSpid:", fmt.Sprintf("/proc/%d/status", listed)); len(ids) > p.depth {
+		return ids[p.depth]
 	}
-	return own
+	return 0
+}
+
+// descendants returns those of a process, all as listed.
+func (p procfs) descendants(pid int) []int {
+	children, family := p.children(), []int{pid}
+	for i := 0; i < len(family); i++ {
+		family = append(family, children[family[i]]...)
+		delete(children, family[i]) // a reused pid can make a cycle
+	}
+	return family[1:]
 }
 
 func numberedEntries(folder string) []int {

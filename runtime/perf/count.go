@@ -1,0 +1,50 @@
+package perf
+
+import "math"
+
+// A Count is how many events there were.
+type Count struct {
+	Value int64
+	// Share is the part of the time in which they were counted. Below 1, the event
+	// took turns with others on the PMU, and Value is scaled up to make good.
+	Share float64
+}
+
+// A reading is what the kernel gives for a counting event.
+type reading struct{ value, enabled, running uint64 }
+
+// Count adds up the events of a set that does not sample.
+func (s *Set) Count() (Count, error) {
+	places := make([][]reading, len(s.places))
+	for i, events := range s.places {
+		for _, event := range events {
+			words, err := event.read(3)
+			if err != nil {
+				return Count{}, err
+			}
+			places[i] = append(places[i], reading{words[0], words[1], words[2]})
+		}
+	}
+	return total(places), nil
+}
+
+// total scales each place by itself. A thread runs on one kind of core at a
+// time, so the running times of its units add up.
+func total(places [][]reading) Count {
+	var all reading
+	for _, units := range places {
+		var place reading
+		for _, unit := range units {
+			place = reading{place.value + unit.value, max(place.enabled, unit.enabled), place.running + unit.running}
+		}
+		place.running = min(place.running, place.enabled)
+		if place.running != 0 && place.running < place.enabled {
+			place.value = uint64(math.Round(float64(place.value) * float64(place.enabled) / float64(place.running)))
+		}
+		all = reading{all.value + place.value, all.enabled + place.enabled, all.running + place.running}
+	}
+	if all.enabled == 0 {
+		return Count{int64(all.value), 1}
+	}
+	return Count{int64(all.value), float64(all.running) / float64(all.enabled)}
+}

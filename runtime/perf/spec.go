@@ -1,0 +1,114 @@
+package perf
+
+import (
+	"strings"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// The bits of perf_event_attr that package unix lacks.
+const (
+	bitInheritThread = 1 << 35
+	bitRemoveOnExec  = 1 << 36
+)
+
+// A Spec says which event to open, and how often it samples.
+type Spec struct {
+	// Units has one entry, or one for each kind of core where cores differ.
+	Units            []Unit
+	Config1, Config2 uint64 // a breakpoint's address and length
+	Breakpoint       uint32 // the accesses that it stops at
+	// Period is the events between samples. With no Period, the kernel aims at
+	// Frequency samples a second. With neither, the event only counts.
+	Period, Frequency uint64
+	// OfMachine says that it belongs to no task, as a memory controller's events do.
+	OfMachine bool
+	// UntilExec ends it in a task that runs another program.
+	UntilExec bool
+	Pinned    bool
+
+	modifiers uint64 // bits of perf_event_attr
+}
+
+// A Unit is a PMU, and its number for the event.
+type Unit struct {
+	Type   uint32
+	Config uint64
+	CPUs   []int // nil for all
+}
+
+// Of returns the event with a number, in a PMU that is on every CPU.
+func Of(kind uint32, config uint64) Spec { return Spec{Units: []Unit{{Type: kind, Config: config}}} }
+
+// IsClock reports whether the event counts nanoseconds.
+func (s Spec) IsClock() bool {
+	return s.Units[0].Type == unix.PERF_TYPE_SOFTWARE && s.Units[0].Config <= unix.PERF_COUNT_SW_TASK_CLOCK
+}
+
+func (s Spec) isHardware() bool {
+	kind := s.Units[0].Type
+	return kind != unix.PERF_TYPE_SOFTWARE && kind != unix.PERF_TYPE_TRACEPOINT && kind != unix.PERF_TYPE_BREAKPOINT
+}
+
+func (s Spec) samples() bool { return s.Period != 0 || s.Frequency != 0 }
+
+// mayBeThrottled is true of the events whose samples are interrupts.
+func (s Spec) mayBeThrottled() bool { return s.samples() && (s.IsClock() || s.isHardware()) }
+
+const preciseBits = unix.PerfBitPreciseIPBit1 | unix.PerfBitPreciseIPBit2
+
+// Modify applies perf's modifiers: u, k and h for the modes to count in, G and H
+// for guest and host, I to leave out idling, and up to three p for precision. It
+// reports whether letters has only those.
+func (s *Spec) Modify(letters string) bool {
+	precision := uint64(strings.Count(letters, "p"))
+	if letters == "" || strings.Trim(letters, "ukhGHIp") != "" || precision > 3 {
+		return false
+	}
+	only := func(modes string, excluding ...uint64) {
+		for i, mode := range modes {
+			if strings.ContainsAny(letters, modes) && !strings.ContainsRune(letters, mode) {
+				s.modifiers |= excluding[i]
+			}
+		}
+	}
+	only("ukh", unix.PerfBitExcludeUser, unix.PerfBitExcludeKernel, unix.PerfBitExcludeHv)
+	only("GH", unix.PerfBitExcludeGuest, unix.PerfBitExcludeHost)
+	if strings.Contains(letters, "I") {
+		s.modifiers |= unix.PerfBitExcludeIdle
+	}
+	if precision > 0 && !strings.Contains(letters, "G") { // precise samples cannot be taken in a guest
+		s.modifiers |= unix.PerfBitExcludeGuest
+	}
+	s.modifiers |= precision * unix.PerfBitPreciseIPBit1
+	return true
+}
+
+// Attr returns what the kernel is told of the event in one unit, whatever its scope.
+func (s Spec) Attr(unit Unit) unix.PerfEventAttr {
+	attr := unix.PerfEventAttr{
+		Type: unit.Type, Size: uint32(unsafe.Sizeof(unix.PerfEventAttr{})), Config: unit.Config,
+		Ext1: s.Config1, Ext2: s.Config2, Bp_type: s.Breakpoint, Sample: s.Period, Bits: s.modifiers | unix.PerfBitDisabled,
+	}
+	if s.Pinned {
+		attr.Bits |= unix.PerfBitPinned
+	}
+	switch {
+	case !s.samples():
+		attr.Read_format = unix.PERF_FORMAT_TOTAL_TIME_ENABLED | unix.PERF_FORMAT_TOTAL_TIME_RUNNING
+		attr.Bits &^= preciseBits
+		return attr
+	case s.Period == 0:
+		attr.Sample, attr.Bits = s.Frequency, attr.Bits|unix.PerfBitFreq
+	}
+	// Drivers work out only what is asked for. PERF_SAMPLE_PERIOD is not: it would
+	// make a software event sample each hit.
+	if s.isHardware() {
+		attr.Sample_type = unix.PERF_SAMPLE_IP | unix.PERF_SAMPLE_ADDR | unix.PERF_SAMPLE_RAW
+	}
+	if attr.Bits&preciseBits != 0 { // else the kernel refuses a program that takes stacks
+		attr.Sample_type |= unix.PERF_SAMPLE_CALLCHAIN
+	}
+	return attr
+}

@@ -169,3 +169,19 @@ func TestRandomPrograms(t *testing.T) {
 		})
 	}
 }
+
+func TestAnEmptyStringIsOneByteOnEveryKernel(t *testing.T) {
+	for _, space := range []ssa.Space{ssa.UserSpace, ssa.EitherSpace} {
+		maps := ssatest.NewMaps()
+		l := load(t, mustAssemble(t, claimed(func(s script) {
+			s.output(s.ReadString(space, s.NewSlot(8), s.Const(8), s.Load(s.Context(), 8*(ssatest.ContextWords-1), 8)))
+		})(maps)), maps)
+		for _, text := range []string{"\x00", "a\x00", "abc\x00"} {
+			w := l.world(0)
+			copy(w.User[:], text)
+			if got := l.run(t, w).Output; binary.LittleEndian.Uint64(got[:]) != uint64(len(text)) {
+				t.Errorf("reading %q gives %x", text, got[:8])
+			}
+		}
+	}
+}

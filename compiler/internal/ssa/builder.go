@@ -167,9 +167,14 @@ func (b *Builder) Read(space Space, to, size, from *Value) *Value {
 }
 
 // ReadString copies a C string of at most size bytes with its NUL, and returns
-// how many it wrote, or a negative status.
+// how many it wrote, or a negative status. The size is at least 1.
 func (b *Builder) ReadString(space Space, to, size, from *Value) *Value {
-	return b.readWith(space, asm.FnProbeReadKernelStr, asm.FnProbeReadUserStr, to, size, from)
+	status := b.readWith(space, asm.FnProbeReadKernelStr, asm.FnProbeReadUserStr, to, size, from)
+	if space == KernelSpace {
+		return status
+	}
+	// For a user's empty string, Linux 6.1 does not count the NUL.
+	return b.Binary(OpOr, status, b.Not(status))
 }
 
 func (b *Builder) readWith(space Space, kernel, user asm.BuiltinFunc, args ...*Value) *Value {

@@ -67,7 +67,7 @@ end
 
 local Box = {__name = "Box"}
 function box(n) return setmetatable({n = n % 1000}, Box) end
-local function unbox(v) return type(v) == "table" and v.n or #tostring(v) end
+local function unbox(v) return type(v) == "table" and (v.n or 0) or #tostring(v) end
 for i, event in ipairs{"add", "sub", "mul", "div", "mod", "pow", "idiv", "unm",
                        "band", "bor", "bxor", "shl", "shr", "bnot", "concat"} do
   Box["__" .. event] = function(a, b)

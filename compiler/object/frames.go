@@ -78,10 +78,10 @@ const (
 // index 0, and is stored last. A node is NodeRows ascending file offsets and then as
 // many Rules, all of 32 bits; a rule holds from its offset up to the next.
 const (
-	NodeRows = 112
+	NodeRows = 110
 	// NodeSize has room for an index as the verifier sees it. With the hash's own
 	// header, it just fits one of the kernel's 1 KB allocations.
-	NodeSize = 4*NodeRows + 4*128
+	NodeSize = 4*NodeRows + 512 + types.WordSize
 	MaxNodes = 1 << 17
 	// TableLevels is enough for a tree of MaxNodes.
 	TableLevels = 4

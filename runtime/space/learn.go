@@ -57,7 +57,7 @@ func (s *Space) learnPath(path string) {
 func (s *Space) learnProbed(sites []*target.Site) {
 	seen := map[string]bool{}
 	for _, site := range sites {
-		if path := probedPath(site); path != "" && !seen[path] {
+		if path := site.Attach.Path; site.Hook.InUserCode() && !seen[path] {
 			seen[path] = true
 			s.learnProgram(path)
 		}
@@ -153,5 +153,3 @@ func (s *Space) learnAnonymous(seen sighting) {
 		s.views, c.jit = append(s.views, view), newPerfMap(view, pid, seen.uid)
 	}
 }
-
-func probedPath(*target.Site) string { return "" }

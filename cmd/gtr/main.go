@@ -43,13 +43,14 @@ func commands() []command {
 	tracing := slices.Concat([]string{"eval", "pid", "all", "cgroup", "no-inherit", "duration", "buffer", "quiet"}, describing)
 	const script = "SCRIPT|TOOL|-e CODE [script options]"
 	return []command{
-		{"run", script + " [-- COMMAND...]", "Run a script, or a built-in tool", slices.Concat(tracing, outputFlagNames()), true, runScript},
-		{"check", script, "Compile a script, and attach nothing", tracing, true, checkScript},
-		{"dump", script, "Show a script's BPF beside its lines", tracing, true, dumpScript},
-		{"list", "[PATTERN | 'struct NAME']", "List sites and their arguments, or show a type", describing, false, list},
-		{"tools", "[NAME]", "List the built-in tools, or show the source of one", nil, false, tools},
-		{"info", "", "Show what this kernel and these privileges allow", describing[:2], false, info},
-		{"version", "", "Show gtr's version", nil, false, version},
+		{name: "run", operands: script + " [-- COMMAND...]", summary: "Run a script, or a built-in tool", flags: slices.Concat(tracing, outputFlagNames()), takesScript: true, run: runScript},
+		{name: "check", operands: script, summary: "Compile a script, and attach nothing", flags: tracing, takesScript: true, run: checkScript},
+		{name: "dump", operands: script, summary: "Show a script's BPF beside its lines", flags: tracing, takesScript: true, run: dumpScript},
+		{name: "list", operands: "[PATTERN | 'struct NAME']", summary: "List sites and their arguments, or show a type", flags: describing, takesScript: false, run: list},
+		{name: "tools", operands: "[NAME]", summary: "List the built-in tools, or show the source of one", flags: nil, takesScript: false, run: tools},
+		replayCommand(),
+		{name: "info", operands: "", summary: "Show what this kernel and these privileges allow", flags: describing[:2], takesScript: false, run: info},
+		{name: "version", operands: "", summary: "Show gtr's version", flags: nil, takesScript: false, run: version},
 	}
 }
 

@@ -31,7 +31,7 @@ func parse(c command, words []string) (*invocation, error) {
 		}
 		words = words[used:]
 	}
-	if call.help || !c.takesScript {
+	if call.help || !c.takesScript || c.name == "replay" {
 		return call, nil
 	}
 	if call.script == nil {
@@ -63,7 +63,7 @@ func (call *invocation) parseNext(c command, words []string) (used int, err erro
 			err = call.setScript(inlineScript(*call.code))
 		}
 		return used, err
-	case c.takesScript:
+	case c.takesScript && (c.name != "replay" || len(call.operands) > 0):
 		return 1, call.setScript(findScript(word))
 	}
 	call.operands = append(call.operands, word)

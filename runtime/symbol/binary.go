@@ -112,14 +112,14 @@ func (b *Binary) findDebug() *Debug {
 // A Segment is a part of the file that is loaded.
 type Segment struct {
 	Offset, Address, Size uint64
-	IsCode                bool
+	IsCode, IsWritable    bool
 }
 
 // Segments returns the parts of the file that are loaded.
 func (b *Binary) Segments() (segments []Segment) {
 	for _, p := range b.file.Progs {
 		if p.Type == elf.PT_LOAD {
-			segments = append(segments, Segment{p.Off, p.Vaddr, p.Filesz, p.Flags&elf.PF_X != 0})
+			segments = append(segments, Segment{p.Off, p.Vaddr, p.Filesz, p.Flags&elf.PF_X != 0, p.Flags&elf.PF_W != 0})
 		}
 	}
 	return segments
@@ -193,7 +193,7 @@ func (b *Binary) Section(name string) (data []byte, address uint64) {
 func (b *Binary) SegmentOfType(kind elf.ProgType) (Segment, bool) {
 	for _, p := range b.file.Progs {
 		if p.Type == kind {
-			return Segment{p.Off, p.Vaddr, p.Filesz, p.Flags&elf.PF_X != 0}, true
+			return Segment{p.Off, p.Vaddr, p.Filesz, p.Flags&elf.PF_X != 0, p.Flags&elf.PF_W != 0}, true
 		}
 	}
 	return Segment{}, false

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/cilium/ebpf/btf"
+	"github.com/go-delve/delve/pkg/dwarf/op"
 
 	"gtr/compiler/target"
 )
@@ -95,8 +96,7 @@ func (b *Binary) declaredSignature(f Function, probed uint64) (Signature, error)
 	conventional := signature.Args
 	signature.Args = s.parameters(0, true)
 	for i, arg := range signature.Args {
-		// Unoptimised code has one place for each, in a frame that it has yet to make.
-		switch unmade := arg.Loc.Kind == target.Indirect && (arg.Loc.Register != b.Arch.StackPointer || arg.Loc.Offset < b.Arch.ReturnAddressSize) && !s.hasList(arg.Name); {
+		switch unmade := s.awaitsFrame(arg.Name); {
 		case unmade && complete && i < len(conventional):
 			signature.Args[i] = conventional[i]
 		case unmade:
@@ -116,11 +116,18 @@ func isAssembly(u unit) bool {
 	return numberOf(u.Entry, dwarf.AttrLanguage) == languageAssembly || strings.Contains(producer+" ", " -g1 ")
 }
 
-// hasList reports whether a parameter's place depends on the instruction.
-func (s scope) hasList(name string) bool {
+// awaitsFrame reports whether a parameter has one place throughout, as in
+// unoptimised code, and that is in a frame which the function has yet to make.
+func (s scope) awaitsFrame(name string) bool {
+	base, _ := s.blocks[0].Val(dwarf.AttrFrameBase).([]byte)
 	return slices.ContainsFunc(s.data.formals(s.blocks[0]), func(e *dwarf.Entry) bool {
-		_, isSingle := e.Val(dwarf.AttrLocation).([]byte)
-		return nameOf(s.data.origin(e)) == name && !isSingle
+		expression, _ := e.Val(dwarf.AttrLocation).([]byte)
+		c := cursor{data: expression}
+		if nameOf(s.data.origin(e)) != name || op.Opcode(c.fixed(1)) != op.DW_OP_fbreg {
+			return false
+		}
+		isCallers := len(base) == 1 && op.Opcode(base[0]) == op.DW_OP_call_frame_cfa && c.signedLEB() >= 0
+		return !isCallers
 	})
 }
 

@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"os"
+	"slices"
 
 	"gtr/runtime/symbol"
 )
@@ -63,4 +65,15 @@ func parseNotes(notes []byte, base uint64) (probes []Probe, _ error) {
 		probes = append(probes, p)
 	}
 	return probes, nil
+}
+
+// SharesPage reports whether a semaphore's page of the file is also the last of an
+// earlier writable segment, as lld lays files out. While a process starts, the
+// kernel takes that copy of the page for the semaphore's.
+func SharesPage(b *symbol.Binary, p Probe) bool {
+	offset, _ := b.Offset(p.Semaphore)
+	page := offset &^ uint64(os.Getpagesize()-1)
+	return p.Semaphore != 0 && slices.ContainsFunc(b.Segments(), func(s symbol.Segment) bool {
+		return s.IsWritable && s.Address+s.Size <= p.Semaphore && s.Offset <= offset && s.Offset+s.Size > page
+	})
 }

@@ -41,6 +41,10 @@ const (
 	Rings
 	// Samples holds a BPF-output perf event for each CPU.
 	Samples
+	// Updating is one mapped value that counts for each CPU, UpdatingStride bytes
+	// apart, the programs that may sleep and are amid an aggregation's update. The
+	// kernel does not wait for those when a generation is replaced.
+	Updating
 	// CodeNumbers and the next three serve user stacks; frames.go describes them.
 	CodeNumbers
 	CodeSightings
@@ -111,6 +115,9 @@ const (
 	CostTime
 	CostSize
 )
+
+// UpdatingStride keeps the CPUs' words of the Updating map in cache lines of their own.
+const UpdatingStride = 128
 
 // MaxThreadID is the kernel's PID_MAX_LIMIT, and the number of ScopeBits.
 const MaxThreadID = 1 << 22

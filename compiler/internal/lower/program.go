@@ -17,6 +17,8 @@ type Program struct {
 	Hook target.Hook
 	// Code is that of the sites, if they are in user code.
 	Code target.CodeInfo
+	// MaySleep says that the program may wait for a page to be brought in.
+	MaySleep bool
 	// Site gives the id of the site for which code is being built.
 	Site func() *ssa.Value
 

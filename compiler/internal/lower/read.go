@@ -53,6 +53,23 @@ func (p *Program) countLost(v value, address *ssa.Value) {
 	})
 }
 
+// withPages returns the status of read. If that fails in a program that may sleep, it
+// brings in the page of the first byte, and then of the last, and reads again.
+func (p *Program) withPages(space ssa.Space, address, size *ssa.Value, read func() *ssa.Value) *ssa.Value {
+	status := read()
+	if !p.MaySleep || space == ssa.KernelSpace {
+		return status
+	}
+	done := p.NewScalarBlock(1)
+	for _, touched := range []*ssa.Value{address, p.Immediate(ssa.OpSub, p.Binary(ssa.OpAdd, address, size), 1)} {
+		p.JumpIf(p.Binary(ssa.OpLe, p.Const(0), status), done, status)
+		p.Call(asm.FnCopyFromUser, p.Spill(p.Const(0)), p.Const(1), touched)
+		status = read()
+	}
+	p.Start(done, status)
+	return done.Params[0]
+}
+
 // overread is how much more than its Cap is read of a string: one byte to tell
 // whether it is cut, and one for the NUL that the helper always writes.
 const overread = 2
@@ -71,8 +88,8 @@ func (p *Program) lengthRead(status *ssa.Value) (length, ok *ssa.Value) {
 }
 
 func (p *Program) readString(t types.Type, space ssa.Space, address *ssa.Value) value {
-	slot := p.Zeroed(t.Cap + overread)
-	length, ok := p.lengthRead(p.ReadString(space, slot, p.Const(int64(t.Cap+overread)), address))
+	slot, size := p.Zeroed(t.Cap+overread), p.Const(int64(t.Cap+overread))
+	length, ok := p.lengthRead(p.withPages(space, address, size, func() *ssa.Value { return p.ReadString(space, slot, size, address) }))
 	v := p.trimmed(t, slot, length, ok)
 	p.countLost(v, address)
 	return v
@@ -86,7 +103,8 @@ func (p *Program) readChars(t types.Type, space ssa.Space, address *ssa.Value) v
 
 func (p *Program) readBytes(t types.Type, space ssa.Space, address, length *ssa.Value) value {
 	slot := p.Zeroed(t.Cap)
-	ok := p.Binary(ssa.OpLe, p.Const(0), p.Read(space, slot, p.Bound(length, t.Cap), address))
+	status := p.withPages(space, address, length, func() *ssa.Value { return p.Read(space, slot, p.Bound(length, t.Cap), address) })
+	ok := p.Binary(ssa.OpLe, p.Const(0), status)
 	return p.presentIf(ok, p.buffer(t, slot, p.Keep(ok, length), p.Const(0)))
 }
 

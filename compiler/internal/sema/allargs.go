@@ -52,6 +52,11 @@ func (c *checker) wholeValue(v value, at diag.Span) *Node {
 	}
 	switch v := v.(type) {
 	case inRegisters:
+		if array, isArray := btf.UnderlyingType(v.typ).(*btf.Array); isArray {
+			for i := range min(int(array.Nelems), longestArray) {
+				add(types.Key{Index: i + 1}, c.partOf(v, term{knownInt(int64(i)), at}, at))
+			}
+		}
 		for _, m := range types.Members(v.typ) {
 			add(types.Key{Name: m.Name}, c.member(v.place, v.typ, term{knownString(m.Name), at}, at))
 		}

@@ -174,8 +174,11 @@ func (c *checker) length(t term, at diag.Span) value {
 	typ := c.runTimeType(t)
 	table, isTable := constantOf[*capture.Table](t.value)
 	_, isRecord := t.value.(*record)
-	if slice, isSlice := t.value.(goSlice); isSlice {
-		return slice.length
+	switch v := t.value.(type) {
+	case goSlice:
+		return v.length
+	case inRegisters:
+		typ = types.Type{Kind: types.Pointer, Target: v.typ}
 	}
 	switch {
 	case isTable && metamethod(table, "__len") != nil:

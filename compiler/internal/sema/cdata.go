@@ -121,7 +121,7 @@ func (c *checker) load(place cPlace, typ btf.Type, at diag.Span) value {
 		}
 	case *btf.Array:
 		if place.address == nil {
-			return unusable{problem: "an array in a struct that is passed by value cannot be read"}
+			return inRegisters{place, typ}
 		}
 		if class := types.ByteClassOf(underlying.Type); class == types.Chars || class == types.Bytes && underlying.Nelems > 0 {
 			return c.byteArray(place, class, int(underlying.Nelems), at)

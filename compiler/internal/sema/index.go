@@ -33,7 +33,7 @@ func (c *checker) index(object, key term, at diag.Span) value {
 	case arguments:
 		return c.argument(key, at)
 	case inRegisters:
-		return c.member(v.place, v.typ, key, at)
+		return c.partOf(v, key, at)
 	case goSlice:
 		return c.sliceIndex(v, key, at)
 	case bucket:

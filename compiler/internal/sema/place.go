@@ -21,7 +21,7 @@ type cPlace struct {
 	user   bool // the pointers that it holds are user addresses
 }
 
-// inRegisters is a struct or union that was passed by value.
+// inRegisters is a struct, union or array that was passed by value.
 type inRegisters struct {
 	place cPlace
 	typ   btf.Type
@@ -30,6 +30,16 @@ type inRegisters struct {
 func (p cPlace) plus(offset int64) cPlace {
 	p.offset += offset
 	return p
+}
+
+// partOf reads a field or an element. Registers have no address to index at run time.
+func (c *checker) partOf(whole inRegisters, key term, at diag.Span) value {
+	array, isArray := btf.UnderlyingType(whole.typ).(*btf.Array)
+	if !isArray {
+		return c.member(whole.place, whole.typ, key, at)
+	}
+	i := c.constantInt(key, "the index of an array that is passed by value", 0, int64(array.Nelems)-1)
+	return c.load(whole.place.plus(int64(i*c.sizeOf(array.Type, at))), array.Type, at)
 }
 
 func (c *checker) contextWord(offset int64, at diag.Span) *Node {

@@ -137,7 +137,7 @@ func (c *checker) materialize(e *env, v value, seen func(*record)) (*Node, *unus
 	case goSlice:
 		return nil, &unusable{"a Go slice cannot be used as a whole", "take its length with #s, and its elements with s[i], from 0"}
 	case inRegisters:
-		return nil, &unusable{types.CName(v.typ) + " is passed by value, and cannot be used as a whole", "read its fields"}
+		return nil, &unusable{types.CName(v.typ) + " is passed by value, and cannot be used as a whole", "read its fields or elements"}
 	}
 	return nil, &unusable{"a function cannot be used as a value in a probe", "a probe can only call functions that are known when it is compiled"}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/cilium/ebpf/asm"
 
 	"gtr/compiler/internal/lower"
+	"gtr/compiler/internal/sema"
 	"gtr/compiler/internal/ssa"
 	"gtr/compiler/object"
 	"gtr/compiler/target"
@@ -41,6 +42,7 @@ func (p *program) finish(points []object.Point) Program {
 // attached builds the program for a chain whose sites the kernel tells apart.
 func (b *builder) attached(c *chain) Program {
 	p := b.newProgram(c.sites[0].Hook)
+	p.MaySleep = p.Hook.InUserCode() && c.has(readsString) && !c.has(usesPerfEvents)
 	p.Identify()
 	p.leaveOutsideScope(c)
 	p.runChain(c, func() *ssa.Value {
@@ -52,6 +54,21 @@ func (b *builder) attached(c *chain) Program {
 	done := p.finish(b.points(c))
 	done.Paired = !slices.ContainsFunc(c.steps, func(s step) bool { return s.role != returning })
 	return done
+}
+
+// has reports whether any of a chain's code is of a kind.
+func (c *chain) has(wanted func(*sema.Node) bool) (found bool) {
+	for _, s := range c.steps {
+		sema.Walk(s.nodes(), func(n *sema.Node) { found = found || wanted(n) })
+	}
+	return found
+}
+
+func readsString(n *sema.Node) bool { return n.Op == sema.OpReadString || n.Op == sema.OpReadBuffer }
+
+// usesPerfEvents finds what older kernels refuse in a program that may sleep.
+func usesPerfEvents(n *sema.Node) bool {
+	return n.Op == sema.OpCounter || n.Record != nil && n.Record.Kind == object.SampleRecord
 }
 
 func (p *program) isScoped(s step) bool {

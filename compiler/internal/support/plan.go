@@ -40,6 +40,17 @@ type step struct {
 	sema.Checked
 }
 
+// nodes returns the script's code that a step runs.
+func (s step) nodes() []*sema.Node {
+	switch {
+	case s.role != entering:
+		return s.Func.Nodes
+	case s.Enter != nil:
+		return s.Enter.Nodes
+	}
+	return nil
+}
+
 // A chain is the steps at some sites, in the script's order. The kernel would run
 // separate programs newest first.
 type chain struct {

@@ -46,11 +46,8 @@ func (c *chain) size() (nodes int) {
 		}
 	}
 	for _, s := range c.steps {
-		if nodes += perStep; s.role != entering {
-			sema.Walk(s.Func.Nodes, count)
-		} else if s.Enter != nil {
-			sema.Walk(s.Enter.Nodes, count)
-		}
+		nodes += perStep
+		sema.Walk(s.nodes(), count)
 	}
 	return nodes
 }

@@ -28,6 +28,9 @@ type walk struct {
 	// These two are as they were in the innermost frame. Rbx is seldom needed, so
 	// the walk only notes where it was last saved.
 	link, bx, bxSavedAt cell
+
+	window      *ssa.Value // a copy of the stack from windowStart
+	windowStart cell
 }
 
 func (w *walk) onAMD64() bool { return w.Kernel.Arch.Name == "amd64" }
@@ -35,6 +38,10 @@ func (w *walk) onAMD64() bool { return w.Kernel.Arch.Name == "amd64" }
 func (w *walk) begin(register func(name string) *ssa.Value) {
 	zero := func() cell { return w.newCell(w.Const(0)) }
 	w.count, w.outcome, w.returns, w.known = zero(), zero(), zero(), w.newCell(w.siteRule())
+	// A slot lasts from turn to turn only if it is also used outside the loop.
+	w.window = w.NewSlot(windowSize + types.WordSize)
+	w.windowStart = cell{w.Builder, w.Offset(w.window, windowSize)}
+	w.windowStart.set(w.Const(-1))
 	w.sp = w.newCell(register("sp"))
 	if w.onAMD64() {
 		w.ip, w.fp, w.link = w.newCell(register("ip")), w.newCell(register("bp")), w.newCell(register("di"))
@@ -75,8 +82,11 @@ func (w *walk) turn() {
 	if !w.whole {
 		w.leaveLoopIf(w.isFull())
 	}
-	w.If(w.Not(rule), func() { w.note(walkGuessed) })
-	w.step(w.Binary(ssa.OpOr, rule, w.Keep(w.Not(rule), w.Const(int64(object.RuleFramePointer)))), broken)
+	ruled := w.NewScalarBlock(1)
+	w.JumpIf(rule, ruled, rule)
+	w.note(walkGuessed)
+	w.Start(ruled, w.Const(int64(object.RuleFramePointer)))
+	w.step(ruled.Params[0], broken)
 	w.Return(0)
 
 	w.Start(unmapped)
@@ -99,8 +109,10 @@ func (u *Unit) unwindTables() *object.Map {
 func (w *walk) rule(frame *ssa.Value) *ssa.Value {
 	found, framePointer := w.NewScalarBlock(1), w.Const(int64(object.RuleFramePointer))
 	known := w.known.get()
-	w.known.set(w.Const(0))
-	w.JumpIf(known, found, known)
+	w.If(known, func() {
+		w.known.set(w.Const(0))
+		w.Jump(found, known)
+	})
 	w.If(w.Immediate(ssa.OpAnd, frame, int64(object.CodeAnonymous.Frame(0))), func() {
 		w.passTrampoline()
 		w.Jump(found, framePointer)

@@ -6,7 +6,22 @@ import (
 	"gtr/compiler/types"
 )
 
-// userWords reads count words from the stack, or leaves for broken.
+// windowSize is how much of the stack is copied at once. That costs little more
+// than a word does, and serves several frames.
+const windowSize = 512
+
+// stackWord reads a word through the window, or leaves for broken.
+func (w *walk) stackWord(address *ssa.Value, broken *ssa.Block) *ssa.Value {
+	const within = windowSize - types.WordSize
+	start := w.Immediate(ssa.OpAnd, address, ^within)
+	w.If(w.Binary(ssa.OpNe, start, w.windowStart.get()), func() {
+		w.JumpIf(w.Read(ssa.UserSpace, w.window, w.Const(windowSize), start), broken)
+		w.windowStart.set(start)
+	})
+	return w.Load(w.Index(w.window, w.Immediate(ssa.OpAnd, address, within), within), 0, types.WordSize)
+}
+
+// userWords reads count words by themselves, or leaves for broken.
 func (w *walk) userWords(address *ssa.Value, count int, broken *ssa.Block) func(i int) *ssa.Value {
 	slot := w.NewSlot(count * types.WordSize)
 	w.JumpIf(w.Read(ssa.UserSpace, slot, w.Const(int64(count*types.WordSize)), address), broken)
@@ -52,21 +67,15 @@ func (w *walk) step(rule *ssa.Value, broken *ssa.Block) {
 	w.Jump(broken)
 
 	w.Start(based)
-	base, done := based.Params[0], w.NewScalarBlock(1)
+	base := based.Params[0]
 	w.sp.set(base)
 	if w.onAMD64() {
 		slot := w.bits(rule, object.RuleBXSlotShift, object.RuleBXSlotBits)
 		w.If(slot, func() { w.bxSavedAt.set(w.below(base, slot)) })
 	}
 	slot := w.bits(rule, object.RuleFPSlotShift, object.RuleFPSlotBits)
-	w.If(w.Immediate(ssa.OpEq, slot, 2), func() {
-		record := w.userWords(w.below(base, w.Const(2)), 2, broken)
-		w.fp.set(record(0))
-		w.Jump(done, record(1))
-	})
-	w.If(slot, func() { w.fp.set(w.userWords(w.below(base, slot), 1, broken)(0)) })
-	w.Start(done, w.userWords(w.below(base, w.Const(1)), 1, broken)(0))
-	w.returnTo(done.Params[0])
+	w.If(slot, func() { w.fp.set(w.stackWord(w.below(base, slot), broken)) })
+	w.returnTo(w.stackWord(w.below(base, w.Const(1)), broken))
 }
 
 // rareBase follows the rules of signal handlers, and of code that aligns its stack.

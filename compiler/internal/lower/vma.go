@@ -179,11 +179,12 @@ const (
 
 // findMapping walks the maple tree of the process's mappings, or leaves for
 // unmapped, with args. It takes no lock, so it checks what it finds, and starts
-// again if that is not right: another thread may be changing the tree.
+// again once if that is not right: another thread may be changing the tree.
 func (s addressSpace) findMapping(address *ssa.Value, unmapped *ssa.Block, args ...*ssa.Value) mapping {
-	const mostSteps = 24 // three walks of the tallest tree
+	const mostSteps = 16 // two walks of the tallest tree
 	fields := []string{"vm_start", "vm_end", "vm_flags", "vm_pgoff", "vm_file"}
 	result, node := s.Zeroed(len(fields)*types.WordSize), s.newCell(s.Const(0))
+	missed := s.newCell(s.Const(0))
 	s.Loop(s.Const(mostSteps), func(*ssa.Value) {
 		s.If(s.Not(node.get()), func() { node.set(s.Field(s.mm, "mm_struct", "mm_mt", "ma_root")) })
 		child, isLeaf := s.mapleChild(node.get(), address)
@@ -198,6 +199,8 @@ func (s addressSpace) findMapping(address *ssa.Value, unmapped *ssa.Block, args 
 			}
 			s.Return(1)
 		})
+		s.leaveLoopIf(missed.get())
+		missed.set(s.Const(1))
 	})
 	word := func(i int) *ssa.Value { return s.Load(result, i*types.WordSize, types.WordSize) }
 	s.JumpIf(s.Not(word(1)), unmapped, args...)

@@ -11,8 +11,12 @@ import (
 	"gtr/runtime/wildcard"
 )
 
-// rawPrefix starts the typedef that gives the types of a tracepoint's arguments.
-const rawPrefix = "btf_trace_"
+const (
+	// rawPrefix starts the typedef that gives the types of a tracepoint's arguments.
+	rawPrefix = "btf_trace_"
+	// iteratorPrefix starts the function that calls a tracepoint's users.
+	iteratorPrefix = "__traceiter_"
+)
 
 // rawTracepoints resolves rawtracepoint:NAME.
 func (s *Sites) rawTracepoints(r request) (Match, error) {
@@ -38,9 +42,15 @@ func (s *Sites) rawTracepoints(r request) (Match, error) {
 	return match, nil
 }
 
+// rawTracepointNames goes by the function that each tracepoint has, since a walk
+// over all types takes several times as long.
 func (s *Sites) rawTracepointNames() (names []string) {
-	for _, typeName := range s.kernel.Target().Types.Names() {
-		if name, is := strings.CutPrefix(typeName, rawPrefix); is {
+	table, err := s.kernel.Kallsyms()
+	if err != nil {
+		return nil
+	}
+	for _, function := range table.All() {
+		if name, is := strings.CutPrefix(function.Name, iteratorPrefix); is && !strings.Contains(name, ".") {
 			names = append(names, name)
 		}
 	}
@@ -86,7 +96,7 @@ func (s *Sites) rawTracepointSite(name string, proto *btf.FuncProto) *target.Sit
 // withNames looks among the functions that the kernel makes for a tracepoint,
 // since a typedef does not name its parameters.
 func (s *Sites) withNames(tracepoint string, proto *btf.FuncProto) *btf.FuncProto {
-	for _, prefix := range []string{"__traceiter_", "__probestub_", "__bpf_trace_"} {
+	for _, prefix := range []string{iteratorPrefix, "__probestub_", "__bpf_trace_"} {
 		if named := s.rawPrototype(prefix + tracepoint); named != nil && len(named.Params) == len(proto.Params) {
 			return named
 		}

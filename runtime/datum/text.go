@@ -124,22 +124,26 @@ func (c *Codec) AppendPrintf(dst []byte, f format.Format, fields types.Datum) []
 func (c *Codec) AppendFields(dst []byte, fields types.Datum) []byte {
 	var stacks string
 	for i, field := range fields.Type.Fields {
-		c.scratch = c.AppendText(c.scratch[:0], fields.Field(i))
-		text := borrow(c.scratch)
 		if field.Type.Kind == types.Stack {
-			stacks += "\n" + Indent(text)
-			continue
-		}
-		if dst = append(dst, ' '); field.Key.Index == 0 {
-			dst = append(append(dst, field.Key.Name...), '=')
-		}
-		if field.Type.Kind == types.String && (text == "" || strings.ContainsAny(text, ` "`) || !IsPrintable(text)) {
-			dst = strconv.AppendQuote(dst, text)
+			stacks += "\n" + Indent(c.Text(c.Decode(fields.Field(i))))
 		} else {
-			dst = append(dst, text...)
+			dst = c.AppendField(dst, field.Key, fields.Field(i))
 		}
 	}
 	return append(dst, stacks...)
+}
+
+// AppendField appends " name=value".
+func (c *Codec) AppendField(dst []byte, key types.Key, field types.Datum) []byte {
+	if dst = append(dst, ' '); key.Index == 0 {
+		dst = append(append(dst, key.Name...), '=')
+	}
+	c.scratch = c.AppendText(c.scratch[:0], field)
+	text := borrow(c.scratch)
+	if field.Type.Kind == types.String && (text == "" || strings.ContainsAny(text, ` "`) || !IsPrintable(text)) {
+		return strconv.AppendQuote(dst, text)
+	}
+	return append(dst, text...)
 }
 
 // Indent shifts each line of text to the right.

@@ -4,6 +4,9 @@ package event
 type merger struct {
 	rings []*ring
 	heap  []*ring // those with a record to deliver, the earliest first
+	// slack is how long a sample may take to appear in its perf ring, in nanoseconds.
+	slack   int64
+	scratch Record
 }
 
 // releaseEvery spares the producers' cache a store for each record.
@@ -14,7 +17,7 @@ const releaseEvery = 64
 func (m *merger) pass(now int64, deliver func(Record) bool) (delivered int) {
 	watermark := now
 	for _, r := range m.rings {
-		r.scan(now)
+		r.scan(now, m.slack)
 		watermark = min(watermark, r.complete)
 	}
 	m.heap = m.heap[:0]
@@ -28,7 +31,12 @@ func (m *merger) pass(now int64, deliver func(Record) bool) (delivered int) {
 	}
 	for more := true; more && len(m.heap) > 0; delivered++ {
 		r := m.heap[0]
-		more = deliver(r.record(r.queue[r.head].position))
+		if next := r.queue[r.head]; r.output == nil && r.source == Own {
+			more = deliver(r.record(next.position))
+		} else {
+			m.scratch = r.assemble(m.scratch[:0], next)
+			more = deliver(m.scratch)
+		}
 		if r.head++; r.head%releaseEvery == 0 {
 			r.release()
 		}

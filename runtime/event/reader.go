@@ -3,53 +3,76 @@ package event
 import (
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"gtr/runtime/perf"
 )
 
 // Tick is the longest that a record waits for the reader to look.
 const Tick = 50 * time.Millisecond
 
-// A Reader reads a set of BPF ring buffers as one stream.
+// A Reader reads a set of BPF ring buffers and perf rings as one stream.
 type Reader struct {
 	merger
 	clock Clock
+	epoll int
 	poll  *os.File
 	woken chan struct{}
 }
 
-// NewReader maps ring buffers of size bytes each, which must be empty.
-func NewReader(clock Clock, fds []int, size int) (*Reader, error) {
+// NewReader returns a reader that has no rings yet.
+func NewReader(clock Clock) (*Reader, error) {
 	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
 		return nil, fmt.Errorf("watching the event buffers: %w", err)
 	}
 	// A descriptor that does not block is waited for by Go's own poller.
 	_ = unix.SetNonblock(epoll, true)
-	r := &Reader{clock: clock, poll: os.NewFile(uintptr(epoll), "rings"), woken: make(chan struct{}, 1)}
-	for _, fd := range fds {
-		ring, err := mapRing(fd, size)
-		if err == nil {
-			r.rings = append(r.rings, ring)
-			err = unix.EpollCtl(epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLET})
-		}
-		if err != nil {
-			r.Close()
-			return nil, err
-		}
-	}
-	go r.watch(len(fds))
+	r := &Reader{clock: clock, epoll: epoll, poll: os.NewFile(uintptr(epoll), "rings"), woken: make(chan struct{}, 1)}
+	go r.watch()
 	return r, nil
 }
 
+// AddRing maps a BPF ring buffer of size bytes.
+func (r *Reader) AddRing(source Source, fd, size int) error {
+	ring, err := mapRing(fd, size)
+	if err != nil {
+		return err
+	}
+	ring.source, ring.scanned = source, ring.consumer.Load()
+	return r.add(ring, fd)
+}
+
+// AddOutputs adds the rings of perf.OpenOutputs, which must outlast their reading.
+func (r *Reader) AddOutputs(source Source, outputs *perf.Set) error {
+	for _, e := range outputs.Events() {
+		added := &ring{
+			consumer: e.Ring.Tail, producer: e.Ring.Head, mask: uint64(len(e.Ring.Data) - 1),
+			source: source, output: &output{e.Ring, e.Opened.CPU},
+		}
+		if err := r.add(added, e.FD()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Reader) add(ring *ring, fd int) error {
+	r.rings = append(r.rings, ring)
+	err := unix.EpollCtl(r.epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLET})
+	return os.NewSyscallError("watching an event buffer", err)
+}
+
 // watch passes on the kernel's wake-ups until the reader is closed.
-func (r *Reader) watch(rings int) {
+func (r *Reader) watch() {
 	conn, err := r.poll.SyscallConn()
 	if err != nil {
 		return
 	}
-	events := make([]unix.EpollEvent, rings)
+	events := make([]unix.EpollEvent, 256)
 	_ = conn.Read(func(epoll uintptr) (done bool) {
 		_, _ = unix.EpollWait(int(epoll), events, 0) // only to rearm the edges
 		select {
@@ -67,26 +90,57 @@ func (r *Reader) Woken() <-chan struct{} { return r.woken }
 // A record is valid only during that call. Read returns how long the caller may
 // wait for Woken before it reads again.
 func (r *Reader) Read(deliver func(Record) bool) time.Duration {
+	// The fuller the rings, the less it is worth losing records to wait for a late one.
+	r.slack = int64(max(minSlack, float64(maxSlack)*(1-2*r.fullest())))
 	delivered := r.pass(r.clock.Now(), deliver)
-	for _, ring := range r.rings {
-		// A ring that is already past the programs' threshold gets no wake-up.
-		if ring.used() > ring.mask/8 {
-			if delivered > 0 {
-				return 0
-			}
-			return time.Millisecond
-		}
+	// A ring that is already past the programs' threshold gets no wake-up.
+	switch filling := r.fullest() > 1.0/8; {
+	case filling && delivered >= releaseEvery:
+		return 0
+	case filling:
+		return time.Millisecond
+	case r.isHolding():
+		return maxSlack
 	}
 	return Tick
+}
+
+// How long records are held back, for older samples that are still on their way.
+const (
+	minSlack = float64(time.Millisecond)
+	maxSlack = Tick / 2
+)
+
+func (r *Reader) fullest() (share float64) {
+	for _, ring := range r.rings {
+		share = max(share, float64(ring.used())/float64(ring.mask))
+	}
+	return share
+}
+
+// isHolding reports whether records have been seen that must wait their turn.
+func (r *Reader) isHolding() bool {
+	return slices.ContainsFunc(r.rings, func(ring *ring) bool { return ring.head < len(ring.queue) })
 }
 
 // ReadRest delivers all that is left, once no program writes any more.
 func (r *Reader) ReadRest(deliver func(Record)) {
 	const endOfTime = 1<<63 - 1
-	r.pass(endOfTime, func(record Record) bool {
+	all := func(record Record) bool {
 		deliver(record)
 		return true
-	})
+	}
+	// A program that may sleep can still be amid a record, which hides those after it.
+	const tries = 1000
+	isWriting := func(ring *ring) bool { return ring.source == Own && ring.scanned < ring.producer.Load() }
+	for try := 0; try < tries; try++ {
+		if r.pass(r.clock.Now(), all); !slices.ContainsFunc(r.rings, isWriting) {
+			break
+		}
+		time.Sleep(time.Millisecond)
+	}
+	r.slack = 0
+	r.pass(endOfTime, all)
 }
 
 // Close unmaps the rings.

@@ -12,6 +12,24 @@ type Record []byte
 
 func (r Record) field(offset int) int { return int(binary.LittleEndian.Uint32(r[offset:])) }
 
+// A Source says who writes a ring: gtr's programs, or from 1 on, others whose
+// records have no header. The reader makes one up for those.
+type Source int
+
+// Own is the Source of gtr's programs.
+const Own Source = 0
+
+const foreignBatch = 1<<32 - 1
+
+// Source returns who wrote the record. Any but Own's has no batch, schema or
+// site; and if it came from a ring buffer, only the time at which it was found.
+func (r Record) Source() Source {
+	if r.Batch() == foreignBatch {
+		return Source(r.Schema())
+	}
+	return Own
+}
+
 // Time returns when the record was made, on the Clock.
 func (r Record) Time() int64 { return int64(binary.LittleEndian.Uint64(r[object.HeaderTime:])) }
 

@@ -9,13 +9,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A ring is one BPF ring buffer. Records stay in its memory until they have
-// been delivered, so the reader holds only a small index of them.
+// A ring is one BPF ring buffer or perf ring. Records stay in its memory until
+// they have been delivered, so the reader holds only a small index of them.
 type ring struct {
 	consumer, producer *atomic.Uint64
 	data               []byte // mapped twice over, so that no record wraps
 	mask               uint64
 	mappings           [][]byte
+	source             Source
+	output             *output // nil for a BPF ring buffer
 
 	scanned uint64 // the position up to which records are in queue
 	queue   []slot // from head on, the undelivered records by time
@@ -74,17 +76,25 @@ func (r *ring) record(position uint64) Record {
 //
 // A record that is reserved but not committed has no time yet. All that is known
 // is that it is later than the last look at which it was not reserved.
-func (r *ring) scan(now int64) {
+func (r *ring) scan(now, slack int64) {
 	r.queue = r.queue[:copy(r.queue, r.queue[r.head:])]
 	r.head = 0
+	if r.output != nil {
+		r.scanOutput(now - slack)
+		return
+	}
 	end := r.producer.Load()
 	for r.scanned < end {
 		header := r.header(r.scanned)
 		if header&unix.BPF_RINGBUF_BUSY_BIT != 0 {
 			break
 		}
-		if header&unix.BPF_RINGBUF_DISCARD_BIT == 0 {
+		switch {
+		case header&unix.BPF_RINGBUF_DISCARD_BIT != 0:
+		case r.source == Own:
 			r.enqueue(r.record(r.scanned).Time(), r.scanned)
+		default:
+			r.enqueue(now, r.scanned)
 		}
 		r.scanned += (uint64(header&^ringFlags) + unix.BPF_RINGBUF_HDR_SZ + 7) &^ 7
 	}
@@ -92,7 +102,7 @@ func (r *ring) scan(now int64) {
 		r.complete = r.mark.time
 		r.mark = slot{time: now, position: end}
 	}
-	if r.scanned == end {
+	if r.scanned == end || r.source != Own {
 		r.complete = now
 	}
 }

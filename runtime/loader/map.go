@@ -125,9 +125,8 @@ func (m *Map) PutFD(index, fd int) error {
 	return m.handle.Put(uint32(index), uint32(fd))
 }
 
-// Flip gives programs an aggregation's other generation, which must be empty,
-// and returns the one that they used until now and use no more.
-func (m *Map) Flip() (*Map, error) {
+// flip gives programs the other inner map, and returns the one that they had.
+func (m *Map) flip() (*Map, error) {
 	if len(m.Inner) == 1 {
 		spare, err := newMap(m.Spec.Inner)
 		if err != nil {

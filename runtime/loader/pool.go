@@ -2,8 +2,10 @@
 package loader
 
 import (
+	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"gtr/compiler/capture"
 	"gtr/compiler/object"
@@ -83,8 +85,38 @@ func fillOuterMaps(maps []*Map) (wait func() error) {
 	}
 }
 
-// WaitOutPrograms returns once every program that was running has ended.
+// Flip gives programs an aggregation's other generation, which must be empty,
+// and returns the one that they used until now and use no more.
+func (p *Pool) Flip(state *capture.State) (*Map, error) {
+	retired, err := p.ByState(state).flip()
+	if err != nil {
+		return nil, err
+	}
+	return retired, p.waitOutUpdates()
+}
+
+// waitOutUpdates waits for the programs that may sleep, which the kernel does not.
+func (p *Pool) waitOutUpdates() error {
+	const patience = 10 * time.Second
+	updating, start := p.ByRole(object.Updating), time.Now()
+	for offset := 0; updating != nil && offset < updating.Spec.ValueSize; offset += object.UpdatingStride {
+		for updating.Words().At(offset).Load() != 0 {
+			if time.Since(start) > patience {
+				return fmt.Errorf("a probe has been stuck in the update of an aggregation for %v", patience)
+			}
+			time.Sleep(50 * time.Microsecond)
+		}
+	}
+	return nil
+}
+
+// WaitOutPrograms returns once every program that was running has ended. Of one
+// that may sleep, it waits only for an update that has begun.
 func (p *Pool) WaitOutPrograms() error {
+	return errors.Join(p.waitOutAwake(), p.waitOutUpdates())
+}
+
+func (p *Pool) waitOutAwake() error {
 	for _, m := range p.lasting {
 		if len(m.Inner) > 0 {
 			return m.PutFD(0, m.Inner[0].FD())

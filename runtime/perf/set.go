@@ -1,6 +1,7 @@
 package perf
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"slices"
@@ -222,4 +223,11 @@ func Try(spec Spec) error {
 func OnlineCPUs() []int {
 	cpus := Devices{os.DirFS("/sys/devices/system/cpu")}
 	return parseRanges(cpus.read("online"))
+}
+
+// MaxSampleRate returns how many samples a second the kernel lets an event take.
+func MaxSampleRate() uint64 {
+	const usual = 100_000
+	rate, _ := readNumber("/proc/sys/kernel/perf_event_max_sample_rate", "")
+	return cmp.Or(rate, usual)
 }

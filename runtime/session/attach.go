@@ -6,16 +6,36 @@ import (
 	"sync"
 
 	"gtr/compiler/object"
+	"gtr/compiler/target"
 	"gtr/runtime/loader"
+	"gtr/runtime/perf"
 	"gtr/runtime/provider"
 )
 
 // A link keeps one program attached: to sites, or for gtr's own, to a raw tracepoint.
+// Or it keeps the events that programs count by.
 type link struct {
-	sites  *provider.Links
-	points int
-	paired bool
-	raw    io.Closer
+	program *object.Program // nil if counted is set
+	sites   *provider.Links
+	points  int
+	paired  bool
+	raw     io.Closer
+	sampler *sampler
+	counted *perf.Set
+}
+
+// close ignores errors: even a close that fails has let go of its descriptor.
+func (l link) close(progress func(done, total int)) {
+	switch {
+	case l.raw != nil:
+		_ = l.raw.Close()
+	case l.sites != nil:
+		_ = l.sites.Detach(progress)
+	case l.counted != nil:
+		l.counted.Close()
+	case l.sampler.set != nil:
+		l.sampler.set.Close()
+	}
 }
 
 func (s *Session) attach(b *batch, skips *skips) error {
@@ -58,8 +78,13 @@ func (s *Session) attachAll(b *batch, skips *skips, attaching *progress) error {
 var errStopped = errors.New("stopped before all probes were attached")
 
 func (s *Session) attachProgram(program *object.Program, loaded loader.Program, skips *skips, attaching *progress) (made link, err error) {
+	made.program = program
 	if len(program.Points) == 0 {
 		made.raw, err = provider.AttachRaw(loaded.Handle, program.RawTracepoint)
+		return made, err
+	}
+	if site := program.Points[0].Site; site.Hook == target.PerfEvent {
+		made.sampler, err = s.newSampler(site, loaded.Handle)
 		return made, err
 	}
 	points := make([]provider.Point, len(program.Points))
@@ -71,6 +96,11 @@ func (s *Session) attachProgram(program *object.Program, loaded loader.Program, 
 		Progress: attaching.part(len(points)),
 		Skip:     func(refusal *provider.PointError) bool { return skips.allow(refusal.Site, refusal.Reason) },
 	})
+	if log := s.Log.perfLog(); err == nil && log != nil {
+		for _, call := range made.sites.PerfCalls() {
+			log(call)
+		}
+	}
 	return made, err
 }
 
@@ -102,12 +132,7 @@ func (s *Session) detach(batches ...*batch) {
 	for _, l := range links {
 		turns <- struct{}{}
 		group.Go(func() {
-			// Even a close that fails has let go of its descriptor.
-			if l.raw != nil {
-				_ = l.raw.Close()
-			} else {
-				_ = l.sites.Detach(detaching.part(l.points))
-			}
+			l.close(detaching.part(l.points))
 			<-turns
 		})
 	}

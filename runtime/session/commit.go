@@ -25,6 +25,8 @@ type batch struct {
 	loaded *loader.Loaded
 	links  []link
 	status loader.Words // nil for the scope's
+	// missedBefore is what the kernel missed at links that have been detached early.
+	missedBefore int64
 }
 
 // Add declares a probe. It is attached when the running handler returns.
@@ -45,8 +47,18 @@ func (s *Session) Compile() (*object.Object, error) {
 	return compiler.Compile(s.setting, input)
 }
 
-// commit attaches the pending probes, all or none.
+func (s *Session) hasUncommitted() bool { return len(s.pending) > 0 || s.counting < len(s.counters) }
+
+// commit starts all that has been declared since the last one.
 func (s *Session) commit() error {
+	if err := s.startCounters(); err != nil {
+		return err
+	}
+	return s.commitProbes()
+}
+
+// commitProbes attaches the pending probes, all or none.
+func (s *Session) commitProbes() error {
 	if len(s.pending) == 0 {
 		return nil
 	}
@@ -75,6 +87,7 @@ func (s *Session) commit() error {
 		}
 	}
 	s.batches = append(s.batches, b)
+	s.roster.enrol(b, s.pending)
 	for i := range obj.Switches {
 		b.status.At(object.SwitchOffset(i)).Store(1)
 	}
@@ -116,7 +129,7 @@ func (s *Session) bringUp(b *batch, skips *skips) error {
 	if err := s.attach(b, skips); err != nil {
 		return err
 	}
-	var rings *loader.Map
+	var rings, samples *loader.Map
 	for _, m := range b.loaded.Made() {
 		var err error
 		switch m.Spec.Role {
@@ -132,22 +145,38 @@ func (s *Session) bringUp(b *batch, skips *skips) error {
 			err = s.markScope(m.Words())
 		case object.Rings:
 			rings = m
+		case object.Samples:
+			samples = m
+		case object.CounterEvents:
+			err = s.countOnCPUs(b, m)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	if rings == nil {
-		return nil
-	}
-	return s.startReader(rings)
+	return s.listenTo(rings, samples)
 }
 
-func (s *Session) startReader(rings *loader.Map) (err error) {
-	var fds []int
-	for _, ring := range rings.Inner {
-		fds = append(fds, ring.FD())
+// listenTo has the reader read new Rings and Samples maps, either of which may be nil.
+func (s *Session) listenTo(rings, samples *loader.Map) error {
+	if rings == nil && samples == nil {
+		return nil
 	}
-	s.reader, err = event.NewReader(s.Clock, fds, rings.Spec.Inner.MaxEntries)
+	err := s.startReader()
+	if err == nil && samples != nil {
+		if s.samples, err = s.openOutputs(samples.PutFD); err == nil {
+			err = s.reader.AddOutputs(event.Own, s.samples)
+		}
+	}
+	for i := 0; err == nil && rings != nil && i < len(rings.Inner); i++ {
+		err = s.reader.AddRing(event.Own, rings.Inner[i].FD(), rings.Spec.Inner.MaxEntries)
+	}
+	return err
+}
+
+func (s *Session) startReader() (err error) {
+	if s.reader == nil {
+		s.reader, err = event.NewReader(s.Clock)
+	}
 	return err
 }

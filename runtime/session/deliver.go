@@ -49,13 +49,17 @@ func (s *Session) deliverEvent(e Event) {
 	if kind := e.Schema.Kind; s.Export != nil && kind != object.PrintRecord && kind != object.PrintfRecord {
 		s.succeeds(s.Export.Record(e))
 	}
+	if s.Timestamps {
+		s.Output.stampLines(e.Time())
+		defer s.Output.stampLines(0)
+	}
 	switch e.Schema.Kind {
 	case object.PrintRecord:
 		s.line = s.Codec.AppendPrint(s.line[:0], e.Fields())
 	case object.PrintfRecord:
 		s.line = s.Codec.AppendPrintf(s.line[:0], e.Schema.Format, e.Fields())
-	case object.EventRecord:
-		if listeners := s.listeners[e.Schema.Event]; listeners != nil {
+	case object.EventRecord, object.SampleRecord:
+		if listeners := s.listenersOf(e.Schema); listeners != nil {
 			s.dispatch(e, listeners)
 			return
 		}
@@ -69,8 +73,18 @@ func (s *Session) deliverEvent(e Event) {
 	_, _ = s.Output.Write(s.line)
 }
 
-// AppendEvent appends an event as it is printed.
+func (s *Session) listenersOf(schema *object.Record) []*listener {
+	if schema.Kind == object.SampleRecord {
+		return s.sampleListeners[schema.Sample]
+	}
+	return s.listeners[schema.Event]
+}
+
+// AppendEvent appends an event or a sample as it is printed.
 func (s *Session) AppendEvent(dst []byte, e Event) []byte {
+	if e.Schema.Kind == object.SampleRecord {
+		return s.appendSample(dst, e)
+	}
 	return s.Codec.AppendFields(append(append(dst, e.Schema.Event.Name...), ':'), e.Fields())
 }
 

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"gtr/runtime/perf"
 )
 
 // finish turns the probes off and brings out all results. If tracing never
@@ -16,6 +18,9 @@ func (s *Session) finish(began bool) {
 	s.brake.pull()
 	if !began && len(s.failures) > 0 {
 		return
+	}
+	for _, c := range s.counters {
+		c.each((*perf.Set).Disable)
 	}
 	if len(s.batches) > 0 {
 		s.succeeds(s.pool.WaitOutPrograms())

@@ -57,9 +57,13 @@ func (s *Session) addTimer(delay time.Duration, repeats bool, run func() error) 
 
 // On has run called for each emit of an event, which is then not printed.
 func (s *Session) On(event *capture.Event, run func(Event) error) {
+	s.listeners[event] = append(s.listeners[event], newListener(run))
+}
+
+func newListener(run func(Event) error) *listener {
 	l := &listener{handler: handler{takesEvents: true}}
 	l.run = func() error { return run(l.event) }
-	s.listeners[event] = append(s.listeners[event], l)
+	return l
 }
 
 // ErrExit is what a handler returns when it has ended by exit().
@@ -78,7 +82,7 @@ func (s *Session) call(h *handler) (exited bool) {
 	s.brake.setRunning(h)
 	err := h.run()
 	s.brake.setRunning(nil)
-	if err == nil && len(s.pending) > 0 && !s.brake.isPulled() {
+	if err == nil && s.hasUncommitted() && !s.brake.isPulled() {
 		err = s.commit()
 	}
 	s.pending = nil
@@ -89,6 +93,9 @@ func (s *Session) call(h *handler) (exited bool) {
 	case h.interrupted.Load():
 		h.retired = true
 		s.Log.Printf("gtr: stopped host code that was still running: %v", err)
+	case s.Console != nil:
+		h.retired = true
+		s.Console.HandlerFailed(err)
 	default:
 		h.retired = true
 		s.fail(err)

@@ -6,7 +6,10 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"gtr/dsl/diag"
+	"gtr/runtime/perf"
 )
 
 // A Log takes all that is not a result.
@@ -15,6 +18,7 @@ type Log struct {
 	Terminal bool
 	Quiet    bool // only errors and losses
 	Verbose  bool
+	Calls    bool // also each perf_event_open
 	// Results is flushed before each message, so that the two stay in order.
 	Results *Output
 }
@@ -39,6 +43,21 @@ func (l *Log) Notice(format string, args ...any) {
 func (l *Log) Detail(format string, args ...any) {
 	if l.Verbose {
 		l.Printf("gtr: "+format, args...)
+	}
+}
+
+// perfLog is nil unless Calls. It shows an attribute once for a run of calls with it.
+func (l *Log) perfLog() perf.Log {
+	if !l.Calls {
+		return nil
+	}
+	var shown unix.PerfEventAttr
+	return func(call perf.Call) {
+		if call.Attr != shown {
+			shown = call.Attr
+			l.Printf("%s", perf.Describe(shown))
+		}
+		l.Printf("%v", call)
 	}
 }
 

@@ -59,6 +59,11 @@ func (s *Session) kernelLosses() (losses []Loss) {
 			What:   "the kernel ran no probe, since one was already running on that CPU or too many returns were awaited",
 			Remedy: "probe fewer functions, and none that interrupts or other probes call",
 		}, b.missed())
+		for _, l := range b.links {
+			if l.sampler != nil {
+				losses = l.sampler.addLosses(losses)
+			}
+		}
 	}
 	return losses
 }
@@ -66,6 +71,7 @@ func (s *Session) kernelLosses() (losses []Loss) {
 // missed returns the kernel's own count of the firings that it skipped, but for
 // those that are counted as unpaired.
 func (b *batch) missed() (count int64) {
+	count = b.missedBefore
 	for i, program := range b.loaded.Programs {
 		if program.Handle == nil || b.loaded.Object.Programs[i].Paired {
 			continue

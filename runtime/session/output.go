@@ -1,6 +1,7 @@
 package session
 
 import (
+	"fmt"
 	"io"
 	"sync"
 	"time"
@@ -24,6 +25,9 @@ type Output struct {
 	timer  *time.Timer
 	err    error
 	failed chan struct{}
+
+	stamp   int64 // the time with which lines start, or 0
+	midLine bool
 }
 
 // NewOutput buffers writes to w.
@@ -48,6 +52,13 @@ func (o *Output) write(text []byte, wrap func(dst, text []byte) []byte) {
 	if len(o.buffer) == 0 {
 		o.timer.Reset(flushDelay)
 	}
+	if len(text) > 0 {
+		// Wrapped text is in a format with times of its own.
+		if o.stamp != 0 && !o.midLine && o.Wrap == nil {
+			o.buffer = fmt.Appendf(o.buffer, "%d.%06d ", o.stamp/1e9, o.stamp%1e9/1e3)
+		}
+		o.midLine = text[len(text)-1] != '\n'
+	}
 	if wrap != nil {
 		o.buffer = wrap(o.buffer, text)
 	} else {
@@ -56,6 +67,13 @@ func (o *Output) write(text []byte, wrap func(dst, text []byte) []byte) {
 	if len(o.buffer) >= outputBuffer {
 		o.flush()
 	}
+}
+
+// stampLines has each write that starts a line start with a time, unless that is 0.
+func (o *Output) stampLines(time int64) {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	o.stamp = time
 }
 
 // Flush writes what is buffered, and returns the stream's first error.

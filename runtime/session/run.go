@@ -43,7 +43,7 @@ func (s *Session) Run(script func() error) (int, error) {
 // begin runs the start handlers and then the command. It reports whether the
 // run got as far as that.
 func (s *Session) begin() bool {
-	if len(s.batches) > 0 && !s.brake.isPulled() {
+	if s.isTracing() && !s.brake.isPulled() {
 		s.announce()
 	}
 	for i := 0; i < len(s.starts) && !s.brake.isPulled(); i++ {
@@ -67,8 +67,13 @@ func (s *Session) begin() bool {
 	return true
 }
 
+// isTracing reports whether anything in the kernel works for the script.
+func (s *Session) isTracing() bool { return len(s.batches) > 0 || s.counting > 0 }
+
 func (s *Session) announce() {
 	switch {
+	case s.Command != nil && s.Log.Terminal:
+		s.Log.Notice("tracing %s as process %d", s.Command.Name, s.Command.PID())
 	case s.Command != nil:
 		s.Log.Detail("tracing %s as process %d", s.Command.Name, s.Command.PID())
 	case s.Duration > 0:
@@ -100,7 +105,10 @@ func (s *Session) awaitEnd() {
 func (s *Session) loop() {
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
-	var requests <-chan func() error
+	var requests, entries <-chan func() error
+	if s.Console != nil {
+		entries = s.Console.Requests()
+	}
 	if s.Export != nil {
 		requests = s.Export.Requests()
 	}
@@ -112,12 +120,15 @@ func (s *Session) loop() {
 			wait, woken = s.readEvents(), s.reader.Woken()
 		case len(s.batches) > 0:
 			wait = event.Tick // to notice a probe's exit()
-		case len(s.timers) == 0 && s.Command == nil:
+		case len(s.timers) == 0 && s.Command == nil && s.Console == nil && !s.isTracing():
 			return
 		}
 		select { // a busy loop never gets to wait below
 		case request := <-requests:
 			s.succeeds(request())
+		case request := <-entries:
+			s.succeeds(request())
+			wait = 0 // it may have added what is to be waited for
 		default:
 		}
 		if s.fireTimer() {
@@ -135,6 +146,8 @@ func (s *Session) loop() {
 		case <-alarm.C:
 		case <-woken:
 		case request := <-requests:
+			s.succeeds(request())
+		case request := <-entries:
 			s.succeeds(request())
 		case <-s.brake.pulled:
 		}

@@ -53,9 +53,11 @@ func (s *Session) release() error {
 		s.scopeErr = s.startScope()
 	}
 	_ = s.Output.Flush() // reported when the run ends
-	return s.Command.Release(func() {
-		if s.scope != nil {
-			s.pool.ByRole(object.Control).Words().At(object.ControlPending).Store(uint64(s.Command.PID()))
-		}
-	})
+	return s.releaseWatched(func() error { return s.Command.Release(s.armScope) })
+}
+
+func (s *Session) armScope() {
+	if s.scope != nil {
+		s.pool.ByRole(object.Control).Words().At(object.ControlPending).Store(uint64(s.Command.PID()))
+	}
 }

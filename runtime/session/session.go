@@ -15,6 +15,7 @@ import (
 	"gtr/runtime/event"
 	"gtr/runtime/kernel"
 	"gtr/runtime/loader"
+	"gtr/runtime/perf"
 	"gtr/runtime/provider"
 	"gtr/runtime/space"
 	"gtr/runtime/state"
@@ -34,10 +35,13 @@ type Config struct {
 
 	Duration time.Duration // 0 for no limit
 	Buffer   int           // the bytes of each event ring; 0 for DefaultBuffer
+	// Timestamps starts each line that an event or its handler prints with the event's time.
+	Timestamps bool
 
-	Output *Output
-	Log    *Log
-	Export Exporter // may be nil
+	Output  *Output
+	Log     *Log
+	Export  Exporter // may be nil
+	Console Console  // may be nil
 }
 
 // The sizes of an event ring.
@@ -63,15 +67,21 @@ type Session struct {
 	pool    loader.Pool
 	pending []Probe
 	batches []*batch // by number
-	scope   *batch   // keeps the ScopeBits
+	roster  roster
+	scope   *batch // keeps the ScopeBits
 	// scopeErr is why the scope was not set up when the command started.
 	scopeErr error
 	reader   *event.Reader
-	line     []byte // where records are formatted
+	samples  *perf.Set // the events of the Samples map
+	line     []byte    // where records are formatted
 
-	starts, exits []*handler
-	timers        []*timer
-	listeners     map[*capture.Event][]*listener
+	counters []*Counter
+	counting int // how many of them have been started
+
+	starts, exits   []*handler
+	timers          []*timer
+	listeners       map[*capture.Event][]*listener
+	sampleListeners map[*capture.Sample][]*listener
 
 	phase       phase
 	brake       brake
@@ -92,11 +102,12 @@ const (
 // New returns a session that has touched nothing in the kernel yet.
 func New(config Config) *Session {
 	s := &Session{
-		Config:    config,
-		Sites:     provider.New(config.Kernel),
-		Clock:     event.NewClock(),
-		listeners: map[*capture.Event][]*listener{},
-		brake:     brake{pulled: make(chan struct{})},
+		Config:          config,
+		Sites:           provider.New(config.Kernel),
+		Clock:           event.NewClock(),
+		listeners:       map[*capture.Event][]*listener{},
+		sampleListeners: map[*capture.Sample][]*listener{},
+		brake:           brake{pulled: make(chan struct{})},
 	}
 	s.Space = space.New(space.Config{
 		Kernel: config.Kernel, Scope: config.Scope,
@@ -168,6 +179,12 @@ func (s *Session) Close() {
 	}
 	if s.reader != nil {
 		s.reader.Close()
+	}
+	if s.samples != nil {
+		s.samples.Close()
+	}
+	for _, c := range s.counters {
+		c.close()
 	}
 	s.brake.connect(nil)
 	s.Space.Close()

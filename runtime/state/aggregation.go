@@ -126,7 +126,7 @@ func (a *Aggregation) retire() (*loader.Map, error) {
 	if a.store.stopped {
 		return a.current(), nil
 	}
-	return a.store.pool.ByState(a.Decl).Flip()
+	return a.store.pool.Flip(a.Decl)
 }
 
 func (a *Aggregation) emptySnapshot() *Snapshot {

@@ -120,6 +120,15 @@ func (s settings) flag(name string) bool {
 	return bool(on)
 }
 
+// function returns nil for an option that is not given.
+func (s settings) function(name string) *lua.LFunction {
+	function, ok := s.get(name).(*lua.LFunction)
+	if !ok && s.has(name) {
+		s.refuse(name, "a function")
+	}
+	return function
+}
+
 func (s settings) text(name, fallback string) string {
 	text, ok := s.get(name).(lua.LString)
 	if s.has(name) && (!ok || text == "") {

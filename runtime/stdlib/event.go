@@ -34,9 +34,7 @@ func (t *Tracer) emitterClass() *lua.LTable {
 		"emit": onlyInProbes(":emit()"),
 		"on": func(L *lua.LState) int {
 			event, function := self[emitter](L, "event").Event, vm.CheckFunction(L, 2)
-			l := &listener{tracer: t, function: function, plans: map[*object.Record]*plan{}}
-			l.reads, l.onlyReads = fieldsRead(function)
-			t.session.On(event, l.handle)
+			t.session.On(event, t.newListener(function, t.emittedFields).handle)
 			return 0
 		},
 	}))
@@ -50,9 +48,16 @@ func (t *Tracer) emitterClass() *lua.LTable {
 type listener struct {
 	tracer    *Tracer
 	function  *lua.LFunction
+	fields    func(*object.Record) []eventField // but for the header's
 	onlyReads bool
 	reads     []string
 	plans     map[*object.Record]*plan
+}
+
+func (t *Tracer) newListener(function *lua.LFunction, fields func(*object.Record) []eventField) *listener {
+	l := &listener{tracer: t, function: function, fields: fields, plans: map[*object.Record]*plan{}}
+	l.reads, l.onlyReads = fieldsRead(function)
+	return l
 }
 
 // A plan fills the table for the events of one emit.
@@ -83,13 +88,17 @@ func (l *listener) handle(e session.Event) error {
 	return l.tracer.call(l.function, table)
 }
 
-func (l *listener) newPlan(schema *object.Record) *plan {
-	t, p := l.tracer, &plan{}
+func (t *Tracer) emittedFields(schema *object.Record) (fields []eventField) {
 	for i, field := range schema.Type.Fields {
-		p.fields = append(p.fields, eventField{t.thaw(capture.KeyOfField(field.Key)), func(e session.Event) lua.LValue {
+		fields = append(fields, eventField{t.thaw(capture.KeyOfField(field.Key)), func(e session.Event) lua.LValue {
 			return t.thaw(t.session.Codec.Decode(e.Fields().Field(i)))
 		}})
 	}
+	return fields
+}
+
+func (l *listener) newPlan(schema *object.Record) *plan {
+	p := &plan{fields: l.fields(schema)}
 	for _, header := range headerFields() {
 		if !slices.ContainsFunc(p.fields, func(f eventField) bool { return f.key == header.key }) {
 			p.fields = append(p.fields, header)

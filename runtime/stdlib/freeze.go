@@ -9,11 +9,13 @@ import (
 )
 
 // Capture returns a probe that has no sites yet, with all that its functions can
-// see as it stands now. Both are Lua functions; enter may be nil.
+// see as it stands now. Each is a Lua function, or nil.
 func Capture(v *vm.VM, function, enter *lua.LFunction) *capture.Probe {
 	f := freezer{vm: v}
 	probe := &capture.Probe{Strings: f.table(v.StringMethods()), GlobalNames: v.GlobalNames()}
-	probe.Func, _ = f.value(function).(*capture.Function)
+	if function != nil {
+		probe.Func, _ = f.value(function).(*capture.Function)
+	}
 	if enter != nil {
 		probe.Enter, _ = f.value(enter).(*capture.Function)
 	}

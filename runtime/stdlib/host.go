@@ -1,7 +1,6 @@
 package stdlib
 
 import (
-	"io"
 	"math"
 	"regexp"
 	"slices"
@@ -33,10 +32,6 @@ func (t *Tracer) hostFunctions() functions {
 				return give(L, vm.Int(int64(pid)))
 			}
 			return give(L, lua.LNil)
-		},
-		"printf": func(L *lua.LState) int {
-			_, _ = io.WriteString(s.Output, vm.Format(L, 1))
-			return 0
 		},
 	}
 }
@@ -80,10 +75,7 @@ func (t *Tracer) exit(L *lua.LState) int {
 }
 
 func (t *Tracer) losses(L *lua.LState) int {
-	var counts [object.NumCauses]int64
-	for _, loss := range t.session.Losses() {
-		counts[loss.Cause] += loss.Count
-	}
+	counts := session.ByCause(t.session.Losses())
 	table := vm.NewTable(0, len(counts))
 	table.Metatable = t.classes.record
 	for cause, count := range counts {

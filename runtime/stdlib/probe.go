@@ -7,6 +7,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"gtr/compiler/capture"
 	"gtr/compiler/object"
 	"gtr/compiler/target"
 	"gtr/dsl/diag"
@@ -24,29 +25,34 @@ func (t *Tracer) probeFunctions() functions {
 		"span": func(L *lua.LState) int {
 			return t.declareProbe(L, checkSettings(L, 3, "span", "enter", "optional", "scope"), true)
 		},
-		"event": t.newEmitter,
+		"sample":  t.declareSample,
+		"event":   t.newEmitter,
+		"counter": t.newCounter,
 	}
 }
 
 func (t *Tracer) declareProbe(L *lua.LState, opts settings, isSpan bool) int {
-	patterns := checkPatterns(L)
-	function := checkProbeFunction(L, 2, vm.CheckFunction(L, 2))
-	enter, isFunction := opts.get("enter").(*lua.LFunction)
-	if isFunction {
+	checkPatterns(L) // so that the first wrong argument is the one reported
+	function, enter := checkProbeFunction(L, 2, vm.CheckFunction(L, 2)), opts.function("enter")
+	if enter != nil {
 		checkProbeFunction(L, 3, enter)
-	} else if opts.has("enter") {
-		opts.refuse("enter", "a function")
 	}
+	return t.giveHandle(L, t.addProbe(L, opts, function, enter, isSpan))
+}
+
+// addProbe declares one for the sites in the first argument. It returns nil if there is none.
+func (t *Tracer) addProbe(L *lua.LState, opts settings, function, enter *lua.LFunction, isSpan bool) *capture.Probe {
+	patterns := checkPatterns(L)
 	scope := opts.text("scope", "")
 	if scope != "" && scope != "target" && scope != "system" {
 		opts.refuse("scope", `"target" or "system"`)
 	}
 	if t.OptionsOnly {
-		return 0
+		return nil
 	}
 	sites, named := t.resolve(L, patterns, provider.Options{Span: isSpan}, opts.flag("optional"))
 	if len(sites) == 0 {
-		return 0
+		return nil
 	}
 
 	probe := Capture(t.vm, function, enter)
@@ -55,12 +61,13 @@ func (t *Tracer) declareProbe(L *lua.LState, opts settings, isSpan bool) int {
 		t.warnIfForeign(probe.At, sites)
 	}
 	watched := map[*lua.LFunction]bool{}
-	t.watch(probe.At, function, watched)
-	if enter != nil {
-		t.watch(probe.At, enter, watched)
+	for _, f := range []*lua.LFunction{function, enter} {
+		if f != nil {
+			t.watch(probe.At, f, watched)
+		}
 	}
 	t.session.Add(session.Probe{Probe: probe, Named: named})
-	return 0
+	return probe
 }
 
 func checkProbeFunction(L *lua.LState, n int, function *lua.LFunction) *lua.LFunction {

@@ -28,6 +28,7 @@ type Tracer struct {
 	options *option.Set
 
 	arguments []string // as they stand in arg
+	samples   int      // calls of sample() so far
 	classes   classes
 	keys      interner[lua.LTable]
 	stacks    interner[lua.LUserData]
@@ -38,6 +39,7 @@ type Tracer struct {
 type classes struct {
 	record, copied, stack, histogram   *lua.LTable
 	maps, shared, aggregation, emitter *lua.LTable
+	counter                            *lua.LTable
 }
 
 // functions are Go functions by their names in Lua.
@@ -49,11 +51,13 @@ func Open(v *vm.VM, s *session.Session, options *option.Set) *Tracer {
 	t.classes = classes{
 		record: t.recordClass(), copied: t.copiedClass(), stack: t.stackClass(), histogram: t.histogramClass(),
 		maps: t.mapClass(), shared: t.sharedClass(), aggregation: t.aggregationClass(), emitter: t.emitterClass(),
+		counter: t.counterClass(),
 	}
 	t.nilKey = t.newNilKey()
-	for _, group := range []functions{t.probeFunctions(), t.hostFunctions(), t.kernelFunctions(), t.stateFunctions()} {
+	for _, group := range []functions{t.probeFunctions(), t.hostFunctions(), t.kernelFunctions(), t.stateFunctions(), t.libraryFunctions()} {
 		define(v, group)
 	}
+	t.DefinePrinting(nil)
 	DeclareProbeBuiltins(v)
 	libraryTable(v, "kernel").RawSetString("arch", lua.LString(s.Kernel.Target().Arch.Name))
 	return t

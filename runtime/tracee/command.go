@@ -35,6 +35,11 @@ type Command struct {
 // Hold starts the process that will run argv. It has gtr's standard files, and
 // whatever else gtr itself inherited.
 func Hold(argv []string) (*Command, error) {
+	return HoldWith(argv, &os.ProcAttr{Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}})
+}
+
+// HoldWith is Hold for a process with other attributes.
+func HoldWith(argv []string, attributes *os.ProcAttr) (*Command, error) {
 	path, err := exec.LookPath(argv[0])
 	if err != nil && !errors.Is(err, exec.ErrDot) {
 		return nil, cannotRun(argv[0], err)
@@ -48,7 +53,7 @@ func Hold(argv []string) (*Command, error) {
 	defer func() { _ = unix.Close(fds[1]) }()
 	c := &Command{Name: argv[0], path: path, socket: os.NewFile(uintptr(fds[0]), "launcher"), done: make(chan struct{})}
 	args := append([]string{os.Args[0], launcherFlag, strconv.Itoa(fds[1]), path}, argv...)
-	c.process, err = os.StartProcess(ownExecutable(), args, &os.ProcAttr{Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}})
+	c.process, err = os.StartProcess(ownExecutable(), args, attributes)
 	if err != nil {
 		_ = c.socket.Close()
 		return nil, fmt.Errorf("cannot start a process for %s: %w", argv[0], err)
@@ -171,6 +176,17 @@ func (c *Command) Wait(limit time.Duration) {
 	select {
 	case <-c.done:
 	case <-time.After(limit):
+	}
+}
+
+// AwaitStop waits until a signal has stopped the process, and reports false if it ends first.
+func (c *Command) AwaitStop() bool {
+	const stopped = 5 // CLD_STOPPED
+	for {
+		var info unix.Siginfo
+		if err := unix.Waitid(unix.P_PID, c.PID(), &info, unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT, nil); !errors.Is(err, unix.EINTR) {
+			return err == nil && info.Code == stopped
+		}
 	}
 }
 

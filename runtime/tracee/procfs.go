@@ -23,6 +23,12 @@ func openProcfs() procfs {
 	return procfs{self: ids[0], depth: len(ids) - 1}
 }
 
+// OwnThreads returns gtr's.
+func OwnThreads() []int {
+	proc := openProcfs()
+	return proc.threads(proc.self)
+}
+
 // children returns the live processes but gtr by their parents, all as listed.
 func (p procfs) children() map[int][]int {
 	children := map[int][]int{}

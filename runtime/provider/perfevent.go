@@ -1,0 +1,333 @@
+package provider
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/cilium/ebpf/btf"
+	"golang.org/x/sys/unix"
+
+	"gtr/compiler/target"
+	"gtr/dsl/diag"
+	"gtr/runtime/perf"
+	"gtr/runtime/wildcard"
+)
+
+// perfKinds are those whose sites have the hook PerfEvent. Their programs go to
+// what PerfEvent returns, and not through Attach.
+func perfKinds() []kind {
+	return []kind{
+		{name: "profile", form: "profile:hz:N", resolve: (*Sites).perfSites},
+		{name: "software", form: "software:EVENT[:PERIOD]", resolve: (*Sites).perfSites},
+		{name: "hardware", form: "hardware:EVENT[:PERIOD]", resolve: (*Sites).perfSites},
+		{name: "pmu", form: "pmu:NAME/TERMS/[:PERIOD]", resolve: (*Sites).perfSites},
+		{name: "watchpoint", form: "watchpoint:ADDR:LEN:MODE, where ADDR is a number, a kernel symbol or FILE:SYMBOL, and MODE is w, rw or x", resolve: (*Sites).perfSites},
+	}
+}
+
+func perfRequest(name string) (r request, isPerf bool) {
+	kindName, rest, _ := strings.Cut(name, ":")
+	for _, k := range perfKinds() {
+		if k.name == kindName {
+			return request{kind: k, rest: rest}, true
+		}
+	}
+	return request{rest: rest}, false
+}
+
+// A PerfEvent is what to open for a site or a counter.
+type PerfEvent struct {
+	perf.Spec
+	// OnEachCPU says that it is for all tasks, whatever the scope.
+	OnEachCPU bool
+	// File and Symbol name a watchpoint's address, if that is in a user program.
+	File, Symbol string
+
+	name string // alone
+}
+
+// PerfEvent returns the event of a site whose hook is target.PerfEvent.
+func (s *Sites) PerfEvent(site *target.Site) (PerfEvent, error) {
+	r, _ := perfRequest(site.Name)
+	return s.samplingEvent(r)
+}
+
+// CountedEvent returns the event that counter() names. It fails as Resolve does.
+func (s *Sites) CountedEvent(name string) (perf.Spec, error) {
+	r, isPerf := perfRequest(name)
+	switch {
+	case wildcard.In(name):
+		return perf.Spec{}, &diag.Error{Message: "a counter counts one event, so its name has no wildcard"}
+	case strings.HasPrefix(name, "tracepoint:"):
+		match, err := s.Resolve(name, Options{})
+		if err != nil {
+			return perf.Spec{}, err
+		}
+		return perf.Of(unix.PERF_TYPE_TRACEPOINT, match.Sites[0].Attach.ID), nil
+	case !isPerf || r.kind.name == "profile":
+		return perf.Spec{}, &diag.Error{
+			Message: fmt.Sprintf("%q is not an event that can be counted", name),
+			Hint:    cmp.Or(suggestEvent(name), "a counter takes a software:, hardware:, pmu:, watchpoint: or tracepoint: event"),
+		}
+	}
+	event, err := s.parseEvent(r)
+	switch {
+	case err != nil:
+		return perf.Spec{}, err
+	case event.File != "":
+		return perf.Spec{}, &diag.Error{Message: "a counter's watchpoint needs its address as a number", Hint: "or count in a probe on this site"}
+	case event.Period != 0 || event.Frequency != 0:
+		return perf.Spec{}, &diag.Error{Message: "a counter counts every event, so it has no period"}
+	}
+	return event.Spec, checkPresent(r, event)
+}
+
+func (s *Sites) perfSites(r request) (Match, error) {
+	match := Match{Means: "a sampling perf event"}
+	var failure error
+	for _, one := range expandEvents(r) {
+		event, err := s.samplingEvent(one)
+		if err == nil {
+			err = checkPresent(one, event)
+		}
+		if err == nil && !r.listing {
+			err = checkSamples(one, event)
+		}
+		if err == nil {
+			match.Sites = append(match.Sites, s.perfSite(one.String(), event.name))
+		}
+		failure = cmp.Or(failure, err)
+	}
+	if match.Sites == nil {
+		return Match{}, cmp.Or(failure, noMatch(r, ""))
+	}
+	return match, nil
+}
+
+// expandEvents returns a request for each event that a wildcard matches.
+func expandEvents(r request) (all []request) {
+	pattern, suffix, hasSuffix := strings.Cut(r.rest, ":")
+	if !wildcard.In(pattern) {
+		return []request{r}
+	}
+	for _, name := range eventNames(r.kind.name) {
+		if wildcard.Matches(pattern, name) {
+			r.rest = choose(hasSuffix, name+":"+suffix, name)
+			all = append(all, r)
+		}
+	}
+	return all
+}
+
+func eventNames(kind string) (names []string) {
+	switch devices := perf.ThisMachine(); kind {
+	case "profile":
+		return []string{"hz:99"}
+	case "software":
+		return perf.SoftwareEvents()
+	case "hardware":
+		return perf.HardwareEvents()
+	case "pmu":
+		for _, pmu := range devices.Names() {
+			for _, event := range devices.Events(pmu) {
+				names = append(names, pmu+"/"+event+"/")
+			}
+		}
+	}
+	return names
+}
+
+func suggestEvent(name string) string {
+	return cmp.Or(suggest("software:", name, perf.SoftwareEvents()), suggest("hardware:", name, perf.HardwareEvents()))
+}
+
+func (s *Sites) perfSite(name, event string) *target.Site {
+	return s.intern(siteKey{name: name}, func() *target.Site {
+		return &target.Site{Name: name, Func: event, Hook: target.PerfEvent, Args: s.sampleArgs}
+	})
+}
+
+// sampleArgs are in bpf_perf_event_data: the registers, the period and the address.
+func (s *Sites) sampleArgs() []target.Arg {
+	arch := s.kernel.Target().Arch
+	registers := slices.Max(slices.Collect(maps.Values(arch.Registers))) + 8
+	word := &btf.Int{Name: "unsigned long", Size: 8}
+	return []target.Arg{
+		{Name: "ip", Type: word, Loc: target.Context(arch.InstructionPointer)},
+		{Name: "addr", Type: word, Loc: target.Context(registers + 8)},
+		{Name: "period", Type: word, Loc: target.Context(registers)},
+		{Name: "user", Type: &btf.Int{Name: "bool", Size: 1, Encoding: btf.Bool}, Loc: target.Location{Kind: target.IsUserAddress, Offset: arch.InstructionPointer}},
+		{Name: "raw", Type: &btf.Array{Type: &btf.Int{Name: "__u8", Size: 1}}, Unnumbered: true, Loc: target.Location{Kind: target.PerfRaw}},
+	}
+}
+
+// defaultFrequency is perf record's.
+const defaultFrequency = 4000
+
+// samplingEvent gives an event its default rate: each hit of what the kernel
+// counts, each millisecond of a clock, and a frequency for a PMU.
+func (s *Sites) samplingEvent(r request) (PerfEvent, error) {
+	event, err := s.parseEvent(r)
+	switch {
+	case err != nil:
+	case event.IsClock() && event.Period != 0 && event.Period < perf.MinTimerPeriod:
+		err = &diag.Error{Message: fmt.Sprintf("the period of %s is too short", r), Hint: fmt.Sprintf("it is in nanoseconds, and the kernel's shortest is %d", perf.MinTimerPeriod)}
+	case event.Period != 0 || event.Frequency != 0:
+	case event.IsClock():
+		event.Period = uint64(time.Millisecond)
+	case r.kind.name == "software" || r.kind.name == "watchpoint":
+		event.Period = 1
+	default:
+		event.Frequency = min(defaultFrequency, perf.MaxSampleRate())
+	}
+	return event, err
+}
+
+func (s *Sites) parseEvent(r request) (PerfEvent, error) {
+	name, suffix, _ := strings.Cut(r.rest, ":")
+	event, found := PerfEvent{name: name}, false
+	switch r.kind.name {
+	case "profile":
+		return profileEvent(r)
+	case "watchpoint":
+		return s.watchpointEvent(r)
+	case "pmu":
+		return pmuEvent(r)
+	case "software":
+		event.Spec, found = perf.Software(name)
+	case "hardware":
+		event.Spec, found = perf.ThisMachine().Hardware(name)
+	}
+	if !found {
+		return event, noMatch(r, suggestEvent(name))
+	}
+	return event, event.applySuffix(r, suffix)
+}
+
+// applySuffix takes perf's modifiers, a period, or both.
+func (e *PerfEvent) applySuffix(r request, suffix string) error {
+	if letters, rest, _ := strings.Cut(suffix, ":"); e.Modify(letters) {
+		suffix = rest
+	}
+	if suffix == "" {
+		return nil
+	}
+	period, err := strconv.ParseUint(suffix, 10, 64)
+	if err != nil || period == 0 || period > math.MaxInt64 {
+		return r.malformed().WithHint(fmt.Sprintf("the form is %s, with a period from 1; modifiers such as :u or :k go before it", r.kind.form))
+	}
+	e.Period = period
+	return nil
+}
+
+// profileEvent is a timer on each CPU, since one for each thread would start
+// afresh in each, and never see those that end sooner than a period.
+func profileEvent(r request) (PerfEvent, error) {
+	const most = uint64(time.Second / perf.MinTimerPeriod)
+	digits, inHertz := strings.CutPrefix(r.rest, "hz:")
+	rate, err := strconv.ParseUint(digits, 10, 64)
+	if !inHertz || err != nil || rate == 0 || rate > most {
+		return PerfEvent{}, r.malformed().WithHint(fmt.Sprintf("the form is %s, with N from 1 to %d", r.kind.form, most))
+	}
+	event := PerfEvent{Spec: perf.Of(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_CPU_CLOCK), OnEachCPU: true, name: "profile"}
+	event.Period = uint64(time.Second) / rate
+	return event, nil
+}
+
+func pmuEvent(r request) (event PerfEvent, err error) {
+	const pmu, terms, suffix = 0, 1, 2
+	parts, devices := strings.Split(r.rest, "/"), perf.ThisMachine()
+	if len(parts) != suffix+1 {
+		return event, r.malformed()
+	}
+	if names := devices.Names(); !slices.Contains(names, parts[pmu]) {
+		return event, noMatch(r, cmp.Or(diag.DidYouMean(parts[pmu], names), "the PMUs here are "+diag.List(names, "and")))
+	}
+	if event.Spec, err = devices.Event(parts[pmu], parts[terms]); err != nil {
+		return event, noMatchError{err}
+	}
+	event.name = parts[terms]
+	return event, event.applySuffix(r, strings.TrimPrefix(parts[suffix], ":"))
+}
+
+// hasPMU is true too where gtr may not ask.
+func hasPMU() bool {
+	cycles, _ := perf.ThisMachine().Hardware("cycles")
+	return !isAbsent(perf.Try(cycles))
+}
+
+func isAbsent(err error) bool {
+	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENODEV) || errors.Is(err, unix.EOPNOTSUPP) || errors.Is(err, unix.EINVAL)
+}
+
+// checkPresent asks the kernel whether it can count an event.
+func checkPresent(r request, event PerfEvent) error {
+	event.Period, event.Frequency = 0, 0
+	switch {
+	case r.kind.name == "watchpoint" || !isAbsent(perf.Try(event.Spec)):
+		return nil
+	case r.kind.name == "hardware" && !hasPMU():
+		return noMatchError{&diag.MachineError{
+			Problem: fmt.Sprintf("%s needs hardware counters (a PMU), and this machine has none", r),
+			Remedy:  "use software:cpu-clock to see where time goes; a virtual machine must be given a PMU by its host",
+		}}
+	}
+	return noMatchError{&diag.MachineError{
+		Problem: fmt.Sprintf("this machine cannot count %s", r),
+		Remedy:  fmt.Sprintf("gtr list '%s:*' shows what there is", r.kind.name),
+	}}
+}
+
+func checkSamples(r request, event PerfEvent) error {
+	if most := perf.MaxSampleRate(); event.Period == 0 && event.Frequency > most {
+		return &diag.MachineError{Problem: fmt.Sprintf("%s asks for more than %d samples a second", r, most), Remedy: "ask for fewer, or raise kernel.perf_event_max_sample_rate"}
+	}
+	if (r.kind.name == "hardware" || r.kind.name == "pmu") && isAbsent(perf.Try(event.Spec)) {
+		return noMatchError{&diag.MachineError{
+			Problem: fmt.Sprintf("this machine can count %s, but not sample it in that way", r),
+			Remedy:  "read it through counter(), or leave out its modifiers",
+		}}
+	}
+	return nil
+}
+
+// PerfRefusal explains why the kernel did not open the event with a name.
+func PerfRefusal(name string, err error) error {
+	refused := refusal(&target.Site{Name: name, Hook: target.PerfEvent}, err)
+	switch isWatchpoint := strings.HasPrefix(name, "watchpoint:"); {
+	case refused.errno == unix.EMFILE:
+		refused.remedy = "it takes one for each thread or CPU, or for both: raise the limit (ulimit -n)"
+	case isWatchpoint && refused.errno == unix.ENOSPC:
+		refused.Reason, refused.remedy = "the processor's debug registers are all in use", "most have four: watch fewer addresses, and stop any debugger"
+	case isWatchpoint && isAbsent(err):
+		refused.Reason = "the processor or the kernel cannot watch that address in that way"
+	case refused.errno == unix.EBUSY:
+		refused.Reason = "another program has the PMU to itself"
+	}
+	return refused
+}
+
+// PerfCalls returns how the links' perf events were opened.
+func (l *Links) PerfCalls() (calls []perf.Call) {
+	for _, a := range l.attachments {
+		if event, is := a.(*perf.Event); is {
+			calls = append(calls, event.Opened)
+		}
+	}
+	return calls
+}
+
+func perfFindings() []Finding {
+	return []Finding{
+		{"profile, software", fmt.Sprintf("yes; the kernel throttles above %d samples a second", perf.MaxSampleRate())},
+		{"hardware", choose(hasPMU(), "yes", "no: this machine has no PMU; use software:cpu-clock")},
+		{"pmu", strings.Join(perf.ThisMachine().Names(), ", ")},
+	}
+}

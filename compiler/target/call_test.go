@@ -28,6 +28,12 @@ func spellLocation(a *Arch, at Location) string {
 		return register(at.Offset)
 	case RegisterPair:
 		return register(at.Offset) + ":" + register(at.Register)
+	case InPieces:
+		var pieces []string
+		for _, p := range *at.Pieces {
+			pieces = append(pieces, spellLocation(a, p.Loc))
+		}
+		return strings.Join(pieces, ",")
 	case Indirect:
 		return fmt.Sprintf("[%s+%d]", register(at.Register), at.Offset)
 	}
@@ -67,5 +73,52 @@ func TestCallingConventions(t *testing.T) {
 				t.Errorf("%s:\ngot  %s\nwant %s", name, got, want)
 			}
 		}
+	}
+}
+
+func spellAll(a *Arch, args []Arg) string {
+	var places []string
+	for _, arg := range args {
+		places = append(places, spellLocation(a, arg.Loc))
+	}
+	return strings.Join(places, " ")
+}
+
+func paramsOf(types ...btf.Type) (params []btf.FuncParam) {
+	for _, typ := range types {
+		params = append(params, btf.FuncParam{Type: typ})
+	}
+	return params
+}
+
+func TestFloatsAmongArguments(t *testing.T) {
+	long, double := Integer(8, true), &btf.Float{Name: "double", Size: 8}
+	mixed := &btf.Struct{Size: 16, Members: []btf.Member{{Type: double}, {Type: long, Offset: 64}}}
+	triple := &btf.Struct{Size: 24, Members: []btf.Member{{Type: ArrayOf(double, 3)}}}
+	for _, c := range []struct {
+		params       []btf.Type
+		amd64, arm64 string
+	}{
+		{[]btf.Type{double, mixed, long}, "- -,di si", "- x0 x2"},
+		{[]btf.Type{triple, &btf.Float{Name: "long double", Size: 16}, long}, "[sp+8] [sp+40] di", "- - x0"},
+		{append(slices.Repeat([]btf.Type{double}, 9), mixed, long), "- - - - - - - - [sp+8] [sp+16] di", "- - - - - - - - [sp+0] x0 x2"},
+		{[]btf.Type{&btf.Struct{Size: 1}, long}, "- di", "x0 x1"}, // an empty class
+	} {
+		for name, want := range map[string]string{"amd64": c.amd64, "arm64": c.arm64} {
+			a := ArchNamed(name)
+			if got := spellAll(a, a.EntryArgs(&btf.FuncProto{Return: long, Params: paramsOf(c.params...)})); got != want {
+				t.Errorf("%s: got %s, want %s", name, got, want)
+			}
+		}
+	}
+}
+
+func TestGoCalls(t *testing.T) {
+	word, small := Integer(8, true), Integer(1, false)
+	pair := &btf.Struct{Size: 16, Members: []btf.Member{{Type: word}, {Type: small, Offset: 64}}}
+	a := ArchNamed("amd64")
+	args, results := a.GoCall(paramsOf(small, ArrayOf(small, 2), pair, pair, pair, word, pair, word), paramsOf(ArrayOf(word, 2), pair))
+	if got, want := spellAll(a, append(args, results...)), "ax [sp+8] bx,cx di,si r8,r9 r10 [sp+16] r11 [sp+32] ax,bx"; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }

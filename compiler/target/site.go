@@ -40,6 +40,9 @@ type Site struct {
 	Entry *Site
 	// Return is set on an entry site whose return can be probed too.
 	Return *Site
+	// Twin may be set on a return site in user code: the same site as it fires on
+	// other paths, by other means.
+	Twin *Site
 
 	// Args returns the arguments, in order. It is a function because a wildcard
 	// may match thousands of sites whose types no probe asks for. A return site

@@ -28,8 +28,11 @@ type Exits struct {
 type Departure struct {
 	Address uint64
 	To      string // "" for a pointer
-	// Always says that the jump has no condition, and can be probed.
-	Always bool
+	// Certain says that it always ends the function's own part in the call, with the
+	// stack as it was at the entry, and that it can be probed.
+	Certain bool
+	// Chosen says that it goes to an IFUNC of the same file.
+	Chosen bool
 }
 
 // maxParts bounds how far tail calls are followed.
@@ -137,7 +140,7 @@ func (w *walk) follow(jump machine.Instruction, to uint64) {
 	}
 	part, known := w.b.Extent(to)
 	if !known || len(w.parts) == maxParts {
-		w.Departures = append(w.Departures, Departure{jump.Address, part.Name(), jump.Flow == machine.Jump})
+		w.Departures = append(w.Departures, Departure{Address: jump.Address, To: part.Name(), Certain: w.isCertain(jump)})
 		return
 	}
 	// A jump that takes the frame along goes to the function's own unlikely paths.
@@ -181,6 +184,9 @@ func (w *walk) depart(jump machine.Instruction, slot uint64) {
 	if chooser, named := w.b.Around(filled.Resolver); named && filled.Resolver != 0 {
 		filled.Symbol = chooser.Symbol
 	}
-	always := (jump.Flow == machine.Jump || jump.Flow == machine.JumpIndirect) && !jump.Refused
-	w.Departures = append(w.Departures, Departure{jump.Address, symbol.Demangle(filled.Symbol), always})
+	w.Departures = append(w.Departures, Departure{jump.Address, symbol.Demangle(filled.Symbol), w.isCertain(jump), filled.Resolver != 0})
+}
+
+func (w *walk) isCertain(jump machine.Instruction) bool {
+	return (jump.Flow == machine.Jump || jump.Flow == machine.JumpIndirect) && !jump.Refused && w.b.HasNoFrame(jump.Address)
 }

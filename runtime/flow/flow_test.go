@@ -20,6 +20,7 @@ KEPT int tail(int n) { return leaf(n * 2); }
 KEPT int by_pointer(int n) { return pointer(n); }
 KEPT int by_table(int n) { return pointers[n](n); }
 KEPT void to_library(void *p) { free(p); }
+KEPT void sometimes(void *p) { if (sink) free(p); }
 KEPT void never(void) { abort(); }
 KEPT int choose(int n) {
 	switch (n) {
@@ -59,11 +60,13 @@ func TestReturns(t *testing.T) {
 	} {
 		b := build(t, command[0], command[1:]...)
 		way := func(name string, throws bool) string {
-			r, err := ChooseReturns(b, b.Linked(name)[0], func() bool { return throws })
+			r, err := ChooseReturns(b, b.Linked(name)[0], b.Linked(name)[0].Address, func() bool { return throws })
 			switch {
 			case err != nil:
 				return err.Error()
-			case r.ByUretprobe:
+			case r.Replaced != nil && r.Instructions != nil:
+				return "both"
+			case r.Replaced != nil:
 				return "uretprobe"
 			case r.Early != "":
 				return "ends at " + r.Early
@@ -73,7 +76,7 @@ func TestReturns(t *testing.T) {
 			return "own"
 		}
 		for name, want := range map[string][2]string{
-			"leaf": {"own", "own"}, "choose": {"own", "own"}, "tail": {"shared", "shared"},
+			"sometimes": {"both", "both"}, "leaf": {"own", "own"}, "choose": {"own", "own"}, "tail": {"shared", "shared"},
 			"by_pointer": {"uretprobe", "ends at a function pointer"}, "by_table": {"uretprobe", "ends at a function pointer"},
 			"to_library": {"uretprobe", "uretprobe"}, "never": {"it never returns", "it never returns"},
 		} {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
+	"golang.org/x/sys/unix"
 
 	"gtr/compiler/target"
 	"gtr/dsl/diag"
@@ -38,10 +39,12 @@ func (s *Sites) Prepare(spec *ebpf.ProgramSpec, site *target.Site) error {
 		spec.Type = ebpf.RawTracepoint
 	case target.Tracepoint:
 		spec.Type = ebpf.TracePoint
-	case target.Interval:
+	case target.Interval, target.PerfEvent:
 		spec.Type = ebpf.PerfEvent
-	case target.Kprobe:
+	case target.Kprobe, target.Uprobe:
 		spec.Type = ebpf.Kprobe
+	case target.MultiUprobe:
+		spec.Type, spec.AttachType = ebpf.Kprobe, ebpf.AttachTraceUprobeMulti
 	case target.MultiKprobe:
 		spec.Type, spec.AttachType = ebpf.Kprobe, ebpf.AttachTraceKprobeMulti
 	case target.Trampoline:
@@ -51,6 +54,9 @@ func (s *Sites) Prepare(spec *ebpf.ProgramSpec, site *target.Site) error {
 		}
 	default:
 		return &diag.InternalError{Problem: fmt.Sprintf("%s has the unknown hook %d", site.Name, site.Hook)}
+	}
+	if site.Hook.InUserCode() && maySleep(spec.Instructions) {
+		spec.Flags |= unix.BPF_F_SLEEPABLE
 	}
 	return nil
 }
@@ -74,6 +80,8 @@ func (s *Sites) Attach(prog *ebpf.Program, points []Point, options AttachOptions
 	switch points[0].Site.Hook {
 	case target.Syscall:
 		err = a.attachSyscalls(points)
+	case target.Uprobe, target.MultiUprobe:
+		err = a.attachUser(s.user, points)
 	case target.MultiKprobe:
 		for _, distinct := range byAddress(points) {
 			if err == nil {

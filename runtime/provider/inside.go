@@ -148,7 +148,7 @@ func (f *finder) addLine() error {
 		}
 		lines = append(lines, found...)
 	}
-	if err := f.checkOneSource(lines); err != nil {
+	if err := checkOneSource(f.request, f.name, lines); err != nil {
 		return err
 	}
 	var places []symbol.Place
@@ -162,7 +162,7 @@ func (f *finder) addLine() error {
 	return nil
 }
 
-func (f *finder) checkOneSource(lines []symbol.SourceLine) error {
+func checkOneSource(r request, source string, lines []symbol.SourceLine) error {
 	var files []string
 	for _, line := range lines {
 		files = append(files, line.File)
@@ -171,7 +171,7 @@ func (f *finder) checkOneSource(lines []symbol.SourceLine) error {
 	if files = slices.Compact(files); len(files) < 2 {
 		return nil
 	}
-	// Leave out the folder that the kernel was built in.
+	// Leave out the folder that they were built in.
 	common := files[0]
 	for !strings.HasPrefix(files[len(files)-1], common) || common != "" && !strings.HasSuffix(common, "/") {
 		common = common[:len(common)-1]
@@ -182,7 +182,7 @@ func (f *finder) checkOneSource(lines []symbol.SourceLine) error {
 		names = append(names, strings.TrimPrefix(file, common))
 	}
 	return &diag.Error{
-		Message: fmt.Sprintf("%s: %d source files are named %s", f, len(files), f.name),
+		Message: fmt.Sprintf("%s: %d source files are named %s", r, len(files), source),
 		Hint:    "give more of the path, as in " + diag.List(names, "or"),
 	}
 }
@@ -191,11 +191,15 @@ func (f *finder) lineHint(lines []symbol.SourceLine) string {
 	if len(lines) == 0 {
 		return fmt.Sprintf("no code of the kernel or of a loaded module comes from a file %s", f.name)
 	}
+	if slices.ContainsFunc(lines, func(line symbol.SourceLine) bool { return len(line.Places) > 0 }) {
+		return "that line is only in code for booting, which has been freed"
+	}
+	return nearestLines("kprobe:", f.name, lines)
+}
+
+func nearestLines(prefix, source string, lines []symbol.SourceLine) string {
 	before, after := 0, 0
 	for _, line := range lines {
-		if len(line.Places) > 0 {
-			return "that line is only in code for booting, which has been freed"
-		}
 		before = max(before, line.Before)
 		if after == 0 || line.After != 0 && line.After < after {
 			after = line.After
@@ -204,8 +208,8 @@ func (f *finder) lineHint(lines []symbol.SourceLine) string {
 	var near []string
 	for _, line := range []int{before, after} {
 		if line != 0 {
-			near = append(near, fmt.Sprintf("%s:%d", f.name, line))
+			near = append(near, fmt.Sprintf("%s:%d", source, line))
 		}
 	}
-	return strings.TrimSuffix("no statement starts on that line; "+offer("kprobe:", near), "; ")
+	return strings.TrimSuffix("no statement starts on that line; "+offer(prefix, near), "; ")
 }

@@ -19,6 +19,7 @@ import (
 // The sites are for Describe, not for probes.
 func (s *Sites) List(pattern string) ([]*target.Site, error) {
 	lister := New(s.kernel)
+	lister.user = s.user
 	name, rest, hasKind := strings.Cut(pattern, ":")
 	if isKind := slices.ContainsFunc(kinds(), func(k kind) bool { return k.name == name }); isKind || hasKind && !wildcard.In(name) {
 		if !isKind && slices.Contains(s.tracepointGroups(), name) {

@@ -53,6 +53,10 @@ func refusal(site *target.Site, err error) *PointError {
 		}
 	case e.errno == unix.E2BIG:
 		e.Reason, e.remedy = "it has as many programs attached as the kernel allows", "stop another tracer"
+	case site.Hook.InUserCode() && (e.errno == errNotSupported || e.errno == unix.ENOEXEC || e.errno == unix.EOPNOTSUPP):
+		e.Reason = "the kernel cannot probe the instruction there"
+	case site.Hook.InUserCode() && e.errno == unix.EIO:
+		e.Reason, e.remedy = "its file is on a file system that takes no uprobes", "run a copy from another"
 	case e.errno == unix.EILSEQ, isKprobe && e.errno == unix.EINVAL && site.Attach.Offset != 0:
 		e.Reason = "no instruction that the kernel can probe starts there"
 		e.remedy = "take the offset from a disassembly of this kernel, or try the next instruction"

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"gtr/compiler/target"
@@ -33,9 +34,10 @@ func (s *Sites) Report() []Finding {
 		{"syscall, sysret", fmt.Sprintf("yes, %d calls", len(kernel.Syscalls(machine.Arch.Name)))},
 		{"tracepoint", verdict(noTracepoints, fmt.Sprintf("yes, %d", len(names)))},
 		{"rawtracepoint", verdict(noTypes, "yes")},
+		{"uprobe, usdt", s.userFinding()},
 		{"interval", "yes"},
 	}
-	return append(append(findings, s.meansFindings()...), s.silentLosses()...)
+	return slices.Concat(findings, perfFindings(), s.meansFindings(), s.silentLosses())
 }
 
 func choose(condition bool, yes, no string) string {
@@ -73,6 +75,11 @@ func (s *Sites) debugFinding() string {
 		return verdict(err, "no: source lines, locals and inlined copies need the kernel's debug package, or --vmlinux FILE")
 	}
 	return fmt.Sprintf("%s, and %d of %d loaded modules", files[0].Path, len(files)-1, len(kernel.LoadedModules()))
+}
+
+func (s *Sites) userFinding() string {
+	hook, err := s.user.hook()
+	return verdict(err, choose(hook == target.MultiUprobe, "yes, by multi-uprobe links", "yes, by a perf event for each"))
 }
 
 func (s *Sites) symbolFinding() string {

@@ -21,6 +21,7 @@ type Sites struct {
 	kernel *kernel.Kernel
 	known  map[siteKey]*target.Site
 	means  means
+	user   *userSpace
 }
 
 // A siteKey tells places apart. Copies of a function may share a name.
@@ -34,7 +35,7 @@ type siteKey struct {
 
 // New returns the sites of a kernel. It reads nothing yet.
 func New(k *kernel.Kernel) *Sites {
-	s := &Sites{kernel: k, known: map[siteKey]*target.Site{}}
+	s := &Sites{kernel: k, known: map[siteKey]*target.Site{}, user: newUserSpace()}
 	s.means = s.newMeans()
 	return s
 }
@@ -43,6 +44,8 @@ func New(k *kernel.Kernel) *Sites {
 type Options struct {
 	// Span asks for entry sites that all have a Return.
 	Span bool
+	// System says that the probe fires in every process, whatever the target.
+	System bool
 
 	listing bool // nothing will be attached
 }
@@ -57,6 +60,8 @@ type Match struct {
 	Skipped []Skip
 	// Means says how the sites are probed, for -v: "fentry", "a perf timer".
 	Means string
+	// Notices are for the user: where counts may fall short, and who else pays.
+	Notices []string
 }
 
 // A Skip is a site that was left out.
@@ -112,7 +117,7 @@ func (r request) malformed() *diag.Error {
 }
 
 func kinds() []kind {
-	return []kind{
+	return append([]kind{
 		{name: "syscall", form: "syscall:NAME", pairs: true, resolve: (*Sites).syscalls},
 		{name: "sysret", form: "sysret:NAME", instead: "syscall", resolve: (*Sites).syscalls},
 		{name: "tracepoint", form: "tracepoint:GROUP:NAME", resolve: (*Sites).tracepoints},
@@ -122,8 +127,11 @@ func kinds() []kind {
 		{name: "kretprobe", form: "kretprobe:[MODULE:]FUNC", instead: "kprobe", resolve: (*Sites).functions},
 		{name: "fentry", form: "fentry:[MODULE:]FUNC", pairs: true, resolve: (*Sites).functions},
 		{name: "fexit", form: "fexit:[MODULE:]FUNC", instead: "fentry", resolve: (*Sites).functions},
+		{name: "uprobe", form: "uprobe:FILE:FUNC, uprobe:FILE:FUNC+OFFSET, uprobe:FILE:0xADDRESS or uprobe:FILE:SRC.c:LINE", pairs: true, resolve: (*Sites).uprobes},
+		{name: "uretprobe", form: "uretprobe:FILE:FUNC", instead: "uprobe", resolve: (*Sites).uprobes},
+		{name: "usdt", form: "usdt:FILE:PROVIDER:NAME", resolve: (*Sites).usdtProbes},
 		{name: "interval", form: "interval:s:N, interval:ms:N or interval:us:N", resolve: (*Sites).interval},
-	}
+	}, perfKinds()...)
 }
 
 // Resolve returns the sites that a pattern names. It fails with a
@@ -218,6 +226,7 @@ func foreignSpelling(name string) string {
 	return map[string]string{
 		"t": "tracepoint", "tp": "tracepoint", "i": "interval", "ksyscall": "syscall", "kretsyscall": "sysret",
 		"rt": "rawtracepoint", "raw_tp": "rawtracepoint", "raw_tracepoint": "rawtracepoint", "tp_btf": "rawtracepoint",
+		"u": "uprobe", "ur": "uretprobe", "U": "usdt",
 		"k": "kprobe", "kr": "kretprobe", "f": "fentry", "kfunc": "fentry", "fr": "fexit", "kretfunc": "fexit",
 	}[name]
 }

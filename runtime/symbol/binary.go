@@ -28,6 +28,7 @@ type Binary struct {
 	debug         func() *Debug
 	frames        func() callFrames
 	hasExceptions func() bool
+	fromLibc      func() map[string]bool
 	slots         func() map[uint64]Slot
 
 	mu     sync.Mutex
@@ -70,6 +71,7 @@ func newBinary(image *ELF, open Opener) (*Binary, error) {
 	b.debug = lazily(b.findDebug)
 	b.frames = lazily(b.readCallFrames)
 	b.hasExceptions = lazily(b.findExceptions)
+	b.fromLibc = lazily(b.readLibcImports)
 	b.slots = lazily(b.readSlots)
 	return b, nil
 }

@@ -60,9 +60,25 @@ func (frames callFrames) frameAddress(pc uint64) (register uint64, offset int64,
 // HasFrame reports whether the stack pointer is known to be elsewhere, at an
 // instruction, than it was at the function's entry.
 func (b *Binary) HasFrame(address uint64) bool {
+	has, known := b.frameAt(address)
+	return known && has
+}
+
+// HasNoFrame reports whether it is known to be where it was.
+func (b *Binary) HasNoFrame(address uint64) bool {
+	has, known := b.frameAt(address)
+	return known && !has
+}
+
+func (b *Binary) frameAt(address uint64) (has, known bool) {
+	for _, r := range b.GoStack(address) {
+		if address < r.End {
+			return r.Value != 0, true
+		}
+	}
 	register, offset, known := b.frames().frameAddress(address)
 	registers := b.Arch.DwarfRegisters
-	return known && (register >= uint64(len(registers)) || registers[register] != b.Arch.StackPointer || offset != b.Arch.ReturnAddressSize)
+	return register >= uint64(len(registers)) || registers[register] != b.Arch.StackPointer || offset != b.Arch.ReturnAddressSize, known
 }
 
 // Extent returns the code around an address: a function that has a size, or else,

@@ -153,14 +153,18 @@ func (b *Binary) SlotAt(address uint64) Slot {
 	return b.slots()[address]
 }
 
-// Imports reports whether the file takes a symbol from another.
-func (b *Binary) Imports(name string) bool {
-	for _, slot := range b.slots() {
-		if slot.Symbol == name {
-			return true
-		}
+// TakesFromLibc reports whether the file imports a symbol from glibc.
+func (b *Binary) TakesFromLibc(name string) bool {
+	return b.fromLibc()[name]
+}
+
+func (b *Binary) readLibcImports() map[string]bool {
+	names := map[string]bool{}
+	imported, _ := b.file.ImportedSymbols()
+	for _, s := range imported {
+		names[s.Name] = strings.HasPrefix(s.Version, "GLIBC_")
 	}
-	return false
+	return names
 }
 
 func (b *Binary) readSlots() map[uint64]Slot {

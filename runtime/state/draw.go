@@ -8,28 +8,34 @@ import (
 
 	"gtr/compiler/capture"
 	"gtr/runtime/datum"
+	"gtr/runtime/terminal"
 )
 
-// Draw returns an aggregation as text, with no newline at the end: a number, a
+// Draw returns an aggregation as plain text, with no newline at the end: a number, a
 // table, or histograms.
-func (s *Store) Draw(snapshot *Snapshot) string {
+func (s *Store) Draw(snapshot *Snapshot) string { return s.draw(snapshot, Style{}) }
+
+// Show is Draw in the store's Style.
+func (s *Store) Show(snapshot *Snapshot) string { return s.draw(snapshot, s.Style) }
+
+func (s *Store) draw(snapshot *Snapshot, style Style) string {
 	decl := snapshot.Decl
 	switch {
 	case IsKeyed(decl) && decl.Kind == capture.Hist && len(snapshot.Rows) > 0:
-		return s.drawHistograms(snapshot)
+		return s.drawHistograms(snapshot, style)
 	case IsKeyed(decl):
-		return s.DrawRows(decl.Name, snapshot.Rows)
+		return s.drawRows(decl.Name, snapshot.Rows, style)
 	case decl.Kind == capture.Hist:
-		return DrawHistogram(decl.Name, snapshot.Whole)
+		return style.Histogram(decl.Name, snapshot.Whole)
 	case decl.Kind == capture.Stats:
-		return s.DrawRows(decl.Name, []Row{{Key: &capture.Table{}, Tally: snapshot.Whole}})
+		return s.drawRows(decl.Name, []Row{{Key: &capture.Table{}, Tally: snapshot.Whole}}, style)
 	}
 	return s.cell(snapshot.Whole.Value())
 }
 
-// Report is Draw for when nothing else tells which aggregation this is.
+// Report is Show for when nothing else tells which aggregation this is.
 func (s *Store) Report(snapshot *Snapshot) string {
-	decl, text := snapshot.Decl, s.Draw(snapshot)
+	decl, text := snapshot.Decl, s.Show(snapshot)
 	switch {
 	case decl.Kind == capture.Stats && (!IsKeyed(decl) || len(snapshot.Rows) > 0):
 		return decl.Name + ":\n" + text
@@ -40,7 +46,12 @@ func (s *Store) Report(snapshot *Snapshot) string {
 }
 
 // DrawRows returns a table of keys and values, the largest value first.
-func (s *Store) DrawRows(name string, rows []Row) string {
+func (s *Store) DrawRows(name string, rows []Row) string { return s.drawRows(name, rows, Style{}) }
+
+// ShowRows is DrawRows in the store's Style.
+func (s *Store) ShowRows(name string, rows []Row) string { return s.drawRows(name, rows, s.Style) }
+
+func (s *Store) drawRows(name string, rows []Row, style Style) string {
 	if len(rows) == 0 {
 		return name + ": empty"
 	}
@@ -48,7 +59,7 @@ func (s *Store) DrawRows(name string, rows []Row) string {
 	var t table
 	s.addColumns(&t, rows, "key", func(r Row) capture.Value { return r.Key })
 	s.addColumns(&t, rows, name, Row.value)
-	return t.String()
+	return t.draw(style)
 }
 
 // addColumns adds a column for a part of the rows, or one for each of its fields.
@@ -101,7 +112,7 @@ func (s *Store) cell(v capture.Value) string {
 	return s.codec.Text(v)
 }
 
-func (s *Store) drawHistograms(snapshot *Snapshot) string {
+func (s *Store) drawHistograms(snapshot *Snapshot, style Style) string {
 	rows, _ := Sorted(snapshot.Rows, "value")
 	parts := make([]string, len(rows))
 	for i, row := range rows {
@@ -120,19 +131,22 @@ func (s *Store) drawHistograms(snapshot *Snapshot) string {
 			}
 			labels = append(labels, label)
 		}
-		parts[i] = fmt.Sprintf("%s[%s]:\n%s%s", snapshot.Decl.Name, strings.Join(labels, ", "), stacks, DrawHistogram("range", row.Tally))
+		parts[i] = fmt.Sprintf("%s[%s]:\n%s%s", snapshot.Decl.Name, strings.Join(labels, ", "), stacks, style.Histogram("range", row.Tally))
 	}
 	return strings.Join(parts, "\n\n")
 }
 
 const (
-	barWidth = 40
+	widestBar, narrowestBar = 40, 8
 	// A longer run of empty buckets is drawn as one line.
 	maxEmptyBuckets = 8
 )
 
 // DrawHistogram returns a histogram with a bar for each bucket.
-func DrawHistogram(heading string, tally *Tally) string {
+func DrawHistogram(heading string, tally *Tally) string { return Style{}.Histogram(heading, tally) }
+
+// Histogram is DrawHistogram in a style.
+func (s Style) Histogram(heading string, tally *Tally) string {
 	buckets := tally.Buckets()
 	if len(buckets) == 0 {
 		return heading + ": empty"
@@ -141,18 +155,24 @@ func DrawHistogram(heading string, tally *Tally) string {
 	for _, b := range buckets {
 		tallest = max(tallest, b.Count)
 	}
-	t := table{{cells: []string{heading}, layout: rightAligned}, {cells: []string{"count"}, layout: rightAligned}, {cells: []string{""}}}
+	t := table{{cells: []string{heading}, layout: rightAligned}, {cells: []string{"count"}, layout: rightAligned}}
+	var shown []Bucket
 	for i, b := range buckets {
-		shown := []Bucket{b}
 		if i > 0 {
-			shown = append(tally.gap(buckets[i-1].Max+1, b.Min-1), b)
+			shown = append(shown, tally.gap(buckets[i-1].Max+1, b.Min-1)...)
 		}
-		for _, b := range shown {
-			bar := strings.Repeat("#", int(math.Ceil(float64(b.Count)/float64(tallest)*barWidth)))
-			t.addRow(rangeText(b, tally.Decl.Linear), strconv.FormatInt(b.Count, 10), fmt.Sprintf("|%-*s|", barWidth, bar))
-		}
+		shown = append(shown, b)
 	}
-	return t.String()
+	for _, b := range shown {
+		t.addRow(rangeText(b, tally.Decl.Linear), strconv.FormatInt(b.Count, 10))
+	}
+	width := max(min(s.columns()-span(t.widths())-len(gutter+"||"), widestBar), narrowestBar)
+	bars := column{cells: []string{""}}
+	for _, b := range shown {
+		length := int(math.Ceil(float64(b.Count) / float64(tallest) * float64(width)))
+		bars.cells = append(bars.cells, "|"+s.paint(terminal.Cyan, strings.Repeat("#", length))+strings.Repeat(" ", width-length)+"|")
+	}
+	return append(t, bars).draw(s)
 }
 
 // gap returns the empty buckets from low to high.

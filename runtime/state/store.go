@@ -18,6 +18,8 @@ import (
 type Store struct {
 	// OnReset, if it is set, is told what each drain or clear takes from an aggregation.
 	OnReset func(*Snapshot)
+	// Style is that of the place where results are shown.
+	Style Style
 
 	pool  *loader.Pool
 	codec *datum.Codec

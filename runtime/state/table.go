@@ -2,11 +2,32 @@ package state
 
 import (
 	"bytes"
+	"math"
 	"strings"
-	"unicode/utf8"
 
 	"gtr/runtime/datum"
+	"gtr/runtime/terminal"
 )
+
+// A Style suits text to a terminal. The zero Style is plain, and cuts nothing.
+type Style struct {
+	Columns func() int
+	Colour  bool
+}
+
+func (s Style) columns() int {
+	if s.Columns == nil {
+		return math.MaxInt
+	}
+	return s.Columns()
+}
+
+func (s Style) paint(look terminal.Look, text string) string {
+	if !s.Colour || text == "" {
+		return text
+	}
+	return look.Of(text)
+}
 
 // A table is columns of equal length, whose first cells are the headings.
 type table []column
@@ -30,32 +51,73 @@ func (t table) addRow(cells ...string) {
 	}
 }
 
-func (t table) String() string {
-	if len(t) == 0 {
-		return ""
-	}
+const gutter = "  "
+
+// widths has 0 for a column that is shown below.
+func (t table) widths() []int {
 	widths := make([]int, len(t))
 	for i, c := range t {
 		for _, cell := range c.cells {
-			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
-		}
-	}
-	var text []byte
-	for row := range t[0].cells {
-		var under string
-		for i, c := range t {
-			cell := c.cells[row]
-			padding := strings.Repeat(" ", widths[i]-utf8.RuneCountInString(cell))
-			switch {
-			case c.layout == leftAligned:
-				text = append(text, cell+padding+"  "...)
-			case c.layout == rightAligned:
-				text = append(text, padding+cell+"  "...)
-			case row > 0:
-				under += datum.Indent(cell) + "\n\n"
+			if c.layout != below {
+				widths[i] = max(widths[i], terminal.Width(cell))
 			}
 		}
-		text = append(append(bytes.TrimRight(text, " "), '\n'), under...)
+	}
+	return widths
+}
+
+func span(widths []int) (columns int) {
+	for _, width := range widths {
+		columns += width + len(gutter)
+	}
+	return columns - len(gutter)
+}
+
+// fit returns widths for a number of columns. It narrows the widest text first,
+// and never a number.
+func (t table) fit(columns int) []int {
+	const narrowest = 16
+	widths := t.widths()
+	for span(widths) > columns {
+		widest := -1
+		for i, c := range t {
+			if c.layout == leftAligned && widths[i] > narrowest && (widest < 0 || widths[i] > widths[widest]) {
+				widest = i
+			}
+		}
+		if widest < 0 {
+			break
+		}
+		widths[widest]--
+	}
+	return widths
+}
+
+func (t table) draw(style Style) string {
+	if len(t) == 0 {
+		return ""
+	}
+	widths := t.fit(style.columns())
+	var text []byte
+	for row := range t[0].cells {
+		var line, under string
+		for i, c := range t {
+			cell := c.cells[row]
+			if c.layout == below {
+				under += datum.Indent(cell) + "\n\n"
+				continue
+			}
+			cell = terminal.CutMiddle(cell, widths[i])
+			if padding := strings.Repeat(" ", widths[i]-terminal.Width(cell)); c.layout == leftAligned {
+				line += cell + padding + gutter
+			} else {
+				line += padding + cell + gutter
+			}
+		}
+		if line = strings.TrimRight(line, " "); row == 0 {
+			line, under = style.paint(terminal.Bold, line), ""
+		}
+		text = append(text, line+"\n"+under...)
 	}
 	return string(bytes.TrimRight(text, "\n"))
 }

@@ -1,0 +1,210 @@
+package terminal
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// An Editor reads entries at the bottom of a Screen. One goroutine uses it.
+type Editor struct {
+	Screen          *Screen
+	History         *History
+	Prompt, Further string // before an entry's first line, and before its others
+	// IsWhole reports whether Enter ends an entry, or goes on to a new line.
+	IsWhole func(entry string) bool
+	// Complete returns the word at the end of a text, and those that it may become.
+	Complete func(before string) (word string, choices []string)
+
+	ahead    []key // typed while no entry was being read
+	more     bool
+	buffer   buffer
+	recalled int // how far back in the history the buffer is from
+	draft    string
+}
+
+// ErrCancelled says that Ctrl-C cleared the line.
+var ErrCancelled = errors.New("cancelled")
+
+// Read returns the next entry. It fails with ErrCancelled, or io.EOF.
+func (e *Editor) Read() (string, error) {
+	e.buffer.set("")
+	e.recalled = 0
+	for {
+		e.show(e.Prompt)
+		k, open := e.nextKey()
+		if k.name == "ctrl-r" {
+			k = e.search()
+		}
+		switch text := e.buffer.String(); {
+		case !open, k.name == "ctrl-d" && text == "":
+			e.leave("")
+			return "", io.EOF
+		case k.name == "ctrl-c":
+			e.leave("^C")
+			return text, ErrCancelled
+		case k.name == "enter" && e.IsWhole(text):
+			e.leave("")
+			e.History.Add(text)
+			return text, nil
+		}
+		e.press(k)
+	}
+}
+
+func (e *Editor) press(k key) {
+	b := &e.buffer
+	switch k.name {
+	case "":
+		b.insert(k.text)
+	case "enter":
+		b.edit("end")
+		b.insert("\n")
+	case "alt-\r":
+		b.insert("\n")
+	case "up", "ctrl-p":
+		e.move(-1)
+	case "down", "ctrl-n":
+		e.move(1)
+	case "ctrl-i":
+		e.complete()
+	case "ctrl-l":
+		e.Screen.clear()
+	case "ctrl-z":
+		e.Screen.suspend()
+	default:
+		b.edit(k.name)
+	}
+}
+
+func (e *Editor) nextKey() (k key, open bool) {
+	if open = len(e.ahead) > 0; open {
+		k, e.ahead = e.ahead[0], e.ahead[1:]
+	} else {
+		k, open = <-e.Screen.keys
+	}
+	e.more = k.more
+	return k, open
+}
+
+// HasInput reports whether more has been typed or pasted already.
+func (e *Editor) HasInput() bool { return len(e.ahead) > 0 || e.more }
+
+// Await keeps what is typed until done is closed. It gives up at Ctrl-C, which
+// drops those keys as a terminal does, and returns false.
+func (e *Editor) Await(done <-chan struct{}) bool {
+	for keys := e.Screen.keys; ; {
+		select {
+		case <-done:
+			return true
+		case k, open := <-keys:
+			switch {
+			case !open:
+				keys = nil
+			case k.name == "ctrl-c":
+				e.ahead = nil
+				return false
+			default:
+				e.ahead = append(e.ahead, k)
+			}
+		}
+	}
+}
+
+func (e *Editor) show(prompt string) {
+	shown := buffer{text: slices.Clone(e.buffer.text), cursor: e.buffer.cursor}
+	e.Screen.setInput(func(columns int) frame { return shown.layOut(prompt, e.Further, columns) })
+}
+
+// leave moves the entry up among the text that scrolls.
+func (e *Editor) leave(mark string) {
+	e.Screen.endInput(strings.Join(e.buffer.layOut(e.Prompt, e.Further, math.MaxInt).rows, "\n") + mark)
+}
+
+// move goes to the next line up or down, or past the last, through the history.
+func (e *Editor) move(step int) {
+	entries, to := e.History.entries, e.recalled-step
+	if e.buffer.changeLine(step) || to < 0 || to > len(entries) {
+		return
+	}
+	if e.recalled == 0 {
+		e.draft = e.buffer.String()
+	}
+	if e.recalled = to; to == 0 {
+		e.buffer.set(e.draft)
+	} else {
+		e.buffer.set(entries[len(entries)-to])
+	}
+}
+
+// search looks back through the history as a text is typed, and returns the key
+// that ends the search.
+func (e *Editor) search() key {
+	entries, original := e.History.entries, e.buffer.String()
+	var query buffer
+	for at, label := len(entries), "search"; ; {
+		e.show(fmt.Sprintf("(%s '%s') ", label, query.String()))
+		k, _ := e.nextKey()
+		from := min(at, len(entries)-1)
+		switch {
+		case k.text != "":
+			query.insert(strings.Join(strings.FieldsFunc(k.text, func(r rune) bool { return r < ' ' }), " "))
+		case k.name == "ctrl-h":
+			query.edit(k.name)
+			from = len(entries) - 1
+		case k.name == "ctrl-r":
+			from = at - 1
+		case k.name == "ctrl-g":
+			e.buffer.set(original)
+			return key{}
+		default:
+			return k
+		}
+		for label = "no match for"; from >= 0; from-- {
+			if before, _, found := strings.Cut(entries[from], query.String()); found {
+				at, label, e.recalled = from, "search", len(entries)-from
+				e.buffer.set(entries[at])
+				e.buffer.cursor = utf8.RuneCountInString(before)
+				break
+			}
+		}
+	}
+}
+
+// complete adds what all choices have in common, or failing that lists them.
+func (e *Editor) complete() {
+	b := &e.buffer
+	if b.back(b.cursor, func(r rune) bool { return r == ' ' || r == '\t' }) == b.back(b.cursor, inLine) {
+		b.insert("  ")
+		return
+	}
+	word, choices := e.Complete(b.before())
+	if len(choices) == 0 {
+		return
+	}
+	common := []rune(choices[0])
+	for _, choice := range choices {
+		for !strings.HasPrefix(choice, string(common)) {
+			common = common[:len(common)-1]
+		}
+	}
+	if rest, _ := strings.CutPrefix(string(common), word); rest != "" {
+		b.insert(rest)
+	} else if len(choices) > 1 {
+		e.list(choices)
+	}
+}
+
+func (e *Editor) list(choices []string) {
+	columns, rows := Size(e.Screen.out)
+	lines := Grid(choices, columns)
+	if room := max(rows-4, 1); len(lines) > room {
+		shown := len(choices) * room / len(lines)
+		lines = append(Grid(choices[:shown], columns), fmt.Sprintf("... and %d more", len(choices)-shown))
+	}
+	e.leave("\n" + strings.Join(lines, "\n"))
+}

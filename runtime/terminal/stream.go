@@ -1,0 +1,135 @@
+package terminal
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// A Stream writes lines above a Screen's prompt.
+type Stream struct {
+	screen  *Screen
+	partial []byte
+	limited bool
+	flood   flood
+}
+
+// NewStream adds a stream, which shows every line until it is limited.
+func (s *Screen) NewStream() *Stream {
+	stream := &Stream{screen: s}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.streams = append(s.streams, stream)
+	return stream
+}
+
+// Limit says whether a flood is held back from now on, and ends an unfinished line.
+func (s *Stream) Limit(limited bool) {
+	s.screen.update(func() string {
+		s.limited = limited
+		return s.takePartial()
+	})
+}
+
+// maxPartial is where text that has no line ends is given one.
+const maxPartial = 1 << 20
+
+// Write never fails.
+func (s *Stream) Write(text []byte) (int, error) {
+	s.screen.update(func() string {
+		if s.screen.restore == nil {
+			return string(text)
+		}
+		if s.partial = append(s.partial, text...); len(s.partial) > maxPartial {
+			s.partial = append(s.partial, '\n')
+		}
+		end := bytes.LastIndexByte(s.partial, '\n') + 1
+		lines := string(s.partial[:end])
+		s.partial = append(s.partial[:0], s.partial[end:]...)
+		if s.limited {
+			return s.flood.advance(time.Now()) + s.flood.admit(lines)
+		}
+		return lines
+	})
+	return len(text), nil
+}
+
+// unfinished returns what a terminal would show of the partial line. Progress
+// reports go back to its start with \r.
+func (s *Stream) unfinished() string {
+	text := string(s.partial[bytes.LastIndexByte(s.partial, '\r')+1:])
+	if Width(text) == 0 {
+		return ""
+	}
+	return text
+}
+
+func (s *Stream) takePartial() string {
+	text := s.unfinished()
+	if s.partial = nil; text == "" {
+		return ""
+	}
+	return text + "\n"
+}
+
+func (s *Stream) status() (rows []string) {
+	if s.flood.shown > 0 {
+		return []string{fmt.Sprintf("[%d lines held back] %s", s.flood.shown, s.flood.sample)}
+	}
+	if text := s.unfinished(); text != "" {
+		return []string{text}
+	}
+	return nil
+}
+
+// floodRate is the most lines a second that are shown.
+const floodRate = 200
+
+// A flood begins within a second that has too many lines, and lasts until one that has not.
+type flood struct {
+	second   time.Time // when the current one began
+	lines    int       // in it
+	held     int
+	lastHeld string
+
+	// The count and a line, as the screen shows them: they change only a few times a second.
+	shown   int
+	sample  string
+	sampled time.Time
+}
+
+// admit returns those of some whole lines that are to be shown.
+func (f *flood) admit(text string) string {
+	shown := 0
+	for line := range strings.Lines(text) {
+		if f.lines++; f.held == 0 && f.lines <= floodRate {
+			shown += len(line)
+		} else {
+			f.held, f.lastHeld = f.held+1, line
+		}
+	}
+	return text[:shown]
+}
+
+// advance returns a report if the flood has ended.
+func (f *flood) advance(now time.Time) (report string) {
+	if now.Sub(f.second) >= time.Second {
+		if f.lines <= floodRate {
+			report = f.end()
+		}
+		f.second, f.lines = now, 0
+	}
+	if now.Sub(f.sampled) >= refreshEvery/2 {
+		f.shown, f.sample, f.sampled = f.held, strings.TrimRight(f.lastHeld, "\r\n"), now
+	}
+	return report
+}
+
+func (f *flood) end() string {
+	held := f.held
+	if f.held, f.shown = 0, 0; held == 0 {
+		return ""
+	}
+	return fmt.Sprintf("gtr: %d lines came too fast to show; aggregate in the probe, or keep them all with -o FILE\n", held)
+}

@@ -1,0 +1,109 @@
+package terminal
+
+import (
+	"iter"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/width"
+)
+
+func runeWidth(r rune) int {
+	switch {
+	case r < ' ':
+		return 0
+	case r < utf8.RuneSelf:
+		return 1
+	case unicode.In(r, unicode.Mn, unicode.Me, unicode.Cf):
+		return 0
+	}
+	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
+		return 2
+	}
+	return 1
+}
+
+// glyphs yields each character of a line with its width, and each escape
+// sequence as one that has none.
+func glyphs(text string) iter.Seq2[string, int] {
+	return func(yield func(string, int) bool) {
+		for text != "" {
+			r, size := utf8.DecodeRuneInString(text)
+			if rest, isSequence := strings.CutPrefix(text, "\x1b["); isSequence {
+				size = min(len(text), len(text)-len(strings.TrimLeft(rest, "0123456789;?"))+1)
+			}
+			if !yield(text[:size], runeWidth(r)) {
+				return
+			}
+			text = text[size:]
+		}
+	}
+}
+
+// Width returns how many columns a line takes.
+func Width(text string) (columns int) {
+	for _, w := range glyphs(text) {
+		columns += w
+	}
+	return columns
+}
+
+const ellipsis = "..."
+
+// Cut shortens a line to a number of columns, and marks the cut. Its looks all stay.
+func Cut(text string, columns int) string {
+	if Width(text) <= columns {
+		return text
+	}
+	var kept strings.Builder
+	used, marked := len(ellipsis), false
+	for glyph, w := range glyphs(text) {
+		switch used += w; {
+		case used <= columns, glyph[0] == '\x1b':
+			kept.WriteString(glyph)
+		case !marked:
+			kept.WriteString(ellipsis)
+			marked = true
+		}
+	}
+	return kept.String()
+}
+
+// CutMiddle shortens plain text to a number of columns. It keeps more of the end
+// than of the start, since that is where paths differ.
+func CutMiddle(text string, columns int) string {
+	total := Width(text)
+	if total <= columns {
+		return text
+	}
+	room := columns - len(ellipsis)
+	var head, tail strings.Builder
+	used := 0
+	for glyph, w := range glyphs(text) {
+		if used+w <= room/3 {
+			head.WriteString(glyph)
+		} else if total-used <= room-room/3 {
+			tail.WriteString(glyph)
+		}
+		used += w
+	}
+	return head.String() + ellipsis + tail.String()
+}
+
+// Grid lays words out in as many columns as fit, reading down.
+func Grid(words []string, columns int) (lines []string) {
+	widest := 0
+	for _, word := range words {
+		widest = max(widest, Width(word)+2)
+	}
+	across := max(columns/max(widest, 1), 1)
+	lines = make([]string, (len(words)+across-1)/across)
+	for i, word := range words {
+		lines[i%len(lines)] += word + strings.Repeat(" ", widest-Width(word))
+	}
+	for i, line := range lines {
+		lines[i] = strings.TrimRight(line, " ")
+	}
+	return lines
+}

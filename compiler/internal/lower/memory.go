@@ -24,13 +24,22 @@ func (p *Program) pointer(s spot) *ssa.Value { return p.Offset(s.base, s.offset)
 func (p *Program) zero(to spot, size int) {
 	if size > inlineZero {
 		for done := 0; done < size; done += zeroBytes {
-			p.Read(ssa.KernelSpace, p.pointer(to.plus(done)), p.Const(int64(min(size-done, zeroBytes))), p.zeros())
+			p.Read(ssa.KernelSpace, p.pointer(to.plus(done)), p.Const(int64(min(size-done, zeroBytes))), p.sourceOfZeros())
 		}
 		return
 	}
 	for i := 0; i < size; i += types.WordSize {
 		p.Store(to.base, to.offset+i, types.WordSize, p.Const(0))
 	}
+}
+
+// sourceOfZeros is an address whose reading gives zeros. A read that fails clears
+// its target with memset, and x86-64 refuses NULL without taking a fault.
+func (p *Program) sourceOfZeros() *ssa.Value {
+	if p.Kernel.Arch.Name == "amd64" {
+		return p.Const(0)
+	}
+	return p.zeros()
 }
 
 // Zeroed returns a new slot of zeros.

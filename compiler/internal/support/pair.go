@@ -89,14 +89,17 @@ func (p *program) callKey(entry func() *ssa.Value, atReturn bool) *ssa.Value {
 		if p.Code.SharedReturns {
 			// After a longjmp, the function that this one jumps to may be called at the
 			// same depth. It then returns elsewhere.
-			return p.Spill(p.Task(), frame, p.Binary(ssa.OpXor, entry(), p.Immediate(ssa.OpShl, p.returnAddress(frame), 16)))
+			return p.Spill(p.Task(), frame, p.Binary(ssa.OpXor, entry(), p.Immediate(ssa.OpShl, p.returnAddress(frame, atReturn), 16)))
 		}
 		return p.Spill(p.Task(), frame, entry())
 	}
 }
 
-func (p *program) returnAddress(frame *ssa.Value) *ssa.Value {
-	if arch := p.Kernel.Arch; arch.ReturnAddressSize == 0 {
+func (p *program) returnAddress(frame *ssa.Value, atReturn bool) *ssa.Value {
+	switch arch := p.Kernel.Arch; {
+	case atReturn && !p.Code.BeforeReturn:
+		return p.ContextWord(arch.InstructionPointer)
+	case arch.ReturnAddressSize == 0:
 		return p.ContextWord(arch.LinkRegister)
 	}
 	return p.Peek(ssa.UserSpace, frame, 0, types.WordSize)

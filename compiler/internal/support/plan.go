@@ -111,6 +111,9 @@ func (b *builder) plan(checked *sema.Result) (chains []*chain) {
 	}
 	add := func(site *target.Site, s step) {
 		at(site).steps = append(at(site).steps, s)
+		if site.Twin != nil {
+			at(site.Twin).steps = append(at(site.Twin).steps, s)
+		}
 		if site.Entry != nil && returnsRenamed(site) {
 			at(site.Entry).announces = true
 		}

@@ -14,7 +14,7 @@ func (tr *trial) shrink(p probegen.Program, f *failure) (probegen.Program, *fail
 		accept := func(lines []string, firings []probegen.Firing) bool {
 			smaller := probegen.Program{Lines: lines, Firings: firings}
 			again := tr.try(smaller)
-			if again == nil || again.kind != f.kind {
+			if again == nil || again.kind != f.kind || isLoss(again) != isLoss(f) {
 				return false
 			}
 			p, f = smaller, again
@@ -42,6 +42,9 @@ func (tr *trial) shrink(p probegen.Program, f *failure) (probegen.Program, *fail
 	}
 	return p, f
 }
+
+// isLoss keeps a program from shrinking to one that merely reads a bad address.
+func isLoss(f *failure) bool { return strings.Contains(f.detail, "lost at") }
 
 // endOfBlock returns the line that ends the block which line i starts, or else i.
 func endOfBlock(lines []string, i int) int {

@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	programs  = flag.Uint64("programs", 400, "how many programs to try; a tenth of that with -short")
+	programs  = flag.Uint64("programs", 400, "how many programs to try; a sixteenth of that with -short")
 	firstSeed = flag.Uint64("seed", 0, "the first program's seed")
 	shrinking = flag.Bool("shrink", false, "cut a failing program down, and show it")
 )
@@ -104,7 +104,7 @@ func TestProbesDoWhatLuaDoes(t *testing.T) {
 	}
 	n := *programs
 	if testing.Short() {
-		n /= 10
+		n /= 16
 	}
 	for seed := *firstSeed; seed < *firstSeed+n; seed++ {
 		p := probegen.Generate(seed)

@@ -36,6 +36,7 @@ local function entry(stored)
   return setmetatable({}, {
     __index = seen,
     __newindex = function(_, key, value) stored[key] = copy(value) end,
+    __len = function() return #seen end,
     __pairs = function() return next, seen end,
   })
 end

@@ -3,10 +3,11 @@ std = "lua54"
 max_line_length = 120
 
 read_globals = {
-  "probe", "span", "event", "on_start", "on_exit", "every", "after", "option", "target", "losses", "walltime",
-  "printf", "exit", "now", "map", "shared", "count", "sum", "min", "max", "avg", "stats", "hist", "value", "rows",
-  "clear", "drain", "pid", "tid", "ppid", "uid", "gid", "comm", "cgroup", "cpu", "task", "traced", "site", "func",
-  "reg", "kstack", "ustack", "within", "random", "str", "buf", "argv", "path", "try", "cast", "sizeof", "offsetof",
-  "container_of", "kaddr", "kvar", "ksym", "usym", "ip", "ntohs", "ntohl", "kernel",
+  "probe", "span", "sample", "counter", "object", "event", "on_start", "on_exit", "every", "after", "option",
+  "target", "scoped", "losses", "walltime", "kernel", "output", "printf", "exit", "now", "map", "shared", "count",
+  "sum", "min", "max", "avg", "stats", "hist", "value", "rows", "clear", "drain", "pid", "tid", "ppid", "uid",
+  "gid", "comm", "cgroup", "cpu", "task", "traced", "site", "func", "reg", "kstack", "ustack", "within", "random",
+  "str", "buf", "argv", "path", "try", "cast", "sizeof", "offsetof", "container_of", "kaddr", "kvar", "ksym",
+  "usym", "ip", "ntohs", "ntohl",
   string = { fields = { "startswith", "endswith" } },
 }

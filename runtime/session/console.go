@@ -1,0 +1,140 @@
+package session
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"syscall"
+	"time"
+
+	"gtr/compiler/capture"
+)
+
+// A Console is where a person, or a pipe, gives the session more to do while it traces.
+type Console interface {
+	// Requests gives work to do between handlers. An error from it ends the run.
+	Requests() <-chan func() error
+	// HandlerFailed is told of an error in a handler, which is not called again.
+	HandlerFailed(error)
+	// Close is called when no more requests will be taken, before the results are shown.
+	Close()
+}
+
+// Interact is Run with the Console in place of a script. The console starts the
+// command, and the run outlasts it, so that its results can be looked into.
+func (s *Session) Interact() (int, error) {
+	began := s.Export == nil || s.succeeds(s.Export.Begin())
+	if began {
+		s.phase = tracing
+		if s.Duration > 0 {
+			time.AfterFunc(s.Duration, s.End)
+		}
+		go func() {
+			select {
+			case <-s.Output.failed:
+				s.End()
+			case <-s.brake.pulled:
+			}
+		}()
+		s.loop()
+	}
+	s.Console.Close()
+	s.finish(began)
+	if err := s.Output.Flush(); err != nil && !errors.Is(err, syscall.EPIPE) {
+		s.fail(fmt.Errorf("cannot write the results: %w", err))
+	}
+	status := s.endCommand()
+	if len(s.failures) > 0 {
+		return 1, errors.Join(s.failures...)
+	}
+	if given := s.exitStatus(); given != nil {
+		status = *given
+	}
+	return status, nil
+}
+
+// End ends tracing. It may be called from any goroutine.
+func (s *Session) End() { s.brake.pull() }
+
+// TargetDone is closed when the command or process ends. It is nil if there is none.
+func (s *Session) TargetDone() <-chan struct{} {
+	if subject := s.subject(); subject != nil {
+		return subject.Done()
+	}
+	return nil
+}
+
+// StartCommand lets the command run, in scope for probes to come too.
+func (s *Session) StartCommand() error {
+	s.scopeErr = s.startScope()
+	return s.release()
+}
+
+// IsTracing reports whether a probe or a counter has been attached.
+func (s *Session) IsTracing() bool { return s.isTracing() }
+
+// Enter runs a console's entry and commits its probes, and reports whether it has
+// added or detached any probe or handler. If either step fails, it has not.
+func (s *Session) Enter(entry func() error) (changed bool, err error) {
+	before := s.mark()
+	s.roster.inEntry = true
+	s.brake.setRunning(&handler{})
+	err = entry()
+	s.brake.setRunning(nil)
+	if err == nil && s.hasUncommitted() && !s.brake.isPulled() {
+		err = s.commit()
+	}
+	leaving := s.roster.leaving
+	s.pending, s.roster.leaving, s.roster.inEntry = nil, nil, false
+	switch {
+	case errors.Is(err, ErrExit), errors.Is(err, errStopped):
+		return false, ErrExit
+	case err != nil:
+		s.cutBack(before)
+		return false, err
+	}
+	for _, m := range leaving {
+		s.Detach(m)
+	}
+	changed = len(leaving) > 0 || s.mark().size() > before.size()
+	// An on_start is due now, and must run before the command does.
+	for range s.timers {
+		s.fireTimer()
+	}
+	return changed, nil
+}
+
+// A mark is how far the session's lists of what has been declared reach.
+type mark struct {
+	timers, exits, members, counters int
+	listeners                        map[*capture.Event][]*listener
+	sampleListeners                  map[*capture.Sample][]*listener
+}
+
+func (s *Session) mark() mark {
+	return mark{
+		timers: len(s.timers), exits: len(s.exits), members: len(s.roster.members), counters: len(s.counters),
+		listeners: maps.Clone(s.listeners), sampleListeners: maps.Clone(s.sampleListeners),
+	}
+}
+
+// size leaves out the listeners of samples, each of which comes with a member.
+func (m mark) size() int {
+	size := m.timers + m.exits + m.members + m.counters
+	for _, listeners := range m.listeners {
+		size += len(listeners)
+	}
+	return size
+}
+
+func (s *Session) cutBack(to mark) {
+	s.timers, s.exits = s.timers[:to.timers], s.exits[:to.exits]
+	s.listeners, s.sampleListeners = to.listeners, to.sampleListeners
+	for _, c := range s.counters[to.counters:] {
+		c.close()
+	}
+	s.counters, s.counting = s.counters[:to.counters], min(s.counting, to.counters)
+	s.roster.mutex.Lock()
+	defer s.roster.mutex.Unlock()
+	s.roster.members = s.roster.members[:to.members]
+}

@@ -214,11 +214,3 @@ func mapValues(values []*Value, replace func(*Value) *Value) {
 
 // Constant returns the value of an OpConst.
 func (v *Value) Constant() (int64, bool) { return v.Int, v.Op == OpConst }
-
-// Root returns the pointer from which v was derived by offsets and indexes.
-func (v *Value) Root() *Value {
-	for v.Op == OpOffset || v.Op == OpIndex {
-		v = v.Args[0]
-	}
-	return v
-}

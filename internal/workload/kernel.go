@@ -43,7 +43,7 @@ func doKernelStep(name string, n []int64) error {
 	case "compat": // compat=VALUE runs a 32-bit program whose one call has a marker's number and arguments
 		return runCompat(uint16(n[0]))
 	}
-	return errors.New("no such step")
+	return doPerfStep(name, n)
 }
 
 func pwrites(count int) error {

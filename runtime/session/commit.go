@@ -47,11 +47,16 @@ func (s *Session) Compile() (*object.Object, error) {
 	return compiler.Compile(s.setting, input)
 }
 
-func (s *Session) hasUncommitted() bool { return len(s.pending) > 0 || s.counting < len(s.counters) }
+func (s *Session) hasUncommitted() bool {
+	return len(s.pending) > 0 || s.counting < len(s.counters) || s.attachedObjects < len(s.objects)
+}
 
 // commit starts all that has been declared since the last one.
 func (s *Session) commit() error {
 	if err := s.startCounters(); err != nil {
+		return err
+	}
+	if err := s.attachObjects(); err != nil {
 		return err
 	}
 	return s.commitProbes()

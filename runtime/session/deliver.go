@@ -41,6 +41,10 @@ func (s *Session) deliver(record event.Record) {
 		s.undelivered++
 		return
 	}
+	if record.Source() != event.Own {
+		s.deliverFed(record)
+		return
+	}
 	obj := s.batches[record.Batch()].loaded.Object
 	s.deliverEvent(Event{Record: record, Schema: obj.Records[record.Schema()], Site: obj.Sites[record.Site()]})
 }

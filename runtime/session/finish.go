@@ -22,7 +22,10 @@ func (s *Session) finish(began bool) {
 	for _, c := range s.counters {
 		c.each((*perf.Set).Disable)
 	}
-	if len(s.batches) > 0 {
+	for _, o := range s.objects {
+		o.Detach()
+	}
+	if len(s.batches) > 0 || s.attachedObjects > 0 {
 		s.succeeds(s.pool.WaitOutPrograms())
 	}
 	s.State.ProbesStopped()
@@ -40,6 +43,7 @@ func (s *Session) finish(began bool) {
 		s.exits = s.exits[1:]
 		s.call(next)
 	}
+	s.printUnusedObjects()
 	s.printUnread()
 	s.reportLosses()
 }

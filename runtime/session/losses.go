@@ -65,7 +65,7 @@ func (s *Session) kernelLosses() (losses []Loss) {
 			}
 		}
 	}
-	return losses
+	return s.addFeedLosses(losses)
 }
 
 // missed returns the kernel's own count of the firings that it skipped, but for

@@ -78,6 +78,10 @@ type Session struct {
 	counters []*Counter
 	counting int // how many of them have been started
 
+	objects         []*Object
+	attachedObjects int     // likewise
+	feeds           []*feed // by their event.Source, from 1
+
 	starts, exits   []*handler
 	timers          []*timer
 	listeners       map[*capture.Event][]*listener
@@ -109,6 +113,7 @@ func New(config Config) *Session {
 		sampleListeners: map[*capture.Sample][]*listener{},
 		brake:           brake{pulled: make(chan struct{})},
 	}
+	s.Sites.SetTarget(config.Scope, config.Command, config.Process)
 	s.Space = space.New(space.Config{
 		Kernel: config.Kernel, Scope: config.Scope,
 		Command: config.Command, Argv: config.Argv, Process: config.Process, Cgroup: config.Cgroup,
@@ -180,6 +185,7 @@ func (s *Session) Close() {
 	if s.reader != nil {
 		s.reader.Close()
 	}
+	s.closeObjects()
 	if s.samples != nil {
 		s.samples.Close()
 	}
@@ -189,4 +195,5 @@ func (s *Session) Close() {
 	s.brake.connect(nil)
 	s.Space.Close()
 	s.pool.Close()
+	s.Sites.Close()
 }

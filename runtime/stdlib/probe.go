@@ -28,6 +28,7 @@ func (t *Tracer) probeFunctions() functions {
 		"sample":  t.declareSample,
 		"event":   t.newEmitter,
 		"counter": t.newCounter,
+		"object":  t.loadObject,
 	}
 }
 
@@ -50,7 +51,7 @@ func (t *Tracer) addProbe(L *lua.LState, opts settings, function, enter *lua.LFu
 	if t.OptionsOnly {
 		return nil
 	}
-	sites, named := t.resolve(L, patterns, provider.Options{Span: isSpan}, opts.flag("optional"))
+	sites, named := t.resolve(L, patterns, provider.Options{Span: isSpan, System: scope == "system"}, opts.flag("optional"))
 	if len(sites) == 0 {
 		return nil
 	}
@@ -134,6 +135,9 @@ func (t *Tracer) resolve(L *lua.LState, patterns []pattern, options provider.Opt
 		check(L, locate(err, p.at))
 		t.session.Log.Detail("%s: %s, by %s", p.text, countOf(len(match.Sites), "site"), match.Means)
 		t.session.ReportSkipped(match.Skipped)
+		for _, notice := range match.Notices {
+			t.session.Log.Notice("%s", notice)
+		}
 		for _, site := range match.Sites {
 			if !seen[site] {
 				seen[site], sites = true, append(sites, site)

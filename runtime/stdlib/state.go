@@ -62,6 +62,9 @@ func checkRows(L *lua.LState) []state.Row {
 		check(L, err)
 		return rows
 	}
+	if m, isMap := objectOf[objectMap](L.Get(1)); isMap {
+		return m.rows(L)
+	}
 	a := self[tallies](L, "aggregation or map")
 	if decl := a.Declared(); decl.Shape != nil && !state.IsKeyed(decl) {
 		fail(L, misuse("%s has no keys", state.Describe(decl)).WithHint("value() gives what it holds"))

@@ -39,7 +39,7 @@ type Tracer struct {
 type classes struct {
 	record, copied, stack, histogram   *lua.LTable
 	maps, shared, aggregation, emitter *lua.LTable
-	counter                            *lua.LTable
+	counter, objectMap, outputMap      *lua.LTable
 }
 
 // functions are Go functions by their names in Lua.
@@ -51,7 +51,7 @@ func Open(v *vm.VM, s *session.Session, options *option.Set) *Tracer {
 	t.classes = classes{
 		record: t.recordClass(), copied: t.copiedClass(), stack: t.stackClass(), histogram: t.histogramClass(),
 		maps: t.mapClass(), shared: t.sharedClass(), aggregation: t.aggregationClass(), emitter: t.emitterClass(),
-		counter: t.counterClass(),
+		counter: t.counterClass(), objectMap: t.objectMapClass(), outputMap: t.outputMapClass(),
 	}
 	t.nilKey = t.newNilKey()
 	for _, group := range []functions{t.probeFunctions(), t.hostFunctions(), t.kernelFunctions(), t.stateFunctions(), t.libraryFunctions()} {

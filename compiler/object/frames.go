@@ -68,9 +68,8 @@ const (
 	SightingPID
 	SightingUID
 	SightingStart // of the mapping
-	SightingEnd
 	SightingName
-	SightingSize = SightingName + 88
+	SightingSize = SightingName + 96
 )
 
 // The UnwindTables map is a hash of the nodes of one search tree for each file. A

@@ -132,18 +132,17 @@ func (s *Space) viewOrGuess(pid int) (view *locate.View, ownPID int) {
 
 func (s *Space) learnSighted(seen sighting) {
 	s.codes[seen.code] = &code{module: seen.name}
-	view, _ := viewOf(seen.pid)
-	if view == nil {
-		return
-	}
-	mappings := view.Mappings()
-	for _, m := range mappings {
-		if strings.HasPrefix(filepath.Base(m.Path), seen.name) {
-			delete(s.mapped, mappedFile{m.Path, m.Inode})
+	// It may be one that was rewritten in place, and so taken for known.
+	var mappings []locate.Mapping
+	for known := range s.mapped {
+		if strings.HasPrefix(filepath.Base(known.path), seen.name) {
+			delete(s.mapped, known)
+			mappings = append(mappings, locate.Mapping{Path: known.path, Inode: known.inode})
 		}
 	}
 	// The process's other files are likely to be next.
-	s.learnMappings(view, mappings...)
+	view, _ := s.viewOrGuess(seen.pid)
+	s.learnMappings(view, append(view.Mappings(), mappings...)...)
 }
 
 func (s *Space) learnAnonymous(seen sighting) {

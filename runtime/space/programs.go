@@ -96,7 +96,7 @@ func (p *programs) identify(file *os.File, proposed object.Code) object.Code {
 type sighting struct {
 	code     object.Code
 	pid, uid int
-	start    uint64
+	start    uint64 // of the mapping
 	name     string // the start of its file's
 }
 

@@ -19,7 +19,16 @@ import (
 const kernelFile = "vmlinux"
 
 // Ranges implements target.Code.
-func (s *Space) Ranges(pattern string) ([]target.CodeRange, error) {
+func (s *Space) Ranges(pattern string) (ranges []target.CodeRange, err error) {
+	// The compiler asks again for each site.
+	if ranges = s.ranges[pattern]; ranges == nil {
+		ranges, err = s.findRanges(pattern)
+		s.ranges[pattern] = ranges
+	}
+	return ranges, err
+}
+
+func (s *Space) findRanges(pattern string) ([]target.CodeRange, error) {
 	name, function := splitPattern(pattern)
 	if name == kernelFile {
 		return s.kernelRanges(function, "the kernel", nil)

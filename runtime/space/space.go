@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"gtr/compiler/object"
+	"gtr/compiler/target"
 	"gtr/runtime/kernel"
 	"gtr/runtime/loader"
 	"gtr/runtime/locate"
@@ -42,6 +43,7 @@ type Space struct {
 	watcher  *watcher
 	named    map[object.Frame]Frame
 	sourced  map[object.Frame][]Frame
+	ranges   map[string][]target.CodeRange
 
 	mu       sync.Mutex
 	tables   *tables // nil until a program takes user stacks
@@ -57,7 +59,7 @@ func New(config Config) *Space {
 	s := &Space{
 		config: config, nextCode: object.FirstHostCode,
 		codes: map[object.Code]*code{}, byStamp: map[stamp]object.Code{}, mapped: map[mappedFile]bool{},
-		named: map[object.Frame]Frame{}, sourced: map[object.Frame][]Frame{},
+		named: map[object.Frame]Frame{}, sourced: map[object.Frame][]Frame{}, ranges: map[string][]target.CodeRange{},
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s

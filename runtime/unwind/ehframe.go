@@ -3,6 +3,7 @@ package unwind
 import (
 	"bytes"
 	"math"
+	"slices"
 
 	"gtr/compiler/object"
 )
@@ -20,7 +21,9 @@ type common struct {
 
 // readEHFrame adds the functions of an .eh_frame, as the Linux Standard Base lays it out.
 func (t *builder) readEHFrame(data []byte, address uint64) {
+	const bytesPerRow = 5 // in typical code
 	commons := map[uint64]*common{}
+	t.rows = slices.Grow(t.rows, min(len(data)/bytesPerRow, maxRows))
 	for r := (reader{data: data, base: address}); len(r.data) > 0 && !t.isSpent(); {
 		start, length := r.base, r.fixed(4)
 		if length == math.MaxUint32 {

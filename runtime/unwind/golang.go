@@ -47,25 +47,30 @@ func (t *builder) readGo(b *symbol.Binary) {
 				t.add(start, special)
 				return true
 			}
-			for _, run := range runs {
-				t.add(run.Start, t.goRule(run.Value))
+			for i, run := range runs {
+				t.addGoRun(run, i > 0 && runs[i-1].Value == 0)
 			}
 			return true
 		})
 	}
 }
 
-// goRule returns the rule where a function has that many bytes on the stack.
-func (t *builder) goRule(size int64) object.Rule {
+// addGoRun adds instructions at which a function has run.Value bytes on the stack.
+func (t *builder) addGoRun(run symbol.Run, wasEmpty bool) {
+	const moveSize = 3 // mov rbp, rsp
 	switch {
-	case size == 0 && t.amd64:
-		return object.RuleAtEntry(wordSize)
-	case size == 0:
-		return object.RuleAtEntry(0)
-	case size == wordSize && t.amd64: // rbp is pushed, and may not be set yet
-		return object.RuleFramePointer - object.RuleFromFP + object.RuleFromSP
+	case run.Value == 0 && t.amd64:
+		t.add(run.Start, object.RuleAtEntry(wordSize))
+	case run.Value == 0:
+		t.add(run.Start, object.RuleAtEntry(0))
+	case run.Value == wordSize && wasEmpty && t.amd64: // rbp is pushed, and about to be set
+		t.add(run.Start, object.RuleFramePointer-object.RuleFromFP+object.RuleFromSP)
+		if run.Start+moveSize < run.End {
+			t.add(run.Start+moveSize, object.RuleFramePointer)
+		}
+	default:
+		t.add(run.Start, object.RuleFramePointer)
 	}
-	return object.RuleFramePointer
 }
 
 // goRuntimeRule returns the rule of a function that no call leads to, or that

@@ -72,6 +72,8 @@ func (w *walk) turn() {
 			w.Return(1)
 		})
 	}
+	// The trampoline starts a page, so other frames seldom pay for the question.
+	w.If(w.Not(w.bits(w.ip.get(), 0, mappingBits)), w.passTrampoline)
 	// A call may be the last instruction of its function, and of its mapping.
 	returns := w.returns.get()
 	call := w.frame(w.Binary(ssa.OpSub, w.ip.get(), returns), unmapped)
@@ -113,10 +115,7 @@ func (w *walk) rule(frame *ssa.Value) *ssa.Value {
 		w.known.set(w.Const(0))
 		w.Jump(found, known)
 	})
-	w.If(w.Immediate(ssa.OpAnd, frame, int64(object.CodeAnonymous.Frame(0))), func() {
-		w.passTrampoline()
-		w.Jump(found, framePointer)
-	})
+	w.JumpIf(w.Immediate(ssa.OpAnd, frame, int64(object.CodeAnonymous.Frame(0))), found, framePointer)
 	if !w.onAMD64() {
 		// All code that calls keeps a frame pointer.
 		w.JumpIf(w.returns.get(), found, framePointer)

@@ -45,8 +45,8 @@ func (p *Program) userStack(t types.Type, whole bool) value {
 		w.push(p.Const(int64(object.FrameIncomplete)))
 		p.countBy(p.loss(object.Stacks, "the way to a caller could not be found",
 			"code that has no .eh_frame needs frame pointers: build it with -fno-omit-frame-pointer"), p.Immediate(ssa.OpEq, outcome, walkBroken))
-		p.countBy(p.loss(object.Stacks, "taken before gtr had read a file's unwind table",
-			"gtr reads beforehand those of the command, of the programs in its arguments and of running processes"), p.Immediate(ssa.OpEq, outcome, walkGuessed))
+		p.countBy(p.loss(object.Stacks, "gtr had not read a file's unwind table yet, or could not",
+			"gtr reads beforehand the tables of the command, of programs that its arguments name, and of running processes"), p.Immediate(ssa.OpEq, outcome, walkGuessed))
 		if whole {
 			p.countBy(p.loss(object.Stacks, fmt.Sprintf("deeper than %d frames", w.depth), ""), p.Immediate(ssa.OpEq, outcome, walkTooDeep))
 		}

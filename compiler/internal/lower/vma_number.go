@@ -69,7 +69,7 @@ func (s addressSpace) enterMapping(m mapping, address *ssa.Value, unnumbered *ss
 
 	at := keyed.Params
 	number := s.codeNumber(s.Spill(at[3], at[4]), func(failed *ssa.Block) *ssa.Value {
-		return s.announceCode(at[0], at[1], m.file, at[5], failed)
+		return s.announceCode(at[0], m.file, at[5], failed)
 	})
 	s.JumpIf(s.Not(number), unnumbered, args...)
 	s.Start(numbered, at[0], at[1], at[2], number)
@@ -92,7 +92,7 @@ func (p *Program) codeNumber(key *ssa.Value, fresh func(failed *ssa.Block) *ssa.
 }
 
 // announceCode takes a new number for a mapping and tells the host, or leaves for failed.
-func (p *Program) announceCode(start, end, file, flag *ssa.Value, failed *ssa.Block) *ssa.Value {
+func (p *Program) announceCode(start, file, flag *ssa.Value, failed *ssa.Block) *ssa.Value {
 	const attempts, alwaysWake = 16, 2 // BPF_RB_FORCE_WAKEUP
 	taken := p.newCell(p.Const(0))
 	p.Loop(p.Const(attempts), func(*ssa.Value) {
@@ -112,7 +112,6 @@ func (p *Program) announceCode(start, end, file, flag *ssa.Value, failed *ssa.Bl
 	p.Store(record, object.SightingPID, types.WordSize, p.PID())
 	p.Store(record, object.SightingUID, types.WordSize, p.Field(p.Field(p.Task(), "task_struct", "cred"), "cred", "fsuid"))
 	p.Store(record, object.SightingStart, types.WordSize, start)
-	p.Store(record, object.SightingEnd, types.WordSize, end)
 	name := p.Field(p.Field(file, "file", "f_path", "dentry"), "dentry", "d_name", "name")
 	p.ReadString(ssa.KernelSpace, p.Offset(record, object.SightingName), p.Const(object.SightingSize-object.SightingName), name)
 	p.JumpIf(p.Call(asm.FnRingbufOutput, p.Map(p.codeSightings()), record, p.Const(object.SightingSize), p.Const(alwaysWake)), failed)

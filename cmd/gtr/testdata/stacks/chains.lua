@@ -7,11 +7,7 @@ end)
 on_exit(function()
   local lines = {}
   for key, n in pairs(stacks) do
-    local names = {}
-    for line in tostring(key[2]):gmatch("[^\n]+") do
-      names[#names + 1] = line:match("^(.*)%+0x%x+$") or line
-    end
-    lines[#lines + 1] = string.format("%d x%d: %s", key[1], n, table.concat(names, " < "))
+    lines[#lines + 1] = string.format("%d x%d: %s", key[1], n, require("names")(key[2]))
   end
   table.sort(lines)
   print(table.concat(lines, "\n"))

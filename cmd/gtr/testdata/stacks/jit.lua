@@ -1,5 +1,5 @@
 -- Runs chains.lua on jit.c, which waits in the folder "shared".
-dofile(os.getenv("S") .. "/chains.lua")
+require("chains")
 on_start(function() io.open("shared/go", "w"):close() end)
 
 local seen = event("seen")

@@ -21,6 +21,8 @@ type Object struct {
 	Sites    []*target.Site
 	Records  []*Record
 	Counters []Counter
+	// CounterProbes has the index of each counter's probe, or -1 for one of gtr's own.
+	CounterProbes []int
 	// Switches is the number of on-switches in the Status map: one for each probe,
 	// in the batch's order. All start off.
 	Switches int

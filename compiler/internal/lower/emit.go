@@ -36,7 +36,7 @@ func (p *Program) EmitSpan(record *object.Record, ns *ssa.Value) {
 func (p *Program) write(to *ssa.Value, record *object.Record, fields value) {
 	p.Store(to, object.HeaderTime, 8, p.Now())
 	p.Store(to, object.HeaderBatch, 4, p.Const(int64(p.batch)))
-	p.Store(to, object.HeaderRecord, 4, p.Const(int64(indexIn(p.records, record, &p.Object.Records))))
+	p.Store(to, object.HeaderRecord, 4, p.Const(int64(p.recordIndex(record))))
 	p.Store(to, object.HeaderSite, 4, p.Site())
 	p.Store(to, object.HeaderCPU, 4, p.cpu())
 	p.Store(to, object.HeaderTID, 4, p.TID())

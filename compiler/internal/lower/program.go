@@ -19,6 +19,8 @@ type Program struct {
 	Code target.CodeInfo
 	// MaySleep says that the program may wait for a page to be brought in.
 	MaySleep bool
+	// Probe is the index of the probe for which code is being built.
+	Probe int
 	// Site gives the id of the site for which code is being built.
 	Site func() *ssa.Value
 
@@ -27,12 +29,12 @@ type Program struct {
 
 // NewProgram starts a program for a hook.
 func (u *Unit) NewProgram(hook target.Hook) *Program {
-	return &Program{Builder: ssa.NewBuilder(), Unit: u, Hook: hook}
+	return &Program{Builder: ssa.NewBuilder(), Unit: u, Hook: hook, Probe: NoProbe}
 }
 
 // CounterAddress returns a pointer to a counter.
 func (p *Program) CounterAddress(counter object.Counter) *ssa.Value {
-	return p.Global(p.Status(), p.Object.CounterOffset(p.Counter(counter)))
+	return p.Global(p.Status(), p.Object.CounterOffset(p.Counter(p.Probe, counter)))
 }
 
 // Count adds 1 to a counter.

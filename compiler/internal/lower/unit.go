@@ -19,7 +19,7 @@ type Unit struct {
 	batch  int
 
 	siteIDs  map[*target.Site]int
-	counters map[object.Counter]int
+	counters map[probeCounter]int
 	records  map[*object.Record]int
 	maps     map[mapKey]*object.Map
 	shapes   map[*capture.State]*capture.Shape
@@ -44,7 +44,7 @@ type mapKey struct {
 func NewUnit(setting object.Setting, batch int, probes []*capture.Probe, states []object.State) *Unit {
 	u := &Unit{
 		Setting: setting, batch: batch, Object: &object.Object{Switches: len(probes), States: states},
-		siteIDs: map[*target.Site]int{}, counters: map[object.Counter]int{}, records: map[*object.Record]int{},
+		siteIDs: map[*target.Site]int{}, counters: map[probeCounter]int{}, records: map[*object.Record]int{},
 		maps: map[mapKey]*object.Map{}, shapes: map[*capture.State]*capture.Shape{}, pooled: map[string]int{},
 	}
 	for i, state := range states {
@@ -81,18 +81,30 @@ func (u *Unit) number(site *target.Site) {
 // SiteID returns a site's index in the object's Sites.
 func (u *Unit) SiteID(site *target.Site) int { return u.siteIDs[site] }
 
-// Counter returns a counter's index in the object's Counters.
-func (u *Unit) Counter(counter object.Counter) int {
-	return indexIn(u.counters, counter, &u.Object.Counters)
+type probeCounter struct {
+	probe int
+	object.Counter
 }
 
-func indexIn[T comparable](indexes map[T]int, item T, list *[]T) int {
-	i, listed := indexes[item]
-	if !listed {
-		i, *list = len(*list), append(*list, item)
-		indexes[item] = i
+// NoProbe stands for gtr's own code where a probe's index is wanted.
+const NoProbe = -1
+
+// Counter returns the index of a probe's counter in the object's Counters.
+func (u *Unit) Counter(probe int, counter object.Counter) int {
+	key, obj := probeCounter{probe, counter}, u.Object
+	if _, listed := u.counters[key]; !listed {
+		u.counters[key] = len(obj.Counters)
+		obj.Counters, obj.CounterProbes = append(obj.Counters, counter), append(obj.CounterProbes, probe)
 	}
-	return i
+	return u.counters[key]
+}
+
+func (u *Unit) recordIndex(record *object.Record) int {
+	if _, listed := u.records[record]; !listed {
+		u.records[record] = len(u.Object.Records)
+		u.Object.Records = append(u.Object.Records, record)
+	}
+	return u.records[record]
 }
 
 // AddMap adds a map to the object, under a name made from its own.

@@ -112,7 +112,7 @@ func (p *program) runChain(c *chain, site func() *ssa.Value) {
 		if p.isScoped(s) && !p.scopeChecked {
 			p.JumpIf(p.Not(p.InScope()), next)
 		}
-		p.Site = site
+		p.Site, p.Probe = site, s.probe
 		if p.Costs {
 			p.runTimed(s, c.sites[0], next)
 		} else {
@@ -120,6 +120,7 @@ func (p *program) runChain(c *chain, site func() *ssa.Value) {
 		}
 		p.Start(next)
 	}
+	p.Probe = lower.NoProbe
 	p.Release()
 	p.Jump(p.end)
 }

@@ -59,7 +59,7 @@ func (b *builder) makeRoomForCall(probe int, l callLayout) {
 	}
 	if size > m.ValueSize {
 		*m = *b.Hash(m.Name, object.Hash, callKeySize, size, mostCalls)
-		m.Role, m.Unpaired = object.Calls, b.Counter(b.missedReturn(probe))
+		m.Role, m.Unpaired = object.Calls, b.Counter(probe, b.missedReturn(probe))
 	}
 }
 
@@ -108,6 +108,10 @@ func (p *program) returnAddress(frame *ssa.Value, atReturn bool) *ssa.Value {
 func (p *program) enter(s step, site *target.Site) {
 	probe, calls, l := p.batch.probes[s.probe], p.batch.calls[s.probe], layoutOf(s.Checked, site)
 	p.At = probe.At
+	if site.Call.Kind == target.NoReturn {
+		p.Run(s.Enter, lower.Call{Saved: p.NewSlot(l.saved.Size()), SavedType: l.saved, Returned: func(*ssa.Value) {}})
+		return
+	}
 	call := p.Zeroed(calls.ValueSize)
 	if p.Code.Go {
 		p.Store(call, callThread, 8, p.PID())

@@ -126,6 +126,9 @@ func (b *builder) plan(checked *sema.Result) (chains []*chain) {
 			}
 			switch {
 			case site.Entry != nil && site.Call.Kind == target.NoReturn:
+				if functions.Enter != nil {
+					add(site.Entry, step{i, entering, functions})
+				}
 			case probe.Span || site.Entry != nil && (site.Code.SharedReturns || losesArguments(site) && len(functions.Func.Arguments) > 0):
 				add(site.Entry, step{i, entering, functions})
 				add(site, step{i, returning, functions})

@@ -1,0 +1,143 @@
+package main
+
+import (
+	testflag "flag"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"gtr/internal/guest"
+	"gtr/internal/need"
+	"gtr/scripts"
+)
+
+var toolsEverywhere = testflag.Bool("tools", false, "run every tool's test in both x86-64 guests, and load every tool on arm64")
+
+const toolsFolder = "testdata/tools"
+
+// buildCauses compiles the programs that make the tools' events happen.
+func buildCauses(t *testing.T) (folder string) {
+	folder = t.TempDir()
+	for name, flags := range map[string][]string{"cause": nil, "handshake": {"-l:libssl.so.3"}} {
+		words := append([]string{"-O1", "-o", filepath.Join(folder, name), filepath.Join(toolsFolder, name+".c")}, flags...)
+		if text, err := exec.Command(need.Tool(t, "gcc"), words...).CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, text)
+		}
+	}
+	return folder
+}
+
+func findCauses(t *testing.T) {
+	need.Root(t)
+	if guest.Current() == "" {
+		t.Setenv("PATH", buildCauses(t)+string(os.PathListSeparator)+os.Getenv("PATH"))
+	} else if _, err := exec.LookPath("cause"); err != nil {
+		t.Skip("this guest was not given the programs")
+	}
+}
+
+func TestTools(t *testing.T) {
+	findCauses(t)
+	runScripts(t, toolsFolder)
+}
+
+func builtInTools(t *testing.T) (names []string) {
+	files, _ := fs.Glob(scripts.Tools(), "*.lua")
+	if len(files) == 0 {
+		t.Fatal("there are no tools")
+	}
+	for _, file := range files {
+		names = append(names, strings.TrimSuffix(file, ".lua"))
+	}
+	return names
+}
+
+func TestEveryToolHasHelpAndATest(t *testing.T) {
+	var tests []byte
+	files, _ := filepath.Glob(filepath.Join(toolsFolder, "*.txtar"))
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		tests = append(tests, text...)
+	}
+	for _, name := range builtInTools(t) {
+		run := regexp.MustCompile(`gtr run ` + name + `\b`)
+		if !run.Match(tests) {
+			t.Errorf("no script in %s runs %s", toolsFolder, name)
+		}
+		if help, err := exec.Command("gtr", "run", name, "--help").CombinedOutput(); err != nil || !run.Match(help) {
+			t.Errorf("%s --help has no example: %v\n%s", name, err, help)
+		}
+	}
+}
+
+// TestEveryToolLoads traces the whole system, and so runs only in a guest.
+func TestEveryToolLoads(t *testing.T) {
+	if guest.Only(t); !*toolsEverywhere {
+		t.Skip("needs -tools")
+	}
+	for _, name := range builtInTools(t) {
+		source, _ := fs.ReadFile(scripts.Tools(), name+".lua")
+		words := []string{"run", name, "-d", "0.1"}
+		switch text := string(source); {
+		case strings.Contains(text, "tool.sites()"):
+			words = append(words, "vfs_read")
+		case strings.Contains(text, "tool.library("):
+			words = append(words, "--library", "/stand-in")
+		}
+		if text, err := exec.Command("gtr", words...).CombinedOutput(); err != nil {
+			t.Errorf("%s: %v\n%s", name, err, text)
+		}
+	}
+}
+
+// buildStandIn makes an arm64 program that has the functions which the tools probe in libraries.
+func buildStandIn(t *testing.T) string {
+	var source strings.Builder
+	for _, name := range []string{"readline", "SSL_do_handshake", "SSL_read", "SSL_write", "main"} {
+		source.WriteString("int " + name + "(void) { return 0; }\n")
+	}
+	program := filepath.Join(t.TempDir(), "stand-in")
+	cmd := exec.Command(need.Tool(t, "aarch64-linux-gnu-gcc"), "-static", "-xc", "-", "-o", program)
+	for _, name := range []string{"malloc", "pthread_create", "pthread_mutex_lock", "getaddrinfo", "gethostbyname", "gethostbyname2"} {
+		cmd.Args = append(cmd.Args, "-Wl,-u,"+name)
+	}
+	cmd.Stdin = strings.NewReader(source.String())
+	if text, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, text)
+	}
+	return program
+}
+
+// TestToolsInGuests runs in one guest the tools that need one, unless -tools asks for more.
+func TestToolsInGuests(t *testing.T) {
+	if testing.Short() || guest.Current() != "" || runtime.GOARCH != "amd64" {
+		t.Skip("needs an x86-64 host, and no -short")
+	}
+	kernels, flags := guest.Kernels(), []string{"-test.run=^TestTools$", "-test.parallel=2"}
+	if !*toolsEverywhere {
+		kernels, flags = kernels[:1], append(flags, "-test.short")
+	}
+	causes := buildCauses(t)
+	for _, k := range kernels {
+		t.Run(k.Name, func(t *testing.T) {
+			t.Parallel()
+			m, flags := guest.Machine{Kernel: k, Modules: []string{"loop", "raid1", "zram"}, Timeout: time.Hour}, slices.Clone(flags)
+			if k.Arch == runtime.GOARCH {
+				m.Tools = []string{filepath.Join(causes, "cause"), filepath.Join(causes, "handshake"), need.Tool(t, "bash"), need.Tool(t, "strace")}
+			} else {
+				m.Files, flags = map[string]string{"/stand-in": buildStandIn(t)}, []string{"-test.run=^TestEveryToolLoads$", "-tools"}
+			}
+			m.Test(t, guest.Suite{Package: "gtr/cmd/gtr", Flags: append(flags, "-test.timeout=0")})
+		})
+	}
+}

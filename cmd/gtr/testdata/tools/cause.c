@@ -1,0 +1,248 @@
+// cause makes the things happen that the tools report: cause ACTION [ARGUMENT].
+#define _GNU_SOURCE
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <netdb.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define KEPT __attribute__((noipa))
+#define PAGE 4096
+
+static char data[65536] __attribute__((aligned(PAGE)));
+static const char *argument;
+
+static long must(long result) {
+  if (result < 0) abort();
+  return result;
+}
+
+static void nap(long ms) { nanosleep(&(struct timespec){ms / 1000, ms % 1000 * 1000000}, NULL); }
+
+static long cpu_ms(void) {
+  struct timespec t;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &t);
+  return t.tv_sec * 1000 + t.tv_nsec / 1000000;
+}
+
+static void in_threads(int n, void *(*start)(void *)) {
+  pthread_t threads[8];
+  for (int i = 0; i < n; i++) pthread_create(&threads[i], NULL, start, NULL);
+  for (int i = 0; i < n; i++) pthread_join(threads[i], NULL);
+}
+
+KEPT void *worker(void *unused) { return unused; }
+
+static void family(void) {
+  in_threads(2, worker);
+  for (int i = 0; i < 3; i++) {
+    if (fork() == 0) _exit(i == 2 ? raise(SIGKILL) : 7 * i);
+    wait(NULL);
+  }
+}
+
+static void signals(void) {
+  signal(SIGUSR1, SIG_IGN);
+  kill(getpid(), SIGUSR1);
+  kill(getpid(), 99);
+}
+
+static void privileges(void) {
+  must(setresuid(1, 2, 3));
+  if (setuid(0) == 0 || nice(-1) != -1) abort();
+}
+
+KEPT void sleeper(void) {
+  nap(200);
+  data[0]++;
+}
+
+static void files(void) {
+  struct stat status;
+  int fd = must(open("data", O_CREAT | O_RDWR, 0600));
+  for (int i = 0; i < 3; i++) must(write(fd, data, 1000));
+  must(fsync(fd));
+  must(pread(fd, data, 2048, 0));
+  stat("data", &status);
+  stat("no-such-name", &status);
+  close(fd);
+  nap(100);
+  must(unlink("data"));
+}
+
+static void disk(void) {
+  int fd = must(open(argument, O_RDWR | O_DIRECT));
+  for (int i = 0; i < 5; i++) must(pread(fd, data, 8192, i * 65536));
+  must(pwrite(fd, data, 32768, 1 << 20));
+  must(fsync(fd));
+}
+
+static void cache(void) {
+  int fd = must(open(argument, O_RDWR));
+  posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
+  for (int round = 0; round < 3; round++)
+    for (int i = 0; i < 200; i++) must(pread(fd, data, PAGE, i * 2 * PAGE));
+  for (int i = 0; i < 50; i++) must(pwrite(fd, data, PAGE, (1000 + i) * PAGE));
+  sync();
+}
+
+KEPT void *hot(void *unused) {
+  while (cpu_ms() < 400)
+    for (volatile int i = 0; i < 200000; i++) {}
+  return unused;
+}
+
+// Three threads take turns on the first CPU that the process may use.
+static void spin(void) {
+  cpu_set_t allowed, one = {0};
+  int cpu = 0;
+  sched_getaffinity(0, sizeof allowed, &allowed);
+  while (!CPU_ISSET(cpu, &allowed)) cpu++;
+  CPU_SET(cpu, &one);
+  must(sched_setaffinity(0, sizeof one, &one));
+  in_threads(3, hot);
+}
+
+KEPT void *keep(void *block) { return block; }
+
+KEPT void leaky(void) {
+  for (int i = 0; i < 3; i++) keep(malloc(1234));
+  data[0]++;
+}
+
+static void clean(void) {
+  void *aligned;
+  free(keep(realloc(keep(malloc(10)), 100000)));
+  free(keep(calloc(3, 5)));
+  free(keep(aligned_alloc(64, 128)));
+  if (posix_memalign(&aligned, 64, 100) == 0) free(keep(aligned));
+}
+
+static char *new_pages(int n) {
+  char *pages = mmap(NULL, n * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  madvise(pages, n * PAGE, MADV_NOHUGEPAGE);
+  return pages;
+}
+
+KEPT void touch(volatile char *pages, int n) {
+  for (int i = 0; i < n; i++) pages[i * PAGE] = 1;
+}
+
+static void faults(void) {
+  for (int i = 0; i < 4; i++) touch(new_pages(250), 250);
+}
+
+static void swap(void) {
+  char *pages = new_pages(64);
+  touch(pages, 64);
+  nap(100);
+  must(madvise(pages, 64 * PAGE, MADV_PAGEOUT));
+  touch(pages, 64);
+}
+
+static void hog(void) { touch(new_pages(100000), 100000); }
+
+static struct sockaddr_in address = {AF_INET};
+
+// Returns a socket at a free port of 127.0.0.9, which goes to the variable address.
+static int bound(void) {
+  int fd = must(socket(AF_INET, SOCK_STREAM, 0));
+  address.sin_addr.s_addr = inet_addr("127.0.0.9");
+  must(bind(fd, &address, sizeof address));
+  getsockname(fd, &address, &(socklen_t){sizeof address});
+  return fd;
+}
+
+static int dial(int flags) {
+  int fd = must(socket(AF_INET, SOCK_STREAM | flags, 0));
+  connect(fd, &address, sizeof address);
+  return fd;
+}
+
+static void talk(void) {
+  int listener = bound();
+  must(listen(listener, 5));
+  int client = dial(0), server = must(accept(listener, NULL, NULL));
+  must(write(client, data, 1000));
+  must(recv(server, data, 1000, MSG_WAITALL));
+  must(send(server, data, 300, 0));
+  must(recv(client, data, 300, MSG_WAITALL));
+  nap(100);
+  close(client);
+  must(read(server, data, 1));
+  close(server);
+  nap(100);
+}
+
+// The backlog takes two connections, so the third's SYN is sent again after a second.
+static void overflow(void) {
+  must(listen(bound(), 1));
+  dial(0);
+  dial(0);
+  dial(SOCK_NONBLOCK);
+  nap(1500);
+}
+
+static void refused(void) {
+  bound();
+  dial(0);
+}
+
+static void local(void) {
+  int pair[2];
+  must(socketpair(AF_UNIX, SOCK_STREAM, 0, pair));
+  must(write(pair[0], "hello there", 11));
+  must(read(pair[1], data, 5));
+  must(recvmsg(pair[1], &(struct msghdr){.msg_iov = &(struct iovec){data, 100}, .msg_iovlen = 1}, 0));
+}
+
+static void lookup(void) {
+  struct addrinfo *found;
+  getaddrinfo("127.0.0.9", NULL, &(struct addrinfo){.ai_flags = AI_NUMERICHOST}, &found);
+}
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+KEPT void *holder(void *unused) {
+  pthread_mutex_lock(&mutex);
+  nap(400);
+  pthread_mutex_unlock(&mutex);
+  return keep(unused);
+}
+
+static void contend(void) { in_threads(2, holder); }
+
+static void leak(void) {
+  clean();
+  leaky();
+  data[0]++;
+}
+
+int main(int count, char **words) {
+  static const struct {
+    const char *name;
+    void (*run)(void);
+  } actions[] = {
+#define ACTION(name) {#name, name}
+    ACTION(family), ACTION(signals), ACTION(privileges), ACTION(sleeper), ACTION(files), ACTION(disk), ACTION(cache),
+    ACTION(spin), ACTION(leak), ACTION(clean), ACTION(faults), ACTION(swap), ACTION(hog), ACTION(talk),
+    ACTION(overflow), ACTION(refused), ACTION(local), ACTION(lookup), ACTION(contend),
+  };
+  argument = words[2];
+  for (unsigned i = 0; count > 1 && i < sizeof actions / sizeof *actions; i++) {
+    if (strcmp(words[1], actions[i].name) == 0) {
+      actions[i].run();
+      return 0;
+    }
+  }
+  return 2;
+}

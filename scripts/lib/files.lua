@@ -1,0 +1,66 @@
+--- Open files and their paths, for probes.
+local linux = require("linux")
+
+local files = {}
+
+--- The system calls that read, and that write, through the descriptor in their first argument.
+files.READS = { "read", "readv", "pread64", "preadv", "preadv2" }
+files.WRITES = { "write", "writev", "pwrite64", "pwritev", "pwritev2" }
+
+--- Returns sites of one kind, and what each call does, for calls listed by what they do.
+---@param kind string "syscall" or "sysret"
+---@param calls table<string, string[]>
+---@return string[] sites
+---@return table<string, string> operations by func()
+function files.sites(kind, calls)
+  local sites, operations = {}, {}
+  for operation, names in pairs(calls) do
+    for _, name in ipairs(names) do
+      if linux.syscall[name] then sites[#sites + 1], operations[name] = kind .. ":" .. name, operation end
+    end
+  end
+  return sites, operations
+end
+
+--- Returns the current task's `struct file *` for a descriptor, or nil.
+---@param fd integer
+function files.of(fd)
+  local open = task().files.fdt
+  if math.ult(fd, open.max_fds) then return open.fd[fd] end
+end
+
+--- Tells whether a file is of a kind, such as "S_IFREG".
+---@param file any
+---@param kind string
+---@return boolean
+function files.is(file, kind)
+  return file ~= nil and file.f_inode.i_mode & linux.filetype.S_IFMT == linux.filetype[kind]
+end
+
+--- Returns the type of a file's file system, such as "ext4".
+---@param file any
+---@return string?
+function files.system(file) return str(file.f_inode.i_sb.s_type.name, 16) end
+
+--- Returns the text of a `struct qstr`, such as a dentry's `d_name`.
+---@param name any
+---@return string?
+function files.name(name) return buf(name.name, name.len, 255) end
+
+--- Declares --fs, and calls `fn(operation, file, ret, ns)` in the kernel for each read,
+--- write, open and sync of a regular file.
+---@param fn fun(operation: string, file: any, ret: integer, ns: integer)
+function files.on_operation(fn)
+  local wanted = option("fs", nil, "show only the files on this type of file system, such as ext4")
+  local sites, operations = files.sites("syscall", {
+    read = files.READS, write = files.WRITES,
+    open = { "open", "openat", "openat2", "creat" }, sync = { "fsync", "fdatasync" },
+  })
+  span(sites, function(args, ret, ns)
+    local operation = operations[func()]
+    local file = files.of(operation == "open" and ret or args[1])
+    if files.is(file, "S_IFREG") and (not wanted or files.system(file) == wanted) then fn(operation, file, ret, ns) end
+  end)
+end
+
+return files

@@ -1,0 +1,98 @@
+--- Sockets and their addresses.
+local files = require("files")
+local linux = require("linux")
+
+local sockets = {}
+
+--- The system calls that receive, and that send, through the descriptor in their first argument.
+sockets.RECEIVES = { "read", "readv", "recvfrom", "recvmsg" }
+sockets.SENDS = { "write", "writev", "sendto", "sendmsg", "sendfile" }
+
+--- In a probe: the current task's `struct sock *` for a descriptor, or nil.
+---@param fd integer
+function sockets.of(fd)
+  local file = files.of(fd)
+  if files.is(file, "S_IFSOCK") then return cast("struct socket *", file.private_data).sk end
+end
+
+--- In a probe: whether a `struct sock *` is a TCP socket.
+---@param sk any
+---@return boolean
+function sockets.is_tcp(sk)
+  local family = sk and sk.__sk_common.skc_family
+  return (family == linux.af.AF_INET or family == linux.af.AF_INET6)
+    and sk.sk_protocol == linux.ipproto.IPPROTO_TCP and sk.sk_type == linux.sock.SOCK_STREAM
+end
+
+--- In a probe: a new record of an internet socket's two ends, and of the current process.
+---@param sk any
+---@return { pid: integer, comm: string, laddr: any, lport: integer, raddr: any, rport: integer }
+function sockets.ends(sk)
+  local common = sk.__sk_common
+  local six = common.skc_family == linux.af.AF_INET6
+  return {
+    pid = pid(), comm = comm(),
+    laddr = six and ip(common.skc_v6_rcv_saddr) or ip(common.skc_rcv_saddr),
+    -- skc_num is 0 by the time that a socket closes.
+    lport = ntohs(cast("struct inet_sock *", sk).inet_sport),
+    raddr = six and ip(common.skc_v6_daddr) or ip(common.skc_daddr),
+    rport = ntohs(common.skc_dport),
+  }
+end
+
+--- Returns a probe function that tells whether a socket is in scope, for events that run in
+--- another task. With a target, those are the sockets that it is seen to use.
+---@return fun(sk: any): boolean
+function sockets.scope_filter()
+  if not scoped() then return function() return true end end
+  local used = map { lru = true, name = "sockets", capacity = 65536 }
+  local function note(fd)
+    local sk = sockets.of(fd)
+    if sk and not used[sk] then used[sk] = true end
+  end
+  local uses = files.sites("syscall", { open = { "connect", "listen", "accept", "accept4" }, send = sockets.SENDS })
+  probe(uses, function(args) note(args[1]) end)
+  probe({ "sysret:accept", "sysret:accept4" }, function(_, ret) note(ret) end)
+  -- The memory of a closed socket soon holds another.
+  probe("rawtracepoint:tcp_destroy_sock", function(args) used[args.sk] = nil end, { scope = "system" })
+  return function(sk) return used[sk] ~= nil end
+end
+
+--- On the host: "10.0.0.1:80" or "[::1]:80".
+---@param address string
+---@param port integer
+---@return string
+function sockets.endpoint(address, port)
+  return string.format(address:find(":", 1, true) and "[%s]:%d" or "%s:%d", address, port)
+end
+
+--- Columns for the record of sockets.ends.
+sockets.LOCAL = { "LOCAL", -22, function(e) return sockets.endpoint(e.laddr, e.lport) end }
+sockets.REMOTE = { "REMOTE", -22, function(e) return sockets.endpoint(e.raddr, e.rport) end }
+
+local function ipv6_text(bytes)
+  local text = string.format(":%x:%x:%x:%x:%x:%x:%x:%x:", string.unpack(">I2I2I2I2I2I2I2I2", bytes))
+  for zeros = 8, 2, -1 do
+    local short, found = text:gsub(":" .. ("0:"):rep(zeros), "::", 1)
+    if found > 0 then return (short:gsub("^:([^:])", "%1"):gsub("([^:]):$", "%1")) end
+  end
+  return text:sub(2, -2)
+end
+
+--- On the host: the text of the bytes of a `struct sockaddr`.
+---@param bytes string
+---@return string
+function sockets.address(bytes)
+  if #bytes < 2 then return "{}" end
+  local family = string.unpack("<I2", bytes)
+  if family == linux.af.AF_INET and #bytes >= 8 then
+    return sockets.endpoint(string.format("%d.%d.%d.%d", bytes:byte(5, 8)), (string.unpack(">I2", bytes, 3)))
+  elseif family == linux.af.AF_INET6 and #bytes >= 24 then
+    return sockets.endpoint(ipv6_text(bytes:sub(9, 24)), (string.unpack(">I2", bytes, 3)))
+  elseif family == linux.af.AF_UNIX then
+    return "unix:" .. bytes:sub(3):gsub("^\0", "@"):match("[^\0]*")
+  end
+  return linux.af[family] or tostring(family)
+end
+
+return sockets

@@ -1,0 +1,57 @@
+--- Tasks and the scheduler, for probes.
+local tasks = {}
+
+local TASK_RUNNING, TASK_DEAD = 0, 0x80
+local everywhere = { scope = "system" }
+
+--- Tells whether a task is in scope, and is not a CPU's idle task.
+---@param t any a struct task_struct *
+---@return boolean
+function tasks.is_wanted(t) return t.pid ~= 0 and traced(t) end
+
+--- Calls `fn(prev, next, how)` in the kernel at each context switch, while `prev` is still
+--- the current task. How it leaves is "preempted", "blocked" or "dead".
+---@param fn fun(prev: any, next: any, how: string)
+function tasks.on_switch(fn)
+  probe("rawtracepoint:sched_switch", function(args)
+    local state = args.prev_state
+    local runnable = args.preempt or state == TASK_RUNNING
+    fn(args.prev, args.next, runnable and "preempted" or state & TASK_DEAD ~= 0 and "dead" or "blocked")
+  end, everywhere)
+end
+
+--- Calls `fn(t, ns)` in the kernel as a task gets a CPU, with the time that it waited for one.
+---@param fn fun(t: any, ns: integer)
+function tasks.on_run_queue_wait(fn)
+  local queued = map { name = "queued", capacity = 65536 }
+
+  probe({ "rawtracepoint:sched_wakeup", "rawtracepoint:sched_wakeup_new" }, function(args)
+    if tasks.is_wanted(args.p) then queued[args.p] = now() end
+  end, everywhere)
+
+  tasks.on_switch(function(prev, next, how)
+    -- A task may be woken before it has left its CPU, and has not waited then.
+    if tasks.is_wanted(prev) then queued[prev] = how == "preempted" and now() or nil end
+    local since = queued[next]
+    if since then
+      queued[next] = nil
+      fn(next, now() - since)
+    end
+  end)
+end
+
+--- Declares --user-stacks and --kernel-stacks. Returns a probe function that gives a record of the current
+--- command and its stacks, for use as a key.
+---@return fun(): table
+function tasks.stack_key()
+  local only_user = option("user-stacks", false, "take only user stacks")
+  local only_kernel = option("kernel-stacks", false, "take only kernel stacks")
+  return function()
+    local key = { comm = comm() }
+    if not only_user then key.kstack = kstack() end
+    if not only_kernel then key.ustack = ustack() end
+    return key
+  end
+end
+
+return tasks

@@ -1,0 +1,67 @@
+--- The options that many tools share, under the same names.
+local tool = {}
+
+--- Ends the run for wrong usage.
+---@param format string
+---@param ... any
+function tool.usage(format, ...)
+  io.stderr:write(arg[0], ": ", format:format(...), "\n")
+  exit(2)
+end
+
+--- Returns the first of some sites that this kernel has, or ends the run.
+---@param ... string
+---@return string
+function tool.first_site(...)
+  for _, candidate in ipairs { ... } do
+    if kernel.has_site(candidate) then return candidate end
+  end
+  io.stderr:write(arg[0], ": needs ", table.concat({ ... }, " or "), ", which this kernel lacks; see gtr info\n")
+  return exit(1)
+end
+
+--- Returns the sites on the command line. A name alone is a kernel function's.
+---@return string[]
+function tool.sites()
+  if #arg == 0 then tool.usage("name a site, such as vfs_read, syscall:write or uprobe:libc:malloc") end
+  local sites = {}
+  for i, name in ipairs(arg) do sites[i] = name:find(":", 1, true) and name or "kernel:" .. name end
+  return sites
+end
+
+--- Declares --min, and returns it in nanoseconds.
+---@param default number milliseconds
+---@return integer
+function tool.min_ns(default)
+  return math.floor(option("min", default, "show only what takes at least this many milliseconds") * 1e6)
+end
+
+--- Declares --name, and returns a probe function that tests the current command.
+---@return fun(): boolean
+function tool.name_filter()
+  local name = option("name", nil, "show only the commands with this in their name")
+  return function() return not name or comm():find(name, 1, true) ~= nil end
+end
+
+--- Declares --failed, and returns a probe function that tests a system call's result.
+---@return fun(ret: integer): boolean
+function tool.failure_filter()
+  local only_failed = option("failed", false, "show only the calls that fail")
+  return function(ret) return not only_failed or ret < 0 end
+end
+
+--- Declares --ms, and returns the unit of a histogram of times.
+---@return { name: string, ns: integer }
+function tool.time_unit()
+  if option("ms", false, "count in milliseconds, not microseconds") then return { name = "msecs", ns = 1e6 } end
+  return { name = "usecs", ns = 1e3 }
+end
+
+--- Declares --library, and returns the start of a uprobe's site.
+---@param default string
+---@return string
+function tool.library(default)
+  return "uprobe:" .. option("library", default, "the file to probe: a path, a program or a library") .. ":"
+end
+
+return tool

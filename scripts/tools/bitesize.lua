@@ -1,0 +1,12 @@
+--- Sum up the sizes of disk requests, as a histogram for each command.
+---
+---   gtr run bitesize -d 10
+---
+--- @area Disks
+local disks, report = require("disks"), require("report")
+
+local bytes = hist()
+
+disks.on_request(function(request) bytes[{ comm = request.comm }]:add(request.bytes) end)
+
+report.summary(bytes)

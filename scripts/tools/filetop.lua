@@ -1,0 +1,21 @@
+--- Show the files that are read and written most.
+---
+---   gtr run filetop
+---   gtr run filetop --interval 0 -- make
+---
+--- @area Files
+local files, report, units = require("files"), require("report"), require("units")
+
+local bytes = stats()
+local sites, operations = files.sites("sysret", { read = files.READS, write = files.WRITES })
+
+probe(sites, function(args, ret)
+  local file = ret > 0 and files.of(args.fd) or nil
+  if files.is(file, "S_IFREG") then
+    bytes[{ pid = pid(), comm = comm(), op = operations[func()], path = path(file, 256) }]:add(ret)
+  end
+end)
+
+report.top(bytes, {
+  report.PID, report.COMM, { "OP", -5, "op" }, { "CALLS", 8, "count" }, { "BYTES", 8, "sum", units.size }, { "PATH", 0, "path" },
+}, { by = "sum" })

@@ -1,0 +1,16 @@
+--- Sum up the time of reads, writes, opens and syncs of files, as histograms by file system.
+---
+---   gtr run fsdist -d 10
+---   gtr run fsdist --fs ext4 --ms --interval 5
+---
+--- @area Files
+local files, report, tool = require("files"), require("report"), require("tool")
+
+local unit = tool.time_unit()
+local times = hist{ name = unit.name }
+
+files.on_operation(function(operation, file, _, ns)
+  times[{ fs = files.system(file), op = operation }]:add(ns // unit.ns)
+end)
+
+report.summary(times)

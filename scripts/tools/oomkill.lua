@@ -1,0 +1,17 @@
+--- Show each process that is killed for want of memory, and who wanted the memory.
+---
+---   gtr run oomkill
+---
+--- @area Processes
+local report, tool = require("report"), require("tool")
+
+local kills = report.events("oom_kill", {
+  report.PID, report.COMM, { "VICTIM", -7, "victim" }, { "VICTIM_COMM", -16, "victim_comm" }, { "LIMIT(pages)", 12, "pages" },
+})
+
+probe(tool.first_site("kernel:oom_kill_process"), function(args)
+  local victim = args.oc.chosen
+  if traced(victim) or traced(task()) then
+    kills:emit{ comm = comm(), victim = pid(victim), victim_comm = comm(victim), pages = args.oc.totalpages }
+  end
+end, { scope = "system" })

@@ -1,0 +1,17 @@
+--- Show each TCP connection that is accepted.
+---
+---   gtr run tcpaccept
+---   gtr run tcpaccept --port 22
+---
+--- @area Network
+local report, sockets, tool = require("report"), require("sockets"), require("tool")
+
+local has_name, port = tool.name_filter(), option("port", 0, "show only this local port")
+local accepts = report.events("accept", { report.PID, report.COMM, sockets.LOCAL, sockets.REMOTE })
+
+probe({ "sysret:accept", "sysret:accept4" }, function(_, ret)
+  local sk = sockets.of(ret)
+  if not sockets.is_tcp(sk) or not has_name() then return end
+  local ends = sockets.ends(sk)
+  if port == 0 or ends.lport == port then accepts:emit(ends) end
+end)

@@ -1,0 +1,27 @@
+--- Show each round of writing dirty pages back, with its reason and time.
+---
+--- The kernel's own threads do this for all processes, so a target only says how long to trace.
+---
+---   gtr run writeback
+---
+--- @area Files
+local report, tool, units = require("report"), require("tool"), require("units")
+
+local min_ns, started = tool.min_ns(0), map()
+local REASONS = kernel.constants("enum wb_reason")
+local rounds = report.events("writeback", {
+  { "DEVICE", -10, "device" }, { "PAGES", 8, "pages" }, { "TIME(ms)", 10, "ns", units.ms },
+  { "REASON", 0, "reason", function(reason) return reason:gsub("^WB_REASON_", ""):lower() end },
+})
+
+probe("tracepoint:writeback:writeback_start", function(args)
+  started[task()] = { time = now(), budget = args.nr_pages }
+end, { scope = "system" })
+
+probe("tracepoint:writeback:writeback_written", function(args)
+  local start = started[task()]
+  started[task()] = nil
+  if start and now() - start.time >= min_ns then
+    rounds:emit{ device = args.name, pages = start.budget - args.nr_pages, ns = now() - start.time, reason = REASONS[args.reason] }
+  end
+end, { scope = "system" })

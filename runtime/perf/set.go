@@ -27,8 +27,9 @@ type Set struct {
 	// Partial says that threads started too quickly to be sure of having them all.
 	Partial bool
 
-	places [][]*Event     // the events of one thread or CPU, in each unit
-	notes  map[int]*Event // for each CPU, the event in whose ring throttling is noted
+	places    [][]*Event     // the events of one thread or CPU, in each unit
+	notes     map[int]*Event // for each CPU, the event in whose ring throttling is noted
+	throttled int64          // as it stood at Close
 }
 
 // Options say what to do with the events of a Set.
@@ -174,6 +175,7 @@ func (s *Set) noteThrottling(event *Event) error {
 func (s *Set) Throttled() (times int64) {
 	// The rings get no other records than one at each pause and one at its end.
 	const recordSize = 32
+	times = s.throttled
 	for _, owner := range s.notes {
 		times += (int64(owner.Ring.Head.Load()/recordSize) + 1) / 2
 	}
@@ -198,8 +200,9 @@ func (s *Set) Disable() {
 	}
 }
 
-// Close closes the events.
+// Close closes the events. Closing again does nothing.
 func (s *Set) Close() {
+	s.throttled = s.Throttled()
 	for _, event := range s.Events() {
 		_ = event.Close() // even a close that fails has let go of its descriptor
 	}

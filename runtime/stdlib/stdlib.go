@@ -54,7 +54,7 @@ func Open(v *vm.VM, s *session.Session, options *option.Set) *Tracer {
 		counter: t.counterClass(), objectMap: t.objectMapClass(), outputMap: t.outputMapClass(),
 	}
 	t.nilKey = t.newNilKey()
-	for _, group := range []functions{t.probeFunctions(), t.hostFunctions(), t.kernelFunctions(), t.stateFunctions(), t.libraryFunctions()} {
+	for _, group := range []functions{t.probeFunctions(), t.hostFunctions(), t.kernelFunctions(), t.stateFunctions(), t.libraryFunctions(), t.consoleFunctions()} {
 		define(v, group)
 	}
 	t.DefinePrinting(nil)

@@ -21,7 +21,11 @@ type settings struct {
 	duration       time.Duration
 	buffer         int
 	vmlinux, btf   string
-	quiet, verbose bool
+	timestamps     bool
+	stats          bool
+	maxOverhead    float64
+	quiet          bool
+	verbosity      int
 	help           bool
 }
 
@@ -45,8 +49,11 @@ func (s *settings) allFlags() []flag {
 		{"vmlinux", "", "FILE", "the kernel's image with DWARF, for source lines and locals", setText(&s.vmlinux)},
 		{"btf", "", "FILE", "the types of a kernel that has no BTF of its own", setText(&s.btf)},
 	}, s.outputFlags(), []flag{
+		{"timestamps", "T", "", "start each line of an event with its time", setSwitch(&s.timestamps)},
+		{"stats", "", "", "at the end, show each probe's hits, mean cost and losses", setSwitch(&s.stats)},
+		{"max-overhead", "", "PCT", "stop if the probes take more than this share of a CPU", s.setMaxOverhead},
 		{"quiet", "q", "", "show only results, errors and losses", setSwitch(&s.quiet)},
-		{"verbose", "v", "", "tell more: how each site is probed, or in list its arguments", setSwitch(&s.verbose)},
+		{"verbose", "v", "", "tell how each site is probed, or list its arguments; -vv adds perf calls", s.addVerbosity},
 		{"help", "h", "", "show this help; after a script, the script's", setSwitch(&s.help)},
 	})
 }
@@ -71,6 +78,19 @@ func setText(text *string) func(string) error {
 
 func (s *settings) setCode(value string) error {
 	s.code = &value
+	return nil
+}
+
+func (s *settings) addVerbosity(string) error {
+	s.verbosity++
+	return nil
+}
+
+func (s *settings) setMaxOverhead(value string) (err error) {
+	s.maxOverhead, err = strconv.ParseFloat(strings.TrimSuffix(value, "%"), 64)
+	if inRange := s.maxOverhead > 0 && s.maxOverhead <= 100; err != nil || !inRange {
+		return errors.New("a percentage above 0, such as 5 or 0.5")
+	}
 	return nil
 }
 

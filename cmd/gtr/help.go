@@ -1,14 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
-	"runtime"
-	"runtime/debug"
 	"strings"
 	"text/tabwriter"
 
-	"gtr/dsl/diag"
 	"gtr/runtime/option"
 )
 
@@ -23,32 +19,53 @@ func columns(lines []string) string {
 	return text.String()
 }
 
-func overview() string {
-	var lines []string
-	for _, c := range commands() {
-		lines = append(lines, "  "+c.name+"\t"+c.summary)
+func indented(lines []string) string {
+	var text strings.Builder
+	for line := range strings.Lines(columns(lines)) {
+		text.WriteString("  " + line)
 	}
-	return "gtr is a Linux tracer that is scripted in Lua.\n\nUsage: gtr COMMAND [flags] ...\n\n" + columns(lines) + `
-Examples:
-  gtr run syscount -- ls
-  gtr run -p 181 -d 10s script.lua
-  gtr run -e 'probe("syscall:openat", function(args) count(comm()) end)'
-
-gtr help COMMAND shows a command's flags.
-`
+	return text.String()
 }
 
-func commandHelp(c command, flags []flag) string {
-	var lines []string
+func commandLines() (lines []string) {
+	for _, c := range commands() {
+		lines = append(lines, c.name+"\t"+c.summary)
+	}
+	return lines
+}
+
+// firstExamples has one for each of the commands that trace.
+func firstExamples() (lines []string) {
+	for _, c := range commands() {
+		if c.takesCommand || c.name == "run" {
+			lines = append(lines, c.examples[0])
+		}
+	}
+	return lines
+}
+
+func overview() string {
+	return "gtr is a Linux tracer that is scripted in Lua.\n\nUsage: gtr COMMAND [flags] ...\n\n" + indented(commandLines()) +
+		"\nExamples:\n" + indented(firstExamples()) + "\ngtr help COMMAND shows a command's flags.\n"
+}
+
+func flagLines(flags []flag) (lines []string) {
 	for _, f := range flags {
 		short := "    "
 		if f.short != "" {
 			short = "-" + f.short + ", "
 		}
-		lines = append(lines, fmt.Sprintf("  %s--%s %s\t%s", short, f.long, f.operand, f.help))
+		lines = append(lines, fmt.Sprintf("%s--%s %s\t%s", short, f.long, f.operand, f.help))
 	}
-	usage := strings.TrimSpace(fmt.Sprintf("gtr %s [flags] %s", c.name, c.operands))
-	return fmt.Sprintf("%s.\n\nUsage: %s\n\nFlags:\n%s", c.summary, usage, columns(lines))
+	return lines
+}
+
+func (c command) usage() string {
+	return strings.TrimSpace(fmt.Sprintf("gtr %s [flags] %s", c.name, c.operands))
+}
+
+func commandHelp(c command, flags []flag) string {
+	return fmt.Sprintf("%s.\n\nUsage: %s\n\nExamples:\n%s\nFlags:\n%s", c.summary, c.usage(), indented(c.examples), indented(flagLines(flags)))
 }
 
 func scriptHelp(call *invocation) string {
@@ -61,42 +78,8 @@ func scriptHelp(call *invocation) string {
 	if options := call.options.Help(); options != "" {
 		text += "Options:\n" + options + "\n"
 	}
+	if !strings.Contains(option.Description(call.script.file.Text), "gtr run ") {
+		text += fmt.Sprintf("Example:\n  gtr run %s -- make\n\n", call.script.name)
+	}
 	return text + "gtr run --help shows gtr's own flags.\n"
-}
-
-func tools(call *invocation) (int, error) {
-	name, err := call.operand("")
-	if err != nil {
-		return 0, err
-	}
-	if name != "" {
-		source, found := toolSource(name)
-		if !found {
-			hint := cmp.Or(diag.DidYouMean(name, toolNames()), "gtr tools lists them")
-			return 0, &diag.MachineError{Problem: "there is no tool " + name, Remedy: hint}
-		}
-		return 0, show(source)
-	}
-	var lines []string
-	for _, name := range toolNames() {
-		source, _ := toolSource(name)
-		summary, _, _ := strings.Cut(option.Description(source), "\n")
-		lines = append(lines, name+"\t"+summary)
-	}
-	return 0, show(columns(lines))
-}
-
-func version(call *invocation) (int, error) {
-	if len(call.operands) > 0 {
-		return 0, unexpected(call.operands[0], "")
-	}
-	return 0, show(versionLine() + "\n")
-}
-
-func versionLine() string {
-	number := "(devel)"
-	if build, known := debug.ReadBuildInfo(); known {
-		number = cmp.Or(build.Main.Version, number)
-	}
-	return fmt.Sprintf("gtr %s %s %s/%s", number, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

@@ -4,19 +4,40 @@ import (
 	"errors"
 	"strings"
 
+	"gtr/compiler/object"
 	"gtr/runtime/provider"
+	"gtr/runtime/tracee"
 )
+
+// withSites gives the kernel's sites, with files as the process of -p sees them.
+func (call *invocation) withSites(use func(*provider.Sites) error) error {
+	k, err := call.openKernel()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = k.Close() }()
+	sites := provider.New(k)
+	defer sites.Close()
+	if call.pid != 0 {
+		process, err := tracee.Find(call.pid)
+		if err != nil {
+			return err
+		}
+		defer process.Close()
+		sites.SetTarget(object.OneProcess, nil, process)
+	}
+	return use(sites)
+}
 
 // describeKernel shows what describe has to say of the kernel's sites, even
 // if it has an error too.
 func describeKernel(call *invocation, describe func(*provider.Sites) (string, error)) (int, error) {
-	k, err := call.openKernel()
-	if err != nil {
-		return 0, err
-	}
-	defer func() { _ = k.Close() }()
-	text, err := describe(provider.New(k))
-	return 0, errors.Join(show(text), err)
+	return 0, call.withSites(func(sites *provider.Sites) error {
+		done := call.newLog(nil).Busy("looking")
+		text, err := describe(sites)
+		done()
+		return errors.Join(show(text), err)
+	})
 }
 
 func list(call *invocation) (int, error) {
@@ -27,26 +48,28 @@ func list(call *invocation) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return describeKernel(call, func(sites *provider.Sites) (string, error) {
-		if provider.IsTypeName(pattern) {
-			text, err := sites.DescribeType(pattern)
-			if err != nil {
-				return "", err
-			}
-			return strings.TrimSuffix(text, "\n") + "\n", nil
+	return describeKernel(call, func(sites *provider.Sites) (string, error) { return listSites(sites, pattern, call.verbosity > 0) })
+}
+
+func listSites(sites *provider.Sites, pattern string, verbose bool) (string, error) {
+	if provider.IsTypeName(pattern) {
+		text, err := sites.DescribeType(pattern)
+		if err != nil {
+			return "", err
 		}
-		found, err := sites.List(pattern)
-		var text strings.Builder
-		for _, site := range found {
-			text.WriteString(site.Name + "\n")
-			if call.verbose {
-				for _, line := range provider.Describe(site) {
-					text.WriteString("    " + line + "\n")
-				}
+		return strings.TrimSuffix(text, "\n") + "\n", nil
+	}
+	found, err := sites.List(pattern)
+	var text strings.Builder
+	for _, site := range found {
+		text.WriteString(site.Name + "\n")
+		if verbose {
+			for _, line := range provider.Describe(site) {
+				text.WriteString("    " + line + "\n")
 			}
 		}
-		return text.String(), err
-	})
+	}
+	return text.String(), err
 }
 
 func info(call *invocation) (int, error) {

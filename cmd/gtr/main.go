@@ -2,15 +2,21 @@
 package main
 
 import (
+	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"runtime/debug"
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"gtr/dsl/diag"
 	"gtr/runtime/option"
+	"gtr/runtime/terminal"
 	"gtr/runtime/tracee"
 )
 
@@ -29,39 +35,14 @@ func main() {
 	os.Exit(status)
 }
 
-// A command is what follows "gtr".
-type command struct {
-	name, operands, summary string
-	flags                   []string // by their long names
-	// takesScript says that the first operand is a script, which may have options.
-	takesScript bool
-	run         func(*invocation) (status int, err error)
-}
-
-func commands() []command {
-	describing := []string{"vmlinux", "btf", "verbose"}
-	tracing := slices.Concat([]string{"eval", "pid", "all", "cgroup", "no-inherit", "duration", "buffer", "quiet"}, describing)
-	const script = "SCRIPT|TOOL|-e CODE [script options]"
-	return []command{
-		{name: "run", operands: script + " [-- COMMAND...]", summary: "Run a script, or a built-in tool", flags: slices.Concat(tracing, outputFlagNames()), takesScript: true, run: runScript},
-		{name: "check", operands: script, summary: "Compile a script, and attach nothing", flags: tracing, takesScript: true, run: checkScript},
-		{name: "dump", operands: script, summary: "Show a script's BPF beside its lines", flags: tracing, takesScript: true, run: dumpScript},
-		{name: "list", operands: "[PATTERN | 'struct NAME']", summary: "List sites and their arguments, or show a type", flags: describing, takesScript: false, run: list},
-		{name: "tools", operands: "[NAME]", summary: "List the built-in tools, or show the source of one", flags: nil, takesScript: false, run: tools},
-		replayCommand(),
-		{name: "info", operands: "", summary: "Show what this kernel and these privileges allow", flags: describing[:2], takesScript: false, run: info},
-		{name: "version", operands: "", summary: "Show gtr's version", flags: nil, takesScript: false, run: version},
-	}
-}
-
 func dispatch(words []string) (status int, err error) {
 	defer func() {
 		if problem := recover(); problem != nil {
 			err = &diag.InternalError{Problem: fmt.Sprint(problem), Dump: string(debug.Stack())}
 		}
 	}()
-	if len(words) == 0 {
-		_, _ = fmt.Fprint(os.Stderr, overview())
+	if words = withCommand(words); len(words) == 0 {
+		fmt.Fprint(os.Stderr, overview())
 		return statusUsage, nil
 	}
 	name, words := words[0], words[1:]
@@ -70,36 +51,79 @@ func dispatch(words []string) (status int, err error) {
 		if len(words) == 0 || option.IsFlag(words[0]) || words[0] == "help" {
 			return 0, show(overview())
 		}
-		name, words = words[0], []string{"--help"}
+		if name, words = words[0], []string{"--help"}; !slices.Contains(commandNames(), name) && slices.Contains(toolNames(), name) {
+			name, words = "run", []string{name, "--help"}
+		}
 	case "--version", "-V":
 		name = "version"
+	case completeCommand:
+		return 0, show(completeLine(strings.Join(words, " ")))
 	}
-	all := commands()
-	i := slices.IndexFunc(all, func(c command) bool { return c.name == name })
-	if i < 0 {
+	c, found := findCommand(name)
+	if !found {
 		return 0, unknownCommand(name)
 	}
-	call, err := parse(all[i], words)
+	call, err := parse(c, words)
 	switch {
 	case err != nil:
 		return 0, err
 	case call.help && call.script != nil:
 		return 0, show(scriptHelp(call))
 	case call.help:
-		return 0, show(commandHelp(all[i], call.flags))
+		return 0, show(commandHelp(c, call.flags))
 	}
-	return all[i].run(call)
+	return c.run(call)
+}
+
+// withCommand puts in the command that is meant where none is given.
+func withCommand(words []string) []string {
+	switch {
+	case len(words) == 0 && hasInput():
+		return []string{"run", "-"}
+	case terminal.Is(os.Stdin) && (len(words) == 0 || slices.Contains([]string{"-p", "--pid", "-a", "--all", "--"}, words[0]) && !slices.Contains(words, "-e")):
+		return append([]string{"repl"}, words...)
+	case len(words) == 0 || slices.Contains(commandNames(), words[0]):
+		return words
+	case words[0] == "-", words[0] == "-e", strings.Contains(words[0], "/") && !option.IsFlag(words[0]):
+		return append([]string{"run"}, words...)
+	case startsWithShebang(words[0]): // the kernel names a script as it was named to exec
+		return append([]string{"run", "./" + words[0]}, words[1:]...)
+	}
+	return words
+}
+
+// hasInput waits until standard input has something to read or ends, unless it is a terminal.
+func hasInput() bool {
+	if terminal.Is(os.Stdin) {
+		return false
+	}
+	for {
+		if _, err := unix.Poll([]unix.PollFd{{Fd: 0, Events: unix.POLLIN}}, -1); !errors.Is(err, unix.EINTR) {
+			waiting, err := unix.IoctlGetUint32(0, unix.TIOCINQ)
+			return err == nil && waiting > 0
+		}
+	}
+}
+
+// startsWithShebang is false for a tool's name, which no file in the working directory may take.
+func startsWithShebang(name string) bool {
+	if _, isTool := findTool(name); isTool || name == "help" {
+		return false
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	line, _ := bufio.NewReader(io.LimitReader(file, 256)).ReadString('\n')
+	return strings.HasPrefix(line, "#!") && strings.Contains(line, "gtr")
 }
 
 func unknownCommand(name string) error {
-	var names []string
-	for _, c := range commands() {
-		names = append(names, c.name)
-	}
-	hint := diag.DidYouMean(name, names)
+	hint := diag.DidYouMean(name, commandNames())
 	switch {
 	case option.IsFlag(name):
-		hint = "flags follow the command, as in: gtr run " + name + " ..."
+		hint = cmp.Or(option.ForeignHint(name), "flags follow the command, as in: gtr run "+name+" ...")
 	case strings.HasSuffix(name, ".lua") || slices.Contains(toolNames(), name):
 		hint = "did you mean gtr run " + name + "?"
 	case hint == "":
@@ -124,6 +148,14 @@ func report(err error) (status int) {
 		}
 		return status
 	}
+	fmt.Fprintln(os.Stderr, explain(err))
+	if errors.As(err, new(*option.UsageError)) {
+		return statusUsage
+	}
+	return statusError
+}
+
+func explain(err error) string {
 	text := "gtr: " + err.Error()
 	if inScript, ok := errors.AsType[*diag.Error](err); ok && inScript.At.File != nil {
 		text = inScript.Error()
@@ -131,11 +163,7 @@ func report(err error) (status int) {
 	if bug, ok := errors.AsType[*diag.InternalError](err); ok && bug.Dump != "" {
 		text += saveDump(bug)
 	}
-	_, _ = fmt.Fprintln(os.Stderr, text)
-	if errors.As(err, new(*option.UsageError)) {
-		return statusUsage
-	}
-	return statusError
+	return text
 }
 
 // saveDump keeps the details of a bug off the terminal, and says where they are.

@@ -17,37 +17,47 @@ type invocation struct {
 	script   *script
 	options  *option.Set
 	argv     []string // the command to trace
+	surroundings
 }
 
 // parse reads what follows a command's name. A flag library would not do: once
 // the script is known, its options win over gtr's flags.
 func parse(c command, words []string) (*invocation, error) {
-	call := &invocation{}
-	call.flags = slices.DeleteFunc(call.allFlags(), func(f flag) bool { return f.long != "help" && !slices.Contains(c.flags, f.long) })
-	for len(words) > 0 {
-		used, err := call.parseNext(c, words)
-		if err != nil {
-			return nil, err
-		}
-		words = words[used:]
+	call := newInvocation(c)
+	if err := call.parseAll(c, words); err != nil || call.help {
+		return call, err
 	}
-	if call.help || !c.takesScript || c.name == "replay" {
-		return call, nil
-	}
-	if call.script == nil {
+	if c.takesScript && c.operandsFirst == 0 && call.script == nil {
 		return nil, &option.UsageError{
 			Problem: c.name + " needs a script",
-			Hint:    "give a file, -e CODE, or one of the tools that gtr tools lists",
+			Hint:    "give a file, -e CODE, - for standard input, or one of the tools that gtr tools lists",
 		}
 	}
 	return call, call.checkTarget()
+}
+
+func newInvocation(c command) *invocation {
+	call := &invocation{surroundings: usualSurroundings()}
+	call.flags = slices.DeleteFunc(call.allFlags(), func(f flag) bool { return f.long != "help" && !slices.Contains(c.flags, f.long) })
+	return call
+}
+
+func (call *invocation) parseAll(c command, words []string) error {
+	for len(words) > 0 {
+		used, err := call.parseNext(c, words)
+		if err != nil {
+			return err
+		}
+		words = words[used:]
+	}
+	return nil
 }
 
 // parseNext returns how many words it has used.
 func (call *invocation) parseNext(c command, words []string) (used int, err error) {
 	word := words[0]
 	switch {
-	case word == "--" && c.takesScript:
+	case word == "--" && (c.takesScript || c.takesCommand):
 		if call.argv = words[1:]; len(call.argv) == 0 {
 			return 0, &option.UsageError{Problem: "no command follows --"}
 		}
@@ -63,7 +73,7 @@ func (call *invocation) parseNext(c command, words []string) (used int, err erro
 			err = call.setScript(inlineScript(*call.code))
 		}
 		return used, err
-	case c.takesScript && (c.name != "replay" || len(call.operands) > 0):
+	case c.takesScript && len(call.operands) >= c.operandsFirst:
 		return 1, call.setScript(findScript(word))
 	}
 	call.operands = append(call.operands, word)
@@ -79,7 +89,7 @@ func (call *invocation) setScript(s *script, err error) error {
 
 func (call *invocation) unknownFlag(c command, word string) error {
 	err := option.Unknown(word, call.flagNames())
-	if c.takesScript && !strings.HasPrefix(err.Hint, "did you mean") {
+	if c.takesScript && option.ForeignHint(word) == "" && !strings.HasPrefix(err.Hint, "did you mean") {
 		err.Hint = fmt.Sprintf("a script's options go after its name; gtr %s --help lists gtr's flags", c.name)
 	}
 	return err

@@ -4,17 +4,15 @@ import (
 	"errors"
 	"io"
 	"os"
-	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"gtr/compiler/object"
 	"gtr/runtime/kernel"
 	"gtr/runtime/session"
 	"gtr/runtime/stdlib"
+	"gtr/runtime/terminal"
 	"gtr/runtime/tracee"
 	"gtr/runtime/vm"
 	"gtr/scripts"
@@ -29,6 +27,25 @@ type host struct {
 	tracer  *stdlib.Tracer
 }
 
+// surroundings are where a run reads and writes, but for its results.
+type surroundings struct {
+	stdin             *os.File
+	stderr            io.Writer
+	commandAttributes os.ProcAttr
+	sharesScreen      bool // with a prompt
+}
+
+func usualSurroundings() surroundings {
+	return surroundings{stdin: os.Stdin, stderr: os.Stderr, commandAttributes: os.ProcAttr{Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}}}
+}
+
+func (call *invocation) newLog(results *session.Output) *session.Log {
+	return &session.Log{
+		To: call.stderr, Terminal: terminal.Is(os.Stderr), Results: results,
+		Quiet: call.quiet, Verbose: call.verbosity > 0, Calls: call.verbosity > 1,
+	}
+}
+
 func (call *invocation) openKernel() (*kernel.Kernel, error) {
 	return kernel.Open(kernel.Options{BTF: call.btf, Vmlinux: call.vmlinux})
 }
@@ -37,8 +54,11 @@ func (call *invocation) openKernel() (*kernel.Kernel, error) {
 // A command is held ready, and starts only if the session is run.
 func withHost(call *invocation, stdout io.Writer, use func(*host) error) (err error) {
 	h := &host{call: call}
-	h.config = session.Config{Scope: call.scope(), Argv: call.argv, Duration: call.duration, Buffer: call.buffer, Output: session.NewOutput(stdout)}
-	h.config.Log = &session.Log{To: os.Stderr, Terminal: isTerminal(os.Stderr), Quiet: call.quiet, Verbose: call.verbose, Results: h.config.Output}
+	h.config = session.Config{
+		Scope: call.scope(), Argv: call.argv, Duration: call.duration, Buffer: call.buffer,
+		Timestamps: call.timestamps, Output: session.NewOutput(stdout),
+	}
+	h.config.Log = call.newLog(h.config.Output)
 	defer h.closeTargets()
 	if err := h.openTargets(); err != nil {
 		return err
@@ -46,8 +66,8 @@ func withHost(call *invocation, stdout io.Writer, use func(*host) error) (err er
 	h.session = session.New(h.config)
 	defer h.session.Close()
 	h.vm = vm.New(vm.Options{
-		Stdout: h.config.Output, Stderr: h.config.Log, Stdin: os.Stdin,
-		SearchPath: searchPath(call.script), Builtin: scripts.Library(),
+		Stdout: h.config.Output, Stderr: h.config.Log, Stdin: call.stdin,
+		SearchPath: append([]string{call.script.folder}, libraryPath()...), Builtin: scripts.Library(),
 	})
 	defer func() { err = errors.Join(err, h.vm.Close()) }()
 	h.tracer = stdlib.Open(h.vm, h.session, call.options)
@@ -58,7 +78,7 @@ func (h *host) openTargets() (err error) {
 	call, config := h.call, &h.config
 	switch {
 	case call.argv != nil:
-		config.Command, err = tracee.Hold(call.argv)
+		config.Command, err = tracee.HoldWith(call.argv, &call.commandAttributes)
 	case call.pid != 0:
 		config.Process, err = tracee.Find(call.pid)
 	}
@@ -86,17 +106,6 @@ func (h *host) closeTargets() {
 	}
 }
 
-// searchPath leaves out GTR_PATH's empty entries, which would mean the working directory.
-func searchPath(s *script) []string {
-	folders := append([]string{s.folder}, filepath.SplitList(os.Getenv("GTR_PATH"))...)
-	return slices.DeleteFunc(folders, func(folder string) bool { return folder == "" })
-}
-
-func isTerminal(file *os.File) bool {
-	_, err := unix.IoctlGetTermios(int(file.Fd()), unix.TCGETS)
-	return err == nil
-}
-
 // runTopLevel refuses an unknown option as early as it can be known to be one.
 func (h *host) runTopLevel() error {
 	call := h.call
@@ -112,17 +121,36 @@ func (h *host) runTopLevel() error {
 }
 
 func runScript(call *invocation) (int, error) {
-	return withOutputs(call, func(h *host) (int, error) {
-		forwardSignals(h.session, h.vm.Interrupt)
+	return withTracing(call, func(h *host) (int, error) {
 		h.hurry()
 		return h.session.Run(h.runTopLevel)
+	})
+}
+
+// withTracing does around a session's run what the flags and the terminal call for.
+func withTracing(call *invocation, run func(*host) (int, error)) (int, error) {
+	return withOutputs(call, func(h *host) (int, error) {
+		s := h.session
+		forwardSignals(s, h.vm.Interrupt)
+		if terminal.Is(os.Stdout) && call.outputs.Results == "" && !call.outputs.JSON {
+			size := func() (columns, rows int) { return terminal.Size(os.Stdout) }
+			h.tracer.UseScreen(stdlib.Screen{Size: size, Colour: terminal.TakesColour(os.Stdout), Shared: call.sharesScreen})
+		}
+		if call.stats {
+			s.KeepCosts()
+			defer func() { _, _ = io.WriteString(s.Log, s.Stats()) }()
+		}
+		if call.maxOverhead > 0 {
+			defer s.LimitOverhead(call.maxOverhead)()
+		}
+		return run(h)
 	})
 }
 
 // hurry shortens the time to the first probe. The kernel's types are read while
 // the script runs and is checked, and that garbage is collected later.
 func (h *host) hurry() {
-	if globals := h.call.script.chunk.Globals; !slices.Contains(globals, "probe") && !slices.Contains(globals, "span") {
+	if !slices.ContainsFunc(h.call.script.chunk.Globals, func(name string) bool { return name == "probe" || name == "span" || name == "sample" }) {
 		return
 	}
 	const gcPercent = 1000
@@ -164,7 +192,7 @@ func declareOptions(call *invocation) {
 		return
 	}
 	call.options.Words, call.options.Taken = nil, nil
-	_ = withHost(&invocation{script: call.script, options: call.options}, io.Discard, func(h *host) error {
+	_ = withHost(&invocation{script: call.script, options: call.options, surroundings: call.surroundings}, io.Discard, func(h *host) error {
 		h.config.Log.To, h.tracer.OptionsOnly = io.Discard, true
 		return h.runTopLevel()
 	})

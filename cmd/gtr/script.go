@@ -1,6 +1,8 @@
 package main
 
 import (
+	"debug/elf"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -13,20 +15,23 @@ import (
 	"gtr/dsl/resolve"
 	"gtr/dsl/syntax"
 	"gtr/runtime/option"
-	"gtr/scripts"
 )
 
 // A script is a parsed file, tool or -e.
 type script struct {
-	name   string // as the user gave it
-	file   *diag.File
-	chunk  *syntax.Function
-	folder string // where require looks first; "" if it is not from a file
+	name    string // as the user gave it
+	file    *diag.File
+	chunk   *syntax.Function
+	folder  string // where require looks first; "" if it is not from a file
+	builtIn bool
 }
 
 func newScript(name, fileName, source, folder string) (*script, error) {
 	file, err := syntax.Decode(fileName, []byte(source))
 	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(checkVersion(file), syntax.RefuseBpftrace(file)); err != nil {
 		return nil, err
 	}
 	chunk, err := resolve.File(file)
@@ -38,8 +43,12 @@ func inlineScript(code string) (*script, error) { return newScript("-e", "-e", c
 // findScript takes a bare name for a tool first, so that no file in the working
 // directory is run as root in a tool's place.
 func findScript(name string) (*script, error) {
-	if source, found := toolSource(name); found {
-		return newScript(name, name+".lua", source, "")
+	if t, found := findTool(name); found {
+		s, err := newScript(name, filepath.Join(t.folder, name+".lua"), t.source, t.folder)
+		if err == nil {
+			s.builtIn = t.folder == ""
+		}
+		return s, err
 	}
 	file, fileName, folder := os.Stdin, "stdin", ""
 	if name != "-" {
@@ -54,10 +63,19 @@ func findScript(name string) (*script, error) {
 	if err != nil {
 		return nil, unreadableScript(fileName, err)
 	}
-	if strings.HasPrefix(string(source), "\x7fELF") {
+	if isBPFObject(source) && name != "-" {
+		return newScript(name, name, "object("+luaString(name)+")", "")
+	}
+	if strings.HasPrefix(string(source), elf.ELFMAG) {
 		return nil, &option.UsageError{Problem: name + " is not a Lua script", Hint: "a command to trace goes after --, as in: gtr run syscount -- " + name}
 	}
 	return newScript(name, fileName, string(source), folder)
+}
+
+func isBPFObject(start []byte) bool {
+	const machineAt = 18
+	return len(start) > machineAt+1 && string(start[:len(elf.ELFMAG)]) == elf.ELFMAG &&
+		elf.Machine(binary.NativeEndian.Uint16(start[machineAt:])) == elf.EM_BPF
 }
 
 // folderOf follows links, so that a linked script finds its modules. A pipe has no folder.
@@ -81,23 +99,10 @@ func unreadableScript(name string, err error) error {
 	}
 	candidates, _ := filepath.Glob(filepath.Join(filepath.Dir(name), "*.lua"))
 	hint := diag.DidYouMean(name, append(candidates, toolNames()...))
-	if _, isTool := toolSource(strings.TrimSuffix(name, ".lua")); isTool {
-		hint = "the built-in tool is " + strings.TrimSuffix(name, ".lua")
+	if _, isTool := findTool(strings.TrimSuffix(name, ".lua")); isTool {
+		hint = "the tool is " + strings.TrimSuffix(name, ".lua")
 	} else if hint == "" {
 		hint = "gtr tools lists the built-in tools"
 	}
 	return &diag.MachineError{Problem: "there is no script or tool " + name, Remedy: hint}
-}
-
-func toolSource(name string) (source string, found bool) {
-	text, err := fs.ReadFile(scripts.Tools(), name+".lua")
-	return string(text), err == nil
-}
-
-func toolNames() []string {
-	names, _ := fs.Glob(scripts.Tools(), "*.lua") // fails only on a malformed pattern
-	for i, name := range names {
-		names[i] = strings.TrimSuffix(name, ".lua")
-	}
-	return names
 }

@@ -16,10 +16,19 @@ const (
 type Builtin struct {
 	Name      string // such as "pid" or "math.min"
 	Signature string // what follows the name: "(p [, max])"
-	Side      Side
+	// Types has the LuaLS type of each parameter, and after "->" of each result; " | "
+	// parts it as it does Signature. It is "" for what Lua itself has.
+	Types string
+	Side  Side
 	// Standard marks a function of Lua's own library that probes may call too.
 	Standard bool
 	Doc      string
+}
+
+// A Group is the builtins of one subject.
+type Group struct {
+	Title    string
+	Builtins []Builtin
 }
 
 // Lookup finds a builtin by name.

@@ -2,22 +2,39 @@ package option
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
 	"gtr/compiler/capture"
 )
 
-// Description returns a script's leading comment, which starts with "---" and
-// goes on to the first line that is no comment.
+// Description returns a script's leading comment, without its tags.
 func Description(source string) string {
+	lines := slices.DeleteFunc(leadingComment(source), func(line string) bool { return strings.HasPrefix(line, "@") })
+	return strings.TrimSpace(strings.Join(lines, "\n"))
+}
+
+// Tag returns what follows "--- @name" in a script's leading comment, or "".
+func Tag(source, name string) string {
+	for _, line := range leadingComment(source) {
+		if value, found := strings.CutPrefix(line, "@"+name+" "); found {
+			return strings.TrimSpace(value)
+		}
+	}
+	return ""
+}
+
+// leadingComment starts with "---", and goes on to the first line that is no comment.
+func leadingComment(source string) []string {
 	var lines []string
-	for line := range strings.Lines(source) {
+	for line := range strings.Lines(strings.TrimPrefix(source, "\ufeff")) {
 		line = strings.TrimRight(line, " \t\r\n")
 		switch {
 		case lines == nil && (line == "" || strings.HasPrefix(line, "#")):
 			continue
-		case strings.HasPrefix(line, "---@"):
+		case strings.HasPrefix(line, "---@") && !strings.HasPrefix(line, "---@area ") && !strings.HasPrefix(line, "---@gtr "): // LuaLS's
 		case strings.HasPrefix(line, "---"), lines != nil && strings.HasPrefix(line, "--"):
 			text := strings.TrimPrefix(line[len("--"):], "-")
 			lines = append(lines, strings.TrimPrefix(text, " "))
@@ -25,7 +42,23 @@ func Description(source string) string {
 		}
 		break
 	}
-	return strings.TrimSpace(strings.Join(lines, "\n"))
+	return lines
+}
+
+// Names lists the options that are known so far.
+func (s *Set) Names() []string { return slices.Sorted(maps.Keys(s.isSwitch)) }
+
+// ForeignHint says what to write for a flag of bpftrace's or perf's, or returns "".
+func ForeignHint(word string) string {
+	return map[string]string{
+		"-c": "a command to trace goes last, after --, as in: gtr run syscount -- make",
+		"-l": "gtr list PATTERN lists sites", "-lv": "gtr list -v PATTERN lists sites with their arguments",
+		"--info":    "gtr info shows what this kernel allows",
+		"--dry-run": "gtr check compiles a script, and attaches nothing",
+		"--unsafe":  "no flag is needed: host code may call os.execute",
+		"-I":        "GTR_PATH lists the folders in which require looks", "--include": "types come from BTF and DWARF, with no headers",
+		"-g": "for call chains, use kstack() and ustack(), or gtr run profile",
+	}[word]
 }
 
 // Help returns a line for each declared option.

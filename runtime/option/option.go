@@ -224,7 +224,9 @@ func Unknown(word string, names []string) *UsageError {
 		misses[i] = Spell(name)
 	}
 	err := &UsageError{Problem: "unknown option " + typed, Hint: "--help lists the options"}
-	if len(misses) > 0 {
+	if hint := ForeignHint(typed); hint != "" {
+		err.Hint = hint
+	} else if len(misses) > 0 {
 		err.Hint = "did you mean " + diag.List(misses, "or") + "?"
 	}
 	return err

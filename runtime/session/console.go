@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -102,6 +103,16 @@ func (s *Session) Enter(entry func() error) (changed bool, err error) {
 		s.fireTimer()
 	}
 	return changed, nil
+}
+
+// Look runs host code that is only to look: what it declares or detaches is undone.
+func (s *Session) Look(look func() error) error {
+	looked := errors.New("looked")
+	_, err := s.Enter(func() error { return cmp.Or(look(), looked) })
+	if errors.Is(err, looked) {
+		return nil
+	}
+	return err
 }
 
 // A mark is how far the session's lists of what has been declared reach.

@@ -92,6 +92,9 @@ func (s *Session) dropIdleLinks(b *batch) {
 	isWanted := func(point object.Point) bool { return wanted[entryOf(point.Site)] }
 	idle := &batch{}
 	b.links = slices.DeleteFunc(b.links, func(l link) bool {
+		if l.sampler != nil && !slices.ContainsFunc(l.program.Points, isWanted) {
+			l.close(nil) // it stays listed, for what it has lost
+		}
 		isIdle := l.raw != nil && len(wanted) == 0 || l.sites != nil && !slices.ContainsFunc(l.program.Points, isWanted)
 		if isIdle {
 			idle.links = append(idle.links, l)

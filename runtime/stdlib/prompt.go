@@ -27,6 +27,9 @@ func (t *Tracer) NewPrompt() *Prompt {
 // Mark returns a function that puts the variables back as they are now.
 func (p *Prompt) Mark() (undo func()) { return p.scope.Mark() }
 
+// SearchFirst has require look in a folder before the others.
+func (p *Prompt) SearchFirst(folder string) { p.scope.SearchFirst(folder) }
+
 // Run runs an entry, and returns a function that gives its values as text, which
 // is "" if it has none. Handles are left out: the entry's probes are told of otherwise.
 func (p *Prompt) Run(file *diag.File) (values func() (string, error), err error) {

@@ -116,6 +116,11 @@ func (s *Scope) keep(L *lua.LState) int {
 	return 0
 }
 
+// SearchFirst has require look in a folder before the others.
+func (s *Scope) SearchFirst(folder string) {
+	s.vm.options.SearchPath = slices.Insert(s.vm.options.SearchPath, 0, folder)
+}
+
 // Names lists the locals, and the globals that are not nil.
 func (s *Scope) Names() []string { return slices.AppendSeq(s.vm.GlobalNames(), maps.Keys(s.locals)) }
 

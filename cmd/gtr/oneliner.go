@@ -1,0 +1,64 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"gtr/dsl/syntax"
+	"gtr/runtime/option"
+)
+
+// oneLiner returns the command that makes a script of one call of probe or span.
+func oneLiner(function, parameters string) func(*invocation) (int, error) {
+	return func(call *invocation) (int, error) {
+		example := fmt.Sprintf("for example: gtr %s syscall:openat 'count(comm())' -- make", function)
+		switch {
+		case len(call.operands) < 2:
+			return 0, &option.UsageError{Problem: function + " needs a site and a body", Hint: example}
+		case len(call.operands) > 2:
+			return 0, unexpected(call.operands[2], "quote the body, and put -- before a command; "+example)
+		}
+		sites, body := call.operands[0], call.operands[1]
+		call.operands = nil
+		// By itself, the body has errors that do not speak of the rest.
+		file, err := syntax.Decode("body", []byte(body))
+		if err == nil {
+			_, err = syntax.Parse(file)
+		}
+		if err != nil {
+			return 0, err
+		}
+		closing := " end)"
+		if strings.Contains(body, "--") { // it may end in a comment
+			closing = "\nend)"
+		}
+		source := fmt.Sprintf("%s(%s, function(%s) %s%s", function, siteList(sites), parameters, body, closing)
+		if err := call.setScript(newScript(function, function, source, "")); err != nil {
+			return 0, err
+		}
+		return runScript(call)
+	}
+}
+
+// siteList returns Lua for sites that commas part. A PMU's terms have commas of their own.
+func siteList(sites string) string {
+	var list []string
+	for part := range strings.SplitSeq(sites, ",") {
+		if last := len(list) - 1; last >= 0 && (!strings.Contains(part, ":") || strings.HasPrefix(list[last], "pmu:") && strings.Count(list[last], "/") == 1) {
+			list[last] += "," + part
+		} else {
+			list = append(list, strings.TrimSpace(part))
+		}
+	}
+	for i, site := range list {
+		list[i] = luaString(site)
+	}
+	if len(list) == 1 {
+		return list[0]
+	}
+	return "{" + strings.Join(list, ", ") + "}"
+}
+
+func luaString(text string) string {
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`).Replace(text) + `"`
+}

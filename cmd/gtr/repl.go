@@ -1,0 +1,105 @@
+package main
+
+import (
+	"cmp"
+	"io"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"gtr/runtime/repl"
+	"gtr/runtime/terminal"
+)
+
+func runREPL(call *invocation) (int, error) {
+	if len(call.operands) > 0 {
+		return 0, unexpected(call.operands[0], "a command goes after --, and .load reads a script")
+	}
+	if err := call.setScript(inlineScript("")); err != nil {
+		return 0, err
+	}
+	// The input is the REPL's alone: neither the command nor io.read gets it.
+	nothing, err := os.Open(os.DevNull)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = nothing.Close() }()
+	call.stdin, call.commandAttributes.Files[0] = nothing, nothing
+	if !terminal.Is(os.Stdin) || !terminal.Is(os.Stderr) {
+		return withTracing(call, func(h *host) (int, error) { return repl.OnPipe(h.replConfig(), os.Stdin).Run() })
+	}
+
+	screen, err := terminal.Open(os.Stdin, os.Stderr)
+	if err != nil {
+		return 0, err
+	}
+	defer screen.Close()
+	results := screen.NewStream()
+	if call.stderr, call.sharesScreen = screen.NewStream(), true; terminal.Is(os.Stdout) {
+		call.outputs.Stdout = results
+	}
+	commandOutput, err := pipeTo(screen.NewStream())
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = commandOutput.Close() }()
+	call.commandAttributes = os.ProcAttr{Files: []*os.File{nothing, commandOutput, commandOutput}, Sys: &syscall.SysProcAttr{Setsid: true}}
+	return withTracing(call, func(h *host) (int, error) {
+		log := h.session.Log
+		log.Notice("each entry is Lua; .help tells more, and Ctrl-D ends")
+		if command := h.session.Command; command != nil {
+			log.Notice("%s will start with the first probe", command.Name)
+		}
+		history := openHistory(func(err error) { log.Notice("%v", err) })
+		return repl.OnTerminal(h.replConfig(), repl.Terminal{Screen: screen, Results: results, History: history}).Run()
+	})
+}
+
+func (h *host) replConfig() repl.Config {
+	return repl.Config{
+		Session: h.session, Prompt: h.tracer.NewPrompt(), Interrupt: h.vm.Interrupt, Explain: explain,
+		List: func(pattern string, verbose bool) (string, error) {
+			return listSites(h.session.Sites, pattern, verbose)
+		},
+	}
+}
+
+func pipeTo(stream *terminal.Stream) (*os.File, error) {
+	from, to, err := os.Pipe()
+	if err == nil {
+		stream.Limit(true)
+		go func() {
+			_, _ = io.Copy(stream, from) // a stream takes all
+			_ = from.Close()
+		}()
+	}
+	return to, err
+}
+
+func openHistory(warn func(error)) *terminal.History {
+	path, given := os.LookupEnv("GTR_HISTORY")
+	if !given {
+		path = historyPath()
+	}
+	if path == "" {
+		return &terminal.History{}
+	}
+	history, err := terminal.OpenHistory(path)
+	if history.Warn = warn; err != nil {
+		warn(err)
+	}
+	return history
+}
+
+// historyPath keeps root's history out of the home of a user who ran sudo -E, who
+// could else plant entries in it.
+func historyPath() string {
+	home, state := os.Getenv("HOME"), os.Getenv("XDG_STATE_HOME")
+	if info, err := os.Stat(home); err == nil && os.Geteuid() == 0 && info.Sys().(*syscall.Stat_t).Uid != 0 {
+		home, state = "/root", ""
+	}
+	if home == "" && state == "" {
+		return ""
+	}
+	return filepath.Join(cmp.Or(state, filepath.Join(home, ".local/state")), "gtr/history.jsonl")
+}

@@ -1,0 +1,119 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gtr/dsl/diag"
+	"gtr/runtime/option"
+	"gtr/runtime/terminal"
+	"gtr/scripts"
+)
+
+// A tool is a script that runs by its name: a built-in one, or one of GTR_PATH's
+// that states its area.
+type tool struct {
+	name, source string
+	folder       string // "" if it is built in
+}
+
+// A shelf is a place that has tools.
+type shelf struct {
+	files  fs.FS
+	folder string
+}
+
+func shelves() (all []shelf) {
+	for _, folder := range libraryPath() {
+		all = append(all, shelf{os.DirFS(folder), folder})
+	}
+	return append(all, shelf{files: scripts.Tools()})
+}
+
+// libraryPath leaves out GTR_PATH's empty entries, which would mean the working directory.
+func libraryPath() []string {
+	return slices.DeleteFunc(filepath.SplitList(os.Getenv("GTR_PATH")), func(folder string) bool { return folder == "" })
+}
+
+func findTool(name string) (t tool, found bool) {
+	for _, s := range shelves() {
+		text, err := fs.ReadFile(s.files, name+".lua")
+		if t = (tool{name, string(text), s.folder}); err == nil && !strings.Contains(name, "/") && (s.folder == "" || option.Tag(t.source, "area") != "") {
+			return t, true
+		}
+	}
+	return tool{}, false
+}
+
+func allTools() (all []tool) {
+	names := map[string]bool{}
+	for _, s := range shelves() {
+		files, _ := fs.Glob(s.files, "*.lua") // fails only on a malformed pattern
+		for _, file := range files {
+			names[strings.TrimSuffix(file, ".lua")] = true
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		if t, found := findTool(name); found {
+			all = append(all, t)
+		}
+	}
+	return all
+}
+
+func toolNames() (names []string) {
+	for _, t := range allTools() {
+		names = append(names, t.name)
+	}
+	return names
+}
+
+func (t tool) summary() string {
+	summary, _, _ := strings.Cut(option.Description(t.source), "\n")
+	return summary
+}
+
+func tools(call *invocation) (int, error) {
+	name, err := call.operand("")
+	switch {
+	case err != nil:
+		return 0, err
+	case name == "":
+		return 0, show(toolList())
+	}
+	t, found := findTool(name)
+	if !found {
+		hint := cmp.Or(diag.DidYouMean(name, toolNames()), "gtr tools lists them")
+		return 0, &diag.MachineError{Problem: "there is no tool " + name, Remedy: hint}
+	}
+	return 0, show(t.source)
+}
+
+func toolList() string {
+	byArea, widest := map[string][]tool{}, 0
+	for _, t := range allTools() {
+		area := cmp.Or(option.Tag(t.source, "area"), "Other")
+		byArea[area], widest = append(byArea[area], t), max(widest, len(t.name))
+	}
+	var sections []string
+	for _, area := range slices.Sorted(maps.Keys(byArea)) {
+		section := area + ":\n"
+		if terminal.TakesColour(os.Stdout) {
+			section = terminal.Bold.Of(area+":") + "\n"
+		}
+		for _, t := range byArea[area] {
+			if section += fmt.Sprintf("  %-*s  %s", widest, t.name, t.summary()); t.folder != "" {
+				section += " (in " + t.folder + ")"
+			}
+			section += "\n"
+		}
+		sections = append(sections, section)
+	}
+	return strings.Join(sections, "\n")
+}

@@ -1,0 +1,39 @@
+package syntax
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"gtr/dsl/diag"
+)
+
+// RefuseBpftrace returns an error if a file starts as a program of bpftrace's does.
+// Some of those are Lua too, by chance: kprobe:f { ... } calls a method.
+func RefuseBpftrace(file *diag.File) error {
+	const kinds = "tracepoint rawtracepoint kprobe kretprobe kfunc kretfunc fentry fexit uprobe uretprobe usdt " +
+		"profile interval software hardware watchpoint syscall sysret kernel BEGIN END"
+	rest := strings.TrimSpace(file.Text)
+	for strings.HasPrefix(rest, "#") || strings.HasPrefix(rest, "//") {
+		_, rest, _ = strings.Cut(rest, "\n")
+		rest = strings.TrimSpace(rest)
+	}
+	if end := strings.IndexAny(rest, ": \n{"); end <= 0 || !strings.Contains(" "+kinds+" ", " "+rest[:end]+" ") {
+		return nil
+	}
+	clause := regexp.MustCompile(`^(BEGIN|END|\w+:[^\s,{(]+)\s*[{/,]`).FindStringSubmatch(rest)
+	if clause == nil {
+		return nil
+	}
+	start := strings.LastIndex(file.Text, rest)
+	err := diag.Errorf(diag.Span{File: file, Start: start, End: start + len(clause[1])}, "this is how bpftrace writes a probe, and gtr's scripts are Lua")
+	switch site := strings.NewReplacer("tracepoint:syscalls:sys_enter_", "syscall:", "tracepoint:syscalls:sys_exit_", "sysret:",
+		"kretfunc:", "fexit:", "kfunc:", "fentry:").Replace(clause[1]); site {
+	case "BEGIN":
+		return err.WithHint("write on_start(function() ... end)")
+	case "END":
+		return err.WithHint("write on_exit(function() ... end)")
+	default:
+		return err.WithHint(fmt.Sprintf("write probe(%q, function(args) count(comm()) end), or for short: gtr probe '%[1]s' 'count(comm())'", site))
+	}
+}

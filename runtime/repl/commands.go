@@ -1,0 +1,227 @@
+package repl
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"gtr/compiler/builtin/manual"
+	"gtr/dsl/diag"
+	"gtr/dsl/syntax"
+	"gtr/runtime/export/outfile"
+	"gtr/runtime/session"
+)
+
+// A command is an entry that starts with a dot.
+type command struct {
+	name    string
+	operand string // in brackets if it may be left out
+	help    string
+	run     func(operand string) error
+}
+
+func (r *REPL) commands() []command {
+	return []command{
+		{".help", "[NAME]", "show this, or what a function does", r.help},
+		{".list", "[-v] PATTERN", "list sites, with -v their arguments; or show a 'struct NAME'", r.list},
+		{".probes", "", "list the probes, with their hits, cost and losses", r.probes},
+		{".detach", "[N...|all]", "detach probes by number; with none, the newest", r.detach},
+		{".results", "", "show every aggregation", r.results},
+		{".watch", "[EXPR]", "keep a value, or the results, above the prompt until Ctrl-C", r.startWatching},
+		{".start", "", "start the command, which else waits for the first probe", r.startNow},
+		{".load", "FILE", "run a script as one entry", r.load},
+		{".save", "FILE", "write the entries so far as a script for gtr run", r.save},
+		{".quit", "", "end, as Ctrl-D does", r.quit},
+	}
+}
+
+func (r *REPL) commandNames() (names []string) {
+	for _, c := range r.commands() {
+		names = append(names, c.name)
+	}
+	return names
+}
+
+// isCommand leaves out the Lua that starts with a dot: .5 and ...
+func isCommand(entry string) bool {
+	rest, dotted := strings.CutPrefix(strings.TrimSpace(entry), ".")
+	return dotted && rest != "" && rest[0] >= 'a' && rest[0] <= 'z'
+}
+
+func problem(hint, format string, args ...any) error {
+	return diag.Errorf(diag.Span{}, format, args...).WithHint(hint)
+}
+
+func (r *REPL) runCommand(entry string) error {
+	name := strings.Fields(entry)[0]
+	operand := strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(entry), name))
+	if name == ".exit" {
+		name = ".quit"
+	}
+	i := slices.Index(r.commandNames(), name)
+	if i < 0 {
+		return problem(cmp.Or(diag.DidYouMean(name, r.commandNames()), ".help lists them"), "there is no command %s", name)
+	}
+	c := r.commands()[i]
+	switch {
+	case operand != "" && c.operand == "":
+		return problem("", "%s takes nothing after it", name)
+	case operand == "" && c.operand != "" && !strings.HasSuffix(c.operand, "]"):
+		return problem("", "the form is %s %s", name, c.operand)
+	}
+	return c.run(operand)
+}
+
+func unquoted(text string) string {
+	if len(text) > 1 && strings.ContainsAny(text[:1], `"'`) && text[0] == text[len(text)-1] {
+		return text[1 : len(text)-1]
+	}
+	return text
+}
+
+func (r *REPL) help(name string) error {
+	if text, found := manual.Help(strings.TrimSuffix(name, "()")); found {
+		r.show(text)
+		return nil
+	}
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, c := range r.commands() {
+		if name == "" || c.name[1:] == strings.TrimPrefix(name, ".") {
+			fmt.Fprintf(table, "%s %s\t%s\n", c.name, c.operand, c.help)
+		}
+	}
+	_ = table.Flush() // a Builder takes all
+	switch {
+	case name == "":
+		r.show(introduction + text.String() + "\n" + manual.Index())
+	case text.Len() > 0:
+		r.show(text.String())
+	default:
+		return problem(cmp.Or(diag.DidYouMean(name, manual.Topics()), ".help lists what there is"), "there is no help on %s", name)
+	}
+	return nil
+}
+
+const introduction = `Each entry is Lua, and Tab completes. Probes keep running while you type:
+
+  local bytes = sum()
+  probe("sysret:read", function(args, ret) bytes[comm()]:add(ret) end)
+  bytes
+
+`
+
+func (r *REPL) list(operand string) error {
+	pattern, verbose := strings.CutPrefix(operand, "-v ")
+	text, err := r.List(unquoted(strings.TrimSpace(pattern)), verbose)
+	if err == nil && !verbose && strings.Count(text, "\n") == 1 {
+		text, err = r.List(unquoted(pattern), true)
+	}
+	r.show(text)
+	return err
+}
+
+func (r *REPL) probes(string) error {
+	r.show(cmp.Or(r.Session.Stats(), "no probes yet"))
+	return nil
+}
+
+func (r *REPL) detach(operand string) error {
+	members := r.Session.Members()
+	chosen := slices.DeleteFunc(slices.Clone(members), func(m *session.Member) bool { return !m.IsOn() })
+	switch {
+	case operand == "all":
+	case operand == "" && len(chosen) > 0:
+		chosen = chosen[len(chosen)-1:]
+	case operand == "":
+		return problem("", "no probe is attached")
+	default:
+		chosen = nil
+		for word := range strings.FieldsSeq(strings.ReplaceAll(operand, ",", " ")) {
+			n, err := strconv.Atoi(word)
+			if err != nil || n < 1 || n > len(members) || !members[n-1].IsOn() {
+				return problem(".probes shows their numbers", "there is no probe %s to detach", word)
+			}
+			chosen = append(chosen, members[n-1])
+		}
+	}
+	for _, m := range chosen {
+		r.Session.Detach(m)
+		r.Session.Log.Notice("probe %d is off %v", m.Number, m)
+		r.transcript = append(r.transcript, fmt.Sprintf("probes()[%d]:detach()", m.Number))
+	}
+	return nil
+}
+
+func (r *REPL) results(string) error {
+	r.startIfReady()
+	text, err := r.allResults()
+	r.show(text)
+	return err
+}
+
+func (r *REPL) allResults() (string, error) {
+	reports, err := r.Session.State.Reports()
+	return cmp.Or(strings.Join(reports, "\n\n"), "no probe adds to an aggregation yet"), err
+}
+
+func (r *REPL) startNow(string) error {
+	switch {
+	case r.Session.Command == nil:
+		return problem("give one as in: gtr repl -- make", "there is no command to start")
+	case r.started:
+		return problem("", "%s has been started already", r.Session.Command.Name)
+	}
+	r.start()
+	return nil
+}
+
+func (r *REPL) load(name string) error {
+	name = unquoted(name)
+	file, err := os.Open(name)
+	if err != nil {
+		return fmt.Errorf("cannot read %s: %w", name, errors.Unwrap(err))
+	}
+	defer func() { _ = file.Close() }() // it was only read
+	source, err := io.ReadAll(io.LimitReader(file, syntax.MaxSize+1))
+	if err != nil {
+		return fmt.Errorf("cannot read %s: %w", name, errors.Unwrap(err))
+	}
+	r.Prompt.SearchFirst(filepath.Dir(name))
+	return r.enter(name, source)
+}
+
+func (r *REPL) save(name string) error {
+	if len(r.transcript) == 0 {
+		return problem("", "there is nothing to save yet")
+	}
+	name = unquoted(name)
+	file, err := outfile.Create(name)
+	if err != nil {
+		return err
+	}
+	if _, err = io.WriteString(file, strings.Join(r.transcript, "\n")+"\n"); err == nil {
+		err = file.Keep()
+	}
+	if err != nil {
+		file.Discard()
+		return err
+	}
+	if err := file.Close(); err != nil {
+		return err
+	}
+	r.Session.Log.Notice("saved; gtr run %s runs it", name)
+	return nil
+}
+
+func (r *REPL) quit(string) error {
+	r.Session.End()
+	return nil
+}

@@ -149,6 +149,6 @@ func (s *Space) learnAnonymous(seen sighting) {
 	c := &code{origin: seen.start &^ (1<<object.FrameOffsetBits - 1)}
 	if s.codes[seen.code] = c; !s.isFull() {
 		view, pid := s.viewOrGuess(seen.pid)
-		s.views, c.jit = append(s.views, view), newPerfMap(view, pid, seen.uid)
+		s.views, c.jit = append(s.views, view), newPerfMap(view, pid, seen.uid, &s.perfMapsRoom)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"sort"
 	"strconv"
 	"strings"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -23,13 +24,14 @@ type perfMap struct {
 	uid  int
 	file *os.File // nil until it exists
 	read int64
+	room *int64 // how much more memory all the maps of a run may take
 	jitNames
 }
 
-const maxPerfMap = 256 << 20
+const perfMapsRoom = 256 << 20
 
-func newPerfMap(view *locate.View, pid, uid int) *perfMap {
-	m := &perfMap{view: view, path: fmt.Sprintf("/tmp/perf-%d.map", pid), uid: uid}
+func newPerfMap(view *locate.View, pid, uid int, room *int64) *perfMap {
+	m := &perfMap{view: view, path: fmt.Sprintf("/tmp/perf-%d.map", pid), uid: uid, room: room}
 	m.open() // the process may delete it as it ends
 	return m
 }
@@ -65,16 +67,19 @@ func (m *perfMap) refresh() {
 	if err != nil {
 		return
 	}
-	size := min(info.Size(), maxPerfMap)
-	if size < m.read { // it was written afresh
+	if info.Size() < m.read { // it was written afresh
 		m.read, m.jitNames = 0, jitNames{}
 	}
-	text := make([]byte, size-m.read)
+	text := make([]byte, min(info.Size()-m.read, *m.room))
 	n, _ := m.file.ReadAt(text, m.read)
 	whole := bytes.LastIndexByte(text[:n], '\n') + 1
-	m.add(string(text[:whole]))
-	if m.read += int64(whole); n-whole > longestJITLine {
-		m.read += int64(n - whole)
+	if n-whole > longestJITLine {
+		whole = n
+	}
+	cost := int64(whole + bytes.Count(text[:whole], []byte{'\n'})*int(unsafe.Sizeof(jitRange{})))
+	if *m.room = max(*m.room-cost, 0); *m.room > 0 {
+		m.add(string(text[:whole]))
+		m.read += int64(whole)
 	}
 }
 

@@ -34,7 +34,7 @@ func TestLatestRangeWins(t *testing.T) {
 }
 
 func TestPerfMapIsFollowed(t *testing.T) {
-	m := &perfMap{view: locate.Own(), path: filepath.Join(t.TempDir(), "map"), uid: os.Geteuid()}
+	m := &perfMap{view: locate.Own(), path: filepath.Join(t.TempDir(), "map"), uid: os.Geteuid(), room: new(int64(perfMapsRoom))}
 	defer m.close()
 	m.refresh() // there is no file yet
 	long := strings.Repeat("x", 2*longestJITLine)
@@ -54,8 +54,21 @@ func TestPerfMapIsFollowed(t *testing.T) {
 	}
 }
 
+func TestPerfMapsHaveLimitedRoom(t *testing.T) {
+	m := &perfMap{view: locate.Own(), path: filepath.Join(t.TempDir(), "map"), uid: os.Geteuid(), room: new(int64(1000))}
+	defer m.close()
+	for _, lines := range []int{1, 100} {
+		if err := os.WriteFile(m.path, []byte(strings.Repeat("1 1 f\n", lines)), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		if m.refresh(); len(m.ranges) != 1 {
+			t.Errorf("%d of %d lines were kept", len(m.ranges), lines)
+		}
+	}
+}
+
 func TestPerfMapIsNoPipe(t *testing.T) {
-	m := &perfMap{view: locate.Own(), path: filepath.Join(t.TempDir(), "map"), uid: os.Geteuid()}
+	m := &perfMap{view: locate.Own(), path: filepath.Join(t.TempDir(), "map"), uid: os.Geteuid(), room: new(int64(perfMapsRoom))}
 	if err := unix.Mkfifo(m.path, 0o644); err != nil {
 		t.Fatal(err)
 	}

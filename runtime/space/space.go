@@ -44,6 +44,8 @@ type Space struct {
 	named    map[object.Frame]Frame
 	sourced  map[object.Frame][]Frame
 	ranges   map[string][]target.CodeRange
+	// perfMapsRoom keeps traced processes from filling gtr's memory.
+	perfMapsRoom int64
 
 	mu       sync.Mutex
 	tables   *tables // nil until a program takes user stacks
@@ -57,7 +59,7 @@ type Space struct {
 // New returns a Space that has read nothing yet, and needs no privileges until Prepare.
 func New(config Config) *Space {
 	s := &Space{
-		config: config, nextCode: object.FirstHostCode,
+		config: config, nextCode: object.FirstHostCode, perfMapsRoom: perfMapsRoom,
 		codes: map[object.Code]*code{}, byStamp: map[stamp]object.Code{}, mapped: map[mappedFile]bool{},
 		named: map[object.Frame]Frame{}, sourced: map[object.Frame][]Frame{}, ranges: map[string][]target.CodeRange{},
 	}

@@ -109,6 +109,23 @@ func (m *Map) decode(values [][]byte) capture.Value {
 	return list
 }
 
+// Total adds up a per-CPU value that is integers, and returns any other as it is.
+func (m *Map) Total(value capture.Value) capture.Value {
+	list, isList := value.(*capture.Table)
+	if !isList || !m.isPerCPU() {
+		return value
+	}
+	var total capture.Int
+	for _, entry := range list.Entries {
+		n, isInt := entry.Value.(capture.Int)
+		if !isInt {
+			return value
+		}
+		total += n
+	}
+	return total
+}
+
 // Get returns a key's value, or nil.
 func (m *Map) Get(key capture.Value) (capture.Value, error) {
 	data, err := m.encodeKey(key)

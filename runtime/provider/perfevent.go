@@ -145,6 +145,12 @@ func eventNames(kind string) (names []string) {
 }
 
 func suggestEvent(name string) string {
+	if _, found := perf.Software(name); found {
+		return offer("software:", []string{name})
+	}
+	if _, found := perf.ThisMachine().Hardware(name); found {
+		return offer("hardware:", []string{name})
+	}
 	return cmp.Or(suggest("software:", name, perf.SoftwareEvents()), suggest("hardware:", name, perf.HardwareEvents()))
 }
 

@@ -137,7 +137,7 @@ func (s *Session) printUnusedObjects() {
 			var rows []state.Row
 			err := m.Each(func(key, value capture.Value, isZero bool) {
 				if !isZero || !m.IsArray() {
-					rows = append(rows, state.Row{Key: key, Value: value})
+					rows = append(rows, state.Row{Key: key, Value: m.Total(value)})
 				}
 			})
 			if s.succeeds(err) && rows != nil {

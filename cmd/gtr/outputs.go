@@ -109,6 +109,10 @@ func withOutputsOf(call *invocation, sceneOf func(*host) (output.Scene, error), 
 
 func (h *host) liveScene() (output.Scene, error) {
 	s := h.session
+	machine := recording.ThisMachine(s.Codec.Names, s.Kernel)
+	if len(h.call.outputs.Saves) > 0 {
+		go machine.KernelMapping("") // or the first kernel frame would hold up the events behind it
+	}
 	var names unix.Utsname
 	err := unix.Uname(&names)
 	return output.Scene{
@@ -117,6 +121,6 @@ func (h *host) liveScene() (output.Scene, error) {
 			Machine: unix.ByteSliceToString(names.Machine[:]), CPUs: s.Kernel.Target().CPUs, Command: os.Args,
 			Start: s.Clock.Now(), WallStart: time.Now().UnixNano(),
 		},
-		Machine: recording.ThisMachine(s.Codec.Names, s.Kernel), Target: s.TargetPID(), Now: s.Clock.Now, Losses: s.Losses,
+		Machine: machine, Target: s.TargetPID(), Now: s.Clock.Now, Losses: s.Losses,
 	}, err
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	"gtr/runtime/option"
@@ -27,10 +28,15 @@ func replay(call *invocation) (int, error) {
 		return 0, fmt.Errorf("cannot read %s: %w", call.operands[0], errors.Unwrap(err))
 	}
 	defer func() { _ = file.Close() }() // it was only read
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return 0, fmt.Errorf("cannot replay %s: it is a folder or a pipe, and gtr reads one perf.data file, twice", file.Name())
+	}
 	var player *recording.Player
 	recordedScene := func(h *host) (scene output.Scene, err error) {
 		s := h.session
-		if player, err = recording.Open(file, recording.Here{Machine: recording.ThisMachine(s.Codec.Names, s.Kernel), Space: s.Space}); err != nil {
+		here := recording.Here{Machine: recording.ThisMachine(s.Codec.Names, s.Kernel), Space: s.Space}
+		if player, err = recording.Open(file.Name(), io.NewSectionReader(file, 0, info.Size()), here); err != nil {
 			return scene, err
 		}
 		s.Codec.Names = player

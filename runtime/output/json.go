@@ -219,11 +219,13 @@ func (j *JSON) Map(name string, rows []state.Row) {
 	})
 }
 
-// Record writes a table that a probe could hold.
-func (j *JSON) Record(t *capture.Table) {
+// Record writes a table of data, whose name may be "".
+func (j *JSON) Record(name string, t *capture.Table) {
 	j.write("record", func(l *jsonl.Line) {
-		l.Key("value")
-		j.record(t)
+		if name != "" {
+			l.Key("name").String(name)
+		}
+		l.Key("fields").Object(func() { j.entries(t) })
 	})
 }
 

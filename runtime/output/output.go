@@ -23,7 +23,8 @@ import (
 
 // A Config says where results go. The zero Config is text on standard output.
 type Config struct {
-	Results string // a file in place of standard output
+	Stdout  io.Writer // nil for the process's own
+	Results string    // a file in place of Stdout
 	JSON    bool
 	Saves   []string
 	Metrics netip.AddrPort
@@ -85,8 +86,11 @@ func Open(config Config) (o *Outputs, err error) {
 
 // Results returns where the session's Output is to write.
 func (o *Outputs) Results() io.Writer {
-	if o.results != nil {
+	switch {
+	case o.results != nil:
 		return o.results
+	case o.config.Stdout != nil:
+		return o.config.Stdout
 	}
 	return os.Stdout
 }

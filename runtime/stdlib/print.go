@@ -2,20 +2,23 @@ package stdlib
 
 import (
 	"io"
+	"slices"
+	"strconv"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
 
 	"gtr/compiler/capture"
+	"gtr/runtime/datum"
 	"gtr/runtime/export/safe"
 	"gtr/runtime/output"
 	"gtr/runtime/state"
 	"gtr/runtime/vm"
 )
 
-// DefinePrinting defines print and printf. Any string may be a traced program's,
-// so both escape what would act on a terminal; printf's format is the script's
-// own. If json is not nil, print gives it the values that have an object.
+// DefinePrinting defines print, printf and the output library. Any string may be
+// a traced program's, so all escape what would act on a terminal; printf's format
+// is the script's own. If json is not nil, it gets the values that have an object.
 func (t *Tracer) DefinePrinting(json *output.JSON) {
 	define(t.vm, functions{
 		"print": func(L *lua.LState) int {
@@ -32,7 +35,63 @@ func (t *Tracer) DefinePrinting(json *output.JSON) {
 			_, _ = io.WriteString(t.session.Output, text)
 			return 0
 		},
+		"output.is_json": func(L *lua.LState) int { return give(L, lua.LBool(json != nil)) },
+		"output.record": func(L *lua.LState) int {
+			name, record := vm.CheckString(L, 1), t.freeze(vm.CheckTable(L, 2)).(*capture.Table)
+			if problem := whyNotData(record, nil); problem != "" {
+				return fail(L, badArgument(L, 2, "%s", problem))
+			}
+			if json != nil {
+				json.Record(name, record)
+			} else {
+				_, _ = t.session.Output.Write(t.recordLine(name, record))
+			}
+			return 0
+		},
 	})
+}
+
+// whyNotData says what keeps a value from being written out, or returns "".
+func whyNotData(v capture.Value, within []*capture.Table) string {
+	switch v := v.(type) {
+	case capture.Bool, capture.Int, capture.Float, capture.String, capture.Pointer, capture.Packed:
+		return ""
+	case *capture.Table:
+		if slices.Contains(within, v) {
+			return "the table holds itself"
+		}
+		for _, entry := range v.Entries {
+			if _, isField := capture.FieldKey(entry.Key); !isField {
+				return "a key must be a name or a position, not " + capture.Describe(entry.Key)
+			}
+			if problem := whyNotData(entry.Value, append(within, v)); problem != "" {
+				return problem
+			}
+		}
+		return ""
+	}
+	return "the table holds " + capture.Describe(v) + ", which is no data"
+}
+
+// recordLine shows a record as an event is shown.
+func (t *Tracer) recordLine(name string, record *capture.Table) []byte {
+	line, stacks := name+":", ""
+	for _, entry := range record.Entries {
+		text := t.session.Codec.Text(entry.Value)
+		if _, isStack := entry.Value.(capture.Packed); isStack {
+			stacks += "\n" + datum.Indent(text)
+			continue
+		}
+		line += " "
+		if key, named := entry.Key.(capture.String); named {
+			line += string(key) + "="
+		}
+		if _, isText := entry.Value.(capture.String); isText && (text == "" || strings.ContainsAny(text, ` "`) || !datum.IsPrintable(text)) {
+			text = strconv.Quote(text)
+		}
+		line += text
+	}
+	return append(safe.Escape([]byte(line+stacks), 0), '\n')
 }
 
 func printedLine(L *lua.LState) (line []byte) {
@@ -77,9 +136,9 @@ func (t *Tracer) printObject(L *lua.LState, json *output.JSON) bool {
 	} else if m, is := objectOf[hostMap](value); is {
 		json.Map(m.Decl.Name, checkRows(L))
 	} else if s, is := objectOf[shared](value); is {
-		json.Record(s.Record())
+		json.Record(s.Decl.Name, s.Record())
 	} else if record := t.recordOf(value); record != nil {
-		json.Record(record)
+		json.Record("", record)
 	} else {
 		return false
 	}
@@ -88,12 +147,11 @@ func (t *Tracer) printObject(L *lua.LState, json *output.JSON) bool {
 
 // recordOf returns a record that came from a probe, unless host code has put something else in it.
 func (t *Tracer) recordOf(value lua.LValue) *capture.Table {
-	if name := vm.TypeName(value); name != recordName {
+	if vm.TypeName(value) != recordName {
 		return nil
 	}
-	record, _ := t.freeze(value).(*capture.Table)
-	if _, err := capture.TypeOf(record); record == nil || err != nil {
-		return nil
+	if record, is := t.freeze(value).(*capture.Table); is && whyNotData(record, nil) == "" {
+		return record
 	}
-	return record
+	return nil
 }

@@ -14,9 +14,25 @@ import (
 // Replay has the script see a recording in place of the kernel: its probes are
 // passed over, and its handlers, clocks and losses are the recording's.
 func (t *Tracer) Replay(player *recording.Player) {
-	ignore := func(*lua.LState) int { return 0 }
+	ignore := func(L *lua.LState) int { return t.giveHandle(L, nil) }
+	unrecorded := func(what string) lua.LGFunction {
+		return func(L *lua.LState) int {
+			return fail(L, misuse("%s cannot be replayed: a recording holds only events and samples", what))
+		}
+	}
 	define(t.vm, functions{
 		"probe": ignore, "span": ignore,
+		"object":  unrecorded("object()"),
+		"counter": func(L *lua.LState) int { return give(L, t.newMethods(functions{"read": unrecorded("a counter")})) },
+		"sample": func(L *lua.LState) int {
+			var sites []string
+			for _, p := range checkPatterns(L) {
+				sites = append(sites, p.text)
+			}
+			_, _, _, on := t.checkSample(L)
+			t.listenToSamples(player.Sample(sites), on)
+			return ignore(L)
+		},
 		"event": func(L *lua.LState) int {
 			name := cmp.Or(vm.CallSite(L).Variable, "event")
 			if L.Get(1) != lua.LNil {

@@ -28,26 +28,29 @@ const (
 
 // The records that perf adds to the kernel's.
 const (
-	firstUserRecord  = 64
-	recordNote       = 65 // PERF_RECORD_HEADER_EVENT_TYPE
-	recordRoundEnd   = 68
-	recordAuxtrace   = 71
-	recordCompressed = 81
+	firstUserRecord   = 64
+	recordAttr        = 64
+	recordNote        = 65 // PERF_RECORD_HEADER_EVENT_TYPE
+	recordTracing     = 66
+	recordRoundEnd    = 68
+	recordAuxtrace    = 71
+	recordFeature     = 80
+	recordCompressed  = 81
+	recordCompressed2 = 83
 )
 
 // The sections that follow the data, by their bits in the file's header.
 const (
-	featureTracing    = 1
-	featureBuildIDs   = 2
-	featureHost       = 3
-	featureRelease    = 4
-	featureMachine    = 6
-	featureCPUs       = 7
-	featureCommand    = 11
-	featureEvents     = 12
-	featureFolder     = 24
-	featureCompressed = 27
-	featureClock      = 29
+	featureTracing  = 1
+	featureBuildIDs = 2
+	featureHost     = 3
+	featureRelease  = 4
+	featureMachine  = 6
+	featureCPUs     = 7
+	featureCommand  = 11
+	featureEvents   = 12
+	featureFolder   = 24
+	featureClock    = 29
 )
 
 const (

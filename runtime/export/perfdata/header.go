@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"math/bits"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -73,16 +72,15 @@ func (r *Reader) readHeader() error {
 		return errors.New("it is not a perf.data file")
 	}
 	if c.u64() == pipeHeaderSize {
-		return errors.New("it was written to a pipe (perf record -o -); perf inject -i - -o PLAIN.data < FILE makes a file of it")
+		r.piped, r.data = true, section{pipeHeaderSize, r.size - pipeHeaderSize}
+		return nil
 	}
 	entrySize, attrs, data, _, features := c.u64(), c.section(), c.section(), c.section(), c.u64()
 	switch {
 	case r.size < fileHeaderSize:
 		return errors.New("it was cut within its header")
-	case features&(1<<featureCompressed) != 0:
-		return errCompressed
 	case features&(1<<featureFolder) != 0:
-		return errors.New("it is part of a folder (perf record --threads); perf inject -i FOLDER -o PLAIN.data makes one file of it")
+		return errors.New("it is part of a folder (perf record --threads), and gtr reads only single files")
 	case data.offset < fileHeaderSize:
 		return damaged("its data would start within its header")
 	}
@@ -113,19 +111,39 @@ func (r *Reader) readAttrs(c *cursor, entrySize uint64) error {
 	}
 	var idBytes uint64
 	for len(c.rest) > 0 {
-		a := cursor{rest: c.take(entrySize - sectionSize)}
-		kind, _ := a.u32(), a.u32()
-		e := &Event{attr: attr{kind, a.u64(), a.u64(), a.u64(), a.u64(), a.u64()}}
-		r.events = append(r.events, e)
-		ids := r.load(c.section())
+		a, ids := c.take(entrySize-sectionSize), r.load(c.section())
 		if idBytes += uint64(len(ids.rest)); ids.short || idBytes > r.size {
 			return damaged("the ids of its events lie outside it")
 		}
-		for len(ids.rest) > 0 {
-			r.byID[ids.u64()] = e
-		}
+		r.addEvent(a, ids)
 	}
 	return nil
+}
+
+func (r *Reader) addEvent(attributes []byte, ids *cursor) {
+	a := cursor{rest: attributes}
+	kind, _ := a.u32(), a.u32()
+	e := &Event{attr: attr{kind, a.u64(), a.u64(), a.u64(), a.u64(), a.u64()}}
+	for r.events = append(r.events, e); len(ids.rest) > 0; {
+		r.byID[ids.u64()] = e
+	}
+}
+
+// readPiped takes a record that stands for a part of the header, which a pipe cannot go back to.
+func (r *Reader) readPiped(rec record) {
+	c := &cursor{rest: rec.body}
+	switch rec.kind {
+	case recordAttr:
+		size := (&cursor{rest: rec.body}).u64() >> 32
+		r.addEvent(c.take(size), c)
+	case recordTracing:
+		size := c.u32()
+		r.readFormats(r.load(section{r.offset - size, size}))
+	case recordFeature:
+		if read := r.featureReader(int(c.u64())); read != nil {
+			read(c)
+		}
+	}
 }
 
 // readFeatures takes what it can. The samples can be read without any of it.
@@ -203,7 +221,7 @@ func (r *Reader) readFormats(c *cursor) {
 		formats = append(formats, files(c.u32())...)
 	}
 	byID := map[string]string{}
-	for _, format := range slices.Backward(formats) {
+	for _, format := range formats {
 		_, rest, _ := strings.Cut(format, "\nID: ")
 		id, _, _ := strings.Cut(rest, "\n")
 		byID[id] = format

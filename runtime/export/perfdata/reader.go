@@ -23,13 +23,14 @@ type Reader struct {
 	// Own says that a Writer made the file.
 	Own bool
 	// Cut says that the file lacks its end, and Lost how many records never reached
-	// it. Both are known once Next has reached the end.
+	// it. Both are known once Next has reached the end, as is the Run of a piped file.
 	Cut  bool
 	Lost int64
 
 	file   io.ReaderAt
 	size   uint64
 	data   section
+	piped  bool
 	in     *bufio.Reader
 	offset uint64 // of the next record
 	events []*Event
@@ -94,8 +95,11 @@ func (r *Reader) read() (record, error) {
 		return record{}, r.endOfData(err, true)
 	}
 	next.body = whole[recordHeaderSize:]
-	if next.kind == recordAuxtrace { // a hardware trace follows
-		size += min((&cursor{rest: next.body}).u64(), r.size)
+	// These two are followed by data that their size leaves out.
+	if body := (cursor{rest: next.body}); next.kind == recordAuxtrace {
+		size, next.body = size+min(body.u64(), r.size), nil
+	} else if next.kind == recordTracing {
+		size, next.body = size+body.u32(), slices.Clone(next.body)
 	}
 	r.offset += size
 	if _, err := r.in.Discard(int(size)); err != nil {
@@ -105,7 +109,7 @@ func (r *Reader) read() (record, error) {
 }
 
 func (r *Reader) endOfData(err error, inRecord bool) error {
-	if errors.Is(err, io.EOF) && inRecord && !r.Cut {
+	if r.Cut = r.Cut || r.piped && inRecord; errors.Is(err, io.EOF) && inRecord && !r.Cut {
 		return damaged("the record at byte %d runs past the end of the data", r.offset)
 	}
 	return err
@@ -119,7 +123,7 @@ func (r *Reader) ordered() (record, error) {
 		switch next, r.err = r.read(); {
 		case r.err != nil:
 			r.release(math.MaxInt64)
-		case next.kind == recordCompressed:
+		case next.kind == recordCompressed || next.kind == recordCompressed2:
 			r.err = errCompressed
 		case next.kind == recordRoundEnd:
 			r.release(r.settled)
@@ -127,6 +131,8 @@ func (r *Reader) ordered() (record, error) {
 		case next.kind < firstUserRecord:
 			next.body, next.time = slices.Clone(next.body), r.timeOf(next)
 			r.waiting, r.newest = append(r.waiting, next), max(r.newest, next.time)
+		case r.piped:
+			r.readPiped(next)
 		}
 	}
 	if len(r.ready) == 0 {

@@ -98,6 +98,7 @@ func TestPerfRecordReadsAsPerfScriptHasIt(t *testing.T) {
 		{"-e", "cpu-clock", "-g"},
 		{"-e", "cpu-clock", "-e", "page-faults", "-d", "--buildid-mmap"},
 		{"-e", "cpu-clock/call-graph=fp/", "-e", "page-faults/period=3/"},
+		{"-e", "cpu-clock", "-e", "page-faults", "-g", "-o", "-"},
 	} {
 		data := recordWithPerf(t, flags...)
 		samples, s, err := readAll(data)
@@ -131,12 +132,21 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		"not a perf.data file": []byte("#!/bin/sh\n"),
 		"big-endian":           slices.Concat([]byte(swappedMagic), own[8:]),
 		"version 2 of gtr's":   later,
-		"written to a pipe":    recordWithPerf(t, "-e", "cpu-clock", "-o", "-"),
 		"compressed":           recordWithPerf(t, "-e", "cpu-clock", "-z"),
 	} {
 		if _, _, err := readAll(data); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("got %v, not %q", err, cause)
 		}
+	}
+}
+
+func TestTheRemedyForCompressionWorks(t *testing.T) {
+	name := filepath.Join(t.TempDir(), "plain.data")
+	perf(t, recordWithPerf(t, "-e", "cpu-clock", "-z"), "inject", "-o", name)
+	plain, err := os.ReadFile(name)
+	example.Must(t, err)
+	if samples, _, err := readAll(plain); err != nil || len(samples) == 0 {
+		t.Errorf("%d samples: %v", len(samples), err)
 	}
 }
 
@@ -168,6 +178,10 @@ func FuzzReader(f *testing.F) {
 	foreign := slices.Clone(own)
 	foreign[fileHeaderSize] = recordRoundEnd
 	f.Add(foreign)
+	piped := buffer(fileMagic)
+	piped.u64(pipeHeaderSize)
+	piped.record(recordAttr, 0, func() { piped.attr(attrOf(&trace.Type{}, 1)) })
+	f.Add(slices.Concat([]byte(piped), own[fileHeaderSize:]))
 	f.Fuzz(checkSurvives)
 }
 

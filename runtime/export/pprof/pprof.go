@@ -6,7 +6,9 @@ import (
 	"compress/gzip"
 	"encoding/hex"
 	"io"
+	"path"
 	"slices"
+	"strings"
 
 	"gtr/runtime/export/internal/proto"
 	"gtr/runtime/export/safe"
@@ -131,7 +133,7 @@ func (e *encoder) tables() {
 	}
 	// pprof takes the first mapping for the program's own.
 	mappings := slices.Clone(e.mappings.items)
-	slices.SortStableFunc(mappings, func(a, b *trace.Mapping) int { return cmp.Compare(a.Start, b.Start) })
+	slices.SortStableFunc(mappings, func(a, b *trace.Mapping) int { return cmp.Compare(rank(a), rank(b)) })
 	for _, m := range mappings {
 		e.Message(profileMapping, func() {
 			e.Int(mappingID, e.mappings.id(m))
@@ -154,6 +156,17 @@ func (e *encoder) tables() {
 	for _, text := range e.strings.items {
 		e.String(profileString, text)
 	}
+}
+
+// rank puts programs before libraries, and those before what is no file.
+func rank(m *trace.Mapping) int {
+	switch {
+	case !path.IsAbs(m.Path) || strings.HasPrefix(m.Path, "//"):
+		return 2
+	case strings.Contains(path.Base(m.Path), ".so"):
+		return 1
+	}
+	return 0
 }
 
 func (e *encoder) location(location *trace.Location) {

@@ -14,7 +14,7 @@ type Mapping struct {
 
 // A Location is one frame of a machine's stack. Locations compare by pointer.
 type Location struct {
-	ID      int      // from 1; no other location of the run has it
+	ID      int // from 1; no other location of the run has it
 	Address uint64
 	Mapping *Mapping // may be nil
 	// Lines has the inlined functions, innermost first, and then the one that

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -60,17 +59,11 @@ type sampleCall struct {
 
 // Open reads through a recording once, for all that its end says. The Player
 // names the code in perf's own recordings by what is on this machine.
-func Open(file *os.File, here Here) (*Player, error) {
-	p := &Player{name: file.Name(), events: map[string]*capture.Event{}, schemas: map[source]*object.Record{}}
-	info, err := file.Stat()
-	if err == nil && !info.Mode().IsRegular() {
-		err = errors.New("it is a folder or a pipe; gtr reads one perf.data file, and reads it twice")
-	}
+func Open(name string, file *io.SectionReader, here Here) (*Player, error) {
+	p := &Player{name: name, events: map[string]*capture.Event{}, schemas: map[source]*object.Record{}}
+	err := p.survey(file, file.Size(), here)
 	if err == nil {
-		err = p.survey(file, info.Size(), here)
-	}
-	if err == nil {
-		p.reader, err = perfdata.Open(file, info.Size())
+		p.reader, err = perfdata.Open(file, file.Size())
 	}
 	return p, p.explain(err)
 }
@@ -88,11 +81,11 @@ func (p *Player) survey(file io.ReaderAt, size int64, here Here) error {
 		return err
 	}
 	notes := newNotes()
-	if p.Run, p.Machine, p.decoder = r.Run, notes, notes; !r.Own {
+	if p.Machine, p.decoder = notes, notes; !r.Own {
 		foreign := newForeign(here, func(doubt string) { p.Doubts = append(p.Doubts, doubt) })
 		p.Machine, p.decoder = foreign, foreign
 	}
-	// Damage ends the survey. The replay reports it on getting there.
+	// Damage ends the survey. If samples come before it, the replay reports it on getting there.
 	for err == nil {
 		var sample *perfdata.Sample
 		var note []byte
@@ -106,14 +99,14 @@ func (p *Player) survey(file io.ReaderAt, size int64, here Here) error {
 		}
 	}
 	p.conclude(r, notes)
-	if errors.Is(err, errBadNote) {
+	if errors.Is(err, errBadNote) || p.samples == 0 && !errors.Is(err, io.EOF) {
 		return err
 	}
 	return nil
 }
 
 func (p *Player) conclude(r *perfdata.Reader, notes *notes) {
-	if notes.begin != nil {
+	if p.Run = r.Run; notes.begin != nil {
 		p.start, p.Target = notes.begin.Time, notes.begin.Target
 	}
 	if p.end = max(p.end, p.start); notes.end != nil {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -46,12 +47,12 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 			must(t, err)
 			must(t, os.WriteFile(overlay, replace, 0o600))
 			must(t, os.WriteFile(planted, []byte(strings.Replace(string(source), bug.right, bug.wrong, 1)), 0o600))
-			output, _ := exec.Command("go", "test", "-overlay", overlay, "-vet=off", "-count=1", "-run", "ProbesDo", ".").CombinedOutput()
-			caught := strings.Count(string(output), "the kernel differs")
-			if caught == 0 {
-				t.Errorf("no program gave a wrong answer:\n%s", output)
+			output, _ := exec.Command("go", "test", "-overlay", overlay, "-vet=off", "-count=1", "-run", "ProbesDo", ".", "-first-failure").CombinedOutput()
+			caught := regexp.MustCompile(`seed \d+: the kernel differs`).Find(output)
+			if caught == nil {
+				t.Fatalf("no program gave a wrong answer:\n%s", output)
 			}
-			t.Logf("%d programs gave a wrong answer", caught)
+			t.Logf("%s", caught)
 		})
 	}
 }

@@ -20,6 +20,7 @@ import (
 var (
 	programs  = flag.Uint64("programs", 400, "how many programs to try; a sixteenth of that with -short")
 	firstSeed = flag.Uint64("seed", 0, "the first program's seed")
+	failFast  = flag.Bool("first-failure", false, "stop at the first program that fails")
 	shrinking = flag.Bool("shrink", false, "cut a failing program down, and show it")
 )
 
@@ -114,6 +115,9 @@ func TestProbesDoWhatLuaDoes(t *testing.T) {
 			t.Errorf("seed %d: %s\n%s\n%#v\n%s", seed, f.kind, f.detail, p.Firings, p.Script())
 		case f != nil:
 			t.Errorf("seed %d: %s\n%s\nTo see why: -run ProbesDo -seed %[1]d -programs 1 -shrink", seed, f.kind, f.detail)
+		}
+		if *failFast && t.Failed() {
+			return
 		}
 	}
 	t.Logf("%d programs, of %d instructions in all; %d firings printed %d lines, and %d ended in a fault", n, tr.instructions, tr.firings, tr.lines, tr.faults)

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"gtr/dsl/diag"
+	"gtr/dsl/syntax"
+	"gtr/runtime/option"
+	"gtr/runtime/stdlib"
+)
+
+func testCommand() command {
+	return command{
+		name: "test", operands: "FILE...", summary: "Test scripts against made-up events, with no kernel and no root",
+		run: runTests, examples: []string{"gtr test writes_test.lua\tthe cases of one file", "gtr test *_test.lua\tall of a folder's"},
+	}
+}
+
+func runTests(call *invocation) (status int, err error) {
+	if len(call.operands) == 0 {
+		return 0, &option.UsageError{Problem: "test needs a file", Hint: `it declares cases with require("gtr.test").case(name, fn)`}
+	}
+	for _, name := range call.operands {
+		file, err := findScript(name)
+		if err != nil {
+			return 0, err
+		}
+		for i, more := 0, true; more; i++ {
+			outcome := runCase(file, i)
+			if outcome.err != nil {
+				status = statusError
+			}
+			if err := show(outcome.String()); err != nil {
+				return 0, err
+			}
+			more = i+1 < outcome.cases
+		}
+	}
+	return status, nil
+}
+
+// An outcome is how one case ended, or else a file's top level.
+type outcome struct {
+	name   string
+	cases  int // how many the file declares
+	err    error
+	unread string // what was printed, and not taken by the test
+}
+
+func (o outcome) String() string {
+	if o.err == nil {
+		return "ok    " + o.name + "\n"
+	}
+	details := strings.TrimSpace(o.err.Error() + "\n" + o.unread)
+	return "FAIL  " + o.name + "\n      " + strings.ReplaceAll(details, "\n", "\n      ") + "\n"
+}
+
+// runCase runs a file's top level in a fresh host, and then one of its cases.
+func runCase(file *script, index int) outcome {
+	result := outcome{name: file.name}
+	var printed bytes.Buffer
+	result.err = withHost(&invocation{script: file, options: &option.Set{}}, &printed, func(h *host) error {
+		var run func() error
+		output := func() string {
+			_ = h.config.Output.Flush() // to memory
+			defer printed.Reset()
+			return printed.String()
+		}
+		defer func() { result.unread = output() }()
+		h.tracer.Simulate(stdlib.Bench{Find: file.findBeside, Output: output, Case: func(name string, fn func() error) {
+			if result.cases++; result.cases-1 == index {
+				result.name, run = fmt.Sprintf("%s: %s", file.name, name), fn
+			}
+		}})
+		if err := h.tracer.Run(file.name, file.file); err != nil {
+			result.cases = 0
+			return err
+		}
+		if run == nil {
+			return errors.New(`it declares no case with require("gtr.test").case(name, fn)`)
+		}
+		return run()
+	})
+	return result
+}
+
+// findBeside finds a tool, or a script by its path from s's folder.
+func (s *script) findBeside(name string) (*diag.File, *syntax.Function, error) {
+	if _, isTool := findTool(name); !isTool && !filepath.IsAbs(name) {
+		name = filepath.Join(s.folder, name)
+	}
+	found, err := findScript(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	return found.file, found.chunk, nil
+}

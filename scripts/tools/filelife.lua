@@ -6,7 +6,9 @@
 local files, report, tool, units = require("files"), require("report"), require("tool"), require("units")
 
 local born = map { lru = true, capacity = 65536 }
-local deleted = report.events("delete", { report.PID, report.COMM, { "AGE", 8, "age_ns", units.time }, { "FILE", 0, "name" } })
+local deleted = report.events("delete", {
+  report.PID, report.COMM, { "AGE", 8, "age_ns", units.time }, { "FILE", 0, "name" },
+})
 
 probe(tool.first_site("kernel:security_inode_create"), function(args) born[args.dentry] = now() end)
 

@@ -17,5 +17,6 @@ probe(sites, function(args, ret)
 end)
 
 report.top(bytes, {
-  report.PID, report.COMM, { "OP", -5, "op" }, { "CALLS", 8, "count" }, { "BYTES", 8, "sum", units.size }, { "PATH", 0, "path" },
+  report.PID, report.COMM, { "OP", -5, "op" },
+  { "CALLS", 8, "count" }, { "BYTES", 8, "sum", units.size }, { "PATH", 0, "path" },
 }, { by = "sum" })

@@ -15,5 +15,6 @@ probe("rawtracepoint:irq_handler_exit", function(args)
 end, { scope = "target" })
 
 report.top(ns, {
-  { "HARDIRQ", -24, "irq" }, { "COUNT", 9, "count" }, { "TOTAL", 9, "sum", units.time }, { "MAX", 9, "max", units.time },
+  { "HARDIRQ", -24, "irq" }, { "COUNT", 9, "count" },
+  { "TOTAL", 9, "sum", units.time }, { "MAX", 9, "max", units.time },
 }, { interval = 0, by = "sum" })

@@ -6,7 +6,8 @@
 local report, tool = require("report"), require("tool")
 
 local kills = report.events("oom_kill", {
-  report.PID, report.COMM, { "VICTIM", -7, "victim" }, { "VICTIM_COMM", -16, "victim_comm" }, { "LIMIT(pages)", 12, "pages" },
+  report.PID, report.COMM, { "VICTIM", -7, "victim" }, { "VICTIM_COMM", -16, "victim_comm" },
+  { "LIMIT(pages)", 12, "pages" },
 })
 
 probe(tool.first_site("kernel:oom_kill_process"), function(args)

@@ -7,7 +7,9 @@
 local linux, report = require("linux"), require("report")
 
 local started = count()
-local show = report.records("started", { { "TIME", -8, "time" }, { "PROCESSES", 10, "processes" }, { "THREADS", 10, "threads" } })
+local show = report.records("started", {
+  { "TIME", -8, "time" }, { "PROCESSES", 10, "processes" }, { "THREADS", 10, "threads" },
+})
 
 probe("rawtracepoint:task_newtask", function(args)
   started[args.clone_flags & linux.clone.CLONE_THREAD == 0 and "process" or "thread"]:add()

@@ -20,5 +20,6 @@ probe("rawtracepoint:softirq_exit", function(args)
 end, { scope = "target" })
 
 report.top(ns, {
-  { "SOFTIRQ", -10, "irq" }, { "COUNT", 9, "count" }, { "TOTAL", 9, "sum", units.time }, { "MAX", 9, "max", units.time },
+  { "SOFTIRQ", -10, "irq" }, { "COUNT", 9, "count" },
+  { "TOTAL", 9, "sum", units.time }, { "MAX", 9, "max", units.time },
 }, { interval = 0, by = "sum" })

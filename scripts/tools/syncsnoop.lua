@@ -17,5 +17,6 @@ local sites, flushes = files.sites("syscall", {
 
 span(sites, function(args, _, ns)
   if ns < min_ns or not has_name() then return end
-  syncs:emit{ comm = comm(), call = func(), ns = ns, path = flushes[func()] == "file" and path(files.of(args.fd)) or nil }
+  local file = flushes[func()] == "file" and path(files.of(args.fd)) or nil
+  syncs:emit{ comm = comm(), call = func(), ns = ns, path = file }
 end)

@@ -17,5 +17,6 @@ probe(sites, function(args, ret)
 end)
 
 report.top(bytes, {
-  report.PID, report.COMM, sockets.LOCAL, sockets.REMOTE, { "DIRECTION", -9, "direction" }, { "BYTES", 8, "value", units.size },
+  report.PID, report.COMM, sockets.LOCAL, sockets.REMOTE,
+  { "DIRECTION", -9, "direction" }, { "BYTES", 8, "value", units.size },
 })

@@ -20,8 +20,10 @@ end, { scope = "system" })
 
 probe("tracepoint:writeback:writeback_written", function(args)
   local start = started[task()]
+  if not start then return end
   started[task()] = nil
-  if start and now() - start.time >= min_ns then
-    rounds:emit{ device = args.name, pages = start.budget - args.nr_pages, ns = now() - start.time, reason = REASONS[args.reason] }
+  local ns = now() - start.time
+  if ns >= min_ns then
+    rounds:emit{ device = args.name, pages = start.budget - args.nr_pages, ns = ns, reason = REASONS[args.reason] }
   end
 end, { scope = "system" })

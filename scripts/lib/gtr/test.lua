@@ -4,7 +4,7 @@ if not found then error("gtr.test works only under the command gtr test", 2) end
 local probes = require("gtr.test.probes")
 
 ---@class gtr.Firing
----@field args? table      by name, by position or both; a table stands for a pointer to a struct, a string for one to chars
+---@field args? table      by name or position; a table stands for a pointer to a struct, a string for one to chars
 ---@field ret? integer
 ---@field ns? integer      how long a call takes
 ---@field [string] any     what pid(), tid(), comm(), uid(), kstack() and the like give

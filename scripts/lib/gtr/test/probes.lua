@@ -7,9 +7,12 @@ local declared, waiting = {}, {}
 local current ---@type table? the firing under way, with its site
 
 local RETURNS = { syscall = "sysret", kprobe = "kretprobe", fentry = "fexit", uprobe = "uretprobe" }
-local DEFAULTS = { pid = 1000, ppid = 1, uid = 0, gid = 0, cgroup = 1, cpu = 0, comm = "test", kstack = "", ustack = "" }
+local DEFAULTS = {
+  pid = 1000, ppid = 1, uid = 0, gid = 0, cgroup = 1, cpu = 0, comm = "test", kstack = "", ustack = "",
+}
 local INTEGERS = {
-  int = "i4", s32 = "i4", s16 = "i2", short = "i2", s8 = "i1", ["unsigned int"] = "I4", u32 = "I4", u16 = "I2", u8 = "I1",
+  int = "i4", s32 = "i4", s16 = "i2", short = "i2", s8 = "i1",
+  ["unsigned int"] = "I4", u32 = "I4", u16 = "I2", u8 = "I1",
 }
 
 local function copy(value)
@@ -53,7 +56,8 @@ end
 
 local function with_header(fields, clock)
   local e = copy(fields)
-  for name, value in pairs { time = clock(), cpu = given("cpu"), pid = given("pid"), tid = given("tid"), site = current.site } do
+  local header = { time = clock(), cpu = given("cpu"), pid = given("pid"), tid = given("tid"), site = current.site }
+  for name, value in pairs(header) do
     if e[name] == nil then e[name] = value end
   end
   return e
@@ -86,7 +90,8 @@ local function builtins(clock)
     event = function(name) return new_event(name, clock) end,
     probe = function(sites, fn) return declare(sites, { fn = native.freeze(fn) }) end,
     span = function(sites, fn, opts)
-      return declare(sites, { fn = native.freeze(fn), span = true, enter = opts and opts.enter and native.freeze(opts.enter) })
+      local enter = opts and opts.enter and native.freeze(opts.enter)
+      return declare(sites, { fn = native.freeze(fn), span = true, enter = enter })
     end,
     sample = function(sites, opts)
       local filter = opts.filter and native.freeze(opts.filter)
@@ -101,7 +106,7 @@ local function builtins(clock)
     func = function() return current.site:match("[^:]*$") end,
     traced = function() return current.firing.traced ~= false end,
     str = function(p, most) return text(type(p) == "string" and p:match("[^\0]*"), most or 256) end,
-    buf = function(p, length, most) return text(length >= 0 and type(p) == "string" and p:sub(1, length), most or 4096) end,
+    buf = function(p, size, most) return text(size >= 0 and type(p) == "string" and p:sub(1, size), most or 4096) end,
     argv = function(p, most) return text(p and table.concat(p, " "), most or 1024) end,
     path = function(file, most) return text(file and file.path, most or 1024) end,
     cast = function(name, x)

@@ -102,13 +102,16 @@ func (c *goCall) assign(typ btf.Type, start int64, pieces *[]Piece) bool {
 	return true
 }
 
-// Together returns several values as the members of one struct.
-func Together(name string, values []Arg) Arg {
-	whole := &btf.Struct{Name: name}
+// Together returns several values as the members of one struct, whose type's name
+// lists them.
+func Together(values []Arg) Arg {
+	whole := &btf.Struct{}
 	var pieces []Piece
+	var declared []string
 	for _, v := range values {
 		size, _ := btf.Sizeof(v.Type)
 		start := int64(whole.Size)
+		declared = append(declared, Declare(v.Type, v.Name))
 		whole.Members = append(whole.Members, btf.Member{Name: v.Name, Type: v.Type, Offset: btf.Bits(8 * start)})
 		whole.Size += uint32(roundUp(int64(size), wordSize))
 		if v.Loc.Kind != InPieces {
@@ -119,5 +122,5 @@ func Together(name string, values []Arg) Arg {
 			pieces = append(pieces, Piece{start + p.Start, p.Size, p.Loc})
 		}
 	}
-	return Arg{Type: whole, Loc: Location{Kind: InPieces, Pieces: &pieces}}
+	return Arg{Type: &btf.Typedef{Name: "(" + strings.Join(declared, ", ") + ")", Type: whole}, Loc: Location{Kind: InPieces, Pieces: &pieces}}
 }

@@ -144,10 +144,11 @@ type userFinder struct {
 	file    string // as the pattern spells it
 	name    string // the rest of the pattern
 	match   Match
+	added   map[*target.Site]bool
 }
 
 func (s *Sites) newUserFinder(r request) (*userFinder, error) {
-	f := &userFinder{request: r, userSpace: s.user}
+	f := &userFinder{request: r, userSpace: s.user, added: map[*target.Site]bool{}}
 	// A path may have colons in it, and a name of C++ mostly has.
 	var failure error
 	for at, c := range r.rest {
@@ -205,7 +206,9 @@ func (f *userFinder) offsets(addresses ...uint64) (offsets []uint64) {
 }
 
 func (f *userFinder) add(site *target.Site) {
-	f.match.Sites = append(f.match.Sites, site)
+	if !f.added[site] {
+		f.added[site], f.match.Sites = true, append(f.match.Sites, site)
+	}
 }
 
 func (f *userFinder) skip(name, reason string) {

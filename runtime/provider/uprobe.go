@@ -140,6 +140,10 @@ func (f *userFinder) addFunction(fn userFunction, isWild bool) {
 	case isWild || f.listing:
 	case fn.chosen && (fn.source == "time" || fn.source == "gettimeofday"):
 		f.notice("%s mostly runs in the kernel's vDSO, where no probe can go", site.Name)
+	case fn.IsAltered() && b.Debug() == nil:
+		f.notice("%s is a copy that the compiler made, and may have dropped or changed arguments; only DWARF tells where they are", fn.Symbol)
+	case f.wantsReturn() && strings.Contains(fn.Symbol, ".isra"):
+		f.notice("%s is a copy that the compiler made, which returns nothing if no caller uses the result", fn.Symbol)
 	case f.kind.instead == "" && flow.IsLoopHead(b, fn.Function, probed) && !site.Code.Go:
 		f.notice("%s starts with a loop, so its entry fires at each turn", site.Name)
 	}

@@ -58,9 +58,7 @@ func (f *userFinder) addPlace(name string, place symbol.Place) {
 		site.Code = target.CodeInfo{AtEntry: around.Address == probed && !f.program.HasFrame(probed), Go: f.program.IsGo(probed)}
 		site.Args = sync.OnceValue(func() []target.Arg { return f.movedTo(probed, place) })
 	})
-	if !slices.Contains(f.match.Sites, site) {
-		f.add(site)
-	}
+	f.add(site)
 }
 
 // movedTo returns a place's variables for a probe at that instruction or a later
@@ -185,4 +183,3 @@ func (f *userFinder) addOffset(fn userFunction, offset uint64) error {
 	}})
 	return nil
 }
-

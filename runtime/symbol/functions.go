@@ -26,6 +26,12 @@ func (f Function) Name() string {
 	return Demangle(f.Symbol)
 }
 
+// IsAltered reports whether it is a clone that may not take its original's arguments.
+func (f Function) IsAltered() bool {
+	_, suffix := SplitClone(f.Symbol)
+	return strings.Contains(suffix, ".isra") || strings.Contains(suffix, ".constprop") || strings.Contains(suffix, ".specialized")
+}
+
 // A functionTable is by address; aliases have the best name first.
 type functionTable struct {
 	all    []Function

@@ -41,7 +41,7 @@ func (d *debugData) goSignature(function *dwarf.Entry) Signature {
 	case 1:
 		signature.Result = returned[0]
 	default:
-		signature.Result = target.Together("", returned)
+		signature.Result = target.Together(returned)
 	}
 	signature.Result.Name = "ret"
 	return signature

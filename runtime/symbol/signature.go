@@ -77,7 +77,7 @@ func (b *Binary) declaredSignature(f Function, probed uint64) (Signature, error)
 	if err != nil {
 		return Signature{}, err
 	}
-	original, suffix := SplitClone(f.Symbol)
+	original, _ := SplitClone(f.Symbol)
 	s, found := d.functionScope(original, probed)
 	if !found || b.IsGoAssembly(probed) || isAssembly(s.unit) {
 		return Signature{}, errUndescribed
@@ -86,15 +86,11 @@ func (b *Binary) declaredSignature(f Function, probed uint64) (Signature, error)
 		return d.goSignature(s.blocks[0]), nil
 	}
 	signature, complete := d.byConvention(s.blocks[0])
-	// A function that only its own file calls may follow no convention.
-	const notToBeCalled = 3
-	changed := strings.Contains(suffix, ".isra") || strings.Contains(suffix, ".constprop") || strings.Contains(suffix, ".specialized") ||
-		numberOf(s.blocks[0], dwarf.AttrCalling) == notToBeCalled
-	if !changed && complete && d.languageOf(s.unit.Entry) != languageRust {
+	conventional, described := signature.Args, s.parameters(0, true)
+	if !f.IsAltered() && complete && s.followsConvention(conventional, described) {
 		return signature, nil
 	}
-	conventional := signature.Args
-	signature.Args = s.parameters(0, true)
+	signature.Args = described
 	for i, arg := range signature.Args {
 		switch unmade := s.awaitsFrame(arg.Name); {
 		case unmade && complete && i < len(conventional):
@@ -103,10 +99,29 @@ func (b *Binary) declaredSignature(f Function, probed uint64) (Signature, error)
 			signature.Args[i].Loc = target.Nowhere("the DWARF does not say where it is at the function's entry")
 		}
 	}
-	if _, isVoid := signature.Result.Type.(*btf.Void); !isVoid && strings.Contains(suffix, ".isra") {
-		signature.Result.Loc = target.Nowhere("the compiler made a copy of the function, " + f.Symbol + ", which may return nothing")
-	}
 	return signature, nil
+}
+
+// followsConvention reports whether a function takes its arguments as its types say.
+// GCC renames one that it changes. LLVM does not, and Rust has no fixed convention.
+func (s scope) followsConvention(conventional, described []target.Arg) bool {
+	const notToBeCalled = 3
+	producer, _ := s.unit.Val(dwarf.AttrProducer).(string)
+	switch {
+	case numberOf(s.blocks[0], dwarf.AttrCalling) == notToBeCalled || s.data.languageOf(s.unit.Entry) == languageRust:
+		return false
+	case strings.HasPrefix(producer, "GNU "):
+		return true
+	}
+	isExternal := s.data.origin(s.blocks[0]).Val(dwarf.AttrExternal) != nil || s.data.declaration(s.blocks[0]).Val(dwarf.AttrExternal) != nil
+	for i, arg := range described[:min(len(described), len(conventional))] {
+		isPlain := arg.Loc.Kind == target.InContext || arg.Loc.Kind == target.Constant
+		mayBeDropped := arg.Loc.Reason == optimisedOut && !isExternal
+		if isPlain && conventional[i].Loc.Kind == target.InContext && arg.Loc != conventional[i].Loc || mayBeDropped {
+			return false
+		}
+	}
+	return true
 }
 
 // isAssembly also takes in a unit built with -g1, which has no types.

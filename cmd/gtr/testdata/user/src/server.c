@@ -1,0 +1,51 @@
+// Calls its library once the file "go" is there. With a second argument a child
+// does, until the library has a probe in it.
+#define _SDT_HAS_SEMAPHORES 1
+#include <stdio.h>
+#include <string.h>
+#include <sys/sdt.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <pthread.h>
+
+#ifdef __x86_64__
+#define BREAKPOINT 0xcc
+#else
+#define BREAKPOINT 0xa0
+#endif
+
+int work(int n), first_byte(void);
+__attribute__((section(".probes"), used)) volatile unsigned short server_tick_semaphore;
+
+__attribute__((noipa)) void serve(int n) {
+	DTRACE_PROBE1(server, tick, n);
+	work(n);
+}
+
+static void *serve_ten(void *unused) {
+	for (int i = 0; i < 10; i++) serve(i);
+	return (void *)strlen(unused);
+}
+
+static void await(const char *name) {
+	while (access(name, F_OK)) usleep(2000);
+}
+
+int main(int argc, char **argv) {
+	FILE *file = fopen("pid.new", "w");
+	fprintf(file, "%d\n", getpid());
+	fclose(file);
+	rename("pid.new", argv[1]);
+	await("go");
+	if (argc > 2 && fork() == 0) {
+		// A child's copy of the code loses its parent's probe at exec.
+		execl(argv[0], argv[0], "child.pid", NULL);
+	}
+	while (!strcmp(argv[1], "child.pid") && first_byte() != BREAKPOINT) usleep(2000);
+	pthread_t thread;
+	pthread_create(&thread, 0, serve_ten, argv[1]);
+	pthread_join(thread, 0);
+	wait(0);
+	printf("%s: probed %d, semaphore %d\n", argv[1], first_byte() == BREAKPOINT, server_tick_semaphore);
+	return 0;
+}

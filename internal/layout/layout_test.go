@@ -26,7 +26,7 @@ func layers() [][]string {
 		{"dsl/"},
 		{"compiler/types"},
 		{"compiler/target"},
-		{"compiler/builtin"},
+		{"compiler/builtin", "compiler/builtin/"},
 		{"compiler/capture"},
 		{"compiler/object"},
 		{"compiler/internal/sema"},
@@ -45,6 +45,7 @@ func layers() [][]string {
 		{"runtime/session"},
 		{"runtime/output", "runtime/output/"},
 		{"runtime/vm", "runtime/vm/", "runtime/stdlib"},
+		{"runtime/repl"},
 		{"scripts"},
 		{"cmd/gtr"},
 	}

@@ -72,7 +72,7 @@ func commands() []command {
 	}, {
 		name: "dump", operands: script, summary: "Show a script's BPF beside its lines",
 		flags: compiling, takesScript: true, run: dumpScript, examples: []string{"gtr dump opensnoop\ta tool's maps and programs"},
-	}, replaying, {
+	}, replaying, testCommand(), {
 		name: "info", summary: "Show what this kernel and these privileges allow",
 		flags: describing[:2], run: info, examples: []string{"sudo gtr info\twhat root can trace here"},
 	}, {

@@ -40,11 +40,11 @@ func oneLiner(function, parameters string) func(*invocation) (int, error) {
 	}
 }
 
-// siteList returns Lua for sites that commas part. A PMU's terms have commas of their own.
+// siteList returns Lua for sites that commas part.
 func siteList(sites string) string {
 	var list []string
 	for part := range strings.SplitSeq(sites, ",") {
-		if last := len(list) - 1; last >= 0 && (!strings.Contains(part, ":") || strings.HasPrefix(list[last], "pmu:") && strings.Count(list[last], "/") == 1) {
+		if last := len(list) - 1; last >= 0 && (!strings.Contains(part, ":") || isOpen(list[last])) {
 			list[last] += "," + part
 		} else {
 			list = append(list, strings.TrimSpace(part))
@@ -57,6 +57,12 @@ func siteList(sites string) string {
 		return list[0]
 	}
 	return "{" + strings.Join(list, ", ") + "}"
+}
+
+// isOpen reports whether a site stops within a PMU's terms or a C++ name's brackets.
+func isOpen(site string) bool {
+	count := func(text string) int { return strings.Count(site, text) }
+	return strings.HasPrefix(site, "pmu:") && count("/") == 1 || count("<")+count("(") > count(">")+count(")")
 }
 
 func luaString(text string) string {

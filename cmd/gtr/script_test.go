@@ -9,6 +9,7 @@ package main
 //	signal NAME                 sends INT, TERM, KILL... to the last background program
 //	remember-bpf                notes the BPF objects of the last background program
 //	bpf-released                waits until the kernel has none of those
+//	term, enter, keys, paste, sees, screen, rises  a real terminal; see terminal_test.go
 //	[guest] [guest:NAME] [dwarf] conditions; the last is a guest with its debug package
 //
 // Lua scripts can require the modules in testdata/lib.
@@ -40,6 +41,8 @@ func TestMain(m *testing.M) {
 
 func TestRun(t *testing.T)      { runScripts(t, "testdata/run") }
 func TestLanguage(t *testing.T) { runScripts(t, "testdata/language") }
+func TestCLI(t *testing.T)      { runScripts(t, "testdata/cli") }
+func TestREPL(t *testing.T)     { runScripts(t, "testdata/repl") }
 func TestKernel(t *testing.T)   { runScripts(t, "testdata/kernel") }
 
 func runScripts(t *testing.T, folder string) {
@@ -92,6 +95,13 @@ func runFiles(t *testing.T, files []string) {
 			"signal":       positive(1, signalCommand),
 			"remember-bpf": positive(0, rememberBPF),
 			"bpf-released": positive(0, awaitBPFReleased),
+			"term":         positive(3, openTerminal),
+			"enter":        positive(1, enterLine),
+			"keys":         positive(1, pressKeys),
+			"paste":        positive(1, pasteFile),
+			"sees":         awaitScreen,
+			"screen":       positive(0, showScreen),
+			"rises":        positive(1, awaitRise),
 		},
 	})
 }

@@ -31,6 +31,7 @@ func parseExpressions(file *diag.File) (values []Expr, problem *diag.Error) {
 	}()
 	p := &parser{scanner: newScanner(file)}
 	p.advance()
+	p.previous = p.token.at // an error names what came before
 	values = p.expressions()
 	if p.accept(";"); p.token.kind != endOfFile {
 		return nil, foreignSyntax(p.token.at)

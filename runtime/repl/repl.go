@@ -12,6 +12,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"gtr/dsl/diag"
@@ -113,7 +114,7 @@ func (r *REPL) read() {
 		switch {
 		case errors.Is(err, terminal.ErrCancelled):
 			if text == "" {
-				r.do(r.cancel)
+				r.hurry(r.submit(r.cancel))
 			}
 		case errors.Is(err, io.EOF):
 			r.atEnd()
@@ -170,26 +171,63 @@ func (r *REPL) send(work func() error) bool {
 	}
 }
 
-// do runs work on the session's goroutine, and reports whether it ended with no
-// Ctrl-C. That also stops a handler that stands in its way.
-func (r *REPL) do(work func()) bool {
-	done := make(chan struct{})
+// A job is work for the session's goroutine.
+type job struct {
+	done    chan struct{}
+	mutex   sync.Mutex
+	started bool
+}
+
+func (r *REPL) submit(work func()) *job {
+	j := &job{done: make(chan struct{})}
+	locked := func(change func()) {
+		j.mutex.Lock()
+		defer j.mutex.Unlock()
+		change()
+	}
 	go func() {
-		if !r.send(func() error { defer close(done); work(); return nil }) {
-			close(done)
+		taken := r.send(func() error {
+			locked(func() { j.started = true })
+			defer locked(func() { close(j.done) })
+			work()
+			return nil
+		})
+		if !taken {
+			close(j.done)
 		}
 	}()
-	if r.input.Await(done) {
+	return j
+}
+
+// do runs work on the session's goroutine, and reports whether it ended with no Ctrl-C.
+func (r *REPL) do(work func()) bool {
+	j := r.submit(work)
+	if r.input.Await(j.done) {
 		return true
 	}
-	// An interrupt is lost on Lua that has not started yet.
-	for again := time.Tick(20 * time.Millisecond); ; {
-		r.Interrupt()
+	r.hurry(j)
+	return false
+}
+
+// stuckAfter is how long after Ctrl-C a handler may keep a job waiting.
+const stuckAfter = time.Second
+
+// hurry interrupts a job's Lua until it is done, and no handler but one that is stuck.
+// It repeats that, since an interrupt is lost on Lua that has not started yet.
+func (r *REPL) hurry(j *job) {
+	for since := time.Now(); ; time.Sleep(5 * time.Millisecond) {
+		j.mutex.Lock()
 		select {
-		case <-done:
-			return false
-		case <-again:
+		case <-j.done:
+			j.mutex.Unlock()
+			return
+		default:
 		}
+		if j.started || time.Since(since) > stuckAfter {
+			r.Interrupt()
+			since = time.Now()
+		}
+		j.mutex.Unlock()
 	}
 }
 

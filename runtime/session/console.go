@@ -117,13 +117,19 @@ func (s *Session) Look(look func() error) error {
 
 // A mark is how far the session's lists of what has been declared reach.
 type mark struct {
-	timers, exits, members, counters int
-	listeners                        map[*capture.Event][]*listener
-	sampleListeners                  map[*capture.Sample][]*listener
+	timers, exits, members, counters, objects int
+	feedListeners                             map[*feed][]*listener
+	listeners                                 map[*capture.Event][]*listener
+	sampleListeners                           map[*capture.Sample][]*listener
 }
 
 func (s *Session) mark() mark {
+	feedListeners := map[*feed][]*listener{}
+	for _, f := range s.feeds {
+		feedListeners[f] = f.listeners
+	}
 	return mark{
+		objects: len(s.objects), feedListeners: feedListeners,
 		timers: len(s.timers), exits: len(s.exits), members: len(s.roster.members), counters: len(s.counters),
 		listeners: maps.Clone(s.listeners), sampleListeners: maps.Clone(s.sampleListeners),
 	}
@@ -131,7 +137,10 @@ func (s *Session) mark() mark {
 
 // size leaves out the listeners of samples, each of which comes with a member.
 func (m mark) size() int {
-	size := m.timers + m.exits + m.members + m.counters
+	size := m.timers + m.exits + m.members + m.counters + m.objects
+	for _, listeners := range m.feedListeners {
+		size += len(listeners)
+	}
 	for _, listeners := range m.listeners {
 		size += len(listeners)
 	}
@@ -141,6 +150,10 @@ func (m mark) size() int {
 func (s *Session) cutBack(to mark) {
 	s.timers, s.exits = s.timers[:to.timers], s.exits[:to.exits]
 	s.listeners, s.sampleListeners = to.listeners, to.sampleListeners
+	for _, f := range s.feeds {
+		f.listeners = to.feedListeners[f]
+	}
+	s.attachedObjects = len(s.objects) // the new ones stay loaded, and are never attached
 	for _, c := range s.counters[to.counters:] {
 		c.close()
 	}

@@ -57,7 +57,7 @@ func (m *Member) lost() string {
 	var counts [object.NumCauses]int64
 	obj := m.batch.loaded.Object
 	for i, counter := range obj.Counters {
-		if owner(obj, i) == m.index {
+		if obj.CounterProbes[i] == m.index {
 			counts[counter.Cause] += int64(m.batch.status.At(obj.CounterOffset(i)).Load())
 		}
 	}
@@ -69,8 +69,6 @@ func (m *Member) lost() string {
 	}
 	return cmp.Or(strings.Join(parts, ","), "0")
 }
-
-func owner(obj *object.Object, i int) int { return 0 }
 
 // String names the probe by its sites.
 func (m *Member) String() string {

@@ -36,14 +36,14 @@ func (s *Scope) Load(file *diag.File) (*lua.LFunction, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The earlier locals become parameters of a function around the entry. Only those
+	// The earlier locals become locals of a function around the entry. Only those
 	// that it names do, since a function may have just 200.
 	earlier := s.namedIn(entry)
-	outer := &syntax.Function{
-		ExprAt: entry.ExprAt,
-		Params: append([]*syntax.Variable{{Name: keeper}}, earlier...),
-		Body:   []syntax.Stmt{&syntax.Return{StmtAt: syntax.StmtAt(entry.ExprAt), Values: []syntax.Expr{entry}}},
-	}
+	whole := syntax.StmtAt(entry.ExprAt)
+	outer := &syntax.Function{ExprAt: entry.ExprAt, IsVararg: true, Body: []syntax.Stmt{
+		&syntax.Local{StmtAt: whole, Vars: append([]*syntax.Variable{{Name: keeper}}, earlier...), Values: []syntax.Expr{&syntax.Vararg{ExprAt: entry.ExprAt}}},
+		&syntax.Return{StmtAt: whole, Values: []syntax.Expr{entry}},
+	}}
 	declared := keepLocals(entry)
 	if err := resolve.Chunk(outer); err != nil {
 		return nil, err
@@ -118,7 +118,11 @@ func (s *Scope) keep(L *lua.LState) int {
 
 // SearchFirst has require look in a folder before the others.
 func (s *Scope) SearchFirst(folder string) {
-	s.vm.options.SearchPath = slices.Insert(s.vm.options.SearchPath, 0, folder)
+	v := s.vm
+	untouched := v.modules.table.RawGetString("path") == lua.LString(v.defaultPath())
+	if v.options.SearchPath = slices.Insert(v.options.SearchPath, 0, folder); untouched {
+		v.modules.table.RawSetString("path", lua.LString(v.defaultPath()))
+	}
 }
 
 // Names lists the locals, and the globals that are not nil.

@@ -132,10 +132,7 @@ func withTracing(call *invocation, run func(*host) (int, error)) (int, error) {
 	return withOutputs(call, func(h *host) (int, error) {
 		s := h.session
 		forwardSignals(s, h.vm.Interrupt)
-		if terminal.Is(os.Stdout) && call.outputs.Results == "" && !call.outputs.JSON {
-			size := func() (columns, rows int) { return terminal.Size(os.Stdout) }
-			h.tracer.UseScreen(stdlib.Screen{Size: size, Colour: terminal.TakesColour(os.Stdout), Shared: call.sharesScreen})
-		}
+		h.suitToTerminal()
 		if call.stats {
 			s.KeepCosts()
 			defer func() { _, _ = io.WriteString(s.Log, s.Stats()) }()
@@ -145,6 +142,14 @@ func withTracing(call *invocation, run func(*host) (int, error)) (int, error) {
 		}
 		return run(h)
 	})
+}
+
+// suitToTerminal has results fit the terminal, if they go to one as text.
+func (h *host) suitToTerminal() {
+	if terminal.Is(os.Stdout) && h.call.outputs.Results == "" && !h.call.outputs.JSON {
+		size := func() (columns, rows int) { return terminal.Size(os.Stdout) }
+		h.tracer.UseScreen(stdlib.Screen{Size: size, Colour: terminal.TakesColour(os.Stdout), Shared: h.call.sharesScreen})
+	}
 }
 
 // hurry shortens the time to the first probe. The kernel's types are read while

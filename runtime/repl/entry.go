@@ -1,6 +1,8 @@
 package repl
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -21,7 +23,7 @@ func (r *REPL) enter(name string, source []byte) error {
 	}
 	chunk, err := syntax.ParseEntry(file)
 	if err != nil {
-		return err
+		return withHintForShellHabit(err, file.Text)
 	}
 	if looksAtResults(chunk) {
 		r.startIfReady()
@@ -53,8 +55,35 @@ func (r *REPL) enter(name string, source []byte) error {
 			s.Log.Notice("probe %d is on %v", m.Number, m)
 		}
 	}
+	if before == 0 && len(s.Members()) > 0 && r.screen() != nil {
+		s.Log.Notice(".watch shows the results as they come")
+	}
 	r.show(values)
+	if name := strings.TrimSpace(file.Text); values == "nil" && match(`^\w+$`, name) != nil {
+		r.suggestName(name)
+	}
 	return nil
+}
+
+// withHintForShellHabit helps someone who types what follows gtr on the command line.
+func withHintForShellHabit(err error, entry string) error {
+	inEntry, _ := errors.AsType[*diag.Error](err)
+	switch typed := match(`^\s*(probe|span|list|help|watch|load|save) +['"]?([\w*][^\s'"]*)`, entry); {
+	case inEntry == nil || typed == nil:
+	case typed[1] == "probe" || typed[1] == "span":
+		inEntry.Hint = fmt.Sprintf("entries are Lua: %s(%q, function(args) count(comm()) end)", typed[1], typed[2])
+	default:
+		inEntry.Hint = fmt.Sprintf("a command starts with a dot: .%s %s", typed[1], typed[2])
+	}
+	return err
+}
+
+func (r *REPL) suggestName(name string) {
+	if known := r.Prompt.Fields(nil); !slices.Contains(known, name) {
+		if hint := diag.DidYouMean(name, append(known, r.commandNames()...)); hint != "" {
+			r.Session.Log.Notice("nothing is named %s; %s", name, hint)
+		}
+	}
 }
 
 // returned gives the expressions that an entry is, or ends with.

@@ -238,6 +238,10 @@ func (r *REPL) perform(entry string) {
 	}
 	r.limit(false)
 	defer r.limit(true)
+	word := strings.TrimSpace(entry)
+	if word == "exit" || (word == "help" || word == "quit") && !slices.Contains(r.Prompt.Fields(nil), word) {
+		entry = "." + word
+	}
 	var err error
 	if isCommand(entry) {
 		err = r.runCommand(entry)
@@ -305,6 +309,7 @@ func (r *REPL) atEnd() {
 		}
 	}
 	r.Session.End()
+	r.hurry(r.submit(func() {}))
 }
 
 func (r *REPL) cancel() {

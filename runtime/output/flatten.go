@@ -3,6 +3,7 @@ package output
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"slices"
 	"strconv"
 
@@ -21,6 +22,8 @@ type flattener struct {
 	plans map[origin]*plan
 	types map[string]*trace.Type // by name and Private, so that equal emits are one type
 
+	latest origin
+	plan   *plan // the latest's
 	record trace.Record
 	chain  chain
 	text   []byte
@@ -47,6 +50,7 @@ type plan struct {
 type column struct {
 	recording.Part
 	within []recording.Part
+	isWord bool // always an integer or a pointer, and so with no tag
 }
 
 func newFlattener(l *locator) *flattener {
@@ -96,7 +100,7 @@ func (p *plan) add(name string, c column) {
 			c.within = append(slices.Clip(c.within), c.Part)
 		}
 		for i, field := range t.Fields {
-			p.add(joinName(name, field.Key), column{c.Field(i), c.within})
+			p.add(joinName(name, field.Key), column{Part: c.Field(i), within: c.within})
 		}
 		return
 	}
@@ -113,6 +117,7 @@ func (p *plan) add(name string, c column) {
 	case types.Pointer:
 		field.Holds = trace.Pointer
 	}
+	c.isWord = !field.Optional && (t.Kind == types.Int || t.Kind == types.Pointer)
 	p.Fields, p.columns = append(p.Fields, field), append(p.columns, c)
 }
 
@@ -139,22 +144,22 @@ func (c *column) tag(body []byte) types.Tag {
 
 // flatten returns a record that is valid until the next.
 func (f *flattener) flatten(e session.Event) *trace.Record {
-	p := f.plans[origin{e.Schema, e.Site}]
-	if p == nil {
-		p = f.newPlan(e)
-		f.plans[origin{e.Schema, e.Site}] = p
+	if from := (origin{e.Schema, e.Site}); from != f.latest {
+		if f.plans[from] == nil {
+			f.plans[from] = f.newPlan(e)
+		}
+		f.latest, f.plan = from, f.plans[from]
 	}
-	r, body := &f.record, e.Body()
+	p, r, body := f.plan, &f.record, e.Body()
 	word := func(part recording.Part) int64 {
 		if part.Type == nil {
 			return 0
 		}
 		return part.In(body).Word()
 	}
-	*r = trace.Record{
-		Type: p.Type, Time: e.Time(), CPU: e.CPU(), PID: e.PID(), TID: e.TID(), Site: e.Site.Name, Comm: r.Comm, Values: r.Values[:0],
-		Duration: word(p.duration), Addr: uint64(word(p.addr)), Period: uint64(word(p.period)),
-	}
+	r.Type, r.Site, r.Values, r.IP = p.Type, e.Site.Name, r.Values[:0], nil
+	r.Time, r.CPU, r.PID, r.TID = e.Time(), e.CPU(), e.PID(), e.TID()
+	r.Duration, r.Addr, r.Period = word(p.duration), uint64(word(p.addr)), uint64(word(p.period))
 	if comm := p.commIn(body); string(comm) != r.Comm {
 		r.Comm = string(comm)
 	}
@@ -168,7 +173,12 @@ func (f *flattener) flatten(e session.Event) *trace.Record {
 	}
 	f.text = f.text[:0]
 	for i := range p.columns {
-		r.Values = append(r.Values, f.value(&p.columns[i], body))
+		r.Values = append(r.Values, trace.Value{})
+		if c := &p.columns[i]; c.isWord {
+			r.Values[i].Word = binary.LittleEndian.Uint64(body[c.Offset:])
+		} else {
+			r.Values[i] = f.value(c, body)
+		}
 	}
 	r.Stack = f.chain.locations
 	return r

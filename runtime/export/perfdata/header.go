@@ -34,7 +34,7 @@ func (e *Event) HasStack() bool { return e.sampleType&unix.PERF_SAMPLE_CALLCHAIN
 func (e *Event) CopiesStack() bool { return e.sampleType&unix.PERF_SAMPLE_STACK_USER != 0 }
 
 var (
-	errCompressed = errors.New("it is compressed (perf record -z); perf inject -i FILE -o PLAIN.data unpacks it")
+	errCompressed = errors.New("it is compressed, which gtr does not read; record without -z")
 	errNoRecord   = errors.New("it was cut before its first record")
 )
 

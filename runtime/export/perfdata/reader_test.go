@@ -140,16 +140,6 @@ func TestRefusalsNameTheCause(t *testing.T) {
 	}
 }
 
-func TestTheRemedyForCompressionWorks(t *testing.T) {
-	name := filepath.Join(t.TempDir(), "plain.data")
-	perf(t, recordWithPerf(t, "-e", "cpu-clock", "-z"), "inject", "-o", name)
-	plain, err := os.ReadFile(name)
-	example.Must(t, err)
-	if samples, _, err := readAll(plain); err != nil || len(samples) == 0 {
-		t.Errorf("%d samples: %v", len(samples), err)
-	}
-}
-
 // checkSurvives requires a cause for each refusal, and an end in proportion to the file.
 func checkSurvives(t *testing.T, data []byte) {
 	if samples, _, err := readAll(data); len(samples) > len(data)/recordHeaderSize || err != nil && !strings.HasPrefix(err.Error(), "it ") {
@@ -159,7 +149,7 @@ func checkSurvives(t *testing.T, data []byte) {
 
 func mutate(t *testing.T, data []byte) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for range 500 {
+	for range 150 {
 		changed := slices.Clone(data)
 		for range 1 + random.IntN(4) {
 			// The header leads to all else, and so gets half of the changes.

@@ -152,7 +152,7 @@ func (w *Writer) place(m *trace.Mapping) {
 	if m == nil {
 		return
 	}
-	at, tid, path, offset := placement{w.latest.pid, m}, w.latest.tid, pathOf(m), m.Offset
+	at, tid := placement{w.latest.pid, m}, w.latest.tid
 	if m.Kernel {
 		at.pid, tid = everyProcess, 0
 	}
@@ -165,6 +165,7 @@ func (w *Writer) place(m *trace.Mapping) {
 	if w.mapped[at] = true; !w.hasFile[m] {
 		w.hasFile[m], w.files = true, append(w.files, m)
 	}
+	path, offset := pathOf(m), m.Offset
 	if path == trace.KernelPath {
 		path, offset = path+kernelReference, m.Start
 	}

@@ -17,8 +17,8 @@ const kernelBase = 1 << 63
 type testNames struct{ *space.Space }
 
 func (testNames) Kernel(address uint64) Frame {
-	name := map[uint64]string{1: "bpf_trace_run2", 2: "inner", 3: "outer"}[(address-kernelBase)>>8]
-	return Frame{Name: name, Offset: address & 0xff}
+	name := map[uint64]string{1: "bpf_trace_run2", 2: "inner", 3: "outer", 4: "variable"}[(address-kernelBase)>>8]
+	return Frame{Name: name, Offset: address & 0xff, IsData: name == "variable"}
 }
 
 func (testNames) Lookup(object.Frame) space.Frame { return space.Frame{Name: "two\nlines"} }
@@ -96,7 +96,7 @@ func TestAShownValueFindsItsKey(t *testing.T) {
 
 func TestAStackNamesCallersAndHidesTheProbe(t *testing.T) {
 	var data []byte
-	for _, address := range []uint64{0x9900, 0x108, 0x210, 0x400} { // the last is just past outer's end
+	for _, address := range []uint64{0x9900, 0x480, 0x108, 0x210, 0x400} { // the last is just past outer's end
 		data = binary.LittleEndian.AppendUint64(data, kernelBase+address)
 	}
 	data = binary.LittleEndian.AppendUint64(data, 0x1000)

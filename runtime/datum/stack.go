@@ -19,6 +19,7 @@ type Frame struct {
 	Name    string
 	Offset  uint64 // from the start of the function
 	Module  string
+	IsData  bool // Name is a variable's
 }
 
 // Names tells what is at the places in stacks and symbols.
@@ -71,8 +72,9 @@ func (c *Codec) Frames(stack capture.Packed) (kernel []Frame, user []object.Fram
 }
 
 func isProbeMachinery(f Frame) bool {
-	// Programs and trampolines are the module "bpf", or have no symbols at all.
-	if f.Name == "" || f.Module == "bpf" {
+	// Programs and trampolines are the module "bpf", or have no symbols at all. Then
+	// they may seem part of the last variable of a module that lies before them.
+	if f.Name == "" || f.IsData || f.Module == "bpf" {
 		return true
 	}
 	return slices.ContainsFunc([]string{

@@ -40,6 +40,7 @@ func (s *Session) Compile() (*object.Object, error) {
 	if len(s.pending) == 0 {
 		return &object.Object{}, nil
 	}
+	defer s.Log.Busy("compiling")()
 	input := compiler.Batch{Number: len(s.batches)}
 	for _, probe := range s.pending {
 		input.Probes = append(input.Probes, probe.Probe)

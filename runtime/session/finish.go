@@ -55,7 +55,9 @@ func (s *Session) printUnread() {
 		if !s.succeeds(err) || s.Export != nil && s.Export.ShowSnapshot(snapshot) {
 			continue
 		}
+		done := s.Log.Busy("naming the results")
 		text := []byte(s.State.Report(snapshot))
+		done()
 		isLong := slices.Contains(text, '\n')
 		if i > 0 && (isLong || wasLong) {
 			text = slices.Insert(text, 0, '\n')

@@ -68,7 +68,9 @@ func (s *Session) begin() bool {
 }
 
 // isTracing reports whether anything in the kernel works for the script.
-func (s *Session) isTracing() bool { return len(s.batches) > 0 || s.counting > 0 || s.attachedObjects > 0 }
+func (s *Session) isTracing() bool {
+	return len(s.batches) > 0 || s.counting > 0 || s.attachedObjects > 0
+}
 
 func (s *Session) announce() {
 	switch {

@@ -138,7 +138,7 @@ type liveNames struct {
 func (n liveNames) Kernel(address uint64) datum.Frame {
 	if symbols, err := n.kernel.Kallsyms(); err == nil {
 		if symbol, offset, found := symbols.Lookup(address); found {
-			return datum.Frame{Name: symbol.Name, Offset: offset, Module: symbol.Module}
+			return datum.Frame{Name: symbol.Name, Offset: offset, Module: symbol.Module, IsData: !symbol.IsCode()}
 		}
 	}
 	return datum.Frame{}

@@ -127,7 +127,9 @@ func (t *Tracer) resolve(L *lua.LState, patterns []pattern, options provider.Opt
 	}
 	seen := map[*target.Site]bool{}
 	for _, p := range patterns {
+		done := t.session.Log.Busy("finding sites")
 		match, err := t.session.Sites.Resolve(p.text, options)
+		done()
 		if optional && provider.IsNoMatch(err) {
 			t.session.Log.Detail("%s is optional, and not on this kernel", p.text)
 			continue

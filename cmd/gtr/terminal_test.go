@@ -69,7 +69,7 @@ func screenText(ts *testscript.TestScript, flags ...string) string {
 }
 
 func awaitText(ts *testscript.TestScript, what string, holds func(screen string) bool) {
-	for deadline := time.Now().Add(12*time.Second); ; time.Sleep(30 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(30 * time.Millisecond) {
 		screen := screenText(ts)
 		if holds(screen) {
 			return

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"io"
 	"os"
 	"slices"
 	"syscall"
@@ -9,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gtr/runtime/perf"
+	"gtr/runtime/state"
 )
 
 // finish turns the probes off and brings out all results. If tracing never
@@ -49,21 +51,16 @@ func (s *Session) finish(began bool) {
 }
 
 func (s *Session) printUnread() {
-	wasLong := false
-	for i, aggregation := range s.State.Unread() {
+	var reports state.Reports
+	for _, aggregation := range s.State.Unread() {
 		snapshot, err := aggregation.Snapshot()
 		if !s.succeeds(err) || s.Export != nil && s.Export.ShowSnapshot(snapshot) {
 			continue
 		}
 		done := s.Log.Busy("naming the results")
-		text := []byte(s.State.Report(snapshot))
+		text := reports.Next(s.State.Report(snapshot))
 		done()
-		isLong := slices.Contains(text, '\n')
-		if i > 0 && (isLong || wasLong) {
-			text = slices.Insert(text, 0, '\n')
-		}
-		_, _ = s.Output.Write(append(text, '\n'))
-		wasLong = isLong
+		_, _ = io.WriteString(s.Output, text)
 	}
 }
 

@@ -74,10 +74,8 @@ func (s *Session) isTracing() bool {
 
 func (s *Session) announce() {
 	switch {
-	case s.Command != nil && s.Log.Terminal:
-		s.Log.Notice("tracing %s as process %d", s.Command.Name, s.Command.PID())
 	case s.Command != nil:
-		s.Log.Detail("tracing %s as process %d", s.Command.Name, s.Command.PID())
+		s.Log.Notice("tracing %s as process %d", s.Command.Name, s.Command.PID())
 	case s.Duration > 0:
 		s.Log.Notice("tracing for %v", s.Duration)
 	default:

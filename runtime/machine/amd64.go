@@ -126,7 +126,8 @@ const (
 func (i *Instruction) decodeRegular(cut []byte) int {
 	var code [2 * maxSize]byte
 	copy(code[:], cut)
-	at, table := 0, byte(0)
+	var at int
+	var table byte
 	switch code[0] {
 	case 0xc5: // VEX
 		at, table = 2, map0F

@@ -103,7 +103,7 @@ func (s scope) step(code op.Opcode, c *cursor, stack []target.Location, inFuncti
 		stack = stack[:len(stack)-1]
 		return top
 	}
-	result := target.Nowhere(tooIntricate)
+	var result target.Location
 	switch {
 	case code == op.DW_OP_plus_uconst:
 		result = add(pop(), int64(c.leb()))

@@ -12,6 +12,9 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"regexp"
+	"runtime"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -61,6 +64,9 @@ func (m Machine) arguments(img image, initramfsSize int64) []string {
 		commandLine = append(commandLine, "console=ttyAMA0")
 	} else {
 		commandLine = append(commandLine, "console=ttyS0", "tsc=reliable", "i8042.noaux", "i8042.nokbd")
+		if khz := hostTSC(); khz != 0 {
+			commandLine = append(commandLine, fmt.Sprint("tsc_early_khz=", khz))
+		}
 	}
 	// The archive and its files are in memory together, and files may fill only half of it.
 	megabytes := 1536 + 3*initramfsSize>>20
@@ -74,6 +80,19 @@ func (m Machine) arguments(img image, initramfsSize int64) []string {
 		"-kernel", filepath.Join(img.root, "boot", "vmlinuz-"+img.release),
 		"-initrd", "initramfs", "-append", strings.Join(commandLine, " "),
 	)
+}
+
+// hostTSC returns the rate of the host's time-stamp counter in kHz, or 0. An x86
+// guest reads that counter, and on a busy host may measure its rate many times
+// too low, so that its clock races. Linux's BogoMIPS is twice the rate in MHz.
+func hostTSC() int {
+	info, _ := os.ReadFile("/proc/cpuinfo")
+	found := regexp.MustCompile(`(?m)^bogomips\s*: ([\d.]+)$`).FindSubmatch(info)
+	if runtime.GOARCH != "amd64" || found == nil {
+		return 0
+	}
+	mips, _ := strconv.ParseFloat(string(found[1]), 64)
+	return int(mips * 500)
 }
 
 func (m Machine) receive(frames io.Reader) (status int, err error) {

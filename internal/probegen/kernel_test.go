@@ -64,9 +64,10 @@ func newRig(t *testing.T) *rig {
 	must(t, err)
 	first.Close()
 	t.Cleanup(r.pool.Close)
-	r.reader, err = event.NewReader(event.NewClock(), []int{r.pool.ByRole(object.Rings).Inner[0].FD()}, r.setting.RingSize)
+	r.reader, err = event.NewReader(event.NewClock())
 	must(t, err)
 	t.Cleanup(r.reader.Close)
+	must(t, r.reader.AddRing(event.Own, r.pool.ByRole(object.Rings).Inner[0].FD(), r.setting.RingSize))
 	return r
 }
 

@@ -59,6 +59,9 @@ func refusal(site *target.Site, err error) *PointError {
 		e.Reason, e.remedy = "its file is on a file system that takes no uprobes", "run a copy from another"
 	case e.errno == unix.EILSEQ, isKprobe && e.errno == unix.EINVAL && site.Attach.Offset != 0:
 		e.Reason = "no instruction that the kernel can probe starts there"
+		if e.errno == unix.EINVAL {
+			e.Reason += ", or it forbids probing " + site.Attach.Symbol
+		}
 		e.remedy = "take the offset from a disassembly of this kernel, or try the next instruction"
 	case isKprobe && e.errno == unix.EINVAL:
 		e.Reason = "the kernel forbids probing this function"

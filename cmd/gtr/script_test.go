@@ -58,8 +58,16 @@ func runScripts(t *testing.T, folder string) {
 	runFiles(t, files)
 }
 
-// timeLimit is for a whole folder of scripts, in an emulated guest too.
+// timeLimit is for a whole folder of scripts.
 const timeLimit = 8 * time.Minute
+
+// deadline is never in a guest, which has a limit of its own.
+func deadline() time.Time {
+	if guest.Current() != "" {
+		return time.Time{}
+	}
+	return time.Now().Add(timeLimit)
+}
 
 type testKey struct{}
 
@@ -70,7 +78,7 @@ func runFiles(t *testing.T, files []string) {
 	testscript.Run(t, testscript.Params{
 		Files:              files,
 		RequireUniqueNames: true,
-		Deadline:           time.Now().Add(timeLimit),
+		Deadline:           deadline(),
 		Setup: func(env *testscript.Env) error {
 			env.Values[testKey{}] = env.T()
 			env.Values[objectsKey{}] = &bpfObjects{}

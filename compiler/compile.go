@@ -46,7 +46,7 @@ func CompileScope(setting object.Setting) (_ *object.Object, err error) {
 func CompileIdentifier(setting object.Setting) (_ *object.Object, err error) {
 	defer confess(&err)
 	unit := lower.NewUnit(setting, 0, nil, nil)
-	return assemble(unit, []support.Program{{Program: unit.Identifier().Builder.Program}})
+	return assemble(unit, []support.Program{{Program: unit.Identifier().Program}})
 }
 
 // confess reports a panic as what it is: gtr's own fault.

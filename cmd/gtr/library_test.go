@@ -60,6 +60,9 @@ func builtInTools(t *testing.T) (names []string) {
 }
 
 func TestEveryToolHasHelpAndATest(t *testing.T) {
+	if guest.Current() != "" {
+		t.Skip("it does not depend on the kernel")
+	}
 	var tests []byte
 	files, _ := filepath.Glob(filepath.Join(toolsFolder, "*.txtar"))
 	for _, file := range files {

@@ -89,7 +89,7 @@ func (f *File) Type(name string) (btf.Type, error) {
 	}
 	var names []string
 	for typ := range f.spec.Types.All() {
-		spelt := ""
+		var spelt string
 		switch typ.(type) {
 		case *btf.Struct:
 			spelt = "struct " + typ.TypeName()

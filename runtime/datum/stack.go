@@ -78,7 +78,7 @@ func isProbeMachinery(f Frame) bool {
 		return true
 	}
 	return slices.ContainsFunc([]string{
-		"bpf_get_stack", "__bpf_get_stack", "bpf_trace_run", "__bpf_trace_", "__traceiter_", "bpf_loop",
+		"bpf_get_stack", "__bpf_get_stack", "bpf_trace_run", "__bpf_trace_", "__traceiter_", "bpf_loop", "ftrace_trampoline",
 	}, func(prefix string) bool { return strings.HasPrefix(f.Name, prefix) })
 }
 

@@ -133,7 +133,7 @@ func (r *Reader) ReadRest(deliver func(Record)) {
 	// A program that may sleep can still be amid a record, which hides those after it.
 	const tries = 1000
 	isWriting := func(ring *ring) bool { return ring.source == Own && ring.scanned < ring.producer.Load() }
-	for try := 0; try < tries; try++ {
+	for range tries {
 		if r.pass(r.clock.Now(), all); !slices.ContainsFunc(r.rings, isWriting) {
 			break
 		}

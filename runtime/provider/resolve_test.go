@@ -83,7 +83,7 @@ func TestErrors(t *testing.T) {
 		"sysret:read":                   "name the entry: syscall:read",
 		"fexit:vfs_read":                "name the entry: fentry:vfs_read",
 		"kprobe:vfs_read+4":             "name the function alone",
-		"tracepoint:sched:sched_switch": "span takes syscall:, kernel:, kprobe: and fentry:",
+		"tracepoint:sched:sched_switch": "span takes syscall:, kernel:, kprobe:, fentry: and uprobe:",
 	})
 }
 

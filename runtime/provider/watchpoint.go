@@ -46,7 +46,8 @@ func (s *Sites) watchpointEvent(r request) (PerfEvent, error) {
 	}
 	address, err := strconv.ParseUint(place, 0, 64)
 	if err != nil {
-		symbols, found := s.kernel.Target().Symbols, false
+		symbols := s.kernel.Target().Symbols
+		var found bool
 		if address, found, err = symbols.Address(place); err != nil {
 			return event, err
 		} else if !found {

@@ -43,8 +43,7 @@ func (t *Tracer) Simulate(bench Bench) {
 			"load": s.load, "run": s.run, "print_unread": s.printUnread, "opaque": opaque, "case": s.declareCase,
 			"freeze":  func(L *lua.LState) int { return give(L, vm.Freeze(vm.CheckFunction(L, 1))) },
 			"output":  func(L *lua.LState) int { return give(L, lua.LString(s.Output())) },
-			"matches": func(L *lua.LState) int { return give(L, lua.LBool(wildcard.Matches(vm.CheckString(L, 1), vm.CheckString(L, 2)))) },
-			"exit":    func(L *lua.LState) int { vm.Exit(L, int(vm.OptInt(L, 1, 0))); return 0 },
+			"matches": matches, "exit": unwind,
 		})
 		module.RawSetString("states", s.states)
 		return give(L, module)
@@ -54,6 +53,16 @@ func (t *Tracer) Simulate(bench Bench) {
 func (s *simulation) declareCase(L *lua.LState) int {
 	name, function := vm.CheckString(L, 1), vm.CheckFunction(L, 2)
 	s.Case(name, func() error { return s.call(function) })
+	return 0
+}
+
+func matches(L *lua.LState) int {
+	return give(L, lua.LBool(wildcard.Matches(vm.CheckString(L, 1), vm.CheckString(L, 2))))
+}
+
+// unwind is exit() for a run that only the test ends.
+func unwind(L *lua.LState) int {
+	vm.Exit(L, int(vm.OptInt(L, 1, 0)))
 	return 0
 }
 

@@ -40,7 +40,7 @@ func (v *VM) arithmetic(L *lua.LState, op syntax.Op, a, b lua.LValue) lua.LValue
 	}
 	if x, ok := ToFloat(a); ok {
 		if y, ok := ToFloat(b); ok {
-			return Float(floatArithmetic(op, x, y))
+			return Float(op.OnFloats(x, y))
 		}
 	}
 	if result, found := metamethod(L, op, a, b); found {
@@ -69,7 +69,7 @@ func (v *VM) wholeArithmetic(op syntax.Op, a, b int64) lua.LValue {
 	if exact || v.probing && !mayBeFraction {
 		return Int(n)
 	}
-	f := floatArithmetic(op, float64(a), float64(b))
+	f := op.OnFloats(float64(a), float64(b))
 	if _, whole := number.FloatToInt(f); whole && !mayBeFraction {
 		// Rounding must not pass an overflow off as an integer.
 		f = math.Copysign(math.Nextafter(1<<63, math.Inf(1)), f)
@@ -123,26 +123,6 @@ func power(base, exponent int64) (int64, bool) {
 		n, exact = multiply(n, base)
 	}
 	return n, exact
-}
-
-func floatArithmetic(op syntax.Op, a, b float64) float64 {
-	switch op {
-	case syntax.Add:
-		return a + b
-	case syntax.Sub:
-		return a - b
-	case syntax.Mul:
-		return a * b
-	case syntax.Div:
-		return a / b
-	case syntax.FloorDiv:
-		return math.Floor(a / b)
-	case syntax.Mod:
-		return number.FloatMod(a, b)
-	case syntax.Pow:
-		return number.Pow(a, b)
-	}
-	return -a
 }
 
 // pointerArithmetic counts in bytes. It returns Go's nil for what has no meaning.

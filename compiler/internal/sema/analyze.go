@@ -55,7 +55,7 @@ func Analyze(kernel *target.Kernel, probes []*capture.Probe) (*Result, error) {
 		cTypes: cTypeCache{}, tables: map[tableView]*Table{}, ranges: map[string][]target.CodeRange{},
 	}
 	checked, err := b.settle()
-	for i := 0; i < len(b.states); i++ {
+	for i := 0; i < len(b.states); i++ { //nolint:intrange // a guess may reach more states
 		if state := b.states[i]; b.needsGuess(state) {
 			checked, err = b.guess(state, checked, err)
 		}

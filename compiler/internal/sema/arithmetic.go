@@ -1,8 +1,6 @@
 package sema
 
 import (
-	"math"
-
 	"github.com/cilium/ebpf/btf"
 
 	"gtr/compiler/capture"
@@ -125,7 +123,7 @@ func foldArithmetic(op syntax.Op, left, right value) (known, bool) {
 	if !leftIsNumber || !rightIsNumber || op < syntax.Add {
 		return known{}, false
 	}
-	return knownNumber(foldFloats(op, a, b)), true
+	return knownNumber(op.OnFloats(a, b)), true
 }
 
 func foldIntegers(op syntax.Op, x, y int64) int64 {
@@ -150,24 +148,6 @@ func foldIntegers(op syntax.Op, x, y int64) int64 {
 		return number.ShiftLeft(x, y)
 	}
 	return number.ShiftRight(x, y)
-}
-
-func foldFloats(op syntax.Op, a, b float64) float64 {
-	switch op {
-	case syntax.Add:
-		return a + b
-	case syntax.Sub:
-		return a - b
-	case syntax.Mul:
-		return a * b
-	case syntax.Div:
-		return a / b
-	case syntax.FloorDiv:
-		return math.Floor(a / b)
-	case syntax.Mod:
-		return number.FloatMod(a, b)
-	}
-	return math.Pow(a, b)
 }
 
 func (c *checker) length(t term, at diag.Span) value {

@@ -12,7 +12,7 @@ func onRawTracepoint(unit *lower.Unit, name string, body func(p *lower.Program))
 	p.Identify()
 	body(p)
 	p.Return(0)
-	return Program{Program: p.Builder.Program, RawTracepoint: name}
+	return Program{Program: p.Program, RawTracepoint: name}
 }
 
 // onNewTask sets or clears the bit of each new thread or process before it runs,

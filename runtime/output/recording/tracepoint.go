@@ -67,9 +67,10 @@ func (a argument) copy(body, raw []byte) {
 	to, data := a.part.In(body), cut(a.Offset, a.Size)
 	switch number := a.number(data); to.Type.Kind {
 	case types.String:
-		if a.Shape == kernel.DataLoc {
+		switch a.Shape {
+		case kernel.DataLoc:
 			data = cut(uint32(uint16(number)), uint32(number)>>16)
-		} else if a.Shape == kernel.RelLoc {
+		case kernel.RelLoc:
 			data = cut(a.Offset+a.Size+uint32(uint16(number)), uint32(number)>>16)
 		}
 		if isChars(a.Field) {

@@ -18,7 +18,7 @@ import (
 	"gtr/scripts"
 )
 
-var toolsEverywhere = testflag.Bool("tools", false, "run every tool's test in both x86-64 guests, and load every tool on arm64")
+var everywhere = testflag.Bool("all", false, "test the tools and user programs in every guest that can, and load every tool on arm64")
 
 const toolsFolder = "testdata/tools"
 
@@ -85,8 +85,8 @@ func TestEveryToolHasHelpAndATest(t *testing.T) {
 
 // TestEveryToolLoads traces the whole system, and so runs only in a guest.
 func TestEveryToolLoads(t *testing.T) {
-	if guest.Only(t); !*toolsEverywhere {
-		t.Skip("needs -tools")
+	if guest.Only(t); !*everywhere {
+		t.Skip("needs -all")
 	}
 	for _, name := range builtInTools(t) {
 		source, _ := fs.ReadFile(scripts.Tools(), name+".lua")
@@ -121,13 +121,13 @@ func buildStandIn(t *testing.T) string {
 	return program
 }
 
-// TestToolsInGuests runs in one guest the tools that need one, unless -tools asks for more.
+// TestToolsInGuests runs in one guest the tools that need one, unless -all asks for more.
 func TestToolsInGuests(t *testing.T) {
 	if testing.Short() || guest.Current() != "" || runtime.GOARCH != "amd64" {
 		t.Skip("needs an x86-64 host, and no -short")
 	}
 	kernels, flags := guest.Kernels(), []string{"-test.run=^TestTools$", "-test.parallel=2"}
-	if !*toolsEverywhere {
+	if !*everywhere {
 		kernels, flags = kernels[:1], append(flags, "-test.short")
 	}
 	causes := buildCauses(t)
@@ -138,7 +138,7 @@ func TestToolsInGuests(t *testing.T) {
 			if k.Arch == runtime.GOARCH {
 				m.Tools = []string{filepath.Join(causes, "cause"), filepath.Join(causes, "handshake"), need.Tool(t, "bash"), need.Tool(t, "strace")}
 			} else {
-				m.Files, flags = map[string]string{"/stand-in": buildStandIn(t)}, []string{"-test.run=^TestEveryToolLoads$", "-tools"}
+				m.Files, flags = map[string]string{"/stand-in": buildStandIn(t)}, []string{"-test.run=^TestEveryToolLoads$", "-all"}
 			}
 			m.Test(t, guest.Suite{Package: "gtr/cmd/gtr", Flags: append(flags, "-test.timeout=0")})
 		})

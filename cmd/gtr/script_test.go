@@ -13,7 +13,8 @@ package main
 //	[guest] [guest:NAME] [dwarf] conditions; the last is a guest with its debug package
 //
 // Lua scripts can require the modules in testdata/lib.
-// With -short, only the scripts run that have the line "# core" or need a guest.
+// With -short, only the scripts run that have the line "# core" or need a guest. Past
+// the first guest, those are testdata/kernel's and the ones with "# core, in every guest".
 
 import (
 	"errors"
@@ -50,7 +51,10 @@ func runScripts(t *testing.T, folder string) {
 	if len(files) == 0 {
 		t.Fatalf("no scripts in %s", folder)
 	}
-	inCore := regexp.MustCompile(`(?m)^(# core$|need guest)`)
+	inCore := regexp.MustCompile(`(?m)^(# core|need guest)`)
+	if in := guest.Current(); in != "" && in != guest.Kernels()[0].Name && filepath.Base(folder) != "kernel" {
+		inCore = regexp.MustCompile(`(?m)^# core, in every guest$`)
+	}
 	files = slices.DeleteFunc(files, func(file string) bool {
 		text, err := os.ReadFile(file)
 		return testing.Short() && err == nil && !inCore.Match(text)

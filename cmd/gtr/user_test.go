@@ -19,7 +19,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -128,7 +127,7 @@ func TestUser(t *testing.T) {
 	w := &workshop{folder: t.TempDir()}
 	testscript.Run(t, testscript.Params{
 		Files:    files,
-		Deadline: time.Now().Add(timeLimit),
+		Deadline: deadline(),
 		Setup: func(env *testscript.Env) error {
 			env.Values[testKey{}] = env.T()
 			return nil
@@ -149,7 +148,11 @@ func TestUserInGuests(t *testing.T) {
 	if testing.Short() || guest.Current() != "" || runtime.GOARCH != "amd64" {
 		t.Skip("needs a host that can build for both guests, and no -short")
 	}
-	for _, name := range []string{"6.1", "arm64"} {
+	names := []string{"arm64"}
+	if *everywhere {
+		names = append(names, "6.1")
+	}
+	for _, name := range names {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			k, err := guest.Named(name)

@@ -104,7 +104,9 @@ func (t table) draw(style Style) string {
 		for i, c := range t {
 			cell := c.cells[row]
 			if c.layout == below {
-				under += datum.Indent(cell) + "\n\n"
+				if cell != "" { // such as the kernel stack of a sample in user code
+					under += datum.Indent(cell) + "\n\n"
+				}
 				continue
 			}
 			cell = terminal.CutMiddle(cell, widths[i])

@@ -158,6 +158,9 @@ func share(chains []*chain) (shared []*chain) {
 		site := c.sites[0]
 		key := fmt.Sprint(site.Hook, site.Entry == nil, site.Call.Kind, site.Code, c.announces)
 		for _, s := range c.steps {
+			if s.role == entering && !losesArguments(site) {
+				s.Func = nil // the entry keeps nothing for it
+			}
 			key += fmt.Sprintf(" %d %d %p %p", s.probe, s.role, s.Enter, s.Func)
 		}
 		if other := alike[key]; other != nil && tellsSitesApart(site.Hook) {

@@ -14,7 +14,7 @@ import (
 
 // mostNodes is how much code one dispatch takes before another is started. It
 // keeps a program well within the reach of BPF's jumps.
-const mostNodes = 800
+const mostNodes = 2400
 
 // dispatchers builds the programs for sys_enter, or for sys_exit.
 func (b *builder) dispatchers(chains []*chain) (programs []Program) {
@@ -39,9 +39,12 @@ func (b *builder) dispatchers(chains []*chain) (programs []Program) {
 
 // size guesses how much code a chain makes, in nodes.
 func (c *chain) size() (nodes int) {
-	const perStep, perCostly = 4, 12
+	const perStep, perCostly, perWalk = 8, 16, 200
 	count := func(n *sema.Node) {
-		if nodes++; n.Type.Kind.IsBuffer() || n.State != nil || n.Record != nil {
+		switch nodes++; {
+		case n.Op == sema.OpUserStack || n.Op == sema.OpFrame || n.Op == sema.OpPath || n.Op == sema.OpDecimal:
+			nodes += perWalk
+		case n.Type.Kind.IsBuffer() || n.State != nil || n.Record != nil:
 			nodes += perCostly
 		}
 	}

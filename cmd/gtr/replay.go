@@ -44,6 +44,7 @@ func replay(call *invocation) (int, error) {
 	}
 	return withOutputsOf(call, recordedScene, func(h *host) (int, error) {
 		forwardSignals(h.session, h.vm.Interrupt)
+		h.suitToTerminal()
 		h.tracer.Replay(player)
 		status, err := h.session.Replay(h.runTopLevel, player)
 		for _, loss := range player.Losses {

@@ -24,9 +24,6 @@ type Options struct {
 	CPUs int
 	// Result is what the program returns when OpClaim finds no scratch memory.
 	Result int64
-	// TypedContext says that the verifier takes some words of the context for
-	// pointers, as it does in fentry, fexit and BTF tracepoint programs.
-	TypedContext bool
 }
 
 // Code is an assembled program.

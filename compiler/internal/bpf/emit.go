@@ -90,10 +90,7 @@ func (e *emitter) compute(dst asm.Register, v *ssa.Value) {
 func (e *emitter) load(dst asm.Register, v *ssa.Value) {
 	base, offset := e.address(v)
 	e.add(asm.LoadMem(dst, base, offset, sizeOf(v.Size)))
-	switch pointer := v.Args[0]; {
-	case pointer.Type == ssa.Context && e.options.TypedContext:
-		e.forgetPointer(dst)
-	case pointer.Op == ssa.OpSlot && e.operand(pointer).from.kind != nowhere:
+	if pointer := v.Args[0]; pointer.Op == ssa.OpSlot && e.operand(pointer).from.kind != nowhere {
 		// Old verifiers do not track a value back into another frame, and would
 		// take two paths for equal that differ in it.
 		e.launder(dst, dst)

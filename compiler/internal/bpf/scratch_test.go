@@ -5,13 +5,10 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
 
-	"gtr/compiler/internal/bpf"
 	"gtr/compiler/internal/ssa"
 	"gtr/compiler/internal/ssa/ssatest"
-	"gtr/internal/need"
 )
 
 func TestAFiringTakesScratchThatNoOtherHolds(t *testing.T) {
@@ -73,22 +70,6 @@ func TestACheapProbeIsTight(t *testing.T) {
 	if code.Scratch != nil || len(code.Instructions) > 15 {
 		t.Errorf("scratch %v, and %d instructions:\n%v", code.Scratch, len(code.Instructions), code.Instructions)
 	}
-}
-
-func TestPointersInATypedContextAreScalars(t *testing.T) {
-	need.Root(t)
-	b := ssa.NewBuilder()
-	b.If(b.Immediate(ssa.OpMul, b.Load(b.Context(), 0, 8), 3), func() { b.Call(asm.FnKtimeGetNs) })
-	b.Return(0)
-	must(t, ssa.Optimize(b.Program))
-	code, err := bpf.Assemble(b.Program, bpf.Options{Name: "typed", TypedContext: true})
-	must(t, err)
-	program, err := ebpf.NewProgram(&ebpf.ProgramSpec{
-		Type: ebpf.Tracing, AttachType: ebpf.AttachTraceRawTp, AttachTo: "sched_process_exit",
-		License: "GPL", Instructions: code.Instructions,
-	})
-	must(t, err)
-	must(t, program.Close())
 }
 
 func BenchmarkAssemble(b *testing.B) {

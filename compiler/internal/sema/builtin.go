@@ -44,7 +44,7 @@ func (call *builtinCall) optional(i int, fallback value) term {
 
 // exact returns the arguments, whose number must be known.
 func (call *builtinCall) exact() []term {
-	if call.args.ragged {
+	if call.args.count != nil {
 		call.fail(call.at, "put the last argument in parentheses, which makes it one value",
 			"the number of values that %s gets here is known only at run time", call.name)
 	}
@@ -66,7 +66,7 @@ func (c *checker) builtin(call *builtinCall) list {
 		c.fail(call.at, hostOnlyHint(call.name), "a probe cannot call %s", call.name)
 	}
 	// Lua's own functions ignore what they have no use for; for gtr's it is a slip.
-	if most := mostArguments(b.Signature); !b.Standard && len(call.args.terms) > most && !call.args.ragged {
+	if most := mostArguments(b.Signature); !b.Standard && len(call.args.terms) > most && call.args.count == nil {
 		c.fail(call.args.terms[most].at, call.usage(), "too many arguments for %s", call.name)
 	}
 	switch call.name {

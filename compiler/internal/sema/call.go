@@ -46,9 +46,7 @@ func (c *checker) call(e *syntax.Call) list {
 		return single(c.readCounter(counter, e), e.At)
 	}
 	callee := term{c.index(object, name, e.At), name.at}
-	args := c.exprs(e.Args)
-	args.terms = slices.Insert(args.terms, 0, object)
-	return c.invoke(callee, args, e.At, e)
+	return c.invoke(callee, c.prepend(c.exprs(e.Args), object), e.At, e)
 }
 
 // callee evaluates what is about to be called, and knows a module's near misses.
@@ -115,7 +113,7 @@ func (c *checker) invoke(callee term, args list, at diag.Span, written *syntax.C
 			return c.builtin(&builtinCall{c, string(k), args, at, written})
 		case *capture.Table:
 			if method := (known{Value: metamethod(k, "__call")}); isFunction(method) {
-				return c.invoke(term{method, callee.at}, list{append([]term{callee}, args.terms...), args.ragged}, at, written)
+				return c.invoke(term{method, callee.at}, c.prepend(args, callee), at, written)
 			}
 		}
 	}
@@ -137,7 +135,7 @@ func (c *checker) inline(f *frame, def *syntax.Function, args list) list {
 		}
 	}
 	f.caller, f.returns, f.labels = c.frame, c.newLabel(), map[*syntax.Label]*label{}
-	f.varargs = list{args.terms[min(len(def.Params), len(args.terms)):], args.ragged}
+	f.varargs = c.skip(args, len(def.Params))
 	c.frame = f
 	for i, param := range def.Params {
 		c.declare(param, args.get(i, param.At).value)

@@ -78,8 +78,7 @@ func (c *checker) spread(e syntax.Expr, last bool) list {
 
 func (c *checker) exprs(all []syntax.Expr) (values list) {
 	for i, e := range all {
-		more := c.spread(e, i == len(all)-1)
-		values = list{append(values.terms, more.terms...), more.ragged}
+		values = c.prepend(c.spread(e, i == len(all)-1), values.terms...)
 	}
 	return values
 }

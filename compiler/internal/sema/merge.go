@@ -73,14 +73,17 @@ func (m *merger) valuesOf(of *cell) (values []value, everywhere bool) {
 
 func (m *merger) mergeResults() (results list) {
 	count := 0
+	var lengths []value
 	for _, a := range m.arrivals {
-		count = max(count, len(a.values.terms))
+		count, lengths = max(count, len(a.values.terms)), append(lengths, a.values.length())
+	}
+	if length := m.join("", lengths); length != knownInt(int64(count)) {
+		results.count = length
 	}
 	for i := range count {
 		var values []value
 		for _, a := range m.arrivals {
 			values = append(values, a.values.get(i, m.at).value)
-			results.ragged = results.ragged || a.values.ragged || len(a.values.terms) < count
 		}
 		results.terms = append(results.terms, term{m.join(quote(m.at), values), m.at})
 	}

@@ -38,10 +38,29 @@ func (c *checker) printable(t term) *Node {
 	return c.node(t)
 }
 
+// print has a line of its own for each number of values that it may get.
 func (c *checker) print(call *builtinCall) {
+	terms, at, done := call.args.terms, call.at, c.newLabel()
+	for n := range len(terms) {
+		if call.args.count == nil || call.written != nil && n < len(call.written.Args)-1 {
+			continue
+		}
+		more := c.newLabel()
+		c.path(func() {
+			c.jumpIf(term{c.equal(term{call.args.count, at}, term{knownInt(int64(n)), at}, at), at}, false, more, list{})
+			c.printLine(terms[:n], at)
+			c.jump(done, list{})
+		})
+		c.place(more, at)
+	}
+	c.path(func() { c.printLine(terms, at) })
+	c.place(done, at)
+}
+
+func (c *checker) printLine(terms []term, at diag.Span) {
 	var l line
 	showsArgs := false
-	for i, t := range call.exact() {
+	for i, t := range terms {
 		if i > 0 {
 			l.Tail += "\t"
 		}
@@ -52,7 +71,7 @@ func (c *checker) print(call *builtinCall) {
 			l.addValue(c.printable(t))
 		}
 	}
-	record := object.Record{Kind: object.PrintRecord, At: call.at}
+	record := object.Record{Kind: object.PrintRecord, At: at}
 	if showsArgs {
 		l.Tail += "\n"
 		record.Kind, record.Format = object.PrintfRecord, l.Format

@@ -83,7 +83,7 @@ func (c *checker) extreme(call *builtinCall, greatest bool) value {
 func (c *checker) selectArgs(call *builtinCall) list {
 	which, rest := call.arg(0), call.args.terms[1:]
 	if which.value == knownString("#") {
-		return single(knownInt(int64(len(call.exact())-1)), call.at)
+		return single(c.skip(call.args, 1).length(), call.at)
 	}
 	n := c.constantInt(which, call.role(0), -int64(len(rest)), math.MaxInt32)
 	switch {
@@ -92,7 +92,7 @@ func (c *checker) selectArgs(call *builtinCall) list {
 	case n < 0:
 		return list{terms: call.exact()[1+len(rest)+n:]}
 	}
-	return list{rest[min(n-1, len(rest)):], call.args.ragged}
+	return c.skip(call.args, n)
 }
 
 // byAlternative gives the names for nil, false and true where t is one of those,

@@ -2,6 +2,7 @@ package sema
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"gtr/compiler/capture"
@@ -108,14 +109,28 @@ func (c *checker) stringByte(call *builtinCall) list {
 		}
 		return results
 	case to.value == from.value:
-		return list{[]term{{c.byteAt(s, from, call), at}}, true}
+		return c.absentIfNil(0, term{c.byteAt(s, from, call), at})
 	case !fromIsConstant || !toIsConstant || i < 1 || j < 0 || j-i >= mostBytes:
 		c.fail(at, "take one byte at a time, or use string.unpack",
 			"in a probe, a range of bytes needs constant positions from 1, and at most %d bytes", mostBytes)
 	}
 	for c.text(s, call.role(0)); i <= j; i++ {
-		results = list{append(results.terms, term{c.byteAt(s, term{knownInt(int64(i)), at}, call), at}), true}
+		results.terms = append(results.terms, term{c.byteAt(s, term{knownInt(int64(i)), at}, call), at})
 	}
+	return c.absentIfNil(0, results.terms...)
+}
+
+// absentIfNil returns a list of integers that ends at the first nil, or after least of them.
+func (c *checker) absentIfNil(least int, terms ...term) list {
+	results := list{terms: terms}
+	if !slices.ContainsFunc(terms[least:], func(t term) bool { return c.runTimeType(t).Nil }) {
+		return results
+	}
+	count := intNode(int64(least))
+	for _, t := range terms[least:] {
+		count = c.word(OpAdd, t.at, count, c.word(OpSelect, t.at, c.node(t), intNode(1), intNode(0)))
+	}
+	results.count = count
 	return results
 }
 
@@ -164,5 +179,5 @@ func (c *checker) stringFind(call *builtinCall) list {
 	})
 	// The end is there whenever the start is.
 	end.(*Node).vouched = true
-	return list{[]term{start, {end, at}}, true}
+	return c.absentIfNil(1, start, term{end, at})
 }

@@ -2,6 +2,7 @@ package sema
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"gtr/compiler/capture"
@@ -68,8 +69,36 @@ type term struct {
 // A list is the values of a call or of several expressions.
 type list struct {
 	terms []term
-	// ragged says that some of the last terms are absent, not nil, on some paths.
-	ragged bool
+	// count is how many of the terms are there, if that is known only at run time.
+	// The others are nil.
+	count value
+}
+
+func (l list) length() value {
+	if l.count == nil {
+		return knownInt(int64(len(l.terms)))
+	}
+	return l.count
+}
+
+// prepend returns l with terms before it.
+func (c *checker) prepend(l list, terms ...term) list {
+	if l.count != nil && len(terms) > 0 {
+		at := terms[0].at
+		l.count = c.word(OpAdd, at, c.node(term{l.count, at}), intNode(int64(len(terms))))
+	}
+	return list{slices.Concat(terms, l.terms), l.count}
+}
+
+// skip returns l without its first n terms.
+func (c *checker) skip(l list, n int) list {
+	if n >= len(l.terms) {
+		return list{}
+	}
+	if at := l.terms[0].at; l.count != nil {
+		l.count = c.word(OpMax, at, c.word(OpSub, at, c.node(term{l.count, at}), intNode(int64(n))), intNode(0))
+	}
+	return list{l.terms[n:], l.count}
 }
 
 func single(v value, at diag.Span) list { return list{terms: []term{{v, at}}} }

@@ -134,7 +134,7 @@ func TestToolsInGuests(t *testing.T) {
 	for _, k := range kernels {
 		t.Run(k.Name, func(t *testing.T) {
 			t.Parallel()
-			m, flags := guest.Machine{Kernel: k, Modules: []string{"loop", "raid1", "zram"}, Timeout: time.Hour}, slices.Clone(flags)
+			m, flags := guest.Machine{Kernel: k, Modules: []string{"loop", "raid1", "brd"}, Timeout: time.Hour}, slices.Clone(flags)
 			if k.Arch == runtime.GOARCH {
 				m.Tools = []string{filepath.Join(causes, "cause"), filepath.Join(causes, "handshake"), need.Tool(t, "bash"), need.Tool(t, "strace")}
 			} else {

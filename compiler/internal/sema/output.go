@@ -41,7 +41,7 @@ func (c *checker) printable(t term) *Node {
 // print has a line of its own for each number of values that it may get.
 func (c *checker) print(call *builtinCall) {
 	terms, at, done := call.args.terms, call.at, c.newLabel()
-	for n := range len(terms) {
+	for n := range terms {
 		if call.args.count == nil || call.written != nil && n < len(call.written.Args)-1 {
 			continue
 		}

@@ -29,6 +29,13 @@ func (l *Log) Write(text []byte) (int, error) {
 	return l.To.Write(text)
 }
 
+// aside returns a Log for another goroutine, which must not flush the results.
+func (l *Log) aside() *Log {
+	other := *l
+	other.Results = NewOutput(io.Discard)
+	return &other
+}
+
 // Printf writes a line that no flag hides.
 func (l *Log) Printf(format string, args ...any) { _, _ = fmt.Fprintf(l, format+"\n", args...) }
 

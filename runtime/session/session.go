@@ -115,7 +115,7 @@ func New(config Config) *Session {
 	}
 	s.Sites.SetTarget(config.Scope, config.Command, config.Process)
 	s.Space = space.New(space.Config{
-		Kernel: config.Kernel, Scope: config.Scope,
+		Kernel: config.Kernel, Scope: config.Scope, Log: config.Log.aside().perfLog(),
 		Command: config.Command, Argv: config.Argv, Process: config.Process, Cgroup: config.Cgroup,
 	})
 	s.Codec = datum.NewCodec(liveNames{s.Space, config.Kernel})

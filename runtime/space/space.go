@@ -17,6 +17,7 @@ import (
 	"gtr/runtime/kernel"
 	"gtr/runtime/loader"
 	"gtr/runtime/locate"
+	"gtr/runtime/perf"
 	"gtr/runtime/tracee"
 )
 
@@ -29,6 +30,7 @@ type Config struct {
 	Argv    []string
 	Process *tracee.Process
 	Cgroup  *tracee.Cgroup
+	Log     perf.Log
 }
 
 // A Space is the user code of one run. One goroutine calls its methods.

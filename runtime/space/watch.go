@@ -15,6 +15,7 @@ import (
 
 	"gtr/compiler/object"
 	"gtr/runtime/locate"
+	"gtr/runtime/perf"
 )
 
 // A watcher sleeps until a process in scope maps code, or a program sights some.
@@ -87,7 +88,11 @@ func (w *watcher) follow(config Config, cpus int) {
 	for cpu := range cpus {
 		owner := -1
 		for _, subject := range subjects[:min(len(subjects), max(maxEvents/cpus, 1))] {
-			if fd, err := unix.PerfEventOpen(attr, subject, cpu, -1, flags); err == nil {
+			fd, err := unix.PerfEventOpen(attr, subject, cpu, -1, flags)
+			if config.Log != nil {
+				config.Log(perf.Call{Attr: *attr, PID: subject, CPU: cpu, Flags: flags, FD: fd, Err: err})
+			}
+			if err == nil {
 				owner = w.add(fd, owner)
 			}
 		}

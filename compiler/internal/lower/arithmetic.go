@@ -14,21 +14,13 @@ func (f *function) arithmetic(n *sema.Node) value {
 	case sema.OpSwap:
 		return f.wordValue(n.Type, f.Swap(x, n.Size))
 	case sema.OpSelect:
-		return f.wordValue(n.Type, f.choose(f.truthy(f.arg(n, 0)), f.word(n, 1), f.word(n, 2)))
+		return f.wordValue(n.Type, f.Select(f.truthy(f.arg(n, 0)), f.word(n, 1), f.word(n, 2)))
 	}
 	result := f.binary(n.Op, x, f.word(n, 1))
 	if n.Type.Kind == types.None {
 		return f.boolean(result)
 	}
 	return f.wordValue(n.Type, result)
-}
-
-// choose is Select, which also drops the other side of a constant 0.
-func (p *Program) choose(cond, x, y *ssa.Value) *ssa.Value {
-	if c, ok := cond.Constant(); ok && c == 0 {
-		return y
-	}
-	return p.Select(cond, x, y)
 }
 
 func (p *Program) binary(op sema.Op, x, y *ssa.Value) *ssa.Value {

@@ -106,7 +106,7 @@ func (p *Program) hasAffix(s, text value, atEnd bool) *ssa.Value {
 // offsetOf turns one of Lua's start positions into an offset of at most limit.
 func (p *Program) offsetOf(s value, position *ssa.Value, limit int) *ssa.Value {
 	fromEnd := p.Immediate(ssa.OpLt, position, 0)
-	return p.clamp(p.choose(fromEnd, p.Binary(ssa.OpAdd, s.word, position), p.Immediate(ssa.OpSub, position, 1)), limit)
+	return p.clamp(p.Select(fromEnd, p.Binary(ssa.OpAdd, s.word, position), p.Immediate(ssa.OpSub, position, 1)), limit)
 }
 
 func (p *Program) find(t types.Type, s, text value, init *ssa.Value) value {

@@ -50,7 +50,7 @@ func (p *Program) slice(t types.Type, s value, offset, length, cut *ssa.Value) v
 
 func (p *Program) substring(t types.Type, s value, first, last *ssa.Value) value {
 	start := p.offsetOf(s, first, s.Cap)
-	end := p.choose(p.Immediate(ssa.OpLt, last, 0), p.Binary(ssa.OpAdd, p.Immediate(ssa.OpAdd, s.word, 1), last), last)
+	end := p.Select(p.Immediate(ssa.OpLt, last, 0), p.Binary(ssa.OpAdd, p.Immediate(ssa.OpAdd, s.word, 1), last), last)
 	length := p.notNegative(p.Binary(ssa.OpSub, p.Min(p.notNegative(end), s.word), start))
 	// Part of a cut string is whole if it lies within what was kept, counted from the start.
 	unsure := p.Binary(ssa.OpOr, p.Immediate(ssa.OpLt, first, 0), p.Binary(ssa.OpULt, s.word, last))

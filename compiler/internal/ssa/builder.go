@@ -55,7 +55,10 @@ func (b *Builder) Keep(cond, x *Value) *Value { return b.Binary(OpAnd, x, b.Nega
 // Select returns x if cond is 1 and y if it is 0, without a branch: paths are
 // what the verifier pays for.
 func (b *Builder) Select(cond, x, y *Value) *Value {
-	if c, ok := cond.Constant(); ok && c != 0 {
+	if c, ok := cond.Constant(); ok {
+		if c == 0 {
+			return y
+		}
 		return x
 	}
 	return b.Binary(OpXor, y, b.Keep(cond, b.Binary(OpXor, x, y)))

@@ -1,101 +1,87 @@
 package main
 
-import (
-	"fmt"
-	"regexp"
-	"strconv"
-	"strings"
+import "fmt"
+
+// A row is one job, as gtr, a peer and the floor do it.
+type row struct {
+	lines []line
+	workload
+	gtr, peer, floor contender
+}
+
+// A line is a figure that a row's runs give.
+type line struct {
+	name string
+	measure
+}
+
+// Scripts that several rows use.
+const (
+	countSeeks = `probe("syscall:lseek", function() count(comm()) end)`
+	printSeeks = `probe("syscall:lseek", function(args) printf("%d %d\n", pid(), args.offset) end)`
+	countKeys  = `local c = count{capacity = %d} probe("syscall:lseek", function(args) c[args.offset]:add() end)`
+	timeCalls  = `local h = hist() span(%q, function(_, _, ns) h:add(ns) end) on_exit(function() print(value(h).count) end)`
+
+	peerEnter  = "tracepoint:syscalls:sys_enter_lseek /pid == cpid/ "
+	peerCounts = peerEnter + "{ @[comm] = count(); }"
+	peerPrints = peerEnter + `{ printf("%d %d\n", pid, args->offset); }`
+	peerUprobe = "uprobe:./loop:work /pid == cpid/ "
+	// Its histogram shows large counts in full.
+	peerTimes = "%s /pid == cpid/ { @start[tid] = nsecs; } %s /@start[tid]/ { @h = hist(nsecs - @start[tid]); delete(@start[tid]); }"
 )
 
-// A row is one job, as gtr and as a peer do it.
-type row struct {
-	name      string
-	loop      string // seek or call
-	calls     int
-	gtr, peer contender
-	measure   measure
-}
-
-// A contender is a command that ends in the traced one, and a test of what it gave.
-type contender struct {
-	name    string
-	command func(traced []string) []string
-	// missed returns how many calls the result does not account for.
-	missed func(r result, calls int) int
-}
-
-func gtr(script string, missed func(result, int) int, flags ...string) contender {
-	return contender{"gtr", func(traced []string) []string {
-		return append(append(append([]string{"./gtr", "run", "-q", "-e", script}, flags...), "--"), traced...)
-	}, missed}
-}
-
-// bpftrace's scripts test for the child's pid, since -c does not scope their probes.
-func bpftrace(script string, missed func(result, int) int) contender {
-	return contender{"bpftrace", func(traced []string) []string {
-		return []string{"bpftrace", "-q", "-e", script, "-c", strings.Join(traced, " ")}
-	}, missed}
-}
-
-// total expects the number of calls to be printed.
-func total(r result, calls int) int {
-	if regexp.MustCompile(`\b` + strconv.Itoa(calls) + `\b`).Match(r.stdout) {
-		return 0
-	}
-	return calls
-}
-
-// lines expects a line that starts with a digit or a bracket for each call.
-func lines(r result, calls int) int {
-	return calls - len(regexp.MustCompile(`(?m)^ *(\d|@\[)`).FindAllIndex(r.stdout, -1))
-}
-
-// silence expects no number in the output.
-func silence(r result, calls int) int {
-	if regexp.MustCompile(`[1-9]`).Match(r.stdout) {
-		return calls
-	}
-	return 0
-}
-
 func rows() []row {
-	const (
-		many, few = 2_000_000, 200_000
-		enter     = "tracepoint:syscalls:sys_enter_lseek /pid == cpid/ "
-		leave     = "tracepoint:syscalls:sys_exit_lseek /@start[tid]/ "
-		uprobe    = "uprobe:./loop:work /pid == cpid/ "
-		begin     = "{ @start[tid] = nsecs; } "
-		finish    = "{ @h = hist(nsecs - @start[tid]); @n = count(); delete(@start[tid]); }"
-		timed     = `local h, n = hist(), count() span(%q, function(_, _, ns) h:add(ns) n:add() end)`
-	)
-	printing := bpftrace(enter+`{ printf("%d %d\n", pid, args->offset); }`, lines)
+	const many, few, keys, stacks = 2_000_000, 200_000, 100_000, 10_000
+	seeks, calls := workload{"seek", many}, workload{"call", few}
+	bars := check{pattern: `^\[.*[)\]] +(\d+) \|`}
+	userSpan := func(name, function string, w workload) row {
+		site := "probe:./loop:" + function
+		return row{[]line{{name, added}}, w,
+			gtr(total, fmt.Sprintf(timeCalls, "u"+site)), bpftrace(bars, fmt.Sprintf(peerTimes, "u"+site, "uret"+site)), floor(total, "span-"+function)}
+	}
 	return []row{
-		// A child's peak memory starts from its parent's, so this comes before any large output.
-		{"start to exit, one probe", "seek", 1,
-			gtr(`probe("syscall:lseek", function() count() end)`, total), bpftrace(enter+"{ @ = count(); }", total), wall},
-		{"its peak memory", "seek", 1,
-			gtr(`probe("syscall:lseek", function() count() end)`, total), bpftrace(enter+"{ @ = count(); }", total), memory},
-		{"count a system call by `comm()`", "seek", many,
-			gtr(`probe("syscall:lseek", function() count(comm()) end)`, total), bpftrace(enter+"{ @[comm] = count(); }", total), added},
-		{"a system call's latency histogram", "seek", many,
-			gtr(fmt.Sprintf(timed, "syscall:lseek"), total), bpftrace(enter+begin+leave+finish, total), added},
-		{"a call that no probe names", "seek", many,
-			gtr(`probe("syscall:sync", function() count() end)`, silence),
-			bpftrace("tracepoint:syscalls:sys_enter_sync /pid == cpid/ { @ = count(); }", silence), added},
-		{"a uprobe count", "call", few,
-			gtr(`probe("uprobe:./loop:work", function() count() end)`, total), bpftrace(uprobe+"{ @ = count(); }", total), added},
-		{"a uprobe span", "call", few,
-			gtr(fmt.Sprintf(timed, "uprobe:./loop:work"), total), bpftrace(uprobe+begin+"uretprobe:./loop:work /@start[tid]/ "+finish, total), added},
-		{"a count by user stack", "call", few,
-			gtr(`probe("uprobe:./loop:work", function() count(ustack()) end)`, total), bpftrace(uprobe+"{ @[ustack] = count(); }", total), added},
-		{"`printf` to a file", "seek", many,
-			gtr(`probe("syscall:lseek", function(args) printf("%d %d\n", pid(), args.offset) end)`, lines), printing, rate},
-		{"events through a Lua handler, against `printf`", "seek", many,
-			gtr(`local ev, n = event("seek"), 0 probe("syscall:lseek", function(args) ev:emit{fd = args.fd, at = args.offset} end)
-				ev:on(function(e) if e.fd ~= 0 and e.at >= 0 then n = n + 1 end end) on_exit(function() print(n) end)`,
-				func(r result, calls int) int {
-					n, _ := strconv.Atoi(strings.TrimSpace(string(r.stdout)))
-					return calls - n
-				}), printing, rate},
+		{[]line{{"count a system call by `comm()`", added}}, seeks,
+			gtr(byName, countSeeks), bpftrace(byName, peerCounts), floor(byName, "count")},
+		{[]line{{"a system call's latency histogram", added}}, seeks,
+			gtr(total, fmt.Sprintf(timeCalls, "syscall:lseek")),
+			bpftrace(bars, fmt.Sprintf(peerTimes, "tracepoint:syscalls:sys_enter_lseek", "tracepoint:syscalls:sys_exit_lseek")), floor(total, "latency")},
+		{[]line{{"a call that no probe names", added}}, seeks,
+			gtr(nothing, `probe("syscall:sync", function() count(comm()) end)`),
+			bpftrace(nothing, "tracepoint:syscalls:sys_enter_sync /pid == cpid/ { @[comm] = count(); }"), floor(nothing, "unnamed")},
+		{[]line{{"the same, beside a span", added}}, seeks,
+			gtr(nothing, `span("syscall:sync", function(_, _, ns) sum(ns, comm()) end)`),
+			bpftrace(nothing, fmt.Sprintf(peerTimes, "tracepoint:syscalls:sys_enter_sync", "tracepoint:syscalls:sys_exit_sync")), floor(nothing, "unnamed-span")},
+		{[]line{{"a process outside the scope", added}}, workload{"outside", many},
+			gtr(nothing, countSeeks), bpftrace(nothing, peerCounts), floor(nothing, "count")},
+		{[]line{{"a uprobe count", added}}, calls,
+			gtr(total, `probe("uprobe:./loop:work", function() count() end)`), bpftrace(total, peerUprobe+"{ @ = count(); }"), floor(total, "uprobe")},
+		userSpan("a uprobe span", "work", calls),
+		userSpan("a uprobe span, on a function that calls another", "outer", workload{"nest", few}),
+		{[]line{{"a count by user stack", added}}, calls,
+			gtr(total, `probe("uprobe:./loop:work", function() count(ustack()) end)`), bpftrace(total, peerUprobe+"{ @[ustack] = count(); }"), floor(total, "stacks")},
+		{[]line{{"`printf` of 2 million events to a file", rate}}, seeks,
+			gtr(printed, printSeeks).losing(), bpftrace(printed, peerPrints).losing(), floor(printed, "print").losing()},
+		{[]line{{"the same through a Lua handler, beside `printf`", rate}}, seeks,
+			gtr(total, `local ev, n = event("seek"), 0 probe("syscall:lseek", function(args) ev:emit{fd = args.fd, at = args.offset} end)
+				ev:on(function(e) if e.fd ~= 0 and e.at >= 0 then n = n + 1 end end) on_exit(function() print(n) end)`).losing(),
+			bpftrace(printed, peerPrints).losing(), floor(total, "read").losing()},
+		{[]line{{"2 million tracepoint samples to perf.data, beside `perf record`", perCall}, {"the same, start to exit", wall}}, seeks,
+			gtr(samples, `sample("syscall:lseek", {})`, "--save", "out.data").saving(),
+			before("perf", samples, "perf", "record", "-q", "-N", "-e", "syscalls:sys_enter_lseek", "-o", "out.data", "--").saving(), contender{}},
+		{[]line{{"start to exit, one probe", wall}, {"its peak memory", memory}}, workload{"seek", 1},
+			gtr(byName, countSeeks), bpftrace(byName, peerCounts), floor(byName, "count")},
+		{[]line{{"start to exit, every system call by wildcard", wall}}, workload{"seek", 1},
+			gtr(check{pattern: `lseek\W+(\d+)$`}, `probe("syscall:*", function() count(func()) end)`),
+			bpftrace(check{pattern: `lseek\W+(\d+)$`}, "tracepoint:syscalls:sys_enter_* /pid == cpid/ { @[probe] = count(); }").slow(), floor(byName, "count")},
+		{[]line{{"print a map of 100,000 keys", report}}, workload{"seek", keys},
+			gtr(total, fmt.Sprintf(countKeys, keys)),
+			bpftrace(total, peerEnter+"{ @[args->offset] = count(); }", fmt.Sprint("BPFTRACE_MAP_KEYS_MAX=", keys)), floor(total, "keys")},
+		{[]line{{"name 10,000 stacks", report}}, workload{"tree", stacks},
+			gtr(named, `probe("uprobe:./loop:work", function() count(ustack()) end)`),
+			bpftrace(check{pattern: `^\s+work\b`}, peerUprobe+"{ @[ustack] = count(); } tracepoint:syscalls:sys_enter_getppid /pid == cpid/ { print(@); clear(@); exit(); }",
+				fmt.Sprint("BPFTRACE_MAP_KEYS_MAX=", stacks), "LINGER=1").losing(),
+			floor(check{pattern: `^\s+work\b`}, "stacks").losing()},
+		{[]line{{"idle, with a `printf` that never fires", idle}}, workload{"idle", 2},
+			gtr(nothing, printSeeks), bpftrace(nothing, peerPrints), contender{}},
 	}
 }

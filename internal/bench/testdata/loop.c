@@ -1,28 +1,73 @@
-// loop is the traced program: loop seek|call COUNT. It prints the nanoseconds that its calls took.
+// loop is the traced program: loop MODE COUNT. It reports on standard error.
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
-__attribute__((noipa)) long work(long n) {
+#define WHOLE __attribute__((noipa))
+
+WHOLE long work(long n) {
   volatile long kept = n;
   return kept + 1;
 }
 
-static long now(void) {
+// outer calls a function, so that it is no leaf.
+WHOLE long outer(long n) { return work(n) + 1; }
+
+// Each decimal digit of n picks one frame of the way to work.
+static long descend(long n, int depth);
+#define DIGIT(d) WHOLE long digit##d(long n, int depth) { return descend(n / 10, depth - 1) + d + 1; }
+DIGIT(0) DIGIT(1) DIGIT(2) DIGIT(3) DIGIT(4) DIGIT(5) DIGIT(6) DIGIT(7) DIGIT(8) DIGIT(9)
+
+static inline __attribute__((always_inline)) long descend(long n, int depth) {
+  static long (*const digits[])(long, int) = {digit0, digit1, digit2, digit3, digit4, digit5, digit6, digit7, digit8, digit9};
+  return depth ? digits[n % 10](n, depth) : outer(n);
+}
+
+static long now(clockid_t clock) {
   struct timespec t;
-  clock_gettime(CLOCK_MONOTONIC, &t);
+  clock_gettime(clock, &t);
   return t.tv_sec * 1000000000 + t.tv_nsec;
 }
 
+static int ascending(const void *a, const void *b) { return (*(long *)a > *(long *)b) - (*(long *)a < *(long *)b); }
+
 int main(int argc, char **argv) {
+  enum { PARTS = 200 };
   if (argc != 3) return 2;
-  long count = atol(argv[2]), seeks = strcmp(argv[1], "seek") == 0, start = now();
-  for (long i = 0; i < count; i++) {
-    if (seeks) lseek(-1, i, SEEK_SET);
-    else work(i);
+  const char *mode = argv[1];
+  long count = atol(argv[2]), parts[PARTS];
+  // A loop outside the scope runs for as long as a traced one holds the pipe "gate" open.
+  if (!strcmp(mode, "hold")) return read(open("gate", O_RDONLY), parts, 1);
+  if (!strcmp(mode, "outside") && open("gate", O_WRONLY) < 0) return 1;
+  if (!strcmp(mode, "idle")) {
+    clockid_t tracer;
+    if (clock_getcpuclockid(getppid(), &tracer)) return 1;
+    sleep(1);
+    long before = now(tracer);
+    sleep(count);
+    fprintf(stderr, "loop: %ld 0 0\n", now(tracer) - before);
+    return 0;
   }
-  fprintf(stderr, "loop took %ld\n", now() - start);
+
+  int calls = !strcmp(mode, "call"), nests = !strcmp(mode, "nest"), branches = !strcmp(mode, "tree");
+  long start = now(CLOCK_MONOTONIC), i = 0;
+  for (int part = 0; part < PARTS; part++) {
+    long from = now(CLOCK_MONOTONIC);
+    for (; i < count * (part + 1) / PARTS; i++) {
+      if (calls) work(i);
+      else if (nests) outer(i);
+      else if (branches) descend(i, 4);
+      else lseek(-1, i, SEEK_SET);
+    }
+    parts[part] = now(CLOCK_MONOTONIC) - from;
+  }
+  long total = now(CLOCK_MONOTONIC) - start;
+  qsort(parts, PARTS, sizeof *parts, ascending);
+  fprintf(stderr, "loop: %ld %ld %ld\n", total, parts[PARTS / 2] * PARTS, now(CLOCK_REALTIME));
+  // bpftrace names frames only while their process lives. It takes getppid as the sign to.
+  if (branches && getenv("LINGER")) getppid(), sleep(60);
   return 0;
 }

@@ -1,0 +1,109 @@
+// Floor does each of the benchmark's jobs with the least hand-assembled BPF and the
+// least reader: floor JOB COMMAND... It follows one process, and counts no loss.
+package main
+
+import (
+	"bufio"
+	"io"
+	"log"
+	"os"
+	"os/exec"
+	"runtime"
+	"syscall"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
+	"github.com/cilium/ebpf/link"
+	"golang.org/x/sys/unix"
+)
+
+// A job traces a command, which waits at its exec.
+type job struct {
+	cmd   *exec.Cmd
+	out   *bufio.Writer
+	links []io.Closer // or the collector would close them
+}
+
+func main() {
+	if len(os.Args) < 3 {
+		log.Fatal("usage: floor JOB COMMAND...")
+	}
+	runtime.LockOSThread() // for ptrace
+	j := &job{cmd: exec.Command(os.Args[2], os.Args[3:]...), out: bufio.NewWriterSize(os.Stdout, 64<<10)}
+	run := map[string]func(){
+		"count":        func() { j.countByName(unix.SYS_LSEEK) },
+		"unnamed":      func() { j.countByName(unix.SYS_SYNC) },
+		"latency":      func() { j.timeSyscall(unix.SYS_LSEEK) },
+		"unnamed-span": func() { j.timeSyscall(unix.SYS_SYNC) },
+		"keys":         j.countByOffset,
+		"uprobe":       j.countCalls,
+		"span-work":    func() { j.timeCalls("work") },
+		"span-outer":   func() { j.timeCalls("outer") },
+		"stacks":       j.countByStack,
+		"print":        j.printEvents,
+		"read":         j.readEvents,
+	}[os.Args[1]]
+	if run == nil {
+		log.Fatalf("there is no job %q", os.Args[1])
+	}
+	j.cmd.Stderr, j.cmd.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Ptrace: true, Pdeathsig: syscall.SIGKILL}
+	check(j.cmd.Start())
+	must(unix.Wait4(j.cmd.Process.Pid, nil, 0, nil))
+	run()
+	check(j.out.Flush())
+	runtime.KeepAlive(j.links)
+}
+
+func check(err error) {
+	if err != nil {
+		log.Fatalf("%+v", err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func (j *job) release() { check(unix.PtraceDetach(j.cmd.Process.Pid)) }
+
+func (j *job) runCommand() {
+	j.release()
+	check(j.cmd.Wait())
+}
+
+func newMap(typ ebpf.MapType, key, value, entries uint32) *ebpf.Map {
+	return must(ebpf.NewMap(&ebpf.MapSpec{Type: typ, KeySize: key, ValueSize: value, MaxEntries: entries}))
+}
+
+// load keeps the context in R6, and puts the label "end" after the code.
+func load(spec ebpf.ProgramSpec, code ...asm.Instructions) *ebpf.Program {
+	spec.License, spec.Instructions = "GPL", asm.Instructions{asm.Mov.Reg(asm.R6, asm.R1)}
+	for _, part := range code {
+		spec.Instructions = append(spec.Instructions, part...)
+	}
+	spec.Instructions = append(spec.Instructions, asm.Mov.Imm(asm.R0, 0).WithSymbol("end"), asm.Return())
+	return must(ebpf.NewProgram(&spec))
+}
+
+// onEntry runs code at the entry of one of the command's system calls.
+func (j *job) onEntry(number int32, code ...asm.Instructions) {
+	prog := load(ebpf.ProgramSpec{Type: ebpf.RawTracepoint}, append([]asm.Instructions{entryOf(number), j.inCommand()}, code...)...)
+	j.links = append(j.links, must(link.AttachRawTracepoint(link.RawTracepointOptions{Name: "sys_enter", Program: prog})))
+}
+
+// onTyped is for code that loads from the registers, which takes a BTF tracepoint.
+func (j *job) onTyped(tracepoint string, code ...asm.Instructions) {
+	prog := load(ebpf.ProgramSpec{Type: ebpf.Tracing, AttachType: ebpf.AttachTraceRawTp, AttachTo: tracepoint}, code...)
+	j.links = append(j.links, must(link.AttachTracing(link.TracingOptions{Program: prog})))
+}
+
+func (j *job) onFunction(name string, atReturn bool, code ...asm.Instructions) {
+	file := must(link.OpenExecutable(j.cmd.Path))
+	attach := file.UprobeMulti
+	if atReturn {
+		attach = file.UretprobeMulti
+	}
+	prog := load(ebpf.ProgramSpec{Type: ebpf.Kprobe, AttachType: ebpf.AttachTraceUprobeMulti}, code...)
+	j.links = append(j.links, must(attach([]string{name}, prog, &link.UprobeMultiOptions{PID: uint32(j.cmd.Process.Pid)})))
+}

@@ -1,0 +1,74 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+)
+
+// A growth is a job that has a size.
+type growth struct {
+	name string
+	size int
+	job  func(size int) (contender, workload, error)
+}
+
+func (b bench) growths() []growth {
+	return []growth{
+		{"keys, counted and printed", 100_000, func(n int) (contender, workload, error) {
+			return gtr(total, fmt.Sprintf(countKeys, n)), workload{"seek", n}, nil
+		}},
+		{"events, printed", 1_000_000, func(n int) (contender, workload, error) {
+			return gtr(printed, printSeeks).losing(), workload{"seek", n}, nil
+		}},
+		{"sites, by a wildcard on user functions", 1000, func(n int) (contender, workload, error) {
+			script := countSeeks + `probe("uprobe:./sites:f*", function() count(func()) end)`
+			return gtr(byName, script), workload{"seek", 1}, b.buildFunctions("sites", n)
+		}},
+		{"lines of script, a probe on each", 100, func(n int) (contender, workload, error) {
+			var script strings.Builder
+			script.WriteString("local c = count()\n")
+			for i := range n {
+				fmt.Fprintf(&script, "probe('syscall:lseek', function(args) if args.offset == %d then c:add() end end)\n", i)
+			}
+			return before("gtr", total, "./gtr", "run", "-q", "long.lua", "--"), workload{"seek", n}, os.WriteFile(b.path("long.lua"), []byte(script.String()), 0o600)
+		}},
+	}
+}
+
+func (b bench) buildFunctions(name string, count int) error {
+	var source strings.Builder
+	for i := range count {
+		fmt.Fprintf(&source, "int f%d(int n) { return n + %[1]d; }\n", i)
+	}
+	gcc := exec.Command("gcc", "-x", "c", "-o", b.path(name), "-")
+	gcc.Stdin = strings.NewReader(source.String() + "int main(void) { return 0; }\n")
+	return gcc.Run()
+}
+
+// grow prints the table of what ten times the work takes.
+func (b bench) grow() error {
+	const heading = "\n| Work | Size | ms | MB | Ten times: ms | MB |\n|---|---|---|---|---|---|\n"
+	unprinted := heading
+	for _, g := range b.growths() {
+		if !b.wanted.MatchString(g.name) {
+			continue
+		}
+		text := fmt.Sprintf("| %s | %d |", g.name, g.size)
+		for _, size := range []int{g.size, 10 * g.size} {
+			c, w, err := g.job(size)
+			if err != nil {
+				return err
+			}
+			runs, err := bench{folder: b.folder, rounds: min(b.rounds, 3)}.takeTurns(row{lines: []line{{g.name, wall}}, workload: w, gtr: c})
+			if err != nil {
+				return fmt.Errorf("%d %s: %w", size, g.name, err)
+			}
+			text += fmt.Sprintf(" %.0f | %.0f |", wall.median(runs[0]), memory.median(runs[0]))
+		}
+		fmt.Println(unprinted + text)
+		unprinted = ""
+	}
+	return nil
+}

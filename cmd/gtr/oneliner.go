@@ -33,6 +33,9 @@ func oneLiner(function, parameters string) func(*invocation) (int, error) {
 			closing = "\nend)"
 		}
 		source := fmt.Sprintf("%s(%s, function(%s) %s%s", function, siteList(sites), parameters, body, closing)
+		if strings.Contains(body, "linux.") { // a probe cannot call require
+			source = `local linux = require("linux") ` + source
+		}
 		if err := call.setScript(newScript(function, function, source, "")); err != nil {
 			return 0, err
 		}

@@ -171,6 +171,6 @@ func (t *Tracer) warnIfForeign(at diag.Span, sites []*target.Site) {
 	i := slices.IndexFunc(sites, func(site *target.Site) bool { return site.Foreign })
 	if i >= 0 && t.session.Scope != object.WholeSystem {
 		t.session.Log.Warn(diag.Errorf(at, "%s often fires in another task than the one it is about, and those firings are out of scope", sites[i].Name).
-			WithHint(`give the probe {scope = "system"} and test traced(...), or {scope = "target"} if this is meant`))
+			WithHint(`give the probe {scope = "system"} and test traced(...), or {scope = "target"} if this is meant; or trace the whole system with -a`))
 	}
 }

@@ -83,6 +83,12 @@ func (k Kernel) Require(t testing.TB) {
 	if err := k.Fetch(); err != nil {
 		need.Missing(t, "guest %s: %v", k.Name, err)
 	}
+	NoteSources(t)
+}
+
+// NoteSources makes go test's cached result depend on the whole tree.
+func NoteSources(t testing.TB) {
+	t.Helper()
 	root, err := output(exec.Command("go", "list", "-m", "-f", "{{.Dir}}"))
 	if err != nil {
 		t.Fatal(err)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"gtr/runtime/option"
 	"gtr/runtime/session"
 )
 
@@ -103,24 +104,19 @@ func (s *settings) setPID(value string) error {
 	return nil
 }
 
-func (s *settings) setDuration(value string) (err error) {
-	if s.duration, err = time.ParseDuration(value); err != nil {
-		s.duration, err = time.ParseDuration(value + "s")
-	}
-	if err != nil || s.duration <= 0 {
+func (s *settings) setDuration(value string) error {
+	var ok bool
+	if s.duration, ok = option.ParseDuration(value, time.Second); !ok || s.duration == 0 {
 		return errors.New("a time such as 10s, 500ms or 1m30s")
 	}
 	return nil
 }
 
 func (s *settings) setBuffer(value string) error {
-	text := strings.TrimSuffix(strings.TrimSuffix(strings.ToUpper(value), "B"), "I")
-	digits := strings.TrimRight(text, "KMG")
-	unit := map[string]int64{"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}[text[len(digits):]]
-	n, err := strconv.ParseInt(digits, 10, 32)
-	if err != nil || n*unit < session.MinBuffer || n*unit > session.MaxBuffer {
+	size, ok := option.ParseSize(value)
+	if !ok || size < session.MinBuffer || size > session.MaxBuffer {
 		return fmt.Errorf("a size from %dK to %dG", session.MinBuffer>>10, session.MaxBuffer>>30)
 	}
-	s.buffer = int(n * unit)
+	s.buffer = int(size)
 	return nil
 }

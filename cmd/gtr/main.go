@@ -45,7 +45,10 @@ func dispatch(words []string) (status int, err error) {
 		fmt.Fprint(os.Stderr, overview())
 		return statusUsage, nil
 	}
-	name, words := words[0], words[1:]
+	if err := option.RefusePasted(words); err != nil {
+		return 0, err
+	}
+	name, words := strings.TrimSuffix(words[0], "\r"), words[1:] // a #! line may end in CRLF
 	switch name {
 	case "help", "-h", "--help":
 		if len(words) == 0 || option.IsFlag(words[0]) || words[0] == "help" {

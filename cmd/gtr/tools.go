@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"gtr/dsl/diag"
+	"gtr/dsl/syntax"
 	"gtr/runtime/option"
 	"gtr/runtime/terminal"
 	"gtr/scripts"
@@ -29,6 +30,19 @@ type shelf struct {
 	folder string
 }
 
+func (s shelf) read(name string) (string, error) {
+	saved, err := s.files.Open(name)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = saved.Close() }()
+	file, err := syntax.Read(name, saved)
+	if err != nil {
+		return "", err
+	}
+	return file.Text, nil
+}
+
 func shelves() (all []shelf) {
 	for _, folder := range libraryPath() {
 		all = append(all, shelf{os.DirFS(folder), folder})
@@ -43,8 +57,8 @@ func libraryPath() []string {
 
 func findTool(name string) (t tool, found bool) {
 	for _, s := range shelves() {
-		text, err := fs.ReadFile(s.files, name+".lua")
-		if t = (tool{name, string(text), s.folder}); err == nil && !strings.Contains(name, "/") && (s.folder == "" || option.Tag(t.source, "area") != "") {
+		text, err := s.read(name + ".lua")
+		if t = (tool{name, text, s.folder}); err == nil && !strings.Contains(name, "/") && (s.folder == "" || option.Tag(t.source, "area") != "") {
 			return t, true
 		}
 	}

@@ -40,3 +40,18 @@ func TestDidYouMean(t *testing.T) {
 		}
 	}
 }
+
+func TestTheCaretStandsUnderItsText(t *testing.T) {
+	long := strings.Repeat("é", 5000)
+	for line, want := range map[string]string{
+		`f("日本", wrong)`:          "  f(\"日本\", wrong)\n            ^~~~~",
+		"f('e\u0301🙂', wrong)":    "  f('e\u0301🙂', wrong)\n           ^~~~~",
+		"f('\x1b[2J\xe9', wrong)": "  f('�[2J�', wrong)\n             ^~~~~",
+		long + "wrong" + long:     "  ..." + long[:200] + "wrong" + long[:194] + "...\n" + strings.Repeat(" ", 105) + "^~~~~",
+	} {
+		start := strings.Index(line, "wrong")
+		if got := (diag.Span{File: diag.NewFile("a.lua", line), Start: start, End: start + len("wrong")}).Excerpt(); got != want {
+			t.Errorf("got\n%s\nwant\n%s", got, want)
+		}
+	}
+}

@@ -39,10 +39,10 @@ func (e *Error) WithNote(at Span, message string) *Error {
 // Error returns the whole report: place and message, excerpt, notes and hint.
 func (e *Error) Error() string {
 	var b strings.Builder
-	if e.At.File == nil {
-		b.WriteString(e.Message)
+	if message := Abridge(e.Message, longestMessage); e.At.File == nil {
+		b.WriteString(message)
 	} else {
-		fmt.Fprintf(&b, "%s: %s\n%s", e.At, e.Message, e.At.Excerpt())
+		fmt.Fprintf(&b, "%s: %s\n%s", e.At, message, e.At.Excerpt())
 	}
 	for _, note := range e.Notes {
 		if note.At.File == nil {
@@ -51,10 +51,18 @@ func (e *Error) Error() string {
 			fmt.Fprintf(&b, "\n%s: note: %s", note.At, note.Message)
 		}
 	}
-	if e.Hint != "" {
-		fmt.Fprintf(&b, "\nhint: %s", e.Hint)
+	return Hinted(b.String(), Abridge(e.Hint, longestMessage))
+}
+
+// longestMessage is for one that quotes a name or a number of any length.
+const longestMessage = 16 << 10
+
+// Hinted returns a problem, and below it the hint if there is one.
+func Hinted(problem, hint string) string {
+	if hint == "" {
+		return problem
 	}
-	return b.String()
+	return problem + "\nhint: " + hint
 }
 
 // A MachineError says that the kernel, or the user's privileges, lack something.
@@ -63,12 +71,7 @@ type MachineError struct {
 	Remedy  string
 }
 
-func (e *MachineError) Error() string {
-	if e.Remedy == "" {
-		return e.Problem
-	}
-	return e.Problem + "\nhint: " + e.Remedy
-}
+func (e *MachineError) Error() string { return Hinted(e.Problem, e.Remedy) }
 
 // An InternalError says that gtr itself is wrong. Dump is for the bug report,
 // and is never part of the message.

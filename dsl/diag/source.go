@@ -77,17 +77,3 @@ func (s Span) String() string {
 	}
 	return fmt.Sprintf("%s:%d:%d", s.File.Name, s.Line(), s.Column())
 }
-
-// Excerpt returns the line of s, and below it a caret under s.
-func (s Span) Excerpt() string {
-	// Tabs are repeated, so that the caret lines up at any tab width.
-	indent := strings.Map(func(r rune) rune {
-		if r == '\t' {
-			return r
-		}
-		return ' '
-	}, s.linePrefix())
-	marked, _, _ := strings.Cut(s.Text(), "\n")
-	tail := strings.Repeat("~", max(utf8.RuneCountInString(marked)-1, 0))
-	return fmt.Sprintf("  %s\n  %s^%s", s.File.Line(s.Line()), indent, tail)
-}

@@ -1,16 +1,28 @@
 package syntax
 
 import (
+	"bufio"
 	"bytes"
+	"io"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"gtr/dsl/diag"
 )
 
 // MaxSize is the size in bytes of the largest script or module.
 const MaxSize = 16 << 20
+
+// Read is Decode for a source that may have no end. An error that is no *diag.Error is the source's.
+func Read(name string, source io.Reader) (*diag.File, error) {
+	data, err := io.ReadAll(io.LimitReader(source, MaxSize+1))
+	if err != nil {
+		return nil, err
+	}
+	return Decode(name, data)
+}
 
 // Decode turns a file as an editor saved it into source text: it drops a byte
 // order mark, converts UTF-16, and ends every line with "\n". Other bytes stay
@@ -32,4 +44,12 @@ func Decode(name string, data []byte) (*diag.File, error) {
 	text := strings.TrimPrefix(string(data), "\ufeff")
 	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
 	return diag.NewFile(name, text), nil
+}
+
+// AsUTF8 is for a stream what Decode does about a byte order mark. It waits for one byte only.
+func AsUTF8(stream *bufio.Reader) *bufio.Reader {
+	if first, err := stream.Peek(1); err != nil || first[0] < 0xef {
+		return stream
+	}
+	return bufio.NewReader(transform.NewReader(stream, unicode.BOMOverride(transform.Nop)))
 }

@@ -10,34 +10,22 @@ import (
 	"gtr/dsl/diag"
 )
 
-const curlyQuotes = "“”„‟‘’‚‛"
-
 // strayCharacter explains a character that starts no token.
 func strayCharacter(at diag.Span) *diag.Error {
-	r, size := utf8.DecodeRuneInString(at.Text())
-	named := func(name, hint string) *diag.Error {
-		return diag.Errorf(at, "unexpected %s (%U)", name, r).WithHint(hint)
+	if pasted, found := diag.LookalikeAt(at.Text()); found {
+		return diag.Errorf(at, "unexpected %s", pasted.Name).WithHint(pasted.Hint())
 	}
+	r, size := utf8.DecodeRuneInString(at.Text())
 	switch {
-	case strings.ContainsRune(curlyQuotes, r):
-		return named("curly quote "+at.Text(), `pasting from a page does this; type a straight quote, " or '`)
-	case r == '\u00a0', r == '\u202f', r == '\u2007':
-		return named("no-break space", "pasting from a page does this; type an ordinary space")
-	case unicode.IsSpace(r):
-		return named("typographic space", "type an ordinary space")
-	case unicode.Is(unicode.Cf, r):
-		return named("invisible character", "delete it, or type the line again")
-	case unicode.Is(unicode.Pd, r), r == '−':
-		return named("dash "+at.Text(), "type - to subtract, or -- to start a comment")
-	case r == '…':
-		return named("ellipsis", "type three dots")
+	case r == '\x1b':
+		return diag.Errorf(at, "unexpected escape character").WithHint("a terminal's colour codes were saved with the text; copy it without them")
 	case r == 0:
 		return diag.Errorf(at, "unexpected NUL byte").
 			WithHint("this is a binary file, or UTF-16 with no byte order mark; save scripts as UTF-8")
 	case unicode.IsControl(r), r == utf8.RuneError && size == 1:
 		return diag.Errorf(at, "unexpected byte 0x%02x", at.Text()[0]).WithHint("a script is text; save it as UTF-8")
 	case r >= utf8.RuneSelf:
-		return named("character "+at.Text(), "outside strings and comments, Lua has only ASCII")
+		return diag.Errorf(at, "unexpected character %c (%[1]U)", r).WithHint("outside strings and comments, Lua has only ASCII")
 	}
 	if err := foreignSyntax(at); err != nil {
 		return err
@@ -176,11 +164,8 @@ func indentation(at diag.Span) int {
 func abridged(at diag.Span) string {
 	const most = 40
 	line, _, cut := strings.Cut(at.Text(), "\n")
-	if runes := []rune(line); len(runes) > most {
-		line, cut = string(runes[:most]), true
-	}
 	if cut {
-		return line + "..."
+		line += "..."
 	}
-	return line
+	return diag.Abridge(line, most)
 }

@@ -2,6 +2,7 @@ package syntax
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -38,7 +39,7 @@ func (s *scanner) quotedString() string {
 		switch {
 		case s.rest() == "", s.rest() == `\`, c == '\n':
 			hint := fmt.Sprintf("close it with %c on the same line, or use [[ ]] for several lines", quote)
-			if strings.ContainsAny(s.from(start).Text(), curlyQuotes) {
+			if slices.ContainsFunc(diag.Lookalikes(s.from(start).Text()), func(l diag.Lookalike) bool { return l.Plain == `"` }) {
 				hint = fmt.Sprintf("a curly quote does not close a string; type %c instead", quote)
 			}
 			panic(diag.Errorf(s.from(start), "unfinished string").WithHint(hint))

@@ -3,6 +3,7 @@ package syntax
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"gtr/dsl/diag"
 )
@@ -52,8 +53,14 @@ func IsIncomplete(err error) bool {
 	if !ok || problem.At.File == nil {
 		return false
 	}
-	return problem.At.Start == problem.At.End ||
-		problem.Message == "unfinished long string" || problem.Message == "unfinished long comment"
+	switch at := problem.At; problem.Message {
+	case "unfinished long string", "unfinished long comment":
+		return true
+	case "unfinished string": // the line may end in a backslash
+		rest := at.File.Text[at.End:]
+		return rest == `\` || rest == "" && strings.HasSuffix(at.Text(), "\n")
+	}
+	return problem.At.Start == problem.At.End
 }
 
 // advance takes the next token.

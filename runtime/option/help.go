@@ -29,8 +29,8 @@ func Tag(source, name string) string {
 // leadingComment starts with "---", and goes on to the first line that is no comment.
 func leadingComment(source string) []string {
 	var lines []string
-	for line := range strings.Lines(strings.TrimPrefix(source, "\ufeff")) {
-		line = strings.TrimRight(line, " \t\r\n")
+	for line := range strings.Lines(source) {
+		line = strings.TrimRight(line, " \t\n")
 		switch {
 		case lines == nil && (line == "" || strings.HasPrefix(line, "#")):
 			continue
@@ -73,7 +73,8 @@ func (s *Set) Help() string {
 				help += fmt.Sprintf(" (on unless --no-%s)", option.Name)
 			}
 		case capture.Int, capture.Float:
-			usage, help = usage+" N", help+fmt.Sprintf(" (default %v)", value)
+			operand, _ := option.Unit.words()
+			usage, help = usage+" "+operand, help+fmt.Sprintf(" (default %v)", value)
 		case capture.String:
 			usage, help = usage+" TEXT", help+fmt.Sprintf(" (default %q)", value)
 		default:

@@ -17,18 +17,14 @@ import (
 // A UsageError says that the command line is wrong.
 type UsageError struct{ Problem, Hint string }
 
-func (e *UsageError) Error() string {
-	if e.Hint == "" {
-		return e.Problem
-	}
-	return e.Problem + "\nhint: " + e.Hint
-}
+func (e *UsageError) Error() string { return diag.Hinted(e.Problem, e.Hint) }
 
 // An Option is one call of option().
 type Option struct {
 	Name    string
 	Default capture.Value // nil, a boolean, a number or a string
 	Help    string
+	Unit    Unit // of a number, or ""
 }
 
 // A Set is a script's options, and the words that were given for them.
@@ -183,7 +179,7 @@ func (o Option) parse(u use) (capture.Value, error) {
 	if !u.complete {
 		return nil, &UsageError{Problem: Spell(o.Name) + " needs a value"}
 	}
-	wanted := "a number"
+	_, wanted := o.Unit.words()
 	switch o.Default.(type) {
 	case capture.Bool:
 		if on, err := strconv.ParseBool(u.value); err == nil {
@@ -195,6 +191,9 @@ func (o Option) parse(u use) (capture.Value, error) {
 			return capture.Float(n.Float), nil
 		} else if ok {
 			return capture.Int(n.Int), nil
+		}
+		if n, ok := o.Unit.parse(u.value); ok {
+			return capture.Float(n), nil
 		}
 	default:
 		return capture.String(u.value), nil

@@ -5,37 +5,45 @@ import (
 	"math"
 	"strconv"
 	"strings"
-	"time"
 
 	"gtr/compiler/target"
 	"gtr/dsl/diag"
+	"gtr/runtime/option"
 	"gtr/runtime/perf"
 )
 
-// interval resolves interval:UNIT:N.
+// interval resolves interval:UNIT:N, and interval:TIME.
 func (s *Sites) interval(r request) (Match, error) {
-	unitName, digits, _ := strings.Cut(r.rest, ":")
-	unit := uint64(map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond}[unitName])
-	count, err := strconv.ParseUint(digits, 10, 64)
+	typed := r.rest
+	if unit, count, hasUnit := strings.Cut(r.rest, ":"); hasUnit {
+		n, err := strconv.ParseFloat(count, 64)
+		one, isUnit := option.ParseDuration("1"+unit, 0)
+		switch {
+		case err != nil || !isUnit:
+			return Match{}, r.malformed()
+		case n*float64(one) >= math.MaxInt64:
+			return Match{}, &diag.Error{Message: fmt.Sprintf("the period of %s is too long", r)}
+		}
+		typed = count + unit
+	}
+	period, ok := option.ParseDuration(typed, 0)
 	switch {
-	case unit == 0 || err != nil:
+	case !ok:
 		return Match{}, r.malformed()
-	case count > math.MaxInt64/unit:
-		return Match{}, &diag.Error{Message: fmt.Sprintf("the period of %s is too long", r)}
-	case count*unit < perf.MinTimerPeriod:
+	case period < perf.MinTimerPeriod:
 		return Match{}, &diag.Error{
 			Message: fmt.Sprintf("the period of %s is too short", r),
 			Hint:    fmt.Sprintf("the kernel's shortest is interval:us:%d", perf.MinTimerPeriod/1000),
 		}
 	}
-	name := fmt.Sprintf("interval:%s:%d", unitName, count)
+	name := r.String()
 	site := s.intern(siteKey{name: name}, func() *target.Site {
 		return &target.Site{
 			Name:   name,
 			Func:   "interval",
 			Hook:   target.Interval,
 			Args:   noArgs,
-			Attach: target.Attachment{Period: count * unit},
+			Attach: target.Attachment{Period: uint64(period)},
 		}
 	})
 	return Match{Sites: []*target.Site{site}, Means: "a perf timer on one CPU"}, nil

@@ -71,7 +71,7 @@ func TestErrors(t *testing.T) {
 		"rawtracepoint:sched:sched_switch":  "has no group: rawtracepoint:sched_switch",
 		"interval:us:1":                     "too short",
 		"interval:s:99999999999":            "too long",
-		"interval:min:1":                    "the form is",
+		"interval:hz:1":                     "the form is",
 		"kprobe:a:b:c":                      "the form is",
 		"kprobe:vfs_read+x":                 "the form is",
 		"kprobe:vfs_*+4":                    "the form is",

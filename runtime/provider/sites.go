@@ -138,6 +138,14 @@ func kinds() []kind {
 // *diag.MachineError, or with a *diag.Error that has no span yet: find that with
 // errors.As, and see IsNoMatch.
 func (s *Sites) Resolve(pattern string, options Options) (Match, error) {
+	match, err := s.resolveByKind(pattern, options)
+	if problem, ok := errors.AsType[*diag.Error](err); ok {
+		problem.Hint = cmp.Or(diag.LookalikeHint(pattern), problem.Hint)
+	}
+	return match, err
+}
+
+func (s *Sites) resolveByKind(pattern string, options Options) (Match, error) {
 	name, rest, _ := strings.Cut(pattern, ":")
 	all := kinds()
 	i := slices.IndexFunc(all, func(k kind) bool { return k.name == name })

@@ -58,16 +58,20 @@ func (r *REPL) limit(limited bool) {
 // OnPipe returns a REPL that shows no prompts.
 func OnPipe(config Config, file *os.File) *REPL {
 	r := newREPL(config)
-	r.input = &pipe{file, bufio.NewReader(file)}
+	r.input = &pipe{file: file, lines: bufio.NewReader(file)}
 	return r
 }
 
 type pipe struct {
 	file  *os.File
 	lines *bufio.Reader
+	begun bool
 }
 
 func (p *pipe) Read() (string, error) {
+	if !p.begun {
+		p.begun, p.lines = true, syntax.AsUTF8(p.lines)
+	}
 	var entry strings.Builder
 	for {
 		line, err := p.lines.ReadString('\n')

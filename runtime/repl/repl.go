@@ -154,7 +154,13 @@ func entriesOf(text string) (entries []string) {
 	return append(entries, entry)
 }
 
-func parse(text string) (*syntax.Function, error) { return syntax.ParseEntry(diag.NewFile("", text)) }
+func parse(text string) (*syntax.Function, error) {
+	file, err := syntax.Decode("", []byte(text))
+	if err != nil {
+		return nil, err
+	}
+	return syntax.ParseEntry(file)
+}
 
 func isWhole(text string) bool {
 	_, err := parse(text)

@@ -10,6 +10,7 @@ import (
 
 	"gtr/compiler/capture"
 	"gtr/compiler/object"
+	"gtr/dsl/diag"
 	"gtr/runtime/option"
 	"gtr/runtime/session"
 	"gtr/runtime/vm"
@@ -51,13 +52,23 @@ func (t *Tracer) registering(register func(func() error)) lua.LGFunction {
 func (t *Tracer) scheduling(schedule func(time.Duration, func() error), least time.Duration) lua.LGFunction {
 	const century = 100 * 365 * 24 * 3600
 	return func(L *lua.LState) int {
-		seconds := vm.CheckFloat(L, 1)
+		seconds := checkSeconds(L, 1)
 		if math.IsNaN(seconds) || seconds < least.Seconds() {
 			return fail(L, badArgument(L, 1, "the time is in seconds, and must be at least %v", least))
 		}
 		schedule(time.Duration(min(seconds, century)*float64(time.Second)), t.checkHandler(L, 2))
 		return 0
 	}
+}
+
+// checkSeconds also takes a time with its unit, such as "2m".
+func checkSeconds(L *lua.LState, n int) float64 {
+	if text, isText := L.Get(n).(lua.LString); isText {
+		if d, ok := option.ParseDuration(string(text), time.Second); ok {
+			return d.Seconds()
+		}
+	}
+	return vm.CheckFloat(L, n)
 }
 
 func (t *Tracer) exit(L *lua.LState) int {
@@ -97,6 +108,12 @@ func (t *Tracer) declareOption(L *lua.LState) int {
 	}
 	if L.Get(3) != lua.LNil {
 		declared.Help = vm.CheckString(L, 3)
+	}
+	if L.Get(4) != lua.LNil {
+		declared.Unit = option.Unit(vm.CheckString(L, 4))
+		if !slices.Contains(option.Units(), string(declared.Unit)) || L.Get(2).Type() != lua.LTNumber {
+			vm.ArgError(L, 4, "a unit goes with a number, and is "+diag.List(option.Units(), "or"))
+		}
 	}
 	value, err := t.options.Declare(declared)
 	if err != nil {

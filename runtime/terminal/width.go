@@ -3,26 +3,10 @@ package terminal
 import (
 	"iter"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/text/width"
+	"gtr/dsl/diag"
 )
-
-func runeWidth(r rune) int {
-	switch {
-	case r < ' ':
-		return 0
-	case r < utf8.RuneSelf:
-		return 1
-	case unicode.In(r, unicode.Mn, unicode.Me, unicode.Cf):
-		return 0
-	}
-	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
-		return 2
-	}
-	return 1
-}
 
 // glyphs yields each character of a line with its width, and each escape
 // sequence as one that has none.
@@ -33,7 +17,7 @@ func glyphs(text string) iter.Seq2[string, int] {
 			if rest, isSequence := strings.CutPrefix(text, "\x1b["); isSequence {
 				size = min(len(text), len(text)-len(strings.TrimLeft(rest, "0123456789;?"))+1)
 			}
-			if !yield(text[:size], runeWidth(r)) {
+			if !yield(text[:size], diag.RuneWidth(r)) {
 				return
 			}
 			text = text[size:]

@@ -69,7 +69,7 @@ end
 ---@param fn fun()
 ---@return boolean repeats
 function report.each_interval(default, fn)
-  local seconds = option("interval", default, "report after this many seconds; 0 reports once, at the end")
+  local seconds = option("interval", default, "report after this many seconds; 0 reports once, at the end", "s")
   if seconds > 0 then every(seconds, fn) else on_exit(fn) end
   return seconds > 0
 end

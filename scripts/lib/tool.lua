@@ -33,7 +33,7 @@ end
 ---@param default number milliseconds
 ---@return integer
 function tool.min_ns(default)
-  return math.floor(option("min", default, "show only what takes at least this many milliseconds") * 1e6)
+  return math.floor(option("min", default, "show only what takes at least this many milliseconds", "ms") * 1e6)
 end
 
 --- Declares --name, and returns a probe function that tests the current command.

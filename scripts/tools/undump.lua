@@ -6,7 +6,7 @@
 local files, linux, report = require("files"), require("linux"), require("report")
 local sockets, tool = require("sockets"), require("tool")
 
-local has_name, most = tool.name_filter(), option("bytes", 64, "show this many bytes of each message")
+local has_name, most = tool.name_filter(), option("bytes", 64, "show this many bytes of each message", "bytes")
 local received = report.events("receive", { report.PID, report.COMM, { "BYTES", 7, "bytes" }, { "DATA", 0, "data" } })
 
 --- Returns the first buffer that a call fills, and its size.

@@ -1,0 +1,80 @@
+package diag
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/width"
+)
+
+// excerptReach is how many bytes of a long line are shown on each side of the caret.
+const excerptReach = 200
+
+// Excerpt returns the line of s, and below it a caret under s.
+func (s Span) Excerpt() string {
+	before := s.linePrefix()
+	after, _, _ := strings.Cut(s.File.Text[s.Start:], "\n")
+	if len(before) > excerptReach {
+		before = "..." + before[characterStart(before, len(before)-excerptReach):]
+	}
+	after = Abridge(after, excerptReach)
+	marked := visible(after[:min(s.End-s.Start, len(after))])
+	tail := strings.Repeat("~", max(len(blanked(marked))-1, 0))
+	return "  " + visible(before+after) + "\n  " + blanked(visible(before)) + "^" + tail
+}
+
+// Abridge cuts text after about so many bytes, and marks the cut.
+func Abridge(text string, most int) string {
+	if len(text) <= most {
+		return text
+	}
+	return text[:characterStart(text, most)] + "..."
+}
+
+func characterStart(text string, offset int) int {
+	for i := offset; i > max(offset-utf8.UTFMax, 0); i-- {
+		if utf8.RuneStart(text[i]) {
+			return i
+		}
+	}
+	return offset
+}
+
+// visible replaces what a terminal would obey, or could not show.
+func visible(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\t' {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}
+
+// blanked returns space as wide as text. It repeats the tabs, to suit any tab width.
+func blanked(text string) string {
+	var space strings.Builder
+	for _, r := range text {
+		if r == '\t' {
+			space.WriteRune(r)
+		}
+		space.WriteString("  "[:RuneWidth(r)])
+	}
+	return space.String()
+}
+
+// RuneWidth returns how many columns a terminal gives a character.
+func RuneWidth(r rune) int {
+	switch {
+	case r < ' ':
+		return 0
+	case r < utf8.RuneSelf:
+		return 1
+	case unicode.In(r, unicode.Mn, unicode.Me, unicode.Cf):
+		return 0
+	}
+	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
+		return 2
+	}
+	return 1
+}

@@ -1,0 +1,69 @@
+package diag
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
+)
+
+// A Lookalike is what a page or a word processor puts in place of plain ASCII.
+type Lookalike struct {
+	Name  string // with its code: "no-break space (U+00A0)"
+	Plain string // what to type instead; "" if it only has to go
+	hint  string
+}
+
+// Hint says how to put it right.
+func (l Lookalike) Hint() string { return "pasting from a page does this; " + l.hint }
+
+// LookalikeAt returns the one that text starts with. A byte that is not UTF-8 is
+// read as Windows-1252, in which Windows saves such characters.
+func LookalikeAt(text string) (Lookalike, bool) {
+	r, size := utf8.DecodeRuneInString(text)
+	code := fmt.Sprintf(" (%U)", r)
+	if r == utf8.RuneError && size == 1 {
+		r, code = charmap.Windows1252.DecodeByte(text[0]), fmt.Sprintf(" (byte 0x%02x)", text[0])
+	}
+	switch {
+	case r < utf8.RuneSelf:
+	case strings.ContainsRune("“”„‟‘’‚‛", r):
+		return Lookalike{"curly quote " + string(r) + code, `"`, `type a straight quote, " or '`}, true
+	case r == '\u00a0', r == '\u202f', r == '\u2007':
+		return Lookalike{"no-break space" + code, " ", "type an ordinary space"}, true
+	case unicode.IsSpace(r):
+		return Lookalike{"typographic space" + code, " ", "type an ordinary space"}, true
+	case unicode.Is(unicode.Cf, r):
+		return Lookalike{"invisible character" + code, "", "delete it, or type the line again"}, true
+	case unicode.Is(unicode.Pd, r), r == '−':
+		return Lookalike{"dash " + string(r) + code, "-", "type - or --"}, true
+	case r == '…':
+		return Lookalike{"ellipsis" + code, "...", "type three dots"}, true
+	}
+	return Lookalike{}, false
+}
+
+// Lookalikes lists those in text.
+func Lookalikes(text string) (all []Lookalike) {
+	for i, r := range text {
+		if r < utf8.RuneSelf {
+			continue
+		}
+		if l, found := LookalikeAt(text[i:]); found {
+			all = append(all, l)
+		}
+	}
+	return all
+}
+
+// LookalikeHint names the first in text, as the likely reason why text means
+// nothing. It returns "" if there is none.
+func LookalikeHint(text string) string {
+	all := Lookalikes(text)
+	if len(all) == 0 {
+		return ""
+	}
+	return "mind the " + all[0].Name + ": " + all[0].Hint()
+}

@@ -110,8 +110,9 @@ func Write(w io.Writer, title string, profiles []*trace.Profile) error {
 	return out.Flush()
 }
 
+// The graph fills a window. As an image in a page it goes by its width attribute, and else would get 300.
 const head = `<?xml version="1.0" encoding="UTF-8"?>
-<svg xmlns="http://www.w3.org/2000/svg" width="100%%" height="%d">
+<svg xmlns="http://www.w3.org/2000/svg" width="900" style="width: 100%%" height="%d">
 <title>%s</title>
 <style>
 %s</style>

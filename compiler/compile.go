@@ -30,7 +30,11 @@ func Compile(setting object.Setting, batch Batch) (_ *object.Object, err error) 
 		return nil, err
 	}
 	unit := lower.NewUnit(setting, batch.Number, batch.Probes, checked.States)
-	return assemble(unit, support.Build(unit, batch.Probes, checked))
+	obj, err := assemble(unit, support.Build(unit, batch.Probes, checked))
+	if err != nil || len(batch.Probes) == 0 {
+		return obj, err
+	}
+	return obj, checkMemory(obj, setting.Kernel.CPUs, batch.Probes[len(batch.Probes)-1].At)
 }
 
 // CompileScope returns the programs that keep the ScopeBits up to date for a
@@ -49,9 +53,13 @@ func CompileIdentifier(setting object.Setting) (_ *object.Object, err error) {
 	return assemble(unit, []support.Program{{Program: unit.Identifier().Program}})
 }
 
-// confess reports a panic as what it is: gtr's own fault.
+// confess reports a panic as what it is: gtr's own fault, unless a limit raised it.
 func confess(err *error) {
-	if r := recover(); r != nil {
+	switch r := recover().(type) {
+	case nil:
+	case ssa.Overrun:
+		*err = r.Error
+	default:
 		*err = &diag.InternalError{Problem: fmt.Sprint("the compiler failed: ", r), Dump: string(debug.Stack())}
 	}
 }
@@ -73,6 +81,7 @@ func assemble(unit *lower.Unit, programs []support.Program) (*object.Object, err
 		if code.Scratch != nil {
 			obj.Maps = append(obj.Maps, code.Scratch)
 		}
+		programs[i].Program = nil // frees it for the next
 		obj.Programs = append(obj.Programs, &object.Program{
 			Name: name, Instructions: code.Instructions, Sources: code.Sources,
 			Points: program.Points, RawTracepoint: program.RawTracepoint, Paired: program.Paired,

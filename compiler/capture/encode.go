@@ -7,9 +7,6 @@ import (
 	"gtr/compiler/types"
 )
 
-// maxRecordDepth also stops at a table that holds itself.
-const maxRecordDepth = 8
-
 // Describe names a value's kind for a message, with its article.
 func Describe(v Value) string {
 	switch v := v.(type) {
@@ -63,9 +60,10 @@ func KeyOfField(key types.Key) Value {
 }
 
 // TypeOf returns the least type that holds v, or why probes cannot store it.
-func TypeOf(v Value) (types.Type, error) { return typeOf(v, 0) }
+func TypeOf(v Value) (types.Type, error) { return typeOf(v, 0, new(int)) }
 
-func typeOf(v Value, depth int) (types.Type, error) {
+// typeOf counts fields as it goes, since a table may hold another many times, or itself.
+func typeOf(v Value, depth int, fields *int) (types.Type, error) {
 	switch v := v.(type) {
 	case nil:
 		return types.Type{Nil: true}, nil
@@ -83,14 +81,17 @@ func typeOf(v Value, depth int) (types.Type, error) {
 		}
 		return types.Text(len(v)), nil
 	case *Table:
-		return recordTypeOf(v, depth)
+		return recordTypeOf(v, depth, fields)
 	}
 	return types.Type{}, fmt.Errorf("%s cannot be stored", Describe(v))
 }
 
-func recordTypeOf(t *Table, depth int) (types.Type, error) {
-	if depth == maxRecordDepth {
-		return types.Type{}, fmt.Errorf("a table nested more than %d deep cannot be stored", maxRecordDepth)
+func recordTypeOf(t *Table, depth int, fields *int) (types.Type, error) {
+	if depth == types.MaxDepth {
+		return types.Type{}, fmt.Errorf("a table nested more than %d deep cannot be stored", types.MaxDepth)
+	}
+	if *fields += len(t.Entries); *fields > types.MaxFields {
+		return types.Type{}, types.ErrTooManyFields
 	}
 	if t.Meta != nil {
 		return types.Type{}, errors.New("a table with a metatable cannot be stored")
@@ -101,7 +102,7 @@ func recordTypeOf(t *Table, depth int) (types.Type, error) {
 		if !ok {
 			return types.Type{}, errors.New("a record's fields are names, or positions from 1")
 		}
-		fieldType, err := typeOf(entry.Value, depth+1)
+		fieldType, err := typeOf(entry.Value, depth+1, fields)
 		if err != nil {
 			return types.Type{}, err
 		}

@@ -30,5 +30,5 @@ type Probe struct {
 	// Strings is the table in which strings find their methods.
 	Strings *Table
 	// GlobalNames lists the globals that are not nil, to suggest spellings.
-	GlobalNames []string
+	GlobalNames func() []string
 }

@@ -53,20 +53,35 @@ type Table struct {
 	Length  int64   // what # gives
 	Meta    *Table
 
-	index map[Value]Value
+	index map[Value]Value // nil while the entries are few
 }
 
 // Add appends an entry whose key is new.
 func (t *Table) Add(key, value Value) {
-	if t.index == nil {
-		t.index = map[Value]Value{}
-	}
-	t.index[key] = value
+	const mostSearched = 8
 	t.Entries = append(t.Entries, Entry{key, value})
+	if t.index != nil {
+		t.index[key] = value
+	} else if len(t.Entries) > mostSearched {
+		t.index = map[Value]Value{}
+		for _, entry := range t.Entries {
+			t.index[entry.Key] = entry.Value
+		}
+	}
 }
 
 // Get returns the value of a key, with no regard to the metatable.
-func (t *Table) Get(key Value) Value { return t.index[key] }
+func (t *Table) Get(key Value) Value {
+	if t.index != nil {
+		return t.index[key]
+	}
+	for _, entry := range t.Entries {
+		if entry.Key == key {
+			return entry.Value
+		}
+	}
+	return nil
+}
 
 // An Event is what event() returned. Events compare by pointer.
 type Event struct{ Name string }

@@ -13,9 +13,6 @@ import (
 	"gtr/dsl/diag"
 )
 
-// MaxString is the length of the longest string in a probe.
-const MaxString = 4096
-
 // A Kind says what a value holds when it is neither nil nor a boolean.
 type Kind uint8
 

@@ -11,8 +11,11 @@ import (
 // Capture returns a probe that has no sites yet, with all that its functions can
 // see as it stands now. Each is a Lua function, or nil.
 func Capture(v *vm.VM, function, enter *lua.LFunction) *capture.Probe {
-	f := freezer{vm: v}
-	probe := &capture.Probe{Strings: f.table(v.StringMethods()), GlobalNames: v.GlobalNames()}
+	return (&freezer{vm: v}).probe(function, enter)
+}
+
+func (f *freezer) probe(function, enter *lua.LFunction) *capture.Probe {
+	probe := &capture.Probe{Strings: f.table(f.vm.StringMethods()), GlobalNames: f.vm.GlobalNames}
 	if function != nil {
 		probe.Func, _ = f.value(function).(*capture.Function)
 	}
@@ -27,8 +30,9 @@ type capturable interface{ captured() capture.Value }
 
 // A freezer copies values. What is one value in Lua stays one.
 type freezer struct {
-	vm   *vm.VM
-	done map[lua.LValue]capture.Value
+	vm     *vm.VM
+	done   map[lua.LValue]capture.Value
+	intake *intake // nil but for a probe that is to attach
 }
 
 func (t *Tracer) freeze(value lua.LValue) capture.Value {
@@ -74,9 +78,19 @@ func (f *freezer) table(table *lua.LTable) *capture.Table {
 	if frozen, done := f.done[table].(*capture.Table); done {
 		return frozen
 	}
+	if frozen := f.unchanged(table); frozen != nil {
+		f.remember(table, frozen)
+		return frozen
+	}
 	frozen := &capture.Table{Length: vm.Length(table)}
 	f.remember(table, frozen)
+	if f.intake != nil {
+		f.intake.copies[table] = frozen
+	}
 	for key, value := range vm.Each(table) {
+		if !f.intake.takesEntry() {
+			break
+		}
 		frozen.Add(f.value(key), f.value(value))
 	}
 	if meta, ok := table.Metatable.(*lua.LTable); ok && !isRecordClass(meta) {

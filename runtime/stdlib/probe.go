@@ -56,7 +56,7 @@ func (t *Tracer) addProbe(L *lua.LState, opts settings, function, enter *lua.LFu
 		return nil
 	}
 
-	probe := Capture(t.vm, function, enter)
+	probe := t.admit(L, function, enter, len(sites))
 	probe.At, probe.Sites, probe.Span, probe.System = vm.CallSite(L).Arg(1), sites, isSpan, scope == "system"
 	if scope == "" {
 		t.warnIfForeign(probe.At, sites)

@@ -29,6 +29,7 @@ type Tracer struct {
 
 	arguments []string // as they stand in arg
 	samples   int      // calls of sample() so far
+	intake    intake
 	classes   classes
 	keys      interner[lua.LTable]
 	stacks    interner[lua.LUserData]

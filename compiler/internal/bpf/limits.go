@@ -23,8 +23,6 @@ const (
 	maxScratch      = 256 << 10
 )
 
-const splitHint = "split it into several probes, or move some of its work to a handler"
-
 func tooLarge(at diag.Span, format string, args ...any) *diag.Error {
 	return diag.Errorf(at, "this probe is too large: "+format, args...)
 }
@@ -33,7 +31,7 @@ func tooLarge(at diag.Span, format string, args ...any) *diag.Error {
 func checkShape(u *unit) error {
 	if len(u.functions) > maxFunctions {
 		return tooLarge(u.functions[maxFunctions].at, "it has more than the %d loops that the kernel allows", maxFunctions-1).
-			WithHint("a function's loops count at each call, and so do those of string operations; " + splitHint)
+			WithHint("a function's loops count at each call, and so do those of string operations and of the site's other probes")
 	}
 	for _, f := range u.functions {
 		frames := 0
@@ -46,7 +44,7 @@ func checkShape(u *unit) error {
 		}
 	}
 	if branches, at := mostBranches(u.program.Main); branches > maxBranches {
-		return tooLarge(at, "one path through it has more than %d branches", maxBranches).WithHint(splitHint)
+		return tooLarge(at, "one path through it has more than %d branches", maxBranches).WithHint(ssa.LessCodeHint)
 	}
 	return nil
 }
@@ -85,7 +83,7 @@ func stackError(f *function) error {
 			at = x.value.At
 		}
 	}
-	return tooLarge(at, "it needs more than the kernel's %d bytes of stack", maxStack).WithHint(splitHint)
+	return tooLarge(at, "it needs more than the kernel's %d bytes of stack", maxStack).WithHint(ssa.LessCodeHint)
 }
 
 func checkScratch(u *unit, size int) error {
@@ -104,7 +102,7 @@ func checkScratch(u *unit, size int) error {
 
 func checkCode(code *Code) error {
 	if n := len(code.Instructions); n > maxInstructions {
-		return tooLarge(sourceNear(code.Sources, maxInstructions), "it has %d instructions, and the limit is %d", n, maxInstructions).WithHint(splitHint)
+		return tooLarge(sourceNear(code.Sources, maxInstructions), "it has %d instructions, and the limit is %d", n, maxInstructions).WithHint(ssa.LessCodeHint)
 	}
 	maps := map[string]bool{}
 	for i, ins := range code.Instructions {

@@ -29,7 +29,7 @@ type Program struct {
 
 // NewProgram starts a program for a hook.
 func (u *Unit) NewProgram(hook target.Hook) *Program {
-	return &Program{Builder: ssa.NewBuilder(), Unit: u, Hook: hook, Probe: NoProbe}
+	return &Program{Builder: u.budget.NewBuilder(), Unit: u, Hook: hook, Probe: NoProbe}
 }
 
 // CounterAddress returns a pointer to a counter.

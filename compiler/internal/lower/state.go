@@ -180,6 +180,14 @@ func (p *Program) lookUpOrAdd(state *capture.State, e entry, added *ssa.Block, f
 
 func (f *function) tableGet(n *sema.Node) value {
 	table := n.Table
+	if f.tables[table] == nil {
+		f.tables[table] = f.tableMap(table)
+	}
+	return f.lookUp(entry{f.Map(f.tables[table]), f.image(table.Key, f.arg(n, 0), 0)}, n.Type, table.Value)
+}
+
+// tableMap returns one map for all tables with the same entries.
+func (u *Unit) tableMap(table *sema.Table) *object.Map {
 	encode := func(t *types.Type, v capture.Value) []byte {
 		memory := make([]byte, t.EntrySize())
 		if err := capture.Encode(types.Datum{Type: t, Memory: memory}, v); err != nil {
@@ -194,10 +202,9 @@ func (f *function) tableGet(n *sema.Node) value {
 		contents, identity = append(contents, encoded), append(append(identity, encoded.Key...), encoded.Value...)
 	}
 	identity = fmt.Append(identity, table.Key.EntrySize(), table.Value.EntrySize())
-	m := f.mapFor(mapKey{role: object.Private, contents: string(identity)}, func() *object.Map {
-		m := f.Hash("table", object.Hash, table.Key.EntrySize(), table.Value.EntrySize(), len(contents))
+	return u.mapFor(mapKey{role: object.Private, contents: string(identity)}, func() *object.Map {
+		m := u.Hash("table", object.Hash, table.Key.EntrySize(), table.Value.EntrySize(), len(contents))
 		m.Contents = contents
 		return m
 	})
-	return f.lookUp(entry{f.Map(m), f.image(table.Key, f.arg(n, 0), 0)}, n.Type, table.Value)
 }

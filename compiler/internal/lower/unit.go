@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"gtr/compiler/capture"
+	"gtr/compiler/internal/sema"
+	"gtr/compiler/internal/ssa"
 	"gtr/compiler/object"
 	"gtr/compiler/target"
 	"gtr/compiler/types"
@@ -17,12 +19,14 @@ type Unit struct {
 	object.Setting
 	Object *object.Object
 	batch  int
+	budget ssa.Budget
 
 	siteIDs  map[*target.Site]int
 	counters map[probeCounter]int
 	records  map[*object.Record]int
 	maps     map[mapKey]*object.Map
 	shapes   map[*capture.State]*capture.Shape
+	tables   map[*sema.Table]*object.Map
 	pool     []byte
 	pooled   map[string]int
 
@@ -46,6 +50,7 @@ func NewUnit(setting object.Setting, batch int, probes []*capture.Probe, states 
 		Setting: setting, batch: batch, Object: &object.Object{Switches: len(probes), States: states},
 		siteIDs: map[*target.Site]int{}, counters: map[probeCounter]int{}, records: map[*object.Record]int{},
 		maps: map[mapKey]*object.Map{}, shapes: map[*capture.State]*capture.Shape{}, pooled: map[string]int{},
+		tables: map[*sema.Table]*object.Map{},
 	}
 	for i, state := range states {
 		u.shapes[state.Decl] = &states[i].Shape

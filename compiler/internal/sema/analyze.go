@@ -1,6 +1,7 @@
 package sema
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 
@@ -38,21 +39,56 @@ type batch struct {
 	tables  map[tableView]*Table
 	ranges  map[string][]target.CodeRange // for within(), by pattern
 
-	round    int
-	grew     bool  // a shape grew in this round
-	problem  error // this round's first
-	guessing bool
-	bodies   *bodySet
+	outcomes   []*outcome // the latest of each probe
+	round      int
+	changes    int // of shapes, so far
+	guessing   bool
+	bodies     *bodySet
+	stepsLeft  int
+	tableBytes int
+}
+
+// An outcome is what checking a probe found. It holds until a shape that it saw changes.
+type outcome struct {
+	checked []Checked
+	problem error          // the first
+	saw     map[*shape]int // the version of each when the probe first used it
+}
+
+func (o *outcome) isStale() bool {
+	for s, version := range o.saw {
+		if s.version != version {
+			return true
+		}
+	}
+	return false
+}
+
+func (b *batch) noteChange(s *shape) {
+	b.changes++
+	s.version = b.changes
 }
 
 // Analyze checks probes together, since what one stores is what another reads.
-// It checks them all again until no state's shape grows, and only then believes
+// It checks them again until no state's shape grows, and only then believes
 // an error: so their order does not matter.
-func Analyze(kernel *target.Kernel, probes []*capture.Probe) (*Result, error) {
+func Analyze(kernel *target.Kernel, probes []*capture.Probe) (_ *Result, err error) {
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case overrun:
+			err = r.Error
+		default:
+			panic(r)
+		}
+	}()
 	b := &batch{
-		kernel: kernel, probes: probes,
+		kernel: kernel, probes: probes, outcomes: make([]*outcome, len(probes)), bodies: newBodySet(), stepsLeft: maxBatchSteps,
 		shapes: map[*capture.State]*shape{}, inlines: map[inlineKey]*capture.State{},
 		cTypes: cTypeCache{}, tables: map[tableView]*Table{}, ranges: map[string][]target.CodeRange{},
+	}
+	for _, probe := range probes {
+		b.stepsLeft += stepsPerSite * len(probe.Sites)
 	}
 	checked, err := b.settle()
 	for i := 0; i < len(b.states); i++ { //nolint:intrange // a guess may reach more states
@@ -71,23 +107,22 @@ func Analyze(kernel *target.Kernel, probes []*capture.Probe) (*Result, error) {
 	return result, nil
 }
 
-func (b *batch) settle() ([][]Checked, error) {
+func (b *batch) settle() (checked [][]Checked, first error) {
 	for b.round = 0; ; b.round++ {
-		b.grew, b.problem, b.bodies = false, nil, newBodySet()
-		var checked [][]Checked
-		for _, probe := range b.probes {
-			checked = append(checked, b.checkProbe(probe))
+		before := b.changes
+		for i, probe := range b.probes {
+			if b.outcomes[i] == nil || b.outcomes[i].isStale() {
+				b.outcomes[i] = b.checkProbe(probe)
+			}
 		}
-		if !b.grew {
-			return checked, b.problem
+		if b.changes == before {
+			break
 		}
 	}
-}
-
-func (b *batch) postpone(err error) {
-	if b.problem == nil {
-		b.problem = err
+	for _, o := range b.outcomes {
+		checked, first = append(checked, o.checked), cmp.Or(first, o.problem)
 	}
+	return checked, first
 }
 
 // needsGuess reports whether only host code will ever store to a map, and has not yet.
@@ -98,10 +133,12 @@ func (b *batch) needsGuess(state *capture.State) bool {
 // guess gives a map's values the first type with which the probes are right.
 func (b *batch) guess(state *capture.State, checked [][]Checked, err error) ([][]Checked, error) {
 	before := b.saveShapes()
+	b.stepsLeft -= len(before) / valuesPerStep
 	candidates := []types.Type{{Kind: types.Int, True: true, False: true}, types.Integer(), types.Text(hostStringRoom)}
 	var firstErr error
 	for _, candidate := range candidates {
 		b.shapes[state].Value, b.guessing = candidate, true
+		b.noteChange(b.shapes[state])
 		guessed, guessErr := b.settle()
 		if b.guessing = false; guessErr == nil {
 			return guessed, nil
@@ -141,29 +178,30 @@ func (b *batch) restoreShapes(saved map[*capture.State]shape) {
 	maps.DeleteFunc(b.inlines, func(_ inlineKey, state *capture.State) bool { return b.shapes[state] == nil })
 }
 
-func (b *batch) checkProbe(probe *capture.Probe) []Checked {
+func (b *batch) checkProbe(probe *capture.Probe) *outcome {
 	longestName := map[Op]int{}
 	for _, site := range probe.Sites {
 		longestName[OpSiteName] = max(longestName[OpSiteName], len(site.Name))
 		longestName[OpFuncName] = max(longestName[OpFuncName], len(site.Func))
 	}
 	all := make([]Checked, len(probe.Sites))
+	found := &outcome{checked: all, saw: map[*shape]int{}}
 	var anywhere *Checked
 	for i, site := range probe.Sites {
 		if anywhere != nil {
 			all[i] = *anywhere
 			continue
 		}
-		c := &checker{batch: b, probe: probe, site: site, longestName: longestName}
+		c := &checker{batch: b, probe: probe, site: site, longestName: longestName, found: found}
 		if err := attempt(func() { all[i] = c.checkSite() }); err != nil {
 			if problem, ok := errors.AsType[*diag.Error](err); ok && c.readsSite && !c.namedSite && len(probe.Sites) > 1 {
 				problem.Message += " (at " + site.Name + ")"
 			}
-			b.postpone(err)
+			c.postpone(err)
 		}
 		if !c.readsSite {
 			anywhere = &all[i]
 		}
 	}
-	return all
+	return found
 }

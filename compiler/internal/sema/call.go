@@ -9,8 +9,6 @@ import (
 	"gtr/dsl/syntax"
 )
 
-const maxCallDepth = 64
-
 // A frame is one call of a Lua function, which is inlined.
 type frame struct {
 	callee  value
@@ -130,8 +128,11 @@ func (c *checker) invoke(callee term, args list, at diag.Span, written *syntax.C
 func (c *checker) inline(f *frame, def *syntax.Function, args list) list {
 	depth := 0
 	for outer := c.frame; outer != nil; outer = outer.caller {
-		if depth++; outer.callee == f.callee || depth > maxCallDepth {
+		if outer.callee == f.callee {
 			c.fail(f.at, "write it as a loop", "a probe cannot use recursion")
+		}
+		if depth++; depth > maxCallDepth {
+			c.fail(f.at, "a probe cannot use recursion; write it as a loop", "calls in a probe can be nested at most %d deep", maxCallDepth)
 		}
 	}
 	f.caller, f.returns, f.labels = c.frame, c.newLabel(), map[*syntax.Label]*label{}
@@ -149,7 +150,7 @@ func (c *checker) inline(f *frame, def *syntax.Function, args list) list {
 	results.terms = slices.Clone(results.terms)
 	for i := range results.terms {
 		results.terms[i].at = f.at
-		if n, isNode := results.terms[i].value.(*Node); isNode && mayReturnNothing(def) {
+		if n, isNode := results.terms[i].value.(*Node); isNode && !n.lenient && mayReturnNothing(def) {
 			n.lenient = true
 		}
 	}

@@ -1,7 +1,7 @@
 package sema
 
 import (
-	"maps"
+	"cmp"
 
 	"gtr/compiler/capture"
 	"gtr/compiler/target"
@@ -10,15 +10,13 @@ import (
 	"gtr/dsl/syntax"
 )
 
-// maxSteps bounds the checking of one function, after inlining and unrolling.
-const maxSteps = 1_000_000
-
 // A checker runs one probe function at one site.
 type checker struct {
 	*batch
 	probe       *capture.Probe
 	site        *target.Site
 	longestName map[Op]int // among the probe's sites, for OpSiteName and OpFuncName
+	found       *outcome   // of the probe, at all its sites
 	atReturn    bool
 	namedSite   bool // the error says which site
 	readsSite   bool // what was found may not hold at the probe's other sites
@@ -38,6 +36,7 @@ type checker struct {
 
 	standIns  map[syntax.Expr]value // replace these expressions, in an atomic update
 	vouchedBy map[string]bool       // the expressions that were tested or assigned to
+	vouchLog  []string              // its keys, oldest first
 	mayFail   map[*syntax.Variable]bool
 	suspects  []suspect
 }
@@ -50,6 +49,9 @@ type deadEnd struct{}
 func (c *checker) fail(at diag.Span, hint, format string, args ...any) {
 	panic(failure{diag.Errorf(at, format, args...).WithHint(hint)})
 }
+
+// postpone notes an error that holds only if no shape grows any more.
+func (c *checker) postpone(err error) { c.found.problem = cmp.Or(c.found.problem, err) }
 
 // A failure unwinds to the nearest call of attempt.
 type failure struct{ error }
@@ -100,13 +102,6 @@ func (c *checker) mustGoOn() {
 	}
 }
 
-func (c *checker) step(at diag.Span) {
-	if c.steps++; c.steps > maxSteps {
-		c.fail(at, "each call and each turn of a short loop is a copy of its code; do less in one probe",
-			"the probe is too large")
-	}
-}
-
 func (c *checker) add(n *Node) *Node {
 	c.nodes = append(c.nodes, n)
 	return n
@@ -133,7 +128,6 @@ type snapshot struct {
 func (c *checker) snapshot() snapshot {
 	s := snapshot{*c, *c.frame}
 	s.checker.env = c.env.clone()
-	s.checker.vouchedBy = maps.Clone(c.vouchedBy)
 	return s
 }
 
@@ -141,6 +135,9 @@ func (c *checker) snapshot() snapshot {
 func (c *checker) rollBack(s snapshot) {
 	for _, l := range c.jumpLog[len(s.checker.jumpLog):] {
 		l.arrivals = l.arrivals[:len(l.arrivals)-1]
+	}
+	for _, text := range c.vouchLog[len(s.checker.vouchLog):] {
+		delete(c.vouchedBy, text)
 	}
 	s.checker.cells, s.checker.steps, s.checker.readsSite = c.cells, c.steps, c.readsSite
 	*c = s.checker

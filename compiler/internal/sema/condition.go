@@ -100,11 +100,21 @@ func (c *checker) failOnSuspects() {
 func (c *checker) vouchFor(e syntax.Expr) {
 	switch e := unparen(e).(type) {
 	case *syntax.Index, *syntax.Call:
-		c.vouchedBy[spelling(e)] = true
+		if text := spelling(e); !c.vouchedBy[text] {
+			c.vouchedBy[text], c.vouchLog = true, append(c.vouchLog, text)
+		}
 	}
 }
 
-func spelling(e syntax.Expr) string { return strings.Join(strings.Fields(e.Span().Text()), "") }
+// spelling is the same for two expressions that differ only in their spaces, unless they are long.
+func spelling(e syntax.Expr) string {
+	const longest = 512
+	text := e.Span().Text()
+	if len(text) > longest {
+		return text
+	}
+	return strings.Join(strings.Fields(text), "")
+}
 
 func unparen(e syntax.Expr) syntax.Expr {
 	for {

@@ -1,8 +1,6 @@
 package sema
 
 import (
-	"slices"
-
 	"gtr/compiler/builtin"
 	"gtr/compiler/capture"
 	"gtr/dsl/diag"
@@ -102,7 +100,7 @@ func (c *checker) variable(v *syntax.Variable) value {
 	if of == nil {
 		return known{Value: c.frame.outer.Captures[v]}
 	}
-	if held, ok := c.env.cells[of]; ok {
+	if held := c.env.held(of); held != nil {
 		return held
 	}
 	return unusable{problem: "'" + v.Name + "' is not set on every path that leads here"}
@@ -115,7 +113,10 @@ func (c *checker) unknownNameHint(name string) string {
 	if hint := bpftraceHint(name); hint != "" {
 		return hint
 	}
-	names := slices.Clone(c.probe.GlobalNames)
+	var names []string
+	if c.probe.GlobalNames != nil {
+		names = c.probe.GlobalNames()
+	}
 	for s := c.frame.scope; s != nil; s = s.parent {
 		names = append(names, s.cell.variable.Name)
 	}

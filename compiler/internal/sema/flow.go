@@ -1,92 +1,11 @@
 package sema
 
 import (
-	"maps"
 	"math"
 
 	"gtr/compiler/capture"
-	"gtr/compiler/types"
 	"gtr/dsl/diag"
-	"gtr/dsl/syntax"
 )
-
-// A cell is something that can be assigned to: a variable, or a record's field.
-type cell struct {
-	id       int
-	name     string
-	variable *syntax.Variable
-	record   *record
-}
-
-func (c *checker) newCell(name string) *cell {
-	c.cells++
-	return &cell{id: c.cells, name: name}
-}
-
-// An env is what holds at one point of one path.
-type env struct {
-	cells map[*cell]value
-	facts map[*Node]types.Type // what tests have shown
-}
-
-func newEnv() *env { return &env{map[*cell]value{}, map[*Node]types.Type{}} }
-
-func (e *env) clone() *env { return &env{maps.Clone(e.cells), maps.Clone(e.facts)} }
-
-func (e *env) typeOf(n *Node) types.Type {
-	if t, ok := e.facts[n]; ok {
-		return t
-	}
-	return n.Type
-}
-
-// get returns a cell's value, if the cell exists here.
-func (e *env) get(of *cell) (value, bool) {
-	if v, ok := e.cells[of]; ok {
-		return v, true
-	}
-	return known{}, of.record != nil && e.cells[of.record.exists] != nil
-}
-
-// assume notes what follows from a test of n.
-func (e *env) assume(n *Node, truthy bool) {
-	n = origin(n)
-	if truthy {
-		e.facts[n] = e.typeOf(n).Truthy()
-	} else {
-		e.facts[n] = e.typeOf(n).Falsy()
-	}
-	switch n.Op {
-	case OpNot:
-		e.assume(n.Args[0], !truthy)
-	case OpEqual:
-		e.assumeEqual(origin(n.Args[0]), n.Args[1].Type, truthy)
-		e.assumeEqual(origin(n.Args[1]), n.Args[0].Type, truthy)
-	}
-}
-
-func (e *env) assumeEqual(n *Node, other types.Type, equal bool) {
-	t := e.typeOf(n)
-	tag, fixed := other.FixedTag()
-	switch {
-	case equal && other.Kind == types.None:
-		t = types.Type{Nil: t.Nil && other.Nil, False: t.False && other.False, True: t.True && other.True}
-	case equal:
-		t.Nil, t.False, t.True = t.Nil && other.Nil, t.False && other.False, t.True && other.True
-	case fixed && tag != types.TagPayload:
-		t.Nil, t.False, t.True = t.Nil && !other.Nil, t.False && !other.False, t.True && !other.True
-	}
-	if n.Op != OpConst && !t.IsEmpty() {
-		e.facts[n] = t
-	}
-}
-
-func origin(n *Node) *Node {
-	for n.Op == OpNarrow {
-		n = n.Args[0]
-	}
-	return n
-}
 
 // A label gathers the paths that lead to one place.
 type label struct {

@@ -150,9 +150,9 @@ func (c *checker) iterate(s *syntax.GenericFor, values list, at diag.Span, done 
 		c.fail(values.terms[3].at, "", "a loop in a probe cannot have a closing value")
 	}
 	control := c.newCell("the loop's control variable")
-	c.env.cells[control] = values.get(2, at).value
+	c.env.set(control, values.get(2, at).value)
 	c.loop(at, MaxOpenTurns, func(number *Node) {
-		results := c.invoke(values.get(0, at), list{terms: []term{values.get(1, at), {c.env.cells[control], at}}}, at, nil)
+		results := c.invoke(values.get(0, at), list{terms: []term{values.get(1, at), {c.env.held(control), at}}}, at, nil)
 		c.jumpIfNil(results.get(0, at), done)
 		c.limitTurns(number)
 		for _, result := range results.terms {
@@ -160,7 +160,7 @@ func (c *checker) iterate(s *syntax.GenericFor, values list, at diag.Span, done 
 				n.vouched = true // an iterator gives all its results or none
 			}
 		}
-		c.env.cells[control] = results.terms[0].value
+		c.env.set(control, results.terms[0].value)
 		c.turn(s.Vars, results, s.Body)
 	})
 }

@@ -49,9 +49,9 @@ func (c *checker) saved(result types.Type) value {
 // body returns the code that check makes.
 func (c *checker) body(check func()) *Body {
 	c.nodes, c.frame, c.unrolled, c.steps, c.suspects = nil, nil, 1, 0, nil
-	c.env, c.vouchedBy, c.mayFail = newEnv(), map[string]bool{}, map[*syntax.Variable]bool{}
+	c.env, c.vouchedBy, c.vouchLog, c.mayFail = newEnv(), map[string]bool{}, nil, map[*syntax.Variable]bool{}
 	c.abort, c.turnsLeft = &label{Label: &Label{}, forgets: true}, c.newCell("")
-	c.env.cells[c.turnsLeft] = knownInt(MaxTurns)
+	c.env.set(c.turnsLeft, knownInt(MaxTurns))
 	c.path(check)
 	c.place(c.abort, c.probe.At)
 	c.failOnSuspects()

@@ -105,9 +105,11 @@ func (c *checker) enterLoop(loop *Node, changing *changes) []*cell {
 	for _, of := range cells {
 		param := &Node{Op: OpParam, Type: changing.types[of]}
 		loop.Label.Params = append(loop.Label.Params, param)
-		c.env.cells[of] = param
+		c.env.set(of, param)
 	}
-	maps.Copy(c.env.cells, changing.unusable)
+	for of, v := range changing.unusable {
+		c.env.set(of, v)
+	}
 	return cells
 }
 
@@ -122,10 +124,10 @@ func (c *checker) carry(cells []*cell, at diag.Span) (nodes []*Node) {
 // noteChanges compares the end of a turn with its head, and reports whether it
 // found anything new.
 func (c *checker) noteChanges(changing *changes, head *env, round int) (found bool) {
-	for _, of := range sortCells(slices.Collect(maps.Keys(c.env.cells))) {
+	for _, of := range sortCells(c.env.cells.unshared(head.cells, nil)) {
 		before, existed := head.get(of)
-		after := c.env.cells[of]
-		if !existed || before == after || changing.unusable[of] != nil {
+		after := c.env.held(of)
+		if !existed || after == nil || before == after || changing.unusable[of] != nil {
 			continue
 		}
 		old, wasChanging := changing.types[of]
@@ -165,7 +167,7 @@ func (c *checker) spendTurn(at diag.Span) {
 	if c.loopDepth < 2 {
 		return
 	}
-	left := c.word(OpSub, at, c.node(term{c.env.cells[c.turnsLeft], at}), intNode(1))
-	c.env.cells[c.turnsLeft] = left
+	left := c.word(OpSub, at, c.node(term{c.env.held(c.turnsLeft), at}), intNode(1))
+	c.env.set(c.turnsLeft, left)
 	c.faultOn(c.test(OpLess, at, left, intNode(0)), fmt.Sprintf("loops inside loops went past %d turns in all", MaxTurns))
 }

@@ -19,45 +19,49 @@ type merger struct {
 }
 
 func (c *checker) merge(l *label, at diag.Span) list {
-	m := &merger{c, l, at, newEnv(), map[string]*record{}}
-	m.mergeFacts()
-	for _, of := range m.liveCells() {
-		if values, everywhere := m.valuesOf(of); everywhere {
-			m.merged.cells[of] = m.join(of.name, values)
-		}
+	m := &merger{c, l, at, l.arrivals[0].env.clone(), map[string]*record{}}
+	var cells []*cell
+	var tested []*Node
+	for i, a := range l.arrivals[1:] {
+		cells = a.env.cells.unshared(l.arrivals[i].env.cells, cells)
+		tested = a.env.facts.unshared(l.arrivals[i].env.facts, tested)
+	}
+	for _, n := range tested {
+		m.mergeFact(n)
+	}
+	for _, of := range sortCells(cells) {
+		m.mergeCell(of)
 	}
 	results := m.mergeResults()
 	c.env = m.merged
 	return results
 }
 
-func (m *merger) mergeFacts() {
-	for n, t := range m.arrivals[0].env.facts {
-		for _, a := range m.arrivals[1:] {
-			t, _ = types.Join(t, a.env.typeOf(n))
-		}
-		if !types.Equal(t, n.Type) {
-			m.merged.facts[n] = t
+func (m *merger) mergeFact(n *Node) {
+	first := m.arrivals[0].env.facts.get(n)
+	if first == nil || m.merged.facts.get(n) != first {
+		return
+	}
+	t := *first
+	for _, a := range m.arrivals[1:] {
+		if t, _ = types.Join(t, a.env.typeOf(n)); types.Equal(t, n.Type) {
+			m.merged.facts = m.merged.facts.with(n, nil)
+			return
 		}
 	}
+	m.merged.narrow(n, t)
 }
 
-func (m *merger) liveCells() []*cell {
-	var cells []*cell
-	for i, a := range m.arrivals {
-		for of := range a.env.cells {
-			outOfScope := of.variable != nil && !of.variable.Captured && of.id > m.newestCell
-			if !outOfScope && (i == 0 || of.record != nil) {
-				cells = append(cells, of)
-			}
+func (m *merger) mergeCell(of *cell) {
+	var joined value
+	if outOfScope := of.variable != nil && !of.variable.Captured && of.id > m.newestCell; !outOfScope {
+		if values, everywhere := m.valuesOf(of); everywhere {
+			joined = m.join(of.name, values)
 		}
 	}
-	return sortCells(cells)
-}
-
-func sortCells(cells []*cell) []*cell {
-	slices.SortFunc(cells, func(a, b *cell) int { return a.id - b.id })
-	return slices.Compact(cells)
+	if joined != m.merged.held(of) {
+		m.merged.set(of, joined)
+	}
 }
 
 func (m *merger) valuesOf(of *cell) (values []value, everywhere bool) {
@@ -66,9 +70,9 @@ func (m *merger) valuesOf(of *cell) (values []value, everywhere bool) {
 		if !exists {
 			return nil, false
 		}
-		values = append(values, v)
+		values, everywhere = append(values, v), everywhere || a.env.held(of) != nil
 	}
-	return values, true
+	return values, everywhere
 }
 
 func (m *merger) mergeResults() (results list) {
@@ -109,6 +113,7 @@ func (m *merger) join(name string, values []value) value {
 		param.vouched = param.vouched && (from.vouched || !nodes[i].Type.CanBeFalsy())
 		param.lenient = param.lenient || from.lenient || from.Type.CanBeFalsy()
 	}
+	m.spend(len(values)/valuesPerStep, m.at)
 	m.Params = append(m.Params, param)
 	for i, a := range m.arrivals {
 		a.jump.Carried = append(a.jump.Carried, nodes[i])
@@ -132,8 +137,8 @@ func (c *checker) widen(name string, t *types.Type, e *env, v value) (*Node, *un
 			"in a probe, a value has one kind on all paths, apart from nil and booleans",
 		}
 	}
-	if recordDepth(joined) > maxRecordDepth {
-		return nil, &unusable{problem: tooDeep}
+	if problem := tooLarge(joined); problem != nil {
+		return nil, problem
 	}
 	*t = joined
 	return n, nil
@@ -149,31 +154,32 @@ func withArticle(t types.Type) string {
 // joinRecords returns one record that stands for values, if they all are records.
 func (m *merger) joinRecords(values []value) *record {
 	var sources []*record
-	identity := ""
+	var numbers []byte
 	for _, v := range values {
 		source, ok := v.(*record)
 		if !ok {
 			return nil
 		}
 		sources = append(sources, source)
-		identity += fmt.Sprint(source.exists.id, " ")
+		numbers = fmt.Append(numbers, source.exists.id, " ")
 	}
+	identity := string(numbers)
 	if m.records[identity] != nil {
 		return m.records[identity]
 	}
 	joined := m.newRecord(m.merged)
 	m.records[identity] = joined
-	for _, source := range sources {
-		joined.mayBe(source)
-	}
+	joined.mayBe(sources)
+	m.spend(len(joined.origins), m.at)
 	for _, source := range sources {
 		for _, key := range source.keys {
-			if field := m.fieldCell(joined, key); m.merged.cells[field] == nil {
+			if field := m.fieldCell(joined, key); m.merged.held(field) == nil {
 				fields := make([]value, len(sources))
 				for i, r := range sources {
 					fields[i] = r.get(m.arrivals[i].env, key)
 				}
-				m.merged.cells[field] = m.join(field.name, fields)
+				m.spend(len(fields), m.at)
+				m.merged.set(field, m.join(field.name, fields))
 			}
 		}
 	}

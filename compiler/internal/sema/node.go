@@ -48,6 +48,7 @@ type Node struct {
 	untyped bool    // a register whose width and sign are not known
 	vouched bool    // the script has tested or set what it was read from
 	lenient bool    // it stands where other constants would have put nil or false
+	tested  int     // its number among the nodes that an env has facts of, or 0
 	fields  []*Node // the OpField nodes made so far
 }
 

@@ -13,6 +13,7 @@ import (
 )
 
 func (c *checker) send(record object.Record, fields *Node) {
+	c.checkSize(fields.Type, record.At)
 	record.Type = fields.Type
 	c.add(&Node{Op: OpEmit, At: record.At, Args: []*Node{fields}, Record: &record})
 }

@@ -22,7 +22,7 @@ func (c *checker) dynamicField(arg target.Arg, at diag.Span) value {
 	default:
 		read.Op, read.Args = OpReadBuffer, append(read.Args, length)
 	}
-	c.env.facts[read] = read.Type.NotNil() // the record can always be read
+	c.env.narrow(read, read.Type.NotNil()) // the record can always be read
 	return c.add(read)
 }
 

@@ -11,11 +11,6 @@ import (
 	"gtr/dsl/syntax"
 )
 
-const (
-	maxRecordDepth = 8
-	tooDeep        = "a record that holds itself, or is nested more than 8 deep, cannot be stored"
-)
-
 // A record is a table that the probe made. It takes no memory: each field is a
 // cell, like a variable.
 type record struct {
@@ -34,14 +29,16 @@ type record struct {
 func (c *checker) newRecord(e *env) *record {
 	r := &record{exists: c.newCell(""), fields: map[types.Key]*cell{}}
 	r.origins, r.standIns = []*record{r}, []*record{r}
-	e.cells[r.exists] = knownBool(true)
+	e.set(r.exists, knownBool(true))
 	return r
 }
 
-func (r *record) mayBe(other *record) {
-	for _, from := range other.origins {
-		if !slices.Contains(r.origins, from) {
-			r.origins, from.standIns = append(r.origins, from), append(from.standIns, r)
+func (r *record) mayBe(others []*record) {
+	for _, other := range others {
+		for _, from := range other.origins {
+			if from.standIns[len(from.standIns)-1] != r {
+				r.origins, from.standIns = append(r.origins, from), append(from.standIns, r)
+			}
 		}
 	}
 }
@@ -56,7 +53,7 @@ func (c *checker) fieldCell(r *record, key types.Key) *cell {
 }
 
 func (r *record) get(e *env, key types.Key) value {
-	if v, ok := e.cells[r.fields[key]]; ok {
+	if v := e.held(r.fields[key]); v != nil {
 		return v
 	}
 	return known{}
@@ -65,14 +62,14 @@ func (r *record) get(e *env, key types.Key) value {
 // keysIn lists the fields that have been set: the positional ones in order, and
 // then the others as they were written.
 func (r *record) keysIn(e *env) []types.Key {
-	keys := slices.DeleteFunc(slices.Clone(r.keys), func(key types.Key) bool { return e.cells[r.fields[key]] == nil })
+	keys := slices.DeleteFunc(slices.Clone(r.keys), func(key types.Key) bool { return e.held(r.fields[key]) == nil })
 	slices.SortStableFunc(keys, func(a, b types.Key) int { return cmp.Compare(uint(a.Index-1), uint(b.Index-1)) })
 	return keys
 }
 
 func (c *checker) materializeRecord(e *env, r *record, seen func(*record)) (*Node, *unusable) {
 	if r.beingCopied {
-		return nil, &unusable{problem: tooDeep}
+		return nil, &unusable{problem: types.ErrTooDeep.Error()}
 	}
 	r.beingCopied = true
 	defer func() { r.beingCopied = false }()
@@ -80,13 +77,22 @@ func (c *checker) materializeRecord(e *env, r *record, seen func(*record)) (*Nod
 		seen(r)
 	}
 	n := &Node{Op: OpRecord, Type: types.Type{Kind: types.Record}}
+	fields := 0
 	for _, key := range r.keysIn(e) {
 		field, problem := c.materialize(e, r.get(e, key), seen)
 		if problem != nil {
 			return nil, problem
 		}
 		n.addField(key, field)
+		// Records that each hold another many times are small until they are copied.
+		if fields += 1 + field.Type.CountFields(); fields > types.MaxFields {
+			break
+		}
 	}
+	if problem := tooLarge(n.Type); problem != nil {
+		return nil, problem
+	}
+	c.spend(fields/valuesPerStep, c.frame.at)
 	return n, nil
 }
 
@@ -102,13 +108,6 @@ func positional(nodes []*Node) *Node {
 		n.addField(types.Key{Index: i + 1}, field)
 	}
 	return n
-}
-
-func recordDepth(t types.Type) (depth int) {
-	for _, field := range t.Fields {
-		depth = max(depth, 1+recordDepth(field.Type))
-	}
-	return depth
 }
 
 // field returns field i of a run-time record: always the same node, so that a
@@ -142,8 +141,9 @@ func (c *checker) table(e *syntax.Table) *record {
 	}
 	r := c.newRecord(c.env)
 	for _, entry := range append(keyed, listed...) {
-		c.env.cells[c.fieldCell(r, entry.key)] = entry.value
+		c.env.set(c.fieldCell(r, entry.key), entry.value)
 	}
+	c.limitFields(r, e.At)
 	return r
 }
 
@@ -164,20 +164,22 @@ func (c *checker) fieldKey(t term) types.Key {
 func (c *checker) setField(r *record, key term, v value) {
 	field := c.fieldKey(key)
 	for _, from := range r.origins {
+		c.spend(len(from.standIns)/valuesPerStep, key.at)
 		for _, alias := range from.standIns {
 			if alias.copied {
 				c.fail(key.at, "set its fields first, or make a new record",
 					"cannot assign to a record once it has been chosen at run time in place of nil or a map's value")
 			}
-			if alias != r && c.env.cells[alias.exists] != nil {
-				c.env.cells[c.fieldCell(alias, field)] = unusable{
+			if alias != r && c.env.held(alias.exists) != nil {
+				c.env.set(c.fieldCell(alias, field), unusable{
 					fmt.Sprintf("this record may be the one that line %d assigns to", key.at.Line()),
 					"read the field through the same variable that set it",
-				}
+				})
 			}
 		}
 	}
-	c.env.cells[c.fieldCell(r, field)] = v
+	c.env.set(c.fieldCell(r, field), v)
+	c.limitFields(r, key.at)
 }
 
 // entriesOf lists the fields of a record, local or run-time.
@@ -195,16 +197,28 @@ func (c *checker) entriesOf(v value) (keys []types.Key, values []value) {
 	return keys, values
 }
 
+func (c *checker) fieldOf(v value, key capture.Value) value {
+	field, ok := capture.FieldKey(key)
+	switch v := v.(type) {
+	case *record:
+		if ok {
+			return v.get(c.env, field)
+		}
+	case *Node:
+		if i := v.Type.FieldIndex(field); ok && i >= 0 {
+			return v.field(i)
+		}
+	}
+	return known{}
+}
+
 // recordIndex reads a record that is not nil.
 func (c *checker) recordIndex(r, key term, at diag.Span) value {
-	keys, values := c.entriesOf(r.value)
 	if k, isConstant := c.env.constant(key.value); isConstant {
-		field, ok := capture.FieldKey(k)
-		if i := slices.Index(keys, field); ok && i >= 0 {
-			return values[i]
-		}
-		return known{}
+		return c.fieldOf(r.value, k)
 	}
+	keys, values := c.entriesOf(r.value)
+	c.spend(len(keys), at)
 	kind := c.node(key).Type.Kind
 	return c.choose(at, func(done *label) value {
 		for i, k := range keys {

@@ -15,6 +15,7 @@ const hostStringRoom = 256
 // A shape is a state's types, as far as they are known. They only grow.
 type shape struct {
 	capture.Shape
+	version int // is new after each change of Shape
 	inline  bool
 	read    bool      // a probe reads its values
 	keyAt   diag.Span // its first use
@@ -22,16 +23,19 @@ type shape struct {
 }
 
 func (c *checker) shapeOf(state *capture.State) *shape {
-	if s := c.shapes[state]; s != nil {
-		return s
+	s := c.shapes[state]
+	if s == nil {
+		s = &shape{}
+		if state.Shape != nil {
+			s.Shape = *state.Shape
+		} else {
+			c.check(state.At, s.seed(state))
+		}
+		c.shapes[state], c.states = s, append(c.states, state)
 	}
-	s := &shape{}
-	if state.Shape != nil {
-		s.Shape = *state.Shape
-	} else {
-		c.check(state.At, s.seed(state))
+	if _, seen := c.found.saw[s]; !seen {
+		c.found.saw[s] = s.version
 	}
-	c.shapes[state], c.states = s, append(c.states, state)
 	return s
 }
 
@@ -45,6 +49,12 @@ func (s *shape) seed(state *capture.State) error {
 		}
 		entries = []capture.Entry{{Value: fields}}
 	}
+	sizeError := func(t types.Type) error {
+		if problem := tooLarge(t); problem != nil {
+			return diag.Errorf(state.At, "probes cannot use '%s': %s", state.Name, problem.problem)
+		}
+		return nil
+	}
 	include := func(into *types.Type, v capture.Value, part string) error {
 		t, err := capture.TypeOf(v)
 		if err != nil {
@@ -55,7 +65,7 @@ func (s *shape) seed(state *capture.State) error {
 			return diag.Errorf(state.At, "the %s of '%s' are both %s and %s", part, state.Name, withArticle(*into), withArticle(t)).WithHint(oneKindHint)
 		}
 		*into = joined.Stored()
-		return nil
+		return sizeError(*into)
 	}
 	for _, entry := range entries {
 		if err := include(&s.Value, entry.Value, "values"); err != nil {
@@ -71,7 +81,7 @@ func (s *shape) seed(state *capture.State) error {
 	if s.Value = withStringRoom(s.Value); len(entries) > 0 {
 		s.keyAt, s.valueAt = state.At, state.At
 	}
-	return nil
+	return sizeError(s.Value)
 }
 
 const oneKindHint = "all its keys have one kind, and so do all its values; use a second one, or a record"
@@ -142,15 +152,16 @@ func (c *checker) grow(state *capture.State, t *types.Type, more types.Type, par
 	switch {
 	case types.Equal(joined, *t):
 		return
-	case recordDepth(joined) > maxRecordDepth:
-		c.fail(at, "", tooDeep)
 	case state.Shape != nil && joined.Signature() == t.Signature():
 		return // only what a pointer points to differs
 	case state.Shape != nil:
 		c.fail(at, "its layout was fixed by the first probes that used it; make a new one",
 			"this %s, %s, does not fit '%s', which takes %s", part, more.Signature(), state.Name, t.Signature())
 	}
-	*t, c.grew = settleGrowth(*t, joined, c.round), true
+	joined = settleGrowth(*t, joined, c.round)
+	c.checkSize(joined, at)
+	*t = joined
+	c.noteChange(c.shapes[state])
 }
 
 func withEarlier(problem *diag.Error, earlier diag.Span) *diag.Error {
@@ -169,8 +180,8 @@ func (c *checker) inlineState(call *builtinCall, kind capture.StateKind) *captur
 			name = call.at.Text()
 		}
 		c.inlines[key] = &capture.State{Kind: kind, Name: name, At: call.at, Capacity: capture.DefaultCapacity}
-		c.shapeOf(c.inlines[key]).inline = true
 	}
+	c.shapeOf(c.inlines[key]).inline = true
 	return c.inlines[key]
 }
 

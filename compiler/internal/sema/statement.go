@@ -30,7 +30,7 @@ func (c *checker) declare(v *syntax.Variable, initial value) *cell {
 }
 
 func (c *checker) setVariable(of *cell, v value) {
-	c.env.cells[of] = v
+	c.env.set(of, v)
 	if n, isNode := v.(*Node); isNode && n.Type.CanBeFalsy() || v == (known{}) || v == knownBool(false) {
 		c.mayFail[of.variable] = true
 	}
@@ -43,7 +43,7 @@ func (c *checker) scoped(check func()) {
 	c.path(check)
 	for ; f.scope != outer; f.scope = f.scope.parent {
 		if ended := f.scope.cell; c.env != nil && !ended.variable.Captured {
-			delete(c.env.cells, ended)
+			c.env.set(ended, nil)
 		}
 	}
 }

@@ -110,8 +110,10 @@ func (c *checker) runTimeTable(entries []capture.Entry, key types.Type, at diag.
 		if !ok {
 			c.fail(at, "give all its values one kind", "the table is indexed at run time, and holds both %s and %s", withArticle(table.Value), withArticle(t))
 		}
+		c.checkSize(joined, at)
 		table.Value, table.Entries = joined, append(table.Entries, entry)
 	}
+	c.limitTables(table, at)
 	return table
 }
 
@@ -130,7 +132,7 @@ func (c *checker) walkTable(table *capture.Table, it iterator, at diag.Span, don
 				return c.arithmetic(syntax.Add, term{number, at}, term{knownInt(1), at}, at)
 			}
 			found := c.lookUp(tableView{table: table, column: which, walk: it.indexed}, number.(*Node), at)
-			c.env.facts[found] = found.Type.NotNil()
+			c.env.narrow(found, found.Type.NotNil())
 			return found
 		}
 		body(read(keyColumn), read(valueColumn))

@@ -149,8 +149,8 @@ func (c *checker) isNil(t term) bool {
 func (c *checker) materialize(e *env, v value, seen func(*record)) (*Node, *unusable) {
 	switch v := v.(type) {
 	case *Node:
-		if narrowed, ok := e.facts[v]; ok {
-			return &Node{Op: OpNarrow, Type: narrowed, Args: []*Node{v}}, nil
+		if narrowed := e.facts.get(v); narrowed != nil {
+			return &Node{Op: OpNarrow, Type: *narrowed, Args: []*Node{v}}, nil
 		}
 		return v, nil
 	case known:

@@ -15,7 +15,9 @@ type Builder struct {
 	// At is the script's text for which code is being built.
 	At diag.Span
 
-	block *Block
+	block  *Block
+	budget *Budget // nil if there is no limit
+	spent  int
 }
 
 // NewBuilder starts an empty program.
@@ -29,6 +31,7 @@ func (b *Builder) add(v Value) *Value {
 	if simpler := b.simplify(&v); simpler != nil {
 		return simpler
 	}
+	b.spend()
 	v.Block, v.At = b.current(), b.At
 	made := b.newValue(v)
 	made.Block.Values = append(made.Block.Values, made)

@@ -56,6 +56,7 @@ func (b *Builder) current() *Block {
 }
 
 func (b *Builder) end(exit Exit) {
+	b.spend()
 	exit.At = b.At
 	b.current().Exit = exit
 }

@@ -1,0 +1,63 @@
+package sema
+
+// A trie is a map that never changes: a changed copy shares all else with it. Paths
+// therefore part for nothing, and meet at the cost of what they did meanwhile. The
+// nil trie is empty, and a key that it lacks has the zero value.
+type trie[K numbered, V any] struct {
+	key      K
+	value    V
+	branches [1 << trieBits]*trie[K, V] // by the next bits of a key's number
+}
+
+const trieBits = 2
+
+// A numbered key has a number that no other has.
+type numbered interface {
+	comparable
+	number() int
+}
+
+func (t *trie[K, V]) get(key K) (none V) {
+	for bits := key.number(); t != nil; bits >>= trieBits {
+		if t.key == key {
+			return t.value
+		}
+		t = t.branches[bits%len(t.branches)]
+	}
+	return none
+}
+
+func (t *trie[K, V]) with(key K, value V) *trie[K, V] { return t.put(key, value, key.number()) }
+
+func (t *trie[K, V]) put(key K, value V, bits int) *trie[K, V] {
+	if t == nil {
+		return &trie[K, V]{key: key, value: value}
+	}
+	changed := *t
+	if branch := &changed.branches[bits%len(t.branches)]; t.key == key {
+		changed.value = value
+	} else {
+		*branch = (*branch).put(key, value, bits>>trieBits)
+	}
+	return &changed
+}
+
+// unshared appends all keys whose values differ between two tries, and some others.
+// A key may come twice.
+func (t *trie[K, V]) unshared(other *trie[K, V], keys []K) []K {
+	switch {
+	case t == other:
+		return keys
+	case t == nil:
+		return other.unshared(nil, keys)
+	case other == nil:
+		other = &trie[K, V]{key: t.key}
+	case other.key != t.key:
+		keys = append(keys, other.key)
+	}
+	keys = append(keys, t.key)
+	for i, branch := range t.branches {
+		keys = branch.unshared(other.branches[i], keys)
+	}
+	return keys
+}

@@ -1,0 +1,73 @@
+package compiler
+
+import (
+	"math/bits"
+
+	"gtr/compiler/object"
+	"gtr/dsl/diag"
+)
+
+// The kernel takes maps' memory from the machine's, and can never swap it out.
+const (
+	// maxFullMap bounds the keys and values of one map, with no regard to copies for each CPU.
+	maxFullMap = 4 << 30
+	// maxAtOnce bounds what the maps of a batch take as they are made.
+	maxAtOnce = 2 << 30
+)
+
+const memoryHint = "lower the capacity, or give strings and stacks in keys and values a smaller maximum"
+
+// checkMemory blames the largest of the script's maps, or else its last probe.
+func checkMemory(obj *object.Object, cpus int, lastProbe diag.Span) error {
+	total, largest, at := 0, 0, lastProbe
+	for _, m := range obj.Maps {
+		size := takenAtOnce(m, cpus)
+		if total += size; size > largest {
+			largest, at = size, lastProbe
+		}
+		if m.State == nil {
+			continue
+		}
+		if size == largest {
+			at = m.State.At
+		}
+		if full := takenWhenFull(m); full > maxFullMap {
+			return diag.Errorf(m.State.At, "'%s' would take %d MiB when full, and the limit is %d GiB", m.State.Name, full>>20, maxFullMap>>30).
+				WithHint(memoryHint)
+		}
+	}
+	if total > maxAtOnce {
+		return diag.Errorf(at, "the maps would take %d MiB of the kernel's memory at once, and the limit is %d GiB", total>>20, maxAtOnce>>30).
+			WithHint(memoryHint + "; an lru map takes all of its memory from the start")
+	}
+	return nil
+}
+
+func takenWhenFull(m *object.Map) int {
+	if m.Inner != nil {
+		m = m.Inner
+	}
+	return m.MaxEntries * (m.KeySize + m.ValueSize)
+}
+
+// takenAtOnce leaves out the event buffers, whose size the user sets.
+func takenAtOnce(m *object.Map, cpus int) int {
+	const bucketSize, entryHeader, generations = 16, 48, 2 // struct bucket and struct htab_elem
+	value := m.ValueSize
+	if m.Type == object.PerCPUArray || m.Type == object.PerCPUHash {
+		value *= cpus
+	}
+	switch m.Type {
+	case object.Array, object.PerCPUArray:
+		return m.MaxEntries * value
+	case object.Hash, object.PerCPUHash, object.LRUHash:
+		buckets := bucketSize << bits.Len(uint(max(m.MaxEntries, 1)-1))
+		if m.OnDemand {
+			return buckets
+		}
+		return buckets + m.MaxEntries*(entryHeader+m.KeySize+value)
+	case object.ArrayOfMaps:
+		return generations * takenAtOnce(m.Inner, cpus)
+	}
+	return 0
+}

@@ -92,7 +92,7 @@ func eachFile(t *testing.T, visit func(name string, file *ast.File)) {
 		switch {
 		case err != nil:
 			return err
-		case name == "internal" || name == ".git" || entry.IsDir() && (entry.Name() == "testdata" || strings.HasSuffix(name, "test")):
+		case isIn(name, "internal", "packaging", "docs", ".git") || entry.IsDir() && (entry.Name() == "testdata" || strings.HasSuffix(name, "test")):
 			return fs.SkipDir
 		case path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go"):
 			return nil

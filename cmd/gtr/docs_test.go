@@ -1,95 +1,76 @@
 package main
 
+// These tests run the manual's examples. internal/examples says how a block is marked.
+
 import (
 	"fmt"
+	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"gtr/dsl/diag"
 	"gtr/dsl/resolve"
+	"gtr/internal/examples"
 	"gtr/internal/guest"
+	"gtr/internal/need"
+	"gtr/runtime/option"
+	"gtr/scripts"
 )
 
-// An example is a lua block of the manual. The word after "lua" on its fence says
-// how it is tested:
-//
-//	(none)    it runs, tracing exampleWorkload
-//	guest     the same, but only in a guest
-//	check     it compiles
-//	error     it fails
-//	fragment  it parses
-//
-// A text block that follows it is its exact output, or a part of its error.
-type example struct {
-	name, mode, code string
-	output           *string
+func manualPages(t *testing.T) []examples.Page {
+	pages, err := examples.Pages("../..")
+	if err != nil && guest.Current() != "" {
+		t.Skip("this guest was not given the manual")
+	} else if err != nil {
+		t.Fatal(err)
+	}
+	return pages
 }
 
 const exampleWorkload = "workload calls=100 open=/no/such/file"
 
-func examplesIn(name, page string) (examples []example) {
-	blocks := regexp.MustCompile("(?ms)^```lua ?(\\w*)\n(.*?)^```\n(?:\n*(?:[^\n]*prints:\n+)?```text\n(.*?)^```\n)?")
-	for _, at := range blocks.FindAllStringSubmatchIndex(page, -1) {
-		e := example{
-			name: fmt.Sprintf("%s-%d", strings.TrimSuffix(name, ".md"), strings.Count(page[:at[0]], "\n")+1),
-			mode: page[at[2]:at[3]],
-			code: page[at[4]:at[5]],
-		}
-		if at[6] >= 0 {
-			e.output = new(page[at[6]:at[7]])
-		}
-		examples = append(examples, e)
+// luaTest returns a testscript that runs a block of Lua.
+func luaTest(b examples.Block) string {
+	steps, run := "need root\n", "gtr run example.lua -- "+exampleWorkload+"\n"
+	files := "-- example.lua --\n" + b.Code
+	if b.Is("guest") {
+		steps = "need guest\n"
 	}
-	return examples
-}
-
-func (e example) testscript() (string, bool) {
-	run := "gtr run example.lua -- " + exampleWorkload + "\n"
-	steps, known := map[string]string{
-		"":      "need root\n" + run,
-		"guest": "need guest\n" + run,
-		"check": "need root\ngtr check example.lua\n",
-		"error": "need root\nstatus 1 " + run,
-	}[e.mode]
-	files := "-- example.lua --\n" + e.code
 	switch {
-	case e.output == nil:
-	case e.mode == "error":
-		for line := range strings.Lines(*e.output) {
-			steps += "stderr '" + strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSpace(line)), "'", "''") + "'\n"
+	case b.Is("error"):
+		steps += "status 1 " + run
+		if b.Output != nil {
+			for line := range strings.Lines(*b.Output) {
+				steps += "stderr '" + strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSpace(line)), "'", "''") + "'\n"
+			}
 		}
-	default:
-		steps, files = steps+"cmp stdout want\n", files+"-- want --\n"+*e.output
+		return steps + files
+	case b.Output != nil:
+		return steps + run + "cmp stdout want\n" + files + "-- want --\n" + *b.Output
 	}
-	return steps + files, known
+	return steps + run + files
 }
 
-func TestDocs(t *testing.T) {
-	root := "../.."
-	pages, _ := filepath.Glob(filepath.Join(root, "docs/*.md"))
-	if len(pages) == 0 && guest.Current() != "" {
-		t.Skip("this guest was not given the manual")
-	}
+func TestDocsLua(t *testing.T) {
 	folder := t.TempDir()
 	var files []string
-	for _, page := range append(pages, filepath.Join(root, "README.md")) {
-		text, err := os.ReadFile(page)
-		if err != nil {
-			t.Error(err)
-		}
-		for _, e := range examplesIn(filepath.Base(page), string(text)) {
-			script, known := e.testscript()
+	for _, page := range manualPages(t) {
+		for _, b := range page.Blocks() {
+			err := b.Check()
 			switch {
-			case e.mode == "fragment":
-				_, err = resolve.File(diag.NewFile(e.name, e.code))
-			case !known:
-				err = fmt.Errorf("%s: unknown kind of example %q", e.name, e.mode)
-			case !testing.Short() || e.mode == "guest":
-				files = append(files, filepath.Join(folder, e.name+".txtar"))
-				err = os.WriteFile(files[len(files)-1], []byte(script), 0o644)
+			case err != nil || b.Language != "lua":
+			case b.Is("fragment"):
+				_, err = resolve.File(diag.NewFile(b.Name, b.Code))
+			case !testing.Short() || b.Is("guest"):
+				files = append(files, filepath.Join(folder, b.Name+".txtar"))
+				err = os.WriteFile(files[len(files)-1], []byte(luaTest(b)), 0o644)
 			}
 			if err != nil {
 				t.Error(err)
@@ -97,4 +78,139 @@ func TestDocs(t *testing.T) {
 		}
 	}
 	runFiles(t, files)
+}
+
+// runsHere keeps the blocks for a guest to the first of them, and the others to the host.
+func runsHere(b examples.Block) bool {
+	if !b.IsShell() || b.Is("install") || b.StartsTests() {
+		return false
+	}
+	if b.Is("guest") {
+		return guest.Current() == guest.Kernels()[0].Name
+	}
+	return guest.Current() == "" && !testing.Short()
+}
+
+// TestDocsCommands runs each page's commands in order, in a folder that has gtr and docs/, as a checkout would.
+func TestDocsCommands(t *testing.T) {
+	for _, page := range manualPages(t) {
+		blocks := page.Blocks()
+		if !slices.ContainsFunc(blocks, runsHere) {
+			continue
+		}
+		t.Run(page.Name(), func(t *testing.T) {
+			need.Root(t)
+			t.Parallel()
+			shell := pageShell(t)
+			for _, b := range blocks {
+				if err := shell.Save(b); err != nil {
+					t.Fatal(err)
+				}
+				if runsHere(b) {
+					t.Run(b.Name, func(t *testing.T) { runCommands(t, shell, b) })
+				}
+			}
+		})
+	}
+}
+
+func pageShell(t *testing.T) examples.Shell {
+	folder := t.TempDir()
+	docs, _ := filepath.Abs("../../docs")
+	for name, target := range map[string]string{"docs": docs, "gtr": need.Tool(t, "gtr")} {
+		if err := os.Symlink(target, filepath.Join(folder, name)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	// perf and the REPL write to the home folder. Go keeps its own.
+	cache, _ := os.UserCacheDir()
+	config, _ := os.UserConfigDir()
+	return examples.Shell{Dir: folder, Env: []string{"HOME=" + folder, "XDG_CACHE_HOME=" + cache, "XDG_CONFIG_HOME=" + config, "LC_ALL=C"}}
+}
+
+func runCommands(t *testing.T, shell examples.Shell, b examples.Block) {
+	for _, tool := range b.Needs() {
+		if _, err := exec.LookPath(tool); err != nil && guest.Current() != "" {
+			t.Skipf("this guest has no %s; -all gives it one", tool)
+		}
+		need.Tool(t, tool)
+		if tool == "bpftrace" || tool == "perf" {
+			shell.Prelude = "[ -d /sys/kernel/tracing/events ] || mount -t tracefs tracefs /sys/kernel/tracing"
+		}
+	}
+	for _, c := range b.Commands() {
+		if !b.Is("guest") && tracesOthers(c.Line) {
+			t.Fatalf("this may trace more than its own processes, and so belongs in a guest: %s", c.Line)
+		}
+	}
+	if err := shell.Run(t.Context(), b); err != nil {
+		t.Error(err)
+	}
+}
+
+func tracesOthers(line string) bool {
+	has := func(pattern string) bool { return regexp.MustCompile(pattern).MatchString(line) }
+	traces := has(`sudo \S*(gtr (run|probe|span|repl)|bpftrace -e|perf (record|stat|trace|top))\b`)
+	hasTarget := has(` -- | -p \$!|(?s)(cpid|uprobe:\./|BEGIN).* -c `)
+	return traces && (!hasTarget || has(` -a\b|--all|--cgroup|u(ret)?probe:[^.]|watchpoint:|\b(kernel|k(ret)?probe|fentry|fexit):`))
+}
+
+func TestTracesOthers(t *testing.T) {
+	for line, want := range map[string]bool{
+		"sudo gtr run syscount -- ls":                         false,
+		"sudo gtr run syscount -d 1":                          true,
+		"sudo gtr run syscount -a -- sleep 1":                 true,
+		"sudo gtr probe uprobe:libc:malloc 'count()' -- ls":   true,
+		"sudo gtr probe kernel:vfs_read 'count()' -- ls":      true,
+		"sudo bpftrace -e 't:a:b { @ = count() }' -c /bin/ls": true,
+	} {
+		if tracesOthers(line) != want {
+			t.Errorf("%s: not %v", line, want)
+		}
+	}
+}
+
+func TestDocsTranslateBpftrace(t *testing.T) {
+	if testing.Short() || guest.Current() != "" {
+		t.Skip("runs on the host, without -short")
+	}
+	need.Root(t)
+	page, err := examples.Read("../../docs/bpftrace.md")
+	_, table, _ := strings.Cut(page.Text, "## In a probe")
+	rows := regexp.MustCompile("(?m)^\\| `(.*)` \\| `(.*)` \\|$").FindAllStringSubmatch(table, -1)
+	if len(rows) == 0 {
+		t.Fatalf("there is no table; %v", err)
+	}
+	var theirs, ours string
+	for i, row := range rows {
+		theirs += fmt.Sprintf("if (1) { %s } ", strings.ReplaceAll(row[1], "@", fmt.Sprint("@m", i)))
+		ours += row[2] + " "
+	}
+	runCommands(t, pageShell(t), examples.Block{Language: "sh", Words: []string{"needs=bpftrace"}, Code: fmt.Sprintf(
+		"sudo bpftrace -e 'tracepoint:syscalls:sys_enter_openat /pid == cpid/ { %s }' -c '%s /'\nsudo gtr probe syscall:openat '%s' -- ls /\n",
+		theirs, need.Tool(t, "ls"), ours)})
+}
+
+func TestDocsListEachToolInItsArea(t *testing.T) {
+	pages := manualPages(t)
+	text := pages[slices.IndexFunc(pages, func(p examples.Page) bool { return p.Name() == "tools" })].Text
+	for _, name := range builtInTools(t) {
+		source, _ := fs.ReadFile(scripts.Tools(), name+".lua")
+		if area := option.Tag(string(source), "area"); !regexp.MustCompile(`(?m)^\| ` + area + ` \|.* ` + name + ` `).MatchString(text) {
+			t.Errorf("docs/tools.md lacks %s under %q", name, area)
+		}
+	}
+}
+
+// TestDocsBesidePeersInAGuest gives a guest bpftrace and perf, which are large and slow there.
+func TestDocsBesidePeersInAGuest(t *testing.T) {
+	if !*everywhere || guest.Current() != "" || runtime.GOARCH != "amd64" {
+		t.Skip("needs -all, on an x86-64 host")
+	}
+	guest.Machine{
+		Kernel:  guest.Kernels()[0],
+		Files:   map[string]string{"/src/gtr/docs": "../../docs", "/src/gtr/README.md": "../../README.md"},
+		Tools:   []string{need.Tool(t, "bpftrace"), need.Tool(t, "perf")},
+		Timeout: 15 * time.Minute,
+	}.Test(t, guest.Suite{Package: "gtr/cmd/gtr", Flags: []string{"-test.run=^TestDocsCommands$/^(bpftrace|perf)$"}})
 }

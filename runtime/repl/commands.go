@@ -10,12 +10,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 
-	"gtr/compiler/builtin/manual"
 	"gtr/dsl/diag"
 	"gtr/dsl/syntax"
-	"gtr/runtime/export/outfile"
 	"gtr/runtime/session"
 )
 
@@ -86,38 +83,6 @@ func unquoted(text string) string {
 	return text
 }
 
-func (r *REPL) help(name string) error {
-	if text, found := manual.Help(strings.TrimSuffix(name, "()")); found {
-		r.show(text)
-		return nil
-	}
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	for _, c := range r.commands() {
-		if name == "" || c.name[1:] == strings.TrimPrefix(name, ".") {
-			fmt.Fprintf(table, "%s %s\t%s\n", c.name, c.operand, c.help)
-		}
-	}
-	_ = table.Flush() // a Builder takes all
-	switch {
-	case name == "":
-		r.show(introduction + text.String() + "\n" + manual.Index())
-	case text.Len() > 0:
-		r.show(text.String())
-	default:
-		return problem(cmp.Or(diag.DidYouMean(name, manual.Topics()), ".help lists what there is"), "there is no help on %s", name)
-	}
-	return nil
-}
-
-const introduction = `Each entry is Lua, and Tab completes. Probes keep running while you type:
-
-  local bytes = sum()
-  probe("sysret:read", function(args, ret) bytes[comm()]:add(ret) end)
-  bytes
-
-`
-
 func (r *REPL) list(operand string) error {
 	pattern, verbose := strings.CutPrefix(operand, "-v ")
 	text, err := r.List(unquoted(strings.TrimSpace(pattern)), verbose)
@@ -172,17 +137,6 @@ func (r *REPL) allResults() (string, error) {
 	return cmp.Or(strings.Join(reports, "\n\n"), "no probe adds to an aggregation yet"), err
 }
 
-func (r *REPL) startNow(string) error {
-	switch {
-	case r.Session.Command == nil:
-		return problem("give one as in: gtr repl -- make", "there is no command to start")
-	case r.started:
-		return problem("", "%s has been started already", r.Session.Command.Name)
-	}
-	r.start()
-	return nil
-}
-
 func (r *REPL) load(name string) error {
 	name = unquoted(name)
 	file, err := os.Open(name)
@@ -196,29 +150,6 @@ func (r *REPL) load(name string) error {
 	}
 	r.Prompt.SearchFirst(filepath.Dir(name))
 	return r.enter(name, source)
-}
-
-func (r *REPL) save(name string) error {
-	if len(r.transcript) == 0 {
-		return problem("", "there is nothing to save yet")
-	}
-	name = unquoted(name)
-	file, err := outfile.Create(name)
-	if err != nil {
-		return err
-	}
-	if _, err = io.WriteString(file, strings.Join(r.transcript, "\n")+"\n"); err == nil {
-		err = file.Keep()
-	}
-	if err != nil {
-		file.Discard()
-		return err
-	}
-	if err := file.Close(); err != nil {
-		return err
-	}
-	r.Session.Log.Notice("saved; gtr run %s runs it", name)
-	return nil
 }
 
 func (r *REPL) quit(string) error {

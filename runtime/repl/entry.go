@@ -1,12 +1,9 @@
 package repl
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
-	"gtr/dsl/diag"
 	"gtr/dsl/syntax"
 )
 
@@ -65,27 +62,6 @@ func (r *REPL) enter(name string, source []byte) error {
 	return nil
 }
 
-// withHintForShellHabit helps someone who types what follows gtr on the command line.
-func withHintForShellHabit(err error, entry string) error {
-	inEntry, _ := errors.AsType[*diag.Error](err)
-	switch typed := match(`^\s*(probe|span|list|help|watch|load|save) +['"]?([\w*][^\s'"]*)`, entry); {
-	case inEntry == nil || typed == nil:
-	case typed[1] == "probe" || typed[1] == "span":
-		inEntry.Hint = fmt.Sprintf("entries are Lua: %s(%q, function(args) count(comm()) end)", typed[1], typed[2])
-	default:
-		inEntry.Hint = fmt.Sprintf("a command starts with a dot: .%s %s", typed[1], typed[2])
-	}
-	return err
-}
-
-func (r *REPL) suggestName(name string) {
-	if known := r.Prompt.Fields(nil); !slices.Contains(known, name) {
-		if hint := diag.DidYouMean(name, append(known, r.commandNames()...)); hint != "" {
-			r.Session.Log.Notice("nothing is named %s; %s", name, hint)
-		}
-	}
-}
-
 // returned gives the expressions that an entry is, or ends with.
 func returned(chunk *syntax.Function) *syntax.Return {
 	if len(chunk.Body) == 0 {
@@ -122,29 +98,4 @@ func setsVariables(chunk *syntax.Function) (sets bool) {
 		_, isFunction := s.(*syntax.LocalFunction)
 		return isLocal || isFunction
 	})
-}
-
-// record adds an entry to what .save writes. Of the expressions that it ends with,
-// only the calls can stand in a script, and only they can have done anything.
-func (r *REPL) record(file *diag.File, chunk *syntax.Function) {
-	lines := []string{file.Text}
-	if last := returned(chunk); last != nil {
-		lines[0] = file.Text[:last.At.Start]
-		for _, value := range last.Values {
-			if _, isCall := value.(*syntax.Call); isCall {
-				lines = append(lines, value.Span().Text())
-			}
-		}
-	}
-	for _, line := range lines {
-		if strings.HasPrefix(line, "#") { // a #! line
-			_, line, _ = strings.Cut(line, "\n")
-		}
-		if line = strings.TrimSpace(line); strings.HasPrefix(line, "(") { // else it would call the line before
-			line = ";" + line
-		}
-		if line != "" {
-			r.transcript = append(r.transcript, line)
-		}
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -12,6 +13,16 @@ import (
 	"gtr/dsl/syntax"
 	"gtr/runtime/terminal"
 )
+
+// An input is a terminal or a pipe.
+type input interface {
+	// Read returns an entry. It fails with io.EOF or terminal.ErrCancelled.
+	Read() (string, error)
+	// HasInput reports whether more is waiting.
+	HasInput() bool
+	// Await returns when done is closed, or with false at Ctrl-C.
+	Await(done <-chan struct{}) bool
+}
 
 // A Terminal is where a person types.
 type Terminal struct {
@@ -95,4 +106,32 @@ func (p *pipe) HasInput() bool {
 func (p *pipe) Await(done <-chan struct{}) bool {
 	<-done
 	return true
+}
+
+// entriesOf cuts up a paste of several entries. Lua that can run as one does, so
+// that the probes of a script attach together.
+func entriesOf(text string) (entries []string) {
+	if _, err := parse(text); !isCommand(text) && (err == nil || !slices.ContainsFunc(strings.Split(text, "\n"), isCommand)) {
+		return []string{text}
+	}
+	var entry string
+	for line := range strings.Lines(text) {
+		if entry += line; isWhole(entry) {
+			entries, entry = append(entries, strings.TrimSuffix(entry, "\n")), ""
+		}
+	}
+	return append(entries, entry)
+}
+
+func parse(text string) (*syntax.Function, error) {
+	file, err := syntax.Decode("", []byte(text))
+	if err != nil {
+		return nil, err
+	}
+	return syntax.ParseEntry(file)
+}
+
+func isWhole(text string) bool {
+	_, err := parse(text)
+	return isCommand(text) || !syntax.IsIncomplete(err)
 }

@@ -12,11 +12,8 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	"gtr/dsl/diag"
-	"gtr/dsl/syntax"
 	"gtr/runtime/session"
 	"gtr/runtime/stdlib"
 	"gtr/runtime/terminal"
@@ -47,16 +44,6 @@ type REPL struct {
 	failed     bool
 	started    bool // the command
 	watch      *watch
-}
-
-// An input is a terminal or a pipe.
-type input interface {
-	// Read returns an entry. It fails with io.EOF or terminal.ErrCancelled.
-	Read() (string, error)
-	// HasInput reports whether more is waiting.
-	HasInput() bool
-	// Await returns when done is closed, or with false at Ctrl-C.
-	Await(done <-chan struct{}) bool
 }
 
 func newREPL(config Config) *REPL {
@@ -139,104 +126,6 @@ func (r *REPL) runAll(text string) {
 	}
 }
 
-// entriesOf cuts up a paste of several entries. Lua that can run as one does, so
-// that the probes of a script attach together.
-func entriesOf(text string) (entries []string) {
-	if _, err := parse(text); !isCommand(text) && (err == nil || !slices.ContainsFunc(strings.Split(text, "\n"), isCommand)) {
-		return []string{text}
-	}
-	var entry string
-	for line := range strings.Lines(text) {
-		if entry += line; isWhole(entry) {
-			entries, entry = append(entries, strings.TrimSuffix(entry, "\n")), ""
-		}
-	}
-	return append(entries, entry)
-}
-
-func parse(text string) (*syntax.Function, error) {
-	file, err := syntax.Decode("", []byte(text))
-	if err != nil {
-		return nil, err
-	}
-	return syntax.ParseEntry(file)
-}
-
-func isWhole(text string) bool {
-	_, err := parse(text)
-	return isCommand(text) || !syntax.IsIncomplete(err)
-}
-
-// send hands work to the session's goroutine, and reports whether that takes any more.
-func (r *REPL) send(work func() error) bool {
-	select {
-	case r.requests <- work:
-		return true
-	case <-r.closed:
-		return false
-	}
-}
-
-// A job is work for the session's goroutine.
-type job struct {
-	done    chan struct{}
-	mutex   sync.Mutex
-	started bool
-}
-
-func (r *REPL) submit(work func()) *job {
-	j := &job{done: make(chan struct{})}
-	locked := func(change func()) {
-		j.mutex.Lock()
-		defer j.mutex.Unlock()
-		change()
-	}
-	go func() {
-		taken := r.send(func() error {
-			locked(func() { j.started = true })
-			defer locked(func() { close(j.done) })
-			work()
-			return nil
-		})
-		if !taken {
-			close(j.done)
-		}
-	}()
-	return j
-}
-
-// do runs work on the session's goroutine, and reports whether it ended with no Ctrl-C.
-func (r *REPL) do(work func()) bool {
-	j := r.submit(work)
-	if r.input.Await(j.done) {
-		return true
-	}
-	r.hurry(j)
-	return false
-}
-
-// stuckAfter is how long after Ctrl-C a handler may keep a job waiting.
-const stuckAfter = time.Second
-
-// hurry interrupts a job's Lua until it is done, and no handler but one that is stuck.
-// It repeats that, since an interrupt is lost on Lua that has not started yet.
-func (r *REPL) hurry(j *job) {
-	for since := time.Now(); ; time.Sleep(5 * time.Millisecond) {
-		j.mutex.Lock()
-		select {
-		case <-j.done:
-			j.mutex.Unlock()
-			return
-		default:
-		}
-		if j.started || time.Since(since) > stuckAfter {
-			r.Interrupt()
-			since = time.Now()
-		}
-		j.mutex.Unlock()
-	}
-}
-
 // perform runs an entry or a command. What it prints is not held back.
 func (r *REPL) perform(entry string) {
 	if strings.TrimSpace(entry) == "" {
@@ -263,44 +152,6 @@ func (r *REPL) perform(entry string) {
 func (r *REPL) show(text string) {
 	if text != "" {
 		_, _ = io.WriteString(r.Session.Output, strings.TrimSuffix(text, "\n")+"\n")
-	}
-}
-
-// startIfReady starts the command once there is something to trace it with.
-func (r *REPL) startIfReady() {
-	if r.Session.IsTracing() {
-		r.start()
-	}
-}
-
-func (r *REPL) start() {
-	command := r.Session.Command
-	if command == nil || r.started {
-		return
-	}
-	r.started = true
-	r.Session.Log.Notice("tracing %s as process %d", command.Name, command.PID())
-	if err := r.Session.StartCommand(); err != nil {
-		r.report(err)
-	}
-}
-
-func (r *REPL) announceEnd() {
-	s := r.Session
-	select {
-	case <-r.closed:
-	case <-s.TargetDone():
-		r.send(func() error {
-			what := fmt.Sprintf("process %d has ended", s.TargetPID())
-			if s.Command != nil {
-				status, _ := s.Command.Status()
-				what = fmt.Sprintf("%s has ended with status %d", s.Command.Name, status)
-			}
-			if r.screen() != nil {
-				s.Log.Notice("%s; .results shows what was gathered, and Ctrl-D ends", what)
-			}
-			return nil
-		})
 	}
 }
 

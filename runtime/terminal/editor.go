@@ -201,10 +201,10 @@ func (e *Editor) complete() {
 
 func (e *Editor) list(choices []string) {
 	columns, rows := Size(e.Screen.out)
-	lines := Grid(choices, columns)
+	lines := grid(choices, columns)
 	if room := max(rows-4, 1); len(lines) > room {
 		shown := len(choices) * room / len(lines)
-		lines = append(Grid(choices[:shown], columns), fmt.Sprintf("... and %d more", len(choices)-shown))
+		lines = append(grid(choices[:shown], columns), fmt.Sprintf("... and %d more", len(choices)-shown))
 	}
 	e.leave("\n" + strings.Join(lines, "\n"))
 }

@@ -180,7 +180,7 @@ func (s *Screen) compose() frame {
 	}
 	above = above[:min(len(above), height-len(f.rows))]
 	for i, row := range above {
-		above[i] = Cut(strings.ReplaceAll(row, "\t", "  "), columns)
+		above[i] = cutEnd(strings.ReplaceAll(row, "\t", "  "), columns)
 	}
 	f.rows, f.row = append(above, f.rows...), f.row+len(above)
 	return f

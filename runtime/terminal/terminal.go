@@ -33,9 +33,8 @@ type Look string
 
 // The looks.
 const (
-	Bold  Look = "\x1b[1m"
-	Faint Look = "\x1b[2m"
-	Cyan  Look = "\x1b[36m"
+	Bold Look = "\x1b[1m"
+	Cyan Look = "\x1b[36m"
 )
 
 // Of returns text with the look.

@@ -45,7 +45,7 @@ func TestLayoutKeepsTextAndCursorOnScreen(t *testing.T) {
 }
 
 func TestCuts(t *testing.T) {
-	if got, want := Cut(Bold.Of("日本語です")+"!", 8), Bold.Of("日本..."); got != want {
+	if got, want := cutEnd(Bold.Of("日本語です")+"!", 8), Bold.Of("日本..."); got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	if got, want := CutMiddle("/usr/lib/x86_64/libc.so", 15), "/usr.../libc.so"; got != want {

@@ -35,8 +35,8 @@ func Width(text string) (columns int) {
 
 const ellipsis = "..."
 
-// Cut shortens a line to a number of columns, and marks the cut. Its looks all stay.
-func Cut(text string, columns int) string {
+// cutEnd shortens a line to a number of columns, and marks the cut. Its looks all stay.
+func cutEnd(text string, columns int) string {
 	if Width(text) <= columns {
 		return text
 	}
@@ -75,8 +75,8 @@ func CutMiddle(text string, columns int) string {
 	return head.String() + ellipsis + tail.String()
 }
 
-// Grid lays words out in as many columns as fit, reading down.
-func Grid(words []string, columns int) (lines []string) {
+// grid lays words out in as many columns as fit, reading down.
+func grid(words []string, columns int) (lines []string) {
 	widest := 0
 	for _, word := range words {
 		widest = max(widest, Width(word)+2)

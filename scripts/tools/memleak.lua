@@ -42,7 +42,8 @@ report.each_interval(0, function()
   end
   table.sort(leaks, function(a, b) return a.bytes > b.bytes end)
   if #leaks == 0 and not output.is_json() then print("nothing is outstanding") end
-  for _, leak in ipairs { table.unpack(leaks, 1, top > 0 and top or #leaks) } do
+  for rank, leak in ipairs(leaks) do
+    if top > 0 and rank > top then break end
     if output.is_json() then
       output.record("leak", leak)
     else

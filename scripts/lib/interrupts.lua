@@ -1,0 +1,26 @@
+--- The time that interrupt handlers take.
+local report, units = require("report"), require("units")
+
+local interrupts = {}
+
+--- Times each handler between two tracepoints, and reports the totals by name.
+---@param entry string
+---@param leave string
+---@param column report.Column            for the field `irq`
+---@param name_of fun(args: table): any   a probe function, which gets the arguments of `leave`
+function interrupts.report(entry, leave, column, name_of)
+  local entered, ns = map(), stats()
+
+  probe(entry, function() entered[cpu()] = now() end, { scope = "target" })
+
+  probe(leave, function(args)
+    local since = entered[cpu()]
+    if since then ns[{ irq = name_of(args) }]:add(now() - since) end
+  end, { scope = "target" })
+
+  report.top(ns, {
+    column, { "COUNT", 9, "count" }, { "TOTAL", 9, "sum", units.time }, { "MAX", 9, "max", units.time },
+  }, { interval = 0, by = "sum" })
+end
+
+return interrupts

@@ -15,6 +15,8 @@ import (
 // MaxSize is the size in bytes of the largest script or module.
 const MaxSize = 16 << 20
 
+const bulkHint = "keep bulk data in a file of its own, and read it with io.open"
+
 // Read is Decode for a source that may have no end. An error that is no *diag.Error is the source's.
 func Read(name string, source io.Reader) (*diag.File, error) {
 	data, err := io.ReadAll(io.LimitReader(source, MaxSize+1))
@@ -30,8 +32,8 @@ func Read(name string, source io.Reader) (*diag.File, error) {
 func Decode(name string, data []byte) (*diag.File, error) {
 	start := diag.Span{File: diag.NewFile(name, "")}
 	if len(data) > MaxSize {
-		return nil, diag.Errorf(start, "the file is larger than %d MiB", MaxSize>>20).
-			WithHint("keep bulk data in a file of its own, and read it with io.open")
+		limit := diag.Span{File: diag.NewFile(name, string(data[:MaxSize+1])), Start: MaxSize, End: MaxSize}
+		return nil, diag.Errorf(limit, "the file is larger than %d MiB", MaxSize>>20).WithHint(bulkHint)
 	}
 	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
 		decoded, err := unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(data)

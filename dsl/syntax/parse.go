@@ -8,6 +8,9 @@ import (
 	"gtr/dsl/diag"
 )
 
+// MaxTokens bounds the memory that a file takes to compile.
+const MaxTokens = 1_000_000
+
 // Limits on the depth of the tree, which its users walk by recursion.
 const (
 	// MaxNesting bounds blocks and expressions inside one another.
@@ -21,7 +24,7 @@ type parser struct {
 	token    token     // the next one
 	previous diag.Span // of the last one taken
 
-	nesting, chain int
+	tokens, nesting, chain int
 
 	// Suspects for a missing end.
 	elseIf, misaligned diag.Span
@@ -68,6 +71,9 @@ func (p *parser) advance() token {
 	taken := p.token
 	p.previous = taken.at
 	p.token = p.scanner.scan()
+	if p.tokens++; p.tokens > MaxTokens && p.token.kind != endOfFile {
+		panic(diag.Errorf(p.token.at, "the file has more than %d names, numbers, strings and symbols", MaxTokens).WithHint(bulkHint))
+	}
 	return taken
 }
 

@@ -17,7 +17,7 @@ import (
 	"gtr/runtime/wildcard"
 )
 
-func newSites(t *testing.T) *Sites {
+func newSites(t testing.TB) *Sites {
 	t.Helper()
 	need.Root(t)
 	k, err := kernel.Open(kernel.Options{})

@@ -51,9 +51,16 @@ func (p *pool) indirect(value lua.LValue) ast.Expr {
 
 // constant returns an expression for any value but nil and a boolean.
 func (l *lowerer) constant(value lua.LValue) ast.Expr {
-	if known := l.frame.constants; len(known) < maxConstants || known[value] {
-		known[value] = true
+	if l.fitsPrototype(value) {
 		return l.pool.direct(value)
 	}
 	return l.pool.indirect(value)
+}
+
+// fitsPrototype makes a value one of the function's own constants, if there is room.
+func (l *lowerer) fitsPrototype(value lua.LValue) bool {
+	if len(l.frame.constants) < maxConstants {
+		l.frame.constants[value] = true
+	}
+	return l.frame.constants[value]
 }

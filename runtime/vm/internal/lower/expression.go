@@ -136,6 +136,9 @@ func (l *lowerer) name(e *syntax.Name) ast.Expr {
 	if env := l.environment(e); env != nil {
 		return l.index(e, env, l.constant(lua.LString(e.Name)))
 	}
+	if name := lua.LString(e.Name); !l.fitsPrototype(name) {
+		return l.index(e, l.help(e, l.helpers.Env), l.pool.indirect(name))
+	}
 	global := ident(e.Name)
 	global.SetLine(l.site(e))
 	return global
@@ -147,6 +150,7 @@ func (l *lowerer) call(e *syntax.Call) *ast.FuncCallExpr {
 	}
 	call := l.callAt(e, l.value(e.Func), l.values(e.Args)...)
 	if e.Method != nil {
+		l.countMethod(e.Method)
 		call.Func, call.Receiver, call.Method = nil, call.Func, e.Method.Value
 	}
 	return call
@@ -156,6 +160,7 @@ func (l *lowerer) call(e *syntax.Call) *ast.FuncCallExpr {
 // The thunk only reads the registers that it captures, and is dead after the call.
 func (l *lowerer) try(e *syntax.Call) *ast.FuncCallExpr {
 	def := l.frame.def
+	l.countFunction(e)
 	l.frame.hasUpvalues = true
 	thunk := &ast.FunctionExpr{
 		ParList: &ast.ParList{HasVargs: def.IsVararg},
@@ -172,7 +177,7 @@ func (l *lowerer) try(e *syntax.Call) *ast.FuncCallExpr {
 func (l *lowerer) binary(e *syntax.Binary) ast.Expr {
 	switch e.Op {
 	case syntax.And, syntax.Or:
-		l.branch()
+		l.branch(e)
 		return &ast.LogicalOpExpr{Operator: e.Op.String(), Lhs: l.value(e.Left), Rhs: l.value(e.Right)}
 	case syntax.Eq, syntax.Ne:
 		return l.equality(e)
@@ -218,7 +223,7 @@ func ConcatOperands(e *syntax.Binary) []syntax.Expr {
 func (l *lowerer) equality(e *syntax.Binary) ast.Expr {
 	left, right := l.value(e.Left), l.value(e.Right)
 	if l.literal(e.Left) != nil || l.literal(e.Right) != nil {
-		l.branch()
+		l.branch(e)
 		return &ast.RelationalOpExpr{Operator: e.Op.String(), Lhs: left, Rhs: right}
 	}
 	equal := l.help(e, l.helpers.Operators[syntax.Eq], left, right)

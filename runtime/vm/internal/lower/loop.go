@@ -11,7 +11,7 @@ import (
 
 // loop lowers each kind of loop to "while true", but for a plain count.
 func (l *lowerer) loop(s syntax.Stmt) ast.Stmt {
-	l.branch()
+	l.branch(s)
 	outer := l.frame.loop
 	defer func() { l.frame.loop = outer }()
 	l.frame.loop = l.frame.deferred

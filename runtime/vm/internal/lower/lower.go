@@ -22,7 +22,6 @@ import (
 	lua "github.com/yuin/gopher-lua"
 	"github.com/yuin/gopher-lua/ast"
 
-	"gtr/dsl/diag"
 	"gtr/dsl/syntax"
 )
 
@@ -31,13 +30,6 @@ const SourceName = "\x00lowered"
 
 // EnvName is the upvalue that holds the environment's cell, in a chunk that mentions _ENV.
 const EnvName = "_ENV"
-
-// What gopher-lua's instructions have room for. It checks none of these.
-const (
-	maxUpvalues = 255
-	maxJump     = 1<<17 - 1
-	maxBranches = maxJump / 5
-)
 
 // Helpers are the Go functions that lowered code calls.
 type Helpers struct {
@@ -112,7 +104,9 @@ type lowerer struct {
 	variables map[*syntax.Call]string
 	branches  map[*syntax.Function]int
 	names     int
-	hasEnv    bool // globals are fields of the variable EnvName
+	functions int
+	overrun   error // the first limit that was passed
+	hasEnv    bool  // globals are fields of the variable EnvName
 	frame     *frame
 }
 
@@ -124,10 +118,11 @@ type frame struct {
 	loop        int                   // deferred, at the top of the innermost loop's body
 	labels      map[*syntax.Label]int // deferred, at each
 	constants   map[lua.LValue]bool
+	methods     map[string]bool
 }
 
 func newFrame(def *syntax.Function) *frame {
-	return &frame{def: def, labels: map[*syntax.Label]int{}, constants: map[lua.LValue]bool{}}
+	return &frame{def: def, labels: map[*syntax.Label]int{}, constants: map[lua.LValue]bool{}, methods: map[string]bool{}}
 }
 
 // Compile lowers a resolved file. Its error is a *diag.Error.
@@ -145,9 +140,12 @@ func Compile(def *syntax.Function, helpers *Helpers) (*lua.FunctionProto, error)
 	if l.hasEnv {
 		body = append(body, declare(EnvName, cell(l.help(def, helpers.Env))))
 	}
-	proto, err := lua.Compile(append(body, l.function(def).Stmts...), SourceName)
+	if body = append(body, l.function(def).Stmts...); l.overrun != nil {
+		return nil, l.overrun
+	}
+	proto, err := lua.Compile(body, SourceName)
 	if problem, ok := errors.AsType[*lua.CompileError](err); ok {
-		return nil, tooLarge(l.chunk.Site(problem.Line).Node)
+		return nil, tooManyValues(l.chunk.Site(problem.Line).Node)
 	} else if err != nil {
 		return nil, err
 	}
@@ -157,9 +155,8 @@ func Compile(def *syntax.Function, helpers *Helpers) (*lua.FunctionProto, error)
 // finish puts the pool's values in place, and ties each prototype to its source.
 func (l *lowerer) finish(proto *lua.FunctionProto) error {
 	def := l.chunk.Site(proto.LineDefined).Node.(*syntax.Function)
-	branches := l.branches[def]
-	if len(proto.DbgUpvalues) > maxUpvalues || branches > maxBranches || branches > 0 && len(proto.Code) > maxJump {
-		return tooLarge(def)
+	if err := l.checkSize(def, proto); err != nil {
+		return err
 	}
 	for i, constant := range proto.Constants {
 		if index, ok := constant.(lua.LNumber); ok {
@@ -181,11 +178,6 @@ func (l *lowerer) finish(proto *lua.FunctionProto) error {
 		}
 	}
 	return nil
-}
-
-func tooLarge(function syntax.Node) error {
-	return diag.Errorf(function.Span(), "the function is too large, or needs too many values at once").
-		WithHint("split it, or keep related values in a table")
 }
 
 // site returns a new line that stands for a node.
@@ -215,9 +207,10 @@ func (l *lowerer) fresh() string {
 	return "@" + strconv.Itoa(l.names)
 }
 
-func (l *lowerer) branch() { l.branches[l.frame.def]++ }
-
 func (l *lowerer) function(def *syntax.Function) *ast.FunctionExpr {
+	if def != l.chunk.Def {
+		l.countFunction(def)
+	}
 	outer := l.frame
 	l.frame = newFrame(def)
 	names, prologue := l.bind(def.Params)

@@ -84,7 +84,7 @@ func (l *lowerer) statement(s syntax.Stmt) []ast.Stmt {
 	case *syntax.Do:
 		return []ast.Stmt{do(l.block(s.Body)...)}
 	case *syntax.If:
-		l.branch()
+		l.branch(s)
 		return []ast.Stmt{&ast.IfStmt{Condition: l.value(s.Cond), Then: l.block(s.Then), Else: l.block(s.Else)}}
 	case *syntax.Return:
 		results := l.values(s.Values)
@@ -110,7 +110,7 @@ func (l *lowerer) landing() ast.Stmt { return do(declare(l.fresh())) }
 // leave jumps out of blocks. The compiler forgets to close some of their
 // upvalues, but closes every one at a goto that stays in its block.
 func (l *lowerer) leave(node syntax.Node, depth int, jump ast.Stmt) []ast.Stmt {
-	l.branch()
+	l.branch(node)
 	lowered := l.closeTo(node, depth)
 	if l.frame.hasUpvalues {
 		here := l.fresh()

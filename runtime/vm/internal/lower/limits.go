@@ -1,0 +1,66 @@
+package lower
+
+import (
+	"cmp"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gtr/dsl/diag"
+	"gtr/dsl/syntax"
+)
+
+// What gopher-lua's instructions have room for. It checks none of these.
+const (
+	maxUpvalues = 255
+	maxJump     = 1<<17 - 1
+	maxBranches = maxJump / 5
+)
+
+// What its compiler can do in good time. It reserves 12 KB for each function, and
+// finds a method's name by a search.
+const (
+	maxFunctions = 20_000
+	maxMethods   = 5000
+)
+
+const splitHint = "split it into several functions, or use a table and a loop"
+
+func (l *lowerer) refuse(node syntax.Node, hint, format string, limit int) {
+	if l.overrun == nil {
+		l.overrun = diag.Errorf(node.Span(), format, limit).WithHint(hint)
+	}
+}
+
+func (l *lowerer) countFunction(node syntax.Node) {
+	if l.functions++; l.functions > maxFunctions {
+		l.refuse(node, "split it into modules; each try() counts as a function", "the file has more than %d functions", maxFunctions)
+	}
+}
+
+func (l *lowerer) countMethod(name *syntax.String) {
+	if l.frame.methods[name.Value] = true; len(l.frame.methods) > maxMethods {
+		l.refuse(name, splitHint, "the function is too large: it calls more than %d different methods", maxMethods)
+	}
+}
+
+func (l *lowerer) branch(node syntax.Node) {
+	if l.branches[l.frame.def]++; l.branches[l.frame.def] > maxBranches {
+		l.refuse(node, splitHint, "the function is too large: it has more than %d branches", maxBranches)
+	}
+}
+
+func (l *lowerer) checkSize(def *syntax.Function, proto *lua.FunctionProto) error {
+	switch {
+	case len(proto.DbgUpvalues) > maxUpvalues:
+		l.refuse(def, "keep related values in a table", "the function is too large: it uses more than %d variables from outside", maxUpvalues)
+	case l.branches[def] > 0 && len(proto.Code) > maxJump:
+		line := cmp.Or(cmp.Or(proto.DbgSourcePositions[maxJump:]...), proto.LineDefined)
+		l.refuse(l.chunk.Site(line).Node, splitHint, "the function is too large: it branches, and has more than %d instructions", maxJump)
+	}
+	return l.overrun
+}
+
+func tooManyValues(node syntax.Node) error {
+	return diag.Errorf(node.Span(), "the function is too large, or needs too many values at once").
+		WithHint("it can hold 200 locals, arguments and partial results together; keep related values in a table")
+}

@@ -90,3 +90,27 @@ func TestTheFlameGraphIsSmallAndHasNoPaths(t *testing.T) {
 		t.Errorf("it has %s", path)
 	}
 }
+
+func TestTroubleshootingQuotesRealMessages(t *testing.T) {
+	page, err := Read(filepath.Join(root, "docs/troubleshooting.md"))
+	_, table, _ := strings.Cut(page.Text, "| gtr says |")
+	table, _, _ = strings.Cut(table, "\n\n")
+	rows := regexp.MustCompile("(?m)^\\| `([^`]*)`").FindAllStringSubmatch(table, -1)
+	if len(rows) == 0 {
+		t.Fatalf("there is no table; %v", err)
+	}
+	var source strings.Builder
+	for _, pattern := range []string{"*/*/*.go", "compiler/internal/*/*.go"} {
+		files, _ := filepath.Glob(filepath.Join(root, pattern))
+		for _, file := range files {
+			if text, err := os.ReadFile(file); err == nil && !strings.HasSuffix(file, "_test.go") {
+				source.Write(text)
+			}
+		}
+	}
+	for _, row := range rows {
+		if !strings.Contains(source.String(), row[1]) {
+			t.Errorf("gtr never says %q", row[1])
+		}
+	}
+}

@@ -78,7 +78,7 @@ func InRegisters(low, high int64) Location {
 	if high == low+wordSize {
 		return Context(low)
 	}
-	return Location{Kind: RegisterPair, Offset: low, Register: high}
+	return Location{Kind: InPieces, Pieces: &[]Piece{{0, wordSize, Context(low)}, {wordSize, wordSize, Context(high)}}}
 }
 
 // Words returns how many 64-bit words a value of a type takes.

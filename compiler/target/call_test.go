@@ -26,8 +26,6 @@ func spellLocation(a *Arch, at Location) string {
 	switch at.Kind {
 	case InContext:
 		return register(at.Offset)
-	case RegisterPair:
-		return register(at.Offset) + ":" + register(at.Register)
 	case InPieces:
 		var pieces []string
 		for _, p := range *at.Pieces {
@@ -51,11 +49,11 @@ func TestCallingConventions(t *testing.T) {
 		{long, slices.Repeat([]btf.Type{Integer(1, true)}, 10),
 			"di si dx cx r8 r9 [sp+8] [sp+16] [sp+24] [sp+32] -> ax", "x0 x1 x2 x3 x4 x5 x6 x7 [sp+0] [sp+8] -> x0"},
 		{pair, []btf.Type{long, pair, pair, pair, long},
-			"di si:dx cx:r8 [sp+8] r9 -> ax:dx", "x0 x1 x3 x5 x7 -> x0"},
+			"di si,dx cx,r8 [sp+8] r9 -> ax,dx", "x0 x1 x3 x5 x7 -> x0"},
 		{long, []btf.Type{pair, pair, pair, long, pair, long},
-			"di:si dx:cx r8:r9 [sp+8] [sp+16] [sp+32] -> ax", "x0 x2 x4 x6 [sp+0] [sp+16] -> x0"},
+			"di,si dx,cx r8,r9 [sp+8] [sp+16] [sp+32] -> ax", "x0 x2 x4 x6 [sp+0] [sp+16] -> x0"},
 		{big, []btf.Type{long, big, long}, "si [sp+8] dx -> [ax+0]", "x0 [x1+0] x2 -> -"},
-		{long, []btf.Type{long, wide, structOf(0), long}, "di si:dx - cx -> ax", "x0 x2 - x4 -> x0"},
+		{long, []btf.Type{long, wide, structOf(0), long}, "di si,dx - cx -> ax", "x0 x2 - x4 -> x0"},
 		{long, []btf.Type{long, &btf.Void{}},
 			"di si dx cx r8 r9 [sp+8] [sp+16] [sp+24] [sp+32] [sp+40] [sp+48] -> ax", "x0 x1 x2 x3 x4 x5 x6 x7 [sp+0] [sp+8] [sp+16] [sp+24] -> x0"},
 	} {

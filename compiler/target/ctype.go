@@ -10,6 +10,7 @@ import (
 
 	"github.com/cilium/ebpf/btf"
 
+	"gtr/compiler/types"
 	"gtr/dsl/diag"
 )
 
@@ -241,19 +242,9 @@ func suggestType(types Types, name string) string {
 
 // tagOf returns the keyword that goes before a type's name, if C can name it.
 func tagOf(typ btf.Type) (tag string, named bool) {
-	switch typ := typ.(type) {
-	case *btf.Struct:
-		return "struct", true
-	case *btf.Union:
-		return "union", true
-	case *btf.Enum:
-		return "enum", true
-	case *btf.Fwd:
-		return typ.Kind.String(), true
-	case *btf.Typedef:
-		return "", true
-	}
-	return "", false
+	_, isTypedef := typ.(*btf.Typedef)
+	tag = types.Keyword(typ)
+	return tag, tag != "" || isTypedef
 }
 
 func spell(tag, name string) string {

@@ -8,6 +8,7 @@ import (
 	"github.com/cilium/ebpf/btf"
 
 	"gtr/compiler/target"
+	"gtr/compiler/types"
 	"gtr/dsl/diag"
 )
 
@@ -63,7 +64,7 @@ func TestParseType(t *testing.T) {
 			continue
 		}
 		size, _ := btf.Sizeof(typ)
-		if got := target.Declare(typ, ""); got != c.want || size != c.size {
+		if got := types.Declare(typ, ""); got != c.want || size != c.size {
 			t.Errorf("%s is %s of %d bytes, want %s of %d", c.text, got, size, c.want, c.size)
 		}
 	}
@@ -131,7 +132,7 @@ func TestDeclare(t *testing.T) {
 			Return: integer, Params: []btf.FuncParam{{Type: text}, {Type: &btf.Void{}}},
 		}},
 	} {
-		if got := target.Declare(typ, "x"); got != want {
+		if got := types.Declare(typ, "x"); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"gtr/compiler/types"
+
 	"github.com/cilium/ebpf/btf"
 )
 
@@ -39,13 +41,13 @@ func (d *definition) declare(depth int, prefix string, typ btf.Type, name string
 		d.body(depth, prefix, btf.QualifiedType(typ), name, offset, comment)
 		return
 	}
-	d.line(depth, prefix+Declare(typ, name)+";", comment)
+	d.line(depth, prefix+types.Declare(typ, name)+";", comment)
 }
 
 func (d *definition) body(depth int, prefix string, typ btf.Type, name string, offset btf.Bits, comment string) {
 	tag, _ := tagOf(typ)
 	if tag == "" {
-		d.line(depth, Declare(typ, name)+";", comment)
+		d.line(depth, types.Declare(typ, name)+";", comment)
 		return
 	}
 	d.line(depth, prefix+spell(tag, typ.TypeName())+" {", comment)

@@ -3,6 +3,8 @@ package target
 import (
 	"strings"
 
+	"gtr/compiler/types"
+
 	"github.com/cilium/ebpf/btf"
 )
 
@@ -111,7 +113,7 @@ func Together(values []Arg) Arg {
 	for _, v := range values {
 		size, _ := btf.Sizeof(v.Type)
 		start := int64(whole.Size)
-		declared = append(declared, Declare(v.Type, v.Name))
+		declared = append(declared, types.Declare(v.Type, v.Name))
 		whole.Members = append(whole.Members, btf.Member{Name: v.Name, Type: v.Type, Offset: btf.Bits(8 * start)})
 		whole.Size += uint32(roundUp(int64(size), wordSize))
 		if v.Loc.Kind != InPieces {

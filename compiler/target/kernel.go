@@ -1,7 +1,12 @@
 package target
 
 import (
+	"errors"
+
 	"github.com/cilium/ebpf/btf"
+
+	"gtr/compiler/types"
+	"gtr/dsl/diag"
 )
 
 // A Kernel is what the compiler knows of the machine that will run its output.
@@ -56,4 +61,16 @@ type Symbols interface {
 	Address(name string) (address uint64, found bool, err error)
 	// Names returns every symbol's name, to suggest spellings.
 	Names() []string
+}
+
+// HasField takes a path as types.MemberAt does. It is false too for a type that the kernel lacks.
+func (k *Kernel) HasField(typeName, path string) (bool, error) {
+	typ, err := ParseType(k.Types, typeName)
+	if err == nil {
+		_, err = types.MemberAt(typ, path)
+	}
+	if errors.As(err, new(*diag.Error)) {
+		return false, nil
+	}
+	return err == nil, err
 }

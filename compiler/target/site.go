@@ -133,8 +133,7 @@ type Location struct {
 	Kind LocationKind
 	// Offset is in bytes, from the place that Kind names.
 	Offset int64
-	// Register is the offset in pt_regs of the register that Indirect and Sum start
-	// from, or of a RegisterPair's second.
+	// Register is the offset in pt_regs of the register that Indirect and Sum start from.
 	Register int64
 	// Indirect and Sum also add the register at Index times Scale, if that is not 0.
 	Index, Scale int64
@@ -186,9 +185,6 @@ const (
 	Constant
 	// Unavailable cannot be read, for Reason.
 	Unavailable
-	// RegisterPair is a value of 9 to 16 bytes in two registers that are not
-	// neighbours in pt_regs: its first 8 bytes at Offset, the rest at Register.
-	RegisterPair
 	// InPieces is a value whose parts are in several places. A part that no piece
 	// covers is unavailable.
 	InPieces

@@ -1,53 +1,10 @@
 package types
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/cilium/ebpf/btf"
 )
-
-// CName spells a C type as a declaration without a name would.
-func CName(t btf.Type) string {
-	tagged := func(keyword, name string) string {
-		if name == "" {
-			name = "{...}"
-		}
-		return keyword + " " + name
-	}
-	switch t := t.(type) {
-	case nil:
-		return "register"
-	case *btf.Void:
-		return "void"
-	case *btf.Pointer:
-		name := CName(t.Target)
-		if !strings.HasSuffix(name, "*") {
-			name += " "
-		}
-		return name + "*"
-	case *btf.Array:
-		return fmt.Sprintf("%s[%d]", CName(t.Type), t.Nelems)
-	case *btf.Struct:
-		return tagged("struct", t.Name)
-	case *btf.Union:
-		return tagged("union", t.Name)
-	case *btf.Enum:
-		return tagged("enum", t.Name)
-	case *btf.Fwd:
-		return tagged(t.Kind.String(), t.Name)
-	case *btf.Const:
-		if _, isPointer := t.Type.(*btf.Pointer); isPointer {
-			return CName(t.Type)
-		}
-		return "const " + CName(t.Type)
-	case *btf.Volatile, *btf.Restrict, *btf.TypeTag:
-		return CName(btf.QualifiedType(t))
-	case *btf.FuncProto:
-		return "function"
-	}
-	return t.TypeName()
-}
 
 // SameC reports whether two C types are the same, qualifiers and typedefs aside.
 func SameC(a, b btf.Type) bool {
@@ -126,38 +83,4 @@ func ByteClassOf(element btf.Type) ByteClass {
 		return NotBytes
 	}
 	return Bytes
-}
-
-// FindMember finds a member of a struct or union by name, also inside its
-// anonymous members. The result's Offset is from the start of t.
-func FindMember(t btf.Type, name string) (btf.Member, bool) {
-	for _, m := range Members(t) {
-		if m.Name == name {
-			return m, true
-		}
-	}
-	return btf.Member{}, false
-}
-
-// Members lists the named members of a struct or union, with those of its
-// anonymous members in their place.
-func Members(t btf.Type) []btf.Member {
-	var direct, all []btf.Member
-	switch t := btf.UnderlyingType(t).(type) {
-	case *btf.Struct:
-		direct = t.Members
-	case *btf.Union:
-		direct = t.Members
-	}
-	for _, m := range direct {
-		if m.Name != "" {
-			all = append(all, m)
-			continue
-		}
-		for _, inner := range Members(m.Type) {
-			inner.Offset += m.Offset
-			all = append(all, inner)
-		}
-	}
-	return all
 }

@@ -82,3 +82,12 @@ func editDistance(a, b string) int {
 	}
 	return previous[len(b)]
 }
+
+// Offer returns the near misses of name, or else lists all if they are few.
+func Offer(name string, all []string, lead string) string {
+	const mostListed = 16
+	if hint := DidYouMean(name, all); hint != "" || len(all) == 0 || len(all) > mostListed {
+		return hint
+	}
+	return lead + " " + List(all, "and")
+}

@@ -26,3 +26,20 @@ func (op Op) OnFloats(a, b float64) float64 {
 	}
 	return -a
 }
+
+// OnBits applies a bitwise operator. BitNot ignores b.
+func (op Op) OnBits(a, b int64) int64 {
+	switch op {
+	case BitAnd:
+		return a & b
+	case BitOr:
+		return a | b
+	case BitXor:
+		return a ^ b
+	case Shl:
+		return number.ShiftLeft(a, b)
+	case Shr:
+		return number.ShiftRight(a, b)
+	}
+	return ^a
+}

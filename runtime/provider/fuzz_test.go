@@ -9,7 +9,7 @@ import (
 
 	"github.com/cilium/ebpf/btf"
 
-	"gtr/compiler/target"
+	"gtr/compiler/types"
 	"gtr/dsl/diag"
 	"gtr/internal/need"
 	"gtr/runtime/kernel"
@@ -85,7 +85,7 @@ func FuzzFormat(f *testing.F) {
 		for _, field := range format.Fields {
 			arg := s.fieldArg(format, field)
 			size, err := btf.Sizeof(arg.Type)
-			if err != nil || size > int(field.Size) || target.Declare(arg.Type, arg.Name) == "" {
+			if err != nil || size > int(field.Size) || types.Declare(arg.Type, arg.Name) == "" {
 				t.Errorf("%+v gives %v of %d bytes, %v", field, arg.Type, size, err)
 			}
 		}

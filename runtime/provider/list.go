@@ -10,6 +10,7 @@ import (
 	"github.com/cilium/ebpf/btf"
 
 	"gtr/compiler/target"
+	"gtr/compiler/types"
 	"gtr/dsl/diag"
 	"gtr/runtime/wildcard"
 )
@@ -92,13 +93,13 @@ func Describe(site *target.Site) (lines []string) {
 			return append(lines, fmt.Sprintf("args[%d] and on have no names or types: %s", position, cmp.Or(arg.WhyUntyped, "their number varies")))
 		case strings.HasPrefix(arg.Name, "common_") && site.Hook == target.Tracepoint:
 		case arg.Loc.Kind == target.Unavailable:
-			lines = append(lines, fmt.Sprintf("%s -- cannot be read: %s", target.Declare(arg.Type, arg.Name), arg.Loc.Reason))
+			lines = append(lines, fmt.Sprintf("%s -- cannot be read: %s", types.Declare(arg.Type, arg.Name), arg.Loc.Reason))
 		default:
-			lines = append(lines, target.Declare(arg.Type, cmp.Or(arg.Name, fmt.Sprintf("args[%d]", position))))
+			lines = append(lines, types.Declare(arg.Type, cmp.Or(arg.Name, fmt.Sprintf("args[%d]", position))))
 		}
 	}
 	if entry.Return != nil {
-		lines = append(lines, "returns "+target.Declare(entry.Return.Result().Type, ""))
+		lines = append(lines, "returns "+types.Declare(entry.Return.Result().Type, ""))
 	}
 	return lines
 }

@@ -1,14 +1,11 @@
 package stdlib
 
 import (
-	"errors"
-
 	"github.com/cilium/ebpf/btf"
 	lua "github.com/yuin/gopher-lua"
 
 	"gtr/compiler/target"
 	"gtr/compiler/types"
-	"gtr/dsl/diag"
 	"gtr/runtime/provider"
 	"gtr/runtime/vm"
 )
@@ -36,15 +33,10 @@ func (t *Tracer) parseType(L *lua.LState) (btf.Type, error) {
 	return typ, locate(err, vm.CallSite(L).Arg(1))
 }
 
-// hasField is false too for a type that this kernel lacks.
 func (t *Tracer) hasField(L *lua.LState) int {
-	field := vm.CheckString(L, 2)
-	typ, err := t.parseType(L)
-	if errors.As(err, new(*diag.MachineError)) {
-		return fail(L, err)
-	}
-	_, found := types.FindMember(typ, field)
-	return give(L, lua.LBool(found))
+	has, err := t.session.Kernel.Target().HasField(vm.CheckString(L, 1), vm.CheckString(L, 2))
+	check(L, err)
+	return give(L, lua.LBool(has))
 }
 
 func (t *Tracer) enum(L *lua.LState) int {
@@ -69,17 +61,7 @@ func (t *Tracer) sizeof(L *lua.LState) int {
 func (t *Tracer) offsetof(L *lua.LState) int {
 	typ, err := t.parseType(L)
 	check(L, err)
-	name := vm.CheckString(L, 2)
-	member, found := types.FindMember(typ, name)
-	if !found {
-		var names []string
-		for _, m := range types.Members(typ) {
-			names = append(names, m.Name)
-		}
-		return fail(L, badArgument(L, 2, "%s has no field '%s'", types.CName(typ), name).WithHint(diag.DidYouMean(name, names)))
-	}
-	if member.BitfieldSize != 0 {
-		return fail(L, badArgument(L, 2, "'%s' is a bitfield, and has no offset in bytes", name))
-	}
-	return give(L, vm.Int(int64(member.Offset.Bytes())))
+	offset, err := types.OffsetOf(typ, vm.CheckString(L, 2))
+	check(L, locate(err, vm.CallSite(L).Arg(2)))
+	return give(L, vm.Int(offset))
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"gtr/compiler/target"
+	"gtr/compiler/types"
 	"gtr/internal/need"
 	"gtr/runtime/machine"
 )
@@ -163,7 +164,7 @@ func useAll(b *Binary) (found int) {
 	}
 	describe := func(args []target.Arg) {
 		for _, arg := range args {
-			found += len(target.Declare(arg.Type, arg.Name))
+			found += len(types.Declare(arg.Type, arg.Name))
 		}
 	}
 	functions := b.Functions()

@@ -99,15 +99,20 @@ func (d *debugger) show(args []target.Arg) string {
 		switch at := arg.Loc; at.Kind {
 		case target.InContext:
 			data = regs[at.Offset:]
-		case target.RegisterPair:
-			data = append(append(data, regs[at.Offset:][:8]...), regs[at.Register:]...)
+		case target.InPieces:
+			for _, piece := range *at.Pieces {
+				if piece.Loc.Kind == target.InContext {
+					data = append(data, regs[piece.Loc.Offset:][:piece.Size]...)
+				}
+			}
 		case target.Indirect:
 			data = d.read(register(at.Register)+uint64(at.Offset), size)
 		case target.Sum:
 			data = binary.LittleEndian.AppendUint64(nil, register(at.Register)+uint64(at.Offset))
 		case target.Constant:
 			data = binary.LittleEndian.AppendUint64(nil, uint64(at.Offset))
-		default:
+		}
+		if data == nil || len(data) < size {
 			shown = append(shown, arg.Name+"=?")
 			continue
 		}

@@ -157,7 +157,7 @@ func bitwise(L *lua.LState, op syntax.Op, a, b lua.LValue) lua.LValue {
 	i, leftOK := toBits(a)
 	j, rightOK := toBits(b)
 	if leftOK && rightOK {
-		return Int(intBitwise(op, i, j))
+		return Int(op.OnBits(i, j))
 	}
 	if result, found := metamethod(L, op, a, b); found {
 		return result
@@ -173,20 +173,4 @@ func bitwise(L *lua.LState, op syntax.Op, a, b lua.LValue) lua.LValue {
 		panic(operandFailure("perform bitwise operation on", a, 0))
 	}
 	panic(operandFailure("perform bitwise operation on", b, 1))
-}
-
-func intBitwise(op syntax.Op, a, b int64) int64 {
-	switch op {
-	case syntax.BitAnd:
-		return a & b
-	case syntax.BitOr:
-		return a | b
-	case syntax.BitXor:
-		return a ^ b
-	case syntax.Shl:
-		return number.ShiftLeft(a, b)
-	case syntax.Shr:
-		return number.ShiftRight(a, b)
-	}
-	return ^a
 }

@@ -83,7 +83,7 @@ func isWhole(arg target.Arg) bool {
 		return arg.Loc.Kind != target.Unavailable
 	}
 	for _, m := range types.Members(arg.Type) {
-		if _, found := pieceAt(arg.Loc, int64(m.Offset.Bytes()), 1); !found {
+		if _, found := pieceAt(arg.Loc, int64(m.Offset.Bytes()), 1); !found && target.Words(m.Type) > 0 {
 			return false
 		}
 	}

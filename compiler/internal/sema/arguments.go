@@ -50,7 +50,7 @@ func (c *checker) argument(key term, at diag.Span) value {
 	if name == "raw" && c.site.Hook == target.Tracepoint {
 		return c.rawRecord(at)
 	}
-	hint := offer(string(name), names, "it has")
+	hint := diag.Offer(string(name), names, "it has")
 	switch {
 	case name == "ret" || name == "retval":
 		hint = "the result is the second parameter of a function at a return: function(args, ret)"

@@ -138,16 +138,8 @@ func foldIntegers(op syntax.Op, x, y int64) int64 {
 		return number.FloorDiv(x, y)
 	case syntax.Mod:
 		return number.Mod(x, y)
-	case syntax.BitAnd:
-		return x & y
-	case syntax.BitOr:
-		return x | y
-	case syntax.BitXor:
-		return x ^ y
-	case syntax.Shl:
-		return number.ShiftLeft(x, y)
 	}
-	return number.ShiftRight(x, y)
+	return op.OnBits(x, y)
 }
 
 func (c *checker) length(t term, at diag.Span) value {

@@ -63,23 +63,9 @@ func (c *checker) member(place cPlace, typ btf.Type, key term, at diag.Span) val
 
 func (c *checker) findMember(typ btf.Type, name string, at diag.Span) btf.Member {
 	m, found := types.FindMember(typ, name)
-	if found {
-		return m
+	if !found {
+		c.check(at, types.NoMember(typ, name))
 	}
-	var names []string
-	for _, m := range types.Members(typ) {
-		names = append(names, m.Name)
-	}
-	hint := offer(name, names, "it has")
-	switch btf.UnderlyingType(typ).(type) {
-	case *btf.Pointer, *btf.Array:
-		hint = "index it first: p[0]." + name
-	case *btf.Struct, *btf.Union:
-		if hint == "" {
-			hint = fmt.Sprintf("gtr list '%s' shows its fields", types.CName(btf.UnderlyingType(typ)))
-		}
-	}
-	c.fail(at, hint, "%s has no field '%s'", types.CName(btf.QualifiedType(typ)), name)
 	return m
 }
 

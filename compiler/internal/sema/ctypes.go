@@ -3,7 +3,6 @@ package sema
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
 	"github.com/cilium/ebpf/btf"
 
@@ -126,15 +125,9 @@ func (c *checker) cast(call *builtinCall) value {
 	return c.load(c.pointee(call.arg(1)), typ, at)
 }
 
-// offsetOf takes a field's name, or several joined by dots.
-func (c *checker) offsetOf(typ btf.Type, path term) (offset int64) {
-	for name := range strings.SplitSeq(c.constantString(path, "a field's name"), ".") {
-		m := c.findMember(typ, name, path.at)
-		if m.BitfieldSize > 0 {
-			c.fail(path.at, "", "'%s' is a bitfield, which has no offset in bytes", name)
-		}
-		typ, offset = m.Type, offset+int64(m.Offset.Bytes())
-	}
+func (c *checker) offsetOf(typ btf.Type, path term) int64 {
+	offset, err := types.OffsetOf(typ, c.constantString(path, "a field's name"))
+	c.check(path.at, err)
 	return offset
 }
 
@@ -151,18 +144,9 @@ func (c *checker) containerOf(call *builtinCall) value {
 }
 
 func (c *checker) hasField(call *builtinCall) value {
-	typ, err := target.ParseType(c.kernel.Types, c.constantString(call.arg(0), "a C type's name"))
-	if _, unknown := err.(*diag.Error); unknown { //nolint:errorlint // ParseType wraps nothing
-		return knownBool(false)
-	}
+	has, err := c.kernel.HasField(c.constantString(call.arg(0), "a C type's name"), c.constantString(call.arg(1), "a field's name"))
 	c.check(call.at, err)
-	for name := range strings.SplitSeq(c.constantString(call.arg(1), "a field's name"), ".") {
-		m, found := types.FindMember(typ, name)
-		if typ = m.Type; !found {
-			return knownBool(false)
-		}
-	}
-	return knownBool(true)
+	return knownBool(has)
 }
 
 func (c *checker) symbolAddress(symbol term) int64 {

@@ -96,16 +96,7 @@ func noField(t types.Type, name string, at diag.Span) *diag.Error {
 	for _, field := range t.Fields {
 		names = append(names, field.Key.String())
 	}
-	return diag.Errorf(at, "the record has no field '%s'", name).WithHint(offer(name, names, "it has"))
-}
-
-// offer returns the near misses of name, or else lists all if they are few.
-func offer(name string, all []string, lead string) string {
-	const mostListed = 16
-	if hint := diag.DidYouMean(name, all); hint != "" || len(all) == 0 || len(all) > mostListed {
-		return hint
-	}
-	return lead + " " + diag.List(all, "and")
+	return diag.Errorf(at, "the record has no field '%s'", name).WithHint(diag.Offer(name, names, "it has"))
 }
 
 func namesIn(t *capture.Table) (names []string) {

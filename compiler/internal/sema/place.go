@@ -73,7 +73,7 @@ func (c *checker) unit(place cPlace, offset int64, size int, at diag.Span) *Node
 		return n
 	case kind == target.Unavailable:
 		c.unavailable(place.loc.Reason, at)
-	case kind == target.InPieces || kind == target.RegisterPair:
+	case kind == target.InPieces:
 		piece, found := pieceAt(place.loc, offset, size)
 		if !found {
 			return c.unitInParts(place, offset, size, at)
@@ -91,14 +91,7 @@ func (c *checker) unit(place cPlace, offset int64, size int, at diag.Span) *Node
 
 // pieceAt finds the one piece that has all of some bytes.
 func pieceAt(loc target.Location, offset int64, size int) (target.Piece, bool) {
-	pieces := []target.Piece{
-		{Size: types.WordSize, Loc: target.Context(loc.Offset)},
-		{Start: types.WordSize, Size: types.WordSize, Loc: target.Context(loc.Register)},
-	}
-	if loc.Kind == target.InPieces {
-		pieces = *loc.Pieces
-	}
-	for _, piece := range pieces {
+	for _, piece := range *loc.Pieces {
 		if piece.Start <= offset && offset+int64(size) <= piece.Start+piece.Size && piece.Loc.Kind != target.Unavailable {
 			return piece, true
 		}

@@ -92,7 +92,7 @@ func (c *checker) materializeRecord(e *env, r *record, seen func(*record)) (*Nod
 	if problem := tooLarge(n.Type); problem != nil {
 		return nil, problem
 	}
-	c.spend(fields/valuesPerStep, c.frame.at)
+	c.spend(fields/valuesPerStep, c.probe.At)
 	return n, nil
 }
 

@@ -1,0 +1,85 @@
+package types
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/cilium/ebpf/btf"
+
+	"gtr/dsl/diag"
+)
+
+// MemberAt follows a field's name, or several joined by dots. The result's Offset
+// is from the start of t. Like OffsetOf, it fails with a *diag.Error that has no span yet.
+func MemberAt(t btf.Type, path string) (btf.Member, error) {
+	reached := btf.Member{Type: t}
+	for name := range strings.SplitSeq(path, ".") {
+		m, found := FindMember(reached.Type, name)
+		if !found {
+			return m, NoMember(reached.Type, name)
+		}
+		m.Offset += reached.Offset
+		reached = m
+	}
+	return reached, nil
+}
+
+// OffsetOf returns where MemberAt's field starts, in bytes.
+func OffsetOf(t btf.Type, path string) (int64, error) {
+	m, err := MemberAt(t, path)
+	if err == nil && m.BitfieldSize > 0 {
+		err = &diag.Error{Message: fmt.Sprintf("'%s' is a bitfield, which has no offset in bytes", m.Name)}
+	}
+	return int64(m.Offset.Bytes()), err
+}
+
+// NoMember explains that a type lacks a field.
+func NoMember(t btf.Type, name string) *diag.Error {
+	var names []string
+	for _, m := range Members(t) {
+		names = append(names, m.Name)
+	}
+	hint := diag.Offer(name, names, "it has")
+	switch under := btf.UnderlyingType(t); under.(type) {
+	case *btf.Pointer, *btf.Array:
+		hint = "index it first: p[0]." + name
+	case *btf.Struct, *btf.Union:
+		hint = cmp.Or(hint, fmt.Sprintf("gtr list '%s' shows its fields", CName(under)))
+	}
+	return &diag.Error{Message: fmt.Sprintf("%s has no field '%s'", CName(btf.QualifiedType(t)), name), Hint: hint}
+}
+
+// FindMember finds a member of a struct or union by name, also inside its
+// anonymous members. The result's Offset is from the start of t.
+func FindMember(t btf.Type, name string) (btf.Member, bool) {
+	for _, m := range Members(t) {
+		if m.Name == name {
+			return m, true
+		}
+	}
+	return btf.Member{}, false
+}
+
+// Members lists the named members of a struct or union, with those of its
+// anonymous members in their place.
+func Members(t btf.Type) []btf.Member {
+	var direct, all []btf.Member
+	switch t := btf.UnderlyingType(t).(type) {
+	case *btf.Struct:
+		direct = t.Members
+	case *btf.Union:
+		direct = t.Members
+	}
+	for _, m := range direct {
+		if m.Name != "" {
+			all = append(all, m)
+			continue
+		}
+		for _, inner := range Members(m.Type) {
+			inner.Offset += m.Offset
+			all = append(all, inner)
+		}
+	}
+	return all
+}

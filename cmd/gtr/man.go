@@ -86,7 +86,8 @@ func mainPage() string {
 	for _, name := range commandNames() {
 		others = append(others, "gtr-"+name+"(1)")
 	}
-	p.section("SEE ALSO", strings.Join(append(others, "gtr-lua(7)"), ", "))
+	p.section("SEE ALSO", strings.Join(append(others, "gtr-lua(7)"), ", "),
+		"The packages have the manual, with a tutorial, in /usr/share/doc/gtr or /usr/local/share/doc/gtr.")
 	return p.String()
 }
 

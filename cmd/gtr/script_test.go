@@ -7,8 +7,6 @@ package main
 //	status N PROGRAM ARG...     exec, which must end with status N
 //	await FILE [VARIABLE]       waits for a file; sets a variable to its content
 //	signal NAME                 sends INT, TERM, KILL... to the last background program
-//	remember-bpf                notes the BPF objects of the last background program
-//	bpf-released                waits until the kernel has none of those
 //	term, enter, keys, paste, sees, screen, rises  a real terminal; see terminal_test.go
 //	[guest] [guest:NAME] [dwarf] conditions; the last is a guest with its debug package
 //
@@ -37,7 +35,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"gtr": main, "workload": workload.Main})
+	testscript.Main(raceWatch{m}, map[string]func(){"gtr": main, "workload": workload.Main})
 }
 
 func TestRun(t *testing.T)      { runScripts(t, "testdata/run") }
@@ -79,13 +77,16 @@ func runFiles(t *testing.T, files []string) {
 	if len(files) == 0 {
 		t.Skip("no script is in the core")
 	}
-	testscript.Run(t, testscript.Params{
+	testscript.Run(t, scriptParams(files))
+}
+
+func scriptParams(files []string) testscript.Params {
+	return testscript.Params{
 		Files:              files,
 		RequireUniqueNames: true,
 		Deadline:           deadline(),
 		Setup: func(env *testscript.Env) error {
 			env.Values[testKey{}] = env.T()
-			env.Values[objectsKey{}] = &bpfObjects{}
 			library, err := filepath.Abs("testdata/lib")
 			env.Setenv("GTR_PATH", library)
 			return err
@@ -101,21 +102,19 @@ func runFiles(t *testing.T, files []string) {
 			return guest.Current() != "" && (!named || guest.Current() == name), nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"need":         positive(1, needCommand),
-			"status":       positive(2, statusCommand),
-			"await":        positive(1, awaitCommand),
-			"signal":       positive(1, signalCommand),
-			"remember-bpf": positive(0, rememberBPF),
-			"bpf-released": positive(0, awaitBPFReleased),
-			"term":         positive(3, openTerminal),
-			"enter":        positive(1, enterLine),
-			"keys":         positive(1, pressKeys),
-			"paste":        positive(1, pasteFile),
-			"sees":         awaitScreen,
-			"screen":       positive(0, showScreen),
-			"rises":        positive(1, awaitRise),
+			"need":   positive(1, needCommand),
+			"status": positive(2, statusCommand),
+			"await":  positive(1, awaitCommand),
+			"signal": positive(1, signalCommand),
+			"term":   positive(3, openTerminal),
+			"enter":  positive(1, enterLine),
+			"keys":   positive(1, pressKeys),
+			"paste":  positive(1, pasteFile),
+			"sees":   awaitScreen,
+			"screen": positive(0, showScreen),
+			"rises":  positive(1, awaitRise),
 		},
-	})
+	}
 }
 
 func positive(leastArgs int, run func(*testscript.TestScript, []string)) func(*testscript.TestScript, bool, []string) {

@@ -1,0 +1,34 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+// raceWatch runs the tests, and fails if any gtr that they started has had a data race.
+// That gtr is this binary, but its exit status would tell only where it was to be 0.
+type raceWatch struct{ *testing.M }
+
+func (m raceWatch) Run() int {
+	if !underRaceDetector {
+		return m.M.Run()
+	}
+	folder, err := os.MkdirTemp("", "gtr-races-")
+	defer func() { _ = os.RemoveAll(folder) }()
+	// Some tests run gtr as another user.
+	if err = errors.Join(err, os.Chmod(folder, os.ModeSticky|0o777), os.Setenv("GORACE", "atexit_sleep_ms=0 log_path="+filepath.Join(folder, "race"))); err != nil {
+		fmt.Println(err)
+		return 1
+	}
+	status := m.M.Run()
+	reports, _ := filepath.Glob(filepath.Join(folder, "*"))
+	for _, report := range reports {
+		text, _ := os.ReadFile(report)
+		fmt.Printf("FAIL: a program that the tests ran has had a data race:\n%s", text)
+		status = 1
+	}
+	return status
+}

@@ -14,9 +14,6 @@ import (
 	lua "github.com/yuin/gopher-lua"
 )
 
-// pollInterval is how often a script that waits for a command looks for an interrupt.
-const pollInterval = 20 * time.Millisecond
-
 // A command is a shell that a script started.
 type command struct {
 	*exec.Cmd
@@ -80,8 +77,9 @@ func (c *command) wait() (err error) {
 				return waited
 			}
 		case <-time.After(pollInterval):
-			if c.vm.interrupted.Load() {
+			if done = c.vm.attend(); done {
 				_ = c.Process.Kill() // it may have ended just now
+				err = ErrInterrupted
 			}
 		}
 		for _, r := range c.relays {
@@ -93,7 +91,7 @@ func (c *command) wait() (err error) {
 
 // giveEnding tells how the command ended.
 func (c *command) giveEnding(L *lua.LState, err error) int {
-	if err != nil && (c.ProcessState == nil || !errors.Is(err, syscall.EPIPE)) {
+	if errors.Is(err, ErrInterrupted) || err != nil && (c.ProcessState == nil || !errors.Is(err, syscall.EPIPE)) {
 		return giveOutcome(L, err, "", nil)
 	}
 	status := c.ProcessState.Sys().(syscall.WaitStatus)
@@ -119,24 +117,6 @@ func (v *VM) execute(L *lua.LState) int {
 	return c.giveEnding(L, err)
 }
 
-// A pipeReader waits for a command's output only until an interrupt.
-type pipeReader struct {
-	pipe *os.File
-	vm   *VM
-}
-
-func (r pipeReader) Read(data []byte) (int, error) {
-	for {
-		if err := r.pipe.SetReadDeadline(time.Now().Add(pollInterval)); err != nil {
-			return 0, err
-		}
-		if n, err := r.pipe.Read(data); !errors.Is(err, os.ErrDeadlineExceeded) {
-			return n, err
-		}
-		r.vm.poll()
-	}
-}
-
 func (v *VM) popen(L *lua.LState) int {
 	line, mode := CheckString(L, 1), optString(L, 2, "r")
 	checkArg(L, mode == "r" || mode == "w", 2, "invalid mode")
@@ -154,9 +134,7 @@ func (v *VM) popen(L *lua.LState) int {
 	if err := errors.Join(c.Start(), theirs.Close()); err != nil {
 		return giveOutcome(L, errors.Join(err, ours.Close()), line, nil)
 	}
-	f := newFile(ours, flags)
-	if f.name, f.command = line, c; mode == "r" {
-		f.source = pipeReader{ours, v}
-	}
+	f := v.newFile(ours, flags)
+	f.name, f.command = line, c
 	return give(L, v.files.wrap(f))
 }

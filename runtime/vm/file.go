@@ -14,6 +14,7 @@ type file struct {
 	name    string
 	source  io.Reader // nil unless it is open for reading
 	sink    io.Writer // likewise for writing
+	seeker  io.Seeker // nil if it has no position
 	handle  *os.File  // nil for a standard stream, which stays open
 	command *command  // the other end of a pipe
 
@@ -32,13 +33,13 @@ func openFlags(mode string) (flags int, ok bool) {
 	return flags, ok
 }
 
-func newFile(handle *os.File, flags int) *file {
-	f := &file{name: handle.Name(), handle: handle, buffering: "full"}
+func (v *VM) newFile(handle *os.File, flags int) *file {
+	f := &file{name: handle.Name(), handle: handle, seeker: handle, buffering: "full"}
 	if flags&os.O_WRONLY == 0 {
-		f.source = handle
+		f.source = &patientReader{vm: v, from: handle}
 	}
 	if flags&(os.O_WRONLY|os.O_RDWR) != 0 {
-		f.sink = handle
+		f.sink = patientWriter{v, handle}
 	}
 	return f
 }
@@ -90,11 +91,8 @@ func (f *file) unread() error {
 }
 
 func (f *file) seek(offset int64, whence int) (int64, error) {
-	seeker, ok := f.source.(io.Seeker)
-	if !ok {
-		if seeker, ok = f.sink.(io.Seeker); !ok {
-			return 0, syscall.ESPIPE
-		}
+	if f.seeker == nil {
+		return 0, syscall.ESPIPE
 	}
 	if err := f.flush(); err != nil {
 		return 0, err
@@ -102,7 +100,7 @@ func (f *file) seek(offset int64, whence int) (int64, error) {
 	if f.reader != nil && whence == io.SeekCurrent {
 		offset -= int64(f.reader.Buffered())
 	}
-	position, err := seeker.Seek(offset, whence)
+	position, err := f.seeker.Seek(offset, whence)
 	if err == nil && f.reader != nil {
 		f.reader.Reset(f.source)
 	}

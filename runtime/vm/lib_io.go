@@ -3,6 +3,7 @@ package vm
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"runtime"
 	"syscall"
@@ -12,6 +13,7 @@ import (
 
 // files is the state of the io library.
 type files struct {
+	vm            *VM
 	meta          *lua.LTable
 	input, output lua.LValue // the defaults
 	// open has the files that must be flushed or waited for, by number. Go closes the others when it collects them.
@@ -23,7 +25,7 @@ type files struct {
 
 func (v *VM) openIO() {
 	s := &v.files
-	s.open, s.dropped = map[int]*file{}, &idQueue{}
+	s.vm, s.open, s.dropped = v, map[int]*file{}, &idQueue{}
 	s.meta = v.fileMetatable()
 	table := v.module("io", library{
 		"open": s.openFile, "popen": v.popen, "tmpfile": s.tmpfile, "lines": s.lines,
@@ -51,7 +53,8 @@ func (v *VM) openIO() {
 		},
 	})
 	// Unbuffered, since print and the probes write to the same streams.
-	s.input, s.output = s.wrap(&file{source: v.options.Stdin}), s.wrap(&file{sink: v.options.Stdout, buffering: "no"})
+	seeker, _ := v.options.Stdin.(io.Seeker)
+	s.input, s.output = s.wrap(&file{source: v.stdin, seeker: seeker}), s.wrap(&file{sink: v.options.Stdout, buffering: "no"})
 	table.RawSetString("stdin", s.input)
 	table.RawSetString("stdout", s.output)
 	table.RawSetString("stderr", s.wrap(&file{sink: v.options.Stderr, buffering: "no"}))
@@ -101,16 +104,16 @@ func (s *files) closeAll() error {
 // openPath opens a file. If the script has dropped too many without closing them, it collects those first.
 func (s *files) openPath(path string, flags int) (lua.LValue, error) {
 	const attempts = 20
-	handle, err := os.OpenFile(path, flags, 0o666)
+	handle, err := s.vm.open(path, flags)
 	for i := 0; i < attempts && errors.Is(err, syscall.EMFILE); i++ {
 		runtime.GC()
 		s.closeDropped()
-		handle, err = os.OpenFile(path, flags, 0o666)
+		handle, err = s.vm.open(path, flags)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return s.wrap(newFile(handle, flags)), nil
+	return s.wrap(s.vm.newFile(handle, flags)), nil
 }
 
 func (s *files) openFile(L *lua.LState) int {
@@ -135,7 +138,7 @@ func (s *files) tmpfile(L *lua.LState) int {
 	if err != nil {
 		return giveOutcome(L, err, "", nil)
 	}
-	return giveOutcome(L, os.Remove(handle.Name()), "", s.wrap(newFile(handle, os.O_RDWR)))
+	return giveOutcome(L, os.Remove(handle.Name()), "", s.wrap(s.vm.newFile(handle, os.O_RDWR)))
 }
 
 func (s *files) setDefault(L *lua.LState, current *lua.LValue, mode string) int {

@@ -144,6 +144,13 @@ func (v *VM) searchFiles(L *lua.LState) int {
 	if path == "" {
 		return giveString(L, tried)
 	}
+	depth := strings.Count(name, "/")
+	if !strings.HasSuffix(name, "init") && filepath.Base(path) == "init.lua" {
+		depth++
+	}
+	if err := CheckTrust(path, depth); err != nil {
+		Unwind(L, &diag.Error{At: CallSite(L).Arg(1), Message: err.Problem, Hint: err.Remedy})
+	}
 	function, err := v.loadFile(path)
 	if err != nil {
 		Raise(L, err)
@@ -208,12 +215,12 @@ func searchPath(L *lua.LState) int {
 }
 
 func (v *VM) loadFile(path string) (*lua.LFunction, error) {
-	file, err := os.Open(path)
+	file, err := v.open(path, os.O_RDONLY)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %s: %s", path, systemMessage(err))
 	}
 	defer func() { _ = file.Close() }()
-	return v.loadFrom(path, file)
+	return v.loadFrom(path, &patientReader{vm: v, from: file})
 }
 
 func (v *VM) loadFrom(name string, source io.Reader) (*lua.LFunction, error) {

@@ -2,7 +2,7 @@
 //
 // Go code that shares tables and numbers with it makes numbers with Int and
 // Float, and measures and walks tables with Length, Next and Each. One goroutine
-// owns a VM; only Interrupt may be called from another.
+// owns a VM; only Interrupt and Interject may be called from another.
 package vm
 
 import (
@@ -14,7 +14,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -45,12 +44,13 @@ type VM struct {
 	strings    *lua.LTable
 	modules    modules
 	files      files
+	stdin      io.Reader
 	coroutines coroutines
 
-	thread      *thread // the one that runs
-	probing     bool
-	watched     map[lua.LValue]func(diag.Span) // by the name of a global
-	interrupted atomic.Bool
+	thread  *thread // the one that runs
+	probing bool
+	watched map[lua.LValue]func(diag.Span) // by the name of a global
+	interruption
 }
 
 // The limits of the main thread. Both stacks grow on demand.
@@ -78,6 +78,7 @@ func New(options Options) *VM {
 		RegistrySize: 1024, RegistryGrowStep: maxStack / 32, RegistryMaxSize: maxStack,
 	})
 	v := &VM{L: L, options: options, thread: &thread{state: L}, watched: map[lua.LValue]func(diag.Span){}}
+	v.stdin = &patientReader{vm: v, from: options.Stdin}
 	L.SetContext(&interrupter{context.Background(), v})
 	v.trampoline = helper(v.runProtected)
 	v.nothing = helper(func(*lua.LState) int { return 0 })
@@ -88,6 +89,7 @@ func New(options Options) *VM {
 
 // Close ends suspended coroutines, and writes out and closes the files that scripts left open.
 func (v *VM) Close() error {
+	v.interrupted.Store(false) // it was meant for a Call
 	for id := range v.coroutines.started {
 		v.stop(id)
 	}
@@ -130,26 +132,6 @@ func (v *VM) call(function lua.LValue, args []lua.LValue) ([]lua.LValue, *failur
 		return nil, failed
 	}
 	return popFrom(L, base+1), nil
-}
-
-// Interrupt makes the Call that is under way, if any, return ErrInterrupted.
-func (v *VM) Interrupt() { v.interrupted.Store(true) }
-
-// An interrupter is the context that gopher-lua consults before each instruction.
-type interrupter struct {
-	context.Context
-	vm *VM
-}
-
-func (c *interrupter) Done() <-chan struct{} {
-	c.vm.poll()
-	return nil
-}
-
-func (v *VM) poll() {
-	if v.interrupted.Load() {
-		panic(&failure{cause: ErrInterrupted, fatal: true})
-	}
 }
 
 // Global returns the value of a global, with no regard to a metatable.

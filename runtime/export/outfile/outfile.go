@@ -3,6 +3,7 @@
 package outfile
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,6 +21,10 @@ type File struct {
 	file *os.File
 	// final is where the file goes when it is kept; "" once it is there.
 	final string
+	// draft is the file's name until then. It has none where the filesystem allows
+	// that, so that a kill leaves nothing.
+	draft    string
+	seekable bool
 }
 
 // Create makes a file beside name, or opens name itself if that is a device or a pipe.
@@ -61,10 +66,14 @@ func namesDescriptor(name string) bool {
 }
 
 func (f *File) openBeside(final string) (err error) {
-	if f.file, err = os.CreateTemp(filepath.Dir(final), ".gtr-*"); err != nil {
-		return err
+	folder := filepath.Dir(final)
+	if f.file, err = os.OpenFile(folder, unix.O_TMPFILE|os.O_RDWR, 0o600); err != nil {
+		if f.file, err = os.CreateTemp(folder, ".gtr-*"); err != nil {
+			return err
+		}
+		f.draft = f.file.Name()
 	}
-	f.final = final
+	f.final, f.seekable = final, true
 	giveToCaller(f.file)
 	return nil
 }
@@ -90,7 +99,7 @@ func (f *File) explain(err error) error {
 }
 
 // Seekable reports whether WriteAt works: the file is no device or pipe.
-func (f *File) Seekable() bool { return f.file.Name() != f.name }
+func (f *File) Seekable() bool { return f.seekable }
 
 // Write appends to the file.
 func (f *File) Write(data []byte) (int, error) {
@@ -109,10 +118,17 @@ func (f *File) Keep() error {
 	if f.final == "" {
 		return nil
 	}
-	if err := unix.Rename(f.file.Name(), f.final); err != nil {
+	if f.draft == "" { // a link cannot take the place of an older file
+		draft := filepath.Join(filepath.Dir(f.final), ".gtr-"+rand.Text())
+		if err := unix.Linkat(unix.AT_FDCWD, fmt.Sprint("/proc/self/fd/", f.file.Fd()), unix.AT_FDCWD, draft, unix.AT_SYMLINK_FOLLOW); err != nil {
+			return f.explain(err)
+		}
+		f.draft = draft
+	}
+	if err := unix.Rename(f.draft, f.final); err != nil {
 		return f.explain(err)
 	}
-	f.final = ""
+	f.final, f.draft = "", ""
 	return nil
 }
 
@@ -125,7 +141,7 @@ func (f *File) Discard() {
 		return
 	}
 	_ = f.file.Close() // nobody wants what it holds
-	if f.final != "" {
-		_ = os.Remove(f.file.Name())
+	if f.draft != "" {
+		_ = os.Remove(f.draft)
 	}
 }

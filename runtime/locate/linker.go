@@ -132,7 +132,7 @@ func usualFolders() []string {
 func (v *View) installedLibraries() (paths []string) {
 	list := func(folders []string) (paths []string) {
 		for _, folder := range folders {
-			fd, err := v.handle(folder)
+			fd, err := v.handle(folder, 0)
 			if err != nil {
 				continue
 			}

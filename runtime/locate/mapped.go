@@ -69,7 +69,9 @@ func (v *View) OpenMapped(m Mapping) (*File, error) {
 		path string
 	}{{v, m.Path}, {Own(), m.Path}, {Own(), v.proc + "/exe"}} {
 		handle, err := way.view.Open(way.path)
-		if err != nil {
+		if errors.Is(err, unix.EMFILE) {
+			return nil, fmt.Errorf("cannot use %s: %w", m.Path, err)
+		} else if err != nil {
 			continue
 		}
 		// The devices may differ for one file, on overlayfs and btrfs.

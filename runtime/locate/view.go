@@ -58,8 +58,13 @@ var errNotRegular = errors.New("it is not a regular file")
 
 // Open opens a regular file. Symbolic links stay inside the process's root, and
 // no device or pipe that it has put in a file's place is ever opened.
-func (v *View) Open(path string) (*os.File, error) {
-	handle, err := v.handle(path)
+func (v *View) Open(path string) (*os.File, error) { return v.open(path, 0) }
+
+// OpenUnlinked is Open for a name that may not be a symbolic link.
+func (v *View) OpenUnlinked(path string) (*os.File, error) { return v.open(path, unix.O_NOFOLLOW) }
+
+func (v *View) open(path string, flags int) (*os.File, error) {
+	handle, err := v.handle(path, flags)
 	if err != nil {
 		return nil, err
 	}
@@ -75,11 +80,12 @@ func (v *View) Open(path string) (*os.File, error) {
 	return os.NewFile(uintptr(fd), path), nil
 }
 
-func (v *View) handle(path string) (int, error) {
+func (v *View) handle(path string, flags int) (int, error) {
+	flags |= unix.O_PATH | unix.O_CLOEXEC
 	if v.root == nil {
-		return unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
+		return unix.Open(path, flags, 0)
 	}
-	how := &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT}
+	how := &unix.OpenHow{Flags: uint64(flags), Resolve: unix.RESOLVE_IN_ROOT}
 	const maxTries = 16 // a rename anywhere during the walk makes it fail
 	for tries := 1; ; tries++ {
 		if fd, err := unix.Openat2(int(v.root.Fd()), path, how); !errors.Is(err, unix.EAGAIN) || tries == maxTries {
@@ -105,7 +111,7 @@ func (v *View) OpenDebug(path string) (*os.File, error) {
 // canonical returns a path as /proc/PID/maps would show it. Its last part need
 // not exist.
 func (v *View) canonical(path string) string {
-	fd, err := v.handle(path)
+	fd, err := v.handle(path, 0)
 	if err != nil {
 		if dir := filepath.Dir(path); dir != path {
 			return filepath.Join(v.canonical(dir), filepath.Base(path))

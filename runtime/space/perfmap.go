@@ -36,9 +36,9 @@ func newPerfMap(view *locate.View, pid, uid int, room *int64) *perfMap {
 	return m
 }
 
-// open takes no file that another user has planted.
+// open takes no file that another user has planted, and no link to one of root's.
 func (m *perfMap) open() {
-	file, err := m.view.Open(m.path)
+	file, err := m.view.OpenUnlinked(m.path)
 	if err != nil {
 		return
 	}

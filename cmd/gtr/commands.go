@@ -18,7 +18,7 @@ type command struct {
 
 func commands() []command {
 	describing := []string{"vmlinux", "btf", "verbose"}
-	scoping := slices.Concat([]string{"pid", "all", "cgroup", "no-inherit", "duration", "buffer", "quiet"}, describing)
+	scoping := slices.Concat([]string{"pid", "all", "cgroup", "no-inherit", "user", "duration", "buffer", "quiet"}, describing)
 	tracing := slices.Concat(scoping, []string{"timestamps", "stats", "max-overhead"}, outputFlagNames())
 	compiling := slices.Concat(scoping, []string{"eval"})
 	const script = "SCRIPT|TOOL|-e CODE [script options]"

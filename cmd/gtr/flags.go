@@ -18,7 +18,7 @@ type settings struct {
 	code           *string
 	pid            int
 	all, noInherit bool
-	cgroup         string
+	cgroup, user   string
 	duration       time.Duration
 	buffer         int
 	vmlinux, btf   string
@@ -45,6 +45,7 @@ func (s *settings) allFlags() []flag {
 		{"all", "a", "", "trace the whole system, even with a command or -p", setSwitch(&s.all)},
 		{"cgroup", "", "PATH", "trace a cgroup and those below it", setText(&s.cgroup)},
 		{"no-inherit", "", "", "leave out the target's descendants", setSwitch(&s.noInherit)},
+		{"user", "", "NAME", "run the command as this user; NAME:GROUP and numbers will do", s.setUser},
 		{"duration", "d", "TIME", "stop after this long: 10, 2.5s, 500ms, 1m30s", s.setDuration},
 		{"buffer", "", "SIZE", "the size of each event buffer: 512K, 16M (default 4M)", s.setBuffer},
 		{"vmlinux", "", "FILE", "the kernel's image with DWARF, for source lines and locals", setText(&s.vmlinux)},
@@ -79,6 +80,13 @@ func setText(text *string) func(string) error {
 
 func (s *settings) setCode(value string) error {
 	s.code = &value
+	return nil
+}
+
+func (s *settings) setUser(value string) error {
+	if s.user = value; value == "" || value[0] == ':' {
+		return errors.New("a user's name or number")
+	}
 	return nil
 }
 

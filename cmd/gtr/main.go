@@ -30,7 +30,7 @@ func main() {
 	tracee.LaunchIfAsked(os.Args)
 	status, err := dispatch(os.Args[1:])
 	if err != nil {
-		status = report(err)
+		status = report(os.Stderr, err)
 	}
 	os.Exit(status)
 }
@@ -141,43 +141,4 @@ func show(text string) error {
 		return fmt.Errorf("cannot write the results: %w", errors.Unwrap(err))
 	}
 	return nil
-}
-
-// report shows an error, and returns the exit status for it.
-func report(err error) (status int) {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		for _, each := range joined.Unwrap() {
-			status = max(status, report(each))
-		}
-		return status
-	}
-	fmt.Fprintln(os.Stderr, explain(err))
-	if errors.As(err, new(*option.UsageError)) {
-		return statusUsage
-	}
-	return statusError
-}
-
-func explain(err error) string {
-	text := "gtr: " + err.Error()
-	if inScript, ok := errors.AsType[*diag.Error](err); ok && inScript.At.File != nil {
-		text = inScript.Error()
-	}
-	if bug, ok := errors.AsType[*diag.InternalError](err); ok && bug.Dump != "" {
-		text += saveDump(bug)
-	}
-	return text
-}
-
-// saveDump keeps the details of a bug off the terminal, and says where they are.
-func saveDump(bug *diag.InternalError) string {
-	file, err := os.CreateTemp("", "gtr-bug-*.txt")
-	if err != nil {
-		return "\n" + bug.Dump
-	}
-	_, err = fmt.Fprintf(file, "%s\n%s\n\n%s\n", versionLine(), bug.Problem, bug.Dump)
-	if errors.Join(err, file.Close()) != nil {
-		return "\n" + bug.Dump
-	}
-	return " The details for a report are in " + file.Name()
 }

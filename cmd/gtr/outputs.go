@@ -15,6 +15,7 @@ import (
 	"gtr/runtime/option"
 	"gtr/runtime/output"
 	"gtr/runtime/output/recording"
+	"gtr/runtime/session"
 )
 
 // outputSettings say where the results go.
@@ -93,8 +94,9 @@ func withOutputsOf(call *invocation, sceneOf func(*host) (output.Scene, error), 
 	if err != nil {
 		return 0, err
 	}
-	defer func() { err = errors.Join(err, outputs.Close()) }()
+	var used *session.Session
 	err = withHost(call, outputs.Results(), func(h *host) error {
+		used = h.session
 		scene, err := sceneOf(h)
 		if err != nil {
 			return err
@@ -104,6 +106,9 @@ func withOutputsOf(call *invocation, sceneOf func(*host) (output.Scene, error), 
 		status, err = run(h)
 		return errors.Join(err, outputs.Finish(err != nil))
 	})
+	if err = errors.Join(err, outputs.Close()); err != nil && used != nil {
+		return report(used.Log, err), nil // which after a signal does not wait for good
+	}
 	return status, err
 }
 

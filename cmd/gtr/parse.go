@@ -179,6 +179,8 @@ func (call *invocation) checkTarget() error {
 	switch {
 	case call.pid != 0 && call.argv != nil:
 		return &option.UsageError{Problem: "give -p or a command, not both", Hint: "to trace a process for a while, use -p PID -d 10s"}
+	case call.user != "" && call.argv == nil:
+		return &option.UsageError{Problem: "--user needs a command to run as that user", Hint: "to trace what a user runs already, test uid() in a probe"}
 	case call.all && call.cgroup != "":
 		return &option.UsageError{Problem: "give -a or --cgroup, not both"}
 	case call.noInherit && call.scope() != object.OneProcess:

@@ -43,7 +43,7 @@ func replay(call *invocation) (int, error) {
 		return output.Scene{Run: player.Run, Machine: player, Target: player.Target, Now: player.Now, Losses: player.Lost}, nil
 	}
 	return withOutputsOf(call, recordedScene, func(h *host) (int, error) {
-		forwardSignals(h.session, h.vm.Interrupt)
+		forwardSignals(h.session, h.vm)
 		h.suitToTerminal()
 		h.tracer.Replay(player)
 		status, err := h.session.Replay(h.runTopLevel, player)

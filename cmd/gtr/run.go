@@ -76,9 +76,15 @@ func withHost(call *invocation, stdout io.Writer, use func(*host) error) (err er
 
 func (h *host) openTargets() (err error) {
 	call, config := h.call, &h.config
+	var user *tracee.User
+	if call.user != "" {
+		if user, err = tracee.FindUser(call.user); err != nil {
+			return err
+		}
+	}
 	switch {
 	case call.argv != nil:
-		config.Command, err = tracee.HoldWith(call.argv, &call.commandAttributes)
+		config.Command, err = tracee.Hold(call.argv, call.commandAttributes, user)
 	case call.pid != 0:
 		config.Process, err = tracee.Find(call.pid)
 	}
@@ -131,7 +137,7 @@ func runScript(call *invocation) (int, error) {
 func withTracing(call *invocation, run func(*host) (int, error)) (int, error) {
 	return withOutputs(call, func(h *host) (int, error) {
 		s := h.session
-		forwardSignals(s, h.vm.Interrupt)
+		forwardSignals(s, h.vm)
 		h.suitToTerminal()
 		if call.stats {
 			s.KeepCosts()

@@ -15,6 +15,7 @@ import (
 	"gtr/dsl/resolve"
 	"gtr/dsl/syntax"
 	"gtr/runtime/option"
+	"gtr/runtime/vm"
 )
 
 // A script is a parsed file, tool or -e.
@@ -44,7 +45,13 @@ func inlineScript(code string) (*script, error) { return newScript("-e", "-e", c
 // directory is run as root in a tool's place.
 func findScript(name string) (*script, error) {
 	if t, found := findTool(name); found {
-		s, err := newScript(name, filepath.Join(t.folder, name+".lua"), t.source, t.folder)
+		path := filepath.Join(t.folder, name+".lua")
+		if t.folder != "" {
+			if err := vm.CheckTrust(path, 0); err != nil {
+				return nil, err
+			}
+		}
+		s, err := newScript(name, path, t.source, t.folder)
 		if err == nil {
 			s.builtIn = t.folder == ""
 		}

@@ -9,12 +9,13 @@ import (
 	"gtr/runtime/session"
 )
 
-// insistence is how long after a first signal a second one ends gtr on the spot.
-// Sooner, it is an echo: timeout and sudo may pass on one that gtr got too.
-const insistence = time.Second
+// echo is how long after a first signal another is taken for the same one: timeout
+// and sudo may pass on one that gtr got too.
+const echo = 100 * time.Millisecond
 
-// forwardSignals has the usual signals end a session with its results.
-func forwardSignals(s *session.Session, interrupt func()) {
+// forwardSignals has the usual signals end a session with its results, and a
+// second one end gtr on the spot.
+func forwardSignals(s *session.Session, host session.HostCode) {
 	// Once asked for, SIGPIPE makes a write fail, and does not end gtr.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	signals := make(chan os.Signal, 1)
@@ -23,10 +24,11 @@ func forwardSignals(s *session.Session, interrupt func()) {
 		signal.Notify(signals, syscall.SIGHUP)
 	}
 	go func() {
-		s.Signal(<-signals, interrupt)
+		s.Signal(<-signals, host)
 		first := time.Now()
 		for again := range signals {
-			if time.Since(first) > insistence {
+			// A terminal that closes and its shell each send SIGHUP.
+			if time.Since(first) > echo && again != syscall.SIGHUP {
 				os.Exit(128 + int(again.(syscall.Signal)))
 			}
 		}

@@ -97,6 +97,9 @@ const (
 	ControlStatus
 	// ControlPending is the pid of a process that enters the scope at its next exec.
 	ControlPending
+	// ControlNewLeader is the pid of the last process in scope in which a thread
+	// other than the first has run exec.
+	ControlNewLeader
 	ControlSize
 )
 

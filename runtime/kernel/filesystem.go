@@ -40,6 +40,9 @@ func (f *filesystem) open() (root *os.File, place string, err error) {
 }
 
 func (f *filesystem) explain(err error) error {
+	if short := Shortage("read "+f.kind, err, ""); short != nil {
+		return short
+	}
 	if errors.Is(err, unix.ENODEV) {
 		return &diag.MachineError{Problem: "this kernel was built without " + f.kind}
 	}

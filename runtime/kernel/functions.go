@@ -4,6 +4,8 @@ import (
 	"os"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"gtr/runtime/symbol"
 )
 
@@ -20,6 +22,14 @@ func LoadedModules() (names []string) {
 		names = append(names, name)
 	}
 	return names
+}
+
+// ModuleLoading returns a number that is another each time that a module is loaded,
+// and 0 while it is not.
+func ModuleLoading(name string) uint64 {
+	var stat unix.Stat_t
+	_ = unix.Stat("/sys/module/"+name, &stat)
+	return stat.Ino
 }
 
 // Traceable reports whether a function starts with the call to ftrace that

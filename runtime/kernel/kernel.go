@@ -3,6 +3,7 @@
 package kernel
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -51,7 +52,8 @@ func Open(options Options) (*Kernel, error) {
 	}
 	cpus, err := ebpf.PossibleCPU()
 	if err != nil {
-		return nil, &diag.MachineError{Problem: "cannot count the CPUs: " + err.Error(), Remedy: "mount sysfs on /sys"}
+		return nil, cmp.Or(Shortage("count the CPUs", err, ""),
+			&diag.MachineError{Problem: "cannot count the CPUs: " + err.Error(), Remedy: "mount sysfs on /sys"})
 	}
 	k := &Kernel{
 		options:  options,

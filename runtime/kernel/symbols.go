@@ -16,7 +16,9 @@ func (k *Kernel) Kallsyms() (*symbol.Kallsyms, error) {
 
 func readKallsyms() (*symbol.Kallsyms, error) {
 	text, err := os.ReadFile("/proc/kallsyms")
-	if err != nil {
+	if short := Shortage("read the kernel's symbols", err, ""); short != nil {
+		return nil, short
+	} else if err != nil {
 		return nil, &diag.MachineError{
 			Problem: "cannot read the kernel's symbols: " + err.Error(),
 			Remedy:  "gtr needs /proc, and a kernel built with CONFIG_KALLSYMS",

@@ -43,6 +43,9 @@ func (t *types) load(options Options) (*btf.Spec, error) {
 		if err == nil {
 			return spec, nil
 		}
+		if short := Shortage("read the kernel's types", err, ""); short != nil {
+			return nil, short
+		}
 		cause = err
 	}
 	file := cmp.Or(options.BTF, options.Vmlinux)

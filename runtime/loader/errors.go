@@ -11,30 +11,33 @@ import (
 	"gtr/compiler/object"
 	"gtr/compiler/target"
 	"gtr/dsl/diag"
+	"gtr/runtime/kernel"
 )
 
 // shortage returns the error for what the machine refused or ran out of, or nil
 // if err is about something else.
 func shortage(doing string, err error, lessMemory string) error {
-	var errno unix.Errno
-	if !errors.As(err, &errno) {
+	if errors.Is(err, ebpf.ErrNotSupported) {
+		// The library takes any failure of its own tests for a missing feature.
+		m, plain := ebpf.NewMap(&ebpf.MapSpec{Type: ebpf.Array, KeySize: 4, ValueSize: 4, MaxEntries: 1})
+		if err = plain; plain == nil {
+			_ = m.Close()
+		}
+	}
+	if short := kernel.Shortage(doing, err, lessMemory); short != nil {
+		return short
+	}
+	if !errors.Is(err, unix.EPERM) {
 		return nil
 	}
-	remedy, known := map[unix.Errno]string{
-		unix.EPERM:  "this takes root, or CAP_BPF and CAP_PERFMON; a container's policy or kernel lockdown may forbid it even so (see gtr info)",
-		unix.ENOSYS: "gtr needs a kernel built with CONFIG_BPF_SYSCALL",
-		unix.ENOMEM: lessMemory,
-		unix.EMFILE: "raise the limit on open files (ulimit -n), or probe fewer sites",
-		unix.ENFILE: "raise fs.file-max, or probe fewer sites",
-	}[errno]
-	if !known {
-		return nil
+	return &diag.MachineError{
+		Problem: fmt.Sprintf("cannot %s: %v", doing, unix.EPERM),
+		Remedy:  "this takes root, or CAP_BPF and CAP_PERFMON; a container's policy or kernel lockdown may forbid it even so (see gtr info)",
 	}
-	return &diag.MachineError{Problem: fmt.Sprintf("cannot %s: %v", doing, errno), Remedy: remedy}
 }
 
 func mapError(spec *object.Map, err error) error {
-	what, lessMemory := "a BPF map", "free some memory, or raise this cgroup's limit"
+	what, lessMemory := "a BPF map", ""
 	switch spec.Role {
 	case object.Rings:
 		what, lessMemory = "the event buffers", "ask for less with --buffer"

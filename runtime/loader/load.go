@@ -39,6 +39,8 @@ type Options struct {
 	Types *btf.Cache
 	// Progress, if not nil, is called after each program.
 	Progress func()
+	// Stop, once it is closed, leaves the remaining programs with neither Handle nor Err.
+	Stop <-chan struct{}
 }
 
 // Load makes an object's maps and loads its programs. It does not fail for a
@@ -72,7 +74,10 @@ func (l *Loaded) loadPrograms(options Options) {
 		})
 	}
 	for i := range l.Programs {
-		next <- i
+		select {
+		case next <- i:
+		case <-options.Stop:
+		}
 	}
 	close(next)
 	group.Wait()

@@ -7,8 +7,11 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"gtr/compiler/capture"
 	"gtr/compiler/object"
+	"gtr/runtime/kernel"
 )
 
 // A Pool holds the maps that outlive a batch. The zero Pool is empty.
@@ -44,8 +47,11 @@ func (p *Pool) makeMaps(l *Loaded) error {
 		id := identity{spec.Role, spec.State}
 		m := p.lasting[id]
 		if m == nil {
-			var err error
-			if m, err = newMap(spec); err != nil {
+			err := checkRoom(spec)
+			if err == nil {
+				m, err = newMap(spec)
+			}
+			if err != nil {
 				return mapError(spec, err)
 			}
 			l.made = append(l.made, m)
@@ -54,6 +60,17 @@ func (p *Pool) makeMaps(l *Loaded) error {
 			}
 		}
 		l.maps[spec.Name] = m
+	}
+	return nil
+}
+
+// checkRoom spares the machine buffers that it could give only by starving other programs.
+func checkRoom(spec *object.Map) error {
+	if spec.Role != object.Rings {
+		return nil
+	}
+	if available, known := kernel.AvailableMemory(); known && spec.MaxEntries*spec.Inner.MaxEntries > available/2 {
+		return unix.ENOMEM
 	}
 	return nil
 }

@@ -21,7 +21,7 @@ type Point struct {
 	Cookie uint64
 }
 
-// AttachOptions follow an Attach on its way. Either function may be nil; both
+// AttachOptions follow an Attach on its way. Each may be nil. The functions
 // are called on the caller's goroutine.
 type AttachOptions struct {
 	// Progress is told how many of the points have been dealt with.
@@ -29,7 +29,12 @@ type AttachOptions struct {
 	// Skip is told of each point that the kernel refuses, and returns true to go
 	// on without it.
 	Skip func(*PointError) bool
+	// Stop, once it is closed, makes Attach undo its work and fail with ErrStopped.
+	Stop <-chan struct{}
 }
+
+// ErrStopped ends a long attach that the end of the run has overtaken.
+var ErrStopped = errors.New("stopped before all probes were attached")
 
 // Prepare sets a program's type, attach type and attach target for a site.
 func (s *Sites) Prepare(spec *ebpf.ProgramSpec, site *target.Site) error {
@@ -140,7 +145,12 @@ func (a *attacher) record(points []Point, made attachment, err error) error {
 	if a.Progress != nil {
 		a.Progress(a.done, a.total)
 	}
-	return nil
+	select {
+	case <-a.Stop:
+		return ErrStopped
+	default:
+		return nil
+	}
 }
 
 func (a *attacher) attachSyscalls(points []Point) error {

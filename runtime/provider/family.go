@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"os"
@@ -12,21 +13,25 @@ import (
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
 
+	"gtr/runtime/kernel"
 	"gtr/runtime/tracee"
 )
 
-// A family keeps user-space probes in the descendants of a process. The kernel's
-// probes are for one process, or else make every user of the file pay.
+// A family keeps user-space probes in a process, and maybe in its descendants. The
+// kernel's probes are for one process, or else make every user of the file pay.
 type family struct {
-	descendants func() []int
+	head        func() int   // 0 once it has ended
+	descendants func() []int // nil if they do not count
 
 	mu sync.Mutex
 	// followers are in the order of attachment, which decides the order of firing.
 	followers []*follower
+	known     []int // the descendants when they were last looked for
+	failure   error // the last that left a descendant without probes
 	stop      chan struct{}
 }
 
-// A follower is one program's links in the descendants.
+// A follower is one program's links in the family.
 type follower struct {
 	family *family
 	prog   *ebpf.Program
@@ -34,20 +39,73 @@ type follower struct {
 	links  map[int]*Links // by pid
 }
 
-func (f *family) follow(prog *ebpf.Program, points []Point) (*follower, error) {
-	own, err := prog.Clone()
+func (f *family) follow(a *attacher, points []Point) error {
+	own, err := a.prog.Clone()
 	if err != nil {
-		return nil, err
+		return refusal(points[0].Site, err)
 	}
 	added := &follower{family: f, prog: own, points: points, links: map[int]*Links{}}
+	all := a.links
+	all.attachments = append(all.attachments, added)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.followers = append(f.followers, added); len(f.followers) == 1 {
-		f.stop = make(chan struct{})
-		go f.watch(f.stop)
+		if f.stop = make(chan struct{}); f.descendants != nil {
+			go f.watch(f.stop)
+		}
 	}
-	f.update(f.descendants())
-	return added, nil
+	if pid := f.head(); pid != 0 {
+		added.links[pid] = &Links{}
+		a.links = added.links[pid]
+		err = a.attachInto(pid, points)
+		a.links = all
+	}
+	if err == nil && f.descendants != nil && len(f.followers) == 1 {
+		f.known = f.descendants()
+	}
+	if err == nil {
+		added.enter(f.known...)
+	}
+	return err
+}
+
+// Reattach puts the probes back into a process in which a thread other than the
+// first has run exec: the kernel ties them to the first thread, which that ends.
+// It reports whether the process had any.
+func (s *Sites) Reattach(pid int) (had bool) {
+	f := s.user.family
+	if f == nil {
+		return false
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	var old Links
+	for _, follower := range f.followers {
+		if links := follower.links[pid]; links != nil {
+			old.attachments = append(old.attachments, links.attachments...)
+			delete(follower.links, pid)
+		}
+	}
+	had = len(old.attachments) > 0
+	_ = old.Close() // or they would fire too, at the new links' breakpoints
+	if pid == f.head() || slices.Contains(f.known, pid) {
+		for _, follower := range f.followers {
+			follower.enter(pid)
+		}
+	}
+	return had
+}
+
+// Unfollowed returns why a descendant of the target has gone without some
+// user-space probes, or nil if none has.
+func (s *Sites) Unfollowed() error {
+	f := s.user.family
+	if f == nil {
+		return nil
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.failure
 }
 
 // watch looks for new descendants, in at most a twentieth of its time.
@@ -78,6 +136,7 @@ func (f *family) watch(stop <-chan struct{}) {
 // a daemon does: it is still in scope.
 func (f *family) update(pids []int) {
 	var ended Links
+	f.known = pids
 	for _, follower := range f.followers {
 		for pid, links := range follower.links {
 			if !slices.Contains(pids, pid) && !tracee.Exists(pid) {
@@ -85,16 +144,25 @@ func (f *family) update(pids []int) {
 				delete(follower.links, pid)
 			}
 		}
-		for _, pid := range pids {
-			if follower.links[pid] == nil {
-				a := attacher{prog: follower.prog, links: &Links{}, AttachOptions: AttachOptions{Skip: func(*PointError) bool { return true }}}
-				// What the kernel refuses, it refused for the target too, and that was told.
-				_ = a.attachInto(pid, follower.points)
-				follower.links[pid] = a.links
-			}
-		}
+		follower.enter(pids...)
 	}
 	go func() { _ = ended.Close() }()
+}
+
+// enter attaches the program in those of the processes that do not have it yet.
+func (f *follower) enter(pids ...int) {
+	for _, pid := range pids {
+		if f.links[pid] == nil {
+			a := attacher{prog: f.prog, links: &Links{}, AttachOptions: AttachOptions{Skip: func(*PointError) bool { return true }}}
+			err := kernel.CheckDescriptors() // the results need some too
+			if err == nil {
+				// What the kernel refuses at a point, it refused for the target too, and that was told.
+				err = a.attachInto(pid, f.points)
+			}
+			f.family.failure = cmp.Or(err, f.family.failure)
+			f.links[pid] = a.links
+		}
+	}
 }
 
 func (f *follower) Info() (*link.Info, error) {

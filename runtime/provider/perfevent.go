@@ -320,16 +320,6 @@ func PerfRefusal(name string, err error) error {
 	return refused
 }
 
-// PerfCalls returns how the links' perf events were opened.
-func (l *Links) PerfCalls() (calls []perf.Call) {
-	for _, a := range l.attachments {
-		if event, is := a.(*perf.Event); is {
-			calls = append(calls, event.Opened)
-		}
-	}
-	return calls
-}
-
 func perfFindings() []Finding {
 	return []Finding{
 		{"profile, software", fmt.Sprintf("yes; the kernel throttles above %d samples a second", perf.MaxSampleRate())},

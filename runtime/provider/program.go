@@ -19,10 +19,8 @@ import (
 
 // userSpace is what uprobe: and usdt: sites share: the target, and its files.
 type userSpace struct {
-	view func() *locate.View
-	// only returns the one process that probes go into, or is nil for all.
-	only      func() int
-	family    *family // nil unless the descendants of that process count too
+	view      func() *locate.View
+	family    *family // nil if probes go into all processes
 	isCommand bool
 
 	named    map[string]*program
@@ -66,15 +64,15 @@ func (s *Sites) SetTarget(scope object.Scope, command *tracee.Command, process *
 			return cmp.Or(view, locate.Own())
 		})
 		if scope == object.OneProcess || scope == object.ProcessTree {
-			u.only = process.PID
+			u.family = &family{head: process.LivePID}
 		}
 		if scope == object.ProcessTree {
-			u.family = &family{descendants: process.Descendants}
+			u.family.descendants = process.Descendants
 		}
 	case command != nil:
 		u.view().Program, u.isCommand = command.Path(), scope == object.ProcessTree
 		if scope == object.OneProcess {
-			u.only = command.PID
+			u.family = &family{head: command.LivePID}
 		}
 	}
 }

@@ -35,7 +35,7 @@ func (e *PointError) Unwrap() error {
 
 // ownFault is false for a want of resources, which the next site would meet too.
 func (e *PointError) ownFault() bool {
-	return e.errno != unix.EMFILE && e.errno != unix.ENFILE && e.errno != unix.ENOMEM
+	return kernel.Shortage("attach", e.errno, "") == nil
 }
 
 // refusal explains the error of an attempt to attach.
@@ -43,9 +43,9 @@ func refusal(site *target.Site, err error) *PointError {
 	e := &PointError{Site: site, Reason: err.Error()}
 	e.errno, _ = errors.AsType[unix.Errno](err)
 	isKprobe := site.Hook == target.Kprobe || site.Hook == target.MultiKprobe
-	switch {
-	case e.errno == unix.EMFILE:
-		e.Reason, e.remedy = "too many open files", "raise the limit (ulimit -n), or match fewer sites"
+	switch short := kernel.Shortage("attach", err, ""); {
+	case short != nil:
+		e.Reason, e.remedy = e.errno.Error(), short.Remedy
 	case e.errno == unix.EPERM || e.errno == unix.EACCES:
 		e.Reason = "the kernel does not permit it"
 		if lack, ok := errors.AsType[*diag.MachineError](kernel.CheckPrivileges()); ok {

@@ -1,10 +1,9 @@
 package provider
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,6 +16,8 @@ import (
 // A Finding is one line of gtr info.
 type Finding struct{ Topic, Text string }
 
+const untried = "not tried, for want of privileges"
+
 // Report tries what this kernel and these privileges allow.
 func (s *Sites) Report() []Finding {
 	machine := s.kernel.Target()
@@ -25,7 +26,8 @@ func (s *Sites) Report() []Finding {
 	findings := []Finding{
 		{"kernel", fmt.Sprintf("%s on %s, %d possible CPUs", kernel.Release(), machine.Arch.Name, machine.CPUs)},
 		{"privileges", verdict(kernel.CheckPrivileges(), "enough to trace")},
-		{"lockdown", lockdown()},
+		{"BPF features", s.featureFinding()},
+		{"lockdown", cmp.Or(kernel.Lockdown(), "none is shown")},
 		{"pid namespace", choose(machine.PIDNamespace.Nested, "nested: scripts see its numbers, and 0 for a task outside it", "the initial one")},
 		{"types (BTF)", verdict(noTypes, "yes")},
 		{"DWARF", s.debugFinding()},
@@ -57,16 +59,11 @@ func verdict(err error, otherwise string) string {
 	return otherwise
 }
 
-func lockdown() string {
-	modes, err := os.ReadFile("/sys/kernel/security/lockdown")
-	current := regexp.MustCompile(`\[(\w+)]`).FindSubmatch(modes)
-	switch {
-	case err != nil || current == nil:
-		return "none is shown"
-	case string(current[1]) == "confidentiality":
-		return "confidentiality: the kernel refuses kprobes, and reading its memory"
+func (s *Sites) featureFinding() string {
+	if !s.means.privileged() {
+		return untried
 	}
-	return string(current[1])
+	return verdict(kernel.CheckFeatures(), "all that gtr needs")
 }
 
 func (s *Sites) debugFinding() string {
@@ -99,7 +96,6 @@ func (s *Sites) tracefsFinding() string {
 }
 
 func (s *Sites) meansFindings() []Finding {
-	const untried = "not tried, for want of privileges"
 	kprobes, multi, obstacle := s.means.kprobes(), s.means.multiKprobes(), s.means.trampolines()
 	fentry, multiText := choose(obstacle == "", "yes", "no: "+obstacle), choose(multi, "yes", "no")
 	var uses []string

@@ -73,26 +73,21 @@ func (a *attacher) attachUser(u *userSpace, points []Point) error {
 	var keys []key
 	groups := map[key][]Point{}
 	for _, point := range points {
-		k := key{point.Site.Attach.Path, point.Site.Attach.Everywhere || u.only == nil, isUretprobe(point.Site)}
+		k := key{point.Site.Attach.Path, point.Site.Attach.Everywhere || u.family == nil, isUretprobe(point.Site)}
 		if groups[k] == nil {
 			keys = append(keys, k)
 		}
 		groups[k] = append(groups[k], point)
 	}
 	for _, k := range keys {
-		pid := 0
-		if !k.everywhere {
-			pid = u.only()
+		var err error
+		if k.everywhere {
+			err = a.attachInto(0, groups[k])
+		} else {
+			err = u.family.follow(a, groups[k])
 		}
-		if err := a.attachInto(pid, groups[k]); err != nil {
+		if err != nil {
 			return err
-		}
-		if pid != 0 && u.family != nil {
-			follower, err := u.family.follow(a.prog, groups[k])
-			if err != nil {
-				return err
-			}
-			a.links.attachments = append(a.links.attachments, follower)
 		}
 	}
 	return nil

@@ -52,7 +52,7 @@ func (s *Sites) newUserFinder(r request) (*userFinder, error) {
 
 // intern returns the one Site for a place. complete fills in a new one.
 func (f *userFinder) intern(key userKey, name string, complete func(*target.Site)) *target.Site {
-	key.everywhere = f.System && f.only != nil
+	key.everywhere = f.System && f.family != nil
 	site := f.program.sites[key]
 	if site == nil {
 		site = &target.Site{Name: f.siteName(f.kind.entry(), name), Types: f.program.types}

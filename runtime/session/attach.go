@@ -61,7 +61,7 @@ func (s *Session) attach(b *batch, skips *skips) error {
 func (s *Session) attachAll(b *batch, skips *skips, attaching *progress) error {
 	for i, program := range b.loaded.Object.Programs {
 		if s.brake.isPulled() {
-			return errStopped
+			return provider.ErrStopped
 		}
 		if loaded := b.loaded.Programs[i]; loaded.Err == nil {
 			made, err := s.attachProgram(program, loaded, skips, attaching)
@@ -73,9 +73,6 @@ func (s *Session) attachAll(b *batch, skips *skips, attaching *progress) error {
 	}
 	return nil
 }
-
-// errStopped ends a long attach that the end of the run has overtaken.
-var errStopped = errors.New("stopped before all probes were attached")
 
 func (s *Session) attachProgram(program *object.Program, loaded loader.Program, skips *skips, attaching *progress) (made link, err error) {
 	made.program = program
@@ -95,13 +92,18 @@ func (s *Session) attachProgram(program *object.Program, loaded loader.Program, 
 	made.sites, err = s.Sites.Attach(loaded.Handle, points, provider.AttachOptions{
 		Progress: attaching.part(len(points)),
 		Skip:     func(refusal *provider.PointError) bool { return skips.allow(refusal.Site, refusal.Reason) },
+		Stop:     s.brake.pulled,
 	})
-	if log := s.Log.perfLog(); err == nil && log != nil {
+	if err != nil {
+		return made, err
+	}
+	if log := s.Log.perfLog(); log != nil {
 		for _, call := range made.sites.PerfCalls() {
 			log(call)
 		}
 	}
-	return made, err
+	s.brake.hold(made.sites)
+	return made, nil
 }
 
 func (b *batch) startTimers() (err error) {
@@ -127,6 +129,10 @@ func (s *Session) detach(batches ...*batch) {
 	}
 	detaching := s.Log.startProgress("detaching:", total)
 	defer detaching.end()
+	closeLinks(links, detaching)
+}
+
+func closeLinks(links []link, detaching *progress) {
 	var group sync.WaitGroup
 	turns := make(chan struct{}, maxDetaching)
 	for _, l := range links {

@@ -8,17 +8,20 @@ import (
 
 	"gtr/compiler/object"
 	"gtr/runtime/loader"
+	"gtr/runtime/provider"
 )
 
 // A brake ends tracing from any goroutine, whatever the session's own is doing.
 type brake struct {
 	pulled chan struct{}
+	urged  chan struct{} // closed by a signal
 	// hurried says that the events still to be delivered are to be dropped.
 	hurried atomic.Bool
 
 	mutex   sync.Mutex
 	control loader.Words // nil while there is no Control map
 	signal  os.Signal    // the first that came
+	links   []*provider.Links
 	running *handler
 	calls   uint64 // of handlers, so far
 }
@@ -38,8 +41,29 @@ func (b *brake) pull() {
 	defer b.mutex.Unlock()
 	if !b.isPulled() {
 		close(b.pulled)
+		time.AfterFunc(lingerLimit, b.detachAll)
 	}
 	b.halt()
+}
+
+// lingerLimit is how long probes that are off stay attached while the results are
+// held up. Even such a probe costs a program its trap.
+const lingerLimit = time.Second
+
+func (b *brake) hold(links *provider.Links) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	b.links = append(b.links, links)
+}
+
+func (b *brake) detachAll() {
+	b.mutex.Lock()
+	var links []link
+	for _, sites := range b.links {
+		links = append(links, link{sites: sites})
+	}
+	b.mutex.Unlock()
+	closeLinks(links, (&Log{}).startProgress("", 0))
 }
 
 func (b *brake) halt() {
@@ -69,28 +93,4 @@ func (b *brake) signalled() os.Signal {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	return b.signal
-}
-
-// patience is how long after a signal the running handler, and the delivery of
-// events, may go on.
-const patience = 500 * time.Millisecond
-
-// Signal ends the run as Ctrl-C does. It may be called from any goroutine. If a
-// handler holds up the results, interrupt is called to make it return.
-func (s *Session) Signal(signal os.Signal, interrupt func()) {
-	b := &s.brake
-	b.mutex.Lock()
-	b.signal = signal
-	calls := b.calls
-	b.mutex.Unlock()
-	b.pull()
-	time.AfterFunc(patience, func() {
-		b.mutex.Lock()
-		defer b.mutex.Unlock()
-		b.hurried.Store(true)
-		if b.running != nil && (b.calls == calls || b.running.takesEvents) {
-			b.running.interrupted.Store(true)
-			interrupt()
-		}
-	})
 }

@@ -1,6 +1,8 @@
 package session
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -11,6 +13,7 @@ import (
 	"gtr/runtime/event"
 	"gtr/runtime/kernel"
 	"gtr/runtime/loader"
+	"gtr/runtime/provider"
 )
 
 // A Probe is one that waits for the next commit.
@@ -54,13 +57,20 @@ func (s *Session) hasUncommitted() bool {
 
 // commit starts all that has been declared since the last one.
 func (s *Session) commit() error {
-	if err := s.startCounters(); err != nil {
-		return err
+	for _, step := range []func() error{kernel.CheckDescriptors, s.startCounters, s.attachObjects, s.commitProbes} {
+		if err := step(); err != nil {
+			return explainShortage(err)
+		}
 	}
-	if err := s.attachObjects(); err != nil {
-		return err
+	return nil
+}
+
+// explainShortage gives a remedy to a want of descriptors or memory that has none yet.
+func explainShortage(err error) error {
+	if short := kernel.Shortage("start tracing", err, ""); short != nil {
+		return short
 	}
-	return s.commitProbes()
+	return err
 }
 
 // commitProbes attaches the pending probes, all or none.
@@ -94,6 +104,7 @@ func (s *Session) commitProbes() error {
 	}
 	s.batches = append(s.batches, b)
 	s.roster.enrol(b, s.pending)
+	s.modules.note(obj)
 	for i := range obj.Switches {
 		b.status.At(object.SwitchOffset(i)).Store(1)
 	}
@@ -105,15 +116,28 @@ func (s *Session) install(obj *object.Object, skips *skips) (*batch, error) {
 	if err := kernel.CheckPrivileges(); err != nil {
 		return nil, err
 	}
+	b, err := s.loadAndAttach(obj, skips)
+	if err != nil && !errors.Is(err, provider.ErrStopped) {
+		err = cmp.Or(kernel.CheckFeatures(), err)
+	}
+	return b, err
+}
+
+func (s *Session) loadAndAttach(obj *object.Object, skips *skips) (*batch, error) {
 	loading := s.Log.startProgress("loading programs:", len(obj.Programs))
 	loaded, err := s.pool.Load(obj, loader.Options{
 		Prepare:  s.Sites.Prepare,
 		Types:    s.Kernel.BTFCache(),
 		Progress: func() { loading.part(1)(1, 1) },
+		Stop:     s.brake.pulled,
 	})
 	loading.end()
 	if err != nil {
 		return nil, err
+	}
+	if s.brake.isPulled() {
+		loaded.Discard()
+		return nil, provider.ErrStopped
 	}
 	b := &batch{loaded: loaded}
 	if status := loaded.ByRole(object.Status); len(status) > 0 {
@@ -160,6 +184,10 @@ func (s *Session) bringUp(b *batch, skips *skips) error {
 			return err
 		}
 	}
+	if err := kernel.CheckDescriptors(); err != nil {
+		return err
+	}
+	// Last, since the reader cannot give a ring back.
 	return s.listenTo(rings, samples)
 }
 

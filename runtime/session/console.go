@@ -3,12 +3,10 @@ package session
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
-	"syscall"
-	"time"
 
 	"gtr/compiler/capture"
+	"gtr/runtime/provider"
 )
 
 // A Console is where a person, or a pipe, gives the session more to do while it traces.
@@ -27,31 +25,12 @@ func (s *Session) Interact() (int, error) {
 	began := s.Export == nil || s.succeeds(s.Export.Begin())
 	if began {
 		s.phase = tracing
-		if s.Duration > 0 {
-			time.AfterFunc(s.Duration, s.End)
-		}
-		go func() {
-			select {
-			case <-s.Output.failed:
-				s.End()
-			case <-s.brake.pulled:
-			}
-		}()
+		go s.awaitEnd(nil)
 		s.loop()
 	}
 	s.Console.Close()
 	s.finish(began)
-	if err := s.Output.Flush(); err != nil && !errors.Is(err, syscall.EPIPE) {
-		s.fail(fmt.Errorf("cannot write the results: %w", err))
-	}
-	status := s.endCommand()
-	if len(s.failures) > 0 {
-		return 1, errors.Join(s.failures...)
-	}
-	if given := s.exitStatus(); given != nil {
-		status = *given
-	}
-	return status, nil
+	return s.conclude()
 }
 
 // End ends tracing. It may be called from any goroutine.
@@ -71,9 +50,6 @@ func (s *Session) StartCommand() error {
 	return s.release()
 }
 
-// IsTracing reports whether a probe or a counter has been attached.
-func (s *Session) IsTracing() bool { return s.isTracing() }
-
 // Enter runs a console's entry and commits its probes, and reports whether it has
 // added or detached any probe or handler. If either step fails, it has not.
 func (s *Session) Enter(entry func() error) (changed bool, err error) {
@@ -88,7 +64,7 @@ func (s *Session) Enter(entry func() error) (changed bool, err error) {
 	leaving := s.roster.leaving
 	s.pending, s.roster.leaving, s.roster.inEntry = nil, nil, false
 	switch {
-	case errors.Is(err, ErrExit), errors.Is(err, errStopped):
+	case errors.Is(err, ErrExit), errors.Is(err, provider.ErrStopped):
 		return false, ErrExit
 	case err != nil:
 		s.cutBack(before)

@@ -26,9 +26,6 @@ type Exporter interface {
 // fields. It must come before the first probe.
 func (s *Session) SendComms() { s.setting.Comms = true }
 
-// Signalled reports whether a signal has ended the run.
-func (s *Session) Signalled() bool { return s.brake.signalled() != nil }
-
 // ByCause adds up losses.
 func ByCause(losses []Loss) (counts [object.NumCauses]int64) {
 	for _, loss := range losses {

@@ -1,13 +1,12 @@
 package session
 
 import (
+	"errors"
+	"fmt"
 	"io"
-	"os"
+	"io/fs"
 	"slices"
 	"syscall"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"gtr/runtime/perf"
 	"gtr/runtime/state"
@@ -31,6 +30,7 @@ func (s *Session) finish(began bool) {
 		s.succeeds(s.pool.WaitOutPrograms())
 	}
 	s.State.ProbesStopped()
+	s.followNewLeader()
 	s.final = s.kernelLosses()
 	if s.reader != nil {
 		s.reader.ReadRest(s.deliver)
@@ -51,6 +51,10 @@ func (s *Session) finish(began bool) {
 }
 
 func (s *Session) printUnread() {
+	if s.printedUnread {
+		return
+	}
+	s.printedUnread = true
 	var reports state.Reports
 	for _, aggregation := range s.State.Unread() {
 		snapshot, err := aggregation.Snapshot()
@@ -64,43 +68,20 @@ func (s *Session) printUnread() {
 	}
 }
 
-// commandGrace is how long a command has to act on a signal.
-const commandGrace = time.Second
-
-// endCommand returns the command's exit status. A command that is still running
-// gets the signal that gtr got, and failing that SIGTERM. It is never killed.
-func (s *Session) endCommand() int {
-	command := s.Command
-	if command == nil {
-		return 0
-	}
-	signal := s.brake.signalled()
-	if signal != nil && command.Running() {
-		if signal != syscall.SIGINT || !inForeground() { // else the terminal has sent it
-			command.Signal(signal)
+// conclude writes the last results out, ends the command, and returns the exit status.
+func (s *Session) conclude() (int, error) {
+	if err := s.Output.Flush(); err != nil && !errors.Is(err, syscall.EPIPE) {
+		if path, is := errors.AsType[*fs.PathError](err); is {
+			err = path.Err
 		}
-		command.Wait(commandGrace)
+		s.fail(fmt.Errorf("cannot write the results: %w", err))
 	}
-	if !command.Running() {
-		status, _ := command.Status()
-		return status
+	status := s.endCommand()
+	if len(s.failures) > 0 {
+		return 1, errors.Join(s.failures...)
 	}
-	if signal != syscall.SIGTERM {
-		command.Signal(syscall.SIGTERM)
-		command.Wait(commandGrace)
+	if given := s.exitStatus(); given != nil {
+		status = *given
 	}
-	if command.Running() {
-		s.Log.Printf("gtr: %s has not ended on SIGTERM, and goes on as process %d", command.Name, command.PID())
-	}
-	return 0
-}
-
-func inForeground() bool {
-	terminal, err := os.Open("/dev/tty")
-	if err != nil {
-		return false
-	}
-	defer func() { _ = terminal.Close() }()
-	group, err := unix.IoctlGetUint32(int(terminal.Fd()), unix.TIOCGPGRP)
-	return err == nil && int(group) == unix.Getpgrp()
+	return status, nil
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"gtr/compiler/capture"
+	"gtr/runtime/provider"
 )
 
 // A handler is host code that the session calls.
@@ -15,6 +16,7 @@ type handler struct {
 	// retired says that it failed, and is not to be called again.
 	retired     bool
 	interrupted atomic.Bool
+	urged       int // how many ticks it has run through since a signal
 }
 
 type timer struct {
@@ -87,7 +89,7 @@ func (s *Session) call(h *handler) (exited bool) {
 	}
 	s.pending = nil
 	switch {
-	case err == nil, errors.Is(err, errStopped):
+	case err == nil, errors.Is(err, provider.ErrStopped):
 	case errors.Is(err, ErrExit):
 		return true
 	case h.interrupted.Load():

@@ -89,13 +89,17 @@ func (b *batch) missed() (count int64) {
 }
 
 func (s *Session) reportLosses() {
+	s.modules.report(s.Log)
+	if err := s.Sites.Unfollowed(); err != nil {
+		s.Log.Printf("gtr: calls in some of the target's descendants are missing: %v", err)
+	}
 	var remedies []string
 	for _, loss := range s.Losses() {
 		place := ""
 		if loss.At.File != nil {
 			place = loss.At.String() + ": "
 		}
-		s.Log.Printf("gtr: %s%s: %s", place, loss.summary(), loss.What)
+		s.Log.Printf("gtr: %s%s: %s", place, loss.Summary(), loss.What)
 		if loss.Remedy != "" && !slices.Contains(remedies, loss.Remedy) {
 			remedies = append(remedies, loss.Remedy)
 			s.Log.Printf("hint: %s", loss.Remedy)
@@ -103,7 +107,8 @@ func (s *Session) reportLosses() {
 	}
 }
 
-func (l Loss) summary() string {
+// Summary says how many of what were lost.
+func (l Loss) Summary() string {
 	plural := "s"
 	if l.Count == 1 {
 		plural = ""

@@ -37,6 +37,13 @@ func NewOutput(w io.Writer) *Output {
 	return o
 }
 
+// guard gives up on a reader that stalls once urged is closed.
+func (o *Output) guard(urged <-chan struct{}) {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	o.to = &stallGuard{to: o.to, urged: urged}
+}
+
 // Write never fails: the session ends the run when the stream does.
 func (o *Output) Write(text []byte) (int, error) {
 	o.write(text, o.Wrap)
@@ -91,4 +98,13 @@ func (o *Output) flush() {
 		}
 	}
 	o.buffer = o.buffer[:0]
+}
+
+func (o *Output) hasFailed() bool {
+	select {
+	case <-o.failed:
+		return true
+	default:
+		return false
+	}
 }

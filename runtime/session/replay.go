@@ -2,10 +2,8 @@ package session
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"slices"
-	"syscall"
 	"time"
 )
 
@@ -33,18 +31,11 @@ func (s *Session) Replay(script func() error, recording Recording) (int, error) 
 		}
 		s.finish(began)
 	}
-	if err := s.Output.Flush(); err != nil && !errors.Is(err, syscall.EPIPE) {
-		s.fail(fmt.Errorf("cannot write the results: %w", err))
+	status, err := s.conclude()
+	if err == nil && s.status == nil && s.Signalled() {
+		status = s.signalStatus()
 	}
-	switch {
-	case len(s.failures) > 0:
-		return 1, errors.Join(s.failures...)
-	case s.status != nil:
-		return *s.status, nil
-	case s.Signalled():
-		return 128 + int(s.brake.signalled().(syscall.Signal)), nil
-	}
-	return 0, nil
+	return status, err
 }
 
 func (s *Session) play(recording Recording) {
@@ -85,15 +76,3 @@ func (s *Session) play(recording Recording) {
 		}
 	}
 }
-
-func (o *Output) hasFailed() bool {
-	select {
-	case <-o.failed:
-		return true
-	default:
-		return false
-	}
-}
-
-// Summary says how many of what were lost.
-func (l Loss) Summary() string { return l.summary() }

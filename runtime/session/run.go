@@ -1,11 +1,8 @@
 package session
 
 import (
-	"errors"
-	"fmt"
 	"math"
 	"slices"
-	"syscall"
 	"time"
 
 	"gtr/compiler/object"
@@ -18,7 +15,7 @@ func (s *Session) Run(script func() error) (int, error) {
 	main := &handler{run: script}
 	s.call(main)
 	if main.interrupted.Load() {
-		return 128 + int(s.brake.signalled().(syscall.Signal)), nil
+		return s.signalStatus(), nil
 	}
 	if !main.retired {
 		began := s.begin()
@@ -27,23 +24,13 @@ func (s *Session) Run(script func() error) (int, error) {
 		}
 		s.finish(began)
 	}
-	if err := s.Output.Flush(); err != nil && !errors.Is(err, syscall.EPIPE) {
-		s.fail(fmt.Errorf("cannot write the results: %w", err))
-	}
-	commandStatus := s.endCommand()
-	if len(s.failures) > 0 {
-		return 1, errors.Join(s.failures...)
-	}
-	if status := s.exitStatus(); status != nil {
-		return *status, nil
-	}
-	return commandStatus, nil
+	return s.conclude()
 }
 
 // begin runs the start handlers and then the command. It reports whether the
 // run got as far as that.
 func (s *Session) begin() bool {
-	if s.isTracing() && !s.brake.isPulled() {
+	if s.IsTracing() && !s.brake.isPulled() {
 		s.announce()
 	}
 	for i := 0; i < len(s.starts) && !s.brake.isPulled(); i++ {
@@ -52,8 +39,11 @@ func (s *Session) begin() bool {
 	if s.brake.isPulled() {
 		return false
 	}
-	if s.Command != nil && !s.succeeds(s.release()) {
-		return false
+	if s.Command != nil {
+		// Ctrl-C at a terminal also ends the process that waits to be the command.
+		if err := s.release(); err != nil && (s.Signalled() || !s.succeeds(err)) {
+			return false
+		}
 	}
 	if s.Export != nil && !s.succeeds(s.Export.Begin()) {
 		return false
@@ -63,16 +53,19 @@ func (s *Session) begin() bool {
 	for _, t := range s.timers {
 		t.due = now.Add(t.delay)
 	}
-	go s.awaitEnd()
+	go s.awaitEnd(s.TargetDone())
 	return true
 }
 
-// isTracing reports whether anything in the kernel works for the script.
-func (s *Session) isTracing() bool {
+// IsTracing reports whether anything in the kernel works for the script.
+func (s *Session) IsTracing() bool {
 	return len(s.batches) > 0 || s.counting > 0 || s.attachedObjects > 0
 }
 
 func (s *Session) announce() {
+	if s.Process != nil && s.Process.IsShut() {
+		s.Log.Notice("cannot look into process %d without CAP_SYS_PTRACE: its user stacks will lack names, and files are looked for among gtr's own", s.Process.PID())
+	}
 	switch {
 	case s.Command != nil:
 		s.Log.Notice("tracing %s as process %d", s.Command.Name, s.Command.PID())
@@ -84,11 +77,7 @@ func (s *Session) announce() {
 }
 
 // awaitEnd turns the probes off on time, even while a handler runs.
-func (s *Session) awaitEnd() {
-	var gone <-chan struct{}
-	if subject := s.subject(); subject != nil {
-		gone = subject.Done()
-	}
+func (s *Session) awaitEnd(gone <-chan struct{}) {
 	var timeUp <-chan time.Time
 	if s.Duration > 0 {
 		timeUp = time.After(s.Duration)
@@ -113,6 +102,7 @@ func (s *Session) loop() {
 		requests = s.Export.Requests()
 	}
 	for !s.brake.isPulled() && s.controlWord(object.ControlStopped) == 0 {
+		s.followNewLeader()
 		wait := time.Duration(math.MaxInt64)
 		var woken <-chan struct{}
 		switch {
@@ -120,7 +110,7 @@ func (s *Session) loop() {
 			wait, woken = s.readEvents(), s.reader.Woken()
 		case len(s.batches) > 0:
 			wait = event.Tick // to notice a probe's exit()
-		case len(s.timers) == 0 && s.Command == nil && s.Console == nil && !s.isTracing():
+		case len(s.timers) == 0 && s.Command == nil && s.Console == nil && !s.IsTracing():
 			return
 		}
 		select { // a busy loop never gets to wait below
@@ -174,6 +164,17 @@ func (s *Session) fireTimer() bool {
 	// Turns that a slow handler made it miss are not made up for.
 	t.due = t.due.Add(time.Since(t.due).Truncate(t.delay) + t.delay)
 	return true
+}
+
+// followNewLeader mends what an exec from a thread does to the probes in one process.
+func (s *Session) followNewLeader() {
+	if s.controlWord(object.ControlNewLeader) == 0 {
+		return
+	}
+	pid := int(s.pool.ByRole(object.Control).Words().At(object.ControlNewLeader).Swap(0))
+	if s.Sites.Reattach(pid) {
+		s.Log.Printf("gtr: process %d ran exec from a thread, which took its user-space probes out; the new program's first calls are missing", pid)
+	}
 }
 
 func (s *Session) controlWord(offset int) uint64 {

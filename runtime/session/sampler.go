@@ -12,6 +12,7 @@ import (
 	"gtr/compiler/object"
 	"gtr/compiler/target"
 	"gtr/dsl/diag"
+	"gtr/runtime/kernel"
 	"gtr/runtime/perf"
 	"gtr/runtime/provider"
 	"gtr/runtime/tracee"
@@ -127,7 +128,9 @@ func (s *Session) openOutputs(put func(cpu, fd int) error) (*perf.Set, error) {
 	for ; errors.Is(err, unix.EPERM) && s.Buffer == 0 && size > MinBuffer; outputs, err = perf.OpenOutputs(size, s.Log.perfLog()) {
 		size /= 2
 	}
-	if err != nil {
+	if short := kernel.Shortage("make the buffers for samples", err, "ask for less with --buffer"); short != nil {
+		return nil, short
+	} else if err != nil {
 		return nil, &diag.MachineError{Problem: "cannot make the buffers for samples: " + err.Error(), Remedy: "give a smaller --buffer, or raise ulimit -l"}
 	}
 	if err := putEvents(outputs, put); err != nil {

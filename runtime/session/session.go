@@ -68,6 +68,7 @@ type Session struct {
 	pending []Probe
 	batches []*batch // by number
 	roster  roster
+	modules probedModules
 	scope   *batch // keeps the ScopeBits
 	// scopeErr is why the scope was not set up when the command started.
 	scopeErr error
@@ -87,12 +88,13 @@ type Session struct {
 	listeners       map[*capture.Event][]*listener
 	sampleListeners map[*capture.Sample][]*listener
 
-	phase       phase
-	brake       brake
-	status      *int // given to exit()
-	failures    []error
-	undelivered int64
-	final       []Loss // the kernel's losses, once the probes are off
+	phase         phase
+	brake         brake
+	status        *int // given to exit()
+	failures      []error
+	undelivered   int64
+	printedUnread bool
+	final         []Loss // the kernel's losses, once the probes are off
 }
 
 type phase uint8
@@ -109,16 +111,19 @@ func New(config Config) *Session {
 		Config:          config,
 		Sites:           provider.New(config.Kernel),
 		Clock:           event.NewClock(),
+		modules:         probedModules{},
 		listeners:       map[*capture.Event][]*listener{},
 		sampleListeners: map[*capture.Sample][]*listener{},
-		brake:           brake{pulled: make(chan struct{})},
+		brake:           brake{pulled: make(chan struct{}), urged: make(chan struct{})},
 	}
+	s.Output.guard(s.brake.urged)
+	s.Log.To = &stallGuard{to: s.Log.To, urged: s.brake.urged}
 	s.Sites.SetTarget(config.Scope, config.Command, config.Process)
 	s.Space = space.New(space.Config{
 		Kernel: config.Kernel, Scope: config.Scope, Log: config.Log.aside().perfLog(),
 		Command: config.Command, Argv: config.Argv, Process: config.Process, Cgroup: config.Cgroup,
 	})
-	s.Codec = datum.NewCodec(liveNames{s.Space, config.Kernel})
+	s.Codec = datum.NewCodec(newLiveNames(s.Space, config.Kernel, config.Log))
 	s.State = state.NewStore(&s.pool, s.Codec)
 	s.setting = object.Setting{Kernel: config.Kernel.Target(), Scope: config.Scope, Self: os.Getpid(), RingSize: DefaultBuffer}
 	s.setting.Kernel.Code = s.Space
@@ -127,21 +132,6 @@ func New(config Config) *Session {
 		s.setting.RingSize = 1 << bits.Len(uint(config.Buffer-1))
 	}
 	return s
-}
-
-// liveNames are those of the running kernel and processes.
-type liveNames struct {
-	*space.Space
-	kernel *kernel.Kernel
-}
-
-func (n liveNames) Kernel(address uint64) datum.Frame {
-	if symbols, err := n.kernel.Kallsyms(); err == nil {
-		if symbol, offset, found := symbols.Lookup(address); found {
-			return datum.Frame{Name: symbol.Name, Offset: offset, Module: symbol.Module, IsData: !symbol.IsCode()}
-		}
-	}
-	return datum.Frame{}
 }
 
 // A subject is the Command or the Process.

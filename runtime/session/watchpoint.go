@@ -109,6 +109,7 @@ func (s *Session) releaseWatched(release func() error) error {
 	if err != nil {
 		return fmt.Errorf("cannot hold %s for its watchpoints: %w", s.Command.Name, err)
 	}
+	s.Command.ExpectStop()
 	defer s.Command.Signal(syscall.SIGCONT)
 	defer func() { _ = stop.Close() }()
 	if err := release(); err != nil {

@@ -24,6 +24,8 @@ type Command struct {
 	Name string
 
 	path     string
+	user     *User // nil for gtr's own
+	order    byte
 	thread   int // the launcher's that will exec; 0 until it is ready
 	process  *os.Process
 	socket   *os.File
@@ -32,14 +34,9 @@ type Command struct {
 	status   int
 }
 
-// Hold starts the process that will run argv. It has gtr's standard files, and
-// whatever else gtr itself inherited.
-func Hold(argv []string) (*Command, error) {
-	return HoldWith(argv, &os.ProcAttr{Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}})
-}
-
-// HoldWith is Hold for a process with other attributes.
-func HoldWith(argv []string, attributes *os.ProcAttr) (*Command, error) {
+// Hold starts the process that will run argv, as gtr's own user if as is nil. Such
+// a one also has the files that gtr itself inherited.
+func Hold(argv []string, attributes os.ProcAttr, as *User) (*Command, error) {
 	path, err := exec.LookPath(argv[0])
 	if err != nil && !errors.Is(err, exec.ErrDot) {
 		return nil, cannotRun(argv[0], err)
@@ -48,12 +45,15 @@ func HoldWith(argv []string, attributes *os.ProcAttr) (*Command, error) {
 	if err != nil {
 		return nil, cannotRun(argv[0], err)
 	}
+	if as != nil {
+		attributes.Env = as.environment(os.Environ())
+	}
 	// The launcher's end keeps its number, so that it displaces no inherited file.
 	unix.CloseOnExec(fds[0])
 	defer func() { _ = unix.Close(fds[1]) }()
-	c := &Command{Name: argv[0], path: path, socket: os.NewFile(uintptr(fds[0]), "launcher"), done: make(chan struct{})}
-	args := append([]string{os.Args[0], launcherFlag, strconv.Itoa(fds[1]), path}, argv...)
-	c.process, err = os.StartProcess(ownExecutable(), args, attributes)
+	c := &Command{Name: argv[0], path: path, user: as, socket: os.NewFile(uintptr(fds[0]), "launcher"), done: make(chan struct{})}
+	args := append([]string{os.Args[0], launcherFlag, strconv.Itoa(fds[1]), as.idText(), path}, argv...)
+	c.process, err = os.StartProcess(ownExecutable(), args, &attributes)
 	if err != nil {
 		_ = c.socket.Close()
 		return nil, fmt.Errorf("cannot start a process for %s: %w", argv[0], err)
@@ -86,6 +86,10 @@ func cannotRun(name string, err error) error {
 		}
 	case errors.Is(err, fs.ErrPermission):
 		problem = "it is not executable"
+	case errors.Is(err, syscall.EISDIR):
+		problem = "it is a folder"
+	case errors.Is(err, syscall.ENOEXEC):
+		problem = "it is not a program for this machine"
 	case errors.Is(err, fs.ErrNotExist):
 		if _, err := os.Stat(name); err == nil {
 			problem = "its interpreter does not exist"
@@ -108,6 +112,15 @@ func (c *Command) reap() {
 
 // PID returns the pid that the command has, or will have.
 func (c *Command) PID() int { return c.process.Pid }
+
+// LivePID waits until the held process is ready. It returns 0 once that has ended,
+// and its id may be another's.
+func (c *Command) LivePID() int {
+	if c.Thread() == 0 || errors.Is(c.process.Signal(syscall.Signal(0)), os.ErrProcessDone) {
+		return 0
+	}
+	return c.PID()
+}
 
 // Path returns the program's file, as it was found on PATH.
 func (c *Command) Path() string { return c.path }
@@ -134,21 +147,39 @@ func (c *Command) Done() <-chan struct{} { return c.done }
 // next exec is certain to be the command's.
 func (c *Command) Release(arm func()) error {
 	defer func() { _ = c.socket.Close() }()
-	message := []byte{0}
 	err := io.EOF
 	if c.Thread() != 0 {
 		arm()
-		_, err = c.socket.Write(message)
+		_, err = c.socket.Write([]byte{c.order})
 	}
 	if err != nil {
 		return fmt.Errorf("cannot run %s: its process was killed while it waited to start", c.Name)
 	}
-	if n, _ := c.socket.Read(message); n > 0 {
-		return cannotRun(c.Name, syscall.Errno(message[0]))
+	var failure [2]byte
+	if _, err := io.ReadFull(c.socket, failure[:]); err == nil {
+		return c.explain(failure[0], syscall.Errno(failure[1]))
 	}
 	c.released = true
 	return nil
 }
+
+func (c *Command) explain(step byte, errno syscall.Errno) error {
+	if c.user == nil || step == executing && errno != syscall.EACCES {
+		return cannotRun(c.Name, errno)
+	}
+	err := &diag.MachineError{Problem: fmt.Sprintf("cannot run %s as %s: %v", c.Name, c.user.Name, errno)}
+	switch errno {
+	case syscall.EPERM:
+		err.Remedy = "--user takes root, or CAP_SETUID and CAP_SETGID"
+	case syscall.EACCES:
+		err.Remedy = "that user must be able to reach and execute " + c.path
+	}
+	return err
+}
+
+// ExpectStop says, before Release, that gtr is going to stop the command. The
+// kernel will then continue it if gtr is killed.
+func (c *Command) ExpectStop() { c.order = runToBeStopped }
 
 // Status returns the command's exit status as a shell gives it, if it has run and ended.
 func (c *Command) Status() (status int, ended bool) {

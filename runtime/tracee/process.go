@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gtr/dsl/diag"
+	"gtr/runtime/kernel"
 )
 
 // A Process is one that ran before gtr did. It is held by a pidfd, so that
@@ -24,10 +25,11 @@ func Find(pid int) (*Process, error) {
 	if pid == os.Getpid() {
 		return nil, fmt.Errorf("process %d is gtr itself", pid)
 	}
-	fd, err := unix.PidfdOpen(pid, unix.PIDFD_NONBLOCK)
+	fd, err := unix.PidfdOpen(pid, 0)
 	if err != nil {
 		return nil, cannotFind(pid, err)
 	}
+	_ = unix.SetNonblock(fd, true) // so that Go's poller takes it; this fails only for a bad descriptor
 	p := &Process{pid: pid, fd: fd, pidfd: os.NewFile(uintptr(fd), "pidfd"), done: make(chan struct{})}
 	if hasEnded(uintptr(fd)) {
 		p.Close()
@@ -41,6 +43,8 @@ func cannotFind(pid int, err error) error {
 	switch {
 	case !Exists(pid):
 		return fmt.Errorf("there is no process %d", pid)
+	case errors.Is(err, unix.ENOSYS):
+		return kernel.TooOld("pidfd_open")
 	case errors.Is(err, unix.EINVAL), errors.Is(err, unix.ENOENT):
 		remedy := "give its process's id"
 		if proc := openProcfs(); proc.depth == 0 {
@@ -74,6 +78,14 @@ func (p *Process) watch() {
 // PID returns the process's id.
 func (p *Process) PID() int { return p.pid }
 
+// LivePID returns 0 once the process has ended, and its id may be another's.
+func (p *Process) LivePID() int {
+	if hasEnded(uintptr(p.fd)) {
+		return 0
+	}
+	return p.pid
+}
+
 // Done is closed when the process has ended.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
@@ -86,6 +98,12 @@ func (p *Process) Listed() int {
 		return ids[0]
 	}
 	return 0
+}
+
+// IsShut reports whether gtr may not see which files the process has.
+func (p *Process) IsShut() bool {
+	_, err := os.Readlink(fmt.Sprintf("/proc/%d/root", p.Listed()))
+	return errors.Is(err, os.ErrPermission)
 }
 
 // Descendants returns the live processes that descend from it, gtr aside. It is

@@ -71,6 +71,9 @@ func (p procfs) own(listed int) int {
 
 // descendants returns those of a process, all as listed.
 func (p procfs) descendants(pid int) []int {
+	if pid == 0 { // it has ended; and to /proc, 0 is the parent of all
+		return nil
+	}
 	children, family := p.children(), []int{pid}
 	for i := 0; i < len(family); i++ {
 		family = append(family, children[family[i]]...)

@@ -6,8 +6,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 )
 
 func TestMain(m *testing.M) {
@@ -17,7 +20,7 @@ func TestMain(m *testing.M) {
 
 func hold(t *testing.T, argv ...string) *Command {
 	t.Helper()
-	c, err := Hold(argv)
+	c, err := Hold(argv, os.ProcAttr{Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -84,4 +87,42 @@ func TestMarkFindsDescendantsOnlyIfAsked(t *testing.T) {
 	_ = input.Close()
 	<-p.Done()
 	_ = parent.Wait()
+}
+
+// To the kernel, the end of the thread that started a process is that of its parent.
+func TestACommandThatGtrStopsGoesOnWithoutGtr(t *testing.T) {
+	held := make(chan *Command)
+	var start func()
+	start = func() {
+		if runtime.LockOSThread(); syscall.Gettid() == os.Getpid() { // which would not end
+			go start()
+			select {}
+		}
+		c := hold(t, "sh", "-c", "kill -STOP $$; exit 5")
+		c.ExpectStop()
+		if err := c.Release(func() {}); err != nil || !c.AwaitStop() {
+			t.Errorf("it did not stop: %v", err)
+		}
+		held <- c
+	}
+	go start()
+	c := <-held
+	defer c.Signal(syscall.SIGKILL)
+	c.Wait(time.Minute)
+	if status, ended := c.Status(); !ended || status != 5 {
+		t.Errorf("ended: %v, with status %d", ended, status)
+	}
+}
+
+func TestAProcessThatHasEndedHasNoFamily(t *testing.T) {
+	c := hold(t, "true")
+	p, err := Find(c.PID())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer p.Close()
+	c.Close()
+	if pid, others, threads := p.LivePID(), p.Descendants(), p.Threads(true); pid != 0 || len(others)+len(threads) > 0 {
+		t.Errorf("pid %d, descendants %v, threads %v", pid, others, threads)
+	}
 }

@@ -1,6 +1,8 @@
 package support
 
 import (
+	"github.com/cilium/ebpf/asm"
+
 	"gtr/compiler/internal/lower"
 	"gtr/compiler/internal/ssa"
 	"gtr/compiler/object"
@@ -39,6 +41,10 @@ func FollowProcess(unit *lower.Unit) []Program {
 			p.If(p.Binary(ssa.OpEq, p.Load(pending, 0, 8), p.PID()), func() {
 				p.SetScopeBit(p.PID(), p.Const(1))
 				p.Store(pending, 0, 8, p.Const(0))
+			})
+			before, now := p.Extend(p.ContextWord(8), 32, false), p.Extend(p.Query(asm.FnGetCurrentPidTgid), 32, false)
+			p.If(p.Binary(ssa.OpAnd, p.Not(p.Binary(ssa.OpEq, before, now)), p.InScope()), func() {
+				p.Store(p.Global(unit.Control(), object.ControlNewLeader), 0, 8, p.PID())
 			})
 		}),
 	}

@@ -1,0 +1,51 @@
+package kernel
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"gtr/dsl/diag"
+)
+
+// Shortage returns the error for a want of descriptors or memory, or nil if err is
+// about something else. lessMemory says how to ask for less, and may be "".
+func Shortage(doing string, err error, lessMemory string) *diag.MachineError {
+	errno, _ := errors.AsType[unix.Errno](err)
+	remedy, known := map[unix.Errno]string{
+		unix.ENOMEM: cmp.Or(lessMemory, "free some memory, or raise this cgroup's limit"),
+		unix.EMFILE: "raise the limit on open files (ulimit -n), or probe fewer sites",
+		unix.ENFILE: "raise fs.file-max, or probe fewer sites",
+	}[errno]
+	if !known {
+		return nil
+	}
+	return &diag.MachineError{Problem: fmt.Sprintf("cannot %s: %v", doing, errno), Remedy: remedy}
+}
+
+// CheckDescriptors fails if so few are left that reading /proc, or a traced program's
+// files, might fail unseen.
+func CheckDescriptors() error {
+	const spare = 16
+	for range spare {
+		fd, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
+		if short := Shortage("keep enough files open", err, ""); short != nil {
+			return short
+		} else if err == nil {
+			defer func() { _ = unix.Close(fd) }()
+		}
+	}
+	return nil
+}
+
+// AvailableMemory returns how many bytes the machine can give without swapping.
+func AvailableMemory() (bytes int, known bool) {
+	text, _ := os.ReadFile("/proc/meminfo")
+	_, rest, _ := strings.Cut(string(text), "MemAvailable:")
+	_, err := fmt.Sscan(rest, &bytes)
+	return bytes << 10, err == nil
+}

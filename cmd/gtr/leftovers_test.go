@@ -3,78 +3,154 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
+	"sync"
+	"time"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
-	"github.com/rogpeppe/go-internal/testscript"
+	"golang.org/x/sys/unix"
 )
 
-// bpfObjects has the kernel's ids, by "prog", "map" and "link".
-type bpfObjects map[string][]uint32
+// traces are what one run might leave. Other runs share the kernel, so its BPF
+// objects are known by the ids that its processes were seen to hold.
+type traces struct {
+	folder string
+	before []string // as listed gives them
 
-type objectsKey struct{}
+	mutex   sync.Mutex
+	objects map[bpfObject]bool
+}
 
-func rememberBPF(ts *testscript.TestScript, _ []string) {
-	objects := *ts.Value(objectsKey{}).(*bpfObjects)
-	idLine := regexp.MustCompile(`(?m)^(prog|map|link)_id:\s*(\d+)`)
-	files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fdinfo/*", lastInBackground(ts).Pid))
+type bpfObject struct {
+	kind string // "prog", "map" or "link"
+	id   uint32
+}
+
+func newTraces(folder string) *traces {
+	t := &traces{folder: folder, objects: map[bpfObject]bool{}}
+	t.before = t.listed()
+	return t
+}
+
+func (t *traces) watch(pid int, ended <-chan struct{}) {
+	for pause := 2 * time.Millisecond; ; pause = min(pause+pause/4, time.Second) {
+		select {
+		case <-ended:
+			return
+		case <-time.After(pause):
+			t.note(pid)
+		}
+	}
+}
+
+var idLine = regexp.MustCompile(`(?m)^(prog|map|link)_id:\s*(\d+)`)
+
+// note takes down the objects of a process and its descendants.
+func (t *traces) note(pid int) {
+	files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fdinfo/*", pid))
 	for _, file := range files {
 		text, _ := os.ReadFile(file)
 		for _, match := range idLine.FindAllStringSubmatch(string(text), -1) {
 			id, _ := strconv.ParseUint(match[2], 10, 32)
-			objects[match[1]] = append(objects[match[1]], uint32(id))
+			t.mutex.Lock()
+			t.objects[bpfObject{match[1], uint32(id)}] = true
+			t.mutex.Unlock()
 		}
 	}
-	if len(objects) != 3 {
-		ts.Fatalf("want programs, maps and links; the process has %v", objects)
-	}
-	for kind, ids := range objects {
-		if !bpfExists(ts, kind, ids[0]) {
-			ts.Fatalf("the kernel does not list %s %d", kind, ids[0])
+	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
+	for _, list := range lists {
+		text, _ := os.ReadFile(list)
+		for word := range strings.FieldsSeq(string(text)) {
+			child, _ := strconv.Atoi(word)
+			t.note(child)
 		}
 	}
 }
 
-// awaitBPFReleased waits, since the kernel frees objects after a grace period.
-func awaitBPFReleased(ts *testscript.TestScript, _ []string) {
-	objects := *ts.Value(objectsKey{}).(*bpfObjects)
-	if len(objects) == 0 {
-		ts.Fatalf("remember-bpf must come first")
-	}
-	for kind, ids := range objects {
-		for _, id := range ids {
-			eventually(ts, fmt.Sprintf("the end of %s %d", kind, id), func() bool { return !bpfExists(ts, kind, id) })
+func (t *traces) remaining() (all []string) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	for object := range t.objects {
+		if object.exists() {
+			all = append(all, fmt.Sprintf("%s %d remains", object.kind, object.id))
 		}
 	}
-	clear(objects)
+	for _, line := range t.listed() {
+		if !slices.Contains(t.before, line) {
+			all = append(all, line)
+		}
+	}
+	return all
 }
 
-// bpfExists does not open the object, which would keep it alive.
-func bpfExists(ts *testscript.TestScript, kind string, id uint32) bool {
-	var next uint32
-	var err error
-	switch kind {
+// listed returns the mounts, probe events and unfinished files that might be gtr's.
+func (t *traces) listed() (all []string) {
+	add := func(kind, text, pattern string) {
+		for _, line := range regexp.MustCompile(`(?m)^.*(`+pattern+`).*$`).FindAllString(text, -1) {
+			all = append(all, kind+": "+line)
+		}
+	}
+	mounts, _ := os.ReadFile("/proc/self/mounts")
+	add("mount", string(mounts), ` (tracefs|debugfs|bpf) |`+regexp.QuoteMeta(t.folder))
+	events, err := probeEvents()
+	if err != nil {
+		return []string{fmt.Sprint("cannot list the probe events at ", time.Now(), ": ", err)}
+	}
+	add("probe event", events, `gtr|ebpf_|/proc/self/fd|`+regexp.QuoteMeta(t.folder))
+	files, _ := filepath.Glob(filepath.Join(t.folder, ".gtr-*"))
+	add("file", strings.Join(files, "\n"), `gtr`)
+	return all
+}
+
+// probeEvents reads tracefs through a mount that is in no table.
+func probeEvents() (string, error) {
+	context, err := unix.Fsopen("tracefs", unix.FSOPEN_CLOEXEC)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = unix.Close(context) }()
+	if err := unix.FsconfigCreate(context); err != nil {
+		return "", err
+	}
+	mount, err := unix.Fsmount(context, unix.FSMOUNT_CLOEXEC, unix.MOUNT_ATTR_RDONLY)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = unix.Close(mount) }()
+	file, err := os.Open(fmt.Sprintf("/proc/self/fd/%d/dynamic_events", mount))
+	if errors.Is(err, unix.EPERM) { // in lockdown, where none can be made either
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	defer func() { _ = file.Close() }()
+	text, err := io.ReadAll(file)
+	return string(text), err
+}
+
+// exists does not open a program or a map, which would keep it alive.
+func (o bpfObject) exists() bool {
+	switch o.kind {
 	case "prog":
-		next, err = nextID(ebpf.ProgramGetNextID, id)
+		return isNext(ebpf.ProgramGetNextID, o.id)
 	case "map":
-		next, err = nextID(ebpf.MapGetNextID, id)
-	default:
-		var opened link.Link
-		if opened, err = link.NewFromID(link.ID(id)); err == nil {
-			next, err = id, opened.Close()
-		}
+		return isNext(ebpf.MapGetNextID, o.id)
 	}
-	if !errors.Is(err, os.ErrNotExist) {
-		ts.Check(err)
+	opened, err := link.NewFromID(link.ID(o.id))
+	if err == nil {
+		_ = opened.Close()
 	}
-	return next == id
+	return !errors.Is(err, os.ErrNotExist)
 }
 
-func nextID[ID ~uint32](after func(ID) (ID, error), id uint32) (uint32, error) {
+func isNext[ID ~uint32](after func(ID) (ID, error), id uint32) bool {
 	next, err := after(ID(id - 1))
-	return uint32(next), err
+	return !errors.Is(err, os.ErrNotExist) && (err != nil || uint32(next) == id)
 }

@@ -94,6 +94,8 @@ func (w *workload) do(s step) error {
 			return err
 		}
 		return syscall.Exec(self, append(os.Args[:1:1], s.inner...), os.Environ())
+	case "capable": // capable [ PROGRAM... ]
+		return execCapable(s.inner)
 	case "untouched": // untouched=PATH opens it from a page that is not mapped in yet
 		return openUntouched(s.text)
 	case "spawn":
@@ -139,6 +141,12 @@ func doNumeric(s step) error {
 				_ = unix.Renameat2(MarkerFD, from, MarkerFD, to, 0)
 			}
 		})
+	case "exhausted": // exhausted=N [ PROGRAM... ] has memory for only N-1 maps, programs and links
+		return runAnswered(s.inner, exhausted(n[0], unix.ENOMEM, unix.BPF_MAP_CREATE, unix.BPF_PROG_LOAD, unix.BPF_LINK_CREATE, unix.BPF_RAW_TRACEPOINT_OPEN))
+	case "busy": // busy=N [ PROGRAM... ] refuses links from the Nth on
+		return runAnswered(s.inner, exhausted(n[0], unix.EBUSY, unix.BPF_LINK_CREATE))
+	case "older": // older=HELPER,MAPTYPE [ PROGRAM... ]; with 0,0 there is no bpf call at all
+		return runAnswered(s.inner, older(uint64(n[0]), uint64(n[1])))
 	case "sleep": // sleep=MILLISECONDS
 		time.Sleep(time.Duration(n[0]) * time.Millisecond)
 	case "exit": // exit=STATUS

@@ -1,0 +1,25 @@
+package workload
+
+import (
+	"os"
+	"os/exec"
+	"runtime"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// execCapable becomes a program that has no capability but CAP_BPF and CAP_PERFMON.
+func execCapable(argv []string) error {
+	path, err := exec.LookPath(argv[0])
+	runtime.LockOSThread() // the bounds are a thread's
+	for capability := uintptr(0); capability <= unix.CAP_LAST_CAP && err == nil; capability++ {
+		if capability != unix.CAP_BPF && capability != unix.CAP_PERFMON {
+			err = unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return syscall.Exec(path, argv, os.Environ())
+}

@@ -4,6 +4,7 @@ package compiler
 import (
 	"fmt"
 	"runtime/debug"
+	"slices"
 
 	"gtr/compiler/capture"
 	"gtr/compiler/internal/bpf"
@@ -19,7 +20,7 @@ import (
 type Batch struct {
 	// Number tells this batch's records from those of others.
 	Number int
-	Probes []*capture.Probe // in the script's order
+	Probes []*capture.Probe // at least one, in the script's order
 }
 
 // Compile checks and compiles a batch. Its error is one of package diag's.
@@ -30,11 +31,15 @@ func Compile(setting object.Setting, batch Batch) (_ *object.Object, err error) 
 		return nil, err
 	}
 	unit := lower.NewUnit(setting, batch.Number, batch.Probes, checked.States)
-	obj, err := assemble(unit, support.Build(unit, batch.Probes, checked))
-	if err != nil || len(batch.Probes) == 0 {
-		return obj, err
+	programs, last := support.Build(unit, batch.Probes, checked), batch.Probes[len(batch.Probes)-1].At
+	if err := checkMemory(unit.Object, setting.Kernel.CPUs, last); err != nil {
+		return nil, err
 	}
-	return obj, checkMemory(obj, setting.Kernel.CPUs, batch.Probes[len(batch.Probes)-1].At)
+	obj, err := assemble(unit, programs)
+	if err != nil {
+		return nil, err
+	}
+	return obj, checkMemory(obj, setting.Kernel.CPUs, last) // now with their scratch memory
 }
 
 // CompileScope returns the programs that keep the ScopeBits up to date for a
@@ -69,7 +74,15 @@ func assemble(unit *lower.Unit, programs []support.Program) (*object.Object, err
 	if err != nil {
 		return nil, err
 	}
-	for i, program := range programs {
+	// The largest come first, so that a refusal does not wait for the rest.
+	order := make([]int, len(programs))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(i, j int) int { return programs[j].NumValues() - programs[i].NumValues() })
+	obj.Programs = make([]*object.Program, len(programs))
+	for _, i := range order {
+		program := programs[i]
 		if err := ssa.Optimize(program.Program); err != nil {
 			return nil, err
 		}
@@ -82,10 +95,10 @@ func assemble(unit *lower.Unit, programs []support.Program) (*object.Object, err
 			obj.Maps = append(obj.Maps, code.Scratch)
 		}
 		programs[i].Program = nil // frees it for the next
-		obj.Programs = append(obj.Programs, &object.Program{
+		obj.Programs[i] = &object.Program{
 			Name: name, Instructions: code.Instructions, Sources: code.Sources,
 			Points: program.Points, RawTracepoint: program.RawTracepoint, Paired: program.Paired,
-		})
+		}
 	}
 	return obj, nil
 }

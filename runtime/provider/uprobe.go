@@ -29,6 +29,9 @@ func (s *Sites) uprobes(r request) (Match, error) {
 	}
 	isWild := symbol.NewPattern(f.name).IsWild()
 	functions := f.functions(f.name)
+	if err := CheckCount(len(functions)); err != nil && !f.listing { // before the code of each is read
+		return Match{}, err
+	}
 	for _, fn := range functions {
 		f.addFunction(fn, isWild)
 	}

@@ -4,14 +4,13 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gtr/compiler/capture"
+	"gtr/runtime/provider"
 	"gtr/runtime/vm"
 )
 
 // The limits on the probes that attach together.
 const (
 	maxProbes = 5000
-	// maxSites counts a site once for each probe on it.
-	maxSites = 200_000
 	// maxCaptured counts the entries of the tables that they capture.
 	maxCaptured = 500_000
 )
@@ -33,9 +32,7 @@ func (t *Tracer) admit(L *lua.LState, function, enter *lua.LFunction, sites int)
 	case waiting == maxProbes:
 		fail(L, misuse("at most %d probes can attach together", maxProbes).WithHint("give one probe a wildcard or a list of sites"))
 	}
-	if sites += waitingSites; sites > maxSites {
-		fail(L, misuse("this makes %d sites, and at most %d can attach together", sites, maxSites).WithHint("narrow the wildcard"))
-	}
+	check(L, locate(provider.CheckCount(waitingSites+sites), vm.CallSite(L).Arg(1)))
 	before := t.intake.entries
 	probe := (&freezer{vm: t.vm, intake: &t.intake}).probe(function, enter)
 	if t.intake.entries > maxCaptured {

@@ -21,6 +21,8 @@ const (
 const (
 	maxInstructions = 100_000
 	maxScratch      = 256 << 10
+	// maxSegments counts each value once for every block in which it is live.
+	maxSegments = 5_000_000
 )
 
 func tooLarge(at diag.Span, format string, args ...any) *diag.Error {
@@ -76,13 +78,24 @@ func mostBranches(f *ssa.Func) (most int, at diag.Span) {
 	return most, at
 }
 
-func stackError(f *function) error {
+// lastValue returns the script's text for the last of some of f's variables.
+func lastValue(f *function, wanted func(*variable) bool) diag.Span {
 	at := f.at
 	for _, x := range f.variables {
-		if x.place.kind == memory && x.value != nil && x.value.At.File != nil {
+		if wanted(x) && x.value != nil && x.value.At.File != nil {
 			at = x.value.At
 		}
 	}
+	return at
+}
+
+func livesError(f *function) error {
+	at := lastValue(f, func(x *variable) bool { return len(x.segments) > 0 })
+	return tooLarge(at, "it keeps too many values across too many branches").WithHint(ssa.LessCodeHint)
+}
+
+func stackError(f *function) error {
+	at := lastValue(f, func(x *variable) bool { return x.place.kind == memory })
 	return tooLarge(at, "it needs more than the kernel's %d bytes of stack", maxStack).WithHint(ssa.LessCodeHint)
 }
 
@@ -96,7 +109,7 @@ func checkScratch(u *unit, size int) error {
 			last = *sl
 		}
 	}
-	return tooLarge(last.at, "its strings and records take %d KB at once, and the limit is %d KB", roundUp(size, 1024)>>10, maxScratch>>10).
+	return tooLarge(last.at, "its strings and records take %d KiB at once, and the limit is %d KiB", roundUp(size, 1024)>>10, maxScratch>>10).
 		WithHint("give str and buf a smaller maximum, or keep fewer of them at a time")
 }
 

@@ -62,7 +62,7 @@ var limits = []struct {
 	}, 255, 256, "more than the 255 loops"},
 	{"stack", script.pointers, 68, 72, "512 bytes of stack"},
 	{"stack_in_loops", func(s script, n int) { s.nest(7, func() { s.pointers(n) }) }, 40, 46, "512 bytes of stack"},
-	{"scratch", func(s script, n int) { s.hold(n, 4096) }, 63, 64, "the limit is 256 KB"},
+	{"scratch", func(s script, n int) { s.hold(n, 4096) }, 63, 64, "the limit is 256 KiB"},
 	{"jump", func(s script, n int) { s.If(s.bit(0), func() { s.divisions(n) }) }, 2400, 3600, "jumps over more than"},
 	{"branches", func(s script, n int) {
 		s.repeat(n, func(i int) { s.If(s.Immediate(ssa.OpNe, s.input(i), int64(i)), func() { s.output(s.input(0)) }) })

@@ -53,7 +53,7 @@ func (l *listing) resolveJumps() error {
 	for _, j := range l.jumps {
 		if rewritten[j.to.index]-rewritten[j.index] > maxJump {
 			return tooLarge(sourceNear(l.sources, j.index), "from here it jumps over more than the kernel's limit of %d instructions", maxJump).
-				WithHint("a function counts at each call, and a short loop at each turn; " + ssa.LessCodeHint)
+				WithHint(ssa.LessCodeHint)
 		}
 		l.instructions[j.index].Offset = int16(starts[j.to.index] - starts[j.index+1])
 	}

@@ -57,7 +57,7 @@ type lifeFinder struct {
 }
 
 // findLives gives a function its variables.
-func findLives(u *unit, f *function) {
+func findLives(u *unit, f *function) error {
 	l := lifeFinder{unit: u, function: f, extents: make(map[*ssa.Block]*extent, len(f.Blocks))}
 	for _, b := range f.Blocks {
 		l.extents[b] = &extent{}
@@ -82,9 +82,14 @@ func findLives(u *unit, f *function) {
 		l.exit(b)
 		l.block.to = l.point - 1
 	}
+	segments := 0
 	for _, x := range f.variables {
 		x.findSegments()
+		if segments += len(x.segments); segments > maxSegments {
+			return livesError(f)
+		}
 	}
+	return nil
 }
 
 func (l *lifeFinder) advance(clobbered registerSet) {

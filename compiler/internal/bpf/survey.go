@@ -100,7 +100,9 @@ func survey(p *ssa.Program) (*unit, error) {
 		return nil, &diag.InternalError{Problem: s.problem, Dump: p.String()}
 	}
 	for _, f := range s.functions {
-		findLives(s.unit, f)
+		if err := findLives(s.unit, f); err != nil {
+			return nil, err
+		}
 	}
 	return s.unit, nil
 }

@@ -1,7 +1,10 @@
 package sema
 
 import (
+	"errors"
+	"fmt"
 	"math"
+	"strings"
 
 	"gtr/compiler/capture"
 	"gtr/compiler/types"
@@ -31,6 +34,9 @@ func (c *checker) counted(at diag.Span, count int64, done *label, turn func(numb
 				turn(number)
 			})
 		})
+		if problem, ok := errors.AsType[*diag.Error](err); ok && copies > mayUnroll && needsConstant(problem) {
+			problem.WithNote(at, fmt.Sprintf("loops of more than %d turns are not unrolled, so the index is no constant", mayUnroll))
+		}
 		if err == nil || copies > mayUnroll {
 			c.check(at, err)
 			return
@@ -43,6 +49,10 @@ func (c *checker) counted(at diag.Span, count int64, done *label, turn func(numb
 		c.path(func() { turn(knownInt(i)) })
 	}
 	c.unrolled = outer
+}
+
+func needsConstant(problem *diag.Error) bool {
+	return len(problem.Notes) == 0 && strings.Contains(problem.Message+problem.Hint, "constant")
 }
 
 func (c *checker) turn(vars []*syntax.Variable, values list, body []syntax.Stmt) {

@@ -10,8 +10,8 @@ const (
 	// maxSteps bounds the checking of one function at one site.
 	maxSteps = 300_000
 	// maxBatchSteps bounds that of all together, beyond stepsPerSite for each site.
-	maxBatchSteps = 4_000_000
-	stepsPerSite  = 500
+	maxBatchSteps = 1_500_000
+	stepsPerSite  = 300
 	// valuesPerStep is how many values a step may carry to a label, or copy to a record.
 	valuesPerStep = 4
 	maxCallDepth  = 64

@@ -49,7 +49,9 @@ func (m *merger) mergeFact(n *Node) {
 			return
 		}
 	}
-	m.merged.narrow(n, t)
+	if !types.Equal(t, *first) {
+		m.merged.narrow(n, t)
+	}
 }
 
 func (m *merger) mergeCell(of *cell) {

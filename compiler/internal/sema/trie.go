@@ -3,7 +3,7 @@ package sema
 // A trie is a map that never changes: a changed copy shares all else with it. Paths
 // therefore part for nothing, and meet at the cost of what they did meanwhile. The
 // nil trie is empty, and a key that it lacks has the zero value.
-type trie[K numbered, V any] struct {
+type trie[K numbered, V comparable] struct {
 	key      K
 	value    V
 	branches [1 << trieBits]*trie[K, V] // by the next bits of a key's number
@@ -42,8 +42,8 @@ func (t *trie[K, V]) put(key K, value V, bits int) *trie[K, V] {
 	return &changed
 }
 
-// unshared appends all keys whose values differ between two tries, and some others.
-// A key may come twice.
+// unshared appends all keys whose values differ between two tries, and some others
+// that were added since they parted. A key may come twice.
 func (t *trie[K, V]) unshared(other *trie[K, V], keys []K) []K {
 	switch {
 	case t == other:
@@ -51,11 +51,12 @@ func (t *trie[K, V]) unshared(other *trie[K, V], keys []K) []K {
 	case t == nil:
 		return other.unshared(nil, keys)
 	case other == nil:
-		other = &trie[K, V]{key: t.key}
+		other, keys = &trie[K, V]{}, append(keys, t.key)
 	case other.key != t.key:
-		keys = append(keys, other.key)
+		keys = append(keys, t.key, other.key)
+	case other.value != t.value:
+		keys = append(keys, t.key)
 	}
-	keys = append(keys, t.key)
 	for i, branch := range t.branches {
 		keys = branch.unshared(other.branches[i], keys)
 	}

@@ -8,13 +8,14 @@ func findDominators(f *Func) {
 		b.dominance = dominance{order: i, size: 1}
 	}
 	for _, b := range f.Blocks {
+		b.findShortcut()
 		for _, edge := range b.Exit.Edges {
 			common := b
 			for other := edge.To.parent; other != nil && other != common; {
 				if other.order > common.order {
-					other = other.parent
+					other = other.toward(common)
 				} else {
-					common = common.parent
+					common = common.toward(other)
 				}
 			}
 			edge.To.parent = common
@@ -34,8 +35,27 @@ func findDominators(f *Func) {
 type dominance struct {
 	order  int // in its function
 	parent *Block
+	// shortcut is a dominator, so many levels up, by which any other is a few steps away.
+	shortcut *Block
+	levels   int
 	// It dominates the blocks whose first is in [first, first+size).
 	first, size int
+}
+
+// findShortcut joins two shortcuts of one length into one, as in counting in skew binary.
+func (b *Block) findShortcut() {
+	b.shortcut, b.levels = b.parent, 1
+	if p := b.parent; p != nil && p.shortcut != nil && p.shortcut.shortcut != nil && p.levels == p.shortcut.levels {
+		b.shortcut, b.levels = p.shortcut.shortcut, 2*p.levels+1
+	}
+}
+
+// toward climbs the tree, but past no block that may dominate an earlier one.
+func (b *Block) toward(earlier *Block) *Block {
+	if b.shortcut.order >= earlier.order {
+		return b.shortcut
+	}
+	return b.parent
 }
 
 func (b *Block) dominates(other *Block) bool {

@@ -31,12 +31,17 @@ type Group struct {
 	Builtins []Builtin
 }
 
-// Lookup finds a builtin by name.
-func Lookup(name string) (Builtin, bool) {
+// ByName returns an index of them all.
+func ByName() map[string]Builtin {
+	index := map[string]Builtin{}
 	for _, b := range All() {
-		if b.Name == name {
-			return b, true
-		}
+		index[b.Name] = b
 	}
-	return Builtin{}, false
+	return index
+}
+
+// Lookup finds one builtin by name.
+func Lookup(name string) (Builtin, bool) {
+	b, found := ByName()[name]
+	return b, found
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 
+	"gtr/compiler/builtin"
 	"gtr/compiler/capture"
 	"gtr/compiler/object"
 	"gtr/compiler/target"
@@ -30,14 +31,15 @@ type Checked struct {
 
 // A batch is what the checkers of all functions share.
 type batch struct {
-	kernel  *target.Kernel
-	probes  []*capture.Probe
-	states  []*capture.State
-	shapes  map[*capture.State]*shape
-	inlines map[inlineKey]*capture.State
-	cTypes  cTypeCache
-	tables  map[tableView]*Table
-	ranges  map[string][]target.CodeRange // for within(), by pattern
+	kernel   *target.Kernel
+	probes   []*capture.Probe
+	states   []*capture.State
+	shapes   map[*capture.State]*shape
+	inlines  map[inlineKey]*capture.State
+	builtins map[string]builtin.Builtin
+	cTypes   cTypeCache
+	tables   map[tableView]*Table
+	ranges   map[string][]target.CodeRange // for within(), by pattern
 
 	outcomes   []*outcome // the latest of each probe
 	round      int
@@ -45,6 +47,7 @@ type batch struct {
 	guessing   bool
 	bodies     *bodySet
 	stepsLeft  int
+	kept       int // nodes, in the outcomes
 	tableBytes int
 }
 
@@ -53,6 +56,8 @@ type outcome struct {
 	checked []Checked
 	problem error          // the first
 	saw     map[*shape]int // the version of each when the probe first used it
+	bodies  map[*Body]bool
+	nodes   int // in those
 }
 
 func (o *outcome) isStale() bool {
@@ -85,10 +90,7 @@ func Analyze(kernel *target.Kernel, probes []*capture.Probe) (_ *Result, err err
 	b := &batch{
 		kernel: kernel, probes: probes, outcomes: make([]*outcome, len(probes)), bodies: newBodySet(), stepsLeft: maxBatchSteps,
 		shapes: map[*capture.State]*shape{}, inlines: map[inlineKey]*capture.State{},
-		cTypes: cTypeCache{}, tables: map[tableView]*Table{}, ranges: map[string][]target.CodeRange{},
-	}
-	for _, probe := range probes {
-		b.stepsLeft += stepsPerSite * len(probe.Sites)
+		builtins: builtin.ByName(), cTypes: cTypeCache{}, tables: map[tableView]*Table{}, ranges: map[string][]target.CodeRange{},
 	}
 	checked, err := b.settle()
 	for i := 0; i < len(b.states); i++ { //nolint:intrange // a guess may reach more states
@@ -111,7 +113,10 @@ func (b *batch) settle() (checked [][]Checked, first error) {
 	for b.round = 0; ; b.round++ {
 		before := b.changes
 		for i, probe := range b.probes {
-			if b.outcomes[i] == nil || b.outcomes[i].isStale() {
+			if old := b.outcomes[i]; old == nil {
+				b.outcomes[i] = b.checkProbe(probe)
+			} else if old.isStale() {
+				b.kept -= old.nodes
 				b.outcomes[i] = b.checkProbe(probe)
 			}
 		}
@@ -185,7 +190,7 @@ func (b *batch) checkProbe(probe *capture.Probe) *outcome {
 		longestName[OpFuncName] = max(longestName[OpFuncName], len(site.Func))
 	}
 	all := make([]Checked, len(probe.Sites))
-	found := &outcome{checked: all, saw: map[*shape]int{}}
+	found := &outcome{checked: all, saw: map[*shape]int{}, bodies: map[*Body]bool{}}
 	var anywhere *Checked
 	for i, site := range probe.Sites {
 		if anywhere != nil {

@@ -22,7 +22,7 @@ type builtinCall struct {
 }
 
 func (call *builtinCall) usage() string {
-	b, _ := builtin.Lookup(call.name)
+	b := call.builtins[call.name]
 	return "it is " + b.Name + b.Signature
 }
 
@@ -61,7 +61,7 @@ func (call *builtinCall) limit(i int, fallback, most int64) int {
 }
 
 func (c *checker) builtin(call *builtinCall) list {
-	b, declared := builtin.Lookup(call.name)
+	b, declared := call.builtins[call.name]
 	if !declared || b.Side&builtin.Probe == 0 {
 		c.fail(call.at, hostOnlyHint(call.name), "a probe cannot call %s", call.name)
 	}

@@ -55,7 +55,9 @@ func (c *checker) body(check func()) *Body {
 	c.path(check)
 	c.place(c.abort, c.probe.At)
 	c.failOnSuspects()
-	return c.bodies.intern(prune(&Body{Nodes: c.nodes}))
+	body := c.bodies.intern(prune(&Body{Nodes: c.nodes}))
+	c.keep(body)
+	return body
 }
 
 // run calls one of the probe's own functions, and returns its first result.

@@ -1,6 +1,7 @@
 package sema
 
 import (
+	"gtr/compiler/object"
 	"gtr/compiler/types"
 	"gtr/dsl/diag"
 )
@@ -9,9 +10,9 @@ import (
 const (
 	// maxSteps bounds the checking of one function at one site.
 	maxSteps = 300_000
-	// maxBatchSteps bounds that of all together, beyond stepsPerSite for each site.
-	maxBatchSteps = 1_500_000
-	stepsPerSite  = 300
+	// maxBatchSteps bounds that of all together, beyond the first freeSteps of each.
+	maxBatchSteps = 1_000_000
+	freeSteps     = 300
 	// valuesPerStep is how many values a step may carry to a label, or copy to a record.
 	valuesPerStep = 4
 	maxCallDepth  = 64
@@ -30,6 +31,9 @@ func (c *checker) spend(steps int, at diag.Span) {
 	if c.steps += steps; c.steps > maxSteps {
 		panic(overrun{c.withCaller(diag.Errorf(at, "this probe is too large: it has more than %d statements and expressions", maxSteps)).
 			WithHint(copies + "; do less in one probe")})
+	}
+	if c.steps <= freeSteps {
+		return
 	}
 	if c.stepsLeft -= steps; c.stepsLeft < 0 {
 		panic(overrun{c.withCaller(diag.Errorf(at, "the probes are too large: together they have more than %d statements and expressions", maxBatchSteps)).
@@ -71,5 +75,20 @@ func (c *checker) limitTables(table *Table, at diag.Span) {
 	if c.tableBytes += len(table.Entries) * (table.Key.EntrySize() + table.Value.EntrySize()); c.tableBytes > maxTableBytes {
 		panic(overrun{diag.Errorf(at, "the tables that probes index at run time take more than %d MiB", maxTableBytes>>20).
 			WithHint("each entry takes as much as the largest key and value; shorten those, or look them up in a handler")})
+	}
+}
+
+// keep counts the code that a probe has come to, once for all the sites that share it.
+func (c *checker) keep(body *Body) {
+	if c.found.bodies[body] {
+		return
+	}
+	c.found.bodies[body] = true
+	Walk(body.Nodes, func(*Node) {
+		c.found.nodes++
+		c.kept++
+	})
+	if c.kept > object.MaxOperations {
+		panic(overrun{object.TooManyOperations(c.probe.At)})
 	}
 }

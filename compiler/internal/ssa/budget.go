@@ -1,13 +1,12 @@
 package ssa
 
-import "gtr/dsl/diag"
-
-// These bound the time and the memory of a compilation. A program reaches the limit
-// on its instructions well before the first.
-const (
-	maxOperations      = 250_000
-	maxBatchOperations = 1_000_000
+import (
+	"gtr/compiler/object"
+	"gtr/dsl/diag"
 )
+
+// maxOperations is for one program, which reaches the limit on its instructions well before.
+const maxOperations = 250_000
 
 // A Budget counts the operations of programs that are built together.
 type Budget struct {
@@ -38,9 +37,8 @@ func (b *Builder) spend() {
 	switch {
 	case b.spent > maxOperations:
 		panic(Overrun{diag.Errorf(budget.lastAt, "this probe is too large: it has more than %d operations", maxOperations).WithHint(LessCodeHint)})
-	case budget.spent > maxBatchOperations:
-		panic(Overrun{diag.Errorf(budget.lastAt, "the probes are too large: together they have more than %d operations", maxBatchOperations).
-			WithHint("sites whose arguments differ each get a copy of the code; probe fewer sites, or do less at each")})
+	case budget.spent > object.MaxOperations:
+		panic(Overrun{object.TooManyOperations(budget.lastAt)})
 	}
 }
 

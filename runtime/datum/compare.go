@@ -2,6 +2,8 @@ package datum
 
 import (
 	"cmp"
+	"encoding/binary"
+	"math"
 	"slices"
 
 	"gtr/compiler/capture"
@@ -36,6 +38,36 @@ func Compare(a, b capture.Value) int {
 		})
 	}
 	return 0
+}
+
+// Prefix orders values as Compare does, but for some that it makes equal. A sort
+// that goes by it first seldom has to reach for the values themselves.
+func Prefix(v capture.Value) uint64 {
+	const rankBits = 3
+	var order uint64
+	switch v := v.(type) {
+	case capture.Int:
+		order = floatOrder(float64(v))
+	case capture.Float:
+		order = floatOrder(float64(v))
+	case capture.Pointer:
+		order = uint64(v)
+	case capture.String:
+		var start [8]byte
+		copy(start[:], v)
+		order = binary.BigEndian.Uint64(start[:])
+	}
+	return uint64(rank(v))<<(64-rankBits) | order>>rankBits
+}
+
+func floatOrder(f float64) uint64 {
+	switch {
+	case math.IsNaN(f):
+		return 0
+	case f < 0:
+		return ^math.Float64bits(f)
+	}
+	return math.Float64bits(f) | 1<<63
 }
 
 func rank(v capture.Value) int {

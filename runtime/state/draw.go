@@ -85,7 +85,7 @@ func (s *Store) addColumns(t *table, rows []Row, heading string, part func(Row) 
 }
 
 func (s *Store) addColumn(t *table, heading string, values []Row) {
-	c := column{cells: []string{heading}}
+	c := column{cells: append(make([]string, 0, 1+len(values)), heading)}
 	for _, row := range values {
 		c.cells = append(c.cells, s.cell(row.Value))
 		switch row.Value.(type) {
@@ -102,6 +102,8 @@ func (s *Store) addColumn(t *table, heading string, values []Row) {
 // names, and must not reach the terminal with them.
 func (s *Store) cell(v capture.Value) string {
 	switch v := v.(type) {
+	case capture.Int:
+		return strconv.FormatInt(int64(v), 10)
 	case capture.Float:
 		return strconv.FormatFloat(float64(v), 'f', 2, 64)
 	case capture.String:

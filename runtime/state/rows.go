@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -39,16 +40,26 @@ func Sorted(rows []Row, by string) ([]Row, error) {
 		return nil, err
 	}
 	type measured struct {
-		measure capture.Value
-		row     *Row
+		prefix, keyPrefix uint64
+		measure           capture.Value
+		row               *Row
 	}
 	order := make([]measured, len(rows))
 	for i := range rows {
-		order[i] = measured{measure(rows[i]), &rows[i]}
+		m := measure(rows[i])
+		order[i] = measured{datum.Prefix(m), datum.Prefix(rows[i].Key), m, &rows[i]}
 	}
 	slices.SortFunc(order, func(a, b measured) int {
-		if c := datum.Compare(a.measure, b.measure); c != 0 {
-			return c * direction
+		if a.prefix != b.prefix {
+			return cmp.Compare(a.prefix, b.prefix) * direction
+		}
+		if a.measure != b.measure { // most rows tie with many others
+			if c := datum.Compare(a.measure, b.measure); c != 0 {
+				return c * direction
+			}
+		}
+		if a.keyPrefix != b.keyPrefix {
+			return cmp.Compare(a.keyPrefix, b.keyPrefix)
 		}
 		return datum.Compare(a.row.Key, b.row.Key)
 	})

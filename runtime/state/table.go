@@ -98,28 +98,29 @@ func (t table) draw(style Style) string {
 		return ""
 	}
 	widths := t.fit(style.columns())
-	var text []byte
+	var text, under []byte
 	for row := range t[0].cells {
-		var line, under string
+		start := len(text)
+		under = under[:0]
 		for i, c := range t {
 			cell := c.cells[row]
 			if c.layout == below {
 				if cell != "" { // such as the kernel stack of a sample in user code
-					under += datum.Indent(cell) + "\n\n"
+					under = append(append(under, datum.Indent(cell)...), "\n\n"...)
 				}
 				continue
 			}
 			cell = terminal.CutMiddle(cell, widths[i])
 			if padding := strings.Repeat(" ", widths[i]-terminal.Width(cell)); c.layout == leftAligned {
-				line += cell + padding + gutter
+				text = append(append(append(text, cell...), padding...), gutter...)
 			} else {
-				line += padding + cell + gutter
+				text = append(append(append(text, padding...), cell...), gutter...)
 			}
 		}
-		if line = strings.TrimRight(line, " "); row == 0 {
-			line, under = style.paint(terminal.Bold, line), ""
+		if text = text[:start+len(bytes.TrimRight(text[start:], " "))]; row == 0 {
+			text, under = []byte(style.paint(terminal.Bold, string(text))), nil
 		}
-		text = append(text, line+"\n"+under...)
+		text = append(append(text, '\n'), under...)
 	}
 	return string(bytes.TrimRight(text, "\n"))
 }

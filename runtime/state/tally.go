@@ -93,12 +93,11 @@ func (t *Tally) Field(name string) capture.Value {
 
 // Value returns the tally's number, or a record if it has several.
 func (t *Tally) Value() capture.Value {
-	names := FieldNames(t.Decl.Kind)
-	if len(names) == 1 {
-		return t.Field(names[0])
+	if kind := t.Decl.Kind; kind != capture.Stats && kind != capture.Hist {
+		return t.Field(kind.String())
 	}
 	record := &capture.Table{}
-	for _, name := range names {
+	for _, name := range FieldNames(t.Decl.Kind) {
 		if value := t.Field(name); value != nil {
 			record.Add(capture.String(name), value)
 		}

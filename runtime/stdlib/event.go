@@ -8,6 +8,7 @@ import (
 
 	"gtr/compiler/capture"
 	"gtr/compiler/object"
+	"gtr/compiler/types"
 	"gtr/dsl/syntax"
 	"gtr/runtime/session"
 	"gtr/runtime/vm"
@@ -90,9 +91,15 @@ func (l *listener) handle(e session.Event) error {
 
 func (t *Tracer) emittedFields(schema *object.Record) (fields []eventField) {
 	for i, field := range schema.Type.Fields {
-		fields = append(fields, eventField{t.thaw(capture.KeyOfField(field.Key)), func(e session.Event) lua.LValue {
-			return t.thaw(t.session.Codec.Decode(e.Fields().Field(i)))
-		}})
+		offset := schema.Type.FieldOffset(i)
+		at := func(e session.Event) types.Datum {
+			return types.Datum{Type: &schema.Type.Fields[i].Type, Memory: e.Body()[offset:]}
+		}
+		get := func(e session.Event) lua.LValue { return t.thaw(t.session.Codec.Decode(at(e))) }
+		if field.Type.Kind == types.Int && field.Type.PayloadOffset() == 0 { // most are, and need be boxed only once
+			get = func(e session.Event) lua.LValue { return vm.Int(at(e).Word()) }
+		}
+		fields = append(fields, eventField{t.thaw(capture.KeyOfField(field.Key)), get})
 	}
 	return fields
 }

@@ -3,8 +3,10 @@ package object
 import (
 	"math"
 	"math/bits"
+	"slices"
 
 	"gtr/compiler/capture"
+	"gtr/compiler/types"
 )
 
 // An aggregation's value in the kernel is a few 64-bit words, all zero when it
@@ -14,6 +16,22 @@ import (
 // A histogram is sparse. Its buckets are numbered, and cut into rows of
 // RowBuckets; the map has an entry only for the rows in use. A row's number is
 // the array index, or else one more 64-bit word after the key.
+
+// shortStack is the bytes of a stack in a ShortKey.
+const shortStack = 24 * types.WordSize
+
+// ShortKey returns an aggregation's type of key with less room for stacks, and whether that
+// is worth a second map. The kernel hashes and compares all of a key's room at each update.
+func ShortKey(key types.Type) (short types.Type, worthwhile bool) {
+	if short = key; key.Kind == types.Stack {
+		short.Cap = min(key.Cap, shortStack)
+	}
+	short.Fields = slices.Clone(key.Fields)
+	for i, field := range key.Fields {
+		short.Fields[i].Type, _ = ShortKey(field.Type)
+	}
+	return short, 2*short.Size() < key.Size()
+}
 
 // Cell gives the index of each word in an aggregation's value, or -1 for a
 // word that it lacks.

@@ -26,7 +26,7 @@ type Role uint8
 
 // The roles. The maps up to StateMap outlive a batch: the host makes each
 // when an object first names it, and finds it again by its Role, and for
-// StateMap by its State.
+// the last two by its State.
 const (
 	// Control is one mapped value that holds the Control... words.
 	Control Role = iota
@@ -41,6 +41,8 @@ const (
 	Rings
 	// Samples holds a BPF-output perf event for each CPU.
 	Samples
+	// Bell is a ring buffer whose records only wake the reader.
+	Bell
 	// Updating is one mapped value that counts for each CPU, UpdatingStride bytes
 	// apart, the programs that may sleep and are amid an aggregation's update. The
 	// kernel does not wait for those when a generation is replaced.
@@ -50,6 +52,8 @@ const (
 	CodeSightings
 	CodeState
 	UnwindTables
+	// ShortKeys is like an aggregation's StateMap, and has those of its keys that fit ShortKey's type.
+	ShortKeys
 	// StateMap is a script's state. A map() is a hash, and a shared{} one mapped
 	// value. An aggregation is an array of maps whose index 0 holds the current
 	// generation, made from Inner. Storing another generation there also waits
@@ -61,6 +65,9 @@ const (
 	// return. Its values start with the thread id, in 64 bits. An entry that
 	// outlives its thread is a missed return, to add to the counter Unpaired.
 	Calls
+	// CallSlots is one mapped value with more such calls, Stride bytes apart. Each is
+	// CallKeySize bytes of key, whose first word is 0 if it is free, and then a value.
+	CallSlots
 	// CounterEvents holds, for each CPU, a perf event that counts Counter for all tasks.
 	CounterEvents
 	// Costs has the Cost... words for each CPU, at each probe's index.
@@ -80,8 +87,9 @@ type Map struct {
 	Inner                          *Map
 	Contents                       []MapEntry
 
-	State    *capture.State   // for StateMap
-	Unpaired int              // for Calls
+	State    *capture.State   // for ShortKeys and StateMap
+	Unpaired int              // for Calls and CallSlots
+	Stride   int              // for CallSlots
 	Counter  *capture.Counter // for CounterEvents
 }
 
@@ -100,6 +108,9 @@ const (
 	// ControlNewLeader is the pid of the last process in scope in which a thread
 	// other than the first has run exec.
 	ControlNewLeader
+	// ControlAsleep is not 0 while the reader does not look for records. A program that
+	// writes one then clears it, and rings the Bell.
+	ControlAsleep
 	ControlSize
 )
 
@@ -118,6 +129,9 @@ const (
 	CostTime
 	CostSize
 )
+
+// CallKeySize is that of the key by which a return finds its entry.
+const CallKeySize = 3 * types.WordSize
 
 // UpdatingStride keeps the CPUs' words of the Updating map in cache lines of their own.
 const UpdatingStride = 128

@@ -10,7 +10,7 @@ type Setting struct {
 	Self int
 	// A record goes to ring number cpu % Rings, each of RingSize bytes, a power of
 	// two. Programs wake the reader only as a ring passes a quarter full, so it
-	// must look at intervals too.
+	// must look at intervals too, or set ControlAsleep.
 	Rings, RingSize int
 	// Comms puts the task's command name, in CommSize bytes, after the body of each
 	// EventRecord and SpanRecord.

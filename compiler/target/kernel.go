@@ -17,7 +17,10 @@ type Kernel struct {
 	// PIDNamespace is the one that gtr runs in, whose numbers scripts see.
 	PIDNamespace PIDNamespace
 	Types        Types
-	Symbols      Symbols
+	// KnowsTypes says that the kernel has those types itself. Its verifier then lets
+	// programs load from the current task, and from a system call's registers.
+	KnowsTypes bool
+	Symbols    Symbols
 	// Code finds functions for within(). It may be nil.
 	Code Code
 }

@@ -43,6 +43,9 @@ type Site struct {
 	// Twin may be set on a return site in user code: the same site as it fires on
 	// other paths, by other means.
 	Twin *Site
+	// Quicker may be set on a site at return instructions: the same as a uretprobe, which
+	// is known to do no harm there. It misses the calls that began before it.
+	Quicker *Site
 
 	// Args returns the arguments, in order. It is a function because a wildcard
 	// may match thousands of sites whose types no probe asks for. A return site

@@ -26,7 +26,7 @@ func (b bench) growths() []growth {
 			script := countSeeks + `probe("uprobe:./sites:f*", function() count(func()) end)`
 			return gtr(byName, script), workload{"seek", 1}, b.buildFunctions("sites", n)
 		}},
-		{"lines of script, a probe on each", 100, func(n int) (contender, workload, error) {
+		{"lines of script, a probe on each", 40, func(n int) (contender, workload, error) {
 			var script strings.Builder
 			script.WriteString("local c = count()\n")
 			for i := range n {

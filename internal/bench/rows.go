@@ -17,17 +17,17 @@ type line struct {
 
 // Scripts that several rows use.
 const (
-	countSeeks = `probe("syscall:lseek", function() count(comm()) end)`
-	printSeeks = `probe("syscall:lseek", function(args) printf("%d %d\n", pid(), args.offset) end)`
-	countKeys  = `local c = count{capacity = %d} probe("syscall:lseek", function(args) c[args.offset]:add() end)`
-	timeCalls  = `local h = hist() span(%q, function(_, _, ns) h:add(ns) end) on_exit(function() print(value(h).count) end)`
+	countSeeks  = `probe("syscall:lseek", function() count(comm()) end)`
+	printSeeks  = `probe("syscall:lseek", function(args) printf("%d %d\n", pid(), args.offset) end)`
+	countStacks = `probe("uprobe:./loop:work", function() count(ustack()) end)`
+	countKeys   = `local c = count{capacity = %d} probe("syscall:lseek", function(args) c[args.offset]:add() end)`
+	timeCalls   = `local h = hist() span(%q, function(_, _, ns) h:add(ns) end) on_exit(function() print(value(h).count) end)`
 
 	peerEnter  = "tracepoint:syscalls:sys_enter_lseek /pid == cpid/ "
 	peerCounts = peerEnter + "{ @[comm] = count(); }"
 	peerPrints = peerEnter + `{ printf("%d %d\n", pid, args->offset); }`
 	peerUprobe = "uprobe:./loop:work /pid == cpid/ "
-	// Its histogram shows large counts in full.
-	peerTimes = "%s /pid == cpid/ { @start[tid] = nsecs; } %s /@start[tid]/ { @h = hist(nsecs - @start[tid]); delete(@start[tid]); }"
+	peerTimes  = "%s /pid == cpid/ { @start[tid] = nsecs; } %s /@start[tid]/ { @h = hist(nsecs - @start[tid]); delete(@start[tid]); }"
 )
 
 func rows() []row {
@@ -38,6 +38,10 @@ func rows() []row {
 		site := "probe:./loop:" + function
 		return row{[]line{{name, added}}, w,
 			gtr(total, fmt.Sprintf(timeCalls, "u"+site)), bpftrace(bars, fmt.Sprintf(peerTimes, "u"+site, "uret"+site)), floor(total, "span-"+function)}
+	}
+	byStack := func(name string, w workload) row {
+		return row{[]line{{name, added}}, w,
+			gtr(total, countStacks), bpftrace(total, peerUprobe+"{ @[ustack] = count(); }"), floor(total, "stacks")}
 	}
 	return []row{
 		{[]line{{"count a system call by `comm()`", added}}, seeks,
@@ -55,10 +59,10 @@ func rows() []row {
 			gtr(nothing, countSeeks), bpftrace(nothing, peerCounts), floor(nothing, "count")},
 		{[]line{{"a uprobe count", added}}, calls,
 			gtr(total, `probe("uprobe:./loop:work", function() count() end)`), bpftrace(total, peerUprobe+"{ @ = count(); }"), floor(total, "uprobe")},
-		userSpan("a uprobe span", "work", calls),
-		userSpan("a uprobe span, on a function that calls another", "outer", workload{"nest", few}),
-		{[]line{{"a count by user stack", added}}, calls,
-			gtr(total, `probe("uprobe:./loop:work", function() count(ustack()) end)`), bpftrace(total, peerUprobe+"{ @[ustack] = count(); }"), floor(total, "stacks")},
+		userSpan("a uprobe span", "outer", workload{"nest", few}),
+		userSpan("a uprobe span, on a function that calls by a pointer", "indirect", workload{"pointer", few}),
+		byStack("a count by user stack", calls),
+		byStack("a count by user stack, 40 frames deeper", workload{"deep", few}),
 		{[]line{{"`printf` of 2 million events to a file", rate}}, seeks,
 			gtr(printed, printSeeks).losing(), bpftrace(printed, peerPrints).losing(), floor(printed, "print").losing()},
 		{[]line{{"the same through a Lua handler, beside `printf`", rate}}, seeks,
@@ -77,7 +81,7 @@ func rows() []row {
 			gtr(total, fmt.Sprintf(countKeys, keys)),
 			bpftrace(total, peerEnter+"{ @[args->offset] = count(); }", fmt.Sprint("BPFTRACE_MAP_KEYS_MAX=", keys)), floor(total, "keys")},
 		{[]line{{"name 10,000 stacks", report}}, workload{"tree", stacks},
-			gtr(named, `probe("uprobe:./loop:work", function() count(ustack()) end)`),
+			gtr(named, countStacks),
 			bpftrace(check{pattern: `^\s+work\b`}, peerUprobe+"{ @[ustack] = count(); } tracepoint:syscalls:sys_enter_getppid /pid == cpid/ { print(@); clear(@); exit(); }",
 				fmt.Sprint("BPFTRACE_MAP_KEYS_MAX=", stacks), "LINGER=1").losing(),
 			floor(check{pattern: `^\s+work\b`}, "stacks").losing()},

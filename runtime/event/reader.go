@@ -21,6 +21,7 @@ type Reader struct {
 	epoll int
 	poll  *os.File
 	woken chan struct{}
+	bell  *bell // may be nil
 }
 
 // NewReader returns a reader that has no rings yet.
@@ -62,6 +63,10 @@ func (r *Reader) AddOutputs(source Source, outputs *perf.Set) error {
 
 func (r *Reader) add(ring *ring, fd int) error {
 	r.rings = append(r.rings, ring)
+	return r.listen(fd)
+}
+
+func (r *Reader) listen(fd int) error {
 	err := unix.EpollCtl(r.epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLET})
 	return os.NewSyscallError("watching an event buffer", err)
 }
@@ -83,7 +88,7 @@ func (r *Reader) watch() {
 	})
 }
 
-// Woken receives when a ring is filling up.
+// Woken receives when a ring is filling up, and when the bell rings.
 func (r *Reader) Woken() <-chan struct{} { return r.woken }
 
 // Read delivers the records whose turn has come, until deliver returns false.
@@ -92,7 +97,11 @@ func (r *Reader) Woken() <-chan struct{} { return r.woken }
 func (r *Reader) Read(deliver func(Record) bool) time.Duration {
 	// The fuller the rings, the less it is worth losing records to wait for a late one.
 	r.slack = int64(max(minSlack, float64(maxSlack)*(1-2*r.fullest())))
-	delivered := r.pass(r.clock.Now(), deliver)
+	now := r.clock.Now()
+	delivered := r.pass(now, deliver)
+	if delivered > 0 && r.bell != nil {
+		r.bell.quietFrom = 0
+	}
 	// A ring that is already past the programs' threshold gets no wake-up.
 	switch filling := r.fullest() > 1.0/8; {
 	case filling && delivered >= releaseEvery:
@@ -101,8 +110,10 @@ func (r *Reader) Read(deliver func(Record) bool) time.Duration {
 		return time.Millisecond
 	case r.isHolding():
 		return maxSlack
+	case delivered > 0 || r.bell == nil || slices.ContainsFunc(r.rings, (*ring).needsLooks):
+		return Tick
 	}
-	return Tick
+	return r.bell.doze(now, r.clock)
 }
 
 // How long records are held back, for older samples that are still on their way.
@@ -148,5 +159,8 @@ func (r *Reader) Close() {
 	_ = r.poll.Close()
 	for _, ring := range r.rings {
 		ring.unmap()
+	}
+	if r.bell != nil {
+		r.bell.ring.unmap()
 	}
 }

@@ -69,7 +69,6 @@ func (w *walk) visit(part symbol.Function) {
 		w.Doubt = "gtr cannot decode all of " + cmp.Or(part.Name(), "its code")
 		return
 	}
-	last := instructions[0]
 	for _, i := range instructions {
 		switch i.Flow {
 		case machine.Return:
@@ -89,14 +88,26 @@ func (w *walk) visit(part symbol.Function) {
 				w.depart(i, i.Slot)
 			}
 		}
+	}
+	if fallsOff(w.b, instructions) {
+		w.runOn(lastBusy(instructions), part.Address+part.Size)
+	}
+}
+
+func lastBusy(instructions []machine.Instruction) machine.Instruction {
+	for _, i := range slices.Backward(instructions) {
 		if !i.Idle {
-			last = i
+			return i
 		}
 	}
-	// Assembly code may run on into the next function. A last call never returns.
-	if (last.Flow == machine.Next || last.Flow == machine.Branch) && !w.b.IsGo(part.Address) && !w.b.HasFrame(last.Address) {
-		w.runOn(last, part.Address+part.Size)
-	}
+	return instructions[0]
+}
+
+// fallsOff reports whether code may run on into the next function, as assembly code
+// can. A last call never returns.
+func fallsOff(b *symbol.Binary, instructions []machine.Instruction) bool {
+	last := lastBusy(instructions)
+	return (last.Flow == machine.Next || last.Flow == machine.Branch) && !b.IsGo(last.Address) && !b.HasFrame(last.Address)
 }
 
 // isAllCode looks for signs of data among the instructions, or of wrong decoding.

@@ -35,6 +35,10 @@ int main(void) { return 0; }
 `
 
 func build(t *testing.T, compiler string, flags ...string) *symbol.Binary {
+	return buildFrom(t, source, compiler, flags...)
+}
+
+func buildFrom(t *testing.T, source, compiler string, flags ...string) *symbol.Binary {
 	path := filepath.Join(t.TempDir(), "program")
 	if err := os.WriteFile(path+".c", []byte(source), 0o644); err != nil {
 		t.Fatal(err)

@@ -67,6 +67,7 @@ func Open(options Options) (*Kernel, error) {
 		CPUs:         cpus,
 		PIDNamespace: pidNamespace(),
 		Types:        k.types,
+		KnowsTypes:   options.BTF == "" && unix.Access("/sys/kernel/btf/vmlinux", unix.R_OK) == nil,
 		Symbols:      symbols{k},
 	}
 	return k, nil

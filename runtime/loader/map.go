@@ -125,20 +125,20 @@ func (m *Map) PutFD(index, fd int) error {
 	return m.handle.Put(uint32(index), uint32(fd))
 }
 
-// flip gives programs the other inner map, and returns the one that they had.
-func (m *Map) flip() (*Map, error) {
+// flip gives programs the other inner map.
+func (m *Map) flip() error {
 	if len(m.Inner) == 1 {
 		spare, err := newMap(m.Spec.Inner)
 		if err != nil {
-			return nil, mapError(m.Spec, err)
+			return mapError(m.Spec, err)
 		}
 		m.Inner = append(m.Inner, spare)
 	}
 	if err := m.PutFD(0, m.Inner[1].FD()); err != nil {
-		return nil, err
+		return err
 	}
 	m.Inner[0], m.Inner[1] = m.Inner[1], m.Inner[0]
-	return m.Inner[1], nil
+	return nil
 }
 
 func (m *Map) close() {

@@ -102,14 +102,25 @@ func fillOuterMaps(maps []*Map) (wait func() error) {
 	}
 }
 
-// Flip gives programs an aggregation's other generation, which must be empty,
-// and returns the one that they used until now and use no more.
-func (p *Pool) Flip(state *capture.State) (*Map, error) {
-	retired, err := p.ByState(state).flip()
-	if err != nil {
-		return nil, err
+// Parts returns an aggregation's StateMap, and then its ShortKeys if it has those.
+func (p *Pool) Parts(state *capture.State) []*Map {
+	if short := p.lasting[identity{object.ShortKeys, state}]; short != nil {
+		return []*Map{p.ByState(state), short}
 	}
-	return retired, p.waitOutUpdates()
+	return []*Map{p.ByState(state)}
+}
+
+// Flip gives programs an aggregation's other generation, which must be empty. The
+// one that they used until now, and use no more, is then Inner[1] of each part.
+func (p *Pool) Flip(state *capture.State) error {
+	var group sync.WaitGroup
+	parts := p.Parts(state)
+	errs := make([]error, len(parts))
+	for i, part := range parts {
+		group.Go(func() { errs[i] = part.flip() })
+	}
+	group.Wait()
+	return errors.Join(append(errs, p.waitOutUpdates())...)
 }
 
 // waitOutUpdates waits for the programs that may sleep, which the kernel does not.

@@ -41,6 +41,7 @@ func (d *amd64) decode(code []byte, address uint64) (Instruction, bool) {
 	i.Size = uint64(inst.Len)
 	i.noteOperands(inst)
 	i.noteFlow(inst)
+	i.noteStack(inst)
 	if i.Flow == JumpIndirect {
 		i.Computed = inst.Args[0] == d.sum || bytes.IndexByte(code[:prefixes], dataPrefix) >= 0
 	}
@@ -110,6 +111,33 @@ func (i *Instruction) noteFlow(inst x86asm.Inst) {
 		i.Idle, i.KeepsRegisters = true, true
 	case i.Refused && toMemory:
 		i.KeepsRegisters = !slices.Contains([]x86asm.Op{x86asm.XADD, x86asm.XCHG, x86asm.CMPXCHG, x86asm.CMPXCHG8B, x86asm.CMPXCHG16B, x86asm.PUSH, x86asm.POP}, op)
+	}
+}
+
+func (i *Instruction) noteStack(inst x86asm.Inst) {
+	const dwarfBP, dwarfSP = 6, 7
+	var memory x86asm.Mem
+	for _, arg := range inst.Args {
+		if m, isMemory := arg.(x86asm.Mem); isMemory {
+			memory = m
+		}
+	}
+	switch {
+	case memory.Base == x86asm.RBP:
+		i.Stack = StackUse{true, dwarfBP, int64(int32(memory.Disp))}
+	case memory.Base == x86asm.RSP || inst.Op == x86asm.POP:
+		i.Stack = StackUse{true, dwarfSP, int64(int32(memory.Disp))}
+	}
+	switch inst.Op {
+	case x86asm.SYSCALL, x86asm.SYSENTER, x86asm.INT:
+		i.Uncontained = true
+	case x86asm.ADD, x86asm.SUB, x86asm.AND, x86asm.CMP:
+	case x86asm.LEA:
+		i.Uncontained = inst.Args[0] == x86asm.RSP && !i.Stack.Used
+	case x86asm.MOV:
+		i.Uncontained = inst.Args[0] == x86asm.RSP && inst.Args[1] != x86asm.RBP
+	default:
+		i.Uncontained = inst.Args[0] == x86asm.RSP || inst.Args[1] == x86asm.RSP
 	}
 }
 

@@ -35,6 +35,18 @@ type Instruction struct {
 	// KeepsRegisters says that it is known to change no general register. It is
 	// set only on those that are Idle or Refused.
 	KeepsRegisters bool
+
+	// These two are set only on x86-64. Uncontained says that it makes a system call,
+	// or may move to another stack.
+	Uncontained bool
+	Stack       StackUse
+}
+
+// A StackUse is the memory that an instruction names by the stack or frame pointer.
+type StackUse struct {
+	Used     bool
+	Register uint64 // as DWARF numbers it
+	Offset   int64
 }
 
 // End returns the address of the instruction that follows.

@@ -42,6 +42,9 @@ func (s *Sites) Prepare(spec *ebpf.ProgramSpec, site *target.Site) error {
 	switch site.Hook {
 	case target.Syscall, target.RawTracepoint:
 		spec.Type = ebpf.RawTracepoint
+		if site.Hook == target.Syscall && s.kernel.Target().KnowsTypes {
+			spec.Type, spec.AttachType, spec.AttachTo = ebpf.Tracing, ebpf.AttachTraceRawTp, syscallTracepoint(site)
+		}
 	case target.Tracepoint:
 		spec.Type = ebpf.TracePoint
 	case target.Interval, target.PerfEvent:
@@ -153,12 +156,21 @@ func (a *attacher) record(points []Point, made attachment, err error) error {
 	}
 }
 
-func (a *attacher) attachSyscalls(points []Point) error {
-	name := "sys_enter"
-	if isReturn(points[0].Site) {
-		name = "sys_exit"
+func syscallTracepoint(site *target.Site) string {
+	if isReturn(site) {
+		return "sys_exit"
 	}
-	made, err := link.AttachRawTracepoint(link.RawTracepointOptions{Name: name, Program: a.prog})
+	return "sys_enter"
+}
+
+func (a *attacher) attachSyscalls(points []Point) error {
+	var made link.Link
+	var err error
+	if a.prog.Type() == ebpf.Tracing {
+		made, err = link.AttachTracing(link.TracingOptions{Program: a.prog})
+	} else {
+		made, err = link.AttachRawTracepoint(link.RawTracepointOptions{Name: syscallTracepoint(points[0].Site), Program: a.prog})
+	}
 	if err != nil {
 		return refusal(points[0].Site, err)
 	}

@@ -12,6 +12,7 @@ import (
 	"gtr/compiler/target"
 	"gtr/dsl/diag"
 	"gtr/runtime/flow"
+	"gtr/runtime/kernel"
 	"gtr/runtime/symbol"
 )
 
@@ -168,6 +169,8 @@ func (f *userFinder) placeReturn(entry *target.Site, fn userFunction, probed uin
 		*exit = replaced
 	} else if returns.Replaced != nil {
 		exit.Twin = &replaced
+	} else if returns.Early == "" && uretprobesAreQuicker(f.program.Arch.Name, kernel.Release()) && !f.throws() && flow.IsContained(f.program.Binary, fn.Function) {
+		replaced.Attach.Offsets, exit.Quicker = f.offsets(probed), &replaced
 	}
 	if returns.Early == "" {
 		return nil

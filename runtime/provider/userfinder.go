@@ -119,7 +119,7 @@ func (f *userFinder) finish(hint func() string) (Match, error) {
 
 func describeUserMeans(sites []*target.Site, isSpan bool) string {
 	means := choose(sites[0].Hook == target.MultiUprobe, "multi-uprobes", "uprobes")
-	atInstructions, replaced := 0, 0
+	atInstructions, replaced, quicker := 0, 0, ""
 	for _, site := range sites {
 		if isSpan {
 			site = site.Return
@@ -130,14 +130,17 @@ func describeUserMeans(sites []*target.Site, isSpan bool) string {
 		if site.Code.BeforeReturn {
 			atInstructions++
 		}
+		if site.Quicker != nil && isSpan {
+			quicker = ", or with uretprobes where those can do no harm"
+		}
 	}
 	switch {
 	case replaced > 0 && atInstructions > 0:
-		return fmt.Sprintf("%s, at the return instructions of %d and with uretprobes for %d", means, atInstructions, replaced)
+		return fmt.Sprintf("%s, at the return instructions of %d and with uretprobes for %d", means, atInstructions, replaced) + quicker
 	case replaced > 0:
 		return means + ", with uretprobes"
 	case atInstructions > 0:
-		return means + ", at return instructions"
+		return means + ", at return instructions" + quicker
 	}
 	return means
 }

@@ -159,7 +159,7 @@ func (s *Session) bringUp(b *batch, skips *skips) error {
 	if err := s.attach(b, skips); err != nil {
 		return err
 	}
-	var rings, samples *loader.Map
+	var rings, samples, bell *loader.Map
 	for _, m := range b.loaded.Made() {
 		var err error
 		switch m.Spec.Role {
@@ -177,6 +177,8 @@ func (s *Session) bringUp(b *batch, skips *skips) error {
 			rings = m
 		case object.Samples:
 			samples = m
+		case object.Bell:
+			bell = m
 		case object.CounterEvents:
 			err = s.countOnCPUs(b, m)
 		}
@@ -188,12 +190,12 @@ func (s *Session) bringUp(b *batch, skips *skips) error {
 		return err
 	}
 	// Last, since the reader cannot give a ring back.
-	return s.listenTo(rings, samples)
+	return s.listenTo(rings, samples, bell)
 }
 
-// listenTo has the reader read new Rings and Samples maps, either of which may be nil.
-func (s *Session) listenTo(rings, samples *loader.Map) error {
-	if rings == nil && samples == nil {
+// listenTo has the reader read new Rings, Samples and Bell maps, any of which may be nil.
+func (s *Session) listenTo(rings, samples, bell *loader.Map) error {
+	if rings == nil && samples == nil && bell == nil {
 		return nil
 	}
 	err := s.startReader()
@@ -201,6 +203,9 @@ func (s *Session) listenTo(rings, samples *loader.Map) error {
 		if s.samples, err = s.openOutputs(samples.PutFD); err == nil {
 			err = s.reader.AddOutputs(event.Own, s.samples)
 		}
+	}
+	if err == nil && bell != nil {
+		err = s.reader.AddBell(bell.FD(), bell.Spec.MaxEntries, s.pool.ByRole(object.Control).Words().At(object.ControlAsleep))
 	}
 	for i := 0; err == nil && rings != nil && i < len(rings.Inner); i++ {
 		err = s.reader.AddRing(event.Own, rings.Inner[i].FD(), rings.Spec.Inner.MaxEntries)

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"gtr/compiler/object"
+	"gtr/compiler/types"
+	"gtr/runtime/loader"
 	"gtr/runtime/tracee"
 )
 
@@ -44,15 +46,8 @@ func (s *Session) kernelLosses() (losses []Loss) {
 		for i, counter := range obj.Counters {
 			losses = addLoss(losses, counter, int64(b.status.At(obj.CounterOffset(i)).Load()))
 		}
-		for _, calls := range b.loaded.ByRole(object.Calls) {
-			var orphans int64
-			// A map that gtr made and holds can always be read.
-			_ = calls.Each(func(_, call []byte) {
-				if tid := int(binary.LittleEndian.Uint64(call)); tid != 0 && !tracee.Exists(tid) {
-					orphans++
-				}
-			})
-			losses = addLoss(losses, obj.Counters[calls.Spec.Unpaired], orphans)
+		for _, calls := range append(b.loaded.ByRole(object.Calls), b.loaded.ByRole(object.CallSlots)...) {
+			losses = addLoss(losses, obj.Counters[calls.Spec.Unpaired], orphans(calls))
 		}
 		losses = addLoss(losses, object.Counter{
 			Cause:  object.Skipped,
@@ -66,6 +61,27 @@ func (s *Session) kernelLosses() (losses []Loss) {
 		}
 	}
 	return s.addFeedLosses(losses)
+}
+
+// orphans counts the calls in a map of Calls or CallSlots whose threads have ended.
+func orphans(calls *loader.Map) (count int64) {
+	note := func(tid uint64) {
+		if tid != 0 && !tracee.Exists(int(tid)) {
+			count++
+		}
+	}
+	if calls.Spec.Role == object.Calls {
+		// A map that gtr made and holds can always be read.
+		_ = calls.Each(func(_, call []byte) { note(binary.LittleEndian.Uint64(call)) })
+		return count
+	}
+	for at, words := 0, calls.Words(); at < calls.Spec.ValueSize; at += calls.Spec.Stride {
+		// A slot that was just taken still has the thread that had it last, but not its site.
+		if words.At(at).Load() != 0 && int64(words.At(at+object.CallKeySize-types.WordSize).Load()) != -1 {
+			note(words.At(at + object.CallKeySize).Load())
+		}
+	}
+	return count
 }
 
 // missed returns the kernel's own count of the firings that it skipped, but for

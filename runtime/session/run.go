@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"gtr/compiler/object"
-	"gtr/runtime/event"
 )
 
 // Run runs a script's top level, and then traces until the end. It returns the
@@ -108,8 +107,6 @@ func (s *Session) loop() {
 		switch {
 		case s.reader != nil:
 			wait, woken = s.readEvents(), s.reader.Woken()
-		case len(s.batches) > 0:
-			wait = event.Tick // to notice a probe's exit()
 		case len(s.timers) == 0 && s.Command == nil && s.Console == nil && !s.IsTracing():
 			return
 		}

@@ -116,10 +116,14 @@ func (m *sampler) addLosses(losses []Loss) []Loss {
 	}, m.set.Throttled())
 }
 
-// openOutputs gives each CPU a perf ring. Together they are no larger than the
-// event rings, unless that would leave each too little.
+// openOutputs gives each CPU a perf ring. Together they are no larger than the event
+// rings can be, unless that would leave each too little. Samples are large, and the
+// first ones hold up the rest while their code is named, so few CPUs get larger rings.
 func (s *Session) openOutputs(put func(cpu, fd int) error) (*perf.Set, error) {
 	size, least := s.setting.RingSize, cmp.Or(s.Buffer, 8*MinBuffer)
+	if s.Buffer == 0 {
+		size *= 4
+	}
 	for size/2 >= least && size*s.setting.Kernel.CPUs > s.setting.RingSize*maxRings {
 		size /= 2
 	}

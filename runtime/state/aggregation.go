@@ -2,6 +2,7 @@ package state
 
 import (
 	"encoding/binary"
+	"errors"
 	"slices"
 
 	"gtr/compiler/capture"
@@ -42,7 +43,28 @@ func (s *Store) NewAggregation(decl *capture.State) *Aggregation {
 // Declared returns Decl.
 func (a *Aggregation) Declared() *capture.State { return a.Decl }
 
-func (a *Aggregation) current() *loader.Map { return a.store.pool.ByState(a.Decl).Inner[0] }
+// A part is one of the maps of a generation.
+type part struct {
+	*loader.Map
+	key types.Type
+}
+
+// The generations.
+const (
+	current = iota
+	retired
+)
+
+func (a *Aggregation) parts(generation int) (parts []part) {
+	for _, m := range a.store.pool.Parts(a.Decl) {
+		key := a.Decl.Shape.Key
+		if m.Spec.Role == object.ShortKeys {
+			key, _ = object.ShortKey(key)
+		}
+		parts = append(parts, part{m.Inner[generation], key})
+	}
+	return parts
+}
 
 // Get returns a key's tally, or nil.
 func (a *Aggregation) Get(key capture.Value) (*Tally, error) {
@@ -50,17 +72,19 @@ func (a *Aggregation) Get(key capture.Value) (*Tally, error) {
 	if !IsKeyed(a.Decl) {
 		return nil, nil
 	}
-	// A key that has no encoding is simply not there.
-	keys, _ := a.store.codec.Encodings(&a.Decl.Shape.Key, key)
-	for _, key := range keys {
-		if tally, err := a.lookup(key); tally != nil || err != nil {
-			return tally, err
+	for _, p := range a.parts(current) {
+		// A key that has no encoding is simply not there.
+		keys, _ := a.store.codec.Encodings(&p.key, key)
+		for _, key := range keys {
+			if tally, err := a.lookup(p, key); tally != nil || err != nil {
+				return tally, err
+			}
 		}
 	}
 	return nil, nil
 }
 
-func (a *Aggregation) lookup(key []byte) (*Tally, error) {
+func (a *Aggregation) lookup(p part, key []byte) (*Tally, error) {
 	rows := 1
 	if a.Decl.Kind == capture.Hist {
 		rows = object.Rows(a.Decl.Linear)
@@ -71,7 +95,7 @@ func (a *Aggregation) lookup(key []byte) (*Tally, error) {
 		if a.Decl.Kind == capture.Hist {
 			full = binary.LittleEndian.AppendUint64(slices.Clip(key), uint64(row))
 		}
-		value, err := a.current().Get(full)
+		value, err := p.Get(full)
 		if err != nil {
 			return nil, err
 		}
@@ -90,7 +114,7 @@ func (a *Aggregation) Snapshot() (*Snapshot, error) {
 	if a.Decl.Shape == nil {
 		return a.emptySnapshot(), nil
 	}
-	return a.collect(a.current().Each)
+	return a.collect(current, part.Each)
 }
 
 // Drain returns a snapshot and resets the aggregation. Every update is in
@@ -104,11 +128,14 @@ func (a *Aggregation) reset() (*Snapshot, error) {
 	if a.Decl.Shape == nil {
 		return a.emptySnapshot(), nil
 	}
-	old, err := a.retire()
-	if err != nil {
-		return nil, err
+	generation := current
+	if !a.store.stopped {
+		if err := a.store.pool.Flip(a.Decl); err != nil {
+			return nil, err
+		}
+		generation = retired
 	}
-	snapshot, err := a.collect(old.Take)
+	snapshot, err := a.collect(generation, part.Take)
 	if a.store.OnReset != nil {
 		a.store.OnReset(snapshot)
 	}
@@ -121,27 +148,26 @@ func (a *Aggregation) Clear() error {
 	return err
 }
 
-// retire returns the generation that has the updates so far, and gets no more.
-func (a *Aggregation) retire() (*loader.Map, error) {
-	if a.store.stopped {
-		return a.current(), nil
-	}
-	return a.store.pool.Flip(a.Decl)
-}
-
 func (a *Aggregation) emptySnapshot() *Snapshot {
 	return &Snapshot{Decl: a.Decl, Whole: &Tally{Decl: a.Decl}}
 }
 
-func (a *Aggregation) collect(walk func(visit func(key, value []byte)) error) (*Snapshot, error) {
-	snapshot, keyType := a.emptySnapshot(), &a.Decl.Shape.Key
+func (a *Aggregation) collect(generation int, walk func(p part, visit func(key, value []byte)) error) (_ *Snapshot, err error) {
+	snapshot := a.emptySnapshot()
+	for _, p := range a.parts(generation) {
+		err = errors.Join(err, walk(p, a.adder(snapshot, &p.key)))
+	}
+	snapshot.Rows = slices.DeleteFunc(snapshot.Rows, func(r Row) bool { return r.Tally.isBlank() })
+	return snapshot, err
+}
+
+// adder returns what adds the entries of one part to a snapshot.
+func (a *Aggregation) adder(snapshot *Snapshot, keyType *types.Type) func(key, value []byte) {
 	if !IsKeyed(a.Decl) {
-		return snapshot, walk(func(index, value []byte) {
-			snapshot.Whole.add(a.cell, value, int(binary.LittleEndian.Uint32(index)))
-		})
+		return func(index, value []byte) { snapshot.Whole.add(a.cell, value, int(binary.LittleEndian.Uint32(index))) }
 	}
 	byKey := map[string]*Tally{} // for the rows of a histogram
-	err := walk(func(key, value []byte) {
+	return func(key, value []byte) {
 		row := 0
 		if a.Decl.Kind == capture.Hist {
 			split := len(key) - types.WordSize
@@ -156,9 +182,7 @@ func (a *Aggregation) collect(walk func(visit func(key, value []byte)) error) (*
 			}
 		}
 		tally.add(a.cell, value, row)
-	})
-	snapshot.Rows = slices.DeleteFunc(snapshot.Rows, func(r Row) bool { return r.Tally.isBlank() })
-	return snapshot, err
+	}
 }
 
 // A Snapshot is an aggregation as it was at one time.

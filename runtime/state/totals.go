@@ -63,7 +63,7 @@ func (t *Totals) Aggregations() []*Aggregation {
 
 // Rows returns an aggregation's totals, by key. One with no keys has one row.
 func (t *Totals) Rows(a *Aggregation) ([]Row, error) {
-	now, err := a.collect(a.current().Each)
+	now, err := a.collect(current, part.Each)
 	if err != nil {
 		return nil, err
 	}

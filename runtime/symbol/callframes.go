@@ -70,6 +70,13 @@ func (b *Binary) HasNoFrame(address uint64) bool {
 	return known && !has
 }
 
+// MayBeReturnAddress reports whether the word at an offset from a register, as DWARF
+// numbers them, may be the return address of the function at an instruction.
+func (b *Binary) MayBeReturnAddress(address, register uint64, offset int64) bool {
+	base, distance, known := b.frames().frameAddress(address)
+	return !known || base == register && offset == distance-b.Arch.ReturnAddressSize
+}
+
 func (b *Binary) frameAt(address uint64) (has, known bool) {
 	for _, r := range b.GoStack(address) {
 		if address < r.End {

@@ -19,8 +19,8 @@ const (
 )
 
 // generation describes the map that holds an aggregation between two drains.
-func (u *Unit) generation(state *capture.State) *object.Map {
-	key, size := u.shapes[state].Key, object.CellOf(state.Kind).Words*types.WordSize
+func (u *Unit) generation(state *capture.State, key types.Type) *object.Map {
+	size := object.CellOf(state.Kind).Words * types.WordSize
 	switch {
 	case key.IsEmpty() && state.Kind == capture.Hist:
 		return &object.Map{Type: object.PerCPUArray, KeySize: 4, ValueSize: size, MaxEntries: object.Rows(state.Linear)}
@@ -31,6 +31,13 @@ func (u *Unit) generation(state *capture.State) *object.Map {
 		return u.Hash("", object.Hash, key.EntrySize()+types.WordSize, size, max(state.Capacity*rowsPerKey, leastRows))
 	}
 	return u.Hash("", object.PerCPUHash, key.EntrySize(), size, state.Capacity)
+}
+
+// generations returns an aggregation's StateMap or ShortKeys.
+func (u *Unit) generations(role object.Role, state *capture.State, key types.Type) *object.Map {
+	return u.mapFor(mapKey{role: role, state: state}, func() *object.Map {
+		return &object.Map{Name: state.Name, Type: object.ArrayOfMaps, KeySize: 4, ValueSize: 4, MaxEntries: 1, Inner: u.generation(state, key)}
+	})
 }
 
 func (f *function) aggregate(n *sema.Node) {
@@ -72,17 +79,36 @@ func (p *Program) markUpdating(change int64) {
 // cell returns the words to add to, or leaves for done if it has stored first's instead.
 func (f *function) cell(n *sema.Node, row *ssa.Value, done *ssa.Block, first func() *ssa.Value) *ssa.Value {
 	keyType := f.shapes[n.State].Key
-	current := func() *ssa.Value { return f.LookupMap(f.Map(f.stateMap(n.State)), f.Const(0), done) }
+	current := func(m *object.Map) *ssa.Value { return f.LookupMap(f.Map(m), f.Const(0), done) }
 	if keyType.IsEmpty() {
-		return f.Lookup(current(), f.Spill(row), done)
+		return f.Lookup(current(f.stateMap(n.State)), f.Spill(row), done)
 	}
-	if n.State.Kind != capture.Hist {
-		key := f.image(keyType, f.arg(n, 0), 0)
-		return f.lookUpOrAdd(n.State, entry{current(), key}, done, first)
+	key, found := f.arg(n, 0), f.NewBlock(ssa.MapValue)
+	find := func(m *object.Map, t types.Type) {
+		image := f.image(t, key, m.Inner.KeySize-t.Size())
+		if n.State.Kind == capture.Hist {
+			f.Store(image, t.EntrySize(), types.WordSize, row)
+		}
+		f.Jump(found, f.lookUpOrAdd(n.State, entry{current(m), image}, done, first))
 	}
-	key := f.image(keyType, f.arg(n, 0), keyType.EntrySize()-keyType.Size()+types.WordSize)
-	f.Store(key, keyType.EntrySize(), types.WordSize, row)
-	return f.lookUpOrAdd(n.State, entry{current(), key}, done, first)
+	if short, worthwhile := object.ShortKey(keyType); worthwhile {
+		f.If(f.fits(short, f.as(short, key)), func() { find(f.generations(object.ShortKeys, n.State, short), short) })
+	}
+	find(f.stateMap(n.State), keyType)
+	f.Start(found)
+	return found.Params[0]
+}
+
+// fits tells whether each of v's stacks has room in t.
+func (p *Program) fits(t types.Type, v value) *ssa.Value {
+	all := p.Const(1)
+	if t.Kind == types.Stack {
+		all = p.Immediate(ssa.OpULe, v.word, int64(t.Cap))
+	}
+	for i, field := range t.Fields {
+		all = p.Binary(ssa.OpAnd, all, p.fits(field.Type, v.fields[i]))
+	}
+	return all
 }
 
 // firstCell returns the words of an aggregation that has one value.

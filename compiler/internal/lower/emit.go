@@ -33,8 +33,8 @@ func (p *Program) EmitSpan(record *object.Record, ns *ssa.Value) {
 	p.emit(record, v)
 }
 
-func (p *Program) write(to *ssa.Value, record *object.Record, fields value) {
-	p.Store(to, object.HeaderTime, 8, p.Now())
+func (p *Program) write(to, time *ssa.Value, record *object.Record, fields value) {
+	p.Store(to, object.HeaderTime, 8, time)
 	p.Store(to, object.HeaderBatch, 4, p.Const(int64(p.batch)))
 	p.Store(to, object.HeaderRecord, 4, p.Const(int64(p.recordIndex(record))))
 	p.Store(to, object.HeaderSite, 4, p.Site())
@@ -52,10 +52,26 @@ func (p *Program) countFullBuffer() {
 func (p *Program) emitSample(record *object.Record, fields value) {
 	size := object.HeaderSize + record.Type.Size()
 	slot := p.NewSlot(size)
-	p.write(slot, record, fields)
+	p.write(slot, p.Const(0), record, fields) // the kernel gives it a time
 	events := p.mapFor(mapKey{role: object.Samples}, func() *object.Map { return p.perfEvents("samples") })
 	status := p.Call(asm.FnPerfEventOutput, p.Context(), p.Map(events), p.Const(currentCPU), slot, p.Const(int64(size)))
 	p.If(p.Extend(status, 32, false), p.countFullBuffer)
+	p.wakeReader()
+}
+
+// wakeReader rings the Bell if the reader is asleep.
+func (p *Program) wakeReader() {
+	const largestPage = 64 << 10
+	bell := p.mapFor(mapKey{role: object.Bell}, func() *object.Map {
+		return &object.Map{Name: "bell", Type: object.RingBuffer, MaxEntries: largestPage}
+	})
+	asleep := p.Global(p.Control(), object.ControlAsleep)
+	p.If(p.Load(asleep, 0, types.WordSize), func() {
+		p.Store(asleep, 0, types.WordSize, p.Const(0))
+		// It can fail in an NMI, and the next record must then try.
+		status := p.Call(asm.FnRingbufOutput, p.Map(bell), asleep, p.Const(types.WordSize), p.Const(forceWakeUp))
+		p.Atomic(ssa.OpAtomicOr, asleep, 0, p.Immediate(ssa.OpShr, status, 63))
+	})
 }
 
 func (p *Program) emit(record *object.Record, fields value) {
@@ -71,7 +87,7 @@ func (p *Program) emit(record *object.Record, fields value) {
 	full, done := p.NewBlock(), p.NewBlock()
 	ring := p.LookupMap(p.Map(p.rings()), p.Immediate(ssa.OpUMod, p.cpu(), int64(p.Rings)), full)
 	to := p.Find(ssa.MapValue, asm.FnRingbufReserve, []*ssa.Value{ring, p.Const(size), p.Const(0)}, full)
-	p.write(to, record, fields)
+	p.write(to, p.Now(), record, fields)
 	if withComm {
 		p.writeComm(spot{to, int(size) - object.CommSize})
 	}
@@ -80,6 +96,7 @@ func (p *Program) emit(record *object.Record, fields value) {
 	past := p.Immediate(ssa.OpSub, p.Call(asm.FnRingbufQuery, ring, p.Const(availableData)), int64(p.RingSize/4))
 	flags := p.Select(p.Immediate(ssa.OpULt, past, size+ringHeaderSize), p.Const(forceWakeUp), p.Const(noWakeUp))
 	p.Call(asm.FnRingbufSubmit, to, flags)
+	p.wakeReader()
 	p.Jump(done)
 
 	p.Start(full)
@@ -94,4 +111,5 @@ func (p *Program) exit(status []value) {
 		p.CompareExchange(control, object.ControlStatus, p.Const(0), p.Immediate(ssa.OpAdd, p.Immediate(ssa.OpAnd, status[0].word, statusMask), 1))
 	}
 	p.CompareExchange(control, object.ControlStopped, p.Const(0), p.Const(object.ControlExited))
+	p.wakeReader()
 }

@@ -142,9 +142,7 @@ func (p *Program) load(from spot, t types.Type) value {
 	return p.detach(p.view(from, t), func(*ssa.Value) bool { return true })
 }
 
-// Copy returns a new slot with size bytes from an aligned pointer.
-func (p *Program) Copy(from *ssa.Value, size int) *ssa.Value {
-	slot := p.NewSlot(size)
-	p.copyBytes(spot{slot, 0}, size, value{Type: types.Text(size), data: from})
-	return slot
+// CopyTo copies whole words between aligned pointers.
+func (p *Program) CopyTo(to, from *ssa.Value, size int) {
+	p.copyBytes(spot{to, 0}, size, value{Type: types.Text(size), data: from})
 }

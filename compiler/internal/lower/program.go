@@ -130,7 +130,7 @@ func (p *Program) SiteWord(n *sema.Node) *ssa.Value {
 // sum computes a Sum, or the address of what is in memory.
 func (p *Program) sum(loc target.Location) *ssa.Value {
 	if loc.Kind == target.InThread {
-		return p.Immediate(ssa.OpAdd, p.Field(p.Task(), "task_struct", p.Kernel.Arch.ThreadPointer...), loc.Offset)
+		return p.Immediate(ssa.OpAdd, p.OwnInteger(p.Kernel.Arch.ThreadPointer...), loc.Offset)
 	}
 	index := p.ContextWord(loc.Index)
 	if narrow, ok := types.ScalarOf(loc.IndexType); ok {
@@ -152,5 +152,8 @@ func (p *Program) ContextWord(offset int64) *ssa.Value { return p.Load(p.Context
 
 // SyscallRegister reads the registers that are the first argument of sys_enter and sys_exit.
 func (p *Program) SyscallRegister(offset int64, size int) *ssa.Value {
+	if p.Kernel.KnowsTypes {
+		return p.TypedField(ssa.FirstArgument, offset, size)
+	}
 	return p.Peek(ssa.KernelSpace, p.ContextWord(0), offset, size)
 }

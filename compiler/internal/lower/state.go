@@ -27,11 +27,15 @@ func (u *Unit) Hash(name string, typ object.MapType, keySize, valueSize, capacit
 }
 
 func (u *Unit) stateMap(state *capture.State) *object.Map {
+	shape := u.shapes[state]
+	if state.Kind.IsAggregation() {
+		if short, worthwhile := object.ShortKey(shape.Key); worthwhile {
+			u.generations(object.ShortKeys, state, short)
+		}
+		return u.generations(object.StateMap, state, shape.Key)
+	}
 	return u.mapFor(mapKey{role: object.StateMap, state: state}, func() *object.Map {
-		shape := u.shapes[state]
 		switch {
-		case state.Kind.IsAggregation():
-			return &object.Map{Name: state.Name, Type: object.ArrayOfMaps, KeySize: 4, ValueSize: 4, MaxEntries: 1, Inner: u.generation(state)}
 		case state.Kind == capture.Shared:
 			m := oneValue(state.Name, shape.Value.EntrySize())
 			m.Mapped = true

@@ -53,6 +53,19 @@ func (p *Program) Field(object *ssa.Value, typ string, path ...string) *ssa.Valu
 // Task returns the address of the current task.
 func (p *Program) Task() *ssa.Value { return p.Query(asm.FnGetCurrentTask) }
 
+// OwnInteger reads a field of the current task that is no pointer.
+func (p *Program) OwnInteger(path ...string) *ssa.Value {
+	offset, size := p.layout("task_struct", path...)
+	if p.Kernel.KnowsTypes {
+		return p.TypedField(ssa.CurrentTask, offset, size)
+	}
+	return p.Peek(ssa.KernelSpace, p.Task(), offset, size)
+}
+
+// avoidsHelpers reports whether to load from the task what a helper could tell. That is
+// faster, but makes gtr read the kernel's types, which only some hooks need anyway.
+func (p *Program) avoidsHelpers() bool { return p.Kernel.KnowsTypes && p.Hook == target.Syscall }
+
 // Identify must come before PID and TID, on every path to them. In a nested pid
 // namespace they take a search, which is made once.
 func (p *Program) Identify() {
@@ -66,6 +79,9 @@ func (p *Program) PID() *ssa.Value {
 	if p.pid != nil {
 		return p.pid
 	}
+	if p.avoidsHelpers() {
+		return p.OwnInteger("tgid")
+	}
 	return p.Immediate(ssa.OpShr, p.Query(asm.FnGetCurrentPidTgid), 32)
 }
 
@@ -73,6 +89,9 @@ func (p *Program) PID() *ssa.Value {
 func (p *Program) TID() *ssa.Value {
 	if p.tid != nil {
 		return p.tid
+	}
+	if p.avoidsHelpers() {
+		return p.OwnInteger("pid")
 	}
 	return p.Extend(p.Query(asm.FnGetCurrentPidTgid), 32, false)
 }
@@ -133,9 +152,30 @@ func (p *Program) ThreadID(task *ssa.Value) *ssa.Value {
 	return done.Params[0]
 }
 
+// The bits by which all the bytes of a word are worked on at once.
+const low7, ones = 0x7f7f7f7f7f7f7f7f, 0x0101010101010101
+
 func (p *Program) writeComm(to spot) {
-	p.zero(to, object.CommSize) // on 6.1 the helper does not pad
-	p.Call(asm.FnGetCurrentComm, p.pointer(to), p.Const(object.CommSize))
+	if !p.avoidsHelpers() {
+		p.zero(to, object.CommSize) // on 6.1 the helper does not pad
+		p.Call(asm.FnGetCurrentComm, p.pointer(to), p.Const(object.CommSize))
+		return
+	}
+	// Old bytes may follow the NUL while another thread renames this one.
+	offset, _ := p.layout("task_struct", "comm")
+	kept := p.Const(-1)
+	for i := 0; i < object.CommSize; i += types.WordSize {
+		word := p.Binary(ssa.OpAnd, kept, p.TypedField(ssa.CurrentTask, offset+int64(i), types.WordSize))
+		nuls := p.Immediate(ssa.OpXor, p.Immediate(ssa.OpOr, p.nonzeroBytes(word), low7), -1)
+		upToNUL := p.Binary(ssa.OpXor, nuls, p.Immediate(ssa.OpSub, nuls, 1))
+		p.Store(to.base, to.offset+i, types.WordSize, p.Binary(ssa.OpAnd, word, upToNUL))
+		kept = p.sign(p.Binary(ssa.OpAnd, upToNUL, p.Immediate(ssa.OpXor, nuls, -1)))
+	}
+}
+
+// nonzeroBytes sets the top bit of each byte that is not zero, and clears it in the others.
+func (p *Program) nonzeroBytes(word *ssa.Value) *ssa.Value {
+	return p.Binary(ssa.OpOr, word, p.Immediate(ssa.OpAdd, p.Immediate(ssa.OpAnd, word, low7), low7))
 }
 
 func (f *function) comm(n *sema.Node) value {
@@ -148,11 +188,9 @@ func (f *function) comm(n *sema.Node) value {
 	f.writeComm(spot{v.data, 0})
 	// The length is the number of bytes that are not zero: put a 1 in each, and
 	// let a multiplication add them up in the top byte.
-	const low7, ones = 0x7f7f7f7f7f7f7f7f, 0x0101010101010101
 	marks := f.Const(0)
 	for i := range t.Cap / types.WordSize {
-		word := f.alignedWord(v, i)
-		high := f.Binary(ssa.OpOr, word, f.Immediate(ssa.OpAdd, f.Immediate(ssa.OpAnd, word, low7), low7))
+		high := f.nonzeroBytes(f.alignedWord(v, i))
 		marks = f.Binary(ssa.OpAdd, marks, f.Immediate(ssa.OpAnd, f.Immediate(ssa.OpShr, high, 7), ones))
 	}
 	v.word = f.Immediate(ssa.OpShr, f.Immediate(ssa.OpMul, marks, ones), 56)

@@ -76,9 +76,7 @@ func (u *Unit) number(site *target.Site) {
 	}
 	for ; site != nil; site = site.Return {
 		u.siteIDs[site] = len(u.Object.Sites)
-		if site.Twin != nil {
-			u.siteIDs[site.Twin] = len(u.Object.Sites)
-		}
+		u.siteIDs[site.Twin], u.siteIDs[site.Quicker] = len(u.Object.Sites), len(u.Object.Sites)
 		u.Object.Sites = append(u.Object.Sites, site)
 	}
 }

@@ -72,8 +72,7 @@ func (w *walk) turn() {
 			w.Return(1)
 		})
 	}
-	// The trampoline starts a page, so other frames seldom pay for the question.
-	w.If(w.Not(w.bits(w.ip.get(), 0, mappingBits)), w.passTrampoline)
+	w.passTrampoline()
 	// A call may be the last instruction of its function, and of its mapping.
 	returns := w.returns.get()
 	call := w.frame(w.Binary(ssa.OpSub, w.ip.get(), returns), unmapped)
@@ -120,7 +119,7 @@ func (w *walk) rule(frame *ssa.Value) *ssa.Value {
 		// All code that calls keeps a frame pointer.
 		w.JumpIf(w.returns.get(), found, framePointer)
 	}
-	hash := w.mix(frame)
+	hash := w.Mix(frame)
 	cached, hit := w.recall(ruleCache(), hash, frame)
 	w.JumpIf(hit, found, cached[0])
 	rule := w.searchTable(frame)
@@ -162,29 +161,4 @@ func (w *walk) searchTable(frame *ssa.Value) *ssa.Value {
 
 func (p *Program) bits(word *ssa.Value, shift, count int64) *ssa.Value {
 	return p.Immediate(ssa.OpAnd, p.Immediate(ssa.OpShr, word, shift), 1<<count-1)
-}
-
-// passTrampoline ends the turn if a return probe has replaced this return address.
-// The next has the true one, which the kernel keeps with the call's stack pointer.
-func (w *walk) passTrampoline() {
-	if !w.hasField("task_struct", "utask") {
-		return
-	}
-	const mostPending = 64 // MAX_URETPROBE_DEPTH
-	trampoline := w.Field(w.Field(w.mm, "mm_struct", "uprobes_state", "xol_area"), "xol_area", "vaddr")
-	w.If(w.Binary(ssa.OpEq, w.ip.get(), trampoline), func() {
-		pending := w.newCell(w.Field(w.Field(w.task, "task_struct", "utask"), "uprobe_task", "return_instances"))
-		w.ip.set(w.Const(0))
-		w.returns.set(w.Const(1))
-		w.Loop(w.Const(mostPending), func(*ssa.Value) {
-			w.leaveLoopIf(w.Not(pending.get()))
-			call := w.snapshot(pending.get(), "return_instance", "stack", "orig_ret_vaddr", "next")
-			pending.set(call("next", 0))
-			w.If(w.Binary(ssa.OpULe, w.sp.get(), w.Immediate(ssa.OpAdd, call("stack", 0), w.Kernel.Arch.ReturnAddressSize)), func() {
-				w.ip.set(call("orig_ret_vaddr", 0))
-				w.Return(1)
-			})
-		})
-		w.Return(0)
-	})
 }

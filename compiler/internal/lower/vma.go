@@ -47,8 +47,8 @@ func (p *Program) snapshot(object *ssa.Value, typ string, fields ...string) func
 	}
 }
 
-// mix hashes words. Its high bits are the good ones.
-func (p *Program) mix(first *ssa.Value, rest ...*ssa.Value) *ssa.Value {
+// Mix hashes words. Its high bits are the good ones.
+func (p *Program) Mix(first *ssa.Value, rest ...*ssa.Value) *ssa.Value {
 	const goldenRatio = -0x61c8864680b583eb
 	hash := p.Immediate(ssa.OpMul, first, goldenRatio)
 	for _, word := range rest {
@@ -84,12 +84,12 @@ func (p *Program) recall(c cache, hash, key *ssa.Value) (words []*ssa.Value, hit
 	for i := 1; i < c.words; i++ {
 		words = append(words, p.Load(entry, i*types.WordSize, types.WordSize))
 	}
-	return words, p.Binary(ssa.OpEq, p.Load(entry, 0, types.WordSize), p.mix(key, words...))
+	return words, p.Binary(ssa.OpEq, p.Load(entry, 0, types.WordSize), p.Mix(key, words...))
 }
 
 func (p *Program) remember(c cache, hash, key *ssa.Value, words ...*ssa.Value) {
 	entry := p.cacheEntry(c, hash)
-	for i, word := range append([]*ssa.Value{p.mix(key, words...)}, words...) {
+	for i, word := range append([]*ssa.Value{p.Mix(key, words...)}, words...) {
 		p.Store(entry, i*types.WordSize, types.WordSize, word)
 	}
 }
@@ -97,7 +97,6 @@ func (p *Program) remember(c cache, hash, key *ssa.Value, words ...*ssa.Value) {
 // An addressSpace turns the current process's addresses into frames.
 type addressSpace struct {
 	*Program
-	task, mm *ssa.Value
 	// codeOnly leaves out memory that is not executable.
 	codeOnly bool
 	// version changes whenever the mappings do. It is nil if the kernel does not count that.
@@ -106,18 +105,31 @@ type addressSpace struct {
 	start, size, bias cell
 }
 
+func (p *Program) mm() *ssa.Value { return p.Field(p.Task(), "task_struct", "mm") }
+
+// memoryInteger reads the start of a field of the current task's mm_struct that has no pointer there.
+func (p *Program) memoryInteger(path ...string) *ssa.Value {
+	offset, size := p.layout("mm_struct", path...)
+	if size > types.WordSize { // a seqcount, with its data for lockdep
+		size = 4
+	}
+	if p.Kernel.KnowsTypes {
+		mm, _ := p.layout("task_struct", "mm")
+		return p.TypedField(ssa.Root(mm), offset, size)
+	}
+	return p.Peek(ssa.KernelSpace, p.mm(), offset, size)
+}
+
 // addressSpace leaves for none in a task that has no user memory.
 func (p *Program) addressSpace(codeOnly bool, none *ssa.Block, args ...*ssa.Value) addressSpace {
-	s := addressSpace{Program: p, task: p.Task(), codeOnly: codeOnly}
-	s.mm = p.Field(s.task, "task_struct", "mm")
-	p.JumpIf(p.Not(s.mm), none, args...)
+	s := addressSpace{Program: p, codeOnly: codeOnly}
+	p.JumpIf(p.Not(p.memoryInteger("map_count")), none, args...)
 	if p.hasField("mm_struct", "mm_lock_seq") {
-		offset, _ := p.layout("mm_struct", "mm_lock_seq")
-		changes := p.Immediate(ssa.OpShl, p.Peek(ssa.KernelSpace, s.mm, offset, 4), 1)
+		changes := p.Immediate(ssa.OpShl, p.memoryInteger("mm_lock_seq"), 1)
 		if codeOnly {
 			changes = p.Immediate(ssa.OpOr, changes, 1)
 		}
-		s.version = p.mix(changes, s.identity()...)
+		s.version = p.Mix(changes, s.identity()...)
 	}
 	s.start, s.size, s.bias = p.newCell(p.Const(0)), p.newCell(p.Const(0)), p.newCell(p.Const(0))
 	return s
@@ -126,10 +138,10 @@ func (p *Program) addressSpace(codeOnly bool, none *ssa.Block, args ...*ssa.Valu
 // identity tells the address space from all others, also from earlier ones in the same memory.
 func (s addressSpace) identity() []*ssa.Value {
 	if s.Kernel.Arch.Name == "amd64" {
-		return []*ssa.Value{s.Field(s.mm, "mm_struct", "context", "ctx_id")}
+		return []*ssa.Value{s.memoryInteger("context", "ctx_id")}
 	}
-	leader := s.Field(s.task, "task_struct", "group_leader")
-	return []*ssa.Value{s.mm, s.Field(leader, "task_struct", "start_time"), s.Field(leader, "task_struct", "self_exec_id")}
+	leader := s.Field(s.Task(), "task_struct", "group_leader")
+	return []*ssa.Value{s.mm(), s.Field(leader, "task_struct", "start_time"), s.Field(leader, "task_struct", "self_exec_id")}
 }
 
 // frame returns an address as a frame, or leaves for unmapped, with args.
@@ -142,7 +154,7 @@ func (s addressSpace) frame(address *ssa.Value, unmapped *ssa.Block, args ...*ss
 	var hash *ssa.Value
 	if s.version != nil {
 		const granuleBits = 14 // few files' code lies closer together
-		hash = s.mix(s.Binary(ssa.OpXor, s.version, s.Immediate(ssa.OpShr, address, granuleBits)))
+		hash = s.Mix(s.Binary(ssa.OpXor, s.version, s.Immediate(ssa.OpShr, address, granuleBits)))
 		region, hit := s.recall(regionCache(), hash, s.version)
 		s.If(hit, func() {
 			s.enter(region[0], region[1], region[2])
@@ -186,14 +198,14 @@ func (s addressSpace) findMapping(address *ssa.Value, unmapped *ssa.Block, args 
 	result, node := s.Zeroed(len(fields)*types.WordSize), s.newCell(s.Const(0))
 	missed := s.newCell(s.Const(0))
 	s.Loop(s.Const(mostSteps), func(*ssa.Value) {
-		s.If(s.Not(node.get()), func() { node.set(s.Field(s.mm, "mm_struct", "mm_mt", "ma_root")) })
+		s.If(s.Not(node.get()), func() { node.set(s.Field(s.mm(), "mm_struct", "mm_mt", "ma_root")) })
 		child, isLeaf := s.mapleChild(node.get(), address)
 		node.set(child)
 		s.If(s.Not(isLeaf), func() { s.Return(0) })
 		node.set(s.Const(0))
 		vma := s.snapshot(child, "vm_area_struct", append(fields, "vm_mm")...)
 		inside := s.Binary(ssa.OpAnd, s.Binary(ssa.OpULe, vma("vm_start", 0), address), s.Binary(ssa.OpULt, address, vma("vm_end", 0)))
-		s.If(s.Binary(ssa.OpAnd, inside, s.Binary(ssa.OpEq, vma("vm_mm", 0), s.mm)), func() {
+		s.If(s.Binary(ssa.OpAnd, inside, s.Binary(ssa.OpEq, vma("vm_mm", 0), s.mm())), func() {
 			for i, field := range fields {
 				s.Store(result, i*types.WordSize, types.WordSize, vma(field, 0))
 			}

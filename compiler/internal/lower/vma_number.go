@@ -31,14 +31,14 @@ func (p *Program) fileKey(file *ssa.Value) (inode, contents *ssa.Value) {
 	inode = p.Field(file, "file", "f_inode")
 	if p.hasField("inode", "i_mtime_sec") {
 		field := p.snapshot(inode, "inode", "i_ino", "i_size", "i_mtime_sec", "i_mtime_nsec")
-		return inode, p.mix(field("i_ino", 0), field("i_size", 0), field("i_mtime_sec", 0), field("i_mtime_nsec", 0))
+		return inode, p.Mix(field("i_ino", 0), field("i_size", 0), field("i_mtime_sec", 0), field("i_mtime_nsec", 0))
 	}
 	modified := "i_mtime"
 	if p.hasField("inode", "__i_mtime") {
 		modified = "__i_mtime"
 	}
 	field := p.snapshot(inode, "inode", "i_ino", "i_size", modified)
-	return inode, p.mix(field("i_ino", 0), field("i_size", 0), field(modified, 0), field(modified, types.WordSize))
+	return inode, p.Mix(field("i_ino", 0), field("i_size", 0), field(modified, 0), field(modified, types.WordSize))
 }
 
 // enterMapping makes a mapping the current region, or leaves for unnumbered, with args.
@@ -59,13 +59,13 @@ func (s addressSpace) enterMapping(m mapping, address *ssa.Value, unnumbered *ss
 
 	s.Start(anonymous)
 	// A 32-bit process has another vdso than the host's.
-	isVDSO := s.Binary(ssa.OpAnd, s.Binary(ssa.OpEq, m.start, s.Field(s.mm, "mm_struct", "context", "vdso")),
+	isVDSO := s.Binary(ssa.OpAnd, s.Binary(ssa.OpEq, m.start, s.Field(s.mm(), "mm_struct", "context", "vdso")),
 		s.Immediate(ssa.OpNe, s.Immediate(ssa.OpShr, m.start, 32), 0))
 	s.JumpIf(isVDSO, numbered, m.start, m.end, m.start, s.Const(int64(object.CodeVDSO)))
 	origin = s.Immediate(ssa.OpAnd, address, -span)
 	identity := s.identity()
 	s.Start(keyed, s.Max(m.start, origin), s.Min(m.end, s.Immediate(ssa.OpAdd, origin, span)), origin,
-		origin, s.mix(identity[0], identity[1:]...), s.Const(int64(object.CodeAnonymous)))
+		origin, s.Mix(identity[0], identity[1:]...), s.Const(int64(object.CodeAnonymous)))
 
 	at := keyed.Params
 	number := s.codeNumber(s.Spill(at[3], at[4]), func(failed *ssa.Block) *ssa.Value {
@@ -126,7 +126,7 @@ func (u *Unit) Identifier() *Program {
 	p := u.NewProgram(target.RawTracepoint)
 	p.Claim(p.CounterAddress(object.Counter{Cause: object.Skipped}))
 	done := p.NewScalarBlock(1)
-	s := addressSpace{Program: p, mm: p.Field(p.Task(), "task_struct", "mm")}
+	s := addressSpace{Program: p}
 	key := p.Spill(p.fileKey(s.findMapping(p.ContextWord(0), done, p.Const(0)).file))
 	p.Start(done, p.codeNumber(key, func(*ssa.Block) *ssa.Value { return p.ContextWord(types.WordSize) }))
 	p.Store(p.Global(p.codeState(), object.CodeIdentified), 0, types.WordSize, done.Params[0])

@@ -58,6 +58,7 @@ const (
 	// Traced memory is taken to hold still during one firing or one loop turn.
 	OpPeek   // Size bytes at Int from an address in Space, or 0
 	OpPeeked // whether an OpPeek could read
+	OpField  // Size bytes at Int from a constant Root
 
 	OpQuery // Helper, which has no effect and gives one answer for a whole firing
 	OpCall  // Helper
@@ -144,6 +145,7 @@ var (
 		OpCompareExchange: {"cmpxchg", calls, []operand{aPointer, aScalar, aScalar}},
 		OpPeek:            {"peek", pure | removable, []operand{aScalar}},
 		OpPeeked:          {"peeked", pure | removable, []operand{aScalar}},
+		OpField:           {"field", pure | removable, []operand{aScalar}},
 		OpQuery:           {"query", pure | removable | calls, nil},
 		OpCall:            {"call", calls, nil},
 		OpRetry:           {"retry", calls, nil},

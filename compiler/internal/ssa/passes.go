@@ -19,6 +19,7 @@ func passes() []pass {
 		{"dead code", eliminateDead},
 		{"join blocks", joinBlocks},
 		{"expand reads", expandReads},
+		{"expand fields", expandFields},
 		{"fold constants", fold},
 		{"dead code", eliminateDead},
 		{"expand comparisons", expandComparisons},
@@ -28,7 +29,7 @@ func passes() []pass {
 }
 
 // Optimize runs the passes, and checks the program after each. What is left has
-// no unreachable block, no OpPeek, no comparison outside a Branch, and no value
+// no unreachable block, no OpPeek or OpField, no comparison outside a Branch, and no value
 // that is used outside its function.
 func Optimize(p *Program) error {
 	for _, pass := range passes() {

@@ -102,10 +102,11 @@ const (
 	MapValue       // points into a map's value or a ring's record
 	Nullable       // the result of a lookup, before its NullCheck
 	MapHandle      // a map itself
+	Typed          // points to a kernel struct, from which members may be loaded
 )
 
 // IsPointer reports whether loads and stores may go through the type.
-func (t Type) IsPointer() bool { return t == Context || t == Local || t == MapValue }
+func (t Type) IsPointer() bool { return t == Context || t == Local || t == MapValue || t == Typed }
 
 // A Space says whose memory a traced address is in.
 type Space uint8

@@ -52,7 +52,7 @@ func (b *builder) attached(c *chain) Program {
 		return p.Query(asm.FnGetAttachCookie, p.Context())
 	})
 	done := p.finish(b.points(c))
-	done.Paired = !slices.ContainsFunc(c.steps, func(s step) bool { return s.role != returning })
+	done.Paired = c.isPaired()
 	return done
 }
 

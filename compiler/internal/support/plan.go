@@ -61,10 +61,15 @@ type chain struct {
 	announces bool
 }
 
+// isPaired reports whether the chain runs only for calls whose entries were kept.
+func (c *chain) isPaired() bool {
+	return !slices.ContainsFunc(c.steps, func(s step) bool { return s.role != returning })
+}
+
 type builder struct {
 	*lower.Unit
 	probes   []*capture.Probe
-	calls    map[int]*object.Map // by probe
+	calls    map[int]callStore // by probe
 	timeline map[int]*object.Record
 	renamed  *object.Map
 	costs    *object.Map
@@ -72,10 +77,10 @@ type builder struct {
 
 // Build returns the programs for a batch of probes.
 func Build(unit *lower.Unit, probes []*capture.Probe, checked *sema.Result) (programs []Program) {
-	b := &builder{Unit: unit, probes: probes, calls: map[int]*object.Map{}, timeline: map[int]*object.Record{}}
+	b := &builder{Unit: unit, probes: probes, calls: map[int]callStore{}, timeline: map[int]*object.Record{}}
 	var entries, returns []*chain
 	var userReturns []Program
-	for _, c := range share(b.plan(checked)) {
+	for _, c := range share(b.quicken(b.plan(checked))) {
 		switch site := c.sites[0]; {
 		case site.Hook.InUserCode() && site.Entry != nil:
 			userReturns = append(userReturns, b.attached(c))
@@ -136,6 +141,22 @@ func (b *builder) plan(checked *sema.Result) (chains []*chain) {
 			default:
 				add(site, step{i, firing, functions})
 			}
+		}
+	}
+	return chains
+}
+
+// quicken takes a uretprobe in place of return instructions where no probe can tell.
+func (b *builder) quicken(chains []*chain) []*chain {
+	arch := b.Kernel.Arch
+	tells := func(n *sema.Node) bool {
+		// The call is off the stack by then, and the first such return takes a page fault.
+		return n.Op == sema.OpUserStack || usesPerfEvents(n) ||
+			n.Op == sema.OpSiteWord && (n.Loc.Offset == arch.InstructionPointer || n.Loc.Offset == arch.StackPointer)
+	}
+	for _, c := range chains {
+		if quicker := c.sites[0].Quicker; quicker != nil && c.isPaired() && !c.has(tells) {
+			c.sites[0] = quicker
 		}
 	}
 	return chains

@@ -39,7 +39,7 @@ func (b *builder) dispatchers(chains []*chain) (programs []Program) {
 
 // size guesses how much code a chain makes, in nodes.
 func (c *chain) size() (nodes int) {
-	const perStep, perCostly, perWalk = 8, 16, 200
+	const perStep, perPairing, perCostly, perWalk = 8, 8, 16, 200
 	count := func(n *sema.Node) {
 		switch nodes++; {
 		case n.Op == sema.OpUserStack || n.Op == sema.OpFrame || n.Op == sema.OpPath || n.Op == sema.OpDecimal:
@@ -49,7 +49,9 @@ func (c *chain) size() (nodes int) {
 		}
 	}
 	for _, s := range c.steps {
-		nodes += perStep
+		if nodes += perStep; s.role != firing {
+			nodes += perPairing
+		}
 		sema.Walk(s.nodes(), count)
 	}
 	return nodes
@@ -68,14 +70,12 @@ func (b *builder) dispatcher(chains []*chain) Program {
 	if chains[0].sites[0].Entry == nil {
 		// The arguments of sys_enter are the registers and the number.
 		route = d.route(d.ContextWord(8))
-		d.Identify()
-		d.leaveOutsideScope(chains...)
 		d.leaveIfCompat()
 	} else {
-		d.Identify()
-		d.leaveOutsideScope(chains...)
 		route = d.routeReturn()
 	}
+	d.Identify()
+	d.leaveOutsideScope(chains...)
 	cases := make([]func(), len(chains))
 	for i, c := range chains {
 		cases[i] = func() { d.runCase(c, route) }
@@ -139,7 +139,7 @@ func (d dispatch) route(number *ssa.Value) *ssa.Value {
 // leaveIfCompat ends the program in a 32-bit call, whose numbers are other calls'.
 func (d dispatch) leaveIfCompat() {
 	arch := d.Kernel.Arch
-	d.JumpIf(d.Immediate(ssa.OpAnd, d.Field(d.Task(), "task_struct", "thread_info", arch.CompatField), arch.CompatMask), d.end)
+	d.JumpIf(d.Immediate(ssa.OpAnd, d.OwnInteger("thread_info", arch.CompatField), arch.CompatMask), d.end)
 }
 
 func (d dispatch) routeReturn() *ssa.Value {

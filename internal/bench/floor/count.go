@@ -92,7 +92,7 @@ func (j *job) timeCalls(function string) {
 
 // countByStack names the frames that are in the program itself, which is at a fixed address.
 func (j *job) countByStack() {
-	const depth, room = 16, 1 << 17
+	const depth, room = 48, 1 << 17
 	stacks, counts := newMap(ebpf.StackTrace, 4, 8*depth, room), newMap(ebpf.PerCPUHash, 4, 8, 10240)
 	j.onFunction("work", false, asm.Instructions{
 		asm.Mov.Reg(asm.R1, asm.R6), asm.LoadMapPtr(asm.R2, stacks.FD()), asm.Mov.Imm(asm.R3, unix.BPF_F_USER_STACK),

@@ -31,17 +31,17 @@ func main() {
 	runtime.LockOSThread() // for ptrace
 	j := &job{cmd: exec.Command(os.Args[2], os.Args[3:]...), out: bufio.NewWriterSize(os.Stdout, 64<<10)}
 	run := map[string]func(){
-		"count":        func() { j.countByName(unix.SYS_LSEEK) },
-		"unnamed":      func() { j.countByName(unix.SYS_SYNC) },
-		"latency":      func() { j.timeSyscall(unix.SYS_LSEEK) },
-		"unnamed-span": func() { j.timeSyscall(unix.SYS_SYNC) },
-		"keys":         j.countByOffset,
-		"uprobe":       j.countCalls,
-		"span-work":    func() { j.timeCalls("work") },
-		"span-outer":   func() { j.timeCalls("outer") },
-		"stacks":       j.countByStack,
-		"print":        j.printEvents,
-		"read":         j.readEvents,
+		"count":         func() { j.countByName(unix.SYS_LSEEK) },
+		"unnamed":       func() { j.countByName(unix.SYS_SYNC) },
+		"latency":       func() { j.timeSyscall(unix.SYS_LSEEK) },
+		"unnamed-span":  func() { j.timeSyscall(unix.SYS_SYNC) },
+		"keys":          j.countByOffset,
+		"uprobe":        j.countCalls,
+		"span-indirect": func() { j.timeCalls("indirect") },
+		"span-outer":    func() { j.timeCalls("outer") },
+		"stacks":        j.countByStack,
+		"print":         j.printEvents,
+		"read":          j.readEvents,
 	}[os.Args[1]]
 	if run == nil {
 		log.Fatalf("there is no job %q", os.Args[1])

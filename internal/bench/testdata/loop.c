@@ -16,6 +16,17 @@ WHOLE long work(long n) {
 // outer calls a function, so that it is no leaf.
 WHOLE long outer(long n) { return work(n) + 1; }
 
+// No one can tell what indirect calls.
+static long (*volatile pointer)(long) = work;
+WHOLE long indirect(long n) { return pointer(n) + 1; }
+
+// deep calls work from under so many frames.
+WHOLE long deep(long n, long last, int depth) {
+  if (depth) return deep(n, last, depth - 1) ^ (pointer == 0);
+  for (; n < last; n++) work(n);
+  return n;
+}
+
 // Each decimal digit of n picks one frame of the way to work.
 static long descend(long n, int depth);
 #define DIGIT(d) WHOLE long digit##d(long n, int depth) { return descend(n / 10, depth - 1) + d + 1; }
@@ -45,7 +56,7 @@ int main(int argc, char **argv) {
   if (!strcmp(mode, "idle")) {
     clockid_t tracer;
     if (clock_getcpuclockid(getppid(), &tracer)) return 1;
-    sleep(1);
+    sleep(6);
     long before = now(tracer);
     sleep(count);
     fprintf(stderr, "loop: %ld 0 0\n", now(tracer) - before);
@@ -53,20 +64,24 @@ int main(int argc, char **argv) {
   }
 
   int calls = !strcmp(mode, "call"), nests = !strcmp(mode, "nest"), branches = !strcmp(mode, "tree");
+  int points = !strcmp(mode, "pointer"), dives = !strcmp(mode, "deep");
   long start = now(CLOCK_MONOTONIC), i = 0;
   for (int part = 0; part < PARTS; part++) {
     long from = now(CLOCK_MONOTONIC);
+    if (dives) i = deep(i, count * (part + 1) / PARTS, 40);
     for (; i < count * (part + 1) / PARTS; i++) {
       if (calls) work(i);
       else if (nests) outer(i);
+      else if (points) indirect(i);
       else if (branches) descend(i, 4);
       else lseek(-1, i, SEEK_SET);
     }
     parts[part] = now(CLOCK_MONOTONIC) - from;
   }
   long total = now(CLOCK_MONOTONIC) - start;
+  // Other work on the machine only ever slows a part down, so a fast one tells the most.
   qsort(parts, PARTS, sizeof *parts, ascending);
-  fprintf(stderr, "loop: %ld %ld %ld\n", total, parts[PARTS / 2] * PARTS, now(CLOCK_REALTIME));
+  fprintf(stderr, "loop: %ld %ld %ld\n", total, parts[PARTS / 20] * PARTS, now(CLOCK_REALTIME));
   // bpftrace names frames only while their process lives. It takes getppid as the sign to.
   if (branches && getenv("LINGER")) getppid(), sleep(60);
   return 0;

@@ -3,36 +3,7 @@ package main
 import (
 	"fmt"
 	"slices"
-	"time"
 )
-
-// A measure turns a run into a figure.
-type measure struct {
-	unit string
-	of   func(result) float64
-}
-
-func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
-
-var (
-	added   = measure{"ns added", func(r result) float64 { return float64(r.steady-r.untraced) / float64(r.calls) }}
-	perCall = measure{"ns a call", func(r result) float64 { return float64(r.loop) / float64(r.calls) }}
-	rate    = measure{"thousand/s", func(r result) float64 { return float64(r.calls-r.lost) / milliseconds(r.wall) }}
-	wall    = measure{"ms", func(r result) float64 { return milliseconds(r.wall) }}
-	report  = measure{"ms", func(r result) float64 { return milliseconds(r.report) }}
-	memory  = measure{"MB", func(r result) float64 { return float64(r.peakKB) / 1024 }}
-	idle    = measure{"µs of CPU/s", func(r result) float64 { return milliseconds(r.loop) * 1000 / float64(r.calls) }}
-	alone   = measure{"ns", func(r result) float64 { return float64(r.untraced) / float64(r.calls) }}
-)
-
-func (m measure) median(runs []result) float64 {
-	var figures []float64
-	for _, got := range runs {
-		figures = append(figures, m.of(got))
-	}
-	slices.Sort(figures)
-	return figures[len(figures)/2]
-}
 
 // compare prints the table of gtr beside its peers.
 func (b bench) compare() error {
@@ -54,7 +25,7 @@ func (b bench) compare() error {
 		}
 	}
 	if untraced != nil {
-		fmt.Printf("\nAn untraced system call takes %.0f ns.\n", alone.median(untraced))
+		fmt.Printf("\nAn untraced system call takes %.0f ns.\n", untracedCall(untraced))
 	}
 	return nil
 }
@@ -89,10 +60,10 @@ func (l line) print(runs [3][]result) {
 		if all == nil {
 			continue
 		}
-		figure := l.median(all)
-		cells[i], ratios[i] = fmt.Sprintf("%.0f", figure), fmt.Sprintf("%.2f", l.median(runs[0])/figure)
-		if ratios[i] == "0.00" {
-			ratios[i] = fmt.Sprintf("%.3f", l.median(runs[0])/figure)
+		figure := l.of(all)
+		cells[i], ratios[i] = fmt.Sprintf("%.0f", figure), fmt.Sprintf("%.2f", l.of(runs[0])/figure)
+		if ratios[i] == "0.00" && l.of(runs[0]) > 0 {
+			ratios[i] = fmt.Sprintf("%.3f", l.of(runs[0])/figure)
 		}
 		if worst := slices.MaxFunc(all, func(a, b result) int { return a.lost - b.lost }); worst.lost > 0 {
 			cells[i] += fmt.Sprintf(", up to %.2g%% lost", 100*float64(worst.lost)/float64(worst.calls))

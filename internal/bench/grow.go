@@ -65,7 +65,7 @@ func (b bench) grow() error {
 			if err != nil {
 				return fmt.Errorf("%d %s: %w", size, g.name, err)
 			}
-			text += fmt.Sprintf(" %.0f | %.0f |", wall.median(runs[0]), memory.median(runs[0]))
+			text += fmt.Sprintf(" %.0f | %.0f |", wall.of(runs[0]), memory.of(runs[0]))
 		}
 		fmt.Println(unprinted + text)
 		unprinted = ""

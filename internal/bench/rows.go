@@ -86,6 +86,6 @@ func rows() []row {
 				fmt.Sprint("BPFTRACE_MAP_KEYS_MAX=", stacks), "LINGER=1").losing(),
 			floor(check{pattern: `^\s+work\b`}, "stacks").losing()},
 		{[]line{{"idle, with a `printf` that never fires", idle}}, workload{"idle", 2},
-			gtr(nothing, printSeeks), bpftrace(nothing, peerPrints), contender{}},
+			gtr(nothing, printSeeks), bpftrace(nothing, peerPrints).slow(), contender{}},
 	}
 }

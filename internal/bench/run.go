@@ -21,7 +21,7 @@ type workload struct {
 // A result is one run.
 type result struct {
 	calls, lost int
-	// The loop's time: all of it, and as if each part of it had been as fast as the tenth fastest of 200.
+	// The loop's time: all of it, and as if each part of it had been as fast as the fastest.
 	loop, steady time.Duration
 	untraced     time.Duration // steady, just before and with no tracer
 	wall         time.Duration

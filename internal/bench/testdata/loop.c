@@ -1,5 +1,6 @@
 // loop is the traced program: loop MODE COUNT. It reports on standard error.
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,15 +44,13 @@ static long now(clockid_t clock) {
   return t.tv_sec * 1000000000 + t.tv_nsec;
 }
 
-static int ascending(const void *a, const void *b) { return (*(long *)a > *(long *)b) - (*(long *)a < *(long *)b); }
-
 int main(int argc, char **argv) {
   enum { PARTS = 200 };
   if (argc != 3) return 2;
   const char *mode = argv[1];
-  long count = atol(argv[2]), parts[PARTS];
+  long count = atol(argv[2]), fastest = LONG_MAX;
   // A loop outside the scope runs for as long as a traced one holds the pipe "gate" open.
-  if (!strcmp(mode, "hold")) return read(open("gate", O_RDONLY), parts, 1);
+  if (!strcmp(mode, "hold")) return read(open("gate", O_RDONLY), &count, 1);
   if (!strcmp(mode, "outside") && open("gate", O_WRONLY) < 0) return 1;
   if (!strcmp(mode, "idle")) {
     clockid_t tracer;
@@ -76,12 +75,11 @@ int main(int argc, char **argv) {
       else if (branches) descend(i, 4);
       else lseek(-1, i, SEEK_SET);
     }
-    parts[part] = now(CLOCK_MONOTONIC) - from;
+    long took = now(CLOCK_MONOTONIC) - from;
+    if (took < fastest) fastest = took;
   }
   long total = now(CLOCK_MONOTONIC) - start;
-  // Other work on the machine only ever slows a part down, so a fast one tells the most.
-  qsort(parts, PARTS, sizeof *parts, ascending);
-  fprintf(stderr, "loop: %ld %ld %ld\n", total, parts[PARTS / 20] * PARTS, now(CLOCK_REALTIME));
+  fprintf(stderr, "loop: %ld %ld %ld\n", total, fastest * PARTS, now(CLOCK_REALTIME));
   // bpftrace names frames only while their process lives. It takes getppid as the sign to.
   if (branches && getenv("LINGER")) getppid(), sleep(60);
   return 0;

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"slices"
+	"time"
+)
+
+// A measure turns a contender's runs into a figure.
+type measure struct {
+	unit string
+	of   func([]result) float64
+}
+
+func sorted(runs []result, figure func(result) float64) (figures []float64) {
+	for _, got := range runs {
+		figures = append(figures, figure(got))
+	}
+	slices.Sort(figures)
+	return figures
+}
+
+func median(unit string, figure func(result) float64) measure {
+	return measure{unit, func(runs []result) float64 { return sorted(runs, figure)[len(runs)/2] }}
+}
+
+func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
+
+// Other work on the machine, or on its core's twin, slows a call by more than some
+// tracers do. It never speeds one up, so these two go by the fastest stretches.
+func untracedCall(runs []result) float64 {
+	return sorted(runs, func(r result) float64 { return float64(r.untraced) / float64(r.calls) })[0]
+}
+
+func addedToCall(runs []result) float64 {
+	return sorted(runs, func(r result) float64 { return float64(r.steady) / float64(r.calls) })[0] - untracedCall(runs)
+}
+
+var (
+	added   = measure{"ns added", addedToCall}
+	perCall = median("ns a call", func(r result) float64 { return float64(r.loop) / float64(r.calls) })
+	rate    = median("thousand/s", func(r result) float64 { return float64(r.calls-r.lost) / milliseconds(r.wall) })
+	wall    = median("ms", func(r result) float64 { return milliseconds(r.wall) })
+	report  = median("ms", func(r result) float64 { return milliseconds(r.report) })
+	memory  = median("MB", func(r result) float64 { return float64(r.peakKB) / 1024 })
+	idle    = median("µs of CPU/s", func(r result) float64 { return milliseconds(r.loop) * 1000 / float64(r.calls) })
+)

@@ -15,7 +15,8 @@ import (
 //
 // A histogram is sparse. Its buckets are numbered, and cut into rows of
 // RowBuckets; the map has an entry only for the rows in use. A row's number is
-// the array index, or else one more 64-bit word after the key.
+// the array index, or else the low half of one more 64-bit word after the key.
+// The high half is a shard: the CPU's number, modulo the map's Shards.
 
 // shortStack is the bytes of a stack in a ShortKey.
 const shortStack = 24 * types.WordSize

@@ -89,6 +89,7 @@ type Map struct {
 
 	State    *capture.State   // for ShortKeys and StateMap
 	Unpaired int              // for Calls and CallSlots
+	Shards   int              // for a keyed histogram's generation
 	Stride   int              // for CallSlots
 	Counter  *capture.Counter // for CounterEvents
 }

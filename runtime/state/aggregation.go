@@ -90,10 +90,10 @@ func (a *Aggregation) lookup(p part, key []byte) (*Tally, error) {
 		rows = object.Rows(a.Decl.Linear)
 	}
 	tally, found := &Tally{Decl: a.Decl}, false
-	for row := range rows {
-		full := key
+	for i := range rows * max(p.Spec.Shards, 1) {
+		full, row := key, i%rows
 		if a.Decl.Kind == capture.Hist {
-			full = binary.LittleEndian.AppendUint64(slices.Clip(key), uint64(row))
+			full = binary.LittleEndian.AppendUint64(slices.Clip(key), uint64(i/rows)<<32|uint64(row))
 		}
 		value, err := p.Get(full)
 		if err != nil {
@@ -171,7 +171,7 @@ func (a *Aggregation) adder(snapshot *Snapshot, keyType *types.Type) func(key, v
 		row := 0
 		if a.Decl.Kind == capture.Hist {
 			split := len(key) - types.WordSize
-			key, row = key[:split], int(binary.LittleEndian.Uint64(key[split:]))
+			key, row = key[:split], int(binary.LittleEndian.Uint32(key[split:]))
 		}
 		tally := byKey[string(key)]
 		if tally == nil {

@@ -17,7 +17,7 @@ type Tally struct {
 	Decl                 *capture.State
 	Count, Sum, Min, Max int64
 
-	buckets []bucketCount // a histogram's that are in use, each once
+	buckets []bucketCount // a histogram's that are in use, once for each shard
 }
 
 type bucketCount struct {

@@ -18,6 +18,9 @@ const (
 	leastRows  = 1024
 )
 
+// cpusPerShard is the most CPUs that add to one row of a keyed histogram.
+const cpusPerShard = 16
+
 // generation describes the map that holds an aggregation between two drains.
 func (u *Unit) generation(state *capture.State, key types.Type) *object.Map {
 	size := object.CellOf(state.Kind).Words * types.WordSize
@@ -27,8 +30,11 @@ func (u *Unit) generation(state *capture.State, key types.Type) *object.Map {
 	case key.IsEmpty():
 		return &object.Map{Type: object.PerCPUArray, KeySize: 4, ValueSize: size, MaxEntries: 1}
 	case state.Kind == capture.Hist:
-		// Rows for each CPU would take too much memory.
-		return u.Hash("", object.Hash, key.EntrySize()+types.WordSize, size, max(state.Capacity*rowsPerKey, leastRows))
+		// Rows for each CPU would take too much memory, and all CPUs would queue for one row.
+		shards := (u.Kernel.CPUs + cpusPerShard - 1) / cpusPerShard
+		m := u.Hash("", object.Hash, key.EntrySize()+types.WordSize, size, shards*max(state.Capacity*rowsPerKey, leastRows))
+		m.Shards = shards
+		return m
 	}
 	return u.Hash("", object.PerCPUHash, key.EntrySize(), size, state.Capacity)
 }
@@ -87,7 +93,11 @@ func (f *function) cell(n *sema.Node, row *ssa.Value, done *ssa.Block, first fun
 	find := func(m *object.Map, t types.Type) {
 		image := f.image(t, key, m.Inner.KeySize-t.Size())
 		if n.State.Kind == capture.Hist {
-			f.Store(image, t.EntrySize(), types.WordSize, row)
+			place := row
+			if shards := m.Inner.Shards; shards > 1 {
+				place = f.Binary(ssa.OpOr, row, f.Immediate(ssa.OpShl, f.Immediate(ssa.OpUMod, f.cpu(), int64(shards)), 32))
+			}
+			f.Store(image, t.EntrySize(), types.WordSize, place)
 		}
 		f.Jump(found, f.lookUpOrAdd(n.State, entry{current(m), image}, done, first))
 	}

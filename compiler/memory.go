@@ -47,7 +47,7 @@ func takenWhenFull(m *object.Map) int {
 	if m.Inner != nil {
 		m = m.Inner
 	}
-	return m.MaxEntries * (m.KeySize + m.ValueSize)
+	return m.MaxEntries / max(m.Shards, 1) * (m.KeySize + m.ValueSize)
 }
 
 // takenAtOnce leaves out the event buffers, whose size the user sets.

@@ -37,9 +37,11 @@ type Machine struct {
 	// Modules are loaded, with those that they need, before the command starts.
 	Modules []string
 	// Debug puts the DWARF of the kernel and of Modules under /usr/lib/debug.
-	Debug   bool
-	Env     []string
-	Timeout time.Duration // from power-on; 5 minutes if 0
+	Debug bool
+	// PossibleCPUs, on x86-64 with Linux 6.1, makes the kernel size its per-CPU memory for so many.
+	PossibleCPUs int
+	Env          []string
+	Timeout      time.Duration // from power-on; 5 minutes if 0
 
 	Stdout, Stderr io.Writer // nil discards
 }

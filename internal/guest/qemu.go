@@ -58,6 +58,9 @@ func (m Machine) arguments(img image, initramfsSize int64) []string {
 		"rdinit=" + path.Join(BinDir, agentName), "quiet", "oops=panic", "panic_on_warn=1", "panic=-1",
 		"nosoftlockup", "no_timer_check", "mitigations=off", "cryptomgr.notests", "audit=0",
 	}
+	if m.PossibleCPUs != 0 {
+		commandLine = append(commandLine, fmt.Sprint("possible_cpus=", m.PossibleCPUs))
+	}
 	var board []string
 	if m.Kernel.Arch == "arm64" {
 		board = []string{"-machine", "virt", "-cpu", "cortex-a57"}

@@ -18,8 +18,11 @@ const (
 	leastRows  = 1024
 )
 
-// cpusPerShard is the most CPUs that add to one row of a keyed histogram.
-const cpusPerShard = 16
+// So many CPUs add to one row of a keyed histogram, while that leaves its table a fair size.
+const (
+	cpusPerShard    = 16
+	mostShardedRows = 1 << 20
+)
 
 // generation describes the map that holds an aggregation between two drains.
 func (u *Unit) generation(state *capture.State, key types.Type) *object.Map {
@@ -31,8 +34,9 @@ func (u *Unit) generation(state *capture.State, key types.Type) *object.Map {
 		return &object.Map{Type: object.PerCPUArray, KeySize: 4, ValueSize: size, MaxEntries: 1}
 	case state.Kind == capture.Hist:
 		// Rows for each CPU would take too much memory, and all CPUs would queue for one row.
-		shards := (u.Kernel.CPUs + cpusPerShard - 1) / cpusPerShard
-		m := u.Hash("", object.Hash, key.EntrySize()+types.WordSize, size, shards*max(state.Capacity*rowsPerKey, leastRows))
+		rows := max(state.Capacity*rowsPerKey, leastRows)
+		shards := max(min((u.Kernel.CPUs+cpusPerShard-1)/cpusPerShard, mostShardedRows/rows), 1)
+		m := u.Hash("", object.Hash, key.EntrySize()+types.WordSize, size, shards*rows)
 		m.Shards = shards
 		return m
 	}

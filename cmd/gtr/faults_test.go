@@ -52,6 +52,7 @@ func TestFaults(t *testing.T) {
 	if testing.Short() || guest.Current() != "" {
 		t.Skip("is not in the core")
 	}
+	t.Parallel()
 	runFaults(t, buildPatient(t), "*", deadline())
 }
 
@@ -68,7 +69,7 @@ func TestFaultsInAGuest(t *testing.T) {
 		// Each has the machine to itself.
 		files, _ := filepath.Glob(faultsFolder + "/machine/*.txtar")
 		for _, file := range files {
-			t.Run("machine", func(t *testing.T) { runFaults(t, guestPatient, "machine/"+stem(file), deadline()) })
+			t.Run(stem(file), func(t *testing.T) { runFaults(t, guestPatient, "machine/"+stem(file), deadline()) })
 		}
 		t.Run("last", func(t *testing.T) { runFaults(t, guestPatient, "lockdown/*", deadline()) })
 		return
@@ -76,6 +77,7 @@ func TestFaultsInAGuest(t *testing.T) {
 	if testing.Short() || runtime.GOARCH != "amd64" {
 		t.Skip("needs an x86-64 host, and no -short")
 	}
+	t.Parallel()
 	kernels := guest.Kernels()[:1]
 	if *everywhere {
 		kernels = guest.Kernels()[:2]

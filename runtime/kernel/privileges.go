@@ -1,6 +1,8 @@
 package kernel
 
 import (
+	"errors"
+
 	"golang.org/x/sys/unix"
 
 	"gtr/dsl/diag"
@@ -15,12 +17,31 @@ func CheckPrivileges() error {
 			Remedy:  "run gtr as root on the host, or in a container that shares the host's user namespace",
 		}
 	}
-	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	return checkCapabilities(Capabilities())
+}
+
+// Capabilities returns this process's effective ones, as bits.
+func Capabilities() uint64 {
 	var sets [2]unix.CapUserData
-	if err := unix.Capget(&header, &sets[0]); err != nil {
-		return &diag.MachineError{Problem: "cannot read this process's capabilities: " + err.Error()}
+	_ = unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]) // fails only for bad arguments
+	return uint64(sets[1].Effective)<<32 | uint64(sets[0].Effective)
+}
+
+// WhyForbidden explains an EPERM or EACCES from the bpf or perf_event_open call.
+func WhyForbidden() *diag.MachineError {
+	if lack, is := errors.AsType[*diag.MachineError](CheckPrivileges()); is {
+		return lack
 	}
-	return checkCapabilities(uint64(sets[1].Effective)<<32 | uint64(sets[0].Effective))
+	if Capabilities()&(1<<unix.CAP_SYS_ADMIN) == 0 {
+		return &diag.MachineError{
+			Problem: "the kernel does not permit it without CAP_SYS_ADMIN",
+			Remedy:  "run gtr with sudo. That capability is needed for kprobes, for modules, for uprobes before Linux 6.6, and for all perf events if kernel.perf_event_paranoid is above 2",
+		}
+	}
+	return &diag.MachineError{
+		Problem: "the kernel does not permit it",
+		Remedy:  "a seccomp filter, a security module or lockdown may forbid it even to root; gtr info shows what works",
+	}
 }
 
 func checkCapabilities(effective uint64) error {

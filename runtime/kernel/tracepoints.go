@@ -47,7 +47,12 @@ func unreadable(what string, err error) error {
 	}
 	report := &diag.MachineError{Problem: fmt.Sprintf("cannot read %s: %v", what, err)}
 	if errors.Is(err, fs.ErrPermission) {
-		report.Remedy = "run as root or with CAP_DAC_READ_SEARCH, on a kernel that is not in lockdown"
+		if CheckPrivileges() == nil {
+			if lack := CheckFeatures(); lack != nil {
+				return lack
+			}
+		}
+		report.Remedy = "run as root or with CAP_DAC_READ_SEARCH"
 	}
 	return report
 }

@@ -30,10 +30,8 @@ func shortage(doing string, err error, lessMemory string) error {
 	if !errors.Is(err, unix.EPERM) {
 		return nil
 	}
-	return &diag.MachineError{
-		Problem: fmt.Sprintf("cannot %s: %v", doing, unix.EPERM),
-		Remedy:  "this takes root, or CAP_BPF and CAP_PERFMON; a container's policy or kernel lockdown may forbid it even so (see gtr info)",
-	}
+	why := kernel.WhyForbidden()
+	return &diag.MachineError{Problem: fmt.Sprintf("cannot %s: %s", doing, why.Problem), Remedy: why.Remedy}
 }
 
 func mapError(spec *object.Map, err error) error {
@@ -67,6 +65,14 @@ const RefusalReason = "the kernel takes no fentry program for it"
 func (r *Refusal) Error() string { return r.Unwrap().Error() }
 
 func (r *Refusal) Unwrap() error {
+	switch module := r.Site.Attach.Module; {
+	case module == "":
+	case kernel.ModuleLoading(module) == 0:
+		return &diag.MachineError{Problem: fmt.Sprintf("cannot attach to %s: its module has been unloaded", r.Site.Name)}
+	case kernel.Capabilities()&(1<<unix.CAP_SYS_ADMIN) == 0: // to open the module's BTF
+		why := kernel.WhyForbidden()
+		return &diag.MachineError{Problem: fmt.Sprintf("cannot attach to %s: %s", r.Site.Name, why.Problem), Remedy: why.Remedy}
+	}
 	return &diag.MachineError{
 		Problem: fmt.Sprintf("cannot attach to %s: %s (%s)", r.Site.Name, RefusalReason, r.Detail),
 		Remedy:  "try kprobe:" + r.Site.Func,

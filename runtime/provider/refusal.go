@@ -47,10 +47,8 @@ func refusal(site *target.Site, err error) *PointError {
 	case short != nil:
 		e.Reason, e.remedy = e.errno.Error(), short.Remedy
 	case e.errno == unix.EPERM || e.errno == unix.EACCES:
-		e.Reason = "the kernel does not permit it"
-		if lack, ok := errors.AsType[*diag.MachineError](kernel.CheckPrivileges()); ok {
-			e.Reason, e.remedy = lack.Problem, lack.Remedy
-		}
+		why := kernel.WhyForbidden()
+		e.Reason, e.remedy = why.Problem, why.Remedy
 	case e.errno == unix.E2BIG:
 		e.Reason, e.remedy = "it has as many programs attached as the kernel allows", "stop another tracer"
 	case site.Hook.InUserCode() && (e.errno == errNotSupported || e.errno == unix.ENOEXEC || e.errno == unix.EOPNOTSUPP):

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 
 	"gtr/compiler"
 	"gtr/compiler/capture"
 	"gtr/compiler/object"
 	"gtr/compiler/target"
+	"gtr/dsl/diag"
 	"gtr/runtime/event"
 	"gtr/runtime/kernel"
 	"gtr/runtime/loader"
@@ -59,16 +61,20 @@ func (s *Session) hasUncommitted() bool {
 func (s *Session) commit() error {
 	for _, step := range []func() error{kernel.CheckDescriptors, s.startCounters, s.attachObjects, s.commitProbes} {
 		if err := step(); err != nil {
-			return explainShortage(err)
+			return withRemedy(err)
 		}
 	}
 	return nil
 }
 
-// explainShortage gives a remedy to a want of descriptors or memory that has none yet.
-func explainShortage(err error) error {
+// withRemedy explains a want of resources or privileges that is still a bare errno.
+func withRemedy(err error) error {
 	if short := kernel.Shortage("start tracing", err, ""); short != nil {
 		return short
+	}
+	if errors.Is(err, fs.ErrPermission) {
+		why := kernel.WhyForbidden()
+		return &diag.MachineError{Problem: fmt.Sprintf("%v: %s", err, why.Problem), Remedy: why.Remedy}
 	}
 	return err
 }

@@ -134,6 +134,8 @@ func (s *Session) openOutputs(put func(cpu, fd int) error) (*perf.Set, error) {
 	}
 	if short := kernel.Shortage("make the buffers for samples", err, "ask for less with --buffer"); short != nil {
 		return nil, short
+	} else if errors.Is(err, unix.EACCES) {
+		return nil, fmt.Errorf("cannot make the buffers for samples: %w", err)
 	} else if err != nil {
 		return nil, &diag.MachineError{Problem: "cannot make the buffers for samples: " + err.Error(), Remedy: "give a smaller --buffer, or raise ulimit -l"}
 	}

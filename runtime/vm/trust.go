@@ -6,15 +6,14 @@ import (
 	"os"
 	"path/filepath"
 
-	"golang.org/x/sys/unix"
-
 	"gtr/dsl/diag"
+	"gtr/runtime/kernel"
 )
 
 // CheckTrust refuses, in a privileged process, a Lua file that any user could have
 // put where a search found it: depth folders below the one that was searched.
 func CheckTrust(path string, depth int) *diag.MachineError {
-	if !isPrivileged() {
+	if os.Geteuid() != 0 && kernel.Capabilities() == 0 {
 		return nil
 	}
 	found, err := filepath.Abs(path)
@@ -32,12 +31,6 @@ func CheckTrust(path string, depth int) *diag.MachineError {
 		Problem: fmt.Sprintf("will not run %s with privileges: anyone may write to %s", path, open),
 		Remedy:  "keep scripts and their modules in a folder of your own, or take that right away with chmod o-w",
 	}
-}
-
-func isPrivileged() bool {
-	var sets [2]unix.CapUserData
-	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
-	return os.Geteuid() == 0 || err != nil || sets[0].Effective|sets[1].Effective != 0
 }
 
 // openPart returns the file, or the folder on the way to it, that anyone may write.

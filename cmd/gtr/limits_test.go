@@ -316,6 +316,8 @@ func TestLimitsFarPast(t *testing.T) {
 	tree := "local r = x\n" + numbered(7, "r = {r, r, r, r, r, r, r, r, r, r}")
 	for name, trial := range map[string][2]string{
 		"brackets":            {"x = " + strings.Repeat("(", 1<<20), "nested"},
+		"arguments":           {"x = 1\nprint(" + strings.Repeat("x, ", 300) + "x)", "big.lua:2:907: the function is too large"},
+		"gotos":               {strings.Repeat("do goto done end\n", 200_000) + "::done:: print()", "branches"},
 		"a table":             {"x = {" + strings.Repeat("{},", 5<<20), "names, numbers"},
 		"small functions":     {"x = {" + strings.Repeat("function()end,", 150_000) + "}", "functions"},
 		"inlining":            {probing(doubling(60, "if a > 5 then return a - 1 end return a * 3"), "", "f60(x) == 1"), "statements"},
@@ -330,7 +332,7 @@ func TestLimitsFarPast(t *testing.T) {
 		"a linked list":       {probing("local t = {}\nfor _ = 1, 600000 do t = {t} end", "", "t[1]"), "entries"},
 		"probes without end":  {"while true do probe('syscall:read', function() count() end) end", "probes"},
 		"probes on all calls": {"for _ = 1, 1000 do probe('syscall:*', function() end) end", "sites"},
-		"copies for sites":    {"for _ = 1, 30 do probe('tracepoint:*:*', function(args) print(args) end) end", "too large"},
+		"copies for sites":    {"for _ = 1, 40 do probe('syscall:*', function(args) print(args, ustack(), comm() .. args[1]) end) end", "too large"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

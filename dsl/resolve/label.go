@@ -14,6 +14,8 @@ type block struct {
 	body    []syntax.Stmt
 	current int            // the statement being resolved
 	labels  map[string]int // where each stands in body
+	// declarations has where the statements stand that declare locals.
+	declarations []int
 	// From this statement on there are only labels, and the block's locals are out of scope.
 	tail int
 }
@@ -22,6 +24,9 @@ func (r *resolver) openBlock(body []syntax.Stmt, hasUntil bool) *block {
 	b := &block{body: body, labels: map[string]int{}}
 	r.frame.blocks = append(r.frame.blocks, b)
 	for i, s := range body {
+		if declared(s) != nil {
+			b.declarations = append(b.declarations, i)
+		}
 		label, ok := s.(*syntax.Label)
 		if !ok {
 			b.tail = i + 1
@@ -50,8 +55,11 @@ func (r *resolver) bindGoto(jump *syntax.Goto) {
 		}
 		jump.Target = b.body[target].(*syntax.Label)
 		if target > b.current && target < b.tail {
-			r.checkSkipped(jump, b.body[b.current:target])
+			r.checkSkipped(jump, b, target)
 		}
+		return
+	}
+	if r.err != nil { // near misses are costly, and only the first error is told
 		return
 	}
 	var names []string
@@ -63,20 +71,25 @@ func (r *resolver) bindGoto(jump *syntax.Goto) {
 		"put ::"+jump.Name+":: in this block, or in one round it in the same function")))
 }
 
-func (r *resolver) checkSkipped(jump *syntax.Goto, skipped []syntax.Stmt) {
-	for _, s := range skipped {
-		var v *syntax.Variable
-		switch s := s.(type) {
-		case *syntax.Local:
-			v = s.Vars[0]
-		case *syntax.LocalFunction:
-			v = s.Var
-		default:
-			continue
-		}
-		r.fail(diag.Errorf(jump.At, "goto %s jumps into the scope of local '%s'", jump.Name, v.Name).
-			WithNote(v.At, "declared here").
-			WithHint("declare it before the goto, or put the skipped code in do ... end"))
+// checkSkipped refuses a jump from the current statement past the declaration of a local.
+func (r *resolver) checkSkipped(jump *syntax.Goto, b *block, target int) {
+	next, _ := slices.BinarySearch(b.declarations, b.current)
+	if next == len(b.declarations) || b.declarations[next] > target {
 		return
 	}
+	v := declared(b.body[b.declarations[next]])
+	r.fail(diag.Errorf(jump.At, "goto %s jumps into the scope of local '%s'", jump.Name, v.Name).
+		WithNote(v.At, "declared here").
+		WithHint("declare it before the goto, or put the skipped code in do ... end"))
+}
+
+// declared returns the first local that a statement declares, or nil.
+func declared(s syntax.Stmt) *syntax.Variable {
+	switch s := s.(type) {
+	case *syntax.Local:
+		return s.Vars[0]
+	case *syntax.LocalFunction:
+		return s.Var
+	}
+	return nil
 }

@@ -8,28 +8,36 @@ import (
 	"gtr/compiler/target"
 	"gtr/compiler/types"
 	"gtr/dsl/diag"
+	"gtr/dsl/format"
 )
 
 // A bodySet keeps one of each body, so that sites can share code.
 type bodySet struct {
 	bodies map[string]*Body
-	// These number what a body refers to by pointer.
+	// These number what a body refers to.
 	files     numbering[*diag.File]
 	constants numbering[capture.Value]
 	locations numbering[target.Location]
+	verbs     numbering[format.Verb]
 }
 
 type numbering[T comparable] map[T]int64
 
 func (n numbering[T]) of(item T) int64 {
-	if n[item] == 0 {
-		n[item] = int64(len(n) + 1)
+	var none T
+	if item == none {
+		return 0
 	}
-	return n[item]
+	number, seen := n[item]
+	if !seen {
+		number = int64(len(n) + 1)
+		n[item] = number
+	}
+	return number
 }
 
 func newBodySet() *bodySet {
-	return &bodySet{map[string]*Body{}, numbering[*diag.File]{}, numbering[capture.Value]{}, numbering[target.Location]{}}
+	return &bodySet{map[string]*Body{}, numbering[*diag.File]{}, numbering[capture.Value]{}, numbering[target.Location]{}, numbering[format.Verb]{}}
 }
 
 func (s *bodySet) intern(body *Body) *Body {
@@ -83,7 +91,12 @@ func (f *fingerprint) node(n *Node) {
 		rest = fmt.Appendf(rest, "%p", n.Table)
 	}
 	if r := n.Record; r != nil {
-		rest = fmt.Appendf(rest, "%d %p %p %#v", r.Kind, r.Event, r.Sample, r.Format)
+		rest = fmt.Appendf(rest, "%d %p %p", r.Kind, r.Event, r.Sample)
+		f.name(r.Format.Tail)
+		f.numbers(int64(len(r.Format.Verbs)))
+		for _, verb := range r.Format.Verbs {
+			f.numbers(f.verbs.of(verb))
+		}
 	}
 	f.name(string(rest))
 	if n.Op == OpLabel || n.Op == OpLoop {

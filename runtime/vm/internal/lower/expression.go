@@ -16,6 +16,7 @@ const maxNestedCalls = 8
 func (l *lowerer) values(list []syntax.Expr) []ast.Expr {
 	lowered := make([]ast.Expr, len(list))
 	for i, e := range list {
+		l.noteValues(e.Span(), i+1)
 		lowered[i] = l.value(e)
 	}
 	if last := len(list) - 1; last >= 0 && isMultiple(list[last]) {

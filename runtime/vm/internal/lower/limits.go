@@ -60,7 +60,20 @@ func (l *lowerer) checkSize(def *syntax.Function, proto *lua.FunctionProto) erro
 	return l.overrun
 }
 
-func tooManyValues(node syntax.Node) error {
-	return diag.Errorf(node.Span(), "the function is too large, or needs too many values at once").
+// A crowd is the place at which a function holds the most values. The compiler would
+// name only the function.
+type crowd struct {
+	at     diag.Span
+	values int
+}
+
+func (l *lowerer) noteValues(at diag.Span, besideLocals int) {
+	if n := l.frame.locals + besideLocals; n > l.crowds[l.frame.def].values {
+		l.crowds[l.frame.def] = crowd{at, n}
+	}
+}
+
+func (l *lowerer) tooManyValues(node syntax.Node) error {
+	return diag.Errorf(cmp.Or(l.crowds[node].at, node.Span()), "the function is too large: it needs too many values at once").
 		WithHint("it can hold 200 locals, arguments and partial results together; keep related values in a table")
 }

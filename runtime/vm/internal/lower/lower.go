@@ -105,8 +105,9 @@ type lowerer struct {
 	branches  map[*syntax.Function]int
 	names     int
 	functions int
-	overrun   error // the first limit that was passed
-	hasEnv    bool  // globals are fields of the variable EnvName
+	crowds    map[syntax.Node]crowd // by function
+	overrun   error                 // the first limit that was passed
+	hasEnv    bool                  // globals are fields of the variable EnvName
 	frame     *frame
 }
 
@@ -119,6 +120,7 @@ type frame struct {
 	labels      map[*syntax.Label]int // deferred, at each
 	constants   map[lua.LValue]bool
 	methods     map[string]bool
+	locals      int // in scope
 }
 
 func newFrame(def *syntax.Function) *frame {
@@ -133,6 +135,7 @@ func Compile(def *syntax.Function, helpers *Helpers) (*lua.FunctionProto, error)
 		pool:      pool{indexes: map[lua.LValue]int{}, rows: &lua.LTable{Metatable: lua.LNil}},
 		frame:     newFrame(def),
 		variables: map[*syntax.Call]string{},
+		crowds:    map[syntax.Node]crowd{},
 		branches:  map[*syntax.Function]int{},
 		hasEnv:    slices.Contains(def.Globals, EnvName),
 	}
@@ -145,7 +148,7 @@ func Compile(def *syntax.Function, helpers *Helpers) (*lua.FunctionProto, error)
 	}
 	proto, err := lua.Compile(body, SourceName)
 	if problem, ok := errors.AsType[*lua.CompileError](err); ok {
-		return nil, tooManyValues(l.chunk.Site(problem.Line).Node)
+		return nil, l.tooManyValues(l.chunk.Site(problem.Line).Node)
 	} else if err != nil {
 		return nil, err
 	}
@@ -226,6 +229,8 @@ func (l *lowerer) function(def *syntax.Function) *ast.FunctionExpr {
 // bind returns the names of new variables, and the statements that must follow their declaration.
 func (l *lowerer) bind(vars []*syntax.Variable) (names []string, prologue []ast.Stmt) {
 	for _, v := range vars {
+		l.frame.locals++
+		l.noteValues(v.At, 0)
 		name := NameOf(v)
 		names = append(names, name)
 		l.frame.hasUpvalues = l.frame.hasUpvalues || v.Captured

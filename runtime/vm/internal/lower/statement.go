@@ -21,12 +21,12 @@ func (l *lowerer) block(body []syntax.Stmt) []ast.Stmt {
 		}
 		l.frame.labels[label] = l.frame.deferred
 	}
-	outer := l.frame.deferred
+	outer, locals := l.frame.deferred, l.frame.locals
 	lowered := l.statements(body[:tail])
 	if tail > 0 {
 		lowered = append(lowered, l.closeTo(body[tail-1], outer)...)
 	}
-	l.frame.deferred = outer
+	l.frame.deferred, l.frame.locals = outer, locals
 	if tail == len(body) {
 		return lowered
 	}
@@ -99,6 +99,7 @@ func (l *lowerer) statement(s syntax.Stmt) []ast.Stmt {
 	case *syntax.Label:
 		return []ast.Stmt{&ast.LabelStmt{Name: labelName(s)}, l.landing()}
 	}
+	defer func(locals int) { l.frame.locals = locals }(l.frame.locals)
 	return []ast.Stmt{l.loop(s)}
 }
 

@@ -22,10 +22,11 @@ type check struct {
 const lastNumber = `(?:^|\s)(\d+)$`
 
 var (
-	total   = check{pattern: lastNumber}
-	nothing = check{pattern: lastNumber, silent: true}
-	byName  = check{pattern: `loop\W+(\d+)$`}
-	printed = check{pattern: `^\d+ (\d+)$`, rising: true}
+	total       = check{pattern: lastNumber}
+	nothing     = check{pattern: lastNumber, silent: true}
+	byName      = check{pattern: `loop\W+(\d+)$`}
+	seeksByName = check{pattern: `lseek\W+(\d+)$`}
+	printed     = check{pattern: `^\d+ (\d+)$`, rising: true}
 	// named counts the stacks whose second frame has its name.
 	named   = check{pattern: `^\s+outer\b`}
 	samples = check{pattern: `^\s*loop\s*$`}

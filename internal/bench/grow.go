@@ -5,6 +5,8 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+
+	"gtr/runtime/kernel"
 )
 
 // A growth is a job that has a size.
@@ -26,13 +28,15 @@ func (b bench) growths() []growth {
 			script := countSeeks + `probe("uprobe:./sites:f*", function() count(func()) end)`
 			return gtr(byName, script), workload{"seek", 1}, b.buildFunctions("sites", n)
 		}},
-		{"lines of script, a probe on each", 40, func(n int) (contender, workload, error) {
+		{"lines of script, each a probe on one of 50 sites", 200, func(n int) (contender, workload, error) {
 			var script strings.Builder
 			script.WriteString("local c = count()\n")
+			const sites = 50
 			for i := range n {
-				fmt.Fprintf(&script, "probe('syscall:lseek', function(args) if args.offset == %d then c:add() end end)\n", i)
+				call := kernel.Syscalls("amd64")[i%sites].Name // lseek is among these
+				fmt.Fprintf(&script, "probe('syscall:%s', function() if reg('si') == %d then c[func()]:add() end end)\n", call, i/sites)
 			}
-			return before("gtr", total, "./gtr", "run", "-q", "long.lua", "--"), workload{"seek", n}, os.WriteFile(b.path("long.lua"), []byte(script.String()), 0o600)
+			return before("gtr", seeksByName, "./gtr", "run", "-q", "long.lua", "--"), workload{"seek", n / sites}, os.WriteFile(b.path("long.lua"), []byte(script.String()), 0o600)
 		}},
 	}
 }

@@ -120,7 +120,7 @@ func (p *Pool) Flip(state *capture.State) error {
 		group.Go(func() { errs[i] = part.flip() })
 	}
 	group.Wait()
-	return errors.Join(append(errs, p.waitOutUpdates())...)
+	return errors.Join(errors.Join(errs...), p.waitOutUpdates())
 }
 
 // waitOutUpdates waits for the programs that may sleep, which the kernel does not.

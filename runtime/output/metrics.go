@@ -1,9 +1,11 @@
 package output
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"gtr/compiler/capture"
 	"gtr/compiler/object"
@@ -157,4 +159,31 @@ func fill(bounds []int64, tally *state.Tally) []int64 {
 		}
 	}
 	return counts
+}
+
+// scrapePatience is just under Prometheus's own.
+const scrapePatience = 9 * time.Second
+
+// scrape runs on the server's goroutines, and has the session's make the page.
+func (o *Outputs) scrape() ([]byte, error) {
+	type answer struct {
+		page []byte
+		err  error
+	}
+	answers, requests, late := make(chan answer, 1), o.requests, time.After(scrapePatience)
+	gather := func() error {
+		page, err := o.gatherer.gather(o.scene.Losses())
+		answers <- answer{page, err}
+		return nil
+	}
+	for {
+		select {
+		case requests <- gather:
+			requests = nil
+		case a := <-answers:
+			return a.page, a.err
+		case <-late:
+			return nil, errors.New("gtr is starting, ending, or busy in the script's host code")
+		}
+	}
 }

@@ -209,33 +209,6 @@ func (o *Outputs) ShowSnapshot(snapshot *state.Snapshot) bool {
 // Requests gives flushes and scrapes.
 func (o *Outputs) Requests() <-chan func() error { return o.requests }
 
-// scrapePatience is just under Prometheus's own.
-const scrapePatience = 9 * time.Second
-
-// scrape runs on the server's goroutines, and has the session's make the page.
-func (o *Outputs) scrape() ([]byte, error) {
-	type answer struct {
-		page []byte
-		err  error
-	}
-	answers, requests, late := make(chan answer, 1), o.requests, time.After(scrapePatience)
-	gather := func() error {
-		page, err := o.gatherer.gather(o.scene.Losses())
-		answers <- answer{page, err}
-		return nil
-	}
-	for {
-		select {
-		case requests <- gather:
-			requests = nil
-		case a := <-answers:
-			return a.page, a.err
-		case <-late:
-			return nil, errors.New("gtr is starting, ending, or busy in the script's host code")
-		}
-	}
-}
-
 // Finish completes the files once the session has run, and before it is closed.
 // A run that never began leaves older files alone, unless the script meant to end so.
 func (o *Outputs) Finish(failed bool) (err error) {

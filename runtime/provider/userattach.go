@@ -2,7 +2,6 @@ package provider
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"math"
 	"os"
@@ -51,18 +50,6 @@ func multiUprobesFollowThreads() bool {
 		_, err = self.UprobeMulti(nil, prog, &link.UprobeMultiOptions{Addresses: []uint64{1}, PID: math.MaxUint32})
 	}
 	return errors.Is(err, unix.EINVAL)
-}
-
-// uretprobesAreQuicker reports whether to prefer them where they do no harm. On x86-64
-// the kernel single-steps a probed ret, which costs several traps. But some releases return
-// from a uretprobe by a system call that seccomp filters see, and only a killed process tells.
-func uretprobesAreQuicker(arch, release string) bool {
-	version := make([]int, 3)
-	_, _ = fmt.Sscanf(release, "%d.%d.%d", &version[0], &version[1], &version[2])
-	within := func(from, to []int) bool {
-		return slices.Compare(from, version) <= 0 && slices.Compare(version, to) < 0
-	}
-	return arch == "amd64" && !within([]int{6, 11, 0}, []int{6, 12, 14}) && !within([]int{6, 13, 0}, []int{6, 13, 3})
 }
 
 // maySleep reports whether a program waits for a page of the process to come in.

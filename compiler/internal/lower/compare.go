@@ -84,7 +84,7 @@ func (p *Program) differencesAt(s value, offset *ssa.Value, text value) *ssa.Val
 	}
 	found := p.Spill(p.Const(0))
 	p.Loop(p.Immediate(ssa.OpShr, p.Immediate(ssa.OpAdd, text.word, types.WordSize-1), 3), func(turn *ssa.Value) {
-		before := p.Immediate(ssa.OpShl, p.Extend(turn, 32, false), 3)
+		before := p.Immediate(ssa.OpShl, turn, 3)
 		differences := differ(p.cursor(s, p.Binary(ssa.OpAdd, offset, before)).word(0), p.cursor(text, before).word(0), before)
 		p.If(differences, func() {
 			p.Store(found, 0, types.WordSize, p.Const(1))
@@ -113,7 +113,7 @@ func (p *Program) find(t types.Type, s, text value, init *ssa.Value) value {
 	start, found := p.offsetOf(s, init, s.Cap+1), p.Spill(p.Const(0))
 	places := p.Binary(ssa.OpSub, p.Immediate(ssa.OpAdd, s.word, 1), p.Binary(ssa.OpAdd, text.word, start))
 	p.Loop(p.Keep(p.Not(text.cut), p.notNegative(places)), func(turn *ssa.Value) {
-		offset := p.Binary(ssa.OpAdd, start, p.Extend(turn, 32, false))
+		offset := p.Binary(ssa.OpAdd, start, turn)
 		p.If(p.Not(p.differencesAt(s, offset, text)), func() {
 			p.Store(found, 0, types.WordSize, p.Immediate(ssa.OpAdd, offset, 1))
 			p.Return(1)

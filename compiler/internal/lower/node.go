@@ -106,7 +106,7 @@ func (f *function) contextWord(n *sema.Node) *ssa.Value {
 		return f.call.Elapsed
 	case sema.OpTurn:
 		// The kernel passes 32 bits.
-		return f.Extend(f.loop.turn, 32, false)
+		return f.loop.turn
 	case sema.OpCPU:
 		return f.cpu()
 	case sema.OpTask:

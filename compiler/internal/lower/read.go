@@ -154,7 +154,6 @@ func (p *Program) argv(t types.Type, space ssa.Space, array *ssa.Value) value {
 	room := t.Cap + overread
 	slot, g := p.Zeroed(room), gathering{p, p.Spill(p.Const(0))}
 	p.Loop(p.Const(int64(room)), func(turn *ssa.Value) {
-		turn = p.Extend(turn, 32, false)
 		next := g.peek(space, p.Binary(ssa.OpAdd, array, p.Immediate(ssa.OpShl, turn, 3)), 0, types.WordSize)
 		g.stopIf(p.Not(next))
 		// In the first turn, the string goes over this space.

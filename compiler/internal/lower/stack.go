@@ -52,7 +52,7 @@ func (p *Program) stackFromSite(t types.Type, machinery []target.CodeRange) valu
 	const mostSkipped, longestPrologue = 8, 32
 	all, skipped := p.kernelStack(types.Type{Kind: t.Kind, Cap: t.Cap + mostSkipped*types.WordSize}, false), p.Spill(p.Const(0))
 	p.Loop(p.Const(mostSkipped), func(turn *ssa.Value) {
-		offset := p.Immediate(ssa.OpShl, p.Extend(turn, 32, false), 3)
+		offset := p.Immediate(ssa.OpShl, turn, 3)
 		frame := p.cursor(all, offset).word(0)
 		if machinery != nil {
 			p.If(p.within(frame, machinery), func() { p.Store(skipped, 0, types.WordSize, p.Immediate(ssa.OpAdd, offset, types.WordSize)) })

@@ -114,7 +114,7 @@ func (b *Builder) Loop(turns *Value, body func(turn *Value)) {
 	loop := b.add(Value{Op: OpLoop, Args: []*Value{turns}})
 	outer := b.block
 	loop.Body = b.startFunc(Scalar)
-	body(b.block.Params[0])
+	body(b.Extend(b.block.Params[0], 32, false)) // the kernel passes 32 bits
 	b.Return(0)
 	b.block = outer
 }

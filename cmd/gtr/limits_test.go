@@ -332,7 +332,7 @@ func TestLimitsFarPast(t *testing.T) {
 		"a linked list":       {probing("local t = {}\nfor _ = 1, 600000 do t = {t} end", "", "t[1]"), "entries"},
 		"probes without end":  {"while true do probe('syscall:read', function() count() end) end", "probes"},
 		"probes on all calls": {"for _ = 1, 1000 do probe('syscall:*', function() end) end", "sites"},
-		"copies for sites":    {"for _ = 1, 40 do probe('syscall:*', function(args) print(args, ustack(), comm() .. args[1]) end) end", "too large"},
+		"copies for sites":    {"for _ = 1, 40 do probe('syscall:*', function(args) print(args, ustack(), comm() .. cpu()) end) end", "too large"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

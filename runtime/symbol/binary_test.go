@@ -1,6 +1,9 @@
 package symbol
 
 import (
+	"bytes"
+	"debug/elf"
+	"encoding/binary"
 	"fmt"
 	"os"
 	"os/exec"
@@ -215,6 +218,29 @@ func TestFileWithNoSections(t *testing.T) {
 	found := b.Matching("locals")
 	if len(found) != 1 || !b.HasFrame(found[0].Address+found[0].Size/2) || b.BuildID() == nil || len(b.Linkage().Needed) == 0 {
 		t.Errorf("found %v, %+v", found, b.Linkage())
+	}
+}
+
+func TestHugeCountsInALineTable(t *testing.T) {
+	data, err := os.ReadFile(compile(t, "gcc", "-O2", "-gdwarf-5", sources+"calls.c", sources+"other.c"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	file, err := elf.NewFile(bytes.NewReader(data))
+	if err != nil {
+		t.Fatal(err)
+	}
+	lines := int(file.Section(".debug_line").Offset)
+	if !countsFit(data, uint64(lines)) {
+		t.Fatal("a sound table is refused")
+	}
+	// Both counts are within these bytes.
+	for at := lines + 28; at < lines+80; at++ {
+		damaged := slices.Clone(data)
+		copy(damaged[at:], binary.AppendUvarint(nil, 1<<42))
+		if b, err := ParseBinary(damaged, "damaged"); err != nil || useAll(b) == 0 {
+			t.Errorf("with damage at %d, even the symbols are gone: %v", at-lines, err)
+		}
 	}
 }
 

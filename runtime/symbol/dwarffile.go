@@ -73,6 +73,9 @@ func (d *debugData) lineReader(root *dwarf.Entry) (*dwarf.LineReader, error) {
 	if err != nil {
 		return nil, err
 	}
+	if at, has := root.Val(dwarf.AttrStmtList).(int64); has && !countsFit(file.section("line"), uint64(at)) {
+		return nil, errDamaged
+	}
 	own.Offset -= file.base
 	return data.LineReader(&own)
 }

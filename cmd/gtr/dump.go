@@ -8,6 +8,14 @@ import (
 	"gtr/dsl/diag"
 )
 
+func dumpScript(call *invocation) (int, error) {
+	obj, err := compile(call)
+	if err != nil {
+		return 0, err
+	}
+	return 0, show(listing(obj))
+}
+
 // listing returns an object's maps and programs as text.
 func listing(obj *object.Object) string {
 	if len(obj.Programs) == 0 {

@@ -11,7 +11,8 @@ package main
 //	ends STATUS              waits for the line, whose status must match, and has its output.
 //	                         It fails if the run has left anything, or the patient is unwell.
 //	try STATUS LINE          start and ends
-//	sweep FROM TO REGEXP LINE  tries a line for each $N until it passes; all others must fail with that message
+//	sweep FROM TO REGEXP LINE  tries a line with a rising $N until it passes; before, it must fail
+//	                         with that message. With -all, no N is left out.
 //	says REGEXP              waits until the line's standard error matches
 //	[!] finds REGEXP         waits until what ends would object to matches, or does not
 
@@ -21,6 +22,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -100,6 +102,11 @@ func buildPatient(t *testing.T) string {
 
 func runFaults(t *testing.T, program, pattern string, deadline time.Time) {
 	need.Root(t)
+	for _, inherited := range []os.Signal{unix.SIGINT, unix.SIGHUP} {
+		if signal.Ignored(inherited) { // as under nohup; a signal that is caught is not passed on so
+			signal.Notify(make(chan os.Signal, 1), inherited)
+		}
+	}
 	files, _ := filepath.Glob(filepath.Join(faultsFolder, pattern+".txtar"))
 	scripts, _ := filepath.Glob(filepath.Join(faultsFolder, "*.lua"))
 	params := scriptParams(files)
@@ -278,7 +285,11 @@ func (w *ward) sweep(ts *testscript.TestScript, args []string) {
 	from, fromErr := strconv.Atoi(args[0])
 	to, toErr := strconv.Atoi(args[1])
 	ts.Check(errors.Join(fromErr, toErr))
-	for n := from; n <= to; n++ {
+	stride := 4
+	if *everywhere {
+		stride = 1
+	}
+	for n := from; n <= to; n += stride {
 		ts.Setenv("N", strconv.Itoa(n))
 		w.start(ts, args[3:])
 		switch status := w.wait(ts); {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"strings"
 	"text/tabwriter"
 
@@ -82,4 +83,17 @@ func scriptHelp(call *invocation) string {
 		text += fmt.Sprintf("Example:\n  gtr run %s -- make\n\n", call.script.name)
 	}
 	return text + "gtr run --help shows gtr's own flags.\n"
+}
+
+// declareOptions runs as much of a script as it takes to learn its options. If
+// it fails on the way, the help shows those that it got to.
+func declareOptions(call *invocation) {
+	if call.options.AllDeclared() {
+		return
+	}
+	call.options.Words, call.options.Taken = nil, nil
+	_ = withHost(&invocation{script: call.script, options: call.options, surroundings: call.surroundings}, io.Discard, func(h *host) error {
+		h.config.Log.To, h.tracer.OptionsOnly = io.Discard, true
+		return h.runTopLevel()
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -63,7 +64,7 @@ func (o outcome) String() string {
 func runCase(file *script, index int) outcome {
 	result := outcome{name: file.name}
 	var printed bytes.Buffer
-	result.err = withHost(&invocation{script: file, options: &option.Set{}}, &printed, func(h *host) error {
+	result.err = withHost(&invocation{script: file, options: &option.Set{}, surroundings: surroundings{stderr: os.Stderr}}, &printed, func(h *host) error {
 		var run func() error
 		output := func() string {
 			_ = h.config.Output.Flush() // to memory

@@ -35,7 +35,7 @@ func WhyForbidden() *diag.MachineError {
 	if Capabilities()&(1<<unix.CAP_SYS_ADMIN) == 0 {
 		return &diag.MachineError{
 			Problem: "the kernel does not permit it without CAP_SYS_ADMIN",
-			Remedy:  "run gtr with sudo. That capability is needed for kprobes, for modules, for uprobes before Linux 6.6, and for all perf events if kernel.perf_event_paranoid is above 2",
+			Remedy:  "run gtr with sudo. That capability is needed for kprobes, for modules, for uprobes on older kernels, and for all perf events if kernel.perf_event_paranoid is above 2",
 		}
 	}
 	return &diag.MachineError{

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cilium/ebpf"
@@ -22,6 +23,8 @@ import (
 type family struct {
 	head        func() int   // 0 once it has ended
 	descendants func() []int // nil if they do not count
+
+	used atomic.Bool
 
 	mu sync.Mutex
 	// followers are in the order of attachment, which decides the order of firing.
@@ -45,6 +48,7 @@ func (f *family) follow(a *attacher, points []Point) error {
 		return refusal(points[0].Site, err)
 	}
 	added := &follower{family: f, prog: own, points: points, links: map[int]*Links{}}
+	f.used.Store(true)
 	all := a.links
 	all.attachments = append(all.attachments, added)
 	f.mu.Lock()
@@ -67,6 +71,12 @@ func (f *family) follow(a *attacher, points []Point) error {
 		added.enter(f.known...)
 	}
 	return err
+}
+
+// FollowsProcess reports whether any probes are in one process alone, and may need Reattach.
+func (s *Sites) FollowsProcess() bool {
+	f := s.user.family
+	return f != nil && f.used.Load()
 }
 
 // Reattach puts the probes back into a process in which a thread other than the

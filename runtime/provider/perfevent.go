@@ -5,11 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/cilium/ebpf/btf"
 	"golang.org/x/sys/unix"
@@ -174,95 +171,6 @@ func (s *Sites) sampleArgs() []target.Arg {
 	}
 }
 
-// defaultFrequency is perf record's.
-const defaultFrequency = 4000
-
-// samplingEvent gives an event its default rate: each hit of what the kernel
-// counts, each millisecond of a clock, and a frequency for a PMU.
-func (s *Sites) samplingEvent(r request) (PerfEvent, error) {
-	event, err := s.parseEvent(r)
-	switch {
-	case err != nil:
-	case event.IsClock() && event.Period != 0 && event.Period < perf.MinTimerPeriod:
-		err = &diag.Error{Message: fmt.Sprintf("the period of %s is too short", r), Hint: fmt.Sprintf("it is in nanoseconds, and the kernel's shortest is %d", perf.MinTimerPeriod)}
-	case event.Period != 0 || event.Frequency != 0:
-	case event.IsClock():
-		event.Period = uint64(time.Millisecond)
-	case r.kind.name == "software" || r.kind.name == "watchpoint":
-		event.Period = 1
-	default:
-		event.Frequency = min(defaultFrequency, perf.MaxSampleRate())
-	}
-	return event, err
-}
-
-func (s *Sites) parseEvent(r request) (PerfEvent, error) {
-	name, suffix, _ := strings.Cut(r.rest, ":")
-	event, found := PerfEvent{name: name}, false
-	switch r.kind.name {
-	case "profile":
-		return profileEvent(r)
-	case "watchpoint":
-		return s.watchpointEvent(r)
-	case "pmu":
-		return pmuEvent(r)
-	case "software":
-		event.Spec, found = perf.Software(name)
-	case "hardware":
-		event.Spec, found = perf.ThisMachine().Hardware(name)
-	}
-	if !found {
-		return event, noMatch(r, suggestEvent(name))
-	}
-	return event, event.applySuffix(r, suffix)
-}
-
-// applySuffix takes perf's modifiers, a period, or both.
-func (e *PerfEvent) applySuffix(r request, suffix string) error {
-	if letters, rest, _ := strings.Cut(suffix, ":"); e.Modify(letters) {
-		suffix = rest
-	}
-	if suffix == "" {
-		return nil
-	}
-	period, err := strconv.ParseUint(suffix, 10, 64)
-	if err != nil || period == 0 || period > math.MaxInt64 {
-		return r.malformed().WithHint(fmt.Sprintf("the form is %s, with a period from 1; modifiers such as :u or :k go before it", r.kind.form))
-	}
-	e.Period = period
-	return nil
-}
-
-// profileEvent is a timer on each CPU, since one for each thread would start
-// afresh in each, and never see those that end sooner than a period.
-func profileEvent(r request) (PerfEvent, error) {
-	const most = uint64(time.Second / perf.MinTimerPeriod)
-	digits, inHertz := strings.CutPrefix(r.rest, "hz:")
-	rate, err := strconv.ParseUint(digits, 10, 64)
-	if !inHertz || err != nil || rate == 0 || rate > most {
-		return PerfEvent{}, r.malformed().WithHint(fmt.Sprintf("the form is %s, with N from 1 to %d", r.kind.form, most))
-	}
-	event := PerfEvent{Spec: perf.Of(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_CPU_CLOCK), OnEachCPU: true, name: "profile"}
-	event.Period = uint64(time.Second) / rate
-	return event, nil
-}
-
-func pmuEvent(r request) (event PerfEvent, err error) {
-	const pmu, terms, suffix = 0, 1, 2
-	parts, devices := strings.Split(r.rest, "/"), perf.ThisMachine()
-	if len(parts) != suffix+1 {
-		return event, r.malformed()
-	}
-	if names := devices.Names(); !slices.Contains(names, parts[pmu]) {
-		return event, noMatch(r, cmp.Or(diag.DidYouMean(parts[pmu], names), "the PMUs here are "+diag.List(names, "and")))
-	}
-	if event.Spec, err = devices.Event(parts[pmu], parts[terms]); err != nil {
-		return event, noMatchError{err}
-	}
-	event.name = parts[terms]
-	return event, event.applySuffix(r, strings.TrimPrefix(parts[suffix], ":"))
-}
-
 // hasPMU is true too where gtr may not ask.
 func hasPMU() bool {
 	cycles, _ := perf.ThisMachine().Hardware("cycles")
@@ -302,28 +210,4 @@ func checkSamples(r request, event PerfEvent) error {
 		}}
 	}
 	return nil
-}
-
-// PerfRefusal explains why the kernel did not open the event with a name.
-func PerfRefusal(name string, err error) error {
-	refused := refusal(&target.Site{Name: name, Hook: target.PerfEvent}, err)
-	switch isWatchpoint := strings.HasPrefix(name, "watchpoint:"); {
-	case refused.errno == unix.EMFILE:
-		refused.remedy = "it takes one for each thread or CPU, or for both: raise the limit (ulimit -n)"
-	case isWatchpoint && refused.errno == unix.ENOSPC:
-		refused.Reason, refused.remedy = "the processor's debug registers are all in use", "most have four: watch fewer addresses, and stop any debugger"
-	case isWatchpoint && isAbsent(err):
-		refused.Reason = "the processor or the kernel cannot watch that address in that way"
-	case refused.errno == unix.EBUSY:
-		refused.Reason = "another program has the PMU to itself"
-	}
-	return refused
-}
-
-func perfFindings() []Finding {
-	return []Finding{
-		{"profile, software", fmt.Sprintf("yes; the kernel throttles above %d samples a second", perf.MaxSampleRate())},
-		{"hardware", choose(hasPMU(), "yes", "no: this machine has no PMU; use software:cpu-clock")},
-		{"pmu", strings.Join(perf.ThisMachine().Names(), ", ")},
-	}
 }

@@ -3,6 +3,7 @@ package provider
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
@@ -73,4 +74,20 @@ func refusal(site *target.Site, err error) *PointError {
 		e.Reason = "the kernel does not have it, or its module has been unloaded"
 	}
 	return e
+}
+
+// PerfRefusal explains why the kernel did not open the event with a name.
+func PerfRefusal(name string, err error) error {
+	refused := refusal(&target.Site{Name: name, Hook: target.PerfEvent}, err)
+	switch isWatchpoint := strings.HasPrefix(name, "watchpoint:"); {
+	case refused.errno == unix.EMFILE:
+		refused.remedy = "it takes one for each thread or CPU, or for both: raise the limit (ulimit -n)"
+	case isWatchpoint && refused.errno == unix.ENOSPC:
+		refused.Reason, refused.remedy = "the processor's debug registers are all in use", "most have four: watch fewer addresses, and stop any debugger"
+	case isWatchpoint && isAbsent(err):
+		refused.Reason = "the processor or the kernel cannot watch that address in that way"
+	case refused.errno == unix.EBUSY:
+		refused.Reason = "another program has the PMU to itself"
+	}
+	return refused
 }

@@ -11,6 +11,7 @@ import (
 	"gtr/compiler/types"
 	"gtr/dsl/diag"
 	"gtr/runtime/kernel"
+	"gtr/runtime/perf"
 )
 
 // A Finding is one line of gtr info.
@@ -143,4 +144,12 @@ func (s *Sites) countsMisses() bool {
 		info = member.Type
 	}
 	return info != nil
+}
+
+func perfFindings() []Finding {
+	return []Finding{
+		{"profile, software", fmt.Sprintf("yes; the kernel throttles above %d samples a second", perf.MaxSampleRate())},
+		{"hardware", choose(hasPMU(), "yes", "no: this machine has no PMU; use software:cpu-clock")},
+		{"pmu", strings.Join(perf.ThisMachine().Names(), ", ")},
+	}
 }

@@ -63,7 +63,7 @@ func (b *brake) detachAll() {
 		links = append(links, link{sites: sites})
 	}
 	b.mutex.Unlock()
-	closeLinks(links, (&Log{}).startProgress("", 0))
+	closeLinks(links, &progress{log: &Log{}}) // which shows nothing
 }
 
 func (b *brake) halt() {

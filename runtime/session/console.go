@@ -36,14 +36,6 @@ func (s *Session) Interact() (int, error) {
 // End ends tracing. It may be called from any goroutine.
 func (s *Session) End() { s.brake.pull() }
 
-// TargetDone is closed when the command or process ends. It is nil if there is none.
-func (s *Session) TargetDone() <-chan struct{} {
-	if subject := s.subject(); subject != nil {
-		return subject.Done()
-	}
-	return nil
-}
-
 // StartCommand lets the command run, in scope for probes to come too.
 func (s *Session) StartCommand() error {
 	s.scopeErr = s.startScope()

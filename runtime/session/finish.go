@@ -12,6 +12,9 @@ import (
 	"gtr/runtime/state"
 )
 
+// hopelessBacklog is more bytes of events than can even be put in order in the time that a signal leaves.
+const hopelessBacklog = 32 << 20
+
 // finish turns the probes off and brings out all results. If tracing never
 // began, and that because of an error, there are none.
 func (s *Session) finish(began bool) {
@@ -33,6 +36,9 @@ func (s *Session) finish(began bool) {
 	s.followNewLeader()
 	s.final = s.kernelLosses()
 	if s.reader != nil {
+		if s.Signalled() && s.reader.Backlog() > hopelessBacklog {
+			s.undelivered += s.reader.Discard()
+		}
 		s.reader.ReadRest(s.deliver)
 	}
 	for _, t := range slices.Clone(s.timers) {

@@ -3,7 +3,6 @@ package session
 import (
 	"errors"
 	"sync/atomic"
-	"time"
 
 	"gtr/compiler/capture"
 	"gtr/runtime/provider"
@@ -17,13 +16,6 @@ type handler struct {
 	retired     bool
 	interrupted atomic.Bool
 	urged       int // how many ticks it has run through since a signal
-}
-
-type timer struct {
-	handler
-	delay   time.Duration
-	repeats bool
-	due     time.Time // zero until tracing has begun
 }
 
 type listener struct {
@@ -42,20 +34,6 @@ func (s *Session) OnStart(run func() error) {
 
 // OnExit has run called at the end, after all events.
 func (s *Session) OnExit(run func() error) { s.exits = append(s.exits, &handler{run: run}) }
-
-// Every has run called at each interval, and for the last part of one.
-func (s *Session) Every(interval time.Duration, run func() error) { s.addTimer(interval, true, run) }
-
-// After has run called once, unless the run ends first.
-func (s *Session) After(delay time.Duration, run func() error) { s.addTimer(delay, false, run) }
-
-func (s *Session) addTimer(delay time.Duration, repeats bool, run func() error) {
-	t := &timer{handler: handler{run: run}, delay: delay, repeats: repeats}
-	if s.phase == tracing {
-		t.due = time.Now().Add(delay)
-	}
-	s.timers = append(s.timers, t)
-}
 
 // On has run called for each emit of an event, which is then not printed.
 func (s *Session) On(event *capture.Event, run func(Event) error) {

@@ -3,8 +3,6 @@ package session
 import (
 	"fmt"
 	"io"
-	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -74,43 +72,5 @@ func (l *Log) Warn(warning *diag.Error) {
 		marked := *warning
 		marked.Message = "warning: " + marked.Message
 		l.Printf("%v", &marked)
-	}
-}
-
-// A progress shows on a terminal how far a task is, once it has taken a second.
-// It is safe for concurrent use.
-type progress struct {
-	log  *Log
-	task string
-
-	mutex       sync.Mutex
-	done, total int
-	next        time.Time
-	shown       bool
-}
-
-func (l *Log) startProgress(task string, total int) *progress {
-	return &progress{log: l, task: task, total: total, next: time.Now().Add(time.Second)}
-}
-
-// part returns a function by which one part of the task tells how much of its
-// share is done.
-func (p *progress) part(share int) func(done, total int) {
-	told := 0
-	return func(done, total int) {
-		p.mutex.Lock()
-		defer p.mutex.Unlock()
-		reached := share * done / max(total, 1)
-		p.done, told = p.done+reached-told, reached
-		if now := time.Now(); p.log.Terminal && !p.log.Quiet && now.After(p.next) {
-			p.next, p.shown = now.Add(time.Second/10), true
-			_, _ = fmt.Fprintf(p.log.To, "\rgtr: %s %d of %d", p.task, p.done, p.total)
-		}
-	}
-}
-
-func (p *progress) end() {
-	if p.shown {
-		_, _ = io.WriteString(p.log.To, "\r\x1b[K")
 	}
 }

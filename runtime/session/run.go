@@ -2,7 +2,6 @@ package session
 
 import (
 	"math"
-	"slices"
 	"time"
 
 	"gtr/compiler/object"
@@ -110,6 +109,9 @@ func (s *Session) loop() {
 		case len(s.timers) == 0 && s.Command == nil && s.Console == nil && !s.IsTracing():
 			return
 		}
+		if s.Sites.FollowsProcess() {
+			wait = min(wait, leaderTick)
+		}
 		select { // a busy loop never gets to wait below
 		case request := <-requests:
 			s.succeeds(request())
@@ -138,39 +140,6 @@ func (s *Session) loop() {
 			s.succeeds(request())
 		case <-s.brake.pulled:
 		}
-	}
-}
-
-func (s *Session) nextTimer() *timer {
-	if len(s.timers) == 0 {
-		return nil
-	}
-	return slices.MinFunc(s.timers, func(a, b *timer) int { return a.due.Compare(b.due) })
-}
-
-// fireTimer runs the next timer if it is due, and reports whether it was.
-func (s *Session) fireTimer() bool {
-	t := s.nextTimer()
-	if t == nil || time.Until(t.due) > 0 || s.brake.isPulled() {
-		return false
-	}
-	if exited := s.call(&t.handler); exited || t.retired || !t.repeats {
-		s.timers = slices.DeleteFunc(s.timers, func(other *timer) bool { return other == t })
-		return true
-	}
-	// Turns that a slow handler made it miss are not made up for.
-	t.due = t.due.Add(time.Since(t.due).Truncate(t.delay) + t.delay)
-	return true
-}
-
-// followNewLeader mends what an exec from a thread does to the probes in one process.
-func (s *Session) followNewLeader() {
-	if s.controlWord(object.ControlNewLeader) == 0 {
-		return
-	}
-	pid := int(s.pool.ByRole(object.Control).Words().At(object.ControlNewLeader).Swap(0))
-	if s.Sites.Reattach(pid) {
-		s.Log.Printf("gtr: process %d ran exec from a thread, which took its user-space probes out; the new program's first calls are missing", pid)
 	}
 }
 

@@ -15,7 +15,6 @@ import (
 	"gtr/runtime/kernel"
 	"gtr/runtime/perf"
 	"gtr/runtime/provider"
-	"gtr/runtime/tracee"
 )
 
 // A sampler is the perf events that run one site's program.
@@ -45,25 +44,6 @@ func (s *Session) perfScope() perf.Scope {
 
 // To the kernel, the thread 0 is the caller.
 func isZero(tid int) bool { return tid == 0 }
-
-func (s *Session) isHolding() bool { return s.Command != nil && !s.Command.Released() }
-
-func (s *Session) targetThreads(descendants bool) (tids []int) {
-	s.withTarget(func(p *tracee.Process) { tids = p.Threads(descendants) })
-	return tids
-}
-
-// withTarget calls use unless the command has ended.
-func (s *Session) withTarget(use func(*tracee.Process)) {
-	if s.Process != nil {
-		use(s.Process)
-	} else if process, err := tracee.Find(s.Command.PID()); err == nil {
-		defer process.Close()
-		if s.Command.Running() { // else the pid may be another's by now
-			use(process)
-		}
-	}
-}
 
 func (s *Session) newSampler(site *target.Site, program *ebpf.Program) (*sampler, error) {
 	event, err := s.Sites.PerfEvent(site)

@@ -134,30 +134,6 @@ func New(config Config) *Session {
 	return s
 }
 
-// A subject is the Command or the Process.
-type subject interface {
-	PID() int
-	Done() <-chan struct{}
-}
-
-func (s *Session) subject() subject {
-	switch {
-	case s.Command != nil:
-		return s.Command
-	case s.Process != nil:
-		return s.Process
-	}
-	return nil
-}
-
-// TargetPID returns the pid of the command or process, or 0.
-func (s *Session) TargetPID() int {
-	if t := s.subject(); t != nil {
-		return t.PID()
-	}
-	return 0
-}
-
 func (s *Session) installed() []*batch {
 	if s.scope == nil {
 		return s.batches

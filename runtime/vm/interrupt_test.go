@@ -26,6 +26,7 @@ func TestInterruptStopsAWait(t *testing.T) {
 	defer func() { _ = stdin.Close() }()
 	for _, source := range []string{
 		"io.read()",
+		"dofile()",
 		"for line in io.lines() do end",
 		"io.open(unopened)",
 		"dofile(unopened)",

@@ -269,7 +269,7 @@ func asEnvironment(value lua.LValue) *lua.LTable {
 
 func (v *VM) loadArgument(L *lua.LState) (*lua.LFunction, error) {
 	if L.Get(1) == lua.LNil {
-		return v.loadFrom("stdin", v.options.Stdin)
+		return v.loadFrom("stdin", v.stdin)
 	}
 	return v.loadFile(CheckString(L, 1))
 }

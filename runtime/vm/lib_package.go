@@ -224,13 +224,11 @@ func (v *VM) loadFile(path string) (*lua.LFunction, error) {
 }
 
 func (v *VM) loadFrom(name string, source io.Reader) (*lua.LFunction, error) {
-	data, err := io.ReadAll(io.LimitReader(source, syntax.MaxSize+1))
-	if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %s", name, systemMessage(err))
-	}
-	file, err := syntax.Decode(name, data)
-	if err != nil {
+	file, err := syntax.Read(name, source)
+	if _, inText := errors.AsType[*diag.Error](err); inText {
 		return nil, err
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %s", name, systemMessage(err))
 	}
 	return v.Load(file)
 }

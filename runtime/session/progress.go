@@ -1,0 +1,74 @@
+package session
+
+import (
+	"fmt"
+	"io"
+	"sync"
+	"time"
+)
+
+// Busy shows on a terminal how long a task has taken, from its first second on,
+// until done is called. It is for tasks that cannot tell how far they are.
+func (l *Log) Busy(task string) (done func()) {
+	if !l.Terminal || l.Quiet {
+		return func() {}
+	}
+	ending, ended := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(ended)
+		for seconds, ticks := 0, time.Tick(time.Second); ; {
+			select {
+			case <-ticks:
+				seconds++
+				fmt.Fprintf(l.To, "\rgtr: %s (%ds)", task, seconds)
+			case <-ending:
+				if seconds > 0 {
+					_, _ = io.WriteString(l.To, "\r\x1b[K")
+				}
+				return
+			}
+		}
+	}()
+	return func() {
+		close(ending)
+		<-ended
+	}
+}
+
+// A progress shows on a terminal how far a task is, once it has taken a second.
+// It is safe for concurrent use.
+type progress struct {
+	log  *Log
+	task string
+
+	mutex       sync.Mutex
+	done, total int
+	next        time.Time
+	shown       bool
+}
+
+func (l *Log) startProgress(task string, total int) *progress {
+	return &progress{log: l, task: task, total: total, next: time.Now().Add(time.Second)}
+}
+
+// part returns a function by which one part of the task tells how much of its
+// share is done.
+func (p *progress) part(share int) func(done, total int) {
+	told := 0
+	return func(done, total int) {
+		p.mutex.Lock()
+		defer p.mutex.Unlock()
+		reached := share * done / max(total, 1)
+		p.done, told = p.done+reached-told, reached
+		if now := time.Now(); p.log.Terminal && !p.log.Quiet && now.After(p.next) {
+			p.next, p.shown = now.Add(time.Second/10), true
+			_, _ = fmt.Fprintf(p.log.To, "\rgtr: %s %d of %d", p.task, p.done, p.total)
+		}
+	}
+}
+
+func (p *progress) end() {
+	if p.shown {
+		_, _ = io.WriteString(p.log.To, "\r\x1b[K")
+	}
+}

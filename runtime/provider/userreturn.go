@@ -23,11 +23,17 @@ func (f *userFinder) placeReturn(entry *target.Site, fn userFunction, probed uin
 	replaced := *exit
 	replaced.Attach.Offsets, replaced.Code.AtEntry = f.offsets(returns.Replaced...), false
 	exit.Attach.Offsets, exit.Code.BeforeReturn = f.offsets(returns.Instructions...), true
+	// x86-64 single-steps a probed ret, which costs several traps.
+	isAMD64 := f.program.Arch.Name == "amd64"
+	isRisky := isAMD64 && seccompSeesUretprobes(kernel.Release())
+	if isRisky && returns.Replaced != nil {
+		f.notice("%s takes a uretprobe, which on this kernel can kill a process that has a seccomp filter; Linux 6.12.14 and 6.13.3 mend that", f)
+	}
 	if returns.Instructions == nil {
 		*exit = replaced
 	} else if returns.Replaced != nil {
 		exit.Twin = &replaced
-	} else if returns.Early == "" && uretprobesAreQuicker(f.program.Arch.Name, kernel.Release()) && !f.throws() && flow.IsContained(f.program.Binary, fn.Function) {
+	} else if returns.Early == "" && isAMD64 && !isRisky && !f.throws() && flow.IsContained(f.program.Binary, fn.Function) {
 		replaced.Attach.Offsets, exit.Quicker = f.offsets(probed), &replaced
 	}
 	if returns.Early == "" {
@@ -49,14 +55,11 @@ func (f *userFinder) placeReturn(entry *target.Site, fn userFunction, probed uin
 	return nil
 }
 
-// uretprobesAreQuicker reports whether to prefer them where they do no harm. On x86-64
-// the kernel single-steps a probed ret, which costs several traps. But some releases return
-// from a uretprobe by a system call that seccomp filters see, and only a killed process tells.
-func uretprobesAreQuicker(arch, release string) bool {
+// seccompSeesUretprobes reports whether a release returns from a uretprobe by a system call
+// that filters may refuse. It goes by the version, since only a killed process would tell.
+func seccompSeesUretprobes(release string) bool {
 	version := make([]int, 3)
 	_, _ = fmt.Sscanf(release, "%d.%d.%d", &version[0], &version[1], &version[2])
-	within := func(from, to []int) bool {
-		return slices.Compare(from, version) <= 0 && slices.Compare(version, to) < 0
-	}
-	return arch == "amd64" && !within([]int{6, 11, 0}, []int{6, 12, 14}) && !within([]int{6, 13, 0}, []int{6, 13, 3})
+	within := func(from, to []int) bool { return slices.Compare(from, version) <= 0 && slices.Compare(version, to) < 0 }
+	return within([]int{6, 11, 0}, []int{6, 12, 14}) || within([]int{6, 13, 0}, []int{6, 13, 3})
 }

@@ -7,13 +7,12 @@ import (
 )
 
 // toll estimates what the kernel spends to get to a probe, which no probe can time.
+// The figures are the benchmark's floors for a system call and for a uprobe.
 func (m *Member) toll() time.Duration {
-	toll := 50 * time.Nanosecond
+	toll := 150 * time.Nanosecond
 	switch m.Sites[0].Hook {
 	case target.Uprobe, target.MultiUprobe, target.PerfEvent, target.Interval: // a trap or an interrupt
-		toll = time.Microsecond
-	case target.Kprobe, target.MultiKprobe:
-		toll = 100 * time.Nanosecond
+		toll = 1500 * time.Nanosecond
 	}
 	if m.Span {
 		return 2 * toll

@@ -25,7 +25,7 @@ func openKernel(t testing.TB) *kernel.Kernel {
 }
 
 // declare runs scripts in one session, up to the point where it would attach their probes.
-func declare(t *testing.T, k *kernel.Kernel, files ...*diag.File) (*session.Session, error) {
+func declare(t testing.TB, k *kernel.Kernel, files ...*diag.File) (*session.Session, error) {
 	t.Helper()
 	output := session.NewOutput(io.Discard)
 	s := session.New(session.Config{Kernel: k, Output: output, Log: &session.Log{To: io.Discard, Results: output}})

@@ -26,10 +26,10 @@ type intake struct {
 // admit captures a probe's functions, unless that passes a limit.
 func (t *Tracer) admit(L *lua.LState, function, enter *lua.LFunction, sites int) *capture.Probe {
 	waiting, waitingSites := t.session.Pending()
-	switch {
-	case waiting == 0:
+	switch waiting {
+	case 0:
 		t.intake = intake{copies: map[*lua.LTable]*capture.Table{}}
-	case waiting == maxProbes:
+	case maxProbes:
 		fail(L, misuse("at most %d probes can attach together", maxProbes).WithHint("give one probe a wildcard or a list of sites"))
 	}
 	check(L, locate(provider.CheckCount(waitingSites+sites), vm.CallSite(L).Arg(1)))

@@ -35,7 +35,7 @@ func (c *checker) counted(at diag.Span, count int64, done *label, turn func(numb
 			})
 		})
 		if problem, ok := errors.AsType[*diag.Error](err); ok && copies > mayUnroll && needsConstant(problem) {
-			problem.WithNote(at, fmt.Sprintf("loops of more than %d turns are not unrolled, so the index is no constant", mayUnroll))
+			err = problem.WithNote(at, fmt.Sprintf("loops of more than %d turns are not unrolled, so the index is no constant", mayUnroll))
 		}
 		if err == nil || copies > mayUnroll {
 			c.check(at, err)

@@ -45,7 +45,7 @@ func (c *checker) spend(steps int, at diag.Span) {
 func (c *checker) withCaller(problem *diag.Error) *diag.Error {
 	for f := c.frame; f != nil && f.caller != nil; f = f.caller {
 		if f.caller.caller == nil {
-			problem.WithNote(f.at, "by way of this call")
+			return problem.WithNote(f.at, "by way of this call")
 		}
 	}
 	return problem

@@ -38,7 +38,8 @@ func CheckFeatures() error {
 		return &diag.MachineError{Problem: "this kernel has no bpf system call", Remedy: "use one built with CONFIG_BPF_SYSCALL, and no sandbox that hides it"}
 	case missing != nil:
 		return TooOld(diag.List(missing, "and"))
-	case errors.Is(helper(asm.FnProbeReadKernel), ebpf.ErrNotSupported): // which is older than all those
+	// This helper is older than all those. The library puts it in the place of a refused bpf_probe_read_kernel.
+	case errors.Is(helper(asm.FnProbeRead), ebpf.ErrNotSupported):
 		return &diag.MachineError{
 			Problem: "the kernel is in lockdown for confidentiality, and lets no probe read its memory",
 			Remedy:  "boot with lockdown=integrity, under which gtr works; Secure Boot may be what turns lockdown on",

@@ -60,6 +60,8 @@ func (f *userFinder) placeReturn(entry *target.Site, fn userFunction, probed uin
 func seccompSeesUretprobes(release string) bool {
 	version := make([]int, 3)
 	_, _ = fmt.Sscanf(release, "%d.%d.%d", &version[0], &version[1], &version[2])
-	within := func(from, to []int) bool { return slices.Compare(from, version) <= 0 && slices.Compare(version, to) < 0 }
+	within := func(from, to []int) bool {
+		return slices.Compare(from, version) <= 0 && slices.Compare(version, to) < 0
+	}
 	return within([]int{6, 11, 0}, []int{6, 12, 14}) || within([]int{6, 13, 0}, []int{6, 13, 3})
 }

@@ -199,7 +199,7 @@ func batchLimits(t *testing.T) map[string]limitTrial {
 		"sites": {refusal: "at most # can attach", within: 199_999, past: 200_001, slow: true, script: func(n int) string {
 			return probing(fmt.Sprintf("probe('uprobe:%s:f*', function() s.n = 1 end)", withFunctions(t, n)), "", "true")
 		}},
-		"steps in all": {refusal: "more than # statements", within: 6, past: 8, slow: true, script: onEach(doubling(14, "return a + 1"), "s.n = f14(i)")},
+		"steps in all": {refusal: "more than # statements", within: 5, past: 6, script: onEach(doubling(11, "return a"+strings.Repeat(" + 1", 40)), "s.n = f11(i)")},
 		"operations in all": {
 			refusal: "more than # operations", within: 100, past: 200, script: onEach("", numbered(200, "c[i + @]:add()")), checkOnly: true, slow: true,
 		},
@@ -329,8 +329,9 @@ func TestLimitsFarPast(t *testing.T) {
 		"a captured tree":     {probing(hostTree, "m[x] = t", "true"), fields},
 		"a stored tree":       {probing(hostTree+"\nm[1] = t", "", "m[x]"), fields},
 		"a growing value":     {probing("", "m[1] = {m[2], m[3], m[4], m[5], m[6], m[7], m[8], m[9]}", "true"), fields},
-		"a linked list":       {probing("local t = {}\nfor _ = 1, 600000 do t = {t} end", "", "t[1]"), "entries"},
+		"a linked list":       {probing("local t = {}\nfor _ = 1, 510000 do t = {t} end", "", "t[1]"), "entries"},
 		"probes without end":  {"while true do probe('syscall:read', function() count() end) end", "probes"},
+		"all tracepoints":     {"for _ = 1, 30 do probe('tracepoint:*:*', function(args) print(args) end) end", "too large"},
 		"probes on all calls": {"for _ = 1, 1000 do probe('syscall:*', function() end) end", "sites"},
 		"copies for sites":    {"for _ = 1, 40 do probe('syscall:*', function(args) print(args, ustack(), comm() .. cpu()) end) end", "too large"},
 	} {

@@ -88,7 +88,8 @@ func (c *checker) keep(body *Body) {
 		c.found.nodes++
 		c.kept++
 	})
-	if c.kept > object.MaxOperations {
+	const operationsPerNode = 3 // about what one is lowered to, and takes the memory of
+	if c.kept*operationsPerNode > object.MaxOperations {
 		panic(overrun{object.TooManyOperations(c.probe.At)})
 	}
 }

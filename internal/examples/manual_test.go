@@ -95,7 +95,7 @@ func TestTroubleshootingQuotesRealMessages(t *testing.T) {
 	page, err := Read(filepath.Join(root, "docs/troubleshooting.md"))
 	_, table, _ := strings.Cut(page.Text, "| gtr says |")
 	table, _, _ = strings.Cut(table, "\n\n")
-	rows := regexp.MustCompile("(?m)^\\| `([^`]*)`").FindAllStringSubmatch(table, -1)
+	rows := regexp.MustCompile("(?m)(?:^\\||\\B,) `([^`]*)`").FindAllStringSubmatch(table, -1)
 	if len(rows) == 0 {
 		t.Fatalf("there is no table; %v", err)
 	}

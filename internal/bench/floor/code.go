@@ -2,9 +2,11 @@ package main
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
+	"github.com/cilium/ebpf/btf"
 )
 
 // Places in x86-64's struct pt_regs.
@@ -28,8 +30,30 @@ func register(to asm.Register, offset int16) asm.Instructions {
 	return asm.Instructions{asm.LoadMem(to, asm.R6, 0, asm.DWord), asm.LoadMem(to, to, offset, asm.DWord)}
 }
 
+// inCommand leaves the pid in R0, and the task in R7 if the job has its type.
 func (j *job) inCommand() asm.Instructions {
+	if j.task != nil {
+		return asm.Instructions{
+			asm.FnGetCurrentTaskBtf.Call(), asm.Mov.Reg(asm.R7, asm.R0), asm.LoadMem(asm.R0, asm.R7, j.offsetOf("tgid"), asm.Word),
+			asm.JNE.Imm(asm.R0, int32(j.cmd.Process.Pid), "end"),
+		}
+	}
 	return asm.Instructions{asm.FnGetCurrentPidTgid.Call(), asm.RSh.Imm(asm.R0, 32), asm.JNE.Imm(asm.R0, int32(j.cmd.Process.Pid), "end")}
+}
+
+func (j *job) offsetOf(field string) int16 {
+	i := slices.IndexFunc(j.task.Members, func(m btf.Member) bool { return m.Name == field })
+	return int16(j.task.Members[i].Offset.Bytes())
+}
+
+func (j *job) commAsKey() (code asm.Instructions) {
+	if j.task == nil {
+		return append(stackAddress(asm.R1, key), asm.Mov.Imm(asm.R2, 16), asm.FnGetCurrentComm.Call())
+	}
+	for _, word := range []int16{0, 8} {
+		code = append(code, asm.LoadMem(asm.R1, asm.R7, j.offsetOf("comm")+word, asm.DWord), asm.StoreMem(asm.RFP, key+word, asm.R1, asm.DWord))
+	}
+	return code
 }
 
 func stackAddress(to asm.Register, offset int32) asm.Instructions {

@@ -48,7 +48,7 @@ func (j *job) printTotal(m *ebpf.Map) {
 
 func (j *job) countByName(number int32) {
 	counts := newMap(ebpf.PerCPUHash, 16, 8, 1024)
-	j.onEntry(number, append(stackAddress(asm.R1, key), asm.Mov.Imm(asm.R2, 16), asm.FnGetCurrentComm.Call()), increment(counts))
+	j.onEntry(number, j.commAsKey(), increment(counts))
 	j.runCommand()
 	for _, e := range entries[[16]byte](counts) {
 		name, _, _ := bytes.Cut(e.key[:], []byte{0})
@@ -71,6 +71,7 @@ func (j *job) printPair(a, b uint64) {
 }
 
 func (j *job) timeSyscall(number int32) {
+	j.readTypes()
 	watch := newStopwatch()
 	j.onEntry(number, watch.start())
 	j.onTyped("sys_exit", returnOf(number), j.inCommand(), watch.stop())

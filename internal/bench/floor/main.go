@@ -4,34 +4,37 @@ package main
 
 import (
 	"bufio"
-	"io"
 	"log"
 	"os"
 	"os/exec"
 	"runtime"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
+	"github.com/cilium/ebpf/btf"
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 )
 
 // A job traces a command, which waits at its exec.
 type job struct {
-	cmd   *exec.Cmd
-	out   *bufio.Writer
-	links []io.Closer // or the collector would close them
+	cmd  *exec.Cmd
+	out  *bufio.Writer
+	task *btf.Struct // nil to ask helpers
 }
 
 func main() {
 	if len(os.Args) < 3 {
 		log.Fatal("usage: floor JOB COMMAND...")
 	}
+	debug.SetGCPercent(-1) // or it would close the maps and links
 	runtime.LockOSThread() // for ptrace
 	j := &job{cmd: exec.Command(os.Args[2], os.Args[3:]...), out: bufio.NewWriterSize(os.Stdout, 64<<10)}
 	run := map[string]func(){
-		"count":         func() { j.countByName(unix.SYS_LSEEK) },
+		"start":         func() { j.countByName(unix.SYS_LSEEK) },
+		"count":         func() { j.readTypes(); j.countByName(unix.SYS_LSEEK) },
 		"unnamed":       func() { j.countByName(unix.SYS_SYNC) },
 		"latency":       func() { j.timeSyscall(unix.SYS_LSEEK) },
 		"unnamed-span":  func() { j.timeSyscall(unix.SYS_SYNC) },
@@ -51,7 +54,6 @@ func main() {
 	must(unix.Wait4(j.cmd.Process.Pid, nil, 0, nil))
 	run()
 	check(j.out.Flush())
-	runtime.KeepAlive(j.links)
 }
 
 func check(err error) {
@@ -64,6 +66,9 @@ func must[T any](value T, err error) T {
 	check(err)
 	return value
 }
+
+// readTypes makes a firing faster, and the start slower.
+func (j *job) readTypes() { check(must(btf.LoadKernelSpec()).TypeByName("task_struct", &j.task)) }
 
 func (j *job) release() { check(unix.PtraceDetach(j.cmd.Process.Pid)) }
 
@@ -89,13 +94,13 @@ func load(spec ebpf.ProgramSpec, code ...asm.Instructions) *ebpf.Program {
 // onEntry runs code at the entry of one of the command's system calls.
 func (j *job) onEntry(number int32, code ...asm.Instructions) {
 	prog := load(ebpf.ProgramSpec{Type: ebpf.RawTracepoint}, append([]asm.Instructions{entryOf(number), j.inCommand()}, code...)...)
-	j.links = append(j.links, must(link.AttachRawTracepoint(link.RawTracepointOptions{Name: "sys_enter", Program: prog})))
+	must(link.AttachRawTracepoint(link.RawTracepointOptions{Name: "sys_enter", Program: prog}))
 }
 
 // onTyped is for code that loads from the registers, which takes a BTF tracepoint.
 func (j *job) onTyped(tracepoint string, code ...asm.Instructions) {
 	prog := load(ebpf.ProgramSpec{Type: ebpf.Tracing, AttachType: ebpf.AttachTraceRawTp, AttachTo: tracepoint}, code...)
-	j.links = append(j.links, must(link.AttachTracing(link.TracingOptions{Program: prog})))
+	must(link.AttachTracing(link.TracingOptions{Program: prog}))
 }
 
 func (j *job) onFunction(name string, atReturn bool, code ...asm.Instructions) {
@@ -105,5 +110,5 @@ func (j *job) onFunction(name string, atReturn bool, code ...asm.Instructions) {
 		attach = file.UretprobeMulti
 	}
 	prog := load(ebpf.ProgramSpec{Type: ebpf.Kprobe, AttachType: ebpf.AttachTraceUprobeMulti}, code...)
-	j.links = append(j.links, must(attach([]string{name}, prog, &link.UprobeMultiOptions{PID: uint32(j.cmd.Process.Pid)})))
+	must(attach([]string{name}, prog, &link.UprobeMultiOptions{PID: uint32(j.cmd.Process.Pid)}))
 }

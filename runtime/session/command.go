@@ -52,10 +52,21 @@ func (s *Session) tellOfSurvivors() {
 		return
 	}
 	marks := s.pool.ByRole(object.ScopeBits).Words()
+	// A helper often ends just after its parent, as at the end of a pipe.
+	const moment = 300 * time.Millisecond
+	late := time.After(moment)
+	outlives := func(process *tracee.Process) bool {
+		defer process.Close()
+		select {
+		case <-process.Done():
+			return false
+		case <-late:
+			return true
+		}
+	}
 	for i := range marks {
 		for word := marks[i].Load(); word != 0; word &= word - 1 {
-			if process, err := tracee.Find(64*i + bits.TrailingZeros64(word)); err == nil {
-				process.Close()
+			if process, err := tracee.Find(64*i + bits.TrailingZeros64(word)); err == nil && outlives(process) {
 				s.Log.Notice("%s has ended, but process %d, which it started, goes on untraced; -p %[2]d traces that", s.Command.Name, process.PID())
 				return
 			}

@@ -8,7 +8,7 @@ package main
 //	await FILE [VARIABLE]       waits for a file; sets a variable to its content
 //	signal NAME                 sends INT, TERM, KILL... to the last background program
 //	term, enter, keys, paste, sees, screen, rises  a real terminal; see terminal_test.go
-//	[race] [guest] [guest:NAME] [dwarf] conditions; the last is a guest with its debug package
+//	[guest] [guest:NAME] [dwarf] conditions; the last is a guest with its debug package
 //
 // Lua scripts can require the modules in testdata/lib.
 // With -short, only the scripts run that have the line "# core" or need a guest. Past
@@ -92,11 +92,8 @@ func scriptParams(files []string) testscript.Params {
 			return err
 		},
 		Condition: func(condition string) (bool, error) {
-			switch condition {
-			case "dwarf":
+			if condition == "dwarf" {
 				return guest.HasDWARF(), nil
-			case "race":
-				return underRaceDetector, nil
 			}
 			word, name, named := strings.Cut(condition, ":")
 			if word != "guest" {

@@ -1,7 +1,5 @@
 package event
 
-import "golang.org/x/sys/unix"
-
 // Backlog returns how many bytes of records wait in the rings.
 func (r *Reader) Backlog() (size uint64) {
 	for _, ring := range r.rings {
@@ -24,15 +22,8 @@ func (r *Reader) Discard() (count int64) {
 func (r *ring) discard() int64 {
 	count := int64(len(r.queue) - r.head)
 	r.queue, r.head = nil, 0
-	for end := r.producer.Load(); r.scanned < end; {
-		header := r.header(r.scanned)
-		if header&unix.BPF_RINGBUF_BUSY_BIT != 0 {
-			break
-		}
-		if header&unix.BPF_RINGBUF_DISCARD_BIT == 0 {
-			count++
-		}
-		r.scanned += (uint64(header&^ringFlags) + unix.BPF_RINGBUF_HDR_SZ + 7) &^ 7
+	for range r.finished(r.producer.Load()) {
+		count++
 	}
 	r.release()
 	return count

@@ -2,6 +2,7 @@ package event
 
 import (
 	"fmt"
+	"iter"
 	"os"
 	"sync/atomic"
 	"unsafe"
@@ -72,6 +73,23 @@ func (r *ring) record(position uint64) Record {
 	return r.data[position&r.mask+unix.BPF_RINGBUF_HDR_SZ:][:r.header(position)&^ringFlags]
 }
 
+// finished moves scanned on to end, or to a record that is still being written. It
+// yields the position of each record on the way that its program did not discard.
+func (r *ring) finished(end uint64) iter.Seq[uint64] {
+	return func(yield func(uint64) bool) {
+		for r.scanned < end {
+			position, header := r.scanned, r.header(r.scanned)
+			if header&unix.BPF_RINGBUF_BUSY_BIT != 0 {
+				return
+			}
+			r.scanned += (uint64(header&^ringFlags) + unix.BPF_RINGBUF_HDR_SZ + 7) &^ 7
+			if header&unix.BPF_RINGBUF_DISCARD_BIT == 0 && !yield(position) {
+				return
+			}
+		}
+	}
+}
+
 // scan indexes the new records. The clock read now before the call.
 //
 // A record that is reserved but not committed has no time yet. All that is known
@@ -84,19 +102,12 @@ func (r *ring) scan(now, slack int64) {
 		return
 	}
 	end := r.producer.Load()
-	for r.scanned < end {
-		header := r.header(r.scanned)
-		if header&unix.BPF_RINGBUF_BUSY_BIT != 0 {
-			break
+	for position := range r.finished(end) {
+		if r.source == Own {
+			r.enqueue(r.record(position).Time(), position)
+		} else {
+			r.enqueue(now, position)
 		}
-		switch {
-		case header&unix.BPF_RINGBUF_DISCARD_BIT != 0:
-		case r.source == Own:
-			r.enqueue(r.record(r.scanned).Time(), r.scanned)
-		default:
-			r.enqueue(now, r.scanned)
-		}
-		r.scanned += (uint64(header&^ringFlags) + unix.BPF_RINGBUF_HDR_SZ + 7) &^ 7
 	}
 	if r.scanned >= r.mark.position {
 		r.complete = r.mark.time

@@ -67,10 +67,9 @@ func (c *callTree) height(address uint64, depth int) int {
 
 // callees returns the functions of the file that one calls or jumps to.
 func (c *callTree) callees(f symbol.Function) (callees []uint64, known bool) {
-	w := walk{b: c.b}
-	for parts := []symbol.Function{f}; len(w.parts) < len(parts); {
-		part := parts[len(w.parts)]
-		w.parts = append(w.parts, part)
+	w := walk{b: c.b, parts: []symbol.Function{f}}
+	for next := 0; next < len(w.parts); next++ {
+		part := w.parts[next]
 		instructions, whole := c.b.Decode(part)
 		if c.seen += len(instructions); !whole || c.seen > mostInstructions || !isAllCode(part, instructions) {
 			return nil, false
@@ -84,7 +83,7 @@ func (c *callTree) callees(f symbol.Function) (callees []uint64, known bool) {
 				if !c.isPlainImport(i.Slot) {
 					return nil, false
 				}
-			case isJump && i.Target != f.Address && slices.ContainsFunc(parts, func(p symbol.Function) bool { return holds(p, i.Target) }):
+			case isJump && i.Target != f.Address && slices.ContainsFunc(w.parts, func(p symbol.Function) bool { return holds(p, i.Target) }):
 			case isJump || i.Flow == machine.Call:
 				slot, isStub := w.stubAt(i.Target)
 				switch other, _ := c.b.Extent(i.Target); {
@@ -92,7 +91,7 @@ func (c *callTree) callees(f symbol.Function) (callees []uint64, known bool) {
 					return nil, false
 				case isStub:
 				case isJump && isCold(other):
-					parts = append(parts, other)
+					w.parts = append(w.parts, other)
 				default:
 					callees = append(callees, i.Target)
 				}

@@ -72,9 +72,11 @@ func (b *brake) halt() {
 	}
 }
 
-func (b *brake) isPulled() bool {
+func (b *brake) isPulled() bool { return isClosed(b.pulled) }
+
+func isClosed(signal <-chan struct{}) bool {
 	select {
-	case <-b.pulled:
+	case <-signal:
 		return true
 	default:
 		return false

@@ -100,11 +100,4 @@ func (o *Output) flush() {
 	o.buffer = o.buffer[:0]
 }
 
-func (o *Output) hasFailed() bool {
-	select {
-	case <-o.failed:
-		return true
-	default:
-		return false
-	}
-}
+func (o *Output) hasFailed() bool { return isClosed(o.failed) }

@@ -105,7 +105,6 @@ func (f *function) contextWord(n *sema.Node) *ssa.Value {
 	case sema.OpElapsed:
 		return f.call.Elapsed
 	case sema.OpTurn:
-		// The kernel passes 32 bits.
 		return f.loop.turn
 	case sema.OpCPU:
 		return f.cpu()

@@ -19,6 +19,6 @@ func TestLargeMachine(t *testing.T) {
 		t.Skip("needs an x86-64 host, and -all")
 	default:
 		m := guest.Machine{Kernel: guest.Kernels()[0], PossibleCPUs: cpus}
-		m.Test(t, guest.Suite{Package: "gtr/cmd/gtr", Flags: []string{"-test.run=^TestLargeMachine$", "-test.parallel=1", "-test.v"}})
+		m.Test(t, guest.Suite{Package: "gtr/cmd/gtr", Flags: []string{"-test.run=^TestLargeMachine$", "-test.parallel=1"}})
 	}
 }

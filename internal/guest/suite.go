@@ -1,7 +1,6 @@
 package guest
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io/fs"
@@ -10,7 +9,6 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -106,35 +104,4 @@ func NoteSources(t testing.TB) {
 		}
 		return nil
 	})
-}
-
-// Test runs the suites in one boot, and reports each as a subtest. A suite in
-// which no test passes is a failure.
-func (m Machine) Test(t *testing.T, suites ...Suite) {
-	t.Helper()
-	m.Kernel.Require(t)
-	verbose := make([]Suite, len(suites))
-	for i, suite := range suites {
-		verbose[i] = Suite{suite.Package, append([]string{"-test.v"}, suite.Flags...)}
-	}
-	var out bytes.Buffer
-	m.Stdout, m.Stderr = &out, &out
-	_, err := m.RunSuites(t.Context(), verbose...)
-
-	rest := out.String()
-	end := regexp.MustCompile(suiteEnd + `(\S+): (\d+)\n`)
-	for at := end.FindStringSubmatchIndex(rest); at != nil; at = end.FindStringSubmatchIndex(rest) {
-		text, name, status := rest[:at[0]], rest[at[2]:at[3]], rest[at[4]:at[5]]
-		rest = rest[at[1]:]
-		t.Run(strings.TrimPrefix(name, "gtr/"), func(t *testing.T) {
-			passed := strings.Count(text, "--- PASS")
-			if status != "0" || passed == 0 {
-				t.Fatalf("status %s, %d passed:\n%s", status, passed, text)
-			}
-			t.Logf("%d passed, %d skipped", passed, strings.Count(text, "--- SKIP"))
-		})
-	}
-	if err != nil {
-		t.Fatalf("%s%v", rest, err)
-	}
 }

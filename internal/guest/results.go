@@ -1,0 +1,98 @@
+package guest
+
+import (
+	"bytes"
+	"encoding/json"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// Test runs the suites in one boot, and reports each as a subtest, with the tests that
+// failed in it below that. A suite in which no test passes is a failure.
+func (m Machine) Test(t *testing.T, suites ...Suite) {
+	t.Helper()
+	m.Kernel.Require(t)
+	verbose := make([]Suite, len(suites))
+	for i, suite := range suites {
+		verbose[i] = Suite{suite.Package, append([]string{"-test.v=test2json"}, suite.Flags...)}
+	}
+	var out bytes.Buffer
+	m.Stdout, m.Stderr = &out, &out
+	_, err := m.RunSuites(t.Context(), verbose...)
+
+	rest := out.String()
+	end := regexp.MustCompile(suiteEnd + `(\S+): (\d+)\n`)
+	for at := end.FindStringSubmatchIndex(rest); at != nil; at = end.FindStringSubmatchIndex(rest) {
+		text, name, status := rest[:at[0]], rest[at[2]:at[3]], rest[at[4]:at[5]]
+		rest = rest[at[1]:]
+		t.Run(strings.TrimPrefix(name, "gtr/"), func(t *testing.T) {
+			r := showFailures(t, text)
+			if status != "0" || r.passed == 0 {
+				t.Fatalf("status %s, %d passed\n%s", status, r.passed, r.outside)
+			}
+			t.Logf("%d passed, %d skipped", r.passed, r.skipped)
+		})
+	}
+	if err != nil {
+		t.Fatalf("%s%v", showFailures(t, rest).outside, err)
+	}
+}
+
+func showFailures(t *testing.T, text string) results {
+	t.Helper()
+	r, err := readResults(text)
+	if err != nil {
+		t.Fatalf("%s%v", text, err)
+	}
+	for _, f := range r.failed {
+		t.Run(f.test, func(t *testing.T) { t.Error(f.output) })
+	}
+	return r
+}
+
+type results struct {
+	passed, skipped int
+	failed          []failure // with those that never ended
+	outside         string    // the output that is no test's
+}
+
+type failure struct{ test, output string }
+
+// readResults takes what a test binary wrote under -test.v=test2json.
+func readResults(text string) (r results, err error) {
+	convert := exec.Command("go", "tool", "test2json")
+	convert.Stdin = strings.NewReader(text)
+	converted, err := output(convert)
+	if err != nil {
+		return r, err
+	}
+	var unpassed []string
+	outputs := map[string][]string{}
+	for line := range strings.Lines(converted) {
+		var e struct{ Action, Test, Output string }
+		if err := json.Unmarshal([]byte(line), &e); err != nil {
+			return r, err
+		}
+		switch {
+		case e.Action == "output" && !strings.HasPrefix(e.Output, "=== "):
+			outputs[e.Test] = append(outputs[e.Test], e.Output)
+		case e.Test == "":
+		case e.Action == "run":
+			unpassed = append(unpassed, e.Test)
+		case e.Action == "pass":
+			r.passed++
+			unpassed = slices.DeleteFunc(unpassed, func(test string) bool { return test == e.Test })
+		case e.Action == "skip":
+			r.skipped++
+			unpassed = slices.DeleteFunc(unpassed, func(test string) bool { return test == e.Test })
+		}
+	}
+	for _, test := range unpassed {
+		r.failed = append(r.failed, failure{test, strings.Join(outputs[test], "")})
+	}
+	r.outside = strings.Join(outputs[""], "")
+	return r, nil
+}

@@ -3,6 +3,7 @@ package target
 import (
 	"errors"
 
+	"github.com/cilium/ebpf/asm"
 	"github.com/cilium/ebpf/btf"
 
 	"gtr/compiler/types"
@@ -23,6 +24,21 @@ type Kernel struct {
 	Symbols    Symbols
 	// Code finds functions for within(). It may be nil.
 	Code Code
+	// PreemptCount returns nil if programs cannot read it. It may be nil itself.
+	PreemptCount func() *PreemptCount
+}
+
+// A PreemptCount is the place of the 32 bits that tell whether a CPU is serving an interrupt.
+type PreemptCount struct {
+	// PerCPU is the variable that holds them, or 0 if the current task does.
+	PerCPU btf.TypeID
+	Offset int64
+}
+
+// LoadVariable returns the instruction that gives dst the address of one of the kernel's variables.
+func LoadVariable(dst asm.Register, variable btf.TypeID) asm.Instruction {
+	const byBTFID = 3 // BPF_PSEUDO_BTF_ID
+	return asm.Instruction{OpCode: asm.LoadImmOp(asm.DWord), Dst: dst, Src: byBTFID, Constant: int64(variable)}
 }
 
 // Code finds where functions lie.

@@ -26,6 +26,12 @@ const (
 // IsBreakpoint reports whether the hook stops at an instruction, and has its registers.
 func (h Hook) IsBreakpoint() bool { return h == Kprobe || h == MultiKprobe || h.InUserCode() }
 
+// MayBeInInterrupt reports whether a firing may be an interrupt's work, and not the current task's.
+// A perf event's comes by an interrupt, but is about the task.
+func (h Hook) MayBeInInterrupt() bool {
+	return h == Tracepoint || h == RawTracepoint || h == Kprobe || h == MultiKprobe || h == Trampoline
+}
+
 // InUserCode reports whether the hook's addresses are all a process's.
 func (h Hook) InUserCode() bool { return h == Uprobe || h == MultiUprobe }
 

@@ -69,6 +69,7 @@ func Open(options Options) (*Kernel, error) {
 		Types:        k.types,
 		KnowsTypes:   options.BTF == "" && unix.Access("/sys/kernel/btf/vmlinux", unix.R_OK) == nil,
 		Symbols:      symbols{k},
+		PreemptCount: sync.OnceValue(k.findPreemptCount),
 	}
 	return k, nil
 }

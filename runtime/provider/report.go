@@ -130,7 +130,11 @@ func (s *Sites) silentLosses() []Finding {
 	if !s.countsMisses() {
 		dropped = "the firing of a tracepoint, kprobe or timer"
 	}
-	return []Finding{{"drops silently", dropped + " on a CPU that is running another such probe, or a system call on a BPF map"}}
+	dropped += " on a CPU that is running another such probe, or a system call on a BPF map"
+	if s.means.privileged() && s.kernel.Target().PreemptCount() == nil {
+		dropped += `; with no target, a firing in an interrupt that arrives while gtr runs, unless it has scope = "system"`
+	}
+	return []Finding{{"drops silently", dropped}}
 }
 
 // countsMisses goes by a field that came with the counting, in Linux 6.7.

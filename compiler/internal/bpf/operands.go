@@ -5,9 +5,11 @@ import (
 	"slices"
 
 	"github.com/cilium/ebpf/asm"
+	"github.com/cilium/ebpf/btf"
 
 	"gtr/compiler/internal/ssa"
 	"gtr/compiler/object"
+	"gtr/compiler/target"
 )
 
 // An operand is a value, and the location of the variable that it comes from.
@@ -46,6 +48,8 @@ func (e *emitter) fetch(dst asm.Register, o operand) {
 		e.constant(dst, v.Int)
 	case v.Op == ssa.OpMap:
 		e.add(loadMap(dst, v.Map))
+	case v.Op == ssa.OpPerCPU:
+		e.add(target.LoadVariable(dst, btf.TypeID(v.Int)))
 	case v.Op == ssa.OpContext:
 		e.add(asm.LoadMem(dst, e.held(operand{from: o.from}, dst), headerContext, asm.DWord))
 	default:

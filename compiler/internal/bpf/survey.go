@@ -70,21 +70,21 @@ func (i interval) join(other interval) interval {
 
 func (i interval) contains(n int) bool { return i.from <= n && n <= i.to }
 
-// A target is a slot that a pointer may point into, and the offsets that it may have.
-type target struct {
+// A pointee is a slot that a pointer may point into, and the offsets that it may have.
+type pointee struct {
 	slot    *slot
 	offsets interval
 }
 
 type surveyor struct {
 	*unit
-	step    int
-	targets map[*ssa.Value][]target // of the pointers that do not float
-	problem string
+	step     int
+	pointees map[*ssa.Value][]pointee // of the pointers that do not float
+	problem  string
 }
 
 func survey(p *ssa.Program) (*unit, error) {
-	s := surveyor{targets: map[*ssa.Value][]target{}, unit: &unit{
+	s := surveyor{pointees: map[*ssa.Value][]pointee{}, unit: &unit{
 		program: p, bodies: map[*ssa.Func]*function{}, slotOf: map[*ssa.Slot]*slot{},
 		variables: make([]*variable, p.NumValues()),
 		claimedAt: make([]bool, p.NumValues()), claimedAtExit: map[*ssa.Block]bool{},
@@ -162,19 +162,19 @@ func (s *surveyor) edge(f *function, edge ssa.Edge, claimed bool) {
 		param := edge.To.Params[i]
 		for _, t := range s.use(f, arg, diag.Span{}, claimed) {
 			t.slot.offStack = true
-			known := s.targets[param]
-			if j := slices.IndexFunc(known, func(other target) bool { return other.slot == t.slot }); j >= 0 {
+			known := s.pointees[param]
+			if j := slices.IndexFunc(known, func(other pointee) bool { return other.slot == t.slot }); j >= 0 {
 				known[j].offsets = known[j].offsets.join(t.offsets)
 			} else {
-				s.targets[param] = append(known, t)
+				s.pointees[param] = append(known, t)
 			}
 		}
 	}
 }
 
 // use keeps alive the slots that v may point into, and returns them.
-func (s *surveyor) use(f *function, v *ssa.Value, at diag.Span, claimed bool) []target {
-	targets := s.targets[v]
+func (s *surveyor) use(f *function, v *ssa.Value, at diag.Span, claimed bool) []pointee {
+	pointees := s.pointees[v]
 	switch v.Op {
 	case ssa.OpContext:
 		s.loopsUseContext = s.loopsUseContext || f.parent != nil
@@ -183,17 +183,17 @@ func (s *surveyor) use(f *function, v *ssa.Value, at diag.Span, claimed bool) []
 			made := &slot{Slot: v.Slot, at: at, life: interval{from: s.step}, first: f, reach: interval{0, v.Slot.Size - 1}}
 			s.slots, s.slotOf[v.Slot] = append(s.slots, made), made
 		}
-		targets = []target{{s.slotOf[v.Slot], interval{int(v.Int), int(v.Int)}}}
+		pointees = []pointee{{s.slotOf[v.Slot], interval{int(v.Int), int(v.Int)}}}
 	}
-	for _, t := range targets {
+	for _, t := range pointees {
 		t.slot.life.to, t.slot.last = s.step, f
 		t.slot.unclaimed = t.slot.unclaimed || !claimed
 	}
-	return targets
+	return pointees
 }
 
 // access notes what v does with t, to which its argument i points.
-func (s *surveyor) access(f *function, v *ssa.Value, i int, t target) {
+func (s *surveyor) access(f *function, v *ssa.Value, i int, t pointee) {
 	sl, n := t.slot, int(v.Int)
 	if f.parent != nil {
 		sl.readInLoop = true
@@ -203,10 +203,10 @@ func (s *surveyor) access(f *function, v *ssa.Value, i int, t target) {
 	switch v.Op {
 	case ssa.OpOffset:
 		touched = interval{touched.from + n, touched.to + n}
-		s.targets[v] = append(s.targets[v], target{sl, touched})
+		s.pointees[v] = append(s.pointees[v], pointee{sl, touched})
 	case ssa.OpIndex:
 		touched.to += n
-		s.targets[v] = append(s.targets[v], target{sl, touched})
+		s.pointees[v] = append(s.pointees[v], pointee{sl, touched})
 		sl.offStack = true
 	case ssa.OpCall, ssa.OpQuery, ssa.OpRetry:
 		size, exact := sizeAfter(v, i)

@@ -6,6 +6,7 @@ import (
 	"gtr/compiler/internal/sema"
 	"gtr/compiler/internal/ssa"
 	"gtr/compiler/object"
+	"gtr/compiler/target"
 	"gtr/compiler/types"
 )
 
@@ -51,6 +52,42 @@ func (p *Program) InScope() *ssa.Value {
 		return p.Binary(ssa.OpAnd, p.Immediate(ssa.OpEq, under, 1), other())
 	}
 	return p.scopeBit(p.PID())
+}
+
+// LeaveOutsideScope jumps to outside unless the firing is in scope. The whole
+// system has in it the interrupts that happen to arrive while gtr runs.
+func (p *Program) LeaveOutsideScope(outside *ssa.Block) {
+	if p.Scope != object.WholeSystem || !p.Hook.MayBeInInterrupt() {
+		p.JumpIf(p.Not(p.InScope()), outside)
+		return
+	}
+	p.If(p.Not(p.InScope()), func() { p.JumpIf(p.Not(p.inInterrupt()), outside) })
+}
+
+// inInterrupt is 0 on a kernel that cannot tell.
+func (p *Program) inInterrupt() *ssa.Value {
+	var place *target.PreemptCount
+	if p.Kernel.PreemptCount != nil {
+		place = p.Kernel.PreemptCount()
+	}
+	var count *ssa.Value
+	switch {
+	case place == nil:
+		return p.Const(0)
+	case place.PerCPU == 0:
+		count = p.TypedField(ssa.CurrentTask, place.Offset, 4)
+	default:
+		count = p.PerCPUField(place.PerCPU, place.Offset, 4)
+	}
+	// Bit 8 is set in a softirq. The depths of hard interrupts and of NMIs are a nibble each,
+	// from bit 16 or, in later kernels, 24. A kprobe's breakpoint on x86-64 adds 1 to both.
+	const serving, breakpoint = 0x7fff0100, 0x110000
+	depths := p.Immediate(ssa.OpAnd, count, serving)
+	inside := p.Const(1)
+	for _, tasks := range []int64{0, breakpoint, breakpoint << 8} {
+		inside = p.Binary(ssa.OpAnd, inside, p.Immediate(ssa.OpNe, depths, tasks))
+	}
+	return inside
 }
 
 // traced tells whether a task, or the thread with an id, is in scope.

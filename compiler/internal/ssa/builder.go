@@ -97,7 +97,7 @@ func (b *Builder) Global(m *object.Map, offset int) *Value {
 
 // Map returns a map, as helpers take it.
 func (b *Builder) Map(m *object.Map) *Value {
-	return b.float(floatingKey{op: OpMap, inMap: m}, MapHandle)
+	return b.float(floatingKey{op: OpMap, inMap: m}, Handle)
 }
 
 // Offset returns a pointer moved by a constant.

@@ -104,7 +104,7 @@ func (b *Builder) Lookup(handle, key *Value, missing *Block, args ...*Value) *Va
 
 // LookupMap is Lookup in an array of maps.
 func (b *Builder) LookupMap(handle, index *Value, missing *Block) *Value {
-	return b.Find(MapHandle, asm.FnMapLookupElem, []*Value{handle, b.Spill(index)}, missing)
+	return b.Find(Handle, asm.FnMapLookupElem, []*Value{handle, b.Spill(index)}, missing)
 }
 
 // Loop runs body for each turn from 0, at most turns times. The body leaves the

@@ -13,6 +13,7 @@ const (
 	OpSlot    // the address of byte Int of Slot
 	OpGlobal  // the address of byte Int of the only value of Map
 	OpMap     // Map itself
+	OpPerCPU  // the kernel's per-CPU variable whose BTF id is Int
 
 	OpParam // a block's parameter
 
@@ -113,6 +114,7 @@ var (
 		OpSlot:            {"slot", floats, nil},
 		OpGlobal:          {"global", floats, nil},
 		OpMap:             {"map", floats, nil},
+		OpPerCPU:          {"percpu", floats, nil},
 		OpParam:           {"param", removable, nil},
 		OpAdd:             {"add", pure | removable | commutative, twoScalars},
 		OpSub:             {"sub", pure | removable, twoScalars},

@@ -94,15 +94,15 @@ type Type uint8
 // The types. All but Scalar mean something to the verifier that it would forget
 // if the value were kept in a map.
 const (
-	Void      Type = iota
-	Scalar         // 64 bits, traced addresses among them
-	Length         // a scalar with a bound that the verifier knows
-	Context        // the program's context
-	Local          // points into a Slot
-	MapValue       // points into a map's value or a ring's record
-	Nullable       // the result of a lookup, before its NullCheck
-	MapHandle      // a map itself
-	Typed          // points to a kernel struct, from which members may be loaded
+	Void     Type = iota
+	Scalar        // 64 bits, traced addresses among them
+	Length        // a scalar with a bound that the verifier knows
+	Context       // the program's context
+	Local         // points into a Slot
+	MapValue      // points into a map's value or a ring's record
+	Nullable      // the result of a lookup, before its NullCheck
+	Handle        // a map or a per-CPU variable itself, which only helpers take
+	Typed         // points to a kernel struct, from which members may be loaded
 )
 
 // IsPointer reports whether loads and stores may go through the type.

@@ -1,6 +1,9 @@
 package ssa
 
-import "github.com/cilium/ebpf/asm"
+import (
+	"github.com/cilium/ebpf/asm"
+	"github.com/cilium/ebpf/btf"
+)
 
 // The verifier knows the types of two pointers that every firing needs, and lets a
 // plain load go through them. That costs a tenth of what a helper's read does.
@@ -17,6 +20,13 @@ const (
 // TypedField reads an integer member of a kernel struct. It is 0 behind a NULL pointer.
 func (b *Builder) TypedField(root Root, offset int64, size int) *Value {
 	return b.add(Value{Op: OpField, Type: Scalar, Args: []*Value{b.Const(int64(root))}, Int: offset, Size: size})
+}
+
+// PerCPUField reads an integer from this CPU's copy of a variable of the kernel's.
+func (b *Builder) PerCPUField(variable btf.TypeID, offset int64, size int) *Value {
+	all := b.float(floatingKey{op: OpPerCPU, number: int64(variable)}, Handle)
+	own := b.add(Value{Op: OpCall, Type: Typed, Helper: asm.FnThisCpuPtr, Args: []*Value{all}})
+	return b.Load(own, int(offset), size)
 }
 
 // expandFields turns each OpField into loads.

@@ -13,8 +13,10 @@ package main
 // Lua scripts can require the modules in testdata/lib.
 // With -short, only the scripts run that have the line "# core" or need a guest. Past
 // the first guest, those are testdata/kernel's and the ones with "# core, in every guest".
+// A script that changes the whole machine has the line "# alone", and then no other runs beside it.
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"os/exec"
@@ -53,11 +55,19 @@ func runScripts(t *testing.T, folder string) {
 	if in := guest.Current(); in != "" && in != guest.Kernels()[0].Name && filepath.Base(folder) != "kernel" {
 		inCore = regexp.MustCompile(`(?m)^# core, in every guest$`)
 	}
-	files = slices.DeleteFunc(files, func(file string) bool {
-		text, err := os.ReadFile(file)
-		return testing.Short() && err == nil && !inCore.Match(text)
-	})
-	runFiles(t, files)
+	var together []string
+	for _, file := range files {
+		switch text, err := os.ReadFile(file); {
+		case err != nil:
+			t.Fatal(err)
+		case testing.Short() && !inCore.Match(text):
+		case bytes.Contains(text, []byte("\n# alone\n")):
+			t.Run("alone-"+stem(file), func(t *testing.T) { runFiles(t, []string{file}) })
+		default:
+			together = append(together, file)
+		}
+	}
+	runFiles(t, together)
 }
 
 // timeLimit is for a whole folder of scripts.

@@ -32,10 +32,12 @@ static void await(const char *name) {
 }
 
 int main(int argc, char **argv) {
-	FILE *file = fopen("pid.new", "w");
+	char part[64];
+	snprintf(part, sizeof part, "%s.part", argv[1]);
+	FILE *file = fopen(part, "w");
 	fprintf(file, "%d\n", getpid());
 	fclose(file);
-	rename("pid.new", argv[1]);
+	rename(part, argv[1]);
 	await("go");
 	if (argc > 2 && fork() == 0) {
 		// A child's copy of the code loses its parent's probe at exec.

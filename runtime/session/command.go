@@ -48,7 +48,7 @@ func (s *Session) endCommand() int {
 
 // tellOfSurvivors explains a run that ends at once, as that of a daemon does.
 func (s *Session) tellOfSurvivors() {
-	if s.scope == nil || s.Scope != object.ProcessTree {
+	if s.Log.Quiet || s.scope == nil || s.Scope != object.ProcessTree {
 		return
 	}
 	marks := s.pool.ByRole(object.ScopeBits).Words()

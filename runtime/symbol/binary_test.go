@@ -131,9 +131,28 @@ func TestPatterns(t *testing.T) {
 		{"main.(*T).f", "main.(*AT).f", false},
 		{"main.(*T*).f", "main.(*Tree).f", true},
 		{"main.(*List).Add", "main.(*List[go.shape.int]).Add", true},
+		{"main.List.Len", "main.List[go.shape.int].Len", true},
+		{"main.Map.func1", "main.Map[go.shape.int].func1", true},
 	} {
 		if got := NewPattern(c.pattern).Matches(c.symbol); got != c.matches {
 			t.Errorf("%q matches %q: %v", c.pattern, c.symbol, got)
+		}
+	}
+}
+
+func TestWhereGenericFunctionsTakeTheirTypes(t *testing.T) {
+	for name, want := range map[string]int{
+		"main.f":                                   -1,
+		"main.Map[go.shape.int]":                   0,
+		"main.Map[go.shape.int].func1":             -1,
+		"main.Map[go.shape.int].func1.2":           -1,
+		"main.Map[go.shape.int]-range1":            -1,
+		"main.(*List[go.shape.int]).Add":           1,
+		"main.(*List[go.shape.int]).Add.gowrap1":   -1,
+		"main.(*List[go.shape.int]).functionNamed": 1,
+	} {
+		if got := goDictionaryAt(name); got != want {
+			t.Errorf("%s: at %d, not %d", name, got, want)
 		}
 	}
 }

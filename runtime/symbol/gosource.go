@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"debug/dwarf"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -49,12 +50,15 @@ func (d *debugData) goSignature(function *dwarf.Entry) Signature {
 
 const goDictionary = ".dict"
 
+// goClosure finds what the compiler adds to a function's name for one inside it.
+var goClosure = regexp.MustCompile(`\.(func|deferwrap|gowrap)\d|-`)
+
 // goDictionaryAt returns where a generic function takes its types, or -1: first,
 // or in a method after the receiver.
 func goDictionaryAt(name string) int {
 	after := name[strings.LastIndex(name, "]")+1:]
-	switch isClosure := strings.Contains(after, ".func") || strings.Contains(after, ".deferwrap") || strings.Contains(after, ".gowrap") || strings.Contains(after, "-"); {
-	case !strings.Contains(name, "[go.shape.") || isClosure:
+	switch {
+	case !strings.Contains(name, "[go.shape.") || goClosure.MatchString(after):
 		return -1
 	case after == "":
 		return 0

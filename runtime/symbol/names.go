@@ -89,7 +89,8 @@ func mangledWord(name string) (longest string) {
 	if strings.ContainsAny(name, "<({ ") || strings.Contains(name, "std::") || strings.Contains(name, "operator") {
 		return ""
 	}
-	for word := range strings.SplitSeq(name, "::") {
+	// Go's type arguments, which a pattern may leave out, come before a dot.
+	for word := range strings.FieldsFuncSeq(name, func(r rune) bool { return r == ':' || r == '.' }) {
 		if word = strings.TrimPrefix(word, "~"); !wildcard.In(word) && len(word) > len(longest) && !strings.ContainsFunc(word, func(r rune) bool { return r > '~' }) {
 			longest = word
 		}

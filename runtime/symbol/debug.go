@@ -44,7 +44,7 @@ func (d *Debug) Address(name string) (address uint64, found bool, err error) {
 	if err != nil {
 		return 0, false, d.failure(err)
 	}
-	symbols, err := d.file.Symbols()
+	symbols, err := guarded(d.file.Symbols)
 	for _, s := range symbols {
 		if s.Name == name && s.Section != elf.SHN_UNDEF {
 			return s.Value + data.bias, true, nil

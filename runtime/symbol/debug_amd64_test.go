@@ -37,7 +37,7 @@ func build(t *testing.T, linked bool, flags ...string) sample {
 	s := sample{program: filepath.Join(t.TempDir(), "sample"), addresses: map[string]uint64{}}
 	object := s.program + ".o"
 	gcc(t, append(flags, "-O2", "-fno-pie", "-fno-asynchronous-unwind-tables", "-fipa-cp-clone", "-c", "-o", object, "testdata/sample.c")...)
-	gcc(t, "-no-pie", "-o", s.program, object)
+	gcc(t, append(flags, "-no-pie", "-o", s.program, object)...)
 	program, err := elf.Open(s.program)
 	if err != nil {
 		t.Fatal(err)
@@ -102,6 +102,8 @@ func TestDebugAgreesWithTheRunningProgram(t *testing.T) {
 		"relocatable":          {false, []string{"-gdwarf-5"}},
 		"relocatable, 4":       {false, []string{"-gdwarf-4"}},
 		"compressed, sections": {false, []string{"-g", "-gz", "-ffunction-sections"}},
+		"compressed, old":      {true, []string{"-g", "-gz=zlib-gnu"}},
+		"relocatable, old":     {false, []string{"-g", "-gz=zlib-gnu"}},
 		"frame pointers":       {true, []string{"-g", "-fno-omit-frame-pointer"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -112,6 +114,10 @@ func TestDebugAgreesWithTheRunningProgram(t *testing.T) {
 			}
 			calls := []string{"n=10 tag=1", "n=25 tag=2", "n=20 tag=-3"}
 			s.expect(t, inlined, calls...)
+			// A name as short as "use" may be in any unit, and so hides a fault in the narrowing.
+			if alone, _ := s.Inlined([]string{"twice"}); len(alone) != len(calls) {
+				t.Errorf("twice alone has %d copies", len(alone))
+			}
 			s.expect(t, s.line(t, "in twice").Places, calls...)
 			s.expect(t, s.line(t, "in the loop").Places,
 				"n=3 stored=103 kept=1000 i=0", "n=3 stored=103 kept=1001 i=1", "n=3 stored=103 kept=1002 i=2")
@@ -169,6 +175,28 @@ func TestEntryArgsAgreeWithGCC(t *testing.T) {
 		}})
 	}
 	s.expect(t, places, "a=1 b=2 c=3 d=4 e=5 f=6 g=-7 h=-8", "a=1 b=2:3 c=4:5 d=6:7 e=8 f=9", "a=1 b=2:3:4 real=? c=5")
+}
+
+func TestKernelFileCutShortWhileMapped(t *testing.T) {
+	s := build(t, true, "-g")
+	address := s.addresses["locals"]
+	if s.Prototype(address) == nil {
+		t.Fatal("the whole file has no prototype")
+	}
+	if err := os.Truncate(s.Path, 0); err != nil {
+		t.Fatal(err)
+	}
+	_, hasParameters := s.Parameters(address)
+	_, hasVariables := s.Variables(address)
+	if s.Prototype(address) != nil || hasParameters || hasVariables {
+		t.Error("an empty file describes a function")
+	}
+	if _, err := s.Inlined([]string{"twice"}); err == nil {
+		t.Error("the inlined calls are lost with no error")
+	}
+	if _, _, err := s.Address("sink"); err == nil {
+		t.Error("a symbol is lost with no error")
+	}
 }
 
 // A damaged file may give errors or wrong answers, but must not crash or hang.

@@ -221,11 +221,12 @@ func (e *ELF) place(layout Layout) (placement, error) {
 // relocated returns a section of DWARF with its references filled in. Go's own
 // reader would put every section of a module at address 0.
 func (e *ELF) relocated(name string, at placement) ([]byte, error) {
-	data, err := e.contents(e.section(name))
-	if err != nil || e.file.Type != elf.ET_REL {
+	section := e.section(name)
+	data, err := e.contents(section)
+	if err != nil || section == nil || e.file.Type != elf.ET_REL {
 		return data, err
 	}
-	table, err := e.contents(e.file.Section(".rela" + name))
+	table, err := e.contents(e.file.Section(".rela" + section.Name))
 	for c := (cursor{data: table}); len(c.data) > 0; {
 		offset, info, addend := c.fixed(8), c.fixed(8), c.fixed(8)
 		index, width := int(elf.R_SYM64(info)), e.relocationWidth(elf.R_TYPE64(info))

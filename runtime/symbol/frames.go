@@ -127,11 +127,8 @@ func (d *debugData) lineTable(root *dwarf.Entry) *lineTable {
 		return t
 	}
 	numbers := map[*dwarf.LineFile]int32{}
-	starting, dropped := true, false
-	for row := (dwarf.LineEntry{}); reader.Next(&row) == nil; starting = row.EndSequence {
-		if dropped = starting && row.Address <= 1 || !starting && dropped; dropped {
-			continue
-		}
+	starting, rows := true, keptRows{reader: reader}
+	for row := (dwarf.LineEntry{}); rows.next(&row) == nil; starting = row.EndSequence {
 		if _, known := numbers[row.File]; !known {
 			numbers[row.File] = int32(slices.Index(reader.Files(), row.File))
 		}

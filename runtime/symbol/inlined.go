@@ -36,10 +36,11 @@ const maxNarrowing = 32
 
 // references returns bytes of which a unit must have some to speak of any of the
 // names: a name's offset among the strings, or a short name itself. This saves
-// parsing most units. In a file that is not linked, only their number counts.
+// parsing most units.
 func (d *Debug) references(names []string) (references [][]byte, narrowed bool) {
-	pool, err := d.contents(d.file.Section(".debug_str"))
-	if err != nil || len(names) > maxNarrowing || d.file.Section(".debug_str_offsets") != nil {
+	defer guard(nil)()
+	pool, err := d.contents(d.section(".debug_str"))
+	if err != nil || len(names) > maxNarrowing || d.section(".debug_str_offsets") != nil {
 		return nil, false
 	}
 	const offsetSize = 4
@@ -54,11 +55,10 @@ func (d *Debug) references(names []string) (references [][]byte, narrowed bool) 
 }
 
 func (d *debugData) inlinedIn(u unit, wanted map[string]bool) (places []Place, err error) {
-	functions := d.functions(u)
 	isWanted := map[dwarf.Offset]bool{}
 	// After link-time optimisation, clang's units inline from each other.
 	possible := d.section("str_offsets") != nil
-	for _, e := range functions {
+	for _, e := range u.outline().functions {
 		isWanted[e.Offset] = wanted[nameOf(d.origin(e))]
 		possible = possible || isWanted[e.Offset] && e.Val(dwarf.AttrInline) != nil
 	}
@@ -77,10 +77,7 @@ func (d *debugData) inlinedIn(u unit, wanted map[string]bool) (places []Place, e
 
 // copiesIn returns the first instruction of each of a unit's inlined calls that is wanted.
 func (d *debugData) copiesIn(u unit, copiesWanted func(call *dwarf.Entry) bool) (places []Place, err error) {
-	for _, function := range d.functions(u) {
-		if _, hasCode := d.entryOf(function); !hasCode {
-			continue
-		}
+	for _, function := range u.outline().withCode {
 		err := d.walk(function, func(nest []*dwarf.Entry) {
 			call := nest[len(nest)-1]
 			if call.Tag != dwarf.TagInlinedSubroutine || !copiesWanted(call) || d.isOwnPart(nest) {

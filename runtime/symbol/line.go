@@ -61,6 +61,26 @@ func (d *debugData) lineIn(u unit, suffix string, line int) (found []SourceLine,
 	return found, nil
 }
 
+// keptRows reads a line table without the code that the linker dropped.
+type keptRows struct {
+	reader     *dwarf.LineReader
+	inSequence bool
+}
+
+func (k *keptRows) next(row *dwarf.LineEntry) error {
+	for dropped := false; ; {
+		if err := k.reader.Next(row); err != nil {
+			return err
+		}
+		if !k.inSequence {
+			dropped = row.Address <= 1
+		}
+		if k.inSequence = !row.EndSequence; !dropped {
+			return nil
+		}
+	}
+}
+
 func sourcePath(file *dwarf.LineFile) string {
 	if file == nil {
 		return ""
@@ -80,9 +100,10 @@ func marksStatements(u unit) bool {
 // copies are those of its leftmost statement, as unrolling a loop makes them.
 func (l *SourceLine) scan(table *dwarf.LineReader, line int) (pcs, copies []uint64, err error) {
 	table.Reset()
+	rows := keptRows{reader: table}
 	var row, previous dwarf.LineEntry
 	leftmost, isMacro := math.MaxInt, false
-	for err = table.Next(&row); err == nil; err = table.Next(&row) {
+	for err = rows.next(&row); err == nil; err = rows.next(&row) {
 		if !row.IsStmt || row.EndSequence || sourcePath(row.File) != l.File {
 			continue
 		}

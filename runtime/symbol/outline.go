@@ -12,7 +12,9 @@ import (
 // classes too.
 type outline struct {
 	functions []*dwarf.Entry
-	code      []extent[*dwarf.Entry]
+	// withCode are those of the functions whose code is in the file.
+	withCode []*dwarf.Entry
+	code     []extent[*dwarf.Entry]
 	// types has those with names, and all enums.
 	types []*dwarf.Entry
 	// scopes has what to put before a name, such as "std::".
@@ -89,7 +91,10 @@ func (d *debugData) outline(root *dwarf.Entry) *outline {
 			continue
 		case e.Tag == dwarf.TagSubprogram:
 			ranges, _ := d.Ranges(e)
-			o.functions, o.code = append(o.functions, e), addExtents(o.code, ranges, e)
+			before := len(o.code)
+			if o.functions, o.code = append(o.functions, e), addExtents(o.code, ranges, e); len(o.code) > before {
+				o.withCode = append(o.withCode, e)
+			}
 		case e.Tag == dwarf.TagEnumerationType, nameOf(e) != "" && (isCompound(e.Tag) || e.Tag == dwarf.TagTypedef || e.Tag == dwarf.TagBaseType):
 			o.types = append(o.types, e)
 		}

@@ -66,16 +66,10 @@ func (d *debugData) scopesAt(u unit, pcs ...uint64) (scopes []scope) {
 			scopes = append(scopes, s)
 		}
 	}
-	functions := d.functions(u)
 	for _, pc := range pcs {
-		descend(scope{data: d, unit: u, pc: pc}, functions)
+		descend(scope{data: d, unit: u, pc: pc}, u.outline().withCode)
 	}
 	return scopes
-}
-
-// functions returns those that a unit declares or defines.
-func (d *debugData) functions(u unit) []*dwarf.Entry {
-	return u.outline().functions
 }
 
 // scopeAt returns the scope of an address in memory.
@@ -101,6 +95,7 @@ func (d *Debug) scopeAt(address uint64) (scope, bool) {
 
 // Prototype returns the declaration of the function around an address, or nil.
 func (d *Debug) Prototype(address uint64) *btf.FuncProto {
+	defer guard(nil)()
 	s, found := d.scopeAt(address)
 	if !found {
 		return nil
@@ -111,6 +106,7 @@ func (d *Debug) Prototype(address uint64) *btf.FuncProto {
 // Parameters returns those of the function that starts at an address, wherever
 // the compiler has put them.
 func (d *Debug) Parameters(address uint64) ([]target.Arg, bool) {
+	defer guard(nil)()
 	s, found := d.scopeAt(address)
 	if !found {
 		return nil, false
@@ -121,6 +117,7 @@ func (d *Debug) Parameters(address uint64) ([]target.Arg, bool) {
 // Variables returns the parameters and locals of the function around an address,
 // and not those of a call that is inlined there.
 func (d *Debug) Variables(address uint64) ([]target.Arg, bool) {
+	defer guard(nil)()
 	s, found := d.scopeAt(address)
 	if !found {
 		return nil, false

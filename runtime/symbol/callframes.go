@@ -15,6 +15,8 @@ type callFrames frame.FrameDescriptionEntries
 func parseCallFrames(section []byte, address uint64) callFrames {
 	defer guard(nil)()
 	parsed, _ := frame.Parse(slices.Clip(section), binary.LittleEndian, 0, 8, address)
+	// The linker moves to 0 those of the code that it drops.
+	parsed = slices.DeleteFunc(parsed, func(d *frame.FrameDescriptionEntry) bool { return d.Begin() == 0 })
 	return callFrames(frame.FrameDescriptionEntries{}.Append(parsed)) // which sorts them
 }
 
@@ -23,7 +25,7 @@ func (b *Binary) readCallFrames() callFrames {
 	// With no sections, the index for it starts with its distance.
 	if index, found := b.SegmentOfType(elf.PT_GNU_EH_FRAME); data == nil && found {
 		address = index.Address + 4 + uint64(int32(cursorAt(b.loaded(index.Address), 4).fixed(4)))
-		data = b.loaded(address)
+		data = upToTerminator(b.loaded(address))
 	}
 	own := parseCallFrames(data, address)
 	// Go's linker has .debug_frame alone, and so has code built without unwind tables.
@@ -32,6 +34,17 @@ func (b *Binary) readCallFrames() callFrames {
 		return callFrames(frame.FrameDescriptionEntries(own).Append(frame.FrameDescriptionEntries(parseCallFrames(data, 0))))
 	}
 	return own
+}
+
+// upToTerminator leaves out what follows .eh_frame in its segment, such as the
+// tables of C++'s exceptions.
+func upToTerminator(data []byte) []byte {
+	for c := (cursor{data: data}); ; {
+		end := len(data) - len(c.data)
+		if record := c.take(c.fixed(4)); len(record) == 0 {
+			return data[:end]
+		}
+	}
 }
 
 // startupFrames is the most that a C library's start-up code and the PLT describe.
@@ -50,11 +63,52 @@ func (frames callFrames) frameAddress(pc uint64) (register uint64, offset int64,
 	if description == nil {
 		return 0, 0, false
 	}
-	context, err := description.EstablishFrame(pc)
+	plain := *description
+	plain.Instructions = withoutSigning(description.Instructions)
+	context, err := plain.EstablishFrame(pc)
 	if err != nil || context.CFA.Rule != frame.RuleCFA {
 		return 0, 0, false
 	}
 	return context.CFA.Reg, context.CFA.Offset, true
+}
+
+// withoutSigning drops the notes that arm64 code has signed its return address,
+// at which the library gives up.
+func withoutSigning(instructions []byte) (kept []byte) {
+	const toggleSigningWithPC, toggleSigning = 0x2c, 0x2d
+	for c := (cursor{data: instructions}); len(c.data) > 0; {
+		from := c.data
+		code := c.fixed(1)
+		if skipOperands(&c, code); code != toggleSigning && code != toggleSigningWithPC {
+			kept = append(kept, from[:len(from)-len(c.data)]...)
+		}
+	}
+	return kept
+}
+
+func skipOperands(c *cursor, code uint64) {
+	const registerBits = 0x3f
+	if code&^registerBits == frame.DW_CFA_offset {
+		code = frame.DW_CFA_offset
+	}
+	switch code {
+	case frame.DW_CFA_set_loc:
+		c.take(8)
+	case frame.DW_CFA_advance_loc1, frame.DW_CFA_advance_loc2, frame.DW_CFA_advance_loc4:
+		c.take(1 << (code - frame.DW_CFA_advance_loc1))
+	case frame.DW_CFA_offset, frame.DW_CFA_restore_extended, frame.DW_CFA_undefined, frame.DW_CFA_same_value,
+		frame.DW_CFA_def_cfa_register, frame.DW_CFA_def_cfa_offset, frame.DW_CFA_def_cfa_offset_sf, frame.DW_CFA_GNU_args_size:
+		c.leb()
+	case frame.DW_CFA_offset_extended, frame.DW_CFA_offset_extended_sf, frame.DW_CFA_register,
+		frame.DW_CFA_def_cfa, frame.DW_CFA_def_cfa_sf, frame.DW_CFA_val_offset, frame.DW_CFA_val_offset_sf:
+		c.leb()
+		c.leb()
+	case frame.DW_CFA_expression, frame.DW_CFA_val_expression:
+		c.leb()
+		c.take(c.leb())
+	case frame.DW_CFA_def_cfa_expression:
+		c.take(c.leb())
+	}
 }
 
 // HasFrame reports whether the stack pointer is known to be elsewhere, at an

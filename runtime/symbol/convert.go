@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/cilium/ebpf/btf"
+	"github.com/go-delve/delve/pkg/dwarf/op"
 
 	"gtr/compiler/target"
 )
@@ -178,17 +179,16 @@ func (t *cTypes) enum(e *dwarf.Entry, size uint32) *btf.Enum {
 func (t *cTypes) members(e *dwarf.Entry, compound btf.Type) (members []btf.Member) {
 	var bases []btf.Member
 	for _, child := range t.data.children(e) {
-		// Only a virtual base has a formula for its place, and a static member none.
-		_, isComputed := child.Val(dwarf.AttrDataMemberLoc).([]byte)
+		start, isFixed := memberStart(child)
 		switch {
 		case child.Tag == dwarf.TagVariantPart: // a Rust enum
 			members = append(members, btf.Member{Name: "bytes", Type: target.ArrayOf(target.Integer(1, false), uint32(numberOf(e, dwarf.AttrByteSize)))})
 			continue
-		case child.Tag != dwarf.TagMember && child.Tag != dwarf.TagInheritance || isComputed || child.Val(dwarf.AttrDeclaration) != nil:
+		case child.Tag != dwarf.TagMember && child.Tag != dwarf.TagInheritance || !isFixed || child.Val(dwarf.AttrDeclaration) != nil:
 			continue
 		}
 		bits := numberOf(child, dwarf.AttrBitSize)
-		offset := 8*numberOf(child, dwarf.AttrDataMemberLoc) + numberOf(child, dwarf.AttrDataBitOffset)
+		offset := 8*start + numberOf(child, dwarf.AttrDataBitOffset)
 		// Before version 5, a bitfield's place counts from the top of its storage unit.
 		if fromTop, old := child.Val(dwarf.AttrBitOffset).(int64); old {
 			offset += 8*numberOf(child, dwarf.AttrByteSize) - fromTop - bits
@@ -204,6 +204,18 @@ func (t *cTypes) members(e *dwarf.Entry, compound btf.Type) (members []btf.Membe
 		}
 	}
 	return append(members, bases...)
+}
+
+// memberStart returns a member's offset in bytes. Version 2 has a formula for each,
+// but only that of a virtual base does more than add.
+func memberStart(member *dwarf.Entry) (start int64, isFixed bool) {
+	formula, isFormula := member.Val(dwarf.AttrDataMemberLoc).([]byte)
+	if !isFormula {
+		return numberOf(member, dwarf.AttrDataMemberLoc), true
+	}
+	c := cursor{data: formula}
+	code, addend := op.Opcode(c.fixed(1)), c.leb()
+	return int64(addend), code == op.DW_OP_plus_uconst && len(c.data) == 0
 }
 
 func (t *cTypes) function(e *dwarf.Entry) *btf.FuncProto {

@@ -29,8 +29,10 @@ func (b *Binary) findSeparate() *ELF {
 		dir, base := path.Dir(b.Path), path.Base(string(name))
 		places := []string{path.Join(dir, base), path.Join(dir, ".debug", base), path.Join(debugRoot, dir, base)}
 		file := b.openOther(places, func(other *ELF) bool {
+			// The link may have the file's own name, and so lead first to the file itself.
+			hasMore := other.HasDWARF() && !b.HasDWARF() || other.section(".symtab") != nil && b.section(".symtab") == nil
 			if id != nil {
-				return bytes.Equal(other.BuildID(), id) && (other.HasDWARF() || other.section(".symtab") != nil)
+				return bytes.Equal(other.BuildID(), id) && hasMore
 			}
 			return crc32.ChecksumIEEE(other.data) == checksum
 		})

@@ -117,11 +117,15 @@ type Segment struct {
 	IsCode, IsWritable    bool
 }
 
+func segmentOf(p *elf.Prog) Segment {
+	return Segment{p.Off, p.Vaddr, p.Filesz, p.Flags&elf.PF_X != 0, p.Flags&elf.PF_W != 0}
+}
+
 // Segments returns the parts of the file that are loaded.
 func (b *Binary) Segments() (segments []Segment) {
 	for _, p := range b.file.Progs {
 		if p.Type == elf.PT_LOAD {
-			segments = append(segments, Segment{p.Off, p.Vaddr, p.Filesz, p.Flags&elf.PF_X != 0, p.Flags&elf.PF_W != 0})
+			segments = append(segments, segmentOf(p))
 		}
 	}
 	return segments
@@ -195,7 +199,7 @@ func (b *Binary) Section(name string) (data []byte, address uint64) {
 func (b *Binary) SegmentOfType(kind elf.ProgType) (Segment, bool) {
 	for _, p := range b.file.Progs {
 		if p.Type == kind {
-			return Segment{p.Off, p.Vaddr, p.Filesz, p.Flags&elf.PF_X != 0, p.Flags&elf.PF_W != 0}, true
+			return segmentOf(p), true
 		}
 	}
 	return Segment{}, false

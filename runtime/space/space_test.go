@@ -1,6 +1,7 @@
 package space
 
 import (
+	"errors"
 	"os/exec"
 	"testing"
 
@@ -49,10 +50,16 @@ func TestTablesOnlyForStacks(t *testing.T) {
 	}
 }
 
+// sleeper returns a process that has mapped its files, which Start does not wait for.
 func sleeper(t *testing.T) *tracee.Process {
 	t.Helper()
-	child := exec.CommandContext(t.Context(), "sleep", "60")
-	if err := child.Start(); err != nil {
+	child := exec.CommandContext(t.Context(), "sh", "-c", "echo; read line")
+	_, err1 := child.StdinPipe()
+	output, err2 := child.StdoutPipe()
+	if err := errors.Join(err1, err2, child.Start()); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := output.Read(make([]byte, 1)); err != nil {
 		t.Fatal(err)
 	}
 	process, err := tracee.Find(child.Process.Pid)

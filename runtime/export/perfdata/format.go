@@ -74,7 +74,7 @@ const (
 
 // The kinds of note.
 const (
-	noteRun     = iota // a trace.Run as JSON; the first record
+	noteRun     = iota // a trace.Run as JSON; the first note
 	noteType           // a trace.Type as JSON; samples number these from 1
 	notePrivate        // the writer's own
 	notePart           // the start of a long note, which the next goes on with

@@ -65,15 +65,29 @@ func Open(file io.ReaderAt, size int64) (*Reader, error) {
 	if !r.Own {
 		return r, nil
 	}
-	first, err := r.read()
-	if err != nil {
-		return nil, errNoRecord
+	if err := r.readRun(); err != nil {
+		return nil, err
 	}
-	kind, text, err := parseNote(first)
-	if err == nil && (kind != noteRun || json.Unmarshal(text, &r.Run) != nil) {
-		err = damaged("it describes no run")
+	return r, nil
+}
+
+// readRun reads the first note, which has several parts if the command line is long.
+func (r *Reader) readRun() error {
+	for {
+		next, err := r.read()
+		if err != nil {
+			return errNoRecord
+		}
+		switch kind, text, err := r.joinNote(next); {
+		case err != nil:
+			return err
+		case kind == notePart:
+		case kind != noteRun || json.Unmarshal(text, &r.Run) != nil:
+			return damaged("it describes no run")
+		default:
+			return nil
+		}
 	}
-	return r, err
 }
 
 // read returns the next record in the file, which is valid until the next call.
@@ -202,13 +216,22 @@ func parseNote(note record) (kind uint64, data []byte, err error) {
 	return kind, data, nil
 }
 
-// takeNote returns a private note once it is whole.
-func (r *Reader) takeNote(note record) ([]byte, error) {
-	kind, data, err := parseNote(note)
+// joinNote returns a note with its earlier parts before it, or no data for a notePart.
+func (r *Reader) joinNote(note record) (kind uint64, data []byte, err error) {
+	kind, data, err = parseNote(note)
 	if r.note = append(r.note, data...); err != nil || kind == notePart {
-		return nil, err
+		return kind, nil, err
 	}
 	data, r.note = r.note, nil
+	return kind, data, nil
+}
+
+// takeNote returns a private note once it is whole.
+func (r *Reader) takeNote(note record) ([]byte, error) {
+	kind, data, err := r.joinNote(note)
+	if err != nil {
+		return nil, err
+	}
 	switch kind {
 	case notePrivate:
 		return data, nil

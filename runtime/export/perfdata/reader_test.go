@@ -58,6 +58,19 @@ func TestOwnRecordingReadsBack(t *testing.T) {
 	}
 }
 
+func TestACommandLineMayBeLongerThanARecord(t *testing.T) {
+	var file memoryFile
+	run := example.Run()
+	run.Command = slices.Repeat([]string{"file"}, maxRecordSize/2)
+	w := NewWriter(&file, run)
+	example.Must(t, errors.Join(w.Write(example.Records()[0]), w.Close(0)))
+	samples, s, err := readAll(file.Bytes())
+	example.Must(t, err)
+	if len(samples) != 1 || !slices.Equal(s.Run.Command, run.Command) {
+		t.Errorf("read %d samples, and a command of %d words", len(samples), len(s.Run.Command))
+	}
+}
+
 func TestARecordingReadsUpToWhereverItIsCut(t *testing.T) {
 	whole := recording(t, "note", example.Records()...)
 	end := fileHeaderSize + int(binary.LittleEndian.Uint64(whole[48:]))

@@ -1,6 +1,7 @@
 package stdlib
 
 import (
+	"cmp"
 	"errors"
 	"io"
 
@@ -30,7 +31,7 @@ type simulation struct {
 	*Tracer
 	Bench
 	inProbe      bool
-	states       *lua.LTable // by name
+	states       *lua.LTable // by variable
 	aggregations []*state.Simulated
 }
 
@@ -87,13 +88,13 @@ func (s *simulation) load(L *lua.LState) int {
 	}
 	function, err := s.vm.Load(file)
 	check(L, err)
-	s.arguments = s.options.Arguments()
-	arg := vm.List(luaStrings(s.arguments)...)
-	arg.RawSet(vm.Int(0), lua.LString(name))
-	L.SetGlobal("arg", arg)
+	arguments := s.defineArg(name)
 	return give(L, L.NewFunction(func(L *lua.LState) int {
 		L.Push(function)
-		L.Call(0, 0)
+		for _, argument := range arguments {
+			L.Push(argument)
+		}
+		L.Call(len(arguments), 0)
 		check(L, s.options.CheckWords(nil))
 		return 0
 	}))
@@ -154,7 +155,7 @@ func (s *simulation) defineState() {
 			s.newAggregation(L, kind)
 			made, _ := objectOf[aggregation](L.Get(-1))
 			object := newObject(s.simulated(made.Decl), s.classes.aggregation)
-			s.states.RawSetString(made.Decl.Name, object)
+			s.states.RawSetString(cmp.Or(vm.CallSite(L).Variable, made.Decl.Name), object)
 			return give(L, object)
 		}
 	}

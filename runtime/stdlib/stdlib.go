@@ -113,18 +113,19 @@ func (t *Tracer) Run(name string, file *diag.File) error {
 	if err != nil {
 		return err
 	}
-	t.arguments = t.options.Arguments()
-	arg := vm.List(luaStrings(t.arguments)...)
-	arg.RawSet(vm.Int(0), lua.LString(name))
-	t.vm.L.SetGlobal("arg", arg)
-	return t.call(chunk, luaStrings(t.arguments)...)
+	return t.call(chunk, t.defineArg(name)...)
 }
 
-func luaStrings(words []string) []lua.LValue {
-	values := make([]lua.LValue, len(words))
-	for i, word := range words {
+// defineArg sets the global arg, and returns the arguments that the script gets as its "...".
+func (t *Tracer) defineArg(name string) []lua.LValue {
+	t.arguments = t.options.Arguments()
+	values := make([]lua.LValue, len(t.arguments))
+	for i, word := range t.arguments {
 		values[i] = lua.LString(word)
 	}
+	arg := vm.List(values...)
+	arg.RawSet(vm.Int(0), lua.LString(name))
+	t.vm.L.SetGlobal("arg", arg)
 	return values
 }
 

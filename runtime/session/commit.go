@@ -96,10 +96,12 @@ func (s *Session) commitProbes() error {
 		return err
 	}
 	b, err := s.install(obj, newSkips(s.pending))
+	if !errors.Is(err, provider.ErrStopped) {
+		awaitTables() // after a failure too: the REPL goes on, and may start the command
+	}
 	if err != nil {
 		return err
 	}
-	awaitTables()
 	for _, used := range obj.States {
 		if used.Decl.Shape == nil {
 			used.Decl.Shape, used.Decl.Contents = &used.Shape, nil

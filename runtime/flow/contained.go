@@ -90,7 +90,7 @@ func (c *callTree) callees(f symbol.Function) (callees []uint64, known bool) {
 				case isStub && !c.isPlainImport(slot):
 					return nil, false
 				case isStub:
-				case isJump && isCold(other):
+				case isJump && isCold(w.b, other):
 					w.parts = append(w.parts, other)
 				default:
 					callees = append(callees, i.Target)

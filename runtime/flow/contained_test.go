@@ -52,7 +52,7 @@ func TestContained(t *testing.T) {
 	} {
 		b, seen := buildFrom(t, containment, "gcc", strings.Fields(flags)...), 0
 		for _, f := range b.Functions() {
-			if answer, _, _ := strings.Cut(f.Symbol, "_"); (answer == "yes" || answer == "no") && !isCold(f) {
+			if answer, _, _ := strings.Cut(f.Symbol, "_"); (answer == "yes" || answer == "no") && !isCold(b, f) {
 				if seen++; IsContained(b, f) != (answer == "yes" && isProgramSafe) {
 					t.Errorf("with %q, %s is contained: %v", flags, f.Symbol, IsContained(b, f))
 				}

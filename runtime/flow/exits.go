@@ -129,15 +129,15 @@ func (w *walk) staysInside(part symbol.Function, jump machine.Instruction) bool 
 	}
 	if entry := w.b.Read(jump.Table, 8); jump.Table != 0 && len(entry) == 8 {
 		to := binary.LittleEndian.Uint64(entry)
-		if other, _ := w.b.Extent(to); holds(part, to) && to != part.Address || slices.Contains(w.parts[1:], other) || isCold(other) {
+		if other, _ := w.b.Extent(to); holds(part, to) && to != part.Address || slices.Contains(w.parts[1:], other) || isCold(w.b, other) {
 			return true
 		}
 	}
 	return jump.Computed || w.b.HasFrame(jump.Address)
 }
 
-func isCold(f symbol.Function) bool {
-	_, suffix := symbol.SplitClone(f.Symbol)
+func isCold(b *symbol.Binary, f symbol.Function) bool {
+	_, suffix := b.SplitClone(f)
 	return strings.Contains(suffix, ".cold")
 }
 
@@ -155,7 +155,7 @@ func (w *walk) follow(jump machine.Instruction, to uint64) {
 		return
 	}
 	// A jump that takes the frame along goes to the function's own unlikely paths.
-	w.Shared = w.Shared || !isCold(part) && !w.b.HasFrame(jump.Address)
+	w.Shared = w.Shared || !isCold(w.b, part) && !w.b.HasFrame(jump.Address)
 	w.parts = append(w.parts, part)
 }
 

@@ -58,7 +58,7 @@ func (f *userFinder) functions(pattern string) (found []userFunction) {
 	isOverloaded := map[string]bool{}
 	seen := map[uint64]bool{}
 	for _, named := range matched {
-		original, suffix := symbol.SplitClone(named.Symbol)
+		original, suffix := f.program.SplitClone(named)
 		// These run as part of a call that has begun elsewhere.
 		isPart := strings.Contains(suffix, ".cold") || strings.Contains(suffix, ".part")
 		if isPart && !strings.HasSuffix(pattern, suffix) {
@@ -158,7 +158,7 @@ func (f *userFinder) functionHint() string {
 	last := f.name[strings.LastIndexAny(f.name, ":.")+1:]
 	var qualified []string
 	for _, fn := range f.program.Functions() {
-		original, _ := symbol.SplitClone(fn.Symbol)
+		original, _ := f.program.SplitClone(fn)
 		name := symbol.Demangle(original)
 		if bare, _, hasParameters := strings.Cut(f.name, "("); hasParameters && bare == name {
 			qualified = append(qualified, symbol.WithParameters(original))

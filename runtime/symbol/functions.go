@@ -28,8 +28,17 @@ func (f Function) Name() string {
 
 // IsAltered reports whether it is a clone that may not take its original's arguments.
 func (f Function) IsAltered() bool {
-	_, suffix := SplitClone(f.Symbol)
+	_, suffix := splitClone(f.Symbol)
 	return strings.Contains(suffix, ".isra") || strings.Contains(suffix, ".constprop") || strings.Contains(suffix, ".specialized")
+}
+
+// SplitClone returns the symbol of the function of which f is a clone or a part, and what
+// the compiler added to it. Go makes neither: its main.cold is a function like any other.
+func (b *Binary) SplitClone(f Function) (original, suffix string) {
+	if original, suffix = splitClone(f.Symbol); suffix != "" && b.IsGo(f.Address) {
+		return f.Symbol, ""
+	}
+	return original, suffix
 }
 
 // A functionTable is by address; aliases have the best name first.
@@ -203,7 +212,7 @@ func (b *Binary) Matching(pattern string) (found []Function) {
 	}
 	name := NewPattern(pattern)
 	for _, f := range b.Functions() {
-		if name.Matches(f.Symbol) {
+		if original, _ := b.SplitClone(f); name.matchesClone(f.Symbol, original) {
 			found = append(found, f)
 		}
 	}

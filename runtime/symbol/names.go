@@ -38,8 +38,8 @@ func demangled(symbol string, options ...demangle.Option) (name string) {
 // cloneSuffix is what GCC and LLVM add to the names of copies and parts.
 var cloneSuffix = regexp.MustCompile(`(\.(cold|part|isra|constprop|lto_priv|localalias|llvm|__uniq|specialized)(\.[0-9A-F]+)?)+$`)
 
-// SplitClone splits "f.isra.0.cold" into "f" and ".isra.0.cold".
-func SplitClone(symbol string) (original, suffix string) {
+// splitClone splits "f.isra.0.cold" into "f" and ".isra.0.cold".
+func splitClone(symbol string) (original, suffix string) {
 	if i := strings.LastIndexByte(symbol, '.'); i >= 0 && (symbol[i:] == ".cold" || symbol[i:] == ".localalias" || i+1 < len(symbol) && symbol[i+1] <= '9') {
 		suffix = cloneSuffix.FindString(symbol)
 	}
@@ -104,11 +104,14 @@ func mayDemangleTo(symbol, name string) bool {
 
 // Matches reports whether the pattern names a symbol.
 func (p Pattern) Matches(symbol string) bool {
-	if !strings.Contains(symbol, p.word) {
-		return false
-	}
-	original, _ := SplitClone(symbol)
+	original, _ := splitClone(symbol)
+	return p.matchesClone(symbol, original)
+}
+
+func (p Pattern) matchesClone(symbol, original string) bool {
 	switch {
+	case !strings.Contains(symbol, p.word):
+		return false
 	case p.text == symbol || p.text == original:
 		return true
 	case !isMangled(symbol):

@@ -70,7 +70,7 @@ func (b *Binary) InlinedCopies(text string) (places []Place, err error) {
 	if pattern.IsWild() {
 		words = nil
 		for _, f := range b.Matching(text) {
-			original, _ := SplitClone(f.Symbol)
+			original, _ := b.SplitClone(f)
 			if names[Demangle(original)] = true; !b.IsGo(f.Address) {
 				words = append(words, lastWord(Demangle(original)))
 			}

@@ -77,7 +77,7 @@ func (b *Binary) declaredSignature(f Function, probed uint64) (Signature, error)
 	if err != nil {
 		return Signature{}, err
 	}
-	original, _ := SplitClone(f.Symbol)
+	original, _ := b.SplitClone(f)
 	s, found := d.functionScope(original, probed)
 	if !found || b.IsGoAssembly(probed) || isAssembly(s.unit) {
 		return Signature{}, errUndescribed

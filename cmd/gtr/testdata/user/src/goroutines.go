@@ -74,5 +74,11 @@ func main() {
 		group.Go(func() { descend(10) })
 	}
 	group.Wait()
+	cold(7)
 	fmt.Println("the normal end")
 }
+
+// cold has a name like that of a part which GCC has split from main.
+//
+//go:noinline
+func cold(degrees int) { sink += degrees }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"testing"
@@ -25,6 +26,7 @@ type browser struct {
 func openBrowser(t *testing.T, file string) *browser {
 	cmd := exec.Command(need.Tool(t, "chromium"), "--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
 		"--disable-background-networking", "--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND",
+		"--allow-pre-commit-input", // or a click before the first frame is dropped
 		"--remote-debugging-pipe", "--window-size=1000,500", "--user-data-dir="+t.TempDir())
 	if os.Geteuid() == 0 {
 		cmd.Args = append(cmd.Args, "--no-sandbox")
@@ -34,6 +36,8 @@ func openBrowser(t *testing.T, file string) *browser {
 	from, answers, err := os.Pipe()
 	example.Must(t, err)
 	cmd.ExtraFiles = []*os.File{commands, answers}
+	// With a pipe here, Wait also waits for the browser's children, which write in the folder that is removed next.
+	cmd.Stderr, cmd.WaitDelay = io.Discard, time.Minute
 	example.Must(t, cmd.Start())
 	_, _ = commands.Close(), answers.Close()
 	example.Must(t, from.SetReadDeadline(time.Now().Add(3*time.Minute)))
@@ -41,10 +45,12 @@ func openBrowser(t *testing.T, file string) *browser {
 	t.Cleanup(func() {
 		_, _ = to.WriteString(`{"id":0,"method":"Browser.close"}` + "\x00")
 		defer time.AfterFunc(time.Minute, func() { _ = cmd.Process.Kill() }).Stop()
-		_ = cmd.Wait()
+		_, _, _ = cmd.Wait(), to.Close(), from.Close()
 	})
-	page := b.call("Target.createTarget", `{"url":%q}`, "file://"+file).TargetID
+	page := b.call("Target.createTarget", `{"url":"about:blank"}`).TargetID
 	b.session = b.call("Target.attachToTarget", `{"targetId":%q,"flatten":true}`, page).SessionID
+	// This answers once the new document has replaced the blank one. To evaluate during the change can fail.
+	b.call("Page.navigate", `{"url":%q}`, "file://"+file)
 	for b.evaluate(`location.protocol + document.readyState`) != "file:complete" {
 		time.Sleep(20 * time.Millisecond)
 	}

@@ -20,11 +20,14 @@ type emitter struct{ *capture.Event }
 func (e emitter) captured() capture.Value { return e.Event }
 
 func (t *Tracer) newEmitter(L *lua.LState) int {
-	name := cmp.Or(vm.CallSite(L).Variable, "event")
+	return give(L, newObject(emitter{&capture.Event{Name: checkEventName(L)}}, t.classes.emitter))
+}
+
+func checkEventName(L *lua.LState) string {
 	if L.Get(1) != lua.LNil {
-		name = vm.CheckString(L, 1)
+		return vm.CheckString(L, 1)
 	}
-	return give(L, newObject(emitter{&capture.Event{Name: name}}, t.classes.emitter))
+	return cmp.Or(vm.CallSite(L).Variable, "event")
 }
 
 func (t *Tracer) emitterClass() *lua.LTable {

@@ -25,16 +25,18 @@ func (t *Tracer) hostFunctions() functions {
 		"after":    t.scheduling(s.After, 0),
 		"option":   t.declareOption,
 		"exit":     t.exit,
-		"losses":   t.losses,
+		"losses":   func(L *lua.LState) int { return t.giveLosses(L, s.Losses()) },
 		"now":      func(L *lua.LState) int { return give(L, vm.Int(s.Clock.Now())) },
 		"walltime": func(L *lua.LState) int { return give(L, vm.Float(s.Clock.Wall(vm.CheckInt(L, 1)))) },
-		"target": func(L *lua.LState) int {
-			if pid := s.TargetPID(); pid != 0 {
-				return give(L, vm.Int(int64(pid)))
-			}
-			return give(L, lua.LNil)
-		},
+		"target":   func(L *lua.LState) int { return giveTarget(L, s.TargetPID()) },
 	}
+}
+
+func giveTarget(L *lua.LState, pid int) int {
+	if pid == 0 {
+		return give(L, lua.LNil)
+	}
+	return give(L, vm.Int(int64(pid)))
 }
 
 func (t *Tracer) checkHandler(L *lua.LState, n int) func() error {
@@ -85,8 +87,8 @@ func (t *Tracer) exit(L *lua.LState) int {
 	return 0
 }
 
-func (t *Tracer) losses(L *lua.LState) int {
-	counts := session.ByCause(t.session.Losses())
+func (t *Tracer) giveLosses(L *lua.LState, losses []session.Loss) int {
+	counts := session.ByCause(losses)
 	table := vm.NewTable(0, len(counts))
 	table.Metatable = t.classes.record
 	for cause, count := range counts {

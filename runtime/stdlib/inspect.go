@@ -9,10 +9,8 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gtr/compiler/builtin"
-	"gtr/compiler/capture"
 	"gtr/dsl/syntax"
 	"gtr/runtime/export/safe"
-	"gtr/runtime/state"
 	"gtr/runtime/terminal"
 	"gtr/runtime/vm"
 )
@@ -106,14 +104,4 @@ func (i *inspector) table(table *lua.LTable) string {
 func isName(text string) bool {
 	const letters = "_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 	return strings.IndexAny(text, letters) == 0 && strings.Trim(text, letters+"0123456789") == "" && !slices.Contains(syntax.Keywords(), text)
-}
-
-func aggregationFields(a tallies) []string {
-	switch kind := a.Declared().Kind; kind {
-	case capture.Hist:
-		return append(state.FieldNames(kind), "add", "percentile", "buckets")
-	case capture.Stats:
-		return append(state.FieldNames(kind), "add")
-	}
-	return []string{"add"}
 }

@@ -6,9 +6,11 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"gtr/compiler/capture"
 	"gtr/dsl/diag"
 	"gtr/dsl/syntax"
 	"gtr/runtime/session"
+	"gtr/runtime/state"
 	"gtr/runtime/vm"
 )
 
@@ -84,6 +86,16 @@ func (p *Prompt) Fields(path []string) (names []string) {
 		}
 	}
 	return names
+}
+
+func aggregationFields(a tallies) []string {
+	switch kind := a.Declared().Kind; kind {
+	case capture.Hist:
+		return append(state.FieldNames(kind), "add", "percentile", "buckets")
+	case capture.Stats:
+		return append(state.FieldNames(kind), "add")
+	}
+	return []string{"add"}
 }
 
 // Text returns the string that a path leads to, or "".

@@ -1,13 +1,9 @@
 package stdlib
 
 import (
-	"cmp"
-
 	lua "github.com/yuin/gopher-lua"
 
-	"gtr/compiler/object"
 	"gtr/runtime/output/recording"
-	"gtr/runtime/session"
 	"gtr/runtime/vm"
 )
 
@@ -34,11 +30,7 @@ func (t *Tracer) Replay(player *recording.Player) {
 			return ignore(L)
 		},
 		"event": func(L *lua.LState) int {
-			name := cmp.Or(vm.CallSite(L).Variable, "event")
-			if L.Get(1) != lua.LNil {
-				name = vm.CheckString(L, 1)
-			}
-			return give(L, newObject(emitter{player.Event(name)}, t.classes.emitter))
+			return give(L, newObject(emitter{player.Event(checkEventName(L))}, t.classes.emitter))
 		},
 		"now": func(L *lua.LState) int { return give(L, vm.Int(player.Now())) },
 		"walltime": func(L *lua.LState) int {
@@ -48,19 +40,7 @@ func (t *Tracer) Replay(player *recording.Player) {
 			}
 			return give(L, vm.Float(seconds))
 		},
-		"target": func(L *lua.LState) int {
-			if player.Target == 0 {
-				return give(L, lua.LNil)
-			}
-			return give(L, vm.Int(int64(player.Target)))
-		},
-		"losses": func(L *lua.LState) int {
-			table := vm.NewTable(0, object.NumCauses)
-			table.Metatable = t.classes.record
-			for cause, count := range session.ByCause(player.Losses) {
-				table.RawSetString(object.Cause(cause).String(), vm.Int(count))
-			}
-			return give(L, table)
-		},
+		"target": func(L *lua.LState) int { return giveTarget(L, player.Target) },
+		"losses": func(L *lua.LState) int { return t.giveLosses(L, player.Losses) },
 	})
 }

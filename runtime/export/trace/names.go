@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Identifier joins the runs of ASCII letters and digits in a name with underscores.
+// Identifier makes a C identifier: it joins the runs of ASCII letters, digits and underscores in a name with an underscore.
 func Identifier(name string) string {
 	words := strings.FieldsFunc(name, func(r rune) bool {
 		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '_'

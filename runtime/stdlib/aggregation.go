@@ -93,15 +93,7 @@ func checkWhole(L *lua.LState) *state.Tally {
 }
 
 func (t *Tracer) drain(L *lua.LState) int {
-	a, ok := objectOf[aggregation](L.Get(1))
-	if !ok {
-		got := vm.TypeName(L.Get(1))
-		if _, isSnapshot := objectOf[tallies](L.Get(1)); isSnapshot {
-			got = "snapshot"
-		}
-		vm.ArgError(L, 1, "aggregation expected, got "+got)
-	}
-	snapshot, err := a.Drain()
+	snapshot, err := self[aggregation](L, "aggregation").Drain()
 	check(L, err)
 	return give(L, newObject(snapshot, t.classes.aggregation))
 }

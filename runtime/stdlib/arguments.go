@@ -7,6 +7,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gtr/dsl/diag"
+	"gtr/runtime/state"
 	"gtr/runtime/vm"
 )
 
@@ -52,7 +53,11 @@ func objectOf[T any](value lua.LValue) (found T, ok bool) {
 func self[T any](L *lua.LState, wanted string) T {
 	found, ok := objectOf[T](L.Get(1))
 	if !ok {
-		vm.ArgError(L, 1, wanted+" expected, got "+vm.TypeName(L.Get(1)))
+		got := vm.TypeName(L.Get(1))
+		if _, isSnapshot := objectOf[*state.Snapshot](L.Get(1)); isSnapshot { // it has an aggregation's class
+			got = "snapshot"
+		}
+		vm.ArgError(L, 1, wanted+" expected, got "+got)
 	}
 	return found
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 
 	lua "github.com/yuin/gopher-lua"
@@ -103,6 +104,16 @@ func TestOnlyAHandlerThatCannotTellGetsAReusedTable(t *testing.T) {
 		got, only := fieldsRead(tracer.evaluate(t, "return "+handler).(*lua.LFunction))
 		if only != (want != nil) || only && !slices.Equal(got, want) {
 			t.Errorf("%s: got %q, %v", handler, got, only)
+		}
+	}
+}
+
+func TestASnapshotIsNamedWhereItWillNotDo(t *testing.T) {
+	tracer := newTracer(t)
+	for _, function := range []string{"clear", "drain"} {
+		got := tracer.evaluate(t, "return select(2, pcall("+function+", drain(count())))").String()
+		if !strings.Contains(got, "expected, got snapshot") {
+			t.Errorf("%s gives %q", function, got)
 		}
 	}
 }

@@ -206,6 +206,14 @@ func (o *Outputs) ShowSnapshot(snapshot *state.Snapshot) bool {
 	return o.JSON != nil
 }
 
+// ShowMap writes a map if results are JSON.
+func (o *Outputs) ShowMap(name string, rows []state.Row) bool {
+	if o.JSON != nil {
+		o.JSON.Map(name, rows)
+	}
+	return o.JSON != nil
+}
+
 // Requests gives flushes and scrapes.
 func (o *Outputs) Requests() <-chan func() error { return o.requests }
 

@@ -14,10 +14,11 @@ type Exporter interface {
 	Begin() error
 	// Record takes each event, span and sample, before its handlers do.
 	Record(Event) error
-	// Show is offered an event or sample that has no handler, and ShowSnapshot an
-	// aggregation that host code never read. What they take is not printed.
+	// Show is offered an event or sample that has no handler, and the next two an aggregation
+	// or an object's map that host code never read. What they take is not printed.
 	Show(Event) bool
 	ShowSnapshot(*state.Snapshot) bool
+	ShowMap(name string, rows []state.Row) bool
 	// Requests gives work that must be done between handlers.
 	Requests() <-chan func() error
 }

@@ -140,7 +140,7 @@ func (s *Session) printUnusedObjects() {
 					rows = append(rows, state.Row{Key: key, Value: m.Total(value)})
 				}
 			})
-			if s.succeeds(err) && rows != nil {
+			if s.succeeds(err) && rows != nil && (s.Export == nil || !s.Export.ShowMap(m.Name, rows)) {
 				_, _ = s.Output.Write([]byte(s.State.DrawRows(m.Name, rows) + "\n\n"))
 			}
 		}

@@ -38,7 +38,7 @@ func (t *Tracer) DefinePrinting(json *output.JSON) {
 		"output.is_json": func(L *lua.LState) int { return give(L, lua.LBool(json != nil)) },
 		"output.record": func(L *lua.LState) int {
 			name, record := vm.CheckString(L, 1), t.freeze(vm.CheckTable(L, 2)).(*capture.Table)
-			if problem := whyNotData(record, nil); problem != "" {
+			if problem := whyNotData(record); problem != "" {
 				return fail(L, badArgument(L, 2, "%s", problem))
 			}
 			if json != nil {
@@ -52,7 +52,17 @@ func (t *Tracer) DefinePrinting(json *output.JSON) {
 }
 
 // whyNotData says what keeps a value from being written out, or returns "".
-func whyNotData(v capture.Value, within []*capture.Table) string {
+func whyNotData(record *capture.Table) string { return new(dataCheck).problem(record, nil) }
+
+// maxRecordValues is needed since a few tables that share their parts may unfold to any size.
+const maxRecordValues = 1_000_000
+
+type dataCheck struct{ values int }
+
+func (c *dataCheck) problem(v capture.Value, within []*capture.Table) string {
+	if c.values++; c.values > maxRecordValues {
+		return "the table holds more than " + strconv.Itoa(maxRecordValues) + " values"
+	}
 	switch v := v.(type) {
 	case capture.Bool, capture.Int, capture.Float, capture.String, capture.Pointer, capture.Packed:
 		return ""
@@ -64,7 +74,7 @@ func whyNotData(v capture.Value, within []*capture.Table) string {
 			if _, isField := capture.FieldKey(entry.Key); !isField {
 				return "a key must be a name or a position, not " + capture.Describe(entry.Key)
 			}
-			if problem := whyNotData(entry.Value, append(within, v)); problem != "" {
+			if problem := c.problem(entry.Value, append(within, v)); problem != "" {
 				return problem
 			}
 		}
@@ -135,6 +145,8 @@ func (t *Tracer) printObject(L *lua.LState, json *output.JSON) bool {
 		json.Tally(tally)
 	} else if m, is := objectOf[hostMap](value); is {
 		json.Map(m.Decl.Name, checkRows(L))
+	} else if m, is := objectOf[objectMap](value); is && !m.IsOutput() {
+		json.Map(m.Name, checkRows(L))
 	} else if s, is := objectOf[shared](value); is {
 		json.Record(s.Decl.Name, s.Record())
 	} else if record := t.recordOf(value); record != nil {
@@ -150,7 +162,7 @@ func (t *Tracer) recordOf(value lua.LValue) *capture.Table {
 	if vm.TypeName(value) != recordName {
 		return nil
 	}
-	if record, is := t.freeze(value).(*capture.Table); is && whyNotData(record, nil) == "" {
+	if record, is := t.freeze(value).(*capture.Table); is && whyNotData(record) == "" {
 		return record
 	}
 	return nil

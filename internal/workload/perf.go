@@ -93,9 +93,6 @@ func roam(rounds, pages int) (err error) {
 // rawMark keeps Go's scheduler out of it.
 func rawMark(value int64) { _, _, _ = unix.RawSyscall(unix.SYS_LSEEK, MarkerFD, uintptr(value), 0) }
 
-// A watchpoint counts its calls. With a check of the stack, Go would sometimes run its start twice.
-//
-//go:nosplit
 func rally(count uint32) error {
 	const futexWait, futexWake, spins = 128, 129, 20_000
 	var next, players, asleep atomic.Uint32

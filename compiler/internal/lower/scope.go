@@ -54,10 +54,15 @@ func (p *Program) InScope() *ssa.Value {
 	return p.scopeBit(p.PID())
 }
 
-// LeaveOutsideScope jumps to outside unless the firing is in scope. The whole
-// system has in it the interrupts that happen to arrive while gtr runs.
-func (p *Program) LeaveOutsideScope(outside *ssa.Block) {
-	if p.Scope != object.WholeSystem || !p.Hook.MayBeInInterrupt() {
+// takesInterruptsOfSelf reports whether a firing may be in scope while gtr is the current
+// task. The whole system has in it the interrupts that happen to arrive while gtr runs.
+func (p *Program) takesInterruptsOfSelf() bool {
+	return p.Scope == object.WholeSystem && p.Hook.MayBeInInterrupt()
+}
+
+// JumpIfOutsideScope jumps to outside unless the firing is in scope.
+func (p *Program) JumpIfOutsideScope(outside *ssa.Block) {
+	if !p.takesInterruptsOfSelf() {
 		p.JumpIf(p.Not(p.InScope()), outside)
 		return
 	}

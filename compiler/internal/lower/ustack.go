@@ -29,7 +29,7 @@ func (p *Program) userFrame(address *ssa.Value) *ssa.Value {
 // whole is set, one that is deeper is counted as cut.
 func (p *Program) userStack(t types.Type, whole bool) value {
 	frames, done := p.Zeroed(t.Cap), p.NewScalarBlock(2)
-	if p.Scope == object.WholeSystem && p.Hook.MayBeInInterrupt() {
+	if p.takesInterruptsOfSelf() {
 		// gtr has no tables for its own code, which an interrupt may find running.
 		p.JumpIf(p.Not(p.InScope()), done, p.Const(0), p.Const(0))
 	}

@@ -87,7 +87,7 @@ func (p *program) allScoped(chains ...*chain) bool {
 // leaveOutsideScope ends the program early, if no step fires outside the scope.
 func (p *program) leaveOutsideScope(chains ...*chain) {
 	if p.scopeChecked = p.allScoped(chains...); p.scopeChecked {
-		p.LeaveOutsideScope(p.end)
+		p.JumpIfOutsideScope(p.end)
 	}
 }
 
@@ -110,7 +110,7 @@ func (p *program) runChain(c *chain, site func() *ssa.Value) {
 			p.JumpIf(p.Load(p.Global(p.Control(), object.ControlStopped), 0, 8), next)
 		}
 		if p.isScoped(s) && !p.scopeChecked {
-			p.LeaveOutsideScope(next)
+			p.JumpIfOutsideScope(next)
 		}
 		p.Site, p.Probe = site, s.probe
 		if p.Costs {

@@ -212,7 +212,7 @@ func (b *Binary) Matching(pattern string) (found []Function) {
 	}
 	name := NewPattern(pattern)
 	for _, f := range b.Functions() {
-		if original, _ := b.SplitClone(f); name.matchesClone(f.Symbol, original) {
+		if name.matches(f.Symbol, func() (string, string) { return b.SplitClone(f) }) {
 			found = append(found, f)
 		}
 	}

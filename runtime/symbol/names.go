@@ -104,14 +104,16 @@ func mayDemangleTo(symbol, name string) bool {
 
 // Matches reports whether the pattern names a symbol.
 func (p Pattern) Matches(symbol string) bool {
-	original, _ := splitClone(symbol)
-	return p.matchesClone(symbol, original)
+	return p.matches(symbol, func() (string, string) { return splitClone(symbol) })
 }
 
-func (p Pattern) matchesClone(symbol, original string) bool {
-	switch {
-	case !strings.Contains(symbol, p.word):
+// matches calls split only for the few symbols that have the word, since it may be slow.
+func (p Pattern) matches(symbol string, split func() (original, suffix string)) bool {
+	if !strings.Contains(symbol, p.word) {
 		return false
+	}
+	original, _ := split()
+	switch {
 	case p.text == symbol || p.text == original:
 		return true
 	case !isMangled(symbol):

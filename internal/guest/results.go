@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"os/exec"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 )
@@ -69,8 +68,8 @@ func readResults(text string) (r results, err error) {
 	if err != nil {
 		return r, err
 	}
-	var unpassed []string
-	outputs := map[string][]string{}
+	var begun []string
+	outputs, outcomes := map[string][]string{}, map[string]string{}
 	for line := range strings.Lines(converted) {
 		var e struct{ Action, Test, Output string }
 		if err := json.Unmarshal([]byte(line), &e); err != nil {
@@ -81,17 +80,20 @@ func readResults(text string) (r results, err error) {
 			outputs[e.Test] = append(outputs[e.Test], e.Output)
 		case e.Test == "":
 		case e.Action == "run":
-			unpassed = append(unpassed, e.Test)
-		case e.Action == "pass":
-			r.passed++
-			unpassed = slices.DeleteFunc(unpassed, func(test string) bool { return test == e.Test })
-		case e.Action == "skip":
-			r.skipped++
-			unpassed = slices.DeleteFunc(unpassed, func(test string) bool { return test == e.Test })
+			begun = append(begun, e.Test)
+		case e.Action == "pass" || e.Action == "skip":
+			outcomes[e.Test] = e.Action
 		}
 	}
-	for _, test := range unpassed {
-		r.failed = append(r.failed, failure{test, strings.Join(outputs[test], "")})
+	for _, test := range begun {
+		switch outcomes[test] {
+		case "pass":
+			r.passed++
+		case "skip":
+			r.skipped++
+		default:
+			r.failed = append(r.failed, failure{test, strings.Join(outputs[test], "")})
+		}
 	}
 	r.outside = strings.Join(outputs[""], "")
 	return r, nil

@@ -62,7 +62,6 @@ func touch(memory []byte) {
 	}
 }
 
-// roam does it all once unmarked, so that its own code and stack cause no fault.
 func roam(rounds, pages int) (err error) {
 	var allowed unix.CPUSet
 	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
@@ -70,22 +69,18 @@ func roam(rounds, pages int) (err error) {
 	}
 	step := pages * os.Getpagesize()
 	return errors.Join(inThreads(1, func() {
-		_ = unix.PthreadSigmask(unix.SIG_BLOCK, &unix.Sigset_t{Val: [16]uint64{1 << (unix.SIGURG - 1)}}, nil)
-		err = inArena(2*rounds*pages, func(memory []byte) {
-			for _, first := range []int64{-2, 0} {
-				rawMark(first)
-				for round, cpu := 0, 0; round < rounds; round++ {
-					for cpu++; !allowed.IsSet(cpu); {
-						cpu = (cpu + 1) % (8 * int(unsafe.Sizeof(allowed)))
-					}
-					var one unix.CPUSet
-					one.Set(cpu)
-					_ = unix.SchedSetaffinity(0, &one)
-					touch(memory[:step])
-					memory = memory[step:]
+		err = inArena(rounds*pages, func(memory []byte) {
+			rawMark(0)
+			for round, cpu := 0, 0; round < rounds; round++ {
+				for cpu++; !allowed.IsSet(cpu); {
+					cpu = (cpu + 1) % (8 * int(unsafe.Sizeof(allowed)))
 				}
-				rawMark(first + 1)
+				var one unix.CPUSet
+				one.Set(cpu)
+				_ = unix.SchedSetaffinity(0, &one)
+				touch(memory[round*step:][:step])
 			}
+			rawMark(1)
 		})
 	}), err)
 }

@@ -138,7 +138,11 @@ func appendVerb(L *lua.LState, text []byte, verb format.Verb, n int) []byte {
 	case verb.TakesFloat():
 		return verb.AppendFloat(text, CheckFloat(L, n))
 	case verb.Letter == 's':
-		return verb.AppendText(text, ToString(L, value))
+		converted := ToString(L, value)
+		if kind := value.Type(); kind == lua.LTTable || kind == lua.LTUserData {
+			L.Replace(n, lua.LString(converted)) // a caller that formats again must not run __tostring again
+		}
+		return verb.AppendText(text, converted)
 	case verb.Letter == 'p':
 		if at := address(value); at != "" {
 			return verb.AppendText(text, at)

@@ -1,114 +1,78 @@
 package symbol
 
 import (
+	"cmp"
 	"debug/elf"
-	"encoding/binary"
 	"slices"
+	"sort"
 
-	"github.com/go-delve/delve/pkg/dwarf/frame"
+	"gtr/runtime/callframe"
 )
 
-// callFrames are the descriptions of .eh_frame and .debug_frame, by address.
-type callFrames frame.FrameDescriptionEntries
-
-// parseCallFrames takes the section's address for .eh_frame, and 0 for .debug_frame.
-func parseCallFrames(section []byte, address uint64) callFrames {
-	defer guard(nil)()
-	parsed, _ := frame.Parse(slices.Clip(section), binary.LittleEndian, 0, 8, address)
-	// The linker moves to 0 those of the code that it drops.
-	parsed = slices.DeleteFunc(parsed, func(d *frame.FrameDescriptionEntry) bool { return d.Begin() == 0 })
-	return callFrames(frame.FrameDescriptionEntries{}.Append(parsed)) // which sorts them
-}
-
-func (b *Binary) readCallFrames() callFrames {
+// EHFrame returns a copy of .eh_frame. A file that has lost its section headers still
+// has a segment that points to it.
+func (b *Binary) EHFrame() callframe.Section {
+	const longestIndexHeader, longestData = 16, 256 << 20
 	data, address := b.Section(".eh_frame")
-	// With no sections, the index for it starts with its distance.
 	if index, found := b.SegmentOfType(elf.PT_GNU_EH_FRAME); data == nil && found {
-		address = index.Address + 4 + uint64(int32(cursorAt(b.loaded(index.Address), 4).fixed(4)))
-		data = upToTerminator(b.loaded(address))
-	}
-	own := parseCallFrames(data, address)
-	// Go's linker has .debug_frame alone, and so has code built without unwind tables.
-	if b.HasDWARF() || len(own) <= startupFrames {
-		data, _ = b.Section(".debug_frame")
-		return callFrames(frame.FrameDescriptionEntries(own).Append(frame.FrameDescriptionEntries(parseCallFrames(data, 0))))
-	}
-	return own
-}
-
-// upToTerminator leaves out what follows .eh_frame in its segment, such as the
-// tables of C++'s exceptions.
-func upToTerminator(data []byte) []byte {
-	for c := (cursor{data: data}); ; {
-		end := len(data) - len(c.data)
-		if record := c.take(c.fixed(4)); len(record) == 0 {
-			return data[:end]
+		if address, found = callframe.AddressInIndex(b.Read(index.Address, longestIndexHeader), index.Address); found {
+			data = b.Read(address, longestData)
 		}
 	}
+	return callframe.Section{Data: data, Address: address}
+}
+
+// callFrames are the descriptions of .eh_frame and .debug_frame, by address.
+type callFrames []callframe.Function
+
+func (frames callFrames) with(section callframe.Section) callFrames {
+	defer guard(nil)()
+	for f := range section.Functions() {
+		if f.Start != 0 && f.Size != 0 { // the linker moves to 0 those of the code that it drops
+			frames = append(frames, f)
+		}
+	}
+	slices.SortFunc(frames, func(a, b callframe.Function) int { return cmp.Compare(a.Start, b.Start) })
+	return frames
+}
+
+func (frames callFrames) withDebug(data []byte) callFrames {
+	return frames.with(callframe.Section{Data: data, IsDebug: true})
 }
 
 // startupFrames is the most that a C library's start-up code and the PLT describe.
 const startupFrames = 16
 
-func (frames callFrames) around(pc uint64) *frame.FrameDescriptionEntry {
-	description, _ := frame.FrameDescriptionEntries(frames).FDEForPC(pc)
-	return description
+func (b *Binary) readCallFrames() callFrames {
+	frames := callFrames{}.with(b.EHFrame())
+	// Go's linker has .debug_frame alone, and so has code built without unwind tables.
+	if b.HasDWARF() || len(frames) <= startupFrames {
+		data, _ := b.Section(".debug_frame")
+		return frames.withDebug(data)
+	}
+	return frames
+}
+
+func (frames callFrames) around(pc uint64) (callframe.Function, bool) {
+	i := sort.Search(len(frames), func(i int) bool { return frames[i].Start > pc }) - 1
+	if i < 0 || pc-frames[i].Start >= frames[i].Size {
+		return callframe.Function{}, false
+	}
+	return frames[i], true
 }
 
 // frameAddress says how to get the stack pointer as it was before the call: by
 // adding an offset to a register, as DWARF numbers them.
 func (frames callFrames) frameAddress(pc uint64) (register uint64, offset int64, known bool) {
 	defer guard(nil)()
-	description := frames.around(pc)
-	if description == nil {
-		return 0, 0, false
-	}
-	plain := *description
-	plain.Instructions = withoutSigning(description.Instructions)
-	context, err := plain.EstablishFrame(pc)
-	if err != nil || context.CFA.Rule != frame.RuleCFA {
-		return 0, 0, false
-	}
-	return context.CFA.Reg, context.CFA.Offset, true
-}
-
-// withoutSigning drops the notes that arm64 code has signed its return address,
-// at which the library gives up.
-func withoutSigning(instructions []byte) (kept []byte) {
-	const toggleSigningWithPC, toggleSigning = 0x2c, 0x2d
-	for c := (cursor{data: instructions}); len(c.data) > 0; {
-		from := c.data
-		code := c.fixed(1)
-		if skipOperands(&c, code); code != toggleSigning && code != toggleSigningWithPC {
-			kept = append(kept, from[:len(from)-len(c.data)]...)
+	var base callframe.Base
+	f, found := frames.around(pc)
+	known = found && f.Rows(func(from, _ uint64, s *callframe.State) {
+		if from <= pc {
+			base = s.Base
 		}
-	}
-	return kept
-}
-
-func skipOperands(c *cursor, code uint64) {
-	const registerBits = 0x3f
-	if code&^registerBits == frame.DW_CFA_offset {
-		code = frame.DW_CFA_offset
-	}
-	switch code {
-	case frame.DW_CFA_set_loc:
-		c.take(8)
-	case frame.DW_CFA_advance_loc1, frame.DW_CFA_advance_loc2, frame.DW_CFA_advance_loc4:
-		c.take(1 << (code - frame.DW_CFA_advance_loc1))
-	case frame.DW_CFA_offset, frame.DW_CFA_restore_extended, frame.DW_CFA_undefined, frame.DW_CFA_same_value,
-		frame.DW_CFA_def_cfa_register, frame.DW_CFA_def_cfa_offset, frame.DW_CFA_def_cfa_offset_sf, frame.DW_CFA_GNU_args_size:
-		c.leb()
-	case frame.DW_CFA_offset_extended, frame.DW_CFA_offset_extended_sf, frame.DW_CFA_register,
-		frame.DW_CFA_def_cfa, frame.DW_CFA_def_cfa_sf, frame.DW_CFA_val_offset, frame.DW_CFA_val_offset_sf:
-		c.leb()
-		c.leb()
-	case frame.DW_CFA_expression, frame.DW_CFA_val_expression:
-		c.leb()
-		c.take(c.leb())
-	case frame.DW_CFA_def_cfa_expression:
-		c.take(c.leb())
-	}
+	})
+	return base.Register, base.Offset, known && base.Kind == callframe.BaseSum
 }
 
 // HasFrame reports whether the stack pointer is known to be elsewhere, at an
@@ -149,9 +113,9 @@ func (b *Binary) Extent(address uint64) (Function, bool) {
 	if named && f.Size > 0 {
 		return f, true
 	}
-	description := b.frames().around(address)
-	if description == nil || !b.IsCode(description.Begin()) {
+	described, found := b.frames().around(address)
+	if !found || !b.IsCode(described.Start) {
 		return Function{}, false
 	}
-	return Function{Symbol: f.Symbol, Address: description.Begin(), Size: description.End() - description.Begin()}, true
+	return Function{Symbol: f.Symbol, Address: described.Start, Size: described.Size}, true
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/go-delve/delve/pkg/dwarf/op"
 
 	"gtr/compiler/target"
+	"gtr/runtime/scan"
 )
 
 func (t *cTypes) convert(e *dwarf.Entry) btf.Type {
@@ -213,9 +214,9 @@ func memberStart(member *dwarf.Entry) (start int64, isFixed bool) {
 	if !isFormula {
 		return numberOf(member, dwarf.AttrDataMemberLoc), true
 	}
-	c := cursor{data: formula}
-	code, addend := op.Opcode(c.fixed(1)), c.leb()
-	return int64(addend), code == op.DW_OP_plus_uconst && len(c.data) == 0
+	c := scan.Cursor{Rest: formula}
+	code, addend := op.Opcode(c.Fixed(1)), c.LEB()
+	return int64(addend), code == op.DW_OP_plus_uconst && len(c.Rest) == 0
 }
 
 func (t *cTypes) function(e *dwarf.Entry) *btf.FuncProto {

@@ -13,6 +13,7 @@ import (
 	"github.com/cilium/ebpf/btf"
 
 	"gtr/compiler/target"
+	"gtr/runtime/scan"
 )
 
 // DebugOptions tie a file's DWARF to the code that runs.
@@ -105,7 +106,7 @@ func loadDebug(file *ELF, options DebugOptions) (_ *debugData, err error) {
 		return nil, err
 	}
 	d.types = newCTypes(d, options.Known)
-	d.frames = sync.OnceValue(func() callFrames { return parseCallFrames(d.section("frame"), 0) })
+	d.frames = sync.OnceValue(func() callFrames { return callFrames{}.withDebug(d.section("frame")) })
 	d.byPC = sync.OnceValue(d.unitExtents)
 	if d.program != nil {
 		d.frames = d.program.frames
@@ -122,16 +123,16 @@ func loadDebug(file *ELF, options DebugOptions) (_ *debugData, err error) {
 func (d *debugData) findUnits(file *dwarfFile) error {
 	const lengthSize, version4Header, version5Header = 4, 11, 12
 	info := file.section("info")
-	for c := (cursor{data: info}); len(c.data) > 0; {
-		start := len(info) - len(c.data)
-		u := unit{bytes: c.take(c.fixed(lengthSize))}
-		if c.overrun {
+	for c := (scan.Cursor{Rest: info}); len(c.Rest) > 0; {
+		start := len(info) - len(c.Rest)
+		u := unit{bytes: c.Take(c.Fixed(lengthSize))}
+		if c.Overrun {
 			return errors.New("a unit is cut short, or is in the 64-bit format")
 		}
 		header := version4Header
-		if u.version = cursorAt(u.bytes, 0).fixed(2); u.version >= 5 {
+		if u.version = scan.At(u.bytes, 0).Fixed(2); u.version >= 5 {
 			header = version5Header
-			if kind := cursorAt(u.bytes, 2).fixed(1); kind != unitCompiled && kind != unitPartial {
+			if kind := scan.At(u.bytes, 2).Fixed(1); kind != unitCompiled && kind != unitPartial {
 				continue
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/cilium/ebpf/btf"
 
 	"gtr/compiler/target"
+	"gtr/runtime/scan"
 )
 
 // observe runs a program with a breakpoint at each place, and returns what the
@@ -117,9 +118,9 @@ func (d *debugger) show(args []target.Arg) string {
 			continue
 		}
 		var words []string
-		for c := (cursor{data: data[:size]}); len(c.data) > 0; {
-			width := uint64(min(len(c.data), 8))
-			words = append(words, fmt.Sprint(signExtend(c.fixed(width), 8*width)))
+		for c := (scan.Cursor{Rest: data[:size]}); len(c.Rest) > 0; {
+			width := uint64(min(len(c.Rest), 8))
+			words = append(words, fmt.Sprint(scan.SignExtend(c.Fixed(width), 8*width)))
 		}
 		shown = append(shown, arg.Name+"="+strings.Join(words, ":"))
 	}

@@ -5,14 +5,16 @@ import (
 	"debug/elf"
 	"slices"
 	"strings"
+
+	"gtr/runtime/scan"
 )
 
 // dynamic returns the values of a tag in the dynamic segment, which serves also
 // where the file has no sections.
 func (b *Binary) dynamic(tag elf.DynTag) (values []uint64) {
 	segment, _ := b.SegmentOfType(elf.PT_DYNAMIC)
-	for c := (cursor{data: b.bytesAt(segment.Offset, segment.Size)}); len(c.data) > 0; {
-		switch found, value := elf.DynTag(c.fixed(8)), c.fixed(8); found {
+	for c := (scan.Cursor{Rest: b.bytesAt(segment.Offset, segment.Size)}); len(c.Rest) > 0; {
+		switch found, value := elf.DynTag(c.Fixed(8)), c.Fixed(8); found {
 		case elf.DT_NULL:
 			return values
 		case tag:
@@ -109,7 +111,7 @@ const maxName = 16 << 10
 
 // textAt returns a copy of the C string at an offset.
 func textAt(pool []byte, offset uint64) string {
-	rest := cursorAt(pool, offset).data
+	rest := scan.At(pool, offset).Rest
 	text, _, _ := bytes.Cut(rest[:min(len(rest), maxName)], []byte{0})
 	return string(text)
 }
@@ -122,17 +124,17 @@ func (b *Binary) dynamicSymbols() (table, names []byte) {
 	if table, names = b.symbolsOf(elf.SHT_DYNSYM); table != nil {
 		return table, names
 	}
-	count := cursorAt(b.dynamicTable(elf.DT_HASH, elf.DT_NULL), 4).fixed(4)
-	if c := (cursor{data: b.dynamicTable(elf.DT_GNU_HASH, elf.DT_NULL)}); count == 0 {
-		bucketCount, first, filterWords, _ := c.fixed(4), c.fixed(4), c.fixed(4), c.fixed(4)
-		c.take(8 * filterWords)
-		for buckets := (cursor{data: c.take(4 * bucketCount)}); len(buckets.data) > 0; {
-			count = max(count, buckets.fixed(4))
+	count := scan.At(b.dynamicTable(elf.DT_HASH, elf.DT_NULL), 4).Fixed(4)
+	if c := (scan.Cursor{Rest: b.dynamicTable(elf.DT_GNU_HASH, elf.DT_NULL)}); count == 0 {
+		bucketCount, first, filterWords, _ := c.Fixed(4), c.Fixed(4), c.Fixed(4), c.Fixed(4)
+		c.Take(8 * filterWords)
+		for buckets := (scan.Cursor{Rest: c.Take(4 * bucketCount)}); len(buckets.Rest) > 0; {
+			count = max(count, buckets.Fixed(4))
 		}
 		// The last chain's last hash is odd.
-		c.take(4 * (count - first))
-		for ended := false; !ended && !c.overrun; count++ {
-			ended = c.fixed(4)&1 != 0
+		c.Take(4 * (count - first))
+		for ended := false; !ended && !c.Overrun; count++ {
+			ended = c.Fixed(4)&1 != 0
 		}
 	}
 	table = b.dynamicTable(elf.DT_SYMTAB, elf.DT_NULL)
@@ -175,15 +177,15 @@ func (b *Binary) readSlots() map[uint64]Slot {
 		tables[1], _ = b.contents(b.section(".rela.plt"))
 	}
 	for _, table := range tables {
-		for c := (cursor{data: table}); len(c.data) > 0; {
-			at, info, addend := c.fixed(8), c.fixed(8), c.fixed(8)
+		for c := (scan.Cursor{Rest: table}); len(c.Rest) > 0; {
+			at, info, addend := c.Fixed(8), c.Fixed(8), c.Fixed(8)
 			switch kind, symbol := elf.R_TYPE64(info), uint64(elf.R_SYM64(info)); {
 			case kind == uint32(elf.R_X86_64_IRELATIVE) || kind == uint32(elf.R_AARCH64_IRELATIVE):
 				slots[at] = Slot{Resolver: addend}
 			case kind == uint32(elf.R_X86_64_RELATIVE) || kind == uint32(elf.R_AARCH64_RELATIVE):
 				slots[at] = Slot{Address: addend}
 			case symbol != 0:
-				slots[at] = Slot{Symbol: textAt(names, cursorAt(symbols, symbol*symbolSize).fixed(4))}
+				slots[at] = Slot{Symbol: textAt(names, scan.At(symbols, symbol*symbolSize).Fixed(4))}
 			}
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"gtr/runtime/scan"
 )
 
 // An ELF is a 64-bit, little-endian file, mapped so that only what is used of
@@ -136,10 +138,10 @@ func (e *ELF) BuildID() []byte {
 // BuildID returns the build ID among ELF notes, or nil.
 func BuildID(notes []byte) []byte {
 	const buildIDNote = 3
-	for c := (cursor{data: notes}); len(c.data) > 0; {
-		nameSize, size, kind := c.fixed(4), c.fixed(4), c.fixed(4)
-		name, content := c.take((nameSize+3)&^3), c.take((size+3)&^3)
-		if !c.overrun && kind == buildIDNote && string(name) == "GNU\x00" {
+	for c := (scan.Cursor{Rest: notes}); len(c.Rest) > 0; {
+		nameSize, size, kind := c.Fixed(4), c.Fixed(4), c.Fixed(4)
+		name, content := c.Take((nameSize+3)&^3), c.Take((size+3)&^3)
+		if !c.Overrun && kind == buildIDNote && string(name) == "GNU\x00" {
 			return bytes.Clone(content[:size])
 		}
 	}
@@ -227,8 +229,8 @@ func (e *ELF) relocated(name string, at placement) ([]byte, error) {
 		return data, err
 	}
 	table, err := e.contents(e.file.Section(".rela" + section.Name))
-	for c := (cursor{data: table}); len(c.data) > 0; {
-		offset, info, addend := c.fixed(8), c.fixed(8), c.fixed(8)
+	for c := (scan.Cursor{Rest: table}); len(c.Rest) > 0; {
+		offset, info, addend := c.Fixed(8), c.Fixed(8), c.Fixed(8)
 		index, width := int(elf.R_SYM64(info)), e.relocationWidth(elf.R_TYPE64(info))
 		if width == 0 || index == 0 {
 			continue

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"gtr/runtime/scan"
 	"gtr/runtime/wildcard"
 )
 
@@ -69,9 +70,9 @@ func (b *Binary) symbols() iter.Seq[elfSymbol] {
 	return func(yield func(elfSymbol) bool) {
 		visit := func(table, names []byte) bool {
 			pool := string(names)
-			for c := (cursor{data: table}); len(c.data) >= symbolSize; {
-				nameAt, info, _, section := c.fixed(4), c.fixed(1), c.fixed(1), c.fixed(2)
-				s := elfSymbol{address: c.fixed(8), size: c.fixed(8), info: byte(info)}
+			for c := (scan.Cursor{Rest: table}); len(c.Rest) >= symbolSize; {
+				nameAt, info, _, section := c.Fixed(4), c.Fixed(1), c.Fixed(1), c.Fixed(2)
+				s := elfSymbol{address: c.Fixed(8), size: c.Fixed(8), info: byte(info)}
 				if elf.SectionIndex(section) == elf.SHN_UNDEF || nameAt >= uint64(len(pool)) {
 					continue
 				}

@@ -7,6 +7,8 @@ import (
 	"iter"
 	"sort"
 	"strings"
+
+	"gtr/runtime/scan"
 )
 
 // A goTable is the table of functions that the runtime of Go 1.18 or later reads,
@@ -37,13 +39,13 @@ func (b *Binary) readGoTable() *goTable {
 	}
 	for address := range b.goHeaders() {
 		data := b.loaded(address)
-		c := cursor{data: data}
-		magic, _, quantum, pointerSize := c.fixed(4), c.fixed(2), c.fixed(1), c.fixed(1)
-		t := &goTable{old: magic == goMagic118, quantum: quantum, count: c.fixed(8)}
-		c.take(2 * 8) // the number of files, and a field that is no longer set
-		namesAt, unitsAt := c.fixed(8), c.fixed(8)
-		part := func(offset uint64) []byte { return cursorAt(data, offset).data }
-		t.names, t.units, t.files, t.runs, t.funcs = cursorAt(data, namesAt).take(unitsAt-namesAt), part(unitsAt), part(c.fixed(8)), part(c.fixed(8)), part(c.fixed(8))
+		c := scan.Cursor{Rest: data}
+		magic, _, quantum, pointerSize := c.Fixed(4), c.Fixed(2), c.Fixed(1), c.Fixed(1)
+		t := &goTable{old: magic == goMagic118, quantum: quantum, count: c.Fixed(8)}
+		c.Take(2 * 8) // the number of files, and a field that is no longer set
+		namesAt, unitsAt := c.Fixed(8), c.Fixed(8)
+		part := func(offset uint64) []byte { return scan.At(data, offset).Rest }
+		t.names, t.units, t.files, t.runs, t.funcs = scan.At(data, namesAt).Take(unitsAt-namesAt), part(unitsAt), part(c.Fixed(8)), part(c.Fixed(8)), part(c.Fixed(8))
 		if magic != goMagic118 && magic != goMagic120 || pointerSize != 8 || t.count == 0 || t.count >= uint64(len(t.funcs)/8) {
 			continue
 		}
@@ -91,7 +93,7 @@ func (b *Binary) goModule(header, names uint64) func(index uint64) uint64 {
 		}
 		data := b.bytesAt(p.Off, p.Filesz)
 		if at := bytes.Index(data, start); at >= 0 {
-			return func(index uint64) uint64 { return cursorAt(data[at:], 8*index).fixed(8) }
+			return func(index uint64) uint64 { return scan.At(data[at:], 8*index).Fixed(8) }
 		}
 	}
 	slots := b.slots()
@@ -104,7 +106,7 @@ func (b *Binary) goModule(header, names uint64) func(index uint64) uint64 {
 }
 
 func (t *goTable) start(index uint64) uint64 {
-	return t.text + cursorAt(t.funcs, 8*index).fixed(4)
+	return t.text + scan.At(t.funcs, 8*index).Fixed(4)
 }
 
 // A goFunc is the runtime's record of one function.
@@ -127,7 +129,7 @@ const (
 )
 
 func (t *goTable) function(index uint64) goFunc {
-	return goFunc{t, t.start(index), t.start(index + 1), cursorAt(t.funcs, cursorAt(t.funcs, 8*index+4).fixed(4)).data}
+	return goFunc{t, t.start(index), t.start(index + 1), scan.At(t.funcs, scan.At(t.funcs, 8*index+4).Fixed(4)).Rest}
 }
 
 func (t *goTable) around(address uint64) (goFunc, bool) {
@@ -156,7 +158,7 @@ func (t *goTable) functions() []Function {
 }
 
 func (f goFunc) field(offset uint64) uint64 {
-	return cursorAt(f.record, offset).fixed(4)
+	return scan.At(f.record, offset).Fixed(4)
 }
 
 func (f goFunc) name() string {
@@ -172,13 +174,13 @@ type Run struct {
 // runs decodes the table at an offset: pairs of a change of value and a length.
 func (f goFunc) runs(offset uint64) iter.Seq[Run] {
 	return func(yield func(Run) bool) {
-		c := cursorAt(f.table.runs, offset)
+		c := scan.At(f.table.runs, offset)
 		for r := (Run{End: f.start, Value: -1}); offset != 0 && r.End < f.end; {
-			change := c.leb()
-			if change == 0 && r.End != f.start || c.overrun {
+			change := c.LEB()
+			if change == 0 && r.End != f.start || c.Overrun {
 				return
 			}
-			r = Run{r.End, r.End + c.leb()*f.table.quantum, r.Value + (int64(change>>1) ^ -int64(change&1))}
+			r = Run{r.End, r.End + c.LEB()*f.table.quantum, r.Value + (int64(change>>1) ^ -int64(change&1))}
 			if r.End <= r.Start || !yield(r) {
 				return
 			}
@@ -202,11 +204,11 @@ func (f goFunc) inlining() (table uint64, calls []byte) {
 	if f.table.old {
 		size = funcSize118
 	}
-	tables, data := f.field(funcRunCount), cursorAt(f.record, size-1).fixed(1)
+	tables, data := f.field(funcRunCount), scan.At(f.record, size-1).Fixed(1)
 	if tables <= tableIndex || data <= callsIndex {
 		return 0, nil
 	}
-	return f.field(size + 4*tableIndex), cursorAt(f.table.funcData, f.field(size+4*(tables+callsIndex))).data
+	return f.field(size + 4*tableIndex), scan.At(f.table.funcData, f.field(size+4*(tables+callsIndex))).Rest
 }
 
 // inlinedCall returns the offset of a call's name, and an instruction that has its line.
@@ -215,9 +217,9 @@ func (f goFunc) inlinedCall(calls []byte, index uint64) (name, parent uint64, fo
 	if f.table.old {
 		size, nameAt = 20, 12
 	}
-	c := cursorAt(calls, index*size+nameAt)
-	name, parent = c.fixed(4), f.start+c.fixed(4)
-	return name, parent, !c.overrun && name < uint64(len(f.table.names)) && parent < f.end
+	c := scan.At(calls, index*size+nameAt)
+	name, parent = c.Fixed(4), f.start+c.Fixed(4)
+	return name, parent, !c.Overrun && name < uint64(len(f.table.names)) && parent < f.end
 }
 
 func (f goFunc) position(address uint64) (file string, line int) {
@@ -225,7 +227,7 @@ func (f goFunc) position(address uint64) (file string, line int) {
 	if index < 0 {
 		return "", 0
 	}
-	name := cursorAt(f.table.units, 4*(f.field(funcUnit)+uint64(index))).fixed(4)
+	name := scan.At(f.table.units, 4*(f.field(funcUnit)+uint64(index))).Fixed(4)
 	return textAt(f.table.files, name), int(max(f.valueAt(f.field(funcLine), address), 0))
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/go-delve/delve/pkg/dwarf/op"
 
 	"gtr/compiler/target"
+	"gtr/runtime/scan"
 )
 
 const (
@@ -28,7 +29,7 @@ func (s scope) locate(variable *dwarf.Entry, atEntry bool) target.Location {
 			return target.Location{Kind: target.Constant, Offset: int64(value)}
 		}
 	}
-	c := &cursor{data: s.expression(variable.AttrField(dwarf.AttrLocation), atEntry)}
+	c := &scan.Cursor{Rest: s.expression(variable.AttrField(dwarf.AttrLocation), atEntry)}
 	var pieces []target.Piece
 	for start := int64(0); ; {
 		loc, size := s.evaluate(c, true)
@@ -36,7 +37,7 @@ func (s scope) locate(variable *dwarf.Entry, atEntry bool) target.Location {
 			return loc
 		}
 		pieces, start = append(pieces, target.Piece{Start: start, Size: int64(size), Loc: loc}), start+int64(size)
-		if size == 0 || size > math.MaxInt32 || len(c.data) == 0 {
+		if size == 0 || size > math.MaxInt32 || len(c.Rest) == 0 {
 			return assemble(pieces)
 		}
 	}
@@ -54,13 +55,13 @@ func assemble(pieces []target.Piece) target.Location {
 
 // evaluate runs an expression up to its end, or to the end of a piece of that
 // size. Its stack holds locations that stand for the values found there.
-func (s scope) evaluate(c *cursor, inFunction bool) (result target.Location, pieceSize uint64) {
+func (s scope) evaluate(c *scan.Cursor, inFunction bool) (result target.Location, pieceSize uint64) {
 	var stack []target.Location
 	isValue := false // the top of the stack is the value itself, and not its address
-	for len(c.data) > 0 && pieceSize == 0 {
-		switch code := op.Opcode(c.fixed(1)); code {
+	for len(c.Rest) > 0 && pieceSize == 0 {
+		switch code := op.Opcode(c.Fixed(1)); code {
 		case op.DW_OP_piece:
-			pieceSize = c.leb()
+			pieceSize = c.LEB()
 		case op.DW_OP_stack_value:
 			isValue = true
 		case opUninitialised:
@@ -73,7 +74,7 @@ func (s scope) evaluate(c *cursor, inFunction bool) (result target.Location, pie
 			}
 		}
 	}
-	if len(stack) == 0 || c.overrun {
+	if len(stack) == 0 || c.Overrun {
 		return target.Nowhere(optimisedOut), pieceSize
 	}
 	result = stack[len(stack)-1]
@@ -94,7 +95,7 @@ const (
 	opOldEntryValue  op.Opcode = 0xf3
 )
 
-func (s scope) step(code op.Opcode, c *cursor, stack []target.Location, inFunction bool) []target.Location {
+func (s scope) step(code op.Opcode, c *scan.Cursor, stack []target.Location, inFunction bool) []target.Location {
 	pop := func() target.Location {
 		if len(stack) == 0 {
 			return target.Nowhere(tooIntricate)
@@ -106,7 +107,7 @@ func (s scope) step(code op.Opcode, c *cursor, stack []target.Location, inFuncti
 	var result target.Location
 	switch {
 	case code == op.DW_OP_plus_uconst:
-		result = add(pop(), int64(c.leb()))
+		result = add(pop(), int64(c.LEB()))
 	case code == op.DW_OP_plus || code == op.DW_OP_minus || code == op.DW_OP_mul || code == op.DW_OP_shl:
 		right := pop()
 		result = combine(code, pop(), right)
@@ -115,7 +116,7 @@ func (s scope) step(code op.Opcode, c *cursor, stack []target.Location, inFuncti
 	case code == op.DW_OP_deref:
 		result = load(pop())
 	case code == op.DW_OP_fbreg && inFunction:
-		result = add(s.frameBase(), c.signedLEB())
+		result = add(s.frameBase(), c.SignedLEB())
 	default:
 		result = s.operand(code, c)
 	}
@@ -148,7 +149,7 @@ func combine(code op.Opcode, left, right target.Location) target.Location {
 }
 
 // operand evaluates the operations that only push a value.
-func (s scope) operand(code op.Opcode, c *cursor) target.Location {
+func (s scope) operand(code op.Opcode, c *scan.Cursor) target.Location {
 	constant := func(value int64) target.Location { return target.Location{Kind: target.Constant, Offset: value} }
 	switch {
 	case op.DW_OP_lit0 <= code && code <= op.DW_OP_lit31:
@@ -156,34 +157,34 @@ func (s scope) operand(code op.Opcode, c *cursor) target.Location {
 	case op.DW_OP_const1u <= code && code <= op.DW_OP_const8s: // unsigned and signed by turns
 		size := uint64(1) << ((code - op.DW_OP_const1u) / 2)
 		if (code-op.DW_OP_const1u)%2 == 1 {
-			return constant(signExtend(c.fixed(size), 8*size))
+			return constant(scan.SignExtend(c.Fixed(size), 8*size))
 		}
-		return constant(int64(c.fixed(size)))
+		return constant(int64(c.Fixed(size)))
 	case code == op.DW_OP_constu:
-		return constant(int64(c.leb()))
+		return constant(int64(c.LEB()))
 	case code == op.DW_OP_consts:
-		return constant(c.signedLEB())
+		return constant(c.SignedLEB())
 	case code == op.DW_OP_implicit_value:
-		if value := c.take(c.leb()); len(value) <= 8 {
-			return constant(int64(cursorAt(value, 0).fixed(uint64(len(value)))))
+		if value := c.Take(c.LEB()); len(value) <= 8 {
+			return constant(int64(scan.At(value, 0).Fixed(uint64(len(value)))))
 		}
 	case code == op.DW_OP_addr:
-		return s.static(c.fixed(8))
+		return s.static(c.Fixed(8))
 	case code == opIndexedAddress:
-		return s.static(s.indexedAddress(c.leb()))
+		return s.static(s.indexedAddress(c.LEB()))
 	case op.DW_OP_reg0 <= code && code <= op.DW_OP_reg31:
 		return s.register(uint64(code - op.DW_OP_reg0))
 	case code == op.DW_OP_regx:
-		return s.register(c.leb())
+		return s.register(c.LEB())
 	case op.DW_OP_breg0 <= code && code <= op.DW_OP_breg31:
-		return add(s.register(uint64(code-op.DW_OP_breg0)), c.signedLEB())
+		return add(s.register(uint64(code-op.DW_OP_breg0)), c.SignedLEB())
 	case code == op.DW_OP_call_frame_cfa:
 		return s.frameAddress()
 	case code == opEntryValue || code == opOldEntryValue:
 		// What a register held at the function's entry is known only there.
-		inner := &cursor{data: c.take(c.leb())}
+		inner := &scan.Cursor{Rest: c.Take(c.LEB())}
 		if entry, _ := s.data.entryOf(s.blocks[0]); entry == s.pc {
-			return s.operand(op.Opcode(inner.fixed(1)), inner)
+			return s.operand(op.Opcode(inner.Fixed(1)), inner)
 		}
 		return target.Nowhere(optimisedOut)
 	}
@@ -236,7 +237,7 @@ func load(address target.Location) target.Location {
 
 // frameBase is an address, or a register that holds one.
 func (s scope) frameBase() target.Location {
-	c := &cursor{data: s.expression(s.blocks[0].AttrField(dwarf.AttrFrameBase), false)}
+	c := &scan.Cursor{Rest: s.expression(s.blocks[0].AttrField(dwarf.AttrFrameBase), false)}
 	switch base, _ := s.evaluate(c, false); base.Kind {
 	case target.InContext:
 		return target.Location{Kind: target.Sum, Register: base.Offset}

@@ -1,6 +1,10 @@
 package symbol
 
-import "debug/dwarf"
+import (
+	"debug/dwarf"
+
+	"gtr/runtime/scan"
+)
 
 // A stretch is the instructions from start up to end, over which an expression
 // locates a variable.
@@ -39,26 +43,26 @@ func (s scope) stretches(field *dwarf.Field) []stretch {
 	switch value := field.Val.(type) {
 	case int64:
 		if s.unit.version < 5 {
-			return readOldList(cursorAt(s.data.section("loc"), uint64(value)), base)
+			return readOldList(scan.At(s.data.section("loc"), uint64(value)), base)
 		}
-		return s.readList(cursorAt(lists, uint64(value)), base)
+		return s.readList(scan.At(lists, uint64(value)), base)
 	case uint64: // an index into the unit's table of offsets
 		table := uint64(numberOf(s.unit.Entry, dwarf.AttrLoclistsBase))
-		return s.readList(cursorAt(lists, table+cursorAt(lists, table+4*value).fixed(4)), base)
+		return s.readList(scan.At(lists, table+scan.At(lists, table+4*value).Fixed(4)), base)
 	}
 	return nil
 }
 
 // readOldList reads a list of DWARF 4 or earlier.
-func readOldList(c *cursor, base uint64) (list []stretch) {
+func readOldList(c *scan.Cursor, base uint64) (list []stretch) {
 	for {
-		switch start, end := c.fixed(8), c.fixed(8); {
+		switch start, end := c.Fixed(8), c.Fixed(8); {
 		case start == 0 && end == 0:
 			return list
 		case start == ^uint64(0):
 			base = end
 		default:
-			list = append(list, stretch{base + start, base + end, c.take(c.fixed(2))})
+			list = append(list, stretch{base + start, base + end, c.Take(c.Fixed(2))})
 		}
 	}
 }
@@ -75,37 +79,37 @@ const (
 	listStartLength
 )
 
-func (s scope) readList(c *cursor, base uint64) (list []stretch) {
+func (s scope) readList(c *scan.Cursor, base uint64) (list []stretch) {
 	for {
 		var start, end uint64
-		switch c.fixed(1) {
+		switch c.Fixed(1) {
 		case listBaseIndex:
-			base = s.indexedAddress(c.leb())
+			base = s.indexedAddress(c.LEB())
 			continue
 		case listBase:
-			base = c.fixed(8)
+			base = c.Fixed(8)
 			continue
 		case listStartIndexEndIndex:
-			start, end = s.indexedAddress(c.leb()), s.indexedAddress(c.leb())
+			start, end = s.indexedAddress(c.LEB()), s.indexedAddress(c.LEB())
 		case listStartIndexLength:
-			start = s.indexedAddress(c.leb())
-			end = start + c.leb()
+			start = s.indexedAddress(c.LEB())
+			end = start + c.LEB()
 		case listOffsetPair:
-			start, end = base+c.leb(), base+c.leb()
+			start, end = base+c.LEB(), base+c.LEB()
 		case listDefault:
 			end = ^uint64(0)
 		case listStartEnd:
-			start, end = c.fixed(8), c.fixed(8)
+			start, end = c.Fixed(8), c.Fixed(8)
 		case listStartLength:
-			start = c.fixed(8)
-			end = start + c.leb()
+			start = c.Fixed(8)
+			end = start + c.LEB()
 		default:
 			return list
 		}
-		list = append(list, stretch{start, end, c.take(c.leb())})
+		list = append(list, stretch{start, end, c.Take(c.LEB())})
 	}
 }
 
 func (s scope) indexedAddress(index uint64) uint64 {
-	return cursorAt(s.data.section("addr"), uint64(numberOf(s.unit.Entry, dwarf.AttrAddrBase))+8*index).fixed(8)
+	return scan.At(s.data.section("addr"), uint64(numberOf(s.unit.Entry, dwarf.AttrAddrBase))+8*index).Fixed(8)
 }

@@ -4,7 +4,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/cilium/ebpf/btf"
@@ -73,22 +72,23 @@ void dropped(int wrong) {
 	}
 }
 
-func TestFramesOfCodeThatSignsReturnAddresses(t *testing.T) {
+func TestFramesHoweverTheyAreDescribed(t *testing.T) {
+	const noEHFrame = "-fno-asynchronous-unwind-tables"
 	source := sourceFile(t, "main.c", `int puts(const char *); int main(int n) { char text[29] = {n}; return puts(text) + 1; }`)
-	for _, protection := range []string{"none", "pac-ret"} {
-		b := openPath(t, compile(t, "aarch64-linux-gnu-gcc", "-O2", "-mbranch-protection="+protection, source))
+	for _, command := range [][]string{
+		{"aarch64-linux-gnu-gcc", "-mbranch-protection=none"},
+		{"aarch64-linux-gnu-gcc", "-mbranch-protection=pac-ret"},
+		{"aarch64-linux-gnu-gcc", "-mbranch-protection=pac-ret+b-key"},
+		{"gcc", noEHFrame, "-g"},
+		{"gcc", noEHFrame, "-g", "-gdwarf64", "-fno-dwarf2-cfi-asm"},
+		{"clang", noEHFrame, "-gdwarf-3"},
+		{"clang", noEHFrame, "-gdwarf-5"},
+	} {
+		b := openPath(t, compile(t, command[0], append(command[1:], "-O2", source)...))
 		main := b.Linked("main")[0]
-		if !b.HasNoFrame(main.Address) || !b.HasFrame(main.Address+main.Size/2) || !b.HasNoFrame(main.Address+main.Size-4) {
-			t.Errorf("%s: the frame is not followed", protection)
+		if !b.HasNoFrame(main.Address) || !b.HasFrame(main.Address+main.Size/2) || !b.HasNoFrame(main.Address+main.Size-1) {
+			t.Errorf("%s: the frame is not followed", command)
 		}
-	}
-}
-
-func TestOperandsAreNotTakenForSigning(t *testing.T) {
-	const sign = "\x2d"
-	instructions := []string{"\x41", "\x02\x2d", "\x03\x2d\x2d", "\x0e\x80\x2d", "\x9d\x2d", "\x0c\x2d\x2d", "\x10\x2d\x02\x2d\x2d", "\x0f\x01\x2d", "\xdd"}
-	if got := withoutSigning([]byte(strings.Join(instructions, sign))); string(got) != strings.Join(instructions, "") {
-		t.Errorf("got % x", got)
 	}
 }
 

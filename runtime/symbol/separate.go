@@ -9,6 +9,8 @@ import (
 	"path"
 
 	"github.com/ulikunitz/xz"
+
+	"gtr/runtime/scan"
 )
 
 const debugRoot = "/usr/lib/debug"
@@ -25,7 +27,7 @@ func (b *Binary) findSeparate() *ELF {
 	}
 	link, _ := b.contents(b.section(".gnu_debuglink"))
 	if name, _, ended := bytes.Cut(link, []byte{0}); ended {
-		checksum := uint32(cursorAt(link, uint64(len(name)+4)&^3).fixed(4))
+		checksum := uint32(scan.At(link, uint64(len(name)+4)&^3).Fixed(4))
 		dir, base := path.Dir(b.Path), path.Base(string(name))
 		places := []string{path.Join(dir, base), path.Join(dir, ".debug", base), path.Join(debugRoot, dir, base)}
 		file := b.openOther(places, func(other *ELF) bool {

@@ -11,6 +11,7 @@ import (
 	"github.com/go-delve/delve/pkg/dwarf/op"
 
 	"gtr/compiler/target"
+	"gtr/runtime/scan"
 )
 
 // A Signature is a function's arguments as they lie at its entry, and its result
@@ -23,19 +24,21 @@ type Signature struct {
 // Signature returns that of a function whose entry is probed at an address. With
 // no DWARF for it, it has words by position.
 func (b *Binary) Signature(f Function, probed uint64) Signature {
-	signature, err := guarded(func() (Signature, error) { return b.declaredSignature(f, probed) })
+	d, err := b.dwarf()
 	if err == nil {
-		return signature
+		var declared Signature
+		if declared, err = guarded(func() (Signature, error) { return b.declaredSignature(d, f, probed) }); err == nil {
+			return declared
+		} else if errors.Is(err, errDamaged) {
+			err = b.Debug().failure(err)
+		}
 	}
-	signature = Signature{b.Arch.EntryArgs(nil), b.Arch.ReturnValue(nil)}
+	signature := Signature{b.Arch.EntryArgs(nil), b.Arch.ReturnValue(nil)}
 	if b.IsGo(f.Address) {
 		signature.Args = b.Arch.GoWords(b.IsGoAssembly(f.Address))
 	}
 	if b.IsGoAssembly(f.Address) {
 		signature.Result.Loc = target.Nowhere("Go's assembly code returns it on the stack, and nothing says where")
-	}
-	if errors.Is(err, errDamaged) {
-		err = b.Debug().failure(err)
 	}
 	signature.Args[0].WhyUntyped = err.Error()
 	return signature
@@ -72,11 +75,7 @@ func (d *debugData) functionScope(name string, pc uint64) (s scope, found bool) 
 	return s, found
 }
 
-func (b *Binary) declaredSignature(f Function, probed uint64) (Signature, error) {
-	d, err := b.dwarf()
-	if err != nil {
-		return Signature{}, err
-	}
+func (b *Binary) declaredSignature(d *debugData, f Function, probed uint64) (Signature, error) {
 	original, _ := b.SplitClone(f)
 	s, found := d.functionScope(original, probed)
 	if !found || b.IsGoAssembly(probed) || isAssembly(s.unit) {
@@ -137,11 +136,11 @@ func (s scope) awaitsFrame(name string) bool {
 	base, _ := s.blocks[0].Val(dwarf.AttrFrameBase).([]byte)
 	return slices.ContainsFunc(s.data.formals(s.blocks[0]), func(e *dwarf.Entry) bool {
 		expression, _ := e.Val(dwarf.AttrLocation).([]byte)
-		c := cursor{data: expression}
-		if nameOf(s.data.origin(e)) != name || op.Opcode(c.fixed(1)) != op.DW_OP_fbreg {
+		c := scan.Cursor{Rest: expression}
+		if nameOf(s.data.origin(e)) != name || op.Opcode(c.Fixed(1)) != op.DW_OP_fbreg {
 			return false
 		}
-		isCallers := len(base) == 1 && op.Opcode(base[0]) == op.DW_OP_call_frame_cfa && c.signedLEB() >= 0
+		isCallers := len(base) == 1 && op.Opcode(base[0]) == op.DW_OP_call_frame_cfa && c.SignedLEB() >= 0
 		return !isCallers
 	})
 }

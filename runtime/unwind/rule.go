@@ -1,89 +1,49 @@
 package unwind
 
 import (
-	"bytes"
-
 	"gtr/compiler/object"
-)
-
-// DWARF's numbers for registers of x86-64.
-const (
-	rbx = 3
-	rdi = 5
-	rbp = 6
-	rsp = 7
-	rip = 16
+	"gtr/runtime/callframe"
 )
 
 const wordSize = 8
 
-// The operations of expressions (DW_OP_...).
-const (
-	exprDeref        = 0x06
-	exprAnd          = 0x1a
-	exprPlus         = 0x22
-	exprPlusConstant = 0x23
-	exprShiftLeft    = 0x24
-	exprAtLeast      = 0x2a
-	exprLiteral      = 0x30
-	exprFromRegister = 0x70
-)
-
-// baseOfExpression knows the expressions that linkers write for a PLT, gcc for a
-// function that aligns its stack, and OpenSSL for its assembly.
-func baseOfExpression(r reader) base {
-	register, offset := r.fixed(1)-exprFromRegister, r.signed()
-	rest := r.data
+// ruleOf reduces a state to what programs can follow.
+func ruleOf(s *callframe.State, amd64 bool) object.Rule {
 	switch {
-	case register == rbp && bytes.Equal(rest, []byte{exprDeref}):
-		return base{kind: baseThroughFP, offset: offset}
-	case register == rsp && bytes.Equal(rest, []byte{exprDeref, exprPlusConstant, wordSize}):
-		return base{kind: baseThroughSP, offset: offset}
-	}
-	rest, isPLT := bytes.CutPrefix(rest, []byte{exprFromRegister + rip, 0, exprLiteral + 15, exprAnd})
-	if isPLT && register == rsp && offset == wordSize && len(rest) > 0 && rest[0]-exprLiteral < 16 &&
-		bytes.Equal(rest[1:], []byte{exprAtLeast, exprLiteral + 3, exprShiftLeft, exprPlus}) {
-		return base{kind: baseInPLT, offset: int64(rest[0] - exprLiteral)}
-	}
-	return base{}
-}
-
-// rule reduces the machine's state to what programs can follow.
-func (m *machine) rule() object.Rule {
-	switch {
-	case m.returnAddress.kind == undefined:
+	case s.ReturnAddress.Kind == callframe.Undefined:
 		return object.RuleOutermost
-	case !m.amd64 && m.returnAddress.kind == unchanged && !m.signal:
+	case !amd64 && s.ReturnAddress.Kind == callframe.Unchanged && !s.IsSignal:
 		return object.RuleInLink
-	case !m.amd64:
+	case !amd64:
 		return object.RuleFramePointer
-	case m.signal:
+	case s.IsSignal:
 		return object.RuleSignal
-	case m.returnAddress == saved{inRegister, rdi} && m.base == base{baseSum, rsp, 0}: // vfork
+	case s.ReturnAddress == callframe.Saved{Kind: callframe.InRegister, At: callframe.RDI} &&
+		s.Base == callframe.Base{Kind: callframe.BaseSum, Register: callframe.RSP}: // vfork
 		return object.RuleInLink
-	case m.returnAddress != saved{atOffset, -wordSize}:
+	case s.ReturnAddress != callframe.Saved{Kind: callframe.AtOffset, At: -wordSize}:
 		return object.RuleUnknown
 	}
-	kind, distance, fp := object.RuleUnknown, m.base.offset, m.fp
-	switch b := m.base; {
-	case b.kind == baseThroughFP:
-		kind, distance, fp = object.RuleThroughFP, -distance, saved{}
-	case b.kind == baseThroughSP:
+	kind, distance, fp := object.RuleUnknown, s.Base.Offset, s.FP
+	switch b := s.Base; {
+	case b.Kind == callframe.BaseThroughFP:
+		kind, distance, fp = object.RuleThroughFP, -distance, callframe.Saved{}
+	case b.Kind == callframe.BaseThroughSP:
 		kind = object.RuleThroughSP
-	case b.kind == baseSum && b.register == rsp:
+	case b.Kind == callframe.BaseSum && b.Register == callframe.RSP:
 		kind = object.RuleFromSP
-	case b.kind == baseSum && b.register == rbp:
+	case b.Kind == callframe.BaseSum && b.Register == callframe.RBP:
 		kind = object.RuleFromFP
-	case b.kind == baseSum && b.register == rbx:
+	case b.Kind == callframe.BaseSum && b.Register == callframe.RBX:
 		kind = object.RuleFromBX
 	}
 	words, near := inWords(distance, 32-object.RuleWordsShift)
-	fpSlot, hasFP := fp.slot(object.RuleFPSlotBits)
+	fpSlot, hasFP := slotOf(fp, object.RuleFPSlotBits)
 	if kind == object.RuleUnknown || !near || !hasFP {
 		return object.RuleUnknown
 	}
 	// Few callers need rbx, so it is worth going on without.
-	bxSlot, _ := m.bx.slot(object.RuleBXSlotBits)
+	bxSlot, _ := slotOf(s.BX, object.RuleBXSlotBits)
 	return kind | fpSlot<<object.RuleFPSlotShift | bxSlot<<object.RuleBXSlotShift | words<<object.RuleWordsShift
 }
 
@@ -95,9 +55,9 @@ func inWords(distance int64, bits int) (object.Rule, bool) {
 	return object.Rule(distance / wordSize), true
 }
 
-func (s saved) slot(bits int) (object.Rule, bool) {
-	if s.kind == atOffset && s.at != 0 {
-		return inWords(-s.at, bits)
+func slotOf(s callframe.Saved, bits int) (object.Rule, bool) {
+	if s.Kind == callframe.AtOffset && s.At != 0 {
+		return inWords(-s.At, bits)
 	}
-	return 0, s.kind == unchanged
+	return 0, s.Kind == callframe.Unchanged
 }

@@ -5,7 +5,6 @@ package unwind
 import (
 	"cmp"
 	"context"
-	"debug/elf"
 	"math"
 	"slices"
 
@@ -30,31 +29,11 @@ func Table(ctx context.Context, b *symbol.Binary) []Row {
 		return []Row{{Rule: object.RuleUnknown}}
 	}
 	t := newBuilder(ctx, b.Arch.Name == "amd64", b.Segments())
-	t.readEHFrame(findEHFrame(b))
+	t.readEHFrame(b.EHFrame())
 	if t.lacksGo(b) {
 		t.readGo(b)
 	}
 	return t.finish()
-}
-
-// findEHFrame returns the .eh_frame and its address. A file that has lost its
-// section headers still has a segment that points to it.
-func findEHFrame(b *symbol.Binary) ([]byte, uint64) {
-	if data, address := b.Section(".eh_frame"); data != nil {
-		return data, address
-	}
-	header, found := b.SegmentOfType(elf.PT_GNU_EH_FRAME)
-	if !found {
-		return nil, 0
-	}
-	const longestHeader, longestData = 16, 256 << 20
-	r := reader{data: b.Read(header.Address, longestHeader), base: header.Address}
-	version, encoding, _ := r.fixed(1), r.fixed(1), r.fixed(2)
-	address := r.pointer(byte(encoding))
-	if version != 1 || r.failed {
-		return nil, 0
-	}
-	return b.Read(address, longestData), address
 }
 
 // A builder gathers the rows of functions, which come in any order.

@@ -1,8 +1,9 @@
 package perfdata
 
 import (
-	"bytes"
 	"encoding/binary"
+
+	"gtr/runtime/scan"
 )
 
 // A buffer is bytes being written.
@@ -45,43 +46,18 @@ func (b *buffer) record(kind, misc int, fill func()) {
 	binary.LittleEndian.PutUint16((*b)[start+6:], uint16(len(*b)-start))
 }
 
-// A cursor is bytes being read. Past their end it gives zeros, and is short.
-type cursor struct {
-	rest  []byte
-	short bool
-}
+// A cursor reads the types of perf.data.
+type cursor struct{ scan.Cursor }
 
-func (c *cursor) take(n uint64) []byte {
-	if n > uint64(len(c.rest)) {
-		c.rest, c.short = nil, true
-		return nil
-	}
-	taken := c.rest[:n]
-	c.rest = c.rest[n:]
-	return taken
-}
+func over(data []byte) *cursor { return &cursor{scan.Cursor{Rest: data}} }
 
-func (c *cursor) words(n uint64) []byte { return c.take(min(n, 1<<32) * 8) }
+func (c *cursor) words(n uint64) []byte { return c.Take(min(n, 1<<32) * 8) }
 
-func (c *cursor) number(size uint64) uint64 {
-	var word [8]byte
-	copy(word[:], c.take(size))
-	return binary.LittleEndian.Uint64(word[:])
-}
-
-func (c *cursor) u32() uint64 { return c.number(4) }
-func (c *cursor) u64() uint64 { return c.number(8) }
+func (c *cursor) u32() uint64 { return c.Fixed(4) }
+func (c *cursor) u64() uint64 { return c.Fixed(8) }
 func (c *cursor) s32() int    { return int(int32(c.u32())) }
 
-func (c *cursor) text() string { return untilZero(c.take(c.u32())) }
+func (c *cursor) text() string    { return untilZero(c.Take(c.u32())) }
+func (c *cursor) cString() string { return string(c.Terminated()) }
 
-func (c *cursor) cString() string {
-	text := untilZero(c.rest)
-	c.take(uint64(len(text)) + 1)
-	return text
-}
-
-func untilZero(data []byte) string {
-	text, _, _ := bytes.Cut(data, []byte{0})
-	return string(text)
-}
+func untilZero(data []byte) string { return string(over(data).Terminated()) }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gtr/runtime/export/trace"
+	"gtr/runtime/scan"
 )
 
 // An Event is a source of samples.
@@ -50,18 +51,18 @@ const maxSection = 256 << 20
 // load returns a section, which is short if the file lacks any of it.
 func (r *Reader) load(s section) *cursor {
 	if s.offset > r.size || s.size > min(r.size-s.offset, maxSection) {
-		return &cursor{short: true}
+		return &cursor{scan.Cursor{Overrun: true}}
 	}
 	data := make([]byte, s.size)
 	if _, err := io.ReadFull(io.NewSectionReader(r.file, int64(s.offset), int64(s.size)), data); err != nil {
-		return &cursor{short: true}
+		return &cursor{scan.Cursor{Overrun: true}}
 	}
-	return &cursor{rest: data}
+	return over(data)
 }
 
 func (r *Reader) readHeader() error {
 	c := r.load(section{0, min(r.size, fileHeaderSize)})
-	switch magic := string(c.take(8)); {
+	switch magic := string(c.Take(8)); {
 	case r.size == 0:
 		return errors.New("it is empty")
 	case magic == swappedMagic:
@@ -92,10 +93,10 @@ func (r *Reader) readHeader() error {
 		r.data.size = data.size
 	}
 	first := r.load(section{r.data.offset, leastNoteSize})
-	if first.short && r.Cut {
+	if first.Overrun && r.Cut {
 		return errNoRecord
 	}
-	if r.Own = attrs.size == 0 || first.u32() == recordNote && strings.HasPrefix(string(first.rest[4:]), noteMagic); r.Own {
+	if r.Own = attrs.size == 0 || first.u32() == recordNote && strings.HasPrefix(string(first.Rest[4:]), noteMagic); r.Own {
 		return nil
 	}
 	if err := r.readAttrs(r.load(attrs), entrySize); err != nil {
@@ -106,13 +107,13 @@ func (r *Reader) readHeader() error {
 }
 
 func (r *Reader) readAttrs(c *cursor, entrySize uint64) error {
-	if c.short || entrySize < unix.PERF_ATTR_SIZE_VER0+sectionSize || uint64(len(c.rest))%entrySize != 0 {
+	if c.Overrun || entrySize < unix.PERF_ATTR_SIZE_VER0+sectionSize || uint64(len(c.Rest))%entrySize != 0 {
 		return damaged("its list of events is cut or malformed")
 	}
 	var idBytes uint64
-	for len(c.rest) > 0 {
-		a, ids := c.take(entrySize-sectionSize), r.load(c.section())
-		if idBytes += uint64(len(ids.rest)); ids.short || idBytes > r.size {
+	for len(c.Rest) > 0 {
+		a, ids := c.Take(entrySize-sectionSize), r.load(c.section())
+		if idBytes += uint64(len(ids.Rest)); ids.Overrun || idBytes > r.size {
 			return damaged("the ids of its events lie outside it")
 		}
 		r.addEvent(a, ids)
@@ -121,21 +122,21 @@ func (r *Reader) readAttrs(c *cursor, entrySize uint64) error {
 }
 
 func (r *Reader) addEvent(attributes []byte, ids *cursor) {
-	a := cursor{rest: attributes}
+	a := over(attributes)
 	kind, _ := a.u32(), a.u32()
 	e := &Event{attr: attr{kind, a.u64(), a.u64(), a.u64(), a.u64(), a.u64()}}
-	for r.events = append(r.events, e); len(ids.rest) > 0; {
+	for r.events = append(r.events, e); len(ids.Rest) > 0; {
 		r.byID[ids.u64()] = e
 	}
 }
 
 // readPiped takes a record that stands for a part of the header, which a pipe cannot go back to.
 func (r *Reader) readPiped(rec record) {
-	c := &cursor{rest: rec.body}
+	c := over(rec.body)
 	switch rec.kind {
 	case recordAttr:
-		size := (&cursor{rest: rec.body}).u64() >> 32
-		r.addEvent(c.take(size), c)
+		size := over(rec.body).u64() >> 32
+		r.addEvent(c.Take(size), c)
 	case recordTracing:
 		size := c.u32()
 		r.readFormats(r.load(section{r.offset - size, size}))
@@ -154,7 +155,7 @@ func (r *Reader) readFeatures(features uint64) {
 		if read := r.featureReader(bits.TrailingZeros64(features)); read != nil {
 			c := r.load(place)
 			read(c)
-			r.Cut = r.Cut || c.short || index.short
+			r.Cut = r.Cut || c.Overrun || index.Overrun
 		}
 	}
 }
@@ -169,7 +170,7 @@ func (r *Reader) featureReader(feature int) func(*cursor) {
 		featureCPUs:     func(c *cursor) { r.Run.CPUs = c.s32() },
 		featureEvents:   r.readEventNames,
 		featureCommand: func(c *cursor) {
-			for n := c.u32(); n > 0 && !c.short; n-- {
+			for n := c.u32(); n > 0 && !c.Overrun; n-- {
 				r.Run.Command = append(r.Run.Command, c.text())
 			}
 		},
@@ -183,7 +184,7 @@ func (r *Reader) featureReader(feature int) func(*cursor) {
 func (r *Reader) readEventNames(c *cursor) {
 	count, size := c.u32(), c.u32()
 	for _, e := range r.events[:min(count, uint64(len(r.events)))] {
-		c.take(size)
+		c.Take(size)
 		ids := c.u32()
 		e.Name = c.text()
 		c.words(ids)
@@ -191,23 +192,23 @@ func (r *Reader) readEventNames(c *cursor) {
 }
 
 func (r *Reader) readBuildIDs(c *cursor) {
-	for len(c.rest) > 0 {
-		_, misc, size := c.u32(), c.number(2), c.number(2)
-		entry := cursor{rest: c.take(size - recordHeaderSize)}
-		_, id, length := entry.u32(), entry.take(buildIDSize), entry.u32()&0xff
+	for len(c.Rest) > 0 {
+		_, misc, size := c.u32(), c.Fixed(2), c.Fixed(2)
+		entry := over(c.Take(size - recordHeaderSize))
+		_, id, length := entry.u32(), entry.Take(buildIDSize), entry.u32()&0xff
 		if misc&miscBuildIDSize != 0 {
 			id = id[:min(length, uint64(len(id)))]
 		}
-		r.tasks.buildIDs[untilZero(entry.rest)] = id
+		r.tasks.buildIDs[untilZero(entry.Rest)] = id
 	}
 }
 
 func (r *Reader) readFormats(c *cursor) {
 	c.cString()
-	c.take(6) // the byte order, and the sizes of a long and a page
+	c.Take(6) // the byte order, and the sizes of a long and a page
 	files := func(count uint64) (texts []string) {
-		for ; count > 0 && !c.short; count-- {
-			texts = append(texts, string(c.take(c.u64())))
+		for ; count > 0 && !c.Overrun; count-- {
+			texts = append(texts, string(c.Take(c.u64())))
 		}
 		return texts
 	}
@@ -216,7 +217,7 @@ func (r *Reader) readFormats(c *cursor) {
 		files(1)
 	}
 	formats := files(c.u32())
-	for groups := c.u32(); groups > 0 && !c.short; groups-- {
+	for groups := c.u32(); groups > 0 && !c.Overrun; groups-- {
 		c.cString()
 		formats = append(formats, files(c.u32())...)
 	}

@@ -96,9 +96,9 @@ func (r *Reader) read() (record, error) {
 	if err != nil {
 		return record{}, r.endOfData(err, len(header) > 0)
 	}
-	c := cursor{rest: header}
-	next := record{kind: c.u32(), misc: c.number(2), offset: r.offset}
-	size := c.number(2)
+	c := over(header)
+	next := record{kind: c.u32(), misc: c.Fixed(2), offset: r.offset}
+	size := c.Fixed(2)
 	if size == 0 && r.Cut { // after a crash, blocks that were never written read as zeros
 		return record{}, io.EOF
 	} else if size < recordHeaderSize {
@@ -110,7 +110,7 @@ func (r *Reader) read() (record, error) {
 	}
 	next.body = whole[recordHeaderSize:]
 	// These two are followed by data that their size leaves out.
-	if body := (cursor{rest: next.body}); next.kind == recordAuxtrace {
+	if body := over(next.body); next.kind == recordAuxtrace {
 		size, next.body = size+min(body.u64(), r.size), nil
 	} else if next.kind == recordTracing {
 		size, next.body = size+body.u32(), slices.Clone(next.body)
@@ -181,7 +181,7 @@ func (r *Reader) Next() (sample *Sample, note []byte, err error) {
 		if err != nil {
 			return nil, nil, err
 		}
-		c := &cursor{rest: next.body}
+		c := over(next.body)
 		switch next.kind {
 		case unix.PERF_RECORD_SAMPLE:
 			if err := r.parseSample(next); err != nil {
@@ -194,23 +194,23 @@ func (r *Reader) Next() (sample *Sample, note []byte, err error) {
 			}
 		case unix.PERF_RECORD_LOST:
 			c.u64()
-			r.Lost += int64(c.u64() & math.MaxUint32)
+			r.Lost += int64(min(c.u64(), uint64(math.MaxInt64-r.Lost)))
 		default:
 			r.tasks.follow(next, c)
 		}
-		if c.short {
+		if c.Overrun {
 			return nil, nil, damaged("the record at byte %d is too short", next.offset)
 		}
 	}
 }
 
 func parseNote(note record) (kind uint64, data []byte, err error) {
-	c := cursor{rest: note.body}
-	magic, version, kind, data := string(c.take(uint64(len(noteMagic)))), c.u32(), c.u32(), c.take(c.u32())
+	c := over(note.body)
+	magic, version, kind, data := string(c.Take(uint64(len(noteMagic)))), c.u32(), c.u32(), c.Take(c.u32())
 	switch {
 	case magic == noteMagic && version != Version:
 		return 0, nil, fmt.Errorf("it is in version %d of gtr's format, and this gtr reads version %d", version, Version)
-	case note.kind != recordNote || magic != noteMagic || c.short:
+	case note.kind != recordNote || magic != noteMagic || c.Overrun:
 		return 0, nil, damaged("the record at byte %d is not one of gtr's", note.offset)
 	}
 	return kind, data, nil
@@ -254,8 +254,8 @@ func privateOf(raw []byte) ([]byte, bool) {
 	if len(raw) < rawFields {
 		return nil, false
 	}
-	c := cursor{rest: raw}
-	c.take(uint64(binary.LittleEndian.Uint16(raw[rawPrivate:])))
-	private := c.take(uint64(binary.LittleEndian.Uint16(raw[rawPrivate+2:])))
-	return private, !c.short
+	c := over(raw)
+	c.Take(uint64(binary.LittleEndian.Uint16(raw[rawPrivate:])))
+	private := c.Take(uint64(binary.LittleEndian.Uint16(raw[rawPrivate+2:])))
+	return private, !c.Overrun
 }

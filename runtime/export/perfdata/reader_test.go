@@ -58,6 +58,15 @@ func TestOwnRecordingReadsBack(t *testing.T) {
 	}
 }
 
+func TestLossesPast32Bits(t *testing.T) {
+	const lost = 1<<32 + 5
+	var file memoryFile
+	example.Must(t, NewWriter(&file, example.Run()).Close(lost))
+	if _, s, err := readAll(file.Bytes()); err != nil || s.Lost != lost {
+		t.Errorf("%+v, %v", s.Reader, err)
+	}
+}
+
 func TestACommandLineMayBeLongerThanARecord(t *testing.T) {
 	var file memoryFile
 	run := example.Run()

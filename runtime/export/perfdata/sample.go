@@ -37,13 +37,13 @@ func (r *Reader) eventOf(rec record) *Event {
 	if len(r.events) == 0 {
 		return nil
 	}
-	first, c := r.events[0], cursor{rest: rec.body}
+	first, c := r.events[0], over(rec.body)
 	identified, isSample := first.sampleType&unix.PERF_SAMPLE_IDENTIFIER != 0, rec.kind == unix.PERF_RECORD_SAMPLE
 	switch {
 	case len(r.events) == 1 && !r.Own, !identified && !isSample:
 		return first
 	case !isSample:
-		c.take(uint64(len(rec.body)) - 8)
+		c.Take(uint64(len(rec.body)) - 8)
 	case !identified:
 		c.words(first.wordsOf(beforeTime | unix.PERF_SAMPLE_TIME | unix.PERF_SAMPLE_ADDR))
 	}
@@ -52,7 +52,7 @@ func (r *Reader) eventOf(rec record) *Event {
 
 // timeOf returns 0 for a record that has no time, such as one that perf made up at the start.
 func (r *Reader) timeOf(rec record) int64 {
-	e, c := r.eventOf(rec), cursor{rest: rec.body}
+	e, c := r.eventOf(rec), over(rec.body)
 	switch {
 	case e == nil || e.sampleType&unix.PERF_SAMPLE_TIME == 0:
 		return 0
@@ -62,13 +62,13 @@ func (r *Reader) timeOf(rec record) int64 {
 		return 0
 	default:
 		const fromTime = unix.PERF_SAMPLE_TIME | unix.PERF_SAMPLE_ID | unix.PERF_SAMPLE_STREAM_ID | unix.PERF_SAMPLE_CPU | unix.PERF_SAMPLE_IDENTIFIER
-		c.take(uint64(len(rec.body)) - 8*e.wordsOf(fromTime))
+		c.Take(uint64(len(rec.body)) - 8*e.wordsOf(fromTime))
 	}
 	return int64(c.u64())
 }
 
 func (r *Reader) parseSample(rec record) error {
-	e, c := r.eventOf(rec), &cursor{rest: rec.body}
+	e, c := r.eventOf(rec), over(rec.body)
 	if e == nil {
 		return damaged("the sample at byte %d is of no event", rec.offset)
 	}
@@ -93,19 +93,19 @@ func (r *Reader) parseSample(rec record) error {
 		skipCounts(c, e.readFormat)
 	}
 	s.Comm, s.IP = r.tasks.comm(s.TID), r.tasks.frame(s.PID, ip)
-	for chain := (cursor{rest: c.words(word(unix.PERF_SAMPLE_CALLCHAIN))}); len(chain.rest) > 0; {
+	for chain := over(c.words(word(unix.PERF_SAMPLE_CALLCHAIN))); len(chain.Rest) > 0; {
 		if address := chain.u64(); address < contextFirst {
 			s.Stack = append(s.Stack, r.tasks.frame(s.PID, address))
 		}
 	}
 	if e.sampleType&unix.PERF_SAMPLE_RAW != 0 {
-		s.Raw = c.take(c.u32())
+		s.Raw = c.Take(c.u32())
 	}
 	whole := true
 	if e.Type != nil {
 		s.Raw, whole = privateOf(s.Raw)
 	}
-	if c.short || !whole {
+	if c.Overrun || !whole {
 		return damaged("the sample at byte %d is too short", rec.offset)
 	}
 	return nil

@@ -43,7 +43,7 @@ func (t *tasks) addMapping(rec record, c *cursor) {
 	m := &trace.Mapping{Start: c.u64(), Kernel: pid == everyProcess}
 	m.Limit, m.Offset = m.Start+c.u64(), c.u64()
 	if rec.kind == unix.PERF_RECORD_MMAP2 {
-		length, id := c.u32()&0xff, c.take(buildIDSize)
+		length, id := c.u32()&0xff, c.Take(buildIDSize)
 		if c.u64(); rec.misc&miscMappingBuildID != 0 {
 			m.BuildID = slices.Clone(id[:min(length, uint64(len(id)))])
 		}

@@ -1,43 +1,4 @@
-package unwind
-
-// A state is what matters of one row of DWARF's call frame information.
-type state struct {
-	base                  base
-	fp, bx, returnAddress saved
-}
-
-// A base says how to find the canonical frame address.
-type base struct {
-	kind     baseKind
-	register uint64
-	offset   int64
-}
-
-type baseKind uint8
-
-const (
-	baseUnknown   baseKind = iota
-	baseSum                // of the register and the offset
-	baseThroughSP          // a word more than what is stored at the offset from rsp
-	baseThroughFP          // stored at the offset from rbp
-	baseInPLT              // rsp plus one word, or two from the offset in each entry on
-)
-
-// A saved says where the caller's value of a register is.
-type saved struct {
-	kind savedKind
-	at   int64
-}
-
-type savedKind uint8
-
-const (
-	unchanged savedKind = iota
-	undefined
-	atOffset   // from the base
-	inRegister // numbered at
-	elsewhere
-)
+package callframe
 
 // The instructions (DW_CFA_...). The first three have an operand in their low six bits.
 const (
@@ -77,10 +38,9 @@ const (
 // A machine runs call frame instructions, as section 6.4 of DWARF 5 defines them.
 type machine struct {
 	*common
-	amd64 bool
-	state
+	State
 	address    uint64
-	remembered []state
+	remembered []State
 }
 
 const maxRemembered = 64
@@ -88,13 +48,13 @@ const maxRemembered = 64
 // run calls advancing with each new address before it moves there. It reports
 // whether all the instructions made sense.
 func (m *machine) run(r reader, advancing func(to uint64)) bool {
-	for len(r.data) > 0 && !r.failed {
-		op, to := r.fixed(1), m.address
+	for len(r.Rest) > 0 && !r.Overrun {
+		op, to := r.Fixed(1), m.address
 		switch {
 		case op&0xc0 == opAdvance:
 			to += op & 0x3f * m.codeUnit
 		case op == opAdvance1, op == opAdvance2, op == opAdvance4:
-			to += r.fixed(1<<(op-opAdvance1)) * m.codeUnit
+			to += r.Fixed(1<<(op-opAdvance1)) * m.codeUnit
 		case op == opSetLocation:
 			to = r.pointer(m.encoding)
 		case !m.changeBase(op, &r) && !m.changeRegister(op, &r) && !m.changeOther(op, &r):
@@ -108,23 +68,23 @@ func (m *machine) run(r reader, advancing func(to uint64)) bool {
 			m.address = to
 		}
 	}
-	return !r.failed
+	return !r.Overrun
 }
 
 func (m *machine) changeBase(op uint64, r *reader) bool {
 	switch op {
 	case opBase:
-		m.base = base{baseSum, r.unsigned(), int64(r.unsigned())}
+		m.Base = Base{BaseSum, r.LEB(), int64(r.LEB())}
 	case opBaseSigned:
-		m.base = base{baseSum, r.unsigned(), r.signed() * m.dataUnit}
+		m.Base = Base{BaseSum, r.LEB(), r.SignedLEB() * m.dataUnit}
 	case opBaseRegister:
-		m.base.kind, m.base.register = baseSum, r.unsigned()
+		m.Base.Kind, m.Base.Register = BaseSum, r.LEB()
 	case opBaseOffset:
-		m.setBaseOffset(int64(r.unsigned()))
+		m.setBaseOffset(int64(r.LEB()))
 	case opBaseOffsetSigned:
-		m.setBaseOffset(r.signed() * m.dataUnit)
+		m.setBaseOffset(r.SignedLEB() * m.dataUnit)
 	case opBaseExpression:
-		m.base = baseOfExpression(r.part(r.unsigned()))
+		m.Base = baseOfExpression(r.part(r.LEB()))
 	default:
 		return false
 	}
@@ -132,8 +92,8 @@ func (m *machine) changeBase(op uint64, r *reader) bool {
 }
 
 func (m *machine) setBaseOffset(offset int64) {
-	if m.base.offset = offset; m.base.kind != baseSum {
-		m.base.kind = baseUnknown
+	if m.Base.Offset = offset; m.Base.Kind != BaseSum {
+		m.Base.Kind = BaseUnknown
 	}
 }
 
@@ -144,48 +104,48 @@ func (m *machine) changeRegister(op uint64, r *reader) bool {
 		op, register = op&0xc0, op&0x3f
 	case opOffsetExtended <= op && op <= opRegister, op == opExpression, op == opOffsetSigned,
 		opValueOffset <= op && op <= opValueExpression, op == opNegativeOffsetLegacy:
-		register = r.unsigned()
+		register = r.LEB()
 	default:
 		return false
 	}
-	now := saved{kind: elsewhere}
+	now := Saved{Kind: Elsewhere}
 	switch op {
 	case opOffset, opOffsetExtended:
-		now = saved{atOffset, int64(r.unsigned()) * m.dataUnit}
+		now = Saved{AtOffset, int64(r.LEB()) * m.dataUnit}
 	case opOffsetSigned:
-		now = saved{atOffset, r.signed() * m.dataUnit}
+		now = Saved{AtOffset, r.SignedLEB() * m.dataUnit}
 	case opNegativeOffsetLegacy:
-		now = saved{atOffset, -int64(r.unsigned()) * m.dataUnit}
+		now = Saved{AtOffset, -int64(r.LEB()) * m.dataUnit}
 	case opRestore, opRestoreExtended:
 		if initial := m.column(&m.initial, register); initial != nil {
 			now = *initial
 		}
 	case opUndefined:
-		now.kind = undefined
+		now.Kind = Undefined
 	case opSameValue:
-		now.kind = unchanged
+		now.Kind = Unchanged
 	case opRegister:
-		now = saved{inRegister, int64(r.unsigned())}
+		now = Saved{InRegister, int64(r.LEB())}
 	case opValueOffset, opValueOffsetSigned:
-		r.leb()
+		r.LEB()
 	case opExpression, opValueExpression:
-		r.take(r.unsigned())
+		r.Take(r.LEB())
 	}
-	if column := m.column(&m.state, register); column != nil {
+	if column := m.column(&m.State, register); column != nil {
 		*column = now
 	}
 	return true
 }
 
 // column returns what a state says of a register, or nil for one that does not matter.
-func (m *machine) column(s *state, register uint64) *saved {
+func (m *machine) column(s *State, register uint64) *Saved {
 	switch {
 	case register == m.returnColumn:
-		return &s.returnAddress
-	case m.amd64 && register == rbp:
-		return &s.fp
-	case m.amd64 && register == rbx:
-		return &s.bx
+		return &s.ReturnAddress
+	case register == RBP:
+		return &s.FP
+	case register == RBX:
+		return &s.BX
 	}
 	return nil
 }
@@ -193,11 +153,11 @@ func (m *machine) column(s *state, register uint64) *saved {
 func (m *machine) changeOther(op uint64, r *reader) bool {
 	switch last := len(m.remembered) - 1; {
 	case op == opRememberState && last < maxRemembered:
-		m.remembered = append(m.remembered, m.state)
+		m.remembered = append(m.remembered, m.State)
 	case op == opRestoreState && last >= 0:
-		m.state, m.remembered = m.remembered[last], m.remembered[:last]
+		m.State, m.remembered = m.remembered[last], m.remembered[:last]
 	case op == opArgumentsSize:
-		r.leb()
+		r.LEB()
 	case op != opNop && op != opToggleSigning && op != opToggleSigningWithPC:
 		return false
 	}

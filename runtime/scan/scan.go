@@ -1,0 +1,73 @@
+// Package scan takes little-endian numbers from bytes that cannot be trusted.
+package scan
+
+import (
+	"bytes"
+	"encoding/binary"
+)
+
+// A Cursor is bytes being read. Past their end it gives zeros, and sets Overrun.
+type Cursor struct {
+	Rest    []byte
+	Overrun bool
+}
+
+// At returns a cursor at an offset in data.
+func At(data []byte, offset uint64) *Cursor {
+	c := &Cursor{Rest: data}
+	c.Take(offset)
+	return c
+}
+
+// Take returns the next n bytes, or nil if there are fewer.
+func (c *Cursor) Take(n uint64) []byte {
+	if n > uint64(len(c.Rest)) {
+		c.Rest, c.Overrun = nil, true
+		return nil
+	}
+	taken := c.Rest[:n]
+	c.Rest = c.Rest[n:]
+	return taken
+}
+
+// Terminated returns the bytes before the next zero, and moves past that.
+func (c *Cursor) Terminated() []byte {
+	text, _, _ := bytes.Cut(c.Rest, []byte{0})
+	c.Take(uint64(len(text)) + 1)
+	return text
+}
+
+// Fixed reads an unsigned integer of up to 8 bytes.
+func (c *Cursor) Fixed(size uint64) uint64 {
+	var word [8]byte
+	copy(word[:], c.Take(size))
+	return binary.LittleEndian.Uint64(word[:])
+}
+
+// LEB reads an unsigned LEB128 number.
+func (c *Cursor) LEB() uint64 {
+	value, _ := c.lebBits()
+	return value
+}
+
+// SignedLEB reads a signed one.
+func (c *Cursor) SignedLEB() int64 { return SignExtend(c.lebBits()) }
+
+func (c *Cursor) lebBits() (value, bits uint64) {
+	for len(c.Rest) > 0 {
+		b := c.Rest[0]
+		c.Rest = c.Rest[1:]
+		value |= uint64(b&0x7f) << bits
+		if bits += 7; b < 0x80 {
+			return value, bits
+		}
+	}
+	c.Overrun = true
+	return 0, 0
+}
+
+// SignExtend takes the lowest bits of a value for a signed number.
+func SignExtend(value, bits uint64) int64 {
+	spare := 64 - min(bits, 64)
+	return int64(value<<spare) >> spare
+}

@@ -139,12 +139,12 @@ func (m *machine) changeRegister(op uint64, r *reader) bool {
 
 // column returns what a state says of a register, or nil for one that does not matter.
 func (m *machine) column(s *State, register uint64) *Saved {
-	switch {
-	case register == m.returnColumn:
+	switch register {
+	case m.returnColumn:
 		return &s.ReturnAddress
-	case register == RBP:
+	case RBP:
 		return &s.FP
-	case register == RBX:
+	case RBX:
 		return &s.BX
 	}
 	return nil

@@ -15,6 +15,8 @@ type check struct {
 	pattern string
 	// rising says that it captures the call's own number instead, and that these are in order.
 	rising bool
+	// repeats says that a call may then stand twice in a row, and counts once.
+	repeats bool
 	// silent says that no call may be accounted for.
 	silent bool
 }
@@ -29,7 +31,9 @@ var (
 	printed     = check{pattern: `^\d+ (\d+)$`, rising: true}
 	// named counts the stacks whose second frame has its name.
 	named   = check{pattern: `^\s+outer\b`}
-	samples = check{pattern: `^\s*loop\s*$`}
+	samples = check{pattern: `^\s*loop .*offset=(\d+)`, rising: true}
+	// In a flood, perf record's files have some samples twice.
+	peerSamples = check{pattern: `^\s*loop .*offset: (0x\w+)`, rising: true, repeats: true}
 )
 
 // missed returns how many of some calls a file does not account for.
@@ -46,10 +50,11 @@ func (c check) missed(path string, calls int) (int, error) {
 			found += len(match)
 			continue
 		}
-		n, _ := strconv.Atoi(string(match[1]))
-		switch {
+		number, _ := strconv.ParseInt(string(match[1]), 0, 0)
+		switch n := int(number); {
 		case !c.rising:
 			found += n
+		case n == last && c.repeats:
 		case n <= last:
 			return 0, fmt.Errorf("call %d comes after call %d", n, last)
 		default:

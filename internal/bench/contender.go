@@ -49,6 +49,6 @@ func (c contender) slow() contender {
 
 // saving says that the results are in out.data.
 func (c contender) saving() contender {
-	c.then = []string{"sh", "-c", "perf script -i out.data -F comm; rm out.data"}
+	c.then = []string{"sh", "-c", "perf script -i out.data -F comm,trace; rm out.data"}
 	return c.losing()
 }

@@ -71,7 +71,7 @@ func rows() []row {
 			bpftrace(printed, peerPrints).losing(), floor(total, "read").losing()},
 		{[]line{{"2 million tracepoint samples to perf.data, beside `perf record`", perCall}, {"the same, start to exit", wall}}, seeks,
 			gtr(samples, `sample("syscall:lseek", {})`, "--save", "out.data").saving(),
-			before("perf", samples, "perf", "record", "-q", "-N", "-e", "syscalls:sys_enter_lseek", "-o", "out.data", "--").saving(), contender{}},
+			before("perf", peerSamples, "perf", "record", "-q", "-N", "-e", "syscalls:sys_enter_lseek", "-o", "out.data", "--").saving(), contender{}},
 		{[]line{{"start to exit, one probe", wall}, {"its peak memory", memory}}, workload{"seek", 1},
 			gtr(byName, countSeeks), bpftrace(byName, peerCounts), floor(byName, "start")},
 		{[]line{{"start to exit, every system call by wildcard", wall}}, workload{"seek", 1},

@@ -73,10 +73,13 @@ func (b bench) run(c contender, w workload) (got result, err error) {
 		}
 	}
 	got.lost, err = c.check.missed(b.path("out"), w.calls)
-	if err == nil && (got.lost < 0 || got.lost > 0 && !c.mayLose) {
-		err = fmt.Errorf("%s accounts for %d of %d calls\n%s", c.name, w.calls-got.lost, w.calls, &stderr)
+	if err != nil {
+		return got, fmt.Errorf("%s: %w", c.name, err)
 	}
-	return got, err
+	if got.lost < 0 || got.lost > 0 && !c.mayLose {
+		return got, fmt.Errorf("%s accounts for %d of %d calls\n%s", c.name, w.calls-got.lost, w.calls, &stderr)
+	}
+	return got, nil
 }
 
 // command writes to the file "out", in a mount namespace with tracefs, which the peers need.

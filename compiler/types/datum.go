@@ -58,4 +58,9 @@ func (d Datum) SetBuffer(data string, cut bool) {
 	copy(p[BufferBytes:], data)
 }
 
-func (d Datum) payload() []byte { return d.Memory[d.Type.PayloadOffset():] }
+func (d Datum) payload() []byte {
+	if t := d.Type; t.Nil || t.False || t.True { // or PayloadOffset would copy the type for each field of each event
+		return d.Memory[t.PayloadOffset():]
+	}
+	return d.Memory
+}

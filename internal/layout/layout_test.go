@@ -35,7 +35,7 @@ func layers() [][]string {
 		{"compiler/internal/support"},
 		{"compiler/internal/bpf"},
 		{"compiler"},
-		{"runtime/scan", "runtime/callframe"},
+		{"runtime/scan", "runtime/callframe", "runtime/recent"},
 		{
 			"runtime/kernel", "runtime/perf", "runtime/symbol", "runtime/tracee", "runtime/option",
 			"runtime/wildcard", "runtime/locate", "runtime/machine", "runtime/usdt", "runtime/flow", "runtime/unwind", "runtime/terminal",

@@ -44,7 +44,9 @@ func (m *merger) pass(now int64, deliver func(Record) bool) (delivered int) {
 			last := len(m.heap) - 1
 			m.heap[0], m.heap = m.heap[last], m.heap[:last]
 		}
-		m.sink(0)
+		if len(m.heap) > 1 {
+			m.sink(0)
+		}
 	}
 	for _, r := range m.rings {
 		r.release()

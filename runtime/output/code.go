@@ -12,6 +12,7 @@ import (
 	"gtr/runtime/datum"
 	"gtr/runtime/export/trace"
 	"gtr/runtime/output/recording"
+	"gtr/runtime/recent"
 	"gtr/runtime/space"
 )
 
@@ -25,7 +26,7 @@ type locator struct {
 	codec   *datum.Codec
 	kernel  map[datum.Frame]*trace.Location
 	user    map[object.Frame]*trace.Location
-	symbols map[object.Frame]*trace.Location // the kernel's
+	symbols recent.Map[object.Frame, *trace.Location]
 	stacks  map[string][]*trace.Location
 	files   map[object.Code]*trace.Mapping
 	// anonymous is all memory that is no file's, where perf looks in /tmp/perf-PID.map.
@@ -35,7 +36,7 @@ type locator struct {
 func newLocator(machine recording.Machine, codec *datum.Codec) *locator {
 	return &locator{
 		machine: machine, codec: codec, kernel: map[datum.Frame]*trace.Location{},
-		user: map[object.Frame]*trace.Location{}, symbols: map[object.Frame]*trace.Location{},
+		user:   map[object.Frame]*trace.Location{},
 		stacks: map[string][]*trace.Location{}, files: map[object.Code]*trace.Mapping{},
 		anonymous: &trace.Mapping{Path: "//anon", Limit: uint64(object.CodeVDSO.Frame(0))},
 	}
@@ -63,16 +64,19 @@ func (l *locator) stack(words []byte) []*trace.Location {
 
 // symbol returns the location of an instruction pointer.
 func (l *locator) symbol(word object.Frame) *trace.Location {
-	if !word.InKernel() {
-		return l.inUser(word)
-	}
-	if location := l.symbols[word]; location != nil {
+	location := l.symbols.Get(word)
+	switch {
+	case location != nil:
 		return location
+	case word.InKernel():
+		frame := l.machine.Kernel(uint64(word))
+		frame.Address = uint64(word)
+		location = l.inKernel(frame)
+	default:
+		location = l.inUser(word)
 	}
-	frame := l.machine.Kernel(uint64(word))
-	frame.Address = uint64(word)
-	l.symbols[word] = l.inKernel(frame)
-	return l.symbols[word]
+	l.symbols.Set(word, location)
+	return location
 }
 
 func (l *locator) newLocation(address uint64, line trace.Line) *trace.Location {

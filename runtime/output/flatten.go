@@ -12,6 +12,7 @@ import (
 	"gtr/compiler/types"
 	"gtr/runtime/export/trace"
 	"gtr/runtime/output/recording"
+	"gtr/runtime/recent"
 	"gtr/runtime/session"
 )
 
@@ -19,11 +20,9 @@ import (
 // do not nest.
 type flattener struct {
 	*locator
-	plans map[origin]*plan
+	plans recent.Map[origin, *plan]
 	types map[string]*trace.Type // by name and Private, so that equal emits are one type
 
-	latest origin
-	plan   *plan // the latest's
 	record trace.Record
 	chain  chain
 	text   []byte
@@ -42,8 +41,9 @@ type plan struct {
 	// These are a sample's or a span's, and may be missing.
 	comm, symbol, addr, period, duration recording.Part
 
-	size  int // of the body
-	taken trace.Names
+	values []trace.Value // the latest record's
+	size   int           // of the body
+	taken  trace.Names
 }
 
 // A column is a part, within the records that may be absent.
@@ -54,10 +54,10 @@ type column struct {
 }
 
 func newFlattener(l *locator) *flattener {
-	return &flattener{locator: l, plans: map[origin]*plan{}, types: map[string]*trace.Type{}}
+	return &flattener{locator: l, types: map[string]*trace.Type{}}
 }
 
-func (f *flattener) newPlan(e session.Event) *plan {
+func (f *flattener) newPlan(e *session.Event) *plan {
 	p, body := &plan{size: e.Schema.Type.Size(), taken: trace.Names{}}, column{Part: recording.Part{Type: &e.Schema.Type}}
 	switch e.Schema.Kind {
 	case object.SpanRecord:
@@ -118,7 +118,7 @@ func (p *plan) add(name string, c column) {
 		field.Holds = trace.Pointer
 	}
 	c.isWord = !field.Optional && (t.Kind == types.Int || t.Kind == types.Pointer)
-	p.Fields, p.columns = append(p.Fields, field), append(p.columns, c)
+	p.Fields, p.columns, p.values = append(p.Fields, field), append(p.columns, c), append(p.values, trace.Value{})
 }
 
 func joinName(outer string, key types.Key) string {
@@ -143,21 +143,19 @@ func (c *column) tag(body []byte) types.Tag {
 }
 
 // flatten returns a record that is valid until the next.
-func (f *flattener) flatten(e session.Event) *trace.Record {
-	if from := (origin{e.Schema, e.Site}); from != f.latest {
-		if f.plans[from] == nil {
-			f.plans[from] = f.newPlan(e)
-		}
-		f.latest, f.plan = from, f.plans[from]
+func (f *flattener) flatten(e *session.Event) *trace.Record {
+	p, r, body := f.plans.Get(origin{e.Schema, e.Site}), &f.record, e.Body()
+	if p == nil {
+		p = f.newPlan(e)
+		f.plans.Set(origin{e.Schema, e.Site}, p)
 	}
-	p, r, body := f.plan, &f.record, e.Body()
 	word := func(part recording.Part) int64 {
 		if part.Type == nil {
 			return 0
 		}
 		return part.In(body).Word()
 	}
-	r.Type, r.Site, r.Values, r.IP = p.Type, e.Site.Name, r.Values[:0], nil
+	r.Type, r.Site, r.Values, r.IP = p.Type, e.Site.Name, p.values, nil
 	r.Time, r.CPU, r.PID, r.TID = e.Time(), e.CPU(), e.PID(), e.TID()
 	r.Duration, r.Addr, r.Period = word(p.duration), uint64(word(p.addr)), uint64(word(p.period))
 	if comm := p.commIn(body); string(comm) != r.Comm {
@@ -173,7 +171,6 @@ func (f *flattener) flatten(e session.Event) *trace.Record {
 	}
 	f.text = f.text[:0]
 	for i := range p.columns {
-		r.Values = append(r.Values, trace.Value{})
 		if c := &p.columns[i]; c.isWord {
 			r.Values[i].Word = binary.LittleEndian.Uint64(body[c.Offset:])
 		} else {

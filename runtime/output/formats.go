@@ -33,7 +33,7 @@ type format struct {
 // A stream takes records as they come. Its begin may be nil.
 type stream struct {
 	begin func(time int64, target int)
-	write func(e session.Event, flat *trace.Record) error
+	write func(e *session.Event, flat *trace.Record) error
 	flush func() error
 	close func(end int64, losses []session.Loss) error
 }
@@ -63,7 +63,7 @@ func streamPerfData(files []*outfile.File, scene Scene) stream {
 func streamCTF(files []*outfile.File, scene Scene) stream {
 	w := ctf.NewWriter(files[0], files[1], scene.Run)
 	return stream{
-		write: func(_ session.Event, flat *trace.Record) error { return w.Write(flat) },
+		write: func(_ *session.Event, flat *trace.Record) error { return w.Write(flat) },
 		flush: w.Flush,
 		close: func(_ int64, losses []session.Loss) error { return w.Close(session.ByCause(losses)[object.Events]) },
 	}
@@ -72,7 +72,7 @@ func streamCTF(files []*outfile.File, scene Scene) stream {
 func streamPerfetto(files []*outfile.File, scene Scene) stream {
 	w := perfetto.NewWriter(files[0], scene.Run)
 	return stream{
-		write: func(_ session.Event, flat *trace.Record) error { return w.Write(flat) },
+		write: func(_ *session.Event, flat *trace.Record) error { return w.Write(flat) },
 		flush: w.Flush,
 		close: func(int64, []session.Loss) error { return w.Flush() },
 	}

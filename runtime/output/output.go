@@ -109,7 +109,7 @@ func (o *Outputs) Attach(s *session.Session, scene Scene) {
 			continue
 		}
 		save.to, o.streams = save.stream(save.files, scene), append(o.streams, save)
-		s.SendComms()
+		s.ExpectSaving()
 	}
 	o.totals = s.State.KeepTotals(o.keysToKeep)
 	if o.server != nil {
@@ -156,7 +156,7 @@ func (o *Outputs) Begin() (err error) {
 const flushDelay = 100 * time.Millisecond
 
 // Record saves an event, a span or a sample.
-func (o *Outputs) Record(e session.Event) (err error) {
+func (o *Outputs) Record(e *session.Event) (err error) {
 	if !o.holds(e) {
 		return nil
 	}
@@ -178,7 +178,7 @@ func (o *Outputs) Record(e session.Event) (err error) {
 	return err
 }
 
-func (o *Outputs) holds(e session.Event) bool {
+func (o *Outputs) holds(e *session.Event) bool {
 	return len(o.streams) > 0 || o.profiler != nil && e.Schema.Kind == object.SampleRecord
 }
 
@@ -191,9 +191,9 @@ func (o *Outputs) flush() (err error) {
 }
 
 // Show takes what a saved file holds, and writes the rest if results are JSON.
-func (o *Outputs) Show(e session.Event) bool {
+func (o *Outputs) Show(e *session.Event) bool {
 	if o.JSON != nil && !o.holds(e) {
-		o.JSON.event(e)
+		o.JSON.event(*e)
 	}
 	return o.JSON != nil || o.holds(e)
 }

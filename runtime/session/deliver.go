@@ -46,10 +46,12 @@ func (s *Session) deliver(record event.Record) {
 		return
 	}
 	obj := s.batches[record.Batch()].loaded.Object
-	s.deliverEvent(Event{Record: record, Schema: obj.Records[record.Schema()], Site: obj.Sites[record.Site()]})
+	e := &s.event // to pass it on by value would cost a flood a tenth of its time
+	e.Record, e.Schema, e.Site = record, obj.Records[record.Schema()], obj.Sites[record.Site()]
+	s.deliverEvent(e)
 }
 
-func (s *Session) deliverEvent(e Event) {
+func (s *Session) deliverEvent(e *Event) {
 	if kind := e.Schema.Kind; s.Export != nil && kind != object.PrintRecord && kind != object.PrintfRecord {
 		s.succeeds(s.Export.Record(e))
 	}
@@ -64,13 +66,13 @@ func (s *Session) deliverEvent(e Event) {
 		s.line = s.Codec.AppendPrintf(s.line[:0], e.Schema.Format, e.Fields())
 	case object.EventRecord, object.SampleRecord:
 		if listeners := s.listenersOf(e.Schema); listeners != nil {
-			s.dispatch(e, listeners)
+			s.dispatch(*e, listeners)
 			return
 		}
 		if s.Export != nil && s.Export.Show(e) {
 			return
 		}
-		s.line = append(s.AppendEvent(s.line[:0], e), '\n')
+		s.line = append(s.AppendEvent(s.line[:0], *e), '\n')
 	default:
 		return
 	}

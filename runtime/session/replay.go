@@ -64,14 +64,15 @@ func (s *Session) play(recording Recording) {
 		recording.SetNow(now)
 	}
 	for !s.brake.isPulled() && !s.Output.hasFailed() {
-		e, err := recording.Next()
+		var err error
+		s.event, err = recording.Next()
 		if errors.Is(err, io.EOF) {
 			advance(end)
 			return
 		}
 		if s.succeeds(err) {
-			if advance(e.Time()); !s.brake.isPulled() {
-				s.deliverEvent(e)
+			if advance(s.event.Time()); !s.brake.isPulled() {
+				s.deliverEvent(&s.event)
 			}
 		}
 	}

@@ -1,7 +1,6 @@
 package session
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,7 +11,6 @@ import (
 	"gtr/compiler/object"
 	"gtr/compiler/target"
 	"gtr/dsl/diag"
-	"gtr/runtime/kernel"
 	"gtr/runtime/perf"
 	"gtr/runtime/provider"
 )
@@ -94,43 +92,4 @@ func (m *sampler) addLosses(losses []Loss) []Loss {
 		What:   fmt.Sprintf("the kernel throttled %s that many times, each time dropping its samples until the next tick", m.site.Name),
 		Remedy: "sample less often, or raise kernel.perf_event_max_sample_rate",
 	}, m.set.Throttled())
-}
-
-// openOutputs gives each CPU a perf ring. Together they are no larger than the event
-// rings can be, unless that would leave each too little. Samples are large, and the
-// first ones hold up the rest while their code is named, so few CPUs get larger rings.
-func (s *Session) openOutputs(put func(cpu, fd int) error) (*perf.Set, error) {
-	size, least := s.setting.RingSize, cmp.Or(s.Buffer, 8*MinBuffer)
-	if s.Buffer == 0 {
-		size *= 4
-	}
-	for size/2 >= least && size*s.setting.Kernel.CPUs > s.setting.RingSize*maxRings {
-		size /= 2
-	}
-	outputs, err := perf.OpenOutputs(size, s.Log.perfLog())
-	// Without CAP_IPC_LOCK, the rings count against the limit on locked memory.
-	for ; errors.Is(err, unix.EPERM) && s.Buffer == 0 && size > MinBuffer; outputs, err = perf.OpenOutputs(size, s.Log.perfLog()) {
-		size /= 2
-	}
-	if short := kernel.Shortage("make the buffers for samples", err, "ask for less with --buffer"); short != nil {
-		return nil, short
-	} else if errors.Is(err, unix.EACCES) {
-		return nil, fmt.Errorf("cannot make the buffers for samples: %w", err)
-	} else if err != nil {
-		return nil, &diag.MachineError{Problem: "cannot make the buffers for samples: " + err.Error(), Remedy: "give a smaller --buffer, or raise ulimit -l"}
-	}
-	if err := putEvents(outputs, put); err != nil {
-		outputs.Close()
-		return nil, err
-	}
-	return outputs, nil
-}
-
-func putEvents(set *perf.Set, put func(cpu, fd int) error) error {
-	for _, event := range set.Events() {
-		if err := put(event.Opened.CPU, event.FD()); err != nil {
-			return fmt.Errorf("giving a perf event to the probes: %w", err)
-		}
-	}
-	return nil
 }

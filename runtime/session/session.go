@@ -65,6 +65,7 @@ type Session struct {
 
 	setting object.Setting
 	pool    loader.Pool
+	saving  bool // records go to a file
 	pending []Probe
 	batches []*batch // by number
 	roster  roster
@@ -74,6 +75,7 @@ type Session struct {
 	scopeErr error
 	reader   *event.Reader
 	samples  *perf.Set // the events of the Samples map
+	event    Event     // the one being delivered
 	line     []byte    // where records are formatted
 
 	counters []*Counter

@@ -2,6 +2,7 @@ package perfdata
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"gtr/runtime/scan"
 )
@@ -9,15 +10,33 @@ import (
 // A buffer is bytes being written.
 type buffer []byte
 
-func (b *buffer) u16(n int)        { *b = binary.LittleEndian.AppendUint16(*b, uint16(n)) }
 func (b *buffer) u32(n int)        { *b = binary.LittleEndian.AppendUint32(*b, uint32(n)) }
 func (b *buffer) u64(n uint64)     { *b = binary.LittleEndian.AppendUint64(*b, n) }
 func (b *buffer) zeros(n int)      { *b = append(*b, make([]byte, n)...) }
 func (b *buffer) bytes(s string)   { *b = append(*b, s...) }
 func (b *buffer) cString(s string) { *b = append(append(*b, s...), 0) }
 
+// extend returns room for n more bytes, all of which the caller must fill. For a
+// sample's fields, that is much quicker than to append each.
+func (b *buffer) extend(n int) []byte {
+	start := len(*b)
+	if cap(*b)-start < n {
+		*b = slices.Grow(*b, n)
+	}
+	*b = (*b)[:start+n]
+	return (*b)[start:]
+}
+
+// pair returns the word that holds two numbers of 32 bits.
+func pair(first, second int) uint64 { return uint64(uint32(first)) | uint64(second)<<32 }
+
 // align pads what was written since start to whole words.
-func (b *buffer) align(start int) { b.zeros(-(len(*b) - start) & 7) }
+func (b *buffer) align(start int) {
+	if over := (len(*b) - start) % 8; over > 0 {
+		b.u64(0)
+		*b = (*b)[:len(*b)-over]
+	}
+}
 
 // text writes a string as the feature sections have them.
 func (b *buffer) text(s string) {
@@ -38,9 +57,7 @@ func (b *buffer) buildID(id []byte) int {
 // record writes a record's header, and what fill writes.
 func (b *buffer) record(kind, misc int, fill func()) {
 	start := len(*b)
-	b.u32(kind)
-	b.u16(misc)
-	b.u16(0)
+	b.u64(pair(kind, misc))
 	fill()
 	b.align(start)
 	binary.LittleEndian.PutUint16((*b)[start+6:], uint16(len(*b)-start))

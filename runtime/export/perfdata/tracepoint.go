@@ -34,16 +34,15 @@ func (b *buffer) callChain(chain []*trace.Location) {
 // byte for each that is optional, and then what has no fixed size. Text is cut
 // so that b stays shorter than limit; the Private has the whole of it.
 func (b *buffer) raw(r *trace.Record, id, limit int) {
-	b.u32(0)
-	start := len(*b)
-	b.u32(id)
-	b.u32(r.TID)
-	b.u64(0)
-	for _, value := range r.Values {
-		b.u64(value.Word)
+	start, fields := len(*b)+4, r.Type.Fields
+	fixed := b.extend(4 + rawFields + 8*len(fields))[4:] // after the size
+	binary.LittleEndian.PutUint64(fixed, pair(id, r.TID))
+	binary.LittleEndian.PutUint64(fixed[rawPrivate:], 0)
+	for i := range fields {
+		binary.LittleEndian.PutUint64(fixed[rawFields+8*i:], r.Values[i].Word)
 	}
-	for i, field := range r.Type.Fields {
-		if field.Optional {
+	for i := range fields {
+		if fields[i].Optional {
 			*b = append(*b, byte(r.Values[i].Instead))
 		}
 	}
@@ -53,8 +52,8 @@ func (b *buffer) raw(r *trace.Record, id, limit int) {
 	from := len(*b)
 	*b = append(*b, r.Private...)
 	locate(rawPrivate, from)
-	for i, field := range r.Type.Fields {
-		if field.Holds == trace.Text {
+	for i := range fields {
+		if fields[i].Holds == trace.Text {
 			from := len(*b)
 			*b = safe.EscapeLine(append(*b, r.Values[i].Data...), from)
 			*b = append((*b)[:max(min(len(*b), limit-len(r.Values)), from)], 0)

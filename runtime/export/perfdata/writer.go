@@ -1,6 +1,7 @@
 package perfdata
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 
 	"gtr/runtime/export/safe"
 	"gtr/runtime/export/trace"
+	"gtr/runtime/recent"
 )
 
 // A File is written in order, but for its header, which comes last.
@@ -37,9 +39,9 @@ type Writer struct {
 	err     error
 
 	types   []*trace.Type
-	ids     map[*trace.Type]int
-	comms   map[int]string // by tid
-	mapped  map[placement]bool
+	ids     recent.Map[*trace.Type, int]
+	comms   recent.Map[int, string] // by tid
+	mapped  recent.Map[placement, bool]
 	files   []*trace.Mapping
 	hasFile map[*trace.Mapping]bool
 	// latest is the origin of the last sample, which other records borrow.
@@ -58,10 +60,7 @@ type origin struct {
 
 // NewWriter begins a recording.
 func NewWriter(file File, run trace.Run) *Writer {
-	w := &Writer{
-		file: file, run: run, ids: map[*trace.Type]int{}, comms: map[int]string{},
-		mapped: map[placement]bool{}, hasFile: map[*trace.Mapping]bool{},
-	}
+	w := &Writer{file: file, run: run, hasFile: map[*trace.Mapping]bool{}}
 	w.b = fileHeader(section{}, section{offset: fileHeaderSize}, 0)
 	text, _ := json.Marshal(run) // it is plain data
 	w.note(noteRun, text)
@@ -89,17 +88,18 @@ func (w *Writer) note(kind int, data []byte) {
 
 // Write adds an event or a sample. Records must come in the order of their times.
 func (w *Writer) Write(r *trace.Record) error {
-	id := w.ids[r.Type]
+	id := w.ids.Get(r.Type)
 	if id == 0 {
 		if len(w.types) == maxTypes {
 			return fmt.Errorf("a perf.data file holds at most %d kinds of event", maxTypes)
 		}
 		w.types = append(w.types, r.Type)
-		id, w.ids[r.Type] = len(w.types), len(w.types)
+		id = len(w.types)
+		w.ids.Set(r.Type, id)
 		text, _ := json.Marshal(r.Type) // it is plain data
 		w.note(noteType, text)
 	}
-	w.latest = origin{id, r.PID, r.TID, r.CPU, r.Time}
+	w.latest.id, w.latest.pid, w.latest.tid, w.latest.cpu, w.latest.time = id, r.PID, r.TID, r.CPU, r.Time
 	w.name(r.Comm)
 	chain := r.Chain()
 	chain = chain[:min(len(chain), maxFrames)]
@@ -131,13 +131,13 @@ func (w *Writer) identify(start int) {
 
 // name tells of the latest thread's command name, if that is news.
 func (w *Writer) name(comm string) {
-	if w.comms[w.latest.tid] == comm {
+	if w.comms.Get(w.latest.tid) == comm {
 		return
 	}
-	if len(w.comms) >= maxRemembered {
-		clear(w.comms)
+	if w.comms.Len() >= maxRemembered {
+		w.comms.Clear()
 	}
-	w.comms[w.latest.tid] = comm
+	w.comms.Set(w.latest.tid, comm)
 	start := len(w.b)
 	w.b.record(unix.PERF_RECORD_COMM, 0, func() {
 		w.b.u32(w.latest.pid)
@@ -156,13 +156,13 @@ func (w *Writer) place(m *trace.Mapping) {
 	if m.Kernel {
 		at.pid, tid = everyProcess, 0
 	}
-	if w.mapped[at] {
+	if w.mapped.Get(at) {
 		return
 	}
-	if len(w.mapped) >= maxRemembered {
-		clear(w.mapped)
+	if w.mapped.Len() >= maxRemembered {
+		w.mapped.Clear()
 	}
-	if w.mapped[at] = true; !w.hasFile[m] {
+	if w.mapped.Set(at, true); !w.hasFile[m] {
 		w.hasFile[m], w.files = true, append(w.files, m)
 	}
 	path, offset := pathOf(m), m.Offset
@@ -194,19 +194,19 @@ func modeOf(kernel bool) int {
 }
 
 func (w *Writer) sample(r *trace.Record, chain []*trace.Location) error {
-	ip, start := &trace.Location{}, len(w.b)
+	ip, mode, start := uint64(0), modeOf(false), len(w.b)
 	if len(chain) > 0 {
-		ip = chain[0]
+		ip, mode = chain[0].Address, modeOf(chain[0].InKernel())
 	}
-	w.b.record(unix.PERF_RECORD_SAMPLE, modeOf(ip.InKernel()), func() {
-		w.b.u64(uint64(w.latest.id))
-		w.b.u64(ip.Address)
-		w.b.u32(r.PID)
-		w.b.u32(r.TID)
-		w.b.u64(uint64(r.Time))
-		w.b.u64(r.Addr)
-		w.b.u64(uint64(r.CPU))
-		w.b.u64(max(r.Period, 1))
+	w.b.record(unix.PERF_RECORD_SAMPLE, mode, func() {
+		fixed, le := (*[7 * 8]byte)(w.b.extend(7*8)), binary.LittleEndian
+		le.PutUint64(fixed[0:], uint64(w.latest.id))
+		le.PutUint64(fixed[8:], ip)
+		le.PutUint64(fixed[16:], pair(r.PID, r.TID))
+		le.PutUint64(fixed[24:], uint64(r.Time))
+		le.PutUint64(fixed[32:], r.Addr)
+		le.PutUint64(fixed[40:], uint64(r.CPU))
+		le.PutUint64(fixed[48:], max(r.Period, 1))
 		if r.Type.HasStack {
 			w.b.callChain(chain)
 		}

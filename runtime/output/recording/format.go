@@ -8,6 +8,8 @@ package recording
 
 import (
 	"encoding/binary"
+	"math/bits"
+	"slices"
 	"strconv"
 
 	"gtr/compiler/types"
@@ -91,17 +93,37 @@ func (t *text) UnmarshalText(data []byte) error {
 // by how many more there are.
 
 func pack(dst, words []byte) []byte {
-	for len(words) > 0 {
-		word := binary.LittleEndian.Uint64(words)
-		if dst, words = binary.AppendUvarint(dst, word), words[types.WordSize:]; word == 0 {
-			var more uint64
-			for ; len(words) > 0 && binary.LittleEndian.Uint64(words) == 0; words = words[types.WordSize:] {
-				more++
+	end := len(dst)
+	dst = slices.Grow(dst, (len(words)/types.WordSize+1)*binary.MaxVarintLen64)
+	dst = dst[:cap(dst)]
+	for i := 0; i < len(words); i += types.WordSize {
+		word := binary.LittleEndian.Uint64(words[i:])
+		if word == 0 {
+			dst[end], end = 0, end+1
+			for ; i+types.WordSize < len(words) && binary.LittleEndian.Uint64(words[i+types.WordSize:]) == 0; i += types.WordSize {
+				word++
 			}
-			dst = binary.AppendUvarint(dst, more)
+		}
+		if word < 0x80 {
+			dst[end], end = byte(word), end+1
+		} else {
+			end += putVarint((*[binary.MaxVarintLen64]byte)(dst[end:]), word)
 		}
 	}
-	return dst
+	return dst[:end]
+}
+
+// putVarint is binary.PutUvarint without the loop, which was the largest cost of a saved sample.
+func putVarint(dst *[binary.MaxVarintLen64]byte, n uint64) (size int) {
+	size = int(uint8(bits.Len64(n|1)+6) / 7)
+	// Each 7 of the low 56 bits move to a byte of their own.
+	low := n&0x0fffffff | n<<4&0x0fffffff_00000000
+	low = low&0x00003fff_00003fff | low<<2&0x3fff0000_3fff0000
+	low = low&0x007f007f_007f007f | low<<1&0x7f007f00_7f007f00
+	const goesOn uint64 = 0x80808080_80808080
+	binary.LittleEndian.PutUint64(dst[:], low|goesOn&(1<<(8*uint(size-1))-1))
+	dst[8], dst[9] = byte(n>>56), 1
+	return size
 }
 
 // unpack reports whether packed was just enough to fill words, which are zero.

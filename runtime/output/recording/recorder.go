@@ -9,6 +9,7 @@ import (
 	"gtr/compiler/types"
 	"gtr/runtime/export/perfdata"
 	"gtr/runtime/export/trace"
+	"gtr/runtime/recent"
 	"gtr/runtime/session"
 	"gtr/runtime/space"
 )
@@ -17,9 +18,9 @@ import (
 type Recorder struct {
 	*perfdata.Writer
 	machine Machine
-	schemas map[*object.Record]*recorded
-	sites   map[*target.Site]uint64
-	named   map[uint64]bool
+	schemas recent.Map[*object.Record, *recorded]
+	sites   recent.Map[*target.Site, int] // their numbers, plus 1
+	named   recent.Map[uint64, bool]
 	user    []object.Frame // those that were named, in order
 	modules map[string]bool
 	private []byte
@@ -32,10 +33,7 @@ type recorded struct {
 
 // NewRecorder begins a recording.
 func NewRecorder(file perfdata.File, run trace.Run, machine Machine) *Recorder {
-	return &Recorder{
-		Writer: perfdata.NewWriter(file, run), machine: machine, schemas: map[*object.Record]*recorded{},
-		sites: map[*target.Site]uint64{}, named: map[uint64]bool{}, modules: map[string]bool{},
-	}
+	return &Recorder{Writer: perfdata.NewWriter(file, run), machine: machine, modules: map[string]bool{}}
 }
 
 func (r *Recorder) note(n note) {
@@ -67,23 +65,23 @@ func bodySize(record *object.Record) int {
 }
 
 // Record writes e, of which flat is what perf shows.
-func (r *Recorder) Record(e session.Event, flat *trace.Record) error {
-	s := r.schemas[e.Schema]
+func (r *Recorder) Record(e *session.Event, flat *trace.Record) error {
+	s := r.schemas.Get(e.Schema)
 	if s == nil {
 		holdsCode := func(t *types.Type) bool { return t.Kind == types.Symbol || t.Kind == types.Stack }
 		s = &recorded{bodySize(e.Schema), Part{Type: &e.Schema.Type}.Select(holdsCode)}
-		r.schemas[e.Schema] = s
+		r.schemas.Set(e.Schema, s)
 	}
-	site, known := r.sites[e.Site]
-	if !known {
-		site = uint64(len(r.sites))
-		r.sites[e.Site] = site
+	site := r.sites.Get(e.Site) - 1
+	if site < 0 {
+		site = r.sites.Len()
+		r.sites.Set(e.Site, site+1)
 		r.note(note{Site: new(text(e.Site.Name))})
 	}
 	for _, part := range s.code {
 		r.nameAll(part.In(e.Body()))
 	}
-	r.private = pack(binary.AppendUvarint(r.private[:0], site), e.Body()[:s.size])
+	r.private = pack(binary.AppendUvarint(r.private[:0], uint64(site)), e.Body()[:s.size])
 	flat.Private = r.private
 	return r.Write(flat)
 }
@@ -102,10 +100,13 @@ func (r *Recorder) nameAll(d types.Datum) {
 }
 
 func (r *Recorder) name(word uint64) {
-	if r.named[word] {
-		return
+	if !r.named.Get(word) {
+		r.named.Set(word, true)
+		r.noteFrame(word)
 	}
-	r.named[word] = true
+}
+
+func (r *Recorder) noteFrame(word uint64) {
 	var named space.Frame
 	if user := object.Frame(word); !user.InKernel() {
 		named, r.user = r.machine.Lookup(user), append(r.user, user)

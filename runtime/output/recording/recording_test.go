@@ -84,7 +84,7 @@ func record(t testing.TB) []byte {
 		madeUpEvent(t, event, capture.Int(-1<<63), capture.Packed{Kind: types.String, Data: "a\x00b", Cut: true}, capture.Packed{Kind: types.Stack, Data: string(words)}, capture.Bool(true)),
 		madeUpEvent(t, sample, capture.String("worker"), capture.Int(9)),
 	} {
-		must(t, r.Record(e, &trace.Record{Type: &trace.Type{Private: Describe(e.Schema)}, Time: int64(20 + i), TID: 78}))
+		must(t, r.Record(&e, &trace.Record{Type: &trace.Type{Private: Describe(e.Schema)}, Time: int64(20 + i), TID: 78}))
 	}
 	must(t, errors.Join(r.Close(30, []session.Loss{{Counter: object.Counter{Cause: object.Faults, What: "why"}, Count: 2}}), file.Close()))
 	data, err := os.ReadFile(file.Name())

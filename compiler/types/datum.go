@@ -11,10 +11,14 @@ type Datum struct {
 
 // Tag returns which alternative of its type the value is.
 func (d Datum) Tag() Tag {
-	if tag, fixed := d.Type.FixedTag(); fixed {
-		return tag
+	switch {
+	case payloadOffset(d.Type) != 0:
+		return Tag(d.Memory[0])
+	case d.Type.Kind != None:
+		return TagPayload
 	}
-	return Tag(d.Memory[0])
+	tag, _ := d.Type.FixedTag()
+	return tag
 }
 
 // Word returns an integer, pointer or symbol.
@@ -31,7 +35,7 @@ func (d Datum) Buffer() (data []byte, cut bool) {
 
 // Field returns field i of a record.
 func (d Datum) Field(i int) Datum {
-	return Datum{&d.Type.Fields[i].Type, d.Memory[d.Type.FieldOffset(i):]}
+	return Datum{&d.Type.Fields[i].Type, d.Memory[fieldOffset(d.Type, i):]}
 }
 
 // SetTag sets the alternative, which must be one of the type's.
@@ -58,9 +62,4 @@ func (d Datum) SetBuffer(data string, cut bool) {
 	copy(p[BufferBytes:], data)
 }
 
-func (d Datum) payload() []byte {
-	if t := d.Type; t.Nil || t.False || t.True { // or PayloadOffset would copy the type for each field of each event
-		return d.Memory[t.PayloadOffset():]
-	}
-	return d.Memory
-}
+func (d Datum) payload() []byte { return d.Memory[payloadOffset(d.Type):] }

@@ -31,44 +31,51 @@ func RoundUp(size int) int { return (size + WordSize - 1) &^ (WordSize - 1) }
 
 // FixedTag returns the tag of all values of t, if they have only one.
 func (t Type) FixedTag() (Tag, bool) {
-	only, n := TagNil, 0
+	only := TagNil
 	for tag, possible := range [...]bool{t.False, t.True, t.Nil, t.Kind != None} {
 		if possible {
 			only = Tag(tag)
-			n++
 		}
 	}
-	return only, n <= 1
+	return only, payloadOffset(&t) == 0
 }
 
 // PayloadOffset returns where the payload starts.
-func (t Type) PayloadOffset() int {
-	if _, fixed := t.FixedTag(); fixed {
-		return 0
-	}
-	return WordSize
-}
+func (t Type) PayloadOffset() int { return payloadOffset(&t) }
 
 // FieldOffset returns where field i starts, from the start of the record.
-func (t Type) FieldOffset(i int) int {
-	offset := t.PayloadOffset()
-	for j := range t.Fields[:i] {
-		offset += t.Fields[j].Type.Size()
-	}
-	return offset
-}
+func (t Type) FieldOffset(i int) int { return fieldOffset(&t, i) }
 
 // Size returns the bytes that a value takes.
-func (t Type) Size() int {
-	switch {
-	case t.Kind.IsWord():
-		return t.PayloadOffset() + WordSize
-	case t.Kind.IsBuffer():
-		return t.PayloadOffset() + BufferBytes + RoundUp(t.Cap)
-	}
-	return t.FieldOffset(len(t.Fields))
-}
+func (t Type) Size() int { return size(&t) }
 
 // EntrySize returns the size of a map's key or value of type t. The kernel
 // takes none of size zero.
 func (t Type) EntrySize() int { return max(t.Size(), WordSize) }
+
+// These take pointers, since a Datum would otherwise copy types for each field of each event.
+
+func payloadOffset(t *Type) int {
+	if t.Nil && (t.False || t.True) || t.False && t.True || t.Kind != None && (t.Nil || t.False || t.True) {
+		return WordSize
+	}
+	return 0
+}
+
+func fieldOffset(t *Type, i int) int {
+	offset := payloadOffset(t)
+	for j := range t.Fields[:i] {
+		offset += size(&t.Fields[j].Type)
+	}
+	return offset
+}
+
+func size(t *Type) int {
+	switch {
+	case t.Kind.IsWord():
+		return payloadOffset(t) + WordSize
+	case t.Kind.IsBuffer():
+		return payloadOffset(t) + BufferBytes + RoundUp(t.Cap)
+	}
+	return fieldOffset(t, len(t.Fields))
+}

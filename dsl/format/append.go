@@ -12,7 +12,10 @@ import (
 )
 
 // AppendInt appends n as the verb writes it. Every verb takes an integer.
-func (v Verb) AppendInt(dst []byte, n int64) []byte {
+func (v *Verb) AppendInt(dst []byte, n int64) []byte {
+	if v.Letter == 'd' && v.Width == 0 && v.Precision < 0 && !v.Plus && !v.Space {
+		return strconv.AppendInt(dst, n, 10) // the usual case, in a third of the time
+	}
 	var buffer [24]byte
 	digits, prefix := buffer[:0], ""
 	switch v.Letter {
@@ -55,7 +58,7 @@ func (v Verb) AppendInt(dst []byte, n int64) []byte {
 
 // AppendFloat appends f as the verb writes it. A verb that takes an integer
 // writes a fraction as tostring does; Lua would refuse it.
-func (v Verb) AppendFloat(dst []byte, f float64) []byte {
+func (v *Verb) AppendFloat(dst []byte, f float64) []byte {
 	if !v.TakesFloat() {
 		if n, whole := number.FloatToInt(f); whole {
 			return v.AppendInt(dst, n)
@@ -86,7 +89,7 @@ func (v Verb) AppendFloat(dst []byte, f float64) []byte {
 }
 
 // floatDigits writes a finite f that is not negative into an empty buffer.
-func (v Verb) floatDigits(buffer []byte, f float64) []byte {
+func (v *Verb) floatDigits(buffer []byte, f float64) []byte {
 	letter, precision := v.Letter|0x20, v.Precision
 	if letter == 'a' {
 		return hexDigits(buffer, f, precision)
@@ -142,11 +145,11 @@ func appendQuotedFloat(dst []byte, f float64) []byte {
 	case math.IsInf(f, -1):
 		return append(dst, "-1e9999"...)
 	}
-	return Verb{Letter: 'a', Precision: -1}.AppendFloat(dst, f)
+	return (&Verb{Letter: 'a', Precision: -1}).AppendFloat(dst, f)
 }
 
 // AppendString appends s as a Lua literal for %q, and else as %s writes it.
-func (v Verb) AppendString(dst []byte, s string) []byte {
+func (v *Verb) AppendString(dst []byte, s string) []byte {
 	if v.Letter != 'q' {
 		return v.AppendText(dst, s)
 	}
@@ -169,7 +172,7 @@ func (v Verb) AppendString(dst []byte, s string) []byte {
 }
 
 // AppendText appends words such as "nil" in the verb's width, never in quotes.
-func (v Verb) AppendText(dst []byte, text string) []byte {
+func (v *Verb) AppendText(dst []byte, text string) []byte {
 	if v.Letter == 's' && v.Precision >= 0 {
 		text = text[:min(len(text), v.Precision)]
 	}
@@ -179,7 +182,7 @@ func (v Verb) AppendText(dst []byte, text string) []byte {
 	return append(repeat(dst, ' ', v.Width-len(text)), text...)
 }
 
-func (v Verb) sign(negative bool) string {
+func (v *Verb) sign(negative bool) string {
 	switch {
 	case negative:
 		return "-"
@@ -191,7 +194,7 @@ func (v Verb) sign(negative bool) string {
 	return ""
 }
 
-func (v Verb) appendNumber(dst []byte, prefix string, zeros int, digits []byte, padWithZeros bool) []byte {
+func (v *Verb) appendNumber(dst []byte, prefix string, zeros int, digits []byte, padWithZeros bool) []byte {
 	start := len(dst)
 	padding := max(v.Width-len(prefix)-zeros-len(digits), 0)
 	switch {

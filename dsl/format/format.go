@@ -24,10 +24,10 @@ type Verb struct {
 }
 
 // TakesInt reports whether the verb needs an integer.
-func (v Verb) TakesInt() bool { return strings.IndexByte("diuoxXc", v.Letter) >= 0 }
+func (v *Verb) TakesInt() bool { return strings.IndexByte("diuoxXc", v.Letter) >= 0 }
 
 // TakesFloat reports whether the verb writes any number as a float.
-func (v Verb) TakesFloat() bool { return strings.IndexByte("aAeEfFgG", v.Letter) >= 0 }
+func (v *Verb) TakesFloat() bool { return strings.IndexByte("aAeEfFgG", v.Letter) >= 0 }
 
 // Parse reads a format. Its errors have Lua's words, and no position.
 func Parse(text string) (Format, error) {

@@ -92,10 +92,10 @@ func (c *Codec) AppendPrint(dst []byte, fields types.Datum) []byte {
 }
 
 // AppendPrintf appends what printf makes of a record's fields.
-func (c *Codec) AppendPrintf(dst []byte, f format.Format, fields types.Datum) []byte {
-	for i, verb := range f.Verbs {
-		dst = append(dst, verb.Before...)
-		field := fields.Field(i)
+func (c *Codec) AppendPrintf(dst []byte, f *format.Format, fields types.Datum) []byte {
+	for i := range f.Verbs {
+		verb, field := &f.Verbs[i], fields.Field(i)
+		dst = appendLiteral(dst, verb.Before)
 		kind := types.None
 		if field.Tag() == types.TagPayload {
 			kind = field.Type.Kind
@@ -116,7 +116,18 @@ func (c *Codec) AppendPrintf(dst []byte, f format.Format, fields types.Datum) []
 			dst = verb.AppendString(dst, text)
 		}
 	}
-	return append(dst, f.Tail...)
+	return appendLiteral(dst, f.Tail)
+}
+
+// appendLiteral spares a call for the space or newline that most often parts verbs.
+func appendLiteral(dst []byte, text string) []byte {
+	switch len(text) {
+	case 0:
+		return dst
+	case 1:
+		return append(dst, text[0])
+	}
+	return append(dst, text...)
 }
 
 // AppendFields appends " name=value" for each of a record's fields. A stack

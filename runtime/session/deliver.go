@@ -17,7 +17,7 @@ type Event struct {
 }
 
 // Fields returns what was emitted.
-func (e Event) Fields() types.Datum { return types.Datum{Type: &e.Schema.Type, Memory: e.Body()} }
+func (e *Event) Fields() types.Datum { return types.Datum{Type: &e.Schema.Type, Memory: e.Body()} }
 
 // readEvents delivers events for at most a tick, so that slow handlers starve no
 // timer. It returns how soon it wants to be called again.
@@ -30,7 +30,7 @@ func (s *Session) readEvents() time.Duration {
 		more = count%clockEvery != 0 || time.Since(start) < event.Tick
 		return more
 	})
-	if !more {
+	if s.writePrinted(); !more {
 		return 0
 	}
 	return wait
@@ -42,41 +42,63 @@ func (s *Session) deliver(record event.Record) {
 		return
 	}
 	if record.Source() != event.Own {
+		s.writePrinted()
 		s.deliverFed(record)
 		return
 	}
 	obj := s.batches[record.Batch()].loaded.Object
 	e := &s.event // to pass it on by value would cost a flood a tenth of its time
 	e.Record, e.Schema, e.Site = record, obj.Records[record.Schema()], obj.Sites[record.Site()]
+	if kind := e.Schema.Kind; kind == object.PrintRecord || kind == object.PrintfRecord {
+		s.deliverPrint(e)
+		return
+	}
+	s.writePrinted()
 	s.deliverEvent(e)
 }
 
+// deliverPrint gathers lines where it can: the Output's lock takes as long as a short line does.
+func (s *Session) deliverPrint(e *Event) {
+	const enough = 8 << 10
+	if e.Schema.Kind == object.PrintRecord {
+		s.printed = s.Codec.AppendPrint(s.printed, e.Fields())
+	} else {
+		s.printed = s.Codec.AppendPrintf(s.printed, &e.Schema.Format, e.Fields())
+	}
+	switch {
+	case s.Timestamps:
+		s.Output.stampLines(e.Time())
+		s.writePrinted()
+		s.Output.stampLines(0)
+	case s.Output.Wrap != nil || len(s.printed) >= enough:
+		s.writePrinted()
+	}
+}
+
+func (s *Session) writePrinted() {
+	if len(s.printed) > 0 {
+		_, _ = s.Output.Write(s.printed)
+		s.printed = s.printed[:0]
+	}
+}
+
 func (s *Session) deliverEvent(e *Event) {
-	if kind := e.Schema.Kind; s.Export != nil && kind != object.PrintRecord && kind != object.PrintfRecord {
+	if s.Export != nil {
 		s.succeeds(s.Export.Record(e))
+	}
+	if e.Schema.Kind != object.EventRecord && e.Schema.Kind != object.SampleRecord {
+		return
 	}
 	if s.Timestamps {
 		s.Output.stampLines(e.Time())
 		defer s.Output.stampLines(0)
 	}
-	switch e.Schema.Kind {
-	case object.PrintRecord:
-		s.line = s.Codec.AppendPrint(s.line[:0], e.Fields())
-	case object.PrintfRecord:
-		s.line = s.Codec.AppendPrintf(s.line[:0], e.Schema.Format, e.Fields())
-	case object.EventRecord, object.SampleRecord:
-		if listeners := s.listenersOf(e.Schema); listeners != nil {
-			s.dispatch(*e, listeners)
-			return
-		}
-		if s.Export != nil && s.Export.Show(e) {
-			return
-		}
+	if listeners := s.listenersOf(e.Schema); listeners != nil {
+		s.dispatch(*e, listeners)
+	} else if s.Export == nil || !s.Export.Show(e) {
 		s.line = append(s.AppendEvent(s.line[:0], *e), '\n')
-	default:
-		return
+		_, _ = s.Output.Write(s.line)
 	}
-	_, _ = s.Output.Write(s.line)
 }
 
 func (s *Session) listenersOf(schema *object.Record) []*listener {

@@ -40,6 +40,7 @@ func (s *Session) finish(began bool) {
 			s.undelivered += s.reader.Discard()
 		}
 		s.reader.ReadRest(s.deliver)
+		s.writePrinted()
 	}
 	for _, t := range slices.Clone(s.timers) {
 		if began && t.repeats {

@@ -16,7 +16,7 @@ func (s *Session) OnSample(sample *capture.Sample, run func(Event) error) {
 }
 
 // Field returns the field with a name, if the record has one.
-func (e Event) Field(name string) (field types.Datum, has bool) {
+func (e *Event) Field(name string) (field types.Datum, has bool) {
 	if i := e.Schema.Type.FieldIndex(types.Key{Name: name}); i >= 0 {
 		return e.Fields().Field(i), true
 	}
@@ -24,7 +24,7 @@ func (e Event) Field(name string) (field types.Datum, has bool) {
 }
 
 // Stack returns a sample's call chain: the kernel's frames, and then the user's.
-func (e Event) Stack() (stack capture.Packed, has bool) {
+func (e *Event) Stack() (stack capture.Packed, has bool) {
 	stack.Kind = types.Stack
 	for _, name := range []string{object.SampleKernelStack, object.SampleUserStack} {
 		if part, found := e.Field(name); found {

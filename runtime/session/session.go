@@ -77,6 +77,7 @@ type Session struct {
 	samples  *perf.Set // the events of the Samples map
 	event    Event     // the one being delivered
 	line     []byte    // where records are formatted
+	printed  []byte    // probes' lines that are yet to be written to the Output
 
 	counters []*Counter
 	counting int // how many of them have been started

@@ -153,29 +153,39 @@ func (p *Program) ThreadID(task *ssa.Value) *ssa.Value {
 }
 
 // The bits by which all the bytes of a word are worked on at once.
-const low7, ones = 0x7f7f7f7f7f7f7f7f, 0x0101010101010101
+const ones, highs = 0x0101010101010101, ^0x7f7f7f7f7f7f7f7f
 
-func (p *Program) writeComm(to spot) {
-	if !p.avoidsHelpers() {
+// writeComm returns the name's length.
+func (p *Program) writeComm(to spot) *ssa.Value {
+	read := func(i int) *ssa.Value { return p.Load(to.base, to.offset+i, types.WordSize) }
+	if p.avoidsHelpers() {
+		offset, _ := p.layout("task_struct", "comm")
+		read = func(i int) *ssa.Value { return p.TypedField(ssa.CurrentTask, offset+int64(i), types.WordSize) }
+	} else {
 		p.zero(to, object.CommSize) // on 6.1 the helper does not pad
 		p.Call(asm.FnGetCurrentComm, p.pointer(to), p.Const(object.CommSize))
-		return
 	}
-	// Old bytes may follow the NUL while another thread renames this one.
-	offset, _ := p.layout("task_struct", "comm")
-	kept := p.Const(-1)
+	unended, marks := p.Const(-1), p.Const(0)
 	for i := 0; i < object.CommSize; i += types.WordSize {
-		word := p.Binary(ssa.OpAnd, kept, p.TypedField(ssa.CurrentTask, offset+int64(i), types.WordSize))
-		nuls := p.Immediate(ssa.OpXor, p.Immediate(ssa.OpOr, p.nonzeroBytes(word), low7), -1)
-		upToNUL := p.Binary(ssa.OpXor, nuls, p.Immediate(ssa.OpSub, nuls, 1))
-		p.Store(to.base, to.offset+i, types.WordSize, p.Binary(ssa.OpAnd, word, upToNUL))
-		kept = p.sign(p.Binary(ssa.OpAnd, upToNUL, p.Immediate(ssa.OpXor, nuls, -1)))
+		word := read(i)
+		// Old bytes may follow the NUL while another thread renames this one.
+		name := p.Binary(ssa.OpAnd, unended, p.beforeNUL(word))
+		if p.avoidsHelpers() {
+			p.Store(to.base, to.offset+i, types.WordSize, p.Binary(ssa.OpAnd, word, name))
+		}
+		unended, marks = p.sign(name), p.Binary(ssa.OpAdd, marks, p.Immediate(ssa.OpAnd, p.Immediate(ssa.OpShr, name, 7), ones))
 	}
+	// Each byte of the name has left a 1, and a multiplication adds them up in the top byte.
+	return p.Immediate(ssa.OpShr, p.Immediate(ssa.OpMul, marks, ones), 56)
 }
 
-// nonzeroBytes sets the top bit of each byte that is not zero, and clears it in the others.
-func (p *Program) nonzeroBytes(word *ssa.Value) *ssa.Value {
-	return p.Binary(ssa.OpOr, word, p.Immediate(ssa.OpAdd, p.Immediate(ssa.OpAnd, word, low7), low7))
+// beforeNUL sets the bits below the top one of a word's first NUL, or all if it has none.
+func (p *Program) beforeNUL(word *ssa.Value) *ssa.Value {
+	// borrowed has the bits that a subtraction turns from 0 to 1.
+	borrowed := func(from *ssa.Value, amount int64) *ssa.Value {
+		return p.Binary(ssa.OpAnd, p.Immediate(ssa.OpSub, from, amount), p.Immediate(ssa.OpXor, from, -1))
+	}
+	return borrowed(p.Immediate(ssa.OpAnd, borrowed(word, ones), highs), 1)
 }
 
 func (f *function) comm(n *sema.Node) value {
@@ -185,14 +195,6 @@ func (f *function) comm(n *sema.Node) value {
 		return f.readChars(t, ssa.KernelSpace, f.Immediate(ssa.OpAdd, f.word(n, 0), offset))
 	}
 	v := f.buffer(t, f.NewSlot(t.Cap), f.Const(0), f.Const(0))
-	f.writeComm(spot{v.data, 0})
-	// The length is the number of bytes that are not zero: put a 1 in each, and
-	// let a multiplication add them up in the top byte.
-	marks := f.Const(0)
-	for i := range t.Cap / types.WordSize {
-		high := f.nonzeroBytes(f.alignedWord(v, i))
-		marks = f.Binary(ssa.OpAdd, marks, f.Immediate(ssa.OpAnd, f.Immediate(ssa.OpShr, high, 7), ones))
-	}
-	v.word = f.Immediate(ssa.OpShr, f.Immediate(ssa.OpMul, marks, ones), 56)
+	v.word = f.writeComm(spot{v.data, 0})
 	return v
 }

@@ -14,7 +14,7 @@ import (
 // AppendInt appends n as the verb writes it. Every verb takes an integer.
 func (v *Verb) AppendInt(dst []byte, n int64) []byte {
 	if v.Letter == 'd' && v.Width == 0 && v.Precision < 0 && !v.Plus && !v.Space {
-		return strconv.AppendInt(dst, n, 10) // the usual case, in a third of the time
+		return strconv.AppendInt(dst, n, 10) // the usual case needs no padding
 	}
 	var buffer [24]byte
 	digits, prefix := buffer[:0], ""

@@ -47,7 +47,7 @@ func (s *Session) deliver(record event.Record) {
 		return
 	}
 	obj := s.batches[record.Batch()].loaded.Object
-	e := &s.event // to pass it on by value would cost a flood a tenth of its time
+	e := &s.event // a copy at each call would slow a flood
 	e.Record, e.Schema, e.Site = record, obj.Records[record.Schema()], obj.Sites[record.Site()]
 	if kind := e.Schema.Kind; kind == object.PrintRecord || kind == object.PrintfRecord {
 		s.deliverPrint(e)
@@ -57,7 +57,7 @@ func (s *Session) deliver(record event.Record) {
 	s.deliverEvent(e)
 }
 
-// deliverPrint gathers lines where it can: the Output's lock takes as long as a short line does.
+// deliverPrint gathers lines where it can, since the Output's lock is a large part of a short line's cost.
 func (s *Session) deliverPrint(e *Event) {
 	const enough = 8 << 10
 	if e.Schema.Kind == object.PrintRecord {

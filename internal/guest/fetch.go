@@ -17,6 +17,8 @@ import (
 type image struct {
 	root    string
 	release string
+	kernel  string // the file that QEMU boots
+	modules string // the folder of its modules
 }
 
 // Fetch downloads the guest's kernel, unless the cache has it, and checks that
@@ -31,24 +33,45 @@ func (k Kernel) Fetch() error {
 
 func (k Kernel) image() (image, error) {
 	root, err := k.cached(k.Name, func(a apt, dir string) error {
-		depends, err := a.run("apt-cache", "depends", k.Package)
-		if err != nil {
-			return err
-		}
-		current := regexp.MustCompile(`Depends: (linux-image-\S+)`).FindStringSubmatch(depends)
-		if current == nil {
-			return fmt.Errorf("apt does not know %s: the guests come from Debian 12", k.Package)
-		}
-		return errors.Join(a.unpack(current[1], dir), a.unpack("busybox-static", dir))
+		return errors.Join(a.unpackKernel(k.Package, dir), a.unpack("busybox-static", dir))
 	})
 	if err != nil {
 		return image{}, err
 	}
-	kernels, _ := filepath.Glob(filepath.Join(root, "boot", "vmlinuz-*"))
-	if len(kernels) != 1 {
+	// Since Debian 13 the modules are under /usr, and since its Linux 7 the kernel is beside them.
+	modules, _ := filepath.Glob(filepath.Join(root, "lib", "modules", "*"))
+	if k.Suite != "" {
+		modules, _ = filepath.Glob(filepath.Join(root, "usr", "lib", "modules", "*"))
+	}
+	if len(modules) != 1 {
 		return image{}, fmt.Errorf("%s does not hold one kernel; delete it to download it again", root)
 	}
-	return image{root, strings.TrimPrefix(filepath.Base(kernels[0]), "vmlinuz-")}, nil
+	img := image{root: root, release: filepath.Base(modules[0]), kernel: filepath.Join(modules[0], "vmlinuz"), modules: modules[0]}
+	if !exists(img.kernel) {
+		img.kernel = filepath.Join(root, "boot", "vmlinuz-"+img.release)
+	}
+	return img, nil
+}
+
+// unpackKernel unpacks the image that a package depends on, and the parts that it is split into.
+func (a apt) unpackKernel(pkg, dir string) error {
+	depends, err := a.run("apt-cache", "depends", a.inSuite(pkg))
+	if err != nil {
+		return err
+	}
+	current := regexp.MustCompile(`Depends: linux-image-(\S+)`).FindStringSubmatch(depends)
+	if current == nil {
+		return fmt.Errorf("apt does not know %s: the guests come from Debian 12", pkg)
+	}
+	release := current[1]
+	if depends, err = a.run("apt-cache", "depends", "linux-image-"+release); err != nil {
+		return err
+	}
+	err = a.unpack("linux-image-"+release, dir)
+	for _, part := range regexp.MustCompile(`Depends: (linux-\w+-`+regexp.QuoteMeta(release)+`)\n`).FindAllStringSubmatch(depends, -1) {
+		err = errors.Join(err, a.unpack(part[1], dir))
+	}
+	return err
 }
 
 // debugRoot returns the unpacked package with an image's DWARF.
@@ -86,7 +109,7 @@ func (k Kernel) cached(name string, fill func(a apt, dir string) error) (string,
 
 	work := dir + ".part"
 	defer func() { _ = os.RemoveAll(work) }()
-	a, err := newApt(work, k.Arch)
+	a, err := newApt(work, k.Arch, k.Suite)
 	if err == nil {
 		err = fill(a, filepath.Join(work, "root"))
 	}
@@ -97,20 +120,47 @@ func (k Kernel) cached(name string, fill func(a apt, dir string) error) (string,
 }
 
 // An apt is a private state of apt for one architecture. It uses the machine's
-// sources, needs no root, and changes nothing outside its folder.
-type apt struct{ dir, arch string }
+// sources, and maybe one more suite of their mirror. It needs no root, and changes
+// nothing outside its folder.
+type apt struct{ dir, arch, suite string }
 
-func newApt(dir, arch string) (apt, error) {
-	a := apt{dir, arch}
+func newApt(dir, arch, suite string) (apt, error) {
+	a := apt{dir: dir, arch: arch}
 	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(filepath.Join(dir, "lists", "partial"), 0o755)); err != nil {
 		return a, err
 	}
+	if err := a.update(); err != nil || suite == "" {
+		return a, err
+	}
+	mirrors, err := a.run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian")
+	mirror, _, _ := strings.Cut(mirrors, "\n")
+	if mirror == "" {
+		return a, errors.Join(errors.New("apt's sources have no mirror of Debian"), err)
+	}
+	a.suite = suite
+	own, _ := os.ReadFile("/etc/apt/sources.list") // most machines have only sources.list.d
+	list := fmt.Appendf(own, "\ndeb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] %s %s main\n", mirror, suite)
+	if err := os.WriteFile(filepath.Join(dir, "sources.list"), list, 0o644); err != nil {
+		return a, err
+	}
+	return a, a.update()
+}
+
+// inSuite names the version of a package that the added suite has.
+func (a apt) inSuite(pkg string) string {
+	if a.suite == "" {
+		return pkg
+	}
+	return pkg + "/" + a.suite
+}
+
+func (a apt) update() error {
 	// One source out of reach fails the update, though Debian's may have come.
 	_, err := a.run("apt-get", "update")
-	if lists, _ := filepath.Glob(filepath.Join(dir, "lists", "*Packages*")); len(lists) > 0 {
-		return a, nil
+	if lists, _ := filepath.Glob(filepath.Join(a.dir, "lists", "*"+a.suite+"_*Packages*")); len(lists) > 0 {
+		return nil
 	}
-	return a, errors.Join(errors.New("apt got no package lists"), err)
+	return errors.Join(errors.New("apt got no package lists"), err)
 }
 
 func (a apt) run(program string, args ...string) (string, error) {
@@ -119,6 +169,9 @@ func (a apt) run(program string, args ...string) (string, error) {
 		"APT::Architecture=" + a.arch, "APT::Architectures=" + a.arch, "Acquire::Languages=none", "Acquire::Retries=3",
 	} {
 		args = append(args, "-o", option)
+	}
+	if a.suite != "" {
+		args = append(args, "-o", "Dir::Etc::SourceList="+filepath.Join(a.dir, "sources.list"))
 	}
 	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.Env = a.dir, append(os.Environ(), "LC_ALL=C")

@@ -12,15 +12,23 @@ type Kernel struct {
 	Name    string // what GTR_GUEST holds inside it
 	Arch    string // as GOARCH and Debian both have it
 	Package string // the Debian package that depends on the current image
+	Suite   string // the Debian suite that has it, if the machine's own does not
 }
 
 // Kernels returns all the guests.
 func Kernels() []Kernel {
 	return []Kernel{
-		{"6.1", "amd64", "linux-image-cloud-amd64"},
-		{"6.12", "amd64", "linux-image-6.12-cloud-amd64"},
-		{"arm64", "arm64", "linux-image-cloud-arm64"},
+		{"6.1", "amd64", "linux-image-cloud-amd64", ""},
+		{"6.12", "amd64", "linux-image-6.12-cloud-amd64", ""},
+		Newest(),
+		{"arm64", "arm64", "linux-image-cloud-arm64", ""},
 	}
+}
+
+// Newest returns the guest with Debian's newest backported kernel. It is the general flavour,
+// since the cloud one has no 9p.
+func Newest() Kernel {
+	return Kernel{"newest", "amd64", "linux-image-amd64", "trixie-backports"}
 }
 
 // Named returns the guest with a name.
@@ -30,7 +38,7 @@ func Named(name string) (Kernel, error) {
 			return k, nil
 		}
 	}
-	return Kernel{}, fmt.Errorf("no guest is named %q: there are 6.1, 6.12 and arm64", name)
+	return Kernel{}, fmt.Errorf("no guest is named %q: there are 6.1, 6.12, newest and arm64", name)
 }
 
 // Current returns the name of the guest that this process runs in, or "".

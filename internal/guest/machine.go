@@ -38,6 +38,9 @@ type Machine struct {
 	Modules []string
 	// Debug puts the DWARF of the kernel and of Modules under /usr/lib/debug.
 	Debug bool
+	// HostFiles shows the host's /usr and /etc beneath the guest's own, so that the host's
+	// programs run as they are. What the guest writes there stays in its memory.
+	HostFiles bool
 	// PossibleCPUs, on x86-64 with Linux 6.1, makes the kernel size its per-CPU memory for so many.
 	PossibleCPUs int
 	Env          []string
@@ -81,8 +84,10 @@ func (m Machine) fill(ctx context.Context, a *archive, img image, work, command 
 	a.addDir(WorkDir)
 	a.addDir("/root")
 	a.addTree("/bin/busybox", filepath.Join(img.root, "bin", "busybox"))
-	a.addData("/etc/passwd", []byte("root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n"))
-	a.addData("/etc/group", []byte("root:x:0:\nnogroup:x:65534:\n"))
+	if !m.HostFiles {
+		a.addData("/etc/passwd", []byte("root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n"))
+		a.addData("/etc/group", []byte("root:x:0:\nnogroup:x:65534:\n"))
+	}
 	a.addData("/etc/hosts", []byte("127.0.0.1 localhost\n::1 localhost\n"))
 	for name, source := range m.Files {
 		if !path.IsAbs(name) {
@@ -106,11 +111,16 @@ func (m Machine) fill(ctx context.Context, a *archive, img image, work, command 
 	if err != nil {
 		return err
 	}
+	folders := BinDir + ":/bin"
+	if m.HostFiles {
+		folders = BinDir + ":/usr/sbin:/usr/bin:/bin"
+	}
 	job, err := json.Marshal(wire.Job{
-		Modules: modules,
-		Command: command,
-		Dir:     WorkDir,
-		Env:     append([]string{"PATH=" + BinDir + ":/bin", "HOME=/root", "GTR_GUEST=" + m.Kernel.Name}, m.Env...),
+		Modules:   modules,
+		HostFiles: m.HostFiles,
+		Command:   command,
+		Dir:       WorkDir,
+		Env:       append([]string{"PATH=" + folders, "HOME=/root", "GTR_GUEST=" + m.Kernel.Name}, m.Env...),
 	})
 	a.addData(wire.JobFile, job)
 	return err
@@ -147,7 +157,11 @@ func (m Machine) addTools(a *archive) error {
 
 // addModules returns the files to load. The agent's port needs the first two.
 func (m Machine) addModules(a *archive, img image) (files []string, err error) {
-	modules, err := img.modules(append([]string{"virtio_pci", "virtio_console"}, m.Modules...))
+	names := append([]string{"virtio_pci", "virtio_console"}, m.Modules...)
+	if m.HostFiles {
+		names = append(names, "9pnet_virtio", "9p", "overlay")
+	}
+	modules, err := img.withDependencies(names)
 	if err != nil {
 		return nil, err
 	}

@@ -17,9 +17,9 @@ type module struct {
 	image []byte
 }
 
-// modules returns the named modules and all that they need, in the order of
+// withDependencies returns the named modules and all that they need, in the order of
 // loading. Those that are built into the kernel are left out.
-func (img image) modules(names []string) ([]module, error) {
+func (img image) withDependencies(names []string) ([]module, error) {
 	files, err := img.moduleFiles()
 	if err != nil {
 		return nil, err
@@ -58,8 +58,7 @@ func (img image) modules(names []string) ([]module, error) {
 
 // moduleFiles returns each module's file by name, and "" for one that is built in.
 func (img image) moduleFiles() (map[string]string, error) {
-	dir := filepath.Join(img.root, "lib", "modules", img.release)
-	builtIn, err := os.ReadFile(filepath.Join(dir, "modules.builtin"))
+	builtIn, err := os.ReadFile(filepath.Join(img.modules, "modules.builtin"))
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +66,7 @@ func (img image) moduleFiles() (map[string]string, error) {
 	for path := range strings.FieldsSeq(string(builtIn)) {
 		files[moduleName(path)] = ""
 	}
-	return files, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+	return files, filepath.WalkDir(img.modules, func(path string, _ fs.DirEntry, err error) error {
 		if strings.HasSuffix(strings.TrimSuffix(path, ".xz"), ".ko") {
 			files[moduleName(path)] = path
 		}
@@ -82,7 +81,7 @@ func moduleName(path string) string {
 
 func (img image) readModule(file string) (m module, needs []string, err error) {
 	plain, compressed := strings.CutSuffix(file, ".xz")
-	m.path = strings.TrimPrefix(plain, img.root)
+	m.path = filepath.Join("/lib/modules", img.release, strings.TrimPrefix(plain, img.modules))
 	if compressed {
 		m.image, err = exec.Command("xz", "-dc", file).Output()
 	} else {

@@ -71,6 +71,11 @@ func (m Machine) arguments(img image, initramfsSize int64) []string {
 			commandLine = append(commandLine, fmt.Sprint("tsc_early_khz=", khz))
 		}
 	}
+	if m.HostFiles {
+		for _, folder := range wire.HostFolders() {
+			board = append(board, "-virtfs", fmt.Sprintf("local,path=/%s,mount_tag=%[1]s,security_model=none,readonly=on,multidevs=remap", folder))
+		}
+	}
 	// The archive and its files are in memory together, and files may fill only half of it.
 	megabytes := 1536 + 3*initramfsSize>>20
 	return append(board,
@@ -80,7 +85,7 @@ func (m Machine) arguments(img image, initramfsSize int64) []string {
 		"-serial", "file:console",
 		"-chardev", "file,id=agent,path=/dev/stdout",
 		"-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=agent",
-		"-kernel", filepath.Join(img.root, "boot", "vmlinuz-"+img.release),
+		"-kernel", img.kernel,
 		"-initrd", "initramfs", "-append", strings.Join(commandLine, " "),
 	)
 }

@@ -106,9 +106,7 @@ func (b *batch) missed() (count int64) {
 
 func (s *Session) reportLosses() {
 	s.modules.report(s.Log)
-	if err := s.Sites.Unfollowed(); err != nil {
-		s.Log.Printf("gtr: calls in some of the target's descendants are missing: %v", err)
-	}
+	s.reportUnfollowed()
 	var remedies []string
 	for _, loss := range s.Losses() {
 		place := ""

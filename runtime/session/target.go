@@ -71,3 +71,9 @@ func (s *Session) followNewLeader() {
 		s.Log.Printf("gtr: process %d ran exec from a thread, which took its user-space probes out; the new program's first calls are missing", pid)
 	}
 }
+
+func (s *Session) reportUnfollowed() {
+	if err := s.Sites.Unfollowed(); err != nil {
+		s.Log.Printf("gtr: calls in some of the target's descendants are missing: %v", err)
+	}
+}

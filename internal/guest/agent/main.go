@@ -42,6 +42,11 @@ func serve() error {
 	if err := errors.Join(json.Unmarshal(text, &job), mountAll(), loadModules(job.Modules), raiseLoopback()); err != nil {
 		return err
 	}
+	if job.HostFiles {
+		if err := mountHostFiles(); err != nil {
+			return fmt.Errorf("mounting the host's files: %w", err)
+		}
+	}
 	port, err := openPort()
 	if err != nil {
 		return err
@@ -67,6 +72,23 @@ func mountAll() error {
 		os.Symlink("fd/0", "/dev/stdin"), os.Symlink("fd/1", "/dev/stdout"), os.Symlink("fd/2", "/dev/stderr"),
 		exec.Command("/bin/busybox", "--install", "-s", "/bin").Run(),
 	)
+}
+
+// mountHostFiles lays each of the guest's folders over the host's, which it can only read.
+func mountHostFiles() error {
+	for _, name := range wire.HostFolders() {
+		own, host, upper, work := "/"+name, "/host/"+name, "/tmp/.upper/"+name, "/tmp/.work/"+name
+		if err := errors.Join(
+			os.MkdirAll(host, 0o755), os.MkdirAll(upper, 0o755), os.MkdirAll(work, 0o755),
+			// Uprobes need a file's pages to be cached.
+			unix.Mount(name, host, "9p", unix.MS_RDONLY, "trans=virtio,cache=loose,msize=512000"),
+			unix.Mount("overlay", own, "overlay", 0, fmt.Sprintf("lowerdir=%s:%s,upperdir=%s,workdir=%s", own, host, upper, work)),
+		); err != nil {
+			return err
+		}
+	}
+	// The modules in /lib have been loaded by now.
+	return errors.Join(os.RemoveAll("/lib"), os.RemoveAll("/lib64"), os.Symlink("usr/lib", "/lib"), os.Symlink("usr/lib64", "/lib64"))
 }
 
 func loadModules(files []string) error {

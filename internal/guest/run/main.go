@@ -33,9 +33,10 @@ func main() {
 func run() (int, error) {
 	m := guest.Machine{Files: map[string]string{}, Stdout: os.Stdout, Stderr: os.Stderr}
 	var packages []string
-	kernel := flag.String("kernel", "6.1", "the guest: 6.1, 6.12 or arm64")
+	kernel := flag.String("kernel", "6.1", "the guest: 6.1, 6.12, newest or arm64")
 	noGtr := flag.Bool("no-gtr", false, "do not build gtr for the guest")
 	flag.BoolVar(&m.Debug, "debug", false, "add the DWARF of the kernel and the modules (a large download)")
+	flag.BoolVar(&m.HostFiles, "host-files", false, "show this machine's /usr and /etc in the guest, so that its programs run there")
 	flag.IntVar(&m.PossibleCPUs, "cpus", 0, "have the 6.1 guest allow for this many CPUs")
 	flag.DurationVar(&m.Timeout, "timeout", 5*time.Minute, "end the guest after this long")
 	repeated("file", "copy `FILE` (or a folder) to the guest's working directory, or FILE=PATH to a path", func(file string) {

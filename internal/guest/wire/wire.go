@@ -15,7 +15,12 @@ type Job struct {
 	Command string   // for sh -c
 	Dir     string
 	Env     []string
+	// HostFiles asks for the HostFolders to be mounted.
+	HostFiles bool
 }
+
+// HostFolders returns the folders under the host's root that a guest can mount over 9p. Each is its own tag.
+func HostFolders() []string { return []string{"usr", "etc"} }
 
 // A Kind says what a frame holds.
 type Kind byte

@@ -49,11 +49,7 @@ func (s *Session) kernelLosses() (losses []Loss) {
 		for _, calls := range append(b.loaded.ByRole(object.Calls), b.loaded.ByRole(object.CallSlots)...) {
 			losses = addLoss(losses, obj.Counters[calls.Spec.Unpaired], orphans(calls))
 		}
-		losses = addLoss(losses, object.Counter{
-			Cause:  object.Skipped,
-			What:   "the kernel ran no probe, since one was already running on that CPU or too many returns were awaited",
-			Remedy: "probe fewer functions, and none that interrupts or other probes call",
-		}, b.missed())
+		losses = b.addMissed(losses)
 		for _, l := range b.links {
 			if l.sampler != nil {
 				losses = l.sampler.addLosses(losses)
@@ -79,26 +75,6 @@ func orphans(calls *loader.Map) (count int64) {
 		// A slot that was just taken still has the thread that had it last, but not its site.
 		if words.At(at).Load() != 0 && int64(words.At(at+object.CallKeySize-types.WordSize).Load()) != -1 {
 			note(words.At(at + object.CallKeySize).Load())
-		}
-	}
-	return count
-}
-
-// missed returns the kernel's own count of the firings that it skipped, but for
-// those that are counted as unpaired.
-func (b *batch) missed() (count int64) {
-	count = b.missedBefore
-	for i, program := range b.loaded.Programs {
-		if program.Handle == nil || b.loaded.Object.Programs[i].Paired {
-			continue
-		}
-		if stats, err := program.Handle.Stats(); err == nil {
-			count += int64(stats.RecursionMisses)
-		}
-	}
-	for _, l := range b.links {
-		if l.sites != nil && !l.paired {
-			count += int64(l.sites.Missed())
 		}
 	}
 	return count

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gtr/runtime/export/metrics"
+	"gtr/runtime/export/outfile"
 	"gtr/runtime/export/trace"
 	"gtr/runtime/option"
 	"gtr/runtime/output"
@@ -78,6 +79,7 @@ func isSameFile(a, b string) bool {
 	if errA == nil && errB == nil {
 		return os.SameFile(infoA, infoB)
 	}
+	a, b = outfile.Resolve(a), outfile.Resolve(b)
 	return filepath.Base(a) == filepath.Base(b) && a != filepath.Dir(a) && isSameFile(filepath.Dir(a), filepath.Dir(b))
 }
 

@@ -132,7 +132,7 @@ func (o *Outputs) WantsSpans() bool {
 	return slices.ContainsFunc(o.saves, func(s *save) bool { return s.spans })
 }
 
-// Begin puts the files that grow during the run in the place of older ones.
+// Begin starts the files that grow during the run, and so empties older ones.
 func (o *Outputs) Begin() (err error) {
 	if o.begun = true; o.results != nil {
 		err = o.results.Keep()

@@ -38,6 +38,10 @@ func CreateFolder(name string, members ...string) (*Folder, error) {
 }
 
 func (f *Folder) open(name string, members []string) error {
+	// Stat fails otherwise where the kernel forbids following a link.
+	if _, err := os.Stat(name); errors.Is(err, fs.ErrNotExist) {
+		name = Resolve(filepath.Clean(name))
+	}
 	switch err := os.Mkdir(name, 0o700); {
 	case err == nil:
 		f.made = name

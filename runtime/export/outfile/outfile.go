@@ -1,16 +1,18 @@
-// Package outfile makes the files that hold traced data. Only their owner can
-// read them, and each takes the place of an older file only once it is kept.
+// Package outfile makes the files that hold traced data. Each is written as a shell's >
+// would write it, but only once it is kept, and only its owner can read a new one.
 package outfile
 
 import (
-	"crypto/rand"
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -18,16 +20,16 @@ import (
 // A File is open for writing. Its errors name it as the user did.
 type File struct {
 	name string
+	// file is what the name stands for. A new one is nil until it is kept.
 	file *os.File
-	// final is where the file goes when it is kept; "" once it is there.
-	final string
-	// draft is the file's name until then. It has none where the filesystem allows
-	// that, so that a kill leaves nothing.
-	draft    string
+	// draft takes what is written until then. It has no name, so that a kill leaves nothing.
+	draft    *os.File
 	seekable bool
+	moving   sync.RWMutex // keeps writes out while the draft is copied
 }
 
-// Create makes a file beside name, or opens name itself if that is a device or a pipe.
+// Create makes sure that name can be written, and changes nothing yet. A device or a
+// pipe is written from the start.
 func Create(name string) (*File, error) {
 	f := &File{name: name}
 	if err := f.open(); err != nil {
@@ -38,25 +40,54 @@ func Create(name string) (*File, error) {
 }
 
 func (f *File) open() (err error) {
-	// The kernel decides here whether a link in a shared folder may be followed.
-	existing, err := os.Stat(f.name)
-	switch {
+	switch existing, err := os.Stat(f.name); {
 	case errors.Is(err, fs.ErrNotExist) && !strings.HasSuffix(f.name, "/"):
-		return f.openBeside(f.name)
 	case err != nil:
 		return err
 	case !existing.Mode().IsRegular() || namesDescriptor(f.name):
 		f.file, err = os.OpenFile(f.name, os.O_WRONLY|os.O_APPEND, 0)
 		return err
+	default:
+		if f.file, err = openAsShell(f.name); err != nil {
+			return err
+		}
 	}
-	if err := unix.Access(f.name, unix.W_OK); err != nil {
-		return err
+	f.seekable = true
+	// For a new file this also shows that its folder can be written. An existing one needs no such folder.
+	if f.draft, err = unnamedIn(folderOf(Resolve(f.name))); err != nil && f.file != nil {
+		f.draft, err = unnamedInMemory()
 	}
-	final, err := filepath.EvalSymlinks(f.name)
-	if err != nil {
-		return err
+	return err
+}
+
+// openAsShell leaves it to the kernel whether another user's link or file in a shared
+// folder may be used. For a file, it checks that only with O_CREAT.
+func openAsShell(name string) (*os.File, error) {
+	return os.OpenFile(name, os.O_WRONLY|os.O_CREATE, 0o600)
+}
+
+// Resolve returns the name that a chain of symbolic links ends in, which need not exist.
+func Resolve(name string) string {
+	const mostLinks = 40 // the kernel's limit
+	for range mostLinks {
+		next, err := os.Readlink(name)
+		if err != nil {
+			break
+		}
+		if !filepath.IsAbs(next) {
+			next = folderOf(name) + next
+		}
+		name = next
 	}
-	return f.openBeside(final)
+	return name
+}
+
+// folderOf ends in a slash. Unlike filepath.Dir it keeps "link/..", which only the kernel can follow.
+func folderOf(name string) string {
+	if folder, _ := filepath.Split(name); folder != "" {
+		return folder
+	}
+	return "./"
 }
 
 // namesDescriptor reports whether a name stands for a file that the shell has opened.
@@ -65,17 +96,22 @@ func namesDescriptor(name string) bool {
 	return name == "/dev/stdout" || name == "/dev/stderr" || strings.HasPrefix(name, "/dev/fd/") || strings.HasPrefix(name, "/proc/self/fd/")
 }
 
-func (f *File) openBeside(final string) (err error) {
-	folder := filepath.Dir(final)
-	if f.file, err = os.OpenFile(folder, unix.O_TMPFILE|os.O_RDWR, 0o600); err != nil {
-		if f.file, err = os.CreateTemp(folder, ".gtr-*"); err != nil {
-			return err
+func unnamedIn(folder string) (*os.File, error) {
+	file, err := os.OpenFile(folder, unix.O_TMPFILE|os.O_RDWR, 0o600)
+	if err != nil { // not every filesystem has O_TMPFILE
+		if file, err = os.CreateTemp(folder, ".gtr-*"); err == nil {
+			err = os.Remove(file.Name())
 		}
-		f.draft = f.file.Name()
 	}
-	f.final, f.seekable = final, true
-	giveToCaller(f.file)
-	return nil
+	return file, err
+}
+
+func unnamedInMemory() (*os.File, error) {
+	fd, err := unix.MemfdCreate("gtr-draft", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), "draft"), nil
 }
 
 // giveToCaller makes the user who ran sudo the owner. On a filesystem that has
@@ -103,45 +139,58 @@ func (f *File) Seekable() bool { return f.seekable }
 
 // Write appends to the file.
 func (f *File) Write(data []byte) (int, error) {
-	n, err := f.file.Write(data)
+	f.moving.RLock()
+	defer f.moving.RUnlock()
+	n, err := cmp.Or(f.draft, f.file).Write(data)
 	return n, f.explain(err)
 }
 
 // WriteAt overwrites a part of a Seekable file.
 func (f *File) WriteAt(data []byte, offset int64) (int, error) {
-	n, err := f.file.WriteAt(data, offset)
+	f.moving.RLock()
+	defer f.moving.RUnlock()
+	n, err := cmp.Or(f.draft, f.file).WriteAt(data, offset)
 	return n, f.explain(err)
 }
 
-// Keep gives the file its name. It stays open.
+// Keep makes the file or empties it, and puts in it what has been written. It stays open.
 func (f *File) Keep() error {
-	if f.final == "" {
+	if f.draft == nil {
 		return nil
 	}
-	if f.draft == "" { // a link cannot take the place of an older file
-		draft := filepath.Join(filepath.Dir(f.final), ".gtr-"+rand.Text())
-		if err := unix.Linkat(unix.AT_FDCWD, fmt.Sprint("/proc/self/fd/", f.file.Fd()), unix.AT_FDCWD, draft, unix.AT_SYMLINK_FOLLOW); err != nil {
-			return f.explain(err)
+	f.moving.Lock()
+	defer f.moving.Unlock()
+	return f.explain(f.moveDraft())
+}
+
+func (f *File) moveDraft() (err error) {
+	if f.file == nil {
+		_, missing := os.Stat(f.name) // the traced command may have made it meanwhile
+		if f.file, err = openAsShell(f.name); err != nil {
+			return err
 		}
-		f.draft = draft
+		// A link that was planted between those two calls must not hand over an older file.
+		if made, err := f.file.Stat(); missing != nil && err == nil && made.Size() == 0 {
+			giveToCaller(f.file)
+		}
 	}
-	if err := unix.Rename(f.draft, f.final); err != nil {
-		return f.explain(err)
+	draft := f.draft
+	f.draft = nil
+	defer func() { _ = draft.Close() }() // what it held has been copied, or the error is reported
+	if err := f.file.Truncate(0); err != nil {
+		return err
 	}
-	f.final, f.draft = "", ""
-	return nil
+	if _, err := draft.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	_, err = io.Copy(f.file, draft)
+	return err
 }
 
 // Close closes a file that was kept.
 func (f *File) Close() error { return f.explain(f.file.Close()) }
 
-// Discard closes the file, and removes it unless it was kept.
+// Discard closes the file. Unless it was kept, all is as it was before Create.
 func (f *File) Discard() {
-	if f.file == nil {
-		return
-	}
-	_ = f.file.Close() // nobody wants what it holds
-	if f.draft != "" {
-		_ = os.Remove(f.draft)
-	}
+	_, _ = f.draft.Close(), f.file.Close() // either may be nil, and nobody wants what they hold
 }

@@ -30,16 +30,16 @@ func expect(t *testing.T, name, content string, mode os.FileMode, filesInAll int
 
 func TestAnOldFileStaysUntilTheNewIsKept(t *testing.T) {
 	t.Chdir(t.TempDir())
-	example.Must(t, os.WriteFile("x", []byte("old"), 0o600))
+	example.Must(t, os.WriteFile("x", []byte("older"), 0o600))
 	example.Must(t, os.Chmod("x", 0o666))
 	example.Must(t, os.Symlink("x", "link"))
 	written(t, "x").Discard()
-	expect(t, "x", "old", 0o666, 2)
+	expect(t, "x", "older", 0o666, 2)
 
 	file := written(t, "link")
 	example.Must(t, file.Keep())
 	file.Discard()
-	expect(t, "x", "new", 0o600, 2)
+	expect(t, "x", "new", 0o666, 2)
 }
 
 func TestTheCallerOfSudoIsTheOwner(t *testing.T) {

@@ -96,7 +96,7 @@ func memory() []Builtin {
 		{"argv", "(p [, max])", "gtr.C, integer -> string|nil", Probe, false, "A NULL-ended array of strings, joined by spaces, cut at 1024 bytes unless told."},
 		{"path", "(file [, max])", "gtr.C, integer -> string|nil", Probe, false, "The path of a `struct file *`, `struct path` or `struct dentry *`, of 1024 bytes unless told."},
 		{"try", "(expr)", "any -> any", Probe, false, "The expression's value, or nil where it would fault."},
-		{"cast", "(type, x)", "string, gtr.C -> gtr.C", Probe, false, "An integer or pointer as a C type; 0 becomes nil and back."},
+		{"cast", "(type, x)", "string, gtr.C -> gtr.C", Probe, false, "An integer, pointer, boolean or struct in registers as a C type; 0 becomes nil and back."},
 		{"sizeof", "(type)", "string -> integer", Both, false, "The size of a C type."},
 		{"offsetof", "(type, field)", "string, string -> integer", Both, false, "The offset of a field. Dots lead to an inner one."},
 		{"container_of", "(p, type, field)", "gtr.C, string, string -> gtr.C", Probe, false, "The struct of which `p` is a field."},

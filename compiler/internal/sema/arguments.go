@@ -112,6 +112,14 @@ func (c *checker) returnValue(at diag.Span) value {
 	return c.readArg(arg, OpSiteWord, at)
 }
 
+// skipResult ends the path in a fault if t is the result of one site among several. That
+// one function returns what cannot be used must not cost the script all the others.
+func (c *checker) skipResult(t term) {
+	if c.atReturn && t.value == c.result && len(c.probe.Sites) > 1 {
+		c.faultIf(term{knownBool(true), t.at}, true, fmt.Sprintf("the result of %s cannot be read as an integer", c.site.Func))
+	}
+}
+
 func (c *checker) readArg(arg target.Arg, op Op, at diag.Span) value {
 	place := cPlace{op: op, loc: arg.Loc, user: arg.User}
 	_, isScalar := types.ScalarOf(arg.Type)

@@ -39,6 +39,8 @@ type checker struct {
 	vouchLog  []string              // its keys, oldest first
 	mayFail   map[*syntax.Variable]bool
 	suspects  []suspect
+	tested    syntax.Expr // the latest of which the script asks only whether it is nil
+	result    value       // ret
 }
 
 // A deadEnd unwinds the checking of code that nothing reaches, up to the

@@ -106,12 +106,13 @@ func (c *checker) cast(call *builtinCall) value {
 		c.fail(call.at, call.usage(), "the type comes first")
 	}
 	typ, at := call.typeArg(0), call.at
-	if t := c.runTimeType(call.arg(1)); t.Kind == types.Int && t.CanBeFalsy() {
+	from := c.castable(call.arg(1))
+	if t := c.runTimeType(from); t.Kind == types.Int && t.CanBeFalsy() {
 		if _, toPointer := btf.UnderlyingType(typ).(*btf.Pointer); !toPointer {
 			call.intArg(1)
 		}
 	}
-	word, space := c.address(call.arg(1), "what is cast")
+	word, space := c.address(from, "what is cast")
 	if scalar, ok := types.ScalarOf(typ); ok {
 		if !scalar.Bool {
 			word = c.extend(word, 8*scalar.Size, scalar.Signed, at)
@@ -121,8 +122,24 @@ func (c *checker) cast(call *builtinCall) value {
 	if _, isArray := btf.UnderlyingType(typ).(*btf.Array); !isArray {
 		c.fail(call.arg(0).at, fmt.Sprintf(`cast to a pointer: "%s *"`, types.CName(typ)), "cannot cast to %s", types.CName(typ))
 	}
-	c.present(call.arg(1), "read through")
-	return c.load(c.pointee(call.arg(1)), typ, at)
+	c.present(from, "read through")
+	return c.load(c.pointee(from), typ, at)
+}
+
+// castable turns the other things that C functions take and return into integers, so
+// that one cast serves all the sites of a wildcard.
+func (c *checker) castable(t term) term {
+	typ := c.runTimeType(t)
+	switch v, isStruct := t.value.(inRegisters); {
+	case isStruct:
+		t.value = c.bits(v.place, 0, 8*min(max(c.sizeOf(v.typ, t.at), 1), types.WordSize), false, t.at)
+	case typ.Kind == types.None && (typ.True || typ.False):
+		isTrue := term{c.equal(t, term{knownBool(true), t.at}, t.at), t.at}
+		t.value = c.word(OpSelect, t.at, c.node(isTrue), intNode(1), intNode(0))
+	case typ.IsEmpty() || typ.Kind == types.String: // Go's slices and strings
+		c.skipResult(t)
+	}
+	return t
 }
 
 func (c *checker) offsetOf(typ btf.Type, path term) int64 {

@@ -26,7 +26,8 @@ func (c *checker) checkSite() (checked Checked) {
 		}
 		params := []value{arguments{}, known{}}
 		if usesParam(probe.Func.Def, 1) {
-			params[1] = c.returnValue(probe.Func.Def.At)
+			c.result = c.returnValue(probe.Func.Def.At)
+			params[1] = c.result
 		}
 		if probe.Span {
 			params = append(params, c.word(OpElapsed, probe.At), c.saved(saved))

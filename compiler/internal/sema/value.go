@@ -98,6 +98,7 @@ func (c *checker) isNil(t term) bool {
 // usable stops at a value that is an error to use.
 func (c *checker) usable(t term) {
 	if bad, ok := t.value.(unusable); ok {
+		c.skipResult(t)
 		c.fail(t.at, bad.hint, "%s", bad.problem)
 	}
 }

@@ -110,6 +110,7 @@ local function builtins(clock)
     argv = function(p, most) return text(p and table.concat(p, " "), most or 1024) end,
     path = function(file, most) return text(file and file.path, most or 1024) end,
     cast = function(name, x)
+      if type(x) == "boolean" then x = x and 1 or 0 end
       if name:find("*", 1, true) then return x ~= 0 and x or nil end
       return INTEGERS[name] and string.unpack("<" .. INTEGERS[name], string.pack("<j", x or 0)) or x or 0
     end,

@@ -56,6 +56,13 @@ type Table struct {
 	index map[Value]Value // nil while the entries are few
 }
 
+// The fields by which a metatable marks a built-in table of constants.
+const (
+	ConstantsField = "__constants"
+	// ElsewhereField lists, between spaces, all the names that only other architectures have.
+	ElsewhereField = "__elsewhere"
+)
+
 // Add appends an entry whose key is new.
 func (t *Table) Add(key, value Value) {
 	const mostSearched = 8

@@ -55,10 +55,13 @@ func (in *intake) takesEntry() bool {
 
 // unchanged returns an earlier probe's copy of a table, or nil.
 func (f *freezer) unchanged(table *lua.LTable) *capture.Table {
-	if f.intake == nil || f.intake.copies[table] == nil || table.Metatable != lua.LNil {
+	if f.intake == nil || f.intake.copies[table] == nil {
 		return nil
 	}
 	earlier := f.intake.copies[table]
+	if !f.sameMetatable(table, earlier) {
+		return nil
+	}
 	rest := earlier.Entries
 	for key, value := range vm.Each(table) {
 		if len(rest) == 0 || !isFlat(key) || !isFlat(value) || rest[0] != (capture.Entry{Key: f.value(key), Value: f.value(value)}) {
@@ -66,10 +69,19 @@ func (f *freezer) unchanged(table *lua.LTable) *capture.Table {
 		}
 		rest = rest[1:]
 	}
-	if len(rest) > 0 || earlier.Meta != nil {
+	if len(rest) > 0 {
 		return nil
 	}
 	return earlier
+}
+
+// sameMetatable reports whether a table has no metatable, or a plain one that is as it was.
+func (f *freezer) sameMetatable(table *lua.LTable, earlier *capture.Table) bool {
+	meta, has := table.Metatable.(*lua.LTable)
+	if !has || earlier.Meta == nil {
+		return !has && earlier.Meta == nil
+	}
+	return meta.Metatable == lua.LNil && f.unchanged(meta) == earlier.Meta
 }
 
 func isFlat(value lua.LValue) bool {

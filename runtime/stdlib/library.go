@@ -4,6 +4,7 @@ import (
 	"github.com/cilium/ebpf/btf"
 	lua "github.com/yuin/gopher-lua"
 
+	"gtr/compiler/capture"
 	"gtr/compiler/object"
 	"gtr/compiler/types"
 	"gtr/runtime/vm"
@@ -35,5 +36,8 @@ func (t *Tracer) constants(L *lua.LState) int {
 			constants.RawSet(number, name)
 		}
 	}
+	marker := vm.NewTable(0, 1)
+	marker.RawSetString(capture.ConstantsField, lua.LTrue)
+	constants.Metatable = marker
 	return give(L, constants)
 }

@@ -2,7 +2,8 @@
 ---
 --- Each table maps names to numbers and back, in host code and in probes:
 --- `linux.errno.ENOENT` is 2, and `linux.errno[2]` is "ENOENT". A number with
---- several names gives the usual one.
+--- several names gives the usual one. A name that only another architecture has is
+--- nil. In a probe, one that none has is an error.
 
 ---@alias linux.Names { [string]: integer, [integer]: string }
 
@@ -28,14 +29,30 @@
 ---@field tcp_state linux.Names  TCP_ESTABLISHED
 local linux = {}
 
+local other = require(kernel.arch == "amd64" and "linux.arm64" or "linux.amd64")
+
+--- Marks a table as one of constants, whose names the compiler checks.
+---@param names table
+---@param abroad table the same constants on the other architecture
+---@return table names
+local function constants(names, abroad)
+  local elsewhere = {}
+  for key, value in pairs(abroad) do
+    local name = type(key) == "number" and value or key
+    if not names[name] then elsewhere[#elsewhere + 1] = name end
+  end
+  return setmetatable(names, { __constants = true, __elsewhere = table.concat(elsewhere, " ") })
+end
+
 for group, given in pairs(require("linux." .. kernel.arch)) do
   local names = {}
   for key, value in pairs(given) do
     names[key] = value
     if type(key) == "number" then names[value] = key end
   end
-  linux[group] = names
+  linux[group] = constants(names, other[group] or {})
 end
+constants(linux, {})
 
 -- In these sets, the lowest bits hold one choice, not flags.
 local choice_masks = { [linux.open] = linux.open.O_ACCMODE, [linux.map] = linux.map.MAP_TYPE, [linux.sock] = 0xf }

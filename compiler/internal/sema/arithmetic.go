@@ -35,6 +35,9 @@ func (c *checker) binary(e *syntax.Binary) value {
 	if e.Op == syntax.And || e.Op == syntax.Or {
 		return c.logical(e)
 	}
+	if _, isNil := e.Right.(*syntax.Nil); isNil {
+		c.tested = unparen(e.Left)
+	}
 	left := c.expr(e.Left)
 	right := c.expr(e.Right)
 	switch e.Op {

@@ -29,6 +29,9 @@ func (c *checker) branchWith(e syntax.Expr, when bool, to *label, carry bool) {
 				return
 			}
 		}
+		if !carry {
+			c.tested = e
+		}
 		t := c.expr(e)
 		// "x or default" may well give an integer, and tests nothing by mistake.
 		if !carry || !when {
@@ -57,6 +60,7 @@ func (c *checker) branchOnLogical(e *syntax.Binary, when bool, to *label, carry 
 // logical is the value of "and" and "or".
 func (c *checker) logical(e *syntax.Binary) value {
 	v := c.choose(e.At, func(done *label) value {
+		c.tested = unparen(e.Left)
 		c.branchWith(e.Left, e.Op == syntax.Or, done, true)
 		c.mustGoOn()
 		return c.expr(e.Right).value

@@ -10,8 +10,13 @@ import (
 )
 
 func (c *checker) indexExpr(e *syntax.Index) value {
+	tested := c.tested == e
 	object := c.indexed(e.Object)
-	return c.index(object, c.expr(e.Key), e.At)
+	v := c.index(object, c.expr(e.Key), e.At)
+	if table, isTable := constantOf[*capture.Table](object.value); isTable && v == (known{}) {
+		c.checkSpelling(e, table, tested)
+	}
+	return v
 }
 
 // indexed evaluates what is about to be indexed. Nil from outside the probe is a

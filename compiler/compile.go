@@ -81,23 +81,28 @@ func assemble(unit *lower.Unit, programs []support.Program) (*object.Object, err
 	}
 	slices.SortStableFunc(order, func(i, j int) int { return programs[j].NumValues() - programs[i].NumValues() })
 	obj.Programs = make([]*object.Program, len(programs))
+	shared := bpf.NewSharedScratch(unit.Kernel.CPUs)
 	for _, i := range order {
 		program := programs[i]
 		if err := ssa.Optimize(program.Program); err != nil {
 			return nil, err
 		}
 		name := fmt.Sprint("gtr_", i)
-		code, err := bpf.Assemble(program.Program, bpf.Options{Name: name, CPUs: unit.Kernel.CPUs, Result: program.Result})
+		options := bpf.Options{Name: name, CPUs: unit.Kernel.CPUs, Result: program.Result}
+		if len(program.Points) > 0 && program.Points[0].Site.Hook.InUserCode() {
+			options.Shared = shared
+		}
+		code, err := bpf.Assemble(program.Program, options)
 		if err != nil {
 			return nil, err
 		}
-		if code.Scratch != nil {
+		if code.Scratch != nil && !slices.Contains(obj.Maps, code.Scratch) {
 			obj.Maps = append(obj.Maps, code.Scratch)
 		}
 		programs[i].Program = nil // frees it for the next
 		obj.Programs[i] = &object.Program{
 			Name: name, Instructions: code.Instructions, Sources: code.Sources,
-			Points: program.Points, RawTracepoint: program.RawTracepoint, Paired: program.Paired,
+			Points: program.Points, RawTracepoint: program.RawTracepoint, Paired: program.Paired, Redundant: program.Redundant,
 		}
 	}
 	return obj, nil

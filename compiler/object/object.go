@@ -51,6 +51,8 @@ type Program struct {
 	// Paired says that it runs only at the returns of calls whose entries are kept,
 	// so a firing that the kernel misses is counted as Unpaired already.
 	Paired bool
+	// Redundant says that other programs do its work where the kernel skips it.
+	Redundant bool
 }
 
 // A Point is a site, and the attach cookie by which the program knows it.

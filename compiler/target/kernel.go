@@ -26,6 +26,8 @@ type Kernel struct {
 	Code Code
 	// PreemptCount returns nil if programs cannot read it. It may be nil itself.
 	PreemptCount func() *PreemptCount
+	// Kfunc returns the number by which programs call one of the kernel's functions, or 0.
+	Kfunc func(name string) btf.TypeID
 }
 
 // A PreemptCount is the place of the 32 bits that tell whether a CPU is serving an interrupt.
@@ -40,6 +42,17 @@ func LoadVariable(dst asm.Register, variable btf.TypeID) asm.Instruction {
 	const byBTFID = 3 // BPF_PSEUDO_BTF_ID
 	return asm.Instruction{OpCode: asm.LoadImmOp(asm.DWord), Dst: dst, Src: byBTFID, Constant: int64(variable)}
 }
+
+// CallKfunc returns the instruction that calls one of the kernel's functions.
+func CallKfunc(function btf.TypeID) asm.Instruction {
+	return asm.Instruction{OpCode: asm.Call.Op(asm.ImmSource), Src: asm.PseudoKfuncCall, Constant: int64(function)}
+}
+
+// The functions that a session's program calls. Some kernels pass them the context, and the others ignore it.
+const (
+	SessionIsReturn = "bpf_session_is_return"
+	SessionCookie   = "bpf_session_cookie"
+)
 
 // Code finds where functions lie.
 type Code interface {

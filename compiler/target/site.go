@@ -11,7 +11,7 @@ type Hook uint8
 
 // The hooks.
 const (
-	Syscall       Hook = iota // the raw sys_enter or sys_exit tracepoint
+	Syscall       Hook = iota // the sys_enter or sys_exit tracepoint
 	Tracepoint                // a classic tracepoint; the context is its record
 	RawTracepoint             // the context is an array of 64-bit arguments
 	Interval                  // a perf timer on one CPU
@@ -53,6 +53,13 @@ type Site struct {
 	// is known to do no harm there. It misses the calls that began before it.
 	Quicker *Site
 
+	// Session says that one multi-kprobe link, with one program, serves the entry and the
+	// return. Only the registers that pass arguments and results are saved there.
+	Session bool
+	// Iterator says that the site is a raw tracepoint, probed at the function that
+	// calls its users. Func is the tracepoint's name.
+	Iterator bool
+
 	// Args returns the arguments, in order. It is a function because a wildcard
 	// may match thousands of sites whose types no probe asks for. A return site
 	// has none of its own: they are its Entry's.
@@ -90,6 +97,20 @@ type CodeInfo struct {
 type SyscallInfo struct {
 	Number int
 	Kind   SyscallKind
+	// Classic says that the tracepoint is a classic one, whose context is its record.
+	Classic bool
+}
+
+// SyscallNumberOffset is where the context has a call's number at its entry: the second argument
+// of the raw tracepoint, and the first field of the classic one's record.
+const SyscallNumberOffset = 8
+
+// ResultOffset returns where the context has the call's result at its return.
+func (i SyscallInfo) ResultOffset() int64 {
+	if i.Classic {
+		return 16
+	}
+	return 8
 }
 
 // A SyscallKind says how a call's return differs from the usual.

@@ -4,6 +4,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/cilium/ebpf/btf"
 	"golang.org/x/sys/unix"
 
 	"gtr/runtime/symbol"
@@ -63,4 +64,19 @@ func (k *Kernel) readTraceable() map[string]bool {
 		listed[strings.TrimSuffix(line, "\n")] = true
 	}
 	return listed
+}
+
+func (k *Kernel) kfunc(name string) btf.TypeID {
+	if !k.target.KnowsTypes {
+		return 0
+	}
+	found, _ := k.TypesIn("", name)
+	for _, typ := range found {
+		if _, is := typ.(*btf.Func); is {
+			spec, _ := k.types.kernel()
+			id, _ := spec.TypeID(typ)
+			return id
+		}
+	}
+	return 0
 }

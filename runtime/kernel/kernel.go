@@ -34,9 +34,10 @@ type Kernel struct {
 	kallsyms func() (*symbol.Kallsyms, error)
 	tracefs  filesystem
 
-	traceable  func() map[string]bool
-	debugFiles func() ([]DebugFile, error)
-	mapped     []*symbol.ELF
+	traceable   func() map[string]bool
+	debugFiles  func() ([]DebugFile, error)
+	preemptsRaw func() bool
+	mapped      []*symbol.ELF
 }
 
 // Open returns the running kernel. It is cheap, and needs no privileges.
@@ -62,6 +63,7 @@ func Open(options Options) (*Kernel, error) {
 		tracefs:  filesystem{kind: "tracefs", usualPlace: "/sys/kernel/tracing"},
 	}
 	k.traceable, k.debugFiles = sync.OnceValue(k.readTraceable), sync.OnceValues(k.findDebugFiles)
+	k.preemptsRaw = sync.OnceValue(k.tryRawTracepoint)
 	k.target = &target.Kernel{
 		Arch:         arch,
 		CPUs:         cpus,
@@ -70,6 +72,7 @@ func Open(options Options) (*Kernel, error) {
 		KnowsTypes:   options.BTF == "" && unix.Access("/sys/kernel/btf/vmlinux", unix.R_OK) == nil,
 		Symbols:      symbols{k},
 		PreemptCount: sync.OnceValue(k.findPreemptCount),
+		Kfunc:        k.kfunc,
 	}
 	return k, nil
 }

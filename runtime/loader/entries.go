@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"unsafe"
@@ -8,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gtr/compiler/types"
+	"gtr/runtime/kernel"
 )
 
 // Entries move as plain bytes, through bpf(2) itself: the library reflects on
@@ -30,7 +32,11 @@ type (
 )
 
 func bpf[Attr elementAttr | batchAttr](command uintptr, attr *Attr) error {
-	if _, _, errno := unix.Syscall(unix.SYS_BPF, command, uintptr(unsafe.Pointer(attr)), unsafe.Sizeof(*attr)); errno != 0 {
+	var errno unix.Errno
+	kernel.Unpreempted(func() {
+		_, _, errno = unix.Syscall(unix.SYS_BPF, command, uintptr(unsafe.Pointer(attr)), unsafe.Sizeof(*attr))
+	})
+	if errno != 0 {
 		return errno
 	}
 	return nil
@@ -67,6 +73,16 @@ func (m *Map) Put(key, value []byte) error {
 	case errors.Is(err, unix.E2BIG):
 		return ErrFull
 	case err != nil:
+		return fmt.Errorf("writing map %s: %w", m.Spec.Name, err)
+	}
+	return nil
+}
+
+// PutFD stores a map's or cgroup's descriptor at an index. In an array of maps,
+// it returns only once every program that was running has ended.
+func (m *Map) PutFD(index, fd int) error {
+	word := func(n int) []byte { return binary.NativeEndian.AppendUint32(nil, uint32(n)) }
+	if err := m.element(unix.BPF_MAP_UPDATE_ELEM, word(index), word(fd)); err != nil {
 		return fmt.Errorf("writing map %s: %w", m.Spec.Name, err)
 	}
 	return nil

@@ -119,12 +119,6 @@ func (m *Map) furnish() (err error) {
 	return nil
 }
 
-// PutFD stores a map's or cgroup's descriptor at an index. In an array of maps,
-// it returns only once every program that was running has ended.
-func (m *Map) PutFD(index, fd int) error {
-	return m.handle.Put(uint32(index), uint32(fd))
-}
-
 // flip gives programs the other inner map.
 func (m *Map) flip() error {
 	if len(m.Inner) == 1 {

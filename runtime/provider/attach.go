@@ -42,7 +42,9 @@ func (s *Sites) Prepare(spec *ebpf.ProgramSpec, site *target.Site) error {
 	switch site.Hook {
 	case target.Syscall, target.RawTracepoint:
 		spec.Type = ebpf.RawTracepoint
-		if site.Hook == target.Syscall && s.kernel.Target().KnowsTypes {
+		if site.Call.Classic {
+			spec.Type = ebpf.TracePoint
+		} else if site.Hook == target.Syscall && s.kernel.Target().KnowsTypes {
 			spec.Type, spec.AttachType, spec.AttachTo = ebpf.Tracing, ebpf.AttachTraceRawTp, syscallTracepoint(site)
 		}
 	case target.Tracepoint:
@@ -55,6 +57,9 @@ func (s *Sites) Prepare(spec *ebpf.ProgramSpec, site *target.Site) error {
 		spec.Type, spec.AttachType = ebpf.Kprobe, ebpf.AttachTraceUprobeMulti
 	case target.MultiKprobe:
 		spec.Type, spec.AttachType = ebpf.Kprobe, ebpf.AttachTraceKprobeMulti
+		if site.Session && isReturn(site) {
+			spec.AttachType = ebpf.AttachTraceKprobeSession
+		}
 	case target.Trampoline:
 		spec.Type, spec.AttachType, spec.AttachTo = ebpf.Tracing, ebpf.AttachTraceFEntry, site.Attach.Symbol
 		if isReturn(site) {
@@ -75,7 +80,8 @@ func isReturn(site *target.Site) bool {
 
 // Attach attaches a prepared program to points of one hook and one direction.
 // Syscall points share one link, on sys_enter or sys_exit: the program does its
-// own dispatch. Interval, RawTracepoint and Trampoline programs take one point.
+// own dispatch. A session's program takes the return sites, and runs at their entries too.
+// Interval, RawTracepoint and Trampoline programs take one point.
 //
 // If the kernel refuses a point, and options do not skip it, Attach undoes its
 // work and fails with a *PointError.
@@ -91,6 +97,7 @@ func (s *Sites) Attach(prog *ebpf.Program, points []Point, options AttachOptions
 	case target.Uprobe, target.MultiUprobe:
 		err = a.attachUser(s.user, points)
 	case target.MultiKprobe:
+		err = a.forceIterators(points)
 		for _, distinct := range byAddress(points) {
 			if err == nil {
 				err = a.attachTogether(distinct)
@@ -164,11 +171,14 @@ func syscallTracepoint(site *target.Site) string {
 }
 
 func (a *attacher) attachSyscalls(points []Point) error {
-	var made link.Link
+	var made attachment
 	var err error
-	if a.prog.Type() == ebpf.Tracing {
+	switch a.prog.Type() {
+	case ebpf.TracePoint:
+		made, err = a.attachOne(points[0])
+	case ebpf.Tracing:
 		made, err = link.AttachTracing(link.TracingOptions{Program: a.prog})
-	} else {
+	default:
 		made, err = link.AttachRawTracepoint(link.RawTracepointOptions{Name: syscallTracepoint(points[0].Site), Program: a.prog})
 	}
 	if err != nil {
@@ -208,7 +218,9 @@ func (a *attacher) attachTogether(points []Point) error {
 		}
 	}
 	attach := link.KprobeMulti
-	if isReturn(points[0].Site) {
+	if site := points[0].Site; isReturn(site) && site.Session {
+		options.Session = true
+	} else if isReturn(site) {
 		attach = link.KretprobeMulti
 	}
 	made, err := attach(a.prog, options)
@@ -256,7 +268,7 @@ func (a *attacher) attachOne(point Point) (attachment, error) {
 func openEvent(site *target.Site) (*perf.Event, error) {
 	at := site.Attach
 	switch site.Hook {
-	case target.Tracepoint:
+	case target.Tracepoint, target.Syscall:
 		return perf.OpenTracepoint(at.ID)
 	case target.Interval:
 		return perf.OpenTimer(at.Period)

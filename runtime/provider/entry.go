@@ -32,19 +32,11 @@ func (f *finder) addCopies(functions []function) error {
 			f.skip(name, "probing it can hang the kernel, so it must be named outright")
 			continue
 		}
-		key := siteKey{name: f.kind.entry() + ":" + name, address: fn.Address, apart: f.shunsMulti()}
-		if f.known[key] == nil {
-			hook, obstacle := f.chooseHook(fn, len(functions))
-			if obstacle != "" {
-				f.skip(name, obstacle)
-				continue
-			}
-			if hook == target.Trampoline && fn.Module != "" {
-				f.kernel.DecodeEverywhere(fn.Name)
-			}
-			f.known[key] = f.entrySite(key.name, fn, hook)
+		site, obstacle := f.siteAt(f.kind.entry()+":"+name, fn, len(functions))
+		if obstacle != "" {
+			f.skip(name, obstacle)
+			continue
 		}
-		site := f.known[key]
 		if f.kind.instead != "" {
 			site = site.Return
 		}
@@ -54,6 +46,27 @@ func (f *finder) addCopies(functions []function) error {
 		f.match.Named = f.match.Sites
 	}
 	return f.addInlined(functions)
+}
+
+// siteAt returns the entry of one of some functions, or says why it cannot be probed.
+func (f *finder) siteAt(name string, fn function, among int) (_ *target.Site, obstacle string) {
+	key := siteKey{name: name, address: fn.Address}
+	known := f.known[key]
+	if known != nil && (known.Hook != target.Kprobe || !f.wantsReturn()) {
+		return known, ""
+	}
+	hook, obstacle := f.chooseHook(fn, among)
+	if obstacle != "" {
+		return nil, obstacle
+	}
+	// A kretprobe misses returns, so an earlier probe's kprobe must not impose one.
+	key.apart = known != nil && known.Hook != hook
+	return f.intern(key, func() *target.Site {
+		if hook == target.Trampoline && fn.Module != "" {
+			f.kernel.DecodeEverywhere(fn.Name)
+		}
+		return f.entrySite(name, fn, hook)
+	}), ""
 }
 
 func (f *finder) entrySite(name string, fn function, hook target.Hook) *target.Site {
@@ -68,6 +81,7 @@ func (f *finder) entrySite(name string, fn function, hook target.Hook) *target.S
 		Name:    name,
 		Func:    fn.source,
 		Hook:    hook,
+		Session: hook == target.MultiKprobe && f.means.sessions(),
 		Foreign: isForeignFunction(fn.source),
 		Attach:  target.Attachment{Symbol: fn.Name, Module: fn.Module, Address: fn.Address},
 		Args: sync.OnceValue(func() []target.Arg {

@@ -217,6 +217,9 @@ func (f *finder) result() (Match, error) {
 		return Match{}, noMatchError{problem}
 	}
 	match.Means = describeMeans(match.Sites)
+	if !f.listing && f.kind.entry() != "kprobe" && f.means.shunsTrampolines(f.wantsReturn()) {
+		match.Means += ", since this kernel preempts fentry programs"
+	}
 	return match, nil
 }
 

@@ -15,12 +15,14 @@ import (
 	"gtr/runtime/perf"
 )
 
-// means are the ways to probe a kernel function, each tried on first use.
+// means are the ways to probe a kernel function or a system call, each tried on first use.
 type means struct {
 	// privileged is false where nothing can be tried. Scripts still compile then.
 	privileged   func() bool
 	kprobes      func() bool
 	multiKprobes func() bool
+	sessions     func() bool
+	syscalls     func() (*classicSyscalls, string)
 	// trampolines returns why fentry and fexit do not work, or "".
 	trampolines func() string
 }
@@ -32,6 +34,7 @@ func (s *Sites) newMeans() means {
 		return err == nil
 	})
 	m.multiKprobes = sync.OnceValue(func() bool { return m.kprobes() && m.privileged() && features.HaveBPFLinkKprobeMulti() == nil })
+	m.sessions, m.syscalls = sync.OnceValue(s.trySessions), sync.OnceValues(s.chooseSyscalls)
 	m.trampolines = sync.OnceValue(func() string {
 		if _, err := s.kernel.BTFCache().Kernel(); err != nil {
 			return "it has no BTF of its own"
@@ -82,20 +85,22 @@ const (
 	maxTrampolines            = 64
 )
 
-// shunsMulti reports whether the query needs returns, on a kernel whose
-// multi-kretprobes run on the function graph tracer (Linux 6.14 on). Calls pair
-// by stack pointer, which that tracer does not promise to save.
-func (f *finder) shunsMulti() bool {
-	return f.wantsReturn() && f.declaration("", "fprobe_fgraph_entry") != nil
+// shunsTrampolines reports whether preemption would make fentry miss calls that kprobes see. Without
+// sessions a kretprobe misses more, since it waits for only a few calls at once.
+func (m means) shunsTrampolines(wantsReturn bool) bool {
+	return m.kprobes() && m.privileged() && kernel.Preempts() && (!wantsReturn || m.sessions())
 }
 
 // chooseHook picks the means for one of some functions, or says why there is none.
 func (f *finder) chooseHook(fn function, among int) (hook target.Hook, obstacle string) {
 	entry, hook := f.kind.entry(), target.Kprobe
-	if among > 1 && entry != "fentry" && !f.listing && !f.shunsMulti() && f.means.multiKprobes() {
+	// A lone kprobe: site keeps a plain kprobe, which has all the registers.
+	if !f.listing && f.means.multiKprobes() && (among > 1 || (entry != "kprobe" || f.wantsReturn()) && f.means.sessions()) {
 		hook = target.MultiKprobe
 	}
 	switch {
+	case !f.listing && f.means.shunsTrampolines(f.wantsReturn()):
+		return hook, ""
 	case entry == "fentry" || !f.means.kprobes():
 		return target.Trampoline, trampolineObstacle(fn, f.prototype(fn))
 	case entry == "kprobe" || f.listing || among > maxTrampolines || hook == target.MultiKprobe && among > maxTrampolinesBesideMulti:

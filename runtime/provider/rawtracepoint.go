@@ -30,10 +30,13 @@ func (s *Sites) rawTracepoints(r request) (Match, error) {
 	if wildcard.In(r.rest) {
 		names = slices.DeleteFunc(s.rawTracepointNames(), func(name string) bool { return !wildcard.Matches(r.rest, name) })
 	}
-	match := Match{Means: "raw tracepoints"}
+	match, iterators := Match{Means: "raw tracepoints"}, s.iterators(r, names)
+	if len(iterators) > 0 {
+		match.Means = "multi-kprobes at the tracepoints' iterators, since this kernel preempts raw tracepoints"
+	}
 	for _, name := range names {
 		if proto := s.rawPrototype(rawPrefix + name); proto != nil {
-			match.Sites = append(match.Sites, s.rawTracepointSite(name, proto))
+			match.Sites = append(match.Sites, s.rawTracepointSite(name, proto, iterators))
 		}
 	}
 	if len(match.Sites) == 0 {
@@ -75,9 +78,9 @@ func (s *Sites) rawPrototype(name string) *btf.FuncProto {
 	return nil
 }
 
-func (s *Sites) rawTracepointSite(name string, proto *btf.FuncProto) *target.Site {
+func (s *Sites) rawTracepointSite(name string, proto *btf.FuncProto, iterators map[string]function) *target.Site {
 	return s.intern(siteKey{name: "rawtracepoint:" + name}, func() *target.Site {
-		return &target.Site{
+		site := &target.Site{
 			Name:    "rawtracepoint:" + name,
 			Func:    name,
 			Hook:    target.RawTracepoint,
@@ -90,6 +93,12 @@ func (s *Sites) rawTracepointSite(name string, proto *btf.FuncProto) *target.Sit
 				return args
 			}),
 		}
+		if fn, found := iterators[name]; found {
+			site.Hook, site.Iterator = target.MultiKprobe, true
+			site.Attach = target.Attachment{Symbol: fn.Name, Module: fn.Module, Address: fn.Address}
+			site.Args = sync.OnceValue(func() []target.Arg { return s.kernel.Target().Arch.EntryArgs(s.withNames(name, proto))[1:] })
+		}
+		return site
 	})
 }
 

@@ -24,6 +24,7 @@ func (s *Sites) Report() []Finding {
 	machine := s.kernel.Target()
 	noTypes := s.kernel.CheckTypes()
 	names, noTracepoints := s.kernel.Tracepoints()
+	_, syscallMeans := s.means.syscalls()
 	findings := []Finding{
 		{"kernel", fmt.Sprintf("%s on %s, %d possible CPUs", kernel.Release(), machine.Arch.Name, machine.CPUs)},
 		{"privileges", verdict(kernel.CheckPrivileges(), "enough to trace")},
@@ -34,9 +35,10 @@ func (s *Sites) Report() []Finding {
 		{"DWARF", s.debugFinding()},
 		{"symbols", s.symbolFinding()},
 		{"tracefs", s.tracefsFinding()},
-		{"syscall, sysret", fmt.Sprintf("yes, %d calls", len(kernel.Syscalls(machine.Arch.Name)))},
+		{"preemption", preemptionFinding()},
+		{"syscall, sysret", fmt.Sprintf("yes, %d calls, by %s", len(kernel.Syscalls(machine.Arch.Name)), syscallMeans)},
 		{"tracepoint", verdict(noTracepoints, fmt.Sprintf("yes, %d", len(names)))},
-		{"rawtracepoint", verdict(noTypes, "yes")},
+		{"rawtracepoint", verdict(noTypes, s.rawTracepointFinding())},
 		{"uprobe, usdt", s.userFinding()},
 		{"interval", "yes"},
 	}
@@ -65,6 +67,26 @@ func (s *Sites) featureFinding() string {
 		return untried
 	}
 	return verdict(kernel.CheckFeatures(), "all that gtr needs")
+}
+
+func preemptionFinding() string {
+	switch {
+	case !kernel.Preempts():
+		return "no: a task is not preempted while it runs in the kernel"
+	case !kernel.MayRunInRealTime():
+		return "assumed: without CAP_SYS_NICE and a real-time share, gtr can neither tell nor keep its own reads of maps from hiding firings"
+	}
+	return "yes, also inside probes; gtr reads its maps at a real-time priority"
+}
+
+func (s *Sites) rawTracepointFinding() string {
+	switch {
+	case !s.kernel.PreemptsRawTracepoints():
+		return "yes"
+	case !s.means.multiKprobes():
+		return "yes, but they miss firings when a task is preempted in them; exact counts need multi-kprobes"
+	}
+	return "yes; those that a task can be preempted in are probed by multi-kprobes"
 }
 
 func (s *Sites) debugFinding() string {
@@ -99,9 +121,14 @@ func (s *Sites) tracefsFinding() string {
 func (s *Sites) meansFindings() []Finding {
 	kprobes, multi, obstacle := s.means.kprobes(), s.means.multiKprobes(), s.means.trampolines()
 	fentry, multiText := choose(obstacle == "", "yes", "no: "+obstacle), choose(multi, "yes", "no")
+	if obstacle == "" && s.means.shunsTrampolines(true) {
+		fentry = "yes, but by multi-kprobes, since this kernel preempts fentry programs"
+	}
 	var uses []string
 	switch {
-	case obstacle != "":
+	case obstacle != "", s.means.shunsTrampolines(true):
+	case s.means.shunsTrampolines(false):
+		uses = append(uses, "fentry for returns, which misses calls when a task is preempted in it (exact counts need kprobe sessions)")
 	case multi:
 		uses = append(uses, fmt.Sprintf("fentry for up to %d functions", maxTrampolinesBesideMulti))
 	case kprobes:

@@ -170,16 +170,18 @@ func TestFunctionErrors(t *testing.T) {
 func TestKernelChoosesTheMeans(t *testing.T) {
 	guest.Only(t)
 	s := newSites(t)
-	few, many, copies := target.Trampoline, target.Kprobe, target.Kprobe
+	few, many, copies, odd := target.Trampoline, target.Kprobe, target.Kprobe, target.Kprobe
 	switch guest.Current() {
 	case "6.12":
 		many, copies = target.MultiKprobe, target.MultiKprobe
+	case "newest":
+		few, many, copies, odd = target.MultiKprobe, target.MultiKprobe, target.MultiKprobe, target.MultiKprobe
 	case "arm64":
 		few = target.Kprobe
 	}
 	for pattern, want := range map[string]target.Hook{
 		"kernel:vfs_read": few, "kernel:lo_ioctl": few, "kernel:tcp_*": many, "kernel:m_start": copies,
-		"kernel:_printk": target.Kprobe, "kernel:do_futex": target.Kprobe, "kprobe:vfs_read": target.Kprobe,
+		"kernel:_printk": odd, "kernel:do_futex": odd, "kprobe:vfs_read": target.Kprobe,
 	} {
 		for _, site := range resolve(t, s, pattern).Sites {
 			if site.Hook != want {

@@ -15,12 +15,16 @@ import (
 
 // syscalls resolves syscall: and sysret: patterns.
 func (s *Sites) syscalls(r request) (Match, error) {
-	match := Match{Means: "the raw sys_enter and sys_exit tracepoints"}
+	var match Match
+	var classic *classicSyscalls
+	if !r.listing {
+		classic, match.Means = s.means.syscalls()
+	}
 	for _, call := range kernel.Syscalls(s.kernel.Target().Arch.Name) {
 		if !wildcard.Matches(r.rest, call.Name) {
 			continue
 		}
-		site := s.intern(siteKey{name: "syscall:" + call.Name}, func() *target.Site { return s.syscallSite(call) })
+		site := s.intern(siteKey{name: "syscall:" + call.Name}, func() *target.Site { return s.syscallSite(call, classic) })
 		if r.kind.instead != "" {
 			site = site.Return
 		}
@@ -71,13 +75,13 @@ func syscallOfEntryPoint(name string) string {
 	return name
 }
 
-func (s *Sites) syscallSite(call kernel.Syscall) *target.Site {
+func (s *Sites) syscallSite(call kernel.Syscall, classic *classicSyscalls) *target.Site {
 	arch := s.kernel.Target().Arch
 	site := &target.Site{
 		Name: "syscall:" + call.Name,
 		Func: call.Name,
 		Hook: target.Syscall,
-		Call: target.SyscallInfo{Number: call.Number, Kind: syscallKind(call.Name)},
+		Call: target.SyscallInfo{Number: call.Number, Kind: syscallKind(call.Name), Classic: classic != nil},
 		Args: sync.OnceValue(func() (args []target.Arg) {
 			for i, param := range call.Params() {
 				args = append(args, target.Arg{
@@ -91,9 +95,11 @@ func (s *Sites) syscallSite(call kernel.Syscall) *target.Site {
 		}),
 	}
 	pair(site, "sysret:"+call.Name, func() target.Arg {
-		// The arguments of sys_exit are the registers and the result.
-		return target.Arg{Name: "ret", Type: s.syscallType("long"), User: true, Loc: target.Context(8)}
+		return target.Arg{Name: "ret", Type: s.syscallType("long"), User: true, Loc: target.Context(site.Call.ResultOffset())}
 	})
+	if classic != nil {
+		site.Attach.ID, site.Return.Attach.ID = classic.enter, classic.exit
+	}
 	return site
 }
 

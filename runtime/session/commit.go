@@ -32,6 +32,8 @@ type batch struct {
 	status loader.Words // nil for the scope's
 	// missedBefore is what the kernel missed at links that have been detached early.
 	missedBefore int64
+	// missedAtStart is what it missed while the probes were still off.
+	missedAtStart misses
 }
 
 // Add declares a probe. It is attached when the running handler returns.
@@ -113,6 +115,7 @@ func (s *Session) commitProbes() error {
 	s.batches = append(s.batches, b)
 	s.roster.enrol(b, s.pending)
 	s.modules.note(obj)
+	b.missedAtStart = s.misses(b)
 	for i := range obj.Switches {
 		b.status.At(object.SwitchOffset(i)).Store(1)
 	}

@@ -49,7 +49,7 @@ func (s *Session) kernelLosses() (losses []Loss) {
 		for _, calls := range append(b.loaded.ByRole(object.Calls), b.loaded.ByRole(object.CallSlots)...) {
 			losses = addLoss(losses, obj.Counters[calls.Spec.Unpaired], orphans(calls))
 		}
-		losses = b.addMissed(losses)
+		losses = s.addMissed(losses, b)
 		for _, l := range b.links {
 			if l.sampler != nil {
 				losses = l.sampler.addLosses(losses)

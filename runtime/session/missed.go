@@ -1,31 +1,60 @@
 package session
 
-import "gtr/compiler/object"
+import (
+	"gtr/compiler/object"
+	"gtr/runtime/kernel"
+)
 
-func (b *batch) addMissed(losses []Loss) []Loss {
-	return addLoss(losses, object.Counter{
-		Cause:  object.Skipped,
-		What:   "the kernel ran no probe, since one was already running on that CPU or too many returns were awaited",
-		Remedy: "probe fewer functions, and none that interrupts or other probes call",
-	}, b.missed())
+// misses are the kernel's own counts of the firings that it skipped.
+type misses struct {
+	// preempted are those of programs in which a task can be preempted, and nested the others.
+	preempted, nested int64
 }
 
-// missed returns the kernel's own count of the firings that it skipped, but for
-// those that are counted as unpaired.
-func (b *batch) missed() (count int64) {
-	count = b.missedBefore
-	for i, program := range b.loaded.Programs {
-		if program.Handle == nil || b.loaded.Object.Programs[i].Paired {
+// misses leaves out what is counted as unpaired, and what another program makes up for.
+func (s *Session) misses(b *batch) (m misses) {
+	m.nested = b.missedBefore
+	for i, loaded := range b.loaded.Programs {
+		program := b.loaded.Object.Programs[i]
+		if loaded.Handle == nil || program.Paired || program.Redundant {
 			continue
 		}
-		if stats, err := program.Handle.Stats(); err == nil {
-			count += int64(stats.RecursionMisses)
+		switch stats, err := loaded.Handle.Stats(); {
+		case err != nil:
+		case len(program.Points) > 0 && s.Sites.MayBePreempted(program.Points[0].Site):
+			m.preempted += int64(stats.RecursionMisses)
+		default:
+			m.nested += int64(stats.RecursionMisses)
 		}
 	}
 	for _, l := range b.links {
 		if l.sites != nil && !l.paired {
-			count += int64(l.sites.Missed())
+			m.nested += int64(l.sites.Missed())
 		}
 	}
-	return count
+	return m
+}
+
+// addMissed adds the firings that the kernel has skipped since a batch's probes went on.
+func (s *Session) addMissed(losses []Loss, b *batch) []Loss {
+	now, whose := s.misses(b), ""
+	if s.Scope != object.WholeSystem {
+		whose = "; it does not tell how many of them were in scope"
+	}
+	losses = addLoss(losses, object.Counter{
+		Cause:  object.Skipped,
+		What:   "the kernel ran no probe on a CPU while a task was preempted inside it" + whose,
+		Remedy: "gtr info shows what the attachments that cannot be preempted need",
+	}, now.preempted-b.missedAtStart.preempted)
+
+	nested := object.Counter{
+		Cause:  object.Skipped,
+		What:   "the kernel ran no probe, since its CPU was inside another or in a call on a BPF map, or too many returns were awaited" + whose,
+		Remedy: "probe fewer functions, and none that interrupts or other probes call",
+	}
+	count := now.nested - b.missedAtStart.nested
+	if count > 0 && kernel.Preempts() && !kernel.MayRunInRealTime() {
+		nested.Remedy = "give gtr CAP_SYS_NICE and a cgroup that allows real-time tasks, so that it is not preempted while it reads a map"
+	}
+	return addLoss(losses, nested, count)
 }

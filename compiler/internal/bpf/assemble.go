@@ -24,6 +24,9 @@ type Options struct {
 	CPUs int
 	// Result is what the program returns when OpClaim finds no scratch memory.
 	Result int64
+	// Shared is set for a program that tasks can be preempted in, or sleep in, while others
+	// enter it. It is the scratch memory of all such programs, from NewSharedScratch.
+	Shared *object.Map
 }
 
 // Code is an assembled program.
@@ -31,7 +34,7 @@ type Code struct {
 	Instructions asm.Instructions
 	// Sources has the script's text behind each instruction.
 	Sources []diag.Span
-	// Scratch is a Private map that the instructions refer to, or nil.
+	// Scratch is a Private map that the instructions refer to, or nil. It may be Options.Shared.
 	Scratch *object.Map
 }
 

@@ -49,7 +49,22 @@ func (e *emitter) symbol(f *function) string {
 	return fmt.Sprint(e.options.Name, "_loop", f.ID)
 }
 
+// refusePrivateStack keeps the program's frames on the task's own stack. Recent kernels
+// give a frame of 64 bytes or more one stack for each CPU, which all the tasks that are
+// preempted in the program would share. They give none to a program that holds a tail
+// call, even one that the verifier finds dead and takes out.
+func (e *emitter) refusePrivateStack() {
+	var always label
+	e.add(asm.Mov.Imm(asm.R0, 0))
+	e.jumpIf(asm.JEq, asm.R0, 0, &always)
+	e.add(asm.FnTailCall.Call())
+	e.bind(&always)
+}
+
 func (e *emitter) enterMain() {
+	if e.options.Shared != nil {
+		e.refusePrivateStack()
+	}
 	if e.loopsUseContext {
 		e.add(asm.StoreMem(asm.RFP, headerContext-headerSize, asm.R1, asm.DWord))
 	}

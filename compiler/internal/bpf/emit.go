@@ -4,9 +4,11 @@ import (
 	"math"
 
 	"github.com/cilium/ebpf/asm"
+	"github.com/cilium/ebpf/btf"
 
 	"gtr/compiler/internal/ssa"
 	"gtr/compiler/object"
+	"gtr/compiler/target"
 )
 
 // An emitter selects instructions, once everything has its place.
@@ -34,7 +36,7 @@ func (e *emitter) value(v *ssa.Value) {
 		e.add(atomic(op, base, offset, e.held(e.operand(v.Args[1]), asm.R1)))
 	case ssa.OpCompareExchange:
 		e.compareExchange(v)
-	case ssa.OpCall, ssa.OpQuery:
+	case ssa.OpCall, ssa.OpQuery, ssa.OpKfunc:
 		e.call(v, v.Args)
 	case ssa.OpRetry:
 		e.retry(v)
@@ -152,7 +154,11 @@ func (e *emitter) call(v *ssa.Value, args []*ssa.Value) {
 		moves[i] = move{inRegister(asm.R1 + asm.Register(i)), e.operand(arg)}
 	}
 	e.moveAll(moves, asm.R0)
-	e.add(v.Helper.Call())
+	if v.Op == ssa.OpKfunc {
+		e.add(target.CallKfunc(btf.TypeID(v.Int)))
+	} else {
+		e.add(v.Helper.Call())
+	}
 	e.define(v, asm.R0)
 }
 

@@ -24,7 +24,7 @@ const (
 	scratchLock    = 0
 	scratchLaundry = wordSize // what passes through here is unknown to the verifier
 	scratchSpills  = 2 * wordSize
-	// scratchPerCPU is how many firings of one program may nest or preempt each other on a CPU.
+	// scratchPerCPU is how many firings of one program may interrupt each other on a CPU.
 	scratchPerCPU = 4
 	cacheLine     = 64
 )
@@ -124,6 +124,10 @@ func (f *frame) place(u *unit, withScratch bool) error {
 func (f *frame) scratchMap(o Options) *object.Map {
 	if f.scratchSize == 0 {
 		return nil
+	}
+	if o.Shared != nil {
+		o.Shared.ValueSize = max(o.Shared.ValueSize, f.scratchSize)
+		return o.Shared
 	}
 	return &object.Map{
 		Name: o.Name + "_tmp", Role: object.Private, Type: object.Array,

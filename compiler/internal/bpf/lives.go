@@ -130,7 +130,7 @@ func (l *lifeFinder) operation(v *ssa.Value) {
 	switch {
 	case v.Op == ssa.OpCompareExchange:
 		l.advance(setOf(asm.R0))
-	case v.Op == ssa.OpClaim:
+	case v.Op == ssa.OpClaim || v.Op == ssa.OpRelease:
 		l.advance(claimClobbers)
 	case v.Op.Calls():
 		l.advance(callerSaved)

@@ -15,7 +15,7 @@ type registerSet uint16
 const (
 	callerSaved registerSet = 1<<asm.R0 | 1<<asm.R3 | 1<<asm.R4 | 1<<asm.R5
 	calleeSaved registerSet = 1<<asm.R6 | 1<<asm.R7 | 1<<asm.R8 | 1<<asm.R9
-	// claimClobbers marks an OpClaim, which without scratch memory overwrites nothing.
+	// claimClobbers marks an OpClaim or OpRelease, which without scratch memory overwrite nothing.
 	claimClobbers registerSet = 1 << 15
 )
 

@@ -17,6 +17,8 @@ type Program struct {
 	Hook target.Hook
 	// Code is that of the sites, if they are in user code.
 	Code target.CodeInfo
+	// Syscall is that of one of the sites, if they are system calls.
+	Syscall target.SyscallInfo
 	// MaySleep says that the program may wait for a page to be brought in.
 	MaySleep bool
 	// Probe is the index of the probe for which code is being built.
@@ -150,8 +152,12 @@ func (p *Program) fromTrampoline(helper asm.BuiltinFunc, index ...*ssa.Value) *s
 // ContextWord reads 64 bits of the context.
 func (p *Program) ContextWord(offset int64) *ssa.Value { return p.Load(p.Context(), int(offset), 8) }
 
-// SyscallRegister reads the registers that are the first argument of sys_enter and sys_exit.
+// SyscallRegister reads the registers of a system call. They are the first argument of the raw
+// sys_enter and sys_exit, and are not in the classic ones' records.
 func (p *Program) SyscallRegister(offset int64, size int) *ssa.Value {
+	if p.Syscall.Classic {
+		return p.TypedField(ssa.UserRegisters, offset, size)
+	}
 	if p.Kernel.KnowsTypes {
 		return p.TypedField(ssa.FirstArgument, offset, size)
 	}

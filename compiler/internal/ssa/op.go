@@ -63,6 +63,7 @@ const (
 
 	OpQuery // Helper, which has no effect and gives one answer for a whole firing
 	OpCall  // Helper
+	OpKfunc // the kernel's function whose BTF id is Int
 	OpRetry // (status, args...) calls Helper if status < 0, else gives status
 	OpLoop  // runs Body at most as many times as its argument
 
@@ -150,6 +151,7 @@ var (
 		OpField:           {"field", pure | removable, []operand{aScalar}},
 		OpQuery:           {"query", pure | removable | calls, nil},
 		OpCall:            {"call", calls, nil},
+		OpKfunc:           {"kfunc", calls, []operand{aPointer}},
 		OpRetry:           {"retry", calls, nil},
 		OpLoop:            {"loop", calls, []operand{aScalar}},
 		OpClaim:           {"claim", calls, []operand{aPointer}},

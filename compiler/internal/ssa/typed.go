@@ -15,6 +15,7 @@ type Root int64
 const (
 	CurrentTask   Root = -1
 	FirstArgument Root = -2 // of a BTF tracepoint
+	UserRegisters Root = -3 // those that the current task entered the kernel with
 )
 
 // TypedField reads an integer member of a kernel struct. It is 0 behind a NULL pointer.
@@ -29,10 +30,15 @@ func (b *Builder) PerCPUField(variable btf.TypeID, offset int64, size int) *Valu
 	return b.Load(own, int(offset), size)
 }
 
+// Kfunc calls one of the kernel's functions with the context.
+func (b *Builder) Kfunc(function btf.TypeID, result Type) *Value {
+	return b.add(Value{Op: OpKfunc, Type: result, Args: []*Value{b.Context()}, Int: int64(function)})
+}
+
 // expandFields turns each OpField into loads.
 func expandFields(p *Program) {
 	findAllDominators(p)
-	var task *Value
+	var task, registers *Value
 	rebuild(p, func(b *Builder, v *Value) *Value {
 		if v.Op != OpField {
 			return nil
@@ -44,11 +50,20 @@ func expandFields(p *Program) {
 		if root == FirstArgument {
 			return b.Load(follow(b.Context(), 0), int(v.Int), v.Size)
 		}
-		if task == nil || task.Block.Func != v.Block.Func || !task.Block.dominates(v.Block) {
+		known := func(pointer *Value) bool {
+			return pointer != nil && pointer.Block.Func == v.Block.Func && pointer.Block.dominates(v.Block)
+		}
+		if !known(task) {
 			task = b.add(Value{Op: OpQuery, Type: Typed, Helper: asm.FnGetCurrentTaskBtf})
 		}
-		if root == CurrentTask {
+		switch root {
+		case CurrentTask:
 			return b.Load(task, int(v.Int), v.Size)
+		case UserRegisters:
+			if !known(registers) {
+				registers = b.add(Value{Op: OpQuery, Type: Typed, Helper: asm.FnTaskPtRegs, Args: []*Value{task}})
+			}
+			return b.Load(registers, int(v.Int), v.Size)
 		}
 		return b.Load(follow(task, int64(root)), int(v.Int), v.Size)
 	})

@@ -20,6 +20,8 @@ type program struct {
 	end *ssa.Block
 	// scopeChecked says that the current task is known to be in scope.
 	scopeChecked bool
+	// frame is the stack pointer at the call's entry, in a session's program.
+	frame *ssa.Value
 }
 
 func (b *builder) newProgram(hook target.Hook) *program {
@@ -30,7 +32,7 @@ func (b *builder) newProgram(hook target.Hook) *program {
 
 func (p *program) finish(points []object.Point) Program {
 	done := Program{Program: p.Builder.Program, Points: points}
-	if p.Hook == target.Tracepoint {
+	if p.Hook == target.Tracepoint || p.Syscall.Classic {
 		// A tracepoint's programs are shared: 0 would hide the event from perf's other users.
 		done.Result = 1
 	}
@@ -45,15 +47,18 @@ func (b *builder) attached(c *chain) Program {
 	p.MaySleep = p.Hook.InUserCode() && c.has(readsString) && !c.has(usesPerfEvents)
 	p.Identify()
 	p.leaveOutsideScope(c)
-	p.runChain(c, func() *ssa.Value {
-		if len(c.sites) == 1 {
-			return p.Const(int64(b.SiteID(c.sites[0])))
-		}
-		return p.Query(asm.FnGetAttachCookie, p.Context())
-	})
+	p.runChain(c, func() *ssa.Value { return p.attachedSite(c) })
 	done := p.finish(b.points(c))
 	done.Paired = c.isPaired()
 	return done
+}
+
+// attachedSite returns the id of the site, among a chain's, at which the program runs.
+func (p *program) attachedSite(c *chain) *ssa.Value {
+	if len(c.sites) == 1 {
+		return p.Const(int64(p.SiteID(c.sites[0])))
+	}
+	return p.Query(asm.FnGetAttachCookie, p.Context())
 }
 
 // has reports whether any of a chain's code is of a kind.

@@ -44,10 +44,12 @@ func (l callLayout) savedOffset() int { return callArguments + len(l.arguments)*
 // callKey takes the id of the call's entry site. No count of depth is kept, so a missed
 // return spoils no other call. The task's address outlasts an exec, which may change its id.
 func (p *program) callKey(entry func() *ssa.Value, atReturn bool) callKey {
-	switch arch := p.Kernel.Arch; p.Hook {
-	case target.Syscall: // a thread makes one at a time
-		return callKey{p.Task(), p.Const(0), p.Const(0)}
-	case target.Trampoline: // the context is in the trampoline's own frame
+	switch arch := p.Kernel.Arch; {
+	case p.Hook == target.Syscall: // a thread makes one at a time
+		return callKey{p.Task(), p.Const(0), entry()}
+	case p.frame != nil:
+		return callKey{p.Task(), p.frame, entry()}
+	case p.Hook == target.Trampoline: // the context is in the trampoline's own frame
 		return callKey{p.Task(), p.Address(p.Context()), entry()}
 	default:
 		frame := p.ContextWord(arch.StackPointer)

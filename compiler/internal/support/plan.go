@@ -20,6 +20,7 @@ type Program struct {
 	Points        []object.Point
 	RawTracepoint string
 	Paired        bool
+	Redundant     bool
 	// Result is what it returns, whatever happens.
 	Result int64
 }
@@ -59,6 +60,8 @@ type chain struct {
 	// announces says that the call returns under another number, so that the
 	// program at its return must be told which it was.
 	announces bool
+	// returns is set at the entries of a session: the chain at their returns.
+	returns *chain
 }
 
 // isPaired reports whether the chain runs only for calls whose entries were kept.
@@ -80,10 +83,12 @@ func Build(unit *lower.Unit, probes []*capture.Probe, checked *sema.Result) (pro
 	b := &builder{Unit: unit, probes: probes, calls: map[int]callStore{}, timeline: map[int]*object.Record{}}
 	var entries, returns []*chain
 	var userReturns []Program
-	for _, c := range share(b.quicken(b.plan(checked))) {
+	for _, c := range share(joinSessions(b.quicken(b.plan(checked)))) {
 		switch site := c.sites[0]; {
 		case site.Hook.InUserCode() && site.Entry != nil:
 			userReturns = append(userReturns, b.attached(c))
+		case c.returns != nil:
+			programs = append(programs, b.session(c))
 		case site.Hook != target.Syscall:
 			programs = append(programs, b.attached(c))
 		case site.Entry == nil:
@@ -176,14 +181,7 @@ func losesArguments(site *target.Site) bool {
 func share(chains []*chain) (shared []*chain) {
 	alike := map[string]*chain{}
 	for _, c := range chains {
-		site := c.sites[0]
-		key := fmt.Sprint(site.Hook, site.Entry == nil, site.Call.Kind, site.Code, c.announces)
-		for _, s := range c.steps {
-			if s.role == entering && !losesArguments(site) {
-				s.Func = nil // the entry keeps nothing for it
-			}
-			key += fmt.Sprintf(" %d %d %p %p", s.probe, s.role, s.Enter, s.Func)
-		}
+		site, key := c.sites[0], c.shape()
 		if other := alike[key]; other != nil && tellsSitesApart(site.Hook) {
 			other.sites = append(other.sites, site)
 			continue
@@ -191,6 +189,22 @@ func share(chains []*chain) (shared []*chain) {
 		alike[key], shared = c, append(shared, c)
 	}
 	return shared
+}
+
+// shape is equal for chains that compile to the same code.
+func (c *chain) shape() string {
+	site := c.sites[0]
+	key := fmt.Sprint(site.Hook, site.Entry == nil, site.Call.Kind, site.Code, c.announces)
+	for _, s := range c.steps {
+		if s.role == entering && !losesArguments(site) {
+			s.Func = nil // the entry keeps nothing for it
+		}
+		key += fmt.Sprintf(" %d %d %p %p", s.probe, s.role, s.Enter, s.Func)
+	}
+	if c.returns != nil {
+		key += " then " + c.returns.shape()
+	}
+	return key
 }
 
 func tellsSitesApart(hook target.Hook) bool {

@@ -66,10 +66,10 @@ type dispatch struct {
 
 func (b *builder) dispatcher(chains []*chain) Program {
 	d := dispatch{b.newProgram(target.Syscall), chains}
+	d.Syscall = chains[0].sites[0].Call
 	var route *ssa.Value
 	if chains[0].sites[0].Entry == nil {
-		// The arguments of sys_enter are the registers and the number.
-		route = d.route(d.ContextWord(8))
+		route = d.route(d.ContextWord(target.SyscallNumberOffset))
 		d.leaveIfCompat()
 	} else {
 		route = d.routeReturn()
@@ -88,7 +88,7 @@ func (d dispatch) runCase(c *chain, route *ssa.Value) {
 	first := c.sites[0]
 	if first.Entry != nil && first.Call.Kind == target.Forks {
 		// The child returns too, from a call that it never made.
-		d.JumpIf(d.Not(d.ContextWord(8)), d.end)
+		d.JumpIf(d.Not(d.ContextWord(first.Call.ResultOffset())), d.end)
 	}
 	d.runChain(c, func() *ssa.Value {
 		if len(c.sites) == 1 {

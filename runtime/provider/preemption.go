@@ -1,0 +1,133 @@
+package provider
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
+	"github.com/cilium/ebpf/link"
+
+	"gtr/compiler/target"
+	"gtr/runtime/kernel"
+	"gtr/runtime/perf"
+)
+
+// The kernel runs one firing at a time of a raw tracepoint's or an fentry program on each CPU,
+// and skips the others. Where a task can be preempted inside such a program, the CPU then goes
+// unprobed until that task runs again. Classic tracepoints and kprobes run with preemption off,
+// so on those kernels they take the place of the cheaper attachments.
+
+// classicSyscalls has the numbers of the classic sys_enter and sys_exit tracepoints.
+type classicSyscalls struct{ enter, exit uint64 }
+
+// chooseSyscalls returns nil for the raw tracepoints, and says which it chose.
+func (s *Sites) chooseSyscalls() (_ *classicSyscalls, means string) {
+	const raw = "the raw sys_enter and sys_exit tracepoints"
+	if !s.kernel.PreemptsRawTracepoints() {
+		return nil, raw
+	}
+	enter, enterErr := s.syscallRecord("sys_enter", "id", target.SyscallNumberOffset)
+	exit, exitErr := s.syscallRecord("sys_exit", "ret", target.SyscallInfo{Classic: true}.ResultOffset())
+	if enterErr != nil || exitErr != nil || !opensPerfEvents() {
+		return nil, raw + ", which miss calls when a task is preempted in them; the classic ones need tracefs and perf events"
+	}
+	return &classicSyscalls{enter, exit}, "the classic sys_enter and sys_exit tracepoints, since this kernel preempts the raw ones"
+}
+
+// syscallRecord returns a tracepoint's number, if its record has a field where programs look for it.
+func (s *Sites) syscallRecord(tracepoint, field string, offset int64) (uint64, error) {
+	format, err := s.kernel.Format("raw_syscalls", tracepoint)
+	if err != nil {
+		return 0, err
+	}
+	if !slices.ContainsFunc(format.Fields, func(f kernel.Field) bool { return f.Name == field && int64(f.Offset) == offset }) {
+		return 0, fmt.Errorf("%s has no %s at offset %d", tracepoint, field, offset)
+	}
+	return format.ID, nil
+}
+
+// opensPerfEvents tries a timer, since closing a tracepoint's event waits out a grace period.
+func opensPerfEvents() bool {
+	event, err := perf.OpenTimer(0)
+	return err == nil && event.Close() == nil
+}
+
+// unpreempted are the tracepoints that fire in interrupts or under a spinlock, and so keep their raw
+// programs. An interrupt gets no kprobe's program if it arrives during another's, so block_rq_complete
+// is better off here too, though some drivers complete their requests in a task.
+const unpreempted = `sched_switch sched_waking sched_wakeup sched_wakeup_new sched_migrate_task sched_stat_* signal_generate
+	signal_deliver irq_handler_* softirq_* tasklet_* nmi_handler *_timer_entry *_timer_exit call_function_* reschedule_* irq_work_*
+	ipi_* hrtimer_* timer_* tick_stop cpu_idle* napi_poll workqueue_queue_work workqueue_activate_work block_rq_complete
+	tlb_flush rcu_* lock_* contention_* preempt_* irq_enable irq_disable`
+
+// iterators returns, by tracepoint, the functions to probe in place of the raw tracepoints that a pattern matches.
+func (s *Sites) iterators(r request, names []string) map[string]function {
+	exposed := func(name string) bool { return !matchesAny(unpreempted, name) }
+	if r.listing || !slices.ContainsFunc(names, exposed) || !s.kernel.PreemptsRawTracepoints() || !s.means.multiKprobes() {
+		return nil
+	}
+	table, err := s.kernel.Kallsyms()
+	if err != nil {
+		return nil
+	}
+	found := map[string]function{}
+	for _, fn := range findFunctions(table, query{name: iteratorPrefix + r.rest}) {
+		if name := fn.Name[len(iteratorPrefix):]; exposed(name) && s.kernel.Traceable(fn.Symbol) {
+			found[name] = fn
+		}
+	}
+	return found
+}
+
+// forceIterators gives two idle users to each tracepoint that is probed at its iterator. The
+// kernel calls a lone user directly.
+func (a *attacher) forceIterators(points []Point) error {
+	points = slices.DeleteFunc(slices.Clone(points), func(point Point) bool { return !point.Site.Iterator })
+	for i := 0; i < 2 && len(points) > 0; i++ {
+		idle, err := ebpf.NewProgram(&ebpf.ProgramSpec{
+			Name: "gtr_idle", Type: ebpf.RawTracepoint, License: "GPL", Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()},
+		})
+		if err != nil {
+			return refusal(points[0].Site, err)
+		}
+		for _, point := range points {
+			made, err := link.AttachRawTracepoint(link.RawTracepointOptions{Name: point.Site.Func, Program: idle})
+			if err != nil {
+				return errors.Join(refusal(point.Site, err), idle.Close())
+			}
+			a.links.attachments = append(a.links.attachments, made)
+		}
+		_ = idle.Close() // the links hold it
+	}
+	return nil
+}
+
+// trySessions reports whether one multi-kprobe link can serve entries and returns, with no limit on
+// the calls under way. That takes the function graph tracer, which keeps them in each task.
+func (s *Sites) trySessions() bool {
+	if !s.means.multiKprobes() || s.declaration("", "fprobe_fgraph_entry") == nil {
+		return false
+	}
+	calls := asm.Instructions{asm.Mov.Reg(asm.R6, asm.R1)}
+	for _, name := range []string{target.SessionIsReturn, target.SessionCookie} {
+		calls = append(calls, asm.Mov.Reg(asm.R1, asm.R6), target.CallKfunc(s.kernel.Target().Kfunc(name)))
+	}
+	trial, err := ebpf.NewProgramWithOptions(&ebpf.ProgramSpec{
+		Name: "gtr_trial", Type: ebpf.Kprobe, AttachType: ebpf.AttachTraceKprobeSession, License: "GPL",
+		Instructions: append(calls, asm.LoadMem(asm.R0, asm.R0, 0, asm.DWord), asm.Mov.Imm(asm.R0, 0), asm.Return()),
+	}, ebpf.ProgramOptions{LogDisabled: true})
+	return err == nil && trial.Close() == nil
+}
+
+// MayBePreempted reports whether the kernel skips a site's firings while a task is preempted in its program.
+func (s *Sites) MayBePreempted(site *target.Site) bool {
+	switch site.Hook {
+	case target.Syscall:
+		return !site.Call.Classic && s.kernel.PreemptsRawTracepoints()
+	case target.RawTracepoint:
+		return !matchesAny(unpreempted, site.Func) && s.kernel.PreemptsRawTracepoints()
+	}
+	return site.Hook == target.Trampoline && kernel.Preempts()
+}

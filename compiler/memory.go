@@ -7,13 +7,9 @@ import (
 	"gtr/dsl/diag"
 )
 
-// The kernel takes maps' memory from the machine's, and can never swap it out.
-const (
-	// maxFullMap bounds the keys and values of one map, with no regard to copies for each CPU.
-	maxFullMap = 4 << 30
-	// maxAtOnce bounds what the maps of a batch take as they are made.
-	maxAtOnce = 2 << 30
-)
+// maxAtOnce bounds what the maps of a batch take as they are made. The kernel takes
+// that from the machine's memory, and can never swap it out.
+const maxAtOnce = 2 << 30
 
 const memoryHint = "lower the capacity, or give strings and stacks in keys and values a smaller maximum"
 
@@ -31,8 +27,8 @@ func checkMemory(obj *object.Object, cpus int, lastProbe diag.Span) error {
 		if size == largest {
 			at = m.State.At
 		}
-		if full := takenWhenFull(m); full > maxFullMap {
-			return diag.Errorf(m.State.At, "'%s' would take %d MiB when full, and the limit is %d GiB", m.State.Name, full>>20, maxFullMap>>30).
+		if full := takenWhenFull(m); full > object.MaxFullMap {
+			return diag.Errorf(m.State.At, "'%s' would take %d MiB when full, and the limit is %d GiB", m.State.Name, full>>20, object.MaxFullMap>>30).
 				WithHint(memoryHint)
 		}
 	}
@@ -41,6 +37,17 @@ func checkMemory(obj *object.Object, cpus int, lastProbe diag.Span) error {
 			WithHint(memoryHint + "; an lru map takes all of its memory from the start")
 	}
 	return nil
+}
+
+// shrink takes the later tiers from the states that are new in a batch, and reports
+// whether any had them.
+func shrink(states []object.State) (changed bool) {
+	for i, state := range states {
+		if state.Decl.Shape == nil && state.Shape.Large {
+			states[i].Shape.Large, changed = false, true
+		}
+	}
+	return changed
 }
 
 func takenWhenFull(m *object.Map) int {
@@ -52,20 +59,18 @@ func takenWhenFull(m *object.Map) int {
 
 // takenAtOnce leaves out the event buffers, whose size the user sets.
 func takenAtOnce(m *object.Map, cpus int) int {
-	const bucketSize, entryHeader, generations = 16, 48, 2 // struct bucket and struct htab_elem
-	value := m.ValueSize
-	if m.Type == object.PerCPUArray || m.Type == object.PerCPUHash {
-		value *= cpus
-	}
+	const bucketSize, generations = 16, 2 // struct bucket
 	switch m.Type {
-	case object.Array, object.PerCPUArray:
-		return m.MaxEntries * value
+	case object.Array:
+		return m.MaxEntries * m.ValueSize
+	case object.PerCPUArray:
+		return m.MaxEntries * m.ValueSize * cpus
 	case object.Hash, object.PerCPUHash, object.LRUHash:
 		buckets := bucketSize << bits.Len(uint(max(m.MaxEntries, 1)-1))
 		if m.OnDemand {
 			return buckets
 		}
-		return buckets + m.MaxEntries*(entryHeader+m.KeySize+value)
+		return buckets + m.MaxEntries*m.EntrySize(cpus)
 	case object.ArrayOfMaps:
 		return generations * takenAtOnce(m.Inner, cpus)
 	}

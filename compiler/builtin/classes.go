@@ -83,7 +83,7 @@ func options() []Class {
 	optional := Field{"optional?", "boolean", "A site that matches nothing is no error."}
 	scope := Field{"scope?", `"target"|"system"`, "With `\"system\"`, it fires outside the target too."}
 	name := Field{"name?", "string", "Its name in results; the variable's unless told."}
-	capacity := Field{"capacity?", "integer", "How many keys it holds; 10240 unless told."}
+	capacity := Field{"capacity?", "integer", "How many keys it holds; 250000 unless told."}
 	return []Class{
 		{"ProbeOptions", "The options of `probe`.", "", []Field{optional, scope}},
 		{"SpanOptions", "The options of `span`.", "", []Field{

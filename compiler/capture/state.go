@@ -6,7 +6,7 @@ import (
 )
 
 // DefaultCapacity is how many keys a State holds unless told.
-const DefaultCapacity = 10240
+const DefaultCapacity = 250_000
 
 // A StateKind is the constructor that made a State.
 type StateKind uint8
@@ -39,6 +39,7 @@ type State struct {
 	Name     string
 	At       diag.Span // the constructor's call
 	Capacity int
+	Grows    bool // it was given no capacity, and takes memory as it needs it
 	LRU      bool
 	Linear   *Range // a Hist's buckets; nil for powers of two
 
@@ -58,4 +59,7 @@ type Shape struct {
 	Key types.Type
 	// Value is a Map's values or a Shared's record, and empty for an aggregation.
 	Value types.Type
+	// Large says that a state with keys that Grows has room for its Capacity. That
+	// takes more maps and code, which a batch near the limits has to do without.
+	Large bool
 }

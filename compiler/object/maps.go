@@ -26,7 +26,7 @@ type Role uint8
 
 // The roles. The maps up to StateMap outlive a batch: the host makes each
 // when an object first names it, and finds it again by its Role, and for
-// the last two by its State.
+// those from Overflowed on by its State.
 const (
 	// Control is one mapped value that holds the Control... words.
 	Control Role = iota
@@ -52,6 +52,17 @@ const (
 	CodeSightings
 	CodeState
 	UnwindTables
+	// Overflowed is one mapped word, which is set for good before a state's first key
+	// goes into one of the next four.
+	Overflowed
+	// Overflow and Reserve are the later tiers of a StateMap whose Shape is Large, and are
+	// laid out as it is, but with one value for all CPUs. An aggregation's tally is the
+	// sum over the tiers. A map's value is the one in the first tier that has the key.
+	Overflow
+	Reserve
+	// ShortOverflow and ShortReserve are those of ShortKeys.
+	ShortOverflow
+	ShortReserve
 	// ShortKeys is like an aggregation's StateMap, and has those of its keys that fit ShortKey's type.
 	ShortKeys
 	// StateMap is a script's state. A map() is a hash, and a shared{} one mapped
@@ -76,6 +87,17 @@ const (
 	Private
 )
 
+// LaterTiers returns the roles of the maps behind a StateMap or ShortKeys.
+func (r Role) LaterTiers() (overflow, reserve Role) {
+	if r == ShortKeys {
+		return ShortOverflow, ShortReserve
+	}
+	return Overflow, Reserve
+}
+
+// MaxFullMap bounds the keys and values of one map, with no regard to copies for each CPU.
+const MaxFullMap = 4 << 30
+
 // A Map is a BPF map to make.
 type Map struct {
 	Name                           string // unique in its Object, and a valid name for the kernel
@@ -87,11 +109,20 @@ type Map struct {
 	Inner                          *Map
 	Contents                       []MapEntry
 
-	State    *capture.State   // for ShortKeys and StateMap
+	State    *capture.State   // for the roles from Overflowed to StateMap
 	Unpaired int              // for Calls and CallSlots
 	Shards   int              // for a keyed histogram's generation
 	Stride   int              // for CallSlots
 	Counter  *capture.Counter // for CounterEvents
+}
+
+// EntrySize returns the kernel's memory for one entry of a hash.
+func (m *Map) EntrySize(cpus int) int {
+	const header = 48 // struct htab_elem
+	if m.Type == PerCPUHash {
+		return header + m.KeySize + cpus*m.ValueSize
+	}
+	return header + m.KeySize + m.ValueSize
 }
 
 // A MapEntry is a key and a value in the kernel's form.

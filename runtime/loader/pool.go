@@ -4,6 +4,7 @@ package loader
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 	"time"
 
@@ -38,28 +39,41 @@ func (p *Pool) Close() {
 	p.lasting = nil
 }
 
-// makeMaps finds or makes the maps of l's object.
+// makeMaps finds or makes the maps of l's object. It makes them side by side, since
+// the kernel takes some milliseconds to set up a large one.
 func (p *Pool) makeMaps(l *Loaded) error {
 	if p.lasting == nil {
 		p.lasting = map[identity]*Map{}
 	}
-	for _, spec := range l.Object.Maps {
-		id := identity{spec.Role, spec.State}
-		m := p.lasting[id]
-		if m == nil {
-			err := checkRoom(spec)
-			if err == nil {
-				m, err = newMap(spec)
-			}
-			if err != nil {
-				return mapError(spec, err)
-			}
-			l.made = append(l.made, m)
-			if outlivesBatch(spec) {
-				p.lasting[id] = m
-			}
+	specs := l.Object.Maps
+	made, errs := make([]*Map, len(specs)), make([]error, len(specs))
+	var group sync.WaitGroup
+	turns := make(chan struct{}, runtime.GOMAXPROCS(0))
+	for i, spec := range specs {
+		if l.maps[spec.Name] = p.lasting[identity{spec.Role, spec.State}]; l.maps[spec.Name] != nil {
+			continue
 		}
-		l.maps[spec.Name] = m
+		turns <- struct{}{}
+		group.Go(func() {
+			defer func() { <-turns }()
+			if errs[i] = checkRoom(spec); errs[i] == nil {
+				made[i], errs[i] = newMap(spec)
+			}
+		})
+	}
+	group.Wait()
+	for _, m := range made {
+		if m == nil {
+			continue
+		}
+		if l.made, l.maps[m.Spec.Name] = append(l.made, m), m; outlivesBatch(m.Spec) {
+			p.lasting[identity{m.Spec.Role, m.Spec.State}] = m
+		}
+	}
+	for i, err := range errs {
+		if err != nil {
+			return mapError(specs[i], err)
+		}
 	}
 	return nil
 }
@@ -102,19 +116,10 @@ func fillOuterMaps(maps []*Map) (wait func() error) {
 	}
 }
 
-// Parts returns an aggregation's StateMap, and then its ShortKeys if it has those.
-func (p *Pool) Parts(state *capture.State) []*Map {
-	if short := p.lasting[identity{object.ShortKeys, state}]; short != nil {
-		return []*Map{p.ByState(state), short}
-	}
-	return []*Map{p.ByState(state)}
-}
-
-// Flip gives programs an aggregation's other generation, which must be empty. The
-// one that they used until now, and use no more, is then Inner[1] of each part.
-func (p *Pool) Flip(state *capture.State) error {
+// Flip gives programs the other generation of each of an aggregation's maps, which must
+// be empty. The one that they used until now, and use no more, is then Inner[1].
+func (p *Pool) Flip(parts []*Map) error {
 	var group sync.WaitGroup
-	parts := p.Parts(state)
 	errs := make([]error, len(parts))
 	for i, part := range parts {
 		group.Go(func() { errs[i] = part.flip() })

@@ -43,10 +43,10 @@ func (s *Store) NewAggregation(decl *capture.State) *Aggregation {
 // Declared returns Decl.
 func (a *Aggregation) Declared() *capture.State { return a.Decl }
 
-// A part is one of the maps of a generation.
+// A part has an aggregation's keys of one type, in a map for each tier. Each of those holds the generations.
 type part struct {
-	*loader.Map
-	key types.Type
+	key   types.Type
+	tiers []*loader.Map
 }
 
 // The generations.
@@ -55,13 +55,11 @@ const (
 	retired
 )
 
-func (a *Aggregation) parts(generation int) (parts []part) {
-	for _, m := range a.store.pool.Parts(a.Decl) {
-		key := a.Decl.Shape.Key
-		if m.Spec.Role == object.ShortKeys {
-			key, _ = object.ShortKey(key)
-		}
-		parts = append(parts, part{m.Inner[generation], key})
+func (a *Aggregation) parts() []part {
+	parts := []part{{a.Decl.Shape.Key, a.store.pool.Tiers(object.StateMap, a.Decl).InUse()}}
+	if short := a.store.pool.Tiers(object.ShortKeys, a.Decl); short != nil {
+		key, _ := object.ShortKey(a.Decl.Shape.Key)
+		parts = append(parts, part{key, short.InUse()})
 	}
 	return parts
 }
@@ -72,7 +70,7 @@ func (a *Aggregation) Get(key capture.Value) (*Tally, error) {
 	if !IsKeyed(a.Decl) {
 		return nil, nil
 	}
-	for _, p := range a.parts(current) {
+	for _, p := range a.parts() {
 		// A key that has no encoding is simply not there.
 		keys, _ := a.store.codec.Encodings(&p.key, key)
 		for _, key := range keys {
@@ -90,17 +88,20 @@ func (a *Aggregation) lookup(p part, key []byte) (*Tally, error) {
 		rows = object.Rows(a.Decl.Linear)
 	}
 	tally, found := &Tally{Decl: a.Decl}, false
-	for i := range rows * max(p.Spec.Shards, 1) {
-		full, row := key, i%rows
-		if a.Decl.Kind == capture.Hist {
-			full = binary.LittleEndian.AppendUint64(slices.Clip(key), uint64(i/rows)<<32|uint64(row))
+	for _, tier := range p.tiers {
+		m := tier.Inner[current]
+		for i := range rows * max(m.Spec.Shards, 1) {
+			full, row := key, i%rows
+			if a.Decl.Kind == capture.Hist {
+				full = binary.LittleEndian.AppendUint64(slices.Clip(key), uint64(i/rows)<<32|uint64(row))
+			}
+			value, err := m.Get(full)
+			if err != nil {
+				return nil, err
+			}
+			found = found || value != nil
+			tally.add(a.cell, value, row)
 		}
-		value, err := p.Get(full)
-		if err != nil {
-			return nil, err
-		}
-		found = found || value != nil
-		tally.add(a.cell, value, row)
 	}
 	if !found || tally.isBlank() {
 		return nil, nil
@@ -114,7 +115,7 @@ func (a *Aggregation) Snapshot() (*Snapshot, error) {
 	if a.Decl.Shape == nil {
 		return a.emptySnapshot(), nil
 	}
-	return a.collect(current, part.Each)
+	return a.collect(a.parts(), current, (*loader.Map).Each)
 }
 
 // Drain returns a snapshot and resets the aggregation. Every update is in
@@ -128,14 +129,19 @@ func (a *Aggregation) reset() (*Snapshot, error) {
 	if a.Decl.Shape == nil {
 		return a.emptySnapshot(), nil
 	}
-	generation := current
+	// If a tier comes into use from here on, what it gets is left for the next snapshot.
+	parts, generation := a.parts(), current
 	if !a.store.stopped {
-		if err := a.store.pool.Flip(a.Decl); err != nil {
+		var maps []*loader.Map
+		for _, p := range parts {
+			maps = append(maps, p.tiers...)
+		}
+		if err := a.store.pool.Flip(maps); err != nil {
 			return nil, err
 		}
 		generation = retired
 	}
-	snapshot, err := a.collect(generation, part.Take)
+	snapshot, err := a.collect(parts, generation, (*loader.Map).Take)
 	if a.store.OnReset != nil {
 		a.store.OnReset(snapshot)
 	}
@@ -152,21 +158,24 @@ func (a *Aggregation) emptySnapshot() *Snapshot {
 	return &Snapshot{Decl: a.Decl, Whole: &Tally{Decl: a.Decl}}
 }
 
-func (a *Aggregation) collect(generation int, walk func(p part, visit func(key, value []byte)) error) (_ *Snapshot, err error) {
+func (a *Aggregation) collect(parts []part, generation int, walk func(*loader.Map, func(key, value []byte)) error) (_ *Snapshot, err error) {
 	snapshot := a.emptySnapshot()
-	for _, p := range a.parts(generation) {
-		err = errors.Join(err, walk(p, a.adder(snapshot, &p.key)))
+	for _, p := range parts {
+		add := a.adder(snapshot, p)
+		for _, tier := range p.tiers {
+			err = errors.Join(err, walk(tier.Inner[generation], add))
+		}
 	}
 	snapshot.Rows = slices.DeleteFunc(snapshot.Rows, func(r Row) bool { return r.Tally.isBlank() })
 	return snapshot, err
 }
 
 // adder returns what adds the entries of one part to a snapshot.
-func (a *Aggregation) adder(snapshot *Snapshot, keyType *types.Type) func(key, value []byte) {
+func (a *Aggregation) adder(snapshot *Snapshot, p part) func(key, value []byte) {
 	if !IsKeyed(a.Decl) {
 		return func(index, value []byte) { snapshot.Whole.add(a.cell, value, int(binary.LittleEndian.Uint32(index))) }
 	}
-	byKey := map[string]*Tally{} // for the rows of a histogram
+	byKey, repeats := map[string]*Tally{}, a.Decl.Kind == capture.Hist || len(p.tiers) > 1
 	return func(key, value []byte) {
 		row := 0
 		if a.Decl.Kind == capture.Hist {
@@ -176,8 +185,8 @@ func (a *Aggregation) adder(snapshot *Snapshot, keyType *types.Type) func(key, v
 		tally := byKey[string(key)]
 		if tally == nil {
 			tally = &Tally{Decl: a.Decl}
-			snapshot.Rows = append(snapshot.Rows, Row{Key: a.store.decode(keyType, key), Tally: tally})
-			if a.Decl.Kind == capture.Hist {
+			snapshot.Rows = append(snapshot.Rows, Row{Key: a.store.decode(&p.key, key), Tally: tally})
+			if repeats {
 				byKey[string(key)] = tally
 			}
 		}

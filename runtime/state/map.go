@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gtr/compiler/capture"
+	"gtr/compiler/object"
 	"gtr/runtime/datum"
 	"gtr/runtime/loader"
 )
@@ -24,12 +25,12 @@ func (s *Store) NewMap(decl *capture.State) *Map {
 }
 
 // kernel returns nil while the map lives on the host.
-func (m *Map) kernel() *loader.Map {
+func (m *Map) kernel() *loader.Tiers {
 	if m.Decl.Shape == nil {
 		return nil
 	}
 	m.index = nil
-	return m.store.pool.ByState(m.Decl)
+	return m.store.pool.Tiers(object.StateMap, m.Decl)
 }
 
 // Get returns a key's value, or nil.
@@ -51,7 +52,7 @@ func (m *Map) Get(key capture.Value) (capture.Value, error) {
 }
 
 // find returns the first of keys that the map has, with its value.
-func find(kernel *loader.Map, keys [][]byte) (key, value []byte, err error) {
+func find(kernel *loader.Tiers, keys [][]byte) (key, value []byte, err error) {
 	for _, key := range keys {
 		if value, err := kernel.Get(key); value != nil || err != nil {
 			return key, value, err
@@ -81,7 +82,7 @@ func (m *Map) Set(key, value capture.Value) error {
 	return err
 }
 
-func (s *Store) put(kernel *loader.Map, shape *capture.Shape, key, value capture.Value) error {
+func (s *Store) put(kernel *loader.Tiers, shape *capture.Shape, key, value capture.Value) error {
 	keys, err := s.codec.Encodings(&shape.Key, key)
 	if err != nil {
 		return fmt.Errorf("wrong key: %w", err)
@@ -171,7 +172,7 @@ func (m *Map) Len() (n int, err error) {
 // Clear removes every key.
 func (m *Map) Clear() error {
 	if kernel := m.kernel(); kernel != nil {
-		return kernel.Take(func(_, _ []byte) {})
+		return kernel.Clear()
 	}
 	m.Decl.Contents = nil
 	clear(m.index)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	"gtr/compiler/capture"
+	"gtr/compiler/object"
 	"gtr/compiler/types"
 	"gtr/dsl/diag"
 	"gtr/runtime/datum"
@@ -35,12 +36,12 @@ func NewStore(pool *loader.Pool, codec *datum.Codec) *Store {
 
 // Upload copies what the host has stored into a state's new map.
 func (s *Store) Upload(decl *capture.State, shape *capture.Shape) error {
-	kernel := s.pool.ByState(decl)
+	kernel := s.pool.Tiers(object.StateMap, decl)
 	for _, entry := range decl.Contents {
 		var err error
 		if decl.Kind == capture.Shared {
 			key, _ := capture.FieldKey(entry.Key)
-			err = s.writeField(kernel, &shape.Value, key, entry.Value)
+			err = s.writeField(s.pool.ByState(decl), &shape.Value, key, entry.Value)
 		} else {
 			err = s.put(kernel, shape, entry.Key, entry.Value)
 		}

@@ -7,6 +7,7 @@ import (
 
 	"gtr/compiler/capture"
 	"gtr/runtime/datum"
+	"gtr/runtime/loader"
 )
 
 // Totals are what aggregations have counted since the start, whatever host code
@@ -63,7 +64,7 @@ func (t *Totals) Aggregations() []*Aggregation {
 
 // Rows returns an aggregation's totals, by key. One with no keys has one row.
 func (t *Totals) Rows(a *Aggregation) ([]Row, error) {
-	now, err := a.collect(current, part.Each)
+	now, err := a.collect(a.parts(), current, (*loader.Map).Each)
 	if err != nil {
 		return nil, err
 	}

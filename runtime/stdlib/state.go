@@ -34,7 +34,10 @@ func declareState(L *lua.LState, kind capture.StateKind, opts settings) *capture
 	if capacity < 1 || capacity > maxCapacity {
 		opts.refuse("capacity", fmt.Sprintf("from 1 to %d", maxCapacity))
 	}
-	return &capture.State{Kind: kind, At: call.At, Name: opts.text("name", cmp.Or(call.Variable, kind.String())), Capacity: int(capacity)}
+	return &capture.State{
+		Kind: kind, At: call.At, Name: opts.text("name", cmp.Or(call.Variable, kind.String())),
+		Capacity: int(capacity), Grows: opts.integer("capacity", 0) == 0,
+	}
 }
 
 // linearRange returns nil for a histogram of powers of two.

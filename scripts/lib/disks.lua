@@ -21,7 +21,7 @@ end
 ---@param fn fun(request: disks.Request, ns: integer)
 ---@param enter? fun(): any
 function disks.on_request(fn, enter)
-  local owners, issued = map { lru = true, name = "owners" }, map { lru = true, name = "requests" }
+  local owners, issued = map { name = "owners" }, map { name = "requests" }
   local everywhere = { scope = "system" }
 
   -- Another task may issue a request, and an interrupt completes it. Its first bio leads to its owner.

@@ -45,7 +45,7 @@ end
 ---@return fun(sk: any): boolean
 function sockets.scope_filter()
   if not scoped() then return function() return true end end
-  local used = map { lru = true, name = "sockets", capacity = 65536 }
+  local used = map { name = "sockets" }
   local function note(fd)
     local sk = sockets.of(fd)
     if sk and not used[sk] then used[sk] = true end

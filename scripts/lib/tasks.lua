@@ -23,7 +23,7 @@ end
 --- Calls `fn(t, ns)` in the kernel as a task gets a CPU, with the time that it waited for one.
 ---@param fn fun(t: any, ns: integer)
 function tasks.on_run_queue_wait(fn)
-  local queued = map { name = "queued", capacity = 65536 }
+  local queued = map { name = "queued" }
 
   probe({ "rawtracepoint:sched_wakeup", "rawtracepoint:sched_wakeup_new" }, function(args)
     if tasks.is_wanted(args.p) then queued[args.p] = now() end

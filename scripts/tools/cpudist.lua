@@ -8,7 +8,7 @@ local report, tasks, tool = require("report"), require("tasks"), require("tool")
 
 local unit = tool.time_unit()
 local off = option("off", false, "measure the time off a CPU instead")
-local since, times = map { capacity = 65536 }, hist{ name = unit.name }
+local since, times = map(), hist{ name = unit.name }
 
 tasks.on_switch(function(prev, next, how)
   local ends, starts = prev, next

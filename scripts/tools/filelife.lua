@@ -5,7 +5,7 @@
 --- @area Files
 local files, report, tool, units = require("files"), require("report"), require("tool"), require("units")
 
-local born = map { lru = true, capacity = 65536 }
+local born = map { lru = true }
 local deleted = report.events("delete", {
   report.PID, report.COMM, { "AGE", 8, "age_ns", units.time }, { "FILE", 0, "name" },
 })

@@ -23,7 +23,7 @@ local function on_sample(s)
 end
 
 -- When a thread began to wait for a lock, and then to hold it.
-local since = map { lru = true, capacity = 65536 }
+local since = map()
 
 local function advance(args, was, next_start)
   local key = { task(), cast("void *", args[1]) }

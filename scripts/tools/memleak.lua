@@ -8,7 +8,8 @@ local report, tool = require("report"), require("tool")
 
 local libc, min_ns = tool.library("libc"), tool.min_ns(0)
 local top = option("top", 10, "show only this many stacks; 0 shows all")
-local blocks = map { capacity = option("capacity", 100000, "keep track of this many blocks at most") }
+local capacity = option("capacity", nil, "keep track of this many blocks at most; 250000 unless told")
+local blocks = map { capacity = capacity and (math.tointeger(tonumber(capacity)) or tool.usage("--capacity takes a number")) }
 
 local function allocated(address, size, stack)
   if address ~= 0 then blocks[{ pid(), address }] = { bytes = size, time = now(), stack = stack } end

@@ -8,7 +8,7 @@ local linux, report, sockets = require("linux"), require("report"), require("soc
 local tool, units = require("tool"), require("units")
 
 local has_name, min_ns = tool.name_filter(), tool.min_ns(0)
-local open = map { lru = true, capacity = 65536 }
+local open = map()
 local closed = report.events("close", {
   report.PID, report.COMM, sockets.LOCAL, sockets.REMOTE, { "SENT", 8, "sent", units.size },
   { "RECEIVED", 8, "received", units.size }, { "AGE(ms)", 10, "ns", units.ms },

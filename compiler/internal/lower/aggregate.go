@@ -34,20 +34,18 @@ func (u *Unit) generation(state *capture.State, key types.Type) *object.Map {
 		return &object.Map{Type: object.PerCPUArray, KeySize: 4, ValueSize: size, MaxEntries: 1}
 	case state.Kind == capture.Hist:
 		// Rows for each CPU would take too much memory, and all CPUs would queue for one row.
-		rows := max(state.Capacity*rowsPerKey, leastRows)
+		rows := max(u.capacity(state)*rowsPerKey, leastRows)
 		shards := max(min((u.Kernel.CPUs+cpusPerShard-1)/cpusPerShard, mostShardedRows/rows), 1)
 		m := u.Hash("", object.Hash, key.EntrySize()+types.WordSize, size, shards*rows)
 		m.Shards = shards
 		return m
 	}
-	return u.Hash("", object.PerCPUHash, key.EntrySize(), size, state.Capacity)
+	return u.Hash("", object.PerCPUHash, key.EntrySize(), size, u.capacity(state))
 }
 
-// generations returns an aggregation's StateMap or ShortKeys.
-func (u *Unit) generations(role object.Role, state *capture.State, key types.Type) *object.Map {
-	return u.mapFor(mapKey{role: role, state: state}, func() *object.Map {
-		return &object.Map{Name: state.Name, Type: object.ArrayOfMaps, KeySize: 4, ValueSize: 4, MaxEntries: 1, Inner: u.generation(state, key)}
-	})
+// generations returns an aggregation's StateMap or ShortKeys, and the tiers behind it.
+func (u *Unit) generations(role object.Role, state *capture.State, key types.Type) tiers {
+	return u.tiers(role, state, func() *object.Map { return u.generation(state, key) })
 }
 
 func (f *function) aggregate(n *sema.Node) {
@@ -89,21 +87,20 @@ func (p *Program) markUpdating(change int64) {
 // cell returns the words to add to, or leaves for done if it has stored first's instead.
 func (f *function) cell(n *sema.Node, row *ssa.Value, done *ssa.Block, first func() *ssa.Value) *ssa.Value {
 	keyType := f.shapes[n.State].Key
-	current := func(m *object.Map) *ssa.Value { return f.LookupMap(f.Map(m), f.Const(0), done) }
 	if keyType.IsEmpty() {
-		return f.Lookup(current(f.stateMap(n.State)), f.Spill(row), done)
+		return f.Lookup(f.current(f.stateMap(n.State).first, done), f.Spill(row), done)
 	}
 	key, found := f.arg(n, 0), f.NewBlock(ssa.MapValue)
-	find := func(m *object.Map, t types.Type) {
-		image := f.image(t, key, m.Inner.KeySize-t.Size())
-		if n.State.Kind == capture.Hist {
-			place := row
-			if shards := m.Inner.Shards; shards > 1 {
-				place = f.Binary(ssa.OpOr, row, f.Immediate(ssa.OpShl, f.Immediate(ssa.OpUMod, f.cpu(), int64(shards)), 32))
+	find := func(t tiers, keyType types.Type) {
+		image := f.image(keyType, key, t.first.Inner.KeySize-keyType.Size())
+		keyIn := func(tier *object.Map) *ssa.Value {
+			if n.State.Kind == capture.Hist {
+				f.Store(image, keyType.EntrySize(), types.WordSize, f.rowInShard(row, tier.Inner.Shards))
 			}
-			f.Store(image, t.EntrySize(), types.WordSize, place)
+			return image
 		}
-		f.Jump(found, f.lookUpOrAdd(n.State, entry{current(m), image}, done, first))
+		f.expectKey(n, t)
+		f.findCell(t, keyIn, first, done, found)
 	}
 	if short, worthwhile := object.ShortKey(keyType); worthwhile {
 		f.If(f.fits(short, f.as(short, key)), func() { find(f.generations(object.ShortKeys, n.State, short), short) })
@@ -111,6 +108,38 @@ func (f *function) cell(n *sema.Node, row *ssa.Value, done *ssa.Block, first fun
 	find(f.stateMap(n.State), keyType)
 	f.Start(found)
 	return found.Params[0]
+}
+
+// current returns the generation that a tier has now.
+func (p *Program) current(tier *object.Map, missing *ssa.Block) *ssa.Value {
+	return p.LookupMap(p.Map(tier), p.Const(0), missing)
+}
+
+func (p *Program) rowInShard(row *ssa.Value, shards int) *ssa.Value {
+	if shards <= 1 {
+		return row
+	}
+	return p.Binary(ssa.OpOr, row, p.Immediate(ssa.OpShl, p.Immediate(ssa.OpUMod, p.cpu(), int64(shards)), 32))
+}
+
+// findCell leaves for found with a key's words, or for done once it has stored first's or
+// counted that it could not. It does no harm if a key gets into several tiers.
+func (p *Program) findCell(t tiers, keyIn func(tier *object.Map) *ssa.Value, first func() *ssa.Value, done, found *ssa.Block) {
+	hash, key := p.current(t.first, done), keyIn(t.first)
+	p.jumpIfFound(hash, key, found)
+	if t.overflow == nil {
+		p.addOrRefuse(t, hash, key, first(), done, found)
+		return
+	}
+	p.ifOverflowed(t, func() { p.jumpIfFound(p.current(t.overflow, done), keyIn(t.overflow), found) })
+	words := first()
+	p.tryAdd(hash, keyIn(t.first), words, done, found)
+	p.markOverflowed(t)
+	key = keyIn(t.overflow)
+	status := p.tryAdd(p.current(t.overflow, done), key, words, done, found)
+	p.tryAdd(p.current(t.reserve, done), key, words, done, found)
+	p.countRefusal(t, status)
+	p.Jump(done)
 }
 
 // fits tells whether each of v's stacks has room in t.
@@ -147,12 +176,15 @@ func (p *Program) firstCell(cell object.Cell, amount, column *ssa.Value) *ssa.Va
 	return p.Spill(words...)
 }
 
-// keepBest raises a word to candidate. Only a probe that interrupts this one can
-// get in between, and each that does has raised it further.
+// keepBest raises a word to candidate. In the first tier only a probe that interrupts this one can
+// get in between, and in the later ones other CPUs too. Each that does has raised it further.
 func (p *Program) keepBest(state *capture.State, words *ssa.Value, word int, candidate *ssa.Value) {
-	const tries = 3
 	if word < 0 {
 		return
+	}
+	tries := 3
+	if p.shapes[state].Large {
+		tries = 8
 	}
 	done, best := p.NewBlock(), p.Load(words, word*types.WordSize, types.WordSize)
 	for range tries {

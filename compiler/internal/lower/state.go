@@ -3,6 +3,8 @@ package lower
 import (
 	"fmt"
 
+	"github.com/cilium/ebpf/asm"
+
 	"gtr/compiler/capture"
 	"gtr/compiler/internal/sema"
 	"gtr/compiler/internal/ssa"
@@ -26,7 +28,8 @@ func (u *Unit) Hash(name string, typ object.MapType, keySize, valueSize, capacit
 	}
 }
 
-func (u *Unit) stateMap(state *capture.State) *object.Map {
+// stateMap adds all of a state's maps to the object, and returns its StateMap and the tiers behind it.
+func (u *Unit) stateMap(state *capture.State) tiers {
 	shape := u.shapes[state]
 	if state.Kind.IsAggregation() {
 		if short, worthwhile := object.ShortKey(shape.Key); worthwhile {
@@ -34,30 +37,17 @@ func (u *Unit) stateMap(state *capture.State) *object.Map {
 		}
 		return u.generations(object.StateMap, state, shape.Key)
 	}
-	return u.mapFor(mapKey{role: object.StateMap, state: state}, func() *object.Map {
+	return u.tiers(object.StateMap, state, func() *object.Map {
 		switch {
 		case state.Kind == capture.Shared:
 			m := oneValue(state.Name, shape.Value.EntrySize())
 			m.Mapped = true
 			return m
 		case state.LRU:
-			return u.Hash(state.Name, object.LRUHash, shape.Key.EntrySize(), shape.Value.EntrySize(), state.Capacity)
+			return u.lruHash(state, shape.Key.EntrySize(), shape.Value.EntrySize())
 		}
-		return u.Hash(state.Name, object.Hash, shape.Key.EntrySize(), shape.Value.EntrySize(), state.Capacity)
+		return u.Hash(state.Name, object.Hash, shape.Key.EntrySize(), shape.Value.EntrySize(), u.capacity(state))
 	})
-}
-
-// countRefusal counts an update that the kernel refused with a status.
-func (p *Program) countRefusal(state *capture.State, status *ssa.Value) {
-	full := p.Immediate(ssa.OpEq, status, errTooBig)
-	remedy := fmt.Sprintf("give it more room than %d keys, as in %s{capacity = %d}", state.Capacity, state.Kind, 10*state.Capacity)
-	if state.Kind == capture.Map {
-		remedy += ", delete the keys that are done with, or let old ones go: map{lru = true}"
-	} else {
-		remedy += ", or drain it at intervals"
-	}
-	p.countBy(p.loss(object.MapUpdates, fmt.Sprintf("'%s' was full", state.Name), remedy), full)
-	p.countBy(p.loss(object.MapUpdates, fmt.Sprintf("the kernel was out of memory for '%s', or busy with the same key", state.Name), ""), p.Not(full))
 }
 
 // An entry is a map and one of its keys.
@@ -65,27 +55,49 @@ type entry struct {
 	handle, key *ssa.Value
 }
 
+// A stateKey is a map() and one of its keys.
+type stateKey struct {
+	tiers
+	key *ssa.Value
+}
+
 func (f *function) stateOp(n *sema.Node) value {
-	shape, m := f.shapes[n.State], f.stateMap(n.State)
+	shape, t := f.shapes[n.State], f.stateMap(n.State)
 	if n.State.Kind == capture.Shared {
-		record := spot{f.Global(m, 0), 0}
+		record := spot{f.Global(t.first, 0), 0}
 		if n.Op == sema.OpGet {
 			return f.load(f.fieldAt(record, shape.Value, n.Path, nil))
 		}
 		return f.change(n, func(*ssa.Block) spot { return record })
 	}
-	e := entry{f.Map(m), f.image(shape.Key, f.arg(n, 0), 0)}
+	e := stateKey{t, f.image(shape.Key, f.arg(n, 0), 0)}
 	switch {
 	case n.Op == sema.OpGet:
-		return f.lookUp(e, n.Type, shape.Value)
+		return f.orNil(n.Type, func(missing *ssa.Block) value { return f.view(spot{f.valueOf(e, missing), 0}, shape.Value) })
 	case n.Op == sema.OpSet && len(n.Path) == 0:
-		f.setEntry(n.State, e, f.arg(n, 1))
+		f.setEntry(n, e)
 	case n.Const != nil:
 		f.increaseEntry(n, e)
 	default:
-		return f.change(n, func(missing *ssa.Block) spot { return spot{f.Lookup(e.handle, e.key, missing), 0} })
+		return f.change(n, func(missing *ssa.Block) spot { return spot{f.valueOf(e, missing), 0} })
 	}
 	return value{}
+}
+
+// valueOf returns a key's value, or leaves for missing.
+func (p *Program) valueOf(e stateKey, missing *ssa.Block) *ssa.Value {
+	if e.overflow == nil {
+		return p.Lookup(p.Map(e.first), e.key, missing)
+	}
+	found := p.NewBlock(ssa.MapValue)
+	p.jumpIfFound(p.Map(e.first), e.key, found)
+	p.ifOverflowed(e.tiers, func() {
+		p.jumpIfFound(p.Map(e.overflow), e.key, found)
+		p.jumpIfFound(p.Map(e.reserve), e.key, found)
+	})
+	p.Jump(missing)
+	p.Start(found)
+	return found.Params[0]
 }
 
 func (p *Program) lookUp(e entry, result, stored types.Type) value {
@@ -132,54 +144,104 @@ func (p *Program) increase(at spot, t types.Type, amount *ssa.Value) {
 	}
 }
 
-func (p *Program) setEntry(state *capture.State, e entry, v value) {
-	done, deleting := p.NewBlock(), p.NewBlock()
+func (f *function) setEntry(n *sema.Node, e stateKey) {
+	v, done, deleting := f.arg(n, 1), f.NewBlock(), f.NewBlock()
 	if v.Nil {
-		p.JumpIf(p.hasTag(v, types.TagNil), deleting)
+		f.JumpIf(f.hasTag(v, types.TagNil), deleting)
 	}
 	if !v.NotNil().IsEmpty() {
-		status := p.Update(e.handle, e.key, p.image(p.shapes[state].Value, v, 0), UpdateAny)
-		p.If(status, func() { p.countRefusal(state, status) })
+		f.expectKey(n, e.tiers)
+		f.put(e, f.image(f.shapes[e.state].Value, v, 0), done)
 	}
-	p.Jump(done)
-	p.Start(deleting)
-	p.Delete(e.handle, e.key)
-	p.Start(done)
-}
-
-func (f *function) increaseEntry(n *sema.Node, e entry) {
-	t, amount, done := f.shapes[n.State].Value, f.word(n, 1), f.NewBlock()
-	found := f.lookUpOrAdd(n.State, e, done, func() *ssa.Value {
-		first := f.Immediate(ssa.OpAdd, amount, int64(n.Const.(capture.Int)))
-		return f.image(t, f.wordValue(types.Integer(), first), 0)
+	f.Jump(done)
+	f.Start(deleting)
+	// The later tiers go first, so that no reader sees an older value that one of them holds.
+	f.ifOverflowed(e.tiers, func() {
+		f.Delete(f.Map(e.reserve), e.key)
+		f.Delete(f.Map(e.overflow), e.key)
 	})
-	f.increase(spot{found, 0}, t, amount)
+	f.Delete(f.Map(e.first), e.key)
 	f.Start(done)
 }
 
-// lookUpOrAdd returns a key's value. If it has none, it stores what first
-// returns, or counts that it could not, and leaves for added.
-func (p *Program) lookUpOrAdd(state *capture.State, e entry, added *ssa.Block, first func() *ssa.Value) *ssa.Value {
-	// Another CPU may add the key first, and then a third may delete it.
-	const tries = 2
-	found, refused := p.NewBlock(ssa.MapValue), p.NewScalarBlock(1)
-	for try := range tries {
-		missing := p.NewBlock()
-		p.Jump(found, p.Lookup(e.handle, e.key, missing))
-		p.Start(missing)
-		status := p.Update(e.handle, e.key, first(), UpdateNew)
-		p.JumpIf(p.Not(status), added)
-		if try == tries-1 {
-			p.Jump(refused, status)
-		} else {
-			p.JumpIf(p.Immediate(ssa.OpEq, status, errTooBig), refused, status)
-		}
+// put stores a key's value, and may leave for done.
+func (p *Program) put(e stateKey, image *ssa.Value, done *ssa.Block) {
+	store := func(tier *object.Map, flags int64) *ssa.Value { return p.Update(p.Map(tier), e.key, image, flags) }
+	if e.overflow == nil {
+		status := store(e.first, UpdateAny)
+		p.If(status, func() { p.countRefusal(e.tiers, status) })
+		return
 	}
+	// Once the first tier has been full it takes no new key, which a later one may have already.
+	const updateExisting, errMissing = 2, -2
+	refused := p.NewScalarBlock(1)
+	flags := p.Immediate(ssa.OpMul, p.hasOverflowed(e.tiers), updateExisting)
+	status := p.Extend(p.Call(asm.FnMapUpdateElem, p.Map(e.first), e.key, image, flags), 32, true)
+	p.JumpIf(p.Not(status), done)
+	noRoom := p.Binary(ssa.OpOr, p.Immediate(ssa.OpEq, status, errTooBig), p.Immediate(ssa.OpEq, status, errMissing))
+	p.JumpIf(p.Not(noRoom), refused, status)
+	p.markOverflowed(e.tiers)
+	status = store(e.overflow, UpdateAny)
+	p.JumpIf(p.Not(status), done)
+	p.JumpIf(store(e.reserve, UpdateAny), refused, status)
+	// Replacing a value takes memory too, so the overflow may still have the old one.
+	p.Delete(p.Map(e.overflow), e.key)
+	p.Jump(done)
 	p.Start(refused)
-	p.countRefusal(state, refused.Params[0])
-	p.Jump(added)
-	p.Start(found)
-	return found.Params[0]
+	p.countRefusal(e.tiers, refused.Params[0])
+}
+
+func (f *function) increaseEntry(n *sema.Node, e stateKey) {
+	t, amount, start := f.shapes[n.State].Value, f.word(n, 1), int64(n.Const.(capture.Int))
+	found, done := f.NewBlock(ssa.MapValue), f.NewBlock()
+	first := func() *ssa.Value {
+		return f.image(t, f.wordValue(types.Integer(), f.Immediate(ssa.OpAdd, amount, start)), 0)
+	}
+	f.expectKey(n, e.tiers)
+	f.jumpIfFound(f.Map(e.first), e.key, found)
+	if e.overflow == nil {
+		f.addOrRefuse(e.tiers, f.Map(e.first), e.key, first(), done, found)
+	} else {
+		inReserve, added, later, image := f.NewBlock(ssa.MapValue), f.NewBlock(), f.NewBlock(), first()
+		f.ifOverflowed(e.tiers, func() {
+			f.jumpIfFound(f.Map(e.overflow), e.key, found)
+			f.jumpIfFound(f.Map(e.reserve), e.key, inReserve)
+			f.Jump(later)
+		})
+		status := f.tryAdd(f.Map(e.first), e.key, image, added, found)
+		// Other CPUs have added the key and deleted it, which is no reason to leave the first tier.
+		f.If(f.Immediate(ssa.OpEq, status, ErrExists), func() { f.tryAdd(f.Map(e.first), e.key, image, added, found) })
+		f.markOverflowed(e.tiers)
+		f.Start(later)
+		status = f.tryAdd(f.Map(e.overflow), e.key, image, added, found)
+		f.tryAdd(f.Map(e.reserve), e.key, image, added, inReserve)
+		f.countRefusal(e.tiers, status)
+		f.Jump(done)
+		f.Start(inReserve)
+		f.increase(spot{inReserve.Params[0], 0}, t, amount)
+		f.Start(added)
+		f.ifOverflowed(e.tiers, func() {
+			f.gather(e, e.reserve, e.overflow, t.PayloadOffset(), start)
+			f.gather(e, e.overflow, e.first, t.PayloadOffset(), start)
+		})
+		f.Jump(done)
+	}
+	f.Start(found)
+	f.increase(spot{found.Params[0], 0}, t, amount)
+	f.Start(done)
+}
+
+// gather serves two CPUs that add one key at the same time, each to another tier. It moves what
+// the hidden value has gained since start to the one that readers see. If the hidden value
+// changes meanwhile, the CPU that changed it does so.
+func (p *Program) gather(e stateKey, hidden, seen *object.Map, offset int, start int64) {
+	done := p.NewBlock()
+	to := p.Lookup(p.Map(seen), e.key, done)
+	from := p.Lookup(p.Map(hidden), e.key, done)
+	word := p.Load(from, offset, types.WordSize)
+	p.JumpIf(p.Binary(ssa.OpNe, p.CompareExchange(from, offset, word, p.Const(start)), word), done)
+	p.Atomic(ssa.OpAtomicAdd, to, offset, p.Immediate(ssa.OpSub, word, start))
+	p.Start(done)
 }
 
 func (f *function) tableGet(n *sema.Node) value {

@@ -103,6 +103,9 @@ func Analyze(kernel *target.Kernel, probes []*capture.Probe) (_ *Result, err err
 	result := &Result{Probes: checked}
 	for _, state := range b.states {
 		s := b.shapes[state]
+		if state.Shape == nil {
+			s.Large = state.Grows && (state.Kind == capture.Map || !s.Key.IsEmpty())
+		}
 		result.States = append(result.States, object.State{Decl: state, Shape: s.Shape, Inline: s.inline})
 	}
 	return result, nil

@@ -105,6 +105,7 @@ func (c *checker) mustGoOn() {
 }
 
 func (c *checker) add(n *Node) *Node {
+	n.Repeats = n.State != nil && (c.loopDepth > 0 || c.unrolled > 1)
 	c.nodes = append(c.nodes, n)
 	return n
 }

@@ -44,6 +44,7 @@ type Node struct {
 	Carried []*Node // a value for each of Label's parameters
 	Fault   string  // if not "", a jump counts as this fault
 	Body    []*Node
+	Repeats bool // it uses a State inside a loop, which may have been unrolled
 
 	untyped bool    // a register whose width and sign are not known
 	vouched bool    // the script has tested or set what it was read from

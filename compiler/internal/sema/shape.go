@@ -179,7 +179,7 @@ func (c *checker) inlineState(call *builtinCall, kind capture.StateKind) *captur
 		if call.written != nil && isShort(call.at) {
 			name = call.at.Text()
 		}
-		c.inlines[key] = &capture.State{Kind: kind, Name: name, At: call.at, Capacity: capture.DefaultCapacity}
+		c.inlines[key] = &capture.State{Kind: kind, Name: name, At: call.at, Capacity: capture.DefaultCapacity, Grows: true}
 	}
 	c.shapeOf(c.inlines[key]).inline = true
 	return c.inlines[key]

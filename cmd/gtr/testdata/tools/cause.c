@@ -221,6 +221,32 @@ KEPT void *holder(void *unused) {
 
 static void contend(void) { in_threads(2, holder); }
 
+static int gate[2];
+static volatile int waiting;
+
+KEPT void *queuer(void *unused) {
+  char byte;
+  __sync_fetch_and_add(&waiting, 1);
+  must(read(gate[0], &byte, 1));
+  return unused;
+}
+
+// Many threads wait on a pipe. Closing it wakes them all under one lock, with interrupts off.
+static void crowd(void) {
+  int n = atoi(argument);
+  pthread_t *threads = calloc(n, sizeof *threads);
+  pthread_attr_t small;
+  pthread_attr_init(&small);
+  pthread_attr_setstacksize(&small, 16 * PAGE);
+  pthread_attr_setguardsize(&small, 0);
+  must(pipe(gate));
+  for (int i = 0; i < n; i++) must(-pthread_create(&threads[i], &small, queuer, NULL));
+  do nap(100);
+  while (waiting < n);
+  close(gate[1]);
+  for (int i = 0; i < n; i++) pthread_join(threads[i], NULL);
+}
+
 static void leak(void) {
   clean();
   leaky();
@@ -235,7 +261,7 @@ int main(int count, char **words) {
 #define ACTION(name) {#name, name}
     ACTION(family), ACTION(signals), ACTION(privileges), ACTION(sleeper), ACTION(files), ACTION(disk), ACTION(cache),
     ACTION(spin), ACTION(leak), ACTION(clean), ACTION(faults), ACTION(swap), ACTION(hog), ACTION(talk),
-    ACTION(overflow), ACTION(refused), ACTION(local), ACTION(lookup), ACTION(contend),
+    ACTION(overflow), ACTION(refused), ACTION(local), ACTION(lookup), ACTION(contend), ACTION(crowd),
   };
   argument = words[2];
   for (unsigned i = 0; count > 1 && i < sizeof actions / sizeof *actions; i++) {

@@ -75,6 +75,7 @@ func values() []Class {
 			{"unpaired", "integer", "Calls of which one end was missed."},
 			{"strings", "integer", "Strings that were unreadable or cut."},
 			{"stacks", "integer", "Stacks that could not be had."},
+			{"untraced", "integer", "Processes that ran for a time without their user-space probes."},
 		}},
 	}
 }

@@ -137,9 +137,13 @@ const (
 	ControlStatus
 	// ControlPending is the pid of a process that enters the scope at its next exec.
 	ControlPending
-	// ControlNewLeader is the pid of the last process in scope in which a thread
-	// other than the first has run exec.
+	// ControlTarget is the pid of a process that has user-space probes of its own, or 0.
+	ControlTarget
+	// ControlNewLeader counts the times that a thread of that process, other than the
+	// first, has run exec.
 	ControlNewLeader
+	// ControlForks counts the processes that have been started in a ProcessTree scope.
+	ControlForks
 	// ControlAsleep is not 0 while the reader does not look for records. A program that
 	// writes one then clears it, and rings the Bell.
 	ControlAsleep

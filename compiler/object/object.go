@@ -61,6 +61,10 @@ type Point struct {
 	Cookie uint64
 }
 
+// CookieSkipsTarget is a bit that the host may add to the cookie of a site in user code.
+// That attachment then does not fire in the process at ControlTarget, which has its own.
+const CookieSkipsTarget = 1 << 32
+
 // A Cause is a way to lose something.
 type Cause uint8
 
@@ -73,12 +77,13 @@ const (
 	Unpaired
 	Strings
 	Stacks
+	Untraced
 	NumCauses = iota
 )
 
 // String returns the cause's name in losses().
 func (c Cause) String() string {
-	return [...]string{"events", "map_updates", "faults", "skipped", "unpaired", "strings", "stacks"}[c]
+	return [...]string{"events", "map_updates", "faults", "skipped", "unpaired", "strings", "stacks", "untraced"}[c]
 }
 
 // A Counter counts one loss at one place in the script.

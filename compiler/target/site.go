@@ -52,6 +52,9 @@ type Site struct {
 	// Quicker may be set on a site at return instructions: the same as a uretprobe, which
 	// is known to do no harm there. It misses the calls that began before it.
 	Quicker *Site
+	// LoopJumps is set on an entry that is also the head of a loop, and has the jumps that may
+	// go back to it. LoopExits, which may be nil, has where a call goes on if they do not.
+	LoopJumps, LoopExits *Site
 
 	// Session says that one multi-kprobe link, with one program, serves the entry and the
 	// return. Only the registers that pass arguments and results are saved there.
@@ -89,6 +92,9 @@ type CodeInfo struct {
 	// SharedReturns says that some of those instructions, in functions that this one
 	// jumps to, also end other calls: a return with no entry is then no loss.
 	SharedReturns bool
+	// MayMissReturns says that a return site needs a uretprobe, which the kernel leaves
+	// out of a deep call without a word. Only pairing with the entry shows that.
+	MayMissReturns bool
 	// Go says that calls pair by goroutine, whose stack may move.
 	Go bool
 }

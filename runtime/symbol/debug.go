@@ -60,6 +60,10 @@ type Place struct {
 	Address uint64
 	// Inlined says that a source line is in an inlined copy of its function.
 	Inlined bool
+	// Opens says that a source line is the one that declares its function.
+	Opens bool
+	// Ranges has the code of an inlined call, where DWARF gives it.
+	Ranges [][2]uint64
 	// Args returns the function's parameters, and at a source line its locals too.
 	Args func() []target.Arg
 }

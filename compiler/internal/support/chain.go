@@ -3,8 +3,6 @@ package support
 import (
 	"slices"
 
-	"github.com/cilium/ebpf/asm"
-
 	"gtr/compiler/internal/lower"
 	"gtr/compiler/internal/sema"
 	"gtr/compiler/internal/ssa"
@@ -47,7 +45,10 @@ func (b *builder) attached(c *chain) Program {
 	p.MaySleep = p.Hook.InUserCode() && c.has(readsString) && !c.has(usesPerfEvents)
 	p.Identify()
 	p.leaveOutsideScope(c)
-	p.runChain(c, func() *ssa.Value { return p.attachedSite(c) })
+	p.leaveIfTargetHasOwn()
+	site := func() *ssa.Value { return p.attachedSite(c) }
+	p.leaveIfTurn(c.sites[0], site)
+	p.runChain(c, site)
 	done := p.finish(b.points(c))
 	done.Paired = c.isPaired()
 	return done
@@ -58,7 +59,7 @@ func (p *program) attachedSite(c *chain) *ssa.Value {
 	if len(c.sites) == 1 {
 		return p.Const(int64(p.SiteID(c.sites[0])))
 	}
-	return p.Query(asm.FnGetAttachCookie, p.Context())
+	return p.siteOfCookie()
 }
 
 // has reports whether any of a chain's code is of a kind.

@@ -76,6 +76,7 @@ type builder struct {
 	timeline map[int]*object.Record
 	renamed  *object.Map
 	costs    *object.Map
+	turns    *object.Map
 }
 
 // Build returns the programs for a batch of probes.
@@ -83,7 +84,8 @@ func Build(unit *lower.Unit, probes []*capture.Probe, checked *sema.Result) (pro
 	b := &builder{Unit: unit, probes: probes, calls: map[int]callStore{}, timeline: map[int]*object.Record{}}
 	var entries, returns []*chain
 	var userReturns []Program
-	for _, c := range share(joinSessions(b.quicken(b.plan(checked)))) {
+	chains := share(joinSessions(b.quicken(b.plan(checked))))
+	for _, c := range chains {
 		switch site := c.sites[0]; {
 		case site.Hook.InUserCode() && site.Entry != nil:
 			userReturns = append(userReturns, b.attached(c))
@@ -99,7 +101,7 @@ func Build(unit *lower.Unit, probes []*capture.Probe, checked *sema.Result) (pro
 	}
 	// An empty function's entry is its return instruction, where the program that
 	// was attached last runs first.
-	programs = slices.Concat(userReturns, programs, b.dispatchers(entries), b.dispatchers(returns))
+	programs = slices.Concat(b.followLoops(chains), userReturns, programs, b.dispatchers(entries), b.dispatchers(returns))
 	if unit.UsesTraced && (unit.Scope == object.Cgroup || unit.Scope == object.WholeSystem) {
 		programs = append(programs, followThreads(unit)...)
 	}
@@ -139,7 +141,7 @@ func (b *builder) plan(checked *sema.Result) (chains []*chain) {
 				if functions.Enter != nil {
 					add(site.Entry, step{i, entering, functions})
 				}
-			case probe.Span || site.Entry != nil && (site.Code.SharedReturns || losesArguments(site) && len(functions.Func.Arguments) > 0):
+			case probe.Span || site.Entry != nil && (site.Code.SharedReturns || site.Code.MayMissReturns || losesArguments(site) && len(functions.Func.Arguments) > 0):
 				add(site.Entry, step{i, entering, functions})
 				add(site, step{i, returning, functions})
 				b.makeRoomForCall(i, layoutOf(functions, site))
@@ -194,7 +196,7 @@ func share(chains []*chain) (shared []*chain) {
 // shape is equal for chains that compile to the same code.
 func (c *chain) shape() string {
 	site := c.sites[0]
-	key := fmt.Sprint(site.Hook, site.Entry == nil, site.Call.Kind, site.Code, c.announces)
+	key := fmt.Sprint(site.Hook, site.Entry == nil, site.Call.Kind, site.Code, site.LoopJumps == nil, c.announces)
 	for _, s := range c.steps {
 		if s.role == entering && !losesArguments(site) {
 			s.Func = nil // the entry keeps nothing for it

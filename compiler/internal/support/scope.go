@@ -34,7 +34,11 @@ func FollowProcess(unit *lower.Unit) []Program {
 			if unit.Scope == object.OneProcess {
 				return p.Binary(ssa.OpAnd, p.InScope(), isThread)
 			}
-			return p.InScope()
+			inScope := p.InScope()
+			p.If(p.Binary(ssa.OpAnd, inScope, p.Not(isThread)), func() {
+				p.Atomic(ssa.OpAtomicAdd, p.Global(unit.Control(), object.ControlForks), 0, p.Const(1))
+			})
+			return inScope
 		}),
 		onRawTracepoint(unit, "sched_process_exec", func(p *lower.Program) {
 			pending := p.Global(unit.Control(), object.ControlPending)
@@ -43,8 +47,8 @@ func FollowProcess(unit *lower.Unit) []Program {
 				p.Store(pending, 0, 8, p.Const(0))
 			})
 			before, now := p.Extend(p.ContextWord(8), 32, false), p.Extend(p.Query(asm.FnGetCurrentPidTgid), 32, false)
-			p.If(p.Binary(ssa.OpAnd, p.Not(p.Binary(ssa.OpEq, before, now)), p.InScope()), func() {
-				p.Store(p.Global(unit.Control(), object.ControlNewLeader), 0, 8, p.PID())
+			p.If(p.Binary(ssa.OpAnd, p.Not(p.Binary(ssa.OpEq, before, now)), isTarget(p)), func() {
+				p.Atomic(ssa.OpAtomicAdd, p.Global(unit.Control(), object.ControlNewLeader), 0, p.Const(1))
 			})
 		}),
 	}

@@ -28,6 +28,14 @@ type Kernel struct {
 	PreemptCount func() *PreemptCount
 	// Kfunc returns the number by which programs call one of the kernel's functions, or 0.
 	Kfunc func(name string) btf.TypeID
+	// PreemptsRawTracepoints may be nil, for a kernel that does not.
+	PreemptsRawTracepoints func() bool
+}
+
+// MayPreemptRawTracepoints reports whether a task can be preempted inside a raw tracepoint's
+// program. The kernel then skips that program on the task's CPU until the task runs again.
+func (k *Kernel) MayPreemptRawTracepoints() bool {
+	return k.PreemptsRawTracepoints != nil && k.PreemptsRawTracepoints()
 }
 
 // A PreemptCount is the place of the 32 bits that tell whether a CPU is serving an interrupt.

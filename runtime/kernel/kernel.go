@@ -34,10 +34,9 @@ type Kernel struct {
 	kallsyms func() (*symbol.Kallsyms, error)
 	tracefs  filesystem
 
-	traceable   func() map[string]bool
-	debugFiles  func() ([]DebugFile, error)
-	preemptsRaw func() bool
-	mapped      []*symbol.ELF
+	traceable  func() map[string]bool
+	debugFiles func() ([]DebugFile, error)
+	mapped     []*symbol.ELF
 }
 
 // Open returns the running kernel. It is cheap, and needs no privileges.
@@ -63,7 +62,6 @@ func Open(options Options) (*Kernel, error) {
 		tracefs:  filesystem{kind: "tracefs", usualPlace: "/sys/kernel/tracing"},
 	}
 	k.traceable, k.debugFiles = sync.OnceValue(k.readTraceable), sync.OnceValues(k.findDebugFiles)
-	k.preemptsRaw = sync.OnceValue(k.tryRawTracepoint)
 	k.target = &target.Kernel{
 		Arch:         arch,
 		CPUs:         cpus,
@@ -73,6 +71,8 @@ func Open(options Options) (*Kernel, error) {
 		Symbols:      symbols{k},
 		PreemptCount: sync.OnceValue(k.findPreemptCount),
 		Kfunc:        k.kfunc,
+
+		PreemptsRawTracepoints: sync.OnceValue(k.tryRawTracepoint),
 	}
 	return k, nil
 }

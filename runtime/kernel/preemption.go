@@ -84,10 +84,6 @@ func onCPU(cpu int, priority int32, run func(placed bool)) {
 	})
 }
 
-// PreemptsRawTracepoints reports whether a task can be preempted inside a raw tracepoint's
-// program. The kernel then skips that program on the task's CPU until the task runs again.
-func (k *Kernel) PreemptsRawTracepoints() bool { return k.preemptsRaw() }
-
 // tryRawTracepoint looks at a firing from inside. A kernel that leaves preemption on there
 // turns migration off in its place.
 func (k *Kernel) tryRawTracepoint() (preemptible bool) {

@@ -125,7 +125,11 @@ func TestEachHookCountsExactly(t *testing.T) {
 				t.Errorf("closing gives %v, and leaves %d open", err, openLinks())
 			}
 			rename(t, 1)
-			c.expect(t, 7)
+			if site.Session && isReturn(site) {
+				c.expect(t, 2*7) // the program runs at the entry too
+			} else {
+				c.expect(t, 7)
+			}
 		})
 	}
 }

@@ -106,18 +106,22 @@ const markers = `__pfx_* __cfi_* __SCT__* __kvm_nvhe_* __efistub_* __pi_* *.cold
 
 // liveCode returns a test for symbols that are functions, and are still in memory.
 func liveCode(table *symbol.Kallsyms) func(symbol.Symbol) bool {
-	var initStart, initEnd uint64
+	var initStart, initEnd, textEnd uint64
 	for _, s := range table.All() {
 		switch s.Name {
 		case "_sinittext":
 			initStart = s.Address
 		case "_einittext":
 			initEnd = s.Address
+		case "_etext":
+			textEnd = s.Address
 		}
 	}
 	return func(s symbol.Symbol) bool {
 		generated := s.Module == "bpf" || strings.HasPrefix(s.Module, "__builtin__")
-		return s.IsCode() && !generated && (s.Address < initStart || initEnd <= s.Address) && !matchesAny(markers, s.Name)
+		// The linker script defines some variables, such as jiffies, as symbols of code.
+		beyond := s.Module == "" && textEnd != 0 && s.Address > textEnd
+		return s.IsCode() && !generated && !beyond && (s.Address < initStart || initEnd <= s.Address) && !matchesAny(markers, s.Name)
 	}
 }
 
@@ -234,7 +238,7 @@ func (f *finder) hint() string {
 	for _, s := range f.table.All() {
 		stem, _, _ := strings.Cut(s.Name, ".")
 		switch {
-		case stem == f.name && !s.IsCode():
+		case stem == f.name && (!s.IsCode() || s.Name == "jiffies"):
 			return fmt.Sprintf("%s is a variable; kvar(%q) reads it", s.Name, s.Name)
 		case stem == f.name && isLive(s) && !f.takesModule(s.Module):
 			return offer(prefix, []string{qualified(s.Module, s.Name)})

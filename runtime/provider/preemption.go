@@ -25,7 +25,7 @@ type classicSyscalls struct{ enter, exit uint64 }
 // chooseSyscalls returns nil for the raw tracepoints, and says which it chose.
 func (s *Sites) chooseSyscalls() (_ *classicSyscalls, means string) {
 	const raw = "the raw sys_enter and sys_exit tracepoints"
-	if !s.kernel.PreemptsRawTracepoints() {
+	if !s.kernel.Target().MayPreemptRawTracepoints() {
 		return nil, raw
 	}
 	enter, enterErr := s.syscallRecord("sys_enter", "id", target.SyscallNumberOffset)
@@ -65,7 +65,7 @@ const unpreempted = `sched_switch sched_waking sched_wakeup sched_wakeup_new sch
 // iterators returns, by tracepoint, the functions to probe in place of the raw tracepoints that a pattern matches.
 func (s *Sites) iterators(r request, names []string) map[string]function {
 	exposed := func(name string) bool { return !matchesAny(unpreempted, name) }
-	if r.listing || !slices.ContainsFunc(names, exposed) || !s.kernel.PreemptsRawTracepoints() || !s.means.multiKprobes() {
+	if r.listing || !slices.ContainsFunc(names, exposed) || !s.kernel.Target().MayPreemptRawTracepoints() || !s.means.multiKprobes() {
 		return nil
 	}
 	table, err := s.kernel.Kallsyms()
@@ -81,25 +81,42 @@ func (s *Sites) iterators(r request, names []string) map[string]function {
 	return found
 }
 
-// forceIterators gives two idle users to each tracepoint that is probed at its iterator. The
-// kernel calls a lone user directly.
+// idleUsers are the links that give a tracepoint two users, since the kernel calls a lone one directly.
+type idleUsers []link.Link
+
+func (idleUsers) Info() (*link.Info, error) { return nil, errors.ErrUnsupported }
+
+// Close takes the later user away first. The other order waits out a grace period.
+func (users idleUsers) Close() (err error) {
+	for _, user := range slices.Backward(users) {
+		err = errors.Join(err, user.Close())
+	}
+	return err
+}
+
+// forceIterators has the kernel call the iterators that are among some points.
 func (a *attacher) forceIterators(points []Point) error {
 	points = slices.DeleteFunc(slices.Clone(points), func(point Point) bool { return !point.Site.Iterator })
-	for i := 0; i < 2 && len(points) > 0; i++ {
-		idle, err := ebpf.NewProgram(&ebpf.ProgramSpec{
-			Name: "gtr_idle", Type: ebpf.RawTracepoint, License: "GPL", Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()},
-		})
-		if err != nil {
-			return refusal(points[0].Site, err)
-		}
-		for _, point := range points {
-			made, err := link.AttachRawTracepoint(link.RawTracepointOptions{Name: point.Site.Func, Program: idle})
+	if len(points) == 0 {
+		return nil
+	}
+	idle, err := ebpf.NewProgram(&ebpf.ProgramSpec{
+		Name: "gtr_idle", Type: ebpf.RawTracepoint, License: "GPL", Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()},
+	})
+	if err != nil {
+		return refusal(points[0].Site, err)
+	}
+	defer func() { _ = idle.Close() }()
+	for _, point := range points {
+		var users idleUsers
+		for range 2 {
+			user, err := link.AttachRawTracepoint(link.RawTracepointOptions{Name: point.Site.Func, Program: idle})
 			if err != nil {
-				return errors.Join(refusal(point.Site, err), idle.Close())
+				return errors.Join(refusal(point.Site, err), users.Close())
 			}
-			a.links.attachments = append(a.links.attachments, made)
+			users = append(users, user)
 		}
-		_ = idle.Close() // the links hold it
+		a.links.attachments = append(a.links.attachments, users)
 	}
 	return nil
 }
@@ -125,9 +142,9 @@ func (s *Sites) trySessions() bool {
 func (s *Sites) MayBePreempted(site *target.Site) bool {
 	switch site.Hook {
 	case target.Syscall:
-		return !site.Call.Classic && s.kernel.PreemptsRawTracepoints()
+		return !site.Call.Classic && s.kernel.Target().MayPreemptRawTracepoints()
 	case target.RawTracepoint:
-		return !matchesAny(unpreempted, site.Func) && s.kernel.PreemptsRawTracepoints()
+		return !matchesAny(unpreempted, site.Func) && s.kernel.Target().MayPreemptRawTracepoints()
 	}
 	return site.Hook == target.Trampoline && kernel.Preempts()
 }

@@ -62,7 +62,7 @@ func refusal(site *target.Site, err error) *PointError {
 			e.Reason += ", or it forbids probing " + site.Attach.Symbol
 		}
 		e.remedy = "take the offset from a disassembly of this kernel, or try the next instruction"
-	case isKprobe && e.errno == unix.EINVAL:
+	case isKprobe && e.errno == unix.EINVAL, site.Hook == target.MultiKprobe && e.errno == unix.ENOENT && isLoaded(site.Attach.Module):
 		e.Reason = "the kernel forbids probing this function"
 	case isKprobe && e.errno == unix.EADDRNOTAVAIL:
 		e.Reason = "several functions have this name, and the kernel hides their addresses"
@@ -75,6 +75,8 @@ func refusal(site *target.Site, err error) *PointError {
 	}
 	return e
 }
+
+func isLoaded(module string) bool { return module == "" || kernel.ModuleLoading(module) != 0 }
 
 // PerfRefusal explains why the kernel did not open the event with a name.
 func PerfRefusal(name string, err error) error {

@@ -81,7 +81,7 @@ func preemptionFinding() string {
 
 func (s *Sites) rawTracepointFinding() string {
 	switch {
-	case !s.kernel.PreemptsRawTracepoints():
+	case !s.kernel.Target().MayPreemptRawTracepoints():
 		return "yes"
 	case !s.means.multiKprobes():
 		return "yes, but they miss firings when a task is preempted in them; exact counts need multi-kprobes"

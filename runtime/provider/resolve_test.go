@@ -160,11 +160,10 @@ func TestFunctionErrors(t *testing.T) {
 		expectErrors(t, s, Options{}, map[string]string{"fexit:vfs_read": "kretprobe:vfs_read works here"})
 		return
 	}
-	expectErrors(t, s, Options{}, map[string]string{
-		"fentry:m_start": "use kprobe:m_start",
-		"fexit:_printk":  "a variable number of arguments",
-		"kprobe:jiffies": `kvar("jiffies")`,
-	})
+	expectErrors(t, s, Options{}, map[string]string{"kprobe:jiffies": `kvar("jiffies")`})
+	if guest.Current() != "newest" { // where kprobes take these sites
+		expectErrors(t, s, Options{}, map[string]string{"fentry:m_start": "use kprobe:m_start", "fexit:_printk": "a variable number of arguments"})
+	}
 }
 
 func TestKernelChoosesTheMeans(t *testing.T) {
@@ -194,7 +193,7 @@ func TestKernelChoosesTheMeans(t *testing.T) {
 // Copies in different modules have their own layouts; twins in one have none.
 func TestCopiesHaveTheirOwnArguments(t *testing.T) {
 	guest.Only(t)
-	pattern := choose(guest.Current() == "6.12", "kprobe:stats_show", "kprobe:status_show")
+	pattern := choose(guest.Current() == "6.12" || guest.Current() == "newest", "kprobe:stats_show", "kprobe:status_show")
 	described := map[string]bool{}
 	for _, site := range resolve(t, newSites(t), pattern).Sites {
 		described[fmt.Sprint(site.Attach.Module != "", site.Args()[0].Name != "")] = true

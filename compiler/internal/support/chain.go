@@ -44,6 +44,7 @@ func (b *builder) attached(c *chain) Program {
 	p := b.newProgram(c.sites[0].Hook)
 	p.MaySleep = p.Hook.InUserCode() && c.has(readsString) && !c.has(usesPerfEvents)
 	p.Identify()
+	p.updateScope(c.sites[0])
 	p.leaveOutsideScope(c)
 	p.leaveIfTargetHasOwn()
 	site := func() *ssa.Value { return p.attachedSite(c) }

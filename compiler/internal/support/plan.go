@@ -203,6 +203,9 @@ func (c *chain) shape() string {
 		}
 		key += fmt.Sprintf(" %d %d %p %p", s.probe, s.role, s.Enter, s.Func)
 	}
+	if precedesScope(site) {
+		key += site.Func
+	}
 	if c.returns != nil {
 		key += " then " + c.returns.shape()
 	}

@@ -2,6 +2,7 @@
 package compiler
 
 import (
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"slices"
@@ -30,6 +31,15 @@ func Compile(setting object.Setting, batch Batch) (_ *object.Object, err error) 
 	if err != nil {
 		return nil, err
 	}
+	obj, err := generate(setting, batch, checked)
+	if _, pastLimit := errors.AsType[*diag.Error](err); pastLimit && shrink(checked.States) {
+		return generate(setting, batch, checked)
+	}
+	return obj, err
+}
+
+func generate(setting object.Setting, batch Batch, checked *sema.Result) (_ *object.Object, err error) {
+	defer confess(&err)
 	unit := lower.NewUnit(setting, batch.Number, batch.Probes, checked.States)
 	programs, last := support.Build(unit, batch.Probes, checked), batch.Probes[len(batch.Probes)-1].At
 	if err := checkMemory(unit.Object, setting.Kernel.CPUs, last); err != nil {

@@ -2,6 +2,7 @@ package target
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -31,13 +32,38 @@ type Arch struct {
 
 	// SyscallArgs hold a system call's arguments at its entry and at its return.
 	SyscallArgs []int64
+	// CompatSyscallArgs hold those of a 32-bit program's call, if gtr traces such calls.
+	CompatSyscallArgs []int64
 	// SyscallNumber is the 32 bits that hold the call's number at its return.
 	SyscallNumber int64
-	// A call is a 32-bit one if CompatMask is set in CompatField of thread_info.
+	// A call is a 32-bit one if CompatBit is set in CompatField of thread_info.
 	CompatField string
-	CompatMask  int64
-	// An exec returns under one of these numbers; the last if the new program is a 32-bit one.
+	CompatBit   int64
+	// An exec returns under one of these numbers, of either kind of program.
 	ExecNumbers []int
+}
+
+// SavedByFtrace reports whether a register is among the few that recent kernels save for multi-kprobes.
+func (a *Arch) SavedByFtrace(register int64, atReturn bool) bool {
+	frame := a.Registers["bp"] + a.Registers["fp"] // each architecture has one of the names
+	saved := []int64{a.CallResult, a.CallResultHigh, a.StackPointer, a.InstructionPointer, frame}
+	if !atReturn && a.ReturnAddressSize == 0 {
+		saved = append(saved, a.LinkRegister)
+	}
+	return slices.Contains(saved, register) || !atReturn && slices.Contains(a.CallArgs, register)
+}
+
+// SyscallArgument returns where a system call has an argument. A 32-bit program has it in the register
+// at compatIndex, and in the next too if it is Joined. Both indexes count from 0.
+func (a *Arch) SyscallArgument(index, compatIndex int, widening Widening) Location {
+	loc := Location{Kind: InSyscallRegs, Offset: a.SyscallArgs[index]}
+	if compatIndex < len(a.CompatSyscallArgs) {
+		loc.Register, loc.Widening = a.CompatSyscallArgs[compatIndex], widening
+	}
+	if loc.Widening == Joined {
+		loc.Index = a.CompatSyscallArgs[compatIndex+1]
+	}
+	return loc
 }
 
 // ArchNamed returns the Arch for a GOARCH, or nil if gtr does not support it.
@@ -79,10 +105,11 @@ func amd64() *Arch {
 		StackPointer:       r["sp"],
 		ReturnAddressSize:  8,
 		SyscallArgs:        []int64{r["di"], r["si"], r["dx"], r["r10"], r["r8"], r["r9"]},
+		CompatSyscallArgs:  []int64{r["bx"], r["cx"], r["dx"], r["si"], r["di"], r["bp"]},
 		SyscallNumber:      r["orig_ax"],
 		CompatField:        "status",
-		CompatMask:         0x2, // TS_COMPAT
-		ExecNumbers:        []int{59, 322, 11},
+		CompatBit:          1, // TS_COMPAT
+		ExecNumbers:        []int{59, 322, 11, 358},
 	}
 }
 
@@ -108,7 +135,7 @@ func arm64() *Arch {
 		SyscallArgs:        []int64{origX0, r["x1"], r["x2"], r["x3"], r["x4"], r["x5"]},
 		SyscallNumber:      syscallNo,
 		CompatField:        "flags",
-		CompatMask:         1 << 22, // _TIF_32BIT
+		CompatBit:          22, // TIF_32BIT
 		ExecNumbers:        []int{221, 281, 11},
 	}
 }

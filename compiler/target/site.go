@@ -82,6 +82,9 @@ type Site struct {
 	Attach Attachment
 }
 
+// IsRawTracepoint is true of one by either hook.
+func (s *Site) IsRawTracepoint() bool { return s.Hook == RawTracepoint || s.Iterator }
+
 // CodeInfo says where in a user function a site fires.
 type CodeInfo struct {
 	// AtEntry says that the function has not yet moved the stack pointer.
@@ -101,11 +104,32 @@ type CodeInfo struct {
 
 // SyscallInfo is what the dispatch needs to know of a system call.
 type SyscallInfo struct {
-	Number int
-	Kind   SyscallKind
+	// Number is the call's in a 64-bit program, and CompatNumber in a 32-bit one.
+	Number, CompatNumber int
+	Callers              Callers
+	Kind                 SyscallKind
+	// Known is set for the Unknown kind. It has the numbers that are other sites', in 64-bit and in 32-bit programs.
+	Known *[2][]int
 	// Classic says that the tracepoint is a classic one, whose context is its record.
 	Classic bool
 }
+
+// Callers says which programs make a system call with a site's arguments.
+type Callers uint8
+
+// The callers.
+const (
+	Native Callers = iota // 64-bit programs
+	Compat                // 32-bit programs
+	Both
+)
+
+// IsRare reports whether the site is one that a script's author is unlikely to have in mind. A probe
+// that fits its other sites need not fit this one, where its firings then count as skipped.
+func (i SyscallInfo) IsRare() bool { return i.Callers == Compat || i.Kind == Unknown }
+
+// UnknownPrefix and the call's number are what func() gives at the site of Unknown calls.
+const UnknownPrefix = "syscall_"
 
 // SyscallNumberOffset is where the context has a call's number at its entry: the second argument
 // of the raw tracepoint, and the first field of the classic one's record.
@@ -129,6 +153,7 @@ const (
 	Execs                 // replaces the registers, the call's number and all user memory
 	Sigreturn             // replaces the registers, and returns under the number -1
 	NoReturn              // exit and exit_group
+	Unknown               // any number that gtr's tables lack
 )
 
 // An Attachment names a site to the kernel. The compiler only passes it on.
@@ -175,11 +200,24 @@ type Location struct {
 	Index, Scale int64
 	// IndexType says how that register is read, if not whole.
 	IndexType btf.Type
+	// Widening may be set for InSyscallRegs. In a 32-bit program's call the value is then in
+	// Register, and if Joined, its high half is in Index.
+	Widening Widening
 	// Reason completes "cannot be read here: " for Unavailable.
 	Reason string
 	// Pieces is set for InPieces. It is a pointer so that locations compare with ==.
 	Pieces *[]Piece
 }
+
+// A Widening says how an argument of a 32-bit program's system call is made 64 bits wide.
+type Widening uint8
+
+// The widenings.
+const (
+	ZeroExtended Widening = iota + 1
+	SignExtended
+	Joined
+)
 
 // A Piece is Size bytes of a value, from its byte Start.
 type Piece struct {

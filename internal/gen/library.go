@@ -55,19 +55,15 @@ func kernelErrors() map[string]int64 {
 }
 
 // writeLibrary writes the numbers behind the linux module for a GOARCH.
-func writeLibrary(path, arch string) error {
+func writeLibrary(path, arch string, calls []call) error {
 	constants, err := unixConstants(arch)
-	if err != nil {
-		return err
-	}
-	calls, err := syscallNumbers(arch)
 	if err != nil {
 		return err
 	}
 	errnos, syscalls := kernelErrors(), map[string]int64{}
 	maps.Copy(errnos, constants.errnos)
-	for number, name := range calls {
-		syscalls[name] = number
+	for _, c := range calls {
+		syscalls[c.name] = int64(c.number)
 	}
 	for name, value := range constants.all {
 		if state, ok := strings.CutPrefix(name, "BPF_TCP_"); ok {

@@ -1,29 +1,36 @@
-// Gen writes the generated files of the tree. Run it from the tree's root, as
-// root, on a recent x86-64 kernel with CONFIG_FTRACE_SYSCALLS:
+// Gen writes the generated files of the tree. Run it from the tree's root:
 //
-//	go run ./internal/gen
+//	go run ./internal/gen LINUX_SOURCE
 //
-// Numbers come from golang.org/x/sys/unix, and the arguments of system calls
-// from the running kernel's tracepoint formats.
+// The numbers and arguments of system calls come from that folder of Linux's source, and
+// all other numbers from golang.org/x/sys/unix.
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 )
 
-func architectures() []string {
-	return []string{"amd64", "arm64"}
-}
-
 func main() {
-	err := writeSyscallTable("runtime/kernel/syscalls_table.go")
-	for _, arch := range architectures() {
-		err = errors.Join(err, writeLibrary("scripts/lib/linux/"+arch+".lua", arch))
+	if len(os.Args) != 2 {
+		fmt.Fprintln(os.Stderr, "usage: go run ./internal/gen LINUX_SOURCE")
+		os.Exit(2)
 	}
-	if err != nil {
+	if err := generate(os.Args[1]); err != nil {
 		fmt.Fprintln(os.Stderr, "gen:", err)
 		os.Exit(1)
 	}
+}
+
+func generate(source string) error {
+	tables, err := readSyscalls(source)
+	if err != nil {
+		return err
+	}
+	for _, arch := range []string{"amd64", "arm64"} {
+		if err := writeLibrary("scripts/lib/linux/"+arch+".lua", arch, tables[arch]); err != nil {
+			return err
+		}
+	}
+	return writeSyscallTable("runtime/kernel/syscalls_table.go", tables)
 }

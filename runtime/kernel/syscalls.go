@@ -4,7 +4,7 @@ import (
 	"strings"
 )
 
-// A Syscall is one system call of a 64-bit process.
+// A Syscall is one system call.
 type Syscall struct {
 	Number int
 	Name   string // as strace spells it
@@ -26,6 +26,24 @@ func Syscalls(arch string) []Syscall {
 		return arm64Syscalls()
 	}
 	return nil
+}
+
+// CompatSyscalls returns those of the 32-bit programs that a GOARCH runs, or nil if gtr has no table of them.
+func CompatSyscalls(arch string) []Syscall {
+	if arch == "amd64" {
+		return i386Syscalls()
+	}
+	return nil
+}
+
+// UnknownSyscall stands for every number that the tables lack.
+func UnknownSyscall() Syscall {
+	return Syscall{Name: "unknown", params: "long arg1, long arg2, long arg3, long arg4, long arg5, long arg6"}
+}
+
+// Resembles reports whether two calls have one name, and arguments of the same names and types.
+func (s Syscall) Resembles(other Syscall) bool {
+	return s.Name == other.Name && s.params == other.params
 }
 
 // Params returns the call's arguments, in order.

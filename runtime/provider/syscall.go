@@ -9,6 +9,7 @@ import (
 	"github.com/cilium/ebpf/btf"
 
 	"gtr/compiler/target"
+	"gtr/compiler/types"
 	"gtr/runtime/kernel"
 	"gtr/runtime/wildcard"
 )
@@ -20,11 +21,12 @@ func (s *Sites) syscalls(r request) (Match, error) {
 	if !r.listing {
 		classic, match.Means = s.means.syscalls()
 	}
-	for _, call := range kernel.Syscalls(s.kernel.Target().Arch.Name) {
-		if !wildcard.Matches(r.rest, call.Name) {
+	for _, call := range s.syscallTable() {
+		if !wildcard.Matches(r.rest, call.Name) || call.info.Kind == target.Unknown && r.rest != "*" && r.rest != call.Name {
 			continue
 		}
-		site := s.intern(siteKey{name: "syscall:" + call.Name}, func() *target.Site { return s.syscallSite(call, classic) })
+		key := siteKey{name: "syscall:" + call.Name, apart: call.info.Callers == target.Compat}
+		site := s.intern(key, func() *target.Site { return s.syscallSite(call, classic) })
 		if r.kind.instead != "" {
 			site = site.Return
 		}
@@ -34,6 +36,32 @@ func (s *Sites) syscalls(r request) (Match, error) {
 		return Match{}, noMatch(r, s.syscallHint(r))
 	}
 	return match, nil
+}
+
+// A syscall is a site in the making.
+type syscall struct {
+	kernel.Syscall
+	info target.SyscallInfo
+}
+
+// syscallTable returns the calls of 64-bit programs, then those that 32-bit programs make with other
+// names or arguments, and last the one that stands for every other number.
+func (s *Sites) syscallTable() (table []syscall) {
+	arch, byName := s.kernel.Target().Arch.Name, map[string]int{}
+	var known [2][]int
+	for i, call := range kernel.Syscalls(arch) {
+		table = append(table, syscall{call, target.SyscallInfo{Number: call.Number, Kind: syscallKind(call.Name)}})
+		known[0], byName[call.Name] = append(known[0], call.Number), i
+	}
+	for _, call := range kernel.CompatSyscalls(arch) {
+		known[1] = append(known[1], call.Number)
+		if twin := &table[byName[call.Name]]; twin.Resembles(call) {
+			twin.info.Callers, twin.info.CompatNumber = target.Both, call.Number
+		} else {
+			table = append(table, syscall{call, target.SyscallInfo{CompatNumber: call.Number, Callers: target.Compat, Kind: syscallKind(call.Name)}})
+		}
+	}
+	return append(table, syscall{kernel.UnknownSyscall(), target.SyscallInfo{Callers: target.Both, Kind: target.Unknown, Known: &known}})
 }
 
 func (s *Sites) syscallHint(r request) string {
@@ -75,24 +103,14 @@ func syscallOfEntryPoint(name string) string {
 	return name
 }
 
-func (s *Sites) syscallSite(call kernel.Syscall, classic *classicSyscalls) *target.Site {
-	arch := s.kernel.Target().Arch
+func (s *Sites) syscallSite(call syscall, classic *classicSyscalls) *target.Site {
+	call.info.Classic = classic != nil
 	site := &target.Site{
 		Name: "syscall:" + call.Name,
 		Func: call.Name,
 		Hook: target.Syscall,
-		Call: target.SyscallInfo{Number: call.Number, Kind: syscallKind(call.Name), Classic: classic != nil},
-		Args: sync.OnceValue(func() (args []target.Arg) {
-			for i, param := range call.Params() {
-				args = append(args, target.Arg{
-					Name: param.Name,
-					Type: s.syscallType(param.Type),
-					User: true,
-					Loc:  target.Location{Kind: target.InSyscallRegs, Offset: arch.SyscallArgs[i]},
-				})
-			}
-			return args
-		}),
+		Call: call.info,
+		Args: sync.OnceValue(func() []target.Arg { return s.syscallArgs(call) }),
 	}
 	pair(site, "sysret:"+call.Name, func() target.Arg {
 		return target.Arg{Name: "ret", Type: s.syscallType("long"), User: true, Loc: target.Context(site.Call.ResultOffset())}
@@ -103,13 +121,31 @@ func (s *Sites) syscallSite(call kernel.Syscall, classic *classicSyscalls) *targ
 	return site
 }
 
+func (s *Sites) syscallArgs(call syscall) (args []target.Arg) {
+	compatIndex := 0
+	for i, param := range call.Params() {
+		typ, widening := s.syscallType(param.Type), target.ZeroExtended
+		switch scalar, _ := types.ScalarOf(typ); {
+		case call.info.Callers != target.Native && slices.Contains([]string{"loff_t", "u64", "__u64"}, param.Type):
+			widening = target.Joined
+		case scalar.Signed && scalar.Size == types.WordSize:
+			widening = target.SignExtended
+		}
+		args = append(args, target.Arg{Name: param.Name, Type: typ, User: true, Loc: s.kernel.Target().Arch.SyscallArgument(i, compatIndex, widening)})
+		if compatIndex++; widening == target.Joined {
+			compatIndex++
+		}
+	}
+	return args
+}
+
 func syscallKind(name string) target.SyscallKind {
 	switch name {
 	case "fork", "vfork", "clone", "clone3":
 		return target.Forks
 	case "execve", "execveat":
 		return target.Execs
-	case "rt_sigreturn":
+	case "rt_sigreturn", "sigreturn":
 		return target.Sigreturn
 	case "exit", "exit_group":
 		return target.NoReturn
@@ -124,7 +160,7 @@ func (s *Sites) syscallType(text string) btf.Type {
 	switch name {
 	case "clockid_t", "timer_t", "mqd_t", "key_t", "key_serial_t", "rwf_t", "enum landlock_rule_type":
 		return &btf.Int{Name: name, Size: 4, Encoding: btf.Signed}
-	case "umode_t":
+	case "umode_t", "old_uid_t", "old_gid_t":
 		return &btf.Int{Name: name, Size: 2}
 	case "qid_t":
 		return &btf.Int{Name: name, Size: 4}

@@ -102,7 +102,7 @@ func (p *Program) SiteWord(n *sema.Node) *ssa.Value {
 	}
 	switch loc := n.Loc; loc.Kind {
 	case target.InSyscallRegs:
-		return p.SyscallRegister(loc.Offset, n.Size)
+		return p.syscallArgument(loc, n.Size)
 	case target.Indirect, target.InThread:
 		if p.Hook.InUserCode() {
 			return p.Peek(ssa.UserSpace, p.sum(loc), 0, n.Size)
@@ -151,15 +151,3 @@ func (p *Program) fromTrampoline(helper asm.BuiltinFunc, index ...*ssa.Value) *s
 
 // ContextWord reads 64 bits of the context.
 func (p *Program) ContextWord(offset int64) *ssa.Value { return p.Load(p.Context(), int(offset), 8) }
-
-// SyscallRegister reads the registers of a system call. They are the first argument of the raw
-// sys_enter and sys_exit, and are not in the classic ones' records.
-func (p *Program) SyscallRegister(offset int64, size int) *ssa.Value {
-	if p.Syscall.Classic {
-		return p.TypedField(ssa.UserRegisters, offset, size)
-	}
-	if p.Kernel.KnowsTypes {
-		return p.TypedField(ssa.FirstArgument, offset, size)
-	}
-	return p.Peek(ssa.KernelSpace, p.ContextWord(0), offset, size)
-}

@@ -154,7 +154,7 @@ func (p *Program) argv(t types.Type, space ssa.Space, array *ssa.Value) value {
 	room := t.Cap + overread
 	slot, g := p.Zeroed(room), gathering{p, p.Spill(p.Const(0))}
 	p.Loop(p.Const(int64(room)), func(turn *ssa.Value) {
-		next := g.peek(space, p.Binary(ssa.OpAdd, array, p.Immediate(ssa.OpShl, turn, 3)), 0, types.WordSize)
+		next := p.userPointer(array, turn, func(address *ssa.Value, size int) *ssa.Value { return g.peek(space, address, 0, size) })
 		g.stopIf(p.Not(next))
 		// In the first turn, the string goes over this space.
 		p.Store(p.Index(slot, g.length(), room), 0, 1, p.Const(' '))

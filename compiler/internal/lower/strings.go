@@ -6,6 +6,7 @@ import (
 	"gtr/compiler/internal/sema"
 	"gtr/compiler/internal/ssa"
 	"gtr/compiler/object"
+	"gtr/compiler/target"
 	"gtr/compiler/types"
 )
 
@@ -96,6 +97,9 @@ func (p *Program) decimal(t types.Type, x *ssa.Value) value {
 
 // siteText is site() or func(): a constant at one site, else from a table by the site's id.
 func (f *function) siteText(n *sema.Node) value {
+	if n.Op == sema.OpFuncName && f.Syscall.Kind == target.Unknown {
+		return f.unknownSyscallName(n.Type)
+	}
 	textOf := func(id int) string {
 		if n.Op == sema.OpFuncName {
 			return f.Object.Sites[id].Func

@@ -23,7 +23,7 @@ type Result struct {
 // A Checked is a probe's functions at one site.
 type Checked struct {
 	Enter *Body // nil but for a span that has one
-	Func  *Body
+	Func  *Body // nil at a rare system call that the functions do not fit
 	// Saved is the type of what Enter returns.
 	Saved types.Type
 }
@@ -133,8 +133,14 @@ func (b *batch) settle() (checked [][]Checked, first error) {
 }
 
 func (b *batch) checkProbe(probe *capture.Probe) *outcome {
-	longestName := map[Op]int{}
+	longestName, usual := map[Op]int{}, 0
 	for _, site := range probe.Sites {
+		if !site.Call.IsRare() {
+			usual++
+		}
+		if site.Call.Kind == target.Unknown {
+			longestName[OpFuncName] = max(longestName[OpFuncName], len(target.UnknownPrefix+"-2147483648"))
+		}
 		longestName[OpSiteName] = max(longestName[OpSiteName], len(site.Name))
 		longestName[OpFuncName] = max(longestName[OpFuncName], len(site.Func))
 	}
@@ -147,11 +153,15 @@ func (b *batch) checkProbe(probe *capture.Probe) *outcome {
 			continue
 		}
 		c := &checker{batch: b, probe: probe, site: site, longestName: longestName, found: found}
+		earlier := found.problem
 		if err := attempt(func() { all[i] = c.checkSite() }); err != nil {
-			if problem, ok := errors.AsType[*diag.Error](err); ok && c.readsSite && !c.namedSite && len(probe.Sites) > 1 {
+			if problem, ok := errors.AsType[*diag.Error](err); ok && c.readsSite && !c.namedSite && usual > 1 {
 				problem.Message += " (at " + site.Name + ")"
 			}
 			c.postpone(err)
+		}
+		if found.problem != earlier && c.readsSite && usual > 0 && site.Call.IsRare() { //nolint:errorlint // it asks whether another has come
+			found.problem, all[i] = earlier, Checked{}
 		}
 		if !c.readsSite {
 			anywhere = &all[i]

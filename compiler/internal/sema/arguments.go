@@ -79,7 +79,7 @@ func (c *checker) argumentAt(position int64, at diag.Span) value {
 	}
 	// Every system call has all six registers, which lets one probe show any.
 	if registers := c.kernel.Arch.SyscallArgs; c.site.Hook == target.Syscall && position >= 1 && position <= int64(len(registers)) {
-		return c.readArg(target.Arg{Loc: target.Location{Kind: target.InSyscallRegs, Offset: registers[position-1]}}, OpArgument, at)
+		return c.readArg(target.Arg{Loc: c.kernel.Arch.SyscallArgument(int(position-1), int(position-1), target.ZeroExtended)}, OpArgument, at)
 	}
 	hint := ""
 	if position == 0 {
@@ -153,11 +153,13 @@ func (c *checker) register(call *builtinCall) value {
 		c.fail(call.arg(0).at, diag.DidYouMean(name, names), "%s has no register '%s'", c.kernel.Arch.Name, name)
 	}
 	loc := target.Location{Kind: target.InContext, Offset: offset}
-	switch c.readsSite = true; c.site.Hook {
-	case target.Syscall:
+	switch c.readsSite = true; {
+	case c.site.Hook == target.Syscall:
 		loc.Kind = target.InSyscallRegs
-	case target.Tracepoint, target.RawTracepoint, target.Trampoline:
+	case c.site.Hook == target.Tracepoint, c.site.IsRawTracepoint(), c.site.Hook == target.Trampoline:
 		c.failAtSite(call.at, "use a kprobe: or kretprobe: site", "has no registers")
+	case c.site.Session && !c.kernel.Arch.SavedByFtrace(offset, c.atReturn):
+		c.failAtSite(call.at, "a probe on the entry of one function, by kprobe:, has every register", "does not have the register '%s' on this kernel", name)
 	}
 	return c.readArg(target.Arg{Loc: loc}, OpSiteWord, call.at)
 }

@@ -13,6 +13,9 @@ import (
 func (c *checker) sample(result term) {
 	c.readsSite = true
 	at, hook := c.probe.At, c.site.Hook
+	if c.site.IsRawTracepoint() {
+		hook = target.RawTracepoint
+	}
 	if kind := c.runTimeType(result).Kind; !c.isTable(result) && (kind != types.None || c.runTimeType(result).IsEmpty()) {
 		c.fail(result.at, "return a comparison, such as x ~= 0, or a record: {x = x}", "a filter returns a boolean or a record, not %s", c.describe(result))
 	}
@@ -24,7 +27,7 @@ func (c *checker) sample(result term) {
 	fields := &Node{Op: OpRecord, Type: types.Type{Kind: types.Record}}
 	add := func(name string, v value) { fields.addField(types.Key{Name: name}, c.node(term{v, at})) }
 	add(object.SampleComm, c.apply(OpComm, types.Text(object.CommSize), at))
-	if ip := c.sampledAddress(at); ip != nil {
+	if ip := c.sampledAddress(hook, at); ip != nil {
 		add(object.SampleIP, ip)
 		add(object.SampleSymbol, c.frameOf(ip, at))
 	}
@@ -52,9 +55,9 @@ func (c *checker) sample(result term) {
 }
 
 // sampledAddress returns where the site fired, or nil if it has no registers.
-func (c *checker) sampledAddress(at diag.Span) *Node {
+func (c *checker) sampledAddress(hook target.Hook, at diag.Span) *Node {
 	ip := c.kernel.Arch.InstructionPointer
-	switch c.site.Hook {
+	switch hook {
 	case target.RawTracepoint, target.Trampoline:
 		return nil
 	case target.Syscall:

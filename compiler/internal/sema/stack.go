@@ -34,7 +34,7 @@ func (c *checker) kernelStack(call *builtinCall) *Node {
 	if n.Int == 1 || c.kernel.Code == nil {
 		return n
 	}
-	if c.readsSite = true; c.site.Hook == target.Syscall || c.site.Hook == target.RawTracepoint {
+	if c.readsSite = true; c.site.Hook == target.Syscall || c.site.IsRawTracepoint() {
 		const machinery = ""
 		if c.ranges[machinery] == nil {
 			var all []target.CodeRange

@@ -140,6 +140,12 @@ func (p *program) runStep(s step, site *target.Site) {
 		p.enter(s, site)
 	case returning:
 		p.leave(s, site)
+	case skipping:
+		p.Count(object.Counter{
+			Cause: object.Skipped, At: p.batch.probes[s.probe].At,
+			What:   "a 32-bit program's system call, or an unknown one, has other arguments than this probe reads",
+			Remedy: "read them by position and cast them, as in cast(\"long\", args[1])",
+		})
 	}
 }
 

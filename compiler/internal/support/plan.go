@@ -32,6 +32,7 @@ const (
 	firing    role = iota // runs its function
 	entering              // notes a call's entry
 	returning             // finds the entry, and runs its function
+	skipping              // counts a firing at a site that its function does not fit
 )
 
 // A step is one probe's part at one site.
@@ -44,6 +45,7 @@ type step struct {
 // nodes returns the script's code that a step runs.
 func (s step) nodes() []*sema.Node {
 	switch {
+	case s.role == skipping:
 	case s.role != entering:
 		return s.Func.Nodes
 	case s.Enter != nil:
@@ -76,7 +78,9 @@ type builder struct {
 	timeline map[int]*object.Record
 	renamed  *object.Map
 	costs    *object.Map
-	turns    *object.Map
+	// countsCompat says that a dispatch counts the calls that it cannot trace.
+	countsCompat bool
+	turns        *object.Map
 }
 
 // Build returns the programs for a batch of probes.
@@ -133,6 +137,10 @@ func (b *builder) plan(checked *sema.Result) (chains []*chain) {
 	for i, probe := range b.probes {
 		for j, site := range probe.Sites {
 			functions := checked.Probes[i][j]
+			if functions.Func == nil {
+				add(site, step{i, skipping, functions})
+				continue
+			}
 			if probe.Span {
 				site = site.Return
 			}

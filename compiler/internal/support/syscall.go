@@ -1,7 +1,6 @@
 package support
 
 import (
-	"encoding/binary"
 	"slices"
 
 	"gtr/compiler/internal/lower"
@@ -67,10 +66,10 @@ type dispatch struct {
 func (b *builder) dispatcher(chains []*chain) Program {
 	d := dispatch{b.newProgram(target.Syscall), chains}
 	d.Syscall = chains[0].sites[0].Call
+	d.leaveIfUntraceable()
 	var route *ssa.Value
 	if chains[0].sites[0].Entry == nil {
-		route = d.route(d.ContextWord(target.SyscallNumberOffset))
-		d.leaveIfCompat()
+		route = d.route(d.Extend(d.ContextWord(target.SyscallNumberOffset), 32, false))
 	} else {
 		route = d.routeReturn()
 	}
@@ -84,8 +83,29 @@ func (b *builder) dispatcher(chains []*chain) Program {
 	return d.finish(b.points(chains...))
 }
 
+// leaveIfUntraceable ends the program in a 32-bit program's call, where gtr has no table of those.
+// The batch's first dispatch counts such calls.
+func (d dispatch) leaveIfUntraceable() {
+	if d.Kernel.Arch.CompatSyscallArgs != nil {
+		return
+	}
+	d.If(d.InCompatCall(), func() {
+		if !d.batch.countsCompat {
+			d.batch.countsCompat = true
+			d.Identify()
+			d.leaveOutsideScope(d.chains...)
+			d.Count(object.Counter{
+				Cause: object.Skipped, What: "gtr cannot trace the system calls of 32-bit programs on " + d.Kernel.Arch.Name,
+				Remedy: "tracepoint:raw_syscalls:sys_enter shows them by number",
+			})
+		}
+		d.Jump(d.end)
+	})
+}
+
 func (d dispatch) runCase(c *chain, route *ssa.Value) {
 	first := c.sites[0]
+	d.Syscall = first.Call
 	if first.Entry != nil && first.Call.Kind == target.Forks {
 		// The child returns too, from a call that it never made.
 		d.JumpIf(d.Not(d.ContextWord(first.Call.ResultOffset())), d.end)
@@ -98,66 +118,19 @@ func (d dispatch) runCase(c *chain, route *ssa.Value) {
 	})
 }
 
-// A route is a chain's index above a site's id plus 1. It is 0 for no site.
-const routeChainShift = 32
-
-func (d dispatch) routeTo(chain int, site *target.Site) int64 {
-	return int64(chain)<<routeChainShift | int64(d.SiteID(site)+1)
-}
-
-// route ends the program unless it has a site for a number.
-func (d dispatch) route(number *ssa.Value) *ssa.Value {
-	const mostCompared = 4
-	var numbers, routes []int64
-	for i, c := range d.chains {
-		for _, site := range c.sites {
-			if site.Entry == nil || !returnsRenamed(site) {
-				numbers, routes = append(numbers, int64(site.Call.Number)), append(routes, d.routeTo(i, site))
-			}
-		}
-	}
-	if len(numbers) <= mostCompared {
-		found := d.NewScalarBlock(1)
-		for i, n := range numbers {
-			d.JumpIf(d.Immediate(ssa.OpEq, number, n), found, d.Const(routes[i]))
-		}
-		d.Jump(d.end)
-		d.Start(found)
-		return found.Params[0]
-	}
-	last := slices.Max(numbers)
-	table := make([]byte, (last+1)*types.WordSize)
-	for i, n := range numbers {
-		binary.LittleEndian.PutUint64(table[n*types.WordSize:], uint64(routes[i]))
-	}
-	d.JumpIf(d.Binary(ssa.OpULt, d.Const(last), number), d.end)
-	route := d.Load(d.IndexWords(d.Global(d.Constants("syscalls", table, types.WordSize), 0), number, int(last)), 0, types.WordSize)
-	d.JumpIf(d.Not(route), d.end)
-	return route
-}
-
-// leaveIfCompat ends the program in a 32-bit call, whose numbers are other calls'.
-func (d dispatch) leaveIfCompat() {
-	arch := d.Kernel.Arch
-	d.JumpIf(d.Immediate(ssa.OpAnd, d.OwnInteger("thread_info", arch.CompatField), arch.CompatMask), d.end)
-}
-
 func (d dispatch) routeReturn() *ssa.Value {
 	const low = 32
 	number, routed := d.SyscallRegister(d.Kernel.Arch.SyscallNumber, low/8), d.NewScalarBlock(1)
 	if returnsRenamed(d.chains[0].sites[0]) {
 		d.routeRenamed(number, routed)
 	}
-	route := d.route(number)
-	d.leaveIfCompat()
-	d.Start(routed, route)
+	d.Start(routed, d.route(number))
 	return routed.Params[0]
 }
 
 // routeRenamed goes to routed if the call's entry announced it. A command's first
 // exec was not announced, and so is not seen to return.
 func (d dispatch) routeRenamed(number *ssa.Value, routed *ssa.Block) {
-	const afterSigreturn = 1<<32 - 1
 	arch, candidate, ordinary := d.Kernel.Arch, d.NewBlock(), d.NewBlock()
 	for _, n := range append([]int{afterSigreturn}, arch.ExecNumbers...) {
 		d.JumpIf(d.Immediate(ssa.OpEq, number, int64(n)), candidate)

@@ -109,7 +109,7 @@ return {
     [457] = "statmount", [458] = "listmount", [459] = "lsm_get_self_attr", [460] = "lsm_set_self_attr",
     [461] = "lsm_list_modules", [462] = "mseal", [463] = "setxattrat", [464] = "getxattrat", [465] = "listxattrat",
     [466] = "removexattrat", [467] = "open_tree_attr", [468] = "file_getattr", [469] = "file_setattr",
-    [470] = "listns", [471] = "rseq_slice_yield",
+    [470] = "listns", [471] = "rseq_slice_yield", [472] = "fchroot",
   },
   signal = {
     [1] = "SIGHUP", [2] = "SIGINT", [3] = "SIGQUIT", [4] = "SIGILL", [5] = "SIGTRAP", [6] = "SIGABRT", SIGIOT = 6,

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"slices"
+	"strings"
+)
+
+// narrow returns the arguments of an i386 call. Where they differ from those of the 64-bit
+// call of that name only in spelling, it takes those, so that one probe fits both.
+func narrow(c call, native []call) []param {
+	var twin []param
+	if i := slices.IndexFunc(native, func(other call) bool { return other.name == c.name }); i >= 0 {
+		twin = native[i].params
+	}
+	// These entry points serve both kinds of program, and know the layouts apart.
+	layouts := strings.NewReplacer("struct iovec *", "struct compat_iovec *", "unsigned long *", "unsigned int *", "size_t *", "unsigned int *")
+	params := slices.Clone(c.params)
+	for i, p := range params {
+		if !strings.Contains(p.typ, "compat_") {
+			p.typ = layouts.Replace(p.typ)
+		}
+		if len(twin) == len(params) {
+			if !slices.ContainsFunc(twin, func(other param) bool { return other.name == p.name }) {
+				p.name = twin[i].name
+			}
+			if p.name == twin[i].name && alike(p.typ, twin[i].typ) {
+				p.typ = twin[i].typ
+			}
+		}
+		params[i] = p
+	}
+	return params
+}
+
+// alike is true of two integers that each take one register, and of two pointers to one type. A 16-bit id is read as such.
+func alike(narrow, wide string) bool {
+	if narrow == "compat_uptr_t" {
+		return true
+	}
+	if strings.Contains(narrow, "*") || strings.Contains(wide, "*") {
+		return strings.TrimPrefix(narrow, "const ") == strings.TrimPrefix(wide, "const ")
+	}
+	return !strings.HasPrefix(narrow, "old_") && !slices.Contains([]string{"loff_t", "u64", "__u64"}, wide)
+}

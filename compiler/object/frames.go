@@ -29,8 +29,10 @@ const (
 	// it are the low bits of addresses.
 	CodeAnonymous Code = 1 << 21
 
-	// MaxCodes is how many numbers each side can give.
-	MaxCodes = 1 << 15
+	// MaxCodes is how many numbers each side can give. None is given twice.
+	MaxCodes = 1 << 20
+	// MaxKeys is how many files and anonymous regions can have a number at one time.
+	MaxKeys = 1 << 16
 )
 
 // FrameIncomplete ends a stack that could not be followed to its outermost frame.
@@ -48,17 +50,22 @@ func (f Frame) Code() Code { return Code(f &^ FrameReturns >> FrameOffsetBits) }
 // Offset returns where a user frame is in its code.
 func (f Frame) Offset() uint64 { return uint64(f) & (1<<FrameOffsetBits - 1) }
 
-// The CodeNumbers map is a hash from what the kernel knows a file by to its Code.
-// Only programs use it. The host runs the identifier's program on two words: an
+// A CodeKey is what programs know a file or an anonymous region by.
+//
+// The CodeNumbers map is a hash from it to a Code. Programs add to it, and the host
+// deletes what has gone. The host runs the identifier's program on two words: an
 // address at which it has mapped a file itself, and the number that the file is to
 // get if it has none.
+type CodeKey [2]uint64
 
 // The offsets of the 64-bit words in the CodeState map, which is one mapped value.
 const (
-	CodePageShift  = iota * types.WordSize // set by the host
-	CodeIdentified                         // the number of the file that the identifier was last shown, or 0
-	CodesGiven                             // by programs
-	CodeCaches                             // from here on, the programs' own
+	CodePageShift     = iota * types.WordSize // set by the host
+	CodeIdentified                            // the number of the file that the identifier was last shown, or 0
+	CodeIdentifiedKey                         // its CodeKey, of two words
+	_
+	CodesGiven // by programs
+	CodeCaches // from here on, the programs' own
 )
 
 // A program that gives a number writes a record to the ring CodeSightings. These
@@ -67,9 +74,20 @@ const (
 	SightingCode = iota * types.WordSize
 	SightingPID
 	SightingUID
-	SightingStart // of the mapping
+	SightingStart      // of the mapping
+	SightingExecutable // not 0 if the mapping is
+	SightingKey        // of two words
+	_
 	SightingName
 	SightingSize = SightingName + 96
+)
+
+// The same ring gets a note of each instruction in a file that becomes part of a
+// result, so that the host can name it before it closes the file. A note may repeat.
+const (
+	NoteFrame = iota * types.WordSize // without FrameReturns
+	NotePID
+	NoteSize
 )
 
 // The UnwindTables map is a hash of the nodes of one search tree for each file. A

@@ -41,6 +41,8 @@ type Machine struct {
 	// HostFiles shows the host's /usr and /etc beneath the guest's own, so that the host's
 	// programs run as they are. What the guest writes there stays in its memory.
 	HostFiles bool
+	// CPU is what QEMU's -cpu is given, if not a plain processor that is quick to emulate.
+	CPU string
 	// PossibleCPUs, on x86-64 with Linux 6.1, makes the kernel size its per-CPU memory for so many.
 	PossibleCPUs int
 	Env          []string

@@ -63,9 +63,10 @@ func (m Machine) arguments(img image, initramfsSize int64) []string {
 	}
 	var board []string
 	if m.Kernel.Arch == "arm64" {
-		board = []string{"-machine", "virt", "-cpu", "cortex-a57"}
+		board = []string{"-machine", "virt", "-cpu", cmp.Or(m.CPU, "cortex-a57")}
 		commandLine = append(commandLine, "console=ttyAMA0")
 	} else {
+		board = []string{"-cpu", cmp.Or(m.CPU, "qemu64")}
 		commandLine = append(commandLine, "console=ttyS0", "tsc=reliable", "i8042.noaux", "i8042.nokbd")
 		if khz := hostTSC(); khz != 0 {
 			commandLine = append(commandLine, fmt.Sprint("tsc_early_khz=", khz))

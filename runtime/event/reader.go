@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -22,6 +23,9 @@ type Reader struct {
 	poll  *os.File
 	woken chan struct{}
 	bell  *bell // may be nil
+
+	mu    sync.Mutex
+	added []*ring // by AddOutput, and not yet among the merger's
 }
 
 // NewReader returns a reader that has no rings yet.
@@ -44,26 +48,26 @@ func (r *Reader) AddRing(source Source, fd, size int) error {
 		return err
 	}
 	ring.source, ring.scanned = source, ring.consumer.Load()
-	return r.add(ring, fd)
-}
-
-// AddOutputs adds the rings of perf.OpenOutputs, which must outlast their reading.
-func (r *Reader) AddOutputs(source Source, outputs *perf.Set) error {
-	for _, e := range outputs.Events() {
-		added := &ring{
-			consumer: e.Ring.Tail, producer: e.Ring.Head, mask: uint64(len(e.Ring.Data) - 1),
-			source: source, output: &output{e.Ring, e.Opened.CPU},
-		}
-		if err := r.add(added, e.FD()); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (r *Reader) add(ring *ring, fd int) error {
 	r.rings = append(r.rings, ring)
 	return r.listen(fd)
+}
+
+// AddOutput adds the ring of a perf.Outputs event, which must outlast its reading.
+// It may be called from any goroutine.
+func (r *Reader) AddOutput(source Source, e *perf.Event) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.added = append(r.added, &ring{
+		consumer: e.Ring.Tail, producer: e.Ring.Head, mask: uint64(len(e.Ring.Data) - 1),
+		source: source, output: &output{e.Ring, e.Opened.CPU},
+	})
+	return r.listen(e.FD())
+}
+
+func (r *Reader) takeAdded() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.rings, r.added = append(r.rings, r.added...), nil
 }
 
 func (r *Reader) listen(fd int) error {
@@ -98,6 +102,7 @@ func (r *Reader) Read(deliver func(Record) bool) time.Duration {
 	// The fuller the rings, the less it is worth losing records to wait for a late one.
 	r.slack = int64(max(minSlack, float64(maxSlack)*(1-2*r.fullest())))
 	now := r.clock.Now()
+	r.takeAdded()
 	delivered := r.pass(now, deliver)
 	if delivered > 0 && r.bell != nil {
 		r.bell.quietFrom = 0
@@ -137,6 +142,7 @@ func (r *Reader) isHolding() bool {
 // ReadRest delivers all that is left, once no program writes any more.
 func (r *Reader) ReadRest(deliver func(Record)) {
 	const endOfTime = 1<<63 - 1
+	r.takeAdded()
 	all := func(record Record) bool {
 		deliver(record)
 		return true

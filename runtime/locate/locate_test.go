@@ -72,7 +72,7 @@ func TestLinksStayInsideTheRoot(t *testing.T) {
 
 func TestMappings(t *testing.T) {
 	got := parseMappings("10-20 r-xp 00001000 fe:00 7    /a b (deleted)\n20-30 rw-p 0 fe:00 7 /a\n30-40 r-xp 0 00:00 0   [vdso]\n40-50 rwxp 0 00:00 0 \n")
-	if want := []Mapping{{0x10, 0x20, 0x1000, 7, "/a b", true}}; !slices.Equal(got, want) {
+	if want := []Mapping{{0x10, 0x20, 0x1000, ID{0xfe00, 7}, "/a b", true}}; !slices.Equal(got, want) {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -15,7 +15,7 @@ const deletedMark = " (deleted)"
 // A Mapping is a part of a file that is code in a process.
 type Mapping struct {
 	Start, End, Offset uint64
-	Inode              uint64
+	ID                 ID // its Device is the file system's, which stat does not always give
 	Path               string
 	Deleted            bool
 }
@@ -35,18 +35,38 @@ func parseMappings(text string) (mappings []Mapping) {
 		return n
 	}
 	for line := range strings.Lines(text) {
-		const addresses, permissions, offset, inode, path = 0, 1, 2, 4, 5
+		const addresses, permissions, offset, device, inode, path = 0, 1, 2, 3, 4, 5
 		fields := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", path+1)
 		if len(fields) <= path || !strings.Contains(fields[permissions], "x") {
 			continue
 		}
 		start, end, _ := strings.Cut(fields[addresses], "-")
-		m := Mapping{Start: number(start, 16), End: number(end, 16), Offset: number(fields[offset], 16), Inode: number(fields[inode], 10)}
+		m := Mapping{Start: number(start, 16), End: number(end, 16), Offset: number(fields[offset], 16)}
+		major, minor, _ := strings.Cut(fields[device], ":")
+		m.ID = ID{unix.Mkdev(uint32(number(major, 16)), uint32(number(minor, 16))), number(fields[inode], 10)}
 		if m.Path, m.Deleted = strings.CutSuffix(strings.TrimLeft(fields[path], " "), deletedMark); strings.HasPrefix(m.Path, "/") {
+			m.Path = strings.Clone(m.Path) // it may be kept for long, and the text is large
 			mappings = append(mappings, m)
 		}
 	}
 	return mappings
+}
+
+func (m Mapping) link(proc string) string {
+	return fmt.Sprintf("%s/map_files/%x-%x", proc, m.Start, m.End)
+}
+
+// A Process is one whose mappings can be looked at without holding anything of it.
+type Process struct{ proc string }
+
+// Process returns the view's.
+func (v *View) Process() Process { return Process{v.proc} }
+
+// Has reports whether the process still has a mapping just as it was. That costs
+// far less than to list them.
+func (p Process) Has(m Mapping) bool {
+	path, err := os.Readlink(m.link(p.proc))
+	return err == nil && strings.TrimSuffix(path, deletedMark) == m.Path
 }
 
 // Executable opens the target's program.
@@ -61,7 +81,7 @@ func (v *View) Executable() (*File, error) {
 // replaced. After the process has ended, only a file that is in its place opens.
 func (v *View) OpenMapped(m Mapping) (*File, error) {
 	// Only the first way is sure, but it takes CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE.
-	if handle, err := Own().Open(fmt.Sprintf("%s/map_files/%x-%x", v.proc, m.Start, m.End)); err == nil {
+	if handle, err := Own().Open(m.link(v.proc)); err == nil {
 		return v.read(handle, m.Path)
 	}
 	for _, way := range []struct {
@@ -76,7 +96,7 @@ func (v *View) OpenMapped(m Mapping) (*File, error) {
 		}
 		// The devices may differ for one file, on overlayfs and btrfs.
 		var status unix.Stat_t
-		if unix.Fstat(int(handle.Fd()), &status) == nil && status.Ino == m.Inode {
+		if unix.Fstat(int(handle.Fd()), &status) == nil && status.Ino == m.ID.Inode {
 			return v.read(handle, m.Path)
 		}
 		_ = handle.Close()

@@ -46,7 +46,7 @@ func Of(pid int) (*View, error) {
 	return &View{proc: proc, root: root}, nil
 }
 
-// Close releases the process's root.
+// Close releases the process's root. From then on, debug files are looked for only among gtr's own.
 func (v *View) Close() error {
 	if v.root == nil {
 		return nil

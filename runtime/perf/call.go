@@ -28,7 +28,7 @@ func (log Log) open(attr unix.PerfEventAttr, pid, cpu, flags int) (*Event, error
 	if c.Err != nil {
 		return nil, os.NewSyscallError("perf_event_open", c.Err)
 	}
-	return &Event{fd: c.FD, Opened: c}, nil
+	return &Event{fd: c.FD, cpu: cpu, Opened: c}, nil
 }
 
 func (c Call) String() string {

@@ -1,6 +1,9 @@
 package perf
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // A Count is how many events there were.
 type Count struct {
@@ -15,17 +18,28 @@ type reading struct{ value, enabled, running uint64 }
 
 // Count adds up the events of a set that does not sample.
 func (s *Set) Count() (Count, error) {
-	places := make([][]reading, len(s.places))
-	for i, events := range s.places {
-		for _, event := range events {
-			words, err := event.read(3)
-			if err != nil {
-				return Count{}, err
-			}
-			places[i] = append(places[i], reading{words[0], words[1], words[2]})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	places := slices.Clone(s.retired)
+	for _, events := range s.places {
+		place, err := readPlace(events)
+		if err != nil {
+			return Count{}, err
 		}
+		places = append(places, place)
 	}
 	return total(places), nil
+}
+
+func readPlace(events []*Event) (units []reading, err error) {
+	for _, event := range events {
+		words, err := event.read(3)
+		if err != nil {
+			return nil, err
+		}
+		units = append(units, reading{words[0], words[1], words[2]})
+	}
+	return units, nil
 }
 
 // total scales each place by itself. A thread runs on one kind of core at a

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 	"unsafe"
 
 	"github.com/cilium/ebpf"
@@ -15,28 +16,25 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// MinTimerPeriod is the shortest period, in nanoseconds, that the kernel gives a timer.
-const MinTimerPeriod = 10_000
-
 // An Event is an open perf event. It starts disabled. A tracepoint or kprobe
 // runs its program on every CPU even so, and costs less that way.
 type Event struct {
 	Opened Call
 	Ring   Ring // empty unless it has one
 
-	fd   int
-	link link.Link
+	program *ebpf.Program // as given to Attach
+	cookie  uint64
+	hotplug *Hotplug // nil but for a timer that moves
+
+	mu      sync.Mutex // is held while a timer moves
+	fd, cpu int
+	link    link.Link
+	gaps    Gaps
 }
 
 // OpenTracepoint opens the tracepoint with an ID from its format file.
 func OpenTracepoint(id uint64) (*Event, error) {
 	return open(&unix.PerfEventAttr{Type: unix.PERF_TYPE_TRACEPOINT, Config: id})
-}
-
-// OpenTimer opens a timer with a period in nanoseconds. It runs on one CPU,
-// whether that is busy or idle.
-func OpenTimer(period uint64) (*Event, error) {
-	return open(&unix.PerfEventAttr{Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_CPU_CLOCK, Sample: period})
 }
 
 // open opens an event for all tasks, on the first CPU that is online.
@@ -132,12 +130,15 @@ func (e *Event) Attach(prog *ebpf.Program, cookie uint64) error {
 		return os.NewSyscallError("linking the program to a perf event", errno)
 	}
 	var err error
+	e.program, e.cookie = prog, cookie
 	e.link, err = link.NewFromFD(int(fd))
 	return err
 }
 
 // Info describes the link that Attach made.
 func (e *Event) Info() (*link.Info, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
 	return e.link.Info()
 }
 
@@ -146,8 +147,13 @@ func (e *Event) Enable() error {
 	return os.NewSyscallError("enabling a perf event", unix.IoctlSetInt(e.fd, unix.PERF_EVENT_IOC_ENABLE, 0))
 }
 
+func (e *Event) disable() {
+	_ = unix.IoctlSetInt(e.fd, unix.PERF_EVENT_IOC_DISABLE, 0) // fails only on a bad descriptor
+}
+
 // Close detaches the program and closes the event.
 func (e *Event) Close() error {
+	e.hotplug.forget(e)
 	var err error
 	if e.link != nil {
 		err = e.link.Close()

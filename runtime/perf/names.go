@@ -81,12 +81,18 @@ func (d Devices) Hardware(name string) (spec Spec, found bool) {
 		spec = Of(unix.PERF_TYPE_HW_CACHE, config)
 	} else {
 		config, err := strconv.ParseUint(digits, 16, 64)
-		return Of(unix.PERF_TYPE_RAW, config), isRaw && err == nil
+		if !isRaw || err != nil {
+			return Spec{}, false
+		}
+		spec = Of(unix.PERF_TYPE_RAW, config)
 	}
-	// Where cores differ, the upper half of the number says whose PMU is meant.
-	if cores := d.cores(); len(cores) > 1 {
+	// Where cores differ, a raw event goes by the type of each one's PMU. A generic
+	// event has that type in the upper half of its number.
+	if cores, event := d.cores(), spec.Units[0]; len(cores) > 1 {
 		for i, core := range cores {
-			cores[i].Type, cores[i].Config = spec.Units[0].Type, spec.Units[0].Config|uint64(core.Type)<<32
+			if cores[i].Config = event.Config; event.Type != unix.PERF_TYPE_RAW {
+				cores[i].Type, cores[i].Config = event.Type, event.Config|uint64(core.Type)<<32
+			}
 		}
 		spec.Units = cores
 	}

@@ -1,8 +1,8 @@
 package perf
 
 import (
-	"errors"
 	"os"
+	"slices"
 	"sync/atomic"
 	"unsafe"
 
@@ -41,35 +41,53 @@ const (
 	OutputRaw     = 28
 )
 
-// OpenOutputs opens, for each CPU, an event to which BPF programs can write. Its
-// ring has size bytes, a power of two, and wakes readers at every quarter of that.
-func OpenOutputs(size int, log Log) (*Set, error) {
-	set := &Set{}
-	attr := unix.PerfEventAttr{
-		Type: unix.PERF_TYPE_SOFTWARE, Size: uint32(unsafe.Sizeof(unix.PerfEventAttr{})), Config: unix.PERF_COUNT_SW_BPF_OUTPUT,
-		Sample: 1, Sample_type: unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_TIME | unix.PERF_SAMPLE_RAW, Read_format: unix.PERF_FORMAT_LOST,
-		Bits: unix.PerfBitWatermark | unix.PerfBitUseClockID, Wakeup: uint32(size / 4), Clockid: unix.CLOCK_MONOTONIC,
-	}
-	for _, cpu := range OnlineCPUs() {
-		event, err := log.open(attr, -1, cpu, 0)
-		if err == nil {
-			set.places = append(set.places, []*Event{event})
-			err = event.mapRing(size, unix.PROT_READ|unix.PROT_WRITE)
-		}
-		if err != nil {
-			set.Close()
-			return nil, err
-		}
-	}
-	if set.places == nil {
-		return nil, errors.New("cannot tell which CPUs are online: /sys is not mounted")
-	}
-	return set, nil
+// Outputs returns the event to which BPF programs can write. Each CPU's ring has
+// size bytes, a power of two, and wakes readers at every quarter of that.
+func Outputs(size int) Spec {
+	return recording(size, unix.PerfEventAttr{
+		Config: unix.PERF_COUNT_SW_BPF_OUTPUT, Sample: 1, Read_format: unix.PERF_FORMAT_LOST,
+		Sample_type: unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_TIME | unix.PERF_SAMPLE_RAW,
+		Bits:        unix.PerfBitUseClockID, Wakeup: uint32(size / 4), Clockid: unix.CLOCK_MONOTONIC,
+	})
+}
+
+// Mappings returns the event that records each mapping of code, and each task's
+// start and end. Its rings wake readers at every record.
+func Mappings() Spec {
+	const pages = 8
+	return recording(pages*os.Getpagesize(), unix.PerfEventAttr{Config: unix.PERF_COUNT_SW_DUMMY, Bits: unix.PerfBitMmap | unix.PerfBitMmap2, Wakeup: 1})
+}
+
+func recording(size int, attr unix.PerfEventAttr) Spec {
+	attr.Type, attr.Size = unix.PERF_TYPE_SOFTWARE, uint32(unsafe.Sizeof(attr))
+	attr.Bits |= unix.PerfBitDisabled | unix.PerfBitWatermark
+	spec := Of(attr.Type, attr.Config)
+	spec.recording, spec.ringBytes = &attr, size
+	return spec
+}
+
+// Take empties the ring, and returns its records.
+func (r Ring) Take() []byte {
+	head, tail := r.Head.Load(), r.Tail.Load()
+	records := make([]byte, head-tail)
+	copied := copy(records, r.Data[tail%uint64(len(r.Data)):])
+	copy(records[copied:], r.Data)
+	r.Tail.Store(head)
+	return records
 }
 
 // Lost returns how many samples did not fit the rings of output events.
-func (s *Set) Lost() (lost int64) {
-	for _, event := range s.Events() {
+func (s *Set) Lost() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.lost + lostBy(slices.Concat(s.places...))
+}
+
+func lostBy(events []*Event) (lost int64) {
+	for _, event := range events {
+		if event.Opened.Attr.Read_format != unix.PERF_FORMAT_LOST {
+			continue
+		}
 		if words, err := event.read(2); err == nil {
 			lost += int64(words[1])
 		}

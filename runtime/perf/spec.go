@@ -1,6 +1,8 @@
 package perf
 
 import (
+	"os"
+	"slices"
 	"strings"
 	"unsafe"
 
@@ -29,6 +31,9 @@ type Spec struct {
 	Pinned    bool
 
 	modifiers uint64 // bits of perf_event_attr
+	// An event whose records the host reads has all of its attributes here, and the bytes of each ring.
+	recording *unix.PerfEventAttr
+	ringBytes int
 }
 
 // A Unit is a PMU, and its number for the event.
@@ -52,6 +57,30 @@ func (s Spec) isHardware() bool {
 }
 
 func (s Spec) samples() bool { return s.Period != 0 || s.Frequency != 0 }
+
+func (s Spec) counts() bool { return !s.samples() && s.recording == nil }
+
+// ringSize is 0 for an event that needs no ring. One that may be throttled says so in its ring.
+func (s Spec) ringSize() int {
+	if s.mayBeThrottled() {
+		return os.Getpagesize()
+	}
+	return s.ringBytes
+}
+
+// unitsOn returns the units that count on a CPU. Where cores differ, sysfs may not
+// tell the kind of one that was offline. Then it returns them all, as guesses.
+func (s Spec) unitsOn(cpu int) (units []Unit, guessed bool) {
+	for _, unit := range s.Units {
+		if cpu == anyCPU || unit.CPUs == nil || slices.Contains(unit.CPUs, cpu) {
+			units = append(units, unit)
+		}
+	}
+	if units == nil && len(s.Units) > 1 {
+		return s.Units, true
+	}
+	return units, false
+}
 
 // mayBeThrottled is true of the events whose samples are interrupts.
 func (s Spec) mayBeThrottled() bool { return s.samples() && (s.IsClock() || s.isHardware()) }
@@ -87,6 +116,9 @@ func (s *Spec) Modify(letters string) bool {
 
 // Attr returns what the kernel is told of the event in one unit, whatever its scope.
 func (s Spec) Attr(unit Unit) unix.PerfEventAttr {
+	if s.recording != nil {
+		return *s.recording
+	}
 	attr := unix.PerfEventAttr{
 		Type: unit.Type, Size: uint32(unsafe.Sizeof(unix.PerfEventAttr{})), Config: unit.Config,
 		Ext1: s.Config1, Ext2: s.Config2, Bp_type: s.Breakpoint, Sample: s.Period, Bits: s.modifiers | unix.PerfBitDisabled,

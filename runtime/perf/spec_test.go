@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -119,14 +120,33 @@ func TestWrongTermsAreNamed(t *testing.T) {
 	}
 }
 
-func TestEachKindOfCoreGetsItsOwnEvent(t *testing.T) {
-	spec, _ := Devices{fstest.MapFS{
+func hybridDevices() Devices {
+	return Devices{fstest.MapFS{
 		"cpu_atom/type": {Data: []byte("8")}, "cpu_atom/cpus": {Data: []byte("2-3,5")},
 		"cpu_core/type": {Data: []byte("4")}, "cpu_core/cpus": {Data: []byte("0-1")},
-	}}.Hardware("instructions")
-	want := []Unit{{unix.PERF_TYPE_HARDWARE, 8<<32 | 1, []int{2, 3, 5}}, {unix.PERF_TYPE_HARDWARE, 4<<32 | 1, []int{0, 1}}}
-	if !slices.EqualFunc(spec.Units, want, func(a, b Unit) bool { return a.Type == b.Type && a.Config == b.Config && slices.Equal(a.CPUs, b.CPUs) }) {
-		t.Errorf("got %+v", spec.Units)
+	}}
+}
+
+func TestEachKindOfCoreGetsItsOwnEvent(t *testing.T) {
+	atoms, cores := []int{2, 3, 5}, []int{0, 1}
+	for name, want := range map[string][]Unit{
+		"instructions": {{unix.PERF_TYPE_HARDWARE, 8<<32 | 1, atoms}, {unix.PERF_TYPE_HARDWARE, 4<<32 | 1, cores}},
+		"LLC-loads":    {{unix.PERF_TYPE_HW_CACHE, 8<<32 | 2, atoms}, {unix.PERF_TYPE_HW_CACHE, 4<<32 | 2, cores}},
+		"r1000001a8":   {{8, 0x1000001a8, atoms}, {4, 0x1000001a8, cores}},
+	} {
+		if spec, _ := hybridDevices().Hardware(name); !reflect.DeepEqual(spec.Units, want) {
+			t.Errorf("%s: got %+v", name, spec.Units)
+		}
+	}
+}
+
+func TestACoreThatWasOfflineMayBeOfAnyKind(t *testing.T) {
+	spec, _ := hybridDevices().Hardware("r1a8")
+	if units, guessed := spec.unitsOn(5); len(units) != 1 || units[0].Type != 8 || guessed {
+		t.Errorf("on a listed CPU: %+v, %v", units, guessed)
+	}
+	if units, guessed := spec.unitsOn(4); len(units) != 2 || !guessed {
+		t.Errorf("on one that is not listed: %+v, %v", units, guessed)
 	}
 }
 

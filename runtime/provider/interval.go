@@ -12,6 +12,13 @@ import (
 	"gtr/runtime/perf"
 )
 
+// Timers returns those of an Interval site, which stay the links'.
+func (l *Links) Timers() []*perf.Event {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return l.timers
+}
+
 // interval resolves interval:UNIT:N, and interval:TIME.
 func (s *Sites) interval(r request) (Match, error) {
 	typed := r.rest

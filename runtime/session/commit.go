@@ -119,7 +119,7 @@ func (s *Session) commitProbes() error {
 	for i := range obj.Switches {
 		b.status.At(object.SwitchOffset(i)).Store(1)
 	}
-	return b.startTimers()
+	return cmp.Or(b.startTimers(), s.keepTimersRunning(b))
 }
 
 // install loads and attaches an object with its switches off, or leaves nothing of it.
@@ -211,9 +211,7 @@ func (s *Session) listenTo(rings, samples, bell *loader.Map) error {
 	}
 	err := s.startReader()
 	if err == nil && samples != nil {
-		if s.samples, err = s.openOutputs(samples.PutFD); err == nil {
-			err = s.reader.AddOutputs(event.Own, s.samples)
-		}
+		s.samples, err = s.openOutputs(event.Own, samples.PutFD)
 	}
 	if err == nil && bell != nil {
 		err = s.reader.AddBell(bell.FD(), bell.Spec.MaxEntries, s.pool.ByRole(object.Control).Words().At(object.ControlAsleep))

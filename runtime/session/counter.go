@@ -54,7 +54,7 @@ func (c *Counter) start() (err error) {
 		return err
 	}
 	s := c.session
-	options := perf.Options{Log: s.Log.perfLog()}
+	options := s.perfOptions()
 	if c.scope, err = perf.Open(c.spec, s.perfScope(), options); err != nil {
 		return provider.PerfRefusal(c.Decl.Name, err)
 	}
@@ -117,14 +117,14 @@ func (s *Session) countOnCPUs(b *batch, m *loader.Map) error {
 		return fmt.Errorf("%s belongs to no thread, so only host code can read it", name)
 	}
 	spec.Pinned = true
-	set, err := perf.Open(spec, perf.Scope{}, perf.Options{Disabled: true, Log: s.Log.perfLog()})
+	options := s.perfOptions()
+	options.Disabled = true
+	set, err := perf.Open(spec, perf.Scope{}, options)
 	if err != nil {
 		return provider.PerfRefusal(name, err)
 	}
 	b.links = append(b.links, link{counted: set})
-	if err := putEvents(set, m.PutFD); err != nil {
-		return err
-	}
+	s.cpus.counted = append(s.cpus.counted, countedSet{name, set})
 	// The program that credits threads is attached by now, and so misses nothing.
-	return set.Enable()
+	return set.Start(func(e *perf.Event) error { return putEvent(e, m.PutFD) })
 }

@@ -23,7 +23,7 @@ func (s *Session) Losses() []Loss {
 	if s.phase != ending {
 		losses = s.kernelLosses()
 	}
-	return addLoss(losses, object.Counter{
+	return addLoss(s.addNameLosses(losses), object.Counter{
 		Cause: object.Events,
 		What:  "the run ended before they were handled",
 	}, s.undelivered)
@@ -56,7 +56,7 @@ func (s *Session) kernelLosses() (losses []Loss) {
 			}
 		}
 	}
-	return s.addFeedLosses(losses)
+	return s.addFeedLosses(s.addCPULosses(losses))
 }
 
 // orphans counts the calls in a map of Calls or CallSlots whose threads have ended.

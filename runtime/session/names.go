@@ -1,8 +1,11 @@
 package session
 
 import (
+	"maps"
+	"slices"
 	"sync"
 
+	"gtr/compiler/object"
 	"gtr/runtime/datum"
 	"gtr/runtime/kernel"
 	"gtr/runtime/space"
@@ -17,6 +20,15 @@ type liveNames struct {
 
 func newLiveNames(space *space.Space, k *kernel.Kernel, log *Log) liveNames {
 	return liveNames{space, k, sync.OnceFunc(func() { log.aside().Notice("kernel frames have no names: %v", kernel.HiddenAddresses()) })}
+}
+
+// addNameLosses adds the user frames that were shown without the names that they should have had.
+func (s *Session) addNameLosses(losses []Loss) []Loss {
+	unnamed := s.Space.Unnamed()
+	for _, why := range slices.Sorted(maps.Keys(unnamed)) {
+		losses = addLoss(losses, object.Counter{Cause: object.Stacks, What: "that many frames have no name, since " + string(why)}, unnamed[why])
+	}
+	return losses
 }
 
 func (n liveNames) Kernel(address uint64) datum.Frame {

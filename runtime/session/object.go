@@ -86,15 +86,16 @@ func (s *Session) listenToFeed(m *bpffile.Map) (err error) {
 	if err := s.startReader(); err != nil {
 		return err
 	}
+	if s.saving {
+		s.Log.Printf("gtr: the recording will lack the records of map '%s': --save holds none of a compiled object's", m.Name)
+	}
 	source := s.sourceOf(m)
 	if m.IsRing() {
 		return s.reader.AddRing(source, m.FD(), m.Size())
 	}
 	f := s.feeds[source-1]
-	if f.events, err = s.openOutputs(m.PutEvent); err != nil {
-		return err
-	}
-	return s.reader.AddOutputs(source, f.events)
+	f.events, err = s.openOutputs(source, m.PutEvent)
+	return err
 }
 
 func (s *Session) deliverFed(record event.Record) {
@@ -122,6 +123,7 @@ func (s *Session) addFeedLosses(losses []Loss) []Loss {
 		if f.events != nil {
 			full := object.Counter{Cause: object.Events, What: "the buffer of map '" + f.Name + "' was full", Remedy: "make it larger with --buffer"}
 			losses = addLoss(losses, full, f.events.Lost())
+			losses = addCPUGaps(losses, diag.Span{}, "the buffer of map '"+f.Name+"'", f.events.Gaps())
 		}
 	}
 	return losses

@@ -9,6 +9,7 @@ import (
 
 	"gtr/compiler/target"
 	"gtr/dsl/diag"
+	"gtr/runtime/event"
 	"gtr/runtime/kernel"
 	"gtr/runtime/perf"
 )
@@ -41,16 +42,18 @@ func (s *Session) savesFlood() bool {
 	return s.saving && slices.ContainsFunc(s.pending, func(p Probe) bool { return p.Sample != nil && slices.ContainsFunc(p.Sites, atEachCall) })
 }
 
-// openOutputs gives each CPU a perf ring.
-func (s *Session) openOutputs(put func(cpu, fd int) error) (*perf.Set, error) {
+// openOutputs gives each CPU a perf ring, which put gives to the programs, and has the reader read them.
+func (s *Session) openOutputs(source event.Source, put func(cpu, fd int) error) (*perf.Set, error) {
 	size := s.setting.RingSize
 	if s.Buffer == 0 {
 		available, _ := kernel.AvailableMemory()
 		size = allowanceOf(s.savesFlood(), available).ringSize(s.setting.Kernel.CPUs)
 	}
-	outputs, err := perf.OpenOutputs(size, s.Log.perfLog())
+	options := s.perfOptions()
+	options.Disabled = true
+	outputs, err := perf.Open(perf.Outputs(size), perf.Scope{}, options)
 	// Without CAP_IPC_LOCK, the rings count against the limit on locked memory.
-	for ; errors.Is(err, unix.EPERM) && s.Buffer == 0 && size > MinBuffer; outputs, err = perf.OpenOutputs(size, s.Log.perfLog()) {
+	for ; errors.Is(err, unix.EPERM) && s.Buffer == 0 && size > MinBuffer; outputs, err = perf.Open(perf.Outputs(size), perf.Scope{}, options) {
 		size /= 2
 	}
 	if short := kernel.Shortage("make the buffers for samples", err, "ask for less with --buffer"); short != nil {
@@ -60,18 +63,19 @@ func (s *Session) openOutputs(put func(cpu, fd int) error) (*perf.Set, error) {
 	} else if err != nil {
 		return nil, &diag.MachineError{Problem: "cannot make the buffers for samples: " + err.Error(), Remedy: "give a smaller --buffer, or raise ulimit -l"}
 	}
-	if err := putEvents(outputs, put); err != nil {
-		outputs.Close()
-		return nil, err
-	}
-	return outputs, nil
+	// The reader cannot give a ring back, so it gets none until all have been made.
+	err = outputs.Start(func(e *perf.Event) error {
+		if err := putEvent(e, put); err != nil || e.Ring.Data == nil {
+			return err
+		}
+		return s.reader.AddOutput(source, e)
+	})
+	return outputs, err
 }
 
-func putEvents(set *perf.Set, put func(cpu, fd int) error) error {
-	for _, event := range set.Events() {
-		if err := put(event.Opened.CPU, event.FD()); err != nil {
-			return fmt.Errorf("giving a perf event to the probes: %w", err)
-		}
+func putEvent(e *perf.Event, put func(cpu, fd int) error) error {
+	if err := put(e.Opened.CPU, e.FD()); err != nil {
+		return fmt.Errorf("giving a perf event to the probes: %w", err)
 	}
 	return nil
 }

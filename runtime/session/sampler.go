@@ -28,14 +28,16 @@ type sampler struct {
 // perfScope returns the run's scope as perf events have it.
 func (s *Session) perfScope() perf.Scope {
 	scope := perf.Scope{OneProcess: s.Scope == object.OneProcess}
+	running := func() []int { return s.targetThreads(s.Scope != object.OneProcess) }
 	switch {
 	case s.Scope == object.WholeSystem:
 	case s.Scope == object.Cgroup:
 		scope.Cgroup = s.Cgroup.FD()
 	case s.isHolding():
+		scope.Later = running
 		scope.FromExec, scope.Threads = true, func() []int { return slices.DeleteFunc([]int{s.Command.Thread()}, isZero) }
 	default:
-		scope.Threads = func() []int { return s.targetThreads(!scope.OneProcess) }
+		scope.Threads = running
 	}
 	return scope
 }
@@ -64,7 +66,8 @@ func (s *Session) newSampler(site *target.Site, program *ebpf.Program) (*sampler
 // their events out of the periods. Failing that, those of all tasks will do, since
 // the program checks the scope too.
 func (s *Session) openSampler(made *sampler, scope perf.Scope) (err error) {
-	options := perf.Options{Program: made.program, Log: s.Log.perfLog()}
+	options := s.perfOptions()
+	options.Program = made.program
 	if !made.event.OnEachCPU {
 		made.set, err = perf.Open(made.event.Spec, scope, options)
 		switch {
@@ -87,6 +90,7 @@ func (m *sampler) addLosses(losses []Loss) []Loss {
 	if m.set == nil {
 		return losses
 	}
+	losses = addCPUGaps(losses, m.at, m.site.Name, m.set.Gaps())
 	return addLoss(losses, object.Counter{
 		Cause: object.Skipped, At: m.at,
 		What:   fmt.Sprintf("the kernel throttled %s that many times, each time dropping its samples until the next tick", m.site.Name),

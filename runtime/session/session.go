@@ -65,6 +65,7 @@ type Session struct {
 
 	setting object.Setting
 	pool    loader.Pool
+	cpus    cpuChanges
 	saving  bool // records go to a file
 	pending []Probe
 	batches []*batch // by number
@@ -122,9 +123,10 @@ func New(config Config) *Session {
 	s.Output.guard(s.brake.urged)
 	s.Log.To = &stallGuard{to: s.Log.To, urged: s.brake.urged}
 	s.Sites.SetTarget(config.Scope, config.Command, config.Process)
+	s.cpus.hotplug.Log = config.Log.aside().perfLog()
 	s.Space = space.New(space.Config{
 		Kernel: config.Kernel, Scope: config.Scope, Log: config.Log.aside().perfLog(),
-		Command: config.Command, Argv: config.Argv, Process: config.Process, Cgroup: config.Cgroup,
+		Command: config.Command, Argv: config.Argv, Process: config.Process, Cgroup: config.Cgroup, Hotplug: &s.cpus.hotplug,
 	})
 	s.Codec = datum.NewCodec(newLiveNames(s.Space, config.Kernel, config.Log))
 	s.State = state.NewStore(&s.pool, s.Codec)
@@ -163,6 +165,7 @@ func (s *Session) Close() {
 	}
 	s.brake.connect(nil)
 	s.Space.Close()
+	s.cpus.hotplug.Close()
 	s.pool.Close()
 	s.Sites.Close()
 }

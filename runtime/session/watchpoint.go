@@ -74,7 +74,7 @@ func addressOf(file *locate.File, symbol string) (address uint64, found bool) {
 func shiftOf(file *locate.File, mappings []locate.Mapping) (shift uint64, mapped bool) {
 	for _, m := range mappings {
 		for _, segment := range file.Segments() {
-			if m.Inode == file.ID.Inode && segment.IsCode && m.Offset <= segment.Offset && segment.Offset < m.Offset+m.End-m.Start {
+			if m.ID.Inode == file.ID.Inode && segment.IsCode && m.Offset <= segment.Offset && segment.Offset < m.Offset+m.End-m.Start {
 				return m.Start + segment.Offset - m.Offset - segment.Address, true
 			}
 		}

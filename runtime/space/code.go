@@ -1,12 +1,14 @@
 package space
 
 import (
+	"container/list"
 	"encoding/hex"
 	"io"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -16,16 +18,77 @@ import (
 )
 
 // A code is what has a number: a file, the vDSO, or some of a process's anonymous memory.
+// The Space's lock guards it.
 type code struct {
-	module  string
-	path    string // as the process has it; "" if it is not known
-	buildID string
-	binary  *symbol.Binary // nil if it could not be read
-	file    *locate.File   // holds binary, unless that is the vDSO
-	stamp   stamp
+	number object.Code
+	key    object.CodeKey
+	// pinned says that the script or the command names it, so it keeps its number and its table.
+	pinned bool
+	nodes  int // of its unwind table, in the kernel
+
+	module string
+	isData bool // a program first met it in a mapping that is not executable
+	// These are known once the file has been open.
+	path     string // as the process has it
+	buildID  string
+	stamp    stamp
+	segments []symbol.Segment
+	// places has the offsets that results hold. An entry is nil until it is named.
+	places map[uint64]*place
+
+	binary *symbol.Binary // nil unless the file is held, or it is the vDSO
+	file   *locate.File
+	// readers use binary without the lock, so it stays while there are any.
+	readers int
+	aliases []mappedFile // its keys in Space.mapped
+	// user is the process through which the file was opened. Once that has gone,
+	// wantsUser has it opened through the next, whose mount may be another.
+	user      user
+	wantsUser bool
+	used      time.Time // when a process was last known to map it
+
+	// sought says that it has been looked for at its path since it was released.
+	sought bool
+	// These two are how the file was when it was released. Either way it will not run again.
+	deleted, overwritten bool
+	idle                 *list.Element
+	keepsKey             bool // it counts among idleCodes.keptKeys
 
 	origin uint64 // the address of offset 0 in anonymous memory
 	jit    *perfMap
+}
+
+// A user is a process, and one of its mappings.
+type user struct {
+	pid     int
+	process locate.Process
+	locate.Mapping
+}
+
+// borrow must be followed by a decrement of readers.
+func (c *code) borrow() *symbol.Binary {
+	c.readers++
+	return c.binary
+}
+
+func (c *code) describe(binary *symbol.Binary) {
+	c.binary, c.buildID = binary, hex.EncodeToString(binary.BuildID())
+	c.segments = binary.Segments()
+}
+
+func (c *code) segmentAt(offset uint64) (symbol.Segment, bool) {
+	for _, segment := range c.segments {
+		if offset-segment.Offset < segment.Size {
+			return segment, true
+		}
+	}
+	return symbol.Segment{}, false
+}
+
+// mayBeCode reports whether an offset may have a name.
+func (c *code) mayBeCode(offset uint64) bool {
+	segment, _ := c.segmentAt(offset)
+	return segment.IsCode || c.segments == nil && !c.isData
 }
 
 // A stamp tells apart files, and the contents that one file has had.
@@ -41,45 +104,137 @@ func stampOf(file *locate.File) stamp {
 	return stamp{file.ID, status.Size, status.Mtim}
 }
 
-// isIntact reports whether the file still has the code that was numbered.
+// hasContentsOf reports whether a file has the code that was numbered.
+func (c *code) hasContentsOf(file *locate.File) bool {
+	if c.buildID != "" {
+		return hex.EncodeToString(file.BuildID()) == c.buildID
+	}
+	return stampOf(file) == c.stamp
+}
+
+// isIntact reports whether the code can be read: it is held, and has not been overwritten.
 func (c *code) isIntact() bool {
-	return c.file == nil || stampOf(c.file) == c.stamp || c.buildID != "" && hex.EncodeToString(c.binary.BuildID()) == c.buildID
+	return c.binary != nil && (c.file == nil || stampOf(c.file) == c.stamp || c.hasContentsOf(c.file))
 }
 
-func (c *code) close() {
-	if c.file != nil {
-		_ = c.file.Close()
-	}
-	if c.jit != nil {
-		c.jit.close()
-	}
-}
-
-// maxHeld bounds the files and views that are held, at a descriptor each.
+// maxHeld bounds the descriptors: one for a file, and two for a perf map.
 const maxHeld = 8192
 
-func (s *Space) isFull() bool { return len(s.byStamp)+len(s.views) >= maxHeld }
+func (s *Space) isFull() bool { return len(s.held)+2*len(s.jits) >= maxHeld }
 
-// hold takes over a file, and returns its number or 0, and whether it is new.
-func (s *Space) hold(file *locate.File) (number object.Code, isNew bool) {
-	c := &code{module: filepath.Base(file.Path), path: file.Path, binary: file.Binary, file: file, stamp: stampOf(file)}
-	if number = s.byStamp[c.stamp]; number == 0 && !s.isFull() && s.nextCode < object.FirstProgramCode {
-		if number = s.nextCode; s.programs != nil {
-			number = s.programs.identify(file.Handle, number)
-		}
-		if number == s.nextCode {
-			s.nextCode++
-		}
+// pin takes over a file, and returns its number or 0.
+func (s *Space) pin(file *locate.File) object.Code {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c := s.hold(file, user{})
+	if c == nil {
+		return 0
 	}
-	// Two containers may show one file of their image as two.
-	if known := s.codes[number]; number == 0 || known != nil && known.binary != nil {
+	c.pinned = true
+	return c.number
+}
+
+// hold takes over a file, and returns its code or nil.
+func (s *Space) hold(file *locate.File, by user) *code {
+	c := s.byStamp[stampOf(file)]
+	if c == nil {
+		c = s.codeOf(file)
+	}
+	if c == nil {
 		_ = file.Close()
-		return number, false
+	} else {
+		s.attach(c, file, by)
 	}
-	c.buildID = hex.EncodeToString(file.BuildID())
-	s.codes[number], s.byStamp[c.stamp] = c, number
-	s.startTable(number, c.binary)
-	return number, true
+	return c
+}
+
+// codeOf returns the code that programs know a file as, or a new one, or nil.
+func (s *Space) codeOf(file *locate.File) *code {
+	proposed := s.nextCode
+	if proposed == object.FirstProgramCode || s.isFull() {
+		proposed = 0
+	}
+	number, key := proposed, object.CodeKey{}
+	if s.programs != nil {
+		number, key = s.programs.identify(file.Handle, proposed)
+		// A file that was released may have left all of its key to another.
+		if old := s.codes[number]; old != nil && old.file == nil && old.segments != nil && old.buildID != hex.EncodeToString(file.BuildID()) {
+			s.programs.forget(key, number)
+			number, key = s.programs.identify(file.Handle, proposed)
+		}
+	}
+	if number == 0 {
+		return nil
+	}
+	if number == s.nextCode {
+		s.nextCode++
+	}
+	if s.codes[number] == nil {
+		s.codes[number] = &code{number: number, key: key}
+	}
+	return s.codes[number]
+}
+
+// attach gives a code a file that has its contents. Two containers may show one file
+// of their image as two, and the one that is held keeps its container's mount busy.
+func (s *Space) attach(c *code, file *locate.File, by user) {
+	c.used = time.Now()
+	if c.file == nil && s.isFull() {
+		_ = file.Close()
+		if c.idle == nil {
+			s.idle.add(c)
+		}
+		return
+	}
+	if c.file != nil {
+		moves := mountOf(file) != mountOf(c.file)
+		vacant := c.wantsUser || c.user.pid == 0
+		if vacant && by.pid != 0 && (!moves || c.readers == 0) {
+			c.user, c.wantsUser = by, false
+		}
+		if c.user != by || !vacant || !moves || c.readers > 0 {
+			_ = file.Close()
+			return
+		}
+		s.closeFile(c)
+	} else {
+		s.countNewFile()
+	}
+	file.FindDebugFiles()
+	if c.path == "" {
+		c.module, c.path = filepath.Base(file.Path), file.Path
+	}
+	c.describe(file.Binary)
+	c.file, c.stamp, c.user, c.wantsUser = file, stampOf(file), by, false
+	s.held[c], s.byStamp[c.stamp] = true, c
+	s.idle.remove(c)
+	s.startTable(c)
+}
+
+// detach closes a code's file, which must have no readers.
+func (s *Space) detach(c *code) {
+	for _, alias := range c.aliases {
+		if s.mapped[alias] == c {
+			delete(s.mapped, alias)
+		}
+	}
+	delete(s.held, c)
+	s.closeFile(c)
+	c.aliases, c.user, c.sought = nil, user{}, false
+}
+
+func (s *Space) closeFile(c *code) {
+	if s.byStamp[c.stamp] == c {
+		delete(s.byStamp, c.stamp)
+	}
+	_ = c.file.Close()
+	c.file, c.binary = nil, nil
+}
+
+func mountOf(file *locate.File) uint64 {
+	var status unix.Statx_t
+	_ = unix.Statx(int(file.Handle.Fd()), "", unix.AT_EMPTY_PATH|unix.AT_STATX_DONT_SYNC, unix.STATX_MNT_ID, &status) // a failure leaves 0
+	return status.Mnt_id
 }
 
 // Adopt returns a number for a file that a recording names, for use in frames.
@@ -92,8 +247,8 @@ func (s *Space) Adopt(path, buildID string) object.Code {
 		if err == nil && buildID != "" && hex.EncodeToString(file.BuildID()) != buildID {
 			_ = file.Close()
 		} else if err == nil {
-			if number, _ := s.hold(file); number != 0 {
-				return number
+			if c := s.hold(file, user{}); c != nil {
+				return c.number
 			}
 		}
 	}
@@ -106,7 +261,7 @@ func (s *Space) Adopt(path, buildID string) object.Code {
 			c = own
 		}
 	}
-	s.codes[s.nextCode] = c
+	c.number, s.codes[s.nextCode] = s.nextCode, c
 	s.nextCode++
 	return s.nextCode - 1
 }
@@ -115,7 +270,7 @@ const vdsoName = "[vdso]"
 
 // ownVDSO reads gtr's own, which is that of every 64-bit process.
 func ownVDSO() *code {
-	c := &code{module: vdsoName, path: vdsoName}
+	c := &code{number: object.CodeVDSO, module: vdsoName, path: vdsoName}
 	maps, _ := os.ReadFile("/proc/self/maps")
 	memory, err := os.Open("/proc/self/mem")
 	if err != nil {
@@ -130,8 +285,8 @@ func ownVDSO() *code {
 		start, _ := strconv.ParseInt(from, 16, 64)
 		end, _ := strconv.ParseInt(to, 16, 64)
 		image, _ := io.ReadAll(io.NewSectionReader(memory, start, end-start))
-		if c.binary, err = symbol.ParseBinary(image, vdsoName); err == nil {
-			c.buildID = hex.EncodeToString(c.binary.BuildID())
+		if binary, err := symbol.ParseBinary(image, vdsoName); err == nil {
+			c.describe(binary)
 		}
 	}
 	return c

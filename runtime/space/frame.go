@@ -3,6 +3,7 @@ package space
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"gtr/compiler/object"
 	"gtr/runtime/symbol"
@@ -50,8 +51,8 @@ func (s *Space) Lookup(word object.Frame) Frame {
 	if known {
 		return frame
 	}
-	frame, binary := s.lookup(word)
-	if binary != nil { // of other code, more may be learned
+	frame, at := s.lookup(word, false)
+	if at != nil { // of other code, more may be learned
 		if len(s.named) == maxNamed {
 			clear(s.named)
 		}
@@ -66,12 +67,12 @@ func (s *Space) Source(word object.Frame) []Frame {
 	if frames, known := s.sourced[word]; known {
 		return frames
 	}
-	outer, binary := s.lookup(word)
-	if binary == nil {
+	outer, at := s.lookup(word, true)
+	if at == nil {
 		return []Frame{outer}
 	}
 	var frames []Frame
-	for _, call := range binary.Frames(word.Offset() - back(word)) {
+	for _, call := range at.calls {
 		frame := outer
 		if frame.File, frame.Line, frame.Inlined = call.File, call.Line, call.Inlined; call.Inlined || frame.Name == "" {
 			frame.Name, frame.Offset = call.Func, 0
@@ -96,40 +97,76 @@ func back(word object.Frame) uint64 {
 	return 0
 }
 
-// lookup also returns the frame's file, if that can be read.
-func (s *Space) lookup(word object.Frame) (Frame, *symbol.Binary) {
+// A place is what a file says of one instruction.
+type place struct {
+	function string
+	into     uint64
+	calls    []symbol.Frame
+}
+
+// readPlace copies the names, each of which would else keep a whole table of them in memory.
+func readPlace(binary *symbol.Binary, offset uint64, withSource bool) *place {
+	name, into, _ := binary.FunctionAt(offset)
+	at := &place{function: strings.Clone(name), into: into}
+	if withSource {
+		at.calls = binary.Frames(offset)
+	}
+	for i, call := range at.calls {
+		if at.calls[i].Func, at.calls[i].File = at.function, strings.Clone(call.File); call.Func != name {
+			at.calls[i].Func = strings.Clone(call.Func)
+		}
+	}
+	return at
+}
+
+// lookup also returns what the frame's file says of it, if that is known.
+func (s *Space) lookup(word object.Frame, withSource bool) (Frame, *place) {
 	switch {
 	case word == object.FrameIncomplete:
 		return Frame{Name: Incomplete}, nil
 	case word.Code() < object.CodeVDSO:
 		return Frame{Address: uint64(word &^ object.FrameReturns)}, nil
 	}
-	c, offset := s.code(word.Code()), word.Offset()
-	frame := Frame{Module: c.module, Path: c.path, BuildID: c.buildID, FileOffset: offset, Address: c.origin + offset}
-	if c.jit != nil {
-		c.jit.refresh()
-		if r, found := c.jit.at(frame.Address - back(word)); found {
-			frame.Name, frame.Offset = r.name, frame.Address-r.start
-		}
-	}
-	if c.binary == nil || !c.isIntact() {
-		return frame, nil
-	}
-	offset -= back(word)
-	if address, loaded := c.binary.Address(offset); loaded {
-		frame.Address = address + back(word)
-	}
-	if name, into, found := c.binary.FunctionAt(offset); found {
-		frame.Name, frame.Offset = name, into+back(word)
-	}
-	return frame, c.binary
-}
-
-func (s *Space) code(number object.Code) *code {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.codes[number] == nil && s.programs != nil {
-		s.catchUp()
+	offset := word.Offset() - back(word)
+	c := s.code(word.Code(), offset)
+	frame := Frame{Module: c.module, Path: c.path, BuildID: c.buildID, FileOffset: word.Offset(), Address: c.origin + word.Offset()}
+	if c.jit != nil {
+		c.jit.refresh()
+		r, found := c.jit.at(frame.Address - back(word))
+		if found {
+			frame.Name, frame.Offset = r.name, frame.Address-r.start
+		}
+		s.noteUnnamed(word, c.jit.withheld, !found)
+		return frame, nil
 	}
-	return cmp.Or(s.codes[number], &code{module: "[unknown]"})
+	if segment, loaded := c.segmentAt(offset); loaded {
+		frame.Address = word.Offset() - segment.Offset + segment.Address
+	}
+	at := c.places[offset]
+	if at == nil && c.isIntact() {
+		binary := c.borrow()
+		s.mu.Unlock()
+		at = readPlace(binary, offset, withSource)
+		s.mu.Lock()
+		c.readers--
+	}
+	if at != nil && at.function != "" {
+		frame.Name, frame.Offset = at.function, at.into+back(word)
+	}
+	s.noteUnnamed(word, s.whyUnread(c), at == nil && c.mayBeCode(offset))
+	return frame, at
+}
+
+// code returns a code, with its file open if that is needed for an offset and can be had.
+func (s *Space) code(number object.Code, offset uint64) *code {
+	c := s.codes[number]
+	if s.programs != nil && (c == nil || c.binary == nil && c.segments != nil && !c.sought && c.places[offset] == nil) {
+		s.catchUp()
+		if c = s.codes[number]; c != nil {
+			s.reopen(c)
+		}
+	}
+	return cmp.Or(c, &code{module: "[unknown]"})
 }

@@ -19,12 +19,14 @@ import (
 // A perfMap is the file in which a process names the code that it makes. It only
 // grows: a later line overrides an earlier one.
 type perfMap struct {
-	view *locate.View
+	view *locate.View // nil once the map is closed
 	path string
 	uid  int
 	file *os.File // nil until it exists
 	read int64
 	room *int64 // how much more memory all the maps of a run may take
+	// withheld is why names that the map may have are not known, or "".
+	withheld Unnamed
 	jitNames
 }
 
@@ -44,20 +46,29 @@ func (m *perfMap) open() {
 	}
 	var status unix.Stat_t
 	if unix.Fstat(int(file.Fd()), &status) == nil && (int(status.Uid) == m.uid || status.Uid == 0) {
-		m.file = file
+		m.file, m.withheld = file, ""
 	} else {
+		m.withheld = foreignPerfMap
 		_ = file.Close()
 	}
 }
 
+// close keeps the names that have been read.
 func (m *perfMap) close() {
 	if m.file != nil {
 		_ = m.file.Close()
 	}
+	if m.view != nil {
+		_ = m.view.Close()
+	}
+	m.view, m.file = nil, nil
 }
 
 // refresh reads the lines that were added.
 func (m *perfMap) refresh() {
+	if m.view == nil {
+		return
+	}
 	if m.file == nil {
 		if m.open(); m.file == nil {
 			return
@@ -80,6 +91,8 @@ func (m *perfMap) refresh() {
 	if *m.room = max(*m.room-cost, 0); *m.room > 0 {
 		m.add(string(text[:whole]))
 		m.read += int64(whole)
+	} else if info.Size() > m.read {
+		m.withheld = fullPerfMaps
 	}
 }
 

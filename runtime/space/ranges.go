@@ -34,9 +34,7 @@ func (s *Space) findRanges(pattern string) ([]target.CodeRange, error) {
 		return s.kernelRanges(function, "the kernel", nil)
 	}
 	view, program := s.targetView()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.views = append(s.views, view)
+	defer func() { _ = view.Close() }()
 	if name == "" && program == "" {
 		return s.kernelRanges(function, "the kernel", nil)
 	}
@@ -61,7 +59,7 @@ func (s *Space) findRanges(pattern string) ([]target.CodeRange, error) {
 		}
 		return nil, noFunction(function, module, known)
 	}
-	number, _ := s.hold(file)
+	number := s.pin(file)
 	if number == 0 {
 		return nil, diag.Errorf(diag.Span{}, "gtr cannot keep track of %s: it has met too many files", module)
 	}

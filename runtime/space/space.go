@@ -3,7 +3,10 @@
 //
 // It learns of a file in three ways: before tracing starts, from the command and
 // from the processes in scope; from the kernel, as a process in scope maps it; and
-// from a program that has met it. It then holds the file to the end of the run.
+// from a program that has met it. It holds the file while a process maps it.
+//
+// Programs tell it of each instruction that becomes part of a result. Before it closes
+// a file it names those, so what it keeps grows with the results and not with the files.
 package space
 
 import (
@@ -16,7 +19,6 @@ import (
 	"gtr/compiler/target"
 	"gtr/runtime/kernel"
 	"gtr/runtime/loader"
-	"gtr/runtime/locate"
 	"gtr/runtime/perf"
 	"gtr/runtime/tracee"
 )
@@ -30,6 +32,7 @@ type Config struct {
 	Argv    []string
 	Process *tracee.Process
 	Cgroup  *tracee.Cgroup
+	Hotplug *perf.Hotplug
 	Log     perf.Log
 }
 
@@ -46,23 +49,34 @@ type Space struct {
 	named    map[object.Frame]Frame
 	sourced  map[object.Frame][]Frame
 	ranges   map[string][]target.CodeRange
-	// perfMapsRoom keeps traced processes from filling gtr's memory.
-	perfMapsRoom int64
+	// hurry asks for a sweep before its time.
+	hurry chan struct{}
 
 	mu       sync.Mutex
 	tables   *tables // nil until a program takes user stacks
 	codes    map[object.Code]*code
-	byStamp  map[stamp]object.Code
-	mapped   map[mappedFile]bool // those that are in codes
-	views    []*locate.View      // in which files were found, and their debug files may be
 	nextCode object.Code
+	// These have the codes whose files, or perf maps, are held.
+	held    map[*code]bool
+	byStamp map[stamp]*code
+	mapped  map[mappedFile]*code
+	jits    map[*code]bool
+	// changed has the processes that have started or mapped code since the last sweep.
+	changed    map[int]bool
+	missedNews bool // since then too
+	newFiles   int  // since the last sweep
+	idle       idleCodes
+	// perfMapsRoom keeps traced processes from filling gtr's memory.
+	perfMapsRoom int64
+	unnamed      map[object.Frame]Unnamed
 }
 
 // New returns a Space that has read nothing yet, and needs no privileges until Prepare.
 func New(config Config) *Space {
 	s := &Space{
 		config: config, nextCode: object.FirstHostCode, perfMapsRoom: perfMapsRoom,
-		codes: map[object.Code]*code{}, byStamp: map[stamp]object.Code{}, mapped: map[mappedFile]bool{},
+		codes: map[object.Code]*code{}, held: map[*code]bool{}, byStamp: map[stamp]*code{}, mapped: map[mappedFile]*code{},
+		jits: map[*code]bool{}, changed: map[int]bool{}, unnamed: map[object.Frame]Unnamed{}, hurry: make(chan struct{}, 1),
 		named: map[object.Frame]Frame{}, sourced: map[object.Frame][]Frame{}, ranges: map[string][]target.CodeRange{},
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
@@ -130,12 +144,11 @@ func (s *Space) connect(pool *loader.Pool, setting object.Setting) error {
 		return err
 	}
 	s.programs, s.watcher = programs, watcher
-	for number, c := range s.codes {
-		if c.file != nil {
-			programs.identify(c.file.Handle, number)
-		}
+	for c := range s.held {
+		_, c.key = programs.identify(c.file.Handle, c.number)
 	}
 	s.codes[object.CodeVDSO] = ownVDSO()
+	s.background.Go(s.sweepRegularly)
 	s.background.Go(func() {
 		for watcher.wait() {
 			s.mu.Lock()
@@ -155,10 +168,10 @@ func (s *Space) Close() {
 		s.watcher.close()
 		s.programs.close()
 	}
-	for _, c := range s.codes {
-		c.close()
+	for c := range s.held {
+		_ = c.file.Close()
 	}
-	for _, view := range s.views {
-		_ = view.Close()
+	for c := range s.jits {
+		c.jit.close()
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"gtr/compiler/object"
-	"gtr/runtime/symbol"
+	"gtr/runtime/kernel"
 	"gtr/runtime/unwind"
 )
 
@@ -30,44 +30,58 @@ func (s *Space) wantTables() {
 	const mostAtOnce = 4
 	turns := min(runtime.GOMAXPROCS(0), mostAtOnce)
 	s.tables = &tables{make(chan struct{}, turns), make(chan struct{}, turns), map[object.Code]chan struct{}{}}
-	for number, c := range s.codes {
-		s.startTable(number, c.binary)
+	for _, c := range s.codes {
+		s.startTable(c)
 	}
 }
 
-func (s *Space) startTable(number object.Code, binary *symbol.Binary) {
-	if s.tables == nil || binary == nil {
+func (s *Space) startTable(c *code) {
+	if s.tables == nil || c.binary == nil || c.nodes > 0 || s.tables.pending[c.number] != nil {
 		return
 	}
 	turns, done := s.tables.small, make(chan struct{})
-	for _, segment := range binary.Segments() {
-		if segment.IsCode && segment.Size > largeCode {
+	for _, segment := range c.segments {
+		if segment.Size > largeCode {
 			turns = s.tables.large
 		}
 	}
-	s.tables.pending[number] = done
+	s.tables.pending[c.number] = done
+	binary := c.borrow()
 	s.background.Go(func() {
 		defer close(done)
 		turns <- struct{}{}
 		defer func() { <-turns }()
+		nodes := 0
 		if s.ctx.Err() == nil {
-			s.storeTable(number, unwind.Table(s.ctx, binary))
+			nodes = s.storeTable(c.number, unwind.Table(s.ctx, binary))
 		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		c.nodes, c.readers = nodes, c.readers-1
+		delete(s.tables.pending, c.number)
 	})
 }
 
-// storeTable stores all of a table or none. Programs count each stack that needs
-// one that is not there.
-func (s *Space) storeTable(number object.Code, table []unwind.Row) {
+func nodeKey(number object.Code, index int) uint64 { return uint64(number)<<32 | uint64(index) }
+
+// storeTable stores all of a table or none, and returns how many nodes that is.
+// Programs count each stack that needs one that is not there.
+func (s *Space) storeTable(number object.Code, table []unwind.Row) int {
 	nodes := unwind.Nodes(table)
-	key := func(index int) uint64 { return uint64(number)<<32 | uint64(index) }
 	for i := len(nodes) - 1; i >= 0 && s.ctx.Err() == nil; i-- {
-		if s.programs.tables.Put(key(i), nodes[i][:]) != nil {
-			for i++; i < len(nodes); i++ {
-				_ = s.programs.tables.Delete(key(i))
-			}
-			return
+		var err error
+		kernel.Unpreempted(func() { err = s.programs.tables.Put(nodeKey(number, i), nodes[i][:]) })
+		if err != nil {
+			s.deleteNodes(number, i+1, len(nodes))
+			return 0
 		}
+	}
+	return len(nodes)
+}
+
+func (s *Space) deleteNodes(number object.Code, from, to int) {
+	for i := from; i < to && s.ctx.Err() == nil; i++ {
+		kernel.Unpreempted(func() { _ = s.programs.tables.Delete(nodeKey(number, i)) })
 	}
 }
 

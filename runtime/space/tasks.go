@@ -2,6 +2,7 @@ package space
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -76,6 +77,17 @@ func viewOf(pid int) (view *locate.View, listed int) {
 	listed = lastNumberAfter("Pid:", fmt.Sprint("/proc/self/fdinfo/", fd))
 	view, _ = locate.Of(listed)
 	return view, listed
+}
+
+// hasEnded is true of a zombie too, and false where it cannot tell.
+func hasEnded(pid int) bool {
+	fd, err := unix.PidfdOpen(pid, 0)
+	if err != nil {
+		return errors.Is(err, unix.ESRCH)
+	}
+	defer func() { _ = unix.Close(fd) }()
+	ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+	return ready > 0
 }
 
 // innermostPID returns the id that a process knows itself by.

@@ -4,12 +4,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -22,9 +19,10 @@ import (
 type watcher struct {
 	epoll, stopper int
 
-	mu     sync.Mutex
-	events []int
-	rings  []mappingRing
+	events *perf.Set // nil if the kernel has refused them
+
+	mu    sync.Mutex
+	rings []perf.Ring
 }
 
 func newWatcher(sightings int) (*watcher, error) {
@@ -56,12 +54,10 @@ func (w *watcher) wait() bool {
 func (w *watcher) stop() { _, _ = unix.Write(w.stopper, binary.NativeEndian.AppendUint64(nil, 1)) }
 
 func (w *watcher) close() {
-	for _, ring := range w.rings {
-		_ = unix.Munmap(ring)
+	if w.events != nil {
+		w.events.Close()
 	}
-	for _, fd := range append(w.events, w.epoll, w.stopper) {
-		_ = unix.Close(fd)
-	}
+	_, _ = unix.Close(w.epoll), unix.Close(w.stopper)
 }
 
 // maxEvents bounds the perf events, of which a thread needs one for each CPU.
@@ -70,93 +66,77 @@ const maxEvents = 2048
 // follow asks the kernel to report the code that the scope maps. That only gains
 // time, so it goes without what it cannot have: programs report what they meet.
 func (w *watcher) follow(config Config, cpus int) {
-	attr := &unix.PerfEventAttr{
-		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY, Size: uint32(unsafe.Sizeof(unix.PerfEventAttr{})),
-		Bits: unix.PerfBitMmap | unix.PerfBitMmap2 | unix.PerfBitWatermark, Wakeup: 1,
-	}
-	subjects, flags := []int{-1}, unix.PERF_FLAG_FD_CLOEXEC
+	scope := perf.Scope{OneProcess: config.Scope == object.OneProcess}
 	switch config.Scope {
 	case object.WholeSystem:
 	case object.Cgroup:
-		subjects, flags = []int{config.Cgroup.FD()}, flags|unix.PERF_FLAG_PID_CGROUP
+		scope.Cgroup = config.Cgroup.FD()
 	default:
-		const inheritThread = 1 << 35
-		if subjects, attr.Bits = config.threads(), attr.Bits|unix.PerfBitInherit; config.Scope == object.OneProcess {
-			attr.Bits |= inheritThread
-		}
+		threads := config.threads()
+		scope.Threads = func() []int { return threads[:min(len(threads), max(maxEvents/cpus, 1))] }
 	}
-	for cpu := range cpus {
-		owner := -1
-		for _, subject := range subjects[:min(len(subjects), max(maxEvents/cpus, 1))] {
-			fd, err := unix.PerfEventOpen(attr, subject, cpu, -1, flags)
-			if config.Log != nil {
-				config.Log(perf.Call{Attr: *attr, PID: subject, CPU: cpu, Flags: flags, FD: fd, Err: err})
-			}
-			if err == nil {
-				owner = w.add(fd, owner)
-			}
-		}
+	events, err := perf.Open(perf.Mappings(), scope, perf.Options{Disabled: true, Hotplug: config.Hotplug, Log: config.Log})
+	if err != nil {
+		return
 	}
+	w.events = events
+	_ = events.Start(func(e *perf.Event) error {
+		if e.Ring.Data == nil {
+			return nil
+		}
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.rings = append(w.rings, e.Ring)
+		return w.listen(e.FD())
+	})
 }
 
-// add sends an event's records to the ring of owner, or to a new one, and returns that ring's owner.
-func (w *watcher) add(event, owner int) int {
+// news is what the kernel has reported.
+type news struct {
+	mapped []processMapping
+	forked []int // processes, which have their parents' mappings
+	lost   bool  // a ring was full
+}
+
+type processMapping struct {
+	pid int
+	locate.Mapping
+}
+
+func (w *watcher) read() (n news) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.events = append(w.events, event)
-	if owner >= 0 {
-		_ = unix.IoctlSetInt(event, unix.PERF_EVENT_IOC_SET_OUTPUT, owner)
-		return owner
+	for _, ring := range w.rings {
+		n.parse(ring.Take())
 	}
-	const dataPages = 8
-	ring, err := unix.Mmap(event, 0, (1+dataPages)*os.Getpagesize(), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-	if err != nil {
-		return -1
-	}
-	w.rings, _ = append(w.rings, ring), w.listen(event)
-	return event
-}
-
-func (w *watcher) readMappings(visit func(pid int, m locate.Mapping)) {
-	w.mu.Lock()
-	rings := w.rings
-	w.mu.Unlock()
-	for _, ring := range rings {
-		parseMappings(ring.take(), visit)
-	}
+	return n
 }
 
 // deletedMark is what the kernel puts after the path of a file that is no longer there.
 const deletedMark = " (deleted)"
 
-// A mappingRing is the memory of a perf ring.
-type mappingRing []byte
-
-// take empties the ring, and returns its records.
-func (r mappingRing) take() []byte {
-	page := (*unix.PerfEventMmapPage)(unsafe.Pointer(&r[0]))
-	data, head := r[page.Data_offset:][:page.Data_size], atomic.LoadUint64(&page.Data_head)
-	records := make([]byte, head-page.Data_tail)
-	copied := copy(records, data[page.Data_tail%page.Data_size:])
-	copy(records[copied:], data)
-	atomic.StoreUint64(&page.Data_tail, head)
-	return records
-}
-
-// parseMappings visits those of the kernel's records that say that a file was mapped.
-func parseMappings(records []byte, visit func(pid int, m locate.Mapping)) {
-	// The offsets in a PERF_RECORD_MMAP2.
-	const sizeAt, pidAt, startAt, lengthAt, inodeAt, pathAt = 6, 8, 16, 24, 48, 72
+func (n *news) parse(records []byte) {
+	const sizeAt, pidAt = 6, 8
+	const parentAt = 12                                                                 // in a PERF_RECORD_FORK
+	const startAt, lengthAt, majorAt, minorAt, inodeAt, pathAt = 16, 24, 40, 44, 48, 72 // in a PERF_RECORD_MMAP2
 	order := binary.NativeEndian
 	for len(records) > 0 {
 		record := records[:order.Uint16(records[sizeAt:])]
-		if records = records[len(record):]; order.Uint32(record) != unix.PERF_RECORD_MMAP2 {
-			continue
-		}
-		m := locate.Mapping{Start: order.Uint64(record[startAt:]), Inode: order.Uint64(record[inodeAt:])}
-		m.End = m.Start + order.Uint64(record[lengthAt:])
-		if m.Path, m.Deleted = strings.CutSuffix(unix.ByteSliceToString(record[pathAt:]), deletedMark); m.Inode != 0 {
-			visit(int(order.Uint32(record[pidAt:])), m)
+		records = records[len(record):]
+		switch pid := order.Uint32(record[pidAt:]); order.Uint32(record) {
+		case unix.PERF_RECORD_LOST:
+			n.lost = true
+		case unix.PERF_RECORD_FORK:
+			if pid != order.Uint32(record[parentAt:]) {
+				n.forked = append(n.forked, int(pid))
+			}
+		case unix.PERF_RECORD_MMAP2:
+			m := locate.Mapping{Start: order.Uint64(record[startAt:])}
+			m.End = m.Start + order.Uint64(record[lengthAt:])
+			m.ID = locate.ID{Device: unix.Mkdev(order.Uint32(record[majorAt:]), order.Uint32(record[minorAt:])), Inode: order.Uint64(record[inodeAt:])}
+			if m.Path, m.Deleted = strings.CutSuffix(unix.ByteSliceToString(record[pathAt:]), deletedMark); m.ID.Inode != 0 {
+				n.mapped = append(n.mapped, processMapping{int(pid), m})
+			}
 		}
 	}
 }

@@ -22,7 +22,9 @@ type Binary struct {
 	Arch *target.Arch
 
 	open          Opener
+	debugFile     func() *ELF
 	separate      func() *ELF
+	shared        func() *ELF
 	functions     func() *functionTable
 	goTable       func() *goTable
 	debug         func() *Debug
@@ -65,7 +67,9 @@ func newBinary(image *ELF, open Opener) (*Binary, error) {
 	case elf.EM_AARCH64:
 		b.Arch = target.ArchNamed("arm64")
 	}
+	b.debugFile = lazily(b.findDebugFile)
 	b.separate = lazily(b.findSeparate)
+	b.shared = lazily(b.findShared)
 	b.goTable = lazily(b.readGoTable)
 	b.functions = sync.OnceValue(b.readFunctions)
 	b.debug = lazily(b.findDebug)
@@ -101,14 +105,22 @@ func (b *Binary) Debug() *Debug {
 }
 
 func (b *Binary) findDebug() *Debug {
-	file := b.ELF
-	if !file.HasDWARF() {
-		file = b.separate()
-	}
-	if file == nil || !file.HasDWARF() || b.Arch == nil {
+	file := b.withDWARF()
+	if file == nil || b.Arch == nil {
 		return nil
 	}
 	return NewDebug(file, DebugOptions{Arch: b.Arch, program: b})
+}
+
+// withDWARF returns the file itself, its debug file, or nil.
+func (b *Binary) withDWARF() *ELF {
+	if b.HasDWARF() {
+		return b.ELF
+	}
+	if file := b.debugFile(); file != nil && file.HasDWARF() {
+		return file
+	}
+	return nil
 }
 
 // A Segment is a part of the file that is loaded.

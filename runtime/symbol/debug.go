@@ -62,6 +62,8 @@ type Place struct {
 	Inlined bool
 	// Opens says that a source line is the one that declares its function.
 	Opens bool
+	// Doubtful says that the instruction may run more or less often than the source has it.
+	Doubtful bool
 	// Ranges has the code of an inlined call, where DWARF gives it.
 	Ranges [][2]uint64
 	// Args returns the function's parameters, and at a source line its locals too.

@@ -15,9 +15,19 @@ import (
 
 const debugRoot = "/usr/lib/debug"
 
-// findSeparate looks for the file's debug file where gdb does: by build ID, then
-// by debug link. The last resort is the symbol table that Fedora packs inside.
+// FindDebugFiles maps them now, for a caller whose Opener will not last.
+func (b *Binary) FindDebugFiles() { _, _ = b.debugFile(), b.shared() }
+
+// findSeparate returns the debug file, or else the symbol table that Fedora packs inside.
 func (b *Binary) findSeparate() *ELF {
+	if file := b.debugFile(); file != nil || b.HasDWARF() && b.section(".symtab") != nil {
+		return file
+	}
+	return b.packedSymbols()
+}
+
+// findDebugFile looks where gdb does: by build ID, then by debug link.
+func (b *Binary) findDebugFile() *ELF {
 	if b.HasDWARF() && b.section(".symtab") != nil {
 		return nil
 	}
@@ -30,7 +40,7 @@ func (b *Binary) findSeparate() *ELF {
 		checksum := uint32(scan.At(link, uint64(len(name)+4)&^3).Fixed(4))
 		dir, base := path.Dir(b.Path), path.Base(string(name))
 		places := []string{path.Join(dir, base), path.Join(dir, ".debug", base), path.Join(debugRoot, dir, base)}
-		file := b.openOther(places, func(other *ELF) bool {
+		return b.openOther(places, func(other *ELF) bool {
 			// The link may have the file's own name, and so lead first to the file itself.
 			hasMore := other.HasDWARF() && !b.HasDWARF() || other.section(".symtab") != nil && b.section(".symtab") == nil
 			if id != nil {
@@ -38,27 +48,39 @@ func (b *Binary) findSeparate() *ELF {
 			}
 			return crc32.ChecksumIEEE(other.data) == checksum
 		})
-		if file != nil {
-			return file
-		}
 	}
-	return b.packedSymbols()
+	return nil
 }
 
-// openShared opens the file that dwz made for a debug file and its kin, if it did.
-func (b *Binary) openShared(debug *ELF, base dwarf.Offset) (*dwarfFile, error) {
-	link, _ := debug.contents(debug.section(".gnu_debugaltlink"))
+// sharedLink returns the name and build ID of the file that dwz made for a debug file and its kin, if it did.
+func (e *ELF) sharedLink() (name string, id []byte, linked bool) {
+	link, _ := e.contents(e.section(".gnu_debugaltlink"))
 	text, id, linked := bytes.Cut(link, []byte{0})
-	if !linked {
-		return nil, nil
+	return string(text), id, linked
+}
+
+func (b *Binary) findShared() *ELF {
+	debug := b.withDWARF()
+	if debug == nil {
+		return nil
 	}
-	name := string(text)
+	name, id, linked := debug.sharedLink()
+	if !linked {
+		return nil
+	}
 	places := append(byBuildID(id), name, path.Join(path.Dir(debug.Path), name), path.Join(debugRoot, ".dwz", path.Base(name)))
-	file := b.openOther(places, func(other *ELF) bool { return bytes.Equal(other.BuildID(), id) })
-	if file == nil {
+	return b.openOther(places, func(other *ELF) bool { return bytes.Equal(other.BuildID(), id) })
+}
+
+// openShared returns nil if dwz has moved nothing out of the debug file.
+func (b *Binary) openShared(debug *ELF, base dwarf.Offset) (*dwarfFile, error) {
+	switch name, _, linked := debug.sharedLink(); {
+	case !linked:
+		return nil, nil
+	case b.shared() == nil:
 		return nil, fmt.Errorf("a part of it is in %q, which is missing", name)
 	}
-	return openDWARF(file, placement{}, base)
+	return openDWARF(b.shared(), placement{}, base)
 }
 
 func byBuildID(id []byte) []string {

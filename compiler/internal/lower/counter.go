@@ -54,6 +54,17 @@ func (u *Unit) perfEvents(name string) *object.Map {
 	return &object.Map{Name: name, Type: object.PerfEventArray, KeySize: 4, ValueSize: 4, MaxEntries: u.Kernel.CPUs}
 }
 
+// countLostSample counts a failure of bpf_perf_event_output under its cause.
+func (p *Program) countLostSample(status *ssa.Value) {
+	const noEvent, eventEnded = -2, -95 // ENOENT and EOPNOTSUPP
+	status = p.Extend(status, 32, true)
+	p.If(status, func() {
+		early := p.Binary(ssa.OpOr, p.Immediate(ssa.OpEq, status, noEvent), p.Immediate(ssa.OpEq, status, eventEnded))
+		p.countBy(p.loss(object.Events, "their CPU was coming online or going offline, and had no buffer", ""), early)
+		p.If(p.Not(early), p.countFullBuffer)
+	})
+}
+
 // cpuCount reads this CPU's counter, or leaves for failed.
 func (p *Program) cpuCount(t Tally, failed *ssa.Block) *ssa.Value {
 	// Some kernels refuse bpf_perf_event_read_value, and every one has this.
@@ -83,10 +94,10 @@ func (p *Program) readCounter(result types.Type, counter *capture.Counter) value
 // EndSlice credits the current thread, which is leaving the CPU. It starts a
 // total for it if wanted is 1, and drops that if dead is.
 func (p *Program) EndSlice(t Tally, wanted, dead *ssa.Value) {
-	done, first := p.NewBlock(), p.NewBlock()
+	done, first, uncounted := p.NewBlock(), p.NewBlock(), p.NewBlock()
 	slice, totals, task := p.Lookup(p.Map(t.slices), p.Spill(p.Const(0)), done), p.Map(t.totals), p.Spill(p.Task())
 	p.Store(slice, sliceNumber, types.WordSize, p.Immediate(ssa.OpAdd, p.Load(slice, sliceNumber, types.WordSize), 1))
-	count := p.cpuCount(t, done)
+	count := p.cpuCount(t, uncounted)
 	counted := p.Binary(ssa.OpSub, count, p.Load(slice, sliceStart, types.WordSize))
 	p.Store(slice, sliceStart, types.WordSize, count)
 	p.If(dead, func() {
@@ -94,6 +105,11 @@ func (p *Program) EndSlice(t Tally, wanted, dead *ssa.Value) {
 		p.Jump(done)
 	})
 	p.Atomic(ssa.OpAtomicAdd, p.Lookup(totals, task, first), 0, counted)
+	p.Jump(done)
+
+	// A CPU that comes back online gets a new event, which counts from 0.
+	p.Start(uncounted)
+	p.Store(slice, sliceStart, types.WordSize, p.Const(0))
 	p.Jump(done)
 
 	p.Start(first)

@@ -55,7 +55,7 @@ func (p *Program) emitSample(record *object.Record, fields value) {
 	p.write(slot, p.Const(0), record, fields) // the kernel gives it a time
 	events := p.mapFor(mapKey{role: object.Samples}, func() *object.Map { return p.perfEvents("samples") })
 	status := p.Call(asm.FnPerfEventOutput, p.Context(), p.Map(events), p.Const(currentCPU), slot, p.Const(int64(size)))
-	p.If(p.Extend(status, 32, false), p.countFullBuffer)
+	p.countLostSample(status)
 	p.wakeReader()
 }
 

@@ -28,6 +28,7 @@ type walk struct {
 	// These two are as they were in the innermost frame. Rbx is seldom needed, so
 	// the walk only notes where it was last saved.
 	link, bx, bxSavedAt cell
+	unsigned            cell // on arm64, what takes the signature off a return address
 
 	window      *ssa.Value // a copy of the stack from windowStart
 	windowStart cell
@@ -48,6 +49,7 @@ func (w *walk) begin(register func(name string) *ssa.Value) {
 		w.bx, w.bxSavedAt = w.newCell(register("bx")), zero()
 	} else {
 		w.ip, w.fp, w.link = w.newCell(register("pc")), w.newCell(register("fp")), w.newCell(register("lr"))
+		w.unsigned = w.newCell(w.addressMask())
 	}
 }
 
@@ -80,6 +82,7 @@ func (w *walk) turn() {
 	// A signal handler returns to the start of a function that never called it.
 	afterCall := w.Binary(ssa.OpAnd, returns, w.Immediate(ssa.OpNe, rule, int64(object.RuleSignal)))
 	w.push(w.Binary(ssa.OpOr, w.Binary(ssa.OpAdd, call, returns), w.Immediate(ssa.OpMul, afterCall, int64(object.FrameReturns))))
+	w.noteFrame(w.Binary(ssa.OpSub, w.Binary(ssa.OpAdd, call, returns), afterCall))
 	if !w.whole {
 		w.leaveLoopIf(w.isFull())
 	}
@@ -91,7 +94,7 @@ func (w *walk) turn() {
 	w.Return(0)
 
 	w.Start(unmapped)
-	w.If(w.Not(w.count.get()), func() { w.push(w.Extend(w.ip.get(), addressBits, false)) })
+	w.If(w.Not(w.count.get()), func() { w.push(w.Extend(w.ip.get(), bareAddressBits, false)) })
 	w.Start(broken)
 	w.note(walkBroken)
 	w.Return(1)

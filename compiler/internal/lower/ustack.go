@@ -11,17 +11,29 @@ import (
 	"gtr/compiler/types"
 )
 
-// addressBits is how much of a word a user address takes. Above it arm64 keeps
-// tags and signatures.
-const addressBits = 48
+// bareAddressBits is how much of an address a frame can hold that has no code number.
+const bareAddressBits = 48
+
+// addressMask has the bits that an address in the current process can have. Above them
+// lie tags, and on arm64 the signatures of return addresses. How many they are depends
+// on the kernel and the processor, so it comes from the process's size. That is a
+// power of two, or a little less.
+func (p *Program) addressMask() *ssa.Value {
+	last := p.Immediate(ssa.OpSub, p.memoryInteger("task_size"), 1)
+	return p.Binary(ssa.OpOr, last, p.Immediate(ssa.OpShr, last, 1))
+}
 
 // userFrame returns an address in the current process in the form of a stack's
 // frame. It returns a kernel address, and 0, as they are.
 func (p *Program) userFrame(address *ssa.Value) *ssa.Value {
 	done := p.NewScalarBlock(1)
 	p.JumpIf(p.Immediate(ssa.OpLe, address, 0), done, address)
-	address = p.Extend(address, addressBits, false)
-	p.Start(done, p.addressSpace(false, done, address).frame(address, done, address))
+	bare := p.Extend(address, bareAddressBits, false)
+	space := p.addressSpace(false, done, bare)
+	address = p.Binary(ssa.OpAnd, address, p.addressMask())
+	frame := space.frame(address, done, bare)
+	p.noteFrame(frame)
+	p.Start(done, frame)
 	return done.Params[0]
 }
 

@@ -60,17 +60,17 @@ func (p *Program) Mix(first *ssa.Value, rest ...*ssa.Value) *ssa.Value {
 
 // A cache is a direct-mapped table in the CodeState map, which all CPUs use with
 // no lock. An entry starts with a hash of its key and of its other words, so one
-// that is half written is a miss.
+// that is half written, or that changes while a preempted task reads it, is a miss.
 type cache struct{ offset, indexBits, words int }
 
-func regionCache() cache { return cache{offset: 2 * object.CodeCaches, indexBits: 12, words: 4} }
+func regionCache() cache { return cache{offset: object.CodeCaches, indexBits: 12, words: 4} }
 func ruleCache() cache   { return cache{offset: regionCache().end(), indexBits: 13, words: 2} }
 
 // end leaves room for an entry at any word, since the verifier cannot tell.
 func (c cache) end() int { return c.offset + (c.words<<c.indexBits+c.words)*types.WordSize }
 
 func (u *Unit) codeState() *object.Map {
-	return u.mapped(object.CodeState, "code", ruleCache().end())
+	return u.mapped(object.CodeState, "code", ruleCache().end()+(notedWords+1)*types.WordSize)
 }
 
 func (p *Program) cacheEntry(c cache, hash *ssa.Value) *ssa.Value {

@@ -13,32 +13,33 @@ func (u *Unit) codeNumbers() *object.Map {
 	return u.mapFor(mapKey{role: object.CodeNumbers}, func() *object.Map {
 		return &object.Map{
 			Name: "numbers", Type: object.Hash, OnDemand: true,
-			KeySize: 2 * types.WordSize, ValueSize: types.WordSize, MaxEntries: 2 * object.MaxCodes,
+			KeySize: 2 * types.WordSize, ValueSize: types.WordSize, MaxEntries: object.MaxKeys,
 		}
 	})
 }
 
+const sightingsSize = 1 << 20
+
 func (u *Unit) codeSightings() *object.Map {
 	return u.mapFor(mapKey{role: object.CodeSightings}, func() *object.Map {
-		return &object.Map{Name: "sightings", Type: object.RingBuffer, MaxEntries: 256 << 10}
+		return &object.Map{Name: "sightings", Type: object.RingBuffer, MaxEntries: sightingsSize}
 	})
 }
 
-// fileKey tells a file from others. Its device and number would not: subvolumes of
-// btrfs share both. The rest of the key differs when an inode's memory is used
-// again, and when a file is rewritten in place.
-func (p *Program) fileKey(file *ssa.Value) (inode, contents *ssa.Value) {
-	inode = p.Field(file, "file", "f_inode")
+// fileKey tells a file from others, also after the kernel has dropped its inode from
+// memory and read it again. Its file system and number would not: subvolumes of btrfs
+// share both. The generation differs when a number is used again, and the size or
+// time when a file is rewritten in place.
+func (p *Program) fileKey(file *ssa.Value) (system, contents *ssa.Value) {
+	inode := p.Field(file, "file", "f_inode")
+	seconds, nanoseconds, within := "i_mtime", "i_mtime", types.WordSize
 	if p.hasField("inode", "i_mtime_sec") {
-		field := p.snapshot(inode, "inode", "i_ino", "i_size", "i_mtime_sec", "i_mtime_nsec")
-		return inode, p.Mix(field("i_ino", 0), field("i_size", 0), field("i_mtime_sec", 0), field("i_mtime_nsec", 0))
+		seconds, nanoseconds, within = "i_mtime_sec", "i_mtime_nsec", 0
+	} else if p.hasField("inode", "__i_mtime") {
+		seconds, nanoseconds = "__i_mtime", "__i_mtime"
 	}
-	modified := "i_mtime"
-	if p.hasField("inode", "__i_mtime") {
-		modified = "__i_mtime"
-	}
-	field := p.snapshot(inode, "inode", "i_ino", "i_size", modified)
-	return inode, p.Mix(field("i_ino", 0), field("i_size", 0), field(modified, 0), field(modified, types.WordSize))
+	field := p.snapshot(inode, "inode", "i_sb", "i_ino", "i_size", seconds, nanoseconds)
+	return field("i_sb", 0), p.Mix(field("i_ino", 0), p.Field(inode, "inode", "i_generation"), field("i_size", 0), field(seconds, 0), field(nanoseconds, within))
 }
 
 // enterMapping makes a mapping the current region, or leaves for unnumbered, with args.
@@ -54,8 +55,8 @@ func (s addressSpace) enterMapping(m mapping, address *ssa.Value, unnumbered *ss
 	shift := s.Load(s.Global(s.codeState(), object.CodePageShift), 0, types.WordSize)
 	origin := s.Binary(ssa.OpSub, m.start, s.Binary(ssa.OpShl, m.page, shift))
 	s.JumpIf(s.Immediate(ssa.OpShr, s.Binary(ssa.OpSub, m.end, origin), object.FrameOffsetBits), anonymous)
-	inode, contents := s.fileKey(m.file)
-	s.Jump(keyed, m.start, m.end, origin, inode, contents, s.Const(0))
+	system, contents := s.fileKey(m.file)
+	s.Jump(keyed, m.start, m.end, origin, system, contents, s.Const(0))
 
 	s.Start(anonymous)
 	// A 32-bit process has another vdso than the host's.
@@ -69,8 +70,13 @@ func (s addressSpace) enterMapping(m mapping, address *ssa.Value, unnumbered *ss
 
 	at := keyed.Params
 	number := s.codeNumber(s.Spill(at[3], at[4]), func(failed *ssa.Block) *ssa.Value {
-		return s.announceCode(at[0], m.file, at[5], failed)
+		return s.announceCode(at[0], m, at[5], [2]*ssa.Value{at[3], at[4]}, failed)
 	})
+	if !s.codeOnly { // a walk counts its own failure
+		s.If(s.Not(number), func() {
+			s.Count(s.loss(object.Stacks, "gtr could not keep track of a mapping, so a symbol in it is a bare address", ""))
+		})
+	}
 	s.JumpIf(s.Not(number), unnumbered, args...)
 	s.Start(numbered, at[0], at[1], at[2], number)
 
@@ -92,8 +98,8 @@ func (p *Program) codeNumber(key *ssa.Value, fresh func(failed *ssa.Block) *ssa.
 }
 
 // announceCode takes a new number for a mapping and tells the host, or leaves for failed.
-func (p *Program) announceCode(start, file, flag *ssa.Value, failed *ssa.Block) *ssa.Value {
-	const attempts, alwaysWake = 16, 2 // BPF_RB_FORCE_WAKEUP
+func (p *Program) announceCode(start *ssa.Value, m mapping, flag *ssa.Value, key [2]*ssa.Value, failed *ssa.Block) *ssa.Value {
+	const attempts = 16
 	taken := p.newCell(p.Const(0))
 	p.Loop(p.Const(attempts), func(*ssa.Value) {
 		counter := p.Global(p.codeState(), object.CodesGiven)
@@ -112,10 +118,18 @@ func (p *Program) announceCode(start, file, flag *ssa.Value, failed *ssa.Block) 
 	p.Store(record, object.SightingPID, types.WordSize, p.PID())
 	p.Store(record, object.SightingUID, types.WordSize, p.Field(p.Field(p.Task(), "task_struct", "cred"), "cred", "fsuid"))
 	p.Store(record, object.SightingStart, types.WordSize, start)
-	name := p.Field(p.Field(file, "file", "f_path", "dentry"), "dentry", "d_name", "name")
+	p.Store(record, object.SightingExecutable, types.WordSize, p.Immediate(ssa.OpAnd, m.flags, vmExec))
+	p.storeKey(record, object.SightingKey, key)
+	name := p.Field(p.Field(m.file, "file", "f_path", "dentry"), "dentry", "d_name", "name")
 	p.ReadString(ssa.KernelSpace, p.Offset(record, object.SightingName), p.Const(object.SightingSize-object.SightingName), name)
-	p.JumpIf(p.Call(asm.FnRingbufOutput, p.Map(p.codeSightings()), record, p.Const(object.SightingSize), p.Const(alwaysWake)), failed)
+	p.JumpIf(p.Call(asm.FnRingbufOutput, p.Map(p.codeSightings()), record, p.Const(object.SightingSize), p.Const(forceWakeUp)), failed)
 	return number
+}
+
+func (p *Program) storeKey(to *ssa.Value, offset int, key [2]*ssa.Value) {
+	for i, word := range key {
+		p.Store(to, offset+i*types.WordSize, types.WordSize, word)
+	}
 }
 
 // Identifier returns the program by which the host learns a file's number, or gives
@@ -127,8 +141,13 @@ func (u *Unit) Identifier() *Program {
 	p.Claim(p.CounterAddress(object.Counter{Cause: object.Skipped}))
 	done := p.NewScalarBlock(1)
 	s := addressSpace{Program: p}
-	key := p.Spill(p.fileKey(s.findMapping(p.ContextWord(0), done, p.Const(0)).file))
-	p.Start(done, p.codeNumber(key, func(*ssa.Block) *ssa.Value { return p.ContextWord(types.WordSize) }))
+	system, contents := p.fileKey(s.findMapping(p.ContextWord(0), done, p.Const(0)).file)
+	p.storeKey(p.Global(p.codeState(), 0), object.CodeIdentifiedKey, [2]*ssa.Value{system, contents})
+	p.Start(done, p.codeNumber(p.Spill(system, contents), func(failed *ssa.Block) *ssa.Value {
+		proposed := p.ContextWord(types.WordSize)
+		p.JumpIf(p.Not(proposed), failed)
+		return proposed
+	}))
 	p.Store(p.Global(p.codeState(), object.CodeIdentified), 0, types.WordSize, done.Params[0])
 	p.Release()
 	p.Return(0)

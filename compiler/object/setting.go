@@ -6,6 +6,8 @@ import "gtr/compiler/target"
 type Setting struct {
 	Kernel *target.Kernel
 	Scope  Scope
+	// CgroupID is that of the scope's cgroup, if it has one.
+	CgroupID uint64
 	// Self is gtr's own pid, which the whole system's scope leaves out.
 	Self int
 	// A record goes to ring number cpu % Rings, each of RingSize bytes, a power of

@@ -1,6 +1,7 @@
 package probegen_test
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -72,6 +73,12 @@ func newRig(t *testing.T) *rig {
 }
 
 func (r *rig) load(script string) (*loader.Loaded, error) {
+	return r.loadAs(script, r.setting, func(probe *capture.Probe) { probe.Sites = []*target.Site{r.site} },
+		loader.Options{Prepare: func(*ebpf.ProgramSpec, *target.Site) error { return nil }})
+}
+
+// loadAs loads a script's function as the probe that place makes of it.
+func (r *rig) loadAs(script string, setting object.Setting, place func(*capture.Probe), options loader.Options) (*loader.Loaded, error) {
 	v, output := vm.New(vm.Options{}), session.NewOutput(io.Discard)
 	defer func() { _ = v.Close() }() // it has no files
 	host := session.New(session.Config{Kernel: r.kernel, Output: output, Log: &session.Log{To: io.Discard, Results: output}})
@@ -81,16 +88,18 @@ func (r *rig) load(script string) (*loader.Loaded, error) {
 		return nil, err
 	}
 	probe := stdlib.Capture(v, function, nil)
-	probe.Sites = []*target.Site{r.site}
-	obj, err := compiler.Compile(r.setting, compiler.Batch{Probes: []*capture.Probe{probe}})
+	place(probe)
+	obj, err := compiler.Compile(setting, compiler.Batch{Probes: []*capture.Probe{probe}})
 	if err != nil {
 		return nil, err
 	}
-	loaded, err := r.pool.Load(obj, loader.Options{Prepare: func(*ebpf.ProgramSpec, *target.Site) error { return nil }})
+	loaded, err := r.pool.Load(obj, options)
 	if err != nil {
 		return nil, err
 	}
-	err = loaded.Programs[0].Err
+	for _, program := range loaded.Programs {
+		err = cmp.Or(err, program.Err)
+	}
 	for _, used := range obj.States {
 		if err == nil {
 			err = state.NewStore(&r.pool, host.Codec).Upload(used.Decl, &used.Shape)

@@ -133,6 +133,9 @@ func New(config Config) *Session {
 	s.setting = object.Setting{Kernel: config.Kernel.Target(), Scope: config.Scope, Self: os.Getpid(), RingSize: DefaultBuffer}
 	s.setting.Kernel.Code = s.Space
 	s.setting.Rings = min(s.setting.Kernel.CPUs, maxRings)
+	if config.Cgroup != nil {
+		s.setting.CgroupID = config.Cgroup.ID()
+	}
 	if config.Buffer != 0 {
 		s.setting.RingSize = 1 << bits.Len(uint(config.Buffer-1))
 	}

@@ -39,6 +39,13 @@ func OpenCgroup(path string) (*Cgroup, error) {
 // FD returns the descriptor of the cgroup's folder.
 func (c *Cgroup) FD() int { return int(c.dir.Fd()) }
 
+// ID returns the number by which the kernel knows the cgroup.
+func (c *Cgroup) ID() uint64 {
+	var stat unix.Stat_t
+	_ = unix.Fstat(c.FD(), &stat) // an open folder always has one
+	return stat.Ino
+}
+
 // Close lets go of the cgroup.
 func (c *Cgroup) Close() { _ = c.dir.Close() }
 

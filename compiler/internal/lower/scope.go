@@ -1,6 +1,8 @@
 package lower
 
 import (
+	"fmt"
+
 	"github.com/cilium/ebpf/asm"
 
 	"gtr/compiler/internal/sema"
@@ -45,13 +47,34 @@ func (p *Program) InScope() *ssa.Value {
 	case object.WholeSystem:
 		return other()
 	case object.Cgroup:
-		cgroup := p.mapFor(mapKey{role: object.ScopeCgroup}, func() *object.Map {
-			return &object.Map{Name: "cgroup", Type: object.CgroupArray, KeySize: 4, ValueSize: 4, MaxEntries: 1}
-		})
-		under := p.Extend(p.Query(asm.FnCurrentTaskUnderCgroup, p.Map(cgroup), p.Const(0)), 32, false)
-		return p.Binary(ssa.OpAnd, p.Immediate(ssa.OpEq, under, 1), other())
+		return p.Binary(ssa.OpAnd, p.underCgroup(), other())
 	}
 	return p.scopeBit(p.PID())
+}
+
+func (p *Program) underCgroup() *ssa.Value {
+	if p.MaySleep {
+		return p.hasAncestor(p.CgroupID)
+	}
+	cgroup := p.mapFor(mapKey{role: object.ScopeCgroup}, func() *object.Map {
+		return &object.Map{Name: "cgroup", Type: object.CgroupArray, KeySize: 4, ValueSize: 4, MaxEntries: 1}
+	})
+	return p.Immediate(ssa.OpEq, p.Extend(p.Query(asm.FnCurrentTaskUnderCgroup, p.Map(cgroup), p.Const(0)), 32, false), 1)
+}
+
+// hasAncestor serves a program that may sleep, which the kernel allows no cgroup array. It
+// tries each level from the root down, since a cgroup namespace hides the level of the scope's.
+func (p *Program) hasAncestor(id uint64) *ssa.Value {
+	const levels = 32
+	done := p.NewScalarBlock(1)
+	for level := range int64(levels) {
+		ancestor := p.Query(asm.FnGetCurrentAncestorCgroupId, p.Const(level))
+		found := p.Immediate(ssa.OpEq, ancestor, int64(id))
+		p.JumpIf(p.Binary(ssa.OpOr, found, p.Not(ancestor)), done, found)
+	}
+	p.Count(object.Counter{Cause: object.Skipped, What: fmt.Sprintf("the task's cgroup is %d or more levels deep, and may be in scope", levels)})
+	p.Start(done, p.Const(0))
+	return done.Params[0]
 }
 
 // takesInterruptsOfSelf reports whether a firing may be in scope while gtr is the current

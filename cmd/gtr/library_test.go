@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -121,20 +120,25 @@ func buildStandIn(t *testing.T) string {
 	return program
 }
 
-// TestToolsInGuests runs in one guest the tools that need one, unless -all asks for more.
+// TestToolsInGuests runs every tool in the newest guest, and on 6.1 those that need a guest,
+// unless -all asks for more.
 func TestToolsInGuests(t *testing.T) {
 	if testing.Short() || guest.Current() != "" || runtime.GOARCH != "amd64" {
 		t.Skip("needs an x86-64 host, and no -short")
 	}
-	kernels, flags := guest.Kernels(), []string{"-test.run=^TestTools$", "-test.parallel=2"}
+	kernels := guest.Kernels()
 	if !*everywhere {
-		kernels, flags = kernels[:1], append(flags, "-test.short")
+		kernels = []guest.Kernel{kernels[0], guest.Newest()}
 	}
 	causes := buildCauses(t)
 	for _, k := range kernels {
 		t.Run(k.Name, func(t *testing.T) {
 			t.Parallel()
-			m, flags := guest.Machine{Kernel: k, Modules: []string{"loop", "raid1", "brd"}, Timeout: time.Hour}, slices.Clone(flags)
+			m := guest.Machine{Kernel: k, Modules: []string{"loop", "raid1", "brd"}, Timeout: time.Hour}
+			flags := []string{"-test.run=^TestTools$", "-test.parallel=2"}
+			if !*everywhere && k != guest.Newest() {
+				flags = append(flags, "-test.short")
+			}
 			if k.Arch == runtime.GOARCH {
 				m.Tools = []string{filepath.Join(causes, "cause"), filepath.Join(causes, "handshake"), need.Tool(t, "bash"), need.Tool(t, "strace")}
 			} else {

@@ -6,13 +6,27 @@
 local report, tool = require("report"), require("tool")
 
 local OPERATIONS = { "read", "write", "open", "create", "sync" }
-local FUNCTIONS = { "vfs_read", "vfs_write", "security_file_open", "security_inode_create", "vfs_fsync_range" }
+local FUNCTIONS = {
+  read = "vfs_read", write = "vfs_write", open = "security_file_open", create = "security_inode_create",
+}
+-- Each of these may be inlined in those before it, so a sync counts at the first that it reaches.
+local SYNCS = { "kernel:__*_sys_fsync", "kernel:__*_sys_fdatasync", "kernel:vfs_fsync", "kernel:vfs_fsync_range" }
 
 local calls, columns = count(), { { "TIME", -8, "time" } }
-for i, operation in ipairs(OPERATIONS) do
-  probe(tool.first_site("kernel:" .. FUNCTIONS[i]), function() calls[operation]:add() end)
+for _, operation in ipairs(OPERATIONS) do
+  local name = FUNCTIONS[operation]
+  if name then probe(tool.first_site("kernel:" .. name), function() calls[operation]:add() end) end
   table.insert(columns, { operation:upper(), 9, operation })
 end
+
+local syncing = map()
+span(SYNCS, function() syncing[tid()] = nil end, {
+  enter = function()
+    if syncing[tid()] then return false end
+    syncing[tid()] = true
+    calls.sync:add()
+  end,
+})
 
 local show = report.records("vfs", columns)
 report.each_interval(1, function()

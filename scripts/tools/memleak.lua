@@ -8,8 +8,8 @@ local report, tool = require("report"), require("tool")
 
 local libc, min_ns = tool.library("libc"), tool.min_ns(0)
 local top = option("top", 10, "show only this many stacks; 0 shows all")
-local capacity = option("capacity", nil, "keep track of this many blocks at most; 250000 unless told")
-local blocks = map { capacity = capacity and (math.tointeger(tonumber(capacity)) or tool.usage("--capacity takes a number")) }
+local capacity = option("capacity", 0, "keep track of this many blocks at most; 0 is a map's usual capacity")
+local blocks = map { capacity = capacity ~= 0 and capacity or nil }
 
 local function allocated(address, size, stack)
   if address ~= 0 then blocks[{ pid(), address }] = { bytes = size, time = now(), stack = stack } end

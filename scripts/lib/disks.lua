@@ -2,13 +2,14 @@
 local disks = {}
 
 local OPERATION_MASK = 0xff
+local NEEDS_FLUSH = 1 << kernel.enum("__REQ_PREFLUSH") | 1 << kernel.enum("__REQ_FUA")
 local OPERATIONS = {}
 for _, name in ipairs { "read", "write", "flush", "discard", "secure_erase", "write_zeroes" } do
   OPERATIONS[kernel.enum("REQ_OP_" .. name:upper())] = name
 end
 
 ---@class disks.Request
----@field pid integer   who asked for it: a kernel thread, for writeback
+---@field pid integer   who asked for it: a kernel thread, for writeback; 0 if that is not known
 ---@field comm string
 ---@field disk string
 ---@field op string     "read", "write", "flush", "discard"...
@@ -22,21 +23,30 @@ end
 ---@param enter? fun(): any
 function disks.on_request(fn, enter)
   local owners, issued = map { name = "owners" }, map { name = "requests" }
+  local flushers, whole_system = map { name = "flushers" }, not scoped()
   local everywhere = { scope = "system" }
 
   -- Another task may issue a request, and an interrupt completes it. Its first bio leads to its owner.
   probe({ "rawtracepoint:block_getrq", "rawtracepoint:block_bio_frontmerge" }, function(args)
-    owners[args.bio] = traced(task()) and { pid = pid(), comm = comm(), saved = enter and enter() } or nil
+    local bio = args.bio
+    local owner = traced(task()) and { pid = pid(), comm = comm(), saved = enter and enter() } or nil
+    owners[bio] = owner
+    -- A flush has no bio, and may serve several tasks. It goes to the last that asked for one.
+    if bio.bi_opf & NEEDS_FLUSH ~= 0 then flushers[bio.bi_bdev.bd_disk] = owner end
   end, everywhere)
 
   probe("rawtracepoint:block_rq_issue", function(args)
     local rq = args.rq
-    local owner = owners[rq.bio]
-    if not owner then return end
-    owners[rq.bio] = nil
+    local op = OPERATIONS[rq.cmd_flags & OPERATION_MASK] or "other"
+    local bio, disk = rq.bio, rq.q.disk
+    if not disk then return end
+    local owner = op == "flush" and flushers[disk] or bio and owners[bio]
+    -- A request that is issued again keeps its start. One that was queued before the run has no known owner.
+    if not owner and (issued[rq] or not whole_system) then return end
+    if bio then owners[bio] = nil end
     issued[rq] = { start = now(), request = {
-      pid = owner.pid, comm = owner.comm, saved = owner.saved, disk = rq.q.disk.disk_name,
-      op = OPERATIONS[rq.cmd_flags & OPERATION_MASK] or "other", sector = rq.__sector, bytes = rq.__data_len,
+      pid = owner and owner.pid or 0, comm = owner and owner.comm or "?", saved = owner and owner.saved,
+      disk = disk.disk_name, op = op, sector = bio and rq.__sector or 0, bytes = rq.__data_len,
     } }
   end, everywhere)
 

@@ -7,6 +7,39 @@ local files = {}
 files.READS = { "read", "readv", "pread64", "preadv", "preadv2" }
 files.WRITES = { "write", "writev", "pwrite64", "pwritev", "pwritev2" }
 
+--- The system calls that move data between two descriptors, with the positions of the source and the destination.
+local TRANSFERS = { sendfile = { 2, 1 }, splice = { 1, 3 }, copy_file_range = { 1, 3 } }
+
+--- Calls `fn(operation, fd, ret, ns)` in the kernel twice for each call that moves data between two
+--- descriptors: for the "read" of one, and the "write" of the other.
+---@param fn fun(operation: string, fd: integer, ret: integer, ns: integer)
+---@param timed? boolean whether `ns` is wanted, which costs a probe at the entry
+function files.on_transfer(fn, timed)
+  for name, positions in pairs(TRANSFERS) do
+    local from, to = positions[1], positions[2]
+    local function both(args, ret, ns)
+      fn("read", args[from], ret, ns)
+      fn("write", args[to], ret, ns)
+    end
+    if timed then span("syscall:" .. name, both) else probe("sysret:" .. name, both) end
+  end
+end
+
+--- Has the run say at its end how many requests went round the system calls that a tool watches.
+function files.report_asynchronous()
+  local requests = shared { count = 0 }
+  -- Linux 6.3 renamed the tracepoint.
+  probe({ "rawtracepoint:io_uring_submit_req", "rawtracepoint:io_uring_submit_sqe" }, function()
+    requests.count = requests.count + 1
+  end, { optional = true })
+  probe("sysret:io_submit", function(_, ret) requests.count = requests.count + math.max(ret, 0) end)
+  on_exit(function()
+    if requests.count > 0 then
+      io.stderr:write(("%s: %d io_uring or AIO requests are not in the results\n"):format(arg[0], requests.count))
+    end
+  end)
+end
+
 --- Returns sites of one kind, and what each call does, for calls listed by what they do.
 ---@param kind string "syscall" or "sysret"
 ---@param calls table<string, string[]>
@@ -56,11 +89,16 @@ function files.on_operation(fn)
     read = files.READS, write = files.WRITES,
     open = { "open", "openat", "openat2", "creat" }, sync = { "fsync", "fdatasync" },
   })
+  local function note(operation, fd, ret, ns)
+    local file = files.of(fd)
+    if files.is(file, "S_IFREG") and (not wanted or files.system(file) == wanted) then fn(operation, file, ret, ns) end
+  end
   span(sites, function(args, ret, ns)
     local operation = operations[func()]
-    local file = files.of(operation == "open" and ret or args[1])
-    if files.is(file, "S_IFREG") and (not wanted or files.system(file) == wanted) then fn(operation, file, ret, ns) end
+    note(operation, operation == "open" and ret or args[1], ret, ns)
   end)
+  files.on_transfer(note, true)
+  files.report_asynchronous()
 end
 
 return files

@@ -15,6 +15,14 @@ function sockets.of(fd)
   if files.is(file, "S_IFSOCK") then return cast("struct socket *", file.private_data).sk end
 end
 
+--- In a probe on a system call: whether it looks at data, and leaves that to be received again.
+---@param args any
+---@return boolean
+function sockets.only_peeks(args)
+  local call = func()
+  return (call == "recvfrom" or call == "recvmsg" or call == "recvmmsg") and args.flags & linux.msg.MSG_PEEK ~= 0
+end
+
 --- In a probe: whether a `struct sock *` is a TCP socket.
 ---@param sk any
 ---@return boolean
@@ -40,8 +48,33 @@ function sockets.ends(sk)
   }
 end
 
+local function contents(name)
+  local file = io.open(name)
+  if not file then return "" end
+  local text = file:read("a")
+  file:close()
+  return text or ""
+end
+
+--- Adds to a set the inode numbers of the sockets that a process and its descendants have open.
+---@param pid integer|string
+---@param found table<integer, boolean>
+---@return table<integer, boolean> found
+local function inodes_of(pid, found)
+  local process = "/proc/" .. pid
+  -- The numbers of files on mounted file systems may be those of others' sockets.
+  local mounted = {}
+  for id in ("\n" .. contents(process .. "/mountinfo")):gmatch("\n(%d+)") do mounted[id] = true end
+  for fd = 0, (tonumber(contents(process .. "/status"):match("FDSize:%s*(%d+)")) or 0) - 1 do
+    local mount, inode = contents(process .. "/fdinfo/" .. fd):match("mnt_id:%s*(%d+)%s+ino:%s*(%d+)")
+    if mount and not mounted[mount] then found[tonumber(inode)] = true end
+  end
+  for child in contents(process .. "/task/" .. pid .. "/children"):gmatch("%d+") do inodes_of(child, found) end
+  return found
+end
+
 --- Returns a probe function that tells whether a socket is in scope, for events that run in
---- another task. With a target, those are the sockets that it is seen to use.
+--- another task. With a target, those are the sockets that it has open, or is seen to use.
 ---@return fun(sk: any): boolean
 function sockets.scope_filter()
   if not scoped() then return function() return true end end
@@ -55,7 +88,16 @@ function sockets.scope_filter()
   probe({ "sysret:accept", "sysret:accept4" }, function(_, ret) note(ret) end)
   -- The memory of a closed socket soon holds another.
   probe("rawtracepoint:tcp_destroy_sock", function(args) used[args.sk] = nil end, { scope = "system" })
-  return function(sk) return used[sk] ~= nil end
+  if not target() then
+    on_start(function() io.stderr:write(arg[0], ": a socket that is open already counts only from its next use\n") end)
+  end
+  -- A socket may be idle, or only polled, when its event comes.
+  local held = map { name = "held" }
+  held[0] = false
+  on_start(function()
+    for inode in pairs(target() and inodes_of(target(), {}) or {}) do held[inode] = true end
+  end)
+  return function(sk) return used[sk] or held[try(sk.sk_socket.file.f_inode.i_ino) or 0] or false end
 end
 
 --- On the host: "10.0.0.1:80" or "[::1]:80".

@@ -9,12 +9,16 @@ local files, report, units = require("files"), require("report"), require("units
 local bytes = stats()
 local sites, operations = files.sites("sysret", { read = files.READS, write = files.WRITES })
 
-probe(sites, function(args, ret)
-  local file = ret > 0 and files.of(args.fd) or nil
+local function note(operation, fd, ret)
+  local file = ret > 0 and files.of(fd) or nil
   if files.is(file, "S_IFREG") then
-    bytes[{ pid = pid(), comm = comm(), op = operations[func()], path = path(file, 256) }]:add(ret)
+    bytes[{ pid = pid(), comm = comm(), op = operation, path = path(file, 256) }]:add(ret)
   end
-end)
+end
+
+probe(sites, function(args, ret) note(operations[func()], args.fd, ret) end)
+files.on_transfer(note)
+files.report_asynchronous()
 
 report.top(bytes, {
   report.PID, report.COMM, { "OP", -5, "op" },

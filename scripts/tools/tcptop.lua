@@ -6,15 +6,30 @@
 local files, report, sockets, units = require("files"), require("report"), require("sockets"), require("units")
 
 local bytes = sum()
-local sites, directions = files.sites("sysret", { received = sockets.RECEIVES, sent = sockets.SENDS })
+local sites, operations = files.sites("sysret", { read = sockets.RECEIVES, write = sockets.SENDS })
 
-probe(sites, function(args, ret)
-  local sk = ret > 0 and sockets.of(args[1]) or nil
+local function note(operation, fd, size)
+  local sk = size > 0 and sockets.of(fd) or nil
   if not sockets.is_tcp(sk) then return end
   local key = sockets.ends(sk)
-  key.direction = directions[func()]
-  bytes[key]:add(ret)
+  key.direction = operation == "read" and "received" or "sent"
+  bytes[key]:add(size)
+end
+
+probe(sites, function(args, ret)
+  if not sockets.only_peeks(args) then note(operations[func()], args[1], ret) end
 end)
+probe({ "sysret:recvmmsg", "sysret:sendmmsg" }, function(args, ret)
+  if sockets.only_peeks(args) then return end
+  local size = 0
+  for i = 0, ret - 1 do size = size + args[2][i].msg_len end
+  note(func() == "recvmmsg" and "read" or "write", args[1], size)
+end)
+files.on_transfer(function(operation, fd, ret)
+  -- A sendfile's destination is among the calls that send.
+  if func() ~= "sendfile" or operation == "read" then note(operation, fd, ret) end
+end)
+files.report_asynchronous()
 
 report.top(bytes, {
   report.PID, report.COMM, sockets.LOCAL, sockets.REMOTE,

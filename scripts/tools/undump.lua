@@ -17,9 +17,29 @@ local function first_buffer(args)
   return vector.iov_base, vector.iov_len
 end
 
+local function is_wanted(fd)
+  local sk = sockets.of(fd)
+  return sk and sk.__sk_common.skc_family == linux.af.AF_UNIX and has_name()
+end
+
+local function show(bytes, start, size)
+  received:emit{ comm = comm(), bytes = bytes, data = buf(start, math.min(bytes, size, most), most) }
+end
+
 probe((files.sites("sysret", { sockets.RECEIVES })), function(args, ret)
-  local sk = ret > 0 and sockets.of(args[1])
-  if not sk or sk.__sk_common.skc_family ~= linux.af.AF_UNIX or not has_name() then return end
-  local start, size = first_buffer(args)
-  received:emit{ comm = comm(), bytes = ret, data = buf(start, math.min(ret, size, most), most) }
+  if ret > 0 and is_wanted(args[1]) then show(ret, first_buffer(args)) end
 end)
+
+probe("sysret:recvmmsg", function(args, ret)
+  if ret <= 0 or not is_wanted(args[1]) then return end
+  for i = 0, ret - 1 do
+    local message = args[2][i]
+    show(message.msg_len, message.msg_hdr.msg_iov.iov_base, message.msg_hdr.msg_iov.iov_len)
+  end
+end)
+
+-- What is spliced into a pipe is never in the process's memory.
+probe("sysret:splice", function(args, ret)
+  if ret > 0 and is_wanted(args[1]) then received:emit{ comm = comm(), bytes = ret, data = "" } end
+end)
+files.report_asynchronous()

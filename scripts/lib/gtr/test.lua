@@ -43,7 +43,10 @@ probes.define(function() return clock end, {
   after = function(seconds, fn) add_timer(seconds, fn) end,
   every = function(seconds, fn) add_timer(seconds, fn, math.floor(seconds * 1e9)) end,
   losses = function()
-    return { events = 0, map_updates = 0, faults = #test.faults, skipped = 0, unpaired = 0, strings = 0, stacks = 0, untraced = 0 }
+    return {
+      events = 0, map_updates = 0, faults = #test.faults, skipped = 0, unpaired = 0, strings = 0, stacks = 0,
+      untraced = 0,
+    }
   end,
 })
 

@@ -2,6 +2,8 @@
 #define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <linux/aio_abi.h>
+#include <linux/io_uring.h>
 #include <netdb.h>
 #include <pthread.h>
 #include <sched.h>
@@ -9,8 +11,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -221,6 +225,55 @@ KEPT void *holder(void *unused) {
 
 static void contend(void) { in_threads(2, holder); }
 
+// The file "from" gives 7000 bytes, the file "to" gets 3000, and a connection carries 4030.
+static void transfer(void) {
+  int from = must(open("from", O_CREAT | O_RDWR, 0600)), to = must(open("to", O_CREAT | O_WRONLY, 0600)), through[2];
+  int listener = bound();
+  must(listen(listener, 5));
+  int client = dial(0), server = must(accept(listener, NULL, NULL));
+  must(ftruncate(from, 7000));
+  must(pipe(through));
+  must(copy_file_range(from, NULL, to, NULL, 3000, 0));
+  must(sendfile(client, from, NULL, 4000));
+  struct mmsghdr two[2] = {
+    {{.msg_iov = &(struct iovec){data, 10}, .msg_iovlen = 1}}, {{.msg_iov = &(struct iovec){data, 20}, .msg_iovlen = 1}},
+  };
+  must(sendmmsg(client, two, 2, 0));
+  nap(100);
+  must(recv(server, data, 500, MSG_PEEK));
+  must(recvmmsg(server, two, 2, 0, NULL));
+  must(splice(server, NULL, through[1], NULL, 4000, 0));
+}
+
+// One AIO request, and one empty one of io_uring if the kernel allows that.
+static void asynchronous(void) {
+  aio_context_t context = 0;
+  struct iocb request = {.aio_fildes = must(open("data", O_CREAT | O_RDWR, 0600)), .aio_buf = (long)data, .aio_nbytes = 10};
+  must(syscall(SYS_io_setup, 1, &context));
+  must(syscall(SYS_io_submit, context, 1, (struct iocb *[]){&request}));
+  struct io_uring_params params = {0};
+  int ring = syscall(SYS_io_uring_setup, 1, &params);
+  if (ring < 0) return;
+  char *queue = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQ_RING);
+  *(volatile unsigned *)(queue + params.sq_off.tail) = 1;
+  must(syscall(SYS_io_uring_enter, ring, 1, 0, 0, NULL, 0));
+}
+
+// The socket listens from before the run on, and only a process outside it makes any call.
+static void idle(void) {
+  must(listen(bound(), 5));
+  if (fork() == 0) {
+    for (int fd = 0; fd < 10; fd++) close(fd);
+    if (fork() != 0) _exit(0);
+    while (access("go", F_OK) != 0) nap(20);
+    dial(0);
+    _exit(creat("dialled", 0600) < 0);
+  }
+  wait(NULL);
+  must(creat("listening", 0600));
+  while (access("dialled", F_OK) != 0) nap(20);
+}
+
 static int gate[2];
 static volatile int waiting;
 
@@ -262,6 +315,7 @@ int main(int count, char **words) {
     ACTION(family), ACTION(signals), ACTION(privileges), ACTION(sleeper), ACTION(files), ACTION(disk), ACTION(cache),
     ACTION(spin), ACTION(leak), ACTION(clean), ACTION(faults), ACTION(swap), ACTION(hog), ACTION(talk),
     ACTION(overflow), ACTION(refused), ACTION(local), ACTION(lookup), ACTION(contend), ACTION(crowd),
+    ACTION(transfer), ACTION(asynchronous), ACTION(idle),
   };
   argument = words[2];
   for (unsigned i = 0; count > 1 && i < sizeof actions / sizeof *actions; i++) {

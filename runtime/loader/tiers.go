@@ -73,27 +73,24 @@ func (t *Tiers) Delete(key []byte) (err error) {
 }
 
 // Each is like a Map's.
-func (t *Tiers) Each(visit func(key, value []byte)) (err error) {
+func (t *Tiers) Each(visit func(key, value []byte)) error { return t.walk((*Map).Each, visit) }
+
+// Take is Each, and leaves the tiers empty.
+func (t *Tiers) Take(visit func(key, value []byte)) error { return t.walk((*Map).Take, visit) }
+
+func (t *Tiers) walk(walk func(*Map, func(key, value []byte)) error, visit func(key, value []byte)) (err error) {
 	maps := t.InUse()
 	if len(maps) == 1 {
-		return t.first.Each(visit)
+		return walk(t.first, visit)
 	}
 	seen := map[string]bool{}
 	for _, m := range maps {
-		err = errors.Join(err, m.Each(func(key, value []byte) {
+		err = errors.Join(err, walk(m, func(key, value []byte) {
 			if !seen[string(key)] {
 				seen[string(key)] = true
 				visit(key, value)
 			}
 		}))
-	}
-	return err
-}
-
-// Clear removes every key.
-func (t *Tiers) Clear() (err error) {
-	for _, m := range slices.Backward(t.InUse()) {
-		err = errors.Join(err, m.Take(func(_, _ []byte) {}))
 	}
 	return err
 }

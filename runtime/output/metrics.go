@@ -9,6 +9,7 @@ import (
 
 	"gtr/compiler/capture"
 	"gtr/compiler/object"
+	"gtr/dsl/diag"
 	"gtr/runtime/export/metrics"
 	"gtr/runtime/export/trace"
 	"gtr/runtime/session"
@@ -23,6 +24,10 @@ type gatherer struct {
 	names map[naming]string
 	taken trace.Names
 	lost  [object.NumCauses]int64
+
+	log    *session.Log
+	warned map[*capture.State]bool
+	sums   map[*capture.State]int64 // of each sum's series, at the last scrape
 }
 
 type naming struct {
@@ -32,8 +37,34 @@ type naming struct {
 
 const lostName = "gtr_lost_total"
 
-func newGatherer(l *locator, totals *state.Totals) *gatherer {
-	return &gatherer{locator: l, totals: totals, names: map[naming]string{}, taken: trace.Names{lostName: true}}
+func newGatherer(l *locator, totals *state.Totals, log *session.Log) *gatherer {
+	g := &gatherer{
+		locator: l, totals: totals, names: map[naming]string{}, taken: trace.Names{lostName: true},
+		log: log, warned: map[*capture.State]bool{}, sums: map[*capture.State]int64{},
+	}
+	totals.OnForget = func(decl *capture.State) {
+		g.warn(decl, "has had over twice its capacity in keys, so the series that were idle longest are dropped", "give it a larger capacity, or fewer keys")
+	}
+	return g
+}
+
+// warn says once that an aggregation's series may go down, which Prometheus takes for a restart.
+func (g *gatherer) warn(decl *capture.State, problem, hint string) {
+	if !g.warned[decl] {
+		g.warned[decl] = true
+		g.log.Warn(diag.Errorf(decl.At, "'%s' %s", decl.Name, problem).WithHint(hint))
+	}
+}
+
+func (g *gatherer) checkRises(decl *capture.State, rows []state.Row) {
+	total, negative := int64(0), false
+	for _, row := range rows {
+		total, negative = total+row.Tally.Sum, negative || row.Tally.Sum < 0
+	}
+	if negative || total < g.sums[decl] {
+		g.warn(decl, "has gone down, and Prometheus computes wrong rates for a counter that does", "add rises and falls to two sums")
+	}
+	g.sums[decl] = total
 }
 
 func (g *gatherer) gather(losses []session.Loss) (page []byte, err error) {
@@ -41,6 +72,9 @@ func (g *gatherer) gather(losses []session.Loss) (page []byte, err error) {
 		rows, err := g.totals.Rows(a)
 		if err != nil {
 			return nil, err
+		}
+		if a.Decl.Kind == capture.Sum {
+			g.checkRises(a.Decl, rows)
 		}
 		for _, family := range g.families(a.Decl, g.label(a.Decl, rows)) {
 			page = family.Append(page)

@@ -113,7 +113,7 @@ func (o *Outputs) Attach(s *session.Session, scene Scene) {
 	}
 	o.totals = s.State.KeepTotals(o.keysToKeep)
 	if o.server != nil {
-		o.gatherer = newGatherer(locator, o.totals)
+		o.gatherer = newGatherer(locator, o.totals, s.Log)
 	}
 }
 

@@ -43,6 +43,13 @@ func (s *Store) NewAggregation(decl *capture.State) *Aggregation {
 // Declared returns Decl.
 func (a *Aggregation) Declared() *capture.State { return a.Decl }
 
+func (a *Aggregation) markRead() {
+	if !a.read && a.Decl.Shape == nil && a.store.OnUnusedRead != nil {
+		a.store.OnUnusedRead(a.Decl)
+	}
+	a.read = true
+}
+
 // A part has an aggregation's keys of one type, in a map for each tier. Each of those holds the generations.
 type part struct {
 	key   types.Type
@@ -66,7 +73,7 @@ func (a *Aggregation) parts() []part {
 
 // Get returns a key's tally, or nil.
 func (a *Aggregation) Get(key capture.Value) (*Tally, error) {
-	a.read = true
+	a.markRead()
 	if !IsKeyed(a.Decl) {
 		return nil, nil
 	}
@@ -111,17 +118,20 @@ func (a *Aggregation) lookup(p part, key []byte) (*Tally, error) {
 
 // Snapshot returns what the aggregation holds now.
 func (a *Aggregation) Snapshot() (*Snapshot, error) {
-	a.read = true
+	a.markRead()
 	if a.Decl.Shape == nil {
 		return a.emptySnapshot(), nil
 	}
-	return a.collect(a.parts(), current, (*loader.Map).Each)
+	snapshot, err := a.collect(a.parts(), current, (*loader.Map).Each)
+	a.store.noteAll(a.Decl, snapshot.AllRows())
+	return snapshot, err
 }
 
 // Drain returns a snapshot and resets the aggregation. Every update is in
 // exactly one snapshot.
 func (a *Aggregation) Drain() (*Snapshot, error) {
-	a.read = true
+	a.markRead()
+	delete(a.store.readings, a.Decl)
 	return a.reset()
 }
 
@@ -150,7 +160,11 @@ func (a *Aggregation) reset() (*Snapshot, error) {
 
 // Clear resets the aggregation.
 func (a *Aggregation) Clear() error {
-	_, err := a.reset()
+	read := a.store.takeWhole(a.Decl)
+	taken, err := a.reset()
+	if read != nil && err == nil {
+		a.store.reportIf(a.Decl, totalOf(taken.AllRows()) != totalOf(read.rows))
+	}
 	return err
 }
 

@@ -35,6 +35,12 @@ func (m *Map) kernel() *loader.Tiers {
 
 // Get returns a key's value, or nil.
 func (m *Map) Get(key capture.Value) (capture.Value, error) {
+	value, err := m.get(key)
+	m.store.noteOne(m.Decl, key, value)
+	return value, err
+}
+
+func (m *Map) get(key capture.Value) (capture.Value, error) {
 	kernel := m.kernel()
 	if kernel == nil {
 		if i, found := m.index[datum.Identity(key)]; found {
@@ -64,6 +70,10 @@ func find(kernel *loader.Tiers, keys [][]byte) (key, value []byte, err error) {
 // Set stores a value, or with nil removes the key. It returns loader.ErrFull if
 // there is no room.
 func (m *Map) Set(key, value capture.Value) error {
+	m.store.checkOne(m.Decl, key, value, func() capture.Value {
+		current, _ := m.get(key) // the write meets the same error
+		return current
+	})
 	kernel := m.kernel()
 	switch {
 	case kernel == nil && value == nil:
@@ -156,6 +166,7 @@ func (m *Map) Rows() (rows []Row, err error) {
 	err = kernel.Each(func(key, value []byte) {
 		rows = append(rows, Row{Key: m.store.decode(&shape.Key, key), Value: m.store.decode(&shape.Value, value)})
 	})
+	m.store.noteAll(m.Decl, rows)
 	return rows, err
 }
 
@@ -172,7 +183,13 @@ func (m *Map) Len() (n int, err error) {
 // Clear removes every key.
 func (m *Map) Clear() error {
 	if kernel := m.kernel(); kernel != nil {
-		return kernel.Clear()
+		read, shape := m.store.takeWhole(m.Decl), m.Decl.Shape
+		return kernel.Take(func(key, value []byte) {
+			if read != nil {
+				seen := read.values()[datum.Identity(m.store.decode(&shape.Key, key))]
+				m.store.reportIf(m.Decl, datum.Identity(seen) != datum.Identity(m.store.decode(&shape.Value, value)))
+			}
+		})
 	}
 	m.Decl.Contents = nil
 	clear(m.index)

@@ -42,6 +42,12 @@ func fieldWords(kernel *loader.Map, record *types.Type, key types.Key) (*types.T
 
 // Get returns the value of Fields[i].
 func (s *Shared) Get(i int) capture.Value {
+	value := s.get(i)
+	s.store.noteOne(s.Decl, capture.Int(i), value)
+	return value
+}
+
+func (s *Shared) get(i int) capture.Value {
 	if s.Decl.Shape == nil {
 		return s.Decl.Contents[i].Value
 	}
@@ -56,6 +62,7 @@ func (s *Shared) Get(i int) capture.Value {
 // Set assigns Fields[i].
 func (s *Shared) Set(i int, value capture.Value) error {
 	if s.Decl.Shape != nil {
+		s.store.checkOne(s.Decl, capture.Int(i), value, func() capture.Value { return s.get(i) })
 		return s.store.writeField(s.store.pool.ByState(s.Decl), &s.Decl.Shape.Value, s.Fields[i], value)
 	}
 	if _, err := capture.TypeOf(value); err != nil {

@@ -19,6 +19,11 @@ import (
 type Store struct {
 	// OnReset, if it is set, is told what each drain or clear takes from an aggregation.
 	OnReset func(*Snapshot)
+	// OnOverwrite, if it is set, is told once of each state in which host code has wiped
+	// out an update that a probe made after the same handler had read it.
+	OnOverwrite func(*capture.State)
+	// OnUnusedRead, if it is set, is told at the first read of an aggregation that no probe uses.
+	OnUnusedRead func(*capture.State)
 	// Style is that of the place where results are shown.
 	Style Style
 
@@ -27,11 +32,13 @@ type Store struct {
 
 	aggregations []*Aggregation // in the order in which they were made
 	stopped      bool
+	readings     map[*capture.State]*reading
+	overwritten  map[*capture.State]bool
 }
 
 // NewStore returns a Store whose kernel maps are in pool.
 func NewStore(pool *loader.Pool, codec *datum.Codec) *Store {
-	return &Store{pool: pool, codec: codec}
+	return &Store{pool: pool, codec: codec, readings: map[*capture.State]*reading{}, overwritten: map[*capture.State]bool{}}
 }
 
 // Upload copies what the host has stored into a state's new map.

@@ -13,6 +13,9 @@ import (
 // Totals are what aggregations have counted since the start, whatever host code
 // has drained or cleared. Reading them does not count as a read.
 type Totals struct {
+	// OnForget, if it is set, is told each time that keys of the past are dropped.
+	OnForget func(*capture.State)
+
 	store *Store
 	past  map[*capture.State]map[string]*pastRow // by datum.Identity
 	turn  int
@@ -53,6 +56,9 @@ func (t *Totals) remember(taken *Snapshot, most int) {
 		byAge := slices.SortedFunc(maps.Keys(past), func(a, b string) int { return cmp.Compare(past[b].turn, past[a].turn) })
 		for _, identity := range byAge[most:] {
 			delete(past, identity)
+		}
+		if t.OnForget != nil {
+			t.OnForget(taken.Decl)
 		}
 	}
 }

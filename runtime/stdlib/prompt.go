@@ -41,6 +41,7 @@ func (p *Prompt) Run(file *diag.File) (values func() (string, error), err error)
 		return nil, err
 	}
 	known := len(t.session.Members())
+	t.session.State.StartHandler()
 	results, err := t.vm.Call(entry)
 	if exit, ok := errors.AsType[*vm.ExitError](err); ok {
 		t.session.Exit(&exit.Status)

@@ -3,6 +3,8 @@ package stdlib
 import (
 	lua "github.com/yuin/gopher-lua"
 
+	"gtr/compiler/capture"
+	"gtr/dsl/diag"
 	"gtr/runtime/output/recording"
 	"gtr/runtime/vm"
 )
@@ -15,6 +17,9 @@ func (t *Tracer) Replay(player *recording.Player) {
 		return func(L *lua.LState) int {
 			return fail(L, misuse("%s cannot be replayed: a recording holds only events and samples", what))
 		}
+	}
+	t.session.State.OnUnusedRead = func(decl *capture.State) {
+		t.session.Log.Warn(diag.Errorf(decl.At, "'%s' is empty in a replay: a recording holds only events and samples", decl.Name))
 	}
 	define(t.vm, functions{
 		"probe": ignore, "span": ignore,

@@ -55,6 +55,7 @@ func Open(v *vm.VM, s *session.Session, options *option.Set) *Tracer {
 		counter: t.counterClass(), objectMap: t.objectMapClass(), outputMap: t.outputMapClass(),
 	}
 	t.nilKey = t.newNilKey()
+	s.State.OnOverwrite = t.reportOverwrite
 	for _, group := range []functions{t.probeFunctions(), t.hostFunctions(), t.kernelFunctions(), t.stateFunctions(), t.libraryFunctions(), t.consoleFunctions()} {
 		define(v, group)
 	}
@@ -131,6 +132,7 @@ func (t *Tracer) defineArg(name string) []lua.LValue {
 
 // call runs host code as a session's handler.
 func (t *Tracer) call(function *lua.LFunction, args ...lua.LValue) error {
+	t.session.State.StartHandler()
 	_, err := t.vm.Call(function, args...)
 	if err == nil {
 		return nil

@@ -44,8 +44,9 @@ const (
 	// Bell is a ring buffer whose records only wake the reader.
 	Bell
 	// Updating is one mapped value that counts for each CPU, UpdatingStride bytes
-	// apart, the programs that may sleep and are amid an aggregation's update. The
-	// kernel does not wait for those when a generation is replaced.
+	// apart, the programs that may sleep and are amid an aggregation's update or a record. The
+	// kernel does not wait for those when a generation is replaced. Each CPU has two
+	// counts, and at UpdatingPhase the index of the one that new updates take.
 	Updating
 	// CodeNumbers and the next three serve user stacks; frames.go describes them.
 	CodeNumbers
@@ -171,6 +172,9 @@ const CallKeySize = 3 * types.WordSize
 
 // UpdatingStride keeps the CPUs' words of the Updating map in cache lines of their own.
 const UpdatingStride = 128
+
+// UpdatingPhase follows a CPU's two counts.
+const UpdatingPhase = 2 * types.WordSize
 
 // MaxThreadID is the kernel's PID_MAX_LIMIT, and the number of ScopeBits.
 const MaxThreadID = 1 << 22

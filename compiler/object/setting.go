@@ -10,6 +10,8 @@ type Setting struct {
 	CgroupID uint64
 	// Self is gtr's own pid, which the whole system's scope leaves out.
 	Self int
+	// Salt is a random number.
+	Salt uint64
 	// A record goes to ring number cpu % Rings, each of RingSize bytes, a power of
 	// two. Programs wake the reader only as a ring passes a quarter full, so it
 	// must look at intervals too, or set ControlAsleep.

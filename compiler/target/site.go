@@ -59,6 +59,8 @@ type Site struct {
 	// Session says that one multi-kprobe link, with one program, serves the entry and the
 	// return. Only the registers that pass arguments and results are saved there.
 	Session bool
+	// Timer says that every expiry of a perf event's timer is a firing.
+	Timer bool
 	// Iterator says that the site is a raw tracepoint, probed at the function that
 	// calls its users. Func is the tracepoint's name.
 	Iterator bool

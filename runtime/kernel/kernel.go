@@ -77,6 +77,9 @@ func Open(options Options) (*Kernel, error) {
 	return k, nil
 }
 
+// Reopen returns the kernel as it is now, with the modules that have been loaded since.
+func (k *Kernel) Reopen() (*Kernel, error) { return Open(k.options) }
+
 // Target returns the compiler's view of the kernel.
 func (k *Kernel) Target() *target.Kernel {
 	return k.target

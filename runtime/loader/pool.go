@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -126,21 +125,6 @@ func (p *Pool) Flip(parts []*Map) error {
 	}
 	group.Wait()
 	return errors.Join(errors.Join(errs...), p.waitOutUpdates())
-}
-
-// waitOutUpdates waits for the programs that may sleep, which the kernel does not.
-func (p *Pool) waitOutUpdates() error {
-	const patience = 10 * time.Second
-	updating, start := p.ByRole(object.Updating), time.Now()
-	for offset := 0; updating != nil && offset < updating.Spec.ValueSize; offset += object.UpdatingStride {
-		for updating.Words().At(offset).Load() != 0 {
-			if time.Since(start) > patience {
-				return fmt.Errorf("a probe has been stuck in the update of an aggregation for %v", patience)
-			}
-			time.Sleep(50 * time.Microsecond)
-		}
-	}
-	return nil
 }
 
 // WaitOutPrograms returns once every program that was running has ended. Of one

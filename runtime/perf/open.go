@@ -37,6 +37,8 @@ func (s Scope) subjects() []int {
 type Options struct {
 	// Program, if it is set, runs at each sample. It must return 0.
 	Program *ebpf.Program
+	// Cookie, if it is not 0, is kept in each event for other programs to know it by.
+	Cookie uint64
 	// Disabled leaves them off until Start.
 	Disabled bool
 	// Hotplug, if it is set, has events opened on the CPUs that come online.
@@ -151,7 +153,11 @@ func (s *Set) scopeBits() (bits uint64) {
 }
 
 func (s *Set) start(event *Event) error {
-	if program := s.options.Program; program != nil {
+	if program := s.options.Program; s.options.Cookie != 0 {
+		if err := event.Attach(program, s.options.Cookie); err != nil {
+			return err
+		}
+	} else if program != nil {
 		if err := unix.IoctlSetInt(event.fd, unix.PERF_EVENT_IOC_SET_BPF, program.FD()); err != nil {
 			return os.NewSyscallError("giving a perf event its program", err)
 		}

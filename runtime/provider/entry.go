@@ -107,6 +107,7 @@ func (f *finder) entrySite(name string, fn function, hook target.Hook) *target.S
 		}
 		return arch.ReturnValue(proto())
 	})
+	site.Return.Code.MayMissReturns = hook != target.Trampoline && !f.listing && !f.means.countsMisses()
 	return site
 }
 

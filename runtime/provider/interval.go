@@ -49,6 +49,7 @@ func (s *Sites) interval(r request) (Match, error) {
 			Name:   name,
 			Func:   "interval",
 			Hook:   target.Interval,
+			Timer:  true,
 			Args:   noArgs,
 			Attach: target.Attachment{Period: uint64(period)},
 		}

@@ -22,6 +22,7 @@ type means struct {
 	kprobes      func() bool
 	multiKprobes func() bool
 	sessions     func() bool
+	countsMisses func() bool
 	syscalls     func() (*classicSyscalls, string)
 	// trampolines returns why fentry and fexit do not work, or "".
 	trampolines func() string
@@ -35,6 +36,7 @@ func (s *Sites) newMeans() means {
 	})
 	m.multiKprobes = sync.OnceValue(func() bool { return m.kprobes() && m.privileged() && features.HaveBPFLinkKprobeMulti() == nil })
 	m.sessions, m.syscalls = sync.OnceValue(s.trySessions), sync.OnceValues(s.chooseSyscalls)
+	m.countsMisses = sync.OnceValue(s.countsMisses)
 	m.trampolines = sync.OnceValue(func() string {
 		if _, err := s.kernel.BTFCache().Kernel(); err != nil {
 			return "it has no BTF of its own"

@@ -153,7 +153,7 @@ func suggestEvent(name string) string {
 
 func (s *Sites) perfSite(name, event string) *target.Site {
 	return s.intern(siteKey{name: name}, func() *target.Site {
-		return &target.Site{Name: name, Func: event, Hook: target.PerfEvent, Args: s.sampleArgs}
+		return &target.Site{Name: name, Func: event, Hook: target.PerfEvent, Timer: strings.HasPrefix(name, "profile:"), Args: s.sampleArgs}
 	})
 }
 

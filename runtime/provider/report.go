@@ -153,15 +153,14 @@ func (s *Sites) meansFindings() []Finding {
 
 // silentLosses names the firings that the kernel drops without counting them.
 func (s *Sites) silentLosses() []Finding {
-	dropped := "a timer's firing"
-	if !s.countsMisses() {
-		dropped = "the firing of a tracepoint, kprobe or timer"
+	var dropped []string
+	if !s.means.countsMisses() {
+		dropped = append(dropped, "the firing of a tracepoint or kprobe on a CPU that is running another such probe, or a system call on a BPF map")
 	}
-	dropped += " on a CPU that is running another such probe, or a system call on a BPF map"
 	if s.means.privileged() && s.kernel.Target().PreemptCount() == nil {
-		dropped += `; with no target, a firing in an interrupt that arrives while gtr runs, unless it has scope = "system"`
+		dropped = append(dropped, `with no target, a firing in an interrupt that arrives while gtr runs, unless it has scope = "system"`)
 	}
-	return []Finding{{"drops silently", dropped}}
+	return []Finding{{"drops silently", cmp.Or(strings.Join(dropped, "; "), "nothing that gtr knows of")}}
 }
 
 // countsMisses goes by a field that came with the counting, in Linux 6.7.

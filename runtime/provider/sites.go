@@ -22,6 +22,11 @@ type Sites struct {
 	known  map[siteKey]*target.Site
 	means  means
 	user   *userSpace
+
+	// WholeSystem says that the run has no target, and so leaves out only gtr itself.
+	WholeSystem bool
+	// patterns are those that a module might match, and modules the ones that were loaded before them.
+	patterns, modules []string
 }
 
 // A siteKey tells places apart. Copies of a function may share a name.
@@ -160,6 +165,10 @@ func (s *Sites) resolveByKind(pattern string, options Options) (Match, error) {
 		return Match{}, cannotPair(r)
 	}
 	match, err := r.kind.resolve(s, r)
+	s.notePattern(r)
+	if notice := s.uncountedNotice(r, match); notice != "" {
+		match.Notices = append(match.Notices, notice)
+	}
 	if !wildcard.In(pattern) && len(match.Sites) == 1 {
 		match.Named = match.Sites
 	}

@@ -80,8 +80,8 @@ func (s *Session) attachProgram(program *object.Program, loaded loader.Program, 
 		made.raw, err = provider.AttachRaw(loaded.Handle, program.RawTracepoint)
 		return made, err
 	}
-	if site := program.Points[0].Site; site.Hook == target.PerfEvent {
-		made.sampler, err = s.newSampler(site, loaded.Handle)
+	if point := program.Points[0]; point.Site.Hook == target.PerfEvent {
+		made.sampler, err = s.newSampler(point, loaded.Handle)
 		return made, err
 	}
 	points := make([]provider.Point, len(program.Points))

@@ -81,7 +81,7 @@ func orphans(calls *loader.Map) (count int64) {
 }
 
 func (s *Session) reportLosses() {
-	s.modules.report(s.Log)
+	s.modules.report(s.Log, s.Sites)
 	s.reportUnfollowed()
 	var remedies []string
 	for _, loss := range s.Losses() {

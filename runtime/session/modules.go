@@ -6,6 +6,7 @@ import (
 
 	"gtr/compiler/object"
 	"gtr/runtime/kernel"
+	"gtr/runtime/provider"
 )
 
 // probedModules has the kernel modules with probes in them, and which loading of
@@ -20,7 +21,10 @@ func (p probedModules) note(obj *object.Object) {
 	}
 }
 
-func (p probedModules) report(log *Log) {
+func (p probedModules) report(log *Log, sites *provider.Sites) {
+	if unseen := sites.Unseen(); unseen != "" {
+		log.Printf("gtr: %s", unseen)
+	}
 	for _, name := range slices.Sorted(maps.Keys(p)) {
 		if kernel.ModuleLoading(name) != p[name] {
 			log.Printf("gtr: the module %s was unloaded during the run, and its probes have seen nothing since", name)

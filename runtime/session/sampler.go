@@ -21,6 +21,7 @@ type sampler struct {
 	at      diag.Span
 	event   provider.PerfEvent
 	program *ebpf.Program
+	cookie  uint64
 	// set is nil while a watchpoint waits for the command's exec to give it an address.
 	set *perf.Set
 }
@@ -45,12 +46,16 @@ func (s *Session) perfScope() perf.Scope {
 // To the kernel, the thread 0 is the caller.
 func isZero(tid int) bool { return tid == 0 }
 
-func (s *Session) newSampler(site *target.Site, program *ebpf.Program) (*sampler, error) {
+func (s *Session) newSampler(point object.Point, program *ebpf.Program) (*sampler, error) {
+	site := point.Site
 	event, err := s.Sites.PerfEvent(site)
 	if err != nil {
 		return nil, err
 	}
 	made := &sampler{site: site, event: event, program: program}
+	if site.Timer {
+		made.cookie = point.Cookie
+	}
 	for _, probe := range s.pending {
 		if slices.Contains(probe.Sites, site) {
 			made.at, made.event.OnEachCPU = probe.At, made.event.OnEachCPU || probe.System
@@ -67,7 +72,7 @@ func (s *Session) newSampler(site *target.Site, program *ebpf.Program) (*sampler
 // the program checks the scope too.
 func (s *Session) openSampler(made *sampler, scope perf.Scope) (err error) {
 	options := s.perfOptions()
-	options.Program = made.program
+	options.Program, options.Cookie = made.program, made.cookie
 	if !made.event.OnEachCPU {
 		made.set, err = perf.Open(made.event.Spec, scope, options)
 		switch {

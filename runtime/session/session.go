@@ -6,6 +6,7 @@ package session
 
 import (
 	"math/bits"
+	"math/rand/v2"
 	"os"
 	"time"
 
@@ -122,6 +123,7 @@ func New(config Config) *Session {
 	}
 	s.Output.guard(s.brake.urged)
 	s.Log.To = &stallGuard{to: s.Log.To, urged: s.brake.urged}
+	s.Sites.WholeSystem = config.Scope == object.WholeSystem
 	s.Sites.SetTarget(config.Scope, config.Command, config.Process)
 	s.cpus.hotplug.Log = config.Log.aside().perfLog()
 	s.Space = space.New(space.Config{
@@ -130,7 +132,7 @@ func New(config Config) *Session {
 	})
 	s.Codec = datum.NewCodec(newLiveNames(s.Space, config.Kernel, config.Log))
 	s.State = state.NewStore(&s.pool, s.Codec)
-	s.setting = object.Setting{Kernel: config.Kernel.Target(), Scope: config.Scope, Self: os.Getpid(), RingSize: DefaultBuffer}
+	s.setting = object.Setting{Kernel: config.Kernel.Target(), Scope: config.Scope, Self: os.Getpid(), Salt: rand.Uint64(), RingSize: DefaultBuffer}
 	s.setting.Kernel.Code = s.Space
 	s.setting.Rings = min(s.setting.Kernel.CPUs, maxRings)
 	if config.Cgroup != nil {

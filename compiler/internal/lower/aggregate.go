@@ -2,7 +2,6 @@ package lower
 
 import (
 	"fmt"
-	"math/bits"
 
 	"gtr/compiler/capture"
 	"gtr/compiler/internal/sema"
@@ -57,7 +56,7 @@ func (f *function) aggregate(n *sema.Node) {
 	if state.Kind == capture.Hist {
 		row, column = f.bucket(state.Linear, amount)
 	}
-	f.markUpdating(1)
+	defer f.beginUpdate()()
 	// Probes interrupt each other even on one CPU, so all additions are atomic.
 	add := func(to *ssa.Value, word int, n *ssa.Value) {
 		if word >= 0 {
@@ -71,17 +70,6 @@ func (f *function) aggregate(n *sema.Node) {
 	add(f.IndexWords(words, column, object.RowBuckets-1), cell.Buckets, f.Const(1))
 	add(words, cell.Count, f.Const(1))
 	f.Start(done)
-	f.markUpdating(-1)
-}
-
-func (p *Program) markUpdating(change int64) {
-	if !p.MaySleep {
-		return
-	}
-	const stride = object.UpdatingStride / types.WordSize
-	words := 1 << bits.Len(uint(p.Kernel.CPUs*stride-1))
-	counts := p.Global(p.mapped(object.Updating, "updating", words*types.WordSize), 0)
-	p.Atomic(ssa.OpAtomicAdd, p.IndexWords(counts, p.Immediate(ssa.OpMul, p.cpu(), stride), words-1), 0, p.Const(change))
 }
 
 // cell returns the words to add to, or leaves for done if it has stored first's instead.

@@ -84,6 +84,8 @@ func (p *Program) emit(record *object.Record, fields value) {
 	if withComm {
 		size += object.CommSize
 	}
+	// A record that is still being written would hide all after it from the run's last read.
+	defer p.beginUpdate()()
 	full, done := p.NewBlock(), p.NewBlock()
 	ring := p.LookupMap(p.Map(p.rings()), p.Immediate(ssa.OpUMod, p.cpu(), int64(p.Rings)), full)
 	to := p.Find(ssa.MapValue, asm.FnRingbufReserve, []*ssa.Value{ring, p.Const(size), p.Const(0)}, full)

@@ -50,6 +50,12 @@ func (p *Program) Field(object *ssa.Value, typ string, path ...string) *ssa.Valu
 	return p.Peek(ssa.KernelSpace, object, offset, size)
 }
 
+// Container returns the address of the kernel's struct that has a member at an address.
+func (p *Program) Container(member *ssa.Value, typ string, path ...string) *ssa.Value {
+	offset, _ := p.layout(typ, path...)
+	return p.Immediate(ssa.OpSub, member, offset)
+}
+
 // Task returns the address of the current task.
 func (p *Program) Task() *ssa.Value { return p.Query(asm.FnGetCurrentTask) }
 
@@ -148,6 +154,9 @@ func (p *Program) ThreadID(task *ssa.Value) *ssa.Value {
 		inode := p.Field(p.Field(number, "upid", "ns"), "pid_namespace", "ns", "inum")
 		p.JumpIf(p.Immediate(ssa.OpEq, inode, int64(p.Kernel.PIDNamespace.Inode)), done, p.Field(number, "upid", "nr"))
 	}
+	p.If(p.Binary(ssa.OpULt, p.Const(maxNamespaceDepth), deepest), func() {
+		p.Count(object.Counter{Cause: object.Skipped, What: fmt.Sprintf("a task's pid namespace is more than %d deep, where gtr does not look for its own", maxNamespaceDepth)})
+	})
 	p.Start(done, p.Const(0))
 	return done.Params[0]
 }

@@ -84,6 +84,11 @@ func (u *Unit) number(site *target.Site) {
 // SiteID returns a site's index in the object's Sites.
 func (u *Unit) SiteID(site *target.Site) int { return u.siteIDs[site] }
 
+// UniqueCookie returns a word that tells a site's attachment in this batch from all others on the machine.
+func (u *Unit) UniqueCookie(site *target.Site) uint64 {
+	return u.Salt + uint64(u.batch)<<32 + uint64(u.SiteID(site))
+}
+
 type probeCounter struct {
 	probe int
 	object.Counter

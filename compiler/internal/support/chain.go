@@ -39,10 +39,13 @@ func (p *program) finish(points []object.Point) Program {
 	return done
 }
 
-// attached builds the program for a chain whose sites the kernel tells apart.
-func (b *builder) attached(c *chain) Program {
+// attached builds the program for a chain whose sites the kernel tells apart. It starts with first, if that is not nil.
+func (b *builder) attached(c *chain, first func(*program)) Program {
 	p := b.newProgram(c.sites[0].Hook)
 	p.MaySleep = p.Hook.InUserCode() && c.has(readsString) && !c.has(usesPerfEvents)
+	if first != nil {
+		first(p)
+	}
 	p.Identify()
 	p.updateScope(c.sites[0])
 	p.leaveOutsideScope(c)
@@ -140,6 +143,11 @@ func (p *program) runStep(s step, site *target.Site) {
 		p.enter(s, site)
 	case returning:
 		p.leave(s, site)
+	case missing:
+		p.Count(object.Counter{
+			Cause: object.Skipped, At: p.batch.probes[s.probe].At,
+			What: "the timer fired while its CPU was inside another probe, or in a call on a BPF map",
+		})
 	case skipping:
 		p.Count(object.Counter{
 			Cause: object.Skipped, At: p.batch.probes[s.probe].At,

@@ -33,6 +33,7 @@ const (
 	entering              // notes a call's entry
 	returning             // finds the entry, and runs its function
 	skipping              // counts a firing at a site that its function does not fit
+	missing               // counts a timer's firing that the kernel has dropped
 )
 
 // A step is one probe's part at one site.
@@ -45,7 +46,7 @@ type step struct {
 // nodes returns the script's code that a step runs.
 func (s step) nodes() []*sema.Node {
 	switch {
-	case s.role == skipping:
+	case s.role == skipping || s.role == missing:
 	case s.role != entering:
 		return s.Func.Nodes
 	case s.Enter != nil:
@@ -92,11 +93,13 @@ func Build(unit *lower.Unit, probes []*capture.Probe, checked *sema.Result) (pro
 	for _, c := range chains {
 		switch site := c.sites[0]; {
 		case site.Hook.InUserCode() && site.Entry != nil:
-			userReturns = append(userReturns, b.attached(c))
+			userReturns = append(userReturns, b.attached(c, nil))
+		case site.Timer:
+			programs = append(programs, b.timed(c)...)
 		case c.returns != nil:
 			programs = append(programs, b.session(c))
 		case site.Hook != target.Syscall:
-			programs = append(programs, b.attached(c))
+			programs = append(programs, b.attached(c, nil))
 		case site.Entry == nil:
 			entries = append(entries, c)
 		default:

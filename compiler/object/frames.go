@@ -120,6 +120,7 @@ const (
 	RuleSignal                    // the stack pointer points to a ucontext
 	RuleOutermost                 // there is no caller
 	RuleUnknown                   // there is a caller, but programs cannot find it
+	RuleFrameless                 // the frame pointer is not this code's own, so it leads past the caller
 	RuleNode                      // look in the node whose index is above the kind
 )
 

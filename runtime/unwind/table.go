@@ -22,7 +22,7 @@ type Row struct {
 const maxRows = object.MaxNodes * object.NodeRows / 2
 
 // Table returns a file's rows, of which the first is at offset 0. Code that is not
-// described, or whose description is damaged, is taken to keep a frame pointer. If
+// described, or whose description is damaged, is walked by frame pointers. If
 // ctx ends, the table is short.
 func Table(ctx context.Context, b *symbol.Binary) []Row {
 	if b.Arch == nil {
@@ -32,6 +32,9 @@ func Table(ctx context.Context, b *symbol.Binary) []Row {
 	t.readEHFrame(b.EHFrame())
 	if t.lacksGo(b) {
 		t.readGo(b)
+	}
+	if t.amd64 {
+		t.readUndescribed(b)
 	}
 	return t.finish()
 }

@@ -12,6 +12,7 @@ const (
 	walkBroken
 	walkGuessed // it followed a frame pointer that may be none, and may have missed frames
 	walkTooDeep
+	walkNarrow // the process is a 32-bit one
 )
 
 // A walk goes up a user stack, a frame a turn.
@@ -28,7 +29,7 @@ type walk struct {
 	// These two are as they were in the innermost frame. Rbx is seldom needed, so
 	// the walk only notes where it was last saved.
 	link, bx, bxSavedAt cell
-	unsigned            cell // on arm64, what takes the signature off a return address
+	mask                cell // the addressMask
 
 	window      *ssa.Value // a copy of the stack from windowStart
 	windowStart cell
@@ -43,13 +44,12 @@ func (w *walk) begin(register func(name string) *ssa.Value) {
 	w.window = w.NewSlot(windowSize + types.WordSize)
 	w.windowStart = cell{w.Builder, w.Offset(w.window, windowSize)}
 	w.windowStart.set(w.Const(-1))
-	w.sp = w.newCell(register("sp"))
+	w.sp, w.mask = w.newCell(register("sp")), w.newCell(w.addressMask())
 	if w.onAMD64() {
 		w.ip, w.fp, w.link = w.newCell(register("ip")), w.newCell(register("bp")), w.newCell(register("di"))
 		w.bx, w.bxSavedAt = w.newCell(register("bx")), zero()
 	} else {
 		w.ip, w.fp, w.link = w.newCell(register("pc")), w.newCell(register("fp")), w.newCell(register("lr"))
-		w.unsigned = w.newCell(w.addressMask())
 	}
 }
 
@@ -86,10 +86,18 @@ func (w *walk) turn() {
 	if !w.whole {
 		w.leaveLoopIf(w.isFull())
 	}
-	ruled := w.NewScalarBlock(1)
+	w.If(w.Not(w.Immediate(ssa.OpShr, w.mask.get(), 32)), func() {
+		w.note(walkNarrow)
+		w.Return(1)
+	})
+	ruled, framePointer := w.NewScalarBlock(1), w.Const(int64(object.RuleFramePointer))
+	w.If(w.Immediate(ssa.OpEq, rule, int64(object.RuleFrameless)), func() {
+		w.note(walkBroken)
+		w.Jump(ruled, framePointer)
+	})
 	w.JumpIf(rule, ruled, rule)
 	w.note(walkGuessed)
-	w.Start(ruled, w.Const(int64(object.RuleFramePointer)))
+	w.Start(ruled, framePointer)
 	w.step(ruled.Params[0], broken)
 	w.Return(0)
 

@@ -36,7 +36,7 @@ func (w *walk) below(base, slot *ssa.Value) *ssa.Value {
 func (w *walk) returnTo(address *ssa.Value) {
 	w.leaveLoopIf(w.Not(address))
 	if !w.onAMD64() {
-		address = w.Binary(ssa.OpAnd, address, w.unsigned.get())
+		address = w.Binary(ssa.OpAnd, address, w.mask.get())
 	}
 	w.ip.set(address)
 	w.returns.set(w.Const(1))

@@ -63,6 +63,7 @@ func (p *Program) userStack(t types.Type, whole bool) value {
 			"code that has no .eh_frame needs frame pointers: build it with -fno-omit-frame-pointer"), p.Immediate(ssa.OpEq, outcome, walkBroken))
 		p.countBy(p.loss(object.Stacks, "gtr had not read a file's unwind table yet, or could not",
 			"gtr reads beforehand the tables of the command, of programs that its arguments name, and of running processes"), p.Immediate(ssa.OpEq, outcome, walkGuessed))
+		p.countBy(p.loss(object.Stacks, "gtr does not walk the stacks of 32-bit processes", ""), p.Immediate(ssa.OpEq, outcome, walkNarrow))
 		if whole {
 			p.countBy(p.loss(object.Stacks, fmt.Sprintf("deeper than %d frames", w.depth), ""), p.Immediate(ssa.OpEq, outcome, walkTooDeep))
 		}

@@ -1,14 +1,10 @@
 package perf
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -25,7 +21,9 @@ type Hotplug struct {
 
 	mu        sync.Mutex
 	followers []follower
-	online    []int
+	// witnesses has an event for each CPU that is online, which ends when the CPU's other
+	// events do. So no change goes unseen, however it came about. One that was refused is nil.
+	witnesses map[int]*Event
 	listener  *cpuListener
 	done      chan struct{}
 }
@@ -45,7 +43,8 @@ func (h *Hotplug) follow(f follower) error {
 		if err != nil {
 			return fmt.Errorf("watching for CPUs that come online: %w", err)
 		}
-		h.listener, h.online, h.done = listener, OnlineCPUs(), make(chan struct{})
+		h.listener, h.witnesses, h.done = listener, map[int]*Event{}, make(chan struct{})
+		h.update()
 		go h.run()
 	}
 	h.followers = append(h.followers, f)
@@ -64,136 +63,65 @@ func (h *Hotplug) forget(f follower) {
 func (h *Hotplug) run() {
 	defer close(h.done)
 	for h.listener.wait() {
-		if missed := h.listener.read(h.change); missed {
-			// Any CPU may have gone and come back.
-			for _, cpu := range slices.Clone(h.online) {
-				h.change(cpu, false)
-			}
-		} else if h.listener.uevents >= 0 {
+		h.mu.Lock()
+		h.update()
+		h.mu.Unlock()
+	}
+}
+
+// update tells the followers of the CPUs that have gone, and then of those that have come.
+func (h *Hotplug) update() {
+	tell := func(cpu int, online bool) {
+		for _, f := range h.followers {
+			f.cpuChanged(cpu, online)
+		}
+	}
+	online := OnlineCPUs()
+	for cpu, witness := range h.witnesses {
+		if witness != nil && !witness.isRunning() {
+			_ = witness.Close()
+		} else if witness != nil || slices.Contains(online, cpu) {
 			continue
 		}
-		now := OnlineCPUs()
-		for _, cpu := range slices.Concat(h.online, now) {
-			h.change(cpu, slices.Contains(now, cpu))
+		delete(h.witnesses, cpu)
+		tell(cpu, false)
+	}
+	clock := Of(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_CPU_CLOCK)
+	attr := clock.Attr(clock.Units[0])
+	attr.Bits &^= unix.PerfBitDisabled
+	for _, cpu := range online {
+		if _, known := h.witnesses[cpu]; known {
+			continue
+		}
+		// A CPU is listed a moment before it takes events. Its uevent comes later.
+		if witness, err := Log(nil).open(attr, -1, cpu, 0); !errors.Is(err, unix.ENODEV) {
+			h.witnesses[cpu] = witness
+			tell(cpu, true)
 		}
 	}
 }
 
-func (h *Hotplug) change(cpu int, online bool) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	switch i := slices.Index(h.online, cpu); {
-	case online == (i >= 0):
-		return
-	case online:
-		h.online = append(h.online, cpu)
-	default:
-		h.online = slices.Delete(h.online, i, i+1)
+// isRunning reports whether a clock still counts.
+func (e *Event) isRunning() bool {
+	before, err1 := e.read(3)
+	for start := time.Now(); time.Since(start) < time.Microsecond; { // longer than any clock's step
 	}
-	for _, f := range h.followers {
-		f.cpuChanged(cpu, online)
-	}
+	after, err2 := e.read(3)
+	return err1 != nil || err2 != nil || after[0] != before[0]
 }
 
 // Close stops listening. It must come after the last event has been opened.
 func (h *Hotplug) Close() {
 	if h.listener != nil {
-		_, _ = unix.Write(h.listener.stopper, binary.NativeEndian.AppendUint64(nil, 1))
+		h.listener.Stop()
 		<-h.done
 		h.listener.close()
 		h.listener = nil
 	}
-}
-
-// A cpuListener hears the kernel's uevents. A suspend takes CPUs offline without
-// any, so it also has a timer that the kernel cancels when the machine resumes.
-type cpuListener struct {
-	uevents          int // -1 where gtr may not have netlink sockets
-	resumes, stopper int
-	slept            time.Duration
-}
-
-func newCPUListener() (*cpuListener, error) {
-	stopper, err1 := unix.Eventfd(0, unix.EFD_CLOEXEC)
-	resumes, err2 := unix.TimerfdCreate(unix.CLOCK_REALTIME, unix.TFD_CLOEXEC|unix.TFD_NONBLOCK)
-	l := &cpuListener{uevents: openUevents(), resumes: resumes, stopper: stopper, slept: timeSuspended()}
-	never := &unix.ItimerSpec{Value: unix.NsecToTimespec(math.MaxInt64)}
-	if err := errors.Join(err1, err2); err != nil {
-		l.close()
-		return nil, err
-	}
-	_ = unix.TimerfdSettime(resumes, unix.TFD_TIMER_ABSTIME|unix.TFD_TIMER_CANCEL_ON_SET, never, nil) // fails only if the clock was set just now
-	return l, nil
-}
-
-func openUevents() int {
-	const fromKernel = 1
-	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, unix.NETLINK_KOBJECT_UEVENT)
-	if err != nil {
-		return -1
-	}
-	// A host of containers has bursts of other uevents, which would overflow the socket.
-	// Those that are wanted start with "online@" or "offline@".
-	startsWith := func(text string, skipIfSo, skipIfNot uint8) unix.SockFilter {
-		return unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, Jt: skipIfSo, Jf: skipIfNot, K: binary.BigEndian.Uint32([]byte(text))}
-	}
-	filter := []unix.SockFilter{
-		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS}, startsWith("onli", 1, 0), startsWith("offl", 0, 1),
-		{Code: unix.BPF_RET | unix.BPF_K, K: math.MaxInt32}, {Code: unix.BPF_RET | unix.BPF_K},
-	}
-	_ = unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]})
-	if unix.Bind(fd, &unix.SockaddrNetlink{Family: unix.AF_NETLINK, Groups: fromKernel}) != nil {
-		_ = unix.Close(fd)
-		return -1
-	}
-	return fd
-}
-
-// timeSuspended errs low, by the time between its two looks at the clocks.
-func timeSuspended() time.Duration {
-	var boot, awake unix.Timespec
-	_, _ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &boot), unix.ClockGettime(unix.CLOCK_MONOTONIC, &awake)
-	return max(time.Duration(boot.Nano()-awake.Nano()), 0)
-}
-
-// wait returns true when there may be news, and false once it is told to stop.
-func (l *cpuListener) wait() bool {
-	milliseconds := -1
-	if l.uevents < 0 {
-		milliseconds = 100
-	}
-	ready := []unix.PollFd{{Fd: int32(l.stopper), Events: unix.POLLIN}, {Fd: int32(l.resumes), Events: unix.POLLIN}, {Fd: int32(l.uevents), Events: unix.POLLIN}}
-	_, err := unix.Poll(ready, milliseconds)
-	return (err == nil || errors.Is(err, unix.EINTR)) && ready[0].Revents == 0
-}
-
-// read passes on the uevents of CPUs, and reports whether there may have been other changes.
-func (l *cpuListener) read(change func(cpu int, online bool)) (missed bool) {
-	const shortestSuspend = 10 * time.Millisecond
-	var buffer [256]byte
-	if _, err := unix.Read(l.resumes, buffer[:]); errors.Is(err, unix.ECANCELED) {
-		slept := timeSuspended()
-		missed, l.slept = slept > l.slept+shortestSuspend, slept
-	}
-	for {
-		n, err := unix.Read(l.uevents, buffer[:])
-		if errors.Is(err, unix.ENOBUFS) {
-			missed = true
-			continue
-		} else if err != nil {
-			return missed
+	for cpu, witness := range h.witnesses {
+		if delete(h.witnesses, cpu); witness != nil {
+			_ = witness.Close()
 		}
-		summary, _, _ := bytes.Cut(buffer[:n], []byte{0})
-		action, digits, _ := bytes.Cut(summary, []byte("@/devices/system/cpu/cpu"))
-		if cpu, err := strconv.Atoi(string(digits)); err == nil && (string(action) == "online" || string(action) == "offline") {
-			change(cpu, string(action) == "online")
-		}
-	}
-}
-
-func (l *cpuListener) close() {
-	for _, fd := range []int{l.uevents, l.resumes, l.stopper} {
-		_ = unix.Close(fd)
 	}
 }
 

@@ -150,7 +150,7 @@ func (s *Space) connect(pool *loader.Pool, setting object.Setting) error {
 	s.codes[object.CodeVDSO] = ownVDSO()
 	s.background.Go(s.sweepRegularly)
 	s.background.Go(func() {
-		for watcher.wait() {
+		for watcher.Wait() {
 			s.mu.Lock()
 			s.catchUp()
 			s.mu.Unlock()
@@ -163,7 +163,7 @@ func (s *Space) connect(pool *loader.Pool, setting object.Setting) error {
 func (s *Space) Close() {
 	s.cancel()
 	if s.programs != nil {
-		s.watcher.stop()
+		s.watcher.Stop()
 		s.background.Wait()
 		s.watcher.close()
 		s.programs.close()

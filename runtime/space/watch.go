@@ -2,9 +2,7 @@ package space
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 
@@ -17,7 +15,7 @@ import (
 
 // A watcher sleeps until a process in scope maps code, or a program sights some.
 type watcher struct {
-	epoll, stopper int
+	*perf.Waiter
 
 	events *perf.Set // nil if the kernel has refused them
 
@@ -26,38 +24,21 @@ type watcher struct {
 }
 
 func newWatcher(sightings int) (*watcher, error) {
-	epoll, err1 := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
-	stopper, err2 := unix.Eventfd(0, unix.EFD_CLOEXEC)
-	w := &watcher{epoll: epoll, stopper: stopper}
-	if err := errors.Join(err1, err2, w.listen(stopper), w.listen(sightings)); err != nil {
-		w.close()
-		return nil, fmt.Errorf("watching for new code: %w", err)
+	waiter, err := perf.NewWaiter()
+	if err == nil {
+		if err = waiter.Listen(sightings); err == nil {
+			return &watcher{Waiter: waiter}, nil
+		}
+		waiter.Close()
 	}
-	return w, nil
+	return nil, fmt.Errorf("watching for new code: %w", err)
 }
-
-// listen asks for edges, since the event of a thread that has ended is ready for ever.
-func (w *watcher) listen(fd int) error {
-	return unix.EpollCtl(w.epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLET, Fd: int32(fd)})
-}
-
-// wait returns true when there may be news, and false after stop.
-func (w *watcher) wait() bool {
-	var ready [16]unix.EpollEvent
-	n, err := unix.EpollWait(w.epoll, ready[:], -1)
-	if err != nil {
-		return errors.Is(err, unix.EINTR)
-	}
-	return !slices.ContainsFunc(ready[:n], func(e unix.EpollEvent) bool { return int(e.Fd) == w.stopper })
-}
-
-func (w *watcher) stop() { _, _ = unix.Write(w.stopper, binary.NativeEndian.AppendUint64(nil, 1)) }
 
 func (w *watcher) close() {
 	if w.events != nil {
 		w.events.Close()
 	}
-	_, _ = unix.Close(w.epoll), unix.Close(w.stopper)
+	w.Close()
 }
 
 // maxEvents bounds the perf events, of which a thread needs one for each CPU.
@@ -87,7 +68,7 @@ func (w *watcher) follow(config Config, cpus int) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.rings = append(w.rings, e.Ring)
-		return w.listen(e.FD())
+		return w.Listen(e.FD())
 	})
 }
 

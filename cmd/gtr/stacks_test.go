@@ -63,26 +63,33 @@ func TestAddressWidths(t *testing.T) {
 	}
 }
 
-// TestManyPrograms allows gtr no more than the names of each program's two frames need.
+// TestManyPrograms has gtr's memory grow only with the programs that have frames in its results.
 func TestManyPrograms(t *testing.T) {
-	const programs, mostBytesEach = 10_000, 2048
 	if !*everywhere || guest.Current() != "" {
 		t.Skip("needs -all")
 	}
 	need.Root(t)
+	for _, every := range []int{100, 1} {
+		t.Run(fmt.Sprint("one-stack-in-", every), func(t *testing.T) { runManyPrograms(t, every) })
+	}
+}
+
+func runManyPrograms(t *testing.T, every int) {
+	// The garbage collector lets the heap reach twice its live size, and so moves it by a few megabytes.
+	const programs, bytesEach, collectorSlack = 10_000, 2048, 4 << 20
 	run := exec.CommandContext(t.Context(), "gtr", "run", "testdata/stacks/copies.lua", "--", buildForStacks(t, "gcc", "copies.c", "-g"), t.TempDir(), fmt.Sprint(programs))
-	run.Env = append(run.Environ(), "GTR_PATH=testdata/lib")
+	run.Env = append(run.Environ(), "GTR_PATH=testdata/lib", fmt.Sprint("EVERY=", every))
 	output, err := run.Output()
 	var early, late struct{ descriptors, mappings, ownKB, kernelKB int }
 	right := 0
 	_, unread := fmt.Sscanf(string(output), "early %d %d %d %d\nlate %d %d %d %d\nright\t%d",
 		&early.descriptors, &early.mappings, &early.ownKB, &early.kernelKB, &late.descriptors, &late.mappings, &late.ownKB, &late.kernelKB, &right)
 	t.Logf("after a quarter of them %+v, and after all %+v", early, late)
-	if err != nil || unread != nil || right != programs {
+	if err != nil || unread != nil || right != programs/every {
 		t.Fatalf("%v, %v:\n%s", err, unread, output)
 	}
 	grown := (late.ownKB + late.kernelKB - early.ownKB - early.kernelKB) << 10
-	if late.descriptors > 200 || late.mappings > 300 || grown > mostBytesEach*programs*3/4 {
+	if late.descriptors > 200 || late.mappings > 300 || grown > collectorSlack+bytesEach*right*3/4 {
 		t.Error("gtr keeps too much")
 	}
 }

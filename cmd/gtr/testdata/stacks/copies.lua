@@ -1,6 +1,8 @@
 -- Prints how many of the markers of copies.c have their own copy's names and lines.
-local stacks = count()
-require("on_marker")(function(number) stacks[{ number, ustack(2) }]:add() end)
+local stacks, every = count(), tonumber(os.getenv("EVERY") or 1)
+require("on_marker")(function(number)
+  if number % every == 0 then stacks[{ number, ustack(2) }]:add() end
+end)
 
 on_exit(function()
   local right = 0

@@ -9,6 +9,7 @@ package main
 
 import (
 	"crypto/sha256"
+	testflag "flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -32,6 +33,8 @@ const (
 	prebuilt = "/programs"
 )
 
+var otherGo = testflag.String("go", "go", "the go `command` that builds the traced programs in Go")
+
 // A recipe is the words of a build command after OUT.
 type recipe []string
 
@@ -44,7 +47,7 @@ func (r recipe) command(out, arch string) *exec.Cmd {
 	var cmd *exec.Cmd
 	switch extension := filepath.Ext(r[0]); {
 	case extension == ".go":
-		cmd = exec.Command("go", slices.Concat([]string{"build", "-o", out}, r[1:], r[:1])...)
+		cmd = exec.Command(*otherGo, slices.Concat([]string{"build", "-o", out}, r[1:], r[:1])...)
 		cmd.Env = append(os.Environ(), "GOARCH="+arch)
 	case extension == ".rs":
 		cmd = exec.Command("rustc", append([]string{"-o", out}, r...)...)
@@ -150,7 +153,7 @@ func TestUserInGuests(t *testing.T) {
 	}
 	names := []string{"arm64"}
 	if *everywhere {
-		names = append(names, "6.1")
+		names = append(names, "6.1", "newest")
 	}
 	for _, name := range names {
 		t.Run(name, func(t *testing.T) {

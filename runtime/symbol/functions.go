@@ -96,6 +96,12 @@ func (b *Binary) IsStripped() bool {
 	return b.section(".symtab") == nil && b.separate() == nil && b.goTable() == nil
 }
 
+// Imports reports whether the file takes a symbol from any library.
+func (b *Binary) Imports(name string) bool {
+	_, imported := b.fromLibc()[name]
+	return imported
+}
+
 // A Variable is a symbol of any kind.
 type Variable struct {
 	// Address is from the start of the thread's block, for one that is ThreadLocal.

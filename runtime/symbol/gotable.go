@@ -1,9 +1,6 @@
 package symbol
 
 import (
-	"bytes"
-	"debug/elf"
-	"encoding/binary"
 	"iter"
 	"sort"
 	"strings"
@@ -17,92 +14,7 @@ type goTable struct {
 	old                              bool // Go 1.18 or 1.19
 	quantum, count, text             uint64
 	names, units, files, runs, funcs []byte
-	funcData                         []byte
-}
-
-const (
-	goMagic118 = 0xfffffff0
-	goMagic120 = 0xfffffff1
-)
-
-// The words of the runtime's moduledata.
-const (
-	moduleNames       = 1
-	moduleText        = 22
-	moduleFuncData    = 40
-	moduleFuncData118 = 38
-)
-
-func (b *Binary) readGoTable() *goTable {
-	if b.section(".go.buildinfo") == nil && b.section(".note.go.buildid") == nil && b.section(".gopclntab") == nil {
-		return nil
-	}
-	for address := range b.goHeaders() {
-		data := b.loaded(address)
-		c := scan.Cursor{Rest: data}
-		magic, _, quantum, pointerSize := c.Fixed(4), c.Fixed(2), c.Fixed(1), c.Fixed(1)
-		t := &goTable{old: magic == goMagic118, quantum: quantum, count: c.Fixed(8)}
-		c.Take(2 * 8) // the number of files, and a field that is no longer set
-		namesAt, unitsAt := c.Fixed(8), c.Fixed(8)
-		part := func(offset uint64) []byte { return scan.At(data, offset).Rest }
-		t.names, t.units, t.files, t.runs, t.funcs = scan.At(data, namesAt).Take(unitsAt-namesAt), part(unitsAt), part(c.Fixed(8)), part(c.Fixed(8)), part(c.Fixed(8))
-		if magic != goMagic118 && magic != goMagic120 || pointerSize != 8 || t.count == 0 || t.count >= uint64(len(t.funcs)/8) {
-			continue
-		}
-		if word := b.goModule(address, address+namesAt); word != nil {
-			t.text, t.funcData = word(moduleText), b.loaded(word(moduleFuncData))
-			if t.old {
-				t.funcData = b.loaded(word(moduleFuncData118))
-			}
-			return t
-		}
-	}
-	return nil
-}
-
-// goHeaders visits where the table may start. An external linker may have merged
-// its section into another.
-func (b *Binary) goHeaders() iter.Seq[uint64] {
-	return func(yield func(uint64) bool) {
-		for _, name := range []string{".gopclntab", ".data.rel.ro.gopclntab"} {
-			if section := b.section(name); section != nil {
-				yield(section.Addr)
-				return
-			}
-		}
-		const maxTries = 16
-		tries, section := 0, b.section(".data.rel.ro")
-		data, _ := b.contents(section)
-		for at := 0; at+8 <= len(data) && tries < maxTries; at += 8 {
-			if binary.LittleEndian.Uint32(data[at:])|1 == goMagic120 && data[at+4] == 0 && data[at+7] == 8 {
-				if tries++; !yield(section.Addr + uint64(at)) {
-					return
-				}
-			}
-		}
-	}
-}
-
-// goModule finds the moduledata by its first two words, and returns a reader of
-// its words, or nil. Some linkers leave those only in the relocations.
-func (b *Binary) goModule(header, names uint64) func(index uint64) uint64 {
-	start := binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, header), names)
-	for _, p := range b.file.Progs {
-		if p.Type != elf.PT_LOAD || p.Flags&elf.PF_W == 0 {
-			continue
-		}
-		data := b.bytesAt(p.Off, p.Filesz)
-		if at := bytes.Index(data, start); at >= 0 {
-			return func(index uint64) uint64 { return scan.At(data[at:], 8*index).Fixed(8) }
-		}
-	}
-	slots := b.slots()
-	for at, slot := range slots {
-		if slot.Address == header && slots[at+8*moduleNames].Address == names {
-			return func(index uint64) uint64 { return slots[at+8*index].Address }
-		}
-	}
-	return nil
+	funcData                         []byte // nil if it could not be found
 }
 
 func (t *goTable) start(index uint64) uint64 {
@@ -118,6 +30,7 @@ type goFunc struct {
 
 // The offsets of a record's fields.
 const (
+	funcEntry    = 0
 	funcName     = 4
 	funcStack    = 16
 	funcFile     = 20
@@ -239,6 +152,8 @@ func (f goFunc) frames(address uint64) (frames []Frame) {
 		if index := f.valueAt(table, address); index >= 0 && len(frames) < maxInlining {
 			if name, parent, found := f.inlinedCall(calls, uint64(index)); found {
 				frame.Func, frame.Inlined, address = textAt(f.table.names, name), true, parent
+			} else {
+				frame.File, frame.Line = "", 0 // they are those of another function
 			}
 		}
 		if frames = append(frames, frame); !frame.Inlined {

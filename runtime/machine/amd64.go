@@ -42,6 +42,7 @@ func (d *amd64) decode(code []byte, address uint64) (Instruction, bool) {
 	i.noteOperands(inst)
 	i.noteFlow(inst)
 	i.noteStack(inst)
+	i.Copies = isCopy(inst)
 	if i.Flow == JumpIndirect {
 		i.Computed = inst.Args[0] == d.sum || bytes.IndexByte(code[:prefixes], dataPrefix) >= 0
 	}
@@ -139,6 +140,17 @@ func (i *Instruction) noteStack(inst x86asm.Inst) {
 	default:
 		i.Uncontained = inst.Args[0] == x86asm.RSP || inst.Args[1] == x86asm.RSP
 	}
+}
+
+func isCopy(inst x86asm.Inst) bool {
+	switch inst.Op {
+	case x86asm.MOV, x86asm.MOVZX, x86asm.MOVUPS, x86asm.MOVSD_XMM, x86asm.MOVSS, x86asm.XCHG:
+		return !slices.ContainsFunc(inst.Args[:], func(arg x86asm.Arg) bool {
+			memory, isMemory := arg.(x86asm.Mem)
+			return isMemory && (memory.Base != x86asm.RSP || memory.Index != 0)
+		})
+	}
+	return inst.Op == x86asm.XOR && inst.Args[0] == inst.Args[1]
 }
 
 // The tables of opcodes after 0f, 0f 38 and 0f 3a.

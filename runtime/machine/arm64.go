@@ -45,6 +45,10 @@ func (d *arm64) decode(code []byte, address uint64) (Instruction, bool) {
 	case is(0xffc00000, 0xf9400000) && d.pages[source] != 0: // ldr
 		i.Slot = d.pages[source] + 8*unsigned12
 	}
+	const stackOrZero = 31
+	i.Copies = is(0x1f800000, 0x12800000) || // movz, movn, movk
+		source == stackOrZero && (is(0x7f200000, 0x2a000000) || is(0x7f800000, 0x32000000) || // orr with zero
+			is(0x3a000000, 0x38000000) || is(0x3a000000, 0x28000000)) // loads and stores, of one register or two
 	if is(0xff000000, 0x8b000000) { // add, of two registers
 		d.sum = destination + 1
 	} else if d.sum == destination+1 || i.Flow != Next {

@@ -35,6 +35,8 @@ type Instruction struct {
 	// KeepsRegisters says that it is known to change no general register. It is
 	// set only on those that are Idle or Refused.
 	KeepsRegisters bool
+	// Copies says that it only moves a value between registers and the stack, or a constant to a register.
+	Copies bool
 
 	// These two are set only on x86-64. Uncontained says that it makes a system call,
 	// or may move to another stack.

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/cilium/ebpf/btf"
 
@@ -82,7 +83,6 @@ func (d *debugData) asInGoSource(local target.Arg) target.Arg {
 }
 
 // goInlined returns the inlined calls of the Go functions whose names are wanted.
-// The compiler marks each with an instruction that runs whenever the call does.
 func (b *Binary) goInlined(wanted func(name string) bool) (places []Place) {
 	t := b.goTable()
 	if t == nil {
@@ -101,23 +101,29 @@ func (b *Binary) goInlined(wanted func(name string) bool) (places []Place) {
 		for r := range f.runs(table) {
 			last = max(last, r.Value)
 		}
+		graph := sync.OnceValue(func() *goGraph { return b.newGoGraph(f) })
 		for index := range min(uint64(last+1), f.end-f.start, uint64(len(calls))) {
 			if name, mark, found := f.inlinedCall(calls, index); found && names[name] != "" {
-				places = append(places, Place{Func: names[name], Address: mark, Args: lazily(func() []target.Arg { return b.goInlinedArgs(names[name], mark) })})
+				entry, doubtful := mark, false
+				if graph() != nil {
+					entry, doubtful = graph().entry(int64(index), mark)
+				}
+				places = append(places, Place{Func: names[name], Address: entry, Doubtful: doubtful, Args: lazily(func() []target.Arg { return b.goInlinedArgs(names[name], mark, entry) })})
 			}
 		}
 	}
 	return places
 }
 
-// goInlinedArgs takes the parameters of the copy that starts nearest to a mark.
-func (b *Binary) goInlinedArgs(name string, mark uint64) []target.Arg {
+// goInlinedArgs takes the parameters of the copy that starts nearest to a call's entry.
+// The mark has the call's line.
+func (b *Binary) goInlinedArgs(name string, mark, entry uint64) []target.Arg {
 	unknown := []target.Arg{{Loc: target.Nowhere("this copy is inlined, and no DWARF says where its arguments are")}}
 	d, err := b.dwarf()
 	if err != nil {
 		return unknown
 	}
-	s, found := d.functionScope("", mark)
+	s, found := d.functionScope("", entry)
 	if !found {
 		return unknown
 	}
@@ -126,7 +132,7 @@ func (b *Binary) goInlinedArgs(name string, mark uint64) []target.Arg {
 	var nearest *dwarf.Entry
 	distance := func(call *dwarf.Entry) uint64 {
 		start, _ := d.entryOf(call)
-		return max(start, mark) - min(start, mark)
+		return max(start, entry) - min(start, entry)
 	}
 	_ = d.walk(s.blocks[0], func(nest []*dwarf.Entry) { // what was read before any damage serves
 		call := nest[len(nest)-1]

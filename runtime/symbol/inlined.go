@@ -85,7 +85,9 @@ func (d *debugData) copiesIn(u unit, copiesWanted func(call *dwarf.Entry) bool) 
 			}
 			if pc, hasCode := d.entryOf(call); hasCode {
 				s := scope{data: d, unit: u, pc: pc, blocks: []*dwarf.Entry{function, call}}
-				places = append(places, s.place(1, func() []target.Arg { return s.parameters(1, true) }))
+				place := s.place(1, func() []target.Arg { return s.parameters(1, true) })
+				place.Ranges, _ = d.Ranges(call)
+				places = append(places, place)
 			}
 		})
 		if err != nil {

@@ -19,6 +19,8 @@ type SourceLine struct {
 	File string
 	// Places has the line's first statement in each copy of its function.
 	Places []Place
+	// Inlined says that the function of one of the Places has inlined copies.
+	Inlined bool
 	// Before and After are the nearest lines that have code, or 0.
 	Before, After int
 }
@@ -46,19 +48,57 @@ func (d *debugData) lineIn(u unit, suffix string, line int) (found []SourceLine,
 			continue
 		}
 		source := SourceLine{File: sourcePath(file)}
-		pcs, copies, err := source.scan(table, line)
+		rows, err := source.scan(table, line)
 		if err != nil {
 			return nil, err
 		}
-		if len(pcs) > 0 {
-			if d.program == nil || !marksStatements(u) {
-				copies = nil
-			}
-			source.Places = firstInEachCopy(d.scopesAt(u, pcs...), copies, source.File, line)
+		if len(rows.statements) > 0 {
+			source.place(d, u, rows, line)
 		}
 		found = append(found, source)
 	}
+	// A table may list a file again under a wrongly joined path, which no row uses.
+	if used := slices.DeleteFunc(slices.Clone(found), SourceLine.isUnused); len(used) > 0 {
+		return used, nil
+	}
 	return found, nil
+}
+
+func (l SourceLine) isUnused() bool { return len(l.Places) == 0 && l.Before == 0 && l.After == 0 }
+
+// lineRows are the addresses that a line table gives one line.
+type lineRows struct {
+	statements []uint64
+	// copies are those of its leftmost statement, as unrolling a loop makes them.
+	copies []uint64
+	// others have code of the line, but start no statement.
+	others []uint64
+}
+
+// place fills in the Places.
+func (l *SourceLine) place(d *debugData, u unit, rows lineRows, line int) {
+	scopes := d.scopesAt(u, rows.statements...)
+	switch {
+	case d.program == nil:
+		rows.copies = nil
+	case marksStatements(u):
+		// A last statement that has no code is marked just past the end of its inlined copy.
+		for _, pc := range rows.statements {
+			for _, s := range d.scopesAt(u, pc-1) {
+				if s.pc = pc; d.covers(s.blocks[0], pc) {
+					scopes = append(scopes, s)
+				}
+			}
+		}
+	default:
+		// Another compiler may give an inlined copy code of the line, and mark none of it.
+		rows.copies = nil
+		scopes = append(scopes, slices.DeleteFunc(d.scopesAt(u, rows.others...), func(s scope) bool {
+			owner, _ := s.owner(l.File, line)
+			return owner == 0
+		})...)
+	}
+	l.Places, l.Inlined = firstInEachCopy(scopes, rows.copies, l.File, line)
 }
 
 // keptRows reads a line table without the code that the linker dropped.
@@ -96,26 +136,28 @@ func marksStatements(u unit) bool {
 	return strings.HasPrefix(producer, "GNU ") && level >= 0 && !strings.HasPrefix(producer[level:], " -O0")
 }
 
-// scan returns where statements of the line start, and notes its neighbours. The
-// copies are those of its leftmost statement, as unrolling a loop makes them.
-func (l *SourceLine) scan(table *dwarf.LineReader, line int) (pcs, copies []uint64, err error) {
+// scan returns the line's rows, and notes its neighbours.
+func (l *SourceLine) scan(table *dwarf.LineReader, line int) (found lineRows, err error) {
 	table.Reset()
 	rows := keptRows{reader: table}
 	var row, previous dwarf.LineEntry
 	leftmost, isMacro := math.MaxInt, false
 	for err = rows.next(&row); err == nil; err = rows.next(&row) {
-		if !row.IsStmt || row.EndSequence || sourcePath(row.File) != l.File {
+		if !row.IsStmt && row.Line != line || row.EndSequence || sourcePath(row.File) != l.File {
 			continue
 		}
 		switch {
+		case !row.IsStmt:
+			found.others = append(found.others, row.Address)
+			continue
 		case row.Line == line:
 			// All the statements of a macro have one column.
 			isMacro = isMacro || row.Column == 0 || previous.Line == line && previous.Column == row.Column
-			if pcs = append(pcs, row.Address); row.Column < leftmost {
-				leftmost, copies = row.Column, nil
+			if found.statements = append(found.statements, row.Address); row.Column < leftmost {
+				leftmost, found.copies = row.Column, nil
 			}
 			if row.Column == leftmost {
-				copies = append(copies, row.Address)
+				found.copies = append(found.copies, row.Address)
 			}
 		case row.Line < line:
 			l.Before = max(l.Before, row.Line)
@@ -125,12 +167,12 @@ func (l *SourceLine) scan(table *dwarf.LineReader, line int) (pcs, copies []uint
 		previous = row
 	}
 	if isMacro {
-		copies = nil
+		found.copies = nil
 	}
 	if errors.Is(err, io.EOF) {
-		return pcs, copies, nil
+		return found, nil
 	}
-	return nil, nil, err
+	return lineRows{}, err
 }
 
 // declaredAt returns the file and the line at which a function is defined.
@@ -144,36 +186,47 @@ func (d *debugData) declaredAt(function *dwarf.Entry) (file string, line int64) 
 	return file, line
 }
 
-// firstInEachCopy keeps the copies of a statement, or else one place for each copy
-// of the function that has the line. That function is the last one declared above the line: the others in a
-// scope are its callers, or calls on the line that are inlined.
-func firstInEachCopy(scopes []scope, copies []uint64, file string, line int) (places []Place) {
+// owner returns the block of the function that has a line, and the line that declares it. That
+// function is the last one declared above the line: the others in a scope are its callers, or
+// calls on the line that are inlined.
+func (s scope) owner(file string, line int) (block int, declaredAt int64) {
+	for depth, entry := range s.blocks {
+		if in, at := s.data.declaredAt(entry); isCall(entry) && in == file && declaredAt <= at && at <= int64(line) {
+			block, declaredAt = depth, at
+		}
+	}
+	return block, declaredAt
+}
+
+// firstInEachCopy keeps the copies of a statement, or else one place for each copy of the
+// function that has the line. It reports whether that function is inlined anywhere.
+func firstInEachCopy(scopes []scope, copies []uint64, file string, line int) (places []Place, isInlined bool) {
 	owners, ownerLine := make([]int, len(scopes)), int64(0)
 	declaredAt := make([]int64, len(scopes))
 	for i, s := range scopes {
-		for depth, block := range s.blocks {
-			if in, at := s.data.declaredAt(block); isCall(block) && in == file && declaredAt[i] <= at && at <= int64(line) {
-				owners[i], declaredAt[i], ownerLine = depth, at, max(ownerLine, at)
-			}
-		}
+		owners[i], declaredAt[i] = s.owner(file, line)
+		ownerLine = max(ownerLine, declaredAt[i])
 	}
 	type key struct {
 		function dwarf.Offset
 		pc       uint64
 	}
-	seen := map[key]bool{}
+	seen, placed := map[key]bool{}, map[uint64]bool{}
 	for i, s := range scopes {
-		k, isCopy := key{function: s.blocks[owners[i]].Offset}, slices.Contains(copies, s.pc)
+		owner := s.blocks[owners[i]]
+		k, isCopy := key{function: owner.Offset}, slices.Contains(copies, s.pc)
 		if isCopy {
 			k.pc = s.pc
 		}
-		if declaredAt[i] != ownerLine || seen[k] || copies != nil && !isCopy {
+		if declaredAt[i] != ownerLine || seen[k] || placed[s.pc] || copies != nil && !isCopy {
 			continue
 		}
-		seen[k] = true
+		seen[k], placed[s.pc] = true, true
 		place := s.place(owners[i], func() []target.Arg { return s.variables(owners[i]) })
-		place.Inlined = owners[i] > 0
+		place.Inlined, place.Opens = owners[i] > 0, ownerLine == int64(line)
 		places = append(places, place)
+		const wasInlined = 1 // the bit that DW_INL_inlined and DW_INL_declared_inlined share
+		isInlined = isInlined || place.Inlined || numberOf(s.data.origin(owner), dwarf.AttrInline)&wasInlined != 0
 	}
-	return places
+	return places, isInlined
 }

@@ -36,6 +36,8 @@ type program struct {
 	*locate.File
 	types target.Types
 	sites map[userKey]*target.Site
+	// wasInPlace says that its path named it when it was opened.
+	wasInPlace bool
 }
 
 // A userKey tells apart the sites of one program, however a pattern spells them.
@@ -64,10 +66,10 @@ func (s *Sites) SetTarget(scope object.Scope, command *tracee.Command, process *
 			return cmp.Or(view, locate.Own())
 		})
 		if scope == object.OneProcess || scope == object.ProcessTree {
-			u.family = &family{head: process.LivePID}
+			u.family = &family{head: process.LivePID, process: process}
 		}
 		if scope == object.ProcessTree {
-			u.family.descendants = process.Descendants
+			u.family.forks = newForkForecast(process, u.view)
 		}
 	case command != nil:
 		u.view().Program, u.isCommand = command.Path(), scope == object.ProcessTree
@@ -75,6 +77,16 @@ func (s *Sites) SetTarget(scope object.Scope, command *tracee.Command, process *
 			u.family = &family{head: command.LivePID}
 		}
 	}
+}
+
+// programAt returns the program that has a KernelPath.
+func (u *userSpace) programAt(path string) *program {
+	for _, p := range u.programs {
+		if p.KernelPath() == path {
+			return p
+		}
+	}
+	return nil
 }
 
 // Close releases the files of user sites.
@@ -126,7 +138,7 @@ func (u *userSpace) open(r request, name string) (*program, error) {
 		return nil, errors.Join(&diag.Error{Message: fmt.Sprintf("%s: %s is built for another processor", r, file.Path)}, file.Close())
 	}
 	if u.programs[file.ID] == nil {
-		u.programs[file.ID] = &program{File: file, types: file.Types(), sites: map[userKey]*target.Site{}}
+		u.programs[file.ID] = &program{File: file, types: file.Types(), sites: map[userKey]*target.Site{}, wasInPlace: u.inodeAt(file.Path) == file.ID.Inode}
 	} else {
 		_ = file.Close()
 	}

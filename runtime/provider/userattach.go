@@ -63,8 +63,7 @@ func isUretprobe(site *target.Site) bool {
 	return isReturn(site) && !site.Code.BeforeReturn
 }
 
-// attachUser puts a program's probes into every process, or into the target and
-// its descendants alone.
+// attachUser puts a program's probes into every process, or into the target alone.
 func (a *attacher) attachUser(u *userSpace, points []Point) error {
 	type key struct {
 		path                  string
@@ -81,10 +80,15 @@ func (a *attacher) attachUser(u *userSpace, points []Point) error {
 	}
 	for _, k := range keys {
 		var err error
-		if k.everywhere {
+		switch {
+		case k.everywhere:
 			err = a.attachInto(0, groups[k])
-		} else {
+		case u.family.head() == 0: // the run is about to end, and nobody need pay
+		case u.family.canConfine(u.programAt(k.path)):
 			err = u.family.follow(a, groups[k])
+		default:
+			u.family.catchUp()
+			err = a.attachInto(0, groups[k])
 		}
 		if err != nil {
 			return err

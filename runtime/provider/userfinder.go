@@ -106,12 +106,13 @@ func (f *userFinder) finish(hint func() string) (Match, error) {
 	default:
 		return Match{}, noMatch(f.request, cmp.Or(hint(), fmt.Sprintf("gtr list '%s' shows what there is", f.siteName(f.kind.entry(), "*"))))
 	}
-	switch {
-	case f.System:
-	case f.family != nil:
-		f.notice("user-space probes are put into each new descendant when gtr sees it, so its first calls may be missing")
-	case f.isCommand && f.program.IsLibrary():
-		f.notice("probes in %s slow every process that uses it; --no-inherit keeps them to the command", f.program.Path)
+	if !f.System && !f.listing && f.program.IsLibrary() {
+		const slow = "probes in %s slow every process that uses it"
+		if f.isCommand {
+			f.notice(slow+"; --no-inherit keeps them to the command", f.program.Path)
+		} else if f.family != nil && f.family.forks != nil && f.family.forks.isLikely(f.program, false) {
+			f.notice(slow+", since the target may fork; --no-inherit keeps them to the target", f.program.Path)
+		}
 	}
 	f.match.Means = describeUserMeans(f.match.Sites, f.Span)
 	return f.match, nil

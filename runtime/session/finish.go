@@ -33,7 +33,6 @@ func (s *Session) finish(began bool) {
 		s.succeeds(s.pool.WaitOutPrograms())
 	}
 	s.State.ProbesStopped()
-	s.followNewLeader()
 	s.final = s.kernelLosses()
 	if s.reader != nil {
 		if s.Signalled() && s.reader.Backlog() > hopelessBacklog {

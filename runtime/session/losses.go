@@ -1,14 +1,10 @@
 package session
 
 import (
-	"encoding/binary"
 	"fmt"
 	"slices"
 
 	"gtr/compiler/object"
-	"gtr/compiler/types"
-	"gtr/runtime/loader"
-	"gtr/runtime/tracee"
 )
 
 // A Loss is how often one thing went wrong at one place.
@@ -46,9 +42,7 @@ func (s *Session) kernelLosses() (losses []Loss) {
 		for i, counter := range obj.Counters {
 			losses = addLoss(losses, counter, int64(b.status.At(obj.CounterOffset(i)).Load()))
 		}
-		for _, calls := range append(b.loaded.ByRole(object.Calls), b.loaded.ByRole(object.CallSlots)...) {
-			losses = addLoss(losses, obj.Counters[calls.Spec.Unpaired], orphans(calls))
-		}
+		losses = s.addOpenCalls(losses, b)
 		losses = s.addMissed(losses, b)
 		for _, l := range b.links {
 			if l.sampler != nil {
@@ -56,33 +50,14 @@ func (s *Session) kernelLosses() (losses []Loss) {
 			}
 		}
 	}
-	return s.addFeedLosses(s.addCPULosses(losses))
-}
-
-// orphans counts the calls in a map of Calls or CallSlots whose threads have ended.
-func orphans(calls *loader.Map) (count int64) {
-	note := func(tid uint64) {
-		if tid != 0 && !tracee.Exists(int(tid)) {
-			count++
-		}
-	}
-	if calls.Spec.Role == object.Calls {
-		// A map that gtr made and holds can always be read.
-		_ = calls.Each(func(_, call []byte) { note(binary.LittleEndian.Uint64(call)) })
-		return count
-	}
-	for at, words := 0, calls.Words(); at < calls.Spec.ValueSize; at += calls.Spec.Stride {
-		// A slot that was just taken still has the thread that had it last, but not its site.
-		if words.At(at).Load() != 0 && int64(words.At(at+object.CallKeySize-types.WordSize).Load()) != -1 {
-			note(words.At(at + object.CallKeySize).Load())
-		}
-	}
-	return count
+	return s.addFeedLosses(s.addCPULosses(s.addUntraced(losses)))
 }
 
 func (s *Session) reportLosses() {
 	s.modules.report(s.Log, s.Sites)
-	s.reportUnfollowed()
+	for _, path := range s.Sites.Replaced() {
+		s.Log.Printf("gtr: %s was replaced during the run, and processes that use the new file have had no probes", path)
+	}
 	var remedies []string
 	for _, loss := range s.Losses() {
 		place := ""
@@ -102,6 +77,8 @@ func (l Loss) Summary() string {
 	plural := "s"
 	if l.Count == 1 {
 		plural = ""
+	} else if l.Cause == object.Untraced {
+		plural = "es"
 	}
 	return fmt.Sprintf([object.NumCauses]string{
 		object.Events:     "%d event%s lost",
@@ -111,5 +88,6 @@ func (l Loss) Summary() string {
 		object.Unpaired:   "%d call%s unpaired",
 		object.Strings:    "%d string%s lost",
 		object.Stacks:     "%d stack%s lost",
+		object.Untraced:   "%d process%s untraced",
 	}[l.Cause], l.Count, plural)
 }

@@ -10,6 +10,7 @@ import (
 // Run runs a script's top level, and then traces until the end. It returns the
 // exit status, which is 1 with an error.
 func (s *Session) Run(script func() error) (int, error) {
+	s.shareControl()
 	main := &handler{run: script}
 	s.call(main)
 	if main.interrupted.Load() {
@@ -90,6 +91,7 @@ func (s *Session) awaitEnd(gone <-chan struct{}) {
 }
 
 func (s *Session) loop() {
+	s.shareControl() // a Console declares its probes from here on
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
 	var requests, entries <-chan func() error
@@ -100,7 +102,6 @@ func (s *Session) loop() {
 		requests = s.Export.Requests()
 	}
 	for !s.brake.isPulled() && s.controlWord(object.ControlStopped) == 0 {
-		s.followNewLeader()
 		wait := time.Duration(math.MaxInt64)
 		var woken <-chan struct{}
 		switch {
@@ -108,9 +109,6 @@ func (s *Session) loop() {
 			wait, woken = s.readEvents(), s.reader.Woken()
 		case len(s.timers) == 0 && s.Command == nil && s.Console == nil && !s.IsTracing():
 			return
-		}
-		if s.Sites.FollowsProcess() {
-			wait = min(wait, leaderTick)
 		}
 		select { // a busy loop never gets to wait below
 		case request := <-requests:

@@ -1,7 +1,8 @@
 package session
 
 import (
-	"time"
+	"fmt"
+	"sync/atomic"
 
 	"gtr/compiler/object"
 	"gtr/runtime/tracee"
@@ -58,22 +59,26 @@ func (s *Session) withTarget(use func(*tracee.Process)) {
 	}
 }
 
-// leaderTick is how often an idle session looks for a new leader.
-const leaderTick = 100 * time.Millisecond
-
-// followNewLeader mends what an exec from a thread does to the probes in one process.
-func (s *Session) followNewLeader() {
-	if s.controlWord(object.ControlNewLeader) == 0 {
-		return
-	}
-	pid := int(s.pool.ByRole(object.Control).Words().At(object.ControlNewLeader).Swap(0))
-	if s.Sites.Reattach(pid) {
-		s.Log.Printf("gtr: process %d ran exec from a thread, which took its user-space probes out; the new program's first calls are missing", pid)
-	}
+func (s *Session) shareControl() {
+	s.Sites.ShareControl(func(offset int) *atomic.Uint64 { return s.pool.ByRole(object.Control).Words().At(offset) })
 }
 
-func (s *Session) reportUnfollowed() {
-	if err := s.Sites.Unfollowed(); err != nil {
-		s.Log.Printf("gtr: calls in some of the target's descendants are missing: %v", err)
+// addUntraced adds the processes that have run without their user-space probes.
+func (s *Session) addUntraced(losses []Loss) []Loss {
+	untraced := s.Sites.Untraced()
+	children := object.Counter{
+		Cause:  object.Untraced,
+		What:   "the target had not forked before, so user-space probes were in it alone, and the first calls of these descendants are missing",
+		Remedy: "trace again while the target has a child, or use -a and test pid()",
 	}
+	leaders := object.Counter{
+		Cause:  object.Untraced,
+		What:   "the target ran exec from a thread, or its first thread ended, and calls are missing until gtr had put its user-space probes back",
+		Remedy: "use -a and test pid()",
+	}
+	if untraced.Failure != nil {
+		children.What, children.Remedy = fmt.Sprintf("user-space probes could not be put into the target's descendants: %v", untraced.Failure), ""
+		leaders.What, leaders.Remedy = fmt.Sprintf("user-space probes could not be put back into the target: %v", untraced.Failure), ""
+	}
+	return addLoss(addLoss(losses, children, untraced.Children), leaders, untraced.Leaders)
 }

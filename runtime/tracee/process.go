@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -106,16 +107,28 @@ func (p *Process) IsShut() bool {
 	return errors.Is(err, os.ErrPermission)
 }
 
-// Descendants returns the live processes that descend from it, gtr aside. It is
-// safe for concurrent use.
-func (p *Process) Descendants() (pids []int) {
-	proc := openProcfs()
-	for _, listed := range proc.descendants(p.Listed()) {
-		if pid := proc.own(listed); pid != 0 {
-			pids = append(pids, pid)
-		}
+// HasHadChildren reports whether it has a descendant other than gtr, or has waited for one.
+func (p *Process) HasHadChildren() bool {
+	const childFaults = 8 // no process runs without a page fault
+	fields := statOf(p.Listed())
+	return len(fields) > childFaults && fields[childFaults] != "0" || len(openProcfs().descendants(p.Listed())) > 0
+}
+
+// Others returns all processes but this one and gtr, as /proc lists them.
+func (p *Process) Others() []int {
+	self, listed := openProcfs().self, p.Listed()
+	return slices.DeleteFunc(numberedEntries("/proc"), func(pid int) bool { return pid == self || pid == listed })
+}
+
+// LacksLeader reports whether its first thread has ended while others go on. It is safe
+// for concurrent use.
+func (p *Process) LacksLeader() bool {
+	tasks := fmt.Sprintf("/proc/%d/task", p.Listed())
+	hasMemory := func(tid int) bool {
+		_, err := os.Readlink(fmt.Sprintf("%s/%d/exe", tasks, tid))
+		return !errors.Is(err, os.ErrNotExist)
 	}
-	return pids
+	return !hasMemory(p.Listed()) && slices.ContainsFunc(numberedEntries(tasks), hasMemory)
 }
 
 // Threads returns the process's threads, and if asked those of its descendants.

@@ -33,10 +33,8 @@ func OwnThreads() []int {
 func (p procfs) children() map[int][]int {
 	children := map[int][]int{}
 	for _, pid := range numberedEntries("/proc") {
-		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-		// The fields that follow the command name, which may hold anything.
 		const state, parent, threads = 0, 1, 17
-		fields := strings.Fields(string(text[strings.LastIndexByte(string(text), ')')+1:]))
+		fields := statOf(pid)
 		if pid == p.self || len(fields) <= threads || fields[state] == "Z" && fields[threads] == "1" {
 			continue
 		}
@@ -45,6 +43,12 @@ func (p procfs) children() map[int][]int {
 		}
 	}
 	return children
+}
+
+// statOf returns the fields of a process's stat file that follow the command name, which may hold anything.
+func statOf(pid int) []string {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	return strings.Fields(string(text[strings.LastIndexByte(string(text), ')')+1:]))
 }
 
 // threads returns, by gtr's numbers, the threads of a process as listed.

@@ -122,7 +122,7 @@ func TestAProcessThatHasEndedHasNoFamily(t *testing.T) {
 	}
 	defer p.Close()
 	c.Close()
-	if pid, others, threads := p.LivePID(), p.Descendants(), p.Threads(true); pid != 0 || len(others)+len(threads) > 0 {
+	if pid, others, threads := p.LivePID(), p.HasHadChildren(), p.Threads(true); pid != 0 || others || len(threads) > 0 {
 		t.Errorf("pid %d, descendants %v, threads %v", pid, others, threads)
 	}
 }

@@ -1,10 +1,8 @@
-// Calls its library once the file "go" is there. With a second argument a child
-// does, until the library has a probe in it.
+// Calls its library once the file "go" is there.
 #define _SDT_HAS_SEMAPHORES 1
 #include <stdio.h>
 #include <string.h>
 #include <sys/sdt.h>
-#include <sys/wait.h>
 #include <unistd.h>
 #include <pthread.h>
 
@@ -39,15 +37,9 @@ int main(int argc, char **argv) {
 	fclose(file);
 	rename(part, argv[1]);
 	await("go");
-	if (argc > 2 && fork() == 0) {
-		// A child's copy of the code loses its parent's probe at exec.
-		execl(argv[0], argv[0], "child.pid", NULL);
-	}
-	while (!strcmp(argv[1], "child.pid") && first_byte() != BREAKPOINT) usleep(2000);
 	pthread_t thread;
 	pthread_create(&thread, 0, serve_ten, argv[1]);
 	pthread_join(thread, 0);
-	wait(0);
 	printf("%s: probed %d, semaphore %d\n", argv[1], first_byte() == BREAKPOINT, server_tick_semaphore);
 	return 0;
 }

@@ -24,7 +24,7 @@ func Entry(b *symbol.Binary, f symbol.Function) (uint64, error) {
 	// The kernel has to single-step a landing mark, which costs a second trap. It
 	// emulates the push that mostly follows.
 	if first := peek(b, start); b.Arch.Name == "amd64" && len(first) > 1 && first[0].Idle && first[0].Size == landingMarkSize {
-		if next := first[1]; !next.Refused && next.Address-f.Address < f.Size && !IsLoopHead(b, f, next.Address) {
+		if next := first[1]; !next.Refused && next.Address-f.Address < f.Size && !isLoopHead(b, f, next.Address) {
 			return next.Address, nil
 		}
 	}
@@ -94,8 +94,8 @@ func indexOf(instructions []machine.Instruction, address uint64) (int, bool) {
 	return slices.BinarySearchFunc(instructions, address, func(i machine.Instruction, address uint64) int { return int(int64(i.Address - address)) })
 }
 
-// IsLoopHead reports whether a function jumps to one of its own instructions.
-func IsLoopHead(b *symbol.Binary, f symbol.Function, address uint64) bool {
+// isLoopHead reports whether a function jumps back to an instruction.
+func isLoopHead(b *symbol.Binary, f symbol.Function, address uint64) bool {
 	instructions, _ := b.Decode(f)
 	return slices.ContainsFunc(instructions, func(i machine.Instruction) bool {
 		return i.Target == address && i.Address >= address && i.Flow != machine.Call

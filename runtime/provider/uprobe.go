@@ -19,6 +19,9 @@ func (s *Sites) uprobes(r request) (Match, error) {
 	if err != nil {
 		return Match{}, err
 	}
+	if err := f.program.CheckGo(); err != nil {
+		return Match{}, &diag.Error{Message: fmt.Sprintf("%s: cannot use %s: %v", r, f.program.Path, err), Hint: "gtr reads programs from Go 1.18 to 1.27"}
+	}
 	if parts := userLineForm.FindStringSubmatch(f.name); parts != nil {
 		return f.atLine(parts[1], parts[2])
 	}
@@ -38,7 +41,13 @@ func (s *Sites) uprobes(r request) (Match, error) {
 	}
 	// A listing shows names, and a wildcard's inlined copies have no new ones.
 	if !f.listing || !isWild && len(functions) == 0 {
-		f.addInlined()
+		// A span has said that it skips inlined copies.
+		if isInlined := f.addInlined(); !isInlined || !f.wantsReturn() {
+			f.noticeInlining(isInlined)
+		}
+	}
+	if !isWild && !f.listing && len(functions) > 0 {
+		f.noticeSharing(functions)
 	}
 	return f.finish(f.functionHint)
 }
@@ -124,6 +133,7 @@ func (f *userFinder) addFunction(fn userFunction, isWild bool) {
 		site.Code = target.CodeInfo{AtEntry: true, Go: b.IsGo(probed) && !b.IsGoAssembly(probed)}
 		site.Args = func() []target.Arg { return signature().Args }
 		pair(site, f.siteName(f.kind.exit(), fn.shown), func() target.Arg { return signature().Result })
+		f.placeLoop(site, func() (flow.Loop, error) { return flow.FindLoop(b, fn.Function, probed) })
 		// Its return is placed when one is wanted.
 		site.Return.Attach.Offsets = nil
 	})
@@ -138,15 +148,13 @@ func (f *userFinder) addFunction(fn userFunction, isWild bool) {
 	}
 	f.add(site)
 	switch {
-	case isWild || f.listing:
 	case fn.chosen && (fn.source == "time" || fn.source == "gettimeofday"):
 		f.notice("%s mostly runs in the kernel's vDSO, where no probe can go", site.Name)
+	case isWild || f.listing:
 	case fn.IsAltered() && b.Debug() == nil:
 		f.notice("%s is a copy that the compiler made, and may have dropped or changed arguments; only DWARF tells where they are", fn.Symbol)
 	case f.wantsReturn() && strings.Contains(fn.Symbol, ".isra"):
 		f.notice("%s is a copy that the compiler made, which returns nothing if no caller uses the result", fn.Symbol)
-	case f.kind.instead == "" && flow.IsLoopHead(b, fn.Function, probed) && !site.Code.Go:
-		f.notice("%s starts with a loop, so its entry fires at each turn", site.Name)
 	}
 }
 

@@ -30,18 +30,28 @@ func (f *userFinder) where(address uint64) string {
 	return fmt.Sprintf("%#x", address)
 }
 
-func (f *userFinder) addInlined() {
+// addInlined reports whether there are any such copies.
+func (f *userFinder) addInlined() bool {
 	places, err := f.program.InlinedCopies(f.name)
 	if err != nil {
 		f.notice("%v; gtr goes by the symbols alone", err)
 	}
+	var repeating, doubtful []symbol.Place
 	for _, place := range places {
 		if f.wantsReturn() {
 			f.skip(place.Func+" in "+f.where(place.Address), inlinedHasNoReturn)
-		} else {
-			f.addPlace(place.Func, place)
+			continue
+		}
+		f.addPlace(place.Func, place)
+		if flow.MayRepeat(f.program.Binary, place.Address, place.Ranges) {
+			repeating = append(repeating, place)
+		} else if place.Doubtful {
+			doubtful = append(doubtful, place)
 		}
 	}
+	f.noticeCopies(repeating, "starts a loop, and may fire at each turn")
+	f.noticeCopies(doubtful, "has no instruction of its own, and may fire when its line runs without it")
+	return len(places) > 0
 }
 
 // addPlace adds an instruction that the debugging information gave. That is not
@@ -57,6 +67,12 @@ func (f *userFinder) addPlace(name string, place symbol.Place) {
 		site.Func, site.Attach.Offsets = place.Func, f.offsets(probed)
 		site.Code = target.CodeInfo{AtEntry: around.Address == probed && !f.program.HasFrame(probed), Go: f.program.IsGo(probed)}
 		site.Args = sync.OnceValue(func() []target.Arg { return f.movedTo(probed, place) })
+		f.placeLoop(site, func() (flow.Loop, error) {
+			if place.Opens {
+				return flow.FindLoop(f.program.Binary, around, probed)
+			}
+			return flow.FindBypasses(f.program.Binary, place.Address, probed)
+		})
 	})
 	f.add(site)
 }
@@ -99,6 +115,7 @@ func (f *userFinder) atLine(source, digits string) (Match, error) {
 			}
 		}
 	}
+	f.noticeInlining(len(f.match.Sites) > 0 && slices.ContainsFunc(lines, func(found symbol.SourceLine) bool { return found.Inlined }))
 	return f.finish(func() string {
 		if len(lines) == 0 {
 			return fmt.Sprintf("no code of %s comes from a file %s", f.program.Path, source)
@@ -112,6 +129,7 @@ func (f *userFinder) atLine(source, digits string) (Match, error) {
 func (f *userFinder) asEntry(place symbol.Place) symbol.Place {
 	around, _ := f.program.Extent(place.Address)
 	if around.Address != place.Address || place.Inlined || f.program.HasFrame(place.Address) {
+		place.Opens = false
 		return place
 	}
 	entry, err := flow.Entry(f.program.Binary, around)

@@ -18,8 +18,11 @@ func (f *userFinder) placeReturn(entry *target.Site, fn userFunction, probed uin
 	}
 	// The choices of an IFUNC often jump into each other.
 	entry.Code.SharedReturns = returns.Shared || fn.chosen && returns.Instructions != nil
+	// A uretprobe at the head of a loop is set at each turn, and all of those fire at the return.
+	entry.Code.SharedReturns = entry.Code.SharedReturns || entry.LoopJumps != nil && slices.Contains(returns.Replaced, probed)
 	exit := entry.Return
 	exit.Code = entry.Code
+	exit.Code.MayMissReturns = returns.Replaced != nil
 	replaced := *exit
 	replaced.Attach.Offsets, replaced.Code.AtEntry = f.offsets(returns.Replaced...), false
 	exit.Attach.Offsets, exit.Code.BeforeReturn = f.offsets(returns.Instructions...), true
@@ -33,7 +36,7 @@ func (f *userFinder) placeReturn(entry *target.Site, fn userFunction, probed uin
 		*exit = replaced
 	} else if returns.Replaced != nil {
 		exit.Twin = &replaced
-	} else if returns.Early == "" && isAMD64 && !isRisky && !f.throws() && flow.IsContained(f.program.Binary, fn.Function) {
+	} else if returns.Early == "" && isAMD64 && !isRisky && entry.LoopJumps == nil && !f.throws() && flow.IsContained(f.program.Binary, fn.Function) {
 		replaced.Attach.Offsets, exit.Quicker = f.offsets(probed), &replaced
 	}
 	if returns.Early == "" {

@@ -75,6 +75,7 @@ func main() {
 	}
 	group.Wait()
 	cold(7)
+	drainAll()
 	fmt.Println("the normal end")
 }
 
@@ -82,3 +83,21 @@ func main() {
 //
 //go:noinline
 func cold(degrees int) { sink += degrees }
+
+// drain needs no stack, so its first instruction is the head of its loop.
+//
+//go:noinline
+func drain(left *int) {
+	for {
+		if *left--; *left == 0 {
+			return
+		}
+	}
+}
+
+func drainAll() {
+	for i := range 10 {
+		left := i + 1
+		drain(&left)
+	}
+}

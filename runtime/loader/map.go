@@ -77,7 +77,7 @@ func kernelSpec(spec *object.Map) *ebpf.MapSpec {
 	return out
 }
 
-// newMap makes a map, and for an array of maps those to put in it.
+// newMap makes a map. An array of maps is empty until it is filled.
 func newMap(spec *object.Map) (*Map, error) {
 	handle, err := ebpf.NewMap(kernelSpec(spec))
 	if err != nil {
@@ -109,14 +109,20 @@ func (m *Map) furnish() (err error) {
 			return err
 		}
 	}
-	for spec.Inner != nil && len(m.Inner) < spec.MaxEntries {
-		inner, err := newMap(spec.Inner)
+	return nil
+}
+
+// fill makes the inner maps of an array of maps, and puts them in it. Each store
+// takes an RCU grace period, which they can share.
+func (m *Map) fill() error {
+	for m.Spec.Inner != nil && len(m.Inner) < m.Spec.MaxEntries {
+		inner, err := newMap(m.Spec.Inner)
 		if err != nil {
 			return err
 		}
 		m.Inner = append(m.Inner, inner)
 	}
-	return nil
+	return together(len(m.Inner), func(i int) error { return m.PutFD(i, m.Inner[i].FD()) })
 }
 
 // flip gives programs the other inner map.

@@ -2,9 +2,10 @@
 package loader
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"runtime"
+	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -44,23 +45,20 @@ func (p *Pool) makeMaps(l *Loaded) error {
 	if p.lasting == nil {
 		p.lasting = map[identity]*Map{}
 	}
-	specs := l.Object.Maps
-	made, errs := make([]*Map, len(specs)), make([]error, len(specs))
-	var group sync.WaitGroup
-	turns := make(chan struct{}, runtime.GOMAXPROCS(0))
-	for i, spec := range specs {
-		if l.maps[spec.Name] = p.lasting[identity{spec.Role, spec.State}]; l.maps[spec.Name] != nil {
-			continue
+	specs := slices.DeleteFunc(slices.Clone(l.Object.Maps), func(spec *object.Map) bool {
+		l.maps[spec.Name] = p.lasting[identity{spec.Role, spec.State}]
+		return l.maps[spec.Name] != nil
+	})
+	made := make([]*Map, len(specs))
+	err := together(len(specs), func(i int) (err error) {
+		if err = checkRoom(specs[i]); err == nil {
+			made[i], err = newMap(specs[i])
 		}
-		turns <- struct{}{}
-		group.Go(func() {
-			defer func() { <-turns }()
-			if errs[i] = checkRoom(spec); errs[i] == nil {
-				made[i], errs[i] = newMap(spec)
-			}
-		})
-	}
-	group.Wait()
+		if err != nil {
+			return mapError(specs[i], err)
+		}
+		return nil
+	})
 	for _, m := range made {
 		if m == nil {
 			continue
@@ -69,12 +67,23 @@ func (p *Pool) makeMaps(l *Loaded) error {
 			p.lasting[identity{m.Spec.Role, m.Spec.State}] = m
 		}
 	}
-	for i, err := range errs {
-		if err != nil {
-			return mapError(specs[i], err)
-		}
+	return err
+}
+
+// together runs n jobs side by side, and returns the error of the first that has one.
+func together(n int, job func(i int) error) error {
+	const mostThreads = 64
+	var group sync.WaitGroup
+	errs, turns := make([]error, n), make(chan struct{}, mostThreads)
+	for i := range n {
+		turns <- struct{}{}
+		group.Go(func() {
+			errs[i] = job(i)
+			<-turns
+		})
 	}
-	return nil
+	group.Wait()
+	return cmp.Or(errs...)
 }
 
 // checkRoom spares the machine buffers that it could give only by starving other programs.
@@ -90,41 +99,26 @@ func checkRoom(spec *object.Map) error {
 
 func outlivesBatch(spec *object.Map) bool { return spec.Role <= object.StateMap }
 
-// fillOuterMaps starts to put the inner maps in their arrays, and returns what
-// waits for that. Each store takes an RCU grace period, which they can share.
+// fillOuterMaps starts to fill the arrays of maps, and returns what waits for that.
+// Programs can be loaded meanwhile, since they name only the arrays.
 func fillOuterMaps(maps []*Map) (wait func() error) {
-	var (
-		group  sync.WaitGroup
-		mutex  sync.Mutex
-		failed error
-	)
-	for _, m := range maps {
-		for i, inner := range m.Inner {
-			group.Go(func() {
-				if err := m.PutFD(i, inner.FD()); err != nil {
-					mutex.Lock()
-					defer mutex.Unlock()
-					failed = mapError(m.Spec, err)
-				}
-			})
-		}
-	}
-	return func() error {
-		group.Wait()
-		return failed
-	}
+	done := make(chan error, 1)
+	go func() {
+		done <- together(len(maps), func(i int) error {
+			if err := maps[i].fill(); err != nil {
+				return mapError(maps[i].Spec, err)
+			}
+			return nil
+		})
+	}()
+	return func() error { return <-done }
 }
 
 // Flip gives programs the other generation of each of an aggregation's maps, which must
 // be empty. The one that they used until now, and use no more, is then Inner[1].
 func (p *Pool) Flip(parts []*Map) error {
-	var group sync.WaitGroup
-	errs := make([]error, len(parts))
-	for i, part := range parts {
-		group.Go(func() { errs[i] = part.flip() })
-	}
-	group.Wait()
-	return errors.Join(errors.Join(errs...), p.waitOutUpdates())
+	err := together(len(parts), func(i int) error { return parts[i].flip() })
+	return errors.Join(err, p.waitOutUpdates())
 }
 
 // WaitOutPrograms returns once every program that was running has ended. Of one
@@ -145,5 +139,5 @@ func (p *Pool) waitOutAwake() error {
 		return fmt.Errorf("waiting for running probes: %w", err)
 	}
 	defer m.close()
-	return m.PutFD(0, m.Inner[0].FD())
+	return m.fill()
 }

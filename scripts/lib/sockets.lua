@@ -93,7 +93,7 @@ function sockets.scope_filter()
   end
   -- A socket may be idle, or only polled, when its event comes.
   local held = map { name = "held" }
-  held[0] = false
+  held[0] = false -- stands for a socket with no file, and gives the map its types
   on_start(function()
     for inode in pairs(target() and inodes_of(target(), {}) or {}) do held[inode] = true end
   end)

@@ -245,6 +245,17 @@ static void transfer(void) {
   must(splice(server, NULL, through[1], NULL, 4000, 0));
 }
 
+static void batch(void) {
+  int pair[2];
+  must(socketpair(AF_UNIX, SOCK_DGRAM, 0, pair));
+  must(write(pair[0], "one", 3));
+  must(write(pair[0], "three", 5));
+  struct mmsghdr two[2] = {
+    {{.msg_iov = &(struct iovec){data, 9}, .msg_iovlen = 1}}, {{.msg_iov = &(struct iovec){data + 9, 9}, .msg_iovlen = 1}},
+  };
+  must(recvmmsg(pair[1], two, 2, 0, NULL));
+}
+
 // One AIO request, and one empty one of io_uring if the kernel allows that.
 static void asynchronous(void) {
   aio_context_t context = 0;
@@ -315,7 +326,7 @@ int main(int count, char **words) {
     ACTION(family), ACTION(signals), ACTION(privileges), ACTION(sleeper), ACTION(files), ACTION(disk), ACTION(cache),
     ACTION(spin), ACTION(leak), ACTION(clean), ACTION(faults), ACTION(swap), ACTION(hog), ACTION(talk),
     ACTION(overflow), ACTION(refused), ACTION(local), ACTION(lookup), ACTION(contend), ACTION(crowd),
-    ACTION(transfer), ACTION(asynchronous), ACTION(idle),
+    ACTION(transfer), ACTION(batch), ACTION(asynchronous), ACTION(idle),
   };
   argument = words[2];
   for (unsigned i = 0; count > 1 && i < sizeof actions / sizeof *actions; i++) {

@@ -112,8 +112,7 @@ type SyscallInfo struct {
 	Kind                 SyscallKind
 	// Known is set for the Unknown kind. It has the numbers that are other sites', in 64-bit and in 32-bit programs.
 	Known *[2][]int
-	// Classic says that the tracepoint is a classic one, whose context is its record.
-	Classic bool
+	Via   SyscallHook
 }
 
 // Callers says which programs make a system call with a site's arguments.
@@ -133,17 +132,16 @@ func (i SyscallInfo) IsRare() bool { return i.Callers == Compat || i.Kind == Unk
 // UnknownPrefix and the call's number are what func() gives at the site of Unknown calls.
 const UnknownPrefix = "syscall_"
 
-// SyscallNumberOffset is where the context has a call's number at its entry: the second argument
-// of the raw tracepoint, and the first field of the classic one's record.
-const SyscallNumberOffset = 8
-
-// ResultOffset returns where the context has the call's result at its return.
-func (i SyscallInfo) ResultOffset() int64 {
-	if i.Classic {
-		return 16
-	}
-	return 8
+// A SyscallHook is one way to run a program at sys_enter and sys_exit.
+type SyscallHook struct {
+	// Hook is RawTracepoint, Tracepoint, or MultiKprobe at the tracepoints' iterators.
+	Hook Hook
+	// The context has a call's number at NumberOffset at its entry, and its result at ResultOffset at its return.
+	NumberOffset, ResultOffset int64
 }
+
+// RawSyscalls returns the hook whose context is the registers, and then the number or the result.
+func RawSyscalls() SyscallHook { return SyscallHook{RawTracepoint, 8, 8} }
 
 // A SyscallKind says how a call's return differs from the usual.
 type SyscallKind uint8

@@ -94,8 +94,8 @@ func (w *workload) do(s step) error {
 			return err
 		}
 		return syscall.Exec(self, append(os.Args[:1:1], s.inner...), os.Environ())
-	case "capable": // capable [ PROGRAM... ]
-		return execCapable(s.inner)
+	case "capable": // capable[=sys_nice] [ PROGRAM... ]
+		return execCapable(s.inner, s.text == "sys_nice")
 	case "untouched": // untouched=PATH opens it from a page that is not mapped in yet
 		return openUntouched(s.text)
 	case "spawn":

@@ -77,6 +77,9 @@ func openMounted(kind string) (*os.File, string) {
 }
 
 func mountDetached(kind string) (*os.File, error) {
+	if Capabilities()&(1<<unix.CAP_SYS_ADMIN) == 0 {
+		return nil, unix.EPERM // without asking, since a service's filter may forbid the call itself
+	}
 	context, err := unix.Fsopen(kind, unix.FSOPEN_CLOEXEC)
 	if err != nil {
 		return nil, err

@@ -39,12 +39,14 @@ var ErrStopped = errors.New("stopped before all probes were attached")
 // Prepare sets a program's type, attach type and attach target for a site.
 func (s *Sites) Prepare(spec *ebpf.ProgramSpec, site *target.Site) error {
 	spec.AttachType, spec.AttachTo = ebpf.AttachNone, ""
-	switch site.Hook {
-	case target.Syscall, target.RawTracepoint:
+	hook := site.Hook
+	if hook == target.Syscall {
+		hook = site.Call.Via.Hook
+	}
+	switch hook {
+	case target.RawTracepoint:
 		spec.Type = ebpf.RawTracepoint
-		if site.Call.Classic {
-			spec.Type = ebpf.TracePoint
-		} else if site.Hook == target.Syscall && s.kernel.Target().KnowsTypes {
+		if site.Hook == target.Syscall && s.kernel.Target().KnowsTypes {
 			spec.Type, spec.AttachType, spec.AttachTo = ebpf.Tracing, ebpf.AttachTraceRawTp, syscallTracepoint(site)
 		}
 	case target.Tracepoint:
@@ -174,6 +176,16 @@ func (a *attacher) attachSyscalls(points []Point) error {
 	var made attachment
 	var err error
 	switch a.prog.Type() {
+	case ebpf.Kprobe:
+		tracepoint := syscallTracepoint(points[0].Site)
+		iterator := []Point{{Site: &target.Site{
+			Name: points[0].Site.Name, Func: tracepoint, Hook: target.MultiKprobe, Iterator: true,
+			Attach: target.Attachment{Symbol: iteratorPrefix + tracepoint},
+		}}}
+		if err := a.forceIterators(iterator); err != nil {
+			return err
+		}
+		return a.attachTogether(iterator)
 	case ebpf.TracePoint:
 		made, err = a.attachOne(points[0])
 	case ebpf.Tracing:

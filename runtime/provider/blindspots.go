@@ -9,17 +9,17 @@ import (
 	"gtr/runtime/kernel"
 )
 
-// uncountedNotice tells of firings that the kernel drops with no count, if a match has a site that
-// interrupts commonly fire. It returns "" if there are none.
-func (s *Sites) uncountedNotice(r request, match Match) string {
-	i := slices.IndexFunc(match.Sites, func(site *target.Site) bool { return site.Foreign })
-	if i < 0 || r.listing || !s.means.privileged() {
+// Uncounted tells of firings that the kernel drops with no count, if a probe has a site that interrupts
+// commonly fire. It returns "" if there are none. A probe that omitsSelf fires in every task but gtr.
+func (s *Sites) Uncounted(sites []*target.Site, omitsSelf bool) string {
+	i := slices.IndexFunc(sites, func(site *target.Site) bool { return site.Foreign })
+	if i < 0 {
 		return ""
 	}
-	switch site := match.Sites[i]; {
+	switch site := sites[i]; {
 	case (site.Hook == target.Tracepoint || site.Hook.IsBreakpoint()) && !s.means.countsMisses():
 		return fmt.Sprintf("this kernel drops, and does not count, a firing of %s in an interrupt of another probe; Linux 6.7 counts them", site.Name)
-	case s.WholeSystem && !r.System && s.kernel.Target().PreemptCount() == nil:
+	case omitsSelf && s.kernel.Target().PreemptCount() == nil:
 		return fmt.Sprintf(`this kernel cannot tell an interrupt from gtr's own work, so %s misses those that arrive while gtr runs; scope = "system" takes both`, site.Name)
 	}
 	return ""

@@ -23,7 +23,7 @@ type means struct {
 	multiKprobes func() bool
 	sessions     func() bool
 	countsMisses func() bool
-	syscalls     func() (*classicSyscalls, string)
+	syscalls     func() syscallMeans
 	// trampolines returns why fentry and fexit do not work, or "".
 	trampolines func() string
 }
@@ -35,7 +35,7 @@ func (s *Sites) newMeans() means {
 		return err == nil
 	})
 	m.multiKprobes = sync.OnceValue(func() bool { return m.kprobes() && m.privileged() && features.HaveBPFLinkKprobeMulti() == nil })
-	m.sessions, m.syscalls = sync.OnceValue(s.trySessions), sync.OnceValues(s.chooseSyscalls)
+	m.sessions, m.syscalls = sync.OnceValue(s.trySessions), sync.OnceValue(s.chooseSyscalls)
 	m.countsMisses = sync.OnceValue(s.countsMisses)
 	m.trampolines = sync.OnceValue(func() string {
 		if _, err := s.kernel.BTFCache().Kernel(); err != nil {
@@ -90,7 +90,8 @@ const (
 // shunsTrampolines reports whether preemption would make fentry miss calls that kprobes see. Without
 // sessions a kretprobe misses more, since it waits for only a few calls at once.
 func (m means) shunsTrampolines(wantsReturn bool) bool {
-	return m.kprobes() && m.privileged() && kernel.Preempts() && (!wantsReturn || m.sessions())
+	plain := !wantsReturn && kernel.Capabilities()&(1<<unix.CAP_SYS_ADMIN) != 0 // which a plain kprobe needs
+	return m.kprobes() && m.privileged() && kernel.Preempts() && (plain || m.sessions())
 }
 
 // chooseHook picks the means for one of some functions, or says why there is none.

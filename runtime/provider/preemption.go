@@ -2,7 +2,6 @@ package provider
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/cilium/ebpf"
@@ -19,33 +18,48 @@ import (
 // unprobed until that task runs again. Classic tracepoints and kprobes run with preemption off,
 // so on those kernels they take the place of the cheaper attachments.
 
-// classicSyscalls has the numbers of the classic sys_enter and sys_exit tracepoints.
-type classicSyscalls struct{ enter, exit uint64 }
-
-// chooseSyscalls returns nil for the raw tracepoints, and says which it chose.
-func (s *Sites) chooseSyscalls() (_ *classicSyscalls, means string) {
-	const raw = "the raw sys_enter and sys_exit tracepoints"
-	if !s.kernel.Target().MayPreemptRawTracepoints() {
-		return nil, raw
-	}
-	enter, enterErr := s.syscallRecord("sys_enter", "id", target.SyscallNumberOffset)
-	exit, exitErr := s.syscallRecord("sys_exit", "ret", target.SyscallInfo{Classic: true}.ResultOffset())
-	if enterErr != nil || exitErr != nil || !opensPerfEvents() {
-		return nil, raw + ", which miss calls when a task is preempted in them; the classic ones need tracefs and perf events"
-	}
-	return &classicSyscalls{enter, exit}, "the classic sys_enter and sys_exit tracepoints, since this kernel preempts the raw ones"
+// syscallMeans is how system calls are probed.
+type syscallMeans struct {
+	target.SyscallHook
+	enterID, exitID uint64 // of the classic tracepoints
+	text            string
 }
 
-// syscallRecord returns a tracepoint's number, if its record has a field where programs look for it.
-func (s *Sites) syscallRecord(tracepoint, field string, offset int64) (uint64, error) {
-	format, err := s.kernel.Format("raw_syscalls", tracepoint)
-	if err != nil {
-		return 0, err
+func (s *Sites) chooseSyscalls() syscallMeans {
+	const raw, since = "the raw sys_enter and sys_exit tracepoints", ", since this kernel preempts the raw ones"
+	if !s.kernel.Target().MayPreemptRawTracepoints() {
+		return syscallMeans{SyscallHook: target.RawSyscalls(), text: raw}
 	}
-	if !slices.ContainsFunc(format.Fields, func(f kernel.Field) bool { return f.Name == field && int64(f.Offset) == offset }) {
-		return 0, fmt.Errorf("%s has no %s at offset %d", tracepoint, field, offset)
+	if opensPerfEvents() {
+		enterID, number := s.syscallField("sys_enter", "id")
+		exitID, result := s.syscallField("sys_exit", "ret")
+		if number != 0 && result != 0 {
+			hook := target.SyscallHook{Hook: target.Tracepoint, NumberOffset: number, ResultOffset: result}
+			return syscallMeans{hook, enterID, exitID, "the classic sys_enter and sys_exit tracepoints" + since}
+		}
 	}
-	return format.ID, nil
+	if s.means.multiKprobes() {
+		// An iterator's arguments are the tracepoint's own data, the registers, and the number or the result.
+		third := s.kernel.Target().Arch.CallArgs[2]
+		hook := target.SyscallHook{Hook: target.MultiKprobe, NumberOffset: third, ResultOffset: third}
+		return syscallMeans{SyscallHook: hook, text: "multi-kprobes at the iterators of the sys_enter and sys_exit tracepoints" + since}
+	}
+	return syscallMeans{
+		SyscallHook: target.RawSyscalls(),
+		text:        raw + ", which miss calls when a task is preempted in them; exact counts need tracefs and perf events, or multi-kprobes",
+	}
+}
+
+// syscallField returns a classic tracepoint's number and the offset of a field in its record, or zeros.
+func (s *Sites) syscallField(tracepoint, name string) (id uint64, offset int64) {
+	if format, err := s.kernel.Format("raw_syscalls", tracepoint); err == nil {
+		for _, field := range format.Fields {
+			if field.Name == name {
+				return format.ID, int64(field.Offset)
+			}
+		}
+	}
+	return 0, 0
 }
 
 // opensPerfEvents tries a timer, since closing a tracepoint's event waits out a grace period.
@@ -142,7 +156,7 @@ func (s *Sites) trySessions() bool {
 func (s *Sites) MayBePreempted(site *target.Site) bool {
 	switch site.Hook {
 	case target.Syscall:
-		return !site.Call.Classic && s.kernel.Target().MayPreemptRawTracepoints()
+		return site.Call.Via.Hook == target.RawTracepoint && s.kernel.Target().MayPreemptRawTracepoints()
 	case target.RawTracepoint:
 		return !matchesAny(unpreempted, site.Func) && s.kernel.Target().MayPreemptRawTracepoints()
 	}

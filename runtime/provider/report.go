@@ -24,7 +24,6 @@ func (s *Sites) Report() []Finding {
 	machine := s.kernel.Target()
 	noTypes := s.kernel.CheckTypes()
 	names, noTracepoints := s.kernel.Tracepoints()
-	_, syscallMeans := s.means.syscalls()
 	findings := []Finding{
 		{"kernel", fmt.Sprintf("%s on %s, %d possible CPUs", kernel.Release(), machine.Arch.Name, machine.CPUs)},
 		{"privileges", verdict(kernel.CheckPrivileges(), "enough to trace")},
@@ -36,7 +35,7 @@ func (s *Sites) Report() []Finding {
 		{"symbols", s.symbolFinding()},
 		{"tracefs", s.tracefsFinding()},
 		{"preemption", preemptionFinding()},
-		{"syscall, sysret", fmt.Sprintf("yes, %d calls, by %s", len(kernel.Syscalls(machine.Arch.Name)), syscallMeans)},
+		{"syscall, sysret", fmt.Sprintf("yes, %d calls, by %s", len(kernel.Syscalls(machine.Arch.Name)), s.means.syscalls().text)},
 		{"tracepoint", verdict(noTracepoints, fmt.Sprintf("yes, %d", len(names)))},
 		{"rawtracepoint", verdict(noTypes, s.rawTracepointFinding())},
 		{"uprobe, usdt", s.userFinding()},

@@ -23,8 +23,6 @@ type Sites struct {
 	means  means
 	user   *userSpace
 
-	// WholeSystem says that the run has no target, and so leaves out only gtr itself.
-	WholeSystem bool
 	// patterns are those that a module might match, and modules the ones that were loaded before them.
 	patterns, modules []string
 }
@@ -166,9 +164,6 @@ func (s *Sites) resolveByKind(pattern string, options Options) (Match, error) {
 	}
 	match, err := r.kind.resolve(s, r)
 	s.notePattern(r)
-	if notice := s.uncountedNotice(r, match); notice != "" {
-		match.Notices = append(match.Notices, notice)
-	}
 	if !wildcard.In(pattern) && len(match.Sites) == 1 {
 		match.Named = match.Sites
 	}

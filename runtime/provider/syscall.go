@@ -17,16 +17,17 @@ import (
 // syscalls resolves syscall: and sysret: patterns.
 func (s *Sites) syscalls(r request) (Match, error) {
 	var match Match
-	var classic *classicSyscalls
+	via := syscallMeans{SyscallHook: target.RawSyscalls()}
 	if !r.listing {
-		classic, match.Means = s.means.syscalls()
+		via = s.means.syscalls()
 	}
+	match.Means = via.text
 	for _, call := range s.syscallTable() {
 		if !wildcard.Matches(r.rest, call.Name) || call.info.Kind == target.Unknown && r.rest != "*" && r.rest != call.Name {
 			continue
 		}
 		key := siteKey{name: "syscall:" + call.Name, apart: call.info.Callers == target.Compat}
-		site := s.intern(key, func() *target.Site { return s.syscallSite(call, classic) })
+		site := s.intern(key, func() *target.Site { return s.syscallSite(call, via) })
 		if r.kind.instead != "" {
 			site = site.Return
 		}
@@ -103,8 +104,8 @@ func syscallOfEntryPoint(name string) string {
 	return name
 }
 
-func (s *Sites) syscallSite(call syscall, classic *classicSyscalls) *target.Site {
-	call.info.Classic = classic != nil
+func (s *Sites) syscallSite(call syscall, via syscallMeans) *target.Site {
+	call.info.Via = via.SyscallHook
 	site := &target.Site{
 		Name: "syscall:" + call.Name,
 		Func: call.Name,
@@ -113,11 +114,9 @@ func (s *Sites) syscallSite(call syscall, classic *classicSyscalls) *target.Site
 		Args: sync.OnceValue(func() []target.Arg { return s.syscallArgs(call) }),
 	}
 	pair(site, "sysret:"+call.Name, func() target.Arg {
-		return target.Arg{Name: "ret", Type: s.syscallType("long"), User: true, Loc: target.Context(site.Call.ResultOffset())}
+		return target.Arg{Name: "ret", Type: s.syscallType("long"), User: true, Loc: target.Context(via.ResultOffset)}
 	})
-	if classic != nil {
-		site.Attach.ID, site.Return.Attach.ID = classic.enter, classic.exit
-	}
+	site.Attach.ID, site.Return.Attach.ID = via.enterID, via.exitID
 	return site
 }
 

@@ -115,6 +115,7 @@ func (s *Session) commitProbes() error {
 	s.batches = append(s.batches, b)
 	s.roster.enrol(b, s.pending)
 	s.modules.note(obj)
+	s.tellOfUncounted()
 	b.missedAtStart = s.misses(b)
 	for i := range obj.Switches {
 		b.status.At(object.SwitchOffset(i)).Store(1)

@@ -58,3 +58,13 @@ func (s *Session) addMissed(losses []Loss, b *batch) []Loss {
 	}
 	return addLoss(losses, nested, count)
 }
+
+// tellOfUncounted names the first of the pending probes' sites whose losses the kernel keeps to itself.
+func (s *Session) tellOfUncounted() {
+	for _, probe := range s.pending {
+		if notice := s.Sites.Uncounted(probe.Sites, s.Scope == object.WholeSystem && !probe.System); notice != "" {
+			s.Log.Notice("%s", notice)
+			return
+		}
+	}
+}

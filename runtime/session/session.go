@@ -123,7 +123,6 @@ func New(config Config) *Session {
 	}
 	s.Output.guard(s.brake.urged)
 	s.Log.To = &stallGuard{to: s.Log.To, urged: s.brake.urged}
-	s.Sites.WholeSystem = config.Scope == object.WholeSystem
 	s.Sites.SetTarget(config.Scope, config.Command, config.Process)
 	s.cpus.hotplug.Log = config.Log.aside().perfLog()
 	s.Space = space.New(space.Config{

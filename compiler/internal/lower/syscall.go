@@ -7,10 +7,10 @@ import (
 )
 
 // SyscallRegister reads the registers of a system call. They are the first argument of the raw
-// sys_enter and sys_exit, and are not in the classic ones' records.
+// sys_enter and sys_exit, and on the other hooks are found from the task.
 func (p *Program) SyscallRegister(offset int64, size int) *ssa.Value {
 	switch {
-	case p.Syscall.Classic:
+	case p.Syscall.Via.Hook != target.RawTracepoint:
 		return p.TypedField(ssa.UserRegisters, offset, size)
 	case p.Kernel.KnowsTypes:
 		return p.TypedField(ssa.FirstArgument, offset, size)

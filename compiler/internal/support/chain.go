@@ -30,7 +30,7 @@ func (b *builder) newProgram(hook target.Hook) *program {
 
 func (p *program) finish(points []object.Point) Program {
 	done := Program{Program: p.Builder.Program, Points: points}
-	if p.Hook == target.Tracepoint || p.Syscall.Classic {
+	if p.Hook == target.Tracepoint || p.Syscall.Via.Hook == target.Tracepoint {
 		// A tracepoint's programs are shared: 0 would hide the event from perf's other users.
 		done.Result = 1
 	}

@@ -69,7 +69,7 @@ func (b *builder) dispatcher(chains []*chain) Program {
 	d.leaveIfUntraceable()
 	var route *ssa.Value
 	if chains[0].sites[0].Entry == nil {
-		route = d.route(d.Extend(d.ContextWord(target.SyscallNumberOffset), 32, false))
+		route = d.route(d.Extend(d.ContextWord(d.Syscall.Via.NumberOffset), 32, false))
 	} else {
 		route = d.routeReturn()
 	}
@@ -108,7 +108,7 @@ func (d dispatch) runCase(c *chain, route *ssa.Value) {
 	d.Syscall = first.Call
 	if first.Entry != nil && first.Call.Kind == target.Forks {
 		// The child returns too, from a call that it never made.
-		d.JumpIf(d.Not(d.ContextWord(first.Call.ResultOffset())), d.end)
+		d.JumpIf(d.Not(d.ContextWord(first.Call.Via.ResultOffset)), d.end)
 	}
 	d.runChain(c, func() *ssa.Value {
 		if len(c.sites) == 1 {

@@ -123,7 +123,7 @@ func TestRecordingsOfThisVersionReplay(t *testing.T) {
 	}
 	stored, err := os.ReadFile(name)
 	must(t, err)
-	const want = `10 to 30, of 77, lost [0 0 2 0 0 0 0]
+	const want = `10 to 30, of 77, lost [0 0 2 0 0 0 0 0]
 20 78 syscall:read &{seen} -1 n=-9223372036854775808 text="a\x00b..." yes=true none=nil
     kernel1+0x10
     kernel2+0x100

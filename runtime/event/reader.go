@@ -147,15 +147,6 @@ func (r *Reader) ReadRest(deliver func(Record)) {
 		deliver(record)
 		return true
 	}
-	// A program that may sleep can still be amid a record, which hides those after it.
-	const tries = 1000
-	isWriting := func(ring *ring) bool { return ring.source == Own && ring.scanned < ring.producer.Load() }
-	for range tries {
-		if r.pass(r.clock.Now(), all); !slices.ContainsFunc(r.rings, isWriting) {
-			break
-		}
-		time.Sleep(time.Millisecond)
-	}
 	r.slack = 0
 	r.pass(endOfTime, all)
 }

@@ -19,6 +19,7 @@ import (
 const (
 	inlinedHasNoReturn = "an inlined copy has no return"
 	inlinedNeedsKprobe = "an inlined copy takes a kprobe"
+	optimisedAway      = "%s has inlined copies, and does not fire where the compiler has optimised it away"
 )
 
 // addInlined adds the inlined copies of some functions, and of the query's name.
@@ -158,6 +159,9 @@ func (f *finder) addLine() error {
 	f.addPlaces(places, "", func(symbol.Place) string { return fmt.Sprintf("%s:%d", f.name, f.line) })
 	if len(f.match.Sites) == 0 {
 		return noMatch(f.request, f.lineHint(lines))
+	}
+	if slices.ContainsFunc(lines, func(line symbol.SourceLine) bool { return line.Inlined }) {
+		f.match.Notices = append(f.match.Notices, fmt.Sprintf(optimisedAway, f))
 	}
 	return nil
 }

@@ -51,7 +51,7 @@ func (f *userFinder) noticeSharing(functions []userFunction) {
 func (f *userFinder) noticeInlining(isInlined bool) {
 	switch {
 	case isInlined:
-		f.notice("%s has inlined copies, and does not fire where the compiler has optimised it away", f)
+		f.notice(optimisedAway, f)
 	// What a library exports, its users cannot inline.
 	case f.program.Debug() == nil && !f.program.HasGo() && !f.program.IsLibrary() && len(f.match.Sites) > 0:
 		f.notice("%s has no DWARF, so any calls that were inlined do not fire", f.program.Path)

@@ -19,6 +19,11 @@ type Loop struct {
 // FindLoop takes the function's Entry. The Loop has no Jumps if the function does not start
 // with one. An error says why one that it does start with cannot be probed.
 func FindLoop(b *symbol.Binary, f symbol.Function, entry uint64) (Loop, error) {
+	// Most functions start by making a frame, and need not be decoded. One of those that gives
+	// the frame up and jumps to its start makes a tail call.
+	if code := peek(b, entry); len(code) > 1 && code[0].Flow == machine.Next && b.HasFrame(code[1].Address) {
+		return Loop{}, nil
+	}
 	if f.Size == 0 {
 		f, _ = b.Extent(f.Address)
 	}

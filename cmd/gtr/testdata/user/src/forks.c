@@ -4,7 +4,7 @@
 //	forks threads NAME  the same, with a second thread from the start
 //	forks late NAME     works until the probes reach a new program, and then as "fork"
 //	forks headless NAME serves 40 by itself, after its first thread has ended
-//	forks behead NAME   the same, but that thread ends only once "go" is there
+//	forks behead NAME   the same, but that thread ends once "go" is there, and it serves once "back" is
 //
 // It writes its pid to NAME. With -DHIDDEN nothing in its symbols shows that it forks.
 #define _SDT_HAS_SEMAPHORES 1
@@ -51,7 +51,8 @@ static void announce(void) {
 static void *survive(void *announces) {
 	pthread_join(first, 0);
 	if (announces) announce();
-	else sleep(2); // for gtr to notice, where the kernel drops the probes
+	else
+		while (access("back", F_OK)) usleep(2000);
 	for (int i = 0; i < 40; i++) serve(1);
 	exit(0);
 }

@@ -11,7 +11,7 @@ func other(n int) bool     { return numbers[n%8] > 3 }
 func condition(n int) bool { return n*n < 30 }
 func step(n int) int       { return n + numbers[1] }
 func both(n int) bool      { return n > 20 && numbers[n%8] > 2 }
-func unused(n int) int     { return n * 77 }
+func unused(n int) int     { return n / 7 }
 func effect(n int)         { sink += n }
 
 func total(all []int) (sum int) {

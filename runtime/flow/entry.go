@@ -39,11 +39,17 @@ func peek(b *symbol.Binary, address uint64) []machine.Instruction {
 	return instructions
 }
 
-// Probeable returns an address, or if the kernel refuses the instruction there, a
-// later one with the same registers. The kernel itself says nothing of a refusal
-// in a file that is not yet mapped.
+// Probeable returns an address, or if the kernel refuses the instruction there or Go may
+// run it twice, a later one with the same registers. The kernel itself says nothing of a
+// refusal in a file that is not yet mapped.
 func Probeable(b *symbol.Binary, address uint64) (uint64, error) {
 	instructions := peek(b, address)
+	// A signal tends to arrive just after a trap, and the probe would then fire again.
+	if end := b.GoRestartEnd(address); end != 0 {
+		if last := slices.IndexFunc(instructions, func(i machine.Instruction) bool { return i.End() == end }); last > 0 {
+			instructions = instructions[last:]
+		}
+	}
 	for _, i := range instructions {
 		if !i.Refused {
 			return i.Address, nil

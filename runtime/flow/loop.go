@@ -47,10 +47,12 @@ func FindBypasses(b *symbol.Binary, address, probed uint64) (Loop, error) {
 
 func findJumps(b *symbol.Binary, f symbol.Function, first, entry uint64) (Loop, error) {
 	s := loopSearch{b: b, first: first, entry: entry, parts: []symbol.Function{f}}
-	for i := 0; i < len(s.parts); i++ {
-		if err := s.visit(s.parts[i]); err != nil {
-			return Loop{}, err
-		}
+	var err error
+	for i := 0; i < len(s.parts) && err == nil; i++ { // a visit may add parts
+		err = s.visit(s.parts[i])
+	}
+	if err != nil {
+		return Loop{}, err
 	}
 	s.Exits = slices.DeleteFunc(s.Exits, func(exit uint64) bool { return slices.Contains(s.Jumps, exit) })
 	slices.Sort(s.Exits)

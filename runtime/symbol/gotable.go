@@ -110,13 +110,18 @@ func (f goFunc) valueAt(table, address uint64) int64 {
 	return -1
 }
 
+// size is that of a record's fixed part, which the offsets of its further tables follow.
+func (f goFunc) size() uint64 {
+	if f.table.old {
+		return funcSize118
+	}
+	return funcSize
+}
+
 // inlining returns the table that gives each instruction's inlined call, and the calls.
 func (f goFunc) inlining() (table uint64, calls []byte) {
 	const tableIndex, callsIndex = 2, 3
-	size := uint64(funcSize)
-	if f.table.old {
-		size = funcSize118
-	}
+	size := f.size()
 	tables, data := f.field(funcRunCount), scan.At(f.record, size-1).Fixed(1)
 	if tables <= tableIndex || data <= callsIndex {
 		return 0, nil
@@ -180,6 +185,27 @@ func (b *Binary) GoStack(address uint64) (runs []Run) {
 		runs = append(runs, r)
 	}
 	return runs
+}
+
+// GoRestartEnd returns the end of the sequence around an address that Go runs again from its
+// start if it preempts a goroutine there, or 0. Only its last instruction changes more than the
+// assembler's scratch register.
+func (b *Binary) GoRestartEnd(address uint64) uint64 {
+	defer guard(nil)()
+	const restart1, restart2 = -3, -4 // which neighbouring sequences take in turn
+	if !b.IsGo(address) {
+		return 0
+	}
+	f, _ := b.goTable().around(address)
+	if f.field(funcRunCount) == 0 {
+		return 0
+	}
+	for r := range f.runs(f.field(f.size())) {
+		if r.Start <= address && address < r.End && (r.Value == restart1 || r.Value == restart2) {
+			return r.End
+		}
+	}
+	return 0
 }
 
 // IsGoAssembly reports whether an address is in Go code that was written by hand,

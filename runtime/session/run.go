@@ -10,7 +10,6 @@ import (
 // Run runs a script's top level, and then traces until the end. It returns the
 // exit status, which is 1 with an error.
 func (s *Session) Run(script func() error) (int, error) {
-	s.shareControl()
 	main := &handler{run: script}
 	s.call(main)
 	if main.interrupted.Load() {
@@ -91,7 +90,6 @@ func (s *Session) awaitEnd(gone <-chan struct{}) {
 }
 
 func (s *Session) loop() {
-	s.shareControl() // a Console declares its probes from here on
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
 	var requests, entries <-chan func() error

@@ -124,6 +124,7 @@ func New(config Config) *Session {
 	s.Output.guard(s.brake.urged)
 	s.Log.To = &stallGuard{to: s.Log.To, urged: s.brake.urged}
 	s.Sites.SetTarget(config.Scope, config.Command, config.Process)
+	s.shareControl()
 	s.cpus.hotplug.Log = config.Log.aside().perfLog()
 	s.Space = space.New(space.Config{
 		Kernel: config.Kernel, Scope: config.Scope, Log: config.Log.aside().perfLog(),

@@ -9,10 +9,10 @@ import (
 
 	"gtr/compiler/capture"
 	"gtr/compiler/internal/bpf"
+	"gtr/compiler/internal/dispatch"
 	"gtr/compiler/internal/lower"
 	"gtr/compiler/internal/sema"
 	"gtr/compiler/internal/ssa"
-	"gtr/compiler/internal/support"
 	"gtr/compiler/object"
 	"gtr/dsl/diag"
 )
@@ -41,7 +41,7 @@ func Compile(setting object.Setting, batch Batch) (_ *object.Object, err error) 
 func generate(setting object.Setting, batch Batch, checked *sema.Result) (_ *object.Object, err error) {
 	defer confess(&err)
 	unit := lower.NewUnit(setting, batch.Number, batch.Probes, checked.States)
-	programs, last := support.Build(unit, batch.Probes, checked), batch.Probes[len(batch.Probes)-1].At
+	programs, last := dispatch.Build(unit, batch.Probes, checked), batch.Probes[len(batch.Probes)-1].At
 	if err := checkMemory(unit.Object, setting.Kernel.CPUs, last); err != nil {
 		return nil, err
 	}
@@ -57,7 +57,7 @@ func generate(setting object.Setting, batch Batch, checked *sema.Result) (_ *obj
 func CompileScope(setting object.Setting) (_ *object.Object, err error) {
 	defer confess(&err)
 	unit := lower.NewUnit(setting, 0, nil, nil)
-	return assemble(unit, support.FollowProcess(unit))
+	return assemble(unit, dispatch.FollowProcess(unit))
 }
 
 // CompileIdentifier returns the one program that tells the host by which key
@@ -65,7 +65,7 @@ func CompileScope(setting object.Setting) (_ *object.Object, err error) {
 func CompileIdentifier(setting object.Setting) (_ *object.Object, err error) {
 	defer confess(&err)
 	unit := lower.NewUnit(setting, 0, nil, nil)
-	return assemble(unit, []support.Program{{Program: unit.Identifier().Program}})
+	return assemble(unit, []dispatch.Program{{Program: unit.Identifier().Program}})
 }
 
 // confess reports a panic as what it is: gtr's own fault, unless a limit raised it.
@@ -79,7 +79,7 @@ func confess(err *error) {
 	}
 }
 
-func assemble(unit *lower.Unit, programs []support.Program) (*object.Object, error) {
+func assemble(unit *lower.Unit, programs []dispatch.Program) (*object.Object, error) {
 	obj, err := unit.Finish()
 	if err != nil {
 		return nil, err

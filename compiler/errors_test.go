@@ -7,11 +7,11 @@ import (
 
 	"gtr/dsl/diag"
 	"gtr/internal/errorcases"
-	"gtr/runtime/kernel"
-	"gtr/runtime/option"
+	"gtr/runtime/cli/option"
+	"gtr/runtime/linux/kernel"
+	"gtr/runtime/lua/api"
+	"gtr/runtime/lua/vm"
 	"gtr/runtime/session"
-	"gtr/runtime/stdlib"
-	"gtr/runtime/vm"
 )
 
 func openKernel(t testing.TB) *kernel.Kernel {
@@ -30,7 +30,7 @@ func declare(t testing.TB, k *kernel.Kernel, files ...*diag.File) (*session.Sess
 	output := session.NewOutput(io.Discard)
 	s := session.New(session.Config{Kernel: k, Output: output, Log: &session.Log{To: io.Discard, Results: output}})
 	t.Cleanup(s.Close)
-	tracer := stdlib.Open(vm.New(vm.Options{Stdout: output}), s, &option.Set{})
+	tracer := api.Open(vm.New(vm.Options{Stdout: output}), s, &option.Set{})
 	for _, file := range files {
 		if err := tracer.Run(file.Name, file); err != nil {
 			return nil, err

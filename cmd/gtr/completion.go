@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"gtr/runtime/option"
-	"gtr/runtime/provider"
+	"gtr/runtime/cli/option"
+	"gtr/runtime/site"
 )
 
 //go:embed shells
@@ -130,7 +130,7 @@ func (call *invocation) flagsAndOptions() (spelt []string) {
 }
 
 func (call *invocation) completeSite(start string) (choices []string) {
-	_ = call.withSites(func(sites *provider.Sites) error { // what cannot be read is not offered
+	_ = call.withSites(func(sites *site.Sites) error { // what cannot be read is not offered
 		choices = sites.Complete(start)
 		return nil
 	})

@@ -20,7 +20,7 @@ import (
 	"gtr/internal/examples"
 	"gtr/internal/guest"
 	"gtr/internal/need"
-	"gtr/runtime/option"
+	"gtr/runtime/cli/option"
 	"gtr/scripts"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"gtr/runtime/option"
+	"gtr/runtime/cli/option"
 	"gtr/runtime/session"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"gtr/runtime/option"
+	"gtr/runtime/cli/option"
 )
 
 // columns aligns lines whose cells are separated by tabs.

@@ -5,12 +5,12 @@ import (
 	"io"
 	"os"
 
-	"gtr/runtime/kernel"
+	"gtr/runtime/cli/terminal"
+	"gtr/runtime/linux/kernel"
+	"gtr/runtime/linux/tracee"
+	"gtr/runtime/lua/api"
+	"gtr/runtime/lua/vm"
 	"gtr/runtime/session"
-	"gtr/runtime/stdlib"
-	"gtr/runtime/terminal"
-	"gtr/runtime/tracee"
-	"gtr/runtime/vm"
 	"gtr/scripts"
 )
 
@@ -20,7 +20,7 @@ type host struct {
 	config  session.Config
 	session *session.Session
 	vm      *vm.VM
-	tracer  *stdlib.Tracer
+	tracer  *api.Tracer
 }
 
 // surroundings are where a run reads and writes, but for its results.
@@ -66,7 +66,7 @@ func withHost(call *invocation, stdout io.Writer, use func(*host) error) (err er
 		SearchPath: append([]string{call.script.folder}, libraryPath()...), Builtin: scripts.Library(),
 	})
 	defer func() { err = errors.Join(err, h.vm.Close()) }()
-	h.tracer = stdlib.Open(h.vm, h.session, call.options)
+	h.tracer = api.Open(h.vm, h.session, call.options)
 	return use(h)
 }
 

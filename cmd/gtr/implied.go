@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gtr/runtime/option"
-	"gtr/runtime/terminal"
+	"gtr/runtime/cli/option"
+	"gtr/runtime/cli/terminal"
 )
 
 // withCommand puts in the command that is meant where none is given.

@@ -5,18 +5,18 @@ import (
 	"strings"
 
 	"gtr/compiler/object"
-	"gtr/runtime/provider"
-	"gtr/runtime/tracee"
+	"gtr/runtime/linux/tracee"
+	"gtr/runtime/site"
 )
 
 // withSites gives the kernel's sites, with files as the process of -p sees them.
-func (call *invocation) withSites(use func(*provider.Sites) error) error {
+func (call *invocation) withSites(use func(*site.Sites) error) error {
 	k, err := call.openKernel()
 	if err != nil {
 		return err
 	}
 	defer func() { _ = k.Close() }()
-	sites := provider.New(k)
+	sites := site.New(k)
 	defer sites.Close()
 	if call.pid != 0 {
 		process, err := tracee.Find(call.pid)
@@ -31,8 +31,8 @@ func (call *invocation) withSites(use func(*provider.Sites) error) error {
 
 // describeKernel shows what describe has to say of the kernel's sites, even
 // if it has an error too.
-func describeKernel(call *invocation, describe func(*provider.Sites) (string, error)) (int, error) {
-	return 0, call.withSites(func(sites *provider.Sites) error {
+func describeKernel(call *invocation, describe func(*site.Sites) (string, error)) (int, error) {
+	return 0, call.withSites(func(sites *site.Sites) error {
 		done := call.newLog(nil).Busy("looking")
 		text, err := describe(sites)
 		done()
@@ -41,18 +41,18 @@ func describeKernel(call *invocation, describe func(*provider.Sites) (string, er
 }
 
 func list(call *invocation) (int, error) {
-	if pair := strings.Join(call.operands, " "); len(call.operands) == 2 && provider.IsTypeName(pair) {
+	if pair := strings.Join(call.operands, " "); len(call.operands) == 2 && site.IsTypeName(pair) {
 		call.operands = []string{pair}
 	}
 	pattern, err := call.operand("list takes one pattern; quote it, or the shell may expand its *")
 	if err != nil {
 		return 0, err
 	}
-	return describeKernel(call, func(sites *provider.Sites) (string, error) { return listSites(sites, pattern, call.verbosity > 0) })
+	return describeKernel(call, func(sites *site.Sites) (string, error) { return listSites(sites, pattern, call.verbosity > 0) })
 }
 
-func listSites(sites *provider.Sites, pattern string, verbose bool) (string, error) {
-	if provider.IsTypeName(pattern) {
+func listSites(sites *site.Sites, pattern string, verbose bool) (string, error) {
+	if site.IsTypeName(pattern) {
 		text, err := sites.DescribeType(pattern)
 		if err != nil {
 			return "", err
@@ -61,10 +61,10 @@ func listSites(sites *provider.Sites, pattern string, verbose bool) (string, err
 	}
 	found, err := sites.List(pattern)
 	var text strings.Builder
-	for _, site := range found {
-		text.WriteString(site.Name + "\n")
+	for _, at := range found {
+		text.WriteString(at.Name + "\n")
 		if verbose {
-			for _, line := range provider.Describe(site) {
+			for _, line := range site.Describe(at) {
 				text.WriteString("    " + line + "\n")
 			}
 		}
@@ -76,7 +76,7 @@ func info(call *invocation) (int, error) {
 	if len(call.operands) > 0 {
 		return 0, unexpected(call.operands[0], "")
 	}
-	return describeKernel(call, func(sites *provider.Sites) (string, error) {
+	return describeKernel(call, func(sites *site.Sites) (string, error) {
 		var lines []string
 		for _, finding := range sites.Report() {
 			lines = append(lines, finding.Topic+"\t"+strings.ReplaceAll(finding.Text, "\n", "\n\t"))

@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"gtr/dsl/diag"
-	"gtr/runtime/option"
-	"gtr/runtime/tracee"
+	"gtr/runtime/cli/option"
+	"gtr/runtime/linux/tracee"
 )
 
 // The exit statuses that are gtr's own.

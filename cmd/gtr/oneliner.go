@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"gtr/dsl/syntax"
-	"gtr/runtime/option"
+	"gtr/runtime/cli/option"
 )
 
 // oneLiner returns the command that makes a script of one call of probe or span.

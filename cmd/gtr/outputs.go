@@ -10,17 +10,17 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gtr/runtime/export/metrics"
-	"gtr/runtime/export/outfile"
-	"gtr/runtime/export/trace"
-	"gtr/runtime/option"
-	"gtr/runtime/output"
-	"gtr/runtime/output/recording"
+	"gtr/runtime/cli/option"
 	"gtr/runtime/session"
+	"gtr/runtime/sink"
+	"gtr/runtime/sink/metrics"
+	"gtr/runtime/sink/outfile"
+	"gtr/runtime/sink/recording"
+	"gtr/runtime/sink/trace"
 )
 
 // outputSettings say where the results go.
-type outputSettings struct{ outputs output.Config }
+type outputSettings struct{ outputs sink.Config }
 
 func (s *outputSettings) outputFlags() []flag {
 	return []flag{
@@ -47,7 +47,7 @@ func (s *outputSettings) setFormat(value string) error {
 
 func (s *outputSettings) addSave(name string) error {
 	s.outputs.Saves = append(s.outputs.Saves, name)
-	return output.CheckName(name)
+	return sink.CheckName(name)
 }
 
 func (s *outputSettings) setMetrics(value string) (err error) {
@@ -88,11 +88,11 @@ func withOutputs(call *invocation, run func(*host) (int, error)) (int, error) {
 	return withOutputsOf(call, (*host).liveScene, run)
 }
 
-func withOutputsOf(call *invocation, sceneOf func(*host) (output.Scene, error), run func(*host) (int, error)) (status int, err error) {
+func withOutputsOf(call *invocation, sceneOf func(*host) (sink.Scene, error), run func(*host) (int, error)) (status int, err error) {
 	if err := call.checkDistinct(); err != nil {
 		return 0, err
 	}
-	outputs, err := output.Open(call.outputs)
+	outputs, err := sink.Open(call.outputs)
 	if err != nil {
 		return 0, err
 	}
@@ -114,7 +114,7 @@ func withOutputsOf(call *invocation, sceneOf func(*host) (output.Scene, error), 
 	return status, err
 }
 
-func (h *host) liveScene() (output.Scene, error) {
+func (h *host) liveScene() (sink.Scene, error) {
 	s := h.session
 	machine := recording.ThisMachine(s.Codec.Names, s.Kernel)
 	if len(h.call.outputs.Saves) > 0 {
@@ -122,7 +122,7 @@ func (h *host) liveScene() (output.Scene, error) {
 	}
 	var names unix.Utsname
 	err := unix.Uname(&names)
-	return output.Scene{
+	return sink.Scene{
 		Run: trace.Run{
 			Host: unix.ByteSliceToString(names.Nodename[:]), Release: unix.ByteSliceToString(names.Release[:]),
 			Machine: unix.ByteSliceToString(names.Machine[:]), CPUs: s.Kernel.Target().CPUs, Command: os.Args,

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"gtr/compiler/object"
-	"gtr/runtime/option"
+	"gtr/runtime/cli/option"
 )
 
 // An invocation is a command line, understood.

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"gtr/runtime/repl"
-	"gtr/runtime/terminal"
+	"gtr/runtime/cli/repl"
+	"gtr/runtime/cli/terminal"
 )
 
 func runREPL(call *invocation) (int, error) {

@@ -6,9 +6,9 @@ import (
 	"io"
 	"os"
 
-	"gtr/runtime/option"
-	"gtr/runtime/output"
-	"gtr/runtime/output/recording"
+	"gtr/runtime/cli/option"
+	"gtr/runtime/sink"
+	"gtr/runtime/sink/recording"
 )
 
 func replayCommand() command {
@@ -33,14 +33,14 @@ func replay(call *invocation) (int, error) {
 		return 0, fmt.Errorf("cannot replay %s: it is a folder or a pipe, and gtr reads one perf.data file, twice", file.Name())
 	}
 	var player *recording.Player
-	recordedScene := func(h *host) (scene output.Scene, err error) {
+	recordedScene := func(h *host) (scene sink.Scene, err error) {
 		s := h.session
 		here := recording.Here{Machine: recording.ThisMachine(s.Codec.Names, s.Kernel), Space: s.Space}
 		if player, err = recording.Open(file.Name(), io.NewSectionReader(file, 0, info.Size()), here); err != nil {
 			return scene, err
 		}
 		s.Codec.Names = player
-		return output.Scene{Run: player.Run, Machine: player, Target: player.Target, Now: player.Now, Losses: player.Lost}, nil
+		return sink.Scene{Run: player.Run, Machine: player, Target: player.Target, Now: player.Now, Losses: player.Lost}, nil
 	}
 	return withOutputsOf(call, recordedScene, func(h *host) (int, error) {
 		forwardSignals(h.session, h.vm)

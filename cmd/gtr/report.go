@@ -7,7 +7,7 @@ import (
 	"os"
 
 	"gtr/dsl/diag"
-	"gtr/runtime/option"
+	"gtr/runtime/cli/option"
 )
 
 // report shows an error, and returns the exit status for it.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"gtr/runtime/stdlib"
-	"gtr/runtime/terminal"
+	"gtr/runtime/cli/terminal"
+	"gtr/runtime/lua/api"
 )
 
 func runScript(call *invocation) (int, error) {
@@ -39,7 +39,7 @@ func withTracing(call *invocation, run func(*host) (int, error)) (int, error) {
 func (h *host) suitToTerminal() {
 	if terminal.Is(os.Stdout) && h.call.outputs.Results == "" && !h.call.outputs.JSON {
 		size := func() (columns, rows int) { return terminal.Size(os.Stdout) }
-		h.tracer.UseScreen(stdlib.Screen{Size: size, Colour: terminal.TakesColour(os.Stdout), Shared: h.call.sharesScreen})
+		h.tracer.UseScreen(api.Screen{Size: size, Colour: terminal.TakesColour(os.Stdout), Shared: h.call.sharesScreen})
 	}
 }
 

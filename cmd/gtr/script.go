@@ -14,8 +14,8 @@ import (
 	"gtr/dsl/diag"
 	"gtr/dsl/resolve"
 	"gtr/dsl/syntax"
-	"gtr/runtime/option"
-	"gtr/runtime/vm"
+	"gtr/runtime/cli/option"
+	"gtr/runtime/lua/vm"
 )
 
 // A script is a parsed file, tool or -e.

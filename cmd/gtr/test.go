@@ -10,8 +10,8 @@ import (
 
 	"gtr/dsl/diag"
 	"gtr/dsl/syntax"
-	"gtr/runtime/option"
-	"gtr/runtime/stdlib"
+	"gtr/runtime/cli/option"
+	"gtr/runtime/lua/api"
 )
 
 func testCommand() command {
@@ -72,7 +72,7 @@ func runCase(file *script, index int) outcome {
 			return printed.String()
 		}
 		defer func() { result.unread = output() }()
-		h.tracer.Simulate(stdlib.Bench{Find: file.findBeside, Output: output, Case: func(name string, fn func() error) {
+		h.tracer.Simulate(api.Bench{Find: file.findBeside, Output: output, Case: func(name string, fn func() error) {
 			if result.cases++; result.cases-1 == index {
 				result.name, run = fmt.Sprintf("%s: %s", file.name, name), fn
 			}

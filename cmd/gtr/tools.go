@@ -12,8 +12,8 @@ import (
 
 	"gtr/dsl/diag"
 	"gtr/dsl/syntax"
-	"gtr/runtime/option"
-	"gtr/runtime/terminal"
+	"gtr/runtime/cli/option"
+	"gtr/runtime/cli/terminal"
 	"gtr/scripts"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"gtr/dsl/diag"
-	"gtr/runtime/option"
+	"gtr/runtime/cli/option"
 )
 
 const release = "0.1.0"

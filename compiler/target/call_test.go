@@ -38,7 +38,7 @@ func spellLocation(a *Arch, at Location) string {
 	return "-"
 }
 
-// The tests of runtime/symbol compare x86-64's rules with gcc itself.
+// The tests of runtime/binary/symbol compare x86-64's rules with gcc itself.
 func TestCallingConventions(t *testing.T) {
 	long, wide, pair, big := Integer(8, true), &btf.Int{Size: 16}, structOf(2), structOf(3)
 	for _, c := range []struct {

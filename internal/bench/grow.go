@@ -6,7 +6,7 @@ import (
 	"os/exec"
 	"strings"
 
-	"gtr/runtime/kernel"
+	"gtr/runtime/linux/kernel"
 )
 
 // A growth is a job that has a size.

@@ -32,5 +32,5 @@ func generate(source string) error {
 			return err
 		}
 	}
-	return writeSyscallTable("runtime/kernel/syscalls_table.go", tables)
+	return writeSyscallTable("runtime/linux/kernel/syscalls_table.go", tables)
 }

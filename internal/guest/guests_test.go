@@ -23,7 +23,7 @@ func suites() []Suite {
 		flags = []string{"-test.short"}
 	}
 	var list []Suite
-	for _, pkg := range []string{"runtime/kernel", "runtime/provider", "runtime/loader", "compiler/internal/bpf", "internal/probegen", "cmd/gtr"} {
+	for _, pkg := range []string{"runtime/linux/kernel", "runtime/site", "runtime/bpf/loader", "compiler/internal/bpf", "internal/probegen", "cmd/gtr"} {
 		list = append(list, Suite{"gtr/" + pkg, append(flags, "-test.timeout=0")})
 	}
 	return list

@@ -13,7 +13,7 @@ import (
 	"gtr/dsl/diag"
 	"gtr/internal/hostgen"
 	"gtr/internal/need"
-	"gtr/runtime/vm"
+	"gtr/runtime/lua/vm"
 )
 
 var (

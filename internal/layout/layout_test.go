@@ -32,21 +32,20 @@ func layers() [][]string {
 		{"compiler/internal/sema"},
 		{"compiler/internal/ssa", "compiler/internal/ssa/"},
 		{"compiler/internal/lower"},
-		{"compiler/internal/support"},
+		{"compiler/internal/dispatch"},
 		{"compiler/internal/bpf"},
 		{"compiler"},
-		{"runtime/scan", "runtime/callframe", "runtime/recent"},
-		{
-			"runtime/kernel", "runtime/perf", "runtime/symbol", "runtime/tracee", "runtime/option",
-			"runtime/wildcard", "runtime/locate", "runtime/machine", "runtime/usdt", "runtime/flow", "runtime/unwind", "runtime/terminal",
-		},
-		{"runtime/event", "runtime/export/"},
-		{"runtime/provider", "runtime/loader", "runtime/space", "runtime/bpffile"},
-		{"runtime/datum", "runtime/state"},
-		{"runtime/session"},
-		{"runtime/output", "runtime/output/"},
-		{"runtime/vm", "runtime/vm/", "runtime/stdlib"},
-		{"runtime/repl"},
+		{"runtime/internal/", "runtime/cli/option", "runtime/cli/terminal"},
+		{"runtime/binary/"},
+		{"runtime/linux/"},
+		{"runtime/bpf/"},
+		{"runtime/site", "runtime/site/"},
+		{"runtime/stack/"},
+		{"runtime/value", "runtime/value/"},
+		{"runtime/session", "runtime/session/"},
+		{"runtime/sink", "runtime/sink/"},
+		{"runtime/lua/"},
+		{"runtime/cli/repl"},
 		{"scripts"},
 		{"cmd/gtr"},
 	}
@@ -72,8 +71,8 @@ func objection(pkg, imported string) string {
 		return "that is in a later layer"
 	case imported == "C":
 		return "gtr builds without cgo"
-	case isIn(imported, "github.com/yuin/gopher-lua", "github.com/yuin/gopher-lua/") && !isIn(pkg, "runtime/vm", "runtime/vm/", "runtime/stdlib"):
-		return "only runtime/vm and runtime/stdlib know the Lua runtime"
+	case isIn(imported, "github.com/yuin/gopher-lua", "github.com/yuin/gopher-lua/") && !isIn(pkg, "runtime/lua/vm", "runtime/lua/vm/", "runtime/lua/api"):
+		return "only runtime/lua/vm and runtime/lua/api know the Lua runtime"
 	case isIn(pkg, "dsl/", "compiler", "compiler/") && reachesSystem(imported):
 		return "the language and the compiler make no system calls"
 	}
@@ -144,7 +143,7 @@ func TestCompilerLoadsNoTypes(t *testing.T) {
 
 func TestObjections(t *testing.T) {
 	for _, pair := range [][2]string{
-		{"dsl/syntax", "gtr/compiler/types"}, {"runtime/kernel", "gtr/runtime/session"}, {"cmd/gtr", "gtr/internal/need"},
+		{"dsl/syntax", "gtr/compiler/types"}, {"runtime/linux/kernel", "gtr/runtime/session"}, {"cmd/gtr", "gtr/internal/need"},
 		{"compiler", "os"}, {"compiler/internal/bpf", "github.com/cilium/ebpf"}, {"runtime/session", "github.com/yuin/gopher-lua"},
 	} {
 		if objection(pair[0], pair[1]) == "" {

@@ -22,14 +22,14 @@ import (
 	"gtr/compiler/types"
 	"gtr/internal/need"
 	"gtr/internal/probegen"
-	"gtr/runtime/event"
-	"gtr/runtime/kernel"
-	"gtr/runtime/loader"
-	"gtr/runtime/option"
+	"gtr/runtime/bpf/loader"
+	"gtr/runtime/cli/option"
+	"gtr/runtime/linux/kernel"
+	"gtr/runtime/linux/ring"
+	"gtr/runtime/lua/api"
+	"gtr/runtime/lua/vm"
 	"gtr/runtime/session"
-	"gtr/runtime/state"
-	"gtr/runtime/stdlib"
-	"gtr/runtime/vm"
+	"gtr/runtime/value/state"
 )
 
 // A rig runs programs in the kernel by BPF_PROG_TEST_RUN. It attaches nothing.
@@ -38,7 +38,7 @@ type rig struct {
 	setting object.Setting
 	site    *target.Site
 	pool    loader.Pool
-	reader  *event.Reader
+	reader  *ring.Reader
 	page    []byte // holds a firing's strings
 
 	instructions int // in all programs so far
@@ -65,10 +65,10 @@ func newRig(t *testing.T) *rig {
 	must(t, err)
 	first.Close()
 	t.Cleanup(r.pool.Close)
-	r.reader, err = event.NewReader(event.NewClock())
+	r.reader, err = ring.NewReader(ring.NewClock())
 	must(t, err)
 	t.Cleanup(r.reader.Close)
-	must(t, r.reader.AddRing(event.Own, r.pool.ByRole(object.Rings).Inner[0].FD(), r.setting.RingSize))
+	must(t, r.reader.AddRing(ring.Own, r.pool.ByRole(object.Rings).Inner[0].FD(), r.setting.RingSize))
 	return r
 }
 
@@ -82,12 +82,12 @@ func (r *rig) loadAs(script string, setting object.Setting, place func(*capture.
 	v, output := vm.New(vm.Options{}), session.NewOutput(io.Discard)
 	defer func() { _ = v.Close() }() // it has no files
 	host := session.New(session.Config{Kernel: r.kernel, Output: output, Log: &session.Log{To: io.Discard, Results: output}})
-	stdlib.Open(v, host, &option.Set{})
+	api.Open(v, host, &option.Set{})
 	function, err := evaluate(v, "program", script)
 	if err != nil {
 		return nil, err
 	}
-	probe := stdlib.Capture(v, function, nil)
+	probe := api.Capture(v, function, nil)
 	place(probe)
 	obj, err := compiler.Compile(setting, compiler.Batch{Probes: []*capture.Probe{probe}})
 	if err != nil {
@@ -129,7 +129,7 @@ func (r *rig) run(p probegen.Program) (string, []string, error) {
 		if _, err := loaded.Programs[0].Handle.Run(&ebpf.RunOptions{Context: r.context(f)}); err != nil {
 			return "", nil, err
 		}
-		r.reader.ReadRest(func(record event.Record) {
+		r.reader.ReadRest(func(record ring.Record) {
 			fields := types.Datum{Type: &obj.Records[record.Schema()].Type, Memory: record.Body()}
 			for j := range fields.Type.Fields {
 				transcript.WriteString(show(fields.Field(j)) + " ")

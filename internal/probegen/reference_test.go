@@ -11,7 +11,7 @@ import (
 
 	"gtr/dsl/diag"
 	"gtr/internal/probegen"
-	"gtr/runtime/vm"
+	"gtr/runtime/lua/vm"
 )
 
 // Each way to run a program gives a transcript: for each firing its number, what

@@ -11,8 +11,8 @@ import (
 	"gtr/compiler/target"
 	"gtr/internal/guest"
 	"gtr/internal/probegen"
-	"gtr/runtime/loader"
-	"gtr/runtime/provider"
+	"gtr/runtime/bpf/loader"
+	"gtr/runtime/site"
 )
 
 // withTrialArguments returns a copy of a site whose one integer stands for all of a generated function's arguments.
@@ -41,7 +41,7 @@ func withTrialArguments(site *target.Site) *target.Site {
 // The functions are only loaded, and so trace nothing.
 func TestProbesLoadAtEachSiteInEachScope(t *testing.T) {
 	r := newRig(t)
-	sites := provider.New(r.kernel)
+	sites := site.New(r.kernel)
 	defer sites.Close()
 	self, err := os.Executable()
 	must(t, err)
@@ -50,15 +50,15 @@ func TestProbesLoadAtEachSiteInEachScope(t *testing.T) {
 		patterns = append(patterns, "kprobe:vfs_read", "kernel:vfs_write", "kprobe:vfs_statfs*")
 	}
 	type form struct {
-		site *target.Site
+		at   *target.Site
 		span bool
 	}
 	var forms []form
 	for _, pattern := range patterns {
-		match, err := sites.Resolve(pattern, provider.Options{})
+		match, err := sites.Resolve(pattern, site.Options{})
 		must(t, err)
 		forms = append(forms, form{withTrialArguments(match.Sites[0]), false})
-		if match, err = sites.Resolve(pattern, provider.Options{Span: true}); err == nil {
+		if match, err = sites.Resolve(pattern, site.Options{Span: true}); err == nil {
 			forms = append(forms, form{withTrialArguments(match.Sites[0]), true})
 		}
 	}
@@ -71,7 +71,7 @@ func TestProbesLoadAtEachSiteInEachScope(t *testing.T) {
 		setting.Scope, setting.Costs = scopes[round%uint64(len(scopes))], seed%3 == 2
 		loaded, err := r.loadAs(probegen.Generate(seed).Script(), setting,
 			func(probe *capture.Probe) {
-				probe.Sites, probe.Span, probe.System = []*target.Site{f.site}, f.span, seed%5 == 4
+				probe.Sites, probe.Span, probe.System = []*target.Site{f.at}, f.span, seed%5 == 4
 			},
 			loader.Options{Prepare: sites.Prepare, Types: r.kernel.BTFCache()})
 		if err != nil {

@@ -7,16 +7,16 @@ import (
 
 	"gtr/compiler/object"
 	"gtr/compiler/target"
-	"gtr/runtime/loader"
-	"gtr/runtime/perf"
-	"gtr/runtime/provider"
+	"gtr/runtime/bpf/loader"
+	"gtr/runtime/linux/perf"
+	"gtr/runtime/site"
 )
 
 // A link keeps one program attached: to sites, or for gtr's own, to a raw tracepoint.
 // Or it keeps the events that programs count by.
 type link struct {
 	program *object.Program // nil if counted is set
-	sites   *provider.Links
+	sites   *site.Links
 	points  int
 	paired  bool
 	raw     io.Closer
@@ -61,7 +61,7 @@ func (s *Session) attach(b *batch, skips *skips) error {
 func (s *Session) attachAll(b *batch, skips *skips, attaching *progress) error {
 	for i, program := range b.loaded.Object.Programs {
 		if s.brake.isPulled() {
-			return provider.ErrStopped
+			return site.ErrStopped
 		}
 		if loaded := b.loaded.Programs[i]; loaded.Err == nil {
 			made, err := s.attachProgram(program, loaded, skips, attaching)
@@ -77,21 +77,21 @@ func (s *Session) attachAll(b *batch, skips *skips, attaching *progress) error {
 func (s *Session) attachProgram(program *object.Program, loaded loader.Program, skips *skips, attaching *progress) (made link, err error) {
 	made.program = program
 	if len(program.Points) == 0 {
-		made.raw, err = provider.AttachRaw(loaded.Handle, program.RawTracepoint)
+		made.raw, err = site.AttachRaw(loaded.Handle, program.RawTracepoint)
 		return made, err
 	}
 	if point := program.Points[0]; point.Site.Hook == target.PerfEvent {
 		made.sampler, err = s.newSampler(point, loaded.Handle)
 		return made, err
 	}
-	points := make([]provider.Point, len(program.Points))
+	points := make([]site.Point, len(program.Points))
 	for i, point := range program.Points {
-		points[i] = provider.Point(point)
+		points[i] = site.Point(point)
 	}
 	made.points, made.paired = len(points), program.Paired
-	made.sites, err = s.Sites.Attach(loaded.Handle, points, provider.AttachOptions{
+	made.sites, err = s.Sites.Attach(loaded.Handle, points, site.AttachOptions{
 		Progress: attaching.part(len(points)),
-		Skip:     func(refusal *provider.PointError) bool { return skips.allow(refusal.Site, refusal.Reason) },
+		Skip:     func(refusal *site.PointError) bool { return skips.allow(refusal.Site, refusal.Reason) },
 		Stop:     s.brake.pulled,
 	})
 	if err != nil {

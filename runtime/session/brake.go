@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"gtr/compiler/object"
-	"gtr/runtime/loader"
-	"gtr/runtime/provider"
+	"gtr/runtime/bpf/loader"
+	"gtr/runtime/site"
 )
 
 // A brake ends tracing from any goroutine, whatever the session's own is doing.
@@ -21,7 +21,7 @@ type brake struct {
 	mutex   sync.Mutex
 	control loader.Words // nil while there is no Control map
 	signal  os.Signal    // the first that came
-	links   []*provider.Links
+	links   []*site.Links
 	running *handler
 	calls   uint64 // of handlers, so far
 }
@@ -50,7 +50,7 @@ func (b *brake) pull() {
 // held up. Even such a probe costs a program its trap.
 const lingerLimit = time.Second
 
-func (b *brake) hold(links *provider.Links) {
+func (b *brake) hold(links *site.Links) {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	b.links = append(b.links, links)

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gtr/compiler/object"
-	"gtr/runtime/tracee"
+	"gtr/runtime/linux/tracee"
 )
 
 // commandGrace is how long a command has to act on a signal.

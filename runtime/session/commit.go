@@ -12,10 +12,10 @@ import (
 	"gtr/compiler/object"
 	"gtr/compiler/target"
 	"gtr/dsl/diag"
-	"gtr/runtime/event"
-	"gtr/runtime/kernel"
-	"gtr/runtime/loader"
-	"gtr/runtime/provider"
+	"gtr/runtime/bpf/loader"
+	"gtr/runtime/linux/kernel"
+	"gtr/runtime/linux/ring"
+	"gtr/runtime/site"
 )
 
 // A Probe is one that waits for the next commit.
@@ -98,7 +98,7 @@ func (s *Session) commitProbes() error {
 		return err
 	}
 	b, err := s.install(obj, newSkips(s.pending))
-	if !errors.Is(err, provider.ErrStopped) {
+	if !errors.Is(err, site.ErrStopped) {
 		awaitTables() // after a failure too: the REPL goes on, and may start the command
 	}
 	if err != nil {
@@ -129,7 +129,7 @@ func (s *Session) install(obj *object.Object, skips *skips) (*batch, error) {
 		return nil, err
 	}
 	b, err := s.loadAndAttach(obj, skips)
-	if err != nil && !errors.Is(err, provider.ErrStopped) {
+	if err != nil && !errors.Is(err, site.ErrStopped) {
 		err = cmp.Or(kernel.CheckFeatures(), err)
 	}
 	return b, err
@@ -149,7 +149,7 @@ func (s *Session) loadAndAttach(obj *object.Object, skips *skips) (*batch, error
 	}
 	if s.brake.isPulled() {
 		loaded.Discard()
-		return nil, provider.ErrStopped
+		return nil, site.ErrStopped
 	}
 	b := &batch{loaded: loaded}
 	if status := loaded.ByRole(object.Status); len(status) > 0 {
@@ -212,20 +212,20 @@ func (s *Session) listenTo(rings, samples, bell *loader.Map) error {
 	}
 	err := s.startReader()
 	if err == nil && samples != nil {
-		s.samples, err = s.openOutputs(event.Own, samples.PutFD)
+		s.samples, err = s.openOutputs(ring.Own, samples.PutFD)
 	}
 	if err == nil && bell != nil {
 		err = s.reader.AddBell(bell.FD(), bell.Spec.MaxEntries, s.pool.ByRole(object.Control).Words().At(object.ControlAsleep))
 	}
 	for i := 0; err == nil && rings != nil && i < len(rings.Inner); i++ {
-		err = s.reader.AddRing(event.Own, rings.Inner[i].FD(), rings.Spec.Inner.MaxEntries)
+		err = s.reader.AddRing(ring.Own, rings.Inner[i].FD(), rings.Spec.Inner.MaxEntries)
 	}
 	return err
 }
 
 func (s *Session) startReader() (err error) {
 	if s.reader == nil {
-		s.reader, err = event.NewReader(s.Clock)
+		s.reader, err = ring.NewReader(s.Clock)
 	}
 	return err
 }

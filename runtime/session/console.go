@@ -6,7 +6,7 @@ import (
 	"maps"
 
 	"gtr/compiler/capture"
-	"gtr/runtime/provider"
+	"gtr/runtime/site"
 )
 
 // A Console is where a person, or a pipe, gives the session more to do while it traces.
@@ -56,7 +56,7 @@ func (s *Session) Enter(entry func() error) (changed bool, err error) {
 	leaving := s.roster.leaving
 	s.pending, s.roster.leaving, s.roster.inEntry = nil, nil, false
 	switch {
-	case errors.Is(err, ErrExit), errors.Is(err, provider.ErrStopped):
+	case errors.Is(err, ErrExit), errors.Is(err, site.ErrStopped):
 		return false, ErrExit
 	case err != nil:
 		s.cutBack(before)

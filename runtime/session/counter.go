@@ -6,11 +6,11 @@ import (
 
 	"gtr/compiler/capture"
 	"gtr/compiler/object"
-	"gtr/runtime/kernel"
-	"gtr/runtime/loader"
-	"gtr/runtime/perf"
-	"gtr/runtime/provider"
-	"gtr/runtime/tracee"
+	"gtr/runtime/bpf/loader"
+	"gtr/runtime/linux/kernel"
+	"gtr/runtime/linux/perf"
+	"gtr/runtime/linux/tracee"
+	"gtr/runtime/site"
 )
 
 // A Counter counts a perf event in the scope, from the next commit on.
@@ -56,7 +56,7 @@ func (c *Counter) start() (err error) {
 	s := c.session
 	options := s.perfOptions()
 	if c.scope, err = perf.Open(c.spec, s.perfScope(), options); err != nil {
-		return provider.PerfRefusal(c.Decl.Name, err)
+		return site.PerfRefusal(c.Decl.Name, err)
 	}
 	if c.scope.Partial {
 		s.Log.Printf("gtr: the target starts threads so quickly that the total of %s may lack some", c.Decl.Name)
@@ -64,7 +64,7 @@ func (c *Counter) start() (err error) {
 	if s.Scope == object.WholeSystem && !c.spec.OfMachine {
 		if c.own, err = perf.Open(c.spec, perf.Scope{Threads: tracee.OwnThreads, OneProcess: true}, options); err != nil {
 			c.close()
-			return provider.PerfRefusal(c.Decl.Name, err)
+			return site.PerfRefusal(c.Decl.Name, err)
 		}
 	}
 	return nil
@@ -121,7 +121,7 @@ func (s *Session) countOnCPUs(b *batch, m *loader.Map) error {
 	options.Disabled = true
 	set, err := perf.Open(spec, perf.Scope{}, options)
 	if err != nil {
-		return provider.PerfRefusal(name, err)
+		return site.PerfRefusal(name, err)
 	}
 	b.links = append(b.links, link{counted: set})
 	s.cpus.counted = append(s.cpus.counted, countedSet{name, set})

@@ -5,7 +5,7 @@ import (
 
 	"gtr/compiler/object"
 	"gtr/dsl/diag"
-	"gtr/runtime/perf"
+	"gtr/runtime/linux/perf"
 )
 
 // cpuChanges keeps the run's perf events open on CPUs that come and go, and knows

@@ -6,12 +6,12 @@ import (
 	"gtr/compiler/object"
 	"gtr/compiler/target"
 	"gtr/compiler/types"
-	"gtr/runtime/event"
+	"gtr/runtime/linux/ring"
 )
 
 // An Event is one emit. Its Record is valid only while the handler runs.
 type Event struct {
-	event.Record
+	ring.Record
 	Schema *object.Record
 	Site   *target.Site
 }
@@ -24,10 +24,10 @@ func (e *Event) Fields() types.Datum { return types.Datum{Type: &e.Schema.Type, 
 func (s *Session) readEvents() time.Duration {
 	const clockEvery = 16
 	start, count, more := time.Now(), 0, true
-	wait := s.reader.Read(func(record event.Record) bool {
+	wait := s.reader.Read(func(record ring.Record) bool {
 		s.deliver(record)
 		count++
-		more = count%clockEvery != 0 || time.Since(start) < event.Tick
+		more = count%clockEvery != 0 || time.Since(start) < ring.Tick
 		return more
 	})
 	if s.writePrinted(); !more {
@@ -36,12 +36,12 @@ func (s *Session) readEvents() time.Duration {
 	return wait
 }
 
-func (s *Session) deliver(record event.Record) {
+func (s *Session) deliver(record ring.Record) {
 	if s.brake.hurried.Load() {
 		s.undelivered++
 		return
 	}
-	if record.Source() != event.Own {
+	if record.Source() != ring.Own {
 		s.writePrinted()
 		s.deliverFed(record)
 		return

@@ -2,7 +2,7 @@ package session
 
 import (
 	"gtr/compiler/object"
-	"gtr/runtime/state"
+	"gtr/runtime/value/state"
 )
 
 // An Exporter takes a run's results to other places than its text. It is called

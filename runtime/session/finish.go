@@ -8,8 +8,8 @@ import (
 	"slices"
 	"syscall"
 
-	"gtr/runtime/perf"
-	"gtr/runtime/state"
+	"gtr/runtime/linux/perf"
+	"gtr/runtime/value/state"
 )
 
 // hopelessBacklog is more bytes of events than can even be put in order in the time that a signal leaves.

@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 
 	"gtr/compiler/capture"
-	"gtr/runtime/provider"
+	"gtr/runtime/site"
 )
 
 // A handler is host code that the session calls.
@@ -67,7 +67,7 @@ func (s *Session) call(h *handler) (exited bool) {
 	}
 	s.pending = nil
 	switch {
-	case err == nil, errors.Is(err, provider.ErrStopped):
+	case err == nil, errors.Is(err, site.ErrStopped):
 	case errors.Is(err, ErrExit):
 		return true
 	case h.interrupted.Load():

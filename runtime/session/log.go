@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gtr/dsl/diag"
-	"gtr/runtime/perf"
+	"gtr/runtime/linux/perf"
 )
 
 // A Log takes all that is not a result.

@@ -2,7 +2,7 @@ package session
 
 import (
 	"gtr/compiler/object"
-	"gtr/runtime/kernel"
+	"gtr/runtime/linux/kernel"
 )
 
 // misses are the kernel's own counts of the firings that it skipped.

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"gtr/compiler/object"
-	"gtr/runtime/kernel"
-	"gtr/runtime/provider"
+	"gtr/runtime/linux/kernel"
+	"gtr/runtime/site"
 )
 
 // probedModules has the kernel modules with probes in them, and which loading of
@@ -21,7 +21,7 @@ func (p probedModules) note(obj *object.Object) {
 	}
 }
 
-func (p probedModules) report(log *Log, sites *provider.Sites) {
+func (p probedModules) report(log *Log, sites *site.Sites) {
 	if unseen := sites.Unseen(); unseen != "" {
 		log.Printf("gtr: %s", unseen)
 	}

@@ -6,19 +6,19 @@ import (
 	"sync"
 
 	"gtr/compiler/object"
-	"gtr/runtime/datum"
-	"gtr/runtime/kernel"
-	"gtr/runtime/space"
+	"gtr/runtime/linux/kernel"
+	"gtr/runtime/stack/addrspace"
+	"gtr/runtime/value"
 )
 
 // liveNames are those of the running kernel and processes.
 type liveNames struct {
-	*space.Space
+	*addrspace.Space
 	kernel     *kernel.Kernel
 	tellHidden func()
 }
 
-func newLiveNames(space *space.Space, k *kernel.Kernel, log *Log) liveNames {
+func newLiveNames(space *addrspace.Space, k *kernel.Kernel, log *Log) liveNames {
 	return liveNames{space, k, sync.OnceFunc(func() { log.aside().Notice("kernel frames have no names: %v", kernel.HiddenAddresses()) })}
 }
 
@@ -31,13 +31,13 @@ func (s *Session) addNameLosses(losses []Loss) []Loss {
 	return losses
 }
 
-func (n liveNames) Kernel(address uint64) datum.Frame {
+func (n liveNames) Kernel(address uint64) value.Frame {
 	if symbols, err := n.kernel.Kallsyms(); err == nil {
 		if symbols.Hidden() {
 			n.tellHidden()
 		} else if symbol, offset, found := symbols.Lookup(address); found {
-			return datum.Frame{Name: symbol.Name, Offset: offset, Module: symbol.Module, IsData: !symbol.IsCode()}
+			return value.Frame{Name: symbol.Name, Offset: offset, Module: symbol.Module, IsData: !symbol.IsCode()}
 		}
 	}
-	return datum.Frame{}
+	return value.Frame{}
 }

@@ -9,11 +9,11 @@ import (
 	"gtr/compiler/capture"
 	"gtr/compiler/object"
 	"gtr/dsl/diag"
-	"gtr/runtime/bpffile"
-	"gtr/runtime/event"
-	"gtr/runtime/export/safe"
-	"gtr/runtime/perf"
-	"gtr/runtime/state"
+	"gtr/runtime/bpf/bpffile"
+	"gtr/runtime/internal/safetext"
+	"gtr/runtime/linux/perf"
+	"gtr/runtime/linux/ring"
+	"gtr/runtime/value/state"
 )
 
 // An Object is a compiled BPF file. It is attached at the next commit.
@@ -45,8 +45,8 @@ func (s *Session) LoadObject(path string) (*Object, error) {
 	return s.objects[len(s.objects)-1], nil
 }
 
-func (s *Session) sourceOf(m *bpffile.Map) event.Source {
-	return event.Source(1 + slices.IndexFunc(s.feeds, func(f *feed) bool { return f.Map == m }))
+func (s *Session) sourceOf(m *bpffile.Map) ring.Source {
+	return ring.Source(1 + slices.IndexFunc(s.feeds, func(f *feed) bool { return f.Map == m }))
 }
 
 // OnOutput has run called for each record of an output map, which is then not
@@ -98,7 +98,7 @@ func (s *Session) listenToFeed(m *bpffile.Map) (err error) {
 	return err
 }
 
-func (s *Session) deliverFed(record event.Record) {
+func (s *Session) deliverFed(record ring.Record) {
 	f := s.feeds[record.Source()-1]
 	if s.Timestamps {
 		s.Output.stampLines(record.Time())
@@ -115,7 +115,7 @@ func (s *Session) appendFed(dst []byte, typ btf.Type, data []byte) []byte {
 	if typ == nil {
 		return strconv.AppendQuoteToASCII(dst, string(data))
 	}
-	return append(dst, safe.Line(s.Codec.Text(bpffile.Decode(typ, data)))...)
+	return append(dst, safetext.Line(s.Codec.Text(bpffile.Decode(typ, data)))...)
 }
 
 func (s *Session) addFeedLosses(losses []Loss) []Loss {

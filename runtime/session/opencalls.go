@@ -7,8 +7,8 @@ import (
 	"gtr/compiler/object"
 	"gtr/compiler/target"
 	"gtr/compiler/types"
-	"gtr/runtime/loader"
-	"gtr/runtime/tracee"
+	"gtr/runtime/bpf/loader"
+	"gtr/runtime/linux/tracee"
 )
 
 // addOpenCalls adds the calls whose entries a batch has kept, and whose returns it will not see.

@@ -9,9 +9,9 @@ import (
 
 	"gtr/compiler/target"
 	"gtr/dsl/diag"
-	"gtr/runtime/event"
-	"gtr/runtime/kernel"
-	"gtr/runtime/perf"
+	"gtr/runtime/linux/kernel"
+	"gtr/runtime/linux/perf"
+	"gtr/runtime/linux/ring"
 )
 
 // An allowance is the most memory for one CPU's perf ring, and for those of all CPUs.
@@ -43,7 +43,7 @@ func (s *Session) savesFlood() bool {
 }
 
 // openOutputs gives each CPU a perf ring, which put gives to the programs, and has the reader read them.
-func (s *Session) openOutputs(source event.Source, put func(cpu, fd int) error) (*perf.Set, error) {
+func (s *Session) openOutputs(source ring.Source, put func(cpu, fd int) error) (*perf.Set, error) {
 	size := s.setting.RingSize
 	if s.Buffer == 0 {
 		available, _ := kernel.AvailableMemory()

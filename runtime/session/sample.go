@@ -6,7 +6,7 @@ import (
 	"gtr/compiler/capture"
 	"gtr/compiler/object"
 	"gtr/compiler/types"
-	"gtr/runtime/datum"
+	"gtr/runtime/value"
 )
 
 // OnSample has run called for each sample that a call of sample() keeps, which is
@@ -55,7 +55,7 @@ func (s *Session) appendSample(dst []byte, e Event) []byte {
 		}
 	}
 	if stack, _ := e.Stack(); stack.Data != "" {
-		stacks = "\n" + datum.Indent(s.Codec.Text(stack))
+		stacks = "\n" + value.Indent(s.Codec.Text(stack))
 	}
 	return append(dst, stacks...)
 }

@@ -11,15 +11,15 @@ import (
 	"gtr/compiler/object"
 	"gtr/compiler/target"
 	"gtr/dsl/diag"
-	"gtr/runtime/perf"
-	"gtr/runtime/provider"
+	"gtr/runtime/linux/perf"
+	"gtr/runtime/site"
 )
 
 // A sampler is the perf events that run one site's program.
 type sampler struct {
 	site    *target.Site
 	at      diag.Span
-	event   provider.PerfEvent
+	event   site.PerfEvent
 	program *ebpf.Program
 	cookie  uint64
 	// set is nil while a watchpoint waits for the command's exec to give it an address.
@@ -81,12 +81,12 @@ func (s *Session) openSampler(made *sampler, scope perf.Scope) (err error) {
 		case err == nil:
 			made.set.Close()
 		case !errors.Is(err, unix.EMFILE) && scope.Cgroup == 0:
-			return provider.PerfRefusal(made.site.Name, err)
+			return site.PerfRefusal(made.site.Name, err)
 		}
 		s.Log.Detail("%s cannot follow the scope's threads, and is opened for each CPU", made.site.Name)
 	}
 	if made.set, err = perf.Open(made.event.Spec, perf.Scope{}, options); err != nil {
-		return provider.PerfRefusal(made.site.Name, err)
+		return site.PerfRefusal(made.site.Name, err)
 	}
 	return nil
 }

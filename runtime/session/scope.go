@@ -3,8 +3,8 @@ package session
 import (
 	"gtr/compiler"
 	"gtr/compiler/object"
-	"gtr/runtime/loader"
-	"gtr/runtime/tracee"
+	"gtr/runtime/bpf/loader"
+	"gtr/runtime/linux/tracee"
 )
 
 // startScope attaches the programs that follow a target's threads, once.

@@ -12,15 +12,15 @@ import (
 
 	"gtr/compiler/capture"
 	"gtr/compiler/object"
-	"gtr/runtime/datum"
-	"gtr/runtime/event"
-	"gtr/runtime/kernel"
-	"gtr/runtime/loader"
-	"gtr/runtime/perf"
-	"gtr/runtime/provider"
-	"gtr/runtime/space"
-	"gtr/runtime/state"
-	"gtr/runtime/tracee"
+	"gtr/runtime/bpf/loader"
+	"gtr/runtime/linux/kernel"
+	"gtr/runtime/linux/perf"
+	"gtr/runtime/linux/ring"
+	"gtr/runtime/linux/tracee"
+	"gtr/runtime/site"
+	"gtr/runtime/stack/addrspace"
+	"gtr/runtime/value"
+	"gtr/runtime/value/state"
 )
 
 // A Config says what to trace, and where to tell of it.
@@ -58,11 +58,11 @@ const maxRings = 16
 // A Session is one run.
 type Session struct {
 	Config
-	Sites *provider.Sites
+	Sites *site.Sites
 	State *state.Store
-	Space *space.Space
-	Codec *datum.Codec
-	Clock event.Clock
+	Space *addrspace.Space
+	Codec *value.Codec
+	Clock ring.Clock
 
 	setting object.Setting
 	pool    loader.Pool
@@ -75,7 +75,7 @@ type Session struct {
 	scope   *batch // keeps the ScopeBits
 	// scopeErr is why the scope was not set up when the command started.
 	scopeErr error
-	reader   *event.Reader
+	reader   *ring.Reader
 	samples  *perf.Set // the events of the Samples map
 	event    Event     // the one being delivered
 	line     []byte    // where records are formatted
@@ -114,8 +114,8 @@ const (
 func New(config Config) *Session {
 	s := &Session{
 		Config:          config,
-		Sites:           provider.New(config.Kernel),
-		Clock:           event.NewClock(),
+		Sites:           site.New(config.Kernel),
+		Clock:           ring.NewClock(),
 		modules:         probedModules{},
 		listeners:       map[*capture.Event][]*listener{},
 		sampleListeners: map[*capture.Sample][]*listener{},
@@ -126,11 +126,11 @@ func New(config Config) *Session {
 	s.Sites.SetTarget(config.Scope, config.Command, config.Process)
 	s.shareControl()
 	s.cpus.hotplug.Log = config.Log.aside().perfLog()
-	s.Space = space.New(space.Config{
+	s.Space = addrspace.New(addrspace.Config{
 		Kernel: config.Kernel, Scope: config.Scope, Log: config.Log.aside().perfLog(),
 		Command: config.Command, Argv: config.Argv, Process: config.Process, Cgroup: config.Cgroup, Hotplug: &s.cpus.hotplug,
 	})
-	s.Codec = datum.NewCodec(newLiveNames(s.Space, config.Kernel, config.Log))
+	s.Codec = value.NewCodec(newLiveNames(s.Space, config.Kernel, config.Log))
 	s.State = state.NewStore(&s.pool, s.Codec)
 	s.setting = object.Setting{Kernel: config.Kernel.Target(), Scope: config.Scope, Self: os.Getpid(), Salt: rand.Uint64(), RingSize: DefaultBuffer}
 	s.setting.Kernel.Code = s.Space

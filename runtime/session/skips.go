@@ -8,8 +8,8 @@ import (
 
 	"gtr/compiler/target"
 	"gtr/dsl/diag"
-	"gtr/runtime/loader"
-	"gtr/runtime/provider"
+	"gtr/runtime/bpf/loader"
+	"gtr/runtime/site"
 )
 
 // skips are the functions that a batch goes without: those that the
@@ -62,9 +62,9 @@ func (s *skips) checkSomeLeft() error {
 	return nil
 }
 
-func (s *skips) list() (all []provider.Skip) {
-	for site, reason := range s.reasons {
-		all = append(all, provider.Skip{Name: site.Name, Reason: reason})
+func (s *skips) list() (all []site.Skip) {
+	for at, reason := range s.reasons {
+		all = append(all, site.Skip{Name: at.Name, Reason: reason})
 	}
 	return all
 }
@@ -73,7 +73,7 @@ func (s *skips) list() (all []provider.Skip) {
 const maxSkipsNamed = 8
 
 // ReportSkipped names the sites that a wildcard matched but that are not probed.
-func (s *Session) ReportSkipped(skipped []provider.Skip) {
+func (s *Session) ReportSkipped(skipped []site.Skip) {
 	byReason := map[string][]string{}
 	for _, skip := range skipped {
 		byReason[skip.Reason] = append(byReason[skip.Reason], skip.Name)

@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 
 	"gtr/compiler/object"
-	"gtr/runtime/tracee"
+	"gtr/runtime/linux/tracee"
 )
 
 // A subject is the Command or the Process.

@@ -8,9 +8,9 @@ import (
 
 	"gtr/compiler/object"
 	"gtr/dsl/diag"
-	"gtr/runtime/locate"
-	"gtr/runtime/perf"
-	"gtr/runtime/tracee"
+	"gtr/runtime/binary/locate"
+	"gtr/runtime/linux/perf"
+	"gtr/runtime/linux/tracee"
 )
 
 // watchSymbol opens a watchpoint on FILE:SYMBOL. If only the command's exec will

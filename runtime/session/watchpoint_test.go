@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"gtr/internal/need"
-	"gtr/runtime/locate"
+	"gtr/runtime/binary/locate"
 )
 
 // The kernel tells a process where it has put the program's entry point.

@@ -20,7 +20,7 @@ import (
 	"gtr/compiler/object"
 	"gtr/dsl/diag"
 	"gtr/internal/need"
-	"gtr/runtime/loader"
+	"gtr/runtime/bpf/loader"
 )
 
 var (

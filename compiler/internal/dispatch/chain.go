@@ -1,0 +1,175 @@
+package dispatch
+
+import (
+	"slices"
+
+	"gtr/compiler/internal/lower"
+	"gtr/compiler/internal/sema"
+	"gtr/compiler/internal/ssa"
+	"gtr/compiler/object"
+	"gtr/compiler/target"
+)
+
+// A program is one being built.
+type program struct {
+	*lower.Program
+	batch *builder
+	// end is where a firing goes that has claimed no scratch memory.
+	end *ssa.Block
+	// scopeChecked says that the current task is known to be in scope.
+	scopeChecked bool
+	// frame is the stack pointer at the call's entry, in a session's program.
+	frame *ssa.Value
+}
+
+func (b *builder) newProgram(hook target.Hook) *program {
+	p := &program{Program: b.NewProgram(hook), batch: b}
+	p.end = p.NewBlock()
+	return p
+}
+
+func (p *program) finish(points []object.Point) Program {
+	done := Program{Program: p.Builder.Program, Points: points}
+	if p.Hook == target.Tracepoint || p.Syscall.Via.Hook == target.Tracepoint {
+		// A tracepoint's programs are shared: 0 would hide the event from perf's other users.
+		done.Result = 1
+	}
+	p.Start(p.end)
+	p.Return(done.Result)
+	return done
+}
+
+// attached builds the program for a chain whose sites the kernel tells apart. It starts with first, if that is not nil.
+func (b *builder) attached(c *chain, first func(*program)) Program {
+	p := b.newProgram(c.sites[0].Hook)
+	p.MaySleep = p.Hook.InUserCode() && c.has(readsString) && !c.has(usesPerfEvents)
+	if first != nil {
+		first(p)
+	}
+	p.Identify()
+	p.updateScope(c.sites[0])
+	p.leaveOutsideScope(c)
+	p.leaveIfTargetHasOwn()
+	site := func() *ssa.Value { return p.attachedSite(c) }
+	p.leaveIfTurn(c.sites[0], site)
+	p.runChain(c, site)
+	done := p.finish(b.points(c))
+	done.Paired = c.isPaired()
+	return done
+}
+
+// attachedSite returns the id of the site, among a chain's, at which the program runs.
+func (p *program) attachedSite(c *chain) *ssa.Value {
+	if len(c.sites) == 1 {
+		return p.Const(int64(p.SiteID(c.sites[0])))
+	}
+	return p.siteOfCookie()
+}
+
+// has reports whether any of a chain's code is of a kind.
+func (c *chain) has(wanted func(*sema.Node) bool) (found bool) {
+	for _, s := range c.steps {
+		sema.Walk(s.nodes(), func(n *sema.Node) { found = found || wanted(n) })
+	}
+	return found
+}
+
+func readsString(n *sema.Node) bool { return n.Op == sema.OpReadString || n.Op == sema.OpReadBuffer }
+
+// usesPerfEvents finds what older kernels refuse in a program that may sleep.
+func usesPerfEvents(n *sema.Node) bool {
+	return n.Op == sema.OpCounter || n.Record != nil && n.Record.Kind == object.SampleRecord
+}
+
+func (p *program) isScoped(s step) bool {
+	return !p.batch.probes[s.probe].System && p.Hook != target.Interval
+}
+
+func (p *program) allScoped(chains ...*chain) bool {
+	return !slices.ContainsFunc(chains, func(c *chain) bool {
+		if c.announces {
+			return p.batch.anyFiresOutsideScope()
+		}
+		return slices.ContainsFunc(c.steps, func(s step) bool { return !p.isScoped(s) })
+	})
+}
+
+// leaveOutsideScope ends the program early, if no step fires outside the scope.
+func (p *program) leaveOutsideScope(chains ...*chain) {
+	if p.scopeChecked = p.allScoped(chains...); p.scopeChecked {
+		p.JumpIfOutsideScope(p.end)
+	}
+}
+
+func (p *program) runChain(c *chain, site func() *ssa.Value) {
+	p.JumpIf(p.Load(p.Global(p.Control(), object.ControlStopped), 0, 8), p.end)
+	p.Code = c.sites[0].Code
+	if c.announces {
+		p.announce(site())
+	}
+	p.Claim(p.CounterAddress(object.Counter{
+		Cause:  object.Skipped,
+		What:   "too many firings were under way at once on one CPU",
+		Remedy: "probe fewer of the functions that interrupts run",
+	}))
+	for i, s := range c.steps {
+		next := p.NewBlock()
+		off := p.Not(p.Load(p.Global(p.Status(), object.SwitchOffset(s.probe)), 0, 8))
+		p.JumpIf(off, next)
+		if i > 0 { // the step before may have called exit()
+			p.JumpIf(p.Load(p.Global(p.Control(), object.ControlStopped), 0, 8), next)
+		}
+		if p.isScoped(s) && !p.scopeChecked {
+			p.JumpIfOutsideScope(next)
+		}
+		p.Site, p.Probe = site, s.probe
+		if p.Costs {
+			p.runTimed(s, c.sites[0], next)
+		} else {
+			p.runStep(s, c.sites[0])
+		}
+		p.Start(next)
+	}
+	p.Probe = lower.NoProbe
+	p.Release()
+	p.Jump(p.end)
+}
+
+func (p *program) runStep(s step, site *target.Site) {
+	switch s.role {
+	case firing:
+		p.Run(s.Func, lower.Call{})
+	case entering:
+		p.enter(s, site)
+	case returning:
+		p.leave(s, site)
+	case missing:
+		p.Count(object.Counter{
+			Cause: object.Skipped, At: p.batch.probes[s.probe].At,
+			What: "the timer fired while its CPU was inside another probe, or in a call on a BPF map",
+		})
+	case skipping:
+		p.Count(object.Counter{
+			Cause: object.Skipped, At: p.batch.probes[s.probe].At,
+			What:   "a 32-bit program's system call, or an unknown one, has other arguments than this probe reads",
+			Remedy: "read them by position and cast them, as in cast(\"long\", args[1])",
+		})
+	}
+}
+
+func (p *program) runTimed(s step, site *target.Site, next *ssa.Block) {
+	b := p.batch
+	if b.costs == nil {
+		b.costs = b.AddMap(&object.Map{
+			Name: "costs", Role: object.Costs, Type: object.PerCPUArray, KeySize: 4, ValueSize: object.CostSize, MaxEntries: len(b.probes),
+		})
+	}
+	start := p.Now()
+	p.runStep(s, site)
+	spent := p.Binary(ssa.OpSub, p.Now(), start)
+	cost := p.Lookup(p.Map(b.costs), p.Spill(p.Const(int64(s.probe))), next)
+	p.Atomic(ssa.OpAtomicAdd, cost, object.CostTime, spent)
+	if s.role != entering {
+		p.Atomic(ssa.OpAtomicAdd, cost, object.CostHits, p.Const(1))
+	}
+}

@@ -1,0 +1,169 @@
+package dispatch
+
+import (
+	"slices"
+
+	"gtr/compiler/internal/lower"
+	"gtr/compiler/internal/sema"
+	"gtr/compiler/internal/ssa"
+	"gtr/compiler/object"
+	"gtr/compiler/target"
+	"gtr/compiler/types"
+)
+
+// The words that start a call's value. Its arguments and enter's result follow.
+const (
+	callThread = iota * types.WordSize
+	callSkipped
+	callStart
+	callArguments
+)
+
+// A callLayout says what an entry keeps for its return.
+type callLayout struct {
+	arguments []*sema.Node
+	saved     types.Type
+}
+
+func layoutOf(functions sema.Checked, site *target.Site) (l callLayout) {
+	l.saved = functions.Saved
+	for _, n := range functions.Func.Arguments {
+		if losesArguments(site) && l.argumentIndex(n) < 0 {
+			l.arguments = append(l.arguments, n)
+		}
+	}
+	return l
+}
+
+func (l callLayout) argumentIndex(n *sema.Node) int {
+	return slices.IndexFunc(l.arguments, func(other *sema.Node) bool { return other.Loc == n.Loc && other.Size == n.Size })
+}
+
+func (l callLayout) savedOffset() int { return callArguments + len(l.arguments)*types.WordSize }
+
+// callKey takes the id of the call's entry site. No count of depth is kept, so a missed
+// return spoils no other call. The task's address outlasts an exec, which may change its id.
+func (p *program) callKey(entry func() *ssa.Value, atReturn bool) callKey {
+	switch arch := p.Kernel.Arch; {
+	case p.Hook == target.Syscall: // a thread makes one at a time
+		return callKey{p.Task(), p.Const(0), entry()}
+	case p.frame != nil:
+		return callKey{p.Task(), p.frame, entry()}
+	case p.Hook == target.Trampoline: // the context is in the trampoline's own frame
+		return callKey{p.Task(), p.Address(p.Context()), entry()}
+	default:
+		frame := p.ContextWord(arch.StackPointer)
+		if atReturn && !p.Code.BeforeReturn {
+			frame = p.Immediate(ssa.OpSub, frame, arch.ReturnAddressSize)
+		}
+		if p.Code.Go {
+			// A goroutine changes threads, and its stack moves as it grows. The second
+			// word of its g is where that stack starts.
+			g := p.ContextWord(arch.Goroutine)
+			depth := p.Binary(ssa.OpSub, p.Peek(ssa.UserSpace, g, types.WordSize, types.WordSize), frame)
+			return callKey{g, depth, p.Binary(ssa.OpOr, entry(), p.Immediate(ssa.OpShl, p.PID(), 32))}
+		}
+		if p.Code.SharedReturns {
+			// After a longjmp, the function that this one jumps to may be called at the
+			// same depth. It then returns elsewhere.
+			return callKey{p.Task(), frame, p.Binary(ssa.OpXor, entry(), p.Immediate(ssa.OpShl, p.returnAddress(frame, atReturn), 16))}
+		}
+		return callKey{p.Task(), frame, entry()}
+	}
+}
+
+func (p *program) returnAddress(frame *ssa.Value, atReturn bool) *ssa.Value {
+	switch arch := p.Kernel.Arch; {
+	case atReturn && !p.Code.BeforeReturn:
+		return p.ContextWord(arch.InstructionPointer)
+	case arch.ReturnAddressSize == 0:
+		return p.TrueReturnAddress(p.ContextWord(arch.LinkRegister))
+	}
+	return p.TrueReturnAddress(p.Peek(ssa.UserSpace, frame, 0, types.WordSize))
+}
+
+func (p *program) enter(s step, site *target.Site) {
+	probe, l := p.batch.probes[s.probe], layoutOf(s.Checked, site)
+	p.At = probe.At
+	if site.Call.Kind == target.NoReturn {
+		p.Run(s.Enter, lower.Call{Saved: p.NewSlot(l.saved.Size()), SavedType: l.saved, Returned: func(*ssa.Value) {}})
+		return
+	}
+	call := p.Zeroed(p.batch.calls[s.probe].overflow.ValueSize)
+	if p.Code.Go {
+		p.Store(call, callThread, 8, p.PID())
+	} else {
+		p.Store(call, callThread, 8, p.TID())
+	}
+	// A skipped call is kept too, or its return would look unpaired. A fault skips it.
+	p.Store(call, callSkipped, 8, p.Const(1))
+	keep := p.NewBlock()
+	for i, n := range l.arguments {
+		word := p.SiteWord(n)
+		if n.Loc.Kind == target.Indirect || n.Loc.Kind == target.InThread {
+			p.If(p.Not(p.Peeked(word)), func() {
+				p.Count(object.Counter{Cause: object.Faults, At: n.At, What: "the argument could not be read at the call's entry"})
+				p.Jump(keep)
+			})
+		}
+		p.Store(call, callArguments+i*types.WordSize, 8, word)
+	}
+	if s.Enter == nil {
+		p.Store(call, callSkipped, 8, p.Const(0))
+	} else {
+		p.Run(s.Enter, lower.Call{
+			Saved: p.Offset(call, l.savedOffset()), SavedType: l.saved,
+			Returned: func(isFalse *ssa.Value) { p.Store(call, callSkipped, 8, isFalse) },
+		})
+	}
+	p.Start(keep)
+	key := p.callKey(p.Site, false)
+	if probe.Span {
+		p.Store(call, callStart, 8, p.Now())
+	}
+	p.keepCall(s.probe, key, call)
+}
+
+func (p *program) leave(s step, site *target.Site) {
+	probe, l := p.batch.probes[s.probe], layoutOf(s.Checked, site)
+	p.At = probe.At
+	returnSite := p.Site
+	entrySite := func() *ssa.Value { return p.Immediate(ssa.OpSub, returnSite(), 1) }
+	run := lower.Call{SavedType: l.saved}
+	if probe.Span {
+		run.Elapsed, p.Site = p.Now(), entrySite
+	}
+	missing, done := p.NewBlock(), p.NewBlock()
+	call := p.takeCall(s.probe, p.callKey(entrySite, true), l.savedOffset()+l.saved.Size(), missing)
+	p.JumpIf(p.Load(call, callSkipped, 8), done)
+	if probe.Span {
+		run.Elapsed = p.Binary(ssa.OpSub, run.Elapsed, p.Load(call, callStart, 8))
+	}
+	arguments := make([]*ssa.Value, len(l.arguments))
+	for i := range arguments {
+		arguments[i] = p.Load(call, callArguments+i*types.WordSize, 8)
+	}
+	if losesArguments(site) {
+		run.Argument = func(n *sema.Node) *ssa.Value { return arguments[l.argumentIndex(n)] }
+	}
+	run.Saved = p.Offset(call, l.savedOffset())
+	if probe.Timeline {
+		p.EmitSpan(p.batch.spanRecord(s.probe), run.Elapsed)
+	}
+	p.Run(s.Func, run)
+	p.Jump(done)
+
+	p.Start(missing)
+	if !site.Code.SharedReturns {
+		p.Count(object.Counter{Cause: object.Unpaired, At: probe.At, What: "the entry was missed, or came before tracing began"})
+	}
+	p.Start(done)
+}
+
+func (b *builder) spanRecord(probe int) *object.Record {
+	if b.timeline[probe] == nil {
+		ns := types.Field{Key: types.Key{Name: "ns"}, Type: types.Integer()}
+		b.timeline[probe] = &object.Record{Kind: object.SpanRecord, At: b.probes[probe].At, Type: types.Type{Kind: types.Record, Fields: []types.Field{ns}}}
+	}
+	return b.timeline[probe]
+}

@@ -1,0 +1,234 @@
+package instruction
+
+import (
+	"bytes"
+	"slices"
+
+	"golang.org/x/arch/x86/x86asm"
+)
+
+type amd64 struct {
+	sum x86asm.Arg // the register that was last set to the sum of two
+}
+
+const (
+	maxSize    = 15
+	lockPrefix = 0xf0
+	// dataPrefix is also "notrack", which compilers put on the jump of a switch.
+	dataPrefix = 0x3e
+)
+
+var (
+	legacyPrefixes = []byte{0x26, 0x2e, 0x36, dataPrefix, lockPrefix, 0x64, 0x65, 0x66, 0x67, 0xf2, 0xf3}
+	// is_prefix_bad in the kernel's arch/x86/kernel/uprobes.c
+	refusedPrefixes = legacyPrefixes[:5]
+)
+
+func (d *amd64) decode(code []byte, address uint64) (Instruction, bool) {
+	code = code[:min(len(code), maxSize)]
+	i, prefixes := Instruction{Address: address}, 0
+	for ; prefixes < len(code) && slices.Contains(legacyPrefixes, code[prefixes]); prefixes++ {
+		i.Refused = i.Refused || slices.Contains(refusedPrefixes, code[prefixes])
+	}
+	if size := i.decodeRegular(code[prefixes:]); size > 0 {
+		i.Size = uint64(prefixes + size)
+		return i, prefixes+size <= len(code)
+	}
+	inst, err := decodeByTable(code)
+	if err != nil || inst.Op == 0 {
+		return i, false
+	}
+	i.Size = uint64(inst.Len)
+	i.noteOperands(inst)
+	i.noteFlow(inst)
+	i.noteStack(inst)
+	i.Copies = isCopy(inst)
+	if i.Flow == JumpIndirect {
+		i.Computed = inst.Args[0] == d.sum || bytes.IndexByte(code[:prefixes], dataPrefix) >= 0
+	}
+	_, addsRegister := inst.Args[1].(x86asm.Reg)
+	if inst.Op == x86asm.ADD && addsRegister {
+		d.sum = inst.Args[0]
+	} else if inst.Args[0] == d.sum || i.Flow != Next {
+		d.sum = nil
+	}
+	return i, true
+}
+
+// decodeByTable pads the code, since the library may read past a cut instruction.
+func decodeByTable(code []byte) (x86asm.Inst, error) {
+	var padded [2 * maxSize]byte
+	copy(padded[:], code)
+	inst, err := x86asm.Decode(padded[:], 64)
+	if err == nil && inst.Len > len(code) {
+		err = x86asm.ErrTruncated
+	}
+	return inst, err
+}
+
+func (i *Instruction) noteOperands(inst x86asm.Inst) {
+	for _, arg := range inst.Args {
+		switch arg := arg.(type) {
+		case x86asm.Rel:
+			i.Target = i.End() + uint64(arg)
+		case x86asm.Imm:
+			if inst.Op == x86asm.MOV {
+				i.Pointer = uint64(arg)
+			}
+		case x86asm.Mem:
+			switch offset := uint64(int32(arg.Disp)); {
+			case arg.Base == x86asm.RIP && inst.Op == x86asm.LEA:
+				i.Pointer = i.End() + offset
+			case arg.Base == x86asm.RIP:
+				i.Slot = i.End() + offset
+			case arg.Base == 0 && arg.Scale == 8 && inst.Op == x86asm.JMP:
+				i.Table = offset
+			}
+		}
+	}
+}
+
+func (i *Instruction) noteFlow(inst x86asm.Inst) {
+	_, direct := inst.Args[0].(x86asm.Rel)
+	_, toMemory := inst.Args[0].(x86asm.Mem)
+	switch op := inst.Op; {
+	case op == x86asm.RET:
+		i.Flow = Return
+	case op == x86asm.CALL && direct:
+		i.Flow = Call
+	case op == x86asm.CALL:
+		i.Flow = CallIndirect
+	case op == x86asm.JMP && direct:
+		i.Flow = Jump
+	case op == x86asm.JMP || op == x86asm.LJMP:
+		i.Flow = JumpIndirect
+	case direct:
+		i.Flow = Branch
+	case op == x86asm.UD2 || op == x86asm.UD1:
+		i.Flow = Trap
+	case op == x86asm.HLT || op == x86asm.INT:
+		i.Flow, i.Refused = Trap, true
+	case op == x86asm.NOP:
+		i.Idle, i.KeepsRegisters = true, true
+	case i.Refused && toMemory:
+		i.KeepsRegisters = !slices.Contains([]x86asm.Op{x86asm.XADD, x86asm.XCHG, x86asm.CMPXCHG, x86asm.CMPXCHG8B, x86asm.CMPXCHG16B, x86asm.PUSH, x86asm.POP}, op)
+	}
+}
+
+func (i *Instruction) noteStack(inst x86asm.Inst) {
+	const dwarfBP, dwarfSP = 6, 7
+	var memory x86asm.Mem
+	for _, arg := range inst.Args {
+		if m, isMemory := arg.(x86asm.Mem); isMemory {
+			memory = m
+		}
+	}
+	switch {
+	case memory.Base == x86asm.RBP:
+		i.Stack = StackUse{true, dwarfBP, int64(int32(memory.Disp))}
+	case memory.Base == x86asm.RSP || inst.Op == x86asm.POP:
+		i.Stack = StackUse{true, dwarfSP, int64(int32(memory.Disp))}
+	}
+	switch inst.Op {
+	case x86asm.SYSCALL, x86asm.SYSENTER, x86asm.INT:
+		i.Uncontained = true
+	case x86asm.ADD, x86asm.SUB, x86asm.AND, x86asm.CMP:
+	case x86asm.LEA:
+		i.Uncontained = inst.Args[0] == x86asm.RSP && !i.Stack.Used
+	case x86asm.MOV:
+		i.Uncontained = inst.Args[0] == x86asm.RSP && inst.Args[1] != x86asm.RBP
+	default:
+		i.Uncontained = inst.Args[0] == x86asm.RSP || inst.Args[1] == x86asm.RSP
+	}
+}
+
+func isCopy(inst x86asm.Inst) bool {
+	switch inst.Op {
+	case x86asm.MOV, x86asm.MOVZX, x86asm.MOVUPS, x86asm.MOVSD_XMM, x86asm.MOVSS, x86asm.XCHG:
+		return !slices.ContainsFunc(inst.Args[:], func(arg x86asm.Arg) bool {
+			memory, isMemory := arg.(x86asm.Mem)
+			return isMemory && (memory.Base != x86asm.RSP || memory.Index != 0)
+		})
+	}
+	return inst.Op == x86asm.XOR && inst.Args[0] == inst.Args[1]
+}
+
+// The tables of opcodes after 0f, 0f 38 and 0f 3a.
+const (
+	map0F = iota + 1
+	map0F38
+	map0F3A
+)
+
+// decodeRegular returns the size of an instruction whose encoding alone tells it,
+// or 0. Those are the newer ones, of which the library knows only some. It takes
+// the bytes after the legacy prefixes.
+func (i *Instruction) decodeRegular(cut []byte) int {
+	var code [2 * maxSize]byte
+	copy(code[:], cut)
+	var at int
+	var table byte
+	switch code[0] {
+	case 0xc5: // VEX
+		at, table = 2, map0F
+	case 0xc4:
+		at, table = 3, code[1]&0x1f
+	case 0x62: // EVEX
+		at, table = 4, code[1]&7
+	default:
+		return i.decodeEscaped(code[:])
+	}
+	opcode := code[at]
+	// The kernel goes by this byte alone, and takes these for jumps or for I/O.
+	if 0x6c <= opcode && opcode <= 0x7f || 0xe4 <= opcode && opcode <= 0xef || opcode == 0x90 {
+		i.Refused = true
+		i.KeepsRegisters = table != map0F || opcode != 0x7e && opcode != 0x78 && opcode != 0x79
+	}
+	const zeroUpper = 0x77
+	if table == map0F && opcode == zeroUpper {
+		return at + 1
+	}
+	size := at + 1 + operandSize(code[at+1:])
+	if table == map0F3A || table == map0F && (0x70 <= opcode && opcode <= 0x73 || opcode == 0xc2 || 0xc4 <= opcode && opcode <= 0xc6) {
+		size++
+	}
+	return size
+}
+
+func (i *Instruction) decodeEscaped(code []byte) int {
+	at := 0
+	if code[0]&0xf0 == 0x40 { // REX
+		at++
+	}
+	if code[at] != 0x0f {
+		return 0
+	}
+	switch code[at+1] {
+	case 0x38:
+		return at + 3 + operandSize(code[at+3:])
+	case 0x3a:
+		return at + 4 + operandSize(code[at+3:])
+	case 0x1e: // endbr64, and others of the shadow stack
+		i.Idle, i.KeepsRegisters = code[at+2] == 0xfa, code[at+2] == 0xfa
+		fallthrough
+	case 0x01, 0x0d, 0x18, 0x1a, 0x1b, 0x1c, 0xae, 0xc7: // groups that keep growing
+		return at + 2 + operandSize(code[at+2:])
+	}
+	return 0
+}
+
+// operandSize returns that of a ModRM byte with its index and displacement.
+func operandSize(code []byte) int {
+	const indexed, noBase = 4, 5
+	mode, base, size := code[0]>>6, code[0]&7, 1
+	if mode != 3 && base == indexed {
+		base, size = code[1]&7, 2
+	}
+	switch {
+	case mode == 1:
+		return size + 1
+	case mode == 2, mode == 0 && base == noBase:
+		return size + 4
+	}
+	return size
+}

@@ -1,0 +1,193 @@
+// Package locate finds programs and libraries as a traced process sees them.
+package locate
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"gtr/runtime/binary/symbol"
+)
+
+// A View is the files of one process: gtr's own, or those of a target, which may
+// have another root or mount namespace. It outlives the process.
+type View struct {
+	// Program is the path of a command that gtr is to start, if there is one.
+	Program string
+
+	proc string   // such as "/proc/12"; "" for gtr's own view
+	root *os.File // nil for gtr's own view
+}
+
+// Own returns gtr's own view, which is also that of a command that it starts.
+func Own() *View {
+	return &View{}
+}
+
+// Of returns the view of a process, by the number that /proc lists it under.
+func Of(pid int) (*View, error) {
+	proc := fmt.Sprint("/proc/", pid)
+	root, err := os.OpenFile(proc+"/root", unix.O_PATH|unix.O_DIRECTORY, 0)
+	if err != nil {
+		// The first thread may have ended before the others.
+		threads, _ := filepath.Glob(proc + "/task/*")
+		if len(threads) < 2 {
+			return nil, err
+		}
+		proc = "/proc/" + filepath.Base(threads[len(threads)-1])
+		if root, err = os.OpenFile(proc+"/root", unix.O_PATH|unix.O_DIRECTORY, 0); err != nil {
+			return nil, err
+		}
+	}
+	return &View{proc: proc, root: root}, nil
+}
+
+// Close releases the process's root. From then on, debug files are looked for only among gtr's own.
+func (v *View) Close() error {
+	if v.root == nil {
+		return nil
+	}
+	return v.root.Close()
+}
+
+var errNotRegular = errors.New("it is not a regular file")
+
+// Open opens a regular file. Symbolic links stay inside the process's root, and
+// no device or pipe that it has put in a file's place is ever opened.
+func (v *View) Open(path string) (*os.File, error) { return v.open(path, 0) }
+
+// OpenUnlinked is Open for a name that may not be a symbolic link.
+func (v *View) OpenUnlinked(path string) (*os.File, error) { return v.open(path, unix.O_NOFOLLOW) }
+
+func (v *View) open(path string, flags int) (*os.File, error) {
+	handle, err := v.handle(path, flags)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = unix.Close(handle) }()
+	var status unix.Stat_t
+	if err := unix.Fstat(handle, &status); err != nil || status.Mode&unix.S_IFMT != unix.S_IFREG {
+		return nil, errNotRegular
+	}
+	fd, err := unix.Open(pathOf(handle), unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), path), nil
+}
+
+func (v *View) handle(path string, flags int) (int, error) {
+	flags |= unix.O_PATH | unix.O_CLOEXEC
+	if v.root == nil {
+		return unix.Open(path, flags, 0)
+	}
+	how := &unix.OpenHow{Flags: uint64(flags), Resolve: unix.RESOLVE_IN_ROOT}
+	const maxTries = 16 // a rename anywhere during the walk makes it fail
+	for tries := 1; ; tries++ {
+		if fd, err := unix.Openat2(int(v.root.Fd()), path, how); !errors.Is(err, unix.EAGAIN) || tries == maxTries {
+			return fd, err
+		}
+	}
+}
+
+func pathOf(fd int) string {
+	return fmt.Sprint("/proc/self/fd/", fd)
+}
+
+// OpenDebug opens a debug file in the view, or else among gtr's own files: a
+// container seldom has any.
+func (v *View) OpenDebug(path string) (*os.File, error) {
+	file, err := v.Open(path)
+	if err != nil && v.root != nil {
+		return Own().Open(path)
+	}
+	return file, err
+}
+
+// canonical returns a path as /proc/PID/maps would show it. Its last part need
+// not exist.
+func (v *View) canonical(path string) string {
+	fd, err := v.handle(path, 0)
+	if err != nil {
+		if dir := filepath.Dir(path); dir != path {
+			return filepath.Join(v.canonical(dir), filepath.Base(path))
+		}
+		return path
+	}
+	defer func() { _ = unix.Close(fd) }()
+	if resolved, err := os.Readlink(pathOf(fd)); err == nil {
+		return strings.TrimSuffix(resolved, deletedMark)
+	}
+	return path
+}
+
+// getenv reads the environment that the process started with.
+func (v *View) getenv(name string) string {
+	if v.proc == "" {
+		return os.Getenv(name)
+	}
+	environment, _ := os.ReadFile(v.proc + "/environ")
+	for setting := range strings.SplitSeq(string(environment), "\x00") {
+		if value, found := strings.CutPrefix(setting, name+"="); found {
+			return value
+		}
+	}
+	return ""
+}
+
+// A File is an open program or library.
+type File struct {
+	*symbol.Binary
+	// Handle keeps hold of it, whatever becomes of its path.
+	Handle *os.File
+	ID     ID
+}
+
+// An ID tells files apart, as stat does.
+type ID struct{ Device, Inode uint64 }
+
+// KernelPath returns a path by which gtr can name the file to the kernel.
+func (f *File) KernelPath() string {
+	return pathOf(int(f.Handle.Fd()))
+}
+
+// Close releases the file.
+func (f *File) Close() error {
+	return errors.Join(f.Binary.Close(), f.Handle.Close())
+}
+
+// read takes over an open file.
+func (v *View) read(handle *os.File, path string) (*File, error) {
+	var status unix.Stat_t
+	if err := unix.Fstat(int(handle.Fd()), &status); err != nil {
+		return nil, errors.Join(err, handle.Close())
+	}
+	binary, err := symbol.OpenBinary(handle, path, v.OpenDebug)
+	if err != nil {
+		if interpreter := interpreterOf(handle); interpreter != "" {
+			err = fmt.Errorf("it is a script, which %s runs", interpreter)
+		}
+		return nil, errors.Join(fmt.Errorf("cannot use %s: %w", path, err), handle.Close())
+	}
+	return &File{Binary: binary, Handle: handle, ID: ID{status.Dev, status.Ino}}, nil
+}
+
+// interpreterOf returns the program that a script's first line names, or "".
+func interpreterOf(file *os.File) string {
+	head := make([]byte, 256)
+	n, _ := file.ReadAt(head, 0)
+	line, _, _ := strings.Cut(string(head[:n]), "\n")
+	line, isScript := strings.CutPrefix(line, "#!")
+	words := strings.Fields(line)
+	switch {
+	case !isScript || len(words) == 0:
+		return ""
+	case filepath.Base(words[0]) == "env" && len(words) > 1:
+		return words[1]
+	}
+	return words[0]
+}

@@ -1,0 +1,129 @@
+// Package probepoint follows a user function's instructions, to find where to probe
+// its entry and its returns.
+package probepoint
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"gtr/runtime/binary/instruction"
+	"gtr/runtime/binary/symbol"
+)
+
+// ErrRefused says that no probe can go at a place, or just after it.
+var ErrRefused = errors.New("the kernel cannot probe the instruction there")
+
+// Entry returns an instruction that runs once in each call of a function, with the
+// arguments and the stack pointer as the caller left them.
+func Entry(b *symbol.Binary, f symbol.Function) (uint64, error) {
+	start := f.Address
+	if b.IsGo(start) {
+		start = pastStackCheck(b, f)
+	}
+	// The kernel has to single-step a landing mark, which costs a second trap. It
+	// emulates the push that mostly follows.
+	if first := peek(b, start); b.Arch.Name == "amd64" && len(first) > 1 && first[0].Idle && first[0].Size == landingMarkSize {
+		if next := first[1]; !next.Refused && next.Address-f.Address < f.Size && !isLoopHead(b, f, next.Address) {
+			return next.Address, nil
+		}
+	}
+	return Probeable(b, start)
+}
+
+const landingMarkSize = 4
+
+func peek(b *symbol.Binary, address uint64) []instruction.Instruction {
+	const enough = 48
+	instructions, _ := b.Decode(symbol.Function{Address: address, Size: enough})
+	return instructions
+}
+
+// Probeable returns an address, or if the kernel refuses the instruction there or Go may
+// run it twice, a later one with the same registers. The kernel itself says nothing of a
+// refusal in a file that is not yet mapped.
+func Probeable(b *symbol.Binary, address uint64) (uint64, error) {
+	instructions := peek(b, address)
+	// A signal tends to arrive just after a trap, and the probe would then fire again.
+	if end := b.GoRestartEnd(address); end != 0 {
+		if last := slices.IndexFunc(instructions, func(i instruction.Instruction) bool { return i.End() == end }); last > 0 {
+			instructions = instructions[last:]
+		}
+	}
+	for _, i := range instructions {
+		if !i.Refused {
+			return i.Address, nil
+		}
+		if !i.KeepsRegisters {
+			break
+		}
+	}
+	if len(instructions) > 0 {
+		return 0, ErrRefused
+	}
+	return address, nil // the kernel may know more instructions than gtr does
+}
+
+// pastStackCheck skips the test for room that starts a Go function, which runs
+// again after the stack has grown, and after the goroutine was preempted.
+func pastStackCheck(b *symbol.Binary, f symbol.Function) uint64 {
+	runs := b.GoStack(f.Address)
+	instructions, _ := b.Decode(f)
+	if len(runs) == 0 {
+		return f.Address
+	}
+	past := f.Address
+	for _, i := range instructions {
+		if i.Address >= runs[0].End {
+			break
+		}
+		if i.Flow == instruction.Branch && growsStack(b, instructions, i.Target) {
+			past = i.End()
+		}
+	}
+	return past
+}
+
+func growsStack(b *symbol.Binary, instructions []instruction.Instruction, from uint64) bool {
+	first, _ := indexOf(instructions, from)
+	for _, i := range instructions[first:] {
+		if i.Flow != instruction.Next {
+			callee, _ := b.Around(i.Target)
+			// In a large arm64 program the call may go through a trampoline.
+			return i.Flow == instruction.Call && strings.HasPrefix(callee.Symbol, "runtime.morestack")
+		}
+	}
+	return false
+}
+
+func indexOf(instructions []instruction.Instruction, address uint64) (int, bool) {
+	return slices.BinarySearchFunc(instructions, address, func(i instruction.Instruction, address uint64) int { return int(int64(i.Address - address)) })
+}
+
+// isLoopHead reports whether a function jumps back to an instruction.
+func isLoopHead(b *symbol.Binary, f symbol.Function, address uint64) bool {
+	instructions, _ := b.Decode(f)
+	return slices.ContainsFunc(instructions, func(i instruction.Instruction) bool {
+		return i.Target == address && i.Address >= address && i.Flow != instruction.Call
+	})
+}
+
+// CheckStart fails unless an instruction is known to start at an address. A probe
+// in the middle of one would corrupt the program.
+func CheckStart(b *symbol.Binary, address uint64) error {
+	f, found := b.Extent(address)
+	if !found {
+		return errors.New("no function is known there, so gtr cannot tell that an instruction starts there")
+	}
+	instructions, _ := b.Decode(f)
+	if _, isStart := indexOf(instructions, address); !isStart && address != f.Address {
+		return errors.New("no instruction is known to start there")
+	}
+	return nil
+}
+
+// IsIdle reports whether the code at an address is an instruction that does nothing.
+func IsIdle(b *symbol.Binary, address uint64) bool {
+	instructions := peek(b, address)
+	return b.IsCode(address) && len(instructions) > 0 && instructions[0].Idle
+}

@@ -1,0 +1,177 @@
+// Package repl reads entries from a terminal or a pipe, and runs them in a session
+// that goes on tracing meanwhile.
+//
+// Input is read on a goroutine of its own. All that touches the session or Lua is
+// sent to the session's goroutine, by do.
+package repl
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"gtr/dsl/diag"
+	"gtr/runtime/cli/terminal"
+	"gtr/runtime/lua/api"
+	"gtr/runtime/lua/vm"
+	"gtr/runtime/session"
+)
+
+// A Config is what a REPL works with.
+type Config struct {
+	Session *session.Session
+	Prompt  *api.Prompt
+	// Interrupt stops the Lua code that is running.
+	Interrupt func()
+	// List does what gtr list does, and Explain words an error.
+	List    func(pattern string, verbose bool) (string, error)
+	Explain func(error) string
+}
+
+// A REPL is a session's Console.
+type REPL struct {
+	Config
+	input    input
+	requests chan func() error
+	closed   chan struct{}
+
+	// These belong to the session's goroutine.
+	entries    int
+	transcript []string
+	failed     bool
+	started    bool // the command
+	watch      *watch
+}
+
+func newREPL(config Config) *REPL {
+	return &REPL{Config: config, requests: make(chan func() error), closed: make(chan struct{})}
+}
+
+// Run takes entries until the session ends, and returns the exit status.
+func (r *REPL) Run() (int, error) {
+	r.Session.Console = r
+	r.Session.KeepCosts()
+	go r.read()
+	status, err := r.Session.Interact()
+	if r.failed && r.screen() == nil {
+		status = 1
+	}
+	return status, err
+}
+
+// Requests is for the session.
+func (r *REPL) Requests() <-chan func() error { return r.requests }
+
+// HandlerFailed is for the session.
+func (r *REPL) HandlerFailed(err error) {
+	r.report(err)
+	r.Session.Log.Printf("gtr: that handler will not be called again")
+}
+
+// Close is for the session.
+func (r *REPL) Close() {
+	close(r.closed)
+	if screen := r.screen(); screen != nil {
+		screen.Close()
+	}
+}
+
+func (r *REPL) report(err error) {
+	r.failed = true
+	if errors.Is(err, vm.ErrInterrupted) {
+		r.Session.Log.Printf("interrupted")
+	} else {
+		r.Session.Log.Printf("%s", r.Explain(err))
+	}
+}
+
+func (r *REPL) read() {
+	defer func() {
+		if problem := recover(); problem != nil {
+			bug := &diag.InternalError{Problem: fmt.Sprint(problem), Dump: string(debug.Stack())}
+			r.send(func() error { return bug })
+		}
+	}()
+	go r.announceEnd()
+	for {
+		text, err := r.input.Read()
+		switch {
+		case errors.Is(err, terminal.ErrCancelled):
+			if text == "" {
+				r.hurry(r.submit(r.cancel))
+			}
+		case errors.Is(err, io.EOF):
+			r.atEnd()
+			return
+		case err != nil:
+			r.send(func() error { return fmt.Errorf("cannot read the input: %w", err) })
+			return
+		default:
+			r.runAll(text)
+		}
+	}
+}
+
+func (r *REPL) runAll(text string) {
+	for _, entry := range entriesOf(text) {
+		if !r.do(func() { r.perform(entry) }) {
+			return
+		}
+	}
+	if !r.input.HasInput() {
+		r.do(r.startIfReady)
+	}
+}
+
+// perform runs an entry or a command. What it prints is not held back.
+func (r *REPL) perform(entry string) {
+	if strings.TrimSpace(entry) == "" {
+		return
+	}
+	r.limit(false)
+	defer r.limit(true)
+	word := strings.TrimSpace(entry)
+	if word == "exit" || (word == "help" || word == "quit") && !slices.Contains(r.Prompt.Fields(nil), word) {
+		entry = "." + word
+	}
+	var err error
+	if isCommand(entry) {
+		err = r.runCommand(entry)
+	} else {
+		r.entries++
+		err = r.enter(fmt.Sprintf("entry%d", r.entries), []byte(entry))
+	}
+	if err != nil && !errors.Is(err, session.ErrExit) {
+		r.report(err)
+	}
+}
+
+func (r *REPL) show(text string) {
+	if text != "" {
+		_, _ = io.WriteString(r.Session.Output, strings.TrimSuffix(text, "\n")+"\n")
+	}
+}
+
+// atEnd ends the session. After a pipe it waits first, as a run of a script does,
+// for a command or a duration.
+func (r *REPL) atEnd() {
+	if s := r.Session; r.screen() == nil && (s.Command != nil || s.Duration > 0) {
+		r.do(r.start)
+		select {
+		case <-s.TargetDone():
+		case <-r.closed:
+		}
+	}
+	r.Session.End()
+	r.hurry(r.submit(func() {}))
+}
+
+func (r *REPL) cancel() {
+	if r.watch == nil {
+		r.Session.Log.Notice("Ctrl-D ends")
+	}
+	r.stopWatching()
+}

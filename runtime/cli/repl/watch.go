@@ -1,0 +1,86 @@
+package repl
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"gtr/dsl/diag"
+	"gtr/runtime/lua/vm"
+)
+
+const watchEvery = 500 * time.Millisecond
+
+// A watch is a value that is kept above the prompt.
+type watch struct {
+	expression string // "" for all results
+	stopped    chan struct{}
+}
+
+// startWatching shows the value just once where it cannot be redrawn.
+func (r *REPL) startWatching(expression string) error {
+	r.stopWatching()
+	r.startIfReady()
+	w := &watch{expression: expression, stopped: make(chan struct{})}
+	text, err := r.look(w)
+	if err != nil || r.screen() == nil {
+		r.show(text)
+		return err
+	}
+	r.watch = w
+	r.pin(text)
+	go func() {
+		for {
+			select {
+			case <-w.stopped:
+				return
+			case <-time.After(watchEvery):
+			}
+			if !r.send(func() error { r.refresh(w); return nil }) {
+				return
+			}
+		}
+	}()
+	return nil
+}
+
+func (r *REPL) look(w *watch) (text string, err error) {
+	if w.expression == "" {
+		return r.allResults()
+	}
+	defer r.Session.State.Reads()(true)
+	err = r.Session.Look(func() error {
+		values, err := r.Prompt.Run(diag.NewFile("watch", w.expression))
+		if err == nil {
+			text, err = values()
+		}
+		return err
+	})
+	return text, err
+}
+
+func (r *REPL) refresh(w *watch) {
+	if r.watch != w {
+		return
+	}
+	text, err := r.look(w)
+	if err == nil {
+		r.pin(text)
+		return
+	}
+	if r.stopWatching(); !errors.Is(err, vm.ErrInterrupted) {
+		r.report(err)
+	}
+}
+
+func (r *REPL) pin(text string) {
+	r.screen().Pin("--- watching " + cmp.Or(r.watch.expression, "the results") + " until Ctrl-C ---\n" + text)
+}
+
+func (r *REPL) stopWatching() {
+	if r.watch != nil {
+		close(r.watch.stopped)
+		r.watch = nil
+		r.screen().Pin("")
+	}
+}

@@ -1,0 +1,166 @@
+package kernel
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cilium/ebpf/btf"
+
+	"gtr/dsl/diag"
+	"gtr/runtime/binary/symbol"
+)
+
+// A DebugFile is the DWARF of the kernel proper, or of a loaded module.
+type DebugFile struct {
+	*symbol.Debug
+	Module string
+}
+
+// DebugFiles returns the DWARF that there is for the running code, the kernel's
+// first. It fails only if the file given as Options.Vmlinux is of no use.
+func (k *Kernel) DebugFiles() ([]DebugFile, error) {
+	return k.debugFiles()
+}
+
+// NoDWARF returns the error for something that takes DWARF, where there is none.
+func NoDWARF(what string) error {
+	return &diag.MachineError{
+		Problem: what + " needs the kernel's DWARF, and none for this build is in the usual debug folders",
+		Remedy:  "install the kernel's debug package (on Debian, linux-image-" + Release() + "-dbg), or give --vmlinux FILE",
+	}
+}
+
+const debugRoot = "/usr/lib/debug"
+
+// vmlinuxPlaces are where Debian, Fedora, SUSE and a kernel's own build leave it.
+func vmlinuxPlaces() []string {
+	modules := "/lib/modules/" + Release()
+	return []string{
+		debugRoot + "/boot/vmlinux-" + Release(), debugRoot + modules + "/vmlinux",
+		debugRoot + "/boot/vmlinux-" + Release() + ".debug", debugRoot + "/usr" + modules + "/vmlinux.debug",
+		"/boot/vmlinux-" + Release(), modules + "/build/vmlinux", modules + "/vmlinux",
+	}
+}
+
+func (k *Kernel) findDebugFiles() ([]DebugFile, error) {
+	image, err := k.openVmlinux()
+	if image == nil {
+		return nil, err
+	}
+	k.mapped = append(k.mapped, image)
+	table, err := k.Kallsyms()
+	switch {
+	case err == nil && table.Hidden() && k.options.Vmlinux != "":
+		return nil, HiddenAddresses()
+	case err != nil || table.Hidden():
+		return nil, err
+	}
+	files := []DebugFile{k.debugFile(image, "", table)}
+	paths := moduleFiles(filepath.Dir(image.Path))
+	for _, module := range LoadedModules() {
+		if file := firstUsable(paths[module], "/sys/module/"+module+"/notes/.note.gnu.build-id"); file != nil {
+			k.mapped = append(k.mapped, file)
+			files = append(files, k.debugFile(file, module, table))
+		}
+	}
+	return files, nil
+}
+
+const kernelNotes = "/sys/kernel/notes"
+
+func (k *Kernel) openVmlinux() (*symbol.ELF, error) {
+	if k.options.Vmlinux == "" {
+		return firstUsable(vmlinuxPlaces(), kernelNotes), nil
+	}
+	image, err := openUsable(k.options.Vmlinux, runningBuildID(kernelNotes))
+	if err != nil {
+		return nil, &diag.MachineError{
+			Problem: fmt.Sprintf("--vmlinux %s: %v", k.options.Vmlinux, err),
+			Remedy:  "give the uncompressed vmlinux from the debug package of " + Release(),
+		}
+	}
+	return image, nil
+}
+
+func runningBuildID(notesFile string) []byte {
+	notes, _ := os.ReadFile(notesFile)
+	return symbol.BuildID(notes)
+}
+
+// firstUsable also looks where debug packages link files by their build IDs.
+func firstUsable(paths []string, notesFile string) *symbol.ELF {
+	id := runningBuildID(notesFile)
+	if len(id) > 1 {
+		paths = append(slices.Clip(paths), fmt.Sprintf("%s/.build-id/%x/%x.debug", debugRoot, id[:1], id[1:]))
+	}
+	for _, path := range paths {
+		if file, err := openUsable(path, id); err == nil {
+			return file
+		}
+	}
+	return nil
+}
+
+// openUsable refuses another build, whose addresses would put probes in the wrong places.
+func openUsable(path string, runningID []byte) (*symbol.ELF, error) {
+	file, err := symbol.OpenELF(path)
+	switch {
+	case err != nil:
+		return nil, err
+	case !file.HasDWARF():
+		err = errors.New("it has no DWARF")
+	case runningID != nil && !bytes.Equal(file.BuildID(), runningID):
+		err = fmt.Errorf("it is not the running kernel: its build ID is %x, not %x", file.BuildID(), runningID)
+	default:
+		return file, nil
+	}
+	return nil, errors.Join(err, file.Close())
+}
+
+// moduleFiles lists, by module, the files that go with a vmlinux in a folder:
+// those of a debug package, wherever it is unpacked, or of a build tree.
+func moduleFiles(dir string) map[string][]string {
+	files := map[string][]string{}
+	add := func(path string) {
+		name, _, _ := strings.Cut(filepath.Base(path), ".")
+		files[ModuleName(name)] = append(files[ModuleName(name)], path)
+	}
+	modules := "/lib/modules/" + Release()
+	for _, root := range slices.Compact([]string{filepath.Join(dir, "..", modules), debugRoot + modules, debugRoot + "/usr" + modules}) {
+		_ = filepath.WalkDir(root, func(path string, _ fs.DirEntry, _ error) error {
+			if strings.HasSuffix(strings.TrimSuffix(path, ".debug"), ".ko") {
+				add(path)
+			}
+			return nil
+		})
+	}
+	built, _ := os.ReadFile(filepath.Join(dir, "modules.order"))
+	for path := range strings.FieldsSeq(string(built)) {
+		add(filepath.Join(dir, strings.TrimSuffix(path, filepath.Ext(path))+".ko"))
+	}
+	return files
+}
+
+func (k *Kernel) debugFile(file *symbol.ELF, module string, table *symbol.Kallsyms) DebugFile {
+	return DebugFile{Module: module, Debug: symbol.NewDebug(file, symbol.DebugOptions{
+		Arch: k.target.Arch,
+		Layout: func(name string) (uint64, bool) {
+			named := slices.DeleteFunc(table.Named(name), func(s symbol.Symbol) bool { return s.Module != module })
+			if len(named) != 1 {
+				return 0, false
+			}
+			return named[0].Address, true
+		},
+		Known: func(name string) []btf.Type {
+			own, _ := k.TypesIn(module, name)
+			shared, _ := k.TypesIn("", name)
+			return append(own, shared...)
+		},
+	})}
+}

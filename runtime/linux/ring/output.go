@@ -1,0 +1,66 @@
+package ring
+
+import (
+	"encoding/binary"
+
+	"golang.org/x/sys/unix"
+
+	"gtr/compiler/object"
+	"gtr/runtime/linux/perf"
+)
+
+// An output is the perf ring of one CPU's BPF-output event.
+//
+// The kernel reads the clock and then writes the sample, so a sample that is not
+// there yet may be a little older than the look. It does both without preemption,
+// which keeps that time short.
+type output struct {
+	perf.Ring
+	cpu int
+}
+
+// at returns the ring from a position on. Records start at multiples of 8, so no
+// aligned field wraps.
+func (o *output) at(position uint64) []byte { return o.Data[position&uint64(len(o.Data)-1):] }
+
+func (o *output) word(position uint64) uint32 { return binary.LittleEndian.Uint32(o.at(position)) }
+
+// scanOutput indexes the new samples.
+func (r *ring) scanOutput(complete int64) {
+	const sizeOffset = 6
+	for o, end := r.output, r.producer.Load(); r.scanned < end; {
+		if o.word(r.scanned) == unix.PERF_RECORD_SAMPLE {
+			r.enqueue(int64(binary.LittleEndian.Uint64(o.at(r.scanned+perf.OutputTime))), r.scanned)
+		}
+		r.scanned += uint64(binary.LittleEndian.Uint16(o.at(r.scanned + sizeOffset)))
+	}
+	r.complete = complete
+}
+
+// appendRaw appends what a program wrote in the sample at a position.
+func (o *output) appendRaw(dst []byte, position uint64) []byte {
+	size, start := int(o.word(position+perf.OutputRawSize)), o.at(position+perf.OutputRaw)
+	first := min(size, len(start))
+	return append(append(dst, start[:first]...), o.Data[:size-first]...)
+}
+
+// assemble returns the record of a ring whose records cannot be used in place.
+// A sample gets the kernel's time, since a program may be preempted after it has
+// taken its own.
+func (r *ring) assemble(dst []byte, next slot) Record {
+	put := func(offset int, value uint32) { binary.LittleEndian.PutUint32(dst[offset:], value) }
+	if r.source != Own {
+		dst = append(dst, make([]byte, object.HeaderSize)...)
+		put(object.HeaderBatch, foreignBatch)
+		put(object.HeaderRecord, uint32(r.source))
+	}
+	if o := r.output; o == nil {
+		dst = append(dst, r.record(next.position)...)
+	} else if dst = o.appendRaw(dst, next.position); r.source != Own {
+		put(object.HeaderCPU, uint32(o.cpu))
+		put(object.HeaderPID, o.word(next.position+perf.OutputPID))
+		put(object.HeaderTID, o.word(next.position+perf.OutputTID))
+	}
+	binary.LittleEndian.PutUint64(dst[object.HeaderTime:], uint64(next.time))
+	return dst
+}

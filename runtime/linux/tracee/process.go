@@ -1,0 +1,183 @@
+package tracee
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"gtr/dsl/diag"
+	"gtr/runtime/linux/kernel"
+)
+
+// A Process is one that ran before gtr did. It is held by a pidfd, so that
+// another with the same pid is never taken for it.
+type Process struct {
+	pid   int
+	fd    int
+	pidfd *os.File
+	done  chan struct{}
+}
+
+// Find opens the process with a pid of gtr's own pid namespace.
+func Find(pid int) (*Process, error) {
+	if pid == os.Getpid() {
+		return nil, fmt.Errorf("process %d is gtr itself", pid)
+	}
+	fd, err := unix.PidfdOpen(pid, 0)
+	if err != nil {
+		return nil, cannotFind(pid, err)
+	}
+	_ = unix.SetNonblock(fd, true) // so that Go's poller takes it; this fails only for a bad descriptor
+	p := &Process{pid: pid, fd: fd, pidfd: os.NewFile(uintptr(fd), "pidfd"), done: make(chan struct{})}
+	if hasEnded(uintptr(fd)) {
+		p.Close()
+		return nil, fmt.Errorf("process %d has already ended", pid)
+	}
+	go p.watch()
+	return p, nil
+}
+
+func cannotFind(pid int, err error) error {
+	switch {
+	case !Exists(pid):
+		return fmt.Errorf("there is no process %d", pid)
+	case errors.Is(err, unix.ENOSYS):
+		return kernel.TooOld("pidfd_open")
+	case errors.Is(err, unix.EINVAL), errors.Is(err, unix.ENOENT):
+		remedy := "give its process's id"
+		if proc := openProcfs(); proc.depth == 0 {
+			if ids := numbersAfter("Tgid:", fmt.Sprintf("/proc/%d/status", pid)); len(ids) > 0 {
+				remedy = fmt.Sprintf("use -p %d, and in a probe test tid() == %d", ids[0], pid)
+			}
+		}
+		return &diag.MachineError{Problem: fmt.Sprintf("%d is a thread, not a process", pid), Remedy: remedy}
+	}
+	return fmt.Errorf("cannot open process %d: %w", pid, err)
+}
+
+// Exists reports whether gtr's pid namespace has a thread with this id.
+func Exists(tid int) bool { return tid > 0 && !errors.Is(unix.Kill(tid, 0), unix.ESRCH) }
+
+func hasEnded(pidfd uintptr) bool {
+	for {
+		n, err := unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, 0)
+		if !errors.Is(err, unix.EINTR) {
+			return n > 0
+		}
+	}
+}
+
+func (p *Process) watch() {
+	if conn, err := p.pidfd.SyscallConn(); err == nil && conn.Read(hasEnded) == nil {
+		close(p.done)
+	}
+}
+
+// PID returns the process's id.
+func (p *Process) PID() int { return p.pid }
+
+// LivePID returns 0 once the process has ended, and its id may be another's.
+func (p *Process) LivePID() int {
+	if hasEnded(uintptr(p.fd)) {
+		return 0
+	}
+	return p.pid
+}
+
+// Done is closed when the process has ended.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
+// Close lets go of the process.
+func (p *Process) Close() { _ = p.pidfd.Close() }
+
+// Listed returns the process's number in /proc, or 0 if it has none.
+func (p *Process) Listed() int {
+	if ids := numbersAfter("Pid:", fmt.Sprintf("/proc/self/fdinfo/%d", p.fd)); len(ids) > 0 {
+		return ids[0]
+	}
+	return 0
+}
+
+// IsShut reports whether gtr may not see which files the process has.
+func (p *Process) IsShut() bool {
+	_, err := os.Readlink(fmt.Sprintf("/proc/%d/root", p.Listed()))
+	return errors.Is(err, os.ErrPermission)
+}
+
+// HasHadChildren reports whether it has a descendant other than gtr, or has waited for one.
+func (p *Process) HasHadChildren() bool {
+	const childFaults = 8 // no process runs without a page fault
+	fields := statOf(p.Listed())
+	return len(fields) > childFaults && fields[childFaults] != "0" || len(openProcfs().descendants(p.Listed())) > 0
+}
+
+// Others returns all processes but this one and gtr, as /proc lists them.
+func (p *Process) Others() []int {
+	self, listed := openProcfs().self, p.Listed()
+	return slices.DeleteFunc(numberedEntries("/proc"), func(pid int) bool { return pid == self || pid == listed })
+}
+
+// LacksLeader reports whether its first thread has ended while others go on. It is safe
+// for concurrent use.
+func (p *Process) LacksLeader() bool {
+	tasks := fmt.Sprintf("/proc/%d/task", p.Listed())
+	hasMemory := func(tid int) bool {
+		_, err := os.Readlink(fmt.Sprintf("%s/%d/exe", tasks, tid))
+		return !errors.Is(err, os.ErrNotExist)
+	}
+	return !hasMemory(p.Listed()) && slices.ContainsFunc(numberedEntries(tasks), hasMemory)
+}
+
+// Threads returns the process's threads, and if asked those of its descendants.
+func (p *Process) Threads(descendants bool) []int {
+	proc, listed := openProcfs(), p.Listed()
+	tids := proc.threads(listed)
+	if descendants {
+		for _, pid := range proc.descendants(listed) {
+			tids = append(tids, proc.threads(pid)...)
+		}
+	}
+	return tids
+}
+
+// A Marker puts a thread in scope, and reports whether it was not before.
+type Marker func(tid int) (fresh bool)
+
+// maxScans bounds the chase after a target that never stops changing.
+const maxScans = 32
+
+// Mark marks the process's threads, and if asked those of its descendants, gtr
+// aside. Marked threads must pass the mark on to those that they start, so it is
+// enough to look again until no unmarked one turns up.
+func (p *Process) Mark(descendants bool, mark Marker) error {
+	listed := p.Listed()
+	if hasEnded(uintptr(p.fd)) {
+		return nil
+	}
+	if listed == 0 {
+		return &diag.MachineError{Problem: fmt.Sprintf("cannot list the threads of process %d", p.pid), Remedy: "mount /proc"}
+	}
+	untilStable(mark, func(mark Marker) {
+		for _, tid := range p.Threads(descendants) {
+			mark(tid)
+		}
+	})
+	return nil
+}
+
+func untilStable(mark Marker, scan func(Marker)) {
+	for range maxScans {
+		stable := true
+		scan(func(tid int) bool {
+			fresh := mark(tid)
+			stable = stable && !fresh
+			return fresh
+		})
+		if stable {
+			return
+		}
+	}
+}

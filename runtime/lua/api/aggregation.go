@@ -1,0 +1,145 @@
+package api
+
+import (
+	"slices"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gtr/compiler/capture"
+	"gtr/runtime/lua/vm"
+	"gtr/runtime/value/state"
+)
+
+// tallies is an aggregation or a *state.Snapshot, which read alike.
+type tallies = state.Tallies
+
+type aggregation struct{ *state.Aggregation }
+
+func (a aggregation) captured() capture.Value { return a.Decl }
+
+func (t *Tracer) newAggregation(L *lua.LState, kind capture.StateKind) int {
+	if _, isTable := L.Get(1).(*lua.LTable); !isTable && L.Get(1) != lua.LNil || L.GetTop() > 1 {
+		hint := "make it with " + kind.String() + "(), and :add() to it in a probe function"
+		if kind == capture.Min || kind == capture.Max {
+			hint = "to compare numbers, use math." + kind.String()
+		}
+		return fail(L, misuse("in host code, %s() makes an aggregation and takes only a table of options", kind).WithHint(hint))
+	}
+	known := []string{"name", "capacity"}
+	if kind == capture.Hist {
+		known = append(known, "min", "max", "step")
+	}
+	opts := checkSettings(L, 1, kind.String(), known...)
+	decl := declareState(L, kind, opts)
+	decl.Linear = linearRange(L, opts)
+	return give(L, newObject(aggregation{t.session.State.NewAggregation(decl)}, t.classes.aggregation))
+}
+
+func (t *Tracer) aggregationClass() *lua.LTable {
+	return t.newClass("aggregation", functions{
+		"__index": t.indexAggregation,
+		"__pairs": t.pairsOfRows,
+		"__len":   func(L *lua.LState) int { return give(L, vm.Int(int64(len(checkRows(L))))) },
+		"__newindex": func(L *lua.LState) int {
+			return fail(L, misuse("%s cannot be assigned to", state.Describe(self[tallies](L, "aggregation").Declared())).
+				WithHint("probes :add() to an aggregation, and clear() empties it; a map() takes assignments"))
+		},
+		"__tostring": func(L *lua.LState) int { return give(L, lua.LString(t.session.State.Draw(checkSnapshot(L)))) },
+	})
+}
+
+func checkSnapshot(L *lua.LState) *state.Snapshot {
+	snapshot, err := self[tallies](L, "aggregation").Snapshot()
+	check(L, err)
+	return snapshot
+}
+
+// indexAggregation gives a key's value. With no keys, it gives the fields of the one value.
+func (t *Tracer) indexAggregation(L *lua.LState) int {
+	a, key := self[tallies](L, "aggregation"), L.Get(2)
+	switch decl := a.Declared(); {
+	case state.IsKeyed(decl):
+		tally, err := a.Get(t.freezeKey(L))
+		check(L, err)
+		return give(L, t.thawTally(tally))
+	case key == lua.LString("add"):
+		return give(L, L.NewFunction(onlyInProbes(":add()")))
+	case decl.Kind == capture.Hist || decl.Kind == capture.Stats:
+		return give(L, vm.Get(L, t.thawTally(checkSnapshot(L).Whole), key))
+	}
+	return give(L, lua.LNil)
+}
+
+func (t *Tracer) thawTally(tally *state.Tally) lua.LValue {
+	switch {
+	case tally == nil:
+		return lua.LNil
+	case tally.Decl.Kind == capture.Hist:
+		return newObject(tally, t.classes.histogram)
+	}
+	return t.thaw(tally.Value())
+}
+
+func (t *Tracer) value(L *lua.LState) int {
+	return give(L, t.thawTally(checkWhole(L)))
+}
+
+// checkWhole returns the one tally of an aggregation that has no keys.
+func checkWhole(L *lua.LState) *state.Tally {
+	if decl := self[tallies](L, "aggregation").Declared(); state.IsKeyed(decl) {
+		fail(L, misuse("%s has keys", state.Describe(decl)).WithHint("index it by a key, or walk it with pairs() or rows()"))
+	}
+	return checkSnapshot(L).Whole
+}
+
+func (t *Tracer) drain(L *lua.LState) int {
+	snapshot, err := self[aggregation](L, "aggregation").Drain()
+	check(L, err)
+	return give(L, newObject(snapshot, t.classes.aggregation))
+}
+
+func checkHistogram(L *lua.LState) *state.Tally {
+	if a, ok := objectOf[tallies](L.Get(1)); ok && a.Declared().Kind == capture.Hist {
+		return checkWhole(L)
+	}
+	return self[*state.Tally](L, "histogram")
+}
+
+func (t *Tracer) histogramClass() *lua.LTable {
+	names := state.FieldNames(capture.Hist)
+	methods := t.newMethods(functions{"percentile": t.percentile, "buckets": t.buckets, "add": onlyInProbes(":add()")})
+	return t.newClass("histogram", functions{
+		"__index": func(L *lua.LState) int {
+			if name := L.Get(2).String(); slices.Contains(names, name) {
+				return give(L, t.thaw(checkHistogram(L).Field(name)))
+			}
+			return give(L, methods.RawGet(L.Get(2)))
+		},
+		"__pairs": func(L *lua.LState) int { return t.pairsOfRecord(L, checkHistogram(L).Value().(*capture.Table)) },
+		"__tostring": func(L *lua.LState) int {
+			tally := checkHistogram(L)
+			return give(L, lua.LString(state.DrawHistogram(tally.Decl.Name, tally)))
+		},
+	})
+}
+
+func (t *Tracer) percentile(L *lua.LState) int {
+	tally, p := checkHistogram(L), vm.CheckFloat(L, 2)
+	if inRange := p >= 0 && p <= 100; !inRange {
+		vm.ArgError(L, 2, "a percentile is from 0 to 100")
+	}
+	return give(L, t.thaw(tally.Percentile(p)))
+}
+
+func (t *Tracer) buckets(L *lua.LState) int {
+	var list []lua.LValue
+	for _, bucket := range checkHistogram(L).Buckets() {
+		entry := vm.NewTable(0, 3)
+		entry.Metatable = t.classes.record
+		entry.RawSetString("min", vm.Int(bucket.Min))
+		entry.RawSetString("max", vm.Int(bucket.Max))
+		entry.RawSetString("count", vm.Int(bucket.Count))
+		list = append(list, entry)
+	}
+	return give(L, vm.List(list...))
+}

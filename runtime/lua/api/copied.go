@@ -1,0 +1,130 @@
+package api
+
+import (
+	lua "github.com/yuin/gopher-lua"
+
+	"gtr/compiler/capture"
+	"gtr/dsl/diag"
+	"gtr/runtime/lua/vm"
+)
+
+// A place is a map's entry, a field of a shared{}, or a field of a record in one.
+type place struct {
+	get func() (capture.Value, error)
+	set func(capture.Value) error
+}
+
+// field returns the place of a field of the record that is in p.
+func (p place) field(key capture.Value) place {
+	record := func() (*capture.Table, error) {
+		value, err := p.get()
+		found, ok := value.(*capture.Table)
+		if err == nil && !ok {
+			err = misuse("the record has just been removed")
+		}
+		return found, err
+	}
+	return place{
+		get: func() (capture.Value, error) {
+			old, err := record()
+			if err != nil {
+				return nil, err
+			}
+			return old.Get(key), nil
+		},
+		set: func(value capture.Value) error {
+			old, err := record()
+			if err != nil {
+				return err
+			}
+			return p.set(withField(old, key, value))
+		},
+	}
+}
+
+func withField(old *capture.Table, key, value capture.Value) *capture.Table {
+	changed := &capture.Table{}
+	for _, entry := range old.Entries {
+		if entry.Key != key {
+			changed.Add(entry.Key, entry.Value)
+		} else if value != nil {
+			changed.Add(key, value)
+		}
+	}
+	if old.Get(key) == nil && value != nil {
+		changed.Add(key, value)
+	}
+	for changed.Get(capture.Int(changed.Length+1)) != nil {
+		changed.Length++
+	}
+	return changed
+}
+
+// A copied is a record that was read from a map or a shared{}. As in a probe,
+// m[k].field = v changes the map, and any other assignment to it is an error.
+type copied struct {
+	record *capture.Table
+	origin *origin // nil if it was not read by indexing
+}
+
+type origin struct {
+	place
+	at diag.Span // the expression that read it
+}
+
+func (c copied) captured() capture.Value { return c.record }
+
+// isPartOf reports whether the expression that read the copy starts the one at a span.
+func (o *origin) isPartOf(at diag.Span) bool {
+	return o != nil && o.at.File == at.File && o.at.Start == at.Start && o.at.End < at.End
+}
+
+func (t *Tracer) thawCopy(value capture.Value, from *origin) lua.LValue {
+	if record, ok := value.(*capture.Table); ok {
+		return newObject(copied{record, from}, t.classes.copied)
+	}
+	return t.thaw(value)
+}
+
+// giveStored returns from an __index what is in a place.
+func (t *Tracer) giveStored(L *lua.LState, p place) int {
+	value, err := p.get()
+	check(L, err)
+	if _, isRecord := value.(*capture.Table); !isRecord {
+		return give(L, t.thaw(value))
+	}
+	return give(L, t.thawCopy(value, &origin{p, vm.CallSite(L).At}))
+}
+
+func (t *Tracer) copiedClass() *lua.LTable {
+	return t.newClass("record", functions{
+		"__index": func(L *lua.LState) int {
+			c, key := self[copied](L, "record"), t.freeze(L.Get(2))
+			var from *origin
+			if at := vm.CallSite(L).At; c.origin.isPartOf(at) {
+				from = &origin{c.origin.field(key), at}
+			}
+			return give(L, t.thawCopy(c.record.Get(key), from))
+		},
+		"__newindex": func(L *lua.LState) int {
+			c := self[copied](L, "record")
+			if !c.origin.isPartOf(vm.CallSite(L).At) {
+				return fail(L, misuse("a record read from a map is a copy, and cannot be assigned to").
+					WithHint("assign through the map, as in m[key].field = value"))
+			}
+			check(L, c.origin.field(t.freeze(L.Get(2))).set(t.freeze(L.Get(3))))
+			return 0
+		},
+		"__len":   func(L *lua.LState) int { return give(L, vm.Int(self[copied](L, "record").record.Length)) },
+		"__pairs": func(L *lua.LState) int { return t.pairsOfRecord(L, self[copied](L, "record").record) },
+		"__tostring": func(L *lua.LState) int {
+			return give(L, lua.LString(t.session.Codec.Text(self[copied](L, "record").record)))
+		},
+	})
+}
+
+func (t *Tracer) pairsOfRecord(L *lua.LState, record *capture.Table) int {
+	return iterate(L, len(record.Entries), func(i int) (key, value lua.LValue) {
+		return t.thaw(record.Entries[i].Key), t.thawCopy(record.Entries[i].Value, nil)
+	})
+}

@@ -1,0 +1,126 @@
+package api
+
+import (
+	lua "github.com/yuin/gopher-lua"
+
+	"gtr/compiler/capture"
+	"gtr/dsl/syntax"
+	"gtr/runtime/lua/vm"
+)
+
+// Capture returns a probe that has no sites yet, with all that its functions can
+// see as it stands now. Each is a Lua function, or nil.
+func Capture(v *vm.VM, function, enter *lua.LFunction) *capture.Probe {
+	return (&freezer{vm: v}).probe(function, enter)
+}
+
+func (f *freezer) probe(function, enter *lua.LFunction) *capture.Probe {
+	probe := &capture.Probe{Strings: f.table(f.vm.StringMethods()), GlobalNames: f.vm.GlobalNames}
+	if function != nil {
+		probe.Func, _ = f.value(function).(*capture.Function)
+	}
+	if enter != nil {
+		probe.Enter, _ = f.value(enter).(*capture.Function)
+	}
+	return probe
+}
+
+// A capturable is the Go side of a userdata that probes can use.
+type capturable interface{ captured() capture.Value }
+
+// A freezer copies values. What is one value in Lua stays one.
+type freezer struct {
+	vm     *vm.VM
+	done   map[lua.LValue]capture.Value
+	intake *intake // nil but for a probe that is to attach
+}
+
+func (t *Tracer) freeze(value lua.LValue) capture.Value {
+	f := freezer{vm: t.vm}
+	return f.value(value)
+}
+
+func (f *freezer) value(value lua.LValue) capture.Value {
+	switch value := value.(type) {
+	case *lua.LNilType:
+		return nil
+	case lua.LBool:
+		return capture.Bool(value)
+	case lua.LString:
+		return capture.String(value)
+	case vm.Pointer:
+		return capture.Pointer(value)
+	case *lua.LTable:
+		return f.table(value)
+	case *lua.LFunction:
+		return f.function(value)
+	}
+	if n, ok := vm.ToInt(value); ok {
+		return capture.Int(n)
+	}
+	if n, ok := vm.ToFloat(value); ok {
+		return capture.Float(n)
+	}
+	if ours, ok := objectOf[capturable](value); ok {
+		return ours.captured()
+	}
+	return capture.Opaque{Description: "a " + vm.TypeName(value)}
+}
+
+func (f *freezer) remember(value lua.LValue, frozen capture.Value) {
+	if f.done == nil {
+		f.done = map[lua.LValue]capture.Value{}
+	}
+	f.done[value] = frozen
+}
+
+func (f *freezer) table(table *lua.LTable) *capture.Table {
+	if frozen, done := f.done[table].(*capture.Table); done {
+		return frozen
+	}
+	if frozen := f.unchanged(table); frozen != nil {
+		f.remember(table, frozen)
+		return frozen
+	}
+	frozen := &capture.Table{Length: vm.Length(table)}
+	f.remember(table, frozen)
+	if f.intake != nil {
+		f.intake.copies[table] = frozen
+	}
+	for key, value := range vm.Each(table) {
+		if !f.intake.takesEntry() {
+			break
+		}
+		frozen.Add(f.value(key), f.value(value))
+	}
+	if meta, ok := table.Metatable.(*lua.LTable); ok && !isRecordClass(meta) {
+		frozen.Meta = f.table(meta)
+	}
+	return frozen
+}
+
+func (f *freezer) function(function *lua.LFunction) capture.Value {
+	if frozen, done := f.done[function]; done {
+		return frozen
+	}
+	closure, isLua := vm.ClosureOf(function)
+	if !isLua {
+		var frozen capture.Value = capture.Opaque{Description: "a function of the host"}
+		if name, known := f.vm.BuiltinName(function); known {
+			frozen = capture.Builtin(name)
+		}
+		f.remember(function, frozen)
+		return frozen
+	}
+	frozen := &capture.Function{Def: closure.Def, Captures: map[*syntax.Variable]capture.Value{}, Globals: map[string]capture.Value{}}
+	f.remember(function, frozen)
+	for variable, value := range closure.Captures {
+		frozen.Captures[variable] = f.value(value)
+	}
+	for name, value := range closure.Globals {
+		if value != lua.LNil {
+			frozen.Globals[name] = f.value(value)
+		}
+	}
+	return frozen
+}

@@ -1,0 +1,145 @@
+package api
+
+import (
+	"math"
+	"regexp"
+	"slices"
+	"time"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gtr/compiler/capture"
+	"gtr/compiler/object"
+	"gtr/dsl/diag"
+	"gtr/runtime/cli/option"
+	"gtr/runtime/lua/vm"
+	"gtr/runtime/session"
+)
+
+func (t *Tracer) hostFunctions() functions {
+	s := t.session
+	return functions{
+		"on_start": t.registering(s.OnStart),
+		"on_exit":  t.registering(s.OnExit),
+		"every":    t.scheduling(s.Every, time.Microsecond),
+		"after":    t.scheduling(s.After, 0),
+		"option":   t.declareOption,
+		"exit":     t.exit,
+		"losses":   func(L *lua.LState) int { return t.giveLosses(L, s.Losses()) },
+		"now":      func(L *lua.LState) int { return give(L, vm.Int(s.Clock.Now())) },
+		"walltime": func(L *lua.LState) int { return give(L, vm.Float(s.Clock.Wall(vm.CheckInt(L, 1)))) },
+		"target":   func(L *lua.LState) int { return giveTarget(L, s.TargetPID()) },
+	}
+}
+
+func giveTarget(L *lua.LState, pid int) int {
+	if pid == 0 {
+		return give(L, lua.LNil)
+	}
+	return give(L, vm.Int(int64(pid)))
+}
+
+func (t *Tracer) checkHandler(L *lua.LState, n int) func() error {
+	function := vm.CheckFunction(L, n)
+	return func() error { return t.call(function) }
+}
+
+func (t *Tracer) registering(register func(func() error)) lua.LGFunction {
+	return func(L *lua.LState) int {
+		register(t.checkHandler(L, 1))
+		return 0
+	}
+}
+
+func (t *Tracer) scheduling(schedule func(time.Duration, func() error), least time.Duration) lua.LGFunction {
+	const century = 100 * 365 * 24 * 3600
+	return func(L *lua.LState) int {
+		seconds := checkSeconds(L, 1)
+		if math.IsNaN(seconds) || seconds < least.Seconds() {
+			return fail(L, badArgument(L, 1, "the time is in seconds, and must be at least %v", least))
+		}
+		schedule(time.Duration(min(seconds, century)*float64(time.Second)), t.checkHandler(L, 2))
+		return 0
+	}
+}
+
+// checkSeconds also takes a time with its unit, such as "2m".
+func checkSeconds(L *lua.LState, n int) float64 {
+	if text, isText := L.Get(n).(lua.LString); isText {
+		if d, ok := option.ParseDuration(string(text), time.Second); ok {
+			return d.Seconds()
+		}
+	}
+	return vm.CheckFloat(L, n)
+}
+
+func (t *Tracer) exit(L *lua.LState) int {
+	var status *int
+	if L.Get(1) != lua.LNil {
+		n := vm.CheckInt(L, 1)
+		if n < 0 || n > math.MaxUint8 {
+			vm.ArgError(L, 1, "an exit status is from 0 to 255")
+		}
+		status = new(int(n))
+	}
+	t.session.Exit(status)
+	vm.Unwind(L, session.ErrExit)
+	return 0
+}
+
+func (t *Tracer) giveLosses(L *lua.LState, losses []session.Loss) int {
+	counts := session.ByCause(losses)
+	table := vm.NewTable(0, len(counts))
+	table.Metatable = t.classes.record
+	for cause, count := range counts {
+		table.RawSetString(object.Cause(cause).String(), vm.Int(count))
+	}
+	return give(L, table)
+}
+
+func (t *Tracer) declareOption(L *lua.LState) int {
+	declared := option.Option{Name: vm.CheckString(L, 1), Default: t.freeze(L.Get(2))}
+	if valid, _ := regexp.MatchString(`^[A-Za-z][\w-]*$`, declared.Name); !valid || declared.Name == "help" {
+		return fail(L, badArgument(L, 1, "an option cannot be named '%s'", declared.Name).
+			WithHint("a name has letters, digits, - and _, with no dashes in front; --help is gtr's"))
+	}
+	switch declared.Default.(type) {
+	case nil, capture.Bool, capture.Int, capture.Float, capture.String:
+	default:
+		vm.ArgError(L, 2, "nil, boolean, number or string expected, got "+vm.TypeName(L.Get(2)))
+	}
+	if L.Get(3) != lua.LNil {
+		declared.Help = vm.CheckString(L, 3)
+	}
+	if L.Get(4) != lua.LNil {
+		declared.Unit = option.Unit(vm.CheckString(L, 4))
+		if !slices.Contains(option.Units(), string(declared.Unit)) || L.Get(2).Type() != lua.LTNumber {
+			vm.ArgError(L, 4, "a unit goes with a number, and is "+diag.List(option.Units(), "or"))
+		}
+	}
+	value, err := t.options.Declare(declared)
+	if err != nil {
+		vm.Unwind(L, err)
+	}
+	if t.OptionsOnly && t.options.AllDeclared() {
+		vm.Unwind(L, session.ErrExit)
+	}
+	t.updateArguments()
+	return give(L, t.thaw(value))
+}
+
+// updateArguments takes out of arg what has turned out to be an option's value.
+func (t *Tracer) updateArguments() {
+	arguments := t.options.Arguments()
+	arg, isTable := t.vm.Global("arg").(*lua.LTable)
+	if !isTable || slices.Equal(arguments, t.arguments) {
+		return
+	}
+	for i := range t.arguments {
+		arg.RawSet(vm.Int(int64(i+1)), lua.LNil)
+	}
+	for i, word := range arguments {
+		arg.RawSet(vm.Int(int64(i+1)), lua.LString(word))
+	}
+	t.arguments = arguments
+}

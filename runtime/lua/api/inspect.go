@@ -1,0 +1,107 @@
+package api
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gtr/compiler/builtin"
+	"gtr/dsl/syntax"
+	"gtr/runtime/cli/terminal"
+	"gtr/runtime/internal/safetext"
+	"gtr/runtime/lua/vm"
+)
+
+// How much of a table is shown.
+const (
+	inspectedDepth   = 6
+	inspectedEntries = 200
+	inspectedInAll   = 5000
+	inspectedWidth   = 78
+)
+
+// inspect gives its argument as a prompt shows it: as print does, but with the
+// contents of tables.
+func (t *Tracer) inspect(L *lua.LState) int {
+	if text, isState := t.showState(L); isState {
+		return give(L, lua.LString(text))
+	}
+	if text, isString := L.Get(1).(lua.LString); isString && text != "" {
+		return give(L, lua.LString(safetext.Text(string(text))))
+	}
+	i := inspector{L: L, vm: t.vm}
+	return give(L, lua.LString(i.text(L.Get(1))))
+}
+
+type inspector struct {
+	L     *lua.LState
+	vm    *vm.VM
+	open  []*lua.LTable
+	shown int
+}
+
+func (i *inspector) text(value lua.LValue) string {
+	switch value := value.(type) {
+	case lua.LString:
+		return strconv.Quote(string(value))
+	case *lua.LFunction:
+		return i.function(value)
+	case *lua.LTable:
+		if class, has := value.Metatable.(*lua.LTable); !has || class.RawGetString("__tostring") == lua.LNil {
+			return i.table(value)
+		}
+	}
+	return safetext.Text(vm.ToString(i.L, value))
+}
+
+func (i *inspector) function(function *lua.LFunction) string {
+	if closure, isLua := vm.ClosureOf(function); isLua {
+		return fmt.Sprintf("function at %s:%d", closure.Def.At.File.Name, closure.Def.At.Line())
+	}
+	name, _ := i.vm.BuiltinName(function)
+	declared, _ := builtin.Lookup(name)
+	return strings.TrimSpace("function " + name + declared.Signature)
+}
+
+func (i *inspector) table(table *lua.LTable) string {
+	if slices.Contains(i.open, table) {
+		return "<cycle>"
+	}
+	if len(i.open) == inspectedDepth {
+		return "{...}"
+	}
+	i.open = append(i.open, table)
+	defer func() { i.open = i.open[:len(i.open)-1] }()
+	var parts []string
+	position, left := int64(1), 0
+	for key, value := range vm.Each(table) {
+		if len(parts) == inspectedEntries || i.shown >= inspectedInAll {
+			left++
+			continue
+		}
+		i.shown++
+		if name, is := key.(lua.LString); is && isName(string(name)) {
+			parts = append(parts, string(name)+" = "+i.text(value))
+		} else if key == vm.Int(position) {
+			parts, position = append(parts, i.text(value)), position+1
+		} else {
+			parts = append(parts, "["+i.text(key)+"] = "+i.text(value))
+		}
+	}
+	if left > 0 {
+		parts = append(parts, fmt.Sprintf("... %d more", left))
+	}
+	line := "{" + strings.Join(parts, ", ") + "}"
+	if !strings.Contains(line, "\n") && terminal.Width(line)+2*len(i.open) <= inspectedWidth {
+		return line
+	}
+	return "{\n  " + strings.ReplaceAll(strings.Join(parts, ",\n"), "\n", "\n  ") + "\n}"
+}
+
+func isName(text string) bool {
+	const letters = "_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	return strings.IndexAny(text, letters) == 0 && strings.Trim(text, letters+"0123456789") == "" && !slices.Contains(syntax.Keywords(), text)
+}

@@ -1,0 +1,111 @@
+package api
+
+import (
+	"slices"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gtr/compiler/capture"
+	"gtr/runtime/bpf/bpffile"
+	"gtr/runtime/lua/vm"
+	"gtr/runtime/session"
+	"gtr/runtime/value/state"
+)
+
+// An objectMap is a map of a compiled BPF file.
+type objectMap struct {
+	*bpffile.Map
+	owner *session.Object
+}
+
+func (t *Tracer) loadObject(L *lua.LState) int {
+	loaded, err := t.session.LoadObject(vm.CheckString(L, 1))
+	check(L, err)
+	maps := vm.NewTable(0, len(loaded.Maps))
+	for _, m := range loaded.Maps {
+		class := t.classes.objectMap
+		if m.IsOutput() {
+			class = t.classes.outputMap
+		}
+		maps.RawSetString(m.Name, newObject(objectMap{m, loaded}, class))
+	}
+	return give(L, maps)
+}
+
+func (m objectMap) rows(L *lua.LState) (rows []state.Row) {
+	m.owner.Used = true
+	check(L, m.Each(func(key, value capture.Value, _ bool) { rows = append(rows, state.Row{Key: key, Value: value}) }))
+	return rows
+}
+
+func (t *Tracer) objectMapClass() *lua.LTable {
+	const name = "map of an object"
+	return t.newClass(name, functions{
+		"__index": func(L *lua.LState) int {
+			m, key := self[objectMap](L, name), t.freeze(L.Get(2))
+			m.owner.Used = true
+			return t.giveStored(L, place{
+				get: func() (capture.Value, error) { return m.Get(key) },
+				set: func(value capture.Value) error { return m.Set(key, value) },
+			})
+		},
+		"__newindex": func(L *lua.LState) int {
+			check(L, self[objectMap](L, name).Set(t.freeze(L.Get(2)), t.freeze(L.Get(3))))
+			return 0
+		},
+		"__pairs": t.pairsOfRows,
+		"__len":   func(L *lua.LState) int { return give(L, vm.Int(int64(len(checkRows(L))))) },
+		"__tostring": func(L *lua.LState) int {
+			return give(L, lua.LString(t.session.State.DrawRows(self[objectMap](L, name).Name, checkRows(L))))
+		},
+	})
+}
+
+func (t *Tracer) outputMapClass() *lua.LTable {
+	const name = "output map"
+	class := t.newClass(name, functions{"__tostring": func(L *lua.LState) int {
+		return give(L, lua.LString(name+": "+self[objectMap](L, name).Name))
+	}})
+	class.RawSetString("__index", t.newMethods(functions{"on": func(L *lua.LState) int {
+		t.listenToOutput(L, self[objectMap](L, name), vm.CheckFunction(L, 2))
+		return 0
+	}}))
+	return class
+}
+
+// listenToOutput gives a handler each record's fields, by the type that the call
+// names or else by the map's.
+func (t *Tracer) listenToOutput(L *lua.LState, m objectMap, function *lua.LFunction) {
+	typ := m.RecordType()
+	if L.Get(3) != lua.LNil {
+		var err error
+		typ, err = m.owner.Type(vm.CheckString(L, 3))
+		check(L, locate(err, vm.CallSite(L).Arg(3)))
+	}
+	m.owner.Used = true
+	headers := slices.DeleteFunc(headerFields(), func(f eventField) bool {
+		return f.key == lua.LString("site") || m.IsRing() && f.key != lua.LString("time")
+	})
+	t.session.OnOutput(m.Map, func(e session.Event) error {
+		record := vm.NewTable(0, 0)
+		if typ != nil {
+			switch value := t.thaw(bpffile.Decode(typ, e.Body())).(type) {
+			case *lua.LTable:
+				record = value
+			default:
+				record.RawSetString("value", value)
+			}
+		}
+		record.Metatable = t.classes.record
+		add := func(key, value lua.LValue) {
+			if record.RawGet(key) == lua.LNil {
+				record.RawSet(key, value)
+			}
+		}
+		for _, header := range headers {
+			add(header.key, header.get(e))
+		}
+		add(lua.LString("raw"), lua.LString(e.Body()))
+		return t.call(function, record)
+	})
+}

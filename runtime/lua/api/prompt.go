@@ -1,0 +1,139 @@
+package api
+
+import (
+	"errors"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gtr/compiler/capture"
+	"gtr/dsl/diag"
+	"gtr/dsl/syntax"
+	"gtr/runtime/lua/vm"
+	"gtr/runtime/session"
+	"gtr/runtime/value/state"
+)
+
+// A Prompt runs entries, whose top-level locals last.
+type Prompt struct {
+	tracer *Tracer
+	scope  *vm.Scope
+}
+
+// NewPrompt returns a prompt that has run nothing yet.
+func (t *Tracer) NewPrompt() *Prompt {
+	t.vm.L.SetGlobal("arg", vm.List())
+	return &Prompt{t, t.vm.NewScope()}
+}
+
+// Mark returns a function that puts the variables back as they are now.
+func (p *Prompt) Mark() (undo func()) { return p.scope.Mark() }
+
+// SearchFirst has require look in a folder before the others.
+func (p *Prompt) SearchFirst(folder string) { p.scope.SearchFirst(folder) }
+
+// Run runs an entry, and returns a function that gives its values as text, which
+// is "" if it has none. Handles are left out: the entry's probes are told of otherwise.
+func (p *Prompt) Run(file *diag.File) (values func() (string, error), err error) {
+	t := p.tracer
+	entry, err := p.scope.Load(file)
+	if err != nil {
+		return nil, err
+	}
+	known := len(t.session.Members())
+	t.session.State.StartHandler()
+	results, err := t.vm.Call(entry)
+	if exit, ok := errors.AsType[*vm.ExitError](err); ok {
+		t.session.Exit(&exit.Status)
+		return nil, session.ErrExit
+	}
+	return func() (string, error) {
+		var texts []string
+		separator := "\t"
+		for _, result := range results {
+			if h, is := objectOf[handle](result); is && h.member != nil && h.member.Number > known {
+				continue
+			}
+			text, err := t.vm.Call(t.vm.L.NewFunction(t.inspect), result)
+			if err != nil {
+				return "", err
+			}
+			if texts = append(texts, text[0].String()); strings.Contains(text[0].String(), "\n") {
+				separator = "\n"
+			}
+		}
+		return strings.Join(texts, separator), nil
+	}, err
+}
+
+// Fields lists the names that may follow a path such as kernel or linux.errno, or
+// with no path, the variables. It runs no code.
+func (p *Prompt) Fields(path []string) (names []string) {
+	if len(path) == 0 {
+		return append(p.scope.Names(), syntax.Keywords()...)
+	}
+	value := p.valueAt(path)
+	if s, is := objectOf[shared](value); is {
+		value = p.tracer.thaw(s.Record())
+	}
+	if a, is := objectOf[tallies](value); is {
+		return aggregationFields(a)
+	}
+	for _, table := range p.tablesOf(value) {
+		for key := range vm.Each(table) {
+			if name, is := key.(lua.LString); is && isName(string(name)) {
+				names = append(names, string(name))
+			}
+		}
+	}
+	return names
+}
+
+func aggregationFields(a tallies) []string {
+	switch kind := a.Declared().Kind; kind {
+	case capture.Hist:
+		return append(state.FieldNames(kind), "add", "percentile", "buckets")
+	case capture.Stats:
+		return append(state.FieldNames(kind), "add")
+	}
+	return []string{"add"}
+}
+
+// Text returns the string that a path leads to, or "".
+func (p *Prompt) Text(path []string) string {
+	text, _ := p.valueAt(path).(lua.LString)
+	return string(text)
+}
+
+func (p *Prompt) valueAt(path []string) lua.LValue {
+	value := p.scope.Value(path[0])
+	for _, name := range path[1:] {
+		tables := p.tablesOf(value)
+		for value = lua.LNil; len(tables) > 0 && value == lua.LNil; tables = tables[1:] {
+			value = tables[0].RawGetString(name)
+		}
+	}
+	return value
+}
+
+// tablesOf returns the tables in which a value's fields are looked up.
+func (p *Prompt) tablesOf(value lua.LValue) (tables []*lua.LTable) {
+	const deepest = 16 // __index tables may form a ring
+	for len(tables) < deepest {
+		var meta lua.LValue
+		switch v := value.(type) {
+		case lua.LString:
+			return append(tables, p.tracer.vm.StringMethods())
+		case *lua.LTable:
+			tables, meta = append(tables, v), v.Metatable
+		case *lua.LUserData:
+			meta = v.Metatable
+		}
+		class, has := meta.(*lua.LTable)
+		if !has {
+			break
+		}
+		value = class.RawGetString("__index")
+	}
+	return tables
+}

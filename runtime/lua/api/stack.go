@@ -1,0 +1,68 @@
+package api
+
+import (
+	"cmp"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gtr/compiler/capture"
+	"gtr/runtime/lua/vm"
+)
+
+type stack capture.Packed
+
+func (s stack) captured() capture.Value { return capture.Packed(s) }
+
+// thawStack gives one Lua value for equal stacks.
+func (t *Tracer) thawStack(packed capture.Packed) lua.LValue {
+	value := t.stacks.get(packed.Data)
+	if value == nil {
+		value = newObject(stack(packed), t.classes.stack)
+		t.stacks.put(packed.Data, value)
+	}
+	return value
+}
+
+func (t *Tracer) stackClass() *lua.LTable {
+	class := t.newClass("stack", functions{
+		"__concat": concatAsText,
+		"__tostring": func(L *lua.LState) int {
+			return give(L, lua.LString(t.session.Codec.Text(self[stack](L, "stack").captured())))
+		},
+	})
+	class.RawSetString("__index", t.newMethods(functions{"frames": t.frames}))
+	return class
+}
+
+func (t *Tracer) frames(L *lua.LState) int {
+	var frames []lua.LValue
+	add := func(name, module string, address uint64) *lua.LTable {
+		entry := vm.NewTable(0, 5)
+		entry.RawSetString("name", lua.LString(name))
+		if module != "" {
+			entry.RawSetString("module", lua.LString(module))
+		}
+		entry.RawSetString("addr", vm.Int(int64(address)))
+		frames = append(frames, entry)
+		return entry
+	}
+	kernel, user := t.session.Codec.Frames(capture.Packed(self[stack](L, "stack")))
+	for _, frame := range kernel {
+		add(cmp.Or(frame.Name, frame.String()), cmp.Or(frame.Module, "vmlinux"), frame.Address)
+	}
+	for _, word := range user {
+		for _, frame := range t.session.Codec.Names.Source(word) {
+			entry := add(cmp.Or(frame.Name, frame.String()), frame.Module, frame.Address)
+			if frame.File != "" {
+				entry.RawSetString("file", lua.LString(frame.File))
+			}
+			if frame.Line != 0 {
+				entry.RawSetString("line", vm.Int(int64(frame.Line)))
+			}
+			if frame.Inlined {
+				entry.RawSetString("inlined", lua.LTrue)
+			}
+		}
+	}
+	return give(L, vm.List(frames...))
+}

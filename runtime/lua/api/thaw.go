@@ -1,0 +1,124 @@
+package api
+
+import (
+	"maps"
+	"weak"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gtr/compiler/capture"
+	"gtr/runtime/lua/vm"
+	"gtr/runtime/value"
+)
+
+// thaw returns what came from a probe as a Lua value. A record becomes a new table.
+func (t *Tracer) thaw(value capture.Value) lua.LValue {
+	switch value := value.(type) {
+	case capture.Bool:
+		return lua.LBool(value)
+	case capture.Int:
+		return vm.Int(int64(value))
+	case capture.Float:
+		return vm.Float(float64(value))
+	case capture.String:
+		return lua.LString(value)
+	case capture.Pointer:
+		return vm.Pointer(value)
+	case capture.Packed:
+		return t.thawStack(value)
+	case *capture.Table:
+		return t.thawRecord(value, t.thaw)
+	}
+	return lua.LNil
+}
+
+func (t *Tracer) thawRecord(record *capture.Table, thawField func(capture.Value) lua.LValue) *lua.LTable {
+	table := vm.NewTable(int(record.Length), len(record.Entries)-int(record.Length))
+	table.Metatable = t.classes.record
+	for _, entry := range record.Entries {
+		table.RawSet(t.thaw(entry.Key), thawField(entry.Value))
+	}
+	return table
+}
+
+// thawKey gives one table for equal records, so that they can index a table.
+func (t *Tracer) thawKey(key capture.Value) lua.LValue {
+	record, ok := key.(*capture.Table)
+	if !ok {
+		return t.thaw(key)
+	}
+	identity := value.Identity(record)
+	// A table that host code has changed stands for this key no longer.
+	table := t.keys.get(identity)
+	if table == nil || !t.isUnchanged(table, record) {
+		table = t.thawRecord(record, t.thawKey)
+		t.keys.put(identity, table)
+	}
+	return table
+}
+
+func (t *Tracer) isUnchanged(table *lua.LTable, record *capture.Table) bool {
+	fields := 0
+	for range vm.Each(table) {
+		fields++
+	}
+	for _, entry := range record.Entries {
+		if table.RawGet(t.thaw(entry.Key)) != t.thawKey(entry.Value) {
+			return false
+		}
+	}
+	return fields == len(record.Entries)
+}
+
+// recordName marks the metatable of records, which only gives them a text.
+const recordName = "record"
+
+func isRecordClass(meta *lua.LTable) bool {
+	return meta.RawGetString("__metatable") == lua.LString(recordName)
+}
+
+func (t *Tracer) recordClass() *lua.LTable {
+	return t.newClass(recordName, functions{"__tostring": func(L *lua.LState) int {
+		record := t.freeze(L.Get(1))
+		if _, err := capture.TypeOf(record); err != nil { // host code has put something else in it
+			return give(L, lua.LString(L.Get(1).String()))
+		}
+		return give(L, lua.LString(t.session.Codec.Text(record)))
+	}})
+}
+
+// A nilKey stands for the key nil in pairs, where nil itself would end the loop.
+type nilKey struct{}
+
+func (nilKey) captured() capture.Value { return nil }
+
+func (t *Tracer) newNilKey() *lua.LUserData {
+	return newObject(nilKey{}, t.newClass("nil key", functions{
+		"__tostring": func(L *lua.LState) int { return give(L, lua.LString("nil")) },
+		"__concat":   concatAsText,
+	}))
+}
+
+func concatAsText(L *lua.LState) int {
+	return give(L, lua.LString(vm.ToString(L, L.Get(1))+vm.ToString(L, L.Get(2))))
+}
+
+// An interner holds values only for as long as the script does.
+type interner[T any] struct {
+	values  map[string]weak.Pointer[T]
+	sweepAt int
+}
+
+func (in *interner[T]) get(identity string) *T { return in.values[identity].Value() }
+
+func (in *interner[T]) put(identity string, value *T) {
+	const leastSweep = 1024
+	if in.values == nil {
+		in.values = map[string]weak.Pointer[T]{}
+	}
+	if len(in.values) >= in.sweepAt {
+		maps.DeleteFunc(in.values, func(_ string, p weak.Pointer[T]) bool { return p.Value() == nil })
+		in.sweepAt = 2*len(in.values) + leastSweep
+	}
+	in.values[identity] = weak.Make(value)
+}

@@ -1,0 +1,171 @@
+package vm
+
+import (
+	"maps"
+	"slices"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gtr/dsl/diag"
+	"gtr/dsl/resolve"
+	"gtr/dsl/syntax"
+	"gtr/runtime/lua/vm/internal/lower"
+)
+
+// A Scope runs entries as if they were parts of one file: each sees the top-level
+// locals of those before it. All such locals live in cells.
+type Scope struct {
+	vm     *VM
+	locals map[string]lastingLocal
+}
+
+type lastingLocal struct {
+	cell   *lua.LTable
+	attrib syntax.Attrib
+}
+
+// NewScope returns a scope that has no locals yet.
+func (v *VM) NewScope() *Scope { return &Scope{vm: v, locals: map[string]lastingLocal{}} }
+
+// keeper is the variable whose function is given a closure over each new local.
+const keeper = "(keep)"
+
+// Load compiles an entry, as syntax.ParseEntry reads it.
+func (s *Scope) Load(file *diag.File) (*lua.LFunction, error) {
+	entry, err := syntax.ParseEntry(file)
+	if err != nil {
+		return nil, err
+	}
+	// The earlier locals become locals of a function around the entry. Only those
+	// that it names do, since a function may have just 200.
+	earlier := s.namedIn(entry)
+	whole := syntax.StmtAt(entry.ExprAt)
+	outer := &syntax.Function{ExprAt: entry.ExprAt, IsVararg: true, Body: []syntax.Stmt{
+		&syntax.Local{StmtAt: whole, Vars: append([]*syntax.Variable{{Name: keeper}}, earlier...), Values: []syntax.Expr{&syntax.Vararg{ExprAt: entry.ExprAt}}},
+		&syntax.Return{StmtAt: whole, Values: []syntax.Expr{entry}},
+	}}
+	declared := keepLocals(entry)
+	if err := resolve.Chunk(outer); err != nil {
+		return nil, err
+	}
+	for _, variable := range slices.Concat(earlier, declared) {
+		variable.Reassigned = true
+	}
+	proto, err := lower.Compile(outer, s.vm.helpers)
+	if err != nil {
+		return nil, err
+	}
+	results, err := s.vm.Call(s.vm.L.NewFunctionFromProto(proto), s.vm.L.NewFunction(s.keep))
+	if err != nil {
+		return nil, err
+	}
+	function := results[0].(*lua.LFunction)
+	for _, variable := range earlier {
+		if captured := upvalue(function, lower.NameOf(variable)); captured != nil {
+			captured.SetValue(s.locals[variable.Name].cell)
+		}
+	}
+	return function, nil
+}
+
+func (s *Scope) namedIn(entry *syntax.Function) (variables []*syntax.Variable) {
+	seen := map[string]bool{}
+	syntax.Walk(entry, func(n syntax.Node) bool {
+		if name, isName := n.(*syntax.Name); isName && !seen[name.Name] {
+			if local, known := s.locals[name.Name]; known {
+				seen[name.Name] = true
+				variables = append(variables, &syntax.Variable{At: diag.Span{Start: -1}, Name: name.Name, Attrib: local.attrib})
+			}
+		}
+		return true
+	})
+	return variables
+}
+
+// keepLocals puts a call of the keeper after each top-level declaration, and
+// returns the variables.
+func keepLocals(entry *syntax.Function) (declared []*syntax.Variable) {
+	var body []syntax.Stmt
+	for _, statement := range entry.Body {
+		body = append(body, statement)
+		var variables []*syntax.Variable
+		switch statement := statement.(type) {
+		case *syntax.Local:
+			variables = statement.Vars
+		case *syntax.LocalFunction:
+			variables = []*syntax.Variable{statement.Var}
+		}
+		for _, variable := range variables {
+			expr, stmt := syntax.ExprAt{At: variable.At}, syntax.StmtAt{At: variable.At}
+			use := &syntax.Return{StmtAt: stmt, Values: []syntax.Expr{&syntax.Name{ExprAt: expr, Name: variable.Name}}}
+			body = append(body, &syntax.CallStmt{StmtAt: stmt, Call: &syntax.Call{
+				ExprAt: expr, Func: &syntax.Name{ExprAt: expr, Name: keeper},
+				Args: []syntax.Expr{&syntax.Function{ExprAt: expr, Body: []syntax.Stmt{use}}},
+			}})
+		}
+		declared = append(declared, variables...)
+	}
+	entry.Body = body
+	return declared
+}
+
+func (s *Scope) keep(L *lua.LState) int {
+	for variable, cell := range upvalues(CheckFunction(L, 1)) {
+		s.locals[variable.Name] = lastingLocal{cell.(*lua.LTable), variable.Attrib}
+	}
+	return 0
+}
+
+// SearchFirst has require look in a folder before the others.
+func (s *Scope) SearchFirst(folder string) {
+	v := s.vm
+	untouched := v.modules.table.RawGetString("path") == lua.LString(v.defaultPath())
+	if v.options.SearchPath = slices.Insert(v.options.SearchPath, 0, folder); untouched {
+		v.modules.table.RawSetString("path", lua.LString(v.defaultPath()))
+	}
+}
+
+// Names lists the locals, and the globals that are not nil.
+func (s *Scope) Names() []string { return slices.AppendSeq(s.vm.GlobalNames(), maps.Keys(s.locals)) }
+
+// Value returns what a name stands for.
+func (s *Scope) Value(name string) lua.LValue {
+	if local, known := s.locals[name]; known {
+		return cellValue(local.cell)
+	}
+	return s.vm.Global(name)
+}
+
+// Mark returns a function that puts the locals, the globals and the set of loaded
+// modules back as they are now. It does not reach into tables.
+func (s *Scope) Mark() (undo func()) {
+	locals, values := maps.Clone(s.locals), map[*lua.LTable]lua.LValue{}
+	for _, local := range locals {
+		values[local.cell] = cellValue(local.cell)
+	}
+	undoGlobals, undoModules := markTable(s.vm.L.G.Global), markTable(s.vm.modules.loaded)
+	return func() {
+		s.locals = locals
+		for cell, value := range values {
+			if cellValue(cell) != value { // so it was assigned, and is no longer watched
+				cell.RawSetInt(1, value)
+			}
+		}
+		undoGlobals()
+		undoModules()
+	}
+}
+
+func markTable(table *lua.LTable) (undo func()) {
+	before := maps.Collect(Each(table))
+	return func() {
+		for key := range maps.Collect(Each(table)) {
+			if before[key] == nil {
+				table.RawSet(key, lua.LNil)
+			}
+		}
+		for key, value := range before {
+			table.RawSet(key, value)
+		}
+	}
+}

@@ -1,0 +1,214 @@
+package vm
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gtr/dsl/diag"
+	"gtr/runtime/lua/vm/internal/lower"
+)
+
+// openDebug makes the part of the debug library that modules use in earnest.
+func (v *VM) openDebug() {
+	v.module("debug", library{
+		"traceback": v.traceback, "getinfo": v.getInfo,
+		"getupvalue": getUpvalue, "setupvalue": setUpvalue,
+		// Modules save and clear the hook before they run code.
+		"gethook": func(L *lua.LState) int { return give(L, lua.LNil) },
+		"sethook": func(L *lua.LState) int {
+			takeThread(L)
+			checkArg(L, L.Get(1) == lua.LNil, 1, "hooks are not supported")
+			return 0
+		},
+		"getmetatable": func(L *lua.LState) int {
+			switch value := checkAny(L, 1).(type) {
+			case *lua.LTable:
+				return give(L, value.Metatable)
+			case *lua.LUserData:
+				return give(L, value.Metatable)
+			}
+			return getMetatable(L)
+		},
+		"setmetatable": func(L *lua.LState) int {
+			if L.Get(2) != lua.LNil {
+				check[*lua.LTable](L, 2, "nil or table")
+			}
+			switch L.Get(1).(type) {
+			case wide, Pointer, *lua.LUserData:
+				ArgError(L, 1, "its metatable cannot be changed")
+			}
+			L.SetMetatable(L.Get(1), L.Get(2))
+			return give(L, L.Get(1))
+		},
+	})
+}
+
+// takeThread removes a leading coroutine argument, and returns the state to look at, or nil if it has no frames.
+func takeThread(L *lua.LState) *lua.LState {
+	c, ok := L.Get(1).(*coroutine)
+	if !ok {
+		return L
+	}
+	L.Remove(1)
+	return c.state
+}
+
+func (v *VM) traceback(L *lua.LState) int {
+	const mostLines = 20
+	state := takeThread(L)
+	message, isText := toText(L.Get(1))
+	if isText {
+		message += "\n"
+	} else if L.Get(1) != lua.LNil {
+		return give(L, L.Get(1))
+	}
+	skip := OptInt(L, 2, 1)
+	if state != L {
+		skip = OptInt(L, 2, 0)
+	}
+	lines := []string{message + "stack traceback:"}
+	if state == nil {
+		return giveString(L, lines[0])
+	}
+	var shown []frame
+	for f := range frames(state) {
+		if skip--; skip >= 0 {
+			continue
+		}
+		if shown = append(shown, f); len(shown) > mostLines {
+			break
+		}
+	}
+	shown = append(shown, frame{})
+	for i, f := range shown[:min(len(shown)-1, mostLines)] {
+		lines = append(lines, v.describeFrame(f, shown[i+1]))
+	}
+	if len(shown) > mostLines+1 {
+		lines = append(lines, "...")
+	}
+	return giveString(L, strings.Join(lines, "\n\t"))
+}
+
+func (v *VM) describeFrame(f, caller frame) string {
+	if f.source == nil {
+		if name, ok := v.BuiltinName(f.function); ok {
+			return "[C]: in function '" + name + "'"
+		}
+		return "[C]: in ?"
+	}
+	switch def, name := f.source.Def, cmp.Or(f.source.Def.Name, caller.callee()); {
+	case def == f.source.Chunk.Def:
+		return f.place() + "in main chunk"
+	case name != "":
+		return f.place() + "in function '" + name + "'"
+	default:
+		return fmt.Sprintf("%sin function <%s:%d>", f.place(), def.At.File.Name, def.At.Line())
+	}
+}
+
+// getInfo fills in every field that it has, whichever were asked for.
+func (v *VM) getInfo(L *lua.LState) int {
+	state := takeThread(L)
+	function, byValue := L.Get(1).(*lua.LFunction)
+	line, name := -1, ""
+	if !byValue {
+		level := CheckInt(L, 1)
+		if state == nil || level < 0 {
+			return give(L, lua.LNil)
+		}
+		f, found := frameAt(state, level)
+		if !found {
+			return give(L, lua.LNil)
+		}
+		if function = f.function; f.source != nil {
+			line = f.span().Line()
+		}
+		caller, _ := frameAt(state, level+1)
+		name = caller.callee()
+	}
+	info := NewTable(0, 12)
+	text := func(key, value string) { info.RawSetString(key, lua.LString(value)) }
+	count := func(key string, n int) { info.RawSetString(key, Int(int64(n))) }
+	what, source, shortSource, first, last, params, captures, vararg := "C", "=[C]", "[C]", -1, -1, 0, 0, true
+	if name != "" {
+		text("name", name)
+	}
+	text("namewhat", "")
+	if !function.IsG {
+		lowered := lower.FunctionOf(function.Proto)
+		def := lowered.Def
+		end := diag.Span{File: def.At.File, Start: def.At.End, End: def.At.End}
+		what, source, shortSource, first, last = "Lua", "@"+end.File.Name, end.File.Name, def.At.Line(), end.Line()
+		params, captures, vararg = len(def.Params), len(def.Captures), def.IsVararg
+		if def == lowered.Chunk.Def {
+			what, first, last = "main", 0, 0
+		}
+	}
+	text("what", what)
+	text("source", source)
+	text("short_src", shortSource)
+	count("currentline", line)
+	count("linedefined", first)
+	count("lastlinedefined", last)
+	count("nparams", params)
+	count("nups", captures)
+	info.RawSetString("isvararg", lua.LBool(vararg))
+	info.RawSetString("func", function)
+	return give(L, info)
+}
+
+// checkUpvalue returns the index in Captures that argument 2 names, or -1. A function's
+// environment follows its captured variables, as the index len(Captures).
+func checkUpvalue(L *lua.LState) (*lua.LFunction, Closure, int) {
+	function, n := CheckFunction(L, 1), CheckInt(L, 2)-1
+	closure, isLua := ClosureOf(function)
+	if !isLua || n < 0 || n >= int64(len(closure.Def.Captures)+min(len(closure.Def.Globals), 1)) {
+		return function, closure, -1
+	}
+	return function, closure, int(n)
+}
+
+func getUpvalue(L *lua.LState) int {
+	function, closure, i := checkUpvalue(L)
+	switch {
+	case i < 0:
+		return 0
+	case i == len(closure.Def.Captures):
+		return give(L, lua.LString(lower.EnvName), environmentOf(function))
+	}
+	variable := closure.Def.Captures[i]
+	return give(L, lua.LString(variable.Name), closure.Captures[variable])
+}
+
+func setUpvalue(L *lua.LState) int {
+	value := checkAny(L, 3)
+	function, closure, i := checkUpvalue(L)
+	switch {
+	case i < 0:
+		return 0
+	case i == len(closure.Def.Captures):
+		setEnvironment(function, value)
+		return giveString(L, lower.EnvName)
+	}
+	variable := closure.Def.Captures[i]
+	if slot := upvalue(function, lower.NameOf(variable)); lower.InCell(variable) {
+		Set(L, slot.Value(), Int(1), value)
+	} else {
+		slot.SetValue(value)
+	}
+	return giveString(L, variable.Name)
+}
+
+// setEnvironment changes the environment of one function, and of those that it makes from now on.
+func setEnvironment(function *lua.LFunction, env lua.LValue) {
+	function.Env = asEnvironment(env)
+	for i, name := range function.Proto.DbgUpvalues {
+		if name == lower.EnvName {
+			function.Upvalues[i] = &lua.Upvalue{}
+			function.Upvalues[i].SetValue(List(env))
+		}
+	}
+}

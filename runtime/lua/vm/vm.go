@@ -1,0 +1,188 @@
+// Package vm runs Lua 5.4 on gopher-lua, with exact 64-bit integers.
+//
+// Go code that shares tables and numbers with it makes numbers with Int and
+// Float, and measures and walks tables with Length, Next and Each. One goroutine
+// owns a VM; only Interrupt and Interject may be called from another.
+package vm
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gtr/dsl/diag"
+	"gtr/dsl/resolve"
+	"gtr/runtime/lua/vm/internal/lower"
+)
+
+// Options are a VM's surroundings. Each may be left out.
+type Options struct {
+	Stdout, Stderr io.Writer
+	Stdin          io.Reader
+	// SearchPath lists the directories in which require looks, in order.
+	SearchPath []string
+	// Builtin is where require looks last.
+	Builtin fs.FS
+}
+
+// A VM is a Lua state with the standard library.
+type VM struct {
+	// L is the main thread.
+	L *lua.LState
+
+	options    Options
+	helpers    *lower.Helpers
+	trampoline *lua.LFunction
+	nothing    *lua.LFunction
+	strings    *lua.LTable
+	modules    modules
+	files      files
+	stdin      io.Reader
+	coroutines coroutines
+
+	thread  *thread // the one that runs
+	probing bool
+	watched map[lua.LValue]func(diag.Span) // by the name of a global
+	interruption
+}
+
+// The limits of the main thread. Both stacks grow on demand.
+const (
+	maxCallDepth = 200_000
+	maxStack     = 1 << 20
+)
+
+// configure sets what gopher-lua offers only as package variables.
+var configure = sync.OnceFunc(func() {
+	lua.MaxArrayIndex = arrayLimit
+	lua.CompatVarArg = false
+})
+
+// New returns a VM.
+func New(options Options) *VM {
+	configure()
+	options.Stdout, options.Stderr = cmp.Or(options.Stdout, io.Discard), cmp.Or(options.Stderr, io.Discard)
+	options.Stdin = cmp.Or[io.Reader](options.Stdin, strings.NewReader(""))
+	// An empty entry, as in "a::b", does not stand for the working directory.
+	options.SearchPath = slices.DeleteFunc(slices.Clone(options.SearchPath), func(directory string) bool { return directory == "" })
+	L := lua.NewState(lua.Options{
+		SkipOpenLibs:  true,
+		CallStackSize: maxCallDepth, MinimizeStackMemory: true,
+		RegistrySize: 1024, RegistryGrowStep: maxStack / 32, RegistryMaxSize: maxStack,
+	})
+	v := &VM{L: L, options: options, thread: &thread{state: L}, watched: map[lua.LValue]func(diag.Span){}}
+	v.stdin = &patientReader{vm: v, from: options.Stdin}
+	L.SetContext(&interrupter{context.Background(), v})
+	v.trampoline = helper(v.runProtected)
+	v.nothing = helper(func(*lua.LState) int { return 0 })
+	v.helpers = v.newHelpers()
+	v.openLibraries()
+	return v
+}
+
+// Close ends suspended coroutines, and writes out and closes the files that scripts left open.
+func (v *VM) Close() error {
+	v.interrupted.Store(false) // it was meant for a Call
+	for id := range v.coroutines.started {
+		v.stop(id)
+	}
+	return v.files.closeAll()
+}
+
+// Load compiles a file into a function. Its error is a *diag.Error.
+func (v *VM) Load(file *diag.File) (*lua.LFunction, error) {
+	chunk, err := resolve.File(file)
+	if err != nil {
+		return nil, err
+	}
+	proto, err := lower.Compile(chunk, v.helpers)
+	if err != nil {
+		return nil, err
+	}
+	return v.L.NewFunctionFromProto(proto), nil
+}
+
+// Call calls a function, and may be used while another Call is under way. An error
+// in Lua code is a *diag.Error; see also Raise, Unwind, Exit and Interrupt.
+func (v *VM) Call(function lua.LValue, args ...lua.LValue) ([]lua.LValue, error) {
+	results, failed := v.call(function, args)
+	if failed != nil {
+		return nil, v.report(failed)
+	}
+	return results, nil
+}
+
+func (v *VM) call(function lua.LValue, args []lua.LValue) ([]lua.LValue, *failure) {
+	if v.thread.nesting == 0 {
+		v.interrupted.Store(false)
+		v.thread.deferred = nil // what exit() or an interrupt left
+	}
+	L := v.thread.state
+	base := L.GetTop()
+	L.Push(function)
+	pushAll(L, args)
+	if failed := v.protect(L, len(args), guard{reports: true}); failed != nil {
+		return nil, failed
+	}
+	return popFrom(L, base+1), nil
+}
+
+// Global returns the value of a global, with no regard to a metatable.
+func (v *VM) Global(name string) lua.LValue { return v.L.G.Global.RawGetString(name) }
+
+// GlobalNames lists the globals that are not nil.
+func (v *VM) GlobalNames() []string { return stringKeys(v.L.G.Global) }
+
+// StringMethods returns the table in which strings find their methods.
+func (v *VM) StringMethods() *lua.LTable { return v.strings }
+
+func stringKeys(t *lua.LTable) []string {
+	var names []string
+	for key := range Each(t) {
+		if name, ok := key.(lua.LString); ok {
+			names = append(names, string(name))
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// A library is Go functions by name.
+type library map[string]lua.LGFunction
+
+// install adds functions to a table, in an order that is the same in every run.
+func (v *VM) install(table *lua.LTable, functions library) *lua.LTable {
+	for _, name := range slices.Sorted(maps.Keys(functions)) {
+		table.RawSetString(name, v.L.NewFunction(functions[name]))
+	}
+	return table
+}
+
+// module makes a standard library, as a global and as a module that is loaded already.
+func (v *VM) module(name string, functions library) *lua.LTable {
+	table := v.install(NewTable(0, len(functions)), functions)
+	v.L.G.Global.RawSetString(name, table)
+	v.modules.loaded.RawSetString(name, table)
+	return table
+}
+
+func (v *VM) openLibraries() {
+	v.openPackage()
+	v.openBase()
+	v.openString()
+	v.openTable()
+	v.openMath()
+	v.openUTF8()
+	v.openCoroutine()
+	v.openOS()
+	v.openIO()
+	v.openDebug()
+	v.Preload("json", v.openJSON)
+}

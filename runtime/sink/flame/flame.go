@@ -1,0 +1,141 @@
+// Package flame draws stacks as a flame graph: one SVG file that zooms and
+// searches in a browser, and is a plain picture anywhere else.
+package flame
+
+import (
+	"bufio"
+	"cmp"
+	_ "embed"
+	"fmt"
+	"hash/fnv"
+	"html"
+	"io"
+	"maps"
+	"slices"
+
+	"gtr/runtime/internal/safetext"
+	"gtr/runtime/sink/trace"
+)
+
+var (
+	//go:embed flame.js
+	script string
+	//go:embed flame.css
+	style string
+)
+
+const (
+	rowHeight    = 17
+	topMargin    = 44
+	bottomMargin = 30
+	// Frames with less than this share of the whole are not drawn.
+	leastShare = 1e-4
+)
+
+// A frame is one step of all the paths that agree up to it.
+type frame struct {
+	trace.Step
+	weight   int64
+	children map[trace.Step]*frame
+}
+
+func (f *frame) add(path []trace.Step, weight int64) {
+	f.weight += weight
+	for _, step := range path {
+		if f.children[step] == nil {
+			if f.children == nil {
+				f.children = map[trace.Step]*frame{}
+			}
+			f.children[step] = &frame{Step: step}
+		}
+		f = f.children[step]
+		f.weight += weight
+	}
+}
+
+// A box is a frame in its place.
+type box struct {
+	*frame
+	start int64
+	depth int
+}
+
+// layOut returns the frames that are drawn, each before its children.
+func layOut(root *frame) (boxes []box, depth int) {
+	for todo := []box{{frame: root}}; len(todo) > 0; {
+		b := todo[len(todo)-1]
+		todo, boxes, depth = todo[:len(todo)-1], append(boxes, b), max(depth, b.depth)
+		for _, child := range slices.SortedFunc(maps.Values(b.children), byName) {
+			if float64(child.weight) >= leastShare*float64(root.weight) {
+				todo = append(todo, box{child, b.start, b.depth + 1})
+			}
+			b.start += child.weight
+		}
+	}
+	return boxes, depth
+}
+
+func byName(a, b *frame) int {
+	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Origin, b.Origin))
+}
+
+// Write draws the profiles. A stack whose weight is not positive has no width.
+func Write(w io.Writer, title string, profiles []*trace.Profile) error {
+	root, unit := &frame{Step: trace.Step{Name: "all"}}, ""
+	for path, weight := range trace.Paths(profiles) {
+		if weight > 0 {
+			root.add(path, weight)
+		}
+	}
+	if len(profiles) == 1 {
+		measure := profiles[0].Measures[profiles[0].Weight]
+		if unit = " " + measure.Unit; measure.Unit == "count" {
+			unit = " " + measure.Name
+		}
+	}
+	boxes, depth := layOut(root)
+	height := topMargin + (depth+1)*rowHeight + bottomMargin
+
+	out := bufio.NewWriter(w)
+	fmt.Fprintf(out, head, height, escape(title), style, height-10)
+	total := float64(max(root.weight, 1))
+	for _, b := range boxes {
+		share, name := 100*float64(b.weight)/total, escape(b.Name)
+		fmt.Fprintf(out, `<svg x="%.4f%%" y="%d" width="%.4f%%" height="%d" data-start="%d" data-weight="%d" data-depth="%d">`,
+			100*float64(b.start)/total, topMargin+(depth-b.depth)*rowHeight, share, rowHeight-1, b.start, b.weight, b.depth)
+		fmt.Fprintf(out, `<title>%s (%d%s, %.2f%%)</title><rect width="100%%" height="100%%" fill="%s"/><text x="3" y="12">%[1]s</text></svg>`+"\n",
+			name, b.weight, escape(unit), share, colourOf(b.Step))
+	}
+	fmt.Fprintf(out, "</svg>\n<script><![CDATA[\n%s]]></script>\n</svg>\n", script)
+	return out.Flush()
+}
+
+// The graph fills a window. As an image in a page it goes by its width attribute, and else would get 300.
+const head = `<?xml version="1.0" encoding="UTF-8"?>
+<svg xmlns="http://www.w3.org/2000/svg" width="900" style="width: 100%%" height="%d">
+<title>%s</title>
+<style>
+%s</style>
+<rect width="100%%" height="100%%" fill="white"/>
+<svg x="1%%" width="70%%"><text id="heading" y="26">%[2]s</text></svg>
+<foreignObject x="72%%" y="8" width="27%%" height="28"><input xmlns="http://www.w3.org/1999/xhtml" id="search" type="search" placeholder="Search: a regular expression"/></foreignObject>
+<svg x="1%%" width="80%%"><text id="details" y="%[4]d">Click a frame to zoom; Escape shows all.</text></svg>
+<text id="matched" x="99%%" y="%[4]d" text-anchor="end"></text>
+<svg id="frames" x="1%%" width="98%%">
+`
+
+func escape(text string) string { return html.EscapeString(safetext.Line(text)) }
+
+// colourOf is warm for user code and cool for the kernel. A name keeps its colour from one graph to the next.
+func colourOf(step trace.Step) string {
+	hash := fnv.New32a()
+	_, _ = io.WriteString(hash, step.Name) // a hash takes everything
+	a, b := hash.Sum32()%41, hash.Sum32()/41%31
+	switch step.Origin {
+	case trace.FromUser:
+		return fmt.Sprintf("#%02x%02x%02x", 250, 150+2*a, 80+2*b)
+	case trace.FromKernel:
+		return fmt.Sprintf("#%02x%02x%02x", 130+a, 185+b, 240)
+	}
+	return "#d4d4d4"
+}

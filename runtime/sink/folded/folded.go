@@ -1,0 +1,35 @@
+// Package folded writes stacks as flame graph tools read them: a line for each,
+// with its frames from the root, joined by semicolons, and then its weight.
+package folded
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"gtr/runtime/internal/safetext"
+	"gtr/runtime/sink/trace"
+)
+
+// Write writes each path once, in order. The kernel's frames end in _[k].
+func Write(w io.Writer, profiles []*trace.Profile) error {
+	weights := map[string]int64{}
+	for path, weight := range trace.Paths(profiles) {
+		frames := make([]string, len(path))
+		for i, step := range path {
+			if frames[i] = cmp.Or(safetext.Line(step.Name, ';'), `""`); step.Origin == trace.FromKernel {
+				frames[i] += "_[k]"
+			}
+		}
+		weights[strings.Join(frames, ";")] += weight
+	}
+	out := bufio.NewWriter(w)
+	for _, line := range slices.Sorted(maps.Keys(weights)) {
+		fmt.Fprintf(out, "%s %d\n", line, weights[line])
+	}
+	return out.Flush()
+}

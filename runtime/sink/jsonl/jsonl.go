@@ -1,0 +1,111 @@
+// Package jsonl writes JSON, one object a line, with exact integers. Its text is
+// always valid UTF-8 and has no character that a terminal acts on.
+package jsonl
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+
+	"gtr/runtime/internal/safetext"
+)
+
+// A Line is an object being written, after any earlier lines in the same bytes.
+// It puts in the commas.
+type Line []byte
+
+// Begin opens the object with its "type".
+func (l *Line) Begin(kind string) {
+	*l = append(*l, '{')
+	l.Key("type").String(kind)
+}
+
+// End closes the object and the line.
+func (l *Line) End() { *l = append(*l, '}', '\n') }
+
+func (l *Line) separate() {
+	if last := (*l)[len(*l)-1]; last != '{' && last != '[' && last != ':' {
+		*l = append(*l, ',')
+	}
+}
+
+// Key names the value that follows.
+func (l *Line) Key(name string) *Line {
+	l.String(name)
+	*l = append(*l, ':')
+	return l
+}
+
+// Object writes an object with the keys and values that fill writes.
+func (l *Line) Object(fill func()) { l.enclose('{', fill, '}') }
+
+// Array writes an array with the values that fill writes.
+func (l *Line) Array(fill func()) { l.enclose('[', fill, ']') }
+
+func (l *Line) enclose(first byte, fill func(), last byte) {
+	l.separate()
+	*l = append(*l, first)
+	fill()
+	*l = append(*l, last)
+}
+
+// Null writes null.
+func (l *Line) Null() {
+	l.separate()
+	*l = append(*l, "null"...)
+}
+
+// Bool writes true or false.
+func (l *Line) Bool(b bool) {
+	l.separate()
+	*l = strconv.AppendBool(*l, b)
+}
+
+// Int writes all digits of an integer.
+func (l *Line) Int(n int64) {
+	l.separate()
+	*l = strconv.AppendInt(*l, n, 10)
+}
+
+// Float writes a number, or null for one that JSON lacks.
+func (l *Line) Float(f float64) {
+	if math.IsNaN(f) || math.IsInf(f, 0) {
+		l.Null()
+		return
+	}
+	l.separate()
+	*l = strconv.AppendFloat(*l, f, 'g', -1, 64)
+}
+
+// Hex writes an address as a string, which readers that have only floats keep exact.
+func (l *Line) Hex(address uint64) {
+	l.separate()
+	*l = append(strconv.AppendUint(append(*l, `"0x`...), address, 16), '"')
+}
+
+// String writes a string. A byte that is not UTF-8 becomes the four characters \xNN.
+func (l *Line) String(text string) {
+	l.separate()
+	b, plain := append(*l, '"'), 0 // text[plain:] is yet to be written
+	for i, r := range text {
+		if ' ' <= r && r <= '~' && r != '"' && r != '\\' {
+			continue
+		}
+		b, plain = append(b, text[plain:i]...), i+len(string(r))
+		switch {
+		case r == '"' || r == '\\':
+			b = append(b, '\\', byte(r))
+		case r == '\n':
+			b = append(b, `\n`...)
+		case r == '\t':
+			b = append(b, `\t`...)
+		case plain > len(text) || text[i:plain] != string(r):
+			b, plain = fmt.Appendf(b, `\\x%02x`, text[i]), i+1
+		case safetext.IsVisible(r):
+			b = append(b, text[i:plain]...)
+		default:
+			b = fmt.Appendf(b, `\u%04x`, r)
+		}
+	}
+	*l = append(append(b, text[plain:]...), '"')
+}

@@ -1,0 +1,223 @@
+package sink
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"gtr/compiler/capture"
+	"gtr/compiler/object"
+	"gtr/dsl/diag"
+	"gtr/runtime/session"
+	"gtr/runtime/sink/metrics"
+	"gtr/runtime/sink/trace"
+	"gtr/runtime/value/state"
+)
+
+// A gatherer makes the page that Prometheus scrapes.
+type gatherer struct {
+	*locator
+	totals *state.Totals
+	// An aggregation keeps its names, whatever others come later.
+	names map[naming]string
+	taken trace.Names
+	lost  [object.NumCauses]int64
+
+	log    *session.Log
+	warned map[*capture.State]bool
+	sums   map[*capture.State]int64 // of each sum's series, at the last scrape
+}
+
+type naming struct {
+	decl   *capture.State
+	suffix string
+}
+
+const lostName = "gtr_lost_total"
+
+func newGatherer(l *locator, totals *state.Totals, log *session.Log) *gatherer {
+	g := &gatherer{
+		locator: l, totals: totals, names: map[naming]string{}, taken: trace.Names{lostName: true},
+		log: log, warned: map[*capture.State]bool{}, sums: map[*capture.State]int64{},
+	}
+	totals.OnForget = func(decl *capture.State) {
+		g.warn(decl, "has had over twice its capacity in keys, so the series that were idle longest are dropped", "give it a larger capacity, or fewer keys")
+	}
+	return g
+}
+
+// warn says once that an aggregation's series may go down, which Prometheus takes for a restart.
+func (g *gatherer) warn(decl *capture.State, problem, hint string) {
+	if !g.warned[decl] {
+		g.warned[decl] = true
+		g.log.Warn(diag.Errorf(decl.At, "'%s' %s", decl.Name, problem).WithHint(hint))
+	}
+}
+
+func (g *gatherer) checkRises(decl *capture.State, rows []state.Row) {
+	total, negative := int64(0), false
+	for _, row := range rows {
+		total, negative = total+row.Tally.Sum, negative || row.Tally.Sum < 0
+	}
+	if negative || total < g.sums[decl] {
+		g.warn(decl, "has gone down, and Prometheus computes wrong rates for a counter that does", "add rises and falls to two sums")
+	}
+	g.sums[decl] = total
+}
+
+func (g *gatherer) gather(losses []session.Loss) (page []byte, err error) {
+	for _, a := range g.totals.Aggregations() {
+		rows, err := g.totals.Rows(a)
+		if err != nil {
+			return nil, err
+		}
+		if a.Decl.Kind == capture.Sum {
+			g.checkRises(a.Decl, rows)
+		}
+		for _, family := range g.families(a.Decl, g.label(a.Decl, rows)) {
+			page = family.Append(page)
+		}
+	}
+	return g.lossFamily(losses).Append(page), nil
+}
+
+func (g *gatherer) lossFamily(losses []session.Loss) *metrics.Family {
+	family := &metrics.Family{Name: lostName, Help: "What gtr lost, by cause, as losses() has it.", Kind: metrics.Counter}
+	for cause, count := range session.ByCause(losses) {
+		// A call that was counted as unpaired may yet be cleared away.
+		g.lost[cause] = max(g.lost[cause], count)
+		family.Series = append(family.Series, metrics.Series{Labels: metrics.Labels("").With("cause", object.Cause(cause).String()), Value: g.lost[cause]})
+	}
+	return family
+}
+
+type labelled struct {
+	labels metrics.Labels
+	*state.Tally
+}
+
+// label makes one series of keys that read the same, as stacks may.
+func (g *gatherer) label(decl *capture.State, rows []state.Row) (series []labelled) {
+	var names []string
+	index, taken := map[metrics.Labels]int{}, trace.Names{"le": true, "quantile": true}
+	for _, row := range rows {
+		var labels metrics.Labels
+		if n := 0; state.IsKeyed(decl) {
+			eachKeyPart("key", &decl.Shape.Key, row.Key, func(name string, part capture.Value) {
+				if n == len(names) {
+					names = append(names, taken.Claim(metrics.Name(name)))
+				}
+				labels = labels.With(names[n], g.textOf(part))
+				n++
+			})
+		}
+		if _, known := index[labels]; !known {
+			index[labels], series = len(series), append(series, labelled{labels, &state.Tally{Decl: decl}})
+		}
+		series[index[labels]].Merge(row.Tally)
+	}
+	return series
+}
+
+func (g *gatherer) families(decl *capture.State, series []labelled) []*metrics.Family {
+	family := func(suffix string, kind metrics.Kind, field string) *metrics.Family {
+		f := &metrics.Family{Name: g.name(decl, suffix, kind), Help: fmt.Sprintf("The %s '%s'.", decl.Kind, decl.Name), Kind: kind}
+		if kind == metrics.Histogram {
+			f.Bounds = boundsOf(decl.Linear)
+		}
+		for _, s := range series {
+			if value, has := s.Field(field).(capture.Int); has {
+				f.Series = append(f.Series, metrics.Series{Labels: s.labels, Value: int64(value), Count: s.Count, Buckets: fill(f.Bounds, s.Tally)})
+			}
+		}
+		return f
+	}
+	switch decl.Kind {
+	case capture.Count, capture.Sum:
+		return []*metrics.Family{family("_total", metrics.Counter, decl.Kind.String())}
+	case capture.Min, capture.Max:
+		return []*metrics.Family{family("", metrics.Gauge, decl.Kind.String())}
+	case capture.Avg:
+		return []*metrics.Family{family("", metrics.Summary, "sum")}
+	case capture.Stats:
+		return []*metrics.Family{family("", metrics.Summary, "sum"), family("_min", metrics.Gauge, "min"), family("_max", metrics.Gauge, "max")}
+	}
+	return []*metrics.Family{family("", metrics.Histogram, "sum")}
+}
+
+// name returns gtr_NAME with a suffix, and with a number if any of its series would have another's name.
+func (g *gatherer) name(decl *capture.State, suffix string, kind metrics.Kind) string {
+	stem := strings.TrimSuffix("gtr_"+metrics.Name(decl.Name), suffix)
+	for n := 1; g.names[naming{decl, suffix}] == ""; n++ {
+		name := stem + suffix
+		if n > 1 {
+			name = fmt.Sprintf("%s_%d%s", stem, n, suffix)
+		}
+		all := []string{name}
+		if kind == metrics.Summary || kind == metrics.Histogram {
+			all = append(all, name+"_sum", name+"_count", name+"_bucket")
+		}
+		if !slices.ContainsFunc(all, func(name string) bool { return g.taken[name] }) {
+			for _, name := range all {
+				g.taken[name] = true
+			}
+			g.names[naming{decl, suffix}] = name
+		}
+	}
+	return g.names[naming{decl, suffix}]
+}
+
+// boundsOf depends on no value: Prometheus can add up only histograms with the same bounds.
+func boundsOf(linear *capture.Range) (bounds []int64) {
+	if linear == nil {
+		const powers = 40 // 18 minutes in nanoseconds, or a terabyte
+		for power := range powers + 1 {
+			bounds = append(bounds, 1<<power-1)
+		}
+		return bounds
+	}
+	for bucket := range int(object.LinearBuckets(linear)) + 1 {
+		_, greatest := object.BucketBounds(linear, bucket)
+		bounds = append(bounds, greatest)
+	}
+	return bounds
+}
+
+func fill(bounds []int64, tally *state.Tally) []int64 {
+	counts := make([]int64, len(bounds))
+	for _, bucket := range tally.Buckets() {
+		if i, _ := slices.BinarySearch(bounds, bucket.Max); i < len(bounds) {
+			counts[i] += bucket.Count
+		}
+	}
+	return counts
+}
+
+// scrapePatience is just under Prometheus's own.
+const scrapePatience = 9 * time.Second
+
+// scrape runs on the server's goroutines, and has the session's make the page.
+func (o *Outputs) scrape() ([]byte, error) {
+	type answer struct {
+		page []byte
+		err  error
+	}
+	answers, requests, late := make(chan answer, 1), o.requests, time.After(scrapePatience)
+	gather := func() error {
+		page, err := o.gatherer.gather(o.scene.Losses())
+		answers <- answer{page, err}
+		return nil
+	}
+	for {
+		select {
+		case requests <- gather:
+			requests = nil
+		case a := <-answers:
+			return a.page, a.err
+		case <-late:
+			return nil, errors.New("gtr is starting, ending, or busy in the script's host code")
+		}
+	}
+}

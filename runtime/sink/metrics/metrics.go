@@ -1,0 +1,92 @@
+// Package metrics writes Prometheus's text format, and serves it over HTTP.
+package metrics
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"gtr/runtime/internal/safetext"
+	"gtr/runtime/sink/trace"
+)
+
+// A Kind is a metric type.
+type Kind string
+
+// The kinds.
+const (
+	Counter   Kind = "counter"
+	Gauge     Kind = "gauge"
+	Summary   Kind = "summary"
+	Histogram Kind = "histogram"
+)
+
+// A Family is the series of one name.
+type Family struct {
+	Name, Help string
+	Kind       Kind
+	// Bounds has the greatest value of each of a histogram's buckets, but for the last.
+	Bounds []int64
+	Series []Series
+}
+
+// A Series is a counter's or gauge's Value, or else a Count and the sum as Value.
+type Series struct {
+	Labels       Labels
+	Value, Count int64
+	Buckets      []int64 // how many values fell to each of the Bounds
+}
+
+// Labels are as they stand between the braces. Equal labels are one series.
+type Labels string
+
+// With adds a label, whose name is from Name.
+func (l Labels) With(name, value string) Labels {
+	if l != "" {
+		l += ","
+	}
+	return l + Labels(name+`="`+strings.ReplaceAll(escape(value), `"`, `\"`)+`"`)
+}
+
+func escape(text string) string { return strings.ReplaceAll(safetext.Line(text), `\`, `\\`) }
+
+// Name returns text as a name in snake case, for a metric or a label.
+func Name(text string) string {
+	var snake []byte
+	for i, c := range []byte(text) {
+		if 'A' <= c && c <= 'Z' && i > 0 && 'a' <= text[i-1] && text[i-1] <= 'z' {
+			snake = append(snake, '_')
+		}
+		snake = append(snake, c)
+	}
+	// Labels that start with two underscores are Prometheus's own.
+	return trace.Identifier(strings.TrimLeft(strings.ToLower(trace.Identifier(string(snake))), "_"))
+}
+
+// Append appends a family in version 0.0.4 of the text format.
+func (f *Family) Append(dst []byte) []byte {
+	dst = fmt.Appendf(dst, "# HELP %s %s\n# TYPE %[1]s %[3]s\n", f.Name, escape(f.Help), f.Kind)
+	line := func(suffix string, labels Labels, value int64) {
+		if dst = append(append(dst, f.Name...), suffix...); labels != "" {
+			dst = append(append(append(dst, '{'), labels...), '}')
+		}
+		dst = append(strconv.AppendInt(append(dst, ' '), value, 10), '\n')
+	}
+	for _, s := range f.Series {
+		if f.Kind == Counter || f.Kind == Gauge {
+			line("", s.Labels, s.Value)
+			continue
+		}
+		if f.Kind == Histogram {
+			var below int64
+			for i, bound := range f.Bounds {
+				below += s.Buckets[i]
+				line("_bucket", s.Labels.With("le", strconv.FormatInt(bound, 10)), below)
+			}
+			line("_bucket", s.Labels.With("le", "+Inf"), s.Count)
+		}
+		line("_sum", s.Labels, s.Value)
+		line("_count", s.Labels, s.Count)
+	}
+	return dst
+}

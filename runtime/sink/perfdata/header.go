@@ -1,0 +1,235 @@
+package perfdata
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math/bits"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"gtr/runtime/internal/scan"
+	"gtr/runtime/sink/trace"
+)
+
+// An Event is a source of samples.
+type Event struct {
+	// Type is set for one of gtr's. The other fields are for one of perf's.
+	Type *trace.Type
+	// Name is as perf shows it, such as "cpu-clock:u" or "sched:sched_switch".
+	Name   string
+	Format string // a tracepoint's format file
+
+	attr
+}
+
+// Attributes returns the event's type and config, as perf_event_open takes them.
+func (e *Event) Attributes() (kind, config uint64) { return e.kind, e.config }
+
+// HasStack reports whether samples have a call chain.
+func (e *Event) HasStack() bool { return e.sampleType&unix.PERF_SAMPLE_CALLCHAIN != 0 }
+
+// CopiesStack reports whether samples have the user stack's bytes in place of its frames.
+func (e *Event) CopiesStack() bool { return e.sampleType&unix.PERF_SAMPLE_STACK_USER != 0 }
+
+var (
+	errCompressed = errors.New("it is compressed, which gtr does not read; record without -z")
+	errNoRecord   = errors.New("it was cut before its first record")
+)
+
+func damaged(format string, args ...any) error {
+	return fmt.Errorf("it is damaged: "+format, args...)
+}
+
+func (c *cursor) section() section { return section{c.u64(), c.u64()} }
+
+// maxSection is far more than the sections that are read ever hold.
+const maxSection = 256 << 20
+
+// load returns a section, which is short if the file lacks any of it.
+func (r *Reader) load(s section) *cursor {
+	if s.offset > r.size || s.size > min(r.size-s.offset, maxSection) {
+		return &cursor{scan.Cursor{Overrun: true}}
+	}
+	data := make([]byte, s.size)
+	if _, err := io.ReadFull(io.NewSectionReader(r.file, int64(s.offset), int64(s.size)), data); err != nil {
+		return &cursor{scan.Cursor{Overrun: true}}
+	}
+	return over(data)
+}
+
+func (r *Reader) readHeader() error {
+	c := r.load(section{0, min(r.size, fileHeaderSize)})
+	switch magic := string(c.Take(8)); {
+	case r.size == 0:
+		return errors.New("it is empty")
+	case magic == swappedMagic:
+		return errors.New("it was recorded on a big-endian machine")
+	case magic == oldMagic:
+		return errors.New("it is in version 1 of perf's format, from before Linux 3.4")
+	case magic != fileMagic:
+		return errors.New("it is not a perf.data file")
+	}
+	if c.u64() == pipeHeaderSize {
+		r.piped, r.data = true, section{pipeHeaderSize, r.size - pipeHeaderSize}
+		return nil
+	}
+	entrySize, attrs, data, _, features := c.u64(), c.section(), c.section(), c.section(), c.u64()
+	switch {
+	case r.size < fileHeaderSize:
+		return errors.New("it was cut within its header")
+	case features&(1<<featureFolder) != 0:
+		return errors.New("it is part of a folder (perf record --threads), and gtr reads only single files")
+	case data.offset < fileHeaderSize:
+		return damaged("its data would start within its header")
+	}
+	// The size is 0 until the writer closes the file.
+	r.data.offset = min(data.offset, r.size)
+	if r.data.size = r.size - r.data.offset; data.size == 0 || data.size > r.data.size {
+		r.Cut, features = true, 0
+	} else {
+		r.data.size = data.size
+	}
+	first := r.load(section{r.data.offset, leastNoteSize})
+	if first.Overrun && r.Cut {
+		return errNoRecord
+	}
+	if r.Own = attrs.size == 0 || first.u32() == recordNote && strings.HasPrefix(string(first.Rest[4:]), noteMagic); r.Own {
+		return nil
+	}
+	if err := r.readAttrs(r.load(attrs), entrySize); err != nil {
+		return err
+	}
+	r.readFeatures(features)
+	return nil
+}
+
+func (r *Reader) readAttrs(c *cursor, entrySize uint64) error {
+	if c.Overrun || entrySize < unix.PERF_ATTR_SIZE_VER0+sectionSize || uint64(len(c.Rest))%entrySize != 0 {
+		return damaged("its list of events is cut or malformed")
+	}
+	var idBytes uint64
+	for len(c.Rest) > 0 {
+		a, ids := c.Take(entrySize-sectionSize), r.load(c.section())
+		if idBytes += uint64(len(ids.Rest)); ids.Overrun || idBytes > r.size {
+			return damaged("the ids of its events lie outside it")
+		}
+		r.addEvent(a, ids)
+	}
+	return nil
+}
+
+func (r *Reader) addEvent(attributes []byte, ids *cursor) {
+	a := over(attributes)
+	kind, _ := a.u32(), a.u32()
+	e := &Event{attr: attr{kind, a.u64(), a.u64(), a.u64(), a.u64(), a.u64()}}
+	for r.events = append(r.events, e); len(ids.Rest) > 0; {
+		r.byID[ids.u64()] = e
+	}
+}
+
+// readPiped takes a record that stands for a part of the header, which a pipe cannot go back to.
+func (r *Reader) readPiped(rec record) {
+	c := over(rec.body)
+	switch rec.kind {
+	case recordAttr:
+		size := over(rec.body).u64() >> 32
+		r.addEvent(c.Take(size), c)
+	case recordTracing:
+		size := c.u32()
+		r.readFormats(r.load(section{r.offset - size, size}))
+	case recordFeature:
+		if read := r.featureReader(int(c.u64())); read != nil {
+			read(c)
+		}
+	}
+}
+
+// readFeatures takes what it can. The samples can be read without any of it.
+func (r *Reader) readFeatures(features uint64) {
+	index := r.load(section{r.data.offset + r.data.size, uint64(bits.OnesCount64(features)) * sectionSize})
+	for ; features != 0; features &= features - 1 {
+		place := index.section()
+		if read := r.featureReader(bits.TrailingZeros64(features)); read != nil {
+			c := r.load(place)
+			read(c)
+			r.Cut = r.Cut || c.Overrun || index.Overrun
+		}
+	}
+}
+
+func (r *Reader) featureReader(feature int) func(*cursor) {
+	return map[int]func(*cursor){
+		featureTracing:  r.readFormats,
+		featureBuildIDs: r.readBuildIDs,
+		featureHost:     func(c *cursor) { r.Run.Host = c.text() },
+		featureRelease:  func(c *cursor) { r.Run.Release = c.text() },
+		featureMachine:  func(c *cursor) { r.Run.Machine = c.text() },
+		featureCPUs:     func(c *cursor) { r.Run.CPUs = c.s32() },
+		featureEvents:   r.readEventNames,
+		featureCommand: func(c *cursor) {
+			for n := c.u32(); n > 0 && !c.Overrun; n-- {
+				r.Run.Command = append(r.Run.Command, c.text())
+			}
+		},
+		featureClock: func(c *cursor) {
+			c.u64()
+			r.Run.WallStart, r.Run.Start = int64(c.u64()), int64(c.u64())
+		},
+	}[feature]
+}
+
+func (r *Reader) readEventNames(c *cursor) {
+	count, size := c.u32(), c.u32()
+	for _, e := range r.events[:min(count, uint64(len(r.events)))] {
+		c.Take(size)
+		ids := c.u32()
+		e.Name = c.text()
+		c.words(ids)
+	}
+}
+
+func (r *Reader) readBuildIDs(c *cursor) {
+	for len(c.Rest) > 0 {
+		_, misc, size := c.u32(), c.Fixed(2), c.Fixed(2)
+		entry := over(c.Take(size - recordHeaderSize))
+		_, id, length := entry.u32(), entry.Take(buildIDSize), entry.u32()&0xff
+		if misc&miscBuildIDSize != 0 {
+			id = id[:min(length, uint64(len(id)))]
+		}
+		r.tasks.buildIDs[untilZero(entry.Rest)] = id
+	}
+}
+
+func (r *Reader) readFormats(c *cursor) {
+	c.cString()
+	c.Take(6) // the byte order, and the sizes of a long and a page
+	files := func(count uint64) (texts []string) {
+		for ; count > 0 && !c.Overrun; count-- {
+			texts = append(texts, string(c.Take(c.u64())))
+		}
+		return texts
+	}
+	for range 2 { // header_page and header_event
+		c.cString()
+		files(1)
+	}
+	formats := files(c.u32())
+	for groups := c.u32(); groups > 0 && !c.Overrun; groups-- {
+		c.cString()
+		formats = append(formats, files(c.u32())...)
+	}
+	byID := map[string]string{}
+	for _, format := range formats {
+		_, rest, _ := strings.Cut(format, "\nID: ")
+		id, _, _ := strings.Cut(rest, "\n")
+		byID[id] = format
+	}
+	for _, e := range r.events {
+		if e.kind == unix.PERF_TYPE_TRACEPOINT {
+			e.Format = byID[strconv.FormatUint(e.config, 10)]
+		}
+	}
+}

@@ -1,0 +1,207 @@
+package perfdata
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"gtr/internal/need"
+	example "gtr/runtime/sink/internal/exampletest"
+	"gtr/runtime/sink/trace"
+)
+
+type summary struct {
+	*Reader
+	notes []string
+}
+
+func readAll(data []byte) (samples []Sample, s summary, err error) {
+	s.Reader, err = Open(bytes.NewReader(data), int64(len(data)))
+	for err == nil {
+		var sample *Sample
+		var note []byte
+		if sample, note, err = s.Next(); note != nil {
+			s.notes = append(s.notes, string(note))
+		} else if sample != nil {
+			kept := *sample
+			kept.Raw, kept.Stack = slices.Clone(kept.Raw), slices.Clone(kept.Stack)
+			samples = append(samples, kept)
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return samples, s, err
+}
+
+func TestOwnRecordingReadsBack(t *testing.T) {
+	records, note := example.Records(), strings.Repeat("long", 50000)
+	samples, s, err := readAll(recording(t, note, records...))
+	if err != nil || !s.Own || s.Cut || s.Lost != 4 || s.Run.WallStart != 1.7e18 || len(samples) != len(records) || !slices.Equal(s.notes, []string{note}) {
+		t.Fatalf("%d samples and %d notes, %+v: %v", len(samples), len(s.notes), s.Run, err)
+	}
+	for i, want := range records {
+		got := samples[i]
+		if !reflect.DeepEqual(got.Event.Type, want.Type) || got.Time != want.Time || got.CPU != want.CPU || got.PID != want.PID ||
+			got.TID != want.TID || !bytes.Equal(got.Raw, want.Private) || len(got.Stack) != len(want.Stack) {
+			t.Errorf("wrote %+v, and read %+v", want, got)
+		}
+	}
+}
+
+func TestLossesPast32Bits(t *testing.T) {
+	const lost = 1<<32 + 5
+	var file memoryFile
+	example.Must(t, NewWriter(&file, example.Run()).Close(lost))
+	if _, s, err := readAll(file.Bytes()); err != nil || s.Lost != lost {
+		t.Errorf("%+v, %v", s.Reader, err)
+	}
+}
+
+func TestACommandLineMayBeLongerThanARecord(t *testing.T) {
+	var file memoryFile
+	run := example.Run()
+	run.Command = slices.Repeat([]string{"file"}, maxRecordSize/2)
+	w := NewWriter(&file, run)
+	example.Must(t, errors.Join(w.Write(example.Records()[0]), w.Close(0)))
+	samples, s, err := readAll(file.Bytes())
+	example.Must(t, err)
+	if len(samples) != 1 || !slices.Equal(s.Run.Command, run.Command) {
+		t.Errorf("read %d samples, and a command of %d words", len(samples), len(s.Run.Command))
+	}
+}
+
+func TestARecordingReadsUpToWhereverItIsCut(t *testing.T) {
+	whole := recording(t, "note", example.Records()...)
+	end := fileHeaderSize + int(binary.LittleEndian.Uint64(whole[48:]))
+	unclosed := slices.Concat(fileHeader(section{}, section{offset: fileHeaderSize}, 0), whole[fileHeaderSize:])
+	for _, data := range [][]byte{whole, unclosed} {
+		most := -1
+		for size := 1; size < end; size++ {
+			samples, s, err := readAll(data[:size])
+			if err != nil && most < 0 && (size < len(fileMagic) || strings.Contains(err.Error(), "was cut")) {
+				continue
+			} else if err != nil || !s.Cut || len(samples) < most {
+				t.Fatalf("%d bytes give %d samples: %v", size, len(samples), err)
+			}
+			most = len(samples)
+		}
+		if most != len(example.Records()) {
+			t.Errorf("at most %d samples were read", most)
+		}
+	}
+}
+
+// recordWithPerf profiles a shell that starts a busy child.
+func recordWithPerf(t *testing.T, flags ...string) []byte {
+	need.Root(t)
+	name := filepath.Join(t.TempDir(), "perf.data")
+	piped, _ := example.Read(t, nil, "perf", slices.Concat([]string{"record", "-N", "--no-bpf-event", "-o", name}, flags,
+		[]string{"--", "sh", "-c", `sh -c 'i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done'; true`})...)
+	if piped != "" {
+		return []byte(piped)
+	}
+	data, err := os.ReadFile(name)
+	example.Must(t, err)
+	return data
+}
+
+func TestPerfRecordReadsAsPerfScriptHasIt(t *testing.T) {
+	for _, flags := range [][]string{
+		{"-e", "cpu-clock", "-g"},
+		{"-e", "cpu-clock", "-e", "page-faults", "-d", "--buildid-mmap"},
+		{"-e", "cpu-clock/call-graph=fp/", "-e", "page-faults/period=3/"},
+		{"-e", "cpu-clock", "-e", "page-faults", "-g", "-o", "-"},
+	} {
+		data := recordWithPerf(t, flags...)
+		samples, s, err := readAll(data)
+		if err != nil || s.Own || s.Cut || len(samples) == 0 {
+			t.Fatalf("%q: %d samples: %v", flags, len(samples), err)
+		}
+		var got strings.Builder
+		for _, s := range samples {
+			path := "[unknown]"
+			if s.IP.Mapping != nil {
+				path = s.IP.Mapping.Path
+			}
+			fmt.Fprintf(&got, "%s %d/%d %d.%09d: %d %s: %x (%s)\n", s.Comm, s.PID, s.TID, s.Time/1e9, s.Time%1e9, s.Period, s.Event.Name, s.IP.Address, path)
+			if s.Event.HasStack() && (len(s.Stack) == 0 || s.Stack[0] != s.IP) {
+				t.Fatalf("the call chain of %+v does not start at its ip", s)
+			}
+		}
+		want := perf(t, data, "script", "-G", "--ns", "-F", "comm,pid,tid,time,period,event,ip,dso")
+		example.Contains(t, want, got.String())
+		example.Contains(t, got.String(), want)
+		mutate(t, data)
+	}
+}
+
+func TestRefusalsNameTheCause(t *testing.T) {
+	own := recording(t, "")
+	later := slices.Clone(own)
+	later[fileHeaderSize+recordHeaderSize+len(noteMagic)]++
+	for cause, data := range map[string][]byte{
+		"empty":                nil,
+		"not a perf.data file": []byte("#!/bin/sh\n"),
+		"big-endian":           slices.Concat([]byte(swappedMagic), own[8:]),
+		"version 2 of gtr's":   later,
+		"compressed":           recordWithPerf(t, "-e", "cpu-clock", "-z"),
+	} {
+		if _, _, err := readAll(data); err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("got %v, not %q", err, cause)
+		}
+	}
+}
+
+// checkSurvives requires a cause for each refusal, and an end in proportion to the file.
+func checkSurvives(t *testing.T, data []byte) {
+	if samples, _, err := readAll(data); len(samples) > len(data)/recordHeaderSize || err != nil && !strings.HasPrefix(err.Error(), "it ") {
+		t.Fatalf("%d samples in %d bytes: %v", len(samples), len(data), err)
+	}
+}
+
+func mutate(t *testing.T, data []byte) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 150 {
+		changed := slices.Clone(data)
+		for range 1 + random.IntN(4) {
+			// The header leads to all else, and so gets half of the changes.
+			changed[random.IntN([]int{400, len(data)}[random.IntN(2)])] = []byte{0, 1, 8, 0x80, 0xff}[random.IntN(5)]
+		}
+		checkSurvives(t, changed[:len(changed)-random.IntN(2)*random.IntN(len(changed))])
+	}
+}
+
+func TestDamagedRecordings(t *testing.T) { mutate(t, recording(t, "note", example.Records()...)) }
+
+func FuzzReader(f *testing.F) {
+	own := recording(f, "note", example.Records()...)
+	f.Add(own)
+	// Without its notes, the file is read as one of perf's.
+	foreign := slices.Clone(own)
+	foreign[fileHeaderSize] = recordRoundEnd
+	f.Add(foreign)
+	piped := buffer(fileMagic)
+	piped.u64(pipeHeaderSize)
+	piped.record(recordAttr, 0, func() { piped.attr(attrOf(&trace.Type{}, 1)) })
+	f.Add(slices.Concat([]byte(piped), own[fileHeaderSize:]))
+	f.Fuzz(checkSurvives)
+}
+
+func BenchmarkWrite(b *testing.B) {
+	var file memoryFile
+	w, record := NewWriter(&file, trace.Run{}), example.Records()[0]
+	for b.Loop() {
+		example.Must(b, w.Write(record))
+		file.Reset()
+	}
+}

@@ -1,0 +1,255 @@
+package perfdata
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"golang.org/x/sys/unix"
+
+	"gtr/runtime/internal/memo"
+	"gtr/runtime/internal/safetext"
+	"gtr/runtime/sink/trace"
+)
+
+// A File is written in order, but for its header, which comes last.
+type File interface {
+	io.Writer
+	io.WriterAt
+}
+
+const (
+	flushSize = 256 << 10
+	// maxRemembered bounds the memory of which names and mappings were written.
+	// To write one again does no harm.
+	maxRemembered = 1 << 16
+	// maxTypes is how many a tracepoint's 16 bits tell apart.
+	maxTypes = 1<<16 - 1
+	// maxFrames leaves most of a record for its fields.
+	maxFrames = 1024
+)
+
+// A Writer streams a recording.
+type Writer struct {
+	file    File
+	run     trace.Run
+	b       buffer
+	written int64
+	err     error
+
+	types   []*trace.Type
+	ids     memo.Map[*trace.Type, int]
+	comms   memo.Map[int, string] // by tid
+	mapped  memo.Map[placement, bool]
+	files   []*trace.Mapping
+	hasFile map[*trace.Mapping]bool
+	// latest is the origin of the last sample, which other records borrow.
+	latest origin
+}
+
+type placement struct {
+	pid     int
+	mapping *trace.Mapping
+}
+
+type origin struct {
+	id, pid, tid, cpu int
+	time              int64
+}
+
+// NewWriter begins a recording.
+func NewWriter(file File, run trace.Run) *Writer {
+	w := &Writer{file: file, run: run, hasFile: map[*trace.Mapping]bool{}}
+	w.b = fileHeader(section{}, section{offset: fileHeaderSize}, 0)
+	text, _ := json.Marshal(run) // it is plain data
+	w.note(noteRun, text)
+	return w
+}
+
+// Note adds data that perf skips, and that the Reader gives back in its place.
+func (w *Writer) Note(data []byte) { w.note(notePrivate, data) }
+
+func (w *Writer) note(kind int, data []byte) {
+	const most = maxRecordSize - leastNoteSize
+	for ; len(data) > most; data = data[most:] {
+		w.note(notePart, data[:most])
+	}
+	start := len(w.b)
+	w.b.record(recordNote, 0, func() {
+		w.b.bytes(noteMagic)
+		w.b.u32(Version)
+		w.b.u32(kind)
+		w.b.u32(len(data))
+		w.b = append(w.b, data...)
+		w.b.zeros(max(start+leastNoteSize-len(w.b), 0))
+	})
+}
+
+// Write adds an event or a sample. Records must come in the order of their times.
+func (w *Writer) Write(r *trace.Record) error {
+	id := w.ids.Get(r.Type)
+	if id == 0 {
+		if len(w.types) == maxTypes {
+			return fmt.Errorf("a perf.data file holds at most %d kinds of event", maxTypes)
+		}
+		w.types = append(w.types, r.Type)
+		id = len(w.types)
+		w.ids.Set(r.Type, id)
+		text, _ := json.Marshal(r.Type) // it is plain data
+		w.note(noteType, text)
+	}
+	w.latest.id, w.latest.pid, w.latest.tid, w.latest.cpu, w.latest.time = id, r.PID, r.TID, r.CPU, r.Time
+	w.name(r.Comm)
+	chain := r.Chain()
+	chain = chain[:min(len(chain), maxFrames)]
+	var previous *trace.Mapping
+	for _, location := range chain {
+		if location.Mapping != previous {
+			previous = location.Mapping
+			w.place(previous)
+		}
+	}
+	if err := w.sample(r, chain); err != nil {
+		return err
+	}
+	if len(w.b) >= flushSize {
+		return w.Flush()
+	}
+	return w.err
+}
+
+// identify ends a record that is no sample.
+func (w *Writer) identify(start int) {
+	w.b.align(start)
+	w.b.u32(w.latest.pid)
+	w.b.u32(w.latest.tid)
+	w.b.u64(uint64(w.latest.time))
+	w.b.u64(uint64(w.latest.cpu))
+	w.b.u64(uint64(w.latest.id))
+}
+
+// name tells of the latest thread's command name, if that is news.
+func (w *Writer) name(comm string) {
+	if w.comms.Get(w.latest.tid) == comm {
+		return
+	}
+	if w.comms.Len() >= maxRemembered {
+		w.comms.Clear()
+	}
+	w.comms.Set(w.latest.tid, comm)
+	start := len(w.b)
+	w.b.record(unix.PERF_RECORD_COMM, 0, func() {
+		w.b.u32(w.latest.pid)
+		w.b.u32(w.latest.tid)
+		w.b.cString(safetext.Line(comm))
+		w.identify(start)
+	})
+}
+
+// place tells of a mapping in the latest process, if that is news.
+func (w *Writer) place(m *trace.Mapping) {
+	if m == nil {
+		return
+	}
+	at, tid := placement{w.latest.pid, m}, w.latest.tid
+	if m.Kernel {
+		at.pid, tid = everyProcess, 0
+	}
+	if w.mapped.Get(at) {
+		return
+	}
+	if w.mapped.Len() >= maxRemembered {
+		w.mapped.Clear()
+	}
+	if w.mapped.Set(at, true); !w.hasFile[m] {
+		w.hasFile[m], w.files = true, append(w.files, m)
+	}
+	path, offset := pathOf(m), m.Offset
+	if path == trace.KernelPath {
+		path, offset = path+kernelReference, m.Start
+	}
+	start := len(w.b)
+	w.b.record(unix.PERF_RECORD_MMAP, modeOf(m.Kernel), func() {
+		w.b.u32(at.pid)
+		w.b.u32(tid)
+		w.b.u64(m.Start)
+		w.b.u64(m.Limit - m.Start)
+		w.b.u64(offset)
+		w.b.cString(path)
+		w.identify(start)
+	})
+}
+
+func pathOf(m *trace.Mapping) string {
+	path := safetext.Line(m.Path)
+	return path[:min(len(path), unix.PathMax-1)]
+}
+
+func modeOf(kernel bool) int {
+	if kernel {
+		return unix.PERF_RECORD_MISC_KERNEL
+	}
+	return unix.PERF_RECORD_MISC_USER
+}
+
+func (w *Writer) sample(r *trace.Record, chain []*trace.Location) error {
+	ip, mode, start := uint64(0), modeOf(false), len(w.b)
+	if len(chain) > 0 {
+		ip, mode = chain[0].Address, modeOf(chain[0].InKernel())
+	}
+	w.b.record(unix.PERF_RECORD_SAMPLE, mode, func() {
+		fixed, le := (*[7 * 8]byte)(w.b.extend(7*8)), binary.LittleEndian
+		le.PutUint64(fixed[0:], uint64(w.latest.id))
+		le.PutUint64(fixed[8:], ip)
+		le.PutUint64(fixed[16:], pair(r.PID, r.TID))
+		le.PutUint64(fixed[24:], uint64(r.Time))
+		le.PutUint64(fixed[32:], r.Addr)
+		le.PutUint64(fixed[40:], uint64(r.CPU))
+		le.PutUint64(fixed[48:], max(r.Period, 1))
+		if r.Type.HasStack {
+			w.b.callChain(chain)
+		}
+		w.b.raw(r, w.latest.id, start+maxRecordSize)
+	})
+	if size := len(w.b) - start; size > maxRecordSize {
+		w.b = w.b[:start]
+		return fmt.Errorf("a record of '%s' takes %d bytes, and perf.data allows %d: emit less at once", r.Type.Name, size, maxRecordSize)
+	}
+	return nil
+}
+
+// Flush writes all that was added.
+func (w *Writer) Flush() error {
+	if len(w.b) > 0 {
+		// perf holds records back to sort them, until it has seen two of these.
+		w.b.record(recordRoundEnd, 0, func() {})
+		w.send()
+	}
+	return w.err
+}
+
+func (w *Writer) send() {
+	if w.err == nil {
+		_, w.err = w.file.Write(w.b)
+	}
+	w.written, w.b = w.written+int64(len(w.b)), w.b[:0]
+}
+
+// Close makes the recording one that perf reads, and tells how many records were lost.
+func (w *Writer) Close(lost int64) error {
+	if start := len(w.b); lost > 0 {
+		w.b.record(unix.PERF_RECORD_LOST, 0, func() {
+			w.b.u64(uint64(w.latest.id))
+			w.b.u64(uint64(lost))
+			w.identify(start)
+		})
+	}
+	w.note(noteEnd, nil)
+	w.send()
+	header := w.trailer()
+	if w.send(); w.err == nil {
+		_, w.err = w.file.WriteAt(header, 0)
+	}
+	return w.err
+}

@@ -1,0 +1,106 @@
+package recording
+
+import (
+	"gtr/compiler/object"
+	"gtr/compiler/types"
+	"gtr/runtime/stack/addrspace"
+)
+
+// What a recording may claim of a record: far more than a probe can make.
+const (
+	maxBody   = 1 << 20
+	maxFields = 1 << 12
+)
+
+func layoutOf(key types.Key, t types.Type) layout {
+	l := layout{Name: text(key.Name), Index: key.Index, Kind: t.Kind.String(), Nil: t.Nil, False: t.False, True: t.True, Cap: t.Cap}
+	for _, field := range t.Fields {
+		l.Fields = append(l.Fields, layoutOf(field.Key, field.Type))
+	}
+	return l
+}
+
+// parse returns the type, if a probe could have it. It counts down the fields that are left.
+func (l layout) parse(left *int) (t types.Type, ok bool) {
+	t = types.Type{Nil: l.Nil, False: l.False, True: l.True, Cap: l.Cap}
+	for ; t.Kind.String() != l.Kind; t.Kind++ {
+		if t.Kind == types.Record {
+			return t, false
+		}
+	}
+	for _, field := range l.Fields {
+		fieldType, ok := field.parse(left)
+		if !ok || field.Index < 0 || field.Index > maxFields {
+			return t, false
+		}
+		t.Fields = append(t.Fields, types.Field{Key: types.Key{Name: string(field.Name), Index: field.Index}, Type: fieldType})
+	}
+	*left--
+	return t, *left >= 0 && 0 <= t.Cap && t.Cap <= maxBody && (t.Kind == types.Record || t.Fields == nil)
+}
+
+// isSample reports whether each field that samples are known to have is of its kind.
+func isSample(t *types.Type) bool {
+	kinds := map[string]types.Kind{
+		object.SampleComm: types.String, object.SampleIP: types.Int, object.SampleSymbol: types.Symbol,
+		object.SampleAddr: types.Int, object.SamplePeriod: types.Int, object.SampleRaw: types.String,
+		object.SampleKernelStack: types.Stack, object.SampleUserStack: types.Stack,
+		object.SampleArgs: types.Record, object.SampleData: types.Record,
+	}
+	for _, field := range t.Fields {
+		kind, known := kinds[field.Key.Name]
+		if got := field.Type.Kind; !known || got != kind && got != types.None && (kind != types.Int || got != types.Pointer) {
+			return false
+		}
+	}
+	return t.FieldIndex(types.Key{Name: object.SampleComm}) >= 0
+}
+
+// A Part is a value within a record, at any depth. Parts spare the readers of
+// millions of records the search for each field.
+type Part struct {
+	Type   *types.Type
+	Offset int
+}
+
+// In returns the part of one record.
+func (p Part) In(body []byte) types.Datum { return types.Datum{Type: p.Type, Memory: body[p.Offset:]} }
+
+// Field returns field i of a part that is a record.
+func (p Part) Field(i int) Part {
+	return Part{&p.Type.Fields[i].Type, p.Offset + p.Type.FieldOffset(i)}
+}
+
+// Select returns the parts at or within p whose type passes a test.
+func (p Part) Select(passes func(*types.Type) bool) (parts []Part) {
+	if passes(p.Type) {
+		parts = append(parts, p)
+	}
+	for i := range p.Type.Fields {
+		parts = append(parts, p.Field(i).Select(passes)...)
+	}
+	return parts
+}
+
+// canBeWrong reports whether some bytes are no value of a type.
+func canBeWrong(t *types.Type) bool { return t.PayloadOffset() != 0 || t.Kind == types.Stack }
+
+func isValid(d types.Datum) bool {
+	tag := d.Tag()
+	if tag == types.TagPayload && d.Type.Kind == types.Stack {
+		words, _ := d.Buffer()
+		return len(words)%types.WordSize == 0
+	}
+	return tag < types.TagPayload || tag == types.TagPayload && d.Type.Kind != types.None
+}
+
+func frameOf(f addrspace.Frame) frame {
+	return frame{text(f.Name), text(f.Module), text(f.Path), text(f.File), f.BuildID, f.Offset, f.FileOffset, f.Address, f.Line, f.Inlined}
+}
+
+func (f frame) parse() addrspace.Frame {
+	return addrspace.Frame{
+		Name: string(f.Name), Module: string(f.Module), Path: string(f.Path), File: string(f.File), BuildID: f.BuildID,
+		Offset: f.Offset, FileOffset: f.FileOffset, Address: f.Address, Line: f.Line, Inlined: f.Inlined,
+	}
+}

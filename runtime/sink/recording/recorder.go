@@ -1,0 +1,140 @@
+package recording
+
+import (
+	"encoding/binary"
+	"encoding/json"
+
+	"gtr/compiler/object"
+	"gtr/compiler/target"
+	"gtr/compiler/types"
+	"gtr/runtime/internal/memo"
+	"gtr/runtime/session"
+	"gtr/runtime/sink/perfdata"
+	"gtr/runtime/sink/trace"
+	"gtr/runtime/stack/addrspace"
+)
+
+// A Recorder writes a perf.data file that a Player can replay.
+type Recorder struct {
+	*perfdata.Writer
+	machine Machine
+	schemas memo.Map[*object.Record, *recorded]
+	sites   memo.Map[*target.Site, int] // their numbers, plus 1
+	named   memo.Map[uint64, bool]
+	user    []object.Frame // those that were named, in order
+	modules map[string]bool
+	private []byte
+}
+
+type recorded struct {
+	size int
+	code []Part
+}
+
+// NewRecorder begins a recording.
+func NewRecorder(file perfdata.File, run trace.Run, machine Machine) *Recorder {
+	return &Recorder{Writer: perfdata.NewWriter(file, run), machine: machine, modules: map[string]bool{}}
+}
+
+func (r *Recorder) note(n note) {
+	data, _ := json.Marshal(n) // it is plain data
+	r.Note(data)
+}
+
+// Begin notes when tracing began, and which process it was for.
+func (r *Recorder) Begin(time int64, target int) { r.note(note{Begin: &begin{time, target}}) }
+
+// Describe returns the Private of the trace.Type for an event's or a sample's records.
+func Describe(record *object.Record) []byte {
+	s := schema{Layout: layoutOf(types.Key{}, record.Type)}
+	if s.Sample = record.Kind == object.SampleRecord; s.Sample {
+		s.Number = record.Sample.Number
+	} else {
+		s.Name = text(record.Event.Name)
+	}
+	data, _ := json.Marshal(s) // it is plain data
+	return data
+}
+
+// bodySize is that of a record's fields, with the command name that follows an event's.
+func bodySize(record *object.Record) int {
+	if record.Kind == object.SampleRecord {
+		return record.Type.Size()
+	}
+	return record.Type.Size() + object.CommSize
+}
+
+// Record writes e, of which flat is what perf shows.
+func (r *Recorder) Record(e *session.Event, flat *trace.Record) error {
+	s := r.schemas.Get(e.Schema)
+	if s == nil {
+		holdsCode := func(t *types.Type) bool { return t.Kind == types.Symbol || t.Kind == types.Stack }
+		s = &recorded{bodySize(e.Schema), Part{Type: &e.Schema.Type}.Select(holdsCode)}
+		r.schemas.Set(e.Schema, s)
+	}
+	site := r.sites.Get(e.Site) - 1
+	if site < 0 {
+		site = r.sites.Len()
+		r.sites.Set(e.Site, site+1)
+		r.note(note{Site: new(text(e.Site.Name))})
+	}
+	for _, part := range s.code {
+		r.nameAll(part.In(e.Body()))
+	}
+	r.private = pack(binary.AppendUvarint(r.private[:0], uint64(site)), e.Body()[:s.size])
+	flat.Private = r.private
+	return r.Write(flat)
+}
+
+func (r *Recorder) nameAll(d types.Datum) {
+	if d.Type.Kind == types.Symbol {
+		r.name(uint64(d.Word()))
+		return
+	}
+	for words, _ := d.Buffer(); len(words) > 0; words = words[types.WordSize:] {
+		word := binary.LittleEndian.Uint64(words)
+		if r.name(word); object.Frame(word).InKernel() {
+			r.name(word - 1) // by which a return address is named
+		}
+	}
+}
+
+func (r *Recorder) name(word uint64) {
+	if !r.named.Get(word) {
+		r.named.Set(word, true)
+		r.noteFrame(word)
+	}
+}
+
+func (r *Recorder) noteFrame(word uint64) {
+	var named addrspace.Frame
+	if user := object.Frame(word); !user.InKernel() {
+		named, r.user = r.machine.Lookup(user), append(r.user, user)
+	} else {
+		in := r.machine.Kernel(word)
+		named = addrspace.Frame{Name: in.Name, Offset: in.Offset, Module: in.Module}
+		if !r.modules[in.Module] {
+			r.modules[in.Module] = true
+			r.note(note{Mapping: r.machine.KernelMapping(in.Module)})
+		}
+	}
+	r.note(note{Code: &code{Word: word, Frame: new(frameOf(named))}})
+}
+
+// Close adds source lines, which take too long to find while events arrive, and
+// finishes the file.
+func (r *Recorder) Close(time int64, losses []session.Loss) error {
+	for _, word := range r.user {
+		c := code{Word: uint64(word)}
+		for _, f := range r.machine.Source(word) {
+			c.Source = append(c.Source, frameOf(f))
+		}
+		r.note(note{Code: &c})
+	}
+	last := end{Time: time}
+	for _, l := range losses {
+		last.Losses = append(last.Losses, loss{l.Cause.String(), l.What, l.Count})
+	}
+	r.note(note{End: &last})
+	return r.Writer.Close(session.ByCause(losses)[object.Events])
+}

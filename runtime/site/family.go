@@ -1,0 +1,271 @@
+package site
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/link"
+
+	"gtr/compiler/object"
+	"gtr/compiler/target"
+	"gtr/runtime/linux/kernel"
+	"gtr/runtime/linux/tracee"
+)
+
+// A family keeps user-space probes in the target alone, for as long as that is exact.
+//
+// The kernel's probes are for one process or for all. A child inherits its parent's
+// breakpoints, but no program runs at them. Perf's inherit flag is no way out: the kernel
+// would look for the file's path in the memory of the process that forks, and fail the
+// fork. So once the target has a child, each program is attached again for all processes.
+// That attachment skips the target, whose own stays, so the target misses nothing.
+type family struct {
+	head func() int // 0 once it has ended
+	// process is nil for a command, and forks is nil if descendants do not count.
+	process *tracee.Process
+	forks   *forkForecast
+	// control returns a word of the Control map. Only the session's goroutine may call it.
+	control func(offset int) *atomic.Uint64
+
+	mu sync.Mutex
+	// followers are in the order of attachment, which decides the order of firing.
+	followers []*follower
+	// These are ControlForks and ControlNewLeader, once there has been a follower.
+	forkCount, execCount *atomic.Uint64
+	execsMended          uint64
+	untraced             Untraced
+	stop                 chan struct{}
+}
+
+// Untraced counts the times that a process in scope has run without its user-space probes.
+type Untraced struct {
+	// Children were started while the probes were in the target alone.
+	Children int64
+	// Leaders counts the ends of the target's first thread, to which the kernel ties the probes.
+	Leaders int64
+	// Failure says why probes could not be put where they were missing, or is nil.
+	Failure error
+}
+
+// A follower is one program's links for the points of one file.
+type follower struct {
+	family *family
+	prog   *ebpf.Program
+	points []Point
+	closed chan struct{}
+	// own is for the target, and wide for all other processes.
+	own, wide *Links
+	// isWide says that wide is complete, and hasFailed that it will never be.
+	isWide, hasFailed bool
+}
+
+// ShareControl says how to find the words by which the scope's programs tell of the target.
+func (s *Sites) ShareControl(word func(offset int) *atomic.Uint64) {
+	if f := s.user.family; f != nil {
+		f.control = word
+	}
+}
+
+// Untraced returns what user-space probes have missed so far.
+func (s *Sites) Untraced() Untraced {
+	f := s.user.family
+	if f == nil {
+		return Untraced{}
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.count()
+	return f.untraced
+}
+
+// canConfine reports whether probes in the target alone would see all calls in a file.
+// The scope's programs must be attached, so that they count any child that this misses.
+func (f *family) canConfine(p *program) bool {
+	if f.lacksLeader() {
+		return false
+	}
+	return f.forks == nil || f.control(object.ControlForks).Load() == 0 && !f.forks.isLikely(p, true)
+}
+
+func (f *family) lacksLeader() bool { return f.process != nil && f.process.LacksLeader() }
+
+func (f *family) follow(a *attacher, points []Point) error {
+	pid := f.head()
+	if pid == 0 {
+		return nil
+	}
+	prog, err := a.prog.Clone()
+	if err != nil {
+		return refusal(points[0].Site, err)
+	}
+	added := &follower{family: f, prog: prog, points: points, closed: make(chan struct{}), own: &Links{}, wide: &Links{}}
+	all := a.links
+	all.attachments = append(all.attachments, added)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.followers = append(f.followers, added); len(f.followers) == 1 {
+		f.control(object.ControlTarget).Store(uint64(pid))
+		f.forkCount, f.execCount = f.control(object.ControlForks), f.control(object.ControlNewLeader)
+		f.execsMended, f.stop = f.execCount.Load(), make(chan struct{})
+		go f.watch(f.stop, points[0].Site.Hook)
+	}
+	a.links = added.own
+	defer func() { a.links = all }()
+	return a.attachInto(pid, points)
+}
+
+// count brings untraced up to date.
+func (f *family) count() {
+	if slices.ContainsFunc(f.followers, func(other *follower) bool { return !other.isWide }) {
+		f.untraced.Children = int64(f.forkCount.Load())
+	}
+	if len(f.followers) > 0 {
+		f.untraced.Leaders = max(f.untraced.Leaders, int64(f.execCount.Load()))
+	}
+}
+
+// watch has a goroutine of its own, since a handler may keep the session's for any time.
+func (f *family) watch(stop <-chan struct{}, hook target.Hook) {
+	const pause = 10 * time.Millisecond
+	ticker := time.NewTicker(pause)
+	defer ticker.Stop()
+	for lacked := false; ; {
+		<-ticker.C
+		// A perf event ends with its thread, where a multi-uprobe link goes on. A process
+		// that exits or runs exec also lacks its first thread, but only for an instant.
+		lacks := hook == target.Uprobe && f.lacksLeader()
+		f.mu.Lock()
+		select {
+		case <-stop:
+			f.mu.Unlock()
+			return
+		default:
+		}
+		switch execs := f.execCount.Load(); {
+		case execs != f.execsMended:
+			f.execsMended = execs
+			f.reattach()
+		case lacks && lacked:
+			f.leaveTarget()
+		case f.forkCount.Load() > 0:
+			f.widen()
+		}
+		lacked = lacks
+		f.mu.Unlock()
+	}
+}
+
+// catchUp widens earlier probes if that is due, so that they keep their order with later ones.
+func (f *family) catchUp() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.followers) > 0 && f.forkCount.Load() > 0 {
+		f.widen()
+	}
+}
+
+// widen attaches each program for all processes but the target.
+func (f *family) widen() {
+	var widened []*follower
+	for _, follower := range f.followers {
+		if !follower.isWide && !follower.hasFailed {
+			points := slices.Clone(follower.points)
+			for i := range points {
+				points[i].Cookie |= object.CookieSkipsTarget
+			}
+			follower.attach(follower.wide, 0, points)
+			widened = append(widened, follower)
+		}
+	}
+	f.count()
+	for _, follower := range widened {
+		follower.isWide = !follower.hasFailed
+	}
+}
+
+// reattach puts the probes back after an exec from a thread, which ends the first thread.
+func (f *family) reattach() {
+	confined := f.confined()
+	// The old links go first, or they would fire too, at the new links' breakpoints.
+	closeAll(confined, func(follower *follower) []*Links { return []*Links{follower.own} })
+	for _, follower := range confined {
+		if pid := f.head(); pid != 0 {
+			follower.attach(follower.own, pid, follower.points)
+		}
+	}
+}
+
+// leaveTarget replaces all links by ones for every process, the target too.
+func (f *family) leaveTarget() {
+	confined := f.confined()
+	if len(confined) == 0 {
+		return
+	}
+	closeAll(confined, (*follower).links)
+	for _, follower := range confined {
+		follower.attach(follower.wide, 0, follower.points)
+	}
+	f.count()
+	f.untraced.Leaders++
+	for _, follower := range confined {
+		follower.own, follower.isWide = nil, !follower.hasFailed
+	}
+}
+
+// confined returns the followers that have links for the target alone.
+func (f *family) confined() []*follower {
+	return slices.DeleteFunc(slices.Clone(f.followers), func(follower *follower) bool { return follower.own == nil })
+}
+
+// closeAll closes links side by side, since each waits for a grace period.
+func closeAll(followers []*follower, which func(*follower) []*Links) {
+	var group sync.WaitGroup
+	for _, follower := range followers {
+		for _, links := range which(follower) {
+			group.Go(func() { _ = links.Close() }) // even a close that fails lets go of its descriptor
+		}
+	}
+	group.Wait()
+}
+
+func (f *follower) links() []*Links {
+	if f.own == nil {
+		return []*Links{f.wide}
+	}
+	return []*Links{f.own, f.wide}
+}
+
+// attach adds to links, and notes a failure.
+func (f *follower) attach(links *Links, pid int, points []Point) {
+	// What the kernel refuses at a point, it refused the first time too, and that was told.
+	a := attacher{prog: f.prog, links: links, AttachOptions: AttachOptions{Skip: func(*PointError) bool { return true }, Stop: f.closed}}
+	err := kernel.CheckDescriptors() // the results need some too
+	if err == nil {
+		err = a.attachInto(pid, points)
+	}
+	if f.hasFailed = f.hasFailed || err != nil; !errors.Is(err, ErrStopped) {
+		f.family.untraced.Failure = cmp.Or(f.family.untraced.Failure, err)
+	}
+}
+
+func (f *follower) Info() (*link.Info, error) {
+	return nil, errors.ErrUnsupported
+}
+
+func (f *follower) Close() error {
+	close(f.closed)
+	family := f.family
+	family.mu.Lock()
+	family.count()
+	if family.followers = slices.DeleteFunc(family.followers, func(other *follower) bool { return other == f }); len(family.followers) == 0 {
+		close(family.stop)
+	}
+	family.mu.Unlock()
+	closeAll([]*follower{f}, (*follower).links)
+	return f.prog.Close()
+}

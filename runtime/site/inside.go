@@ -1,0 +1,219 @@
+package site
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"gtr/compiler/target"
+	"gtr/dsl/diag"
+	"gtr/runtime/binary/symbol"
+	"gtr/runtime/internal/wildcard"
+	"gtr/runtime/linux/kernel"
+)
+
+// The sites of this file are instructions inside functions. Only a plain kprobe
+// goes there, and none has a return.
+
+const (
+	inlinedHasNoReturn = "an inlined copy has no return"
+	inlinedNeedsKprobe = "an inlined copy takes a kprobe"
+	optimisedAway      = "%s has inlined copies, and does not fire where the compiler has optimised it away"
+)
+
+// addInlined adds the inlined copies of some functions, and of the query's name.
+// A wildcard does not match the functions that are only ever inlined.
+func (f *finder) addInlined(functions []function) error {
+	var names []string
+	if !wildcard.In(f.name) {
+		names = append(names, f.name)
+	}
+	for _, fn := range functions {
+		names = append(names, fn.source)
+	}
+	slices.Sort(names)
+	if names = slices.Compact(names); len(names) == 0 || strings.Contains(f.name, ".") {
+		return nil
+	}
+	obstacle := ""
+	switch {
+	case f.wantsReturn():
+		obstacle = inlinedHasNoReturn
+	case f.kind.entry() == "fentry" || !f.means.kprobes():
+		obstacle = inlinedNeedsKprobe
+	}
+	for _, file := range f.debug {
+		places, err := file.Inlined(names)
+		if err != nil {
+			return &diag.MachineError{Problem: err.Error()}
+		}
+		f.addPlaces(places, obstacle, func(place symbol.Place) string { return qualified(file.Module, place.Func) })
+	}
+	return nil
+}
+
+// addPlaces adds the places that are in memory, or skips them all for an obstacle.
+func (f *finder) addPlaces(places []symbol.Place, obstacle string, name func(symbol.Place) string) {
+	isLive := liveCode(f.table)
+	added := map[*target.Site]bool{}
+	for _, place := range places {
+		around, offset, found := f.table.Lookup(place.Address)
+		if found {
+			around = f.functionAt(around)
+		}
+		// The unlikely paths of a function lie apart, under a name of their own.
+		hot := around
+		hot.Name, _, _ = strings.Cut(hot.Name, ".cold")
+		if !found || !isLive(hot) {
+			continue
+		}
+		where := fmt.Sprintf("%s+%#x", around.Name, offset)
+		if obstacle != "" {
+			f.skip(name(place)+" in "+where, obstacle)
+			continue
+		}
+		site := f.insideSite(f.kind.name+":"+name(place), place.Func, around, offset, func() []target.Arg {
+			args := slices.Clone(place.Args())
+			for i := range args {
+				if args[i].Loc.Kind == target.Unavailable {
+					args[i].Loc.Reason += " (at " + where + ")"
+				}
+			}
+			return args
+		})
+		if !added[site] {
+			added[site], f.match.Sites = true, append(f.match.Sites, site)
+		}
+	}
+}
+
+// functionAt passes over the markers that share a function's address.
+func (f *finder) functionAt(s symbol.Symbol) symbol.Symbol {
+	for _, alias := range f.table.At(s.Address) {
+		if !matchesAny(markers, alias.Name) {
+			return alias
+		}
+	}
+	return s
+}
+
+func (f *finder) insideSite(name, function string, around symbol.Symbol, offset uint64, args func() []target.Arg) *target.Site {
+	return f.intern(siteKey{name: name, address: around.Address + offset, apart: true}, func() *target.Site {
+		return &target.Site{
+			Name:    name,
+			Func:    function,
+			Hook:    target.Kprobe,
+			Foreign: isForeignFunction(function),
+			Attach:  target.Attachment{Symbol: around.Name, Module: around.Module, Address: around.Address, Offset: offset},
+			Args:    sync.OnceValue(args),
+		}
+	})
+}
+
+// addOffsets adds kprobe:FUNC+OFFSET.
+func (f *finder) addOffsets(functions []function) error {
+	for _, fn := range functions {
+		name := fmt.Sprintf("%s+%#x", qualified(fn.Module, fn.Name), f.offset)
+		if size := f.table.End(fn.Symbol) - fn.Address; !f.table.Hidden() && f.offset >= size {
+			return &diag.Error{Message: fmt.Sprintf("kprobe:%s is past the function's end: it has %#x bytes", name, size)}
+		}
+		debug := f.debugOf(fn.Module)
+		f.match.Sites = append(f.match.Sites, f.insideSite("kprobe:"+name, fn.source, fn.Symbol, f.offset, func() []target.Arg {
+			if debug != nil {
+				if args, found := debug.Variables(fn.Address + f.offset); found {
+					return args
+				}
+			}
+			args := f.kernel.Target().Arch.EntryArgs(f.prototype(fn))
+			for i := range args {
+				args[i].Loc = target.Nowhere("past a function's entry, only DWARF says where it is; use reg(), or --vmlinux FILE")
+			}
+			return args
+		}))
+	}
+	f.match.Named = f.match.Sites
+	return nil
+}
+
+// addLine adds kprobe:FILE.c:LINE.
+func (f *finder) addLine() error {
+	if len(f.debug) == 0 {
+		return noMatchError{kernel.NoDWARF(f.String())}
+	}
+	var lines []symbol.SourceLine
+	for _, file := range f.debug {
+		found, err := file.Line(f.name, f.line)
+		if err != nil {
+			return &diag.MachineError{Problem: err.Error()}
+		}
+		lines = append(lines, found...)
+	}
+	if err := checkOneSource(f.request, f.name, lines); err != nil {
+		return err
+	}
+	var places []symbol.Place
+	for _, line := range lines {
+		places = append(places, line.Places...)
+	}
+	f.addPlaces(places, "", func(symbol.Place) string { return fmt.Sprintf("%s:%d", f.name, f.line) })
+	if len(f.match.Sites) == 0 {
+		return noMatch(f.request, f.lineHint(lines))
+	}
+	if slices.ContainsFunc(lines, func(line symbol.SourceLine) bool { return line.Inlined }) {
+		f.match.Notices = append(f.match.Notices, fmt.Sprintf(optimisedAway, f))
+	}
+	return nil
+}
+
+func checkOneSource(r request, source string, lines []symbol.SourceLine) error {
+	var files []string
+	for _, line := range lines {
+		files = append(files, line.File)
+	}
+	slices.Sort(files)
+	if files = slices.Compact(files); len(files) < 2 {
+		return nil
+	}
+	// Leave out the folder that they were built in.
+	common := files[0]
+	for !strings.HasPrefix(files[len(files)-1], common) || common != "" && !strings.HasSuffix(common, "/") {
+		common = common[:len(common)-1]
+	}
+	const maxNamed = 6
+	var names []string
+	for _, file := range files[:min(len(files), maxNamed)] {
+		names = append(names, strings.TrimPrefix(file, common))
+	}
+	return &diag.Error{
+		Message: fmt.Sprintf("%s: %d source files are named %s", r, len(files), source),
+		Hint:    "give more of the path, as in " + diag.List(names, "or"),
+	}
+}
+
+func (f *finder) lineHint(lines []symbol.SourceLine) string {
+	if len(lines) == 0 {
+		return fmt.Sprintf("no code of the kernel or of a loaded module comes from a file %s", f.name)
+	}
+	if slices.ContainsFunc(lines, func(line symbol.SourceLine) bool { return len(line.Places) > 0 }) {
+		return "that line is only in code for booting, which has been freed"
+	}
+	return nearestLines("kprobe:", f.name, lines)
+}
+
+func nearestLines(prefix, source string, lines []symbol.SourceLine) string {
+	before, after := 0, 0
+	for _, line := range lines {
+		before = max(before, line.Before)
+		if after == 0 || line.After != 0 && line.After < after {
+			after = line.After
+		}
+	}
+	var near []string
+	for _, line := range []int{before, after} {
+		if line != 0 {
+			near = append(near, fmt.Sprintf("%s:%d", source, line))
+		}
+	}
+	return strings.TrimSuffix("no statement starts on that line; "+offer(prefix, near), "; ")
+}

@@ -1,0 +1,146 @@
+package site
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cilium/ebpf/btf"
+
+	"gtr/compiler/target"
+	"gtr/compiler/types"
+	"gtr/dsl/diag"
+	"gtr/runtime/internal/wildcard"
+)
+
+// List returns the sites that a pattern matches, by name. A pattern with no kind
+// is looked for in the main kinds, and without a wildcard, anywhere in a name.
+// The sites are for Describe, not for probes.
+func (s *Sites) List(pattern string) ([]*target.Site, error) {
+	lister := New(s.kernel)
+	lister.user = s.user
+	name, rest, hasKind := strings.Cut(pattern, ":")
+	if isKind := slices.ContainsFunc(kinds(), func(k kind) bool { return k.name == name }); isKind || hasKind && !wildcard.In(name) {
+		if !isKind && slices.Contains(s.tracepointGroups(), name) {
+			name, rest = "tracepoint", pattern
+		}
+		match, err := lister.Resolve(name+":"+cmp.Or(rest, "*"), Options{listing: true})
+		return byName(match.Sites), err
+	}
+
+	if !hasKind {
+		name, rest = "*", choose(wildcard.In(pattern), pattern, "*"+pattern+"*")
+	}
+	sites, err := lister.listKinds(name, rest)
+	if len(sites) > 0 || err != nil {
+		return sites, err
+	}
+	all, _ := lister.listKinds(name, "*")
+	names := make([]string, len(all))
+	for i, site := range all {
+		names[i] = site.Func
+	}
+	return nil, noMatchError{&diag.Error{Message: fmt.Sprintf("no site matches %q", pattern), Hint: suggest("", rest, names)}}
+}
+
+// listKinds looks in the main kinds that match a pattern. It goes on past one
+// that it cannot read.
+func (s *Sites) listKinds(kindPattern, rest string) (sites []*target.Site, failure error) {
+	for _, kind := range []string{"syscall", "tracepoint", "rawtracepoint", "kernel"} {
+		if !wildcard.Matches(kindPattern, kind) {
+			continue
+		}
+		pattern := kind + ":" + rest
+		if kind == "tracepoint" && !strings.HasPrefix(rest, "*") && !strings.Contains(rest, ":") {
+			pattern = "tracepoint:*:" + rest
+		}
+		match, err := s.Resolve(pattern, Options{listing: true})
+		if _, lack := errors.AsType[*diag.MachineError](err); lack && !IsNoMatch(err) {
+			failure = cmp.Or(failure, err)
+		}
+		sites = append(sites, byName(match.Sites)...)
+	}
+	return sites, failure
+}
+
+func (s *Sites) tracepointGroups() (groups []string) {
+	names, _ := s.kernel.Tracepoints()
+	for _, name := range names {
+		group, _, _ := strings.Cut(name, ":")
+		groups = append(groups, group)
+	}
+	return groups
+}
+
+// byName sorts sites, and keeps one of the copies that share a name.
+func byName(sites []*target.Site) []*target.Site {
+	slices.SortStableFunc(sites, func(a, b *target.Site) int { return strings.Compare(a.Name, b.Name) })
+	return slices.CompactFunc(sites, func(a, b *target.Site) bool { return a.Name == b.Name })
+}
+
+// Describe returns a line for each of a site's arguments, and one for its result.
+func Describe(site *target.Site) (lines []string) {
+	entry := cmp.Or(site.Entry, site)
+	position := 0
+	for _, arg := range entry.Args() {
+		if !arg.Unnumbered {
+			position++
+		}
+		switch {
+		case arg.Type == nil:
+			return append(lines, fmt.Sprintf("args[%d] and on have no names or types: %s", position, cmp.Or(arg.WhyUntyped, "their number varies")))
+		case strings.HasPrefix(arg.Name, "common_") && site.Hook == target.Tracepoint:
+		case arg.Loc.Kind == target.Unavailable:
+			lines = append(lines, fmt.Sprintf("%s -- cannot be read: %s", types.Declare(arg.Type, arg.Name), arg.Loc.Reason))
+		default:
+			lines = append(lines, types.Declare(arg.Type, cmp.Or(arg.Name, fmt.Sprintf("args[%d]", position))))
+		}
+	}
+	if entry.Return != nil {
+		lines = append(lines, "returns "+types.Declare(entry.Return.Result().Type, ""))
+	}
+	return lines
+}
+
+// IsTypeName reports whether a pattern of gtr list asks for a C type.
+func IsTypeName(pattern string) bool {
+	words := strings.Fields(pattern)
+	return len(words) > 1 && slices.Contains([]string{"struct", "union", "enum", "typedef"}, words[0])
+}
+
+// DescribeType returns the C definition of what passes IsTypeName. With
+// a wildcard, it returns the names of those that match, one a line.
+func (s *Sites) DescribeType(text string) (string, error) {
+	types := s.kernel.Target().Types
+	if wildcard.In(strings.Fields(text)[1]) {
+		return s.typeNames(text)
+	}
+	typ, err := target.ParseType(types, strings.TrimPrefix(strings.TrimRight(text, " *"), "typedef "))
+	if err != nil {
+		return "", err
+	}
+	if _, incomplete := typ.(*btf.Fwd); incomplete {
+		return "", &diag.Error{Message: "the kernel's types declare " + text + ", but do not define it", Hint: "its module may not be loaded"}
+	}
+	return target.Define(typ), nil
+}
+
+func (s *Sites) typeNames(pattern string) (string, error) {
+	types, words := s.kernel.Target().Types, strings.Fields(pattern)
+	var lines []string
+	for _, name := range types.Names() {
+		if !wildcard.Matches(words[1], name) {
+			continue
+		}
+		if _, err := target.ParseType(withoutSuggestions{types}, strings.TrimPrefix(words[0]+" ", "typedef ")+name); err == nil {
+			lines = append(lines, words[0]+" "+name+"\n")
+		}
+	}
+	if len(lines) == 0 {
+		return "", noMatchError{&diag.Error{Message: fmt.Sprintf("no type matches %q", pattern)}}
+	}
+	slices.Sort(lines)
+	return strings.Join(slices.Compact(lines), ""), nil
+}

@@ -1,0 +1,96 @@
+package site
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"gtr/dsl/diag"
+)
+
+func cannotPair(r request) error {
+	err := &diag.Error{Message: fmt.Sprintf("span cannot pair %s: it is not the entry of a call", r)}
+	if r.kind.pairs {
+		return err.WithHint("name the function alone")
+	}
+	if r.kind.instead != "" {
+		return err.WithHint(fmt.Sprintf("name the entry: %s:%s", r.kind.instead, r.rest))
+	}
+	var names []string
+	for _, k := range kinds() {
+		if k.pairs {
+			names = append(names, k.name+":")
+		}
+	}
+	return err.WithHint("span takes " + diag.List(names, "and") + " sites; pair other events through a map()")
+}
+
+func unknownKind(pattern string) error {
+	name, rest, hasKind := strings.Cut(pattern, ":")
+	var names []string
+	for _, k := range kinds() {
+		names = append(names, k.name)
+	}
+	err := &diag.Error{
+		Message: fmt.Sprintf("unknown kind of site %q", name),
+		Hint:    "a site starts with " + diag.List(names, "or") + ", and a colon",
+	}
+	switch misses := diag.NearMisses(name, names); {
+	case name == "BEGIN" || name == "begin":
+		err.Hint = "use on_start(function() ... end)"
+	case name == "END" || name == "end":
+		err.Hint = "use on_exit(function() ... end)"
+	case !hasKind:
+		err.Message = fmt.Sprintf("the site %q does not say its kind", pattern)
+	case foreignSpelling(name) != "":
+		err.Hint = fmt.Sprintf("gtr spells it %s:%s", foreignSpelling(name), strings.TrimPrefix(rest, "vmlinux:"))
+	case len(misses) > 0:
+		err.Hint = fmt.Sprintf("did you mean %s:%s?", misses[0], rest)
+	}
+	return err
+}
+
+// foreignSpelling returns gtr's name for a kind of bpftrace or libbpf, or "".
+func foreignSpelling(name string) string {
+	return map[string]string{
+		"t": "tracepoint", "tp": "tracepoint", "i": "interval", "ksyscall": "syscall", "kretsyscall": "sysret",
+		"rt": "rawtracepoint", "raw_tp": "rawtracepoint", "raw_tracepoint": "rawtracepoint", "tp_btf": "rawtracepoint",
+		"u": "uprobe", "ur": "uretprobe", "U": "usdt",
+		"k": "kprobe", "kr": "kretprobe", "f": "fentry", "kfunc": "fentry", "fr": "fexit", "kretfunc": "fexit",
+	}[name]
+}
+
+// IsNoMatch reports whether err says that a well-formed pattern names nothing
+// that this kernel can probe.
+func IsNoMatch(err error) bool {
+	_, is := errors.AsType[noMatchError](err)
+	return is
+}
+
+type noMatchError struct{ report error }
+
+func (e noMatchError) Error() string { return e.report.Error() }
+func (e noMatchError) Unwrap() error { return e.report }
+
+func noMatch(r request, hint string) error {
+	if hint == "" {
+		hint = fmt.Sprintf("gtr list '%s:*' shows what there is", r.kind.name)
+	}
+	return noMatchError{&diag.Error{Message: fmt.Sprintf("no site matches %q", r), Hint: hint}}
+}
+
+// suggest offers the near misses of name, each after prefix, or returns "".
+func suggest(prefix, name string, candidates []string) string {
+	return offer(prefix, diag.NearMisses(strings.Trim(name, "*"), candidates))
+}
+
+func offer(prefix string, names []string) string {
+	if len(names) == 0 {
+		return ""
+	}
+	spelt := make([]string, len(names))
+	for i, name := range names {
+		spelt[i] = prefix + name
+	}
+	return "did you mean " + diag.List(spelt, "or") + "?"
+}

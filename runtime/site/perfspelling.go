@@ -1,0 +1,105 @@
+package site
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gtr/dsl/diag"
+	"gtr/runtime/linux/perf"
+)
+
+// defaultFrequency is perf record's.
+const defaultFrequency = 4000
+
+// samplingEvent gives an event its default rate: each hit of what the kernel
+// counts, each millisecond of a clock, and a frequency for a PMU.
+func (s *Sites) samplingEvent(r request) (PerfEvent, error) {
+	event, err := s.parseEvent(r)
+	switch {
+	case err != nil:
+	case event.IsClock() && event.Period != 0 && event.Period < perf.MinTimerPeriod:
+		err = &diag.Error{Message: fmt.Sprintf("the period of %s is too short", r), Hint: fmt.Sprintf("it is in nanoseconds, and the kernel's shortest is %d", perf.MinTimerPeriod)}
+	case event.Period != 0 || event.Frequency != 0:
+	case event.IsClock():
+		event.Period = uint64(time.Millisecond)
+	case r.kind.name == "software" || r.kind.name == "watchpoint":
+		event.Period = 1
+	default:
+		event.Frequency = min(defaultFrequency, perf.MaxSampleRate())
+	}
+	return event, err
+}
+
+func (s *Sites) parseEvent(r request) (PerfEvent, error) {
+	name, suffix, _ := strings.Cut(r.rest, ":")
+	event, found := PerfEvent{name: name}, false
+	switch r.kind.name {
+	case "profile":
+		return profileEvent(r)
+	case "watchpoint":
+		return s.watchpointEvent(r)
+	case "pmu":
+		return pmuEvent(r)
+	case "software":
+		event.Spec, found = perf.Software(name)
+	case "hardware":
+		event.Spec, found = perf.ThisMachine().Hardware(name)
+	}
+	if !found {
+		return event, noMatch(r, suggestEvent(name))
+	}
+	return event, event.applySuffix(r, suffix)
+}
+
+// applySuffix takes perf's modifiers, a period, or both.
+func (e *PerfEvent) applySuffix(r request, suffix string) error {
+	if letters, rest, _ := strings.Cut(suffix, ":"); e.Modify(letters) {
+		suffix = rest
+	}
+	if suffix == "" {
+		return nil
+	}
+	period, err := strconv.ParseUint(suffix, 10, 64)
+	if err != nil || period == 0 || period > math.MaxInt64 {
+		return r.malformed().WithHint(fmt.Sprintf("the form is %s, with a period from 1; modifiers such as :u or :k go before it", r.kind.form))
+	}
+	e.Period = period
+	return nil
+}
+
+// profileEvent is a timer on each CPU, since one for each thread would start
+// afresh in each, and never see those that end sooner than a period.
+func profileEvent(r request) (PerfEvent, error) {
+	const most = uint64(time.Second / perf.MinTimerPeriod)
+	digits, inHertz := strings.CutPrefix(r.rest, "hz:")
+	rate, err := strconv.ParseUint(digits, 10, 64)
+	if !inHertz || err != nil || rate == 0 || rate > most {
+		return PerfEvent{}, r.malformed().WithHint(fmt.Sprintf("the form is %s, with N from 1 to %d", r.kind.form, most))
+	}
+	event := PerfEvent{Spec: perf.Of(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_CPU_CLOCK), OnEachCPU: true, name: "profile"}
+	event.Period = uint64(time.Second) / rate
+	return event, nil
+}
+
+func pmuEvent(r request) (event PerfEvent, err error) {
+	const pmu, terms, suffix = 0, 1, 2
+	parts, devices := strings.Split(r.rest, "/"), perf.ThisMachine()
+	if len(parts) != suffix+1 {
+		return event, r.malformed()
+	}
+	if names := devices.Names(); !slices.Contains(names, parts[pmu]) {
+		return event, noMatch(r, cmp.Or(diag.DidYouMean(parts[pmu], names), "the PMUs here are "+diag.List(names, "and")))
+	}
+	if event.Spec, err = devices.Event(parts[pmu], parts[terms]); err != nil {
+		return event, noMatchError{err}
+	}
+	event.name = parts[terms]
+	return event, event.applySuffix(r, strings.TrimPrefix(parts[suffix], ":"))
+}

@@ -1,0 +1,114 @@
+package site
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/cilium/ebpf/btf"
+
+	"gtr/compiler/target"
+	"gtr/runtime/internal/wildcard"
+)
+
+const (
+	// rawPrefix starts the typedef that gives the types of a tracepoint's arguments.
+	rawPrefix = "btf_trace_"
+	// iteratorPrefix starts the function that calls a tracepoint's users.
+	iteratorPrefix = "__traceiter_"
+)
+
+// rawTracepoints resolves rawtracepoint:NAME.
+func (s *Sites) rawTracepoints(r request) (Match, error) {
+	if group, name, grouped := strings.Cut(r.rest, ":"); grouped && group != "" {
+		return Match{}, r.malformed().WithHint("a raw tracepoint has no group: rawtracepoint:" + name)
+	}
+	if err := s.kernel.CheckTypes(); err != nil {
+		return Match{}, err
+	}
+	names := []string{r.rest}
+	if wildcard.In(r.rest) {
+		names = slices.DeleteFunc(s.rawTracepointNames(), func(name string) bool { return !wildcard.Matches(r.rest, name) })
+	}
+	match, iterators := Match{Means: "raw tracepoints"}, s.iterators(r, names)
+	if len(iterators) > 0 {
+		match.Means = "multi-kprobes at the tracepoints' iterators, since this kernel preempts raw tracepoints"
+	}
+	for _, name := range names {
+		if proto := s.rawPrototype(rawPrefix + name); proto != nil {
+			match.Sites = append(match.Sites, s.rawTracepointSite(name, proto, iterators))
+		}
+	}
+	if len(match.Sites) == 0 {
+		return Match{}, noMatch(r, suggest("rawtracepoint:", r.rest, s.rawTracepointNames()))
+	}
+	return match, nil
+}
+
+// rawTracepointNames goes by the function that each tracepoint has, since a walk
+// over all types takes several times as long.
+func (s *Sites) rawTracepointNames() (names []string) {
+	table, err := s.kernel.Kallsyms()
+	if err != nil {
+		return nil
+	}
+	for _, function := range table.All() {
+		if name, is := strings.CutPrefix(function.Name, iteratorPrefix); is && !strings.Contains(name, ".") {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// rawPrototype returns that of a function, or of a typedef for a pointer to one.
+// Its first parameter is the tracepoint's own.
+func (s *Sites) rawPrototype(name string) *btf.FuncProto {
+	named, _ := s.kernel.Target().Types.Named(name)
+	for _, typ := range named {
+		if function, is := typ.(*btf.Func); is {
+			typ = function.Type
+		} else if pointer, is := btf.As[*btf.Pointer](typ); is {
+			typ = pointer.Target
+		}
+		if proto, is := typ.(*btf.FuncProto); is && len(proto.Params) > 0 {
+			return proto
+		}
+	}
+	return nil
+}
+
+func (s *Sites) rawTracepointSite(name string, proto *btf.FuncProto, iterators map[string]function) *target.Site {
+	return s.intern(siteKey{name: "rawtracepoint:" + name}, func() *target.Site {
+		site := &target.Site{
+			Name:    "rawtracepoint:" + name,
+			Func:    name,
+			Hook:    target.RawTracepoint,
+			Foreign: isForeignEvent(name),
+			Attach:  target.Attachment{Symbol: name},
+			Args: sync.OnceValue(func() (args []target.Arg) {
+				for i, param := range s.withNames(name, proto).Params[1:] {
+					args = append(args, target.Arg{Name: param.Name, Type: param.Type, Loc: target.Context(8 * int64(i))})
+				}
+				return args
+			}),
+		}
+		if fn, found := iterators[name]; found {
+			site.Hook, site.Iterator = target.MultiKprobe, true
+			site.Attach = target.Attachment{Symbol: fn.Name, Module: fn.Module, Address: fn.Address}
+			site.Args = sync.OnceValue(func() []target.Arg { return s.kernel.Target().Arch.EntryArgs(s.withNames(name, proto))[1:] })
+		}
+		return site
+	})
+}
+
+// withNames looks among the functions that the kernel makes for a tracepoint,
+// since a typedef does not name its parameters.
+func (s *Sites) withNames(tracepoint string, proto *btf.FuncProto) *btf.FuncProto {
+	for _, prefix := range []string{iteratorPrefix, "__probestub_", "__bpf_trace_"} {
+		if named := s.rawPrototype(prefix + tracepoint); named != nil && len(named.Params) == len(proto.Params) {
+			return named
+		}
+	}
+	return proto
+}

@@ -1,0 +1,72 @@
+package site
+
+import (
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
+	"github.com/cilium/ebpf/btf"
+	"github.com/cilium/ebpf/link"
+
+	"gtr/compiler/target"
+)
+
+// trampolineArgs lays the arguments out as the kernel saves them for fentry and fexit.
+func trampolineArgs(proto *btf.FuncProto) (args []target.Arg) {
+	words := 0
+	for _, param := range proto.Params {
+		args = append(args, target.Arg{Name: param.Name, Type: param.Type, Loc: target.Context(8 * int64(words))})
+		words += target.Words(param.Type)
+	}
+	return args
+}
+
+func trampolineResult(proto *btf.FuncProto) target.Arg {
+	return target.Arg{Name: "ret", Type: proto.Return, Loc: target.Context(8 * int64(argumentWords(proto)))}
+}
+
+func argumentWords(proto *btf.FuncProto) (words int) {
+	for _, param := range proto.Params {
+		words += target.Words(param.Type)
+	}
+	return words
+}
+
+// trampolineObstacle says why no kernel takes fentry for a function, or returns "".
+func trampolineObstacle(fn function, proto *btf.FuncProto) string {
+	switch {
+	case !fn.unique:
+		return "other symbols have its name, and fentry cannot tell them apart"
+	case proto == nil:
+		return "BTF does not describe it, and fentry needs that"
+	case target.IsVariadic(proto):
+		return "fentry cannot take a variable number of arguments"
+	}
+	return ""
+}
+
+// tryTrampoline loads a program that does nothing for a function's return, for
+// which the kernel has more rules than for its entry. Detaching waits out several
+// grace periods, so it attaches the program only if asked to.
+func (s *Sites) tryTrampoline(function string, attach bool) error {
+	const name = "gtr_trial"
+	spec := &ebpf.ProgramSpec{
+		Name: name, Type: ebpf.Tracing, AttachType: ebpf.AttachTraceFExit, AttachTo: function, License: "GPL",
+		Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()},
+	}
+	// The library takes a cache of types only for a collection.
+	loaded, err := ebpf.NewCollectionWithOptions(
+		&ebpf.CollectionSpec{Programs: map[string]*ebpf.ProgramSpec{name: spec}},
+		ebpf.CollectionOptions{Cache: s.kernel.BTFCache(), Programs: ebpf.ProgramOptions{LogDisabled: true}},
+	)
+	if err != nil {
+		return err
+	}
+	defer loaded.Close()
+	if !attach {
+		return nil
+	}
+	attached, err := link.AttachTracing(link.TracingOptions{Program: loaded.Programs[name]})
+	if err != nil {
+		return err
+	}
+	return attached.Close()
+}

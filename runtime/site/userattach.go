@@ -1,0 +1,162 @@
+package site
+
+import (
+	"errors"
+	"io/fs"
+	"math"
+	"os"
+	"slices"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
+	"github.com/cilium/ebpf/features"
+	"github.com/cilium/ebpf/link"
+	"golang.org/x/sys/unix"
+
+	"gtr/compiler/target"
+	"gtr/dsl/diag"
+	"gtr/runtime/linux/kernel"
+)
+
+func chooseUserHook() (target.Hook, error) {
+	if _, err := os.Stat("/sys/bus/event_source/devices/uprobe/type"); err != nil {
+		if kernel.CheckPrivileges() != nil || features.HaveBPFLinkUprobeMulti() != nil {
+			return target.Uprobe, &diag.MachineError{Problem: "this kernel is built without uprobe events", Remedy: "use one with CONFIG_UPROBE_EVENTS"}
+		}
+	}
+	if kernel.CheckPrivileges() == nil && multiUprobesFollowThreads() {
+		return target.MultiUprobe, nil
+	}
+	return target.Uprobe, nil
+}
+
+// multiUprobesFollowThreads is false also for the first kernels with such links,
+// in which one for a process fires in only one thread. The fix for that also began
+// to refuse a negative pid, where it was not found before.
+func multiUprobesFollowThreads() bool {
+	if features.HaveBPFLinkUprobeMulti() != nil {
+		return false
+	}
+	prog, err := ebpf.NewProgram(&ebpf.ProgramSpec{
+		Type: ebpf.Kprobe, AttachType: ebpf.AttachTraceUprobeMulti,
+		Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()},
+	})
+	if err != nil {
+		return false
+	}
+	defer func() { _ = prog.Close() }()
+	self, err := link.OpenExecutable("/proc/self/exe")
+	if err == nil {
+		_, err = self.UprobeMulti(nil, prog, &link.UprobeMultiOptions{Addresses: []uint64{1}, PID: math.MaxUint32})
+	}
+	return errors.Is(err, unix.EINVAL)
+}
+
+// maySleep reports whether a program waits for a page of the process to come in.
+func maySleep(instructions asm.Instructions) bool {
+	return slices.ContainsFunc(instructions, func(i asm.Instruction) bool {
+		return i.IsBuiltinCall() && i.Constant == int64(asm.FnCopyFromUser)
+	})
+}
+
+func isUretprobe(site *target.Site) bool {
+	return isReturn(site) && !site.Code.BeforeReturn
+}
+
+// attachUser puts a program's probes into every process, or into the target alone.
+func (a *attacher) attachUser(u *userSpace, points []Point) error {
+	type key struct {
+		path                  string
+		everywhere, uretprobe bool
+	}
+	var keys []key
+	groups := map[key][]Point{}
+	for _, point := range points {
+		k := key{point.Site.Attach.Path, point.Site.Attach.Everywhere || u.family == nil, isUretprobe(point.Site)}
+		if groups[k] == nil {
+			keys = append(keys, k)
+		}
+		groups[k] = append(groups[k], point)
+	}
+	for _, k := range keys {
+		var err error
+		switch {
+		case k.everywhere:
+			err = a.attachInto(0, groups[k])
+		case u.family.head() == 0: // the run is about to end, and nobody need pay
+		case u.family.canConfine(u.programAt(k.path)):
+			err = u.family.follow(a, groups[k])
+		default:
+			u.family.catchUp()
+			err = a.attachInto(0, groups[k])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// attachInto takes points of one file, and a pid of 0 for all processes.
+func (a *attacher) attachInto(pid int, points []Point) error {
+	if points[0].Site.Hook == target.Uprobe && len(points) > 1 {
+		for i := range points {
+			if err := a.attachInto(pid, points[i:i+1]); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	made, err := linkUser(a.prog, pid, points)
+	if hasEnded(pid, err) {
+		return nil
+	}
+	// The kernel does not say which point it refuses, so that one is found by halving.
+	if half := len(points) / 2; err != nil && half > 0 {
+		if err := a.attachInto(pid, points[:half]); err != nil {
+			return err
+		}
+		return a.attachInto(pid, points[half:])
+	}
+	if err != nil {
+		return a.record(points, nil, err)
+	}
+	a.links.attachments = append(a.links.attachments, made[1:]...)
+	return a.record(points, made[0], nil)
+}
+
+func hasEnded(pid int, err error) bool {
+	return pid != 0 && (errors.Is(err, unix.ESRCH) || errors.Is(err, fs.ErrNotExist))
+}
+
+// linkUser makes all the links for some points, or none.
+func linkUser(prog *ebpf.Program, pid int, points []Point) (made []attachment, _ error) {
+	first := points[0].Site
+	file, err := link.OpenExecutable(first.Attach.Path)
+	if err != nil {
+		return nil, err
+	}
+	all := link.UprobeMultiOptions{PID: uint32(pid)}
+	for _, point := range points {
+		for _, offset := range point.Site.Attach.Offsets {
+			all.Addresses, all.Cookies = append(all.Addresses, offset), append(all.Cookies, point.Cookie)
+			all.RefCtrOffsets = append(all.RefCtrOffsets, point.Site.Attach.Semaphore)
+		}
+	}
+	together, alone := file.UprobeMulti, file.Uprobe
+	if isUretprobe(first) {
+		together, alone = file.UretprobeMulti, file.Uretprobe
+	}
+	if first.Hook == target.MultiUprobe {
+		l, err := together(nil, prog, &all)
+		return []attachment{l}, err
+	}
+	for i, offset := range all.Addresses {
+		l, err := alone("gtr", prog, &link.UprobeOptions{Address: offset, PID: pid, RefCtrOffset: all.RefCtrOffsets[i], Cookie: all.Cookies[i]})
+		if err != nil {
+			return nil, errors.Join(err, (&Links{attachments: made}).Close())
+		}
+		made = append(made, l)
+	}
+	return made, nil
+}

@@ -1,0 +1,92 @@
+package site
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"gtr/dsl/diag"
+	"gtr/runtime/binary/symbol"
+)
+
+// This file tells where a program's file makes a count of its calls too high or too low.
+
+// noticeSharing tells of the other functions whose calls run the same code as a named one's.
+func (f *userFinder) noticeSharing(functions []userFunction) {
+	var others []string
+	named := f.program.Matching(f.name)
+	anyChosen := slices.ContainsFunc(functions, func(fn userFunction) bool { return fn.chosen })
+	isProbed := func(code symbol.Function) bool {
+		return slices.ContainsFunc(functions, func(fn userFunction) bool { return fn.Address == code.Address })
+	}
+	// A library's aliases, such as open64, are other spellings of one function. A program's
+	// come from a compiler or linker that has merged functions with the same code.
+	mayBeMerged := !f.program.IsLibrary()
+	for _, other := range f.program.Functions() {
+		shares := !other.Indirect && !anyChosen && mayBeMerged && isProbed(other)
+		if other.Indirect && anyChosen {
+			isAlias := slices.ContainsFunc(named, func(fn symbol.Function) bool { return fn.Address == other.Address })
+			shares = !isAlias && slices.ContainsFunc(f.program.Choices(other), isProbed)
+		}
+		if shares && !slices.Contains(named, other) {
+			original, _ := f.program.SplitClone(other)
+			if name := symbol.Demangle(original); !strings.HasPrefix(name, "_") && name != functions[0].source {
+				others = append(others, name)
+			}
+		}
+	}
+	slices.Sort(others)
+	const maxNamed = 4
+	if others = slices.Compact(others); len(others) > maxNamed+1 {
+		others = append(others[:maxNamed], fmt.Sprintf("%d more", len(others)-maxNamed))
+	}
+	if len(others) > 0 {
+		f.notice("%s also fires for calls of %s, which %s the same code", f, diag.List(others, "and"), choose(len(others) == 1, "runs", "run"))
+	}
+}
+
+// noticeInlining tells that calls may be missing, if a function is inlined or nothing shows that it is not.
+func (f *userFinder) noticeInlining(isInlined bool) {
+	switch {
+	case isInlined:
+		f.notice(optimisedAway, f)
+	// What a library exports, its users cannot inline.
+	case f.program.Debug() == nil && !f.program.HasGo() && !f.program.IsLibrary() && len(f.match.Sites) > 0:
+		f.notice("%s has no DWARF, so any calls that were inlined do not fire", f.program.Path)
+	}
+}
+
+// noticeCopies tells what is wrong with some inlined copies.
+func (f *userFinder) noticeCopies(copies []symbol.Place, fault string) {
+	if len(copies) > 1 {
+		fault += fmt.Sprintf("; so it is with %d more", len(copies)-1)
+	}
+	if len(copies) > 0 {
+		f.notice("the inlined copy of %s at %s %s", copies[0].Func, f.where(copies[0].Address), fault)
+	}
+}
+
+// Replaced returns the paths that have come to name other files than those with the probes.
+func (s *Sites) Replaced() (paths []string) {
+	for _, p := range s.user.programs {
+		if inode := s.user.inodeAt(p.Path); len(p.sites) > 0 && p.wasInPlace && inode != 0 && inode != p.ID.Inode {
+			paths = append(paths, p.Path)
+		}
+	}
+	slices.Sort(paths)
+	return paths
+}
+
+// inodeAt returns 0 if the target finds no file at a path.
+func (u *userSpace) inodeAt(path string) uint64 {
+	file, err := u.view().Open(path)
+	if err != nil {
+		return 0
+	}
+	defer func() { _ = file.Close() }()
+	var status unix.Stat_t
+	_ = unix.Fstat(int(file.Fd()), &status) // Open has just done the same
+	return status.Ino
+}

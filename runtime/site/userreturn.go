@@ -1,0 +1,70 @@
+package site
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/cilium/ebpf/btf"
+
+	"gtr/compiler/target"
+	"gtr/runtime/binary/probepoint"
+	"gtr/runtime/linux/kernel"
+)
+
+func (f *userFinder) placeReturn(entry *target.Site, fn userFunction, probed uint64, isWild bool) error {
+	returns, err := probepoint.ChooseReturns(f.program.Binary, fn.Function, probed, f.throws)
+	if err != nil {
+		return err
+	}
+	// The choices of an IFUNC often jump into each other.
+	entry.Code.SharedReturns = returns.Shared || fn.chosen && returns.Instructions != nil
+	// A uretprobe at the head of a loop is set at each turn, and all of those fire at the return.
+	entry.Code.SharedReturns = entry.Code.SharedReturns || entry.LoopJumps != nil && slices.Contains(returns.Replaced, probed)
+	exit := entry.Return
+	exit.Code = entry.Code
+	exit.Code.MayMissReturns = returns.Replaced != nil
+	replaced := *exit
+	replaced.Attach.Offsets, replaced.Code.AtEntry = f.offsets(returns.Replaced...), false
+	exit.Attach.Offsets, exit.Code.BeforeReturn = f.offsets(returns.Instructions...), true
+	// x86-64 single-steps a probed ret, which costs several traps.
+	isAMD64 := f.program.Arch.Name == "amd64"
+	isRisky := isAMD64 && seccompSeesUretprobes(kernel.Release())
+	if isRisky && returns.Replaced != nil {
+		f.notice("%s takes a uretprobe, which on this kernel can kill a process that has a seccomp filter; Linux 6.12.14 and 6.13.3 mend that", f)
+	}
+	if returns.Instructions == nil {
+		*exit = replaced
+	} else if returns.Replaced != nil {
+		exit.Twin = &replaced
+	} else if returns.Early == "" && isAMD64 && !isRisky && entry.LoopJumps == nil && !f.throws() && probepoint.IsContained(f.program.Binary, fn.Function) {
+		replaced.Attach.Offsets, exit.Quicker = f.offsets(probed), &replaced
+	}
+	if returns.Early == "" {
+		return nil
+	}
+	declared := exit.Result
+	exit.Result = func() target.Arg {
+		result := declared()
+		if _, isVoid := result.Type.(*btf.Void); !isVoid {
+			result.Loc = target.Nowhere("it may come from a tail call to " + returns.Early + ", and a uretprobe is not safe here")
+		}
+		return result
+	}
+	if isWild {
+		f.notice("some functions of %s end in tail calls that gtr cannot safely follow: their calls count as ended there", f)
+	} else {
+		f.notice("%s may end in a tail call to %s, which gtr cannot safely follow: such a call counts as ended there", entry.Name, returns.Early)
+	}
+	return nil
+}
+
+// seccompSeesUretprobes reports whether a release returns from a uretprobe by a system call
+// that filters may refuse. It goes by the version, since only a killed process would tell.
+func seccompSeesUretprobes(release string) bool {
+	version := make([]int, 3)
+	_, _ = fmt.Sscanf(release, "%d.%d.%d", &version[0], &version[1], &version[2])
+	within := func(from, to []int) bool {
+		return slices.Compare(from, version) <= 0 && slices.Compare(version, to) < 0
+	}
+	return within([]int{6, 11, 0}, []int{6, 12, 14}) || within([]int{6, 13, 0}, []int{6, 13, 3})
+}

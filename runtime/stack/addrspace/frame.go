@@ -1,0 +1,172 @@
+package addrspace
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"gtr/compiler/object"
+	"gtr/runtime/binary/symbol"
+)
+
+// A Frame is what is known of a place in user code.
+type Frame struct {
+	// Name is the function's, or "". Offset counts from its start.
+	Name   string
+	Offset uint64
+	// Module is the last part of the file's Path, and may be known when that is not.
+	// BuildID is in hexadecimal. In memory that is no file's, all three are "".
+	Module, Path, BuildID string
+	FileOffset            uint64
+	// Address is the file's own, as addr2line takes it; else the process's.
+	Address uint64
+
+	// Only Source gives these. An Inlined frame's code is part of the next one's.
+	File    string
+	Line    int
+	Inlined bool
+}
+
+// Incomplete is the name of object.FrameIncomplete.
+const Incomplete = "[incomplete]"
+
+func (f Frame) String() string {
+	switch {
+	case f.Name != "" && f.Offset == 0:
+		return f.Name
+	case f.Name != "":
+		return fmt.Sprintf("%s+%#x", f.Name, f.Offset)
+	case f.Module != "":
+		return fmt.Sprintf("%s+%#x", f.Module, f.FileOffset)
+	}
+	return fmt.Sprintf("%#x", f.Address)
+}
+
+// maxNamed bounds the memory of frames that were named before.
+const maxNamed = 1 << 16
+
+// Lookup names a user frame by its file's symbols, which is quick.
+func (s *Space) Lookup(word object.Frame) Frame {
+	frame, known := s.named[word]
+	if known {
+		return frame
+	}
+	frame, at := s.lookup(word, false)
+	if at != nil { // of other code, more may be learned
+		if len(s.named) == maxNamed {
+			clear(s.named)
+		}
+		s.named[word] = frame
+	}
+	return frame
+}
+
+// Source is Lookup with files and lines, and with a frame before it for each
+// inlined call, innermost first. It may have to read a file's DWARF.
+func (s *Space) Source(word object.Frame) []Frame {
+	if frames, known := s.sourced[word]; known {
+		return frames
+	}
+	outer, at := s.lookup(word, true)
+	if at == nil {
+		return []Frame{outer}
+	}
+	var frames []Frame
+	for _, call := range at.calls {
+		frame := outer
+		if frame.File, frame.Line, frame.Inlined = call.File, call.Line, call.Inlined; call.Inlined || frame.Name == "" {
+			frame.Name, frame.Offset = call.Func, 0
+		}
+		frames = append(frames, frame)
+	}
+	if frames == nil {
+		frames = []Frame{outer}
+	}
+	if len(s.sourced) == maxNamed {
+		clear(s.sourced)
+	}
+	s.sourced[word] = frames
+	return frames
+}
+
+// back is how far before a frame its instruction is.
+func back(word object.Frame) uint64 {
+	if word&object.FrameReturns != 0 {
+		return 1
+	}
+	return 0
+}
+
+// A place is what a file says of one instruction.
+type place struct {
+	function string
+	into     uint64
+	calls    []symbol.Frame
+}
+
+// readPlace copies the names, each of which would else keep a whole table of them in memory.
+func readPlace(binary *symbol.Binary, offset uint64, withSource bool) *place {
+	name, into, _ := binary.FunctionAt(offset)
+	at := &place{function: strings.Clone(name), into: into}
+	if withSource {
+		at.calls = binary.Frames(offset)
+	}
+	for i, call := range at.calls {
+		if at.calls[i].Func, at.calls[i].File = at.function, strings.Clone(call.File); call.Func != name {
+			at.calls[i].Func = strings.Clone(call.Func)
+		}
+	}
+	return at
+}
+
+// lookup also returns what the frame's file says of it, if that is known.
+func (s *Space) lookup(word object.Frame, withSource bool) (Frame, *place) {
+	switch {
+	case word == object.FrameIncomplete:
+		return Frame{Name: Incomplete}, nil
+	case word.Code() < object.CodeVDSO:
+		return Frame{Address: uint64(word &^ object.FrameReturns)}, nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	offset := word.Offset() - back(word)
+	c := s.code(word.Code(), offset)
+	frame := Frame{Module: c.module, Path: c.path, BuildID: c.buildID, FileOffset: word.Offset(), Address: c.origin + word.Offset()}
+	if c.jit != nil {
+		c.jit.refresh()
+		r, found := c.jit.at(frame.Address - back(word))
+		if found {
+			frame.Name, frame.Offset = r.name, frame.Address-r.start
+		}
+		s.noteUnnamed(word, c.jit.withheld, !found)
+		return frame, nil
+	}
+	if segment, loaded := c.segmentAt(offset); loaded {
+		frame.Address = word.Offset() - segment.Offset + segment.Address
+	}
+	at := c.places[offset]
+	if at == nil && c.isIntact() {
+		binary := c.borrow()
+		s.mu.Unlock()
+		at = readPlace(binary, offset, withSource)
+		s.mu.Lock()
+		c.readers--
+	}
+	if at != nil && at.function != "" {
+		frame.Name, frame.Offset = at.function, at.into+back(word)
+	}
+	s.noteUnnamed(word, s.whyUnread(c), at == nil && c.mayBeCode(offset))
+	return frame, at
+}
+
+// code returns a code, with its file open if that is needed for an offset and can be had.
+func (s *Space) code(number object.Code, offset uint64) *code {
+	c := s.codes[number]
+	if s.programs != nil && (c == nil || c.binary == nil && c.segments != nil && !c.sought && c.places[offset] == nil) {
+		s.catchUp()
+		if c = s.codes[number]; c != nil {
+			s.reopen(c)
+		}
+	}
+	return cmp.Or(c, &code{module: "[unknown]"})
+}

@@ -1,0 +1,161 @@
+package addrspace
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"sort"
+	"strconv"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"gtr/runtime/binary/locate"
+)
+
+// A perfMap is the file in which a process names the code that it makes. It only
+// grows: a later line overrides an earlier one.
+type perfMap struct {
+	view *locate.View // nil once the map is closed
+	path string
+	uid  int
+	file *os.File // nil until it exists
+	read int64
+	room *int64 // how much more memory all the maps of a run may take
+	// withheld is why names that the map may have are not known, or "".
+	withheld Unnamed
+	jitNames
+}
+
+const perfMapsRoom = 256 << 20
+
+func newPerfMap(view *locate.View, pid, uid int, room *int64) *perfMap {
+	m := &perfMap{view: view, path: fmt.Sprintf("/tmp/perf-%d.map", pid), uid: uid, room: room}
+	m.open() // the process may delete it as it ends
+	return m
+}
+
+// open takes no file that another user has planted, and no link to one of root's.
+func (m *perfMap) open() {
+	file, err := m.view.OpenUnlinked(m.path)
+	if err != nil {
+		return
+	}
+	var status unix.Stat_t
+	if unix.Fstat(int(file.Fd()), &status) == nil && (int(status.Uid) == m.uid || status.Uid == 0) {
+		m.file, m.withheld = file, ""
+	} else {
+		m.withheld = foreignPerfMap
+		_ = file.Close()
+	}
+}
+
+// close keeps the names that have been read.
+func (m *perfMap) close() {
+	if m.file != nil {
+		_ = m.file.Close()
+	}
+	if m.view != nil {
+		_ = m.view.Close()
+	}
+	m.view, m.file = nil, nil
+}
+
+// refresh reads the lines that were added.
+func (m *perfMap) refresh() {
+	if m.view == nil {
+		return
+	}
+	if m.file == nil {
+		if m.open(); m.file == nil {
+			return
+		}
+	}
+	info, err := m.file.Stat()
+	if err != nil {
+		return
+	}
+	if info.Size() < m.read { // it was written afresh
+		m.read, m.jitNames = 0, jitNames{}
+	}
+	text := make([]byte, min(info.Size()-m.read, *m.room))
+	n, _ := m.file.ReadAt(text, m.read)
+	whole := bytes.LastIndexByte(text[:n], '\n') + 1
+	if n-whole > longestJITLine {
+		whole = n
+	}
+	cost := int64(whole + bytes.Count(text[:whole], []byte{'\n'})*int(unsafe.Sizeof(jitRange{})))
+	if *m.room = max(*m.room-cost, 0); *m.room > 0 {
+		m.add(string(text[:whole]))
+		m.read += int64(whole)
+	} else if info.Size() > m.read {
+		m.withheld = fullPerfMaps
+	}
+}
+
+// jitNames finds the latest of the ranges that hold an address.
+type jitNames struct {
+	ranges []jitRange // the first sorted of them are by start, and the rest by line
+	sorted int
+}
+
+type jitRange struct {
+	start, end uint64
+	// reach is the highest end of this range and of those sorted before it.
+	reach uint64
+	line  int
+	name  string
+}
+
+const (
+	longestJITLine = 4096
+	// mostUnsorted spares a map that is still growing from being sorted at each lookup.
+	mostUnsorted = 1024
+)
+
+// add reads lines of "START SIZE NAME", in hexadecimal, and passes over all others.
+func (j *jitNames) add(text string) {
+	number := func(digits string) (uint64, error) {
+		return strconv.ParseUint(strings.TrimPrefix(digits, "0x"), 16, 64)
+	}
+	for line := range strings.Lines(text) {
+		first, rest, _ := strings.Cut(line, " ")
+		second, name, _ := strings.Cut(rest, " ")
+		start, err1 := number(first)
+		size, err2 := number(second)
+		if name = strings.TrimSpace(name); err1 == nil && err2 == nil && start+size > start && name != "" && len(line) <= longestJITLine {
+			j.ranges = append(j.ranges, jitRange{start: start, end: start + size, line: len(j.ranges), name: name})
+		}
+	}
+	if len(j.ranges)-j.sorted <= mostUnsorted {
+		return
+	}
+	slices.SortFunc(j.ranges, func(a, b jitRange) int { return cmp.Compare(a.start, b.start) })
+	var reach uint64
+	for i := range j.ranges {
+		reach = max(reach, j.ranges[i].end)
+		j.ranges[i].reach = reach
+	}
+	j.sorted = len(j.ranges)
+}
+
+func (j *jitNames) at(address uint64) (latest jitRange, found bool) {
+	for _, r := range slices.Backward(j.ranges[j.sorted:]) {
+		if r.start <= address && address < r.end {
+			return r, true
+		}
+	}
+	after := sort.Search(j.sorted, func(i int) bool { return j.ranges[i].start > address })
+	for _, r := range slices.Backward(j.ranges[:after]) {
+		if r.reach <= address {
+			break
+		}
+		if address < r.end && (!found || r.line > latest.line) {
+			latest, found = r, true
+		}
+	}
+	return latest, found
+}

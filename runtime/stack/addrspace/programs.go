@@ -1,0 +1,136 @@
+package addrspace
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/bits"
+	"os"
+	"time"
+	"unsafe"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/ringbuf"
+	"golang.org/x/sys/unix"
+
+	"gtr/compiler"
+	"gtr/compiler/object"
+	"gtr/compiler/types"
+	"gtr/runtime/bpf/loader"
+	"gtr/runtime/linux/kernel"
+)
+
+// programs is the host's side of what object/frames.go agrees.
+type programs struct {
+	loaded                     *loader.Loaded
+	state                      loader.Words
+	numbers, tables, sightings *ebpf.Map
+	reader                     *ringbuf.Reader
+}
+
+func loadPrograms(pool *loader.Pool, setting object.Setting) (*programs, error) {
+	if err := kernel.CheckPrivileges(); err != nil {
+		return nil, err
+	}
+	obj, err := compiler.CompileIdentifier(setting)
+	if err != nil {
+		return nil, err
+	}
+	loaded, err := pool.Load(obj, loader.Options{})
+	if err != nil {
+		return nil, err
+	}
+	p := &programs{loaded: loaded, state: pool.ByRole(object.CodeState).Words()}
+	if err := errors.Join(loaded.Programs[0].Err, p.open(pool)); err != nil {
+		p.close()
+		return nil, err
+	}
+	p.state.At(object.CodePageShift).Store(uint64(bits.TrailingZeros(uint(os.Getpagesize()))))
+	return p, nil
+}
+
+func (p *programs) open(pool *loader.Pool) (err error) {
+	share := func(role object.Role) (*ebpf.Map, error) {
+		fd, err := unix.FcntlInt(uintptr(pool.ByRole(role).FD()), unix.F_DUPFD_CLOEXEC, 0)
+		if err != nil {
+			return nil, fmt.Errorf("preparing for user stacks: %w", err)
+		}
+		return ebpf.NewMapFromFD(fd)
+	}
+	if p.numbers, err = share(object.CodeNumbers); err != nil {
+		return err
+	}
+	if p.tables, err = share(object.UnwindTables); err != nil {
+		return err
+	}
+	if p.sightings, err = share(object.CodeSightings); err != nil {
+		return err
+	}
+	if p.reader, err = ringbuf.NewReader(p.sightings); err == nil {
+		p.reader.SetDeadline(time.Now()) // the watcher does the waiting
+	}
+	return err
+}
+
+func (p *programs) close() {
+	if p.reader != nil {
+		_ = p.reader.Close()
+	}
+	_, _, _ = p.numbers.Close(), p.tables.Close(), p.sightings.Close()
+	p.loaded.Close()
+}
+
+// identify returns the number by which programs know a file, which is proposed if
+// they had none; or 0. It also returns their key for it.
+// It asks them about a mapping of the file, since on overlayfs
+// stat describes another inode than the one that is mapped.
+func (p *programs) identify(file *os.File, proposed object.Code) (object.Code, object.CodeKey) {
+	memory, err := unix.Mmap(int(file.Fd()), 0, 1, unix.PROT_READ, unix.MAP_PRIVATE)
+	if err != nil {
+		return 0, object.CodeKey{}
+	}
+	defer func() { _ = unix.Munmap(memory) }()
+	answer := p.state.At(object.CodeIdentified)
+	answer.Store(0)
+	question := [...]uint64{uint64(uintptr(unsafe.Pointer(&memory[0]))), uint64(proposed)}
+	_, _ = p.loaded.Programs[0].Handle.Run(&ebpf.RunOptions{Context: question}) // a failure leaves 0
+	key := object.CodeKey{p.state.At(object.CodeIdentifiedKey).Load(), p.state.At(object.CodeIdentifiedKey + types.WordSize).Load()}
+	return object.Code(answer.Load()), key
+}
+
+// forget has programs give a new number to whatever has a key from now on. When
+// two sides numbered a file at once, the key has only one of their numbers.
+func (p *programs) forget(key object.CodeKey, number object.Code) {
+	kernel.Unpreempted(func() {
+		var current uint64
+		if p.numbers.Lookup(key, &current) == nil && current == uint64(number) {
+			_ = p.numbers.Delete(key)
+		}
+	})
+}
+
+// A sighting is a mapping to which a program has given a number.
+type sighting struct {
+	code       object.Code
+	key        object.CodeKey
+	pid, uid   int
+	start      uint64 // of the mapping
+	executable bool
+	name       string // the start of its file's
+}
+
+func (p *programs) readSightings(visit func(sighting), note func(frame object.Frame, pid int)) {
+	for record := (ringbuf.Record{}); p.reader.ReadInto(&record) == nil; {
+		word := func(offset int) uint64 { return binary.LittleEndian.Uint64(record.RawSample[offset:]) }
+		if len(record.RawSample) == object.NoteSize {
+			note(object.Frame(word(object.NoteFrame)), int(word(object.NotePID)))
+			continue
+		}
+		visit(sighting{
+			executable: word(object.SightingExecutable) != 0,
+			key:        object.CodeKey{word(object.SightingKey), word(object.SightingKey + types.WordSize)},
+			code:       object.Code(word(object.SightingCode)), pid: int(word(object.SightingPID)), uid: int(word(object.SightingUID)),
+			start: word(object.SightingStart), name: unix.ByteSliceToString(record.RawSample[object.SightingName:]),
+		})
+	}
+}

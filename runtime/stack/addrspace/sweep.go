@@ -1,0 +1,201 @@
+package addrspace
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gtr/runtime/binary/locate"
+)
+
+// A sweep releases the files that no process maps any more. The kernel does not
+// report an unmapping, so it looks: for each file, at the one process through which
+// that was opened, and only if that has dropped it, for another.
+
+// sweepPeriod is also how long a file is held after its last process, unless it has been deleted.
+const sweepPeriod = time.Second
+
+// countNewFile hurries the next sweep when programs come quickly, since those that
+// are deleted take up disk space while they are held.
+func (s *Space) countNewFile() {
+	const many = 4
+	if s.newFiles++; s.newFiles >= many {
+		select {
+		case s.hurry <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// A sweeper has what only the goroutine that sweeps uses.
+type sweeper struct {
+	*Space
+	// processes has the mappings of each, as they were when it last changed.
+	processes map[int][]locate.Mapping
+}
+
+func (s *Space) sweepRegularly() {
+	// However many processes there are, looking at them takes no more than this share of a CPU.
+	const share = 10
+	w := sweeper{s, map[int][]locate.Mapping{}}
+	ticker := time.NewTicker(sweepPeriod)
+	defer ticker.Stop()
+	for rest := time.Duration(0); ; {
+		select {
+		case <-s.ctx.Done():
+			return
+		case <-time.After(min(rest, sweepPeriod)):
+		}
+		select {
+		case <-s.ctx.Done():
+			return
+		case <-ticker.C:
+		case <-s.hurry:
+		}
+		start := time.Now()
+		unused := w.findUnused()
+		w.closePerfMaps()
+		rest = share * time.Since(start)
+		for _, c := range unused {
+			s.release(c)
+		}
+		s.mu.Lock()
+		s.trimIdle(time.Now())
+		s.mu.Unlock()
+	}
+}
+
+// findUnused returns the held codes that have lost their users. Those for which it found no other still want one.
+func (w sweeper) findUnused() []*code {
+	w.mu.Lock()
+	w.catchUp()
+	changed, missed, users := w.changed, w.missedNews, map[*code]user{}
+	w.changed, w.missedNews, w.newFiles = map[int]bool{}, false, 0
+	for c := range w.held {
+		users[c] = c.user
+	}
+	w.mu.Unlock()
+
+	if missed {
+		for _, pid := range w.config.tasks() {
+			changed[pid] = true
+		}
+	}
+	maps.DeleteFunc(users, func(_ *code, u user) bool { return u.pid != 0 && u.process.Has(u.Mapping) })
+	maps.DeleteFunc(w.processes, func(pid int, _ []locate.Mapping) bool { return errors.Is(unix.Kill(pid, 0), unix.ESRCH) })
+	wanted := map[mappedFile]*code{}
+	w.mu.Lock()
+	for c, u := range users {
+		c.wantsUser = c.wantsUser || c.user == u
+		for _, alias := range c.aliases {
+			wanted[alias] = c
+		}
+	}
+	w.mu.Unlock()
+	for pid := range changed {
+		w.survey(pid)
+	}
+	if len(wanted) > 0 {
+		// The oldest processes are the likeliest to stay.
+		for _, pid := range slices.Sorted(maps.Keys(w.processes)) {
+			if !changed[pid] && w.hasAny(pid, wanted) {
+				w.survey(pid)
+			}
+		}
+	}
+	return slices.Collect(maps.Keys(users))
+}
+
+// hasAny reports whether a process had one of some files that still wants a user.
+func (w sweeper) hasAny(pid int, files map[mappedFile]*code) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.ContainsFunc(w.processes[pid], func(m locate.Mapping) bool {
+		c := files[fileOf(m)]
+		return c != nil && c.wantsUser
+	})
+}
+
+// survey reads a process's mappings, and makes it the user of those files that want one.
+func (w sweeper) survey(pid int) {
+	delete(w.processes, pid)
+	if w.ctx.Err() != nil {
+		return
+	}
+	view, _ := viewOf(pid)
+	if view == nil {
+		return
+	}
+	mappings := view.Mappings()
+	w.processes[pid] = mappings
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.learnMappings(pid, view, mappings...)
+}
+
+// closePerfMaps reads to their ends those of processes that have ended.
+func (w sweeper) closePerfMaps() {
+	w.mu.Lock()
+	jits := slices.Collect(maps.Keys(w.jits))
+	w.mu.Unlock()
+	for _, c := range jits {
+		if !hasEnded(c.user.pid) {
+			continue
+		}
+		w.mu.Lock()
+		c.jit.refresh()
+		c.jit.close()
+		delete(w.jits, c)
+		w.programs.forget(c.key, c.number)
+		w.mu.Unlock()
+	}
+}
+
+// release names the frames that results have in a file, and closes it. If the file
+// comes into use meanwhile, it stays for a later sweep.
+func (s *Space) release(c *code) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.catchUp(); s.ctx.Err() == nil && c.isUnused(); s.catchUp() {
+		var offsets []uint64
+		for offset, at := range c.places {
+			if at == nil {
+				offsets = append(offsets, offset)
+			}
+		}
+		if c.overwritten = !c.isIntact(); offsets == nil || c.overwritten {
+			c.deleted = isDeleted(c.file)
+			s.detach(c)
+			s.idle.add(c)
+			return
+		}
+		s.namePlaces(c, offsets)
+	}
+}
+
+func (c *code) isUnused() bool {
+	return c.file != nil && c.wantsUser && c.readers == 0 && (time.Since(c.used) >= sweepPeriod || isDeleted(c.file))
+}
+
+func isDeleted(file *locate.File) bool {
+	var status unix.Stat_t
+	return unix.Fstat(int(file.Handle.Fd()), &status) == nil && status.Nlink == 0
+}
+
+// namePlaces gives up the lock while it reads, which may take long in a file's DWARF.
+func (s *Space) namePlaces(c *code, offsets []uint64) {
+	binary, named := c.borrow(), map[uint64]*place{}
+	s.mu.Unlock()
+	for _, offset := range offsets {
+		if s.ctx.Err() == nil {
+			named[offset] = readPlace(binary, offset, true)
+		}
+	}
+	s.mu.Lock()
+	if c.readers--; c.isIntact() {
+		maps.Copy(c.places, named)
+	}
+}

@@ -1,0 +1,98 @@
+package addrspace
+
+import (
+	"maps"
+	"runtime"
+	"slices"
+
+	"gtr/compiler/object"
+	"gtr/runtime/linux/kernel"
+	"gtr/runtime/stack/unwind"
+)
+
+// tables keeps track of the unwind tables that are being made.
+type tables struct {
+	// Small files do not queue behind large ones: they are often those of a program
+	// that has just started, and is about to be probed.
+	small, large chan struct{}
+	pending      map[object.Code]chan struct{} // each is closed when its table is stored
+}
+
+const largeCode = 4 << 20
+
+// wantTables gives programs the table of each file so far, and of each to come.
+func (s *Space) wantTables() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.tables != nil {
+		return
+	}
+	const mostAtOnce = 4
+	turns := min(runtime.GOMAXPROCS(0), mostAtOnce)
+	s.tables = &tables{make(chan struct{}, turns), make(chan struct{}, turns), map[object.Code]chan struct{}{}}
+	for _, c := range s.codes {
+		s.startTable(c)
+	}
+}
+
+func (s *Space) startTable(c *code) {
+	if s.tables == nil || c.binary == nil || c.nodes > 0 || s.tables.pending[c.number] != nil {
+		return
+	}
+	turns, done := s.tables.small, make(chan struct{})
+	for _, segment := range c.segments {
+		if segment.Size > largeCode {
+			turns = s.tables.large
+		}
+	}
+	s.tables.pending[c.number] = done
+	binary := c.borrow()
+	s.background.Go(func() {
+		defer close(done)
+		turns <- struct{}{}
+		defer func() { <-turns }()
+		nodes := 0
+		if s.ctx.Err() == nil {
+			nodes = s.storeTable(c.number, unwind.Table(s.ctx, binary))
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		c.nodes, c.readers = nodes, c.readers-1
+		delete(s.tables.pending, c.number)
+	})
+}
+
+func nodeKey(number object.Code, index int) uint64 { return uint64(number)<<32 | uint64(index) }
+
+// storeTable stores all of a table or none, and returns how many nodes that is.
+// Programs count each stack that needs one that is not there.
+func (s *Space) storeTable(number object.Code, table []unwind.Row) int {
+	nodes := unwind.Nodes(table)
+	for i := len(nodes) - 1; i >= 0 && s.ctx.Err() == nil; i-- {
+		var err error
+		kernel.Unpreempted(func() { err = s.programs.tables.Put(nodeKey(number, i), nodes[i][:]) })
+		if err != nil {
+			s.deleteNodes(number, i+1, len(nodes))
+			return 0
+		}
+	}
+	return len(nodes)
+}
+
+func (s *Space) deleteNodes(number object.Code, from, to int) {
+	for i := from; i < to && s.ctx.Err() == nil; i++ {
+		kernel.Unpreempted(func() { _ = s.programs.tables.Delete(nodeKey(number, i)) })
+	}
+}
+
+func (s *Space) awaitTables() {
+	var pending []chan struct{}
+	s.mu.Lock()
+	if s.tables != nil {
+		pending = slices.Collect(maps.Values(s.tables.pending))
+	}
+	s.mu.Unlock()
+	for _, done := range pending {
+		<-done
+	}
+}

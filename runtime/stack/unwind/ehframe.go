@@ -1,0 +1,37 @@
+package unwind
+
+import (
+	"slices"
+
+	"gtr/compiler/object"
+	"gtr/runtime/binary/callframe"
+)
+
+func (t *builder) readEHFrame(section callframe.Section) {
+	const bytesPerRow = 5 // in typical code
+	t.rows = slices.Grow(t.rows, min(len(section.Data)/bytesPerRow, maxRows))
+	for f := range section.Functions() {
+		if t.isSpent() {
+			return
+		}
+		t.function(f.Start, f.Size, func() bool { return f.Rows(t.addState) })
+	}
+}
+
+func (t *builder) addState(from, to uint64, s *callframe.State) {
+	if s.Base.Kind != callframe.BaseInPLT || !t.amd64 {
+		t.add(from, ruleOf(s, t.amd64))
+		return
+	}
+	// Each entry of a PLT pushes a word part of the way through.
+	const entrySize = 16
+	for address := from; address < min(to, t.end) && len(t.rows) < maxRows; {
+		entry := address &^ (entrySize - 1)
+		words, next := object.Rule(1), entry+uint64(s.Base.Offset)
+		if address >= next {
+			words, next = 2, entry+entrySize
+		}
+		t.add(address, object.RuleFromSP|words<<object.RuleWordsShift)
+		address = next
+	}
+}

@@ -1,0 +1,90 @@
+package unwind
+
+import (
+	"strings"
+
+	"gtr/compiler/object"
+	"gtr/runtime/binary/symbol"
+)
+
+// lacksGo reports whether Go code lies between the functions so far. Go's linker
+// puts all of it in one long run, and writes no .eh_frame.
+func (t *builder) lacksGo(b *symbol.Binary) bool {
+	const leastRuntime = 64 << 10
+	t.sortFunctions()
+	for _, segment := range t.code {
+		from, end := segment.Offset, segment.Offset+segment.Size
+		isGoUpTo := func(to uint64) bool {
+			return to > from+leastRuntime && b.IsGo((from+to)/2-segment.Offset+segment.Address)
+		}
+		for _, f := range t.functions {
+			if uint64(f.start) < end && isGoUpTo(uint64(f.start)) {
+				return true
+			}
+			from = max(from, uint64(f.end))
+		}
+		if isGoUpTo(end) {
+			return true
+		}
+	}
+	return false
+}
+
+// readGo adds Go's functions. They keep frame pointers, which also lead from the
+// system's stack to the goroutine's, but not in a leaf, nor at their two ends.
+func (t *builder) readGo(b *symbol.Binary) {
+	for _, f := range b.Functions() {
+		runs := b.GoStack(f.Address)
+		if len(runs) == 0 || runs[0].Start != f.Address || t.isSpent() {
+			continue
+		}
+		start, end, special := f.Address, runs[len(runs)-1].End, t.goRuntimeRule(f.Symbol)
+		if special == object.RuleSignal {
+			start-- // a return address is looked up by the byte before it
+		}
+		t.function(start, end-start, func() bool {
+			if special != 0 {
+				t.add(start, special)
+				return true
+			}
+			for i, run := range runs {
+				t.addGoRun(run, i > 0 && runs[i-1].Value == 0)
+			}
+			return true
+		})
+	}
+}
+
+// addGoRun adds instructions at which a function has run.Value bytes on the stack.
+func (t *builder) addGoRun(run symbol.Run, wasEmpty bool) {
+	const moveSize = 3 // mov rbp, rsp
+	switch {
+	case run.Value == 0 && t.amd64:
+		t.add(run.Start, object.RuleAtEntry(wordSize))
+	case run.Value == 0:
+		t.add(run.Start, object.RuleAtEntry(0))
+	case run.Value == wordSize && wasEmpty && t.amd64: // rbp is pushed, and about to be set
+		t.add(run.Start, object.RuleFramePointer-object.RuleFromFP+object.RuleFromSP)
+		if run.Start+moveSize < run.End {
+			t.add(run.Start+moveSize, object.RuleFramePointer)
+		}
+	default:
+		t.add(run.Start, object.RuleFramePointer)
+	}
+}
+
+// goRuntimeRule returns the rule of a function that no call leads to, or that
+// moves to another stack; else 0.
+func (t *builder) goRuntimeRule(name string) object.Rule {
+	switch strings.TrimSuffix(name, ".abi0") {
+	case "runtime.goexit", "runtime.mstart", "runtime.rt0_go":
+		return object.RuleOutermost
+	case "runtime.morestack":
+		return object.RuleFramePointer
+	case "runtime.sigreturn__sigaction", "runtime.sigreturn":
+		if t.amd64 {
+			return object.RuleSignal
+		}
+	}
+	return 0
+}

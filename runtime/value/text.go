@@ -1,0 +1,169 @@
+package value
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+	"unsafe"
+
+	"gtr/compiler/capture"
+	"gtr/compiler/types"
+	"gtr/dsl/format"
+	"gtr/dsl/number"
+	"gtr/runtime/internal/safetext"
+)
+
+// Text returns a value as print shows it.
+func (c *Codec) Text(v capture.Value) string { return string(c.appendValue(nil, v)) }
+
+func (c *Codec) appendValue(dst []byte, v capture.Value) []byte {
+	switch v := v.(type) {
+	case capture.Bool:
+		return strconv.AppendBool(dst, bool(v))
+	case capture.Int:
+		return strconv.AppendInt(dst, int64(v), 10)
+	case capture.Float:
+		return number.AppendFloat(dst, float64(v))
+	case capture.Pointer:
+		return appendPointer(dst, uint64(v))
+	case capture.String:
+		return append(dst, v...)
+	case capture.Packed:
+		return c.appendStack(dst, v)
+	case *capture.Table:
+		return c.appendRecord(dst, v)
+	}
+	return append(dst, capture.Describe(v)...)
+}
+
+func appendPointer(dst []byte, address uint64) []byte {
+	return strconv.AppendUint(append(dst, "0x"...), address, 16)
+}
+
+// appendRecord writes a record as a constructor would.
+func (c *Codec) appendRecord(dst []byte, record *capture.Table) []byte {
+	dst = append(dst, '{')
+	for i, entry := range record.Entries {
+		if i > 0 {
+			dst = append(dst, ", "...)
+		}
+		if key, _ := capture.FieldKey(entry.Key); key.Index != i+1 {
+			dst = append(append(dst, key.String()...), " = "...)
+		}
+		if text, ok := entry.Value.(capture.String); ok {
+			dst = strconv.AppendQuote(dst, string(text))
+		} else {
+			dst = c.appendValue(dst, entry.Value)
+		}
+	}
+	return append(dst, '}')
+}
+
+// AppendText appends d as print shows it. It allocates nothing for the kinds
+// that come by the million.
+func (c *Codec) AppendText(dst []byte, d types.Datum) []byte {
+	if d.Tag() == types.TagPayload {
+		switch d.Type.Kind {
+		case types.Int:
+			return strconv.AppendInt(dst, d.Word(), 10)
+		case types.Pointer:
+			return appendPointer(dst, uint64(d.Word()))
+		case types.String:
+			data, cut := d.Buffer()
+			if dst = append(dst, data...); cut {
+				dst = append(dst, cutMark...)
+			}
+			return dst
+		}
+	}
+	return c.appendValue(dst, c.Decode(d))
+}
+
+// AppendPrint appends the line that print makes of a record's fields.
+func (c *Codec) AppendPrint(dst []byte, fields types.Datum) []byte {
+	for i := range fields.Type.Fields {
+		if i > 0 {
+			dst = append(dst, '\t')
+		}
+		dst = safetext.Escape(c.AppendText(dst, fields.Field(i)), len(dst))
+	}
+	return append(dst, '\n')
+}
+
+// AppendPrintf appends what printf makes of a record's fields.
+func (c *Codec) AppendPrintf(dst []byte, f *format.Format, fields types.Datum) []byte {
+	for i := range f.Verbs {
+		verb, field := &f.Verbs[i], fields.Field(i)
+		dst = appendLiteral(dst, verb.Before)
+		kind := types.None
+		if field.Tag() == types.TagPayload {
+			kind = field.Type.Kind
+		}
+		if kind == types.Int || kind.IsWord() && (verb.TakesInt() || verb.TakesFloat()) {
+			start := len(dst)
+			if dst = verb.AppendInt(dst, field.Word()); verb.Letter == 'c' {
+				dst = safetext.Escape(dst, start)
+			}
+			continue
+		}
+		if c.scratch = c.AppendText(c.scratch[:0], field); verb.Letter != 'q' { // which has escapes of its own
+			c.scratch = safetext.Escape(c.scratch, 0)
+		}
+		if text := borrow(c.scratch); kind == types.None && verb.Letter != 's' {
+			dst = verb.AppendText(dst, text)
+		} else {
+			dst = verb.AppendString(dst, text)
+		}
+	}
+	return appendLiteral(dst, f.Tail)
+}
+
+// appendLiteral spares a call for the space or newline that most often parts verbs.
+func appendLiteral(dst []byte, text string) []byte {
+	switch len(text) {
+	case 0:
+		return dst
+	case 1:
+		return append(dst, text[0])
+	}
+	return append(dst, text...)
+}
+
+// AppendFields appends " name=value" for each of a record's fields. A stack
+// takes lines of its own, after the rest.
+func (c *Codec) AppendFields(dst []byte, fields types.Datum) []byte {
+	var stacks string
+	for i, field := range fields.Type.Fields {
+		if field.Type.Kind == types.Stack {
+			stacks += "\n" + Indent(c.Text(c.Decode(fields.Field(i))))
+		} else {
+			dst = c.AppendField(dst, field.Key, fields.Field(i))
+		}
+	}
+	return append(dst, stacks...)
+}
+
+// AppendField appends " name=value".
+func (c *Codec) AppendField(dst []byte, key types.Key, field types.Datum) []byte {
+	if dst = append(dst, ' '); key.Index == 0 {
+		dst = append(append(dst, key.Name...), '=')
+	}
+	c.scratch = c.AppendText(c.scratch[:0], field)
+	text := borrow(c.scratch)
+	if field.Type.Kind == types.String && (text == "" || strings.ContainsAny(text, ` "`) || !IsPrintable(text)) {
+		return strconv.AppendQuote(dst, text)
+	}
+	return append(dst, text...)
+}
+
+// Indent shifts each line of text to the right.
+func Indent(text string) string { return "    " + strings.ReplaceAll(text, "\n", "\n    ") }
+
+// IsPrintable reports whether text shows on one line of a terminal as it is.
+func IsPrintable(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r == utf8.RuneError || !unicode.IsGraphic(r) })
+}
+
+// borrow views bytes as a string, for a callee that does not keep it.
+func borrow(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }

@@ -50,7 +50,7 @@ func TestProbesLoadAtEachSiteInEachScope(t *testing.T) {
 		patterns = append(patterns, "kprobe:vfs_read", "kernel:vfs_write", "kprobe:vfs_statfs*")
 	}
 	type form struct {
-		at   *target.Site
+		site *target.Site
 		span bool
 	}
 	var forms []form
@@ -71,7 +71,7 @@ func TestProbesLoadAtEachSiteInEachScope(t *testing.T) {
 		setting.Scope, setting.Costs = scopes[round%uint64(len(scopes))], seed%3 == 2
 		loaded, err := r.loadAs(probegen.Generate(seed).Script(), setting,
 			func(probe *capture.Probe) {
-				probe.Sites, probe.Span, probe.System = []*target.Site{f.at}, f.span, seed%5 == 4
+				probe.Sites, probe.Span, probe.System = []*target.Site{f.site}, f.span, seed%5 == 4
 			},
 			loader.Options{Prepare: sites.Prepare, Types: r.kernel.BTFCache()})
 		if err != nil {

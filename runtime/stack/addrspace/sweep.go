@@ -3,6 +3,7 @@ package addrspace
 import (
 	"errors"
 	"maps"
+	"runtime"
 	"slices"
 	"time"
 
@@ -55,10 +56,11 @@ func (s *Space) sweepRegularly() {
 		case <-ticker.C:
 		case <-s.hurry:
 		}
-		start := time.Now()
-		unused := w.findUnused()
-		w.closePerfMaps()
-		rest = share * time.Since(start)
+		var unused []*code
+		rest = share * cpuTimeOf(func() {
+			unused = w.findUnused()
+			w.closePerfMaps()
+		})
 		for _, c := range unused {
 			s.release(c)
 		}
@@ -66,6 +68,17 @@ func (s *Space) sweepRegularly() {
 		s.trimIdle(time.Now())
 		s.mu.Unlock()
 	}
+}
+
+// cpuTimeOf leaves out the time that a busy machine keeps the work waiting.
+func cpuTimeOf(work func()) time.Duration {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var start, end unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &start)
+	work()
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &end)
+	return time.Duration(end.Nano() - start.Nano())
 }
 
 // findUnused returns the held codes that have lost their users. Those for which it found no other still want one.

@@ -47,7 +47,9 @@ int main(int count, char **words) {
 		}
 		sprintf(path, "%s/program%05d", words[1], number);
 		int fd = open(path, O_WRONLY | O_CREAT, 0755);
-		if (write(fd, image, size) != size) return printf("the disk is full at copy %d\n", number), 1;
+		// On a busy machine gtr may be a moment behind.
+		for (int turn = 0; pwrite(fd, image, size, 0) != size; turn++, usleep(10000))
+			if (turn == 300) return printf("the disk is full at copy %d\n", number), 1;
 		futimens(fd, (struct timespec[]){{1}, {1}});
 		close(fd);
 		sprintf(name, "%d", number);

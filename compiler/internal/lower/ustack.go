@@ -49,6 +49,8 @@ func (p *Program) userStack(t types.Type, whole bool) value {
 		addressSpace: p.addressSpace(true, done, p.Const(0), p.Const(0)),
 		frames:       frames, depth: t.Cap / types.WordSize, whole: whole,
 	}
+	// Until an exec has loaded the new program, the registers are those of one that has gone.
+	p.JumpIf(p.Not(p.memoryInteger("start_code")), done, p.Const(0), p.Const(0))
 	w.begin(p.userRegisters())
 	// A thread that the kernel started for a process has never run its code.
 	p.JumpIf(p.Not(p.Binary(ssa.OpOr, w.ip.get(), w.sp.get())), done, p.Const(0), p.Const(0))

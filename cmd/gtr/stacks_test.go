@@ -50,11 +50,11 @@ func TestAddressWidths(t *testing.T) {
 				Kernel: k, CPU: c.cpu, Programs: []guest.Program{{Package: "gtr/cmd/gtr"}}, Stdout: &output, Stderr: &output,
 				Files: map[string]string{"wide": buildForStacks(t, c.compiler, "wide.c", "-static", c.flag), "stacks": "testdata/stacks"},
 			}
-			if _, err := m.Run(t.Context(), "GTR_PATH=stacks gtr run stacks/chains.lua -- ./wide"); err != nil {
+			if _, err := m.Run(t.Context(), "GTR_PATH=stacks gtr run stacks/wide.lua -- ./wide"); err != nil {
 				t.Fatal(err)
 			}
 			const chain = ` x1: \w+ < inner < outer < main < .* < _start`
-			for _, want := range []string{c.premise, "1" + chain, "2" + chain, "lost\t0"} {
+			for _, want := range []string{c.premise, "1" + chain, "2" + chain, "lost\t0", "symbol\touter"} {
 				if !regexp.MustCompile("(?m)^" + want + "$").MatchString(output.String()) {
 					t.Errorf("no line %q in:\n%s", want, &output)
 				}

@@ -6,35 +6,6 @@ import (
 	"github.com/cilium/ebpf/btf"
 )
 
-// A Hook is the means by which the kernel runs a site's program.
-type Hook uint8
-
-// The hooks.
-const (
-	Syscall       Hook = iota // the sys_enter or sys_exit tracepoint
-	Tracepoint                // a classic tracepoint; the context is its record
-	RawTracepoint             // the context is an array of 64-bit arguments
-	Interval                  // a perf timer on one CPU
-	Kprobe                    // one perf kprobe or kretprobe; the context is pt_regs
-	MultiKprobe               // a multi-kprobe link; the context is pt_regs
-	Trampoline                // fentry or fexit; the context is an array of 64-bit words
-	Uprobe                    // one perf uprobe or uretprobe; the context is pt_regs
-	MultiUprobe               // a multi-uprobe link; the context is pt_regs
-	PerfEvent                 // a sampling perf event; the context is bpf_perf_event_data
-)
-
-// IsBreakpoint reports whether the hook stops at an instruction, and has its registers.
-func (h Hook) IsBreakpoint() bool { return h == Kprobe || h == MultiKprobe || h.InUserCode() }
-
-// MayBeInInterrupt reports whether a firing may be an interrupt's work, and not the current task's.
-// A perf event's comes by an interrupt, but is about the task.
-func (h Hook) MayBeInInterrupt() bool {
-	return h == Tracepoint || h == RawTracepoint || h == Kprobe || h == MultiKprobe || h == Trampoline
-}
-
-// InUserCode reports whether the hook's addresses are all a process's.
-func (h Hook) InUserCode() bool { return h == Uprobe || h == MultiUprobe }
-
 // A Site is one place where probes fire. A provider returns the same *Site for
 // the same place every time, so that sites compare by pointer.
 type Site struct {
@@ -84,8 +55,32 @@ type Site struct {
 	Attach Attachment
 }
 
-// IsRawTracepoint is true of one by either hook.
+// IsRawTracepoint reports whether the site is a raw tracepoint, whether it is probed
+// directly or at its iterator.
 func (s *Site) IsRawTracepoint() bool { return s.Hook == RawTracepoint || s.Iterator }
+
+// Context returns the kind of context that a script sees at the site. A raw tracepoint
+// that is probed at its iterator looks like any other raw tracepoint.
+func (s *Site) Context() ContextKind {
+	if s.Iterator {
+		return ArgumentsContext
+	}
+	return s.Hook.Context()
+}
+
+// HasRegisters reports whether a script may read registers from the site's context.
+func (s *Site) HasRegisters() bool {
+	return s.Context() == RegistersContext || s.Context() == SampleContext
+}
+
+// AttachHook returns the hook that the site's program is attached to. For a system
+// call that depends on the kernel.
+func (s *Site) AttachHook() Hook {
+	if s.Hook.IsSyscall() {
+		return s.Call.Via.Hook
+	}
+	return s.Hook
+}
 
 // CodeInfo says where in a user function a site fires.
 type CodeInfo struct {

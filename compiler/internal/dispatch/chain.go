@@ -30,7 +30,7 @@ func (b *builder) newProgram(hook target.Hook) *program {
 
 func (p *program) finish(points []object.Point) Program {
 	done := Program{Program: p.Builder.Program, Points: points}
-	if p.Hook == target.Tracepoint || p.Syscall.Via.Hook == target.Tracepoint {
+	if p.Hook.Context() == target.RecordContext || p.Syscall.Via.Hook.Context() == target.RecordContext {
 		// A tracepoint's programs are shared: 0 would hide the event from perf's other users.
 		done.Result = 1
 	}
@@ -82,7 +82,7 @@ func usesPerfEvents(n *sema.Node) bool {
 }
 
 func (p *program) isScoped(s step) bool {
-	return !p.batch.probes[s.probe].System && p.Hook != target.Interval
+	return !p.batch.probes[s.probe].System && p.Hook.IsAboutTask()
 }
 
 func (p *program) allScoped(chains ...*chain) bool {

@@ -45,11 +45,11 @@ func (l callLayout) savedOffset() int { return callArguments + len(l.arguments)*
 // return spoils no other call. The task's address outlasts an exec, which may change its id.
 func (p *program) callKey(entry func() *ssa.Value, atReturn bool) callKey {
 	switch arch := p.Kernel.Arch; {
-	case p.Hook == target.Syscall: // a thread makes one at a time
+	case p.Hook.IsSyscall(): // a thread makes one at a time
 		return callKey{p.Task(), p.Const(0), entry()}
 	case p.frame != nil:
 		return callKey{p.Task(), p.frame, entry()}
-	case p.Hook == target.Trampoline: // the context is in the trampoline's own frame
+	case p.Hook.Context() == target.TrampolineContext: // the context is in the trampoline's own frame
 		return callKey{p.Task(), p.Address(p.Context()), entry()}
 	default:
 		frame := p.ContextWord(arch.StackPointer)

@@ -98,7 +98,7 @@ func Build(unit *lower.Unit, probes []*capture.Probe, checked *sema.Result) (pro
 			programs = append(programs, b.timed(c)...)
 		case c.returns != nil:
 			programs = append(programs, b.session(c))
-		case site.Hook != target.Syscall:
+		case !site.Hook.IsSyscall():
 			programs = append(programs, b.attached(c, nil))
 		case site.Entry == nil:
 			entries = append(entries, c)
@@ -195,7 +195,7 @@ func share(chains []*chain) (shared []*chain) {
 	alike := map[string]*chain{}
 	for _, c := range chains {
 		site, key := c.sites[0], c.shape()
-		if other := alike[key]; other != nil && tellsSitesApart(site.Hook) {
+		if other := alike[key]; other != nil && site.Hook.TellsSitesApart() {
 			other.sites = append(other.sites, site)
 			continue
 		}
@@ -221,10 +221,6 @@ func (c *chain) shape() string {
 		key += " then " + c.returns.shape()
 	}
 	return key
-}
-
-func tellsSitesApart(hook target.Hook) bool {
-	return hook == target.Syscall || hook == target.Tracepoint || hook.IsBreakpoint()
 }
 
 func (b *builder) points(chains ...*chain) (points []object.Point) {

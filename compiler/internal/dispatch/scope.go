@@ -17,7 +17,7 @@ const (
 )
 
 func onRawTracepoint(unit *lower.Unit, name string, body func(p *lower.Program)) Program {
-	p := unit.NewProgram(target.RawTracepoint)
+	p := unit.NewInternalProgram()
 	p.Identify()
 	body(p)
 	p.Return(0)

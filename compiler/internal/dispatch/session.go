@@ -32,7 +32,7 @@ func joinSessions(chains []*chain) []*chain {
 // functions. Not every kernel saves the stack pointer at a return, so the entry's is kept.
 func (b *builder) session(c *chain) Program {
 	const leaveReturnAlone = 1
-	p := b.newProgram(target.MultiKprobe)
+	p := b.newProgram(c.sites[0].Hook)
 	atReturn := p.NewBlock()
 	p.Identify()
 	p.JumpIf(p.Extend(p.Kfunc(b.Kernel.Kfunc(target.SessionIsReturn), ssa.Scalar), 8, false), atReturn)

@@ -64,7 +64,7 @@ type dispatch struct {
 }
 
 func (b *builder) dispatcher(chains []*chain) Program {
-	d := dispatch{b.newProgram(target.Syscall), chains}
+	d := dispatch{b.newProgram(chains[0].sites[0].Hook), chains}
 	d.Syscall = chains[0].sites[0].Call
 	d.leaveIfUntraceable()
 	var route *ssa.Value

@@ -4,7 +4,6 @@ import (
 	"gtr/compiler/internal/sema"
 	"gtr/compiler/internal/ssa"
 	"gtr/compiler/object"
-	"gtr/compiler/target"
 	"gtr/compiler/types"
 )
 
@@ -45,7 +44,7 @@ func (c *chain) madeUp() *chain {
 	}
 	late := &chain{sites: c.sites}
 	for _, s := range c.steps {
-		if c.sites[0].Hook != target.Interval || (&chain{steps: []step{s}}).has(needsRegisters) {
+		if c.sites[0].Hook.IsAboutTask() || (&chain{steps: []step{s}}).has(needsRegisters) {
 			s.role = missing
 		}
 		late.steps = append(late.steps, s)

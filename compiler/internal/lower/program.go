@@ -34,6 +34,9 @@ func (u *Unit) NewProgram(hook target.Hook) *Program {
 	return &Program{Builder: u.budget.NewBuilder(), Unit: u, Hook: hook, Probe: NoProbe}
 }
 
+// NewInternalProgram starts one of gtr's own programs. They are all raw tracepoint programs.
+func (u *Unit) NewInternalProgram() *Program { return u.NewProgram(target.RawTracepoint) }
+
 // CounterAddress returns a pointer to a counter.
 func (p *Program) CounterAddress(counter object.Counter) *ssa.Value {
 	return p.Global(p.Status(), p.Object.CounterOffset(p.Counter(p.Probe, counter)))
@@ -113,13 +116,13 @@ func (p *Program) SiteWord(n *sema.Node) *ssa.Value {
 	case target.Constant:
 		return p.Const(loc.Offset)
 	}
-	if p.Hook == target.Tracepoint {
+	if p.Hook.Context() == target.RecordContext {
 		return p.Load(p.Context(), int(n.Loc.Offset), n.Size)
 	}
 	aligned := n.Loc.Offset &^ 7
 	var word *ssa.Value
 	switch {
-	case p.Hook != target.Trampoline:
+	case p.Hook.Context() != target.TrampolineContext:
 		word = p.ContextWord(aligned)
 	case n.Op == sema.OpSiteWord:
 		word = p.fromTrampoline(asm.FnGetFuncRet)

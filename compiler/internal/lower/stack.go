@@ -18,7 +18,7 @@ func (f *function) kernelStackOp(n *sema.Node) value {
 	switch {
 	case len(n.Args) > 0:
 		return f.stackWithCaller(t, whole, f.word(n, 0))
-	case !whole && (n.Ranges != nil || f.Hook == target.Trampoline):
+	case !whole && (n.Ranges != nil || f.Hook.Context() == target.TrampolineContext):
 		return f.stackFromSite(t, n.Ranges)
 	}
 	return f.kernelStack(t, whole)

@@ -10,7 +10,7 @@ import (
 // sys_enter and sys_exit, and on the other hooks are found from the task.
 func (p *Program) SyscallRegister(offset int64, size int) *ssa.Value {
 	switch {
-	case p.Syscall.Via.Hook != target.RawTracepoint:
+	case p.Syscall.Via.Hook.Context() != target.ArgumentsContext:
 		return p.TypedField(ssa.UserRegisters, offset, size)
 	case p.Kernel.KnowsTypes:
 		return p.TypedField(ssa.FirstArgument, offset, size)
@@ -47,7 +47,7 @@ func (p *Program) userPointer(array, index *ssa.Value, peek func(address *ssa.Va
 	wide := func() *ssa.Value {
 		return peek(p.Binary(ssa.OpAdd, array, p.Immediate(ssa.OpShl, index, 3)), types.WordSize)
 	}
-	if p.Hook != target.Syscall {
+	if !p.Hook.IsSyscall() {
 		return wide()
 	}
 	read := p.NewScalarBlock(1)

@@ -70,7 +70,7 @@ func (p *Program) OwnInteger(path ...string) *ssa.Value {
 
 // avoidsHelpers reports whether to load from the task what a helper could tell. That is
 // faster, but makes gtr read the kernel's types, which only some hooks need anyway.
-func (p *Program) avoidsHelpers() bool { return p.Kernel.KnowsTypes && p.Hook == target.Syscall }
+func (p *Program) avoidsHelpers() bool { return p.Kernel.KnowsTypes && p.Hook.IsSyscall() }
 
 // Identify must come before PID and TID, on every path to them. In a nested pid
 // namespace they take a search, which is made once.

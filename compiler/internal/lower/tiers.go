@@ -135,7 +135,7 @@ func (u *Unit) reserve(t tiers, bytes int) {
 
 // expectKey sizes the reserve for one more place that may add a key.
 func (p *Program) expectKey(n *sema.Node, t tiers) {
-	switch inTimer := p.Hook == target.PerfEvent || p.Hook == target.Interval; {
+	switch inTimer := p.Hook.Context() == target.SampleContext; {
 	case t.reserve == nil:
 	case n.Repeats && (inTimer || p.Hook.MayBeInInterrupt()):
 		p.reserve(t, mostPreallocated)

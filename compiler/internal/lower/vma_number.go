@@ -5,7 +5,6 @@ import (
 
 	"gtr/compiler/internal/ssa"
 	"gtr/compiler/object"
-	"gtr/compiler/target"
 	"gtr/compiler/types"
 )
 
@@ -137,7 +136,7 @@ func (p *Program) storeKey(to *ssa.Value, offset int, key [2]*ssa.Value) {
 func (u *Unit) Identifier() *Program {
 	u.codeSightings()
 	u.unwindTables()
-	p := u.NewProgram(target.RawTracepoint)
+	p := u.NewInternalProgram()
 	p.Claim(p.CounterAddress(object.Counter{Cause: object.Skipped}))
 	done := p.NewScalarBlock(1)
 	s := addressSpace{Program: p}

@@ -47,7 +47,7 @@ func (c *checker) argument(key term, at diag.Span) value {
 			names = append(names, arg.Name)
 		}
 	}
-	if name == "raw" && c.site.Hook == target.Tracepoint {
+	if name == "raw" && c.site.Hook.Context() == target.RecordContext {
 		return c.rawRecord(at)
 	}
 	hint := diag.Offer(string(name), names, "it has")
@@ -78,7 +78,7 @@ func (c *checker) argumentAt(position int64, at diag.Span) value {
 		return c.readArg(args[position-1], OpArgument, at)
 	}
 	// Every system call has all six registers, which lets one probe show any.
-	if registers := c.kernel.Arch.SyscallArgs; c.site.Hook == target.Syscall && position >= 1 && position <= int64(len(registers)) {
+	if registers := c.kernel.Arch.SyscallArgs; c.site.Hook.IsSyscall() && position >= 1 && position <= int64(len(registers)) {
 		return c.readArg(target.Arg{Loc: c.kernel.Arch.SyscallArgument(int(position-1), int(position-1), target.ZeroExtended)}, OpArgument, at)
 	}
 	hint := ""
@@ -136,7 +136,7 @@ func (c *checker) readArg(arg target.Arg, op Op, at diag.Span) value {
 		return word
 	case arg.Loc.Kind == target.DataLoc || arg.Loc.Kind == target.RelLoc:
 		return c.dynamicField(arg, at)
-	case c.site.Hook == target.Tracepoint && !isScalar:
+	case c.site.Hook.Context() == target.RecordContext && !isScalar:
 		place = cPlace{address: c.word(OpContext, at), offset: arg.Loc.Offset}
 	}
 	return c.load(place, arg.Type, at)
@@ -154,9 +154,9 @@ func (c *checker) register(call *builtinCall) value {
 	}
 	loc := target.Location{Kind: target.InContext, Offset: offset}
 	switch c.readsSite = true; {
-	case c.site.Hook == target.Syscall:
+	case c.site.Hook.IsSyscall():
 		loc.Kind = target.InSyscallRegs
-	case c.site.Hook == target.Tracepoint, c.site.IsRawTracepoint(), c.site.Hook == target.Trampoline:
+	case !c.site.HasRegisters():
 		c.failAtSite(call.at, "use a kprobe: or kretprobe: site", "has no registers")
 	case c.site.Session && !c.kernel.Arch.SavedByFtrace(offset, c.atReturn):
 		c.failAtSite(call.at, "a probe on the entry of one function, by kprobe:, has every register", "does not have the register '%s' on this kernel", name)

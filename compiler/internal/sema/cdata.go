@@ -25,7 +25,7 @@ func (c *checker) checkReadable(space Space, at diag.Span) {
 	if space != UserSpace || !c.atReturn {
 		return
 	}
-	if c.readsSite = true; c.site.Hook == target.Syscall && c.site.Call.Kind == target.Execs {
+	if c.readsSite = true; c.site.Hook.IsSyscall() && c.site.Call.Kind == target.Execs {
 		c.fail(at, "read it at the entry: span(site, fn, {enter = function(args) return str(args.filename) end}) passes it to fn as saved",
 			"an exec's arguments are gone when it returns")
 	}

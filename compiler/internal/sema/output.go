@@ -108,7 +108,7 @@ func (c *checker) showArgs(l *line, at diag.Span) {
 // still be read. Its other char pointers are buffers, with no NUL at their end.
 func (c *checker) isPathName(arg shownArg) bool {
 	t := arg.node.Type
-	return c.site.Hook == target.Syscall && (!c.atReturn || c.site.Call.Kind != target.Execs) &&
+	return c.site.Hook.IsSyscall() && (!c.atReturn || c.site.Call.Kind != target.Execs) &&
 		t.Kind == types.Pointer && types.ByteClassOf(t.Target) == types.Chars &&
 		(strings.HasSuffix(arg.Name, "name") || strings.HasSuffix(arg.Name, "path"))
 }

@@ -13,9 +13,6 @@ import (
 func (c *checker) sample(result term) {
 	c.readsSite = true
 	at, hook := c.probe.At, c.site.Hook
-	if c.site.IsRawTracepoint() {
-		hook = target.RawTracepoint
-	}
 	if kind := c.runTimeType(result).Kind; !c.isTable(result) && (kind != types.None || c.runTimeType(result).IsEmpty()) {
 		c.fail(result.at, "return a comparison, such as x ~= 0, or a record: {x = x}", "a filter returns a boolean or a record, not %s", c.describe(result))
 	}
@@ -27,19 +24,19 @@ func (c *checker) sample(result term) {
 	fields := &Node{Op: OpRecord, Type: types.Type{Kind: types.Record}}
 	add := func(name string, v value) { fields.addField(types.Key{Name: name}, c.node(term{v, at})) }
 	add(object.SampleComm, c.apply(OpComm, types.Text(object.CommSize), at))
-	if ip := c.sampledAddress(hook, at); ip != nil {
+	if ip := c.sampledAddress(at); ip != nil {
 		add(object.SampleIP, ip)
 		add(object.SampleSymbol, c.frameOf(ip, at))
 	}
-	switch hook {
-	case target.PerfEvent:
+	switch context := c.site.Context(); {
+	case hook.Samples():
 		for _, name := range []string{object.SampleAddr, object.SamplePeriod, object.SampleRaw} {
 			add(name, c.argument(term{knownString(name), at}, at))
 		}
-	case target.Tracepoint:
+	case context == target.RecordContext:
 		add(object.SampleRaw, c.rawRecord(at))
 		fallthrough
-	case target.Syscall, target.RawTracepoint:
+	case context == target.SyscallContext, context == target.ArgumentsContext:
 		add(object.SampleArgs, c.argsRecord(at))
 	}
 	if c.probe.Sample.Stacks {
@@ -55,14 +52,14 @@ func (c *checker) sample(result term) {
 }
 
 // sampledAddress returns where the site fired, or nil if it has no registers.
-func (c *checker) sampledAddress(hook target.Hook, at diag.Span) *Node {
+func (c *checker) sampledAddress(at diag.Span) *Node {
 	ip := c.kernel.Arch.InstructionPointer
-	switch hook {
-	case target.RawTracepoint, target.Trampoline:
+	switch c.site.Context() {
+	case target.ArgumentsContext, target.TrampolineContext:
 		return nil
-	case target.Syscall:
+	case target.SyscallContext:
 		return c.unit(cPlace{op: OpSiteWord, loc: target.Location{Kind: target.InSyscallRegs, Offset: ip}}, 0, types.WordSize, at)
-	case target.Tracepoint:
+	case target.RecordContext:
 		// While programs run, the record's first word points to the registers.
 		registers := c.unit(cPlace{address: c.word(OpContext, at)}, 0, types.WordSize, at)
 		return c.unit(cPlace{address: registers}, ip, types.WordSize, at)
@@ -72,7 +69,7 @@ func (c *checker) sampledAddress(hook target.Hook, at diag.Span) *Node {
 
 func (c *checker) frameOf(ip *Node, at diag.Span) *Node {
 	op := OpFrame
-	if hook := c.site.Hook; hook == target.Tracepoint || hook == target.Kprobe || hook == target.MultiKprobe {
+	if c.site.Hook.InKernelCode() {
 		op = OpConvert
 	}
 	return c.apply(op, types.Type{Kind: types.Symbol}, at, ip)

@@ -20,7 +20,7 @@ func (c *checker) stack(op Op, depth int, whole bool, at diag.Span) *Node {
 	if arch := c.kernel.Arch; op == OpKernelStack && arch.ReturnAddressSize == 0 && depth > 1 {
 		// Until a function has made its frame, only a register leads to its caller.
 		c.readsSite = true
-		if site := c.site; site.Hook.IsBreakpoint() && !site.Hook.InUserCode() && site.Entry == nil && site.Attach.Offset == 0 {
+		if site := c.site; site.Hook.IsKprobe() && site.Entry == nil && site.Attach.Offset == 0 {
 			n.Args = []*Node{c.contextWord(arch.LinkRegister, at)}
 		}
 	}
@@ -34,7 +34,7 @@ func (c *checker) kernelStack(call *builtinCall) *Node {
 	if n.Int == 1 || c.kernel.Code == nil {
 		return n
 	}
-	if c.readsSite = true; c.site.Hook == target.Syscall || c.site.IsRawTracepoint() {
+	if c.readsSite = true; c.site.Hook.IsSyscall() || c.site.IsRawTracepoint() {
 		const machinery = ""
 		if c.ranges[machinery] == nil {
 			var all []target.CodeRange

@@ -22,12 +22,15 @@ type Batch struct {
 	// Number tells this batch's records from those of others.
 	Number int
 	Probes []*capture.Probe // at least one, in the script's order
+	// Stored says what each state that the probes have captured holds now. A state
+	// that is missing from it is empty, and new to the compiler.
+	Stored map[*capture.State]capture.Stored
 }
 
 // Compile checks and compiles a batch. Its error is one of package diag's.
 func Compile(setting object.Setting, batch Batch) (_ *object.Object, err error) {
-	defer confess(&err)
-	checked, err := sema.Analyze(setting.Kernel, batch.Probes)
+	defer recoverAsError(&err)
+	checked, err := sema.Analyze(setting.Kernel, batch.Probes, batch.Stored)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +42,7 @@ func Compile(setting object.Setting, batch Batch) (_ *object.Object, err error) 
 }
 
 func generate(setting object.Setting, batch Batch, checked *sema.Result) (_ *object.Object, err error) {
-	defer confess(&err)
+	defer recoverAsError(&err)
 	unit := lower.NewUnit(setting, batch.Number, batch.Probes, checked.States)
 	programs, last := dispatch.Build(unit, batch.Probes, checked), batch.Probes[len(batch.Probes)-1].At
 	if err := checkMemory(unit.Object, setting.Kernel.CPUs, last); err != nil {
@@ -55,7 +58,7 @@ func generate(setting object.Setting, batch Batch, checked *sema.Result) (_ *obj
 // CompileScope returns the programs that keep the ScopeBits up to date for a
 // process's scope. They must run before the target can start a thread or process.
 func CompileScope(setting object.Setting) (_ *object.Object, err error) {
-	defer confess(&err)
+	defer recoverAsError(&err)
 	unit := lower.NewUnit(setting, 0, nil, nil)
 	return assemble(unit, dispatch.FollowProcess(unit))
 }
@@ -63,13 +66,14 @@ func CompileScope(setting object.Setting) (_ *object.Object, err error) {
 // CompileIdentifier returns the one program that tells the host by which key
 // programs know a file.
 func CompileIdentifier(setting object.Setting) (_ *object.Object, err error) {
-	defer confess(&err)
+	defer recoverAsError(&err)
 	unit := lower.NewUnit(setting, 0, nil, nil)
 	return assemble(unit, []dispatch.Program{{Program: unit.Identifier().Program}})
 }
 
-// confess reports a panic as what it is: gtr's own fault, unless a limit raised it.
-func confess(err *error) {
+// recoverAsError turns a panic into an error. That is an internal error, unless the
+// panic came from a script that is past one of the limits.
+func recoverAsError(err *error) {
 	switch r := recover().(type) {
 	case nil:
 	case ssa.Overrun:
@@ -77,6 +81,19 @@ func confess(err *error) {
 	default:
 		*err = &diag.InternalError{Problem: fmt.Sprint("the compiler failed: ", r), Dump: string(debug.Stack())}
 	}
+}
+
+// optimize runs the passes over a program. If keep is set, it returns the program's
+// text as it was before them and after each one.
+func optimize(program *ssa.Program, keep bool) (stages []object.Stage, err error) {
+	note := func(after string) {
+		if keep {
+			stages = append(stages, object.Stage{After: after, Text: program.String()})
+		}
+	}
+	note("lowering")
+	err = ssa.OptimizeObserved(program, note)
+	return stages, err
 }
 
 func assemble(unit *lower.Unit, programs []dispatch.Program) (*object.Object, error) {
@@ -94,7 +111,8 @@ func assemble(unit *lower.Unit, programs []dispatch.Program) (*object.Object, er
 	shared := bpf.NewSharedScratch(unit.Kernel.CPUs)
 	for _, i := range order {
 		program := programs[i]
-		if err := ssa.Optimize(program.Program); err != nil {
+		stages, err := optimize(program.Program, unit.KeepStages)
+		if err != nil {
 			return nil, err
 		}
 		name := fmt.Sprint("gtr_", i)
@@ -113,6 +131,7 @@ func assemble(unit *lower.Unit, programs []dispatch.Program) (*object.Object, er
 		obj.Programs[i] = &object.Program{
 			Name: name, Instructions: code.Instructions, Sources: code.Sources,
 			Points: program.Points, RawTracepoint: program.RawTracepoint, Paired: program.Paired, Redundant: program.Redundant,
+			Stages: stages,
 		}
 	}
 	return obj, nil

@@ -26,9 +26,6 @@ func fuzzGlobals() map[string]capture.Value {
 	for name, kind := range map[string]capture.StateKind{"m": capture.Map, "s": capture.Shared, "c": capture.Count, "total": capture.Stats, "h": capture.Hist} {
 		globals[name] = &capture.State{Kind: kind, Name: name, Capacity: 8}
 	}
-	globals["s"].(*capture.State).Contents = []capture.Entry{
-		{Key: capture.String("hits"), Value: capture.Int(0)}, {Key: capture.String("on"), Value: capture.Bool(true)},
-	}
 	for _, b := range builtin.All() {
 		library, name, inLibrary := strings.Cut(b.Name, ".")
 		if !inLibrary {
@@ -78,7 +75,9 @@ func FuzzCompile(f *testing.F) {
 			At: chunk.At, Sites: []*target.Site{site}, Func: &capture.Function{Def: chunk, Globals: globals},
 			Strings: globals["string"].(*capture.Table),
 		}
-		_, err = compiler.Compile(object.Setting{Kernel: k, Rings: 1, RingSize: 1 << 20}, compiler.Batch{Probes: []*capture.Probe{probe}})
+		fields := []capture.Entry{{Key: capture.String("hits"), Value: capture.Int(0)}, {Key: capture.String("on"), Value: capture.Bool(true)}}
+		stored := map[*capture.State]capture.Stored{globals["s"].(*capture.State): {Contents: fields}}
+		_, err = compiler.Compile(object.Setting{Kernel: k, Rings: 1, RingSize: 1 << 20}, compiler.Batch{Probes: []*capture.Probe{probe}, Stored: stored})
 		if internal, ok := errors.AsType[*diag.InternalError](err); ok {
 			t.Fatalf("%v\n%s", err, internal.Dump)
 		}

@@ -43,7 +43,7 @@ func checkMemory(obj *object.Object, cpus int, lastProbe diag.Span) error {
 // whether any had them.
 func shrink(states []object.State) (changed bool) {
 	for i, state := range states {
-		if state.Decl.Shape == nil && state.Shape.Large {
+		if !state.Earlier && state.Shape.Large {
 			states[i].Shape.Large, changed = false, true
 		}
 	}

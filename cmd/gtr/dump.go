@@ -62,9 +62,25 @@ func describePoints(program *object.Program) string {
 	return diag.List(names, "and")
 }
 
-// listProgram numbers instructions as the verifier does.
+// listStages shows a program's intermediate form after each stage that changed it.
+func listStages(text *strings.Builder, stages []object.Stage) {
+	for i, stage := range stages {
+		if i > 0 && stage.Text == stages[i-1].Text {
+			fmt.Fprintf(text, "--- after %s: no change\n", stage.After)
+		} else {
+			fmt.Fprintf(text, "--- after %s\n%s", stage.After, stage.Text)
+		}
+	}
+	if len(stages) > 0 {
+		text.WriteString("--- instructions\n")
+	}
+}
+
+// listProgram shows a program's instructions under the lines of the script that they
+// come from. It numbers them as the verifier does, so a 64-bit load counts as two.
 func listProgram(text *strings.Builder, program *object.Program) {
 	fmt.Fprintf(text, "\nprogram %s at %s, %d instructions\n", program.Name, describePoints(program), len(program.Instructions))
+	listStages(text, program.Stages)
 	shown := ""
 	for at := program.Instructions.Iterate(); at.Next(); {
 		if symbol := at.Ins.Symbol(); symbol != "" && at.Index > 0 {

@@ -32,22 +32,30 @@ func (k StateKind) String() string {
 	return [...]string{"map", "shared", "count", "sum", "min", "max", "avg", "stats", "hist"}[k]
 }
 
-// A State is a map, a shared record or an aggregation. Unlike other values it
-// is not copied: the host has one *State for each, for good.
+// A State is the declaration of a map, a shared record or an aggregation. It never
+// changes once it is made. Other values are copied when a probe captures them, but
+// there is one *State for each declaration, so the pointer identifies it in all batches.
 type State struct {
 	Kind     StateKind
 	Name     string
-	At       diag.Span // the constructor's call
+	At       diag.Span // the call of the constructor
 	Capacity int
-	Grows    bool // it was given no capacity, and takes memory as it needs it
+	Grows    bool // the script gave no capacity, so the state takes memory as it needs it
 	LRU      bool
-	Linear   *Range // a Hist's buckets; nil for powers of two
+	Linear   *Range // the buckets of a Hist, or nil if they are powers of two
 
-	// Contents is what the host has stored while Shape is nil. A Shared's are its
-	// fields, in the order in which they were written.
 	Contents []Entry
-	// Shape is set by the first commit whose probes use the state, and then fixed.
+	Shape    *Shape
+}
+
+// A Stored says what a State held when a batch was handed to the compiler. The zero
+// value describes a state that is empty and that no probe has used yet.
+type Stored struct {
+	// Shape is the layout that an earlier batch fixed, or nil if no batch has used the state.
 	Shape *Shape
+	// Contents is a copy of what host code has stored, and is set only while Shape is nil.
+	// For a Shared these are its fields, in the order in which the script wrote them.
+	Contents []Entry
 }
 
 // A Range is buckets of Step values each, from Min up to but not including Max.

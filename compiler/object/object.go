@@ -28,13 +28,17 @@ type Object struct {
 	Switches int
 }
 
-// A State is a map, shared record or aggregation, with its inferred shape.
-// Decl.Shape is for the host to set, once the batch has been attached.
+// A State is a map, shared record or aggregation, with its inferred shape. Once the
+// batch is attached, the host must pass that shape to later batches in a capture.Stored.
 type State struct {
 	Decl  *capture.State
 	Shape capture.Shape
 	// Inline says that the compiler made Decl, for a call such as count(comm()).
 	Inline bool
+	// Earlier says that an earlier batch fixed Shape, so the state's maps exist already.
+	Earlier bool
+	// Contents is what the host must put in the state's new map before any probe runs.
+	Contents []capture.Entry
 }
 
 // A Program is a BPF program and where it is attached.
@@ -53,6 +57,15 @@ type Program struct {
 	Paired bool
 	// Redundant says that other programs do its work where the kernel skips it.
 	Redundant bool
+	// Stages has the program's intermediate form at each step of its compilation, if
+	// Setting.KeepStages asked for that.
+	Stages []Stage
+}
+
+// A Stage is a program's intermediate form as text, just after one step of the compiler.
+type Stage struct {
+	After string // "lowering", or the name of a pass
+	Text  string
 }
 
 // A Point is a site, and the attach cookie by which the program knows it.

@@ -32,6 +32,7 @@ type Checked struct {
 type batch struct {
 	kernel   *target.Kernel
 	probes   []*capture.Probe
+	stored   map[*capture.State]capture.Stored
 	states   []*capture.State
 	shapes   map[*capture.State]*shape
 	inlines  map[inlineKey]*capture.State
@@ -76,7 +77,7 @@ func (b *batch) noteChange(s *shape) {
 // Analyze checks probes together, since what one stores is what another reads.
 // It checks them again until no state's shape grows, and only then believes
 // an error: so their order does not matter.
-func Analyze(kernel *target.Kernel, probes []*capture.Probe) (_ *Result, err error) {
+func Analyze(kernel *target.Kernel, probes []*capture.Probe, stored map[*capture.State]capture.Stored) (_ *Result, err error) {
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
@@ -87,7 +88,7 @@ func Analyze(kernel *target.Kernel, probes []*capture.Probe) (_ *Result, err err
 		}
 	}()
 	b := &batch{
-		kernel: kernel, probes: probes, outcomes: make([]*outcome, len(probes)), bodies: newBodySet(), stepsLeft: maxBatchSteps,
+		kernel: kernel, probes: probes, stored: stored, outcomes: make([]*outcome, len(probes)), bodies: newBodySet(), stepsLeft: maxBatchSteps,
 		shapes: map[*capture.State]*shape{}, inlines: map[inlineKey]*capture.State{},
 		builtins: builtin.ByName(), cTypes: cTypeCache{}, tables: map[tableView]*Table{}, ranges: map[string][]target.CodeRange{},
 	}
@@ -103,10 +104,10 @@ func Analyze(kernel *target.Kernel, probes []*capture.Probe) (_ *Result, err err
 	result := &Result{Probes: checked}
 	for _, state := range b.states {
 		s := b.shapes[state]
-		if state.Shape == nil {
+		if !s.fixed {
 			s.Large = state.Grows && (state.Kind == capture.Map || !s.Key.IsEmpty())
 		}
-		result.States = append(result.States, object.State{Decl: state, Shape: s.Shape, Inline: s.inline})
+		result.States = append(result.States, object.State{Decl: state, Shape: s.Shape, Inline: s.inline, Earlier: s.fixed, Contents: b.storedIn(state).Contents})
 	}
 	return result, nil
 }

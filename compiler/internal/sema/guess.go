@@ -11,7 +11,7 @@ import (
 
 // needsGuess reports whether only host code will ever store to a map, and has not yet.
 func (b *batch) needsGuess(state *capture.State) bool {
-	return state.Kind == capture.Map && state.Shape == nil && b.shapes[state].Value.IsEmpty()
+	return state.Kind == capture.Map && !b.shapes[state].fixed && b.shapes[state].Value.IsEmpty()
 }
 
 // guess gives a map's values the first type with which the probes are right.

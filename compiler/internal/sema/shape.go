@@ -15,7 +15,8 @@ const hostStringRoom = 256
 // A shape is a state's types, as far as they are known. They only grow.
 type shape struct {
 	capture.Shape
-	version int // is new after each change of Shape
+	version int  // is new after each change of Shape
+	fixed   bool // an earlier batch has fixed the layout
 	inline  bool
 	read    bool      // a probe reads its values
 	keyAt   diag.Span // its first use
@@ -26,10 +27,10 @@ func (c *checker) shapeOf(state *capture.State) *shape {
 	s := c.shapes[state]
 	if s == nil {
 		s = &shape{}
-		if state.Shape != nil {
-			s.Shape = *state.Shape
+		if stored := c.storedIn(state); stored.Shape != nil {
+			s.Shape, s.fixed = *stored.Shape, true
 		} else {
-			c.check(state.At, s.seed(state))
+			c.check(state.At, s.seed(state, stored.Contents))
 		}
 		c.shapes[state], c.states = s, append(c.states, state)
 	}
@@ -40,8 +41,7 @@ func (c *checker) shapeOf(state *capture.State) *shape {
 }
 
 // seed starts from what the host has stored.
-func (s *shape) seed(state *capture.State) error {
-	entries := state.Contents
+func (s *shape) seed(state *capture.State, entries []capture.Entry) error {
 	if state.Kind == capture.Shared {
 		fields := &capture.Table{}
 		for _, entry := range entries {
@@ -100,7 +100,7 @@ func withStringRoom(t types.Type) types.Type {
 // useKey makes room for a key. The empty type is an aggregation's use with none.
 func (c *checker) useKey(state *capture.State, t types.Type, at diag.Span) {
 	s := c.shapeOf(state)
-	if used := s.keyAt.File != nil || state.Shape != nil; used && state.Kind.IsAggregation() && s.Key.IsEmpty() != t.IsEmpty() {
+	if used := s.keyAt.File != nil || s.fixed; used && state.Kind.IsAggregation() && s.Key.IsEmpty() != t.IsEmpty() {
 		c.check(at, withEarlier(diag.Errorf(at, "'%s' is used both with a key and without", state.Name), s.keyAt).
 			WithHint("use one aggregation for each"))
 	}
@@ -152,9 +152,9 @@ func (c *checker) grow(state *capture.State, t *types.Type, more types.Type, par
 	switch {
 	case types.Equal(joined, *t):
 		return
-	case state.Shape != nil && joined.Signature() == t.Signature():
+	case c.shapes[state].fixed && joined.Signature() == t.Signature():
 		return // only what a pointer points to differs
-	case state.Shape != nil:
+	case c.shapes[state].fixed:
 		c.fail(at, "its layout was fixed by the first probes that used it; make a new one",
 			"this %s, %s, does not fit '%s', which takes %s", part, more.Signature(), state.Name, t.Signature())
 	}

@@ -31,12 +31,16 @@ func passes() []pass {
 // Optimize runs the passes, and checks the program after each. What is left has
 // no unreachable block, no OpPeek or OpField, no comparison outside a Branch, and no value
 // that is used outside its function.
-func Optimize(p *Program) error {
+func Optimize(p *Program) error { return OptimizeObserved(p, func(string) {}) }
+
+// OptimizeObserved is Optimize, and calls ran with the name of each pass once it has run.
+func OptimizeObserved(p *Program, ran func(pass string)) error {
 	for _, pass := range passes() {
 		pass.run(p)
 		if err := Check(p); err != nil {
 			return &diag.InternalError{Problem: fmt.Sprintf("after the pass %q: %v", pass.name, err), Dump: p.String()}
 		}
+		ran(pass.name)
 	}
 	return nil
 }

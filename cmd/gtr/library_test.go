@@ -121,7 +121,7 @@ func buildStandIn(t *testing.T) string {
 }
 
 // TestToolsInGuests runs every tool in the newest guest, and on 6.1 those that need a guest,
-// unless -all asks for more.
+// both as they are now and as they were in the first release. With -all, every guest runs all of them.
 func TestToolsInGuests(t *testing.T) {
 	if testing.Short() || guest.Current() != "" || runtime.GOARCH != "amd64" {
 		t.Skip("needs an x86-64 host, and no -short")
@@ -135,7 +135,10 @@ func TestToolsInGuests(t *testing.T) {
 		t.Run(k.Name, func(t *testing.T) {
 			t.Parallel()
 			m := guest.Machine{Kernel: k, Modules: []string{"loop", "raid1", "brd"}, Timeout: time.Hour}
-			flags := []string{"-test.run=^TestTools$", "-test.parallel=2"}
+			flags := []string{"-test.run=^TestTools(OfFirstRelease)?$", "-test.parallel=2"}
+			if !*everywhere && k == guest.Newest() {
+				flags[0] = "-test.run=^TestTools$"
+			}
 			if !*everywhere && k != guest.Newest() {
 				flags = append(flags, "-test.short")
 			}

@@ -43,9 +43,6 @@ type State struct {
 	Grows    bool // the script gave no capacity, so the state takes memory as it needs it
 	LRU      bool
 	Linear   *Range // the buckets of a Hist, or nil if they are powers of two
-
-	Contents []Entry
-	Shape    *Shape
 }
 
 // A Stored says what a State held when a batch was handed to the compiler. The zero

@@ -89,7 +89,7 @@ func (r *rig) loadAs(script string, setting object.Setting, place func(*capture.
 	}
 	probe := api.Capture(v, function, nil)
 	place(probe)
-	obj, err := compiler.Compile(setting, compiler.Batch{Probes: []*capture.Probe{probe}})
+	obj, err := compiler.Compile(setting, compiler.Batch{Probes: []*capture.Probe{probe}, Stored: host.State.Freeze()})
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +102,7 @@ func (r *rig) loadAs(script string, setting object.Setting, place func(*capture.
 	}
 	for _, used := range obj.States {
 		if err == nil {
-			err = state.NewStore(&r.pool, host.Codec).Upload(used.Decl, &used.Shape)
+			err = state.NewStore(&r.pool, host.Codec).Upload(used)
 		}
 	}
 	if err != nil {

@@ -48,7 +48,7 @@ func (s *Session) Compile() (*object.Object, error) {
 		return &object.Object{}, nil
 	}
 	defer s.Log.Busy("compiling")()
-	input := compiler.Batch{Number: len(s.batches)}
+	input := compiler.Batch{Number: len(s.batches), Stored: s.State.Freeze()}
 	for _, probe := range s.pending {
 		input.Probes = append(input.Probes, probe.Probe)
 	}
@@ -104,14 +104,7 @@ func (s *Session) commitProbes() error {
 	if err != nil {
 		return err
 	}
-	for _, used := range obj.States {
-		if used.Decl.Shape == nil {
-			used.Decl.Shape, used.Decl.Contents = &used.Shape, nil
-		}
-		if used.Inline {
-			s.State.NewAggregation(used.Decl)
-		}
-	}
+	s.State.Adopt(obj.States)
 	s.batches = append(s.batches, b)
 	s.roster.enrol(b, s.pending)
 	s.modules.note(obj)
@@ -178,7 +171,7 @@ func (s *Session) bringUp(b *batch, skips *skips) error {
 		case object.StateMap:
 			states := b.loaded.Object.States
 			used := slices.IndexFunc(states, func(used object.State) bool { return used.Decl == m.Spec.State })
-			err = s.State.Upload(m.Spec.State, &states[used].Shape)
+			err = s.State.Upload(states[used])
 		case object.ScopeCgroup:
 			if err = m.PutFD(0, s.Cgroup.FD()); err != nil {
 				err = fmt.Errorf("cannot scope to the cgroup: %w", err)

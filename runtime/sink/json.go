@@ -203,7 +203,7 @@ func (j *JSON) Tally(t *state.Tally) {
 	})
 }
 
-func (j *JSON) aggregation(decl *capture.State, content func()) {
+func (j *JSON) aggregation(decl *state.Decl, content func()) {
 	j.write("aggregation", func(l *jsonl.Line) {
 		l.Key("name").String(decl.Name)
 		l.Key("kind").String(decl.Kind.String())

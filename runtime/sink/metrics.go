@@ -26,12 +26,12 @@ type gatherer struct {
 	lost  [object.NumCauses]int64
 
 	log    *session.Log
-	warned map[*capture.State]bool
-	sums   map[*capture.State]int64 // of each sum's series, at the last scrape
+	warned map[*state.Decl]bool
+	sums   map[*state.Decl]int64 // of each sum's series, at the last scrape
 }
 
 type naming struct {
-	decl   *capture.State
+	decl   *state.Decl
 	suffix string
 }
 
@@ -40,23 +40,23 @@ const lostName = "gtr_lost_total"
 func newGatherer(l *locator, totals *state.Totals, log *session.Log) *gatherer {
 	g := &gatherer{
 		locator: l, totals: totals, names: map[naming]string{}, taken: trace.Names{lostName: true},
-		log: log, warned: map[*capture.State]bool{}, sums: map[*capture.State]int64{},
+		log: log, warned: map[*state.Decl]bool{}, sums: map[*state.Decl]int64{},
 	}
-	totals.OnForget = func(decl *capture.State) {
+	totals.OnForget = func(decl *state.Decl) {
 		g.warn(decl, "has had over twice its capacity in keys, so the series that were idle longest are dropped", "give it a larger capacity, or fewer keys")
 	}
 	return g
 }
 
 // warn says once that an aggregation's series may go down, which Prometheus takes for a restart.
-func (g *gatherer) warn(decl *capture.State, problem, hint string) {
+func (g *gatherer) warn(decl *state.Decl, problem, hint string) {
 	if !g.warned[decl] {
 		g.warned[decl] = true
 		g.log.Warn(diag.Errorf(decl.At, "'%s' %s", decl.Name, problem).WithHint(hint))
 	}
 }
 
-func (g *gatherer) checkRises(decl *capture.State, rows []state.Row) {
+func (g *gatherer) checkRises(decl *state.Decl, rows []state.Row) {
 	total, negative := int64(0), false
 	for _, row := range rows {
 		total, negative = total+row.Tally.Sum, negative || row.Tally.Sum < 0
@@ -99,7 +99,7 @@ type labelled struct {
 }
 
 // label makes one series of keys that read the same, as stacks may.
-func (g *gatherer) label(decl *capture.State, rows []state.Row) (series []labelled) {
+func (g *gatherer) label(decl *state.Decl, rows []state.Row) (series []labelled) {
 	var names []string
 	index, taken := map[metrics.Labels]int{}, trace.Names{"le": true, "quantile": true}
 	for _, row := range rows {
@@ -121,7 +121,7 @@ func (g *gatherer) label(decl *capture.State, rows []state.Row) (series []labell
 	return series
 }
 
-func (g *gatherer) families(decl *capture.State, series []labelled) []*metrics.Family {
+func (g *gatherer) families(decl *state.Decl, series []labelled) []*metrics.Family {
 	family := func(suffix string, kind metrics.Kind, field string) *metrics.Family {
 		f := &metrics.Family{Name: g.name(decl, suffix, kind), Help: fmt.Sprintf("The %s '%s'.", decl.Kind, decl.Name), Kind: kind}
 		if kind == metrics.Histogram {
@@ -148,7 +148,7 @@ func (g *gatherer) families(decl *capture.State, series []labelled) []*metrics.F
 }
 
 // name returns gtr_NAME with a suffix, and with a number if any of its series would have another's name.
-func (g *gatherer) name(decl *capture.State, suffix string, kind metrics.Kind) string {
+func (g *gatherer) name(decl *state.Decl, suffix string, kind metrics.Kind) string {
 	stem := strings.TrimSuffix("gtr_"+metrics.Name(decl.Name), suffix)
 	for n := 1; g.names[naming{decl, suffix}] == ""; n++ {
 		name := stem + suffix

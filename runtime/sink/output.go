@@ -11,7 +11,6 @@ import (
 	"slices"
 	"time"
 
-	"gtr/compiler/capture"
 	"gtr/compiler/object"
 	"gtr/runtime/session"
 	"gtr/runtime/sink/metrics"
@@ -117,7 +116,7 @@ func (o *Outputs) Attach(s *session.Session, scene Scene) {
 	}
 }
 
-func (o *Outputs) keysToKeep(decl *capture.State) int {
+func (o *Outputs) keysToKeep(decl *state.Decl) int {
 	switch {
 	case o.profiler != nil && isKeyedByStack(decl):
 		return math.MaxInt

@@ -39,7 +39,7 @@ func (p *profiler) addSample(r *trace.Record) {
 }
 
 // isKeyedByStack reports whether an aggregation makes a profile.
-func isKeyedByStack(decl *capture.State) bool { return decl.Shape != nil && holdsStack(decl.Shape.Key) }
+func isKeyedByStack(decl *state.Decl) bool { return decl.Shape != nil && holdsStack(decl.Shape.Key) }
 
 func holdsStack(t types.Type) bool {
 	return t.Kind == types.Stack || slices.ContainsFunc(t.Fields, func(f types.Field) bool { return holdsStack(f.Type) })
@@ -64,7 +64,7 @@ func (p *profiler) profiles(totals *state.Totals) (all []*trace.Profile, err err
 	return all, nil
 }
 
-func (p *profiler) ofAggregation(decl *capture.State, rows []state.Row) *trace.Profile {
+func (p *profiler) ofAggregation(decl *state.Decl, rows []state.Row) *trace.Profile {
 	total := trace.Measure{Name: decl.Name, Unit: unitOf(decl.Name)}
 	profile := &trace.Profile{Name: decl.Name, Measures: []trace.Measure{total}}
 	switch decl.Kind {

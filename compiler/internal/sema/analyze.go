@@ -107,7 +107,7 @@ func Analyze(kernel *target.Kernel, probes []*capture.Probe, stored map[*capture
 		if !s.fixed {
 			s.Large = state.Grows && (state.Kind == capture.Map || !s.Key.IsEmpty())
 		}
-		result.States = append(result.States, object.State{Decl: state, Shape: s.Shape, Inline: s.inline, Earlier: s.fixed, Contents: b.storedIn(state).Contents})
+		result.States = append(result.States, object.State{Decl: state, Shape: s.Shape, Inline: s.inline, Earlier: s.fixed, Contents: b.stored[state].Contents})
 	}
 	return result, nil
 }

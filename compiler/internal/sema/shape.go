@@ -27,7 +27,7 @@ func (c *checker) shapeOf(state *capture.State) *shape {
 	s := c.shapes[state]
 	if s == nil {
 		s = &shape{}
-		if stored := c.storedIn(state); stored.Shape != nil {
+		if stored := c.stored[state]; stored.Shape != nil {
 			s.Shape, s.fixed = *stored.Shape, true
 		} else {
 			c.check(state.At, s.seed(state, stored.Contents))

@@ -15,7 +15,7 @@ type tallies = state.Tallies
 
 type aggregation struct{ *state.Aggregation }
 
-func (a aggregation) captured() capture.Value { return a.Decl }
+func (a aggregation) captured() capture.Value { return a.Decl.Capture() }
 
 func (t *Tracer) newAggregation(L *lua.LState, kind capture.StateKind) int {
 	if _, isTable := L.Get(1).(*lua.LTable); !isTable && L.Get(1) != lua.LNil || L.GetTop() > 1 {

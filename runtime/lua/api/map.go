@@ -13,7 +13,7 @@ import (
 
 type hostMap struct{ *state.Map }
 
-func (m hostMap) captured() capture.Value { return m.Decl }
+func (m hostMap) captured() capture.Value { return m.Decl.Capture() }
 
 func (t *Tracer) newMap(L *lua.LState) int {
 	opts := checkSettings(L, 1, "map", "name", "capacity", "lru")
@@ -71,7 +71,7 @@ func (m hostMap) set(key, value capture.Value) error {
 	return nil
 }
 
-func cannotStore(decl *capture.State, err error) error {
+func cannotStore(decl *state.Decl, err error) error {
 	problem := misuse("%s: %v", state.Describe(decl), err)
 	if decl.Shape != nil {
 		problem.Hint = "its types and lengths were fixed when its probes were attached; store such a value before that, at the script's top level"

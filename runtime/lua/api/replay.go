@@ -3,10 +3,10 @@ package api
 import (
 	lua "github.com/yuin/gopher-lua"
 
-	"gtr/compiler/capture"
 	"gtr/dsl/diag"
 	"gtr/runtime/lua/vm"
 	"gtr/runtime/sink/recording"
+	"gtr/runtime/value/state"
 )
 
 // Replay has the script see a recording in place of the kernel: its probes are
@@ -18,7 +18,7 @@ func (t *Tracer) Replay(player *recording.Player) {
 			return fail(L, misuse("%s cannot be replayed: a recording holds only events and samples", what))
 		}
 	}
-	t.session.State.OnUnusedRead = func(decl *capture.State) {
+	t.session.State.OnUnusedRead = func(decl *state.Decl) {
 		t.session.Log.Warn(diag.Errorf(decl.At, "'%s' is empty in a replay: a recording holds only events and samples", decl.Name))
 	}
 	define(t.vm, functions{

@@ -14,7 +14,7 @@ import (
 
 type shared struct{ *state.Shared }
 
-func (s shared) captured() capture.Value { return s.Decl }
+func (s shared) captured() capture.Value { return s.Decl.Capture() }
 
 func (t *Tracer) newShared(L *lua.LState) int {
 	fields := t.freeze(vm.CheckTable(L, 1)).(*capture.Table)

@@ -163,7 +163,7 @@ func (s *simulation) defineState() {
 	s.classes.aggregation.RawSetString("__index", s.vm.L.NewFunction(s.index))
 }
 
-func (s *simulation) simulated(decl *capture.State) *state.Simulated {
+func (s *simulation) simulated(decl *state.Decl) *state.Simulated {
 	s.aggregations = append(s.aggregations, &state.Simulated{Decl: decl})
 	return s.aggregations[len(s.aggregations)-1]
 }
@@ -171,7 +171,7 @@ func (s *simulation) simulated(decl *capture.State) *state.Simulated {
 func (s *simulation) addInline(L *lua.LState, kind capture.StateKind, made map[diag.Span]*state.Simulated) int {
 	at, first, amount := vm.CallSite(L).At, 1, int64(0)
 	if made[at] == nil {
-		made[at] = s.simulated(&capture.State{Kind: kind, Name: at.Text(), At: at})
+		made[at] = s.simulated(&state.Decl{State: &capture.State{Kind: kind, Name: at.Text(), At: at}})
 	}
 	if kind != capture.Count {
 		first, amount = 2, vm.CheckInt(L, 1)

@@ -15,18 +15,18 @@ import (
 // Tallies is an aggregation, or a snapshot of one.
 type Tallies interface {
 	// Declared returns how the aggregation was made.
-	Declared() *capture.State
+	Declared() *Decl
 	// Get returns a key's tally, or nil.
 	Get(key capture.Value) (*Tally, error)
 	Snapshot() (*Snapshot, error)
 }
 
 // IsKeyed reports whether probes add to an aggregation by key.
-func IsKeyed(decl *capture.State) bool { return decl.Shape != nil && !decl.Shape.Key.IsEmpty() }
+func IsKeyed(decl *Decl) bool { return decl.Shape != nil && !decl.Shape.Key.IsEmpty() }
 
 // An Aggregation is what probes add to.
 type Aggregation struct {
-	Decl *capture.State
+	Decl *Decl
 
 	store *Store
 	cell  object.Cell
@@ -34,14 +34,15 @@ type Aggregation struct {
 }
 
 // NewAggregation returns an empty aggregation.
-func (s *Store) NewAggregation(decl *capture.State) *Aggregation {
+func (s *Store) NewAggregation(declared *capture.State) *Aggregation {
+	decl := s.declare(declared)
 	a := &Aggregation{Decl: decl, store: s, cell: object.CellOf(decl.Kind)}
 	s.aggregations = append(s.aggregations, a)
 	return a
 }
 
 // Declared returns Decl.
-func (a *Aggregation) Declared() *capture.State { return a.Decl }
+func (a *Aggregation) Declared() *Decl { return a.Decl }
 
 func (a *Aggregation) markRead() {
 	if !a.read && a.Decl.Shape == nil && a.store.OnUnusedRead != nil {
@@ -63,8 +64,8 @@ const (
 )
 
 func (a *Aggregation) parts() []part {
-	parts := []part{{a.Decl.Shape.Key, a.store.pool.Tiers(object.StateMap, a.Decl).InUse()}}
-	if short := a.store.pool.Tiers(object.ShortKeys, a.Decl); short != nil {
+	parts := []part{{a.Decl.Shape.Key, a.store.pool.Tiers(object.StateMap, a.Decl.State).InUse()}}
+	if short := a.store.pool.Tiers(object.ShortKeys, a.Decl.State); short != nil {
 		key, _ := object.ShortKey(a.Decl.Shape.Key)
 		parts = append(parts, part{key, short.InUse()})
 	}
@@ -210,7 +211,7 @@ func (a *Aggregation) adder(snapshot *Snapshot, p part) func(key, value []byte) 
 
 // A Snapshot is an aggregation as it was at one time.
 type Snapshot struct {
-	Decl *capture.State
+	Decl *Decl
 	// Whole is the tally of an aggregation with no keys; one with keys has Rows.
 	Whole *Tally
 	Rows  []Row
@@ -219,7 +220,7 @@ type Snapshot struct {
 }
 
 // Declared returns Decl.
-func (s *Snapshot) Declared() *capture.State { return s.Decl }
+func (s *Snapshot) Declared() *Decl { return s.Decl }
 
 // Snapshot returns s.
 func (s *Snapshot) Snapshot() (*Snapshot, error) { return s, nil }

@@ -13,14 +13,15 @@ import (
 
 // A Map is a map(). Its keys and values are copies.
 type Map struct {
-	Decl *capture.State
+	Decl *Decl
 
 	store *Store
-	index map[string]int // of Decl.Contents, by datum.Identity
+	index map[string]int // of Decl.contents, by datum.Identity
 }
 
 // NewMap returns an empty map.
-func (s *Store) NewMap(decl *capture.State) *Map {
+func (s *Store) NewMap(declared *capture.State) *Map {
+	decl := s.declare(declared)
 	return &Map{Decl: decl, store: s, index: map[string]int{}}
 }
 
@@ -30,7 +31,7 @@ func (m *Map) kernel() *loader.Tiers {
 		return nil
 	}
 	m.index = nil
-	return m.store.pool.Tiers(object.StateMap, m.Decl)
+	return m.store.pool.Tiers(object.StateMap, m.Decl.State)
 }
 
 // Get returns a key's value, or nil.
@@ -44,7 +45,7 @@ func (m *Map) get(key capture.Value) (capture.Value, error) {
 	kernel := m.kernel()
 	if kernel == nil {
 		if i, found := m.index[value.Identity(key)]; found {
-			return m.Decl.Contents[i].Value, nil
+			return m.Decl.contents[i].Value, nil
 		}
 		return nil, nil
 	}
@@ -118,26 +119,26 @@ func (m *Map) setOnHost(key, v capture.Value) error {
 	}
 	identity := value.Identity(key)
 	if i, found := m.index[identity]; found {
-		m.Decl.Contents[i].Value = v
+		m.Decl.contents[i].Value = v
 		return nil
 	}
-	if len(m.Decl.Contents) >= m.Decl.Capacity {
+	if len(m.Decl.contents) >= m.Decl.Capacity {
 		if !m.Decl.LRU {
 			return loader.ErrFull
 		}
 		m.evict()
 	}
-	m.index[identity] = len(m.Decl.Contents)
-	m.Decl.Contents = append(m.Decl.Contents, capture.Entry{Key: key, Value: v})
+	m.index[identity] = len(m.Decl.contents)
+	m.Decl.contents = append(m.Decl.contents, capture.Entry{Key: key, Value: v})
 	return nil
 }
 
 // evict drops the older keys, a few at a time as the kernel's own maps do.
 func (m *Map) evict() {
-	old := m.Decl.Contents
-	m.Decl.Contents = slices.Clone(old[len(old)/16+1:])
+	old := m.Decl.contents
+	m.Decl.contents = slices.Clone(old[len(old)/16+1:])
 	clear(m.index)
-	for i, entry := range m.Decl.Contents {
+	for i, entry := range m.Decl.contents {
 		m.index[value.Identity(entry.Key)] = i
 	}
 }
@@ -147,18 +148,18 @@ func (m *Map) removeFromHost(identity string) {
 	if !found {
 		return
 	}
-	contents := m.Decl.Contents
+	contents := m.Decl.contents
 	last := len(contents) - 1
 	m.index[value.Identity(contents[last].Key)] = i
 	delete(m.index, identity)
-	contents[i], m.Decl.Contents = contents[last], contents[:last]
+	contents[i], m.Decl.contents = contents[last], contents[:last]
 }
 
 // Rows returns a snapshot that has each key once.
 func (m *Map) Rows() (rows []Row, err error) {
 	kernel, shape := m.kernel(), m.Decl.Shape
 	if kernel == nil {
-		for _, entry := range m.Decl.Contents {
+		for _, entry := range m.Decl.contents {
 			rows = append(rows, Row{Key: entry.Key, Value: entry.Value})
 		}
 		return rows, nil
@@ -174,7 +175,7 @@ func (m *Map) Rows() (rows []Row, err error) {
 func (m *Map) Len() (n int, err error) {
 	kernel := m.kernel()
 	if kernel == nil {
-		return len(m.Decl.Contents), nil
+		return len(m.Decl.contents), nil
 	}
 	err = kernel.Each(func(_, _ []byte) { n++ })
 	return n, err
@@ -191,7 +192,7 @@ func (m *Map) Clear() error {
 			}
 		})
 	}
-	m.Decl.Contents = nil
+	m.Decl.contents = nil
 	clear(m.index)
 	return nil
 }

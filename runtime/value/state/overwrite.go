@@ -19,18 +19,18 @@ type reading struct {
 // earlier handler is meant to replace whatever is there.
 func (s *Store) StartHandler() { clear(s.readings) }
 
-func (s *Store) watches(decl *capture.State) bool {
+func (s *Store) watches(decl *Decl) bool {
 	return s.OnOverwrite != nil && decl.Shape != nil && !s.stopped && !s.overwritten[decl]
 }
 
-func (s *Store) noteAll(decl *capture.State, rows []Row) {
+func (s *Store) noteAll(decl *Decl, rows []Row) {
 	if s.watches(decl) {
 		s.readings[decl] = &reading{whole: true, rows: rows}
 	}
 }
 
 // noteOne remembers a key's value as host code has last read it.
-func (s *Store) noteOne(decl *capture.State, key, v capture.Value) {
+func (s *Store) noteOne(decl *Decl, key, v capture.Value) {
 	if !s.watches(decl) {
 		return
 	}
@@ -57,7 +57,7 @@ func (r *reading) values() map[string]capture.Value {
 }
 
 // checkOne comes before a write. It calls current only if the handler has read the key.
-func (s *Store) checkOne(decl *capture.State, key, v capture.Value, current func() capture.Value) {
+func (s *Store) checkOne(decl *Decl, key, v capture.Value, current func() capture.Value) {
 	r := s.readings[decl]
 	if r == nil || !s.watches(decl) {
 		return
@@ -70,7 +70,7 @@ func (s *Store) checkOne(decl *capture.State, key, v capture.Value, current func
 
 // takeWhole returns and forgets the handler's reading of a state that is about to be
 // emptied. It is nil unless that was of every key.
-func (s *Store) takeWhole(decl *capture.State) *reading {
+func (s *Store) takeWhole(decl *Decl) *reading {
 	r := s.readings[decl]
 	if delete(s.readings, decl); r == nil || !r.whole || !s.watches(decl) {
 		return nil
@@ -78,7 +78,7 @@ func (s *Store) takeWhole(decl *capture.State) *reading {
 	return r
 }
 
-func (s *Store) reportIf(decl *capture.State, changed bool) {
+func (s *Store) reportIf(decl *Decl, changed bool) {
 	if changed && !s.overwritten[decl] {
 		s.overwritten[decl] = true
 		s.OnOverwrite(decl)

@@ -12,20 +12,21 @@ import (
 
 // A Shared is a shared{}. Each of its 64-bit words is read and written whole.
 type Shared struct {
-	Decl *capture.State
+	Decl *Decl
 	// Fields never changes.
 	Fields []types.Key
 
 	store *Store
 }
 
-// NewShared returns a shared record whose fields are decl.Contents.
-func (s *Store) NewShared(decl *capture.State, fields *capture.Table) (*Shared, error) {
+// NewShared returns a shared record with the given fields and their first values.
+func (s *Store) NewShared(declared *capture.State, fields *capture.Table) (*Shared, error) {
+	decl := s.declare(declared)
 	record, err := capture.TypeOf(fields)
 	if err != nil {
 		return nil, err
 	}
-	decl.Contents = slices.Clone(fields.Entries)
+	decl.contents = slices.Clone(fields.Entries)
 	shared := &Shared{Decl: decl, store: s}
 	for _, field := range record.Fields {
 		shared.Fields = append(shared.Fields, field.Key)
@@ -49,9 +50,9 @@ func (s *Shared) Get(i int) capture.Value {
 
 func (s *Shared) get(i int) capture.Value {
 	if s.Decl.Shape == nil {
-		return s.Decl.Contents[i].Value
+		return s.Decl.contents[i].Value
 	}
-	t, words := fieldWords(s.store.pool.ByState(s.Decl), &s.Decl.Shape.Value, s.Fields[i])
+	t, words := fieldWords(s.store.pool.ByState(s.Decl.State), &s.Decl.Shape.Value, s.Fields[i])
 	memory := make([]byte, 0, t.Size())
 	for i := range words {
 		memory = binary.LittleEndian.AppendUint64(memory, words[i].Load())
@@ -63,12 +64,12 @@ func (s *Shared) get(i int) capture.Value {
 func (s *Shared) Set(i int, value capture.Value) error {
 	if s.Decl.Shape != nil {
 		s.store.checkOne(s.Decl, capture.Int(i), value, func() capture.Value { return s.get(i) })
-		return s.store.writeField(s.store.pool.ByState(s.Decl), &s.Decl.Shape.Value, s.Fields[i], value)
+		return s.store.writeField(s.store.pool.ByState(s.Decl.State), &s.Decl.Shape.Value, s.Fields[i], value)
 	}
 	if _, err := capture.TypeOf(value); err != nil {
 		return fmt.Errorf("field %s: %w", s.Fields[i], err)
 	}
-	s.Decl.Contents[i].Value = value
+	s.Decl.contents[i].Value = value
 	return nil
 }
 

@@ -13,7 +13,7 @@ import (
 
 // A Simulated is an aggregation that lives on the host, for tests of scripts.
 type Simulated struct {
-	Decl *capture.State
+	Decl *Decl
 	// Read says that host code has looked at it.
 	Read bool
 
@@ -22,7 +22,7 @@ type Simulated struct {
 }
 
 // Declared returns Decl.
-func (s *Simulated) Declared() *capture.State { return s.Decl }
+func (s *Simulated) Declared() *Decl { return s.Decl }
 
 // Add does what :add does in a probe.
 func (s *Simulated) Add(keyed bool, key capture.Value, amount int64) error {

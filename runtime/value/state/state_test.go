@@ -30,7 +30,7 @@ func histogramOf(t *testing.T, values ...int64) *Tally {
 		}
 		counts[bucket]++
 	}
-	tally := &Tally{Decl: &capture.State{Kind: capture.Hist}, Count: int64(len(values))}
+	tally := &Tally{Decl: &Decl{State: &capture.State{Kind: capture.Hist}}, Count: int64(len(values))}
 	for bucket, count := range counts {
 		tally.buckets = append(tally.buckets, bucketCount{bucket, count})
 	}

@@ -8,9 +8,7 @@ import (
 	"fmt"
 
 	"gtr/compiler/capture"
-	"gtr/compiler/object"
 	"gtr/compiler/types"
-	"gtr/dsl/diag"
 	"gtr/runtime/bpf/loader"
 	"gtr/runtime/value"
 )
@@ -21,42 +19,25 @@ type Store struct {
 	OnReset func(*Snapshot)
 	// OnOverwrite, if it is set, is told once of each state in which host code has wiped
 	// out an update that a probe made after the same handler had read it.
-	OnOverwrite func(*capture.State)
+	OnOverwrite func(*Decl)
 	// OnUnusedRead, if it is set, is told at the first read of an aggregation that no probe uses.
-	OnUnusedRead func(*capture.State)
+	OnUnusedRead func(*Decl)
 	// Style is that of the place where results are shown.
 	Style Style
 
 	pool  *loader.Pool
 	codec *value.Codec
 
-	aggregations []*Aggregation // in the order in which they were made
+	captured     map[*capture.State]*Decl // the states that probes have captured
+	aggregations []*Aggregation           // in the order in which they were made
 	stopped      bool
-	readings     map[*capture.State]*reading
-	overwritten  map[*capture.State]bool
+	readings     map[*Decl]*reading
+	overwritten  map[*Decl]bool
 }
 
 // NewStore returns a Store whose kernel maps are in pool.
 func NewStore(pool *loader.Pool, codec *value.Codec) *Store {
-	return &Store{pool: pool, codec: codec, readings: map[*capture.State]*reading{}, overwritten: map[*capture.State]bool{}}
-}
-
-// Upload copies what the host has stored into a state's new map.
-func (s *Store) Upload(decl *capture.State, shape *capture.Shape) error {
-	kernel := s.pool.Tiers(object.StateMap, decl)
-	for _, entry := range decl.Contents {
-		var err error
-		if decl.Kind == capture.Shared {
-			key, _ := capture.FieldKey(entry.Key)
-			err = s.writeField(s.pool.ByState(decl), &shape.Value, key, entry.Value)
-		} else {
-			err = s.put(kernel, shape, entry.Key, entry.Value)
-		}
-		if err != nil {
-			return diag.Errorf(decl.At, "%s holds what its probes cannot: %v", Describe(decl), err)
-		}
-	}
-	return nil
+	return &Store{captured: map[*capture.State]*Decl{}, pool: pool, codec: codec, readings: map[*Decl]*reading{}, overwritten: map[*Decl]bool{}}
 }
 
 // ProbesStopped tells the store that no program changes any map from now on.
@@ -74,7 +55,7 @@ func (s *Store) Unread() []*Aggregation {
 }
 
 // Describe names a state for a message.
-func Describe(decl *capture.State) string { return fmt.Sprintf("%s '%s'", decl.Kind, decl.Name) }
+func Describe(decl *Decl) string { return fmt.Sprintf("%s '%s'", decl.Kind, decl.Name) }
 
 func (s *Store) decode(t *types.Type, memory []byte) capture.Value {
 	return s.codec.Decode(types.Datum{Type: t, Memory: memory})

@@ -14,7 +14,7 @@ import (
 // A Tally is what an aggregation holds for one key. It has only the numbers
 // that its kind keeps; Min and Max mean nothing while Count is 0.
 type Tally struct {
-	Decl                 *capture.State
+	Decl                 *Decl
 	Count, Sum, Min, Max int64
 
 	buckets []bucketCount // a histogram's that are in use, once for each shard

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"gtr/compiler/capture"
 	"gtr/runtime/bpf/loader"
 	"gtr/runtime/value"
 )
@@ -14,10 +13,10 @@ import (
 // has drained or cleared. Reading them does not count as a read.
 type Totals struct {
 	// OnForget, if it is set, is told each time that keys of the past are dropped.
-	OnForget func(*capture.State)
+	OnForget func(*Decl)
 
 	store *Store
-	past  map[*capture.State]map[string]*pastRow // by datum.Identity
+	past  map[*Decl]map[string]*pastRow // by datum.Identity
 	turn  int
 }
 
@@ -28,8 +27,8 @@ type pastRow struct {
 
 // KeepTotals starts to keep totals. For each aggregation, keys says how many keys
 // of the past to remember; beyond twice that, those that were idle longest go.
-func (s *Store) KeepTotals(keys func(*capture.State) int) *Totals {
-	t := &Totals{store: s, past: map[*capture.State]map[string]*pastRow{}}
+func (s *Store) KeepTotals(keys func(*Decl) int) *Totals {
+	t := &Totals{store: s, past: map[*Decl]map[string]*pastRow{}}
 	s.OnReset = func(taken *Snapshot) {
 		if most := keys(taken.Decl); most > 0 {
 			t.remember(taken, most)

@@ -9,9 +9,9 @@ import (
 )
 
 func TestTotalsForgetOnlyTheKeysThatWereIdleLongest(t *testing.T) {
-	decl := &capture.State{Kind: capture.Stats, Shape: &capture.Shape{Key: types.Integer()}}
+	decl := &Decl{State: &capture.State{Kind: capture.Stats}, Shape: &capture.Shape{Key: types.Integer()}}
 	store := &Store{}
-	totals := store.KeepTotals(func(*capture.State) int { return 4 })
+	totals := store.KeepTotals(func(*Decl) int { return 4 })
 	const busy = capture.Int(-1)
 	for turn := range int64(100) {
 		one := func() *Tally { return &Tally{Decl: decl, Count: 1, Sum: turn + 1, Min: turn + 1, Max: turn + 1} }

@@ -1,0 +1,73 @@
+package state
+
+import (
+	"slices"
+
+	"gtr/compiler/capture"
+	"gtr/compiler/object"
+	"gtr/dsl/diag"
+)
+
+// A Decl is a state's declaration, which never changes, together with what the host
+// knows about that state now. The compiler never sees a Decl. It gets the declaration
+// from Capture, and a copy of the rest from Store.Freeze.
+type Decl struct {
+	*capture.State
+	// Shape is nil until a batch whose probes use the state has been attached. From then
+	// on it is fixed, and the state's data is in the kernel.
+	Shape *capture.Shape
+
+	// contents is what host code has stored while Shape is nil.
+	contents []capture.Entry
+	store    *Store
+}
+
+func (s *Store) declare(declared *capture.State) *Decl { return &Decl{State: declared, store: s} }
+
+// Capture returns the value by which a probe refers to the state. The store keeps track
+// of only the captured states, so that a map which no probe can use may be collected.
+func (d *Decl) Capture() *capture.State {
+	d.store.captured[d.State] = d
+	return d.State
+}
+
+// Freeze returns what each captured state holds now, as input for the compiler.
+func (s *Store) Freeze() map[*capture.State]capture.Stored {
+	stored := make(map[*capture.State]capture.Stored, len(s.captured))
+	for declared, d := range s.captured {
+		stored[declared] = capture.Stored{Shape: d.Shape, Contents: slices.Clone(d.contents)}
+	}
+	return stored
+}
+
+// Upload copies a state's first contents into its new map in the kernel.
+func (s *Store) Upload(used object.State) error {
+	kernel := s.pool.Tiers(object.StateMap, used.Decl)
+	for _, entry := range used.Contents {
+		var err error
+		if used.Decl.Kind == capture.Shared {
+			key, _ := capture.FieldKey(entry.Key)
+			err = s.writeField(s.pool.ByState(used.Decl), &used.Shape.Value, key, entry.Value)
+		} else {
+			err = s.put(kernel, &used.Shape, entry.Key, entry.Value)
+		}
+		if err != nil {
+			return diag.Errorf(used.Decl.At, "%s holds what its probes cannot: %v", Describe(s.declare(used.Decl)), err)
+		}
+	}
+	return nil
+}
+
+// Adopt records that a batch which uses some states has been attached. Their shapes are
+// now fixed, and host code reads and writes them in the kernel.
+func (s *Store) Adopt(states []object.State) {
+	for _, used := range states {
+		d := s.captured[used.Decl]
+		if used.Inline {
+			d = s.NewAggregation(used.Decl).Decl
+		}
+		if d.Shape == nil {
+			d.Shape, d.contents = &used.Shape, nil
+		}
+	}
+}

@@ -2,17 +2,18 @@ package main
 
 import "slices"
 
-// A command is what follows "gtr".
+// A command is one of gtr's subcommands, such as run or list.
 type command struct {
 	name, operands, summary string
 	flags                   []string // by their long names
-	// takesScript says that an operand is a script, which may have options. As many
-	// plain operands as operandsFirst come before it, and then it is optional.
+	// takesScript says that one operand is a script, which may have options of its own.
+	// operandsFirst is the number of plain operands before the script. If there are
+	// any, the script is optional.
 	takesScript   bool
 	operandsFirst int
-	takesCommand  bool // one to trace, after --; takesScript implies it
+	takesCommand  bool // it accepts a command to trace after --; takesScript implies this
 	run           func(*invocation) (status int, err error)
-	// examples each have a command line, a tab, and what it does.
+	// Each example is a command line, a tab, and a description of what it does.
 	examples []string
 }
 
@@ -24,75 +25,75 @@ func commands() []command {
 	const script = "SCRIPT|TOOL|-e CODE [script options]"
 	replaying := replayCommand()
 	replaying.operandsFirst, replaying.examples = 1, []string{
-		"gtr replay run.data script.lua\tthe script's output for that run",
-		"gtr replay perf.data --save cpu.svg\ta flame graph of what perf recorded",
+		"gtr replay run.data script.lua\trun the script's handlers on a recording",
+		"gtr replay perf.data --save cpu.svg\tdraw a flame graph of what perf recorded",
 	}
 	return []command{{
 		name: "run", operands: script + " [-- COMMAND...]", summary: "Run a script, a tool, or a compiled BPF file",
 		flags: append(tracing, "eval"), takesScript: true, run: runScript, examples: []string{
-			"gtr run syscount -- make\ta tool, on a command",
-			"gtr run -p 181 -d 10s script.lua\ta script, on a process, for a time",
-			"gtr run - < script.lua\ta script from standard input",
+			"gtr run syscount -- make\ttrace a command with a built-in tool",
+			"gtr run -p 181 -d 10s script.lua\ttrace a process with a script for 10 seconds",
+			"gtr run - < script.lua\tread the script from standard input",
 		},
 	}, {
-		name: "probe", operands: "SITE 'BODY' [-- COMMAND...]", summary: "Run one probe, whose body has args and ret",
+		name: "probe", operands: "SITE 'BODY' [-- COMMAND...]", summary: "Run a line of Lua each time that a site fires; it can use args and ret",
 		flags: tracing, takesCommand: true, run: oneLiner("probe", "args, ret"), examples: []string{
-			"gtr probe syscall:openat 'count(comm())' -- make\twho opens files",
-			"gtr probe syscall:execve 'print(argv(args.argv))'\teach new program",
-			"gtr probe sysret:read 'hist(ret)' -p 181\tthe sizes of reads",
+			"gtr probe syscall:openat 'count(comm())' -- make\tcount file opens by command name",
+			"gtr probe syscall:execve 'print(argv(args.argv))'\tprint each program that starts",
+			"gtr probe sysret:read 'hist(ret)' -p 181\tshow a histogram of read sizes",
 		},
 	}, {
-		name: "span", operands: "SITE 'BODY' [-- COMMAND...]", summary: "Time calls, with a body that has args, ret and ns",
+		name: "span", operands: "SITE 'BODY' [-- COMMAND...]", summary: "Time calls, and run a line of Lua at each return; it can use args, ret and ns",
 		flags: tracing, takesCommand: true, run: oneLiner("span", "args, ret, ns"), examples: []string{
-			"gtr span syscall:fsync 'hist(ns // 1000)'\tlatency in microseconds",
-			"gtr span 'syscall:*' 'sum(ns, func())' -- make\ttime in each system call",
+			"gtr span syscall:fsync 'hist(ns // 1000)'\tshow fsync's latency in microseconds",
+			"gtr span 'syscall:*' 'sum(ns, func())' -- make\tadd up the time in each system call",
 		},
 	}, {
-		name: "repl", operands: "[-- COMMAND...]", summary: "Add probes and look at results while tracing goes on",
+		name: "repl", operands: "[-- COMMAND...]", summary: "Add probes and look at results interactively, while tracing continues",
 		flags: tracing, takesCommand: true, run: runREPL, examples: []string{
-			"gtr\tthe whole system",
-			"gtr repl -p 181\tone process",
-			"gtr repl -- make\ta command, which waits for the first probe",
+			"gtr\ttrace the whole system",
+			"gtr repl -p 181\ttrace one process",
+			"gtr repl -- make\ttrace a command, starting it after the first probe",
 		},
 	}, {
-		name: "list", operands: "[PATTERN | 'struct NAME']", summary: "List sites and their arguments, or show a type",
+		name: "list", operands: "[PATTERN | 'struct NAME']", summary: "List the sites that can be probed, or show a kernel type",
 		flags: append(describing, "pid"), run: list, examples: []string{
-			"gtr list 'tracepoint:sched:*'\ta group of tracepoints",
-			"gtr list -v syscall:openat\ta site's arguments",
-			"gtr list 'struct file'\ta kernel type",
+			"gtr list 'tracepoint:sched:*'\tlist a group of tracepoints",
+			"gtr list -v syscall:openat\tshow a site's arguments",
+			"gtr list 'struct file'\tshow a kernel struct and its members",
 		},
 	}, {
 		name: "tools", operands: "[NAME]", summary: "List the tools, or show the source of one", run: tools, examples: []string{
-			"gtr tools\tall of them, by area",
-			"gtr tools opensnoop > mine.lua\ta copy to change",
+			"gtr tools\tlist all tools by area",
+			"gtr tools opensnoop > mine.lua\tcopy a tool in order to change it",
 		},
 	}, {
-		name: "check", operands: script, summary: "Compile a script, and attach nothing",
-		flags: compiling, takesScript: true, run: checkScript, examples: []string{"gtr check script.lua\tsilent if it compiles"},
+		name: "check", operands: script, summary: "Check that a script compiles, without attaching its probes",
+		flags: compiling, takesScript: true, run: checkScript, examples: []string{"gtr check script.lua\tprint nothing if it compiles"},
 	}, {
-		name: "dump", operands: script, summary: "Show a script's BPF beside its lines",
-		flags: compiling, takesScript: true, run: dumpScript, examples: []string{"gtr dump opensnoop\ta tool's maps and programs"},
+		name: "dump", operands: script, summary: "Show the BPF code that each line of a script compiles to",
+		flags: compiling, takesScript: true, run: dumpScript, examples: []string{"gtr dump opensnoop\tshow a tool's maps and programs"},
 	}, replaying, testCommand(), {
-		name: "info", summary: "Show what this kernel and these privileges allow",
-		flags: describing[:2], run: info, examples: []string{"sudo gtr info\twhat root can trace here"},
+		name: "info", summary: "Show what can be traced with this kernel and these privileges",
+		flags: describing[:2], run: info, examples: []string{"sudo gtr info\tshow what root can trace on this machine"},
 	}, {
-		name: "completion", operands: "bash|zsh|fish", summary: "Write the script for a shell's Tab completion", run: completion, examples: []string{
-			"source <(gtr completion bash)\tin ~/.bashrc",
-			"source <(gtr completion zsh)\tin ~/.zshrc, after compinit",
-			"gtr completion fish | source\tin config.fish",
+		name: "completion", operands: "bash|zsh|fish", summary: "Print the Tab completion script for a shell", run: completion, examples: []string{
+			"source <(gtr completion bash)\tput this in ~/.bashrc",
+			"source <(gtr completion zsh)\tput this in ~/.zshrc, after compinit",
+			"gtr completion fish | source\tput this in config.fish",
 		},
 	}, {
-		name: "definitions", operands: "[FOLDER]", summary: "Write gtr's API out for the Lua language server", run: definitions, examples: []string{
-			"gtr definitions ~/.local/share/gtr\twith the library's modules",
-			"gtr definitions > gtr.meta.lua\tthe builtins alone",
+		name: "definitions", operands: "[FOLDER]", summary: "Write definitions of gtr's API for the Lua language server", run: definitions, examples: []string{
+			"gtr definitions ~/.local/share/gtr\twrite the built-in functions and the library's modules",
+			"gtr definitions > gtr.meta.lua\twrite only the built-in functions",
 		},
 	}, {
 		name: "man", operands: "[FOLDER]", summary: "Write the man pages", run: man, examples: []string{
 			"gtr man | man -l -\tread the main page",
-			"gtr man /usr/local/share/man\tinstall them all",
+			"gtr man /usr/local/share/man\tinstall all the pages",
 		},
 	}, {
-		name: "version", summary: "Show gtr's version", run: version, examples: []string{"gtr version\twith its Go and its architecture"},
+		name: "version", summary: "Show gtr's version", run: version, examples: []string{"gtr version\tshow the version, the Go version and the architecture"},
 	}}
 }
 

@@ -30,7 +30,7 @@ type settings struct {
 	help           bool
 }
 
-// A flag is one of gtr's own. It is a switch if it has no operand.
+// A flag is one of gtr's own flags, as opposed to a script's option. A flag with no operand is an on/off switch.
 type flag struct {
 	long, short string
 	operand     string
@@ -40,23 +40,23 @@ type flag struct {
 
 func (s *settings) allFlags() []flag {
 	return slices.Concat([]flag{
-		{"eval", "e", "CODE", "take the script from the command line", s.setCode},
+		{"eval", "e", "CODE", "run this code as the script", s.setCode},
 		{"pid", "p", "PID", "trace a running process and its descendants", s.setPID},
-		{"all", "a", "", "trace the whole system, even with a command or -p", setSwitch(&s.all)},
-		{"cgroup", "", "PATH", "trace a cgroup and those below it", setText(&s.cgroup)},
-		{"no-inherit", "", "", "leave out the target's descendants", setSwitch(&s.noInherit)},
-		{"user", "", "NAME", "run the command as this user; NAME:GROUP and numbers will do", s.setUser},
-		{"duration", "d", "TIME", "stop after this long: 10, 2.5s, 500ms, 1m30s", s.setDuration},
-		{"buffer", "", "SIZE", "the size of each event buffer: 512K, 16M (default 4M)", s.setBuffer},
-		{"vmlinux", "", "FILE", "the kernel's image with DWARF, for source lines and locals", setText(&s.vmlinux)},
-		{"btf", "", "FILE", "the types of a kernel that has no BTF of its own", setText(&s.btf)},
+		{"all", "a", "", "trace the whole system; a command or -p then only sets when to stop", setSwitch(&s.all)},
+		{"cgroup", "", "PATH", "trace a cgroup and the cgroups below it", setText(&s.cgroup)},
+		{"no-inherit", "", "", "do not trace the descendants of the command or process", setSwitch(&s.noInherit)},
+		{"user", "", "NAME", "run the command as this user; also accepts NAME:GROUP and numeric ids", s.setUser},
+		{"duration", "d", "TIME", "stop after this time, such as 10 (seconds), 2.5s, 500ms or 1m30s", s.setDuration},
+		{"buffer", "", "SIZE", "set the size of each event buffer, such as 512K or 16M (default 4M)", s.setBuffer},
+		{"vmlinux", "", "FILE", "read the kernel's DWARF from this image, for source lines and local variables", setText(&s.vmlinux)},
+		{"btf", "", "FILE", "read the kernel's types from this file, if the kernel has no BTF of its own", setText(&s.btf)},
 	}, s.outputFlags(), []flag{
-		{"timestamps", "T", "", "start each line of an event with its time", setSwitch(&s.timestamps)},
+		{"timestamps", "T", "", "start each line that an event prints with the event's time", setSwitch(&s.timestamps)},
 		{"stats", "", "", "at the end, show each probe's hits, mean cost and losses", setSwitch(&s.stats)},
-		{"max-overhead", "", "PCT", "stop if the probes take more than this share of a CPU", s.setMaxOverhead},
+		{"max-overhead", "", "PCT", "stop if the probes use more than this percentage of any CPU", s.setMaxOverhead},
 		{"quiet", "q", "", "show only results, errors and losses", setSwitch(&s.quiet)},
-		{"verbose", "v", "", "tell how each site is probed, or list its arguments; -vv adds perf calls", s.addVerbosity},
-		{"help", "h", "", "show this help; after a script, the script's", setSwitch(&s.help)},
+		{"verbose", "v", "", "show how each site is probed (in list, its arguments); -vv adds perf_event_open calls", s.addVerbosity},
+		{"help", "h", "", "show this help; after a script's name, show that script's help", setSwitch(&s.help)},
 	})
 }
 
@@ -76,7 +76,7 @@ func setText(text *string) func(string) error {
 	}
 }
 
-// The error of a flag's set completes "--name takes".
+// The error that a flag's set function returns describes a valid value. It is shown after the words "--name takes".
 
 func (s *settings) setCode(value string) error {
 	s.code = &value

@@ -35,7 +35,7 @@ func commandLines() (lines []string) {
 	return lines
 }
 
-// firstExamples has one for each of the commands that trace.
+// firstExamples returns the first example of each command that traces.
 func firstExamples() (lines []string) {
 	for _, c := range commands() {
 		if c.takesCommand || c.name == "run" {
@@ -85,8 +85,8 @@ func scriptHelp(call *invocation) string {
 	return text + "gtr run --help shows gtr's own flags.\n"
 }
 
-// declareOptions runs as much of a script as it takes to learn its options. If
-// it fails on the way, the help shows those that it got to.
+// declareOptions runs as much of a script as is needed to find its options. If the
+// script fails, the help shows the options that it had declared by then.
 func declareOptions(call *invocation) {
 	if call.options.AllDeclared() {
 		return

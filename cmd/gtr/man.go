@@ -51,7 +51,7 @@ func (p *page) section(title string, paragraphs ...string) {
 	}
 }
 
-// items writes a section of lines that each have a term, a tab and its meaning.
+// items writes a section that is a list. Each line is a term, a tab, and the term's meaning.
 func (p *page) items(title string, lines []string) {
 	p.section(title)
 	for _, line := range lines {
@@ -65,9 +65,10 @@ func mainPage() string {
 	p.section("SYNOPSIS", "gtr COMMAND [flags] ...")
 	p.section("DESCRIPTION",
 		"gtr compiles the probe functions of a Lua script to BPF, attaches them to system calls, tracepoints, kernel and user "+
-			"functions and perf events, and runs the rest of the script on their results. Tracing takes root, or CAP_BPF and CAP_PERFMON.",
-		"With no command, gtr starts the REPL on a terminal, and else runs the script on its standard input. "+
-			"A script that starts with #!/usr/bin/env gtr runs by itself.")
+			"functions and perf events, and runs the rest of the script in user space to handle their results. "+
+			"Tracing needs root, or CAP_BPF and CAP_PERFMON.",
+		"With no command, gtr starts the REPL if its standard input is a terminal, and otherwise reads a script from standard input. "+
+			"An executable script that starts with #!/usr/bin/env gtr can be run directly.")
 	p.items("COMMANDS", commandLines())
 	p.items("EXAMPLES", firstExamples())
 	var toolLines, others []string
@@ -78,16 +79,17 @@ func mainPage() string {
 	}
 	p.items("TOOLS", toolLines)
 	p.items("ENVIRONMENT", []string{
-		"GTR_PATH\tFolders of modules and tools, separated by colons.",
-		"GTR_HISTORY\tThe REPL's history file, or empty for none; ~/.local/state/gtr/history.jsonl unless told.",
-		"NO_COLOR\tTurns colour off.",
+		"GTR_PATH\tThe directories to search for modules and tools, separated by colons.",
+		"GTR_HISTORY\tThe REPL's history file. The default is ~/.local/state/gtr/history.jsonl. If it is empty, no history is kept.",
+		"NO_COLOR\tIf set, turns colour off.",
 	})
-	p.section("EXIT STATUS", "2 for wrong usage, and 1 for an error. Else that of the script's exit(n), else the traced command's, else 0.")
+	p.section("EXIT STATUS", "The status is 2 if the command line is wrong, and 1 after any other error. "+
+		"Otherwise it is n if the script called exit(n), or the traced command's status if that command ended, or 0.")
 	for _, name := range commandNames() {
 		others = append(others, "gtr-"+name+"(1)")
 	}
 	p.section("SEE ALSO", strings.Join(append(others, "gtr-lua(7)"), ", "),
-		"The packages have the manual, with a tutorial, in /usr/share/doc/gtr or /usr/local/share/doc/gtr.")
+		"The packages install the full manual, which has a tutorial, in /usr/share/doc/gtr or /usr/local/share/doc/gtr.")
 	return p.String()
 }
 
@@ -101,11 +103,11 @@ func commandPage(c command) string {
 }
 
 func builtinsPage() string {
-	p := newPage("gtr-lua", 7, "The functions of gtr's scripts")
+	p := newPage("gtr-lua", 7, "The functions that gtr's scripts can call")
 	for _, group := range builtin.Groups() {
 		var lines []string
 		for _, b := range group.Builtins {
-			lines = append(lines, fmt.Sprintf("%s\t%s In %s.", strings.Join(manual.Forms(b), ", "), b.Doc, manual.Where(b.Side)))
+			lines = append(lines, fmt.Sprintf("%s\t%s Available in %s.", strings.Join(manual.Forms(b), ", "), b.Doc, manual.Where(b.Side)))
 		}
 		p.items(group.Title, lines)
 	}

@@ -36,7 +36,7 @@ func (r *REPL) help(name string) error {
 	return nil
 }
 
-const introduction = `Each entry is Lua, and Tab completes. Probes keep running while you type:
+const introduction = `Type Lua code, and press Tab to complete names. Probes keep running while you type:
 
   local bytes = sum()
   probe("sysret:read", function(args, ret) bytes[comm()]:add(ret) end)
@@ -44,7 +44,8 @@ const introduction = `Each entry is Lua, and Tab completes. Probes keep running 
 
 `
 
-// withHintForShellHabit helps someone who types what follows gtr on the command line.
+// withHintForShellHabit adds a hint to the syntax error of an entry that is written
+// as gtr's command line would be, such as "probe syscall:read" or "list open".
 func withHintForShellHabit(err error, entry string) error {
 	inEntry, _ := errors.AsType[*diag.Error](err)
 	switch typed := match(`^\s*(probe|span|list|help|watch|load|save) +['"]?([\w*][^\s'"]*)`, entry); {

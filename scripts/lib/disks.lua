@@ -1,4 +1,4 @@
---- Requests to block devices, for probes.
+--- Traces requests to block devices.
 local disks = {}
 
 local OPERATION_MASK = 0xff
@@ -9,7 +9,7 @@ for _, name in ipairs { "read", "write", "flush", "discard", "secure_erase", "wr
 end
 
 ---@class disks.Request
----@field pid integer   who asked for it: a kernel thread, for writeback; 0 if that is not known
+---@field pid integer   the process that made the request (a kernel thread for writeback), or 0 if unknown
 ---@field comm string
 ---@field disk string
 ---@field op string     "read", "write", "flush", "discard"...
@@ -17,8 +17,8 @@ end
 ---@field bytes integer
 ---@field saved any     what `enter` returned
 
---- Calls `fn(request, ns)` in the kernel as each request completes, with the time that the device
---- took. A request is in scope if the task that asked for it is; `enter` runs in that task.
+--- Calls `fn(request, ns)` in the kernel when each request completes. `ns` is the time that the device
+--- took. A request is in scope if the task that made it is in scope. `enter` runs in that task.
 ---@param fn fun(request: disks.Request, ns: integer)
 ---@param enter? fun(): any
 function disks.on_request(fn, enter)
@@ -26,12 +26,13 @@ function disks.on_request(fn, enter)
   local flushers, whole_system = map { name = "flushers" }, not scoped()
   local everywhere = { scope = "system" }
 
-  -- Another task may issue a request, and an interrupt completes it. Its first bio leads to its owner.
+  -- A request may be issued by a task other than the one that made it, and it completes in an
+  -- interrupt. So its owner is saved here, under the address of the request's first bio.
   probe({ "rawtracepoint:block_getrq", "rawtracepoint:block_bio_frontmerge" }, function(args)
     local bio = args.bio
     local owner = traced(task()) and { pid = pid(), comm = comm(), saved = enter and enter() } or nil
     owners[bio] = owner
-    -- A flush has no bio, and may serve several tasks. It goes to the last that asked for one.
+    -- A flush has no bio, and may serve several tasks. It is attributed to the last task that asked for one.
     if bio.bi_opf & NEEDS_FLUSH ~= 0 then flushers[bio.bi_bdev.bd_disk] = owner end
   end, everywhere)
 
@@ -41,7 +42,8 @@ function disks.on_request(fn, enter)
     local bio, disk = rq.bio, rq.q.disk
     if not disk then return end
     local owner = op == "flush" and flushers[disk] or bio and owners[bio]
-    -- A request that is issued again keeps its start. One that was queued before the run has no known owner.
+    -- A request that is issued a second time keeps its first start time. A request that was
+    -- queued before the run began has no known owner.
     if not owner and (issued[rq] or not whole_system) then return end
     if bio then owners[bio] = nil end
     issued[rq] = { start = now(), request = {

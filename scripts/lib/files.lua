@@ -1,19 +1,20 @@
---- Open files and their paths, for probes.
+--- Finds open files in probes, and traces the operations on them.
 local linux = require("linux")
 
 local files = {}
 
---- The system calls that read, and that write, through the descriptor in their first argument.
+--- The system calls that read or write data, and whose first argument is the file's descriptor.
 files.READS = { "read", "readv", "pread64", "preadv", "preadv2" }
 files.WRITES = { "write", "writev", "pwrite64", "pwritev", "pwritev2" }
 
---- The system calls that move data between two descriptors, with the positions of the source and the destination.
+--- The system calls that move data between two descriptors,
+--- with the argument positions of the source and the destination.
 local TRANSFERS = { sendfile = { 2, 1 }, splice = { 1, 3 }, copy_file_range = { 1, 3 } }
 
 --- Calls `fn(operation, fd, ret, ns)` in the kernel twice for each call that moves data between two
---- descriptors: for the "read" of one, and the "write" of the other.
+--- descriptors: once as a "read" of the source, and once as a "write" of the destination.
 ---@param fn fun(operation: string, fd: integer, ret: integer, ns: integer)
----@param timed? boolean whether `ns` is wanted, which costs a probe at the entry
+---@param timed? boolean whether to measure `ns`, which needs an extra probe at the call's entry
 function files.on_transfer(fn, timed)
   for name, positions in pairs(TRANSFERS) do
     local from, to = positions[1], positions[2]
@@ -25,7 +26,8 @@ function files.on_transfer(fn, timed)
   end
 end
 
---- Has the run say at its end how many requests went round the system calls that a tool watches.
+--- Counts io_uring and AIO requests, which bypass the system calls that a tool traces, and reports their
+--- number at the end of the run.
 function files.report_asynchronous()
   local requests = shared { count = 0 }
   -- Linux 6.3 renamed the tracepoint.
@@ -40,11 +42,12 @@ function files.report_asynchronous()
   end)
 end
 
---- Returns sites of one kind, and what each call does, for calls listed by what they do.
+--- Takes lists of system calls by operation, such as `{ read = files.READS }`. Returns the sites of the
+--- calls that this architecture has, and a table from each call's name to its operation.
 ---@param kind string "syscall" or "sysret"
 ---@param calls table<string, string[]>
 ---@return string[] sites
----@return table<string, string> operations by func()
+---@return table<string, string> operations keyed by the name that func() returns
 function files.sites(kind, calls)
   local sites, operations = {}, {}
   for operation, names in pairs(calls) do

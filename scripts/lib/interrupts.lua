@@ -1,13 +1,13 @@
---- The time that interrupt handlers take.
+--- Measures the time that interrupt handlers take.
 local report, units = require("report"), require("units")
 
 local interrupts = {}
 
---- Times each handler between two tracepoints, and reports the totals by name.
+--- Times each run of a handler from the tracepoint `entry` to the tracepoint `leave`, and reports the totals by name.
 ---@param entry string
 ---@param leave string
----@param column report.Column            for the field `irq`
----@param name_of fun(args: table): any   a probe function, which gets the arguments of `leave`
+---@param column report.Column            the column that shows the name, which is in the field `irq`
+---@param name_of fun(args: table): any   a probe function that returns the name, given the arguments of `leave`
 function interrupts.report(entry, leave, column, name_of)
   local entered, ns = map(), stats()
 

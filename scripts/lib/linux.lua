@@ -1,9 +1,9 @@
---- Linux's names and numbers, for the architecture that gtr runs on.
+--- Linux's constants, for the architecture that gtr runs on.
 ---
 --- Each table maps names to numbers and back, in host code and in probes:
---- `linux.errno.ENOENT` is 2, and `linux.errno[2]` is "ENOENT". A number with
---- several names gives the usual one. A name that only another architecture has is
---- nil. In a probe, one that none has is an error.
+--- `linux.errno.ENOENT` is 2, and `linux.errno[2]` is "ENOENT". A number that has
+--- several names maps to the usual one. A name that exists only on another architecture
+--- is nil. In a probe, a name that exists on no architecture is an error.
 
 ---@alias linux.Names { [string]: integer, [integer]: string }
 
@@ -14,7 +14,7 @@
 ---@field open linux.Names       O_CREAT
 ---@field at linux.Names         AT_FDCWD
 ---@field seek linux.Names       SEEK_END
----@field filetype linux.Names   S_IFDIR, of `mode & S_IFMT`
+---@field filetype linux.Names   S_IFDIR; compare these with `mode & S_IFMT`
 ---@field prot linux.Names       PROT_EXEC
 ---@field map linux.Names        MAP_SHARED
 ---@field madvise linux.Names    MADV_DONTNEED
@@ -31,7 +31,7 @@ local linux = {}
 
 local other = require(kernel.arch == "amd64" and "linux.arm64" or "linux.amd64")
 
---- Marks a table as one of constants, whose names the compiler checks.
+--- Marks a table as a table of constants, so that the compiler rejects names that are not in it.
 ---@param names table
 ---@param abroad table the same constants on the other architecture
 ---@return table names
@@ -54,11 +54,11 @@ for group, given in pairs(require("linux." .. kernel.arch)) do
 end
 constants(linux, {})
 
--- In these sets, the lowest bits hold one choice, not flags.
+-- In these sets the lowest bits are not separate flags. Together they hold one value, such as O_RDWR.
 local choice_masks = { [linux.open] = linux.open.O_ACCMODE, [linux.map] = linux.map.MAP_TYPE, [linux.sock] = 0xf }
 
---- Spells flags in host code: `linux.flags(linux.open, 0x41)` is "O_WRONLY|O_CREAT".
---- Bits that have no name come last, in hex.
+--- Returns the names of the flags that are set: `linux.flags(linux.open, 0x41)` is "O_WRONLY|O_CREAT".
+--- Bits that have no name come last, in hexadecimal. For host code only.
 ---@param names linux.Names
 ---@param value integer
 ---@return string
@@ -71,7 +71,7 @@ function linux.flags(names, value)
   for bits in pairs(names) do
     if type(bits) == "number" and bits > 0 and bits & mask == 0 then flags[#flags + 1] = bits end
   end
-  -- Largest first, so that O_SYNC takes the bit of O_DSYNC.
+  -- Try the largest values first. O_SYNC includes the bit of O_DSYNC, and only O_SYNC should be named then.
   table.sort(flags, function(a, b) return a > b end)
 
   local words, rest = {}, value

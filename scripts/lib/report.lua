@@ -1,12 +1,12 @@
---- How tools show their results: a line for each event, a top-style screen, or an
---- aggregation at intervals. Under -f json, each gives typed records instead.
+--- The ways in which tools show their results: a line for each event, a screen like top's, or
+--- an aggregation that is printed at intervals. With -f json, each of them writes JSON records instead.
 local report = {}
 
 ---@class report.Column
 ---@field [1] string                       the heading
----@field [2] integer                      the width; negative aligns to the left
----@field [3] string|fun(row: table): any  a field's name, or how to compute the cell
----@field [4]? fun(value: any): string     how to show the cell, if not as print would
+---@field [2] integer                      the width; a negative width aligns the text to the left
+---@field [3] string|fun(row: table): any  the name of the row's field, or a function that computes the value
+---@field [4]? fun(value: any): string     formats the value; the default is tostring
 
 --- The columns that most tools start with.
 report.PID, report.COMM = { "PID", -7, "pid" }, { "COMM", -16, "comm" }
@@ -37,7 +37,8 @@ function report.stack(stack)
   for frame in tostring(stack):gmatch("[^\n]+") do printf("    %s\n", frame) end
 end
 
---- Returns an event that is shown as one line of a table, and then its field `stack`, if it has one.
+--- Returns a new event whose handler prints it as one line of a table. If the event has a
+--- field `stack`, the stack is printed below that line.
 ---@param name string
 ---@param columns report.Column[]
 function report.events(name, columns)
@@ -53,7 +54,7 @@ function report.events(name, columns)
   return ev
 end
 
---- Returns a function that shows a table of host code's own as one line.
+--- Returns a function that prints a Lua table as one line. It is for rows that host code computes.
 ---@param name string
 ---@param columns report.Column[]
 ---@return fun(row: table)
@@ -64,17 +65,17 @@ function report.records(name, columns)
   return show_row
 end
 
---- Declares --interval, and calls fn that often; with 0, once at the end.
+--- Declares --interval, and calls fn at that interval. If the interval is 0, it calls fn once, at the end of the run.
 ---@param default number
 ---@param fn fun()
 ---@return boolean repeats
 function report.each_interval(default, fn)
-  local seconds = option("interval", default, "report after this many seconds; 0 reports once, at the end", "s")
+  local seconds = option("interval", default, "seconds between reports; 0 reports once, at the end", "s")
   if seconds > 0 then every(seconds, fn) else on_exit(fn) end
   return seconds > 0
 end
 
---- Prints aggregations, and resets them, at each --interval or else at the end.
+--- Prints and resets the aggregations at each --interval. By default it prints them once, at the end.
 ---@param ... any
 function report.summary(...)
   local all, repeats = { ... }, nil
@@ -84,8 +85,8 @@ function report.summary(...)
   end)
 end
 
---- Shows an aggregation's largest rows, and resets it, at each --interval. A row has the
---- fields of its key, or else `key`, and those of its value, or else `value`.
+--- Prints an aggregation's largest rows and resets it, at each --interval. The columns can name
+--- `key` and `value`. If the key or the value is a record, they can also name its fields.
 ---@param aggregation any
 ---@param columns report.Column[]
 ---@param defaults? { interval?: number, top?: integer, by?: string }

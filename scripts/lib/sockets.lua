@@ -1,21 +1,21 @@
---- Sockets and their addresses.
+--- Finds sockets in probes, and formats their addresses in host code.
 local files = require("files")
 local linux = require("linux")
 
 local sockets = {}
 
---- The system calls that receive, and that send, through the descriptor in their first argument.
+--- The system calls that receive or send data, and whose first argument is the socket's descriptor.
 sockets.RECEIVES = { "read", "readv", "recvfrom", "recvmsg" }
 sockets.SENDS = { "write", "writev", "sendto", "sendmsg", "sendfile" }
 
---- In a probe: the current task's `struct sock *` for a descriptor, or nil.
+--- For probes. Returns the `struct sock *` for a descriptor of the current task, or nil if it is not a socket.
 ---@param fd integer
 function sockets.of(fd)
   local file = files.of(fd)
   if files.is(file, "S_IFSOCK") then return cast("struct socket *", file.private_data).sk end
 end
 
---- In a probe on a system call: whether it looks at data, and leaves that to be received again.
+--- For a probe at a system call. Tells whether the call uses MSG_PEEK, which leaves the data to be received again.
 ---@param args any
 ---@return boolean
 function sockets.only_peeks(args)
@@ -23,7 +23,7 @@ function sockets.only_peeks(args)
   return (call == "recvfrom" or call == "recvmsg" or call == "recvmmsg") and args.flags & linux.msg.MSG_PEEK ~= 0
 end
 
---- In a probe: whether a `struct sock *` is a TCP socket.
+--- For probes. Tells whether a `struct sock *` is a TCP socket.
 ---@param sk any
 ---@return boolean
 function sockets.is_tcp(sk)
@@ -32,7 +32,8 @@ function sockets.is_tcp(sk)
     and sk.sk_protocol == linux.ipproto.IPPROTO_TCP and sk.sk_type == linux.sock.SOCK_STREAM
 end
 
---- In a probe: a new record of an internet socket's two ends, and of the current process.
+--- For probes. Returns a new record with an internet socket's local and remote addresses and ports,
+--- and the id and name of the current process.
 ---@param sk any
 ---@return { pid: integer, comm: string, laddr: any, lport: integer, raddr: any, rport: integer }
 function sockets.ends(sk)
@@ -41,7 +42,7 @@ function sockets.ends(sk)
   return {
     pid = pid(), comm = comm(),
     laddr = six and ip(common.skc_v6_rcv_saddr) or ip(common.skc_rcv_saddr),
-    -- skc_num is 0 by the time that a socket closes.
+    -- Use inet_sport, because skc_num has been reset to 0 by the time that a socket closes.
     lport = ntohs(cast("struct inet_sock *", sk).inet_sport),
     raddr = six and ip(common.skc_v6_daddr) or ip(common.skc_daddr),
     rport = ntohs(common.skc_dport),
@@ -62,7 +63,7 @@ end
 ---@return table<integer, boolean> found
 local function inodes_of(pid, found)
   local process = "/proc/" .. pid
-  -- The numbers of files on mounted file systems may be those of others' sockets.
+  -- Skip files on mounted file systems, because their inode numbers may equal those of other processes' sockets.
   local mounted = {}
   for id in ("\n" .. contents(process .. "/mountinfo")):gmatch("\n(%d+)") do mounted[id] = true end
   for fd = 0, (tonumber(contents(process .. "/status"):match("FDSize:%s*(%d+)")) or 0) - 1 do
@@ -73,8 +74,8 @@ local function inodes_of(pid, found)
   return found
 end
 
---- Returns a probe function that tells whether a socket is in scope, for events that run in
---- another task. With a target, those are the sockets that it has open, or is seen to use.
+--- Returns a probe function that tells whether a socket is in scope. It is for events that do not run in
+--- the task that owns the socket. A socket is in scope if the target has it open, or a traced task uses it.
 ---@return fun(sk: any): boolean
 function sockets.scope_filter()
   if not scoped() then return function() return true end end
@@ -86,21 +87,22 @@ function sockets.scope_filter()
   local uses = files.sites("syscall", { open = { "connect", "listen", "accept", "accept4" }, send = sockets.SENDS })
   probe(uses, function(args) note(args[1]) end)
   probe({ "sysret:accept", "sysret:accept4" }, function(_, ret) note(ret) end)
-  -- The memory of a closed socket soon holds another.
+  -- Forget a closed socket, because the kernel soon reuses its address for another.
   probe("rawtracepoint:tcp_destroy_sock", function(args) used[args.sk] = nil end, { scope = "system" })
   if not target() then
     on_start(function() io.stderr:write(arg[0], ": a socket that is open already counts only from its next use\n") end)
   end
-  -- A socket may be idle, or only polled, when its event comes.
+  -- The target may not have used a socket yet when its event comes, for example if it only polls it.
+  -- So also note the sockets that it has open at the start.
   local held = map { name = "held" }
-  held[0] = false -- stands for a socket with no file, and gives the map its types
+  held[0] = false -- 0 is the key of a socket that has no file. Storing it also sets the map's types.
   on_start(function()
     for inode in pairs(target() and inodes_of(target(), {}) or {}) do held[inode] = true end
   end)
   return function(sk) return used[sk] or held[try(sk.sk_socket.file.f_inode.i_ino) or 0] or false end
 end
 
---- On the host: "10.0.0.1:80" or "[::1]:80".
+--- For host code. Formats an address and a port, as in "10.0.0.1:80" or "[::1]:80".
 ---@param address string
 ---@param port integer
 ---@return string
@@ -108,7 +110,7 @@ function sockets.endpoint(address, port)
   return string.format(address:find(":", 1, true) and "[%s]:%d" or "%s:%d", address, port)
 end
 
---- Columns for the record of sockets.ends.
+--- Report columns for the record that sockets.ends returns.
 sockets.LOCAL = { "LOCAL", -22, function(e) return sockets.endpoint(e.laddr, e.lport) end }
 sockets.REMOTE = { "REMOTE", -22, function(e) return sockets.endpoint(e.raddr, e.rport) end }
 
@@ -121,7 +123,7 @@ local function ipv6_text(bytes)
   return text:sub(2, -2)
 end
 
---- On the host: the text of the bytes of a `struct sockaddr`.
+--- For host code. Formats the bytes of a `struct sockaddr` as text.
 ---@param bytes string
 ---@return string
 function sockets.address(bytes)

@@ -1,4 +1,4 @@
---- What the arguments of system calls mean: read in a probe, and shown on the host as strace would.
+--- Decodes the arguments of system calls. A probe reads them, and host code formats them as strace does.
 local linux = require("linux")
 local sockets = require("sockets")
 
@@ -6,8 +6,9 @@ local syscalls = {}
 
 local LONGEST_PATH, LONGEST_DATA, LONGEST_ADDRESS = 1024, 32, 128
 
--- The kind of each argument, as far as the last that is more than a number. "in" is data
--- of the length that follows it, and "out" data of the length that the call returns.
+-- Each key lists the kinds of a call's arguments, up to the last one that is not a plain number.
+-- "-" is a plain number. "in" is a buffer whose length is the next argument, and "out" is a buffer
+-- whose length is the call's result.
 local SIGNATURES = {
   ["path"] = "access acct chdir chmod chown chroot creat lchown listxattr llistxattr lstat mkdir mknod rmdir stat "
     .. "statfs swapoff swapon truncate umount2 unlink utime utimes memfd_create",
@@ -51,8 +52,8 @@ for signature, names in pairs(SIGNATURES) do
   for name in names:gmatch("%S+") do kinds[name] = list end
 end
 
---- In a probe at a system call: a record of its arguments by position, with the
---- text or bytes in place of each pointer to them.
+--- For a probe at a system call. Returns a record of the call's arguments by position, in which each
+--- pointer to a string or a buffer is replaced by its contents.
 ---@param args table
 ---@param ret? integer nil at the entry
 function syscalls.read(args, ret)
@@ -93,9 +94,9 @@ local shown = {
 
 local RETURNS_ADDRESS = { brk = true, mmap = true, mremap = true, shmat = true }
 
---- On the host: `openat(AT_FDCWD, "/etc", O_RDONLY, 0) = 3`.
+--- For host code. Formats a call as one line, such as `openat(AT_FDCWD, "/etc", O_RDONLY, 0) = 3`.
 ---@param name string
----@param values table what syscalls.read gave
+---@param values table the record that syscalls.read returned
 ---@param count integer how many arguments the call has
 ---@param ret? integer nil for a call that does not return
 ---@return string

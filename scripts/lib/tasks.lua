@@ -1,4 +1,4 @@
---- Tasks and the scheduler, for probes.
+--- Traces tasks and the scheduler.
 local tasks = {}
 
 local TASK_RUNNING, TASK_DEAD = 0, 0x80
@@ -10,7 +10,7 @@ local everywhere = { scope = "system" }
 function tasks.is_wanted(t) return t.pid ~= 0 and traced(t) end
 
 --- Calls `fn(prev, next, how)` in the kernel at each context switch, while `prev` is still
---- the current task. How it leaves is "preempted", "blocked" or "dead".
+--- the current task. `how` says why `prev` leaves the CPU: "preempted", "blocked" or "dead".
 ---@param fn fun(prev: any, next: any, how: string)
 function tasks.on_switch(fn)
   probe("rawtracepoint:sched_switch", function(args)
@@ -20,7 +20,7 @@ function tasks.on_switch(fn)
   end, everywhere)
 end
 
---- Calls `fn(t, ns)` in the kernel as a task gets a CPU, with the time that it waited for one.
+--- Calls `fn(t, ns)` in the kernel when the task `t` gets a CPU. `ns` is how long it waited for one.
 ---@param fn fun(t: any, ns: integer)
 function tasks.on_run_queue_wait(fn)
   local queued = map { name = "queued" }
@@ -30,7 +30,7 @@ function tasks.on_run_queue_wait(fn)
   end, everywhere)
 
   tasks.on_switch(function(prev, next, how)
-    -- A task may be woken before it has left its CPU, and has not waited then.
+    -- A task can be woken while it is still on its CPU. That starts no wait, so such a wake-up is discarded.
     if tasks.is_wanted(prev) then queued[prev] = how == "preempted" and now() or nil end
     local since = queued[next]
     if since then
@@ -40,8 +40,8 @@ function tasks.on_run_queue_wait(fn)
   end)
 end
 
---- Declares --user-stacks and --kernel-stacks. Returns a probe function that gives a record of the current
---- command and its stacks, for use as a key.
+--- Declares --user-stacks and --kernel-stacks. Returns a probe function that returns a record of the current
+--- command name and stacks, for use as a key.
 ---@return fun(): table
 function tasks.stack_key()
   local only_user = option("user-stacks", false, "take only user stacks")

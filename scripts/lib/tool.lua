@@ -1,7 +1,7 @@
---- The options that many tools share, under the same names.
+--- Declares the options that many tools share, so that they have the same names in each tool.
 local tool = {}
 
---- Ends the run for wrong usage.
+--- Prints a message about a wrong command line, and ends the run with status 2.
 ---@param format string
 ---@param ... any
 function tool.usage(format, ...)
@@ -9,7 +9,7 @@ function tool.usage(format, ...)
   exit(2)
 end
 
---- Returns the first of some sites that this kernel has, or ends the run.
+--- Returns the first of the given sites that this kernel has. If it has none, ends the run with an error.
 ---@param ... string
 ---@return string
 function tool.first_site(...)
@@ -20,7 +20,7 @@ function tool.first_site(...)
   return exit(1)
 end
 
---- Returns the sites on the command line. A name alone is a kernel function's.
+--- Returns the sites that were given on the command line. A name without a colon means a kernel function.
 ---@return string[]
 function tool.sites()
   if #arg == 0 then tool.usage("name a site, such as vfs_read, syscall:write or uprobe:libc:malloc") end
@@ -36,28 +36,28 @@ function tool.min_ns(default)
   return math.floor(option("min", default, "show only what takes at least this many milliseconds", "ms") * 1e6)
 end
 
---- Declares --name, and returns a probe function that tests the current command.
+--- Declares --name, and returns a probe function that tells whether the current command's name matches it.
 ---@return fun(): boolean
 function tool.name_filter()
-  local name = option("name", nil, "show only the commands with this in their name")
+  local name = option("name", nil, "show only the commands whose name contains this text")
   return function() return not name or comm():find(name, 1, true) ~= nil end
 end
 
---- Declares --failed, and returns a probe function that tests a system call's result.
+--- Declares --failed, and returns a probe function that tells whether to show a system call with a given result.
 ---@return fun(ret: integer): boolean
 function tool.failure_filter()
   local only_failed = option("failed", false, "show only the calls that fail")
   return function(ret) return not only_failed or ret < 0 end
 end
 
---- Declares --ms, and returns the unit of a histogram of times.
+--- Declares --ms, and returns the unit for a histogram of times: its name, and its length in nanoseconds.
 ---@return { name: string, ns: integer }
 function tool.time_unit()
-  if option("ms", false, "count in milliseconds, not microseconds") then return { name = "msecs", ns = 1e6 } end
+  if option("ms", false, "measure in milliseconds instead of microseconds") then return { name = "msecs", ns = 1e6 } end
   return { name = "usecs", ns = 1e3 }
 end
 
---- Declares --library, and returns the start of a uprobe's site.
+--- Declares --library, and returns the prefix "uprobe:FILE:", to which the caller appends a function's name.
 ---@param default string
 ---@return string
 function tool.library(default)

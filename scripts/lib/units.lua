@@ -1,4 +1,4 @@
---- Sizes, times and results as people read them, for host code.
+--- Formats sizes, times and results in a readable form. For host code only.
 local linux = require("linux")
 
 local units = {}
@@ -12,27 +12,27 @@ local function scaled(n, step, names)
   return string.format(i == 1 and "%.0f%s" or "%.1f%s", n, names[i])
 end
 
---- 1536 is "1.5K".
+--- Formats a size in bytes: 1536 becomes "1.5K".
 ---@param bytes number
 ---@return string
 function units.size(bytes) return scaled(bytes, 1024, { "", "K", "M", "G", "T", "P" }) end
 
---- 1500000 is "1.5ms".
+--- Formats nanoseconds with a suitable unit: 1500000 becomes "1.5ms".
 ---@param ns number
 ---@return string
 function units.time(ns) return scaled(ns, 1000, { "ns", "us", "ms", "s" }) end
 
---- 1500000 is "1.500".
+--- Formats nanoseconds as milliseconds, without the unit: 1500000 becomes "1.500".
 ---@param ns number
 ---@return string
 function units.ms(ns) return string.format("%.3f", ns / 1e6) end
 
---- A system call's result: -2 is "ENOENT".
+--- Formats a system call's result, with errors by name: -2 becomes "ENOENT".
 ---@param ret integer
 ---@return string
 function units.result(ret) return ret < 0 and linux.errno[-ret] or tostring(ret) end
 
---- A signal's name, or its number.
+--- Returns a signal's name, or its number as text if it has no name.
 ---@param signal integer
 ---@return string
 function units.signal(signal) return linux.signal[signal] or tostring(signal) end

@@ -1,4 +1,4 @@
---- Sum up the time of disk requests, as a histogram for each disk.
+--- Show a histogram of the latency of disk requests, for each disk.
 ---
 ---   gtr run biolatency -d 10
 ---   gtr run biolatency --ms --ops --interval 5
@@ -7,7 +7,7 @@
 local disks, report, tool = require("disks"), require("report"), require("tool")
 
 local unit = tool.time_unit()
-local by_operation = option("ops", false, "show reads, writes and the rest apart")
+local by_operation = option("ops", false, "show separate histograms for reads, writes and other operations")
 local times = hist{ name = unit.name }
 
 disks.on_request(function(request, ns)

@@ -1,4 +1,4 @@
---- Show each disk request, with who asked for it and how long it took.
+--- Show each disk request, with the process that made it and how long it took.
 ---
 ---   gtr run biosnoop
 ---   gtr run biosnoop --min 10

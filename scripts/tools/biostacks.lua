@@ -1,4 +1,4 @@
---- Sum up the time of disk requests by the kernel stack that asked for them.
+--- Show histograms of the latency of disk requests, by the kernel stack that made them.
 ---
 ---   gtr run biostacks -d 10
 ---

@@ -1,4 +1,4 @@
---- Show the processes that read and write most on disks.
+--- Show the processes that read and write the most bytes on disks.
 ---
 ---   gtr run biotop
 ---

@@ -1,4 +1,4 @@
---- Sum up the sizes of disk requests, as a histogram for each command.
+--- Show a histogram of the sizes of disk requests, for each command.
 ---
 ---   gtr run bitesize -d 10
 ---

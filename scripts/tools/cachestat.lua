@@ -1,6 +1,7 @@
 --- Count the page cache's hits and misses in each second.
 ---
---- A hit is a use of a folio that was neither just added nor written to, so the figures are close, not exact.
+--- The figures are estimates. Hits are computed as the accesses to cached folios (groups of pages),
+--- minus the folios that were newly added or written to.
 ---
 ---   gtr run cachestat
 ---

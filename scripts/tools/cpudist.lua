@@ -1,4 +1,4 @@
---- Sum up how long threads stay on a CPU, as a histogram.
+--- Show a histogram of how long threads stay on a CPU each time that they run.
 ---
 ---   gtr run cpudist -d 10
 ---   gtr run cpudist --off -p 181

@@ -1,4 +1,4 @@
---- Sample which CPUs are doing the work.
+--- Show which CPUs are busy, by sampling.
 ---
 ---   gtr run cpuwalk -- make -j8
 ---

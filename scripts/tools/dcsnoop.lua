@@ -1,4 +1,4 @@
---- Show each name that is not found in the directory cache.
+--- Show each file name lookup that misses the directory entry cache.
 ---
 ---   gtr run dcsnoop -- find /usr -name x
 ---   gtr run dcsnoop --lookups
@@ -15,6 +15,6 @@ local function watch(where, kind)
   end)
 end
 
--- The kernel makes a new dentry for each name that it must ask the file system for.
+-- After a cache miss the kernel allocates a new dentry, and then asks the file system for the name.
 watch("kernel:d_alloc_parallel", "miss")
 if option("lookups", false, "show every lookup too") then watch("kernel:__d_lookup_rcu", "lookup") end

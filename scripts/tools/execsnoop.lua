@@ -7,7 +7,7 @@
 local report, tool, units = require("report"), require("tool"), require("units")
 
 local has_name = tool.name_filter()
-local failed = option("failed", false, "show the execs that fail, in place of the others")
+local failed = option("failed", false, "show the execs that fail instead of those that succeed")
 local execs = report.events("exec", {
   report.PID, { "PPID", -7, "ppid" }, report.COMM, { "RESULT", -7, "ret", units.result }, { "ARGS", 0, "args" },
 })

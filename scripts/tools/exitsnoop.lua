@@ -1,4 +1,4 @@
---- Show each process that ends, with its age and its status or signal.
+--- Show each process that exits, with its age and its exit status or signal.
 ---
 ---   gtr run exitsnoop -- make
 ---   gtr run exitsnoop --failed
@@ -7,8 +7,8 @@
 local report, tool, units = require("report"), require("tool"), require("units")
 
 local has_name = tool.name_filter()
-local only_failed = option("failed", false, "show only those that do not end with status 0")
-local threads = option("threads", false, "show each thread too")
+local only_failed = option("failed", false, "show only the processes that do not exit with status 0")
+local threads = option("threads", false, "also show each thread that exits")
 local exits = report.events("exit", {
   report.PID, { "TID", -7, "tid" }, { "PPID", -7, "ppid" }, report.COMM,
   { "AGE", 8, "age_ns", units.time }, { "STATUS", 6, "status" }, { "SIGNAL", 0, "signal", units.signal },

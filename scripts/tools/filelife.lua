@@ -5,7 +5,7 @@
 --- @area Files
 local files, report, tool, units = require("files"), require("report"), require("tool"), require("units")
 
--- Most files are never deleted, so the oldest have to make room.
+-- Most files are never deleted, so the map has to drop its oldest entries when it is full.
 local born, new = map { lru = true }, shared { files = 0 }
 local deleted = report.events("delete", {
   report.PID, report.COMM, { "AGE", 8, "age_ns", units.time }, { "FILE", 0, "name" },

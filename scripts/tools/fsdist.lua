@@ -1,4 +1,4 @@
---- Sum up the time of reads, writes, opens and syncs of files, as histograms by file system.
+--- Show histograms of the latency of file reads, writes, opens and syncs, by file system.
 ---
 ---   gtr run fsdist -d 10
 ---   gtr run fsdist --fs ext4 --ms --interval 5

@@ -1,4 +1,4 @@
---- Sum up the time of each function's calls, as histograms.
+--- Show a histogram of how long calls take, for each function.
 ---
 ---   gtr run funclatency vfs_read -d 10
 ---   gtr run funclatency uprobe:./server:handle -- ./server

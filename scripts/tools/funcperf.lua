@@ -1,4 +1,4 @@
---- Add up what perf counters count inside a function.
+--- Count perf events, such as page faults or cycles, during the calls of a function.
 ---
 ---   gtr run funcperf syscall:write -- ./logger
 ---   gtr run funcperf uprobe:./server:handle --counters hardware:cycles,hardware:instructions -p 181

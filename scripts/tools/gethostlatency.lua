@@ -1,4 +1,4 @@
---- Show each lookup of a host's name, and how long it took.
+--- Show each host name lookup, and how long it took.
 ---
 ---   gtr run gethostlatency
 ---   gtr run gethostlatency --min 100

@@ -1,4 +1,6 @@
---- Add up the time in each device's interrupt handler. With a target, that is the time taken from it.
+--- Add up the time spent in each device's interrupt handler.
+---
+--- With a command or -p, it counts only the interrupts that take CPU time away from that process.
 ---
 ---   gtr run hardirqs -d 10
 ---

@@ -1,4 +1,4 @@
---- Show the load averages in each second. They are the whole machine's, and need no root.
+--- Show the whole machine's load averages every second. This tool does not need root.
 ---
 ---   gtr run loads
 ---

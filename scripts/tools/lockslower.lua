@@ -1,4 +1,4 @@
---- Sample the stack each time that a mutex is waited for, or held, for long.
+--- Show the stack each time that a thread waits for or holds a mutex for a long time.
 ---
 ---   gtr run lockslower --min 5 -- ./server
 ---   gtr run lockslower --kernel --save locks.svg -d 10
@@ -8,7 +8,7 @@ local report, tool, units = require("report"), require("tool"), require("units")
 
 local min_ns, libc = tool.min_ns(1), tool.library("libc")
 local lock, unlock = libc .. "pthread_mutex_lock", libc .. "pthread_mutex_unlock"
-if option("kernel", false, "watch the kernel's mutexes, not pthread's") then
+if option("kernel", false, "trace the kernel's mutexes instead of pthread mutexes") then
   lock, unlock = tool.first_site("kprobe:mutex_lock"), "kprobe:mutex_unlock"
 end
 local locked = lock:gsub("probe:", "retprobe:", 1)
@@ -22,7 +22,8 @@ local function on_sample(s)
   if not output.is_json() then report.stack(s.stack) end
 end
 
--- When a thread began to wait for a lock, and then to hold it.
+-- For each thread and lock, the time at which the thread began to wait for it. Once the thread has
+-- the lock, the time at which it got it.
 local since = map()
 
 local function advance(args, was, next_start)

@@ -8,14 +8,15 @@ local report, tool = require("report"), require("tool")
 
 local libc, min_ns = tool.library("libc"), tool.min_ns(0)
 local top = option("top", 10, "show only this many stacks; 0 shows all")
-local capacity = option("capacity", 0, "keep track of this many blocks at most; 0 is a map's usual capacity")
+local capacity = option("capacity", 0, "track at most this many blocks; 0 uses the default capacity of a map")
 local blocks = map { capacity = capacity ~= 0 and capacity or nil }
 
 local function allocated(address, size, stack)
   if address ~= 0 then blocks[{ pid(), address }] = { bytes = size, time = now(), stack = stack } end
 end
 
--- Each takes the size from a function's arguments. One that calls another overwrites what that one stored.
+-- Each function here computes the size from an allocator's arguments. If one allocator calls another,
+-- the outer call returns last and overwrites the entry of the inner one.
 for name, size in pairs {
   malloc = function(a) return a[1] end,
   calloc = function(a) return a[1] * a[2] end,

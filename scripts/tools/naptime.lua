@@ -1,4 +1,4 @@
---- Show each sleep, with the time asked for and the time taken.
+--- Show each sleep, with the requested time and the actual time.
 ---
 ---   gtr run naptime -- ./deploy.sh
 ---   gtr run naptime --min 100
@@ -13,7 +13,7 @@ local naps = report.events("sleep", {
   { "ASKED(ms)", 12, "asked_ns", units.ms }, { "SLEPT(ms)", 12, "ns", units.ms },
 })
 
--- An interrupted sleep may write the time that is left over the time that was asked for.
+-- Read the requested time at the entry, because an interrupted sleep may overwrite it with the time that remains.
 local function asked(args)
   if func() == "clock_nanosleep" and args.flags & TIMER_ABSTIME ~= 0 then return nil end
   return try(args.rqtp.tv_sec * 1e9 + args.rqtp.tv_nsec)

@@ -7,7 +7,7 @@
 local report, tasks, tool = require("report"), require("tasks"), require("tool")
 
 local min_ns, stack_key = tool.min_ns(0), tasks.stack_key()
-local only_blocked = option("blocked", false, "leave out the time of threads that were preempted")
+local only_blocked = option("blocked", false, "count only blocked time, not the time after a preemption")
 local left, usecs = map(), sum()
 
 tasks.on_switch(function(prev, next, how)

@@ -1,4 +1,4 @@
---- Show each process that is killed for want of memory, and who wanted the memory.
+--- Show each process that the out-of-memory killer ends, and the process that triggered it.
 ---
 ---   gtr run oomkill
 ---

@@ -1,4 +1,4 @@
---- Show each file that is opened, or that fails to be.
+--- Show each file that is opened, and each attempt that fails.
 ---
 ---   gtr run opensnoop -- git status     the files of a command
 ---   gtr run opensnoop --failed          every open that fails
@@ -13,7 +13,7 @@ local columns = {
   { "ERR", -7, function(e) return e.ret < 0 and linux.errno[-e.ret] or nil end },
   { "PATH", 0, function(e) return e.path or "(unreadable)" end },
 }
-if option("flags", false, "add the flags") then
+if option("flags", false, "also show the open flags") then
   table.insert(columns, #columns, { "FLAGS", -32, function(e) return linux.flags(linux.open, e.flags) end })
 end
 local opened = report.events("open", columns)
@@ -25,7 +25,7 @@ local function request(args)
   return args.filename, args.flags
 end
 
--- At the return the kernel has read the path, so its page is in memory.
+-- Probe the return. By then the kernel has read the path, so the path's page is in memory.
 probe({ "sysret:open", "sysret:openat", "sysret:openat2", "sysret:creat" }, function(args, ret)
   if not (has_name() and has_result(ret)) then return end
   local name, flags = request(args)

@@ -1,4 +1,4 @@
---- Sample the stacks that are on a CPU.
+--- Profile CPU use by sampling the stacks of running threads.
 ---
 ---   gtr run profile --save flame.svg -- ./build.sh
 ---   gtr run profile -p 181 -d 30 --user-stacks
@@ -8,7 +8,7 @@
 local report, tasks = require("report"), require("tasks")
 
 local hz = option("frequency", 99, "take this many samples a second on each CPU")
-local only = option("only", nil, "keep only the samples in the code of this [FILE:]FUNC")
+local only = option("only", nil, "keep only the samples taken in this function, given as [FILE:]FUNC")
 local with_idle = option("idle", false, "keep the samples of idle CPUs")
 local stack_key = tasks.stack_key()
 local samples = count()

@@ -1,4 +1,4 @@
---- Sum up how long threads wait for a CPU, as a histogram.
+--- Show a histogram of how long threads wait for a CPU.
 ---
 ---   gtr run runqlat -d 10
 ---   gtr run runqlat --process --interval 5
@@ -7,7 +7,7 @@
 local report, tasks, tool = require("report"), require("tasks"), require("tool")
 
 local unit = tool.time_unit()
-local by_process = option("process", false, "show each process apart")
+local by_process = option("process", false, "show a separate histogram for each process")
 local waits = hist{ name = unit.name }
 
 tasks.on_run_queue_wait(function(t, ns)

@@ -1,4 +1,4 @@
---- Sample how many threads are waiting for a CPU, as a histogram.
+--- Show a histogram of how many threads are waiting for a CPU, by sampling.
 ---
 ---   gtr run runqlen -d 10
 ---   gtr run runqlen --cpus
@@ -6,7 +6,7 @@
 --- @area CPU
 local report = require("report")
 
-local by_cpu = option("cpus", false, "show each CPU apart")
+local by_cpu = option("cpus", false, "show a separate histogram for each CPU")
 local waiting = hist{ min = 0, max = 100 }
 
 local function run_queue()

@@ -1,4 +1,4 @@
---- Show each time that a thread waits long for a CPU, and who had it.
+--- Show each long wait of a thread for a CPU, and the task that ran there before it.
 ---
 ---   gtr run runqslower --min 1
 ---

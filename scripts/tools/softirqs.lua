@@ -1,4 +1,6 @@
---- Add up the time in each kind of soft interrupt. With a target, that is the time taken from it.
+--- Add up the time spent in each kind of soft interrupt.
+---
+--- With a command or -p, it counts only the interrupts that take CPU time away from that process.
 ---
 ---   gtr run softirqs -d 10
 ---

@@ -1,4 +1,4 @@
---- Sum up the time of OpenSSL's handshakes, reads and writes, as histograms.
+--- Show histograms of the latency of OpenSSL's handshakes, reads and writes.
 ---
 ---   gtr run ssllatency -p 181 -d 60
 ---

@@ -1,4 +1,4 @@
---- Show each OpenSSL handshake, read and write, with its result and time. It shows no data.
+--- Show each OpenSSL handshake, read and write, with its result and duration but not its data.
 ---
 ---   gtr run sslsnoop -- curl https://example.com
 ---

@@ -1,4 +1,4 @@
---- Show each path whose status is asked for.
+--- Show each call of stat or a related system call, with its path.
 ---
 ---   gtr run statsnoop -- python3 -c pass
 ---   gtr run statsnoop --failed
@@ -16,5 +16,5 @@ local sites, position = files.sites("sysret", { { "stat", "lstat", "statfs" }, {
 probe(sites, function(args, ret)
   if not (has_name() and has_result(ret)) then return end
   local name = str(args[position[func()]], 1024)
-  if name ~= "" then asked:emit{ comm = comm(), call = func(), ret = ret, path = name } end -- "" is an fstat
+  if name ~= "" then asked:emit{ comm = comm(), call = func(), ret = ret, path = name } end -- "" means fstat
 end)

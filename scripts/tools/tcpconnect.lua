@@ -1,4 +1,4 @@
---- Show each TCP connection that is asked for.
+--- Show each attempt to open an outgoing TCP connection.
 ---
 ---   gtr run tcpconnect -- curl example.com
 ---   gtr run tcpconnect --port 443
@@ -9,7 +9,7 @@ local linux, report, sockets, tool = require("linux"), require("report"), requir
 local has_name, port = tool.name_filter(), option("port", 0, "show only this remote port")
 local connects = report.events("connect", { report.PID, report.COMM, { "LOCAL", -22, "laddr" }, sockets.REMOTE })
 
--- The local port is not chosen yet.
+-- The kernel has not chosen the local port yet at this point, so only the local address is shown.
 probe("rawtracepoint:inet_sock_set_state", function(args)
   if args.newstate ~= linux.tcp_state.TCP_SYN_SENT or not sockets.is_tcp(args.sk) or not has_name() then return end
   local ends = sockets.ends(args.sk)

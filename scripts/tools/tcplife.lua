@@ -1,4 +1,4 @@
---- Show each TCP connection as it closes, with its age and the bytes that went each way.
+--- Show each TCP connection as it closes, with its age and the bytes sent and received.
 ---
 ---   gtr run tcplife
 ---   gtr run tcplife --min 1000 --name nginx
@@ -29,6 +29,7 @@ probe("rawtracepoint:inet_sock_set_state", function(args)
   local line, tcp = sockets.ends(sk), cast("struct tcp_sock *", sk)
   line.pid, line.comm, line.ns = owner.pid, owner.comm, now() - owner.time
   line.sent = tcp.bytes_sent - tcp.bytes_retrans
-  line.received = tcp.bytes_received - (sk.__sk_common.skc_flags >> kernel.enum("SOCK_DONE") & 1) -- a FIN counts as one
+  -- The kernel counts a received FIN as one byte.
+  line.received = tcp.bytes_received - (sk.__sk_common.skc_flags >> kernel.enum("SOCK_DONE") & 1)
   if line.ns >= min_ns then closed:emit(line) end
 end, { scope = "system" })

@@ -1,4 +1,4 @@
---- Show each TCP segment that is sent again.
+--- Show each TCP segment that is retransmitted.
 ---
 ---   gtr run tcpretrans
 ---

@@ -1,4 +1,4 @@
---- Sum up how full each listening socket's backlog is as a connection arrives.
+--- Show a histogram of each listening socket's backlog, measured when a connection arrives.
 ---
 ---   gtr run tcpsynbl -d 60
 ---

@@ -26,7 +26,7 @@ probe({ "sysret:recvmmsg", "sysret:sendmmsg" }, function(args, ret)
   note(func() == "recvmmsg" and "read" or "write", args[1], size)
 end)
 files.on_transfer(function(operation, fd, ret)
-  -- A sendfile's destination is among the calls that send.
+  -- The probe on sockets.SENDS has already counted the write of a sendfile.
   if func() ~= "sendfile" or operation == "read" then note(operation, fd, ret) end
 end)
 files.report_asynchronous()

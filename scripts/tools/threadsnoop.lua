@@ -1,4 +1,4 @@
---- Show each thread that pthread_create starts, and its function.
+--- Show each thread that pthread_create starts, and the function that it will run.
 ---
 ---   gtr run threadsnoop -- ./server
 ---

@@ -21,7 +21,8 @@ local function show(args, values, ret, ns)
   calls:emit{ comm = comm(), name = func(), args = values, count = #args, ret = ret, ns = ns }
 end
 
--- Arguments are read at the return, when their pages are in memory. An exec's are gone by then.
+-- Arguments are read at the return, when their pages are in memory. The arguments of an exec are gone
+-- by then, so those are read at the entry.
 span(sites, function(args, ret, ns, at_entry)
   if has_result(ret) and ns >= min_ns then show(args, is_exec() and at_entry or syscalls.read(args, ret), ret, ns) end
 end, { enter = function(args)

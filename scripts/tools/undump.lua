@@ -38,7 +38,7 @@ probe("sysret:recvmmsg", function(args, ret)
   end
 end)
 
--- What is spliced into a pipe is never in the process's memory.
+-- Data that is spliced into a pipe never enters the process's memory, so only its size can be shown.
 probe("sysret:splice", function(args, ret)
   if ret > 0 and is_wanted(args[1]) then received:emit{ comm = comm(), bytes = ret, data = "" } end
 end)

@@ -9,7 +9,8 @@ local OPERATIONS = { "read", "write", "open", "create", "sync" }
 local FUNCTIONS = {
   read = "vfs_read", write = "vfs_write", open = "security_file_open", create = "security_inode_create",
 }
--- Each of these may be inlined in those before it, so a sync counts at the first that it reaches.
+-- Each of these functions may be inlined into the ones before it in the list. So all are probed, and
+-- a sync is counted only at the first one that it reaches.
 local SYNCS = { "kernel:__*_sys_fsync", "kernel:__*_sys_fdatasync", "kernel:vfs_fsync", "kernel:vfs_fsync_range" }
 
 local calls, columns = count(), { { "TIME", -8, "time" } }

@@ -1,6 +1,6 @@
---- Show each round of writing dirty pages back, with its reason and time.
+--- Show each writeback of dirty pages to disk, with its reason and duration.
 ---
---- The kernel's own threads do this for all processes, so a target only says how long to trace.
+--- Kernel threads do this work for all processes, so a command or -p only sets when the run ends.
 ---
 ---   gtr run writeback
 ---

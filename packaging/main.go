@@ -17,7 +17,7 @@ import (
 	"time"
 )
 
-const maxBinarySize = 25_000_000
+const maxBinarySize = 30_000_000
 
 // A release is one run of this command.
 type release struct {

@@ -17,7 +17,8 @@ const MaxSize = 16 << 20
 
 const bulkHint = "keep bulk data in a file of its own, and read it with io.open"
 
-// Read is Decode for a source that may have no end. An error that is no *diag.Error is the source's.
+// Read reads a script from source and decodes it. It stops just past MaxSize, since a source
+// may have no end. An error that is not a *diag.Error comes from the source.
 func Read(name string, source io.Reader) (*diag.File, error) {
 	data, err := io.ReadAll(io.LimitReader(source, MaxSize+1))
 	if err != nil {
@@ -26,32 +27,32 @@ func Read(name string, source io.Reader) (*diag.File, error) {
 	return Decode(name, data)
 }
 
-// Decode turns a file as an editor saved it into source text: it drops a byte
-// order mark, converts UTF-16, and ends every line with "\n". Other bytes stay
-// as they are, since a Lua string may hold any.
+// decoder honours a byte order mark: it drops the mark, and converts UTF-16 to UTF-8. It
+// never guesses an encoding. Other bytes pass unchanged, since a Lua string may hold any.
+func decoder() transform.Transformer { return unicode.BOMOverride(transform.Nop) }
+
+// Decode turns a file, as an editor saved it, into source text in which every line ends in "\n".
 func Decode(name string, data []byte) (*diag.File, error) {
-	start := diag.Span{File: diag.NewFile(name, "")}
 	if len(data) > MaxSize {
 		limit := diag.Span{File: diag.NewFile(name, string(data[:MaxSize+1])), Start: MaxSize, End: MaxSize}
 		return nil, diag.Errorf(limit, "the file is larger than %d MiB", MaxSize>>20).WithHint(bulkHint)
 	}
-	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
-		decoded, err := unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(data)
-		if err != nil || len(data)%2 != 0 {
-			return nil, diag.Errorf(start, "the file starts as UTF-16 does, but is not UTF-16").
-				WithHint("save it as UTF-8")
-		}
-		data = decoded
+	decoded, _, err := transform.Bytes(decoder(), data)
+	// The decoder would turn half a UTF-16 unit at the end into U+FFFD, and report nothing.
+	isUTF16 := bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff"))
+	if err != nil || isUTF16 && len(data)%2 != 0 {
+		return nil, diag.Errorf(diag.Span{File: diag.NewFile(name, "")}, "the file starts as UTF-16 does, but is not UTF-16").
+			WithHint("save it as UTF-8")
 	}
-	text := strings.TrimPrefix(string(data), "\ufeff")
-	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
-	return diag.NewFile(name, text), nil
+	return diag.NewFile(name, strings.ReplaceAll(strings.ReplaceAll(string(decoded), "\r\n", "\n"), "\r", "\n")), nil
 }
 
-// AsUTF8 is for a stream what Decode does about a byte order mark. It waits for one byte only.
+// AsUTF8 honours a byte order mark at the start of a stream, as Decode does in a file. The
+// decoder waits for three bytes, which would hold back a short first line, so it is used only
+// if the first byte can begin a mark.
 func AsUTF8(stream *bufio.Reader) *bufio.Reader {
 	if first, err := stream.Peek(1); err != nil || first[0] < 0xef {
 		return stream
 	}
-	return bufio.NewReader(transform.NewReader(stream, unicode.BOMOverride(transform.Nop)))
+	return bufio.NewReader(transform.NewReader(stream, decoder()))
 }

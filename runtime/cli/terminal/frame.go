@@ -1,19 +1,19 @@
 package terminal
 
 import (
-	"slices"
 	"strings"
 	"unicode"
 )
 
-// A frame is rows for the screen, and where among them the cursor is.
+// A frame is the rows to draw at the bottom of the screen, and the cursor's place in them.
 type frame struct {
 	rows        []string
 	row, column int
 }
 
-// layOut wraps the text, with one prompt before its first line and another before the rest.
-func (b *buffer) layOut(prompt, further string, columns int) (f frame) {
+// layOut wraps the text to a number of columns. It puts prompt before the first line, and
+// continuation before each of the others.
+func (b *buffer) layOut(prompt, continuation string, columns int) (f frame) {
 	var row strings.Builder
 	used := 0
 	start := func(text string) {
@@ -22,35 +22,32 @@ func (b *buffer) layOut(prompt, further string, columns int) (f frame) {
 		used = Width(text)
 	}
 	start(prompt)
-	for i, r := range append(slices.Clip(b.text), '\n') {
-		glyph := visible(r)
-		if used+Width(glyph) > columns {
+	toCursor, placed := len(visible(b.before())), false // in bytes
+	for glyph, width := range glyphs(visible(b.String()) + "\n") {
+		if used+width > columns {
 			f.rows = append(f.rows, row.String())
 			start("")
 		}
-		if i == b.cursor {
-			f.row, f.column = len(f.rows), used
+		if toCursor <= 0 && !placed {
+			f.row, f.column, placed = len(f.rows), used, true
 		}
-		if r == '\n' {
+		if toCursor -= len(glyph); glyph == "\n" {
 			f.rows = append(f.rows, row.String())
-			start(further)
+			start(continuation)
 			continue
 		}
 		row.WriteString(glyph)
-		used += Width(glyph)
+		used += width
 	}
 	return f
 }
 
-// visible returns how a character of the buffer is shown.
-func visible(r rune) string {
-	switch {
-	case r == '\n':
-		return ""
-	case r == '\t':
-		return "  "
-	case unicode.IsControl(r):
-		return "?"
-	}
-	return string(r)
+// visible replaces the characters that a terminal would act on, except for newlines.
+func visible(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' {
+			return '?'
+		}
+		return r
+	}, strings.ReplaceAll(text, "\t", "  "))
 }

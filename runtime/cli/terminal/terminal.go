@@ -1,26 +1,35 @@
-// Package terminal edits a line at the bottom of a terminal while other text
-// scrolls by above it. It needs only the sequences of a VT100.
+// Package terminal is the REPL's line editor. It edits an entry at the bottom of a
+// terminal while other text scrolls by above it, using only the escape sequences of a VT100.
+//
+// A Screen owns the terminal and redraws its last rows, a Stream writes the scrolling text,
+// and an Editor turns key presses into entries. Terminal modes come from golang.org/x/term,
+// and the width of text from github.com/rivo/uniseg.
+//
+// The editor itself is written by hand, because it must share the screen. While an entry of
+// several lines is being typed, events scroll above it, a pinned table is redrawn in place,
+// and output that comes too fast is held back. The editor in x/term handles one line and has
+// no such rows.
+//
+// It imports none of gtr's other packages.
 package terminal
 
 import (
 	"os"
 
 	"golang.org/x/sys/unix"
+	"golang.org/x/term"
 )
 
 // Is reports whether a file is a terminal.
-func Is(file *os.File) bool {
-	_, err := unix.IoctlGetTermios(int(file.Fd()), unix.TCGETS)
-	return err == nil
-}
+func Is(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
-// Size returns a terminal's size, or the customary one if it does not tell.
+// Size returns a terminal's size, or 80 by 24 if it reports none.
 func Size(file *os.File) (columns, rows int) {
-	size, err := unix.IoctlGetWinsize(int(file.Fd()), unix.TIOCGWINSZ)
-	if err != nil || size.Col == 0 || size.Row == 0 {
+	columns, rows, err := term.GetSize(int(file.Fd()))
+	if err != nil || columns == 0 || rows == 0 {
 		return 80, 24
 	}
-	return int(size.Col), int(size.Row)
+	return columns, rows
 }
 
 // TakesColour reports whether text for a file is to be coloured.
@@ -43,17 +52,20 @@ func (l Look) Of(text string) string { return string(l) + text + "\x1b[0m" }
 // Clear empties the screen, and puts the cursor at its top.
 const Clear = "\x1b[H\x1b[J"
 
-// makeRaw has each key arrive at once and unechoed, Ctrl-C among them.
+// makeRaw puts a terminal in raw mode, in which each key arrives at once and is not echoed.
+// Ctrl-C then arrives as a key, and sends no signal.
 func makeRaw(file *os.File) (restore func(), err error) {
 	fd := int(file.Fd())
-	usual, err := unix.IoctlGetTermios(fd, unix.TCGETS)
+	usual, err := term.MakeRaw(fd)
 	if err != nil {
 		return nil, err
 	}
-	raw := *usual
-	raw.Iflag &^= unix.IXON | unix.ICRNL | unix.INLCR | unix.ISTRIP
-	raw.Lflag &^= unix.ECHO | unix.ICANON | unix.ISIG | unix.IEXTEN
-	raw.Cc[unix.VMIN], raw.Cc[unix.VTIME] = 1, 0
-	// Restoring fails only on a terminal that has gone.
-	return func() { _ = unix.IoctlSetTermios(fd, unix.TCSETS, usual) }, unix.IoctlSetTermios(fd, unix.TCSETS, &raw)
+	// MakeRaw also turns off output processing, and has no option to leave it on. Without it,
+	// a newline from gtr or from the traced command would not return to the first column.
+	if raw, err := unix.IoctlGetTermios(fd, unix.TCGETS); err == nil {
+		raw.Oflag |= unix.OPOST
+		_ = unix.IoctlSetTermios(fd, unix.TCSETS, raw)
+	}
+	// From here on, a call fails only if the terminal has gone, which also ends the input.
+	return func() { _ = term.Restore(fd, usual) }, nil
 }

@@ -44,6 +44,16 @@ func TestLayoutKeepsTextAndCursorOnScreen(t *testing.T) {
 	})
 }
 
+func TestClustersAreMeasuredAndWrappedWhole(t *testing.T) {
+	const accented, family = "e\u0301", "👩\u200d👩\u200d👧"
+	var b buffer
+	b.set(accented + family + family)
+	f := b.layOut(">", ">", 5)
+	if want := []string{">" + accented + family, family}; !slices.Equal(f.rows, want) || f.row != 1 || f.column != 2 {
+		t.Errorf("got %+v, want the cursor at the end of %q", f, want)
+	}
+}
+
 func TestCuts(t *testing.T) {
 	if got, want := cutEnd(Bold.Of("日本語です")+"!", 8), Bold.Of("日本..."); got != want {
 		t.Errorf("got %q, want %q", got, want)

@@ -3,24 +3,23 @@ package terminal
 import (
 	"iter"
 	"strings"
-	"unicode/utf8"
 
-	"gtr/dsl/diag"
+	"github.com/rivo/uniseg"
 )
 
-// glyphs yields each character of a line with its width, and each escape
-// sequence as one that has none.
+// glyphs splits a line into grapheme clusters, and yields each with its width in columns.
+// An escape sequence is yielded whole, with a width of 0.
 func glyphs(text string) iter.Seq2[string, int] {
 	return func(yield func(string, int) bool) {
 		for text != "" {
-			r, size := utf8.DecodeRuneInString(text)
+			glyph, _, width, _ := uniseg.FirstGraphemeClusterInString(text, -1)
 			if rest, isSequence := strings.CutPrefix(text, "\x1b["); isSequence {
-				size = min(len(text), len(text)-len(strings.TrimLeft(rest, "0123456789;?"))+1)
+				glyph = text[:min(len(text), len(text)-len(strings.TrimLeft(rest, "0123456789;?"))+1)]
 			}
-			if !yield(text[:size], diag.RuneWidth(r)) {
+			if !yield(glyph, width) {
 				return
 			}
-			text = text[size:]
+			text = text[len(glyph):]
 		}
 	}
 }

@@ -5,8 +5,10 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
+	"time"
 
 	example "gtr/runtime/sink/internal/exampletest"
 )
@@ -93,5 +95,60 @@ func TestServer(t *testing.T) {
 	_, _ = io.WriteString(garbled, "hello\r\n")
 	if answer, _ := io.ReadAll(garbled); !strings.HasPrefix(string(answer), "HTTP/1.1 400 ") {
 		t.Errorf("garbage gives %q", answer)
+	}
+}
+
+// openIdleConnections starts a server, and opens connections to it that send nothing.
+func openIdleConnections(t *testing.T, count int) (*Server, []net.Conn) {
+	address, _ := ParseAddress(":0")
+	server, err := Listen(address, func() ([]byte, error) { return []byte("up 1\n"), nil })
+	example.Must(t, err)
+	t.Cleanup(server.Close)
+	idle := make([]net.Conn, count)
+	for i := range idle {
+		idle[i], err = net.Dial("tcp", server.Address.String())
+		example.Must(t, err)
+		t.Cleanup(func() { _ = idle[i].Close() })
+	}
+	return server, idle
+}
+
+func scrape(t *testing.T, server *Server) {
+	t.Helper()
+	answer, err := http.Get("http://" + server.Address.String() + "/metrics")
+	example.Must(t, err)
+	page, err := io.ReadAll(answer.Body)
+	if example.Must(t, errors.Join(err, answer.Body.Close())); string(page) != "up 1\n" {
+		t.Fatalf("the page is %q", page)
+	}
+}
+
+// isOpen reports whether the server leaves a connection open, and silent, for a time.
+func isOpen(connection net.Conn, wait time.Duration) bool {
+	_ = connection.SetReadDeadline(time.Now().Add(wait))
+	_, err := connection.Read(make([]byte, 1))
+	return errors.Is(err, os.ErrDeadlineExceeded)
+}
+
+func TestIdleConnectionsDoNotDelayAScrape(t *testing.T) {
+	t.Parallel()
+	server, idle := openIdleConnections(t, 200)
+	scrape(t, server)
+	// A scrape that had to wait for its turn would have outlasted the oldest connection.
+	if !isOpen(idle[0], time.Millisecond) {
+		t.Error("the scrape was answered only after idle connections had timed out")
+	}
+	if isOpen(idle[0], 4*readTimeout) {
+		t.Error("an idle connection does not time out")
+	}
+}
+
+func TestOldestIdleConnectionsMakeRoom(t *testing.T) {
+	t.Parallel()
+	const excess = 10
+	server, idle := openIdleConnections(t, maxConnections+excess-1)
+	scrape(t, server)
+	if isOpen(idle[excess-1], 100*time.Millisecond) || !isOpen(idle[excess], time.Millisecond) {
+		t.Errorf("the server did not close exactly the %d oldest connections", excess)
 	}
 }

@@ -1,109 +1,145 @@
 package metrics
 
 import (
-	"bufio"
+	"context"
 	"errors"
 	"fmt"
-	"io"
+	"log"
+	"net"
+	"net/http"
 	"net/netip"
 	"os"
+	"slices"
+	"strconv"
 	"strings"
+	"sync"
+	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
-// What a client can make gtr hold.
+// These limit the descriptors and memory that clients can make gtr hold, and for how long.
 const (
-	maxConnections = 64
-	maxRequest     = 16 << 10
-	requestTime    = 5 * time.Second
-	answerTime     = time.Minute
+	maxConnections = 512
+	maxScrapes     = 64 // in progress at once; each holds a copy of the page
+	maxHeaderBytes = 16 << 10
+	readTimeout    = 5 * time.Second
+	writeTimeout   = time.Minute
 )
 
-// A Server answers GET /metrics, once for each connection.
-type Server struct {
-	Address netip.AddrPort
-
-	listener *os.File
-	gather   func() ([]byte, error)
+// ParseAddress parses PORT, :PORT, localhost:PORT or IP:PORT. The first three mean the
+// loopback address. It resolves no host names.
+func ParseAddress(text string) (netip.AddrPort, error) {
+	if !strings.Contains(text, ":") {
+		text = ":" + text
+	}
+	if port, local := strings.CutPrefix(strings.TrimPrefix(text, "localhost"), ":"); local {
+		text = "127.0.0.1:" + port
+	}
+	address, err := netip.ParseAddrPort(text)
+	if err == nil && address.Addr().Zone() != "" {
+		err = errors.New("an address with a zone")
+	}
+	return address, err
 }
 
-// Listen serves what gather returns. It calls gather on goroutines of its own.
+// A Server answers GET /metrics. It closes each connection after one request.
+type Server struct {
+	// Address is where the server listens. It has a port even if Listen was given port 0.
+	Address netip.AddrPort
+
+	listener net.Listener
+	gather   func() ([]byte, error)
+	scrapes  chan struct{} // a semaphore of maxScrapes
+}
+
+// Listen starts a server for the page that gather returns. Each scrape calls gather on a
+// goroutine of its own, and an error from it becomes status 503.
 func Listen(address netip.AddrPort, gather func() ([]byte, error)) (*Server, error) {
-	listener, bound, err := listen(address)
+	network := "tcp"
+	if address.Addr().Is4() {
+		network = "tcp4" // otherwise Go would serve 0.0.0.0 on IPv6 too
+	}
+	var config net.ListenConfig
+	config.SetMultipathTCP(false)
+	listener, err := config.Listen(context.Background(), network, address.String())
 	if err != nil {
+		if errno, ok := errors.AsType[syscall.Errno](err); ok {
+			err = errno // the rest of the text would repeat the address
+		}
 		return nil, fmt.Errorf("cannot serve metrics at %v: %w", address, err)
 	}
-	s := &Server{bound, listener, gather}
-	go s.serve()
+	port := listener.Addr().(*net.TCPAddr).AddrPort().Port()
+	s := &Server{netip.AddrPortFrom(address.Addr(), port), listener, gather, make(chan struct{}, maxScrapes)}
+	limit := &connectionLimit{active: map[net.Conn]bool{}}
+	server := &http.Server{
+		Handler:                      http.HandlerFunc(s.serve),
+		ReadTimeout:                  readTimeout,
+		WriteTimeout:                 writeTimeout,
+		MaxHeaderBytes:               maxHeaderBytes,
+		ConnState:                    limit.track,
+		DisableGeneralOptionsHandler: true,
+		ErrorLog:                     log.New(os.Stderr, "gtr: ", 0),
+	}
+	server.SetKeepAlivesEnabled(false)
+	go func() { _ = server.Serve(listener) }() // it returns when the listener is closed
 	return s, nil
 }
 
-// Close stops taking connections.
+// Close stops accepting connections. Scrapes in progress are still answered.
 func (s *Server) Close() { _ = s.listener.Close() }
 
-func (s *Server) serve() {
-	turns := make(chan struct{}, maxConnections)
-	for {
-		connection, err := accept(s.listener)
-		if errors.As(err, new(unix.Errno)) { // out of descriptors, or the client has gone
-			time.Sleep(10 * time.Millisecond)
-			continue
-		} else if err != nil {
-			return
-		}
-		turns <- struct{}{}
-		go func() {
-			s.answer(connection)
-			_ = connection.Close()
-			<-turns
-		}()
-	}
-}
-
-// answer reports no errors: they are the client's, who sees them.
-func (s *Server) answer(connection *os.File) {
-	_ = connection.SetReadDeadline(time.Now().Add(requestTime))
-	method, path := readRequest(connection)
-	status, body := s.respond(method, path)
-	_ = connection.SetWriteDeadline(time.Now().Add(answerTime))
-	fmt.Fprintf(connection, "HTTP/1.1 %s\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\n"+
-		"X-Content-Type-Options: nosniff\r\nAllow: GET, HEAD\r\nContent-Length: %d\r\nConnection: close\r\n\r\n", status, len(body))
-	if method != "HEAD" {
-		_, _ = connection.Write(body)
-	}
-}
-
-// readRequest returns no method for what is not a whole request.
-func readRequest(from io.Reader) (method, path string) {
-	lines := bufio.NewScanner(io.LimitReader(from, maxRequest))
-	lines.Scan()
-	words := strings.Fields(lines.Text())
-	if len(words) != 3 || !strings.HasPrefix(words[2], "HTTP/1.") {
-		return "", ""
-	}
-	for lines.Scan() {
-		if lines.Text() == "" {
-			path, _, _ = strings.Cut(words[1], "?")
-			return words[0], path
-		}
-	}
-	return "", ""
-}
-
-func (s *Server) respond(method, path string) (status string, body []byte) {
+func (s *Server) serve(w http.ResponseWriter, request *http.Request) {
 	switch {
-	case method == "":
-		return "400 Bad Request", []byte("that is not an HTTP request\n")
-	case method != "GET" && method != "HEAD":
-		return "405 Method Not Allowed", []byte("the metrics can only be read\n")
-	case path != "/metrics":
-		return "404 Not Found", []byte("the metrics are at /metrics\n")
+	case request.Method != http.MethodGet && request.Method != http.MethodHead:
+		respond(w, http.StatusMethodNotAllowed, []byte("the metrics can only be read\n"))
+	case request.URL.Path != "/metrics":
+		respond(w, http.StatusNotFound, []byte("the metrics are at /metrics\n"))
+	default:
+		s.scrapes <- struct{}{}
+		defer func() { <-s.scrapes }()
+		if page, err := s.gather(); err != nil {
+			respond(w, http.StatusServiceUnavailable, []byte(err.Error()+"\n"))
+		} else {
+			respond(w, http.StatusOK, page)
+		}
 	}
-	body, err := s.gather()
-	if err != nil {
-		return "503 Service Unavailable", []byte(err.Error() + "\n")
+}
+
+// respond ignores errors, since only the client can cause them, and it sees them too.
+func respond(w http.ResponseWriter, status int, body []byte) {
+	// The time that gather took does not count against the client.
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeTimeout))
+	header := w.Header()
+	header.Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+	header.Set("Content-Length", strconv.Itoa(len(body)))
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Allow", "GET, HEAD")
+	w.WriteHeader(status)
+	_, _ = w.Write(body)
+}
+
+// A connectionLimit keeps clients from using up the descriptors that gtr needs for tracing.
+// Past maxConnections, it closes the oldest connection that has not sent a request yet. To
+// stop accepting instead would let idle connections delay a scrape.
+type connectionLimit struct {
+	mutex  sync.Mutex
+	idle   []net.Conn // oldest first
+	active map[net.Conn]bool
+}
+
+func (l *connectionLimit) track(connection net.Conn, state http.ConnState) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.idle = slices.DeleteFunc(l.idle, func(c net.Conn) bool { return c == connection })
+	delete(l.active, connection)
+	switch state {
+	case http.StateNew:
+		if l.idle = append(l.idle, connection); len(l.idle)+len(l.active) > maxConnections {
+			_ = l.idle[0].Close()
+			l.idle = slices.Delete(l.idle, 0, 1)
+		}
+	case http.StateActive:
+		l.active[connection] = true
+	default:
 	}
-	return "200 OK", body
 }

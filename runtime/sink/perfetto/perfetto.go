@@ -6,8 +6,9 @@ import (
 	"bufio"
 	"io"
 
+	"google.golang.org/protobuf/encoding/protowire"
+
 	"gtr/runtime/internal/safetext"
-	"gtr/runtime/sink/internal/proto"
 	"gtr/runtime/sink/trace"
 )
 
@@ -39,7 +40,7 @@ const maxTracks = 1 << 16
 // A Writer streams a trace. Whatever it has flushed is a whole trace.
 type Writer struct {
 	out   *bufio.Writer
-	b     proto.Buffer
+	b     message
 	names map[int64]string // by track
 }
 
@@ -113,7 +114,7 @@ func (w *Writer) describeThread(r *trace.Record) (track int64) {
 	return track
 }
 
-func (w *Writer) describe(track int64, name string, kind, nameField int, identify func()) {
+func (w *Writer) describe(track int64, name string, kind, nameField protowire.Number, identify func()) {
 	w.names[track] = name
 	w.packet(func() {
 		w.b.Message(packetTrack, func() {

@@ -1,186 +1,125 @@
-// Package pprof writes profiles as pprof's profile.proto has them.
+// Package pprof writes profiles in pprof's format. It converts trace.Profile values to
+// those of github.com/google/pprof/profile, which encodes and compresses them.
+//
+// Of gtr's packages it imports only trace and the helpers in runtime/internal.
 package pprof
 
 import (
 	"cmp"
-	"compress/gzip"
 	"encoding/hex"
 	"io"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/google/pprof/profile"
+
 	"gtr/runtime/internal/safetext"
-	"gtr/runtime/sink/internal/proto"
 	"gtr/runtime/sink/trace"
 )
 
-// The fields of profile.proto, each after its message.
-const (
-	profileSampleType, profileSample, profileMapping, profileLocation = 1, 2, 3, 4
-	profileFunction, profileString, profileTime, profileDuration      = 5, 6, 9, 10
-	profileDefaultType                                                = 14
-
-	valueTypeName, valueTypeUnit                               = 1, 2
-	sampleLocation, sampleValue, sampleLabel                   = 1, 2, 3
-	labelKey, labelText                                        = 1, 2
-	mappingID, mappingStart, mappingLimit, mappingOffset       = 1, 2, 3, 4
-	mappingFile, mappingBuildID, mappingHasFunctions           = 5, 6, 7
-	locationID, locationMapping, locationAddress, locationLine = 1, 2, 3, 4
-	lineFunction, lineNumber                                   = 1, 2
-	functionID, functionName, functionFile                     = 1, 2, 4
-)
-
-// A table numbers things from 1, as they are first asked for.
-type table[T comparable] struct {
-	ids   map[T]int64
-	items []T
-}
-
-func (t *table[T]) id(item T) int64 {
-	if t.ids[item] == 0 {
-		if t.ids == nil {
-			t.ids = map[T]int64{}
-		}
-		t.items = append(t.items, item)
-		t.ids[item] = int64(len(t.items))
-	}
-	return t.ids[item]
-}
-
-type function struct{ name, file string }
-
-type encoder struct {
-	proto.Buffer
-	strings   table[string] // all but "", which is number 0
-	locations table[*trace.Location]
-	functions table[function]
-	mappings  table[*trace.Mapping]
-}
-
-// Write writes the profiles as one, with each of their measures as a type of
-// sample. The run ended at end.
+// Write merges the profiles into one, in which each of their measures is a sample type.
+// end is the time at which the run ended, on the same clock as run.Start.
 func Write(w io.Writer, run trace.Run, end int64, profiles []*trace.Profile) error {
-	e := &encoder{}
-	if len(profiles) == 0 { // pprof wants at least one type
+	if len(profiles) == 0 { // pprof rejects a file without a sample type
 		profiles = []*trace.Profile{{Measures: []trace.Measure{{Name: "samples", Unit: "count"}}}}
 	}
-	columns, first := e.sampleTypes(profiles), 0
+	b := &builder{
+		out:       &profile.Profile{TimeNanos: run.WallStart, DurationNanos: end - run.Start},
+		locations: map[*trace.Location]*profile.Location{},
+		mappings:  map[*trace.Mapping]*profile.Mapping{},
+		functions: map[function]*profile.Function{},
+	}
+	b.addSampleTypes(profiles)
+	firstType := 0
 	for _, p := range profiles {
 		for _, entry := range p.Entries {
-			values := make([]int64, columns)
-			copy(values[first:], entry.Values)
-			e.sample(entry, values)
+			b.addSample(entry, firstType)
 		}
-		first += len(p.Measures)
+		firstType += len(p.Measures)
 	}
-	e.Int(profileTime, run.WallStart)
-	e.Int(profileDuration, end-run.Start)
-	e.tables()
-
-	packed := gzip.NewWriter(w)
-	if _, err := packed.Write(e.Buffer); err != nil {
-		return err
-	}
-	return packed.Close()
+	// pprof takes the first mapping to be the main program.
+	slices.SortStableFunc(b.out.Mapping, func(a, b *profile.Mapping) int { return cmp.Compare(rank(a.File), rank(b.File)) })
+	return b.out.Write(w)
 }
 
-func (e *encoder) text(field int, text string) {
-	if text != "" {
-		e.Int(field, e.strings.id(safetext.Line(text)))
-	}
-}
-
-// sampleTypes returns how many it wrote. The default is the first profile's last.
-func (e *encoder) sampleTypes(profiles []*trace.Profile) int {
-	names := trace.Names{}
-	for _, p := range profiles {
-		for i, measure := range p.Measures {
-			name := names.Claim(measure.Name)
-			e.Message(profileSampleType, func() {
-				e.text(valueTypeName, name)
-				e.text(valueTypeUnit, measure.Unit)
-			})
-			if p == profiles[0] && i == len(p.Measures)-1 {
-				e.text(profileDefaultType, name)
-			}
-		}
-	}
-	return len(names)
-}
-
-func (e *encoder) sample(entry *trace.Entry, values []int64) {
-	e.Message(profileSample, func() {
-		for _, location := range entry.Stack {
-			e.Int(sampleLocation, e.locations.id(location))
-		}
-		for _, value := range values {
-			e.Int(sampleValue, value)
-		}
-		for _, label := range entry.Labels {
-			e.Message(sampleLabel, func() {
-				e.text(labelKey, label.Name)
-				e.text(labelText, label.Value)
-			})
-		}
-	})
-}
-
-// tables writes what the samples refer to, each table before those that it adds to.
-func (e *encoder) tables() {
-	for _, location := range e.locations.items {
-		e.location(location)
-	}
-	// pprof takes the first mapping for the program's own.
-	mappings := slices.Clone(e.mappings.items)
-	slices.SortStableFunc(mappings, func(a, b *trace.Mapping) int { return cmp.Compare(rank(a), rank(b)) })
-	for _, m := range mappings {
-		e.Message(profileMapping, func() {
-			e.Int(mappingID, e.mappings.id(m))
-			e.Int(mappingStart, int64(m.Start))
-			e.Int(mappingLimit, int64(m.Limit))
-			e.Int(mappingOffset, int64(m.Offset))
-			e.text(mappingFile, m.Path)
-			e.text(mappingBuildID, hex.EncodeToString(m.BuildID))
-			e.Int(mappingHasFunctions, 1)
-		})
-	}
-	for _, f := range e.functions.items {
-		e.Message(profileFunction, func() {
-			e.Int(functionID, e.functions.id(f))
-			e.text(functionName, f.name)
-			e.text(functionFile, f.file)
-		})
-	}
-	e.String(profileString, "")
-	for _, text := range e.strings.items {
-		e.String(profileString, text)
-	}
-}
-
-// rank puts programs before libraries, and those before what is no file.
-func rank(m *trace.Mapping) int {
+// rank orders the paths of mappings: programs, then libraries, then code that has no file.
+func rank(file string) int {
 	switch {
-	case !path.IsAbs(m.Path) || strings.HasPrefix(m.Path, "//"):
+	case !path.IsAbs(file) || strings.HasPrefix(file, "//"):
 		return 2
-	case strings.Contains(path.Base(m.Path), ".so"):
+	case strings.Contains(path.Base(file), ".so"):
 		return 1
 	}
 	return 0
 }
 
-func (e *encoder) location(location *trace.Location) {
-	e.Message(profileLocation, func() {
-		e.Int(locationID, e.locations.id(location))
-		if location.Mapping != nil {
-			e.Int(locationMapping, e.mappings.id(location.Mapping))
+// A builder fills in a profile. Its maps ensure that each location, mapping and function
+// is added once.
+type builder struct {
+	out       *profile.Profile
+	locations map[*trace.Location]*profile.Location
+	mappings  map[*trace.Mapping]*profile.Mapping
+	functions map[function]*profile.Function
+}
+
+type function struct{ name, file string }
+
+// addSampleTypes makes the last measure of the first profile the default type.
+func (b *builder) addSampleTypes(profiles []*trace.Profile) {
+	names := trace.Names{}
+	for _, p := range profiles {
+		for _, measure := range p.Measures {
+			name := safetext.Line(names.Claim(measure.Name))
+			b.out.SampleType = append(b.out.SampleType, &profile.ValueType{Type: name, Unit: safetext.Line(measure.Unit)})
+			if p == profiles[0] {
+				b.out.DefaultSampleType = name
+			}
 		}
-		e.Int(locationAddress, int64(location.Address))
-		for _, line := range location.Lines {
-			e.Message(locationLine, func() {
-				e.Int(lineFunction, e.functions.id(function{line.Function, line.File}))
-				e.Int(lineNumber, int64(line.Number))
-			})
+	}
+}
+
+// addSample adds an entry whose values belong to the sample types from firstType on.
+func (b *builder) addSample(entry *trace.Entry, firstType int) {
+	sample := &profile.Sample{Value: make([]int64, len(b.out.SampleType)), Label: map[string][]string{}}
+	copy(sample.Value[firstType:], entry.Values)
+	for _, location := range entry.Stack {
+		sample.Location = append(sample.Location, b.location(location))
+	}
+	for _, label := range entry.Labels {
+		name := safetext.Line(label.Name)
+		sample.Label[name] = append(sample.Label[name], safetext.Line(label.Value))
+	}
+	b.out.Sample = append(b.out.Sample, sample)
+}
+
+func (b *builder) location(from *trace.Location) *profile.Location {
+	if b.locations[from] == nil {
+		l := &profile.Location{ID: uint64(len(b.out.Location) + 1), Address: from.Address, Mapping: b.mapping(from.Mapping)}
+		for _, line := range from.Lines {
+			l.Line = append(l.Line, profile.Line{Function: b.function(function{line.Function, line.File}), Line: int64(line.Number)})
 		}
-	})
+		b.locations[from], b.out.Location = l, append(b.out.Location, l)
+	}
+	return b.locations[from]
+}
+
+func (b *builder) mapping(from *trace.Mapping) *profile.Mapping {
+	if from != nil && b.mappings[from] == nil {
+		m := &profile.Mapping{
+			ID: uint64(len(b.out.Mapping) + 1), Start: from.Start, Limit: from.Limit, Offset: from.Offset,
+			File: safetext.Line(from.Path), BuildID: hex.EncodeToString(from.BuildID),
+			HasFunctions: true, // so pprof keeps gtr's names, and does not look for the file
+		}
+		b.mappings[from], b.out.Mapping = m, append(b.out.Mapping, m)
+	}
+	return b.mappings[from]
+}
+
+func (b *builder) function(from function) *profile.Function {
+	if b.functions[from] == nil {
+		f := &profile.Function{ID: uint64(len(b.out.Function) + 1), Name: safetext.Line(from.name), Filename: safetext.Line(from.file)}
+		b.functions[from], b.out.Function = f, append(b.out.Function, f)
+	}
+	return b.functions[from]
 }

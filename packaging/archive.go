@@ -1,6 +1,6 @@
 package main
 
-// Archives are made in memory, where no write fails.
+// The archives are built in memory, so the errors of their writers can be ignored.
 
 import (
 	"archive/tar"
@@ -41,7 +41,7 @@ func tarball(prefix string, files []file, built time.Time) []byte {
 	return compressed(out.Bytes())
 }
 
-// withFolders puts each folder before the first file in it.
+// withFolders adds an entry for each folder, before the first file in it, as dpkg requires.
 func withFolders(files []file) []file {
 	all, seen := slices.Clone(files), map[string]bool{".": true}
 	for _, f := range files {

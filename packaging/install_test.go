@@ -43,7 +43,7 @@ func freshClone(t *testing.T, scratch string) string {
 	return clone
 }
 
-// intoScratch turns the manual's commands from this machine to folders under scratch.
+// intoScratch rewrites the manual's commands to install into folders under scratch.
 func intoScratch(scratch string) *strings.Replacer {
 	build := "go run ./packaging"
 	if !*all {
@@ -164,14 +164,17 @@ func checkItWorks(t *testing.T, gtr string) {
 
 func checkInstalled(t *testing.T, root, prefix, manEnding, zshFolder string) {
 	for name, want := range map[string]string{
-		"share/man/man1/gtr.1" + manEnding:                      ".TH GTR 1",
-		"share/man/man1/gtr-run.1" + manEnding:                  ".TH GTR-RUN 1",
-		"share/man/man7/gtr-lua.7" + manEnding:                  ".TH GTR-LUA 7",
-		"share/bash-completion/completions/gtr":                 "complete -F _gtr gtr",
-		"share/zsh/" + zshFolder + "/_gtr":                      "#compdef gtr",
-		"share/fish/vendor_completions.d/gtr.fish":              "complete -c gtr",
-		"share/doc/gtr/docs/tutorial.md":                        "gtr probe",
-		"share/doc/gtr/licences/github.com_cilium_ebpf.LICENSE": "MIT",
+		"share/man/man1/gtr.1" + manEnding:                          ".TH GTR 1",
+		"share/man/man1/gtr-run.1" + manEnding:                      ".TH GTR-RUN 1",
+		"share/man/man7/gtr-lua.7" + manEnding:                      ".TH GTR-LUA 7",
+		"share/bash-completion/completions/gtr":                     "complete -F _gtr gtr",
+		"share/zsh/" + zshFolder + "/_gtr":                          "#compdef gtr",
+		"share/fish/vendor_completions.d/gtr.fish":                  "complete -c gtr",
+		"share/doc/gtr/docs/tutorial.md":                            "gtr probe",
+		"share/doc/gtr/licences/github.com_cilium_ebpf.LICENSE":     "MIT",
+		"share/doc/gtr/CHANGELOG.md":                                "## 0.1.0",
+		"share/doc/gtr/licences/github.com_google_pprof.LICENSE":    "Apache License",
+		"share/doc/gtr/licences/github.com_rivo_uniseg.LICENSE.txt": "MIT",
 		unitPath: "ExecStart=" + prefix + "/bin/gtr ",
 	} {
 		if text := run(t, "", "gzip", "-cdf", filepath.Join(root, prefix, name)); !strings.Contains(text, want) {

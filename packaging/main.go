@@ -81,7 +81,8 @@ func (r release) build() error {
 	return nil
 }
 
-// compile returns the binary's path. go does not link again what is there already.
+// compile builds gtr without cgo, and returns the binary's path. A second call for the same
+// architecture is cheap, since go sees that the binary is up to date.
 func (r release) compile(work, arch string) (string, error) {
 	binary := filepath.Join(work, "gtr-"+arch)
 	_, err := goCommand(arch, "build", fmt.Sprintf("-trimpath=%t", r.trimPaths), "-ldflags=-s -w", "-o", binary, "./cmd/gtr")

@@ -12,7 +12,8 @@ import (
 	"gtr/runtime/cli/option"
 )
 
-const release = "0.1.0"
+// release is gtr's version. The packages take theirs from it, and CHANGELOG.md must have a section for it.
+const release = "0.2.0"
 
 func version(call *invocation) (int, error) {
 	if len(call.operands) > 0 {
@@ -33,7 +34,7 @@ func versionLine() string {
 	return line
 }
 
-// checkVersion refuses a script whose "--- @gtr" line asks for a later release.
+// checkVersion refuses a script whose leading comment asks for a later release, as in "--- @gtr 0.3".
 func checkVersion(file *diag.File) error {
 	least := option.Tag(file.Text, "gtr")
 	if least == "" {
@@ -50,6 +51,7 @@ func checkVersion(file *diag.File) error {
 	return nil
 }
 
+// parseVersion reads up to three numbers, as in "1", "0.2" or "v0.2.0". Those left out are 0.
 func parseVersion(text string) (version [3]int, ok bool) {
 	for i, part := range strings.SplitN(strings.TrimPrefix(text, "v"), ".", len(version)) {
 		n, err := strconv.Atoi(part)

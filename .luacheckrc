@@ -1,13 +1,16 @@
--- Lua 5.4, and the globals of compiler/builtin. A test keeps the two alike.
+-- Written from compiler/builtin by: go generate ./compiler/builtin/...
 std = "lua54"
 max_line_length = 120
 
 read_globals = {
-  "probe", "span", "sample", "probes", "counter", "object", "event", "on_start", "on_exit", "every", "after",
-  "option", "target", "scoped", "losses", "walltime", "kernel", "output", "terminal", "printf", "exit", "now",
-  "map", "shared", "count", "sum", "min", "max", "avg", "stats", "hist", "value", "rows", "clear", "drain", "pid",
-  "tid", "ppid", "uid", "gid", "comm", "cgroup", "cpu", "task", "traced", "site", "func", "reg", "kstack", "ustack",
-  "within", "random", "str", "buf", "argv", "path", "try", "cast", "sizeof", "offsetof", "container_of", "kaddr",
-  "kvar", "ksym", "usym", "ip", "ntohs", "ntohl",
+  "probe", "span", "sample", "probes", "counter", "object", "event",
+  "on_start", "on_exit", "every", "after", "option", "target", "scoped",
+  "losses", "walltime", "kernel", "output", "terminal", "printf", "exit",
+  "now", "map", "shared", "count", "sum", "min", "max", "avg", "stats",
+  "hist", "value", "rows", "clear", "drain", "pid", "tid", "ppid", "uid",
+  "gid", "comm", "cgroup", "cpu", "task", "traced", "site", "func", "reg",
+  "kstack", "ustack", "within", "random", "str", "buf", "argv", "path", "try",
+  "cast", "sizeof", "offsetof", "container_of", "kaddr", "kvar", "ksym",
+  "usym", "ip", "ntohs", "ntohl",
   string = { fields = { "startswith", "endswith" } },
 }

@@ -1,16 +1,34 @@
 package builtin
 
-// A Class is a kind of value that builtins take or give. Its name in Types starts with "gtr.".
+// A Class is a kind of value that builtins take or return. A Type refers to it as "gtr." and its name.
 type Class struct {
 	Name, Doc string
-	// Alias is the LuaLS type that it stands for, if it has no Fields.
-	Alias  string
+	// Alias is the type that the class is another name for, if it has no Fields.
+	Alias  Type
 	Fields []Field
 }
 
-// A Field is in LuaLS's notation: an optional one's name ends in "?", and a
-// method's type starts with "fun(self".
-type Field struct{ Name, Type, Doc string }
+// A Field is a field or a method of a Class.
+type Field struct {
+	Name     string
+	Type     Type // of a field
+	Optional bool
+	Method   *Form // nil unless it is a method; its parameters leave out self
+	Doc      string
+}
+
+// AnyKey is the name of the Field that stands for indexing by any key.
+const AnyKey = "[key]"
+
+func field(name string, t Type, doc string) Field { return Field{Name: name, Type: t, Doc: doc} }
+
+func optionalField(name string, t Type, doc string) Field {
+	return Field{Name: name, Type: t, Optional: true, Doc: doc}
+}
+
+func method(name string, form Form, doc string) Field {
+	return Field{Name: name, Method: &form, Doc: doc}
+}
 
 // Classes returns the classes, in the order of the reference.
 func Classes() []Class {
@@ -19,95 +37,100 @@ func Classes() []Class {
 
 func aliases() []Class {
 	return []Class{
-		{"Sites", "A site, or a list of them; `*` and `?` match names.", "string|string[]", nil},
-		{"C", "An integer, pointer or struct of the kernel or a traced program.", "any", nil},
-		{"Symbol", "A code address that prints by name.", "any", nil},
-		{"Address", "An IP address.", "any", nil},
-		{"ProbeFunction", "What `probe` runs; `ret` is there at a return.", "fun(args: table<string|integer,gtr.C>, ret: gtr.C)", nil},
-		{"SpanFunction", "What `span` runs; `saved` is the result of `enter`.", "fun(args: table<string|integer,gtr.C>, ret: gtr.C, ns: integer, saved: any)", nil},
+		{"Sites", "The name of a site, or a list of such names. `*` and `?` are wildcards.", "string|string[]", nil},
+		{"C", "An integer, a pointer or a struct of the kernel or of a traced program.", anything, nil},
+		{"Symbol", "A code address that is printed as a symbol's name.", anything, nil},
+		{"Address", "An IP address.", anything, nil},
+		{"ProbeFunction", "The function that `probe` runs. It gets `ret` only at a return site.", "fun(args: table<string|integer,gtr.C>, ret: gtr.C)", nil},
+		{"SpanFunction", "The function that `span` runs. `saved` is what `enter` returned.", "fun(args: table<string|integer,gtr.C>, ret: gtr.C, ns: integer, saved: any)", nil},
 	}
 }
 
 func values() []Class {
 	return []Class{
-		{"Probe", "What `probe`, `span` and `sample` return.", "", []Field{
-			{"detach", "fun(self)", "Turns the probe off for good. What it has counted stays."},
+		{"Probe", "A probe's handle, which `probe`, `span` and `sample` return.", "", []Field{
+			method("detach", takes(), "Turns the probe off permanently. What it has counted is kept."),
 		}},
-		{"Aggregation", "What `count`, `sum`, `min`, `max`, `avg`, `stats` and `hist` make.", "", []Field{
-			{"add", "fun(self, v?: integer)", "In a probe, adds a value; a count takes none."},
-			{"count", "integer", "On the host, how many values a `stats` or `hist` has."},
-			{"sum", "integer", "On the host, their sum."},
-			{"percentile", "fun(self, p: number): integer|nil", "On the host, a histogram's percentile, for `p` from 0 to 100."},
-			{"buckets", "fun(self): gtr.Bucket[]", "On the host, a histogram's buckets."},
-			{"[any]", "any", "In a probe, a key's own aggregation, to `:add` to; on the host, its value or nil."},
+		{"Aggregation", "An aggregation, which `count`, `sum`, `min`, `max`, `avg`, `stats` and `hist` create.", "", []Field{
+			method("add", takes(optional("v", integer)), "In a probe, adds a value. A count takes no value."),
+			field("count", integer, "In host code, the number of values that were added to a `stats` or `hist`."),
+			field("sum", integer, "In host code, the sum of those values."),
+			method("percentile", takes(required("p", number)).gives(integer+orNil), "In host code, returns a percentile of a histogram. `p` is from 0 to 100."),
+			method("buckets", takes().gives("gtr.Bucket[]"), "In host code, returns the buckets of a histogram."),
+			field(AnyKey, anything, "In a probe, the aggregation for that key, to call `:add` on. In host code, the key's value, or nil."),
 		}},
-		{"Bucket", "One of a histogram's buckets.", "", []Field{
-			{"min", "integer", "The least value in it."},
-			{"max", "integer", "The greatest."},
-			{"count", "integer", "How many it holds."},
+		{"Bucket", "A bucket of a histogram.", "", []Field{
+			field("min", integer, "The least value that falls in the bucket."),
+			field("max", integer, "The greatest value that falls in the bucket."),
+			field("count", integer, "The number of values in the bucket."),
 		}},
-		{"Row", "One of what `rows` lists.", "", []Field{
-			{"key", "any", "The key."},
-			{"value", "any", "Its value."},
+		{"Row", "An item of the list that `rows` returns.", "", []Field{
+			field("key", anything, "The key."),
+			field("value", anything, "The value under that key."),
 		}},
-		{"Event", "What `event` makes.", "", []Field{
-			{"emit", "fun(self, fields: table)", "In a probe, sends a record, or `args`, to the host."},
-			{"on", "fun(self, fn: fun(e: table<string,any>))", "On the host, handles each; `e` also has `time`, `cpu`, `pid`, `tid` and `site`."},
+		{"Event", "An event, which `event` creates.", "", []Field{
+			method("emit", takes(required("fields", table)), "In a probe, sends a record, or all of `args`, to host code."),
+			method("on", takes(required("fn", "fun(e: table<string,any>)")),
+				"In host code, calls `fn(e)` for each record that is sent. `e` also has the fields `time`, `cpu`, `pid`, `tid` and `site`."),
 		}},
-		{"Counter", "What `counter` makes.", "", []Field{
-			{"read", "fun(self): integer", "The thread's count in a probe, and the scope's on the host."},
+		{"Counter", "A counter of a perf event, which `counter` creates.", "", []Field{
+			method("read", takes().gives(integer), "Returns the current thread's count in a probe, and the total for all that is traced in host code."),
 		}},
-		{"Stack", "What `kstack` and `ustack` give.", "", []Field{
-			{"frames", "fun(self): gtr.Frame[]", "On the host, its frames, innermost first."},
+		{"Stack", "A stack, which `kstack` and `ustack` return.", "", []Field{
+			method("frames", takes().gives("gtr.Frame[]"), "In host code, returns the stack's frames, innermost first."),
 		}},
-		{"Frame", "One of a stack's frames.", "", []Field{
-			{"name", "string", "The function."},
-			{"file?", "string", "Its source file, given DWARF."},
-			{"line?", "integer", "The line there."},
-			{"module?", "string", "The program, library or kernel module."},
-			{"addr", "any", "The address."},
+		{"Frame", "A frame of a stack.", "", []Field{
+			field("name", text, "The name of the function."),
+			optionalField("file", text, "The source file, if there is DWARF for the function."),
+			optionalField("line", integer, "The line in that file."),
+			optionalField("module", text, "The program, library or kernel module that has the code."),
+			field("addr", anything, "The address."),
 		}},
-		{"Losses", "What `losses` gives.", "", []Field{
-			{"events", "integer", "Events and printed lines that found their buffer full."},
-			{"map_updates", "integer", "Updates that found a map or aggregation full."},
-			{"faults", "integer", "Firings that a fault ended."},
-			{"skipped", "integer", "Firings that the kernel or gtr skipped."},
-			{"unpaired", "integer", "Calls of which one end was missed."},
-			{"strings", "integer", "Strings that were unreadable or cut."},
-			{"stacks", "integer", "Stacks that could not be had."},
-			{"untraced", "integer", "Processes that ran for a time without their user-space probes."},
+		{"Losses", "The counts that `losses` returns.", "", []Field{
+			field("events", integer, "Events and printed lines that were dropped because their buffer was full."),
+			field("map_updates", integer, "Updates that were dropped because a map or aggregation was full."),
+			field("faults", integer, "Firings that ended in a fault."),
+			field("skipped", integer, "Firings that the kernel or gtr skipped."),
+			field("unpaired", integer, "Calls whose entry or return was missed."),
+			field("strings", integer, "Strings that could not be read, or were truncated."),
+			field("stacks", integer, "Stacks that could not be taken in full."),
+			field("untraced", integer, "Processes that ran for some time without their user-space probes attached."),
 		}},
 	}
 }
 
 func options() []Class {
-	optional := Field{"optional?", "boolean", "A site that matches nothing is no error."}
-	scope := Field{"scope?", `"target"|"system"`, "With `\"system\"`, it fires outside the target too."}
-	name := Field{"name?", "string", "Its name in results; the variable's unless told."}
-	capacity := Field{"capacity?", "integer", "How many keys it holds; 250000 unless told."}
+	mayBeMissing := optionalField("optional", boolean, "If true, it is not an error that the site matches nothing.")
+	scope := optionalField("scope", `"target"|"system"`, "With `\"system\"`, the probe also fires in tasks that are not being traced.")
+	name := optionalField("name", text, "The name that results show. By default it is the name of the variable.")
+	capacity := optionalField("capacity", integer, "The number of keys that it can hold. The default is 250000.")
 	return []Class{
-		{"ProbeOptions", "The options of `probe`.", "", []Field{optional, scope}},
+		{"ProbeOptions", "The options of `probe`.", "", []Field{mayBeMissing, scope}},
 		{"SpanOptions", "The options of `span`.", "", []Field{
-			{"enter?", "fun(args: table<string|integer,gtr.C>): any", "Runs at the entry. Its result is `saved`, and `false` skips the call."},
-			optional, scope,
+			optionalField("enter", "fun(args: table<string|integer,gtr.C>): any",
+				"A function that runs at the call's entry. Its result is passed on as `saved`. If it returns `false`, the call is skipped."),
+			mayBeMissing, scope,
 		}},
 		{"SampleOptions", "The options of `sample`.", "", []Field{
-			{"filter?", "fun(args: table<string|integer,gtr.C>, ret: gtr.C): boolean|table|nil", "Runs in the kernel. True keeps the sample; so does a record, which becomes its `data`."},
-			{"on?", "fun(s: table<string,any>)", "Handles each sample on the host."},
-			{"stacks?", "boolean", "Whether samples have call chains."},
-			optional, scope,
+			optionalField("filter", "fun(args: table<string|integer,gtr.C>, ret: gtr.C): boolean|table|nil",
+				"A function that runs in the kernel. The sample is kept if it returns true or a record. A record becomes the sample's `data`."),
+			optionalField("on", "fun(s: table<string,any>)", "A function that handles each sample in host code."),
+			optionalField("stacks", boolean, "If true, each sample has its call chains."),
+			mayBeMissing, scope,
 		}},
 		{"StateOptions", "The options of `shared` and of aggregations.", "", []Field{name, capacity}},
-		{"MapOptions", "The options of `map`.", "", []Field{name, capacity, {"lru?", "boolean", "When it is full, it drops the key least recently used."}}},
+		{"MapOptions", "The options of `map`.", "", []Field{
+			name, capacity, optionalField("lru", boolean, "If true, a full map drops its least recently used key to make room."),
+		}},
 		{"HistOptions", "The options of `hist`.", "", []Field{
 			name, capacity,
-			{"min?", "integer", "Where even buckets start; with no range, they are powers of two."},
-			{"max?", "integer", "Where they end."},
-			{"step?", "integer", "The width of each."},
+			optionalField("min", integer, "The start of a range of equally wide buckets. Without a range, the buckets go by powers of two."),
+			optionalField("max", integer, "The end of that range."),
+			optionalField("step", integer, "The width of each bucket in that range."),
 		}},
 		{"RowsOptions", "The options of `rows`.", "", []Field{
-			{"top?", "integer", "The most rows to give."},
-			{"by?", "string", "The order: `\"value\"`, `\"key\"`, or a field such as `\"sum\"`."},
+			optionalField("top", integer, "The greatest number of rows to return."),
+			optionalField("by", text, "What to sort by: `\"value\"`, `\"key\"`, or a field such as `\"sum\"`."),
 		}},
 	}
 }

@@ -1,5 +1,21 @@
 package builtin
 
+import (
+	"fmt"
+
+	"gtr/compiler/types"
+)
+
+// The sizes that builtins read unless the script gives another.
+const (
+	// DefaultString is for strings and buffers, in bytes.
+	DefaultString = 256
+	// defaultLongString is for command lines and paths, in bytes.
+	defaultLongString = 1024
+	// MaxStackDepth is the default depth of a stack in frames, and also the greatest.
+	MaxStackDepth = 127
+)
+
 // Groups returns the builtins in the order of the reference.
 func Groups() []Group {
 	return []Group{
@@ -8,129 +24,212 @@ func Groups() []Group {
 	}
 }
 
-// All returns every builtin.
-func All() (all []Builtin) {
-	for _, group := range Groups() {
-		all = append(all, group.Builtins...)
-	}
-	return all
-}
-
 func tracing() []Builtin {
+	site, fn, seconds := required("site", "gtr.Sites"), required("fn", function), required("seconds", "number|string")
+	name := required("name", text)
 	return []Builtin{
-		{"probe", "(site, fn [, opts])", "gtr.Sites, gtr.ProbeFunction, gtr.ProbeOptions -> gtr.Probe", Host, false, "Runs `fn(args)`, or `fn(args, ret)` at a return, in the kernel each time that a site fires."},
-		{"span", "(site, fn [, opts])", "gtr.Sites, gtr.SpanFunction, gtr.SpanOptions -> gtr.Probe", Host, false, "Pairs each call's entry with its return, and runs `fn(args, ret, ns, saved)` in the kernel at the return."},
-		{"sample", "(site [, opts])", "gtr.Sites, gtr.SampleOptions -> gtr.Probe", Host, false, "Takes perf samples at a site; `opts` has `filter`, `on`, `stacks` and `scope`."},
-		{"probes", "()", "-> gtr.Probe[]", Host, false, "The handles of all probes, in the order of their declaration."},
-		{"counter", "(event)", "string -> gtr.Counter", Host, false, "Makes a counter of a perf event; `:read()` is the thread's count in a probe, and the scope's on the host."},
-		{"object", "(path)", "string -> table<string,any>", Host, false, "Loads and attaches a compiled BPF ELF file, and returns its maps by name."},
-		{"event", "(name)", "string -> gtr.Event", Host, false, "Makes an event, which probes `:emit` and the host handles with `:on`."},
-		{"on_start", "(fn)", "function", Host, false, "Runs `fn` once all is attached, before the command starts."},
-		{"on_exit", "(fn)", "function", Host, false, "Runs `fn` at the end, after all events."},
-		{"every", "(seconds, fn)", "number|string, function", Host, false, "Runs `fn` at each interval, and once more for the last part of one. A string has a unit, as in `2m`."},
-		{"after", "(seconds, fn)", "number|string, function", Host, false, "Runs `fn` once, later."},
-		{"option", "(name, default, help [, unit])", "string, boolean|number|string|nil, string|nil, string -> any", Host, false, "Declares `--name`, typed by its default, and returns its value. A number that counts in a `unit` (`s`, `ms`, `us`, `ns` or `bytes`) may be typed as `2m` or `64K`."},
-		{"target", "()", "-> integer|nil", Host, false, "The traced process's pid, or nil."},
-		{"scoped", "()", "-> boolean", Host, false, "Whether a command, -p or --cgroup limits what is traced."},
-		{"losses", "()", "-> gtr.Losses", Host, false, "The counts of what was lost so far, by cause."},
-		{"walltime", "(ns)", "integer -> number", Host, false, "Turns a time of `now()` into Unix seconds."},
-		{"kernel.has_site", "(site)", "string -> boolean", Host, false, "Whether a site or pattern matches anything on this kernel."},
-		{"kernel.has_field", "(type, field)", "string, string -> boolean", Both, false, "Whether this kernel's struct or union has a field. Dots lead to an inner one."},
-		{"kernel.enum", "(name)", "string -> integer|nil", Both, false, "The value of one of this kernel's enum constants, or nil."},
-		{"kernel.constants", "(type)", "string -> table", Host, false, "The constants of one of this kernel's enums, from names to numbers and back."},
-		{"output.is_json", "()", "-> boolean", Host, false, "Whether results go out as JSON."},
-		{"output.record", "(name, fields)", "string, table", Host, false, "Writes a table as a typed record under -f json, and else as a line of its fields."},
-		{"terminal.size", "()", "-> integer|nil, integer|nil", Host, false, "The columns and rows of the terminal that results go to, or nil."},
-		{"terminal.redraw", "()", "", Host, false, "Has what is printed next replace the screen; off a terminal, does nothing."},
-		{"print", "(...)", "any", Both, false, "Prints values, separated by tabs; on the host, draws maps and aggregations."},
-		{"printf", "(format, ...)", "string, any", Both, false, "Prints with the verbs of `string.format`, and `%u`."},
-		{"exit", "([status])", "integer", Both, false, "Ends the calling function, and tracing."},
-		{"now", "()", "-> integer", Both, false, "CLOCK_MONOTONIC in nanoseconds."},
+		onHost("probe", takes(site, required("fn", "gtr.ProbeFunction"), optional("opts", "gtr.ProbeOptions")).gives("gtr.Probe"),
+			"Runs `fn(args)` in the kernel each time that the site fires. At a return site it runs `fn(args, ret)`."),
+		onHost("span", takes(site, required("fn", "gtr.SpanFunction"), optional("opts", "gtr.SpanOptions")).gives("gtr.Probe"),
+			"Pairs the entry of each call with its return, and runs `fn(args, ret, ns, saved)` in the kernel at the return. `ns` is how long the call took."),
+		onHost("sample", takes(site, optional("opts", "gtr.SampleOptions")).gives("gtr.Probe"),
+			"Takes a perf sample each time that the site fires. The options include `filter`, `on`, `stacks` and `scope`."),
+		onHost("probes", takes().gives("gtr.Probe[]"),
+			"Returns the handles of all probes, in the order in which they were declared."),
+		onHost("counter", takes(required("event", text)).gives("gtr.Counter"),
+			"Creates a counter of a perf event. Its `:read()` gives the current thread's count in a probe, and the total for all that is traced in host code."),
+		onHost("object", takes(required("path", text)).gives("table<string,any>"),
+			"Loads a compiled BPF ELF file, attaches its programs, and returns a table of its maps by name."),
+		onHost("event", takes(name).gives("gtr.Event"),
+			"Creates an event. Probes send it with `:emit`, and host code handles it with `:on`."),
+		onHost("on_start", takes(fn),
+			"Runs `fn` when all probes are attached, before the traced command starts."),
+		onHost("on_exit", takes(fn),
+			"Runs `fn` when tracing ends, after all events have been handled."),
+		onHost("every", takes(seconds, fn),
+			"Runs `fn` at the end of each interval, and once more when tracing ends, for the unfinished interval. The interval is a number of seconds, or a string with a unit such as `\"2m\"`."),
+		onHost("after", takes(seconds, fn),
+			"Runs `fn` once after a delay, unless tracing has ended by then. The delay is written as for `every`."),
+		onHost("option", takes(name, required("default", "boolean|number|string|nil"), required("help", text+orNil), optional("unit", text)).gives(anything),
+			"Declares the command-line option `--name` and returns its value. The option has the type of its default. "+
+				"If a number has a `unit` (`s`, `ms`, `us`, `ns` or `bytes`), the user may write it with a suffix, as in `2m` or `64K`."),
+		onHost("target", takes().gives(integer+orNil),
+			"Returns the pid of the traced process, or nil if there is none."),
+		onHost("scoped", takes().gives(boolean),
+			"Returns whether tracing is limited by a command, `-p` or `--cgroup`."),
+		onHost("losses", takes().gives("gtr.Losses"),
+			"Returns how much has been lost so far, as a table with a count for each cause."),
+		onHost("walltime", takes(required("ns", integer)).gives(number),
+			"Converts a time from `now()` to seconds since the Unix epoch."),
+		onHost("kernel.has_site", takes(required("site", text)).gives(boolean),
+			"Returns whether a site's name or pattern matches anything on this kernel."),
+		anywhere("kernel.has_field", takes(required("type", text), required("field", text)).gives(boolean),
+			"Returns whether a struct or union of this kernel has the field. Name a nested field with dots, as in `\"a.b\"`."),
+		anywhere("kernel.enum", takes(name).gives(integer+orNil),
+			"Returns the value of an enum constant of this kernel, or nil if there is none of that name."),
+		onHost("kernel.constants", takes(required("type", text)).gives(table),
+			"Returns the constants of one of this kernel's enums, as a table that maps names to numbers and numbers to names."),
+		onHost("output.is_json", takes().gives(boolean),
+			"Returns whether results are written as JSON."),
+		onHost("output.record", takes(name, required("fields", table)),
+			"Writes a table to the output. With `-f json` it is a typed JSON record, and otherwise a line of its fields."),
+		onHost("terminal.size", takes().gives(integer+orNil, integer+orNil),
+			"Returns the number of columns and rows of the terminal that results go to, or nil if they go elsewhere."),
+		onHost("terminal.redraw", takes(),
+			"Makes the next output replace what is on the screen. It does nothing if results do not go to a terminal."),
+		anywhere("print", takes(variadic("", anything)),
+			"Prints its arguments, separated by tabs. In host code it also draws maps and aggregations."),
+		anywhere("printf", takes(required("format", text), variadic("", anything)),
+			"Prints formatted text. It takes the conversions of `string.format`, and also `%u` for an unsigned integer."),
+		anywhere("exit", takes(optional("status", integer)),
+			"Stops tracing, and does not return to the function that called it. `status` becomes gtr's exit status."),
+		anywhere("now", takes().gives(integer),
+			"Returns the time of CLOCK_MONOTONIC in nanoseconds."),
 	}
 }
 
 func state() []Builtin {
+	const stateOptions Type = "gtr.StateOptions"
+	keys, a := variadic("key", anything), required("a", aggregation)
+	container := required("a", aggregation+"|table")
+	ofValues := func(name string, options Type, what string) Builtin {
+		return declare(name, Both,
+			"In host code, creates an aggregation that keeps "+what+". In a probe, adds `v` under the given keys to such an aggregation, which belongs to this call in the script.",
+			takes(optional("opts", options)).gives(aggregation), takes(required("v", integer), keys))
+	}
 	return []Builtin{
-		{"map", "([opts])", "gtr.MapOptions -> table", Host, false, "Makes a table that probes and the host share."},
-		{"shared", "(fields [, opts])", "table, gtr.StateOptions -> table", Host, false, "Makes a record that probes and the host share."},
-		{"count", "([opts]) | (key...)", "gtr.StateOptions -> gtr.Aggregation | any", Both, false, "Makes a count; in a probe, adds to the call's own."},
-		{"sum", "([opts]) | (v, key...)", "gtr.StateOptions -> gtr.Aggregation | integer, any", Both, false, "Makes a sum; in a probe, adds to the call's own."},
-		{"min", "([opts]) | (v, key...)", "gtr.StateOptions -> gtr.Aggregation | integer, any", Both, false, "Makes a minimum; in a probe, adds to the call's own."},
-		{"max", "([opts]) | (v, key...)", "gtr.StateOptions -> gtr.Aggregation | integer, any", Both, false, "Makes a maximum; in a probe, adds to the call's own."},
-		{"avg", "([opts]) | (v, key...)", "gtr.StateOptions -> gtr.Aggregation | integer, any", Both, false, "Makes an average; in a probe, adds to the call's own."},
-		{"stats", "([opts]) | (v, key...)", "gtr.StateOptions -> gtr.Aggregation | integer, any", Both, false, "Makes a count, sum, min, max and avg in one; in a probe, adds to the call's own."},
-		{"hist", "([opts]) | (v, key...)", "gtr.HistOptions -> gtr.Aggregation | integer, any", Both, false, "Makes a histogram; in a probe, adds to the call's own."},
-		{"value", "(a)", "gtr.Aggregation -> any", Host, false, "The value of an aggregation that has no keys."},
-		{"rows", "(a [, opts])", "gtr.Aggregation|table, gtr.RowsOptions -> gtr.Row[]", Host, false, "Lists `{key =, value =}`, largest value first; `opts` has `top` and `by`."},
-		{"clear", "(a)", "gtr.Aggregation|table", Host, false, "Empties a map or aggregation."},
-		{"drain", "(a)", "gtr.Aggregation -> gtr.Aggregation", Host, false, "Returns a snapshot of an aggregation and resets it, in one step."},
+		onHost("map", takes(optional("opts", "gtr.MapOptions")).gives(table),
+			"Creates a table that both probes and host code can read and write."),
+		onHost("shared", takes(required("fields", table), optional("opts", stateOptions)).gives(table),
+			"Creates a record with the given fields, which both probes and host code can read and write."),
+		declare("count", Both,
+			"In host code, creates an aggregation that counts. In a probe, adds 1 under the given keys to such an aggregation, which belongs to this call in the script.",
+			takes(optional("opts", stateOptions)).gives(aggregation), takes(keys)),
+		ofValues("sum", stateOptions, "the sum of its values"),
+		ofValues("min", stateOptions, "the least of its values"),
+		ofValues("max", stateOptions, "the greatest of its values"),
+		ofValues("avg", stateOptions, "the average of its values"),
+		ofValues("stats", stateOptions, "the count, sum, min, max and avg of its values"),
+		ofValues("hist", "gtr.HistOptions", "a histogram of its values"),
+		onHost("value", takes(a).gives(anything),
+			"Returns the value of an aggregation that has no keys."),
+		onHost("rows", takes(container, optional("opts", "gtr.RowsOptions")).gives("gtr.Row[]"),
+			"Returns the entries of a map or aggregation as a list of `{key =, value =}`, with the largest value first. The options are `top` and `by`."),
+		onHost("clear", takes(container),
+			"Removes all entries from a map or aggregation."),
+		onHost("drain", takes(a).gives(aggregation),
+			"Returns a snapshot of an aggregation and resets the aggregation, in one step, so that no update is lost between the two."),
 	}
 }
 
 func context() []Builtin {
+	const ofTask = " of the current task, or of the given `struct task_struct *`."
+	const inNamespace = " The id is the one in gtr's pid namespace, and is 0 for a task outside that namespace."
+	task, depth := optional("task", cValue), size("depth", MaxStackDepth).orElse(Int(MaxStackDepth))
+	stack := func(which string) string {
+		return fmt.Sprintf("Returns the %s stack, or its innermost `depth` frames. A stack has at most %d frames.", which, MaxStackDepth)
+	}
 	return []Builtin{
-		{"pid", "([task])", "gtr.C -> integer", Probe, false, "The process id, in gtr's pid namespace; 0 outside it."},
-		{"tid", "([task])", "gtr.C -> integer", Probe, false, "The thread id, in gtr's pid namespace; 0 outside it."},
-		{"ppid", "([task])", "gtr.C -> integer", Probe, false, "The parent's process id."},
-		{"uid", "([task])", "gtr.C -> integer", Probe, false, "The real user id."},
-		{"gid", "([task])", "gtr.C -> integer", Probe, false, "The real group id."},
-		{"comm", "([task])", "gtr.C -> string", Probe, false, "The command name."},
-		{"cgroup", "([task])", "gtr.C -> integer", Probe, false, "The id of the cgroup (version 2), which is its folder's inode number."},
-		{"cpu", "()", "-> integer", Probe, false, "The CPU's number."},
-		{"task", "()", "-> gtr.C", Probe, false, "The current `struct task_struct *`."},
-		{"traced", "(task | tid)", "gtr.C -> boolean", Probe, false, "Whether a thread is in scope."},
-		{"site", "()", "-> string", Probe, false, "The site that fired, with no wildcard."},
-		{"func", "()", "-> string", Probe, false, "The site's function, system call or event name alone."},
-		{"reg", "(name)", "string -> integer", Probe, false, "A register, at a kprobe, kretprobe, system call or timer."},
-		{"kstack", "([depth])", "integer -> gtr.Stack", Probe, false, "The kernel stack, of at most 127 frames."},
-		{"ustack", "([depth])", "integer -> gtr.Stack", Probe, false, "The user stack, of at most 127 frames."},
-		{"within", "(addr, \"[FILE:]FUNC\")", "gtr.C, string -> boolean", Probe, false, "Whether an address lies in a function's code; FUNC may have wildcards."},
-		{"random", "()", "-> integer", Probe, false, "A pseudo-random integer from 0 to 2^32 - 1."},
+		inProbes("pid", takes(task).gives(integer), "Returns the process id"+ofTask+inNamespace),
+		inProbes("tid", takes(task).gives(integer), "Returns the thread id"+ofTask+inNamespace),
+		inProbes("ppid", takes(task).gives(integer), "Returns the process id of the parent"+ofTask),
+		inProbes("uid", takes(task).gives(integer), "Returns the real user id"+ofTask),
+		inProbes("gid", takes(task).gives(integer), "Returns the real group id"+ofTask),
+		inProbes("comm", takes(task).gives(text), "Returns the command name"+ofTask),
+		inProbes("cgroup", takes(task).gives(integer), "Returns the id of the version 2 cgroup"+ofTask+" That id is the inode number of the cgroup's directory."),
+		inProbes("cpu", takes().gives(integer), "Returns the number of the CPU that the probe runs on."),
+		inProbes("task", takes().gives(cValue), "Returns the current task as a `struct task_struct *`."),
+		inProbes("traced", takes(required("task_or_tid", cValue).shownAs("task | tid")).gives(boolean),
+			"Returns whether a thread is among those being traced. Give its `struct task_struct *` or its thread id."),
+		inProbes("site", takes().gives(text), "Returns the full name of the site that fired, with any wildcard filled in."),
+		inProbes("func", takes().gives(text), "Returns only the name of the function, system call or event that fired."),
+		inProbes("reg", takes(required("name", text)).gives(integer),
+			"Returns the value of a CPU register. It works at kprobes, kretprobes, uprobes, system calls and timers."),
+		inProbes("kstack", takes(depth).gives("gtr.Stack"), stack("kernel")),
+		inProbes("ustack", takes(depth).gives("gtr.Stack"), stack("user")),
+		inProbes("within", takes(required("addr", cValue), required("text", text).shownAs(`"[FILE:]FUNC"`)).gives(boolean),
+			"Returns whether an address lies in the code of a function. FUNC may contain wildcards."),
+		inProbes("random", takes().gives(integer), "Returns a pseudo-random integer from 0 to 2^32 - 1."),
 	}
 }
 
 func memory() []Builtin {
+	const unreadable = " Returns nil if the memory cannot be read."
+	p, most, typ, field := required("p", cValue), size("max", types.MaxString), required("type", text), required("field", text)
+	addr, x := required("addr", cValue), required("x", integer)
+	truncated := func(bytes int) string {
+		return fmt.Sprintf(" It is truncated to `max` bytes, which is %d by default and at most %d.", bytes, types.MaxString)
+	}
 	return []Builtin{
-		{"str", "(p [, max])", "gtr.C, integer -> string|nil", Probe, false, "The C string at an address, cut at 256 bytes unless told (up to 4096); nil if unreadable."},
-		{"buf", "(p, len [, max])", "gtr.C, integer, integer -> string|nil", Probe, false, "Bytes as a string; a `len` known only at run time is cut at 256 unless told; nil if unreadable."},
-		{"argv", "(p [, max])", "gtr.C, integer -> string|nil", Probe, false, "A NULL-ended array of strings, joined by spaces, cut at 1024 bytes unless told."},
-		{"path", "(file [, max])", "gtr.C, integer -> string|nil", Probe, false, "The path of a `struct file *`, `struct path` or `struct dentry *`, of 1024 bytes unless told."},
-		{"try", "(expr)", "any -> any", Probe, false, "The expression's value, or nil where it would fault."},
-		{"cast", "(type, x)", "string, gtr.C -> gtr.C", Probe, false, "An integer, pointer, boolean or struct in registers as a C type; 0 becomes nil and back."},
-		{"sizeof", "(type)", "string -> integer", Both, false, "The size of a C type."},
-		{"offsetof", "(type, field)", "string, string -> integer", Both, false, "The offset of a field. Dots lead to an inner one."},
-		{"container_of", "(p, type, field)", "gtr.C, string, string -> gtr.C", Probe, false, "The struct of which `p` is a field."},
-		{"kaddr", "(name)", "string -> gtr.C", Probe, false, "A kernel symbol's address."},
-		{"kvar", "(name [, type])", "string, string -> gtr.C", Probe, false, "A kernel variable."},
-		{"ksym", "(addr)", "gtr.C -> gtr.Symbol", Probe, false, "A kernel address, which the host shows by name."},
-		{"usym", "(addr)", "gtr.C -> gtr.Symbol", Probe, false, "An address in the current process, which the host shows by name."},
-		{"ip", "(x)", "gtr.C -> gtr.Address", Probe, false, "An IP address, from a 32-bit field in network order, 4 or 16 bytes, or an `in6_addr`."},
-		{"ntohs", "(x)", "integer -> integer", Probe, false, "Swaps the low 16 bits from network order."},
-		{"ntohl", "(x)", "integer -> integer", Probe, false, "Swaps the low 32 bits from network order."},
+		inProbes("str", takes(p, most.orElse(Int(DefaultString))).gives(text+orNil),
+			"Reads the NUL-terminated string at an address."+truncated(DefaultString)+unreadable),
+		inProbes("buf", takes(p, required("len", integer), most).gives(text+orNil),
+			fmt.Sprintf("Reads `len` bytes at an address as a string. It is truncated to `max` bytes, which is at most %d. "+
+				"By default `max` is `len` if that is a constant, and otherwise %d.", types.MaxString, DefaultString)+unreadable),
+		inProbes("argv", takes(p, most.orElse(Int(defaultLongString))).gives(text+orNil),
+			"Reads a NULL-terminated array of strings, and joins them with spaces into one string."+truncated(defaultLongString)),
+		inProbes("path", takes(required("file", cValue), most.orElse(Int(defaultLongString))).gives(text+orNil),
+			"Returns the path of a `struct file *`, a `struct path` or a `struct dentry *`."+truncated(defaultLongString)),
+		inProbes("try", takes(required("expr", anything)).gives(anything),
+			"Returns the value of the expression, or nil if evaluating it would cause a fault."),
+		inProbes("cast", takes(typ, required("x", cValue)).gives(cValue),
+			"Converts an integer, a pointer, a boolean or a struct that was passed in registers to a C type. Casting 0 to a pointer gives nil, and casting nil to an integer gives 0."),
+		anywhere("sizeof", takes(typ).gives(integer), "Returns the size of a C type in bytes."),
+		anywhere("offsetof", takes(typ, field).gives(integer),
+			"Returns the offset of a field in bytes. Name a nested field with dots, as in `\"a.b\"`."),
+		inProbes("container_of", takes(p, typ, field).gives(cValue),
+			"Takes a pointer to a field of a struct, and returns a pointer to that struct."),
+		inProbes("kaddr", takes(required("name", text)).gives(cValue), "Returns the address of a kernel symbol."),
+		inProbes("kvar", takes(required("name", text), optional("type", text)).gives(cValue),
+			"Reads a variable of the kernel. Give its `type` if the kernel's BTF does not have it."),
+		inProbes("ksym", takes(addr).gives("gtr.Symbol"), "Marks an address as kernel code, so that it is printed as a symbol's name."),
+		inProbes("usym", takes(addr).gives("gtr.Symbol"), "Marks an address as code of the current process, so that it is printed as a symbol's name."),
+		inProbes("ip", takes(required("x", cValue)).gives("gtr.Address"),
+			"Makes an IP address from a 32-bit field in network byte order, a string of 4 or 16 bytes, or an `in6_addr`."),
+		inProbes("ntohs", takes(x).gives(integer), "Converts the low 16 bits from network byte order to the host's."),
+		inProbes("ntohl", takes(x).gives(integer), "Converts the low 32 bits from network byte order to the host's."),
 	}
 }
 
+// addedToLua names the functions of standard that are gtr's additions to Lua's library.
+func addedToLua() []string { return []string{"string.startswith", "string.endswith"} }
+
+// standard has the part of Lua's library that probes can call. Each text says what a probe can do with it.
 func standard() []Builtin {
+	const loops = "In a probe it works only in a `for` loop, over a record or a table from outside the probe."
+	s, x, v, t := required("s", text), required("x", integer), required("v", anything), required("t", table)
+	message, needle, more := optional("message", text), required("text", text), variadic("", integer)
 	return []Builtin{
-		{"assert", "(v [, message])", "", Both, true, "A fault, with a constant message, unless `v` is true."},
-		{"error", "([message])", "", Both, true, "A fault, with a constant message."},
-		{"ipairs", "(t)", "", Both, true, "In a `for`, over a captured table or a record."},
-		{"pairs", "(t)", "", Both, true, "In a `for`, over a captured table or a record."},
-		{"select", "(n, ...)", "", Both, true, "With a constant `n`, or `\"#\"`."},
-		{"type", "(v)", "", Both, true, "Of nil, a boolean, a number, a string, a record, a table or a function."},
-		{"tostring", "(v)", "", Both, true, "Of nil, a boolean, an integer or a string."},
-		{"math.abs", "(x)", "", Both, true, "Of an integer."},
-		{"math.min", "(x, ...)", "", Both, true, "Of integers."},
-		{"math.max", "(x, ...)", "", Both, true, "Of integers."},
-		{"math.floor", "(x)", "", Both, true, "Of an integer or a constant."},
-		{"math.ceil", "(x)", "", Both, true, "Of an integer or a constant."},
-		{"math.ult", "(a, b)", "", Both, true, "Compares integers as unsigned."},
-		{"string.len", "(s)", "", Both, true, "The length."},
-		{"string.sub", "(s, i [, j])", "", Both, true, "Part of a string."},
-		{"string.byte", "(s [, i [, j]])", "", Both, true, "A byte, or nil; several where `i` and `j` are constants."},
-		{"string.find", "(s, text, init, true)", "", Both, true, "Where plain text starts and ends, or nil."},
-		{"string.startswith", "(s, text)", "string, string -> boolean", Both, true, "Whether a string starts with text."},
-		{"string.endswith", "(s, text)", "string, string -> boolean", Both, true, "Whether a string ends with text."},
-		{"string.unpack", "(format, s [, pos])", "", Both, true, "With a constant format of integers, strings and padding."},
+		inLibrary("assert", takes(v, message.orElse(Text("an assertion failed"))).gives(anything),
+			"In a probe, causes a fault if `v` is nil or false. The message must be a constant."),
+		inLibrary("error", takes(message.orElse(Text("error() was called"))),
+			"In a probe, causes a fault. The message must be a constant."),
+		inLibrary("ipairs", takes(t).gives(function), "Iterates over the items of a list. "+loops),
+		inLibrary("pairs", takes(t).gives(function), "Iterates over all keys and values. "+loops),
+		inLibrary("select", takes(required("n", "integer|string"), variadic("", anything)).gives(anything),
+			"Returns its arguments from number `n` on, or their count if `n` is `\"#\"`. In a probe, `n` must be a constant."),
+		inLibrary("type", takes(v).gives(text),
+			"Returns the name of a value's type. In a probe it takes nil, a boolean, a number, a string, a record, a table or a function."),
+		inLibrary("tostring", takes(v).gives(text),
+			"Converts a value to a string. In a probe it takes nil, a boolean, an integer or a string."),
+		inLibrary("math.abs", takes(x).gives(integer), "Returns the absolute value. In a probe it takes an integer."),
+		inLibrary("math.min", takes(x, more).gives(integer), "Returns the least of its arguments. In a probe they are integers."),
+		inLibrary("math.max", takes(x, more).gives(integer), "Returns the greatest of its arguments. In a probe they are integers."),
+		inLibrary("math.floor", takes(required("x", number)).gives(integer), "Rounds down. In a probe it takes an integer or a constant."),
+		inLibrary("math.ceil", takes(required("x", number)).gives(integer), "Rounds up. In a probe it takes an integer or a constant."),
+		inLibrary("math.ult", takes(required("a", integer), required("b", integer)).gives(boolean),
+			"Returns whether `a` is less than `b` when both are read as unsigned integers."),
+		inLibrary("string.len", takes(s).gives(integer), "Returns the length of a string in bytes."),
+		inLibrary("string.sub", takes(s, required("i", integer), optional("j", integer).orElse(Int(-1))).gives(text),
+			"Returns the part of a string from position `i` to position `j`, or to its end."),
+		inLibrary("string.byte", takes(s, optional("i", integer).orElse(Int(1)), optional("j", integer)).gives(integer+orNil),
+			"Returns the byte at position `i`, or nil if there is none. A probe can take the bytes from `i` to `j` if both are constants."),
+		// Lua lets the last two be left out. The signature shows them, since a probe has no patterns.
+		inLibrary("string.find", takes(s, needle, required("init", integer).orElse(Int(1)), required("plain", boolean).shownAs("true")).gives(integer+orNil, integer+orNil),
+			"Returns the positions at which `text` starts and ends in `s`, or nil if it is not there. A probe can search only for plain text."),
+		inLibrary("string.startswith", takes(s, needle).gives(boolean), "Returns whether `s` starts with `text`."),
+		inLibrary("string.endswith", takes(s, needle).gives(boolean), "Returns whether `s` ends with `text`."),
+		inLibrary("string.unpack", takes(required("format", text), s, optional("pos", integer).orElse(Int(1))).gives(anything),
+			"Decodes binary data. In a probe the format must be a constant, and may hold integers, strings and padding."),
 	}
 }

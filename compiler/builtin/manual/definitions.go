@@ -2,7 +2,6 @@ package manual
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"gtr/compiler/builtin"
@@ -19,12 +18,12 @@ func Definitions() string {
 		}
 		fmt.Fprintf(&file, "---@class gtr.%s\n", class.Name)
 		for _, field := range class.Fields {
-			fmt.Fprintf(&file, "---@field %s %s # %s\n", field.Name, strings.Replace(field.Type, "(self", "(self: gtr."+class.Name, 1), field.Doc)
+			fmt.Fprintf(&file, "---@field %s # %s\n", declareField(class, field), field.Doc)
 		}
 	}
 	declared := map[string]bool{"string": true}
 	for _, b := range builtin.All() {
-		if b.Standard && b.Types == "" {
+		if b.IsInLua54() {
 			continue
 		}
 		if library, _, dotted := strings.Cut(b.Name, "."); dotted && !declared[library] {
@@ -37,54 +36,55 @@ func Definitions() string {
 	return file.String()
 }
 
+// declareField returns a field's name and type in the language server's notation.
+func declareField(class builtin.Class, field builtin.Field) string {
+	switch {
+	case field.Method != nil:
+		self := builtin.Param{Name: "self", Type: typeOf(class)}
+		return field.Name + " " + functionType(append([]builtin.Param{self}, field.Method.Params...), field.Method.Results)
+	case field.Name == builtin.AnyKey:
+		return "[any] " + string(field.Type)
+	case field.Optional:
+		return field.Name + "? " + string(field.Type)
+	}
+	return field.Name + " " + string(field.Type)
+}
+
 func define(file *strings.Builder, b builtin.Builtin) {
 	fmt.Fprintf(file, "\n---%s\n---\n---Called in %s.\n", b.Doc, Where(b.Side))
 	var names []string
-	for i, form := range formsOf(b) {
-		var typed []string
-		for j, name := range form.names {
-			if typed = append(typed, name+": "+form.types[j]); i == 0 {
-				fmt.Fprintf(file, "---@param %s %s\n", name, form.types[j])
-				names = append(names, strings.TrimSuffix(name, "?"))
-			}
-		}
-		if i > 0 {
-			fmt.Fprintf(file, "---@overload fun(%s)\n", strings.Join(typed, ", "))
-		}
-		for _, result := range form.results {
-			fmt.Fprintf(file, "---@return %s\n", result)
-		}
+	for _, p := range b.Forms[0].Params {
+		fmt.Fprintf(file, "---@param %s %s\n", paramName(p), p.Type)
+		names = append(names, strings.TrimSuffix(paramName(p), "?"))
+	}
+	for _, result := range b.Forms[0].Results {
+		fmt.Fprintf(file, "---@return %s\n", result)
+	}
+	for _, form := range b.Forms[1:] {
+		fmt.Fprintf(file, "---@overload %s\n", functionType(form.Params, form.Results))
 	}
 	fmt.Fprintf(file, "function %s(%s) end\n", b.Name, strings.Join(names, ", "))
 }
 
-// A form is one way to call a builtin. The names of optional parameters end in "?".
-type form struct{ names, types, results []string }
-
-func formsOf(b builtin.Builtin) (forms []form) {
-	list := func(text string) []string { return strings.Fields(strings.ReplaceAll(text, ", ", " ")) }
-	allTypes := strings.Split(b.Types, " | ")
-	for i, call := range Forms(b) {
-		parameters, results, _ := strings.Cut(allTypes[i], "->")
-		f := form{types: list(parameters), results: list(results)}
-		optional := false
-		// A parameter is a name, a choice of names, or the form of a string.
-		for _, part := range regexp.MustCompile(`"[^"]*"|\[|\w*\.\.\.|\w+( \| \w+)?`).FindAllString(call[len(b.Name):], -1) {
-			name := strings.ReplaceAll(part, " | ", "_or_")
-			switch {
-			case part == "[":
-				optional = true
-				continue
-			case strings.HasSuffix(part, "..."):
-				name = "..."
-			case part[0] == '"':
-				name = "text"
-			case optional:
-				name += "?"
-			}
-			f.names = append(f.names, name)
-		}
-		forms = append(forms, f)
+// paramName returns a parameter's name in the language server's notation.
+func paramName(p builtin.Param) string {
+	switch {
+	case p.Variadic:
+		return "..."
+	case p.Optional:
+		return p.Name + "?"
 	}
-	return forms
+	return p.Name
+}
+
+func functionType(params []builtin.Param, results []builtin.Type) string {
+	typed := make([]string, len(params))
+	for i, p := range params {
+		typed[i] = fmt.Sprintf("%s: %s", paramName(p), p.Type)
+	}
+	text, separator := "fun("+strings.Join(typed, ", ")+")", ": "
+	for _, result := range results {
+		text, separator = text+separator+string(result), ", "
+	}
+	return text
 }

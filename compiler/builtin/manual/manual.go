@@ -1,9 +1,16 @@
-// Package manual writes the table of builtins out: as help, as the reference page,
-// and as definitions for an editor.
+// Package manual generates text from the table of builtins: the REPL's help, the reference
+// page, the definitions for an editor, and luacheck's list of globals. Of gtr it imports
+// only package builtin.
+//
+// The reference page and luacheck's list are files in the repository. A test fails if they
+// are out of date, and go generate rewrites them.
+//
+//go:generate go test . -run Current -update
 package manual
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"gtr/compiler/builtin"
@@ -14,15 +21,15 @@ func Where(side builtin.Side) string {
 	return map[builtin.Side]string{builtin.Probe: "probes", builtin.Host: "host code", builtin.Both: "probes and host code"}[side]
 }
 
-// Forms returns each way to call a builtin.
+// Forms returns each way to call a builtin, as its name and its parameters.
 func Forms(b builtin.Builtin) (forms []string) {
-	for form := range strings.SplitSeq(b.Signature, ") | ") {
-		forms = append(forms, b.Name+strings.TrimSuffix(form, ")")+")")
+	for _, form := range b.Forms {
+		forms = append(forms, b.Name+form.String())
 	}
 	return forms
 }
 
-// Topics lists what Help knows.
+// Topics lists the names that Help can describe.
 func Topics() (names []string) {
 	for _, b := range builtin.All() {
 		names = append(names, b.Name)
@@ -30,40 +37,68 @@ func Topics() (names []string) {
 	return names
 }
 
-// Help describes a builtin, with the values that it takes and gives.
+// Help describes a builtin, and the fields of the values that it takes and returns.
 func Help(name string) (text string, found bool) {
 	b, found := builtin.Lookup(name)
 	if !found {
 		return "", false
 	}
-	text = fmt.Sprintf("%s    in %s\n  %s\n", strings.Join(Forms(b), " or "), Where(b.Side), b.Doc)
+	text = fmt.Sprintf("%s    in %s\n", strings.Join(Forms(b), " or "), Where(b.Side)) + wrap("  ", b.Doc)
 	for _, class := range builtin.Classes() {
-		if len(class.Fields) == 0 || !strings.Contains(strings.NewReplacer(",", " ", "[", " ", "|", " ").Replace(b.Types)+" ", "gtr."+class.Name+" ") {
+		if len(class.Fields) == 0 || !mentions(b, class) {
 			continue
 		}
-		text += class.Doc + "\n"
+		text += wrap("", class.Doc)
 		for _, field := range class.Fields {
-			text += fmt.Sprintf("  %-15s %s\n", usage(field), field.Doc)
+			text += wrap(fmt.Sprintf("  %-15s ", usage(field)), field.Doc)
 		}
 	}
-	return strings.ReplaceAll(text, "`", ""), true
+	return text, true
+}
+
+// width is the greatest length of a line of help.
+const width = 78
+
+// wrap breaks a help text into lines for a terminal. The first line starts with prefix,
+// and the others are indented as far.
+func wrap(prefix, doc string) string {
+	text, line := "", prefix
+	for i, word := range strings.Fields(strings.ReplaceAll(doc, "`", "")) {
+		switch {
+		case i == 0:
+		case len(line)+1+len(word) > width:
+			text, line = text+line+"\n", strings.Repeat(" ", len(prefix))
+		default:
+			line += " "
+		}
+		line += word
+	}
+	return text + line + "\n"
+}
+
+func typeOf(class builtin.Class) builtin.Type { return builtin.Type("gtr." + class.Name) }
+
+// mentions reports whether a builtin takes or returns values of a class, or lists of them.
+func mentions(b builtin.Builtin, class builtin.Class) bool {
+	isOfClass := func(t builtin.Type) bool {
+		alternatives := strings.Split(strings.TrimSuffix(string(t), "[]"), "|")
+		return slices.Contains(alternatives, string(typeOf(class)))
+	}
+	return slices.ContainsFunc(b.Forms, func(form builtin.Form) bool {
+		return slices.ContainsFunc(form.Results, isOfClass) ||
+			slices.ContainsFunc(form.Params, func(p builtin.Param) bool { return isOfClass(p.Type) })
+	})
 }
 
 // usage returns a field as a script writes it.
 func usage(field builtin.Field) string {
-	parameters, isMethod := strings.CutPrefix(field.Type, "fun(self")
-	if !isMethod {
-		return strings.NewReplacer("?", "", "[any]", "[key]").Replace(field.Name)
+	if field.Method == nil {
+		return field.Name
 	}
-	// No method has more than one parameter.
-	name := strings.TrimPrefix(parameters[:strings.IndexAny(parameters, ":)")], ", ")
-	if name, optional := strings.CutSuffix(name, "?"); optional {
-		return fmt.Sprintf(":%s([%s])", field.Name, name)
-	}
-	return fmt.Sprintf(":%s(%s)", field.Name, name)
+	return ":" + field.Name + field.Method.String()
 }
 
-// Index names gtr's own builtins by subject, in 78 columns.
+// Index lists the names of gtr's own builtins by subject.
 func Index() string {
 	var text strings.Builder
 	for _, group := range builtin.Groups() {
@@ -72,7 +107,7 @@ func Index() string {
 			continue
 		}
 		for _, b := range group.Builtins {
-			if len(line)+len(b.Name) >= 78 {
+			if len(line)+len(b.Name) >= width {
 				text.WriteString(line + "\n")
 				line = " "
 			}
@@ -92,9 +127,9 @@ func Reference() string {
 		}
 		page.WriteString("|\n")
 	}
-	page.WriteString("<!-- Written from compiler/builtin by: go test ./compiler/builtin/manual -update -->\n\n# Reference\n\n" +
-		"Every function that a script finds defined, beside [Lua's own](host-lua.md). [The language](language.md) explains them.\n" +
-		"`.help NAME` shows an entry in [the REPL](repl.md), and `gtr definitions` writes them out for an editor.\n")
+	page.WriteString("<!-- Written from compiler/builtin by: go generate ./compiler/builtin/... -->\n\n# Reference\n\n" +
+		"This page lists every function that gtr defines for a script, in addition to [Lua's own](host-lua.md). [The language](language.md) explains how to use them.\n" +
+		"`.help NAME` shows an entry in [the REPL](repl.md), and `gtr definitions` writes all entries in a form that an editor can use.\n")
 	for _, group := range builtin.Groups() {
 		fmt.Fprintf(&page, "\n## %s\n\n| Function | Called in | Meaning |\n|---|---|---|\n", group.Title)
 		for _, b := range group.Builtins {

@@ -12,28 +12,57 @@ import (
 	"gtr/dsl/resolve"
 )
 
-var update = flag.Bool("update", false, "write docs/reference.md")
+var update = flag.Bool("update", false, "write the generated files")
 
-func TestReferenceIsCurrent(t *testing.T) {
-	const page = "../../../docs/reference.md"
+func checkCurrent(t *testing.T, name, want string) {
+	t.Helper()
+	path := "../../../" + name
 	if *update {
-		if err := os.WriteFile(page, []byte(Reference()), 0o644); err != nil {
+		if err := os.WriteFile(path, []byte(want), 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if text, err := os.ReadFile(page); err != nil || string(text) != Reference() {
-		t.Errorf("docs/reference.md is not current (%v); run this test with -update", err)
+	if text, err := os.ReadFile(path); err != nil || string(text) != want {
+		t.Errorf("%s is not current (%v); run go generate ./compiler/builtin/...", name, err)
 	}
 }
 
+func TestReferenceIsCurrent(t *testing.T) { checkCurrent(t, "docs/reference.md", Reference()) }
+
+func TestLuacheckIsCurrent(t *testing.T) { checkCurrent(t, ".luacheckrc", Luacheck()) }
+
 func TestEachParameterHasAType(t *testing.T) {
 	for _, b := range builtin.All() {
-		if b.Standard && b.Types == "" {
-			continue
+		for _, form := range b.Forms {
+			for i, p := range form.Params {
+				if p.Type == "" {
+					t.Errorf("the parameter %s of %s has no type", p, b.Name)
+				}
+				if p.Variadic && i != len(form.Params)-1 || i > 0 && form.Params[i-1].Optional && !p.Optional {
+					t.Errorf("the parameters of %s are out of order: %s", b.Name, form)
+				}
+			}
 		}
-		for _, f := range formsOf(b) {
-			if len(f.names) != len(f.types) {
-				t.Errorf("%s has the parameters %q and the types %q", b.Name, f.names, f.types)
+	}
+}
+
+func TestSignatures(t *testing.T) {
+	for name, want := range map[string]string{
+		"now": "()", "pid": "([task])", "string.byte": "(s [, i [, j]])", "printf": "(format, ...)",
+		"sum": "([opts]) | (v, key...)", "traced": "(task | tid)",
+	} {
+		if b, _ := builtin.Lookup(name); b.Signature != want {
+			t.Errorf("the signature of %s is %q, want %q", name, b.Signature, want)
+		}
+	}
+}
+
+func TestHelpFitsATerminal(t *testing.T) {
+	for _, name := range Topics() {
+		text, _ := Help(name)
+		for line := range strings.Lines(text) {
+			if len(line) > width+1 {
+				t.Errorf("the help of %s has a line of %d bytes: %s", name, len(line), line)
 			}
 		}
 	}

@@ -16,8 +16,8 @@ type shownArg struct {
 }
 
 // allArgs reads each argument that is one value.
-func (c *checker) allArgs(at diag.Span) (all []shownArg) {
-	for i, arg := range c.numberedArgs() {
+func (r *reader) allArgs(at diag.Span) (all []shownArg) {
+	for i, arg := range r.site.numberedArgs() {
 		if !isWhole(arg) {
 			continue
 		}
@@ -25,16 +25,16 @@ func (c *checker) allArgs(at diag.Span) (all []shownArg) {
 		if arg.Name == "" {
 			key.Index = i + 1
 		}
-		if n := c.wholeValue(c.readArg(arg, OpArgument, at), at); n != nil {
+		if n := r.wholeValue(r.readArg(arg, OpArgument, at), at); n != nil {
 			all = append(all, shownArg{arg, key, n})
 		}
 	}
 	return all
 }
 
-func (c *checker) argsRecord(at diag.Span) *Node {
+func (r *reader) argsRecord(at diag.Span) *Node {
 	fields := &Node{Op: OpRecord, Type: types.Type{Kind: types.Record}}
-	for _, arg := range c.allArgs(at) {
+	for _, arg := range r.allArgs(at) {
 		fields.addField(arg.key, arg.node)
 	}
 	return fields
@@ -42,11 +42,11 @@ func (c *checker) argsRecord(at diag.Span) *Node {
 
 // wholeValue turns a struct that is passed by value, or a tracepoint's short
 // array, into a record. It returns nil for what cannot be read.
-func (c *checker) wholeValue(v value, at diag.Span) *Node {
+func (r *reader) wholeValue(v value, at diag.Span) *Node {
 	const longestArray = 16
 	whole := &Node{Op: OpRecord, Type: types.Type{Kind: types.Record}}
 	add := func(key types.Key, part value) {
-		if n := c.wholeValue(part, at); n != nil {
+		if n := r.wholeValue(part, at); n != nil {
 			whole.addField(key, n)
 		}
 	}
@@ -54,11 +54,11 @@ func (c *checker) wholeValue(v value, at diag.Span) *Node {
 	case inRegisters:
 		if array, isArray := btf.UnderlyingType(v.typ).(*btf.Array); isArray {
 			for i := range min(int(array.Nelems), longestArray) {
-				add(types.Key{Index: i + 1}, c.partOf(v, term{knownInt(int64(i)), at}, at))
+				add(types.Key{Index: i + 1}, r.partOf(v, term{knownInt(int64(i)), at}, at))
 			}
 		}
 		for _, m := range types.Members(v.typ) {
-			add(types.Key{Name: m.Name}, c.member(v.place, v.typ, term{knownString(m.Name), at}, at))
+			add(types.Key{Name: m.Name}, r.member(v.place, v.typ, term{knownString(m.Name), at}, at))
 		}
 		return whole
 	case goSlice:
@@ -67,10 +67,10 @@ func (c *checker) wholeValue(v value, at diag.Span) *Node {
 	case *Node:
 		array, isArray := btf.UnderlyingType(v.Type.Target).(*btf.Array)
 		if !isArray || v.Type.Nil || array.Nelems == 0 || array.Nelems > longestArray {
-			return c.node(term{v, at})
+			return r.node(term{v, at})
 		}
 		for i := range int(array.Nelems) {
-			add(types.Key{Index: i + 1}, c.dereference(term{v, at}, term{knownInt(int64(i)), at}, at))
+			add(types.Key{Index: i + 1}, r.dereference(term{v, at}, term{knownInt(int64(i)), at}, at))
 		}
 		return whole
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 
-	"gtr/compiler/builtin"
 	"gtr/compiler/capture"
 	"gtr/compiler/object"
 	"gtr/compiler/target"
@@ -28,36 +27,28 @@ type Checked struct {
 	Saved types.Type
 }
 
-// A batch is what the checkers of all functions share.
+// A batch is what the checkers of all probes share.
 type batch struct {
 	kernel   *target.Kernel
 	probes   []*capture.Probe
-	stored   map[*capture.State]capture.Stored
-	states   []*capture.State
-	shapes   map[*capture.State]*shape
-	inlines  map[inlineKey]*capture.State
-	builtins map[string]builtin.Builtin
-	cTypes   cTypeCache
-	tables   map[tableView]*Table
-	ranges   map[string][]target.CodeRange // for within(), by pattern
+	outcomes []*outcome // the latest of each probe
+	builtins map[string]probeBuiltin
 
-	outcomes   []*outcome // the latest of each probe
-	round      int
-	changes    int // of shapes, so far
-	guessing   bool
-	bodies     *bodySet
-	stepsLeft  int
-	kept       int // nodes, in the outcomes
-	tableBytes int
+	shapes *shapeSet
+	tables tableSet
+	code   codeRanges
+	cTypes cTypeCache
+	bodies *bodySet
+	budget budget
 }
 
-// An outcome is what checking a probe found. It holds until a shape that it saw changes.
+// An outcome is the result of checking one probe. It holds until a shape that the probe used changes.
 type outcome struct {
 	checked []Checked
-	problem error          // the first
-	saw     map[*shape]int // the version of each when the probe first used it
+	problem error          // the first error
+	saw     map[*shape]int // the version of each shape when the probe first used it
 	bodies  map[*Body]bool
-	nodes   int // in those
+	nodes   int // in bodies
 }
 
 func (o *outcome) isStale() bool {
@@ -69,14 +60,20 @@ func (o *outcome) isStale() bool {
 	return false
 }
 
-func (b *batch) noteChange(s *shape) {
-	b.changes++
-	s.version = b.changes
+// add notes one of the probe's bodies, and returns how many nodes that adds. A body that
+// several sites share counts once.
+func (o *outcome) add(body *Body) (nodes int) {
+	if !o.bodies[body] {
+		o.bodies[body] = true
+		Walk(body.Nodes, func(*Node) { nodes++ })
+	}
+	o.nodes += nodes
+	return nodes
 }
 
-// Analyze checks probes together, since what one stores is what another reads.
-// It checks them again until no state's shape grows, and only then believes
-// an error: so their order does not matter.
+// Analyze checks a batch of probes together, since one may read what another stores. It
+// checks them repeatedly until no state's shape grows any more, and reports only the errors
+// that remain then. The order of the probes therefore does not matter.
 func Analyze(kernel *target.Kernel, probes []*capture.Probe, stored map[*capture.State]capture.Stored) (_ *Result, err error) {
 	defer func() {
 		switch r := recover().(type) {
@@ -88,42 +85,37 @@ func Analyze(kernel *target.Kernel, probes []*capture.Probe, stored map[*capture
 		}
 	}()
 	b := &batch{
-		kernel: kernel, probes: probes, stored: stored, outcomes: make([]*outcome, len(probes)), bodies: newBodySet(), stepsLeft: maxBatchSteps,
-		shapes: map[*capture.State]*shape{}, inlines: map[inlineKey]*capture.State{},
-		builtins: builtin.ByName(), cTypes: cTypeCache{}, tables: map[tableView]*Table{}, ranges: map[string][]target.CodeRange{},
+		kernel: kernel, probes: probes, outcomes: make([]*outcome, len(probes)), builtins: probeBuiltins(),
+		shapes: newShapeSet(stored), tables: tableSet{byView: map[tableView]*Table{}},
+		code:   codeRanges{kernel: kernel, byPattern: map[string][]target.CodeRange{}},
+		cTypes: cTypeCache{}, bodies: newBodySet(), budget: budget{stepsLeft: maxBatchSteps},
 	}
 	checked, err := b.settle()
-	for i := 0; i < len(b.states); i++ { //nolint:intrange // a guess may reach more states
-		if state := b.states[i]; b.needsGuess(state) {
+	for i := 0; i < len(b.shapes.states); i++ { //nolint:intrange // a guess may reach more states
+		if state := b.shapes.states[i]; b.shapes.needsGuess(state) {
 			checked, err = b.guess(state, checked, err)
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	result := &Result{Probes: checked}
-	for _, state := range b.states {
-		s := b.shapes[state]
-		if !s.fixed {
-			s.Large = state.Grows && (state.Kind == capture.Map || !s.Key.IsEmpty())
-		}
-		result.States = append(result.States, object.State{Decl: state, Shape: s.Shape, Inline: s.inline, Earlier: s.fixed, Contents: b.stored[state].Contents})
-	}
-	return result, nil
+	return &Result{Probes: checked, States: b.shapes.final()}, nil
 }
 
+// settle checks the probes in rounds until a round changes no shape. Each round checks only
+// the probes that used a shape which has changed since.
 func (b *batch) settle() (checked [][]Checked, first error) {
-	for b.round = 0; ; b.round++ {
-		before := b.changes
+	for b.shapes.round = 0; ; b.shapes.round++ {
+		before := b.shapes.changes
 		for i, probe := range b.probes {
 			if old := b.outcomes[i]; old == nil {
 				b.outcomes[i] = b.checkProbe(probe)
 			} else if old.isStale() {
-				b.kept -= old.nodes
+				b.budget.nodesKept -= old.nodes
 				b.outcomes[i] = b.checkProbe(probe)
 			}
 		}
-		if b.changes == before {
+		if b.shapes.changes == before {
 			break
 		}
 	}
@@ -147,24 +139,25 @@ func (b *batch) checkProbe(probe *capture.Probe) *outcome {
 	}
 	all := make([]Checked, len(probe.Sites))
 	found := &outcome{checked: all, saw: map[*shape]int{}, bodies: map[*Body]bool{}}
-	var anywhere *Checked
+	var anywhere *Checked // a result that did not depend on its site
 	for i, site := range probe.Sites {
 		if anywhere != nil {
 			all[i] = *anywhere
 			continue
 		}
-		c := &checker{batch: b, probe: probe, site: site, longestName: longestName, found: found}
-		earlier := found.problem
+		view := &siteView{Site: site, kernel: b.kernel, cTypes: b.cTypes, longestName: longestName}
+		c, earlier := b.newChecker(probe, view, found), found.problem
 		if err := attempt(func() { all[i] = c.checkSite() }); err != nil {
-			if problem, ok := errors.AsType[*diag.Error](err); ok && c.readsSite && !c.namedSite && usual > 1 {
+			if problem, ok := errors.AsType[*diag.Error](err); ok && view.consulted && !view.named && usual > 1 {
 				problem.Message += " (at " + site.Name + ")"
 			}
 			c.postpone(err)
 		}
-		if found.problem != earlier && c.readsSite && usual > 0 && site.Call.IsRare() { //nolint:errorlint // it asks whether another has come
+		// An error at a rare system call only leaves that site without code.
+		if found.problem != earlier && view.consulted && usual > 0 && site.Call.IsRare() { //nolint:errorlint // it asks whether another has come
 			found.problem, all[i] = earlier, Checked{}
 		}
-		if !c.readsSite {
+		if !view.consulted {
 			anywhere = &all[i]
 		}
 	}

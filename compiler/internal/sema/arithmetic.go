@@ -14,7 +14,7 @@ func (c *checker) unary(e *syntax.Unary) value {
 	t := c.expr(e.Operand)
 	switch e.Op {
 	case syntax.Not:
-		c.noteTest(e.Operand, t)
+		c.tests.noteTest(e.Operand, t)
 		return c.not(t)
 	case syntax.Len:
 		return c.length(t, e.At)
@@ -24,11 +24,11 @@ func (c *checker) unary(e *syntax.Unary) value {
 	return c.arithmeticAs(e.Op, syntax.Sub, term{knownInt(0), e.At}, t, e.At)
 }
 
-func (c *checker) not(t term) value {
-	if truthy, falsy := c.truths(t); truthy != falsy {
+func (b *builder) not(t term) value {
+	if truthy, falsy := b.truths(t); truthy != falsy {
 		return knownBool(falsy)
 	}
-	return c.test(OpNot, t.at, c.node(t))
+	return b.test(OpNot, t.at, b.node(t))
 }
 
 func (c *checker) binary(e *syntax.Binary) value {
@@ -36,14 +36,14 @@ func (c *checker) binary(e *syntax.Binary) value {
 		return c.logical(e)
 	}
 	if _, isNil := e.Right.(*syntax.Nil); isNil {
-		c.tested = unparen(e.Left)
+		c.tests.tested = unparen(e.Left)
 	}
 	left := c.expr(e.Left)
 	right := c.expr(e.Right)
 	switch e.Op {
 	case syntax.Eq, syntax.Ne:
-		c.vouchFor(e.Left)
-		c.vouchFor(e.Right)
+		c.tests.vouchFor(e.Left)
+		c.tests.vouchFor(e.Right)
 		equal := c.equal(left, right, e.At)
 		if e.Op == syntax.Ne {
 			return c.not(term{equal, e.At})
@@ -59,33 +59,33 @@ func (c *checker) binary(e *syntax.Binary) value {
 	return c.arithmetic(e.Op, left, right, e.OpAt)
 }
 
-func (c *checker) arithmetic(op syntax.Op, left, right term, at diag.Span) value {
-	return c.arithmeticAs(op, op, left, right, at)
+func (b *builder) arithmetic(op syntax.Op, left, right term, at diag.Span) value {
+	return b.arithmeticAs(op, op, left, right, at)
 }
 
 // arithmeticAs applies op, and speaks of the operator that was written.
-func (c *checker) arithmeticAs(written, op syntax.Op, left, right term, at diag.Span) value {
+func (b *builder) arithmeticAs(written, op syntax.Op, left, right term, at diag.Span) value {
 	if folded, ok := foldArithmetic(op, left.value, right.value); ok {
 		return folded
 	}
 	role := "an operand of '" + written.String() + "'"
-	if pointer := c.runTimeType(left); pointsToBytes(pointer) && (op == syntax.Add || op == syntax.Sub) {
-		c.present(left, "added to")
-		moved := c.word(integerOp(op), at, c.node(left), c.integer(right, role))
-		return c.apply(OpConvert, pointer.OrNil(), at, moved)
+	if pointer := b.runTimeType(left); pointsToBytes(pointer) && (op == syntax.Add || op == syntax.Sub) {
+		b.present(left, "added to")
+		moved := b.word(integerOp(op), at, b.node(left), b.integer(right, role))
+		return b.apply(OpConvert, pointer.OrNil(), at, moved)
 	}
 	if _, isNumber := numberOf(left.value); op == syntax.Div || op == syntax.Pow {
 		if !isNumber {
-			c.integer(left, role)
+			b.integer(left, role)
 		}
 		hint := map[syntax.Op]string{syntax.Div: "use // to divide integers", syntax.Pow: "multiply, or use 1 << n for a power of two"}
-		c.fail(at, hint[op], "in a probe, '%s' works on constants only, since it gives a fraction", op)
+		fail(at, hint[op], "in a probe, '%s' works on constants only, since it gives a fraction", op)
 	}
-	x, y := c.integer(left, role), c.integer(right, role)
+	x, y := b.integer(left, role), b.integer(right, role)
 	if op == syntax.FloorDiv || op == syntax.Mod {
-		c.faultIf(term{c.equal(term{right.value, at}, term{knownInt(0), at}, at), at}, true, "division by zero")
+		b.faultIf(term{b.equal(term{right.value, at}, term{knownInt(0), at}, at), at}, true, "division by zero")
 	}
-	return c.word(integerOp(op), at, x, y)
+	return b.word(integerOp(op), at, x, y)
 }
 
 // pointsToBytes reports whether adding to a pointer means the same in C and in bytes.
@@ -161,7 +161,7 @@ func (c *checker) length(t term, at diag.Span) value {
 	case isTable:
 		return knownInt(table.Length)
 	case t.value == arguments{}:
-		return knownInt(int64(len(c.numberedArgs())))
+		return knownInt(int64(len(c.site.numberedArgs())))
 	case isRecord || typ.Kind == types.Record:
 		c.present(t, "measured")
 		return c.recordLength(t)
@@ -171,7 +171,7 @@ func (c *checker) length(t term, at diag.Span) value {
 		}
 	}
 	if _, isState := constantOf[*capture.State](t.value); isState {
-		c.fail(at, "take it in host code, or keep a count in shared{}", "a probe cannot take the length of %s", c.describe(t))
+		fail(at, "take it in host code, or keep a count in shared{}", "a probe cannot take the length of %s", c.describe(t))
 	}
 	return c.stringLength(t, "the operand of '#'", at)
 }

@@ -58,27 +58,27 @@ func (c *checker) increase(target *syntax.Index, sum, old, fallback syntax.Expr)
 			return false
 		}
 	}
-	if !c.canIncrease(*place, initial, c.vouchedBy[spelling(target)]) {
+	if !c.state.canIncrease(*place, initial, c.tests.vouchedBy[spelling(target)]) {
 		return false
 	}
 	amount, ok := c.amountIn(sum, old, *place, initial != nil && len(place.path) == 0)
 	if !ok {
 		return false
 	}
-	p := c.keyed(*place)
-	c.useValue(p, types.Integer(), sum.Span())
+	p := c.state.keyed(*place)
+	c.shapes.useValue(p, types.Integer(), sum.Span())
 	change := p.node(OpIncrease, types.Type{}, amount)
 	if len(p.path) == 0 {
 		change.Const = initial
 	}
-	c.update(p, change)
+	c.state.update(p, change)
 	return true
 }
 
 // canIncrease reports whether adding to a place's word is right for all that it
 // may hold. Nil and false have the word 0.
-func (c *checker) canIncrease(p statePlace, initial capture.Value, vouched bool) bool {
-	t, _ := c.typeAt(p)
+func (sa *stateAccess) canIncrease(p statePlace, initial capture.Value, vouched bool) bool {
+	t, _ := sa.shapes.typeAt(p)
 	switch {
 	case t.True || t.Kind != types.Int && t.Kind != types.None:
 		return false
@@ -100,6 +100,6 @@ func (c *checker) amountIn(sum, old syntax.Expr, p statePlace, cannotFault bool)
 	c.standIns = outer
 	added := c.nodes[first:]
 	visible := contains(added, func(n *Node) bool { return n.Op.isVisible() })
-	_, solid := c.typeAt(p)
+	_, solid := c.shapes.typeAt(p)
 	return amount, amount != nil && !writes(added, p.state) && (!visible || cannotFault || p.key == nil && solid)
 }

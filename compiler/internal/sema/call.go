@@ -59,11 +59,11 @@ func (c *checker) callee(e syntax.Expr) term {
 	_, isEvent := constantOf[*capture.Event](object.value)
 	_, isCounter := constantOf[*capture.Counter](object.value)
 	if isEvent && name == "emit" || isCounter && name == "read" || name == "add" && isAggregation(object.value) {
-		c.fail(key.at, fmt.Sprintf("write %s:%s", shortText(object.at), name), "'%s' is a method, and is called with a colon", name)
+		fail(key.at, fmt.Sprintf("write %s:%s", shortText(object.at), name), "'%s' is a method, and is called with a colon", name)
 	}
 	callee := term{c.index(object, key, index.At), index.At}
 	if table, isTable := constantOf[*capture.Table](object.value); isTable && isName && callee.value == (known{}) {
-		c.fail(key.at, diag.DidYouMean(string(name), namesIn(table)), "%s has no function '%s'", quote(object.at), name)
+		fail(key.at, diag.DidYouMean(string(name), namesIn(table)), "%s has no function '%s'", quote(object.at), name)
 	}
 	return callee
 }
@@ -74,19 +74,19 @@ func (c *checker) ownMethod(object term, name *syntax.String) func(args list, at
 	state, isState := constantOf[*capture.State](object.value)
 	switch {
 	case isEvent && name.Value == "emit":
-		return func(args list, at diag.Span) { c.emit(event, args, at) }
+		return func(args list, at diag.Span) { c.output.emit(event, args, at) }
 	case isEvent:
-		c.fail(name.At, "a probe can only :emit it", "an event has no method '%s' in a probe", name.Value)
+		fail(name.At, "a probe can only :emit it", "an event has no method '%s' in a probe", name.Value)
 	case isAggregation(object.value) && name.Value == "add":
 		to, keyed := object.value.(bucket)
 		if !keyed {
 			to.state = state
 		}
-		return func(args list, at diag.Span) { c.aggregate(to, args, at) }
+		return func(args list, at diag.Span) { c.state.aggregate(to, args, at) }
 	case isAggregation(object.value):
-		c.fail(name.At, aggregationHint, "an aggregation has no method '%s' in a probe", name.Value)
+		fail(name.At, aggregationHint, "an aggregation has no method '%s' in a probe", name.Value)
 	case isState:
-		c.fail(name.At, "assign to it; :add is for count(), sum() and the like", "%s has no methods", c.describe(object))
+		fail(name.At, "assign to it; :add is for count(), sum() and the like", "%s has no methods", c.describe(object))
 	}
 	return nil
 }
@@ -108,7 +108,7 @@ func (c *checker) invoke(callee term, args list, at diag.Span, written *syntax.C
 		case *capture.Function:
 			return c.inline(&frame{callee: v, at: at, outer: k}, k.Def, args)
 		case capture.Builtin:
-			return c.builtin(&builtinCall{c, string(k), args, at, written})
+			return c.callBuiltin(string(k), args, at, written)
 		case *capture.Table:
 			if method := (known{Value: metamethod(k, "__call")}); isFunction(method) {
 				return c.invoke(term{method, callee.at}, c.prepend(args, callee), at, written)
@@ -121,7 +121,7 @@ func (c *checker) invoke(callee term, args list, at diag.Span, written *syntax.C
 	} else if callee.value == (known{}) {
 		hint = "a probe sees only what was defined before probe() was called"
 	}
-	c.fail(callee.at, hint, "cannot call %s, which is %s", quote(callee.at), c.describe(callee))
+	fail(callee.at, hint, "cannot call %s, which is %s", quote(callee.at), c.describe(callee))
 	return list{}
 }
 
@@ -129,10 +129,10 @@ func (c *checker) inline(f *frame, def *syntax.Function, args list) list {
 	depth := 0
 	for outer := c.frame; outer != nil; outer = outer.caller {
 		if outer.callee == f.callee {
-			c.fail(f.at, "write it as a loop", "a probe cannot use recursion")
+			fail(f.at, "write it as a loop", "a probe cannot use recursion")
 		}
 		if depth++; depth > maxCallDepth {
-			c.fail(f.at, "a probe cannot use recursion; write it as a loop", "calls in a probe can be nested at most %d deep", maxCallDepth)
+			fail(f.at, "a probe cannot use recursion; write it as a loop", "calls in a probe can be nested at most %d deep", maxCallDepth)
 		}
 	}
 	f.caller, f.returns, f.labels = c.frame, c.newLabel(), map[*syntax.Label]*label{}
@@ -141,7 +141,7 @@ func (c *checker) inline(f *frame, def *syntax.Function, args list) list {
 	for i, param := range def.Params {
 		c.declare(param, args.get(i, param.At).value)
 		// Other callers may pass nil. The probe's own function has no other.
-		c.mayFail[param] = c.mayFail[param] || f.caller != nil
+		c.tests.mayFail[param] = c.tests.mayFail[param] || f.caller != nil
 	}
 	c.statements(def.Body)
 	c.frame = f.caller
@@ -179,7 +179,7 @@ func mayReturnNothing(def *syntax.Function) bool {
 
 func (c *checker) try(e *syntax.Call) list {
 	if len(e.Args) != 1 {
-		c.fail(e.At, "try(expr) gives nil where expr would fault", "try takes one expression")
+		fail(e.At, "try(expr) gives nil where expr would fault", "try takes one expression")
 	}
 	outer, caught := c.catch, c.newLabel()
 	c.catch = caught
@@ -188,10 +188,20 @@ func (c *checker) try(e *syntax.Call) list {
 	result := c.place(caught, e.At)
 	c.mustGoOn()
 	if isFunction(result.terms[0].value) {
-		c.fail(e.Args[0].Span(), "pass the call itself: try(f())", "try takes an expression, not a function")
+		fail(e.Args[0].Span(), "pass the call itself: try(f())", "try takes an expression, not a function")
 	}
 	if n, isNode := result.terms[0].value.(*Node); isNode {
 		n.lenient = true
 	}
 	return single(result.terms[0].value, e.At)
+}
+
+// withCaller points to the call in the probe's own function that has led here.
+func (c *checker) withCaller(problem *diag.Error) *diag.Error {
+	for f := c.frame; f != nil && f.caller != nil; f = f.caller {
+		if f.caller.caller == nil {
+			return problem.WithNote(f.at, "by way of this call")
+		}
+	}
+	return problem
 }

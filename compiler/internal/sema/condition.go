@@ -3,8 +3,6 @@ package sema
 import (
 	"strings"
 
-	"gtr/compiler/types"
-	"gtr/dsl/diag"
 	"gtr/dsl/syntax"
 )
 
@@ -30,12 +28,12 @@ func (c *checker) branchWith(e syntax.Expr, when bool, to *label, carry bool) {
 			}
 		}
 		if !carry {
-			c.tested = e
+			c.tests.tested = e
 		}
 		t := c.expr(e)
 		// "x or default" may well give an integer, and tests nothing by mistake.
 		if !carry || !when {
-			c.noteTest(e, t)
+			c.tests.noteTest(e, t)
 		}
 		var values list
 		if carry {
@@ -60,7 +58,7 @@ func (c *checker) branchOnLogical(e *syntax.Binary, when bool, to *label, carry 
 // logical is the value of "and" and "or".
 func (c *checker) logical(e *syntax.Binary) value {
 	v := c.choose(e.At, func(done *label) value {
-		c.tested = unparen(e.Left)
+		c.tests.tested = unparen(e.Left)
 		c.branchWith(e.Left, e.Op == syntax.Or, done, true)
 		c.mustGoOn()
 		return c.expr(e.Right).value
@@ -69,45 +67,6 @@ func (c *checker) logical(e *syntax.Binary) value {
 		n.lenient = true
 	}
 	return v
-}
-
-// A suspect is a test of an integer. It is a mistake unless its variable holds
-// nil or false at some other time.
-type suspect struct {
-	at       diag.Span
-	variable *syntax.Variable
-}
-
-func (c *checker) noteTest(e syntax.Expr, t term) {
-	c.vouchFor(e)
-	n, isNode := t.value.(*Node)
-	if !isNode || n.lenient || !n.Type.Is(types.Int) {
-		return
-	}
-	s := suspect{at: t.at}
-	if name, ok := unparen(e).(*syntax.Name); ok {
-		s.variable = name.Var
-	}
-	c.suspects = append(c.suspects, s)
-}
-
-func (c *checker) failOnSuspects() {
-	for _, s := range c.suspects {
-		if !c.mayFail[s.variable] {
-			c.fail(s.at, "0 is true in Lua; compare it: ~= 0", "%s is an integer that cannot be nil, so this test always succeeds", quote(s.at))
-		}
-	}
-}
-
-// vouchFor notes that the script has looked at e, or set it. Arithmetic on e is
-// then no mistake, though another CPU may still make it nil: that is a fault.
-func (c *checker) vouchFor(e syntax.Expr) {
-	switch e := unparen(e).(type) {
-	case *syntax.Index, *syntax.Call:
-		if text := spelling(e); !c.vouchedBy[text] {
-			c.vouchedBy[text], c.vouchLog = true, append(c.vouchLog, text)
-		}
-	}
 }
 
 // spelling is the same for two expressions that differ only in their spaces, unless they are long.

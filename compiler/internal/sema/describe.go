@@ -3,19 +3,21 @@ package sema
 import (
 	"strings"
 
+	"github.com/cilium/ebpf/btf"
+
 	"gtr/compiler/capture"
 	"gtr/compiler/types"
 	"gtr/dsl/diag"
 )
 
 // describe names t's type for a message, with its article.
-func (c *checker) describe(t term) string {
-	c.usable(t)
+func (b *builder) describe(t term) string {
+	b.usable(t)
 	switch v := t.value.(type) {
 	case known:
 		return capture.Describe(v.Value)
 	case *Node:
-		return describeType(c.env.typeOf(v))
+		return describeType(b.env.typeOf(v))
 	case *record:
 		return "a record"
 	case arguments:
@@ -61,4 +63,12 @@ func shortText(at diag.Span) string {
 		return "x"
 	}
 	return at.Text()
+}
+
+// describeC is describe, with a pointer's C type.
+func (b *builder) describeC(t term) string {
+	if typ := b.runTimeType(t); typ.Kind == types.Pointer {
+		return "a " + types.CName(&btf.Pointer{Target: typ.Target})
+	}
+	return b.describe(t)
 }

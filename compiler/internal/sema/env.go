@@ -15,9 +15,9 @@ type cell struct {
 	record   *record
 }
 
-func (c *checker) newCell(name string) *cell {
-	c.cells++
-	return &cell{id: c.cells, name: name}
+func (b *builder) newCell(name string) *cell {
+	b.cells++
+	return &cell{id: b.cells, name: name}
 }
 
 func (of *cell) number() int { return of.id }

@@ -10,14 +10,14 @@ import (
 
 // expr evaluates e to one value.
 func (c *checker) expr(e syntax.Expr) term {
-	c.step(e.Span())
+	c.steps.step(e.Span())
 	if v, ok := c.standIns[e]; ok {
 		return term{v, e.Span()}
 	}
 	v := c.evaluate(e)
 	switch e.(type) {
 	case *syntax.Index, *syntax.Call:
-		if n, isNode := v.(*Node); isNode && c.vouchedBy[spelling(e)] {
+		if n, isNode := v.(*Node); isNode && c.tests.vouchedBy[spelling(e)] {
 			n.vouched = true
 		}
 	}
@@ -90,7 +90,7 @@ func (c *checker) name(e *syntax.Name) value {
 	}
 	v, defined := c.frame.outer.Globals[e.Name]
 	if !defined {
-		c.fail(e.At, c.unknownNameHint(e.Name), "unknown name '%s'", e.Name)
+		fail(e.At, c.unknownNameHint(e.Name), "unknown name '%s'", e.Name)
 	}
 	return known{Value: v}
 }

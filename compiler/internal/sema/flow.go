@@ -23,33 +23,33 @@ type arrival struct {
 	values list
 }
 
-func (c *checker) newLabel() *label { return &label{Label: &Label{}, newestCell: c.cells} }
+func (b *builder) newLabel() *label { return &label{Label: &Label{}, newestCell: b.cells} }
 
 func newGotoLabel() *label { return &label{Label: &Label{}, newestCell: math.MaxInt} }
 
-func (c *checker) arrive(to *label, jump *Node, e *env, values list) {
+func (b *builder) arrive(to *label, jump *Node, e *env, values list) {
 	jump.Label = to.Label
-	to.arrivals = append(to.arrivals, arrival{c.add(jump), e, values})
-	c.jumpLog = append(c.jumpLog, to)
+	to.arrivals = append(to.arrivals, arrival{b.add(jump), e, values})
+	b.jumpLog = append(b.jumpLog, to)
 }
 
 // jump ends the current path, if there is one, at a label.
-func (c *checker) jump(to *label, values list) { c.leave(to, &Node{Op: OpJump}, values) }
+func (b *builder) jump(to *label, values list) { b.leave(to, &Node{Op: OpJump}, values) }
 
-func (c *checker) leave(to *label, jump *Node, values list) {
-	if c.env != nil {
-		c.arrive(to, jump, c.env, values)
-		c.env = nil
+func (b *builder) leave(to *label, jump *Node, values list) {
+	if b.env != nil {
+		b.arrive(to, jump, b.env, values)
+		b.env = nil
 	}
 }
 
 // jumpIf leaves for a label if t's truth is when. The path ends if it always is.
-func (c *checker) jumpIf(t term, when bool, to *label, values list) {
-	c.leaveIf(t, when, to, "", values)
+func (b *builder) jumpIf(t term, when bool, to *label, values list) {
+	b.leaveIf(t, when, to, "", values)
 }
 
-func (c *checker) leaveIf(t term, when bool, to *label, fault string, values list) {
-	truthy, falsy := c.truths(t)
+func (b *builder) leaveIf(t term, when bool, to *label, fault string, values list) {
+	truthy, falsy := b.truths(t)
 	if !when {
 		truthy, falsy = falsy, truthy
 	}
@@ -57,73 +57,73 @@ func (c *checker) leaveIf(t term, when bool, to *label, fault string, values lis
 		return
 	}
 	if !falsy {
-		c.leave(to, &Node{Op: OpJump, At: t.at, Fault: fault}, values)
-		c.mustGoOn()
+		b.leave(to, &Node{Op: OpJump, At: t.at, Fault: fault}, values)
+		b.mustGoOn()
 	}
-	cond := c.node(t)
+	cond := b.node(t)
 	jump := &Node{Op: OpJumpIf, At: t.at, Args: []*Node{cond}, Fault: fault}
 	if when {
 		jump.Int = 1
 	}
 	var taken *env
 	if !to.forgets {
-		taken = c.env.clone()
+		taken = b.env.clone()
 		taken.assume(cond, when)
 	}
-	c.arrive(to, jump, taken, values)
-	c.env.assume(cond, !when)
+	b.arrive(to, jump, taken, values)
+	b.env.assume(cond, !when)
 }
 
 // truths reports whether a test of t may succeed, and whether it may fail.
-func (c *checker) truths(t term) (truthy, falsy bool) {
-	c.usable(t)
+func (b *builder) truths(t term) (truthy, falsy bool) {
+	b.usable(t)
 	switch v := t.value.(type) {
 	case *Node:
-		return c.env.typeOf(v).CanBeTruthy(), c.env.typeOf(v).CanBeFalsy()
+		return b.env.typeOf(v).CanBeTruthy(), b.env.typeOf(v).CanBeFalsy()
 	case known:
 		falsy = v.Value == nil || v.Value == capture.Bool(false)
 	case bucket:
-		c.node(t) // fails
+		b.node(t) // fails
 	}
 	return !falsy, falsy
 }
 
 // faultIf ends the firing, or the innermost try, if t's truth is when.
-func (c *checker) faultIf(t term, when bool, fault string) {
-	if c.catch != nil {
-		c.jumpIf(t, when, c.catch, single(known{}, t.at))
+func (b *builder) faultIf(t term, when bool, fault string) {
+	if b.catch != nil {
+		b.jumpIf(t, when, b.catch, single(known{}, t.at))
 	} else {
-		c.leaveIf(t, when, c.abort, fault, list{})
+		b.leaveIf(t, when, b.abort, fault, list{})
 	}
 }
 
 // faultOn is faultIf for a condition that the checker made.
-func (c *checker) faultOn(cond *Node, fault string) { c.faultIf(term{cond, cond.At}, true, fault) }
+func (b *builder) faultOn(cond *Node, fault string) { b.faultIf(term{cond, cond.At}, true, fault) }
 
 // place goes on at a label, and returns the values that the paths bring. If no
 // path leads there, c.env is nil.
-func (c *checker) place(l *label, at diag.Span) list {
-	c.jump(l, list{})
+func (b *builder) place(l *label, at diag.Span) list {
+	b.jump(l, list{})
 	if len(l.arrivals) == 0 {
 		return list{}
 	}
-	c.add(&Node{Op: OpLabel, Label: l.Label})
+	b.add(&Node{Op: OpLabel, Label: l.Label})
 	switch {
 	case l.forgets:
 		return list{}
 	case len(l.arrivals) == 1:
-		c.env = l.arrivals[0].env
+		b.env = l.arrivals[0].env
 		return l.arrivals[0].values
 	}
-	return c.merge(l, at)
+	return b.merge(l, at)
 }
 
 // choose returns the value of the one alternative that jumps to done, or else
 // what alternatives returns.
-func (c *checker) choose(at diag.Span, alternatives func(done *label) value) value {
-	done := c.newLabel()
-	c.path(func() { c.jump(done, single(alternatives(done), at)) })
-	result := c.place(done, at)
-	c.mustGoOn()
+func (b *builder) choose(at diag.Span, alternatives func(done *label) value) value {
+	done := b.newLabel()
+	b.path(func() { b.jump(done, single(alternatives(done), at)) })
+	result := b.place(done, at)
+	b.mustGoOn()
 	return result.terms[0].value
 }

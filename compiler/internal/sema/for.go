@@ -22,7 +22,7 @@ const (
 // counted checks count turns, each with its number from 0.
 func (c *checker) counted(at diag.Span, count int64, done *label, turn func(number value)) {
 	if count > MaxTurns {
-		c.fail(at, "nothing else runs on the CPU meanwhile; do long work in host code",
+		fail(at, "nothing else runs on the CPU meanwhile; do long work in host code",
 			"a loop in a probe can take at most %d turns", MaxTurns)
 	}
 	copies := count * c.unrolled
@@ -38,7 +38,7 @@ func (c *checker) counted(at diag.Span, count int64, done *label, turn func(numb
 			err = problem.WithNote(at, fmt.Sprintf("loops of more than %d turns are not unrolled, so the index is no constant", mayUnroll))
 		}
 		if err == nil || copies > mayUnroll {
-			c.check(at, err)
+			check(at, err)
 			return
 		}
 		c.rollBack(start)
@@ -71,7 +71,7 @@ func (c *checker) numericFor(s *syntax.NumericFor) {
 		step = c.expr(s.Step)
 	}
 	if step.value == knownInt(0) {
-		c.fail(step.at, "", "'for' step is zero")
+		fail(step.at, "", "'for' step is zero")
 	}
 	limit, endless := c.wholeLimit(limit, step)
 	first, end, stride := c.integer(start, "'for' initial value"), c.integer(limit, "'for' limit"), c.integer(step, "'for' step")
@@ -157,7 +157,7 @@ func (c *checker) genericFor(s *syntax.GenericFor) {
 // iterate runs a loop over a function of the script's own.
 func (c *checker) iterate(s *syntax.GenericFor, values list, at diag.Span, done *label) {
 	if !c.isNil(values.get(3, at)) {
-		c.fail(values.terms[3].at, "", "a loop in a probe cannot have a closing value")
+		fail(values.terms[3].at, "", "a loop in a probe cannot have a closing value")
 	}
 	control := c.newCell("the loop's control variable")
 	c.env.set(control, values.get(2, at).value)
@@ -175,15 +175,15 @@ func (c *checker) iterate(s *syntax.GenericFor, values list, at diag.Span, done 
 	})
 }
 
-func (c *checker) jumpIfNil(t term, to *label) {
-	c.jumpIf(term{c.equal(t, term{known{}, t.at}, t.at), t.at}, true, to, list{})
+func (b *builder) jumpIfNil(t term, to *label) {
+	b.jumpIf(term{b.equal(t, term{known{}, t.at}, t.at), t.at}, true, to, list{})
 }
 
 func (c *checker) walkRecord(it iterator, done *label, body func(key, v value)) {
 	at := it.over.at
 	keys, _ := c.entriesOf(it.over.value)
 	for i := 0; i < len(keys) || it.indexed; i++ {
-		c.step(at)
+		c.steps.step(at)
 		key, skip := knownInt(int64(i+1)), done
 		if !it.indexed {
 			key, skip = known{Value: capture.KeyOfField(keys[i])}, c.newLabel()
@@ -201,18 +201,18 @@ func (c *checker) walkRecord(it iterator, done *label, body func(key, v value)) 
 }
 
 // iteratorOver is ipairs and pairs.
-func (c *checker) iteratorOver(call *builtinCall, indexed bool) value {
+func (call *builtinCall) iteratorOver(indexed bool) value {
 	over := call.arg(0)
 	_, isTable := constantOf[*capture.Table](over.value)
 	_, isRecord := over.value.(*record)
-	if c.runTimeType(over).Kind == types.Record {
-		c.present(over, "walked")
+	if call.runTimeType(over).Kind == types.Record {
+		call.present(over, "walked")
 	} else if !isTable && !isRecord {
 		hint := ""
 		if _, isState := constantOf[*capture.State](over.value); isState {
 			hint = "walk it in host code, for instance in every() or on_exit()"
 		}
-		c.fail(over.at, hint, "in a probe, %s takes a captured table or a record, not %s", call.name, c.describe(over))
+		fail(over.at, hint, "in a probe, %s takes a captured table or a record, not %s", call.name, call.describe(over))
 	}
 	return iterator{over, indexed}
 }

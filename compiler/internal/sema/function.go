@@ -18,22 +18,22 @@ func (c *checker) checkSite() (checked Checked) {
 		})
 		checked.Saved = saved
 	}
-	c.atReturn = probe.Span || c.site.Entry != nil
+	c.site.atReturn = probe.Span || c.site.Entry != nil
 	checked.Func = c.body(func() {
 		if probe.Func == nil {
-			c.sample(term{knownBool(true), probe.At})
+			c.output.sample(term{knownBool(true), probe.At})
 			return
 		}
 		params := []value{arguments{}, known{}}
 		if usesParam(probe.Func.Def, 1) {
-			c.result = c.returnValue(probe.Func.Def.At)
+			c.result = c.memory.returnValue(probe.Func.Def.At)
 			params[1] = c.result
 		}
 		if probe.Span {
 			params = append(params, c.word(OpElapsed, probe.At), c.saved(saved))
 		}
 		if result := c.run(probe.Func, params...); probe.Sample != nil {
-			c.sample(result)
+			c.output.sample(result)
 		}
 	})
 	return checked
@@ -45,20 +45,6 @@ func (c *checker) saved(result types.Type) value {
 		return known{}
 	}
 	return c.add(&Node{Op: OpSaved, Type: result, lenient: true})
-}
-
-// body returns the code that check makes.
-func (c *checker) body(check func()) *Body {
-	c.nodes, c.frame, c.unrolled, c.steps, c.suspects = nil, nil, 1, 0, nil
-	c.env, c.vouchedBy, c.vouchLog, c.mayFail = newEnv(), map[string]bool{}, nil, map[*syntax.Variable]bool{}
-	c.abort, c.turnsLeft = &label{Label: &Label{}, forgets: true}, c.newCell("")
-	c.env.set(c.turnsLeft, knownInt(MaxTurns))
-	c.path(check)
-	c.place(c.abort, c.probe.At)
-	c.failOnSuspects()
-	body := c.bodies.intern(prune(&Body{Nodes: c.nodes}))
-	c.keep(body)
-	return body
 }
 
 // run calls one of the probe's own functions, and returns its first result.

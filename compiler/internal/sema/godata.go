@@ -5,6 +5,7 @@ import (
 
 	"github.com/cilium/ebpf/btf"
 
+	"gtr/compiler/builtin"
 	"gtr/compiler/types"
 	"gtr/dsl/diag"
 )
@@ -18,7 +19,7 @@ type goSlice struct {
 func (goSlice) abstract() {}
 
 // goValue reads a Go string or slice, and returns nil for any other struct.
-func (c *checker) goValue(place cPlace, typ btf.Type, at diag.Span) value {
+func (r *reader) goValue(place cPlace, typ btf.Type, at diag.Span) value {
 	name, first := btf.UnderlyingType(typ).TypeName(), "array"
 	if name == "string" {
 		first = "str"
@@ -32,18 +33,18 @@ func (c *checker) goValue(place cPlace, typ btf.Type, at diag.Span) value {
 		return nil
 	}
 	const wordBits = 8 * types.WordSize
-	array, length := c.bits(place, int64(data.Offset), wordBits, false, at), c.bits(place, int64(size.Offset), wordBits, true, at)
+	array, length := r.bits(place, int64(data.Offset), wordBits, false, at), r.bits(place, int64(size.Offset), wordBits, true, at)
 	if types.ByteClassOf(pointer.Target) == types.NotBytes {
 		return goSlice{array, length, pointer.Target}
 	}
-	return c.add(&Node{Op: OpReadBuffer, Type: types.Text(DefaultString).OrNil(), At: at, Args: []*Node{array, length}, Space: UserSpace})
+	return r.add(&Node{Op: OpReadBuffer, Type: types.Text(builtin.DefaultString).OrNil(), At: at, Args: []*Node{array, length}, Space: UserSpace})
 }
 
-func (c *checker) sliceIndex(slice goSlice, key term, at diag.Span) value {
+func (r *reader) sliceIndex(slice goSlice, key term, at diag.Span) value {
 	if key.value == knownString("len") {
 		return slice.length
 	}
-	inRange := c.test(OpUnsignedLess, at, c.integer(key, "the index of a Go slice"), slice.length)
-	c.faultIf(term{inRange, at}, false, outOfRange)
-	return c.element(cPlace{address: slice.array, space: UserSpace, user: true}, slice.element, 0, key, at)
+	inRange := r.test(OpUnsignedLess, at, r.integer(key, "the index of a Go slice"), slice.length)
+	r.faultIf(term{inRange, at}, false, outOfRange)
+	return r.element(cPlace{address: slice.array, space: UserSpace, user: true}, slice.element, 0, key, at)
 }

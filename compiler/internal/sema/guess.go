@@ -9,55 +9,51 @@ import (
 	"gtr/dsl/diag"
 )
 
-// needsGuess reports whether only host code will ever store to a map, and has not yet.
-func (b *batch) needsGuess(state *capture.State) bool {
-	return state.Kind == capture.Map && !b.shapes[state].fixed && b.shapes[state].Value.IsEmpty()
-}
-
 // guess gives a map's values the first type with which the probes are right.
 func (b *batch) guess(state *capture.State, checked [][]Checked, err error) ([][]Checked, error) {
-	before := b.saveShapes()
-	b.stepsLeft -= len(before) / valuesPerStep
+	before := b.shapes.save()
+	b.budget.stepsLeft -= len(before) / valuesPerStep
 	candidates := []types.Type{{Kind: types.Int, True: true, False: true}, types.Integer(), types.Text(hostStringRoom)}
 	var firstErr error
 	for _, candidate := range candidates {
-		b.shapes[state].Value, b.guessing = candidate, true
-		b.noteChange(b.shapes[state])
+		b.shapes.byState[state].Value, b.shapes.guessing = candidate, true
+		b.shapes.noteChange(b.shapes.byState[state])
 		guessed, guessErr := b.settle()
-		if b.guessing = false; guessErr == nil {
+		if b.shapes.guessing = false; guessErr == nil {
 			return guessed, nil
 		}
 		if candidate.Is(types.Int) {
 			firstErr = guessErr
 		}
-		b.restoreShapes(before)
+		b.shapes.restore(before)
 	}
-	if problem, ok := errors.AsType[*diag.Error](firstErr); ok && err == nil && b.shapes[state].read {
+	if problem, ok := errors.AsType[*diag.Error](firstErr); ok && err == nil && b.shapes.byState[state].read {
 		return nil, problem.WithNote(state.At, "nothing is stored in this map yet, so its values are taken to be integers; store one before the script ends")
 	}
 	return checked, err
 }
 
-// refuteGuess refuses a comparison of two kinds, if one of them was only guessed.
-func (c *checker) refuteGuess(at diag.Span) {
-	if c.guessing {
-		c.fail(at, "", "values of different kinds are never equal")
-	}
+// needsGuess reports whether a map has no value type: no probe stores to it, and host code
+// has not stored to it yet.
+func (set *shapeSet) needsGuess(state *capture.State) bool {
+	s := set.byState[state]
+	return state.Kind == capture.Map && !s.fixed && s.Value.IsEmpty()
 }
 
-func (b *batch) saveShapes() map[*capture.State]shape {
+func (set *shapeSet) save() map[*capture.State]shape {
 	saved := map[*capture.State]shape{}
-	for state, s := range b.shapes {
+	for state, s := range set.byState {
 		saved[state] = *s
 	}
 	return saved
 }
 
-func (b *batch) restoreShapes(saved map[*capture.State]shape) {
+// restore also forgets the states that were first used after saved was taken.
+func (set *shapeSet) restore(saved map[*capture.State]shape) {
 	for state, s := range saved {
-		*b.shapes[state] = s
+		*set.byState[state] = s
 	}
-	b.states = b.states[:len(saved)]
-	maps.DeleteFunc(b.shapes, func(state *capture.State, _ *shape) bool { _, kept := saved[state]; return !kept })
-	maps.DeleteFunc(b.inlines, func(_ inlineKey, state *capture.State) bool { return b.shapes[state] == nil })
+	set.states = set.states[:len(saved)]
+	maps.DeleteFunc(set.byState, func(state *capture.State, _ *shape) bool { _, kept := saved[state]; return !kept })
+	maps.DeleteFunc(set.inlines, func(_ inlineKey, state *capture.State) bool { return set.byState[state] == nil })
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func (c *checker) indexExpr(e *syntax.Index) value {
-	tested := c.tested == e
+	tested := c.tests.tested == e
 	object := c.indexed(e.Object)
 	v := c.index(object, c.expr(e.Key), e.At)
 	if table, isTable := constantOf[*capture.Table](object.value); isTable && v == (known{}) {
@@ -24,7 +24,7 @@ func (c *checker) indexExpr(e *syntax.Index) value {
 func (c *checker) indexed(e syntax.Expr) term {
 	object := c.expr(e)
 	if name, isName := e.(*syntax.Name); isName && object.value == (known{}) && c.frame.scope.find(name.Var) == nil {
-		c.fail(object.at, "a probe sees outside variables as they stood when probe() was called", "cannot index '%s', which is nil", name.Name)
+		fail(object.at, "a probe sees outside variables as they stood when probe() was called", "cannot index '%s', which is nil", name.Name)
 	}
 	return object
 }
@@ -36,19 +36,19 @@ func (c *checker) index(object, key term, at diag.Span) value {
 	case *record:
 		return c.recordIndex(object, key, at)
 	case arguments:
-		return c.argument(key, at)
+		return c.memory.argument(key, at)
 	case inRegisters:
-		return c.partOf(v, key, at)
+		return c.memory.partOf(v, key, at)
 	case goSlice:
-		return c.sliceIndex(v, key, at)
+		return c.memory.sliceIndex(v, key, at)
 	case bucket:
-		c.fail(at, "for several keys, use one record: a[{x, y}]:add()", "a probe cannot read an aggregation")
+		fail(at, "for several keys, use one record: a[{x, y}]:add()", "a probe cannot read an aggregation")
 	case known:
 		switch k := v.Value.(type) {
 		case *capture.Table:
 			return c.tableIndex(k, object, key, at)
 		case *capture.State:
-			return c.stateIndex(k, key, at)
+			return c.state.stateIndex(k, key, at)
 		}
 	}
 	typ := c.runTimeType(object)
@@ -59,7 +59,7 @@ func (c *checker) index(object, key term, at diag.Span) value {
 		return c.recordIndex(object, key, at)
 	case typ.Kind == types.Pointer:
 		c.present(object, "read through")
-		return c.dereference(object, key, at)
+		return c.memory.dereference(object, key, at)
 	case typ.Kind == types.String:
 		c.present(object, "indexed")
 		return c.stringMethod(key)
@@ -72,18 +72,18 @@ func (c *checker) index(object, key term, at diag.Span) value {
 	} else if isFunction(object.value) {
 		hint = "to call it, add ()"
 	}
-	c.fail(object.at, hint, "cannot index %s, which is %s", quote(object.at), c.describe(object))
+	fail(object.at, hint, "cannot index %s, which is %s", quote(object.at), c.describe(object))
 	return nil
 }
 
 func (c *checker) stringMethod(key term) value {
 	name, isName := constantOf[capture.String](key.value)
 	if !isName {
-		c.fail(key.at, "use s:byte(i) or s:sub(i, j), which count from 1", "a string cannot be indexed")
+		fail(key.at, "use s:byte(i) or s:sub(i, j), which count from 1", "a string cannot be indexed")
 	}
 	method := c.probe.Strings.Get(name)
 	if method == nil {
-		c.fail(key.at, diag.DidYouMean(string(name), namesIn(c.probe.Strings)), "strings have no method '%s'", name)
+		fail(key.at, diag.DidYouMean(string(name), namesIn(c.probe.Strings)), "strings have no method '%s'", name)
 	}
 	return known{Value: method}
 }

@@ -21,34 +21,48 @@ const (
 // maxTableBytes bounds the captured tables that go to the kernel, all together.
 const maxTableBytes = 64 << 20
 
-// An overrun unwinds all of the checking: a second try would only take as long again.
+// An overrun is the panic for a script that is past a limit. It ends all checking at once,
+// since another round would only take as long again.
 type overrun struct{ *diag.Error }
 
-func (c *checker) step(at diag.Span) { c.spend(1, at) }
+// A budget is how much more work a batch may cause.
+type budget struct {
+	stepsLeft int
+	nodesKept int // in the latest outcomes of all probes
+}
 
-func (c *checker) spend(steps int, at diag.Span) {
-	const copies = "each call and each turn of a short loop is a copy of its code"
-	if c.steps += steps; c.steps > maxSteps {
-		panic(overrun{c.withCaller(diag.Errorf(at, "this probe is too large: it has more than %d statements and expressions", maxSteps)).
-			WithHint(copies + "; do less in one probe")})
-	}
-	if c.steps <= freeSteps {
-		return
-	}
-	if c.stepsLeft -= steps; c.stepsLeft < 0 {
-		panic(overrun{c.withCaller(diag.Errorf(at, "the probes are too large: together they have more than %d statements and expressions", maxBatchSteps)).
-			WithHint(copies + ", and so is each site at which a probe reads args; probe fewer sites, or do less at each")})
+// keep accounts for the nodes of a finished body.
+func (b *budget) keep(nodes int, probe diag.Span) {
+	// A node is lowered to about this many operations, and takes about as much memory as they do.
+	const operationsPerNode = 3
+	if b.nodesKept += nodes; b.nodesKept*operationsPerNode > object.MaxOperations {
+		panic(overrun{object.TooManyOperations(probe)})
 	}
 }
 
-// withCaller points to the call in the probe's own function that has led here.
-func (c *checker) withCaller(problem *diag.Error) *diag.Error {
-	for f := c.frame; f != nil && f.caller != nil; f = f.caller {
-		if f.caller.caller == nil {
-			return problem.WithNote(f.at, "by way of this call")
-		}
+// A stepCounter counts the steps of one function at one site, and charges them to the batch.
+type stepCounter struct {
+	*budget
+	taken int
+	// annotate adds to an error the call that has led to the current place.
+	annotate func(*diag.Error) *diag.Error
+}
+
+func (s *stepCounter) step(at diag.Span) { s.spend(1, at) }
+
+func (s *stepCounter) spend(steps int, at diag.Span) {
+	const copies = "each call and each turn of a short loop is a copy of its code"
+	if s.taken += steps; s.taken > maxSteps {
+		panic(overrun{s.annotate(diag.Errorf(at, "this probe is too large: it has more than %d statements and expressions", maxSteps)).
+			WithHint(copies + "; do less in one probe")})
 	}
-	return problem
+	if s.taken <= freeSteps {
+		return
+	}
+	if s.stepsLeft -= steps; s.stepsLeft < 0 {
+		panic(overrun{s.annotate(diag.Errorf(at, "the probes are too large: together they have more than %d statements and expressions", maxBatchSteps)).
+			WithHint(copies + ", and so is each site at which a probe reads args; probe fewer sites, or do less at each")})
+	}
 }
 
 // tooLarge says why values of a type cannot be kept or sent, if they cannot.
@@ -59,37 +73,14 @@ func tooLarge(t types.Type) *unusable {
 	return nil
 }
 
-func (c *checker) checkSize(t types.Type, at diag.Span) {
+func checkSize(t types.Type, at diag.Span) {
 	if problem := tooLarge(t); problem != nil {
-		c.usable(term{*problem, at})
+		fail(at, problem.hint, "%s", problem.problem)
 	}
 }
 
-func (c *checker) limitFields(r *record, at diag.Span) {
+func limitFields(r *record, at diag.Span) {
 	if len(r.keys) > types.MaxFields {
-		c.fail(at, "a table from outside the probe may be longer", "%v", types.ErrTooManyFields)
-	}
-}
-
-func (c *checker) limitTables(table *Table, at diag.Span) {
-	if c.tableBytes += len(table.Entries) * (table.Key.EntrySize() + table.Value.EntrySize()); c.tableBytes > maxTableBytes {
-		panic(overrun{diag.Errorf(at, "the tables that probes index at run time take more than %d MiB", maxTableBytes>>20).
-			WithHint("each entry takes as much as the largest key and value; shorten those, or look them up in a handler")})
-	}
-}
-
-// keep counts the code that a probe has come to, once for all the sites that share it.
-func (c *checker) keep(body *Body) {
-	if c.found.bodies[body] {
-		return
-	}
-	c.found.bodies[body] = true
-	Walk(body.Nodes, func(*Node) {
-		c.found.nodes++
-		c.kept++
-	})
-	const operationsPerNode = 3 // about what one is lowered to, and takes the memory of
-	if c.kept*operationsPerNode > object.MaxOperations {
-		panic(overrun{object.TooManyOperations(c.probe.At)})
+		fail(at, "a table from outside the probe may be longer", "%v", types.ErrTooManyFields)
 	}
 }

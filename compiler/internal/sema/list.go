@@ -22,21 +22,21 @@ func (l list) length() value {
 }
 
 // prepend returns l with terms before it.
-func (c *checker) prepend(l list, terms ...term) list {
+func (b *builder) prepend(l list, terms ...term) list {
 	if l.count != nil && len(terms) > 0 {
 		at := terms[0].at
-		l.count = c.word(OpAdd, at, c.node(term{l.count, at}), intNode(int64(len(terms))))
+		l.count = b.word(OpAdd, at, b.node(term{l.count, at}), intNode(int64(len(terms))))
 	}
 	return list{slices.Concat(terms, l.terms), l.count}
 }
 
 // skip returns l without its first n terms.
-func (c *checker) skip(l list, n int) list {
+func (b *builder) skip(l list, n int) list {
 	if n >= len(l.terms) {
 		return list{}
 	}
 	if at := l.terms[0].at; l.count != nil {
-		l.count = c.word(OpMax, at, c.word(OpSub, at, c.node(term{l.count, at}), intNode(int64(n))), intNode(0))
+		l.count = b.word(OpMax, at, b.word(OpSub, at, b.node(term{l.count, at}), intNode(int64(n))), intNode(0))
 	}
 	return list{l.terms[n:], l.count}
 }

@@ -65,7 +65,7 @@ func (c *checker) limitTurns(turn *Node) {
 // next, and what types they take. Those become the loop's parameters.
 func (c *checker) loop(at diag.Span, last int64, body func(turn *Node)) {
 	if c.loopDepth == maxLoopDepth {
-		c.fail(at, "loops in the functions that it calls count too", "a probe's loops can be nested at most %d deep", maxLoopDepth)
+		fail(at, "loops in the functions that it calls count too", "a probe's loops can be nested at most %d deep", maxLoopDepth)
 	}
 	changing := changes{types: map[*cell]types.Type{}, unusable: map[*cell]value{}}
 	for round := 0; ; round++ {

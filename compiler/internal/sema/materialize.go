@@ -9,7 +9,7 @@ import (
 
 // materialize returns v as a run-time value, as it stands in e, or says why it
 // cannot be one. It tells seen of each record that it copies.
-func (c *checker) materialize(e *env, v value, seen func(*record)) (*Node, *unusable) {
+func (b *builder) materialize(e *env, v value, seen func(*record)) (*Node, *unusable) {
 	switch v := v.(type) {
 	case *Node:
 		if narrowed := e.facts.get(v); narrowed != nil {
@@ -17,9 +17,9 @@ func (c *checker) materialize(e *env, v value, seen func(*record)) (*Node, *unus
 		}
 		return v, nil
 	case known:
-		return c.materializeConstant(v)
+		return b.materializeConstant(v)
 	case *record:
-		return c.materializeRecord(e, v, seen)
+		return b.materializeRecord(e, v, seen)
 	case unusable:
 		return nil, &v
 	case arguments:
@@ -36,9 +36,9 @@ func (c *checker) materialize(e *env, v value, seen func(*record)) (*Node, *unus
 
 const aggregationHint = "probes only :add to it; read it in host code, or use map() or shared{}"
 
-func (c *checker) materializeConstant(k known) (*Node, *unusable) {
+func (b *builder) materializeConstant(k known) (*Node, *unusable) {
 	if k.fromSite != OpConst {
-		return &Node{Op: k.fromSite, Type: types.Text(c.longestName[k.fromSite])}, nil
+		return &Node{Op: k.fromSite, Type: types.Text(b.site.longestName[k.fromSite])}, nil
 	}
 	t, err := capture.TypeOf(k.Value)
 	if err == nil {
@@ -64,10 +64,10 @@ func (c *checker) materializeConstant(k known) (*Node, *unusable) {
 }
 
 // node returns t as a run-time value.
-func (c *checker) node(t term) *Node {
-	n, problem := c.materialize(c.env, t.value, nil)
+func (b *builder) node(t term) *Node {
+	n, problem := b.materialize(b.env, t.value, nil)
 	if problem != nil {
-		c.fail(t.at, problem.hint, "%s", problem.problem)
+		fail(t.at, problem.hint, "%s", problem.problem)
 	}
 	return n
 }

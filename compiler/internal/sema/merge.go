@@ -11,15 +11,15 @@ import (
 // A merger joins the paths that meet at a label. Where they bring different
 // values, the label gets a parameter.
 type merger struct {
-	*checker
+	*builder
 	*label
 	at      diag.Span
 	merged  *env
 	records map[string]*record // by the records that each stands for
 }
 
-func (c *checker) merge(l *label, at diag.Span) list {
-	m := &merger{c, l, at, l.arrivals[0].env.clone(), map[string]*record{}}
+func (b *builder) merge(l *label, at diag.Span) list {
+	m := &merger{b, l, at, l.arrivals[0].env.clone(), map[string]*record{}}
 	var cells []*cell
 	var tested []*Node
 	for i, a := range l.arrivals[1:] {
@@ -33,7 +33,7 @@ func (c *checker) merge(l *label, at diag.Span) list {
 		m.mergeCell(of)
 	}
 	results := m.mergeResults()
-	c.env = m.merged
+	b.env = m.merged
 	return results
 }
 
@@ -115,7 +115,7 @@ func (m *merger) join(name string, values []value) value {
 		param.vouched = param.vouched && (from.vouched || !nodes[i].Type.CanBeFalsy())
 		param.lenient = param.lenient || from.lenient || from.Type.CanBeFalsy()
 	}
-	m.spend(len(values)/valuesPerStep, m.at)
+	m.steps.spend(len(values)/valuesPerStep, m.at)
 	m.Params = append(m.Params, param)
 	for i, a := range m.arrivals {
 		a.jump.Carried = append(a.jump.Carried, nodes[i])
@@ -124,8 +124,8 @@ func (m *merger) join(name string, values []value) value {
 }
 
 // widen makes room in t for one more path's value, and returns that value.
-func (c *checker) widen(name string, t *types.Type, e *env, v value) (*Node, *unusable) {
-	n, problem := c.materialize(e, v, func(r *record) { r.copied = true })
+func (b *builder) widen(name string, t *types.Type, e *env, v value) (*Node, *unusable) {
+	n, problem := b.materialize(e, v, func(r *record) { r.copied = true })
 	if _, wasUnusable := v.(unusable); problem != nil && !wasUnusable {
 		problem.problem = fmt.Sprintf("%s is chosen at run time, and %s", name, problem.problem)
 	}
@@ -172,7 +172,7 @@ func (m *merger) joinRecords(values []value) *record {
 	joined := m.newRecord(m.merged)
 	m.records[identity] = joined
 	joined.mayBe(sources)
-	m.spend(len(joined.origins), m.at)
+	m.steps.spend(len(joined.origins), m.at)
 	for _, source := range sources {
 		for _, key := range source.keys {
 			if field := m.fieldCell(joined, key); m.merged.held(field) == nil {
@@ -180,7 +180,7 @@ func (m *merger) joinRecords(values []value) *record {
 				for i, r := range sources {
 					fields[i] = r.get(m.arrivals[i].env, key)
 				}
-				m.spend(len(fields), m.at)
+				m.steps.spend(len(fields), m.at)
 				m.merged.set(field, m.join(field.name, fields))
 			}
 		}

@@ -8,42 +8,42 @@ import (
 )
 
 // present faults if t is nil or a boolean. Use completes "it was ...".
-func (c *checker) present(t term, use string) {
-	typ := c.runTimeType(t)
+func (b *builder) present(t term, use string) {
+	typ := b.runTimeType(t)
 	if typ.True {
-		c.fail(t.at, "test it first", "%s may be true here, which cannot be %s", quote(t.at), use)
+		fail(t.at, "test it first", "%s may be true here, which cannot be %s", quote(t.at), use)
 	}
 	absent := "nil"
 	if typ.False {
 		absent = "nil or false"
 	}
-	c.faultIf(t, false, fmt.Sprintf("%s was %s, and cannot be %s", quote(t.at), absent, use))
+	b.faultIf(t, false, fmt.Sprintf("%s was %s, and cannot be %s", quote(t.at), absent, use))
 }
 
 // integer returns t, which must be an integer. Role names it in a message.
-func (c *checker) integer(t term, role string) *Node {
-	typ := c.runTimeType(t)
+func (b *builder) integer(t term, role string) *Node {
+	typ := b.runTimeType(t)
 	if _, isFloat := constantOf[capture.Float](t.value); isFloat {
-		c.fail(t.at, "a probe has only integers; scale to a smaller unit and use //", "%s has a fraction", role)
+		fail(t.at, "a probe has only integers; scale to a smaller unit and use //", "%s has a fraction", role)
 	}
 	n, isNode := t.value.(*Node)
 	switch {
 	case typ.Is(types.Int):
-	case isNode && (typ.Kind == types.Int || typ.Kind == types.None) && !typ.True && (n.vouched || c.catch != nil):
-		c.present(t, "used as an integer")
+	case isNode && (typ.Kind == types.Int || typ.Kind == types.None) && !typ.True && (n.vouched || b.catch != nil):
+		b.present(t, "used as an integer")
 	case typ.Kind == types.Int && typ.True:
-		c.fail(t.at, "compare it instead", "%s may be a boolean, and %s must be an integer", quote(t.at), role)
+		fail(t.at, "compare it instead", "%s may be a boolean, and %s must be an integer", quote(t.at), role)
 	case typ.Kind == types.Int || isNode && typ.Kind == types.None && typ.Nil:
 		absent := "nil"
 		if !typ.Nil {
 			absent = "false"
 		}
-		c.fail(t.at, fmt.Sprintf("give it a default, as in (%s or 0), or test it first", shortText(t.at)),
+		fail(t.at, fmt.Sprintf("give it a default, as in (%s or 0), or test it first", shortText(t.at)),
 			"%s may be %s, and %s must be an integer", quote(t.at), absent, role)
 	default:
-		c.fail(t.at, integerHint(t, typ), "%s must be an integer, not %s", role, c.describe(t))
+		fail(t.at, integerHint(t, typ), "%s must be an integer, not %s", role, b.describe(t))
 	}
-	return c.node(t)
+	return b.node(t)
 }
 
 func integerHint(t term, typ types.Type) string {
@@ -65,47 +65,47 @@ func integerHint(t term, typ types.Type) string {
 }
 
 // text returns t, which must be a string, and faults if it is nil.
-func (c *checker) text(t term, role string) *Node {
-	typ := c.runTimeType(t)
+func (b *builder) text(t term, role string) *Node {
+	typ := b.runTimeType(t)
 	if _, isNode := t.value.(*Node); typ.Kind != types.String && (!isNode || typ.Kind != types.None || typ.True) {
 		hint := ""
 		if typ.Kind == types.Pointer {
 			hint = fmt.Sprintf("read the string that it points to with str(%s)", shortText(t.at))
 		}
-		c.fail(t.at, hint, "%s must be a string, not %s", role, c.describe(t))
+		fail(t.at, hint, "%s must be a string, not %s", role, b.describe(t))
 	}
-	c.present(t, "used as a string")
-	return c.node(t)
+	b.present(t, "used as a string")
+	return b.node(t)
 }
 
 // address returns t, which must be a pointer, an integer or nil, and where it points.
-func (c *checker) address(t term, role string) (*Node, Space) {
-	typ := c.runTimeType(t)
+func (b *builder) address(t term, role string) (*Node, Space) {
+	typ := b.runTimeType(t)
 	if typ.IsEmpty() || typ.True || !typ.Kind.IsWord() && (typ.Kind != types.None || !typ.Nil) {
-		c.fail(t.at, "", "%s must be a pointer or an integer, not %s", role, c.describe(t))
+		fail(t.at, "", "%s must be a pointer or an integer, not %s", role, b.describe(t))
 	}
 	if typ.User {
-		return c.node(t), UserSpace
+		return b.node(t), UserSpace
 	}
-	return c.node(t), EitherSpace
+	return b.node(t), EitherSpace
 }
 
 // constantInt returns t, which must be a constant from low to high.
-func (c *checker) constantInt(t term, role string, low, high int64) int {
+func (b *builder) constantInt(t term, role string, low, high int64) int {
 	n, ok := constantOf[capture.Int](t.value)
 	if !ok || int64(n) < low || int64(n) > high {
-		c.usable(t)
-		c.fail(t.at, "", "%s must be a constant integer from %d to %d", role, low, high)
+		b.usable(t)
+		fail(t.at, "", "%s must be a constant integer from %d to %d", role, low, high)
 	}
 	return int(n)
 }
 
 // constantString returns t, which must be a constant string.
-func (c *checker) constantString(t term, role string) string {
+func (b *builder) constantString(t term, role string) string {
 	s, ok := constantOf[capture.String](t.value)
 	if !ok {
-		c.usable(t)
-		c.fail(t.at, "", "%s must be a constant string", role)
+		b.usable(t)
+		fail(t.at, "", "%s must be a constant string", role)
 	}
 	return string(s)
 }

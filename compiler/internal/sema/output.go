@@ -2,20 +2,25 @@ package sema
 
 import (
 	"fmt"
-	"strings"
 
+	"gtr/compiler/builtin"
 	"gtr/compiler/capture"
 	"gtr/compiler/object"
-	"gtr/compiler/target"
 	"gtr/compiler/types"
 	"gtr/dsl/diag"
 	"gtr/dsl/format"
 )
 
-func (c *checker) send(record object.Record, fields *Node) {
-	c.checkSize(fields.Type, record.At)
+// An emitter builds the code that sends records to the host: printed lines, events and samples.
+type emitter struct {
+	*builder
+	memory *reader
+}
+
+func (em *emitter) send(record object.Record, fields *Node) {
+	checkSize(fields.Type, record.At)
 	record.Type = fields.Type
-	c.add(&Node{Op: OpEmit, At: record.At, Args: []*Node{fields}, Record: &record})
+	em.add(&Node{Op: OpEmit, At: record.At, Args: []*Node{fields}, Record: &record})
 }
 
 // A line is a format under construction, and the values for its verbs.
@@ -32,33 +37,33 @@ func (l *line) add(verb format.Verb, field *Node) {
 func (l *line) addValue(field *Node) { l.add(format.Verb{Letter: 's', Precision: -1}, field) }
 
 // printable returns t as it is sent to be shown.
-func (c *checker) printable(t term) *Node {
+func (em *emitter) printable(t term) *Node {
 	if _, isFloat := constantOf[capture.Float](t.value); isFloat {
-		t.value = c.asText(t)
+		t.value = em.asText(t)
 	}
-	return c.node(t)
+	return em.node(t)
 }
 
 // print has a line of its own for each number of values that it may get.
-func (c *checker) print(call *builtinCall) {
-	terms, at, done := call.args.terms, call.at, c.newLabel()
+func (call *builtinCall) print() {
+	terms, at, done := call.args.terms, call.at, call.newLabel()
 	for n := range terms {
 		if call.args.count == nil || call.written != nil && n < len(call.written.Args)-1 {
 			continue
 		}
-		more := c.newLabel()
-		c.path(func() {
-			c.jumpIf(term{c.equal(term{call.args.count, at}, term{knownInt(int64(n)), at}, at), at}, false, more, list{})
-			c.printLine(terms[:n], at)
-			c.jump(done, list{})
+		more := call.newLabel()
+		call.path(func() {
+			call.jumpIf(term{call.equal(term{call.args.count, at}, term{knownInt(int64(n)), at}, at), at}, false, more, list{})
+			call.output.printLine(terms[:n], at)
+			call.jump(done, list{})
 		})
-		c.place(more, at)
+		call.place(more, at)
 	}
-	c.path(func() { c.printLine(terms, at) })
-	c.place(done, at)
+	call.path(func() { call.output.printLine(terms, at) })
+	call.place(done, at)
 }
 
-func (c *checker) printLine(terms []term, at diag.Span) {
+func (em *emitter) printLine(terms []term, at diag.Span) {
 	var l line
 	showsArgs := false
 	for i, t := range terms {
@@ -66,10 +71,10 @@ func (c *checker) printLine(terms []term, at diag.Span) {
 			l.Tail += "\t"
 		}
 		if t.value == (arguments{}) {
-			c.showArgs(&l, t.at)
+			em.showArgs(&l, t.at)
 			showsArgs = true
 		} else {
-			l.addValue(c.printable(t))
+			l.addValue(em.printable(t))
 		}
 	}
 	record := object.Record{Kind: object.PrintRecord, At: at}
@@ -77,12 +82,12 @@ func (c *checker) printLine(terms []term, at diag.Span) {
 		l.Tail += "\n"
 		record.Kind, record.Format = object.PrintfRecord, l.Format
 	}
-	c.send(record, positional(l.fields))
+	em.send(record, positional(l.fields))
 }
 
 // showArgs writes "(int) fd = 1, (char *) buf = 0x1000".
-func (c *checker) showArgs(l *line, at diag.Span) {
-	for i, arg := range c.allArgs(at) {
+func (em *emitter) showArgs(l *line, at diag.Span) {
+	for i, arg := range em.memory.allArgs(at) {
 		if i > 0 {
 			l.Tail += ", "
 		}
@@ -96,57 +101,48 @@ func (c *checker) showArgs(l *line, at diag.Span) {
 		default:
 			l.addValue(arg.node)
 		}
-		if c.isPathName(arg) {
+		if em.site.isPathName(arg) {
 			l.Tail += " "
 			l.add(format.Verb{Letter: 'q', Precision: -1},
-				c.add(&Node{Op: OpReadString, Type: types.Text(DefaultString).OrNil(), At: at, Args: []*Node{arg.node}, Space: UserSpace}))
+				em.add(&Node{Op: OpReadString, Type: types.Text(builtin.DefaultString).OrNil(), At: at, Args: []*Node{arg.node}, Space: UserSpace}))
 		}
 	}
 }
 
-// isPathName reports whether a system call's argument is a C string that can
-// still be read. Its other char pointers are buffers, with no NUL at their end.
-func (c *checker) isPathName(arg shownArg) bool {
-	t := arg.node.Type
-	return c.site.Hook.IsSyscall() && (!c.atReturn || c.site.Call.Kind != target.Execs) &&
-		t.Kind == types.Pointer && types.ByteClassOf(t.Target) == types.Chars &&
-		(strings.HasSuffix(arg.Name, "name") || strings.HasSuffix(arg.Name, "path"))
-}
-
-func (c *checker) printf(call *builtinCall) {
-	f, err := format.Parse(c.constantString(call.arg(0), "the format of printf"))
+func (call *builtinCall) printf() {
+	f, err := format.Parse(call.constantString(call.arg(0), "the format of printf"))
 	if err != nil {
-		c.fail(call.arg(0).at, "", "%v", err)
+		fail(call.arg(0).at, "", "%v", err)
 	}
 	values := call.args.terms[1:]
-	if len(values) < len(f.Verbs) || len(values) > len(f.Verbs) && !c.endsInCall(call) {
-		c.fail(call.at, "each verb, such as %d, takes one value; %% is a percent sign", "the format takes %d %s, and gets %d",
+	if len(values) < len(f.Verbs) || len(values) > len(f.Verbs) && !call.endsInCall() {
+		fail(call.at, "each verb, such as %d, takes one value; %% is a percent sign", "the format takes %d %s, and gets %d",
 			len(f.Verbs), map[bool]string{true: "value", false: "values"}[len(f.Verbs) == 1], len(values))
 	}
 	fields := make([]*Node, len(f.Verbs))
 	for i, verb := range f.Verbs {
 		t := values[i]
-		typ := c.runTimeType(t)
+		typ := call.runTimeType(t)
 		switch numeric := verb.TakesInt() || verb.TakesFloat(); {
 		case !numeric && typ.Kind == types.Pointer && verb.Letter == 's' && types.ByteClassOf(typ.Target) == types.Chars:
-			c.fail(t.at, fmt.Sprintf("read the string with str(%s), or show the address with %%p", shortText(t.at)), "%s is a pointer, not a string", quote(t.at))
+			fail(t.at, fmt.Sprintf("read the string with str(%s), or show the address with %%p", shortText(t.at)), "%s is a pointer, not a string", quote(t.at))
 		case !numeric:
-			fields[i] = c.printable(t)
+			fields[i] = call.output.printable(t)
 		case typ.True || typ.False || typ.Kind != types.None && typ.Kind != types.Int && typ.Kind != types.Pointer:
-			c.fail(t.at, "%s shows any value", "%%%c takes an integer, and %s may be %s", verb.Letter, quote(t.at), describeType(notWord(typ)))
+			fail(t.at, "%s shows any value", "%%%c takes an integer, and %s may be %s", verb.Letter, quote(t.at), describeType(notWord(typ)))
 		default:
-			fields[i] = c.node(t)
+			fields[i] = call.node(t)
 			if !fields[i].Type.Kind.IsWord() && fields[i].Type.Kind != types.None {
-				c.fail(t.at, "%s shows any value", "%%%c takes an integer, not %s", verb.Letter, c.describe(t))
+				fail(t.at, "%s shows any value", "%%%c takes an integer, not %s", verb.Letter, call.describe(t))
 			}
 		}
 	}
-	c.send(object.Record{Kind: object.PrintfRecord, At: call.at, Format: f}, positional(fields))
+	call.output.send(object.Record{Kind: object.PrintfRecord, At: call.at, Format: f}, positional(fields))
 }
 
 // endsInCall reports whether values past the last verb may be a call's further
 // results, which the script did not mean to pass.
-func (c *checker) endsInCall(call *builtinCall) bool {
+func (call *builtinCall) endsInCall() bool {
 	return call.written == nil || len(call.args.terms) > len(call.written.Args)
 }
 
@@ -157,20 +153,20 @@ func notWord(t types.Type) types.Type {
 	return t
 }
 
-func (c *checker) emit(event *capture.Event, args list, at diag.Span) {
+func (em *emitter) emit(event *capture.Event, args list, at diag.Span) {
 	if len(args.terms) > 1 {
-		c.fail(args.terms[1].at, "put all in one record: ev:emit{a = 1, b = 2}", "emit takes one record")
+		fail(args.terms[1].at, "put all in one record: ev:emit{a = 1, b = 2}", "emit takes one record")
 	}
 	fields := &Node{Op: OpRecord, Type: types.Type{Kind: types.Record}}
 	switch t := args.get(0, at); {
 	case len(args.terms) == 0:
 	case t.value == arguments{}:
-		fields = c.argsRecord(t.at)
-	case c.isTable(t):
-		c.present(t, "emitted")
-		fields = c.node(t)
+		fields = em.memory.argsRecord(t.at)
+	case em.isTable(t):
+		em.present(t, "emitted")
+		fields = em.node(t)
 	default:
-		c.fail(t.at, "name its fields: ev:emit{value = x}", "emit takes a record or args, not %s", c.describe(t))
+		fail(t.at, "name its fields: ev:emit{value = x}", "emit takes a record or args, not %s", em.describe(t))
 	}
-	c.send(object.Record{Kind: object.EventRecord, At: at, Event: event}, fields)
+	em.send(object.Record{Kind: object.EventRecord, At: at, Event: event}, fields)
 }

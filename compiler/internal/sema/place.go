@@ -33,60 +33,60 @@ func (p cPlace) plus(offset int64) cPlace {
 }
 
 // partOf reads a field or an element. Registers have no address to index at run time.
-func (c *checker) partOf(whole inRegisters, key term, at diag.Span) value {
+func (r *reader) partOf(whole inRegisters, key term, at diag.Span) value {
 	array, isArray := btf.UnderlyingType(whole.typ).(*btf.Array)
 	if !isArray {
-		return c.member(whole.place, whole.typ, key, at)
+		return r.member(whole.place, whole.typ, key, at)
 	}
-	i := c.constantInt(key, "the index of an array that is passed by value", 0, int64(array.Nelems)-1)
-	return c.load(whole.place.plus(int64(i*c.sizeOf(array.Type, at))), array.Type, at)
+	i := r.constantInt(key, "the index of an array that is passed by value", 0, int64(array.Nelems)-1)
+	return r.load(whole.place.plus(int64(i*r.site.sizeOf(array.Type, at))), array.Type, at)
 }
 
-func (c *checker) contextWord(offset int64, at diag.Span) *Node {
-	return c.add(&Node{Op: OpSiteWord, Type: types.Integer(), At: at, Size: types.WordSize, Loc: target.Context(offset)})
+func (r *reader) contextWord(offset int64, at diag.Span) *Node {
+	return r.add(&Node{Op: OpSiteWord, Type: types.Integer(), At: at, Size: types.WordSize, Loc: target.Context(offset)})
 }
 
 // inMemory gives a place its address, if it has one. An argument that is read at
 // the return has none: its memory is gone, and the entry kept its value.
-func (c *checker) inMemory(place cPlace, at diag.Span) cPlace {
+func (r *reader) inMemory(place cPlace, at diag.Span) cPlace {
 	loc := place.loc
-	if place.address != nil || loc.Kind != target.Indirect && loc.Kind != target.InThread || c.atReturn && place.op == OpArgument {
+	if place.address != nil || loc.Kind != target.Indirect && loc.Kind != target.InThread || r.site.atReturn && place.op == OpArgument {
 		return place
 	}
 	place.space = KernelSpace
-	if c.site.Hook.InUserCode() {
+	if r.site.Hook.InUserCode() {
 		place.space = UserSpace
 	}
-	place.address = c.add(&Node{Op: OpSiteAddress, Type: types.Integer(), At: at, Loc: loc})
+	place.address = r.add(&Node{Op: OpSiteAddress, Type: types.Integer(), At: at, Loc: loc})
 	return place
 }
 
 // unit reads an aligned integer. The offset includes the place's own.
-func (c *checker) unit(place cPlace, offset int64, size int, at diag.Span) *Node {
-	place = c.inMemory(place, at)
+func (r *reader) unit(place cPlace, offset int64, size int, at diag.Span) *Node {
+	place = r.inMemory(place, at)
 	n := &Node{Op: place.op, Type: types.Integer(), At: at, Size: size, Loc: place.loc}
 	switch kind := place.loc.Kind; {
 	case place.address != nil:
 		n.Op, n.Args, n.Int, n.Space, n.Loc = OpPeek, []*Node{place.address}, offset, place.space, target.Location{}
-		c.add(n)
-		c.faultOn(c.test(OpFailed, at, n), unreadable(at))
+		r.add(n)
+		r.faultOn(r.test(OpFailed, at, n), unreadable(at))
 		return n
 	case kind == target.Unavailable:
-		c.unavailable(place.loc.Reason, at)
+		r.unavailable(place.loc.Reason, at)
 	case kind == target.InPieces:
 		piece, found := pieceAt(place.loc, offset, size)
 		if !found {
-			return c.unitInParts(place, offset, size, at)
+			return r.unitInParts(place, offset, size, at)
 		}
 		place.loc = piece.Loc
-		return c.unit(place, offset-piece.Start, size, at)
+		return r.unit(place, offset-piece.Start, size, at)
 	case kind == target.Sum || kind == target.Constant:
 		n.Size = types.WordSize
-		return c.extend(c.word(OpShiftRight, at, c.add(n), intNode(8*offset)), 8*size, false, at)
+		return r.extend(r.word(OpShiftRight, at, r.add(n), intNode(8*offset)), 8*size, false, at)
 	default:
 		n.Loc.Offset += offset
 	}
-	return c.add(n)
+	return r.add(n)
 }
 
 // pieceAt finds the one piece that has all of some bytes.
@@ -99,19 +99,19 @@ func pieceAt(loc target.Location, offset int64, size int) (target.Piece, bool) {
 	return target.Piece{}, false
 }
 
-func (c *checker) unitInParts(place cPlace, offset int64, size int, at diag.Span) *Node {
+func (r *reader) unitInParts(place cPlace, offset int64, size int, at diag.Span) *Node {
 	if size == 1 {
-		c.unavailable("this part of it was optimised away", at)
+		r.unavailable("this part of it was optimised away", at)
 	}
 	half := size / 2
-	low, high := c.unit(place, offset, half, at), c.unit(place, offset+int64(half), half, at)
-	return c.word(OpOr, at, low, c.word(OpShiftLeft, at, high, intNode(int64(8*half))))
+	low, high := r.unit(place, offset, half, at), r.unit(place, offset+int64(half), half, at)
+	return r.word(OpOr, at, low, r.word(OpShiftLeft, at, high, intNode(int64(8*half))))
 }
 
 // unavailable refuses a value that the site does not have, unless under try.
-func (c *checker) unavailable(reason string, at diag.Span) {
-	if c.catch == nil {
-		c.fail(at, fmt.Sprintf("try(%s) gives nil there", shortText(at)), "%s cannot be read here: %s", quote(at), reason)
+func (r *reader) unavailable(reason string, at diag.Span) {
+	if r.catch == nil {
+		fail(at, fmt.Sprintf("try(%s) gives nil there", shortText(at)), "%s cannot be read here: %s", quote(at), reason)
 	}
-	c.faultIf(term{knownBool(true), at}, true, "")
+	r.faultIf(term{knownBool(true), at}, true, "")
 }

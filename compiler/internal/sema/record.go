@@ -26,8 +26,8 @@ type record struct {
 	beingCopied bool
 }
 
-func (c *checker) newRecord(e *env) *record {
-	r := &record{exists: c.newCell(""), fields: map[types.Key]*cell{}}
+func (b *builder) newRecord(e *env) *record {
+	r := &record{exists: b.newCell(""), fields: map[types.Key]*cell{}}
 	r.origins, r.standIns = []*record{r}, []*record{r}
 	e.set(r.exists, knownBool(true))
 	return r
@@ -43,9 +43,9 @@ func (r *record) mayBe(others []*record) {
 	}
 }
 
-func (c *checker) fieldCell(r *record, key types.Key) *cell {
+func (b *builder) fieldCell(r *record, key types.Key) *cell {
 	if r.fields[key] == nil {
-		r.fields[key] = c.newCell("the field " + key.String())
+		r.fields[key] = b.newCell("the field " + key.String())
 		r.fields[key].record = r
 		r.keys = append(r.keys, key)
 	}
@@ -67,7 +67,7 @@ func (r *record) keysIn(e *env) []types.Key {
 	return keys
 }
 
-func (c *checker) materializeRecord(e *env, r *record, seen func(*record)) (*Node, *unusable) {
+func (b *builder) materializeRecord(e *env, r *record, seen func(*record)) (*Node, *unusable) {
 	if r.beingCopied {
 		return nil, &unusable{problem: types.ErrTooDeep.Error()}
 	}
@@ -79,7 +79,7 @@ func (c *checker) materializeRecord(e *env, r *record, seen func(*record)) (*Nod
 	n := &Node{Op: OpRecord, Type: types.Type{Kind: types.Record}}
 	fields := 0
 	for _, key := range r.keysIn(e) {
-		field, problem := c.materialize(e, r.get(e, key), seen)
+		field, problem := b.materialize(e, r.get(e, key), seen)
 		if problem != nil {
 			return nil, problem
 		}
@@ -92,7 +92,7 @@ func (c *checker) materializeRecord(e *env, r *record, seen func(*record)) (*Nod
 	if problem := tooLarge(n.Type); problem != nil {
 		return nil, problem
 	}
-	c.spend(fields/valuesPerStep, c.probe.At)
+	b.steps.spend(fields/valuesPerStep, b.probe.At)
 	return n, nil
 }
 
@@ -143,51 +143,51 @@ func (c *checker) table(e *syntax.Table) *record {
 	for _, entry := range append(keyed, listed...) {
 		c.env.set(c.fieldCell(r, entry.key), entry.value)
 	}
-	c.limitFields(r, e.At)
+	limitFields(r, e.At)
 	return r
 }
 
-func (c *checker) fieldKey(t term) types.Key {
-	c.usable(t)
-	k, isConstant := c.env.constant(t.value)
+func (b *builder) fieldKey(t term) types.Key {
+	b.usable(t)
+	k, isConstant := b.env.constant(t.value)
 	if !isConstant {
-		c.fail(t.at, "for a table whose keys are known only at run time, make a map() outside the probe",
+		fail(t.at, "for a table whose keys are known only at run time, make a map() outside the probe",
 			"the field of a record that is assigned to must be a constant")
 	}
 	key, ok := capture.FieldKey(k)
 	if !ok {
-		c.fail(t.at, "", "a record's fields are names, or positions from 1")
+		fail(t.at, "", "a record's fields are names, or positions from 1")
 	}
 	return key
 }
 
-func (c *checker) setField(r *record, key term, v value) {
-	field := c.fieldKey(key)
+func (b *builder) setField(r *record, key term, v value) {
+	field := b.fieldKey(key)
 	for _, from := range r.origins {
-		c.spend(len(from.standIns)/valuesPerStep, key.at)
+		b.steps.spend(len(from.standIns)/valuesPerStep, key.at)
 		for _, alias := range from.standIns {
 			if alias.copied {
-				c.fail(key.at, "set its fields first, or make a new record",
+				fail(key.at, "set its fields first, or make a new record",
 					"cannot assign to a record once it has been chosen at run time in place of nil or a map's value")
 			}
-			if alias != r && c.env.held(alias.exists) != nil {
-				c.env.set(c.fieldCell(alias, field), unusable{
+			if alias != r && b.env.held(alias.exists) != nil {
+				b.env.set(b.fieldCell(alias, field), unusable{
 					fmt.Sprintf("this record may be the one that line %d assigns to", key.at.Line()),
 					"read the field through the same variable that set it",
 				})
 			}
 		}
 	}
-	c.env.set(c.fieldCell(r, field), v)
-	c.limitFields(r, key.at)
+	b.env.set(b.fieldCell(r, field), v)
+	limitFields(r, key.at)
 }
 
 // entriesOf lists the fields of a record, local or run-time.
-func (c *checker) entriesOf(v value) (keys []types.Key, values []value) {
+func (b *builder) entriesOf(v value) (keys []types.Key, values []value) {
 	switch v := v.(type) {
 	case *record:
-		for _, key := range v.keysIn(c.env) {
-			keys, values = append(keys, key), append(values, v.get(c.env, key))
+		for _, key := range v.keysIn(b.env) {
+			keys, values = append(keys, key), append(values, v.get(b.env, key))
 		}
 	case *Node:
 		for i, field := range v.Type.Fields {
@@ -197,12 +197,12 @@ func (c *checker) entriesOf(v value) (keys []types.Key, values []value) {
 	return keys, values
 }
 
-func (c *checker) fieldOf(v value, key capture.Value) value {
+func (b *builder) fieldOf(v value, key capture.Value) value {
 	field, ok := capture.FieldKey(key)
 	switch v := v.(type) {
 	case *record:
 		if ok {
-			return v.get(c.env, field)
+			return v.get(b.env, field)
 		}
 	case *Node:
 		if i := v.Type.FieldIndex(field); ok && i >= 0 {
@@ -213,18 +213,18 @@ func (c *checker) fieldOf(v value, key capture.Value) value {
 }
 
 // recordIndex reads a record that is not nil.
-func (c *checker) recordIndex(r, key term, at diag.Span) value {
-	if k, isConstant := c.env.constant(key.value); isConstant {
-		return c.fieldOf(r.value, k)
+func (b *builder) recordIndex(r, key term, at diag.Span) value {
+	if k, isConstant := b.env.constant(key.value); isConstant {
+		return b.fieldOf(r.value, k)
 	}
-	keys, values := c.entriesOf(r.value)
-	c.spend(len(keys), at)
-	kind := c.node(key).Type.Kind
-	return c.choose(at, func(done *label) value {
+	keys, values := b.entriesOf(r.value)
+	b.steps.spend(len(keys), at)
+	kind := b.node(key).Type.Kind
+	return b.choose(at, func(done *label) value {
 		for i, k := range keys {
 			if kind == types.Int && k.Index > 0 || kind == types.String && k.Index == 0 {
-				matches := c.equal(key, term{known{Value: capture.KeyOfField(k)}, at}, at)
-				c.jumpIf(term{matches, at}, true, done, single(values[i], at))
+				matches := b.equal(key, term{known{Value: capture.KeyOfField(k)}, at}, at)
+				b.jumpIf(term{matches, at}, true, done, single(values[i], at))
 			}
 		}
 		return known{}
@@ -232,16 +232,16 @@ func (c *checker) recordIndex(r, key term, at diag.Span) value {
 }
 
 // recordLength is # of a record.
-func (c *checker) recordLength(r term) value {
+func (b *builder) recordLength(r term) value {
 	length := 0
-	keys, values := c.entriesOf(r.value)
+	keys, values := b.entriesOf(r.value)
 	for i, key := range keys {
 		field := term{values[i], r.at}
-		if key.Index == 0 || c.isNil(field) {
+		if key.Index == 0 || b.isNil(field) {
 			continue
 		}
-		if length++; key.Index != length || c.runTimeType(field).Nil {
-			c.fail(r.at, "count the fields in a variable", "the length of a record that may have nil in it is not defined")
+		if length++; key.Index != length || b.runTimeType(field).Nil {
+			fail(r.at, "count the fields in a variable", "the length of a record that may have nil in it is not defined")
 		}
 	}
 	return knownInt(int64(length))

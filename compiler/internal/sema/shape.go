@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"gtr/compiler/capture"
+	"gtr/compiler/object"
 	"gtr/compiler/types"
 	"gtr/dsl/diag"
 )
@@ -23,19 +24,59 @@ type shape struct {
 	valueAt diag.Span // what first gave its values a kind
 }
 
-func (c *checker) shapeOf(state *capture.State) *shape {
-	s := c.shapes[state]
+// A shapeSet infers the shapes of all states that a batch uses.
+type shapeSet struct {
+	stored  map[*capture.State]capture.Stored
+	states  []*capture.State // in order of first use
+	byState map[*capture.State]*shape
+	inlines map[inlineKey]*capture.State
+
+	round    int  // of batch.settle
+	changes  int  // of any shape, so far
+	guessing bool // see batch.guess
+}
+
+func newShapeSet(stored map[*capture.State]capture.Stored) *shapeSet {
+	return &shapeSet{stored: stored, byState: map[*capture.State]*shape{}, inlines: map[inlineKey]*capture.State{}}
+}
+
+func (set *shapeSet) noteChange(s *shape) {
+	set.changes++
+	s.version = set.changes
+}
+
+// final returns the states with the shapes that they have come to.
+func (set *shapeSet) final() (states []object.State) {
+	for _, state := range set.states {
+		s := set.byState[state]
+		if !s.fixed {
+			s.Large = state.Grows && (state.Kind == capture.Map || !s.Key.IsEmpty())
+		}
+		states = append(states, object.State{Decl: state, Shape: s.Shape, Inline: s.inline, Earlier: s.fixed, Contents: set.stored[state].Contents})
+	}
+	return states
+}
+
+// A shapeView is one probe's access to the shapes. It records the version of each shape
+// that the probe uses, which tells later whether the probe must be checked again.
+type shapeView struct {
+	*shapeSet
+	saw map[*shape]int
+}
+
+func (sh *shapeView) shapeOf(state *capture.State) *shape {
+	s := sh.byState[state]
 	if s == nil {
 		s = &shape{}
-		if stored := c.stored[state]; stored.Shape != nil {
+		if stored := sh.stored[state]; stored.Shape != nil {
 			s.Shape, s.fixed = *stored.Shape, true
 		} else {
-			c.check(state.At, s.seed(state, stored.Contents))
+			check(state.At, s.seed(state, stored.Contents))
 		}
-		c.shapes[state], c.states = s, append(c.states, state)
+		sh.byState[state], sh.states = s, append(sh.states, state)
 	}
-	if _, seen := c.found.saw[s]; !seen {
-		c.found.saw[s] = s.version
+	if _, seen := sh.saw[s]; !seen {
+		sh.saw[s] = s.version
 	}
 	return s
 }
@@ -98,39 +139,39 @@ func withStringRoom(t types.Type) types.Type {
 }
 
 // useKey makes room for a key. The empty type is an aggregation's use with none.
-func (c *checker) useKey(state *capture.State, t types.Type, at diag.Span) {
-	s := c.shapeOf(state)
+func (sh *shapeView) useKey(state *capture.State, t types.Type, at diag.Span) {
+	s := sh.shapeOf(state)
 	if used := s.keyAt.File != nil || s.fixed; used && state.Kind.IsAggregation() && s.Key.IsEmpty() != t.IsEmpty() {
-		c.check(at, withEarlier(diag.Errorf(at, "'%s' is used both with a key and without", state.Name), s.keyAt).
+		check(at, withEarlier(diag.Errorf(at, "'%s' is used both with a key and without", state.Name), s.keyAt).
 			WithHint("use one aggregation for each"))
 	}
 	if s.keyAt.File == nil {
 		s.keyAt = at
 	}
-	c.grow(state, &s.Key, t, "key", at, s.keyAt)
+	sh.grow(state, &s.Key, t, "key", at, s.keyAt)
 }
 
 // useValue makes room for a value at a place.
-func (c *checker) useValue(p statePlace, t types.Type, at diag.Span) {
-	s := c.shapeOf(p.state)
+func (sh *shapeView) useValue(p statePlace, t types.Type, at diag.Span) {
+	s := sh.shapeOf(p.state)
 	if len(p.path) > 0 {
-		t = c.replaceField(s.Value, p.path, t, p)
+		t = replaceField(s.Value, p.path, t, p)
 		s.read = true
 	}
 	if s.valueAt.File == nil && t.Kind != types.None {
 		s.valueAt = at
 	}
-	c.grow(p.state, &s.Value, t, "value", at, s.valueAt)
+	sh.grow(p.state, &s.Value, t, "value", at, s.valueAt)
 }
 
 // replaceField returns a record's type with another at a path.
-func (c *checker) replaceField(record types.Type, path []types.Key, field types.Type, p statePlace) types.Type {
+func replaceField(record types.Type, path []types.Key, field types.Type, p statePlace) types.Type {
 	if len(path) == 0 {
 		return field
 	}
 	if record.Kind != types.Record {
 		if record.Kind != types.None {
-			c.fail(p.at, "", "cannot assign to a field of %s", describeType(record))
+			fail(p.at, "", "cannot assign to a field of %s", describeType(record))
 		}
 		return record
 	}
@@ -139,29 +180,29 @@ func (c *checker) replaceField(record types.Type, path []types.Key, field types.
 	if i < 0 {
 		i, record.Fields = len(record.Fields), append(record.Fields, types.Field{Key: path[0], Type: types.Type{Nil: true}})
 	}
-	record.Fields[i].Type = c.replaceField(record.Fields[i].Type, path[1:], field, p)
+	record.Fields[i].Type = replaceField(record.Fields[i].Type, path[1:], field, p)
 	return record
 }
 
-func (c *checker) grow(state *capture.State, t *types.Type, more types.Type, part string, at, earlier diag.Span) {
+func (sh *shapeView) grow(state *capture.State, t *types.Type, more types.Type, part string, at, earlier diag.Span) {
 	joined, ok := types.Join(*t, more)
 	if joined = joined.Stored(); !ok {
-		c.check(at, withEarlier(diag.Errorf(at, "this %s of '%s' is %s, and another is %s", part, state.Name, withArticle(more), withArticle(*t)), earlier).
+		check(at, withEarlier(diag.Errorf(at, "this %s of '%s' is %s, and another is %s", part, state.Name, withArticle(more), withArticle(*t)), earlier).
 			WithHint(oneKindHint))
 	}
 	switch {
 	case types.Equal(joined, *t):
 		return
-	case c.shapes[state].fixed && joined.Signature() == t.Signature():
+	case sh.byState[state].fixed && joined.Signature() == t.Signature():
 		return // only what a pointer points to differs
-	case c.shapes[state].fixed:
-		c.fail(at, "its layout was fixed by the first probes that used it; make a new one",
+	case sh.byState[state].fixed:
+		fail(at, "its layout was fixed by the first probes that used it; make a new one",
 			"this %s, %s, does not fit '%s', which takes %s", part, more.Signature(), state.Name, t.Signature())
 	}
-	joined = settleGrowth(*t, joined, c.round)
-	c.checkSize(joined, at)
+	joined = settleGrowth(*t, joined, sh.round)
+	checkSize(joined, at)
 	*t = joined
-	c.noteChange(c.shapes[state])
+	sh.noteChange(sh.byState[state])
 }
 
 func withEarlier(problem *diag.Error, earlier diag.Span) *diag.Error {
@@ -172,20 +213,35 @@ func withEarlier(problem *diag.Error, earlier diag.Span) *diag.Error {
 }
 
 // inlineState returns the aggregation that belongs to one call in the script.
-func (c *checker) inlineState(call *builtinCall, kind capture.StateKind) *capture.State {
+func (sh *shapeView) inlineState(call *builtinCall, kind capture.StateKind) *capture.State {
 	key := inlineKey{call.at, kind}
-	if c.inlines[key] == nil {
+	if sh.inlines[key] == nil {
 		name := fmt.Sprintf("%s@%d", kind, call.at.Line())
 		if call.written != nil && isShort(call.at) {
 			name = call.at.Text()
 		}
-		c.inlines[key] = &capture.State{Kind: kind, Name: name, At: call.at, Capacity: capture.DefaultCapacity, Grows: true}
+		sh.inlines[key] = &capture.State{Kind: kind, Name: name, At: call.at, Capacity: capture.DefaultCapacity, Grows: true}
 	}
-	c.shapeOf(c.inlines[key]).inline = true
-	return c.inlines[key]
+	sh.shapeOf(sh.inlines[key]).inline = true
+	return sh.inlines[key]
 }
 
 type inlineKey struct {
 	at   diag.Span
 	kind capture.StateKind
+}
+
+// typeAt returns the type of a place, and whether all that leads to it within
+// the value is always a record.
+func (sh *shapeView) typeAt(p statePlace) (t types.Type, solid bool) {
+	t, solid = sh.shapeOf(p.state).Value, true
+	for _, key := range p.path {
+		solid = solid && t.Is(types.Record)
+		i := t.FieldIndex(key)
+		if i < 0 {
+			return types.Type{}, false
+		}
+		t = t.Fields[i].Type
+	}
+	return t, solid
 }

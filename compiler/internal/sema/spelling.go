@@ -23,7 +23,7 @@ func (c *checker) checkSpelling(e *syntax.Index, table *capture.Table, tested bo
 		return
 	}
 	hint := cmp.Or(diag.DidYouMean(name.Value, namesIn(table)), "if it may be missing, look it up outside the probe")
-	c.fail(e.Key.Span(), hint, "%s has no '%s'", quote(e.Object.Span()), name.Value)
+	fail(e.Key.Span(), hint, "%s has no '%s'", quote(e.Object.Span()), name.Value)
 }
 
 // isLibrary reports whether e names one of the global tables of builtins, such as math.

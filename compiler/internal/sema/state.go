@@ -10,6 +10,13 @@ import (
 	"gtr/dsl/syntax"
 )
 
+// A stateAccess builds the code that reads and updates maps, shared records and aggregations.
+// Each use makes room for its key and value in the state's shape.
+type stateAccess struct {
+	*builder
+	shapes *shapeView
+}
+
 // A statePlace is a map's entry or a shared record, or a field inside either.
 type statePlace struct {
 	state *capture.State
@@ -45,104 +52,89 @@ func (c *checker) locate(e *syntax.Index) (object, key term, place *statePlace) 
 	case !isState:
 		return object, key, nil
 	case state.Kind.IsAggregation():
-		c.fail(e.At, fmt.Sprintf("write %s:add(...), or use map()", shortText(e.At)), "cannot assign to an aggregation")
+		fail(e.At, fmt.Sprintf("write %s:add(...), or use map()", shortText(e.At)), "cannot assign to an aggregation")
 	case state.Kind == capture.Shared:
-		return term{}, term{}, c.sharedField(state, key, e.At)
+		return term{}, term{}, c.state.sharedField(state, key, e.At)
 	}
 	return term{}, term{}, &statePlace{state: state, key: c.node(key), at: e.At}
 }
 
-func (c *checker) sharedField(state *capture.State, key term, at diag.Span) *statePlace {
-	c.usable(key)
-	k, isConstant := c.env.constant(key.value)
+func (sa *stateAccess) sharedField(state *capture.State, key term, at diag.Span) *statePlace {
+	sa.usable(key)
+	k, isConstant := sa.env.constant(key.value)
 	field, isField := capture.FieldKey(k)
 	if !isConstant || !isField {
-		c.fail(key.at, "for keys that are known only at run time, use map()", "a field of shared{} must be named by a constant")
+		fail(key.at, "for keys that are known only at run time, use map()", "a field of shared{} must be named by a constant")
 	}
-	if record := c.shapeOf(state).Value; record.FieldIndex(field) < 0 {
+	if record := sa.shapes.shapeOf(state).Value; record.FieldIndex(field) < 0 {
 		problem := noField(record, field.String(), key.at)
-		c.fail(key.at, problem.Hint, "'%s' has no field '%s'; each field needs a first value in shared{}", state.Name, field)
+		fail(key.at, problem.Hint, "'%s' has no field '%s'; each field needs a first value in shared{}", state.Name, field)
 	}
 	return &statePlace{state: state, path: []types.Key{field}, at: at}
 }
 
-func (c *checker) stateIndex(state *capture.State, key term, at diag.Span) value {
+func (sa *stateAccess) stateIndex(state *capture.State, key term, at diag.Span) value {
 	switch {
 	case state.Kind.IsAggregation():
-		return bucket{state, c.node(key)}
+		return bucket{state, sa.node(key)}
 	case state.Kind == capture.Shared:
-		field := c.sharedField(state, key, at)
-		t, _ := c.typeAt(*field)
-		return c.add(field.node(OpGet, t))
+		field := sa.sharedField(state, key, at)
+		t, _ := sa.shapes.typeAt(*field)
+		return sa.add(field.node(OpGet, t))
 	}
-	entry := statePlace{state: state, key: c.node(key), at: at}
-	c.useKey(state, entry.key.Type, key.at)
-	c.shapeOf(state).read = true
-	return c.add(entry.node(OpGet, c.shapeOf(state).Value.OrNil()))
-}
-
-// typeAt returns the type of a place, and whether all that leads to it within
-// the value is always a record.
-func (c *checker) typeAt(p statePlace) (t types.Type, solid bool) {
-	t, solid = c.shapeOf(p.state).Value, true
-	for _, key := range p.path {
-		solid = solid && t.Is(types.Record)
-		i := t.FieldIndex(key)
-		if i < 0 {
-			return types.Type{}, false
-		}
-		t = t.Fields[i].Type
-	}
-	return t, solid
+	entry := statePlace{state: state, key: sa.node(key), at: at}
+	sa.shapes.useKey(state, entry.key.Type, key.at)
+	sa.shapes.shapeOf(state).read = true
+	return sa.add(entry.node(OpGet, sa.shapes.shapeOf(state).Value.OrNil()))
 }
 
 // keyed faults on a nil key, as Lua does when it assigns.
-func (c *checker) keyed(p statePlace) statePlace {
+func (sa *stateAccess) keyed(p statePlace) statePlace {
 	if p.key != nil {
 		key := term{p.key, p.at}
-		c.faultIf(term{c.equal(key, term{known{}, p.at}, p.at), p.at}, true, "the key was nil")
+		sa.faultIf(term{sa.equal(key, term{known{}, p.at}, p.at), p.at}, true, "the key was nil")
 		if p.key.Type.Nil {
 			p.key = &Node{Op: OpNarrow, Type: p.key.Type.NotNil(), Args: []*Node{p.key}}
 		}
-		c.useKey(p.state, p.key.Type, p.at)
+		sa.shapes.useKey(p.state, p.key.Type, p.at)
 	}
 	return p
 }
 
-func (c *checker) store(p statePlace, t term) {
-	v := c.node(t)
-	p = c.keyed(p)
+func (sa *stateAccess) store(p statePlace, t term) {
+	v := sa.node(t)
+	p = sa.keyed(p)
 	stored := v.Type
 	if len(p.path) == 0 {
 		stored = stored.NotNil()
 	}
-	c.useValue(p, stored, t.at)
-	c.update(p, p.node(OpSet, types.Type{}, v))
+	sa.shapes.useValue(p, stored, t.at)
+	sa.update(p, p.node(OpSet, types.Type{}, v))
 }
 
 // update adds a change to a place, and the fault for a record that is not there.
-func (c *checker) update(p statePlace, change *Node) {
-	c.add(change)
-	_, solid := c.typeAt(p)
+func (sa *stateAccess) update(p statePlace, change *Node) {
+	sa.add(change)
+	_, solid := sa.shapes.typeAt(p)
 	needsEntry := len(p.path) > 0 || change.Op == OpIncrease && change.Const == nil
 	if needsEntry && (p.key != nil || !solid) {
-		c.faultOn(c.test(OpFailed, p.at, change), fmt.Sprintf("%s is in an entry of '%s' that was nil", quote(p.at), p.state.Name))
+		sa.faultOn(sa.test(OpFailed, p.at, change), fmt.Sprintf("%s is in an entry of '%s' that was nil", quote(p.at), p.state.Name))
 	}
 }
 
 func (c *checker) failToAssign(object term, at diag.Span) {
 	switch kind := c.runTimeType(object).Kind; {
 	case kind == types.Record:
-		c.fail(at, "assign through the map, as in m[k].field = v, or store a new record", "cannot assign to a copy: %s was read from a map or a table, or chosen at run time", quote(object.at))
+		fail(at, "assign through the map, as in m[k].field = v, or store a new record", "cannot assign to a copy: %s was read from a map or a table, or chosen at run time", quote(object.at))
 	case kind == types.Pointer || object.value == arguments{}:
-		c.fail(at, "", "a probe cannot change what it traces")
+		fail(at, "", "a probe cannot change what it traces")
 	case kind == types.None && c.runTimeType(object).Nil:
 		c.present(object, "assigned into")
 	}
-	c.fail(object.at, "", "cannot assign into %s, which is %s", quote(object.at), c.describe(object))
+	fail(object.at, "", "cannot assign into %s, which is %s", quote(object.at), c.describe(object))
 }
 
-func (c *checker) aggregate(to bucket, args list, at diag.Span) {
+func (sa *stateAccess) aggregate(to bucket, args list, at diag.Span) {
 	kind, n := to.state.Kind, &Node{Op: OpAggregate, At: at, State: to.state}
 	keyType := types.Type{}
 	if to.key != nil {
@@ -150,18 +142,18 @@ func (c *checker) aggregate(to bucket, args list, at diag.Span) {
 	}
 	switch {
 	case kind == capture.Count && len(args.terms) > 0:
-		c.fail(args.terms[0].at, "to add a value, use sum(); to count by key, write c[key]:add()", "a count's :add takes no value")
+		fail(args.terms[0].at, "to add a value, use sum(); to count by key, write c[key]:add()", "a count's :add takes no value")
 	case kind != capture.Count && len(args.terms) != 1:
-		c.fail(at, "the key goes in brackets: a[key]:add(value)", "the :add of %s takes one value", capture.Describe(to.state))
+		fail(at, "the key goes in brackets: a[key]:add(value)", "the :add of %s takes one value", capture.Describe(to.state))
 	case kind != capture.Count:
-		n.Args = append(n.Args, c.integer(args.terms[0], "the value to add"))
+		n.Args = append(n.Args, sa.integer(args.terms[0], "the value to add"))
 	}
-	c.useKey(to.state, keyType, at)
-	c.add(n)
+	sa.shapes.useKey(to.state, keyType, at)
+	sa.add(n)
 }
 
 // inlineAggregate is count(key...), sum(v, key...) and the like.
-func (c *checker) inlineAggregate(call *builtinCall, kind capture.StateKind) {
+func (call *builtinCall) inlineAggregate(kind capture.StateKind) {
 	var values list
 	keys := call.exact()
 	if kind != capture.Count {
@@ -169,16 +161,16 @@ func (c *checker) inlineAggregate(call *builtinCall, kind capture.StateKind) {
 	}
 	var nodes []*Node
 	for _, key := range keys {
-		nodes = append(nodes, c.node(key))
+		nodes = append(nodes, call.node(key))
 	}
-	to := bucket{state: c.inlineState(call, kind)}
+	to := bucket{state: call.shapes.inlineState(call, kind)}
 	if len(nodes) == 1 {
 		to.key = nodes[0]
 	} else if len(nodes) > 1 {
 		to.key = positional(nodes)
 		nameByText(to.key, keys)
 	}
-	c.aggregate(to, values, call.at)
+	call.state.aggregate(to, values, call.at)
 }
 
 // nameByText heads each column of a key with its expression, if that tells it apart.

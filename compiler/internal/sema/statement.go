@@ -32,7 +32,7 @@ func (c *checker) declare(v *syntax.Variable, initial value) *cell {
 func (c *checker) setVariable(of *cell, v value) {
 	c.env.set(of, v)
 	if n, isNode := v.(*Node); isNode && n.Type.CanBeFalsy() || v == (known{}) || v == knownBool(false) {
-		c.mayFail[of.variable] = true
+		c.tests.mayFail[of.variable] = true
 	}
 }
 
@@ -67,7 +67,7 @@ func (c *checker) statements(body []syntax.Stmt) {
 }
 
 func (c *checker) statement(s syntax.Stmt) {
-	c.step(s.Span())
+	c.steps.step(s.Span())
 	switch s := s.(type) {
 	case *syntax.Local:
 		c.local(s)
@@ -103,7 +103,7 @@ func (c *checker) statement(s syntax.Stmt) {
 	case *syntax.Goto:
 		to := c.frame.labels[s.Target]
 		if to == nil {
-			c.fail(s.At, "write the loop with while or repeat", "in a probe, goto can only jump forward")
+			fail(s.At, "write the loop with while or repeat", "in a probe, goto can only jump forward")
 		}
 		c.jump(to, list{})
 	}
@@ -113,7 +113,7 @@ func (c *checker) local(s *syntax.Local) {
 	values := c.exprs(s.Values)
 	for i, v := range s.Vars {
 		if v.Attrib == syntax.Close {
-			c.fail(v.At, "nothing in a probe needs closing", "a probe cannot have a <close> variable")
+			fail(v.At, "nothing in a probe needs closing", "a probe cannot have a <close> variable")
 		}
 		c.declare(v, values.get(i, v.At).value)
 	}
@@ -132,7 +132,7 @@ func (c *checker) assign(s *syntax.Assign) {
 		}
 	}
 	for _, target := range s.Targets {
-		c.vouchFor(target)
+		c.tests.vouchFor(target)
 	}
 }
 
@@ -147,7 +147,7 @@ func (c *checker) target(e syntax.Expr) func(term) {
 	}
 	object, key, inState := c.locate(e.(*syntax.Index))
 	if inState != nil {
-		return func(t term) { c.store(*inState, t) }
+		return func(t term) { c.state.store(*inState, t) }
 	}
 	c.usable(object)
 	switch v := object.value.(type) {
@@ -163,6 +163,6 @@ func (c *checker) target(e syntax.Expr) func(term) {
 }
 
 func (c *checker) failOutside(at diag.Span, what string) {
-	c.fail(at, "a probe sees outside variables as constants; keep what changes in shared{} or map()",
+	fail(at, "a probe sees outside variables as constants; keep what changes in shared{} or map()",
 		"cannot assign to %s", what)
 }

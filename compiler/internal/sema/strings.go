@@ -11,38 +11,38 @@ import (
 	"gtr/dsl/syntax"
 )
 
-func (c *checker) stringLength(s term, role string, at diag.Span) value {
+func (b *builder) stringLength(s term, role string, at diag.Span) value {
 	if text, ok := constantOf[capture.String](s.value); ok {
 		return knownInt(int64(len(text)))
 	}
-	n := c.text(s, role)
+	n := b.text(s, role)
 	if origin(n).Op == OpReadArray {
 		return knownInt(int64(n.Type.Cap))
 	}
-	return c.word(OpLength, at, n)
+	return b.word(OpLength, at, n)
 }
 
-func (c *checker) concat(left, right term, at diag.Span) value {
+func (b *builder) concat(left, right term, at diag.Span) value {
 	parts := [2]term{left, right}
 	for i, part := range parts {
 		if _, isNode := part.value.(*Node); isNode {
-			c.present(part, "concatenated")
+			b.present(part, "concatenated")
 		}
-		if parts[i].value = c.asText(part); parts[i].value == nil {
+		if parts[i].value = b.asText(part); parts[i].value == nil {
 			hint := ""
-			if c.runTimeType(part).Kind == types.Pointer {
+			if b.runTimeType(part).Kind == types.Pointer {
 				hint = fmt.Sprintf("read the string that it points to with str(%s)", shortText(part.at))
 			}
-			c.fail(part.at, hint, "cannot concatenate %s, which is %s", quote(part.at), c.describe(part))
+			fail(part.at, hint, "cannot concatenate %s, which is %s", quote(part.at), b.describe(part))
 		}
 	}
-	a, leftIsConstant := constantOf[capture.String](parts[0].value)
-	b, rightIsConstant := constantOf[capture.String](parts[1].value)
-	if leftIsConstant && rightIsConstant && len(a)+len(b) <= types.MaxString {
-		return knownString(string(a + b))
+	first, leftIsConstant := constantOf[capture.String](parts[0].value)
+	second, rightIsConstant := constantOf[capture.String](parts[1].value)
+	if leftIsConstant && rightIsConstant && len(first)+len(second) <= types.MaxString {
+		return knownString(string(first + second))
 	}
-	x, y := c.node(parts[0]), c.node(parts[1])
-	return c.apply(OpConcat, types.Text(min(x.Type.Cap+y.Type.Cap, types.MaxString)), at, x, y)
+	x, y := b.node(parts[0]), b.node(parts[1])
+	return b.apply(OpConcat, types.Text(min(x.Type.Cap+y.Type.Cap, types.MaxString)), at, x, y)
 }
 
 // clampRange turns Lua's positions into offsets in a string of a length.
@@ -57,7 +57,7 @@ func clampRange(i, j, length int64) (start, end int64) {
 	return start, max(min(j, length), start)
 }
 
-func (c *checker) substring(s, from, to term, call *builtinCall) value {
+func (call *builtinCall) substring(s, from, to term) value {
 	text, isConstant := constantOf[capture.String](s.value)
 	i, fromIsConstant := constantOf[capture.Int](from.value)
 	j, toIsConstant := constantOf[capture.Int](to.value)
@@ -65,7 +65,7 @@ func (c *checker) substring(s, from, to term, call *builtinCall) value {
 		start, end := clampRange(int64(i), int64(j), int64(len(text)))
 		return knownString(string(text[start:end]))
 	}
-	n := c.text(s, call.role(0))
+	n := call.text(s, call.role(0))
 	room := int64(n.Type.Cap)
 	switch {
 	case fromIsConstant && toIsConstant && (i >= 0 || j < 0):
@@ -74,10 +74,10 @@ func (c *checker) substring(s, from, to term, call *builtinCall) value {
 	case toIsConstant && j >= 0:
 		room = min(room, int64(j))
 	}
-	return c.apply(OpSubstring, types.Text(int(room)), call.at, n, c.integer(from, call.role(1)), c.integer(to, call.role(2)))
+	return call.apply(OpSubstring, types.Text(int(room)), call.at, n, call.integer(from, call.role(1)), call.integer(to, call.role(2)))
 }
 
-func (c *checker) hasAffix(call *builtinCall) value {
+func (call *builtinCall) hasAffix() value {
 	op, test := OpStartsWith, strings.HasPrefix
 	if call.name == "string.endswith" {
 		op, test = OpEndsWith, strings.HasSuffix
@@ -86,17 +86,17 @@ func (c *checker) hasAffix(call *builtinCall) value {
 	if affix, ok := constantOf[capture.String](call.arg(1).value); ok && isConstant {
 		return knownBool(test(string(s), string(affix)))
 	}
-	return c.test(op, call.at, c.text(call.arg(0), call.role(0)), c.text(call.arg(1), call.role(1)))
+	return call.test(op, call.at, call.text(call.arg(0), call.role(0)), call.text(call.arg(1), call.role(1)))
 }
 
-func (c *checker) bytesAt(s, offset *Node, size int, at diag.Span) *Node {
-	return c.add(&Node{Op: OpBytes, Type: types.Integer(), At: at, Args: []*Node{s, offset}, Size: size})
+func (b *builder) bytesAt(s, offset *Node, size int, at diag.Span) *Node {
+	return b.add(&Node{Op: OpBytes, Type: types.Integer(), At: at, Args: []*Node{s, offset}, Size: size})
 }
 
-func (c *checker) stringByte(call *builtinCall) list {
+func (call *builtinCall) stringByte() list {
 	const mostBytes = 64
-	s, from, at := call.arg(0), call.optional(1, knownInt(1)), call.at
-	to := call.optional(2, from.value)
+	s, from, at := call.arg(0), call.optional(1), call.at
+	to := call.optionalOr(2, from.value)
 	text, isConstant := constantOf[capture.String](s.value)
 	i, fromIsConstant := constantOf[capture.Int](from.value)
 	j, toIsConstant := constantOf[capture.Int](to.value)
@@ -109,57 +109,57 @@ func (c *checker) stringByte(call *builtinCall) list {
 		}
 		return results
 	case to.value == from.value:
-		return c.absentIfNil(0, term{c.byteAt(s, from, call), at})
+		return call.absentIfNil(0, term{call.byteAt(s, from), at})
 	case !fromIsConstant || !toIsConstant || i < 1 || j < 0 || j-i >= mostBytes:
-		c.fail(at, "take one byte at a time, or use string.unpack",
+		fail(at, "take one byte at a time, or use string.unpack",
 			"in a probe, a range of bytes needs constant positions from 1, and at most %d bytes", mostBytes)
 	}
-	for c.text(s, call.role(0)); i <= j; i++ {
-		results.terms = append(results.terms, term{c.byteAt(s, term{knownInt(int64(i)), at}, call), at})
+	for call.text(s, call.role(0)); i <= j; i++ {
+		results.terms = append(results.terms, term{call.byteAt(s, term{knownInt(int64(i)), at}), at})
 	}
-	return c.absentIfNil(0, results.terms...)
+	return call.absentIfNil(0, results.terms...)
 }
 
 // absentIfNil returns a list of integers that ends at the first nil, or after least of them.
-func (c *checker) absentIfNil(least int, terms ...term) list {
+func (b *builder) absentIfNil(least int, terms ...term) list {
 	results := list{terms: terms}
-	if !slices.ContainsFunc(terms[least:], func(t term) bool { return c.runTimeType(t).Nil }) {
+	if !slices.ContainsFunc(terms[least:], func(t term) bool { return b.runTimeType(t).Nil }) {
 		return results
 	}
 	count := intNode(int64(least))
 	for _, t := range terms[least:] {
-		count = c.word(OpAdd, t.at, count, c.word(OpSelect, t.at, c.node(t), intNode(1), intNode(0)))
+		count = b.word(OpAdd, t.at, count, b.word(OpSelect, t.at, b.node(t), intNode(1), intNode(0)))
 	}
 	results.count = count
 	return results
 }
 
 // byteAt gives the byte at one of Lua's positions, or nil.
-func (c *checker) byteAt(s, position term, call *builtinCall) value {
+func (call *builtinCall) byteAt(s, position term) value {
 	at := call.at
-	n, i := c.text(s, call.role(0)), c.integer(position, call.role(1))
-	length := c.stringLength(s, "", at)
-	end := c.node(term{length, at})
-	offset := c.word(OpSelect, at, c.test(OpLess, at, i, intNode(0)), c.word(OpAdd, at, end, i), c.word(OpSub, at, i, intNode(1)))
+	n, i := call.text(s, call.role(0)), call.integer(position, call.role(1))
+	length := call.stringLength(s, "", at)
+	end := call.node(term{length, at})
+	offset := call.word(OpSelect, at, call.test(OpLess, at, i, intNode(0)), call.word(OpAdd, at, end, i), call.word(OpSub, at, i, intNode(1)))
 	size, sizeIsKnown := constantOf[capture.Int](length)
 	if k, ok := constantOf[capture.Int](position.value); ok && sizeIsKnown && k >= 1 && k <= size {
-		return c.bytesAt(n, offset, 1, at)
+		return call.bytesAt(n, offset, 1, at)
 	}
-	found := c.choose(at, func(done *label) value {
-		c.jumpIf(term{c.test(OpUnsignedLess, at, offset, end), at}, false, done, single(known{}, at))
-		return c.bytesAt(n, offset, 1, at)
+	found := call.choose(at, func(done *label) value {
+		call.jumpIf(term{call.test(OpUnsignedLess, at, offset, end), at}, false, done, single(known{}, at))
+		return call.bytesAt(n, offset, 1, at)
 	})
 	// A loop up to #s has shown that the byte is there, in a way that types do not tell.
 	found.(*Node).vouched = true
 	return found
 }
 
-func (c *checker) stringFind(call *builtinCall) list {
-	s, wanted, from, at := call.arg(0), call.arg(1), call.optional(2, knownInt(1)), call.at
+func (call *builtinCall) stringFind() list {
+	s, wanted, from, at := call.arg(0), call.arg(1), call.optional(2), call.at
 	pattern, patternIsConstant := constantOf[capture.String](wanted.value)
-	_, mayBePattern := c.truths(call.optional(3, known{}))
+	_, mayBePattern := call.truths(call.optional(3))
 	if mayBePattern && (!patternIsConstant || strings.ContainsAny(string(pattern), "^$*+?.([%-")) {
-		c.fail(at, "search for plain text: s:find(text, 1, true)", "a probe has no patterns")
+		fail(at, "search for plain text: s:find(text, 1, true)", "a probe has no patterns")
 	}
 	text, isConstant := constantOf[capture.String](s.value)
 	if init, ok := constantOf[capture.Int](from.value); ok && isConstant && patternIsConstant {
@@ -170,14 +170,14 @@ func (c *checker) stringFind(call *builtinCall) list {
 		}
 		return list{terms: []term{{knownInt(start + found + 1), at}, {knownInt(start + found + int64(len(pattern))), at}}}
 	}
-	haystack, needle := c.text(s, call.role(0)), c.text(wanted, call.role(1))
-	start := term{c.apply(OpFind, types.Integer().OrNil(), at, haystack, needle, c.integer(from, call.role(2))), at}
-	end := c.choose(at, func(done *label) value {
-		c.jumpIf(start, false, done, single(known{}, at))
-		before := c.arithmetic(syntax.Sub, start, term{knownInt(1), at}, at)
-		return c.arithmetic(syntax.Add, term{before, at}, term{c.stringLength(wanted, "", at), at}, at)
+	haystack, needle := call.text(s, call.role(0)), call.text(wanted, call.role(1))
+	start := term{call.apply(OpFind, types.Integer().OrNil(), at, haystack, needle, call.integer(from, call.role(2))), at}
+	end := call.choose(at, func(done *label) value {
+		call.jumpIf(start, false, done, single(known{}, at))
+		before := call.arithmetic(syntax.Sub, start, term{knownInt(1), at}, at)
+		return call.arithmetic(syntax.Add, term{before, at}, term{call.stringLength(wanted, "", at), at}, at)
 	})
 	// The end is there whenever the start is.
 	end.(*Node).vouched = true
-	return c.absentIfNil(1, start, term{end, at})
+	return call.absentIfNil(1, start, term{end, at})
 }

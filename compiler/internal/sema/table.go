@@ -26,7 +26,7 @@ func (c *checker) tableIndex(table *capture.Table, object, key term, at diag.Spa
 		return own
 	}
 	if c.frame.chain++; c.frame.chain > maxCallDepth {
-		c.fail(at, "", "the table's chain of __index is too long, or a circle")
+		fail(at, "", "the table's chain of __index is too long, or a circle")
 	}
 	defer func(f *frame) { f.chain-- }(c.frame)
 	return c.choose(at, func(done *label) value {
@@ -37,6 +37,12 @@ func (c *checker) tableIndex(table *capture.Table, object, key term, at diag.Spa
 		}
 		return c.index(next, key, at)
 	})
+}
+
+// A tableSet has the captured tables that probes index at run time, which become maps in the kernel.
+type tableSet struct {
+	byView map[tableView]*Table
+	bytes  int // of all their entries
 }
 
 // A tableView is a way to index a captured table at run time.
@@ -82,19 +88,19 @@ func entriesToWalk(table *capture.Table, indexed bool) (entries []capture.Entry)
 
 // lookUp finds a run-time key among constant entries.
 func (c *checker) lookUp(view tableView, key *Node, at diag.Span) *Node {
-	if view.key = key.Type.Signature(); c.tables[view] == nil {
-		c.tables[view] = c.runTimeTable(view.entries(), key.Type, at)
+	if view.key = key.Type.Signature(); c.batch.tables.byView[view] == nil {
+		c.batch.tables.byView[view] = c.batch.tables.runTimeTable(view.entries(), key.Type, at)
 	}
-	table := c.tables[view]
+	table := c.batch.tables.byView[view]
 	if len(table.Entries) == 0 {
 		return &Node{Op: OpConst, Type: types.Type{Nil: true}}
 	}
 	return c.add(&Node{Op: OpTableGet, Type: table.Value.OrNil(), At: at, Args: []*Node{key}, Table: table})
 }
 
-func (c *checker) runTimeTable(entries []capture.Entry, key types.Type, at diag.Span) *Table {
+func (ts *tableSet) runTimeTable(entries []capture.Entry, key types.Type, at diag.Span) *Table {
 	if key.Kind != types.None && key.Kind != types.Int && key.Kind != types.String {
-		c.fail(at, "use a map() for such keys", "a captured table can be indexed by an integer or a string, not by %s", describeType(key))
+		fail(at, "use a map() for such keys", "a captured table can be indexed by an integer or a string, not by %s", describeType(key))
 	}
 	table := &Table{Key: key}
 	for _, entry := range entries {
@@ -103,23 +109,23 @@ func (c *checker) runTimeTable(entries []capture.Entry, key types.Type, at diag.
 		}
 		t, err := capture.TypeOf(entry.Value)
 		if err != nil {
-			c.fail(at, "index it by a constant, or keep only integers, strings, booleans and records in it",
+			fail(at, "index it by a constant, or keep only integers, strings, booleans and records in it",
 				"the table is indexed at run time, and its entry [%v] does not allow that: %v", entry.Key, err)
 		}
 		joined, ok := types.Join(table.Value, t)
 		if !ok {
-			c.fail(at, "give all its values one kind", "the table is indexed at run time, and holds both %s and %s", withArticle(table.Value), withArticle(t))
+			fail(at, "give all its values one kind", "the table is indexed at run time, and holds both %s and %s", withArticle(table.Value), withArticle(t))
 		}
-		c.checkSize(joined, at)
+		checkSize(joined, at)
 		table.Value, table.Entries = joined, append(table.Entries, entry)
 	}
-	c.limitTables(table, at)
+	ts.limitTables(table, at)
 	return table
 }
 
 func (c *checker) walkTable(table *capture.Table, it iterator, at diag.Span, done *label, body func(key, v value)) {
 	if event := map[bool]string{true: "__index", false: "__pairs"}[it.indexed]; metamethod(table, event) != nil {
-		c.fail(it.over.at, "copy its entries to a plain table first", "a probe cannot walk a table that has %s", event)
+		fail(it.over.at, "copy its entries to a plain table first", "a probe cannot walk a table that has %s", event)
 	}
 	entries := entriesToWalk(table, it.indexed)
 	c.counted(at, int64(len(entries)), done, func(number value) {
@@ -137,4 +143,11 @@ func (c *checker) walkTable(table *capture.Table, it iterator, at diag.Span, don
 		}
 		body(read(keyColumn), read(valueColumn))
 	})
+}
+
+func (ts *tableSet) limitTables(table *Table, at diag.Span) {
+	if ts.bytes += len(table.Entries) * (table.Key.EntrySize() + table.Value.EntrySize()); ts.bytes > maxTableBytes {
+		panic(overrun{diag.Errorf(at, "the tables that probes index at run time take more than %d MiB", maxTableBytes>>20).
+			WithHint("each entry takes as much as the largest key and value; shorten those, or look them up in a handler")})
+	}
 }

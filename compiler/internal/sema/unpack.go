@@ -14,14 +14,14 @@ type unpacker struct {
 	length, offset value
 }
 
-func (c *checker) stringUnpack(call *builtinCall) (results list) {
-	items, err := pack.Parse(c.constantString(call.arg(0), "the format of string.unpack"))
+func (call *builtinCall) stringUnpack() (results list) {
+	items, err := pack.Parse(call.constantString(call.arg(0), "the format of string.unpack"))
 	if err != nil {
-		c.fail(call.arg(0).at, "", "bad format for string.unpack: %v", err)
+		fail(call.arg(0).at, "", "bad format for string.unpack: %v", err)
 	}
 	u := &unpacker{builtinCall: call, data: call.arg(1)}
-	u.length = c.stringLength(u.data, call.role(1), call.at)
-	u.start(call.optional(2, knownInt(1)))
+	u.length = call.stringLength(u.data, call.role(1), call.at)
+	u.start(call.optional(2))
 	for _, item := range items {
 		if v := u.item(item); item.HasValue() {
 			results.terms = append(results.terms, term{v, call.at})
@@ -65,7 +65,7 @@ func (u *unpacker) item(item pack.Item) value {
 	}
 	switch item.Kind {
 	case pack.Float, pack.Double:
-		u.fail(u.arg(0).at, "unpack its bits as an integer", "a probe has no numbers with a fraction")
+		fail(u.arg(0).at, "unpack its bits as an integer", "a probe has no numbers with a fraction")
 	case pack.Int, pack.Uint:
 		return u.number(item)
 	case pack.Fixed:
@@ -85,7 +85,7 @@ func (u *unpacker) item(item pack.Item) value {
 
 func (u *unpacker) number(item pack.Item) value {
 	if item.Size > types.WordSize {
-		u.fail(u.arg(0).at, "unpack it as two integers", "a probe's integers have at most 8 bytes")
+		fail(u.arg(0).at, "unpack it as two integers", "a probe's integers have at most 8 bytes")
 	}
 	word := u.bytesAt(u.node(u.data), u.nodeOf(u.take(knownInt(int64(item.Size)))), item.Size, u.at)
 	if item.BigEndian {
@@ -100,7 +100,7 @@ func (call *builtinCall) swap(word *Node, size int) *Node {
 
 func (u *unpacker) slice(size value) value {
 	first := u.compute(syntax.Add, u.take(size), knownInt(1))
-	text := u.substring(u.data, term{first, u.at}, term{u.offset, u.at}, u.builtinCall)
+	text := u.substring(u.data, term{first, u.at}, term{u.offset, u.at})
 	if n, isNode := text.(*Node); isNode {
 		if most, isConstant := constantOf[capture.Int](size); isConstant {
 			n.Type.Cap = min(n.Type.Cap, int(most))

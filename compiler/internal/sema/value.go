@@ -90,26 +90,26 @@ func constantOf[T capture.Value](v value) (T, bool) {
 	return result, ok
 }
 
-func (c *checker) isNil(t term) bool {
-	v, ok := c.env.constant(t.value)
+func (b *builder) isNil(t term) bool {
+	v, ok := b.env.constant(t.value)
 	return ok && v == nil
 }
 
 // usable stops at a value that is an error to use.
-func (c *checker) usable(t term) {
+func (b *builder) usable(t term) {
 	if bad, ok := t.value.(unusable); ok {
-		c.skipResult(t)
-		c.fail(t.at, bad.hint, "%s", bad.problem)
+		b.skipResult(t)
+		fail(t.at, bad.hint, "%s", bad.problem)
 	}
 }
 
 // runTimeType returns the type of a node or a constant that is no table or
 // function, and the empty type for all else.
-func (c *checker) runTimeType(t term) types.Type {
-	c.usable(t)
+func (b *builder) runTimeType(t term) types.Type {
+	b.usable(t)
 	switch v := t.value.(type) {
 	case *Node:
-		return c.env.typeOf(v)
+		return b.env.typeOf(v)
 	case known:
 		if _, isTable := v.Value.(*capture.Table); !isTable {
 			typ, _ := capture.TypeOf(v.Value)

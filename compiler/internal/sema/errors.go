@@ -1,0 +1,38 @@
+package sema
+
+import "gtr/dsl/diag"
+
+// A failure is the panic that carries an error in the script. The nearest call of attempt
+// recovers from it, so the checker's functions need not pass errors up.
+type failure struct{ error }
+
+// attempt returns the error with which check fails.
+func attempt(check func()) (err error) {
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case failure:
+			err = r.error
+		default:
+			panic(r)
+		}
+	}()
+	check()
+	return nil
+}
+
+// fail ends the checking with an error in the script.
+func fail(at diag.Span, hint, format string, args ...any) {
+	panic(failure{diag.Errorf(at, format, args...).WithHint(hint)})
+}
+
+// check fails with an error from outside the checker, which may lack a place.
+func check(at diag.Span, err error) {
+	if problem, ok := err.(*diag.Error); ok && problem.At.File == nil { //nolint:errorlint // a wrapped one has its own words
+		placed := *problem
+		placed.At, err = at, &placed
+	}
+	if err != nil {
+		panic(failure{err})
+	}
+}

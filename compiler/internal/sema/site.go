@@ -1,0 +1,140 @@
+package sema
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cilium/ebpf/btf"
+
+	"gtr/compiler/target"
+	"gtr/compiler/types"
+	"gtr/dsl/diag"
+)
+
+// A siteView is the checker's access to the site for which it checks a probe: its arguments,
+// and the C types that are visible there. It notes whether the result depends on the site,
+// because a probe that never looks at its site is checked only once for all its sites.
+type siteView struct {
+	*target.Site
+	kernel *target.Kernel
+	cTypes cTypeCache
+	// longestName has the length of the longest site() and func() among the probe's sites.
+	longestName map[Op]int
+	// atReturn says that the function being checked runs at a call's return.
+	atReturn bool
+	// consulted says that what the checker has found may not hold at the probe's other sites.
+	consulted bool
+	// named says that the error message already names the site.
+	named bool
+}
+
+// A cTypeCache spares each site and each round the parsing of type names.
+type cTypeCache map[cTypeName]btf.Type
+
+type cTypeName struct {
+	in   target.Types
+	name string
+}
+
+func (sv *siteView) siteArgs() []target.Arg {
+	sv.consulted = true
+	site := sv.Site
+	if site.Entry != nil {
+		site = site.Entry
+	}
+	if site.Args == nil {
+		return nil
+	}
+	return site.Args()
+}
+
+func (sv *siteView) numberedArgs() []target.Arg {
+	return slices.DeleteFunc(slices.Clone(sv.siteArgs()), func(arg target.Arg) bool { return arg.Unnumbered })
+}
+
+// failAtSite fails with a message that starts with the site's name.
+func (sv *siteView) failAtSite(at diag.Span, hint, format string, args ...any) {
+	sv.named = true
+	fail(at, hint, "%s %s", sv.Name, fmt.Sprintf(format, args...))
+}
+
+// checkReadable refuses to read the memory that an exec has replaced.
+func (sv *siteView) checkReadable(space Space, at diag.Span) {
+	if space != UserSpace || !sv.atReturn {
+		return
+	}
+	if sv.consulted = true; sv.Hook.IsSyscall() && sv.Call.Kind == target.Execs {
+		fail(at, "read it at the entry: span(site, fn, {enter = function(args) return str(args.filename) end}) passes it to fn as saved",
+			"an exec's arguments are gone when it returns")
+	}
+}
+
+func (sv *siteView) sizeOf(typ btf.Type, at diag.Span) int {
+	size, err := btf.Sizeof(sv.complete(typ))
+	if _, isVoid := btf.UnderlyingType(typ).(*btf.Void); isVoid || err != nil {
+		fail(at, "", "%s has no size", types.CName(typ))
+	}
+	return size
+}
+
+func (sv *siteView) cType(name string, at diag.Span) btf.Type {
+	typ, err := sv.findType(name)
+	check(at, err)
+	return typ
+}
+
+// findType looks in the traced program first, and reports its near misses.
+func (sv *siteView) findType(name string) (typ btf.Type, first error) {
+	for _, in := range sv.typeSources() {
+		key, err := cTypeName{in, name}, error(nil)
+		if sv.cTypes[key] == nil {
+			sv.cTypes[key], err = target.ParseType(in, name)
+		}
+		if err == nil {
+			return sv.cTypes[key], nil
+		}
+		first = cmp.Or(first, err)
+	}
+	return nil, first
+}
+
+func (sv *siteView) typeSources() []target.Types {
+	sv.consulted = true
+	if sv.Types == nil {
+		return []target.Types{sv.kernel.Types}
+	}
+	return []target.Types{sv.Types, sv.kernel.Types}
+}
+
+// kernelPointer returns the type of a pointer, never nil, to one of the kernel's types.
+func (sv *siteView) kernelPointer(name string, at diag.Span) types.Type {
+	typ, err := target.ParseType(sv.kernel.Types, name)
+	check(at, err)
+	return types.Type{Kind: types.Pointer, Target: typ}
+}
+
+// complete returns the definition of a struct that is only declared, if there is one.
+func (sv *siteView) complete(typ btf.Type) btf.Type {
+	forward, ok := btf.UnderlyingType(typ).(*btf.Fwd)
+	if !ok {
+		return typ
+	}
+	candidates, _ := sv.typeSources()[0].Named(forward.Name) // without them it stays incomplete
+	for _, candidate := range candidates {
+		if types.CName(candidate) == types.CName(forward) && len(types.Members(candidate)) > 0 {
+			return candidate
+		}
+	}
+	return typ
+}
+
+// isPathName reports whether a system call's argument is a C string that can
+// still be read. Its other char pointers are buffers, with no NUL at their end.
+func (sv *siteView) isPathName(arg shownArg) bool {
+	t := arg.node.Type
+	return sv.Hook.IsSyscall() && (!sv.atReturn || sv.Call.Kind != target.Execs) &&
+		t.Kind == types.Pointer && types.ByteClassOf(t.Target) == types.Chars &&
+		(strings.HasSuffix(arg.Name, "name") || strings.HasSuffix(arg.Name, "path"))
+}

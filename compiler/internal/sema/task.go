@@ -1,0 +1,43 @@
+package sema
+
+import (
+	"gtr/compiler/object"
+	"gtr/compiler/types"
+)
+
+// ofTask implements a builtin that gives an integer of the current task, or of the task in its argument.
+func ofTask(op Op) implementation {
+	return one(func(call *builtinCall) value { return call.word(op, call.at, call.taskArg()...) })
+}
+
+func (call *builtinCall) comm() value {
+	return call.apply(OpComm, types.Text(object.CommSize), call.at, call.taskArg()...)
+}
+
+func (call *builtinCall) task() value {
+	return call.apply(OpTask, call.site.kernelPointer("struct task_struct", call.at), call.at)
+}
+
+func (call *builtinCall) traced() value {
+	if call.runTimeType(call.arg(0)).Kind == types.Int {
+		return call.test(OpTraced, call.at, call.intArg(0))
+	}
+	return call.test(OpTraced, call.at, call.taskArg()...)
+}
+
+// taskArg returns the task that a builtin was given, or nothing.
+func (call *builtinCall) taskArg() []*Node {
+	if len(call.args.terms) == 0 {
+		return nil
+	}
+	task := call.arg(0)
+	if t := call.runTimeType(task); !pointsTo(t, "task_struct") && !call.isNil(task) {
+		hint := `cast("struct task_struct *", p) says that a pointer is one`
+		if t.Kind == types.Int {
+			hint = "a probe cannot find a task by its id"
+		}
+		fail(task.at, hint, "%s takes a struct task_struct *, not %s", call.name, call.describeC(task))
+	}
+	call.present(task, "read through")
+	return []*Node{call.node(task)}
+}

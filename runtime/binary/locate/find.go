@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"gtr/runtime/internal/shortage"
 )
 
 // A NotFoundError says that no file has a name.
@@ -35,7 +37,11 @@ func (v *View) Find(name string) (*File, error) {
 		missing.Known = append(missing.Known, stem(path))
 		return hasName(filepath.Base(path), name)
 	}
-	for _, m := range v.Mappings() {
+	mappings, err := v.readMappings()
+	if err != nil {
+		return nil, fmt.Errorf("cannot use %s: %w", name, err)
+	}
+	for _, m := range mappings {
 		if isNamed(m.Path) {
 			return v.OpenMapped(m)
 		}
@@ -46,7 +52,9 @@ func (v *View) Find(name string) (*File, error) {
 	if libraries := v.Libraries(); slices.ContainsFunc(libraries, isNamed) {
 		return v.findPath(libraries[slices.IndexFunc(libraries, isNamed)])
 	}
-	if path := v.onPath(name); path != "" {
+	if path, err := v.onPath(name); err != nil {
+		return nil, fmt.Errorf("cannot use %s: %w", name, err)
+	} else if path != "" {
 		return v.findPath(path)
 	}
 	for _, path := range v.installedLibraries() {
@@ -58,6 +66,8 @@ func (v *View) Find(name string) (*File, error) {
 			return file, nil
 		} else if err == nil {
 			_ = file.Close()
+		} else if shortage.Is(err) {
+			return nil, err
 		}
 	}
 	if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() {
@@ -85,18 +95,22 @@ func hasName(base, name string) bool {
 	return strings.HasPrefix(rest, ".so") || len(rest) > 1 && (rest[0] == '-' || rest[0] == '.') && '0' <= rest[1] && rest[1] <= '9'
 }
 
-func (v *View) onPath(name string) string {
+// onPath returns the first executable file of a name on the process's PATH or on gtr's, or "".
+// It fails only if descriptors or memory have run out.
+func (v *View) onPath(name string) (string, error) {
 	for _, dir := range filepath.SplitList(v.getenv("PATH") + ":" + os.Getenv("PATH")) {
 		file, err := v.Open(filepath.Join(dir, name))
-		if err != nil {
+		if shortage.Is(err) {
+			return "", err
+		} else if err != nil {
 			continue
 		}
 		info, err := file.Stat()
 		if _ = file.Close(); err == nil && info.Mode()&0o111 != 0 {
-			return filepath.Join(dir, name)
+			return filepath.Join(dir, name), nil
 		}
 	}
-	return ""
+	return "", nil
 }
 
 func (v *View) findPath(name string) (*File, error) {
@@ -111,7 +125,10 @@ func (v *View) findPath(name string) (*File, error) {
 	if cwd, err := os.Readlink(v.proc + "/cwd"); err == nil && v.root != nil && !filepath.IsAbs(name) {
 		paths = append(paths, filepath.Join(cwd, name))
 	}
-	mappings := v.Mappings()
+	mappings, err := v.readMappings()
+	if err != nil {
+		return nil, fmt.Errorf("cannot use %s: %w", name, err)
+	}
 	for _, path := range paths {
 		canonical := v.canonical(path)
 		if i := slices.IndexFunc(mappings, func(m Mapping) bool { return m.Path == canonical }); i >= 0 {

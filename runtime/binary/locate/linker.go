@@ -33,7 +33,7 @@ func (v *View) Libraries() []string {
 		return v.Needed(v.Program)
 	}
 	if !strings.Contains(interpreter, "/") {
-		interpreter = v.onPath(interpreter)
+		interpreter, _ = v.onPath(interpreter) // Find meets the same shortage, and reports it
 	}
 	return append([]string{interpreter}, v.Needed(interpreter)...)
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"gtr/runtime/internal/shortage"
 )
 
 const deletedMark = " (deleted)"
@@ -22,11 +24,18 @@ type Mapping struct {
 
 // Mappings returns the process's, as they are now.
 func (v *View) Mappings() []Mapping {
+	mappings, _ := v.readMappings()
+	return mappings
+}
+
+// readMappings returns none for a process that has ended. It fails only if descriptors or
+// memory have run out.
+func (v *View) readMappings() ([]Mapping, error) {
 	if v.proc == "" {
-		return nil
+		return nil, nil
 	}
-	text, _ := os.ReadFile(v.proc + "/maps")
-	return parseMappings(string(text))
+	text, err := shortage.ReadOptional(v.proc + "/maps")
+	return parseMappings(text), err
 }
 
 func parseMappings(text string) (mappings []Mapping) {
@@ -89,7 +98,7 @@ func (v *View) OpenMapped(m Mapping) (*File, error) {
 		path string
 	}{{v, m.Path}, {Own(), m.Path}, {Own(), v.proc + "/exe"}} {
 		handle, err := way.view.Open(way.path)
-		if errors.Is(err, unix.EMFILE) {
+		if shortage.Is(err) {
 			return nil, fmt.Errorf("cannot use %s: %w", m.Path, err)
 		} else if err != nil {
 			continue

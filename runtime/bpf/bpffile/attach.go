@@ -13,6 +13,7 @@ import (
 	"github.com/cilium/ebpf/link"
 
 	"gtr/runtime/binary/locate"
+	"gtr/runtime/internal/shortage"
 	"gtr/runtime/linux/perf"
 )
 
@@ -94,7 +95,9 @@ func splitOffset(place string) (function string, offset uint64) {
 
 func attachKprobe(program *ebpf.Program, place string, atReturn bool) (io.Closer, error) {
 	// Without the PMU the library would go through tracefs, where a probe can be left behind.
-	if _, err := perf.FindKprobePMU(); err != nil {
+	if _, err := perf.FindKprobePMU(); shortage.Is(err) {
+		return nil, err
+	} else if err != nil {
 		return nil, errors.New("this kernel has no kprobes")
 	}
 	function, offset := splitOffset(place)

@@ -14,6 +14,7 @@ import (
 
 	"gtr/dsl/diag"
 	"gtr/runtime/binary/symbol"
+	"gtr/runtime/internal/shortage"
 )
 
 // A DebugFile is the DWARF of the kernel proper, or of a loaded module.
@@ -63,8 +64,16 @@ func (k *Kernel) findDebugFiles() ([]DebugFile, error) {
 	}
 	files := []DebugFile{k.debugFile(image, "", table)}
 	paths := moduleFiles(filepath.Dir(image.Path))
-	for _, module := range LoadedModules() {
-		if file := firstUsable(paths[module], "/sys/module/"+module+"/notes/.note.gnu.build-id"); file != nil {
+	modules, err := readModules()
+	if err != nil {
+		return nil, err
+	}
+	for _, module := range modules {
+		file, err := firstUsable(paths[module], "/sys/module/"+module+"/notes/.note.gnu.build-id")
+		if err != nil {
+			return nil, err
+		}
+		if file != nil {
 			k.mapped = append(k.mapped, file)
 			files = append(files, k.debugFile(file, module, table))
 		}
@@ -76,9 +85,13 @@ const kernelNotes = "/sys/kernel/notes"
 
 func (k *Kernel) openVmlinux() (*symbol.ELF, error) {
 	if k.options.Vmlinux == "" {
-		return firstUsable(vmlinuxPlaces(), kernelNotes), nil
+		return firstUsable(vmlinuxPlaces(), kernelNotes)
 	}
-	image, err := openUsable(k.options.Vmlinux, runningBuildID(kernelNotes))
+	id, err := runningBuildID(kernelNotes)
+	if err != nil {
+		return nil, err
+	}
+	image, err := openUsable(k.options.Vmlinux, id)
 	if err != nil {
 		return nil, &diag.MachineError{
 			Problem: fmt.Sprintf("--vmlinux %s: %v", k.options.Vmlinux, err),
@@ -88,23 +101,30 @@ func (k *Kernel) openVmlinux() (*symbol.ELF, error) {
 	return image, nil
 }
 
-func runningBuildID(notesFile string) []byte {
-	notes, _ := os.ReadFile(notesFile)
-	return symbol.BuildID(notes)
+// runningBuildID returns the build ID of the kernel or of a module, or nil if it has none.
+func runningBuildID(notesFile string) ([]byte, error) {
+	notes, err := readOptional(notesFile)
+	return symbol.BuildID([]byte(notes)), err
 }
 
-// firstUsable also looks where debug packages link files by their build IDs.
-func firstUsable(paths []string, notesFile string) *symbol.ELF {
-	id := runningBuildID(notesFile)
+// firstUsable returns the first file that has DWARF for the running build, or nil. After the
+// given paths it tries the place where debug packages link files by their build IDs.
+func firstUsable(paths []string, notesFile string) (*symbol.ELF, error) {
+	id, err := runningBuildID(notesFile)
+	if err != nil {
+		return nil, err
+	}
 	if len(id) > 1 {
 		paths = append(slices.Clip(paths), fmt.Sprintf("%s/.build-id/%x/%x.debug", debugRoot, id[:1], id[1:]))
 	}
 	for _, path := range paths {
 		if file, err := openUsable(path, id); err == nil {
-			return file
+			return file, nil
+		} else if shortage.Is(err) {
+			return nil, Shortage("read "+path, err, "")
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 // openUsable refuses another build, whose addresses would put probes in the wrong places.

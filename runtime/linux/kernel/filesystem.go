@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gtr/dsl/diag"
+	"gtr/runtime/internal/shortage"
 )
 
 // A filesystem reads tracefs or debugfs. If none is mounted it makes a detached
@@ -29,7 +30,9 @@ func (f *filesystem) open() (root *os.File, place string, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.root == nil {
-		f.root, f.place = openMounted(f.kind)
+		if f.root, f.place, err = openMounted(f.kind); err != nil {
+			return nil, "", f.explain(err)
+		}
 	}
 	if f.root == nil {
 		if f.root, err = mountDetached(f.kind); err != nil {
@@ -54,26 +57,28 @@ func (f *filesystem) explain(err error) error {
 
 // openMounted goes by the mount table, because merely looking at
 // /sys/kernel/debug/tracing makes the kernel mount tracefs there.
-func openMounted(kind string) (*os.File, string) {
-	table, _ := os.ReadFile("/proc/self/mountinfo")
-	for line := range strings.Lines(string(table)) {
+func openMounted(kind string) (*os.File, string, error) {
+	table, err := shortage.ReadOptional("/proc/self/mountinfo")
+	for line := range strings.Lines(table) {
 		mount, source, _ := strings.Cut(line, " - ")
 		fields := strings.Fields(mount)
 		if !strings.HasPrefix(source, kind+" ") || len(fields) < 5 || fields[3] != "/" {
 			continue
 		}
 		root, err := os.Open(fields[4])
-		if err != nil {
+		if shortage.Is(err) {
+			return nil, "", err
+		} else if err != nil {
 			continue
 		}
 		// A later mount may cover this one, as container runtimes arrange.
 		var stat unix.Stat_t
 		if unix.Fstat(int(root.Fd()), &stat) == nil && fields[2] == fmt.Sprintf("%d:%d", unix.Major(stat.Dev), unix.Minor(stat.Dev)) {
-			return root, fields[4]
+			return root, fields[4], nil
 		}
 		_ = root.Close()
 	}
-	return nil, ""
+	return nil, "", err
 }
 
 func mountDetached(kind string) (*os.File, error) {

@@ -1,7 +1,6 @@
 package kernel
 
 import (
-	"os"
 	"strings"
 
 	"github.com/cilium/ebpf/btf"
@@ -15,14 +14,20 @@ func ModuleName(name string) string {
 	return strings.ReplaceAll(name, "-", "_")
 }
 
-// LoadedModules returns the names of the modules.
-func LoadedModules() (names []string) {
-	table, _ := os.ReadFile("/proc/modules") // absent from a kernel built without modules
-	for line := range strings.Lines(string(table)) {
+// LoadedModules returns the names of the loaded modules, for hints and reports. It returns
+// none if the list cannot be read.
+func LoadedModules() []string {
+	names, _ := readModules()
+	return names
+}
+
+func readModules() (names []string, err error) {
+	table, err := readOptional("/proc/modules") // absent from a kernel built without modules
+	for line := range strings.Lines(table) {
 		name, _, _ := strings.Cut(line, " ")
 		names = append(names, name)
 	}
-	return names
+	return names, err
 }
 
 // ModuleLoading returns a number that is another each time that a module is loaded,

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gtr/dsl/diag"
+	"gtr/runtime/internal/shortage"
 )
 
 // Shortage returns the error for a want of descriptors or memory, or nil if err is
@@ -25,6 +26,16 @@ func Shortage(doing string, err error, lessMemory string) *diag.MachineError {
 		return nil
 	}
 	return &diag.MachineError{Problem: fmt.Sprintf("cannot %s: %v", doing, errno), Remedy: remedy}
+}
+
+// readOptional returns the text of a file that a kernel may lack, in which case the text is "".
+// It fails only for a shortage.
+func readOptional(path string) (string, error) {
+	text, err := shortage.ReadOptional(path)
+	if err != nil {
+		return "", Shortage("read "+path, err, "")
+	}
+	return text, nil
 }
 
 // CheckDescriptors fails if so few are left that reading /proc, or a traced program's

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"sync"
 
 	"github.com/cilium/ebpf/btf"
 
 	"gtr/dsl/diag"
+	"gtr/runtime/internal/shortage"
 )
 
 // types implements target.Types.
@@ -69,36 +69,41 @@ func (t *types) load(options Options) (*btf.Spec, error) {
 	return spec, nil
 }
 
-// specs yields the kernel's types, then each module's, loading them on the way.
-func (t *types) specs(kernel *btf.Spec) iter.Seq[*btf.Spec] {
-	return func(yield func(*btf.Spec) bool) {
-		if !yield(kernel) {
-			return
-		}
-		// A module may have no BTF, or be unloaded at any time: neither is an error.
-		modules, _ := t.cache.Modules()
-		for _, module := range modules {
-			if spec, err := t.cache.Module(module); err == nil && !yield(spec) {
-				return
-			}
+// search visits the kernel's types and then each module's, loading them on the way, until visit
+// returns true. A module may have no BTF, or be unloaded at any time, and neither is an error.
+func (t *types) search(visit func(*btf.Spec) (done bool)) error {
+	kernel, err := t.kernel()
+	if err != nil || visit(kernel) {
+		return err
+	}
+	modules, err := t.cache.Modules()
+	if shortage.Is(err) {
+		return Shortage("read the modules' types", err, "")
+	}
+	for _, module := range modules {
+		if spec, err := t.module(module); err != nil || spec != nil && visit(spec) {
+			return err
 		}
 	}
+	return nil
+}
+
+// module returns a module's types, or nil if it has none.
+func (t *types) module(name string) (*btf.Spec, error) {
+	spec, err := t.cache.Module(name)
+	if shortage.Is(err) {
+		return nil, Shortage("read the modules' types", err, "")
+	}
+	return spec, nil
 }
 
 // Named goes on to the modules while it has found only forward declarations.
-func (t *types) Named(name string) ([]btf.Type, error) {
-	kernel, err := t.kernel()
-	if err != nil {
-		return nil, err
-	}
-	var found []btf.Type
-	for spec := range t.specs(kernel) {
+func (t *types) Named(name string) (found []btf.Type, err error) {
+	err = t.search(func(spec *btf.Spec) bool {
 		found = append(found, t.in(spec, name)...)
-		if slices.ContainsFunc(found, isDefinition) {
-			break
-		}
-	}
-	return found, nil
+		return slices.ContainsFunc(found, isDefinition)
+	})
+	return found, err
 }
 
 func isDefinition(typ btf.Type) bool {
@@ -114,29 +119,23 @@ func (t *types) in(spec *btf.Spec, name string) []btf.Type {
 	return slices.DeleteFunc(found, func(typ btf.Type) bool { return typ.TypeName() != name })
 }
 
-func (t *types) Names() []string {
-	kernel, err := t.kernel()
-	if err != nil {
-		return nil
-	}
-	var names []string
-	for spec := range t.specs(kernel) {
+// Names returns the names of all types. They serve as suggestions, so a failure only shortens
+// the list.
+func (t *types) Names() (names []string) {
+	_ = t.search(func(spec *btf.Spec) bool {
 		names = append(names, t.index(spec).names...)
-	}
+		return false
+	})
 	return names
 }
 
-func (t *types) Enumerator(name string) (int64, bool, error) {
-	kernel, err := t.kernel()
-	if err != nil {
-		return 0, false, err
-	}
-	for spec := range t.specs(kernel) {
-		if value, found := t.index(spec).enumerators[name]; found {
-			return value, true, nil
-		}
-	}
-	return 0, false, nil
+// Enumerator returns the value of the first enum constant that has a name.
+func (t *types) Enumerator(name string) (value int64, found bool, err error) {
+	err = t.search(func(spec *btf.Spec) bool {
+		value, found = t.index(spec).enumerators[name]
+		return found
+	})
+	return value, found, err
 }
 
 func (t *types) index(spec *btf.Spec) *typeIndex {
@@ -180,8 +179,8 @@ func (k *Kernel) TypesIn(module, name string) ([]btf.Type, error) {
 		return nil, err
 	}
 	if module != "" {
-		if spec, _ = k.types.cache.Module(module); spec == nil {
-			return nil, nil
+		if spec, err = k.types.module(module); spec == nil {
+			return nil, err
 		}
 	}
 	return k.types.in(spec, name), nil
@@ -191,9 +190,8 @@ func (k *Kernel) TypesIn(module, name string) ([]btf.Type, error) {
 // Loading an fentry program for a module searches them all, outside gtr's lock;
 // that is safe beside other loads only if it finds nothing left to decode.
 func (k *Kernel) DecodeEverywhere(name string) {
-	if kernel, err := k.types.kernel(); err == nil {
-		for spec := range k.types.specs(kernel) {
-			k.types.in(spec, name)
-		}
-	}
+	_ = k.types.search(func(spec *btf.Spec) bool { // loading the program reports any failure
+		k.types.in(spec, name)
+		return false
+	})
 }

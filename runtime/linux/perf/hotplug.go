@@ -3,7 +3,6 @@ package perf
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -25,6 +24,7 @@ type Hotplug struct {
 	// events do. So no change goes unseen, however it came about. One that was refused is nil.
 	witnesses map[int]*Event
 	listener  *cpuListener
+	online    cpuList // kept open, so that a CPU is noticed even when no descriptor is free
 	done      chan struct{}
 }
 
@@ -39,10 +39,16 @@ func (h *Hotplug) follow(f follower) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.listener == nil {
+		online, err := openCPUList("online")
+		if err != nil {
+			return err
+		}
 		listener, err := newCPUListener()
 		if err != nil {
+			_ = online.Close()
 			return fmt.Errorf("watching for CPUs that come online: %w", err)
 		}
+		h.online = online
 		h.listener, h.witnesses, h.done = listener, map[int]*Event{}, make(chan struct{})
 		h.update()
 		go h.run()
@@ -76,7 +82,10 @@ func (h *Hotplug) update() {
 			f.cpuChanged(cpu, online)
 		}
 	}
-	online := OnlineCPUs()
+	online, err := h.online.read()
+	if err != nil { // the next update makes up for this one
+		return
+	}
 	for cpu, witness := range h.witnesses {
 		if witness != nil && !witness.isRunning() {
 			_ = witness.Close()
@@ -116,6 +125,7 @@ func (h *Hotplug) Close() {
 		h.listener.Stop()
 		<-h.done
 		h.listener.close()
+		_ = h.online.Close()
 		h.listener = nil
 	}
 	for cpu, witness := range h.witnesses {
@@ -123,13 +133,6 @@ func (h *Hotplug) Close() {
 			_ = witness.Close()
 		}
 	}
-}
-
-// OnlineCPUs returns the CPUs that are running, whatever gtr's own affinity.
-func OnlineCPUs() []int { return listedCPUs("online") }
-
-func listedCPUs(list string) []int {
-	return parseRanges(Devices{os.DirFS("/sys/devices/system/cpu")}.read(list))
 }
 
 // Gaps are the times that events missed the first moments of a CPU that came

@@ -87,15 +87,16 @@ func (s *Set) open(subjects []int) error {
 	if err := s.options.Hotplug.follow(s); err != nil {
 		return err
 	}
-	cpus := OnlineCPUs()
-	if s.scope.Threads != nil { // a thread's event may wait for its CPU
-		cpus = listedCPUs("present")
+	list := "online"
+	if s.scope.Threads != nil { // a thread's event can be opened for a CPU that is still offline
+		list = "present"
 	}
-	if cpus == nil {
-		return errors.New("cannot tell which CPUs are online: /sys is not mounted")
+	cpus, err := listedCPUs(list)
+	if err != nil {
+		return err
 	}
 	for _, cpu := range cpus {
-		if err := s.openOn(cpu, subjects); err != nil && slices.Contains(OnlineCPUs(), cpu) {
+		if err := s.openOn(cpu, subjects); err != nil && !isOffline(cpu) {
 			return err
 		}
 	}
@@ -217,7 +218,7 @@ func (s *Set) cpuChanged(cpu int, online bool) {
 		s.scope.Threads = s.scope.Later
 	}
 	err := s.openOn(cpu, s.scope.subjects())
-	if !slices.Contains(OnlineCPUs(), cpu) { // it has gone again
+	if isOffline(cpu) { // it has gone again
 		err = nil
 	}
 	s.gaps.add(err)

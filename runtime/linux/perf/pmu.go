@@ -11,15 +11,41 @@ import (
 	"strings"
 
 	"gtr/dsl/diag"
+	"gtr/runtime/internal/shortage"
+	"gtr/runtime/linux/kernel"
 )
 
 // Devices are the PMUs, as sysfs describes them.
 type Devices struct{ fs.FS }
 
 // ThisMachine returns the running kernel's PMUs.
-func ThisMachine() Devices { return Devices{os.DirFS("/sys/bus/event_source/devices")} }
+func ThisMachine() Devices {
+	return Devices{&sysfs{FS: os.DirFS("/sys/bus/event_source/devices")}}
+}
 
-// read returns "" for a file that is not there.
+// A sysfs remembers whether a file could not be opened for lack of descriptors or memory. Most
+// of a PMU's files are optional, so their readers cannot treat each failure as an error.
+type sysfs struct {
+	fs.FS
+	shortage error
+}
+
+func (s *sysfs) Open(name string) (fs.File, error) {
+	file, err := s.FS.Open(name)
+	s.shortage = cmp.Or(s.shortage, shortage.Only(err))
+	return file, err
+}
+
+// Err returns an error if an earlier answer may be incomplete, because gtr had run out of
+// descriptors or memory. A Devices is therefore not safe for concurrent use.
+func (d Devices) Err() error {
+	if s, is := d.FS.(*sysfs); is && s.shortage != nil {
+		return kernel.Shortage("read the list of PMUs", s.shortage, "")
+	}
+	return nil
+}
+
+// read returns the text of a file, or "" if it is not there.
 func (d Devices) read(parts ...string) string {
 	text, _ := fs.ReadFile(d, path.Join(parts...))
 	return strings.TrimSpace(string(text))
@@ -89,10 +115,10 @@ func (d Devices) Event(pmu, terms string) (Spec, error) {
 	}
 	for _, name := range order {
 		if err := d.set(&spec, pmu, name, values[name]); err != nil {
-			return Spec{}, err
+			return Spec{}, cmp.Or(d.Err(), err)
 		}
 	}
-	return spec, nil
+	return spec, d.Err()
 }
 
 // expand replaces the names of events by their terms, which come first.

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gtr/dsl/diag"
+	"gtr/runtime/linux/kernel"
 )
 
 // A Cgroup is a subtree of the version 2 hierarchy.
@@ -20,7 +21,9 @@ func OpenCgroup(path string) (*Cgroup, error) {
 	problem := "there is no cgroup " + path
 	for _, root := range []string{"", "/sys/fs/cgroup", "/sys/fs/cgroup/unified"} {
 		dir, err := os.OpenFile(filepath.Join(root, path), os.O_RDONLY|unix.O_DIRECTORY, 0)
-		if err != nil {
+		if short := kernel.Shortage("open the cgroup "+path, err, ""); short != nil {
+			return nil, short
+		} else if err != nil {
 			continue
 		}
 		var stat unix.Statfs_t
@@ -49,18 +52,19 @@ func (c *Cgroup) ID() uint64 {
 // Close lets go of the cgroup.
 func (c *Cgroup) Close() { _ = c.dir.Close() }
 
-// Mark marks the threads that are in the subtree now.
-func (c *Cgroup) Mark(mark Marker) {
-	untilStable(mark, func(mark Marker) {
-		// What cannot be read is a cgroup that has just been removed.
-		_ = fs.WalkDir(os.DirFS(c.dir.Name()), ".", func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.IsDir() {
-				text, _ := os.ReadFile(filepath.Join(c.dir.Name(), path, "cgroup.threads"))
-				for _, tid := range numbers(strings.Fields(string(text))) {
-					mark(tid)
-				}
+// Mark marks the threads that are in the subtree now. It fails if it ran out of descriptors or
+// memory, and so may have missed some.
+func (c *Cgroup) Mark(mark Marker) error {
+	proc := &procfs{}
+	markUntilStable(mark, func() (tids []int) {
+		// A folder that cannot be read for any other reason is a cgroup that has just been removed.
+		_ = filepath.WalkDir(c.dir.Name()+"/", func(path string, entry fs.DirEntry, err error) error {
+			if proc.note(err); err == nil && entry.IsDir() {
+				tids = append(tids, numbers(strings.Fields(proc.read(filepath.Join(path, "cgroup.threads"))))...)
 			}
 			return nil
 		})
+		return tids
 	})
+	return proc.failure("list the threads of " + c.dir.Name())
 }

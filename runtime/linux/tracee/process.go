@@ -49,7 +49,7 @@ func cannotFind(pid int, err error) error {
 	case errors.Is(err, unix.EINVAL), errors.Is(err, unix.ENOENT):
 		remedy := "give its process's id"
 		if proc := openProcfs(); proc.depth == 0 {
-			if ids := numbersAfter("Tgid:", fmt.Sprintf("/proc/%d/status", pid)); len(ids) > 0 {
+			if ids := proc.numbersAfter("Tgid:", fmt.Sprintf("/proc/%d/status", pid)); len(ids) > 0 {
 				remedy = fmt.Sprintf("use -p %d, and in a probe test tid() == %d", ids[0], pid)
 			}
 		}
@@ -94,8 +94,10 @@ func (p *Process) Done() <-chan struct{} { return p.done }
 func (p *Process) Close() { _ = p.pidfd.Close() }
 
 // Listed returns the process's number in /proc, or 0 if it has none.
-func (p *Process) Listed() int {
-	if ids := numbersAfter("Pid:", fmt.Sprintf("/proc/self/fdinfo/%d", p.fd)); len(ids) > 0 {
+func (p *Process) Listed() int { return p.listedIn(&procfs{}) }
+
+func (p *Process) listedIn(proc *procfs) int {
+	if ids := proc.numbersAfter("Pid:", fmt.Sprintf("/proc/self/fdinfo/%d", p.fd)); len(ids) > 0 {
 		return ids[0]
 	}
 	return 0
@@ -110,14 +112,16 @@ func (p *Process) IsShut() bool {
 // HasHadChildren reports whether it has a descendant other than gtr, or has waited for one.
 func (p *Process) HasHadChildren() bool {
 	const childFaults = 8 // no process runs without a page fault
-	fields := statOf(p.Listed())
-	return len(fields) > childFaults && fields[childFaults] != "0" || len(openProcfs().descendants(p.Listed())) > 0
+	proc := openProcfs()
+	listed := p.listedIn(proc)
+	fields := proc.stat(listed)
+	return len(fields) > childFaults && fields[childFaults] != "0" || len(proc.descendants(listed)) > 0
 }
 
 // Others returns all processes but this one and gtr, as /proc lists them.
 func (p *Process) Others() []int {
-	self, listed := openProcfs().self, p.Listed()
-	return slices.DeleteFunc(numberedEntries("/proc"), func(pid int) bool { return pid == self || pid == listed })
+	proc, listed := openProcfs(), p.Listed()
+	return slices.DeleteFunc(proc.numberedEntries("/proc"), func(pid int) bool { return pid == proc.self || pid == listed })
 }
 
 // LacksLeader reports whether its first thread has ended while others go on. It is safe
@@ -128,12 +132,14 @@ func (p *Process) LacksLeader() bool {
 		_, err := os.Readlink(fmt.Sprintf("%s/%d/exe", tasks, tid))
 		return !errors.Is(err, os.ErrNotExist)
 	}
-	return !hasMemory(p.Listed()) && slices.ContainsFunc(numberedEntries(tasks), hasMemory)
+	return !hasMemory(p.Listed()) && slices.ContainsFunc(new(procfs).numberedEntries(tasks), hasMemory)
 }
 
 // Threads returns the process's threads, and if asked those of its descendants.
-func (p *Process) Threads(descendants bool) []int {
-	proc, listed := openProcfs(), p.Listed()
+func (p *Process) Threads(descendants bool) []int { return p.threadsIn(openProcfs(), descendants) }
+
+func (p *Process) threadsIn(proc *procfs, descendants bool) []int {
+	listed := p.listedIn(proc)
 	tids := proc.threads(listed)
 	if descendants {
 		for _, pid := range proc.descendants(listed) {
@@ -153,29 +159,25 @@ const maxScans = 32
 // aside. Marked threads must pass the mark on to those that they start, so it is
 // enough to look again until no unmarked one turns up.
 func (p *Process) Mark(descendants bool, mark Marker) error {
-	listed := p.Listed()
+	proc := openProcfs()
+	listed := p.listedIn(proc)
 	if hasEnded(uintptr(p.fd)) {
 		return nil
 	}
-	if listed == 0 {
+	if listed == 0 && proc.shortage == nil {
 		return &diag.MachineError{Problem: fmt.Sprintf("cannot list the threads of process %d", p.pid), Remedy: "mount /proc"}
 	}
-	untilStable(mark, func(mark Marker) {
-		for _, tid := range p.Threads(descendants) {
-			mark(tid)
-		}
-	})
-	return nil
+	markUntilStable(mark, func() []int { return p.threadsIn(proc, descendants) })
+	return proc.failure(fmt.Sprint("list the threads of process ", p.pid))
 }
 
-func untilStable(mark Marker, scan func(Marker)) {
+// markUntilStable marks the threads that list returns, again and again until none is new.
+func markUntilStable(mark Marker, list func() []int) {
 	for range maxScans {
 		stable := true
-		scan(func(tid int) bool {
-			fresh := mark(tid)
-			stable = stable && !fresh
-			return fresh
-		})
+		for _, tid := range list() {
+			stable = !mark(tid) && stable
+		}
 		if stable {
 			return
 		}

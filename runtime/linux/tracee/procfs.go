@@ -1,10 +1,14 @@
 package tracee
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"strconv"
 	"strings"
+
+	"gtr/runtime/internal/shortage"
+	"gtr/runtime/linux/kernel"
 )
 
 // A procfs reads /proc, which may belong to a pid namespace above gtr's, and
@@ -13,14 +17,34 @@ import (
 type procfs struct {
 	self  int // as listed
 	depth int // of gtr's namespace below that of /proc
+	// shortage is the first read that failed for lack of descriptors or memory. Such a failure
+	// says nothing about the task, so the answers since then may be incomplete.
+	shortage error
 }
 
-func openProcfs() procfs {
-	ids := numbersAfter("NSpid:", "/proc/self/status")
-	if len(ids) == 0 { // a kernel without pid namespaces
-		return procfs{self: os.Getpid()}
+func openProcfs() *procfs {
+	p := &procfs{self: os.Getpid()}
+	// A kernel without pid namespaces has no such line.
+	if ids := p.numbersAfter("NSpid:", "/proc/self/status"); len(ids) > 0 {
+		p.self, p.depth = ids[0], len(ids)-1
 	}
-	return procfs{self: ids[0], depth: len(ids) - 1}
+	return p
+}
+
+func (p *procfs) note(err error) { p.shortage = cmp.Or(p.shortage, shortage.Only(err)) }
+
+// failure returns the error to report if any read so far has met a shortage, or nil.
+func (p *procfs) failure(doing string) error {
+	if p.shortage == nil {
+		return nil
+	}
+	return kernel.Shortage(doing, p.shortage, "")
+}
+
+func (p *procfs) read(path string) string {
+	text, err := shortage.ReadOptional(path)
+	p.note(err)
+	return text
 }
 
 // OwnThreads returns gtr's.
@@ -30,11 +54,11 @@ func OwnThreads() []int {
 }
 
 // children returns the live processes but gtr by their parents, all as listed.
-func (p procfs) children() map[int][]int {
+func (p *procfs) children() map[int][]int {
 	children := map[int][]int{}
-	for _, pid := range numberedEntries("/proc") {
+	for _, pid := range p.numberedEntries("/proc") {
 		const state, parent, threads = 0, 1, 17
-		fields := statOf(pid)
+		fields := p.stat(pid)
 		if pid == p.self || len(fields) <= threads || fields[state] == "Z" && fields[threads] == "1" {
 			continue
 		}
@@ -45,16 +69,17 @@ func (p procfs) children() map[int][]int {
 	return children
 }
 
-// statOf returns the fields of a process's stat file that follow the command name, which may hold anything.
-func statOf(pid int) []string {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	return strings.Fields(string(text[strings.LastIndexByte(string(text), ')')+1:]))
+// stat returns the fields of a process's stat file that follow the command name. The name is
+// in parentheses and may contain any character, so the fields start after the last ")".
+func (p *procfs) stat(pid int) []string {
+	text := p.read(fmt.Sprintf("/proc/%d/stat", pid))
+	return strings.Fields(text[strings.LastIndexByte(text, ')')+1:])
 }
 
 // threads returns, by gtr's numbers, the threads of a process as listed.
-func (p procfs) threads(pid int) []int {
+func (p *procfs) threads(pid int) []int {
 	var tids []int
-	for _, listed := range numberedEntries(fmt.Sprintf("/proc/%d/task", pid)) {
+	for _, listed := range p.numberedEntries(fmt.Sprintf("/proc/%d/task", pid)) {
 		if tid := p.own(listed); tid != 0 {
 			tids = append(tids, tid)
 		}
@@ -63,18 +88,18 @@ func (p procfs) threads(pid int) []int {
 }
 
 // own returns gtr's number for a task as listed, or 0.
-func (p procfs) own(listed int) int {
+func (p *procfs) own(listed int) int {
 	if p.depth == 0 {
 		return listed
 	}
-	if ids := numbersAfter("NSpid:", fmt.Sprintf("/proc/%d/status", listed)); len(ids) > p.depth {
+	if ids := p.numbersAfter("NSpid:", fmt.Sprintf("/proc/%d/status", listed)); len(ids) > p.depth {
 		return ids[p.depth]
 	}
 	return 0
 }
 
 // descendants returns those of a process, all as listed.
-func (p procfs) descendants(pid int) []int {
+func (p *procfs) descendants(pid int) []int {
 	if pid == 0 { // it has ended; and to /proc, 0 is the parent of all
 		return nil
 	}
@@ -86,20 +111,21 @@ func (p procfs) descendants(pid int) []int {
 	return family[1:]
 }
 
-func numberedEntries(folder string) []int {
+// numberedEntries returns those names in a folder that are positive numbers.
+func (p *procfs) numberedEntries(folder string) []int {
 	dir, err := os.Open(folder)
-	if err != nil {
+	if p.note(err); err != nil {
 		return nil
 	}
 	defer func() { _ = dir.Close() }()
-	names, _ := dir.Readdirnames(0)
+	names, err := dir.Readdirnames(0)
+	p.note(err)
 	return numbers(names)
 }
 
 // numbersAfter returns the numbers on the line of a file that starts with label.
-func numbersAfter(label, path string) []int {
-	text, _ := os.ReadFile(path)
-	for line := range strings.Lines(string(text)) {
+func (p *procfs) numbersAfter(label, path string) []int {
+	for line := range strings.Lines(p.read(path)) {
 		if rest, found := strings.CutPrefix(line, label); found {
 			return numbers(strings.Fields(rest))
 		}

@@ -13,6 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gtr/dsl/diag"
+	"gtr/runtime/internal/shortage"
+	"gtr/runtime/linux/kernel"
 )
 
 // A User is whom a command runs as.
@@ -32,6 +34,8 @@ func FindUser(text string) (*User, error) {
 	}
 	found, err := lookUp(name)
 	switch {
+	case shortage.Is(err):
+		return nil, kernel.Shortage("look up the user "+name, err, "")
 	case err != nil && isID(name) && hasGroup:
 		found = &user.User{Uid: name, Username: name}
 	case err != nil:
@@ -42,7 +46,9 @@ func FindUser(text string) (*User, error) {
 		if ids[1], err = groupID(group); err != nil {
 			return nil, err
 		}
-	} else if groups, err := found.GroupIds(); err == nil { // else it has only its own
+	} else if groups, err := found.GroupIds(); shortage.Is(err) {
+		return nil, kernel.Shortage("look up the groups of "+name, err, "")
+	} else if err == nil { // otherwise the user has only the primary group
 		ids = append(ids, groups...)
 	}
 	u := &User{Name: found.Username, home: cmp.Or(found.HomeDir, "/")}
@@ -57,7 +63,9 @@ func groupID(group string) (string, error) {
 		return group, nil
 	}
 	found, err := user.LookupGroup(group)
-	if err != nil {
+	if shortage.Is(err) {
+		return "", kernel.Shortage("look up the group "+group, err, "")
+	} else if err != nil {
 		return "", fmt.Errorf("there is no group %q", group)
 	}
 	return found.Gid, nil
@@ -104,7 +112,12 @@ func become(idText string) error {
 	if err != nil || len(ids) < 2 {
 		return syscall.EINVAL
 	}
-	for _, fd := range numberedEntries("/proc/self/fd") {
+	proc := &procfs{}
+	fds := proc.numberedEntries("/proc/self/fd")
+	if proc.shortage != nil {
+		return proc.shortage
+	}
+	for _, fd := range fds {
 		if fd > syscall.Stderr {
 			syscall.CloseOnExec(fd)
 		}

@@ -22,7 +22,7 @@ func (c Config) tasks() []int {
 	case c.Scope == object.WholeSystem:
 		return allProcesses()
 	case c.Scope == object.Cgroup:
-		return collect(c.Cgroup.Mark)
+		return collect(func(mark tracee.Marker) { _ = c.Cgroup.Mark(mark) }) // the scope has reported any failure
 	case c.Command != nil && !c.Command.Running():
 		return nil
 	}

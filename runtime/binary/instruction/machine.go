@@ -2,6 +2,8 @@
 // each is, where it may go next, and whether the kernel can probe it.
 package instruction
 
+import "slices"
+
 // A Flow is what an instruction does to the program counter.
 type Flow uint8
 
@@ -73,4 +75,10 @@ func Decode(arch string, code []byte, address uint64) (instructions []Instructio
 		instructions, code, address = append(instructions, next), code[next.Size:], next.End()
 	}
 	return instructions, true
+}
+
+// IndexOf finds the instruction that starts at an address. If there is none, it returns the index
+// of the next one, and false.
+func IndexOf(instructions []Instruction, address uint64) (int, bool) {
+	return slices.BinarySearchFunc(instructions, address, func(i Instruction, address uint64) int { return int(int64(i.Address - address)) })
 }

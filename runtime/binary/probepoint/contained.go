@@ -25,7 +25,7 @@ const (
 // IsContained reports whether all that runs during a call of a function is known, and
 // none of it can notice that a uretprobe has replaced the return address.
 func IsContained(b *symbol.Binary, f symbol.Function) bool {
-	uses := func(name string) bool { return b.TakesFromLibc(name) || len(b.Linked(name)) > 0 }
+	uses := func(name string) bool { return b.ImportsFromLibc(name) || len(b.Linked(name)) > 0 }
 	// Nothing is known of the programs that use a library.
 	if b.IsLibrary() || b.HasExceptions() || b.IsGo(f.Address) || slices.ContainsFunc(strings.Fields(upsetsReturns), uses) {
 		return false
@@ -107,6 +107,6 @@ func (c *callTree) callees(f symbol.Function) (callees []uint64, known bool) {
 // isPlainImport reports whether a slot leads to a function of the C library that just returns.
 func (c *callTree) isPlainImport(slot uint64) bool {
 	name := c.b.SlotAt(slot).Symbol
-	return c.b.TakesFromLibc(name) && (matchesAny(endsProgram, name) ||
+	return c.b.ImportsFromLibc(name) && (matchesAny(endsProgram, name) ||
 		!matchesAny(usesReturnAddress, name) && !matchesAny(callsBack, name) && !matchesAny(leavesStack, name))
 }

@@ -85,7 +85,7 @@ func pastStackCheck(b *symbol.Binary, f symbol.Function) uint64 {
 }
 
 func growsStack(b *symbol.Binary, instructions []instruction.Instruction, from uint64) bool {
-	first, _ := indexOf(instructions, from)
+	first, _ := instruction.IndexOf(instructions, from)
 	for _, i := range instructions[first:] {
 		if i.Flow != instruction.Next {
 			callee, _ := b.Around(i.Target)
@@ -94,10 +94,6 @@ func growsStack(b *symbol.Binary, instructions []instruction.Instruction, from u
 		}
 	}
 	return false
-}
-
-func indexOf(instructions []instruction.Instruction, address uint64) (int, bool) {
-	return slices.BinarySearchFunc(instructions, address, func(i instruction.Instruction, address uint64) int { return int(int64(i.Address - address)) })
 }
 
 // isLoopHead reports whether a function jumps back to an instruction.
@@ -116,7 +112,7 @@ func CheckStart(b *symbol.Binary, address uint64) error {
 		return errors.New("no function is known there, so gtr cannot tell that an instruction starts there")
 	}
 	instructions, _ := b.Decode(f)
-	if _, isStart := indexOf(instructions, address); !isStart && address != f.Address {
+	if _, isStart := instruction.IndexOf(instructions, address); !isStart && address != f.Address {
 		return errors.New("no instruction is known to start there")
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 
 	"gtr/runtime/binary/instruction"
 	"gtr/runtime/binary/symbol"
+	"gtr/runtime/binary/symname"
 )
 
 // Exits are the instructions by which calls of a function end.
@@ -116,7 +117,7 @@ func isAllCode(part symbol.Function, instructions []instruction.Instruction) boo
 		if !holds(part, i.Target) {
 			return holds(part, i.Slot)
 		}
-		at, isStart := indexOf(instructions, i.Target)
+		at, isStart := instruction.IndexOf(instructions, i.Target)
 		// glibc jumps over a lock prefix while there is one thread.
 		return !isStart && (instructions[at-1].Address != i.Target-1 || !instructions[at-1].Refused)
 	})
@@ -195,7 +196,7 @@ func (w *walk) depart(jump instruction.Instruction, slot uint64) {
 	if chooser, named := w.b.Around(filled.Resolver); named && filled.Resolver != 0 {
 		filled.Symbol = chooser.Symbol
 	}
-	w.Departures = append(w.Departures, Departure{jump.Address, symbol.Demangle(filled.Symbol), w.isCertain(jump), filled.Resolver != 0})
+	w.Departures = append(w.Departures, Departure{jump.Address, symname.Demangle(filled.Symbol), w.isCertain(jump), filled.Resolver != 0})
 }
 
 func (w *walk) isCertain(jump instruction.Instruction) bool {

@@ -73,5 +73,5 @@ func dangerBeyond(b *symbol.Binary, d Departure, callersThrow func() bool) bool 
 	case d.To == "" || matchesAny(callsBack, d.To):
 		return b.HasExceptions() || callersThrow()
 	}
-	return b.HasExceptions() && !strings.HasPrefix(d.To, "operator delete") && !d.Chosen && !b.TakesFromLibc(d.To)
+	return b.HasExceptions() && !strings.HasPrefix(d.To, "operator delete") && !d.Chosen && !b.ImportsFromLibc(d.To)
 }

@@ -18,7 +18,9 @@ import (
 	"gtr/compiler/target"
 	"gtr/compiler/types"
 	"gtr/internal/need"
+	"gtr/runtime/binary/debugfile"
 	"gtr/runtime/binary/instruction"
+	"gtr/runtime/binary/symname"
 )
 
 const sources = "../../../cmd/gtr/testdata/user/src/"
@@ -34,12 +36,17 @@ func compile(t testing.TB, compiler string, args ...string) string {
 
 func openPath(t testing.TB, path string) *Binary {
 	t.Helper()
+	return openWithDebugFiles(t, path, nil)
+}
+
+func openWithDebugFiles(t testing.TB, path string, open debugfile.Opener) *Binary {
+	t.Helper()
 	file, err := os.Open(path)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer func() { _ = file.Close() }()
-	b, err := OpenBinary(file, path, nil)
+	b, err := OpenBinary(file, path, open)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -74,11 +81,11 @@ func TestFramesAgreeWithAddr2line(t *testing.T) {
 
 func TestGoFramesAgreeWithTheRuntime(t *testing.T) {
 	b := openPath(t, "/proc/self/exe")
-	own := b.Matching("gtr/runtime/binary/symbol.(*Binary).listFunctions")
+	own := b.Matching("gtr/runtime/binary/symbol.(*Binary).Around")
 	if len(own) != 1 {
 		t.Fatalf("found %v", own)
 	}
-	bias := uint64(reflect.ValueOf((*Binary).listFunctions).Pointer()) - own[0].Address
+	bias := uint64(reflect.ValueOf((*Binary).Around).Pointer()) - own[0].Address
 	instructions, _ := b.Decode(own[0])
 	inlined := 0
 	for _, i := range instructions {
@@ -89,7 +96,7 @@ func TestGoFramesAgreeWithTheRuntime(t *testing.T) {
 		// The runtime takes return addresses, and adds inlined callers only if a frame follows.
 		want := runtime.CallersFrames([]uintptr{uintptr(i.Address + bias + 1), 0})
 		for _, got := range b.Frames(offset) {
-			if frame, _ := want.Next(); WithoutTypeArguments(got.Func) != WithoutTypeArguments(frame.Function) || got.File != frame.File || got.Line != frame.Line {
+			if frame, _ := want.Next(); symname.WithoutTypeArguments(got.Func) != symname.WithoutTypeArguments(frame.Function) || got.File != frame.File || got.Line != frame.Line {
 				t.Fatalf("at %#x: got %+v, want %s at %s:%d", i.Address, got, frame.Function, frame.File, frame.Line)
 			}
 			if got.Inlined {
@@ -99,61 +106,6 @@ func TestGoFramesAgreeWithTheRuntime(t *testing.T) {
 	}
 	if inlined == 0 {
 		t.Error("no inlined frame was compared")
-	}
-}
-
-func TestPatterns(t *testing.T) {
-	const price, template = "_ZN4shop5priceEPKci", "_ZN4shop5twiceIlEET_S1_"
-	for _, c := range []struct {
-		pattern, symbol string
-		matches         bool
-	}{
-		{"f", "f.isra.0.cold", true},
-		{"f", "f.g", false},
-		{"f.cold", "f", false},
-		{"main.f", "main.f.func1", false},
-		{"shop::price", price, true},
-		{"price", price, false},
-		{"*::pri?e", price, true},
-		{"shop::price(char const *, int)", price, true},
-		{"shop::price(char const*)", price, false},
-		{"shop::price(*)", price, true},
-		{"_ZN4shop*", price, true},
-		{"shop::twice", template, true},
-		{"shop::twice<long>", template, true},
-		{"shop::twice<int>", template, false},
-		{"shop::twice<long>(long)", template, true},
-		{"hidden", "_ZN12_GLOBAL__N_16hiddenEi", true},
-		{"operator new", "_Znwm", true},
-		{"std::ostream::flush", "_ZNSo5flushEv", true},
-		{"names::shop::Cart::add", "_ZN5names4shop4Cart3add17h0123456789abcdefE", true},
-		{"main.(*T).f", "main.(*T).f", true},
-		{"main.(*T).f", "main.(*AT).f", false},
-		{"main.(*T*).f", "main.(*Tree).f", true},
-		{"main.(*List).Add", "main.(*List[go.shape.int]).Add", true},
-		{"main.List.Len", "main.List[go.shape.int].Len", true},
-		{"main.Map.func1", "main.Map[go.shape.int].func1", true},
-	} {
-		if got := NewPattern(c.pattern).Matches(c.symbol); got != c.matches {
-			t.Errorf("%q matches %q: %v", c.pattern, c.symbol, got)
-		}
-	}
-}
-
-func TestWhereGenericFunctionsTakeTheirTypes(t *testing.T) {
-	for name, want := range map[string]int{
-		"main.f":                                   -1,
-		"main.Map[go.shape.int]":                   0,
-		"main.Map[go.shape.int].func1":             -1,
-		"main.Map[go.shape.int].func1.2":           -1,
-		"main.Map[go.shape.int]-range1":            -1,
-		"main.(*List[go.shape.int]).Add":           1,
-		"main.(*List[go.shape.int]).Add.gowrap1":   -1,
-		"main.(*List[go.shape.int]).functionNamed": 1,
-	} {
-		if got := goDictionaryAt(name); got != want {
-			t.Errorf("%s: at %d, not %d", name, got, want)
-		}
 	}
 }
 
@@ -250,8 +202,10 @@ func TestHugeCountsInALineTable(t *testing.T) {
 		t.Fatal(err)
 	}
 	lines := int(file.Section(".debug_line").Offset)
-	if !countsFit(data, uint64(lines)) {
-		t.Fatal("a sound table is refused")
+	if sound, err := ParseBinary(data, "sound"); err != nil {
+		t.Fatal(err)
+	} else if found, err := sound.Debug().Line("calls.c", 39); len(found) == 0 {
+		t.Fatal("a sound table is refused:", err)
 	}
 	// Both counts are within these bytes.
 	for at := lines + 28; at < lines+80; at++ {
@@ -285,18 +239,6 @@ func FuzzBinary(f *testing.F) {
 		copy(data[int(at)%len(data):], damage)
 		if b, err := ParseBinary(data, "damaged"); err == nil {
 			useAll(b)
-		}
-	})
-}
-
-func FuzzGoTable(f *testing.F) {
-	f.Add([]byte("main.f\x00"), []byte{0, 2, 4, 2, 4, 0}, []byte("\x00\x00\x00\x00\x10\x00\x00\x00\x20\x00\x00\x00"+strings.Repeat("\x01\x00\x00\x00", 24)))
-	f.Fuzz(func(t *testing.T, names, runs, funcs []byte) {
-		table := &goTable{quantum: 1, count: uint64(len(funcs) / 64), names: names, units: runs, files: names, runs: runs, funcs: funcs, funcData: funcs}
-		for _, function := range table.functions() {
-			if found, ok := table.around(function.Address); ok && len(found.frames(function.Address)) > maxInlining+1 {
-				t.Error("the frames do not end")
-			}
 		}
 	})
 }

@@ -1,16 +1,13 @@
 package symbol
 
 import (
-	"cmp"
 	"debug/elf"
-	"slices"
-	"sort"
 
 	"gtr/runtime/binary/callframe"
 )
 
-// EHFrame returns a copy of .eh_frame. A file that has lost its section headers still
-// has a segment that points to it.
+// EHFrame returns a copy of .eh_frame. In a file that has lost its section headers, it finds
+// the section through the segment that holds .eh_frame_hdr.
 func (b *Binary) EHFrame() callframe.Section {
 	const longestIndexHeader, longestData = 16, 256 << 20
 	data, address := b.Section(".eh_frame")
@@ -22,76 +19,40 @@ func (b *Binary) EHFrame() callframe.Section {
 	return callframe.Section{Data: data, Address: address}
 }
 
-// callFrames are the descriptions of .eh_frame and .debug_frame, by address.
-type callFrames []callframe.Function
-
-func (frames callFrames) with(section callframe.Section) callFrames {
-	defer guard(nil)()
-	for f := range section.Functions() {
-		if f.Start != 0 && f.Size != 0 { // the linker moves to 0 those of the code that it drops
-			frames = append(frames, f)
-		}
-	}
-	slices.SortFunc(frames, func(a, b callframe.Function) int { return cmp.Compare(a.Start, b.Start) })
-	return frames
-}
-
-func (frames callFrames) withDebug(data []byte) callFrames {
-	return frames.with(callframe.Section{Data: data, IsDebug: true})
-}
-
-// startupFrames is the most that a C library's start-up code and the PLT describe.
+// startupFrames is the most functions that a C library's start-up code and the PLT add to
+// .eh_frame. A file with no more than this has none of its own code described there.
 const startupFrames = 16
 
-func (b *Binary) readCallFrames() callFrames {
-	frames := callFrames{}.with(b.EHFrame())
-	// Go's linker has .debug_frame alone, and so has code built without unwind tables.
+func (b *Binary) readCallFrames() callframe.Index {
+	frames := callframe.Index{}.With(b.EHFrame())
+	// Go's linker writes only .debug_frame, and so do compilers that are told to leave out
+	// unwind tables.
 	if b.HasDWARF() || len(frames) <= startupFrames {
 		data, _ := b.Section(".debug_frame")
-		return frames.withDebug(data)
+		return frames.WithDebug(data)
 	}
 	return frames
 }
 
-func (frames callFrames) around(pc uint64) (callframe.Function, bool) {
-	i := sort.Search(len(frames), func(i int) bool { return frames[i].Start > pc }) - 1
-	if i < 0 || pc-frames[i].Start >= frames[i].Size {
-		return callframe.Function{}, false
-	}
-	return frames[i], true
-}
-
-// frameAddress says how to get the stack pointer as it was before the call: by
-// adding an offset to a register, as DWARF numbers them.
-func (frames callFrames) frameAddress(pc uint64) (register uint64, offset int64, known bool) {
-	defer guard(nil)()
-	var base callframe.Base
-	f, found := frames.around(pc)
-	known = found && f.Rows(func(from, _ uint64, s *callframe.State) {
-		if from <= pc {
-			base = s.Base
-		}
-	})
-	return base.Register, base.Offset, known && base.Kind == callframe.BaseSum
-}
-
-// HasFrame reports whether the stack pointer is known to be elsewhere, at an
-// instruction, than it was at the function's entry.
+// HasFrame reports whether the function is known to have a stack frame at an instruction: the
+// stack pointer there differs from its value at the function's entry.
 func (b *Binary) HasFrame(address uint64) bool {
 	has, known := b.frameAt(address)
 	return known && has
 }
 
-// HasNoFrame reports whether it is known to be where it was.
+// HasNoFrame reports whether the stack pointer is known to have its value from the function's
+// entry. Where nothing describes an instruction, both this and HasFrame are false.
 func (b *Binary) HasNoFrame(address uint64) bool {
 	has, known := b.frameAt(address)
 	return known && !has
 }
 
-// MayBeReturnAddress reports whether the word at an offset from a register, as DWARF
-// numbers them, may be the return address of the function at an instruction.
+// MayBeReturnAddress reports whether the word at register+offset may be the return address of
+// the function that contains an instruction. The register is given by its DWARF number. If
+// nothing describes the instruction, the answer is yes.
 func (b *Binary) MayBeReturnAddress(address, register uint64, offset int64) bool {
-	base, distance, known := b.frames().frameAddress(address)
+	base, distance, known := b.frames().FrameAddress(address)
 	return !known || base == register && offset == distance-b.Arch.ReturnAddressSize
 }
 
@@ -101,19 +62,20 @@ func (b *Binary) frameAt(address uint64) (has, known bool) {
 			return r.Value != 0, true
 		}
 	}
-	register, offset, known := b.frames().frameAddress(address)
+	register, offset, known := b.frames().FrameAddress(address)
 	registers := b.Arch.DwarfRegisters
 	return register >= uint64(len(registers)) || registers[register] != b.Arch.StackPointer || offset != b.Arch.ReturnAddressSize, known
 }
 
-// Extent returns the code around an address: a function that has a size, or else,
-// with no name, what the unwind tables describe as one.
+// Extent returns the bounds of the function around an address. It prefers a symbol that has a
+// size. Failing that, it takes the bounds from the unwind tables, and the Function may then
+// have no name.
 func (b *Binary) Extent(address uint64) (Function, bool) {
 	f, named := b.Around(address)
 	if named && f.Size > 0 {
 		return f, true
 	}
-	described, found := b.frames().around(address)
+	described, found := b.frames().Around(address)
 	if !found || !b.IsCode(described.Start) {
 		return Function{}, false
 	}

@@ -3,119 +3,91 @@ package symbol
 import (
 	"cmp"
 	"debug/elf"
-	"iter"
 	"slices"
 	"sort"
 	"strings"
 	"sync"
 
-	"gtr/runtime/internal/scan"
+	"gtr/runtime/binary/elffile"
+	"gtr/runtime/binary/instruction"
+	"gtr/runtime/binary/internal/guard"
+	"gtr/runtime/binary/symname"
 	"gtr/runtime/internal/wildcard"
 )
 
-// A Function is a symbol of a user program's code.
+// A Function is a symbol in a user program's code.
 type Function struct {
 	Symbol        string // as the linker has it, without a version
 	Address, Size uint64
-	// Indirect says that the code only chooses the function, at start-up: an IFUNC.
+	// Indirect is set for an IFUNC. Its code is a resolver, which runs at start-up and selects
+	// the real function.
 	Indirect bool
 	global   bool
 }
 
 // Name returns the function's name as its source has it, without parameters.
 func (f Function) Name() string {
-	return Demangle(f.Symbol)
+	return symname.Demangle(f.Symbol)
 }
 
-// IsAltered reports whether it is a clone that may not take its original's arguments.
+// IsAltered reports whether the function is a compiler-made clone whose arguments may differ
+// from the original's.
 func (f Function) IsAltered() bool {
-	_, suffix := splitClone(f.Symbol)
+	_, suffix := symname.SplitClone(f.Symbol)
 	return strings.Contains(suffix, ".isra") || strings.Contains(suffix, ".constprop") || strings.Contains(suffix, ".specialized")
 }
 
-// SplitClone returns the symbol of the function of which f is a clone or a part, and what
-// the compiler added to it. Go makes neither: its main.cold is a function like any other.
+// SplitClone splits the symbol of a compiler-made clone or part into the original function's
+// symbol and the suffix that was added. Go's compiler makes no such functions, so a Go name
+// like main.cold is left whole.
 func (b *Binary) SplitClone(f Function) (original, suffix string) {
-	if original, suffix = splitClone(f.Symbol); suffix != "" && b.IsGo(f.Address) {
+	if original, suffix = symname.SplitClone(f.Symbol); suffix != "" && b.IsGo(f.Address) {
 		return f.Symbol, ""
 	}
 	return original, suffix
 }
 
-// A functionTable is by address; aliases have the best name first.
+// A functionTable is sorted by address. Among aliases, the best name comes first.
 type functionTable struct {
 	all    []Function
 	byName func() map[string][]int32
 }
 
-// An elfSymbol is a defined symbol.
-type elfSymbol struct {
-	name          string
-	address, size uint64
-	info          byte
-}
-
-func (e *ELF) symbolsOf(kind elf.SectionType) (table, names []byte) {
-	section := e.file.SectionByType(kind)
-	if section == nil || int(section.Link) >= len(e.file.Sections) {
-		return nil, nil
+// symbols visits the full symbol table, from the debug file if need be, and then the dynamic
+// one. A symbol may be in both.
+func (b *Binary) symbols(yield func(elffile.Symbol) bool) {
+	full := b.File
+	if !full.HasSymbols() {
+		full = cmp.Or(b.debugFiles.Symbols(), full)
 	}
-	table, _ = e.contents(section)
-	names, _ = e.contents(e.file.Sections[section.Link])
-	return table, names
-}
-
-// symbols visits those of all the file's tables, which may repeat each other.
-func (b *Binary) symbols() iter.Seq[elfSymbol] {
-	return func(yield func(elfSymbol) bool) {
-		visit := func(table, names []byte) bool {
-			pool := string(names)
-			for c := (scan.Cursor{Rest: table}); len(c.Rest) >= symbolSize; {
-				nameAt, info, _, section := c.Fixed(4), c.Fixed(1), c.Fixed(1), c.Fixed(2)
-				s := elfSymbol{address: c.Fixed(8), size: c.Fixed(8), info: byte(info)}
-				if elf.SectionIndex(section) == elf.SHN_UNDEF || nameAt >= uint64(len(pool)) {
-					continue
-				}
-				s.name, _, _ = strings.Cut(pool[nameAt:min(nameAt+maxName, uint64(len(pool)))], "\x00")
-				if s.name, _, _ = strings.Cut(s.name, "@"); s.name != "" && !yield(s) {
-					return false
-				}
-			}
-			return true
+	for s := range full.Symbols() {
+		if !yield(s) {
+			return
 		}
-		table, names := b.symbolsOf(elf.SHT_SYMTAB)
-		if table == nil && b.separate() != nil {
-			table, names = b.separate().symbolsOf(elf.SHT_SYMTAB)
-		}
-		_ = visit(table, names) && visit(b.dynamicSymbols())
 	}
+	b.DynamicSymbols()(yield)
 }
 
 // IsStripped reports whether only the functions that the file exports have names.
 func (b *Binary) IsStripped() bool {
-	return b.section(".symtab") == nil && b.separate() == nil && b.goTable() == nil
-}
-
-// Imports reports whether the file takes a symbol from any library.
-func (b *Binary) Imports(name string) bool {
-	_, imported := b.fromLibc()[name]
-	return imported
+	return !b.HasSymtab() && b.debugFiles.Symbols() == nil && b.goTable() == nil
 }
 
 // A Variable is a symbol of any kind.
 type Variable struct {
-	// Address is from the start of the thread's block, for one that is ThreadLocal.
+	// For a ThreadLocal variable, Address is the offset from the start of the thread's block.
 	Address, Size uint64
 	ThreadLocal   bool
 }
 
-// Variables returns the symbols with a name. Static ones may share theirs.
+// Variables returns the symbols that have a name, mangled or not. There may be several, since
+// static variables can share a name.
 func (b *Binary) Variables(name string) (found []Variable) {
-	defer guard(nil)()
-	for s := range b.symbols() {
-		kind := elf.ST_TYPE(s.info)
-		v := Variable{s.address, s.size, kind == elf.STT_TLS}
-		if kind != elf.STT_FILE && (s.name == name || mayDemangleTo(s.name, name) && Demangle(s.name) == name) && !slices.Contains(found, v) {
+	defer guard.Recover(nil)()
+	for s := range b.symbols {
+		kind := elf.ST_TYPE(s.Info)
+		v := Variable{s.Address, s.Size, kind == elf.STT_TLS}
+		if kind != elf.STT_FILE && (s.Name == name || symname.DemanglesTo(s.Name, name)) && !slices.Contains(found, v) {
 			found = append(found, v)
 		}
 	}
@@ -138,7 +110,7 @@ func (b *Binary) readFunctions() *functionTable {
 		if f.Address != g.Address {
 			return cmp.Compare(f.Address, g.Address)
 		}
-		return cmp.Or(obscurity(f)-obscurity(g), strings.Compare(f.Symbol, g.Symbol))
+		return cmp.Or(aliasRank(f)-aliasRank(g), strings.Compare(f.Symbol, g.Symbol))
 	})
 	all = slices.CompactFunc(all, func(f, g Function) bool { return f.Address == g.Address && f.Symbol == g.Symbol })
 	return &functionTable{all: all, byName: sync.OnceValue(func() map[string][]int32 {
@@ -150,8 +122,10 @@ func (b *Binary) readFunctions() *functionTable {
 	})}
 }
 
-// obscurity ranks aliases: malloc comes before __libc_malloc and __GI___libc_malloc.
-func obscurity(f Function) int {
+// aliasRank orders the names of one function, lowest first: global before local, then by
+// fewest leading underscores, then by length. So malloc comes before __libc_malloc and
+// __GI___libc_malloc.
+func aliasRank(f Function) int {
 	rank := len(f.Symbol) + (len(f.Symbol)-len(strings.TrimLeft(f.Symbol, "_")))<<16
 	if !f.global {
 		rank += 1 << 30
@@ -160,29 +134,30 @@ func obscurity(f Function) int {
 }
 
 func (b *Binary) listFunctions() (all []Function) {
-	defer guard(nil)()
-	// Go's own table is there in stripped programs too, and has the names of the source.
+	defer guard.Recover(nil)()
+	// Go's own table survives stripping and spells names as the source does, so it takes
+	// precedence over the symbols.
 	goCode := b.goTable()
-	if goCode != nil {
-		all = goCode.functions()
+	for f := range goCode.Functions {
+		all = append(all, Function{Symbol: f.Name(), Address: f.Start, Size: f.End - f.Start, global: true})
 	}
-	for s := range b.symbols() {
-		kind := elf.ST_TYPE(s.info)
+	for s := range b.symbols {
+		kind := elf.ST_TYPE(s.Info)
 		// Assembly code often gives its functions no type.
-		isCode := kind == elf.STT_FUNC || kind == elf.STT_GNU_IFUNC || kind == elf.STT_NOTYPE && s.size > 0
-		if isCode && b.IsCode(s.address) && (goCode == nil || !goCode.has(s.address)) {
-			all = append(all, Function{s.name, s.address, s.size, kind == elf.STT_GNU_IFUNC, elf.ST_BIND(s.info) != elf.STB_LOCAL})
+		isCode := kind == elf.STT_FUNC || kind == elf.STT_GNU_IFUNC || kind == elf.STT_NOTYPE && s.Size > 0
+		if isCode && b.IsCode(s.Address) && !goCode.Has(s.Address) {
+			all = append(all, Function{s.Name, s.Address, s.Size, kind == elf.STT_GNU_IFUNC, elf.ST_BIND(s.Info) != elf.STB_LOCAL})
 		}
 	}
 	return all
 }
 
-// Functions returns all of them, by address. The caller must not change the slice.
+// Functions returns every function, sorted by address. The caller must not change the slice.
 func (b *Binary) Functions() []Function {
 	return b.functions().all
 }
 
-// Linked returns the functions whose symbol is exactly a name.
+// Linked returns the functions that have exactly this linker symbol.
 func (b *Binary) Linked(symbol string) (found []Function) {
 	table := b.functions()
 	for _, i := range table.byName()[symbol] {
@@ -191,10 +166,10 @@ func (b *Binary) Linked(symbol string) (found []Function) {
 	return found
 }
 
-// Around returns the function that an address lies in, by its best name. Code
-// whose symbol was stripped is in none.
+// Around returns the function that contains an address, under its best name. It finds nothing
+// for code whose symbol was stripped.
 func (b *Binary) Around(address uint64) (Function, bool) {
-	const maxNested = 8 // labels inside a function, in assembly code
+	const maxNested = 8 // how many labels inside an assembly function to look past
 	all := b.Functions()
 	var best Function
 	found, starts := false, 0
@@ -211,15 +186,16 @@ func (b *Binary) Around(address uint64) (Function, bool) {
 	return best, found
 }
 
-// Matching returns the functions that a pattern names, by address. That takes in
-// aliases, and the clones and parts that a compiler made, such as f.cold.
+// Matching returns the functions that a pattern names, sorted by address. The result includes
+// aliases, and compiler-made clones and parts such as f.cold. A suffix such as @GLIBC_2.34
+// selects a symbol version.
 func (b *Binary) Matching(pattern string) (found []Function) {
 	if name, version, versioned := strings.Cut(pattern, "@"); versioned {
 		return b.ofVersion(b.Matching(name), strings.TrimPrefix(version, "@"))
 	}
-	name := NewPattern(pattern)
+	name := symname.NewPattern(pattern)
 	for _, f := range b.Functions() {
-		if name.matches(f.Symbol, func() (string, string) { return b.SplitClone(f) }) {
+		if name.MatchesSplit(f.Symbol, func() (string, string) { return b.SplitClone(f) }) {
 			found = append(found, f)
 		}
 	}
@@ -227,7 +203,7 @@ func (b *Binary) Matching(pattern string) (found []Function) {
 }
 
 func (b *Binary) ofVersion(functions []Function, version string) []Function {
-	symbols, _ := guarded(b.file.DynamicSymbols)
+	symbols, _ := guard.Call(b.Headers.DynamicSymbols)
 	return slices.DeleteFunc(functions, func(f Function) bool {
 		return !slices.ContainsFunc(symbols, func(s elf.Symbol) bool {
 			return s.Value == f.Address && s.Name == f.Symbol && wildcard.Matches(version, s.Version)
@@ -238,8 +214,8 @@ func (b *Binary) ofVersion(functions []Function, version string) []Function {
 // A Range is the part of a file from Start up to End.
 type Range struct{ Start, End uint64 }
 
-// Ranges returns the offsets of the code of the functions that a pattern names,
-// in order and merged. An IFUNC stands for the functions that it may choose.
+// Ranges returns the file offsets of the code of the functions that a pattern names, sorted
+// and merged. An IFUNC stands for the implementations that it may select.
 func (b *Binary) Ranges(pattern string) (merged []Range) {
 	var ranges []Range
 	for _, named := range b.Matching(pattern) {
@@ -258,4 +234,9 @@ func (b *Binary) Ranges(pattern string) (merged []Range) {
 		}
 	}
 	return merged
+}
+
+// Decode returns a function's instructions, and reports whether that is all of them.
+func (b *Binary) Decode(f Function) (instructions []instruction.Instruction, whole bool) {
+	return b.DecodeRange(f.Address, f.Size)
 }

@@ -33,8 +33,7 @@ func TestDebugLinkWithTheProgramsOwnName(t *testing.T) {
 			t.Fatalf("%v: %s", err, text)
 		}
 	}
-	b := openPath(t, path)
-	if b.open = os.Open; b.Debug() == nil {
+	if openWithDebugFiles(t, path, os.Open).Debug() == nil {
 		t.Error("the debug file was not found")
 	}
 }

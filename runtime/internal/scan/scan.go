@@ -71,3 +71,14 @@ func SignExtend(value, bits uint64) int64 {
 	spare := 64 - min(bits, 64)
 	return int64(value<<spare) >> spare
 }
+
+// MaxString bounds the length of a name. Without it, a damaged table in which many names share
+// one long run of bytes would take quadratic time and memory.
+const MaxString = 16 << 10
+
+// StringAt returns a copy of the C string at an offset in a string table.
+func StringAt(pool []byte, offset uint64) string {
+	rest := At(pool, offset).Rest
+	text, _, _ := bytes.Cut(rest[:min(len(rest), MaxString)], []byte{0})
+	return string(text)
+}

@@ -13,13 +13,16 @@ import (
 	"github.com/cilium/ebpf/btf"
 
 	"gtr/dsl/diag"
-	"gtr/runtime/binary/symbol"
+	"gtr/runtime/binary/debugfile"
+	"gtr/runtime/binary/debuginfo"
+	"gtr/runtime/binary/elffile"
+	"gtr/runtime/binary/kallsyms"
 	"gtr/runtime/internal/shortage"
 )
 
 // A DebugFile is the DWARF of the kernel proper, or of a loaded module.
 type DebugFile struct {
-	*symbol.Debug
+	*debuginfo.Debug
 	Module string
 }
 
@@ -83,7 +86,7 @@ func (k *Kernel) findDebugFiles() ([]DebugFile, error) {
 
 const kernelNotes = "/sys/kernel/notes"
 
-func (k *Kernel) openVmlinux() (*symbol.ELF, error) {
+func (k *Kernel) openVmlinux() (*elffile.File, error) {
 	if k.options.Vmlinux == "" {
 		return firstUsable(vmlinuxPlaces(), kernelNotes)
 	}
@@ -104,20 +107,17 @@ func (k *Kernel) openVmlinux() (*symbol.ELF, error) {
 // runningBuildID returns the build ID of the kernel or of a module, or nil if it has none.
 func runningBuildID(notesFile string) ([]byte, error) {
 	notes, err := readOptional(notesFile)
-	return symbol.BuildID([]byte(notes)), err
+	return elffile.BuildID([]byte(notes)), err
 }
 
 // firstUsable returns the first file that has DWARF for the running build, or nil. After the
 // given paths it tries the place where debug packages link files by their build IDs.
-func firstUsable(paths []string, notesFile string) (*symbol.ELF, error) {
+func firstUsable(paths []string, notesFile string) (*elffile.File, error) {
 	id, err := runningBuildID(notesFile)
 	if err != nil {
 		return nil, err
 	}
-	if len(id) > 1 {
-		paths = append(slices.Clip(paths), fmt.Sprintf("%s/.build-id/%x/%x.debug", debugRoot, id[:1], id[1:]))
-	}
-	for _, path := range paths {
+	for _, path := range slices.Concat(paths, debugfile.ByBuildID(id)) {
 		if file, err := openUsable(path, id); err == nil {
 			return file, nil
 		} else if shortage.Is(err) {
@@ -128,8 +128,8 @@ func firstUsable(paths []string, notesFile string) (*symbol.ELF, error) {
 }
 
 // openUsable refuses another build, whose addresses would put probes in the wrong places.
-func openUsable(path string, runningID []byte) (*symbol.ELF, error) {
-	file, err := symbol.OpenELF(path)
+func openUsable(path string, runningID []byte) (*elffile.File, error) {
+	file, err := elffile.Open(path)
 	switch {
 	case err != nil:
 		return nil, err
@@ -167,11 +167,11 @@ func moduleFiles(dir string) map[string][]string {
 	return files
 }
 
-func (k *Kernel) debugFile(file *symbol.ELF, module string, table *symbol.Kallsyms) DebugFile {
-	return DebugFile{Module: module, Debug: symbol.NewDebug(file, symbol.DebugOptions{
+func (k *Kernel) debugFile(file *elffile.File, module string, table *kallsyms.Table) DebugFile {
+	return DebugFile{Module: module, Debug: debuginfo.New(file, debuginfo.Options{
 		Arch: k.target.Arch,
 		Layout: func(name string) (uint64, bool) {
-			named := slices.DeleteFunc(table.Named(name), func(s symbol.Symbol) bool { return s.Module != module })
+			named := slices.DeleteFunc(table.Named(name), func(s kallsyms.Symbol) bool { return s.Module != module })
 			if len(named) != 1 {
 				return 0, false
 			}

@@ -6,7 +6,7 @@ import (
 	"github.com/cilium/ebpf/btf"
 	"golang.org/x/sys/unix"
 
-	"gtr/runtime/binary/symbol"
+	"gtr/runtime/binary/kallsyms"
 )
 
 // ModuleName spells a module's name as the kernel does.
@@ -41,12 +41,12 @@ func ModuleLoading(name string) uint64 {
 // Traceable reports whether a function starts with the call to ftrace that
 // kprobe events and fentry both require. Where the kernel does not list them,
 // every function passes, and attaching tells.
-func (k *Kernel) Traceable(function symbol.Symbol) bool {
+func (k *Kernel) Traceable(function kallsyms.Symbol) bool {
 	listed := k.traceable()
 	if listed == nil {
 		return true
 	}
-	names := []symbol.Symbol{function}
+	names := []kallsyms.Symbol{function}
 	// The list has only one of the names at an address.
 	if table, err := k.Kallsyms(); err == nil && !table.Hidden() {
 		names = table.At(function.Address)

@@ -16,7 +16,8 @@ import (
 
 	"gtr/compiler/target"
 	"gtr/dsl/diag"
-	"gtr/runtime/binary/symbol"
+	"gtr/runtime/binary/elffile"
+	"gtr/runtime/binary/kallsyms"
 )
 
 // Options name files that describe the kernel.
@@ -31,12 +32,12 @@ type Kernel struct {
 	options  Options
 	target   *target.Kernel
 	types    *types
-	kallsyms func() (*symbol.Kallsyms, error)
+	kallsyms func() (*kallsyms.Table, error)
 	tracefs  filesystem
 
 	traceable  func() map[string]bool
 	debugFiles func() ([]DebugFile, error)
-	mapped     []*symbol.ELF
+	mapped     []*elffile.File
 }
 
 // Open returns the running kernel. It is cheap, and needs no privileges.

@@ -5,16 +5,16 @@ import (
 	"strings"
 
 	"gtr/dsl/diag"
-	"gtr/runtime/binary/symbol"
+	"gtr/runtime/binary/kallsyms"
 )
 
 // Kallsyms returns the symbols of the kernel and its modules, as they stood at
 // the first call.
-func (k *Kernel) Kallsyms() (*symbol.Kallsyms, error) {
+func (k *Kernel) Kallsyms() (*kallsyms.Table, error) {
 	return k.kallsyms()
 }
 
-func readKallsyms() (*symbol.Kallsyms, error) {
+func readKallsyms() (*kallsyms.Table, error) {
 	text, err := os.ReadFile("/proc/kallsyms")
 	if short := Shortage("read the kernel's symbols", err, ""); short != nil {
 		return nil, short
@@ -24,7 +24,7 @@ func readKallsyms() (*symbol.Kallsyms, error) {
 			Remedy:  "gtr needs /proc, and a kernel built with CONFIG_KALLSYMS",
 		}
 	}
-	return symbol.ParseKallsyms(string(text))
+	return kallsyms.Parse(string(text))
 }
 
 // HiddenAddresses returns the error for a kernel that shows its addresses as 0.
@@ -62,7 +62,7 @@ func (s symbols) Address(name string) (uint64, bool, error) {
 }
 
 // unlisted looks for a variable where the kernel lists only its code.
-func (s symbols) unlisted(name string, table *symbol.Kallsyms) (uint64, bool, error) {
+func (s symbols) unlisted(name string, table *kallsyms.Table) (uint64, bool, error) {
 	if len(table.Named("init_task")) > 0 {
 		return 0, false, nil
 	}
@@ -79,7 +79,7 @@ func (s symbols) unlisted(name string, table *symbol.Kallsyms) (uint64, bool, er
 	}
 }
 
-func rank(s symbol.Symbol) int {
+func rank(s kallsyms.Symbol) int {
 	rank := 0
 	if 'A' <= s.Kind && s.Kind <= 'Z' {
 		rank += 2
@@ -96,8 +96,8 @@ func (s symbols) Names() []string {
 		return nil
 	}
 	names := make([]string, len(table.All()))
-	for i, symbol := range table.All() {
-		names[i] = symbol.Name
+	for i, entry := range table.All() {
+		names[i] = entry.Name
 	}
 	return names
 }

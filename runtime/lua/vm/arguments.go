@@ -9,7 +9,7 @@ import (
 	"gtr/dsl/diag"
 )
 
-// ArgError raises an error about argument n of the Go function that runs.
+// ArgError raises an error about argument n of the running Go function.
 func ArgError(L *lua.LState, n int, message string) { panic(argumentFailure(L, n, message)) }
 
 func argumentFailure(L *lua.LState, n int, message string) *failure {
@@ -24,7 +24,7 @@ func argumentFailure(L *lua.LState, n int, message string) *failure {
 	}
 	f := &failure{message: text, level: 1, focus: site.Arg(n)}
 	if L.Get(n) == lua.LNil {
-		f.culprit = site.argument(n)
+		f.nilExpr = site.argument(n)
 	}
 	return f
 }
@@ -56,7 +56,7 @@ func checkNumber(L *lua.LState, n int) lua.LValue {
 	return value
 }
 
-// CheckInt returns argument n, which must be an integer or a string that spells one.
+// CheckInt returns argument n, which must be an integer or a string that converts to one.
 func CheckInt(L *lua.LState, n int) int64 {
 	value, ok := ToInt(checkNumber(L, n))
 	checkArg(L, ok, n, "number has no integer representation")
@@ -71,7 +71,7 @@ func OptInt(L *lua.LState, n int, fallback int64) int64 {
 	return CheckInt(L, n)
 }
 
-// CheckFloat returns argument n, which must be a number or a string that spells one.
+// CheckFloat returns argument n, which must be a number or a string that converts to one.
 func CheckFloat(L *lua.LState, n int) float64 {
 	value, _ := ToFloat(checkNumber(L, n))
 	return value
@@ -109,7 +109,8 @@ func check[T lua.LValue](L *lua.LState, n int, want string) T {
 	return value
 }
 
-// checkOption returns argument n, which must be one of options.
+// checkOption returns argument n, which must be one of options. If fallback is not empty, it is
+// the value of a missing argument.
 func checkOption(L *lua.LState, n int, fallback string, options ...string) string {
 	text := fallback
 	if fallback == "" || L.Get(n) != lua.LNil {
@@ -123,15 +124,15 @@ func checkOption(L *lua.LState, n int, fallback string, options ...string) strin
 	return text
 }
 
-// give pushes a Go function's results, and returns their count.
-func give(L *lua.LState, results ...lua.LValue) int {
+// push pushes values and returns their count, which is what a Go function returns to Lua.
+func push(L *lua.LState, results ...lua.LValue) int {
 	pushAll(L, results)
 	return len(results)
 }
 
-func giveInt[N int | int64](L *lua.LState, n N) int { return give(L, Int(int64(n))) }
-func giveString(L *lua.LState, text string) int     { return give(L, lua.LString(text)) }
-func giveBool(L *lua.LState, truth bool) int        { return give(L, lua.LBool(truth)) }
+func pushInt[N int | int64](L *lua.LState, n N) int { return push(L, Int(int64(n))) }
+func pushString(L *lua.LState, text string) int     { return push(L, lua.LString(text)) }
+func pushBool(L *lua.LState, truth bool) int        { return push(L, lua.LBool(truth)) }
 
 func pushAll(L *lua.LState, values []lua.LValue) {
 	for _, value := range values {
@@ -139,7 +140,7 @@ func pushAll(L *lua.LState, values []lua.LValue) {
 	}
 }
 
-// popFrom takes the values from index first up off the stack.
+// popFrom removes the values from index first to the top of the stack, and returns them.
 func popFrom(L *lua.LState, first int) []lua.LValue {
 	values := make([]lua.LValue, max(L.GetTop()-first+1, 0))
 	for i := range values {
@@ -149,7 +150,7 @@ func popFrom(L *lua.LState, first int) []lua.LValue {
 	return values
 }
 
-// invoke calls the function that lies under nargs arguments on the stack.
+// invoke calls the value that is below nargs arguments on the stack, following __call metamethods.
 func invoke(L *lua.LState, nargs, nresults int) {
 	const maxCallChain = 100
 	slot := L.GetTop() - nargs

@@ -10,6 +10,7 @@ import (
 	"gtr/dsl/syntax"
 )
 
+// eventOf returns the name of an operator's metamethod.
 func eventOf(op syntax.Op) string {
 	return [...]string{
 		syntax.Add: "__add", syntax.Sub: "__sub", syntax.Mul: "__mul", syntax.Div: "__div",
@@ -20,7 +21,7 @@ func eventOf(op syntax.Op) string {
 	}[op]
 }
 
-// metamethod calls the method for op of either operand, if one has it.
+// metamethod calls the metamethod for op of the first operand that has one.
 func metamethod(L *lua.LState, op syntax.Op, a, b lua.LValue) (result lua.LValue, found bool) {
 	method := L.GetMetaField(a, eventOf(op))
 	if method == lua.LNil {
@@ -35,7 +36,7 @@ func metamethod(L *lua.LState, op syntax.Op, a, b lua.LValue) (result lua.LValue
 func (v *VM) arithmetic(L *lua.LState, op syntax.Op, a, b lua.LValue) lua.LValue {
 	if i, ok := ToInt(a); ok {
 		if j, ok := ToInt(b); ok {
-			return v.wholeArithmetic(op, i, j)
+			return v.integerArithmetic(op, i, j)
 		}
 	}
 	if x, ok := ToFloat(a); ok {
@@ -63,22 +64,26 @@ func (v *VM) arithmetic(L *lua.LState, op syntax.Op, a, b lua.LValue) lua.LValue
 	panic(operandFailure("perform arithmetic on", b, 1))
 }
 
-func (v *VM) wholeArithmetic(op syntax.Op, a, b int64) lua.LValue {
-	n, exact := intArithmetic(op, a, b)
+// integerArithmetic returns a op b. A result that overflows wraps around in a probe function, as
+// it does in the kernel, and becomes a float in host code.
+func (v *VM) integerArithmetic(op syntax.Op, a, b int64) lua.LValue {
+	n, exact := wrappingArithmetic(op, a, b)
 	mayBeFraction := op == syntax.Div || op == syntax.Pow
-	if exact || v.probing && !mayBeFraction {
+	if exact || v.inProbe && !mayBeFraction {
 		return Int(n)
 	}
 	f := op.OnFloats(float64(a), float64(b))
 	if _, whole := number.FloatToInt(f); whole && !mayBeFraction {
-		// Rounding must not pass an overflow off as an integer.
+		// The result overflowed, but its float was rounded back into the range of integers, where
+		// Float would turn it into a wrong integer. Use the nearest float outside that range.
 		f = math.Copysign(math.Nextafter(1<<63, math.Inf(1)), f)
 	}
 	return Float(f)
 }
 
-// intArithmetic returns the wrapped result, and whether it is the true one.
-func intArithmetic(op syntax.Op, a, b int64) (n int64, exact bool) {
+// wrappingArithmetic returns a op b wrapped to 64 bits, and whether that is the mathematical
+// result.
+func wrappingArithmetic(op syntax.Op, a, b int64) (n int64, exact bool) {
 	switch op {
 	case syntax.Add:
 		n = a + b
@@ -125,7 +130,8 @@ func power(base, exponent int64) (int64, bool) {
 	return n, exact
 }
 
-// pointerArithmetic counts in bytes. It returns Go's nil for what has no meaning.
+// pointerArithmetic adds bytes to a pointer, subtracts bytes from one, or subtracts two pointers.
+// For any other operation it returns Go's nil.
 func pointerArithmetic(op syntax.Op, a, b lua.LValue) lua.LValue {
 	if _, ok := b.(Pointer); ok && op == syntax.Add {
 		a, b = b, a
@@ -163,7 +169,7 @@ func bitwise(L *lua.LState, op syntax.Op, a, b lua.LValue) lua.LValue {
 		return result
 	}
 	if isNumber(a) && isNumber(b) {
-		f := &failure{message: "number%s has no integer representation", describes: true}
+		f := &failure{message: "number%s has no integer representation", namesOperand: true}
 		if leftOK {
 			f.operand = 1
 		}

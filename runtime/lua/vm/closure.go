@@ -11,14 +11,15 @@ import (
 	"gtr/runtime/lua/vm/internal/lower"
 )
 
-// A Closure is a Lua function with the present values of all that it can see.
+// A Closure is a Lua function's syntax tree, with the current values of the outer variables and
+// globals that it uses.
 type Closure struct {
 	Def      *syntax.Function
 	Captures map[*syntax.Variable]lua.LValue // one for each of Def.Captures
 	Globals  map[string]lua.LValue           // those of Def.Globals that are not nil
 }
 
-// ClosureOf takes a Lua function apart. It reports false for a Go function.
+// ClosureOf returns a Lua function as a Closure. It reports false for a Go function.
 func ClosureOf(function *lua.LFunction) (Closure, bool) {
 	if function.IsG {
 		return Closure{}, false
@@ -43,7 +44,8 @@ func ClosureOf(function *lua.LFunction) (Closure, bool) {
 	return c, true
 }
 
-// upvalues yields each variable that a function captures, with its value or its cell.
+// upvalues yields each variable that a function captures, with its value. If lower.InCell is true
+// of the variable, it yields the cell instead.
 func upvalues(function *lua.LFunction) iter.Seq2[*syntax.Variable, lua.LValue] {
 	return func(yield func(*syntax.Variable, lua.LValue) bool) {
 		for _, variable := range lower.FunctionOf(function.Proto).Def.Captures {
@@ -54,7 +56,7 @@ func upvalues(function *lua.LFunction) iter.Seq2[*syntax.Variable, lua.LValue] {
 	}
 }
 
-// upvalue returns the upvalue of a lowered name, or nil.
+// upvalue returns the upvalue that has a name from lower.NameOf, or nil.
 func upvalue(function *lua.LFunction, name string) *lua.Upvalue {
 	if i := slices.Index(function.Proto.DbgUpvalues, name); i >= 0 {
 		return function.Upvalues[i]
@@ -69,7 +71,8 @@ func environmentOf(function *lua.LFunction) lua.LValue {
 	return function.Env
 }
 
-// inherited looks a name up through __index tables, and runs no code.
+// inherited looks up a global in an environment. It follows __index tables but not __index
+// functions, so it runs no Lua code.
 func inherited(env lua.LValue, name string) lua.LValue {
 	for range lua.MaxTableGetLoop {
 		t, ok := env.(*lua.LTable)
@@ -85,7 +88,8 @@ func inherited(env lua.LValue, name string) lua.LValue {
 	return lua.LNil
 }
 
-// cellValue returns what a cell holds. A watched one keeps it behind its metatable.
+// cellValue returns the value in a cell. While the cell is watched, that value is in the __index
+// table of its metatable.
 func cellValue(value lua.LValue) lua.LValue {
 	cell := value.(*lua.LTable)
 	if meta, watched := cell.Metatable.(*lua.LTable); watched {
@@ -94,8 +98,9 @@ func cellValue(value lua.LValue) lua.LValue {
 	return cell.RawGetInt(1)
 }
 
-// WatchCaptures calls warn at the next assignment of each outer local and each global
-// that a function uses. It does so once a variable, however many functions share it.
+// WatchCaptures arranges for warn to be called when the script next assigns to an outer local or a
+// global that the function uses. It warns at most once for each variable, however many functions
+// share it.
 func (v *VM) WatchCaptures(function *lua.LFunction, warn func(name string, at diag.Span)) {
 	if function.IsG {
 		return
@@ -112,7 +117,8 @@ func (v *VM) WatchCaptures(function *lua.LFunction, warn func(name string, at di
 	}
 }
 
-// watchCell empties a cell, so that the next store goes to its metatable.
+// watchCell moves a cell's value into its metatable. Reads still find the value through __index,
+// and the next store calls __newindex, which restores the cell and warns.
 func watchCell(cell *lua.LTable, warn func(diag.Span)) {
 	const mark = "watched"
 	if cell.RawGetString(mark) != lua.LNil {

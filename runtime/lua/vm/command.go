@@ -17,26 +17,27 @@ import (
 // A command is a shell that a script started.
 type command struct {
 	*exec.Cmd
-	vm     *VM
-	relays []*relay
+	vm      *VM
+	buffers []*outputBuffer
 }
 
-// A relay keeps what a command prints until the VM's goroutine can pass it on.
-// Package exec would write to the target from a goroutine of its own.
-type relay struct {
+// An outputBuffer holds a command's output until the VM's goroutine can write it to the target.
+// Otherwise package exec would write to the target from a goroutine of its own, and the target is
+// not safe for concurrent use.
+type outputBuffer struct {
 	mutex  sync.Mutex
 	held   []byte
 	target io.Writer
 }
 
-func (r *relay) Write(data []byte) (int, error) {
+func (r *outputBuffer) Write(data []byte) (int, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.held = append(r.held, data...)
 	return len(data), nil
 }
 
-func (r *relay) deliver() error {
+func (r *outputBuffer) deliver() error {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	_, err := bytes.NewReader(r.held).WriteTo(r.target)
@@ -47,26 +48,29 @@ func (r *relay) deliver() error {
 // shell returns a command that shares the script's standard streams.
 func (v *VM) shell(line string) *command {
 	c := &command{Cmd: exec.Command("/bin/sh", "-c", line), vm: v}
-	// What the shell leaves in the background must not hold the script up.
+	// A background process that the shell started may keep the output pipe open. Do not wait for
+	// it.
 	c.WaitDelay = 500 * time.Millisecond
-	c.Stdout, c.Stderr = c.through(v.options.Stdout), c.through(v.options.Stderr)
-	// Any other reader would be drained, whether or not the command reads.
+	c.Stdout, c.Stderr = c.writerFor(v.options.Stdout), c.writerFor(v.options.Stderr)
+	// Package exec would copy any other kind of reader to the command, and so use up input that
+	// the command never asked for.
 	if file, ok := v.options.Stdin.(*os.File); ok {
 		c.Stdin = file
 	}
 	return c
 }
 
-func (c *command) through(target io.Writer) io.Writer {
+func (c *command) writerFor(target io.Writer) io.Writer {
 	if _, direct := target.(*os.File); direct {
 		return target
 	}
-	r := &relay{target: target}
-	c.relays = append(c.relays, r)
+	r := &outputBuffer{target: target}
+	c.buffers = append(c.buffers, r)
 	return r
 }
 
-// wait passes output on until the shell has ended, and kills it at an interrupt. Its status is no error.
+// wait forwards the shell's output until it has ended, and kills it if the VM is interrupted. A
+// failing exit status is not an error.
 func (c *command) wait() (err error) {
 	ended := make(chan error, 1)
 	go func() { ended <- c.Wait() }()
@@ -77,44 +81,45 @@ func (c *command) wait() (err error) {
 				return waited
 			}
 		case <-time.After(pollInterval):
-			if done = c.vm.attend(); done {
+			if done = c.vm.checkInterrupt(); done {
 				_ = c.Process.Kill() // it may have ended just now
 				err = ErrInterrupted
 			}
 		}
-		for _, r := range c.relays {
+		for _, r := range c.buffers {
 			err = cmp.Or(err, r.deliver())
 		}
 	}
 	return err
 }
 
-// giveEnding tells how the command ended.
-func (c *command) giveEnding(L *lua.LState, err error) int {
+// pushExitStatus pushes the results of os.execute: true or nil, then "exit" or "signal", then the
+// number. A broken pipe does not hide the status.
+func (c *command) pushExitStatus(L *lua.LState, err error) int {
 	if errors.Is(err, ErrInterrupted) || err != nil && (c.ProcessState == nil || !errors.Is(err, syscall.EPIPE)) {
-		return giveOutcome(L, err, "", nil)
+		return pushFileResult(L, err, "", nil)
 	}
 	status := c.ProcessState.Sys().(syscall.WaitStatus)
 	switch {
 	case status.Signaled():
-		return give(L, lua.LNil, lua.LString("signal"), Int(int64(status.Signal())))
+		return push(L, lua.LNil, lua.LString("signal"), Int(int64(status.Signal())))
 	case status.ExitStatus() != 0:
-		return give(L, lua.LNil, lua.LString("exit"), Int(int64(status.ExitStatus())))
+		return push(L, lua.LNil, lua.LString("exit"), Int(int64(status.ExitStatus())))
 	}
-	return give(L, lua.LTrue, lua.LString("exit"), Int(0))
+	return push(L, lua.LTrue, lua.LString("exit"), Int(0))
 }
 
 func (v *VM) execute(L *lua.LState) int {
 	if L.Get(1) == lua.LNil {
 		_, err := exec.LookPath("/bin/sh")
-		return giveBool(L, err == nil)
+		return pushBool(L, err == nil)
 	}
 	c := v.shell(CheckString(L, 1))
 	err := c.Start()
 	if err == nil {
 		err = c.wait()
 	}
-	return c.giveEnding(L, err)
+	return c.pushExitStatus(L, err)
 }
 
 func (v *VM) popen(L *lua.LState) int {
@@ -122,7 +127,7 @@ func (v *VM) popen(L *lua.LState) int {
 	checkArg(L, mode == "r" || mode == "w", 2, "invalid mode")
 	ours, theirs, err := os.Pipe()
 	if err != nil {
-		return giveOutcome(L, err, line, nil)
+		return pushFileResult(L, err, line, nil)
 	}
 	c, flags := v.shell(line), os.O_RDONLY
 	if mode == "r" {
@@ -132,9 +137,9 @@ func (v *VM) popen(L *lua.LState) int {
 		c.Stdin = theirs
 	}
 	if err := errors.Join(c.Start(), theirs.Close()); err != nil {
-		return giveOutcome(L, errors.Join(err, ours.Close()), line, nil)
+		return pushFileResult(L, errors.Join(err, ours.Close()), line, nil)
 	}
 	f := v.newFile(ours, flags)
 	f.name, f.command = line, c
-	return give(L, v.files.wrap(f))
+	return push(L, v.files.wrap(f))
 }

@@ -43,7 +43,8 @@ func ordered(L *lua.LState, op syntax.Op, a, b lua.LValue) bool {
 	panic(&failure{message: message})
 }
 
-// compare orders two numbers, strings or pointers. With a NaN, a counts as the greater.
+// compare orders two numbers, two strings or two pointers. If either is NaN it returns 1, which
+// makes both < and <= false.
 func compare(a, b lua.LValue) (order int, ok bool) {
 	switch a := a.(type) {
 	case lua.LString:
@@ -65,7 +66,8 @@ func compare(a, b lua.LValue) (order int, ok bool) {
 	case math.Abs(x) < maxExact:
 		return 0, true
 	}
-	// Both round to one float. Of such numbers, only 2^63 and beyond are not integers.
+	// The two are equal as floats, but are too large for that to prove them equal. A number of
+	// this size is an integer unless it is 2^63 or more, and then it is greater than any integer.
 	i, leftOK := ToInt(a)
 	j, rightOK := ToInt(b)
 	switch {

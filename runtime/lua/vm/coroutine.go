@@ -17,19 +17,21 @@ const (
 // A thread is the main thread or a coroutine. Each coroutine has a goroutine, since
 // gopher-lua's own cannot yield across pcall, a metamethod or any Go function.
 type thread struct {
-	state    *lua.LState
-	deferred []lua.LValue // to be closed, innermost last
-	nesting  int
-	guard    guard    // on its way to runProtected
-	thrown   *failure // on its way back
+	state *lua.LState
+	// deferred has the to-be-closed values that are in scope, innermost last.
+	deferred []lua.LValue
+	nesting  int         // how many protected calls and coroutines enclose the running code
+	policy   errorPolicy // passed from protect to runProtected
+	thrown   *failure    // passed from runProtected back to protect
 
 	status status
-	body   lua.LValue // until it starts
-	// turn passes control to the goroutine and back, and values go with it.
-	turn   chan struct{}
-	values []lua.LValue
-	doomed bool     // yield must unwind
-	failed *failure // what it died of
+	body   lua.LValue // the coroutine's function; nil once it has started
+	// A send on handoff passes control to the coroutine's goroutine, or back from it. values has
+	// the arguments or results that go along.
+	handoff   chan struct{}
+	values    []lua.LValue
+	cancelled bool     // the coroutine is being closed, so yield must unwind its stack
+	failed    *failure // the error that ended it
 }
 
 type status string
@@ -41,8 +43,9 @@ const (
 	dead      status = "dead"
 )
 
-// A coroutine is a script's reference to a thread. The thread's goroutine does
-// not hold it, so that the collector can tell when the script has let go.
+// A coroutine is the Lua value that refers to a thread. The thread's goroutine holds no pointer to
+// it, so the garbage collector notices when the script drops it, and the goroutine can then be
+// ended.
 type coroutine struct {
 	*thread
 	id int
@@ -55,10 +58,10 @@ type coroutines struct {
 	main, current *coroutine
 	started       map[int]*thread // those that have a goroutine, by id
 	lastID        int
-	dropped       *idQueue
+	dropped       *idQueue // those that the garbage collector has found unreachable
 }
 
-// An idQueue carries ids from the collector's goroutine.
+// An idQueue passes ids from the goroutine that runs the garbage collector's cleanups to the VM's.
 type idQueue struct {
 	mutex sync.Mutex
 	ids   []int
@@ -84,26 +87,26 @@ func (v *VM) openCoroutine() {
 	main := &coroutine{thread: v.thread}
 	v.coroutines = coroutines{main: main, current: main, started: map[int]*thread{}, dropped: &idQueue{}}
 	v.module("coroutine", library{
-		"create": func(L *lua.LState) int { return give(L, newCoroutine(L)) },
+		"create": func(L *lua.LState) int { return push(L, newCoroutine(L)) },
 		"wrap":   v.wrap,
 		"yield":  v.yield,
 		"close":  v.closeCoroutine,
-		"status": func(L *lua.LState) int { return giveString(L, string(checkCoroutine(L).status)) },
+		"status": func(L *lua.LState) int { return pushString(L, string(checkCoroutine(L).status)) },
 		"resume": func(L *lua.LState) int {
 			results, failed := v.resume(checkCoroutine(L), popFrom(L, 2))
 			if failed != nil {
-				return give(L, lua.LFalse, mustCatch(failed))
+				return push(L, lua.LFalse, mustCatch(failed))
 			}
-			return give(L, lua.LTrue) + give(L, results...)
+			return push(L, lua.LTrue) + push(L, results...)
 		},
 		"running": func(L *lua.LState) int {
-			return give(L, v.coroutines.current, lua.LBool(v.coroutines.current == main))
+			return push(L, v.coroutines.current, lua.LBool(v.coroutines.current == main))
 		},
 		"isyieldable": func(L *lua.LState) int {
 			if L.GetTop() > 0 {
-				return giveBool(L, checkCoroutine(L) != main)
+				return pushBool(L, checkCoroutine(L) != main)
 			}
-			return giveBool(L, v.coroutines.current != main)
+			return pushBool(L, v.coroutines.current != main)
 		},
 	})
 }
@@ -141,35 +144,39 @@ func (v *VM) resume(c *coroutine, args []lua.LValue) ([]lua.LValue, *failure) {
 	return results, c.failed
 }
 
+// switchTo runs a coroutine's goroutine, and waits until it passes control back.
 func (v *VM) switchTo(t *thread) {
 	resumer := v.thread
 	v.thread, t.status, resumer.status = t, running, normal
-	t.turn <- struct{}{}
-	<-t.turn
+	t.handoff <- struct{}{}
+	<-t.handoff
 	v.thread, resumer.status = resumer, running
 }
 
+// start creates a coroutine's goroutine. It first ends those of the coroutines that the script has
+// dropped.
 func (v *VM) start(c *coroutine) {
 	for _, id := range v.coroutines.dropped.take() {
 		v.stop(id)
 	}
 	v.coroutines.lastID++
 	t, body := c.thread, c.body
-	c.id, t.body, t.turn, t.nesting = v.coroutines.lastID, nil, make(chan struct{}), v.thread.nesting
+	c.id, t.body, t.handoff, t.nesting = v.coroutines.lastID, nil, make(chan struct{}), v.thread.nesting
 	t.state = v.newState()
 	v.coroutines.started[c.id] = t
 	runtime.AddCleanup(c, v.coroutines.dropped.add, c.id)
 	go func() {
-		<-t.turn
+		<-t.handoff
 		L := t.state
-		t.failed = v.protect(L, give(L, body)+give(L, t.values...)-1, guard{reports: true, keeps: true})
+		t.failed = v.protect(L, push(L, body)+push(L, t.values...)-1, errorPolicy{wantsTraceback: true, leavesOpen: true})
 		t.status, t.values, t.state = dead, popFrom(L, 1), nil
-		t.turn <- struct{}{}
+		t.handoff <- struct{}{}
 	}()
 }
 
 func (v *VM) newState() *lua.LState {
-	// NewThread takes its sizes and its context from the state that it is called on.
+	// NewThread copies its stack sizes and its context from the state that it is called on, so
+	// call it on a dummy state that has a coroutine's sizes.
 	model := lua.LState{G: v.L.G, Env: v.L.Env, Options: lua.Options{
 		CallStackSize: maxCoroutineDepth, MinimizeStackMemory: true,
 		RegistrySize: 64, RegistryGrowStep: 1024, RegistryMaxSize: maxCoroutineStack,
@@ -179,11 +186,11 @@ func (v *VM) newState() *lua.LState {
 	return L
 }
 
-// stop ends the goroutine of a suspended coroutine, and runs none of its code.
+// stop ends the goroutine of a suspended coroutine, without running any more of its Lua code.
 func (v *VM) stop(id int) {
 	if t := v.coroutines.started[id]; t != nil {
 		delete(v.coroutines.started, id)
-		t.doomed = true
+		t.cancelled = true
 		v.switchTo(t)
 		t.failed = nil
 	}
@@ -194,23 +201,23 @@ func (v *VM) yield(L *lua.LState) int {
 	if t == v.coroutines.main.thread {
 		panic(&failure{value: lua.LString("attempt to yield from outside a coroutine"), level: 1})
 	}
-	if !t.doomed {
+	if !t.cancelled {
 		t.status, t.values = suspended, popFrom(L, 1)
-		t.turn <- struct{}{}
-		<-t.turn
+		t.handoff <- struct{}{}
+		<-t.handoff
 	}
-	if t.doomed {
+	if t.cancelled {
 		Unwind(L, errStopped)
 	}
-	return give(L, t.values...)
+	return push(L, t.values...)
 }
 
-// finish kills a coroutine that is suspended or dead, and closes its variables.
+// finish ends a coroutine that is suspended or dead, and closes its to-be-closed variables.
 func (v *VM) finish(L *lua.LState, c *coroutine) *failure {
 	v.stop(c.id)
 	failed := c.failed
 	c.status, c.body, c.failed = dead, nil, nil
-	return v.closeAfter(L, c.thread, 0, failed, guard{reports: true})
+	return v.closeAfter(L, c.thread, 0, failed, errorPolicy{wantsTraceback: true})
 }
 
 func (v *VM) closeCoroutine(L *lua.LState) int {
@@ -219,17 +226,17 @@ func (v *VM) closeCoroutine(L *lua.LState) int {
 		Errorf(L, "cannot close a %s coroutine", c.status)
 	}
 	if failed := v.finish(L, c); failed != nil {
-		return give(L, lua.LFalse, mustCatch(failed))
+		return push(L, lua.LFalse, mustCatch(failed))
 	}
-	return give(L, lua.LTrue)
+	return push(L, lua.LTrue)
 }
 
 func (v *VM) wrap(L *lua.LState) int {
 	c := newCoroutine(L)
-	return give(L, L.NewFunction(func(L *lua.LState) int {
+	return push(L, L.NewFunction(func(L *lua.LState) int {
 		results, failed := v.resume(c, popFrom(L, 1))
 		if failed == nil {
-			return give(L, results...)
+			return push(L, results...)
 		}
 		if c.failed == failed {
 			failed = v.finish(L, c)

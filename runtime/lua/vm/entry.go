@@ -12,39 +12,40 @@ import (
 	"gtr/runtime/lua/vm/internal/lower"
 )
 
-// A Scope runs entries as if they were parts of one file: each sees the top-level
-// locals of those before it. All such locals live in cells.
+// A Scope runs the REPL's entries as if they were parts of one file: each sees the top-level
+// locals of those before it. Every such local is kept in a cell, so that all entries share it.
 type Scope struct {
 	vm     *VM
-	locals map[string]lastingLocal
+	locals map[string]savedLocal
 }
 
-type lastingLocal struct {
+type savedLocal struct {
 	cell   *lua.LTable
 	attrib syntax.Attrib
 }
 
 // NewScope returns a scope that has no locals yet.
-func (v *VM) NewScope() *Scope { return &Scope{vm: v, locals: map[string]lastingLocal{}} }
+func (v *VM) NewScope() *Scope { return &Scope{vm: v, locals: map[string]savedLocal{}} }
 
-// keeper is the variable whose function is given a closure over each new local.
-const keeper = "(keep)"
+// saveLocal is the name of a hidden variable that holds Scope.save. No script can spell it.
+const saveLocal = "(keep)"
 
-// Load compiles an entry, as syntax.ParseEntry reads it.
+// Load parses an entry with syntax.ParseEntry, and compiles it.
 func (s *Scope) Load(file *diag.File) (*lua.LFunction, error) {
 	entry, err := syntax.ParseEntry(file)
 	if err != nil {
 		return nil, err
 	}
-	// The earlier locals become locals of a function around the entry. Only those
-	// that it names do, since a function may have just 200.
+	// The entry is wrapped in a function that declares the earlier locals, so that it captures
+	// them as upvalues. Those are then pointed at the saved cells. Only the locals that the entry
+	// mentions are declared, since a function can have just 200.
 	earlier := s.namedIn(entry)
 	whole := syntax.StmtAt(entry.ExprAt)
 	outer := &syntax.Function{ExprAt: entry.ExprAt, IsVararg: true, Body: []syntax.Stmt{
-		&syntax.Local{StmtAt: whole, Vars: append([]*syntax.Variable{{Name: keeper}}, earlier...), Values: []syntax.Expr{&syntax.Vararg{ExprAt: entry.ExprAt}}},
+		&syntax.Local{StmtAt: whole, Vars: append([]*syntax.Variable{{Name: saveLocal}}, earlier...), Values: []syntax.Expr{&syntax.Vararg{ExprAt: entry.ExprAt}}},
 		&syntax.Return{StmtAt: whole, Values: []syntax.Expr{entry}},
 	}}
-	declared := keepLocals(entry)
+	declared := insertSaveCalls(entry)
 	if err := resolve.Chunk(outer); err != nil {
 		return nil, err
 	}
@@ -55,7 +56,7 @@ func (s *Scope) Load(file *diag.File) (*lua.LFunction, error) {
 	if err != nil {
 		return nil, err
 	}
-	results, err := s.vm.Call(s.vm.L.NewFunctionFromProto(proto), s.vm.L.NewFunction(s.keep))
+	results, err := s.vm.Call(s.vm.L.NewFunctionFromProto(proto), s.vm.L.NewFunction(s.save))
 	if err != nil {
 		return nil, err
 	}
@@ -82,9 +83,10 @@ func (s *Scope) namedIn(entry *syntax.Function) (variables []*syntax.Variable) {
 	return variables
 }
 
-// keepLocals puts a call of the keeper after each top-level declaration, and
-// returns the variables.
-func keepLocals(entry *syntax.Function) (declared []*syntax.Variable) {
+// insertSaveCalls adds a call of saveLocal after each top-level declaration, and returns the
+// declared variables. The call's argument is a closure that captures the new variable, which is
+// how Go gets hold of its cell.
+func insertSaveCalls(entry *syntax.Function) (declared []*syntax.Variable) {
 	var body []syntax.Stmt
 	for _, statement := range entry.Body {
 		body = append(body, statement)
@@ -99,7 +101,7 @@ func keepLocals(entry *syntax.Function) (declared []*syntax.Variable) {
 			expr, stmt := syntax.ExprAt{At: variable.At}, syntax.StmtAt{At: variable.At}
 			use := &syntax.Return{StmtAt: stmt, Values: []syntax.Expr{&syntax.Name{ExprAt: expr, Name: variable.Name}}}
 			body = append(body, &syntax.CallStmt{StmtAt: stmt, Call: &syntax.Call{
-				ExprAt: expr, Func: &syntax.Name{ExprAt: expr, Name: keeper},
+				ExprAt: expr, Func: &syntax.Name{ExprAt: expr, Name: saveLocal},
 				Args: []syntax.Expr{&syntax.Function{ExprAt: expr, Body: []syntax.Stmt{use}}},
 			}})
 		}
@@ -109,14 +111,16 @@ func keepLocals(entry *syntax.Function) (declared []*syntax.Variable) {
 	return declared
 }
 
-func (s *Scope) keep(L *lua.LState) int {
+// save remembers the cell of the variable that its argument, a closure, has captured.
+func (s *Scope) save(L *lua.LState) int {
 	for variable, cell := range upvalues(CheckFunction(L, 1)) {
-		s.locals[variable.Name] = lastingLocal{cell.(*lua.LTable), variable.Attrib}
+		s.locals[variable.Name] = savedLocal{cell.(*lua.LTable), variable.Attrib}
 	}
 	return 0
 }
 
-// SearchFirst has require look in a folder before the others.
+// SearchFirst makes require look in a folder before the others. It leaves package.path alone if
+// the script has changed it.
 func (s *Scope) SearchFirst(folder string) {
 	v := s.vm
 	untouched := v.modules.table.RawGetString("path") == lua.LString(v.defaultPath())
@@ -128,7 +132,7 @@ func (s *Scope) SearchFirst(folder string) {
 // Names lists the locals, and the globals that are not nil.
 func (s *Scope) Names() []string { return slices.AppendSeq(s.vm.GlobalNames(), maps.Keys(s.locals)) }
 
-// Value returns what a name stands for.
+// Value returns the value of the local with a name, or else of the global.
 func (s *Scope) Value(name string) lua.LValue {
 	if local, known := s.locals[name]; known {
 		return cellValue(local.cell)
@@ -136,18 +140,18 @@ func (s *Scope) Value(name string) lua.LValue {
 	return s.vm.Global(name)
 }
 
-// Mark returns a function that puts the locals, the globals and the set of loaded
-// modules back as they are now. It does not reach into tables.
+// Mark returns a function that restores the locals, the globals and the set of loaded modules to
+// what they are now. It does not restore the contents of tables.
 func (s *Scope) Mark() (undo func()) {
 	locals, values := maps.Clone(s.locals), map[*lua.LTable]lua.LValue{}
 	for _, local := range locals {
 		values[local.cell] = cellValue(local.cell)
 	}
-	undoGlobals, undoModules := markTable(s.vm.L.G.Global), markTable(s.vm.modules.loaded)
+	undoGlobals, undoModules := snapshotTable(s.vm.L.G.Global), snapshotTable(s.vm.modules.loaded)
 	return func() {
 		s.locals = locals
 		for cell, value := range values {
-			if cellValue(cell) != value { // so it was assigned, and is no longer watched
+			if cellValue(cell) != value { // an assignment has also removed any watch, so a raw store is right
 				cell.RawSetInt(1, value)
 			}
 		}
@@ -156,7 +160,7 @@ func (s *Scope) Mark() (undo func()) {
 	}
 }
 
-func markTable(table *lua.LTable) (undo func()) {
+func snapshotTable(table *lua.LTable) (undo func()) {
 	before := maps.Collect(Each(table))
 	return func() {
 		for key := range maps.Collect(Each(table)) {

@@ -15,7 +15,7 @@ import (
 	"gtr/runtime/lua/vm/internal/lower"
 )
 
-// ErrInterrupted is what a Call that Interrupt stopped wraps.
+// ErrInterrupted is wrapped by the error of a Call that Interrupt stopped.
 var ErrInterrupted = errors.New("interrupted")
 
 // An ExitError says that the script asked to end.
@@ -23,41 +23,43 @@ type ExitError struct{ Status int }
 
 func (e *ExitError) Error() string { return "exit status " + strconv.Itoa(e.Status) }
 
-// A failure is a Lua error on its way up the Go stack, as a panic.
+// A failure is a Lua error. It is raised as a Go panic, and caught by protect.
 type failure struct {
-	// What went wrong: one of these three.
+	// A failure starts with one of these: a message that still needs its place, a Lua value that
+	// is passed on as it is, or a Go error.
 	message string
 	value   lua.LValue
 	cause   error
 
 	hint  string
-	fatal bool // pcall lets it pass
-	fault bool // in a probe, it ends only the one firing
-	// level is the frame whose place goes before the message: 0 for the
-	// innermost, in which an operator failed, and 1 for a Go function's caller.
+	fatal bool // pcall does not catch it
+	fault bool // in a probe function, it ends only the current firing
+	// level picks the frame whose file and line go before the message. It is 0 for the innermost,
+	// as when an operator fails, and 1 for the caller of a Go function.
 	level int
 
-	// If describes is set, message has a %s for the variable that an operand came from.
-	describes bool
-	operand   int
+	// If namesOperand is set, message has a %s for words such as " (local 'x')". operand says
+	// which of the operation's operands they describe, counting from 0.
+	namesOperand bool
+	operand      int
 
-	culprit syntax.Expr // the expression that was nil
-	focus   diag.Span   // where to point
+	nilExpr syntax.Expr // the expression that was nil, for a hint about its spelling
+	focus   diag.Span   // the part of the source to underline, if not the whole operation
 
-	// Set by settle, which also sets value.
-	settled bool
-	trail   []frame // the Lua frames, from level outwards
+	// These are set by locate, which also sets value.
+	located   bool
+	traceback []frame // the Lua frames, from level outwards
 }
 
-// Raise raises an error that pcall can catch. If none does, Call returns a
-// *diag.MachineError or *diag.InternalError as it is, and any other as a
-// *diag.Error at the call of the Go function, unless it has a place already.
+// Raise raises an error that pcall can catch. If nothing catches it, Call returns it. A
+// *diag.MachineError, a *diag.InternalError and a *diag.Error that has a place are returned
+// unchanged. Any other error becomes a *diag.Error that points at the call of the Go function.
 func Raise(_ *lua.LState, err error) {
 	_, exits := errors.AsType[*ExitError](err)
 	panic(&failure{cause: err, level: 1, fatal: exits || errors.Is(err, ErrInterrupted)})
 }
 
-// Errorf raises an error at the call of the Go function that runs.
+// Errorf raises an error that points at the call of the running Go function.
 func Errorf(_ *lua.LState, format string, args ...any) {
 	panic(&failure{message: fmt.Sprintf(format, args...), level: 1})
 }
@@ -70,7 +72,7 @@ func Exit(L *lua.LState, status int) { Unwind(L, &ExitError{status}) }
 
 func raiseAtOperator(message string) { panic(&failure{message: message}) }
 
-// calledOperand is the operand of a call that is not a function.
+// calledOperand is the operand number for the value that a call tried to call.
 const calledOperand = -1
 
 func operandFailure(action string, value lua.LValue, operand int) *failure {
@@ -79,18 +81,20 @@ func operandFailure(action string, value lua.LValue, operand int) *failure {
 
 func typeFailure(action, typeName string, operand int) *failure {
 	return &failure{
-		message:   "attempt to " + action + " a " + strings.ReplaceAll(typeName, "%", "%%") + " value%s",
-		describes: true, operand: operand,
+		message:      "attempt to " + action + " a " + strings.ReplaceAll(typeName, "%", "%%") + " value%s",
+		namesOperand: true, operand: operand,
 		fault: action == "index" && typeName == "nil",
 	}
 }
 
 const stackOverflow = "stack overflow"
 
-// loweredNames matches what lowering leaves in gopher-lua's own messages.
+// loweredNames matches the artefacts of lowering in gopher-lua's own messages: the made-up source
+// name and line, and the suffix that makes each variable's name unique.
 var loweredNames = regexp.MustCompile(`^(?:` + lower.SourceName + `:\d+:)? |@\d+\b`)
 
-// failureOf turns whatever was thrown into a failure. L's stack is as it was then.
+// failureOf turns the value of a panic into a failure. L's stack must not have been unwound yet. A
+// panic that is not a Lua error is a bug in gtr.
 func failureOf(L *lua.LState, thrown any) *failure {
 	switch thrown := thrown.(type) {
 	case *failure:
@@ -135,7 +139,8 @@ func translate(L *lua.LState, message string) *failure {
 	return &failure{message: message, level: 1}
 }
 
-// callee returns the value that the running Lua function failed to call.
+// callee returns the value that the running Lua function failed to call. gopher-lua's error does
+// not include it, so it is read from the register that the call instruction names.
 func callee(L *lua.LState) lua.LValue {
 	top, _ := L.GetStack(0)
 	if function := functionIn(L, top); !function.IsG {
@@ -150,33 +155,34 @@ func callee(L *lua.LState) lua.LValue {
 	return lua.LNil
 }
 
-// maxTrail is how many frames a report looks at.
-const maxTrail = 12
+// maxTraceback is how many frames a failure keeps for its report.
+const maxTraceback = 12
 
-// settle gives a failure its place and its Lua value, while L's stack is as it was.
-func (f *failure) settle(L *lua.LState, withTrail bool) {
-	if f.settled {
+// locate finds where a failure happened, and builds the value that pcall returns. L's stack must
+// not have been unwound yet. Without withTraceback, it keeps only one frame.
+func (f *failure) locate(L *lua.LState, withTraceback bool) {
+	if f.located {
 		return
 	}
-	f.settled = true
+	f.located = true
 	place, description, level := "", "", 0
 	for frame := range frames(L) {
 		if level == f.level && frame.source != nil {
 			place = frame.place()
-			if f.describes {
-				description = f.blame(frame)
+			if f.namesOperand {
+				description = f.describeOperand(frame)
 			}
 		}
 		if level++; level > f.level && frame.source != nil {
-			if f.trail = append(f.trail, frame); !withTrail || len(f.trail) == maxTrail {
+			if f.traceback = append(f.traceback, frame); !withTraceback || len(f.traceback) == maxTraceback {
 				break
 			}
 		}
 	}
-	if f.message == stackOverflow && len(f.trail) > 0 {
-		place = f.trail[0].place()
+	if f.message == stackOverflow && len(f.traceback) > 0 {
+		place = f.traceback[0].place()
 	}
-	if f.describes {
+	if f.namesOperand {
 		f.message = fmt.Sprintf(f.message, description)
 	}
 	if problem, ok := errors.AsType[*diag.Error](f.cause); ok {
@@ -191,8 +197,9 @@ func (f *failure) settle(L *lua.LState, withTrail bool) {
 	}
 }
 
-// blame finds the operand at fault, and returns words for it, such as " (local 'x')".
-func (f *failure) blame(at frame) string {
+// describeOperand finds the operand that caused the failure, points focus at it, and returns words
+// for it such as " (local 'x')".
+func (f *failure) describeOperand(at frame) string {
 	var operand syntax.Expr
 	switch node := at.site.Node.(type) {
 	case *syntax.Index:
@@ -210,14 +217,14 @@ func (f *failure) blame(at frame) string {
 		return " (for iterator 'for iterator')"
 	case *syntax.Call:
 		if operand = node.Func; node.Method != nil && f.operand == calledOperand {
-			f.culprit, f.focus = &syntax.Index{Object: node.Func, Key: node.Method}, node.Method.At
+			f.nilExpr, f.focus = &syntax.Index{Object: node.Func, Key: node.Method}, node.Method.At
 			return " (method '" + node.Method.Value + "')"
 		}
 	default:
 		return ""
 	}
 	if f.focus = operand.Span(); strings.Contains(f.message, " a nil value") {
-		f.culprit = operand
+		f.nilExpr = operand
 	}
 	return describe(operand, at.source.Def)
 }

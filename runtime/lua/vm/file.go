@@ -9,14 +9,14 @@ import (
 	"syscall"
 )
 
-// A file is an open stream, as C's FILE is.
+// A file is an open stream with buffers, like C's FILE.
 type file struct {
 	name    string
 	source  io.Reader // nil unless it is open for reading
 	sink    io.Writer // likewise for writing
 	seeker  io.Seeker // nil if it has no position
 	handle  *os.File  // nil for a standard stream, which stays open
-	command *command  // the other end of a pipe
+	command *command  // for io.popen, the process at the other end
 
 	closed    bool
 	buffering string // "full", "line" or "no"
@@ -36,15 +36,15 @@ func openFlags(mode string) (flags int, ok bool) {
 func (v *VM) newFile(handle *os.File, flags int) *file {
 	f := &file{name: handle.Name(), handle: handle, seeker: handle, buffering: "full"}
 	if flags&os.O_WRONLY == 0 {
-		f.source = &patientReader{vm: v, from: handle}
+		f.source = &interruptibleReader{vm: v, from: handle}
 	}
 	if flags&(os.O_WRONLY|os.O_RDWR) != 0 {
-		f.sink = patientWriter{v, handle}
+		f.sink = interruptibleWriter{v, handle}
 	}
 	return f
 }
 
-// input prepares to read.
+// input returns the file's reader, after writing out what is buffered.
 func (f *file) input() (*bufio.Reader, error) {
 	if f.source == nil {
 		return nil, syscall.EBADF
@@ -81,7 +81,8 @@ func (f *file) flush() error {
 	return f.writer.Flush()
 }
 
-// unread gives back what was read ahead.
+// unread moves the file's position back over the bytes that were buffered but not yet read, so
+// that a write goes where the script expects.
 func (f *file) unread() error {
 	if f.reader == nil || f.reader.Buffered() == 0 {
 		return nil
@@ -107,7 +108,7 @@ func (f *file) seek(offset int64, whence int) (int64, error) {
 	return position, err
 }
 
-// close also waits for a pipe's command.
+// close closes the file. If it came from io.popen, close also waits for the command.
 func (f *file) close() error {
 	f.closed = true
 	err := cmp.Or(f.flush(), f.handle.Close())
@@ -117,7 +118,7 @@ func (f *file) close() error {
 	return err
 }
 
-// readNumeral reads as much as may be a numeral.
+// readNumeral reads the longest text that could start a Lua numeral, for file:read("n").
 func readNumeral(reader *bufio.Reader) string {
 	const longest, decimal = 200, "0123456789"
 	var text []byte

@@ -11,21 +11,24 @@ import (
 	"gtr/runtime/lua/vm/internal/lower"
 )
 
-// A frame is a function that is running.
+// A frame is one active call on a thread's stack.
 type frame struct {
 	function *lua.LFunction
 	source   *lower.Function // nil for a Go function
 	site     lower.Site
 }
 
-// maxFrames is how many frames can be looked at. In gopher-lua, the nth takes n steps to reach.
+// maxFrames limits a walk of the stack. The walk takes quadratic time, since gopher-lua needs n
+// steps to reach the nth frame.
 const maxFrames = 1000
 
-// frames yields a thread's frames from the innermost, without those of helpers.
+// frames yields a thread's frames, innermost first. It leaves out those of helpers, which the
+// script did not call.
 func frames(L *lua.LState) iter.Seq[frame] {
 	return func(yield func(frame) bool) {
 		for level, count := 0, 0; count < maxFrames; level++ {
-			// For each tail call, gopher-lua gives the outermost frame, which is a helper's.
+			// In place of a frame that a tail call replaced, gopher-lua gives the outermost frame.
+			// That one is always a helper's, so it is skipped below.
 			record, ok := L.GetStack(level)
 			if !ok {
 				return
@@ -45,7 +48,7 @@ func frames(L *lua.LState) iter.Seq[frame] {
 	}
 }
 
-// functionIn returns a frame's function, and sets its CurrentLine.
+// functionIn returns a frame's function. As a side effect it sets record.CurrentLine.
 func functionIn(L *lua.LState, record *lua.Debug) *lua.LFunction {
 	function, _ := L.GetInfo("fl", record, nil)
 	return function.(*lua.LFunction)
@@ -61,7 +64,7 @@ func frameAt(L *lua.LState, level int64) (frame, bool) {
 	return frame{}, false
 }
 
-// span returns what a Lua frame is doing.
+// span returns the source of the operation that a Lua frame is running.
 func (f frame) span() diag.Span {
 	if binary, ok := f.site.Node.(*syntax.Binary); ok {
 		return binary.OpAt
@@ -71,14 +74,16 @@ func (f frame) span() diag.Span {
 
 func (f frame) place() string { return placeOf(f.span()) }
 
-// placeOf returns what Lua puts before a message.
+// placeOf returns the "file:line: " that Lua puts before an error message.
 func placeOf(at diag.Span) string { return at.File.Name + ":" + strconv.Itoa(at.Line()) + ": " }
 
 // A Site is the place in a script from which a Go function was called.
 type Site struct {
-	// At is the call, or the operation that ran a metamethod. It is nowhere if no Lua code runs.
+	// At is the call, or the operation that ran a metamethod. It is the zero Span if no Lua code
+	// is running.
 	At diag.Span
-	// Call is nil unless the script called the function itself, and not through another such as pcall.
+	// Call is set only if the script called the function directly, and not through another such as
+	// pcall.
 	Call *syntax.Call
 	// Variable is the variable or field to which the script assigns the result, or "".
 	Variable string
@@ -102,7 +107,8 @@ func CallSite(L *lua.LState) Site {
 	return Site{}
 }
 
-// Arg returns the span of argument n, from 1, or else of the whole call. A method's receiver is the first.
+// Arg returns the span of argument n, counting from 1, or that of the whole call if there is no
+// such argument. A method's receiver is argument 1.
 func (s Site) Arg(n int) diag.Span {
 	if e := s.argument(n); e != nil {
 		return e.Span()
@@ -161,12 +167,12 @@ func calledName(L *lua.LState, site Site) (name string, isMethod bool) {
 	return "?", false
 }
 
-// BuiltinName returns where a Go function stands among the globals, such as "print" or "os.time".
+// BuiltinName returns the name of a Go function among the globals, such as "print" or "os.time".
 func (v *VM) BuiltinName(function *lua.LFunction) (string, bool) {
 	return globalName(v.L.G.Global, function)
 }
 
-// globalName finds the oldest name, so that a script's own alias does not count.
+// globalName returns the name that was defined first, so a script's own alias is not chosen.
 func globalName(globals *lua.LTable, function *lua.LFunction) (string, bool) {
 	for name, value := range Each(globals) {
 		if value == function {

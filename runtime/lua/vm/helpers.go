@@ -9,30 +9,29 @@ import (
 	"gtr/runtime/lua/vm/internal/lower"
 )
 
-// newHelpers makes the functions that lowered code calls. They have no
-// environment, by which isHelper knows them.
+// newHelpers makes the Go functions that lowered code calls. lower.Helpers describes each.
 func (v *VM) newHelpers() *lower.Helpers {
 	operators := map[syntax.Op]*lua.LFunction{
-		syntax.Eq:     helper(func(L *lua.LState) int { return giveBool(L, equal(L, L.Get(1), L.Get(2))) }),
+		syntax.Eq:     helper(func(L *lua.LState) int { return pushBool(L, equal(L, L.Get(1), L.Get(2))) }),
 		syntax.Lt:     comparison(syntax.Lt, 1, 2),
 		syntax.Le:     comparison(syntax.Le, 1, 2),
 		syntax.Gt:     comparison(syntax.Lt, 2, 1),
 		syntax.Ge:     comparison(syntax.Le, 2, 1),
-		syntax.Len:    helper(func(L *lua.LState) int { return give(L, length(L, L.Get(1))) }),
+		syntax.Len:    helper(func(L *lua.LState) int { return push(L, length(L, L.Get(1))) }),
 		syntax.Concat: helper(concatenate),
 	}
 	for _, op := range []syntax.Op{syntax.Add, syntax.Sub, syntax.Mul, syntax.Div, syntax.FloorDiv, syntax.Mod, syntax.Pow, syntax.Neg} {
-		operators[op] = helper(func(L *lua.LState) int { return give(L, v.arithmetic(L, op, L.Get(1), L.Get(-1))) })
+		operators[op] = helper(func(L *lua.LState) int { return push(L, v.arithmetic(L, op, L.Get(1), L.Get(-1))) })
 	}
 	for _, op := range []syntax.Op{syntax.BitAnd, syntax.BitOr, syntax.BitXor, syntax.Shl, syntax.Shr, syntax.BitNot} {
-		operators[op] = helper(func(L *lua.LState) int { return give(L, bitwise(L, op, L.Get(1), L.Get(-1))) })
+		operators[op] = helper(func(L *lua.LState) int { return push(L, bitwise(L, op, L.Get(1), L.Get(-1))) })
 	}
-	// gopher-lua would call a wide integer "userdata" in its own message.
+	// When a script indexes a wideInt, gopher-lua's own message would call it "userdata".
 	unindexable := NewTable(0, 2)
 	refuse := helper(func(L *lua.LState) int { panic(operandFailure("index", L.Get(1), 0)) })
 	unindexable.RawSetString("__index", refuse)
 	unindexable.RawSetString("__newindex", refuse)
-	v.L.SetMetatable(wide(0), unindexable)
+	v.L.SetMetatable(wideInt(0), unindexable)
 
 	return &lower.Helpers{
 		Int: Int, Float: Float, Operators: operators,
@@ -41,15 +40,15 @@ func (v *VM) newHelpers() *lower.Helpers {
 			return 0
 		}),
 		StoreGlobal: helper(v.storeGlobal),
-		Env:         helper(func(L *lua.LState) int { return give(L, callersEnv(L)) }),
-		Table:       helper(func(L *lua.LState) int { return give(L, construct(L, L.Get(1).(*lower.Shape), 2)) }),
+		Env:         helper(func(L *lua.LState) int { return push(L, callersEnv(L)) }),
+		Table:       helper(func(L *lua.LState) int { return push(L, construct(L, L.Get(1).(*lower.Shape), 2)) }),
 		Fill: helper(func(L *lua.LState) int {
-			return give(L, fill(L, L.Get(1).(*lua.LTable), L.Get(2).(*lower.Shape), 3))
+			return push(L, fill(L, L.Get(1).(*lua.LTable), L.Get(2).(*lower.Shape), 3))
 		}),
 		Fold:      helper(fold),
-		Limit:     helper(func(L *lua.LState) int { return give(L, lua.LNumber(checkBound(L, 1, "limit"))) }),
+		Limit:     helper(func(L *lua.LState) int { return push(L, lua.LNumber(checkBound(L, 1, "limit"))) }),
 		Range:     helper(newRange),
-		RangeNext: helper(func(L *lua.LState) int { return give(L, L.Get(1).(*numberRange).next()) }),
+		RangeNext: helper(func(L *lua.LState) int { return push(L, L.Get(1).(*numberRange).next()) }),
 		Iterate: helper(func(L *lua.LState) int {
 			v.deferClose(L, L.Get(4), "(for state)")
 			L.SetTop(3)
@@ -64,12 +63,14 @@ func (v *VM) newHelpers() *lower.Helpers {
 	}
 }
 
+// helper makes a function that does not appear in tracebacks. isHelper recognises it by its lack
+// of an environment.
 func helper(f lua.LGFunction) *lua.LFunction { return &lua.LFunction{IsG: true, GFunction: f} }
 
 func isHelper(f *lua.LFunction) bool { return f.IsG && f.Env == nil }
 
 func comparison(op syntax.Op, left, right int) *lua.LFunction {
-	return helper(func(L *lua.LState) int { return giveBool(L, ordered(L, op, L.Get(left), L.Get(right))) })
+	return helper(func(L *lua.LState) int { return pushBool(L, ordered(L, op, L.Get(left), L.Get(right))) })
 }
 
 func callersEnv(L *lua.LState) *lua.LTable {
@@ -87,7 +88,8 @@ func (v *VM) storeGlobal(L *lua.LState) int {
 	return 0
 }
 
-// concatenate joins its arguments from the right, each run of strings and numbers in one step.
+// concatenate is the .. operator on two or more operands. It works from the right, as Lua does,
+// and joins each run of strings and numbers in one step.
 func concatenate(L *lua.LState) int {
 	for top := L.GetTop(); top > 1; top = L.GetTop() {
 		var room [8]string
@@ -124,7 +126,7 @@ func concatenate(L *lua.LState) int {
 
 func joinable(value lua.LValue) bool {
 	switch value.(type) {
-	case lua.LString, lua.LNumber, wide, Pointer:
+	case lua.LString, lua.LNumber, wideInt, Pointer:
 		return true
 	}
 	return false
@@ -137,7 +139,8 @@ func joinedText(value lua.LValue) string {
 	return value.String()
 }
 
-// construct makes a table of a shape, whose arguments start at index next.
+// construct makes the table that a shape describes. The keys and values that are not constant are
+// on the stack from index next on.
 func construct(L *lua.LState, shape *lower.Shape, next int) *lua.LTable {
 	return fill(L, NewTable(shape.Items, shape.Fields), shape, next)
 }
@@ -161,18 +164,20 @@ func fill(L *lua.LState, t *lua.LTable, shape *lower.Shape, next int) *lua.LTabl
 	return t
 }
 
+// fold implements lower.Helpers.Fold. It lets a long chain of operations run as a chain of calls,
+// which needs a fixed number of registers.
 func fold(L *lua.LState) int {
 	value := L.Get(1)
 	var step *lua.LFunction
 	step = helper(func(L *lua.LState) int {
 		if L.GetTop() == 0 {
-			return give(L, value)
+			return push(L, value)
 		}
 		operation := L.Get(1).(*lua.LFunction)
 		L.Replace(1, value)
 		operation.GFunction(L)
 		value = L.Get(-1)
-		return give(L, step)
+		return push(L, step)
 	})
-	return give(L, step)
+	return push(L, step)
 }

@@ -10,48 +10,52 @@ import (
 	"time"
 )
 
-// An interruption is what other goroutines want of the one that runs Lua.
+// An interruption holds the requests that other goroutines make of the one that runs Lua.
 type interruption struct {
-	// wanted says that either of the others may be set. It is read at each instruction.
-	wanted       atomic.Bool
+	// requested says that one of the other two may be set. It is checked before each instruction,
+	// so that the usual case costs a single load.
+	requested    atomic.Bool
 	interrupted  atomic.Bool
 	interjection atomic.Pointer[func()]
 }
 
-// Interrupt makes the Call that is under way, if any, return ErrInterrupted. That
-// holds also while it waits for a file or a command.
+// Interrupt makes the Call that is under way, if any, return ErrInterrupted, even if it is waiting
+// for a file or a command.
 func (v *VM) Interrupt() {
 	v.interrupted.Store(true)
-	v.wanted.Store(true)
+	v.requested.Store(true)
 }
 
-// Interject has the VM's goroutine call do when it next runs or waits in Lua code,
-// unless another interjection has taken its place by then.
+// Interject makes the VM's goroutine call do at the next Lua instruction, or while Lua code waits.
+// Only one such function can be pending: a later one replaces it.
 func (v *VM) Interject(do func()) {
 	v.interjection.Store(&do)
-	v.wanted.Store(true)
+	v.requested.Store(true)
 }
 
-// attend runs any interjection, and reports whether the Call is interrupted.
-func (v *VM) attend() bool {
-	v.wanted.Store(false)
+// checkInterrupt runs the function from Interject, if there is one, and reports whether the Call
+// has been interrupted.
+func (v *VM) checkInterrupt() bool {
+	v.requested.Store(false)
 	if do := v.interjection.Swap(nil); do != nil {
 		(*do)()
 	}
 	if !v.interrupted.Load() {
 		return false
 	}
-	v.wanted.Store(true)
+	v.requested.Store(true)
 	return true
 }
 
+// poll handles pending requests, and raises ErrInterrupted if the Call has been interrupted.
 func (v *VM) poll() {
-	if v.wanted.Load() && v.attend() {
+	if v.requested.Load() && v.checkInterrupt() {
 		panic(&failure{cause: ErrInterrupted, fatal: true})
 	}
 }
 
-// An interrupter is the context that gopher-lua consults before each instruction.
+// An interrupter is a context whose Done method polls the VM. gopher-lua calls that method before
+// each instruction, and offers no other hook.
 type interrupter struct {
 	context.Context
 	vm *VM
@@ -62,53 +66,55 @@ func (c *interrupter) Done() <-chan struct{} {
 	return nil
 }
 
-// pollInterval is how often a script that waits looks for an interrupt.
+// pollInterval is how often a waiting script checks for an interrupt.
 const pollInterval = 20 * time.Millisecond
 
-// An outcome is that of a system call that may block for good, and that is
-// therefore made on a goroutine of its own.
-type outcome[T any] struct {
+// An asyncResult is the result of a system call that may block forever. Such a call is made on a
+// goroutine of its own, so that an interrupt can abandon it.
+type asyncResult[T any] struct {
 	value T
 	err   error
 }
 
-func inBackground[T any](call func() (T, error)) <-chan outcome[T] {
-	done := make(chan outcome[T], 1)
+func inBackground[T any](call func() (T, error)) <-chan asyncResult[T] {
+	done := make(chan asyncResult[T], 1)
 	go func() {
 		value, err := call()
-		done <- outcome[T]{value, err}
+		done <- asyncResult[T]{value, err}
 	}()
 	return done
 }
 
-// await gives ErrInterrupted at an interrupt, which the next instruction then raises.
-func await[T any](v *VM, done <-chan outcome[T]) (value T, err error) {
+// await waits for a result, or returns ErrInterrupted. The interrupt stays pending, so the next
+// Lua instruction raises it.
+func await[T any](v *VM, done <-chan asyncResult[T]) (value T, err error) {
 	for {
 		select {
 		case o := <-done:
 			return o.value, o.err
 		case <-time.After(pollInterval):
-			if v.attend() {
+			if v.checkInterrupt() {
 				return value, ErrInterrupted
 			}
 		}
 	}
 }
 
-// open waits for the other end of a named pipe only until an interrupt.
+// open opens a file. It can be interrupted, since opening a named pipe waits for the other end.
 func (v *VM) open(path string, flags int) (*os.File, error) {
 	return await(v, inBackground(func() (*os.File, error) { return os.OpenFile(path, flags, 0o666) }))
 }
 
-// A patientReader waits until an interrupt. What comes later goes to the next Read.
-type patientReader struct {
+// An interruptibleReader is a reader whose Read returns early at an interrupt. The abandoned read
+// goes on in the background, and the next Read gets its data.
+type interruptibleReader struct {
 	vm      *VM
 	from    io.Reader
-	pending <-chan outcome[[]byte]
+	pending <-chan asyncResult[[]byte]
 	unread  []byte
 }
 
-func (r *patientReader) Read(data []byte) (n int, err error) {
+func (r *interruptibleReader) Read(data []byte) (n int, err error) {
 	if len(r.unread) == 0 {
 		if r.pending == nil {
 			buffer := make([]byte, len(data))
@@ -117,7 +123,9 @@ func (r *patientReader) Read(data []byte) (n int, err error) {
 				return buffer[:n], err
 			})
 		}
-		if r.vm.attend() { // a device such as /dev/zero never makes it wait, and never ends
+		// await checks only when a read is slow. A device such as /dev/zero is never slow, and
+		// never ends.
+		if r.vm.checkInterrupt() {
 			return 0, ErrInterrupted
 		}
 		if r.unread, err = await(r.vm, r.pending); !errors.Is(err, ErrInterrupted) {
@@ -129,13 +137,13 @@ func (r *patientReader) Read(data []byte) (n int, err error) {
 	return n, err
 }
 
-// A patientWriter waits until an interrupt.
-type patientWriter struct {
+// An interruptibleWriter is a writer whose Write returns early at an interrupt.
+type interruptibleWriter struct {
 	vm *VM
 	to io.Writer
 }
 
-func (w patientWriter) Write(data []byte) (int, error) {
+func (w interruptibleWriter) Write(data []byte) (int, error) {
 	data = bytes.Clone(data) // the write may outlast this call
 	return await(w.vm, inBackground(func() (int, error) { return w.to.Write(data) }))
 }

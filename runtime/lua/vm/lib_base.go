@@ -19,32 +19,32 @@ func (v *VM) openBase() {
 		"load": v.load, "loadfile": v.loadfile, "dofile": v.dofile, "require": v.require,
 		"getmetatable": getMetatable, "setmetatable": setMetatable,
 		"select": baseSelect, "tonumber": baseToNumber,
-		"tostring": func(L *lua.LState) int { return giveString(L, ToString(L, checkAny(L, 1))) },
-		"type":     func(L *lua.LState) int { return giveString(L, basicType(checkAny(L, 1))) },
-		"rawequal": func(L *lua.LState) int { return giveBool(L, checkAny(L, 1) == checkAny(L, 2)) },
-		"rawget":   func(L *lua.LState) int { return give(L, CheckTable(L, 1).RawGet(checkAny(L, 2))) },
+		"tostring": func(L *lua.LState) int { return pushString(L, ToString(L, checkAny(L, 1))) },
+		"type":     func(L *lua.LState) int { return pushString(L, basicType(checkAny(L, 1))) },
+		"rawequal": func(L *lua.LState) int { return pushBool(L, checkAny(L, 1) == checkAny(L, 2)) },
+		"rawget":   func(L *lua.LState) int { return push(L, CheckTable(L, 1).RawGet(checkAny(L, 2))) },
 		"rawset": func(L *lua.LState) int {
 			rawStore(CheckTable(L, 1), checkAny(L, 2), checkAny(L, 3))
-			return give(L, L.Get(1))
+			return push(L, L.Get(1))
 		},
 		"rawlen": func(L *lua.LState) int {
 			if text, ok := L.Get(1).(lua.LString); ok {
-				return giveInt(L, len(text))
+				return pushInt(L, len(text))
 			}
-			return giveInt(L, Length(check[*lua.LTable](L, 1, "table or string")))
+			return pushInt(L, Length(check[*lua.LTable](L, 1, "table or string")))
 		},
 		"pairs": func(L *lua.LState) int {
 			if method := L.GetMetaField(checkAny(L, 1), "__pairs"); method != lua.LNil {
-				invoke(L, give(L, method, L.Get(1))-1, 3)
+				invoke(L, push(L, method, L.Get(1))-1, 3)
 				return 3
 			}
-			return give(L, next, CheckTable(L, 1), lua.LNil)
+			return push(L, next, CheckTable(L, 1), lua.LNil)
 		},
 		"ipairs": func(L *lua.LState) int {
 			if checkAny(L, 1) == lua.LNil {
 				typeError(L, 1, "table")
 			}
-			return give(L, nextItem, L.Get(1), Int(0))
+			return push(L, nextItem, L.Get(1), Int(0))
 		},
 	})
 	globals.RawSetString("next", next)
@@ -56,18 +56,18 @@ func (v *VM) openBase() {
 func baseNext(L *lua.LState) int {
 	key, value := Next(CheckTable(L, 1), L.Get(2))
 	if key == lua.LNil {
-		return give(L, key)
+		return push(L, key)
 	}
-	return give(L, key, value)
+	return push(L, key, value)
 }
 
 func baseNextItem(L *lua.LState) int {
 	index := Int(CheckInt(L, 2) + 1)
 	value := Get(L, L.Get(1), index)
 	if value == lua.LNil {
-		return give(L, value)
+		return push(L, value)
 	}
-	return give(L, index, value)
+	return push(L, index, value)
 }
 
 func baseAssert(L *lua.LState) int {
@@ -84,7 +84,7 @@ func baseError(L *lua.LState) int { panic(thrownValue(L, L.Get(1), OptInt(L, 2, 
 
 func thrownValue(L *lua.LState, value lua.LValue, level int64) *failure {
 	if text, ok := value.(lua.LString); ok && level > 0 {
-		if blamed, _ := frameAt(L, level); blamed.source != nil {
+		if caller, _ := frameAt(L, level); caller.source != nil {
 			return &failure{message: string(text), level: int(level), fault: true}
 		}
 	}
@@ -129,21 +129,21 @@ func collectGarbage(L *lua.LState) int {
 	case "count":
 		var stats runtime.MemStats
 		runtime.ReadMemStats(&stats)
-		return give(L, Float(float64(stats.HeapAlloc)/1024))
+		return push(L, Float(float64(stats.HeapAlloc)/1024))
 	case "step", "isrunning":
-		return give(L, lua.LTrue)
+		return push(L, lua.LTrue)
 	case "incremental", "generational":
-		return giveString(L, "incremental")
+		return pushString(L, "incremental")
 	}
-	return giveInt(L, 0)
+	return pushInt(L, 0)
 }
 
 func getMetatable(L *lua.LState) int {
 	switch value := checkAny(L, 1).(type) {
-	case wide, Pointer:
-		return give(L, lua.LNil)
+	case wideInt, Pointer:
+		return push(L, lua.LNil)
 	default:
-		return give(L, L.GetMetatable(value))
+		return push(L, L.GetMetatable(value))
 	}
 }
 
@@ -156,13 +156,13 @@ func setMetatable(L *lua.LState) int {
 		Errorf(L, "cannot change a protected metatable")
 	}
 	t.Metatable = L.Get(2)
-	return give(L, t)
+	return push(L, t)
 }
 
 func baseSelect(L *lua.LState) int {
 	count := int64(L.GetTop() - 1)
 	if L.Get(1) == lua.LString("#") {
-		return giveInt(L, count)
+		return pushInt(L, count)
 	}
 	n := CheckInt(L, 1)
 	if n < 0 {
@@ -175,14 +175,14 @@ func baseSelect(L *lua.LState) int {
 func baseToNumber(L *lua.LState) int {
 	if L.Get(2) == lua.LNil {
 		if p, ok := L.Get(1).(Pointer); ok {
-			return giveInt(L, int64(p))
+			return pushInt(L, int64(p))
 		}
-		return give(L, toNumber(checkAny(L, 1)))
+		return push(L, toNumber(checkAny(L, 1)))
 	}
 	base, text := CheckInt(L, 2), check[lua.LString](L, 1, "string")
 	checkArg(L, base >= 2 && base <= 36, 2, "base out of range")
 	if n, ok := number.ParseBase(string(text), int(base)); ok {
-		return giveInt(L, n)
+		return pushInt(L, n)
 	}
-	return give(L, lua.LNil)
+	return push(L, lua.LNil)
 }

@@ -11,7 +11,7 @@ import (
 
 func osTime(L *lua.LState) int {
 	if L.Get(1) == lua.LNil {
-		return giveInt(L, time.Now().Unix())
+		return pushInt(L, time.Now().Unix())
 	}
 	date := CheckTable(L, 1)
 	const required = -1
@@ -32,22 +32,23 @@ func osTime(L *lua.LState) int {
 	}
 	t := time.Date(field("year", required), time.Month(field("month", required)), field("day", required),
 		field("hour", 12), field("min", 0), field("sec", 0), 0, time.Local)
-	if summer := Get(L, date, lua.LString("isdst")); summer != lua.LNil {
-		t = onClock(t, lua.LVAsBool(summer))
+	if isDST := Get(L, date, lua.LString("isdst")); isDST != lua.LNil {
+		t = withDST(t, lua.LVAsBool(isDST))
 	}
 	setDate(L, date, t)
-	return giveInt(L, t.Unix())
+	return pushInt(L, t.Unix())
 }
 
-// onClock returns the moment at which summer time, or else standard time, reads as t does.
-func onClock(t time.Time, summer bool) time.Time {
-	if t.IsDST() == summer {
+// withDST returns the moment at which a clock on daylight saving time, or on standard time if
+// isDST is false, shows the same time of day as t. It implements the isdst field of os.time.
+func withDST(t time.Time, isDST bool) time.Time {
+	if t.IsDST() == isDST {
 		return t
 	}
 	_, offset := t.Zone()
 	start, end := t.ZoneBounds()
 	for _, other := range []time.Time{end, start.Add(-time.Second)} {
-		if _, wanted := other.Zone(); other.Year() > 1 && other.IsDST() == summer {
+		if _, wanted := other.Zone(); other.Year() > 1 && other.IsDST() == isDST {
 			return t.Add(time.Duration(offset-wanted) * time.Second)
 		}
 	}
@@ -76,9 +77,9 @@ func osDate(L *lua.LState) int {
 	if layout == "*t" {
 		date := NewTable(0, 9)
 		setDate(L, date, t)
-		return give(L, date)
+		return push(L, date)
 	}
-	return giveString(L, strftime(L, layout, t))
+	return pushString(L, strftime(L, layout, t))
 }
 
 func strftime(L *lua.LState, layout string, t time.Time) string {
@@ -102,7 +103,7 @@ func strftime(L *lua.LState, layout string, t time.Time) string {
 	}
 }
 
-// dateLayouts are the conversions that package time can write.
+// dateLayouts maps strftime's conversions to layouts of package time, where there is one.
 var dateLayouts = map[byte]string{
 	'a': "Mon", 'A': "Monday", 'b': "Jan", 'h': "Jan", 'B': "January", 'd': "02", 'e': "_2", 'H': "15", 'I': "03",
 	'j': "002", 'm': "01", 'M': "04", 'p': "PM", 'S': "05", 'y': "06", 'z': "-0700", 'Z': "MST",
@@ -110,7 +111,7 @@ var dateLayouts = map[byte]string{
 	'n': "\n", 't': "\t", '%': "%",
 }
 
-// datePart returns "" for a conversion that does not exist.
+// datePart formats one of strftime's conversions. It returns "" for one that does not exist.
 func datePart(L *lua.LState, conversion byte, t time.Time) string {
 	weekYear, week := t.ISOWeek()
 	sinceSunday, sinceMonday := int(t.Weekday()), (int(t.Weekday())+6)%7

@@ -11,13 +11,13 @@ import (
 	"gtr/runtime/lua/vm/internal/lower"
 )
 
-// openDebug makes the part of the debug library that modules use in earnest.
+// openDebug provides the parts of the debug library that ordinary modules rely on.
 func (v *VM) openDebug() {
 	v.module("debug", library{
 		"traceback": v.traceback, "getinfo": v.getInfo,
 		"getupvalue": getUpvalue, "setupvalue": setUpvalue,
-		// Modules save and clear the hook before they run code.
-		"gethook": func(L *lua.LState) int { return give(L, lua.LNil) },
+		// There are no hooks, but some modules save and clear the hook before they run code.
+		"gethook": func(L *lua.LState) int { return push(L, lua.LNil) },
 		"sethook": func(L *lua.LState) int {
 			takeThread(L)
 			checkArg(L, L.Get(1) == lua.LNil, 1, "hooks are not supported")
@@ -26,9 +26,9 @@ func (v *VM) openDebug() {
 		"getmetatable": func(L *lua.LState) int {
 			switch value := checkAny(L, 1).(type) {
 			case *lua.LTable:
-				return give(L, value.Metatable)
+				return push(L, value.Metatable)
 			case *lua.LUserData:
-				return give(L, value.Metatable)
+				return push(L, value.Metatable)
 			}
 			return getMetatable(L)
 		},
@@ -37,16 +37,17 @@ func (v *VM) openDebug() {
 				check[*lua.LTable](L, 2, "nil or table")
 			}
 			switch L.Get(1).(type) {
-			case wide, Pointer, *lua.LUserData:
+			case wideInt, Pointer, *lua.LUserData:
 				ArgError(L, 1, "its metatable cannot be changed")
 			}
 			L.SetMetatable(L.Get(1), L.Get(2))
-			return give(L, L.Get(1))
+			return push(L, L.Get(1))
 		},
 	})
 }
 
-// takeThread removes a leading coroutine argument, and returns the state to look at, or nil if it has no frames.
+// takeThread removes the optional first argument, a coroutine, and returns its state. That is nil
+// if the coroutine has not started or has ended. Without such an argument it returns L.
 func takeThread(L *lua.LState) *lua.LState {
 	c, ok := L.Get(1).(*coroutine)
 	if !ok {
@@ -63,7 +64,7 @@ func (v *VM) traceback(L *lua.LState) int {
 	if isText {
 		message += "\n"
 	} else if L.Get(1) != lua.LNil {
-		return give(L, L.Get(1))
+		return push(L, L.Get(1))
 	}
 	skip := OptInt(L, 2, 1)
 	if state != L {
@@ -71,7 +72,7 @@ func (v *VM) traceback(L *lua.LState) int {
 	}
 	lines := []string{message + "stack traceback:"}
 	if state == nil {
-		return giveString(L, lines[0])
+		return pushString(L, lines[0])
 	}
 	var shown []frame
 	for f := range frames(state) {
@@ -89,7 +90,7 @@ func (v *VM) traceback(L *lua.LState) int {
 	if len(shown) > mostLines+1 {
 		lines = append(lines, "...")
 	}
-	return giveString(L, strings.Join(lines, "\n\t"))
+	return pushString(L, strings.Join(lines, "\n\t"))
 }
 
 func (v *VM) describeFrame(f, caller frame) string {
@@ -109,7 +110,8 @@ func (v *VM) describeFrame(f, caller frame) string {
 	}
 }
 
-// getInfo fills in every field that it has, whichever were asked for.
+// getInfo is debug.getinfo. It ignores the argument that selects fields, and fills in all that it
+// knows.
 func (v *VM) getInfo(L *lua.LState) int {
 	state := takeThread(L)
 	function, byValue := L.Get(1).(*lua.LFunction)
@@ -117,11 +119,11 @@ func (v *VM) getInfo(L *lua.LState) int {
 	if !byValue {
 		level := CheckInt(L, 1)
 		if state == nil || level < 0 {
-			return give(L, lua.LNil)
+			return push(L, lua.LNil)
 		}
 		f, found := frameAt(state, level)
 		if !found {
-			return give(L, lua.LNil)
+			return push(L, lua.LNil)
 		}
 		if function = f.function; f.source != nil {
 			line = f.span().Line()
@@ -157,11 +159,12 @@ func (v *VM) getInfo(L *lua.LState) int {
 	count("nups", captures)
 	info.RawSetString("isvararg", lua.LBool(vararg))
 	info.RawSetString("func", function)
-	return give(L, info)
+	return push(L, info)
 }
 
-// checkUpvalue returns the index in Captures that argument 2 names, or -1. A function's
-// environment follows its captured variables, as the index len(Captures).
+// checkUpvalue returns the function in argument 1, and the index in its Captures of the upvalue
+// that argument 2 numbers, or -1. If the function uses globals, _ENV counts as a last upvalue with
+// the index len(Captures).
 func checkUpvalue(L *lua.LState) (*lua.LFunction, Closure, int) {
 	function, n := CheckFunction(L, 1), CheckInt(L, 2)-1
 	closure, isLua := ClosureOf(function)
@@ -177,10 +180,10 @@ func getUpvalue(L *lua.LState) int {
 	case i < 0:
 		return 0
 	case i == len(closure.Def.Captures):
-		return give(L, lua.LString(lower.EnvName), environmentOf(function))
+		return push(L, lua.LString(lower.EnvName), environmentOf(function))
 	}
 	variable := closure.Def.Captures[i]
-	return give(L, lua.LString(variable.Name), closure.Captures[variable])
+	return push(L, lua.LString(variable.Name), closure.Captures[variable])
 }
 
 func setUpvalue(L *lua.LState) int {
@@ -191,7 +194,7 @@ func setUpvalue(L *lua.LState) int {
 		return 0
 	case i == len(closure.Def.Captures):
 		setEnvironment(function, value)
-		return giveString(L, lower.EnvName)
+		return pushString(L, lower.EnvName)
 	}
 	variable := closure.Def.Captures[i]
 	if slot := upvalue(function, lower.NameOf(variable)); lower.InCell(variable) {
@@ -199,10 +202,11 @@ func setUpvalue(L *lua.LState) int {
 	} else {
 		slot.SetValue(value)
 	}
-	return giveString(L, variable.Name)
+	return pushString(L, variable.Name)
 }
 
-// setEnvironment changes the environment of one function, and of those that it makes from now on.
+// setEnvironment changes the environment of one function, and so of the closures that it creates
+// from now on.
 func setEnvironment(function *lua.LFunction, env lua.LValue) {
 	function.Env = asEnvironment(env)
 	for i, name := range function.Proto.DbgUpvalues {

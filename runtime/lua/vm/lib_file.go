@@ -20,9 +20,9 @@ func (v *VM) fileMetatable() *lua.LTable {
 		},
 		"__tostring": func(L *lua.LState) int {
 			if f := toFile(L.Get(1)); f != nil && f.closed {
-				return giveString(L, "file (closed)")
+				return pushString(L, "file (closed)")
 			}
-			return giveString(L, "file ("+address(L.Get(1))+")")
+			return pushString(L, "file ("+address(L.Get(1))+")")
 		},
 	})
 	meta.RawSetString("__name", lua.LString("FILE*"))
@@ -30,29 +30,29 @@ func (v *VM) fileMetatable() *lua.LTable {
 		"close": closeFile,
 		"read":  func(L *lua.LState) int { return read(L, checkFile(L), 2) },
 		"write": func(L *lua.LState) int { return write(L, checkFile(L), 2, L.Get(1)) },
-		"flush": func(L *lua.LState) int { return giveOutcome(L, checkFile(L).flush(), "", lua.LTrue) },
+		"flush": func(L *lua.LState) int { return pushFileResult(L, checkFile(L).flush(), "", lua.LTrue) },
 		"lines": func(L *lua.LState) int {
 			checkFile(L)
-			return give(L, lineReader(L, L.Get(1), false))
+			return push(L, lineReader(L, L.Get(1), false))
 		},
 		"seek": func(L *lua.LState) int {
 			f, origins := checkFile(L), []string{io.SeekStart: "set", io.SeekCurrent: "cur", io.SeekEnd: "end"}
 			whence := slices.Index(origins, checkOption(L, 2, "cur", origins...))
 			offset, err := f.seek(OptInt(L, 3, 0), whence)
-			return giveOutcome(L, err, "", Int(offset))
+			return pushFileResult(L, err, "", Int(offset))
 		},
 		"setvbuf": func(L *lua.LState) int {
 			f, buffering := checkFile(L), checkOption(L, 2, "", "no", "full", "line")
 			if f.handle != nil {
 				f.buffering = buffering
 			}
-			return giveOutcome(L, f.flush(), "", lua.LTrue)
+			return pushFileResult(L, f.flush(), "", lua.LTrue)
 		},
 	}))
 	return meta
 }
 
-// toFile returns the file that a value is, or nil.
+// toFile returns the file in a Lua value, or nil if it is not a file.
 func toFile(value lua.LValue) *file {
 	var f *file
 	if object, ok := value.(*lua.LUserData); ok {
@@ -75,16 +75,16 @@ func checkFile(L *lua.LState) *file {
 func closeFile(L *lua.LState) int {
 	f := checkFile(L)
 	if f.handle == nil {
-		return give(L, lua.LNil, lua.LString("cannot close standard file"))
+		return push(L, lua.LNil, lua.LString("cannot close standard file"))
 	}
 	err := f.close()
 	if f.command != nil {
-		return f.command.giveEnding(L, err)
+		return f.command.pushExitStatus(L, err)
 	}
-	return giveOutcome(L, err, "", lua.LTrue)
+	return pushFileResult(L, err, "", lua.LTrue)
 }
 
-// write writes the arguments from index first on, and gives self.
+// write writes the arguments from index first on. Its result on success is self.
 func write(L *lua.LState, f *file, first int, self lua.LValue) int {
 	var text strings.Builder
 	for n := first; n <= L.GetTop(); n++ {
@@ -93,10 +93,10 @@ func write(L *lua.LState, f *file, first int, self lua.LValue) int {
 		}
 		text.WriteString(joinedText(L.Get(n)))
 	}
-	return giveOutcome(L, f.write(text.String()), "", self)
+	return pushFileResult(L, f.write(text.String()), "", self)
 }
 
-// read gives a value for each format from index first on, up to the first that fails.
+// read pushes a value for each format from index first on, and stops after the first that fails.
 func read(L *lua.LState, f *file, first int) int {
 	if L.GetTop() < first {
 		L.Push(lua.LString("l"))
@@ -114,12 +114,12 @@ func read(L *lua.LState, f *file, first int) int {
 		}
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
-		return giveOutcome(L, err, "", nil)
+		return pushFileResult(L, err, "", nil)
 	}
 	return L.GetTop() - last
 }
 
-// readOne reads by the format in argument n.
+// readOne reads one value in the format that argument n gives.
 func readOne(L *lua.LState, reader *bufio.Reader, n int) (lua.LValue, error) {
 	upTo := func(size int64) (lua.LValue, error) {
 		var text strings.Builder
@@ -154,7 +154,8 @@ func readOne(L *lua.LState, reader *bufio.Reader, n int) (lua.LValue, error) {
 	return lua.LString(line), err
 }
 
-// lineReader returns an iterator that reads by the formats from argument 2 on.
+// lineReader returns the iterator of io.lines and file:lines, for the formats from argument 2 on.
+// If closes is set, the iterator closes the file at its end.
 func lineReader(L *lua.LState, value lua.LValue, closes bool) lua.LValue {
 	formats := popFrom(L, 2)
 	return L.NewFunction(func(L *lua.LState) int {

@@ -15,12 +15,13 @@ import (
 type files struct {
 	vm            *VM
 	meta          *lua.LTable
-	input, output lua.LValue // the defaults
-	// open has the files that must be flushed or waited for, by number. Go closes the others when it collects them.
-	open    map[int]*file
-	count   int
-	dropped *idQueue
-	lost    error // from closing dropped files
+	input, output lua.LValue // the default files of io.read and io.write
+	// open has the files that must be flushed, or whose command must be waited for, by id. The
+	// garbage collector closes the others.
+	open     map[int]*file
+	count    int      // the last id that was given out
+	dropped  *idQueue // the ids of files that the garbage collector has found unreachable
+	closeErr error    // the first error from closing a file that the script left open
 }
 
 func (v *VM) openIO() {
@@ -34,7 +35,7 @@ func (v *VM) openIO() {
 		"read":   func(L *lua.LState) int { return read(L, defaultFile(L, s.input, "input"), 1) },
 		"write":  func(L *lua.LState) int { return write(L, defaultFile(L, s.output, "output"), 1, s.output) },
 		"flush": func(L *lua.LState) int {
-			return giveOutcome(L, defaultFile(L, s.output, "output").flush(), "", lua.LTrue)
+			return pushFileResult(L, defaultFile(L, s.output, "output").flush(), "", lua.LTrue)
 		},
 		"close": func(L *lua.LState) int {
 			if L.GetTop() == 0 {
@@ -45,14 +46,15 @@ func (v *VM) openIO() {
 		"type": func(L *lua.LState) int {
 			switch f := toFile(checkAny(L, 1)); {
 			case f == nil:
-				return give(L, lua.LNil)
+				return push(L, lua.LNil)
 			case f.closed:
-				return giveString(L, "closed file")
+				return pushString(L, "closed file")
 			}
-			return giveString(L, "file")
+			return pushString(L, "file")
 		},
 	})
-	// Unbuffered, since print and the probes write to the same streams.
+	// The standard streams are unbuffered, to keep their output in order with that of print and
+	// the probes.
 	seeker, _ := v.options.Stdin.(io.Seeker)
 	s.input, s.output = s.wrap(&file{source: v.stdin, seeker: seeker}), s.wrap(&file{sink: v.options.Stdout, buffering: "no"})
 	table.RawSetString("stdin", s.input)
@@ -84,11 +86,11 @@ func (s *files) release(id int) {
 		return
 	}
 	if f.command != nil && f.sink == nil {
-		// Its output is not wanted, and it may never end.
+		// Nobody will read the command's output, and it may never end by itself.
 		_ = f.command.Process.Kill()
 	}
-	if err := f.close(); err != nil && s.lost == nil {
-		s.lost = fmt.Errorf("cannot write %s: %s", f.name, systemMessage(err))
+	if err := f.close(); err != nil && s.closeErr == nil {
+		s.closeErr = fmt.Errorf("cannot write %s: %s", f.name, systemMessage(err))
 	}
 }
 
@@ -96,12 +98,13 @@ func (s *files) closeAll() error {
 	for id := range s.open {
 		s.release(id)
 	}
-	lost := s.lost
-	s.lost = nil
-	return lost
+	closeErr := s.closeErr
+	s.closeErr = nil
+	return closeErr
 }
 
-// openPath opens a file. If the script has dropped too many without closing them, it collects those first.
+// openPath opens a file. If the process is out of descriptors, it runs the garbage collector to
+// close the files that the script has dropped, and tries again.
 func (s *files) openPath(path string, flags int) (lua.LValue, error) {
 	const attempts = 20
 	handle, err := s.vm.open(path, flags)
@@ -121,7 +124,7 @@ func (s *files) openFile(L *lua.LState) int {
 	flags, ok := openFlags(optString(L, 2, "r"))
 	checkArg(L, ok, 2, "invalid mode")
 	value, err := s.openPath(path, flags)
-	return giveOutcome(L, err, path, value)
+	return pushFileResult(L, err, path, value)
 }
 
 func (s *files) mustOpen(L *lua.LState, path, mode string) lua.LValue {
@@ -136,9 +139,9 @@ func (s *files) mustOpen(L *lua.LState, path, mode string) lua.LValue {
 func (s *files) tmpfile(L *lua.LState) int {
 	handle, err := os.CreateTemp("", "lua_")
 	if err != nil {
-		return giveOutcome(L, err, "", nil)
+		return pushFileResult(L, err, "", nil)
 	}
-	return giveOutcome(L, os.Remove(handle.Name()), "", s.wrap(s.vm.newFile(handle, os.O_RDWR)))
+	return pushFileResult(L, os.Remove(handle.Name()), "", s.wrap(s.vm.newFile(handle, os.O_RDWR)))
 }
 
 func (s *files) setDefault(L *lua.LState, current *lua.LValue, mode string) int {
@@ -148,7 +151,7 @@ func (s *files) setDefault(L *lua.LState, current *lua.LValue, mode string) int 
 		checkFile(L)
 		*current = L.Get(1)
 	}
-	return give(L, *current)
+	return push(L, *current)
 }
 
 func defaultFile(L *lua.LState, value lua.LValue, which string) *file {
@@ -162,8 +165,8 @@ func defaultFile(L *lua.LState, value lua.LValue, which string) *file {
 func (s *files) lines(L *lua.LState) int {
 	if L.Get(1) == lua.LNil {
 		defaultFile(L, s.input, "input")
-		return give(L, lineReader(L, s.input, false))
+		return push(L, lineReader(L, s.input, false))
 	}
 	value := s.mustOpen(L, CheckString(L, 1), "r")
-	return give(L, lineReader(L, value, true), lua.LNil, lua.LNil, value)
+	return push(L, lineReader(L, value, true), lua.LNil, lua.LNil, value)
 }

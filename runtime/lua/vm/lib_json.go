@@ -14,17 +14,18 @@ import (
 	"gtr/dsl/diag"
 )
 
-// maxJSONDepth bounds the tables inside one another.
+// maxJSONDepth limits how deeply the tables of an encoded value may nest.
 const maxJSONDepth = 1000
 
-// A jsonModule has the two values that stand for what Lua lacks.
+// A jsonModule holds the stand-ins for two things that JSON has and Lua lacks: null, and an empty
+// array that differs from an empty object.
 type jsonModule struct {
 	null      *lua.LUserData
 	arrayMeta *lua.LTable // marks a table as an array, even when it is empty
 }
 
 func (v *VM) openJSON(L *lua.LState) int {
-	nullMeta := v.install(NewTable(0, 2), library{"__tostring": func(L *lua.LState) int { return giveString(L, "null") }})
+	nullMeta := v.install(NewTable(0, 2), library{"__tostring": func(L *lua.LState) int { return pushString(L, "null") }})
 	nullMeta.RawSetString("__name", lua.LString("json.null"))
 	m := &jsonModule{null: &lua.LUserData{Metatable: nullMeta}, arrayMeta: NewTable(0, 0)}
 	module := v.install(NewTable(0, 4), library{
@@ -35,11 +36,11 @@ func (v *VM) openJSON(L *lua.LState) int {
 			}
 			t := CheckTable(L, 1)
 			t.Metatable = m.arrayMeta
-			return give(L, t)
+			return push(L, t)
 		},
 	})
 	module.RawSetString("null", m.null)
-	return give(L, module)
+	return push(L, module)
 }
 
 type jsonEncoder struct {
@@ -63,13 +64,13 @@ func (m *jsonModule) encode(L *lua.LState) int {
 	}
 	e.value(checkAny(L, 1))
 	if indent == 0 {
-		return giveString(L, e.text.String())
+		return pushString(L, e.text.String())
 	}
 	var indented bytes.Buffer
 	if err := json.Indent(&indented, e.text.Bytes(), "", strings.Repeat(" ", int(indent))); err != nil {
 		Raise(L, err)
 	}
-	return giveString(L, indented.String())
+	return pushString(L, indented.String())
 }
 
 func (e *jsonEncoder) refuse(what string) {
@@ -109,7 +110,8 @@ func (e *jsonEncoder) value(value lua.LValue) {
 	}
 }
 
-// textOf returns a value that has a text of its own, such as a pointer or a stack.
+// textOf converts a value such as a pointer or a stack to a string. It refuses an object that has
+// no __tostring.
 func (e *jsonEncoder) textOf(value lua.LValue, what string) string {
 	if address(value) != "" && e.L.GetMetaField(value, "__tostring") == lua.LNil {
 		e.refuse(what)
@@ -129,7 +131,7 @@ type member struct {
 	name       string
 }
 
-// members returns what pairs gives.
+// members returns the keys and values that pairs would give.
 func (e *jsonEncoder) members(container lua.LValue) (members []member) {
 	method := e.L.GetMetaField(container, "__pairs")
 	if method == lua.LNil {
@@ -139,7 +141,7 @@ func (e *jsonEncoder) members(container lua.LValue) (members []member) {
 		return members
 	}
 	results := func(count int, call ...lua.LValue) []lua.LValue {
-		invoke(e.L, give(e.L, call...)-1, count)
+		invoke(e.L, push(e.L, call...)-1, count)
 		return popFrom(e.L, e.L.GetTop()-count+1)
 	}
 	for step := results(3, method, container); ; {
@@ -206,17 +208,19 @@ func (e *jsonEncoder) nameMembers(members []member) {
 
 func (m *jsonModule) decode(L *lua.LState) int {
 	text := strings.TrimPrefix(CheckString(L, 1), "\ufeff")
-	// Unlike the decoder's tokens, this check knows the offset of every mistake, and bounds the depth.
+	// Validate the text first. Unlike the Token method, Unmarshal reports the offset of every
+	// mistake, and limits the depth.
 	if problem, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage))); ok {
 		at := diag.Span{File: diag.NewFile("", text), Start: max(int(problem.Offset)-1, 0)}
 		Errorf(L, "invalid JSON at line %d, column %d: %v", at.Line(), at.Column(), problem)
 	}
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
-	return give(L, m.next(L, decoder))
+	return push(L, m.next(L, decoder))
 }
 
-// next reads one value of text that is known to be valid. It returns Go's nil at a closing bracket.
+// next decodes the next value from text that is known to be valid. It returns Go's nil at a
+// closing bracket.
 func (m *jsonModule) next(L *lua.LState, decoder *json.Decoder) lua.LValue {
 	token, err := decoder.Token()
 	if err != nil {

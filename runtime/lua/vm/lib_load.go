@@ -17,7 +17,7 @@ func (v *VM) load(L *lua.LState) int {
 		name = chunkName(optString(L, 2, "=(load)"))
 		var failed *failure
 		if text, failed = v.readPieces(L, CheckFunction(L, 1)); failed != nil {
-			return give(L, lua.LNil, mustCatch(failed))
+			return push(L, lua.LNil, mustCatch(failed))
 		}
 	}
 	function, err := v.loadFrom(name, strings.NewReader(text))
@@ -28,7 +28,7 @@ func (v *VM) readPieces(L *lua.LState, reader *lua.LFunction) (string, *failure)
 	var text strings.Builder
 	for base := L.GetTop(); text.Len() <= syntax.MaxSize; {
 		L.Push(reader)
-		if failed := v.protect(L, 0, guard{}); failed != nil {
+		if failed := v.protect(L, 0, errorPolicy{}); failed != nil {
 			return "", failed
 		}
 		result := L.Get(base + 1)
@@ -56,29 +56,31 @@ func chunkName(name string) string {
 	return `[string "` + name + `"]`
 }
 
-// loaded gives the results of load and loadfile, whose mode and environment are at index mode and after.
+// loaded pushes the results of load or loadfile. mode is the index of their mode argument, which
+// the environment follows.
 func loaded(L *lua.LState, function *lua.LFunction, err error, mode int) int {
 	if modes := optString(L, mode, "t"); !strings.Contains(modes, "t") {
-		return give(L, lua.LNil, lua.LString("attempt to load a text chunk (mode is '"+modes+"')"))
+		return push(L, lua.LNil, lua.LString("attempt to load a text chunk (mode is '"+modes+"')"))
 	}
 	if problem, ok := errors.AsType[*diag.Error](err); ok {
-		return give(L, lua.LNil, lua.LString(placeOf(problem.At)+problem.Message))
+		return push(L, lua.LNil, lua.LString(placeOf(problem.At)+problem.Message))
 	} else if err != nil {
-		return give(L, lua.LNil, lua.LString(err.Error()))
+		return push(L, lua.LNil, lua.LString(err.Error()))
 	}
 	if L.GetTop() > mode {
 		function.Env = asEnvironment(L.Get(mode + 1))
 	}
-	return give(L, function)
+	return push(L, function)
 }
 
-// asEnvironment returns a table that stands for any value, since gopher-lua's environments are tables.
+// asEnvironment returns value if it is a table, or else a proxy table for it. Lua 5.4 allows any
+// value as an environment, but gopher-lua only a table.
 func asEnvironment(value lua.LValue) *lua.LTable {
 	if t, ok := value.(*lua.LTable); ok {
 		return t
 	}
 	env, meta := NewTable(0, 0), NewTable(0, 2)
-	meta.RawSetString("__index", helper(func(L *lua.LState) int { return give(L, Get(L, value, L.Get(2))) }))
+	meta.RawSetString("__index", helper(func(L *lua.LState) int { return push(L, Get(L, value, L.Get(2))) }))
 	meta.RawSetString("__newindex", helper(func(L *lua.LState) int {
 		Set(L, value, L.Get(2), L.Get(3))
 		return 0

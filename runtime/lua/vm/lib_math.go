@@ -24,26 +24,26 @@ func (v *VM) openMath() {
 		"rad": ofFloat(func(x float64) float64 { return x * (math.Pi / 180) }),
 		"atan": func(L *lua.LState) int {
 			if L.Get(2) == lua.LNil {
-				return give(L, Float(math.Atan(CheckFloat(L, 1))))
+				return push(L, Float(math.Atan(CheckFloat(L, 1))))
 			}
-			return give(L, Float(math.Atan2(CheckFloat(L, 1), CheckFloat(L, 2))))
+			return push(L, Float(math.Atan2(CheckFloat(L, 1), CheckFloat(L, 2))))
 		},
-		"ult": func(L *lua.LState) int { return giveBool(L, uint64(CheckInt(L, 1)) < uint64(CheckInt(L, 2))) },
+		"ult": func(L *lua.LState) int { return pushBool(L, uint64(CheckInt(L, 1)) < uint64(CheckInt(L, 2))) },
 		"tointeger": func(L *lua.LState) int {
 			if n, ok := ToInt(toNumber(checkAny(L, 1))); ok {
-				return giveInt(L, n)
+				return pushInt(L, n)
 			}
-			return give(L, lua.LNil)
+			return push(L, lua.LNil)
 		},
 		"type": func(L *lua.LState) int {
 			if _, ok := ToInt(checkAny(L, 1)); ok {
-				return giveString(L, "integer")
+				return pushString(L, "integer")
 			} else if isNumber(L.Get(1)) {
-				return giveString(L, "float")
+				return pushString(L, "float")
 			}
-			return give(L, lua.LNil)
+			return push(L, lua.LNil)
 		},
-		"random": func(L *lua.LState) int { return give(L, random(L, generator)) },
+		"random": func(L *lua.LState) int { return push(L, random(L, generator)) },
 		"randomseed": func(L *lua.LState) int {
 			first, second := rand.Int64(), rand.Int64()
 			if L.GetTop() > 0 {
@@ -54,20 +54,21 @@ func (v *VM) openMath() {
 				second = OptInt(L, 2, 0)
 			}
 			source.Seed(uint64(first), uint64(second))
-			return giveInt(L, first) + giveInt(L, second)
+			return pushInt(L, first) + pushInt(L, second)
 		},
 
-		// Lua 5.4 keeps these from 5.3 when it is built as distributions build it.
+		// These are deprecated, but distributions build Lua 5.4 with them for compatibility with
+		// 5.3.
 		"cosh": ofFloat(math.Cosh), "sinh": ofFloat(math.Sinh), "tanh": ofFloat(math.Tanh), "log10": ofFloat(log10),
 		"pow": func(L *lua.LState) int {
-			return give(L, v.arithmetic(L, syntax.Pow, checkNumber(L, 1), checkNumber(L, 2)))
+			return push(L, v.arithmetic(L, syntax.Pow, checkNumber(L, 1), checkNumber(L, 2)))
 		},
 		"ldexp": func(L *lua.LState) int {
-			return give(L, Float(math.Ldexp(CheckFloat(L, 1), int(int32(CheckInt(L, 2))))))
+			return push(L, Float(math.Ldexp(CheckFloat(L, 1), int(int32(CheckInt(L, 2))))))
 		},
 		"frexp": func(L *lua.LState) int {
 			fraction, exponent := math.Frexp(CheckFloat(L, 1))
-			return give(L, Float(fraction), Int(int64(exponent)))
+			return push(L, Float(fraction), Int(int64(exponent)))
 		},
 	})
 	table.RawSetString("pi", Float(math.Pi))
@@ -77,7 +78,7 @@ func (v *VM) openMath() {
 }
 
 func ofFloat(f func(float64) float64) lua.LGFunction {
-	return func(L *lua.LState) int { return give(L, Float(f(CheckFloat(L, 1)))) }
+	return func(L *lua.LState) int { return push(L, Float(f(CheckFloat(L, 1)))) }
 }
 
 func rounding(round func(float64) float64) lua.LGFunction {
@@ -86,7 +87,7 @@ func rounding(round func(float64) float64) lua.LGFunction {
 		if f, ok := value.(lua.LNumber); ok {
 			value = Float(round(float64(f)))
 		}
-		return give(L, value)
+		return push(L, value)
 	}
 }
 
@@ -98,7 +99,7 @@ func extreme(largest bool) lua.LGFunction {
 				best = next
 			}
 		}
-		return give(L, best)
+		return push(L, best)
 	}
 }
 
@@ -107,45 +108,46 @@ func (v *VM) mathAbs(L *lua.LState) int {
 	if f, _ := ToFloat(value); f < 0 {
 		value = v.arithmetic(L, syntax.Neg, value, value)
 	}
-	return give(L, value)
+	return push(L, value)
 }
 
 func mathFmod(L *lua.LState) int {
 	a, wholeA := ToInt(checkNumber(L, 1))
 	b, wholeB := ToInt(checkNumber(L, 2))
 	if !wholeA || !wholeB {
-		return give(L, Float(math.Mod(CheckFloat(L, 1), CheckFloat(L, 2))))
+		return push(L, Float(math.Mod(CheckFloat(L, 1), CheckFloat(L, 2))))
 	}
 	checkArg(L, b != 0, 2, "zero")
-	return giveInt(L, a%b)
+	return pushInt(L, a%b)
 }
 
 func mathModf(L *lua.LState) int {
 	value := checkNumber(L, 1)
 	f, ok := value.(lua.LNumber)
 	if !ok || math.IsInf(float64(f), 0) {
-		return give(L, value, Int(0))
+		return push(L, value, Int(0))
 	}
 	whole, fraction := math.Modf(float64(f))
-	return give(L, Float(whole), Float(fraction))
+	return push(L, Float(whole), Float(fraction))
 }
 
 func mathLog(L *lua.LState) int {
 	x := CheckFloat(L, 1)
 	if L.Get(2) == lua.LNil {
-		return give(L, Float(math.Log(x)))
+		return push(L, Float(math.Log(x)))
 	}
 	switch base := CheckFloat(L, 2); base {
 	case 2:
-		return give(L, Float(math.Log2(x)))
+		return push(L, Float(math.Log2(x)))
 	case 10:
-		return give(L, Float(log10(x)))
+		return push(L, Float(log10(x)))
 	default:
-		return give(L, Float(math.Log(x)/math.Log(base)))
+		return push(L, Float(math.Log(x)/math.Log(base)))
 	}
 }
 
-// log10 is exact at powers of ten, as C's is and Go's is not: scripts count digits with it.
+// log10 is exact at powers of ten, as C's is and Go's is not. Scripts rely on that to count
+// digits.
 func log10(x float64) float64 {
 	log := math.Log10(x)
 	if nearest := math.Round(log); number.Pow(10, nearest) == x {

@@ -25,7 +25,7 @@ func stringPackSize(L *lua.LState) int {
 		size += item.Padding(size) + item.Size
 		checkArg(L, size <= maxString, 1, "format result too large")
 	}
-	return giveInt(L, size)
+	return pushInt(L, size)
 }
 
 func stringPack(L *lua.LState) int {
@@ -38,7 +38,7 @@ func stringPack(L *lua.LState) int {
 		checkArg(L, len(data)+item.Size <= maxString, 1, "format result too large")
 		data = appendItem(L, append(data, make([]byte, item.Padding(len(data)))...), item, n)
 	}
-	return giveString(L, string(data))
+	return pushString(L, string(data))
 }
 
 func appendItem(L *lua.LState, data []byte, item pack.Item, n int) []byte {
@@ -100,7 +100,7 @@ func stringUnpack(L *lua.LState) int {
 		take(int64(item.Padding(int(offset))))
 		switch field := take(int64(item.Size)); item.Kind {
 		case pack.Int, pack.Uint:
-			giveInt(L, readBits(L, field, item))
+			pushInt(L, readBits(L, field, item))
 		case pack.Float:
 			L.Push(Float(float64(math.Float32frombits(uint32(readBits(L, field, item))))))
 		case pack.Double:
@@ -115,11 +115,12 @@ func stringUnpack(L *lua.LState) int {
 			L.Push(detach(take(size + 1)[:size], data))
 		}
 	}
-	giveInt(L, offset+1)
+	pushInt(L, offset+1)
 	return L.GetTop() - base
 }
 
-// needData is checkArg for a read past the end, which in a probe is a fault.
+// needData is like checkArg, for a read past the end of the data. In a probe function that error
+// is a fault.
 func needData(L *lua.LState, ok bool, n int, message string) {
 	if !ok {
 		f := argumentFailure(L, n, message)

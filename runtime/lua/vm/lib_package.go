@@ -20,8 +20,8 @@ import (
 // modules is the state of require.
 type modules struct {
 	table, loaded, preload *lua.LTable
-	loading                []string
-	builtin                map[*diag.File]bool
+	loading                []string            // the modules that are being loaded, outermost first
+	builtin                map[*diag.File]bool // the files that came from Options.Builtin
 }
 
 // Preload makes a Go module available to require. open pushes the module and returns 1.
@@ -56,7 +56,7 @@ func (v *VM) defaultPath() string { return strings.Join(v.inSearchPath("?"), ";"
 func (v *VM) require(L *lua.LState) int {
 	m, name := &v.modules, lua.LString(CheckString(L, 1))
 	if module := Get(L, m.loaded, name); lua.LVAsBool(module) {
-		return give(L, module)
+		return push(L, module)
 	}
 	if i := slices.Index(m.loading, string(name)); i >= 0 {
 		Errorf(L, "modules require each other in a circle: %s -> %s", strings.Join(m.loading[i:], " -> "), name)
@@ -71,7 +71,7 @@ func (v *VM) require(L *lua.LState) int {
 	} else if Get(L, m.loaded, name) == lua.LNil {
 		Set(L, m.loaded, name, lua.LTrue)
 	}
-	return give(L, Get(L, m.loaded, name), data)
+	return push(L, Get(L, m.loaded, name), data)
 }
 
 func (v *VM) findLoader(L *lua.LState, name lua.LString) (loader, data lua.LValue) {
@@ -81,7 +81,7 @@ func (v *VM) findLoader(L *lua.LState, name lua.LString) (loader, data lua.LValu
 	}
 	var tried strings.Builder
 	for i := range Length(searchers) {
-		give(L, searchers.RawGet(Int(i+1)), name)
+		push(L, searchers.RawGet(Int(i+1)), name)
 		invoke(L, 1, 2)
 		found := popFrom(L, L.GetTop()-1)
 		if found[0].Type() == lua.LTFunction {
@@ -125,9 +125,9 @@ func (v *VM) moduleHint(name string) string {
 func (v *VM) searchPreload(L *lua.LState) int {
 	name := CheckString(L, 1)
 	if loader := Get(L, v.modules.preload, lua.LString(name)); loader != lua.LNil {
-		return give(L, loader, lua.LString(":preload:"))
+		return push(L, loader, lua.LString(":preload:"))
 	}
-	return giveString(L, "no field package.preload['"+name+"']")
+	return pushString(L, "no field package.preload['"+name+"']")
 }
 
 func (v *VM) searchFiles(L *lua.LState) int {
@@ -136,13 +136,15 @@ func (v *VM) searchFiles(L *lua.LState) int {
 		Errorf(L, "'package.path' must be a string")
 	}
 	name := strings.ReplaceAll(CheckString(L, 1), ".", "/")
-	candidates := v.inSearchPath(name) // a directory's name may hold ? or ;
+	// Unless the script has changed package.path, do not parse it: a directory's name may hold ?
+	// or ;.
+	candidates := v.inSearchPath(name)
 	if templates != v.defaultPath() {
 		candidates = expand(templates, name)
 	}
 	path, tried := findFile(candidates)
 	if path == "" {
-		return giveString(L, tried)
+		return pushString(L, tried)
 	}
 	depth := strings.Count(name, "/")
 	if !strings.HasSuffix(name, "init") && filepath.Base(path) == "init.lua" {
@@ -155,7 +157,7 @@ func (v *VM) searchFiles(L *lua.LState) int {
 	if err != nil {
 		Raise(L, err)
 	}
-	return give(L, function, lua.LString(path))
+	return push(L, function, lua.LString(path))
 }
 
 func (v *VM) searchBuiltin(L *lua.LState) int {
@@ -175,9 +177,9 @@ func (v *VM) searchBuiltin(L *lua.LState) int {
 		if err != nil {
 			Raise(L, err)
 		}
-		return give(L, function, lua.LString(file.Name))
+		return push(L, function, lua.LString(file.Name))
 	}
-	return giveString(L, "no built-in module '"+name+"'")
+	return pushString(L, "no built-in module '"+name+"'")
 }
 
 // expand puts a name into each template of a path such as package.path.
@@ -189,8 +191,9 @@ func expand(templates, name string) []string {
 	return paths
 }
 
-// findFile returns the first file that exists, or else the list of those tried.
-// A file that may be there but cannot be seen counts, so that a later one does not silently stand in.
+// findFile returns the first file that exists, or else a message that lists those it tried. A file
+// that cannot be checked for lack of permission counts as existing. Loading it then fails, which
+// is better than silently loading a later one.
 func findFile(candidates []string) (path, tried string) {
 	var misses []string
 	for _, path := range candidates {
@@ -209,9 +212,9 @@ func searchPath(L *lua.LState) int {
 	}
 	path, tried := findFile(expand(CheckString(L, 2), name))
 	if path == "" {
-		return give(L, lua.LNil, lua.LString(tried))
+		return push(L, lua.LNil, lua.LString(tried))
 	}
-	return giveString(L, path)
+	return pushString(L, path)
 }
 
 func (v *VM) loadFile(path string) (*lua.LFunction, error) {
@@ -220,7 +223,7 @@ func (v *VM) loadFile(path string) (*lua.LFunction, error) {
 		return nil, fmt.Errorf("cannot open %s: %s", path, systemMessage(err))
 	}
 	defer func() { _ = file.Close() }()
-	return v.loadFrom(path, &patientReader{vm: v, from: file})
+	return v.loadFrom(path, &interruptibleReader{vm: v, from: file})
 }
 
 func (v *VM) loadFrom(name string, source io.Reader) (*lua.LFunction, error) {

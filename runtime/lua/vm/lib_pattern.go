@@ -23,7 +23,8 @@ func (v *VM) newSearch(L *lua.LState, mayAnchor bool) *search {
 	return s
 }
 
-// next finds the first match from an offset on, but for an empty one where the last ended.
+// next finds the first match at or after an offset. It skips an empty match at the end of the
+// previous one.
 func (s *search) next(L *lua.LState, from int64) bool {
 	for ; from <= int64(len(s.Subject)); from++ {
 		end, err := s.At(int(from))
@@ -41,7 +42,8 @@ func (s *search) next(L *lua.LState, from int64) bool {
 	return false
 }
 
-// capture returns capture i, from 0. The whole match stands in if the pattern has none.
+// capture returns capture i, counting from 0. If the pattern has no captures, it returns the whole
+// match.
 func (s *search) capture(L *lua.LState, i int) lua.LValue {
 	c := pattern.Capture{Start: s.start, End: s.end}
 	if len(s.Captures) > 0 {
@@ -56,7 +58,7 @@ func (s *search) capture(L *lua.LState, i int) lua.LValue {
 	return detach(s.Subject[c.Start:c.End], s.Subject)
 }
 
-func (s *search) giveCaptures(L *lua.LState, least int) int {
+func (s *search) pushCaptures(L *lua.LState, least int) int {
 	count := max(len(s.Captures), least)
 	for i := range count {
 		L.Push(s.capture(L, i))
@@ -71,31 +73,31 @@ func (v *VM) find(L *lua.LState) int {
 	case from > int64(len(subject)):
 	case lua.LVAsBool(L.Get(4)) || pattern.IsPlain(wanted):
 		if i := int64(strings.Index(subject[from:], wanted)); i >= 0 {
-			return giveInt(L, from+i+1) + giveInt(L, from+i+int64(len(wanted)))
+			return pushInt(L, from+i+1) + pushInt(L, from+i+int64(len(wanted)))
 		}
 	default:
 		if s := v.newSearch(L, true); s.next(L, from) {
-			return giveInt(L, s.start+1) + giveInt(L, s.end) + s.giveCaptures(L, 0)
+			return pushInt(L, s.start+1) + pushInt(L, s.end) + s.pushCaptures(L, 0)
 		}
 	}
-	return give(L, lua.LNil)
+	return push(L, lua.LNil)
 }
 
 func (v *VM) match(L *lua.LState) int {
 	if s := v.newSearch(L, true); s.next(L, startOffset(OptInt(L, 3, 1), len(s.Subject))) {
-		return s.giveCaptures(L, 1)
+		return s.pushCaptures(L, 1)
 	}
-	return give(L, lua.LNil)
+	return push(L, lua.LNil)
 }
 
 func (v *VM) gmatch(L *lua.LState) int {
 	s := v.newSearch(L, false)
 	from := startOffset(OptInt(L, 3, 1), len(s.Subject))
-	return give(L, L.NewFunction(func(L *lua.LState) int {
+	return push(L, L.NewFunction(func(L *lua.LState) int {
 		if !s.next(L, max(from, int64(s.end))) {
 			return 0
 		}
-		return s.giveCaptures(L, 1)
+		return s.pushCaptures(L, 1)
 	}))
 }
 
@@ -123,7 +125,7 @@ func (v *VM) gsub(L *lua.LState) int {
 			Errorf(L, "resulting string too large")
 		}
 	}
-	return giveString(L, string(append(result, s.Subject[copied:]...))) + giveInt(L, count)
+	return pushString(L, string(append(result, s.Subject[copied:]...))) + pushInt(L, count)
 }
 
 // expand appends a replacement string, in which %0 to %9 stand for captures.
@@ -150,14 +152,14 @@ func (s *search) expand(L *lua.LState, result []byte, template string) []byte {
 	}
 }
 
-// lookUp returns what a table or a function puts in place of the match.
+// lookUp returns the replacement for the match, when gsub was given a table or a function.
 func (s *search) lookUp(L *lua.LState, replacement lua.LValue) string {
 	var value lua.LValue
 	if replacement.Type() == lua.LTTable {
 		value = Get(L, replacement, s.capture(L, 0))
 	} else {
 		L.Push(replacement)
-		L.Call(s.giveCaptures(L, 1), 1)
+		L.Call(s.pushCaptures(L, 1), 1)
 		value = L.Get(-1)
 		L.Pop(1)
 	}

@@ -17,24 +17,25 @@ func (v *VM) openString() {
 		"byte": stringByte, "char": stringChar, "rep": stringRep, "sub": stringSub,
 		"find": v.find, "match": v.match, "gmatch": v.gmatch, "gsub": v.gsub,
 		"pack": stringPack, "unpack": stringUnpack, "packsize": stringPackSize,
-		"format": func(L *lua.LState) int { return giveString(L, Format(L, 1)) },
-		"len":    func(L *lua.LState) int { return giveInt(L, len(CheckString(L, 1))) },
+		"format": func(L *lua.LState) int { return pushString(L, Format(L, 1)) },
+		"len":    func(L *lua.LState) int { return pushInt(L, len(CheckString(L, 1))) },
 		"lower":  changeCase('A', 'Z'),
 		"upper":  changeCase('a', 'z'),
 		"reverse": func(L *lua.LState) int {
 			text := []byte(CheckString(L, 1))
 			slices.Reverse(text)
-			return giveString(L, string(text))
+			return pushString(L, string(text))
 		},
-		"startswith": func(L *lua.LState) int { return giveBool(L, strings.HasPrefix(CheckString(L, 1), CheckString(L, 2))) },
-		"endswith":   func(L *lua.LState) int { return giveBool(L, strings.HasSuffix(CheckString(L, 1), CheckString(L, 2))) },
+		"startswith": func(L *lua.LState) int { return pushBool(L, strings.HasPrefix(CheckString(L, 1), CheckString(L, 2))) },
+		"endswith":   func(L *lua.LState) int { return pushBool(L, strings.HasSuffix(CheckString(L, 1), CheckString(L, 2))) },
 	})
 	meta := NewTable(0, 1)
 	meta.RawSetString("__index", v.strings)
 	v.L.SetMetatable(lua.LString(""), meta)
 }
 
-// startOffset turns a first position into an offset, which may lie past the end.
+// startOffset turns a Lua start position, which counts from 1 or back from the end, into an
+// offset. The offset may lie past the end.
 func startOffset(position int64, length int) int64 {
 	if position < 0 {
 		position += int64(length) + 1
@@ -56,10 +57,11 @@ func substring(text string, first, last int64) string {
 
 func stringSub(L *lua.LState) int {
 	text := CheckString(L, 1)
-	return give(L, detach(substring(text, CheckInt(L, 2), OptInt(L, 3, -1)), text))
+	return push(L, detach(substring(text, CheckInt(L, 2), OptInt(L, 3, -1)), text))
 }
 
-// detach returns a part of a string that does not keep a much larger whole alive.
+// detach returns part, a substring of whole. It copies a small part, which would otherwise keep
+// all of whole from being collected.
 func detach(part, whole string) lua.LValue {
 	if len(whole) > 4*len(part)+64 {
 		part = strings.Clone(part)
@@ -71,7 +73,7 @@ func stringByte(L *lua.LState) int {
 	text, first := CheckString(L, 1), OptInt(L, 2, 1)
 	part := substring(text, first, OptInt(L, 3, first))
 	for _, c := range []byte(part) {
-		giveInt(L, int(c))
+		pushInt(L, int(c))
 	}
 	return len(part)
 }
@@ -83,20 +85,20 @@ func stringChar(L *lua.LState) int {
 		checkArg(L, uint64(code) <= 0xff, i+1, "value out of range")
 		text[i] = byte(code)
 	}
-	return giveString(L, string(text))
+	return pushString(L, string(text))
 }
 
 func stringRep(L *lua.LState) int {
 	text, count, separator := CheckString(L, 1), CheckInt(L, 2), optString(L, 3, "")
 	unit := text + separator
 	if count <= 0 || unit == "" {
-		return giveString(L, "")
+		return pushString(L, "")
 	}
 	if count > maxString/int64(len(unit)) {
 		Errorf(L, "resulting string too large")
 	}
 	repeated := strings.Repeat(unit, int(count))
-	return giveString(L, repeated[:len(repeated)-len(separator)])
+	return pushString(L, repeated[:len(repeated)-len(separator)])
 }
 
 func changeCase(first, last byte) lua.LGFunction {
@@ -107,11 +109,12 @@ func changeCase(first, last byte) lua.LGFunction {
 				text[i] ^= 0x20
 			}
 		}
-		return giveString(L, string(text))
+		return pushString(L, string(text))
 	}
 }
 
-// Format is string.format of a Go function's arguments from index first on. It also takes %u.
+// Format applies string.format to a Go function's arguments from index first on. Beyond Lua's
+// conversions it accepts %u.
 func Format(L *lua.LState, first int) string {
 	parsed, err := format.Parse(CheckString(L, first))
 	if err != nil {
@@ -154,7 +157,7 @@ func appendVerb(L *lua.LState, text []byte, verb format.Verb, n int) []byte {
 		return verb.AppendString(text, string(value))
 	case lua.LNumber:
 		return verb.AppendFloat(text, float64(value))
-	case wide:
+	case wideInt:
 		return verb.AppendInt(text, int64(value))
 	case lua.LBool, *lua.LNilType, Pointer:
 	default:

@@ -17,12 +17,12 @@ func (v *VM) openTable() {
 			count := Int(int64(L.GetTop()))
 			t := List(popFrom(L, 1)...)
 			t.RawSetString("n", count)
-			return give(L, t)
+			return push(L, t)
 		},
 	})
 }
 
-// checkList returns argument n, which must be a table or act as one.
+// checkList returns argument n, which must be a table, or a userdata that has __index.
 func checkList(L *lua.LState, n int) lua.LValue {
 	if _, isObject := L.Get(n).(*lua.LUserData); isObject && L.GetMetaField(L.Get(n), "__index") != lua.LNil {
 		return L.Get(n)
@@ -38,7 +38,7 @@ func listLength(L *lua.LState, list lua.LValue) int64 {
 	return n
 }
 
-// lastIndex returns argument n, or else the list's length.
+// lastIndex returns argument n, or the list's length if that argument is nil.
 func lastIndex(L *lua.LState, n int, list lua.LValue) int64 {
 	if L.Get(n) == lua.LNil {
 		return listLength(L, list)
@@ -46,7 +46,7 @@ func lastIndex(L *lua.LState, n int, list lua.LValue) int64 {
 	return CheckInt(L, n)
 }
 
-// copyItems copies count items, which may overlap.
+// copyItems copies count items from one list to another. The two ranges may overlap.
 func (v *VM) copyItems(L *lua.LState, to lua.LValue, target int64, from lua.LValue, source, count int64) {
 	backward := target > source && uint64(target-source) < uint64(count) && to == from
 	for i := range count {
@@ -81,7 +81,7 @@ func (v *VM) tableRemove(L *lua.LState) int {
 	removed := Get(L, list, Int(position))
 	v.copyItems(L, list, position, list, position+1, size-position)
 	Set(L, list, Int(max(position, size)), lua.LNil)
-	return give(L, removed)
+	return push(L, removed)
 }
 
 func (v *VM) tableMove(L *lua.LState) int {
@@ -96,7 +96,7 @@ func (v *VM) tableMove(L *lua.LState) int {
 		checkArg(L, target <= math.MaxInt64-(last-first), 4, "destination wrap around")
 		v.copyItems(L, to, target, from, first, last-first+1)
 	}
-	return give(L, to)
+	return push(L, to)
 }
 
 func tableConcat(L *lua.LState) int {
@@ -116,7 +116,7 @@ func tableConcat(L *lua.LState) int {
 		}
 		joined = append(joined, separator...)
 	}
-	return giveString(L, string(joined))
+	return pushString(L, string(joined))
 }
 
 func tableUnpack(L *lua.LState) int {

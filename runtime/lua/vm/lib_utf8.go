@@ -16,9 +16,9 @@ func (v *VM) openUTF8() {
 		"char": utf8Char, "codepoint": utf8Codepoint, "len": utf8Len, "offset": utf8Offset,
 		"codes": func(L *lua.LState) int {
 			if lua.LVAsBool(L.Get(2)) {
-				return give(L, lax, lua.LString(CheckString(L, 1)), Int(0))
+				return push(L, lax, lua.LString(CheckString(L, 1)), Int(0))
 			}
-			return give(L, strict, lua.LString(CheckString(L, 1)), Int(0))
+			return push(L, strict, lua.LString(CheckString(L, 1)), Int(0))
 		},
 	}).RawSetString("charpattern", lua.LString("[\x00-\x7F\xC2-\xFD][\x80-\xBF]*"))
 }
@@ -48,6 +48,7 @@ func decodeUTF8(text string, lax bool) (code int64, size int64) {
 	return code, size
 }
 
+// continues reports whether the byte at an offset is a UTF-8 continuation byte.
 func continues(text string, offset int64) bool {
 	return offset < int64(len(text)) && !utf8.RuneStart(text[offset])
 }
@@ -68,7 +69,7 @@ func utf8Char(L *lua.LState) int {
 		checkArg(L, uint64(code) <= math.MaxInt32, n, "value out of range")
 		text = syntax.AppendUTF8(text, uint32(code))
 	}
-	return giveString(L, string(text))
+	return pushString(L, string(text))
 }
 
 func utf8Codepoint(L *lua.LState) int {
@@ -83,7 +84,7 @@ func utf8Codepoint(L *lua.LState) int {
 		if size == 0 {
 			Errorf(L, "invalid UTF-8 code")
 		}
-		count, offset = count+giveInt(L, code), offset+size
+		count, offset = count+pushInt(L, code), offset+size
 	}
 	return count
 }
@@ -97,11 +98,11 @@ func utf8Len(L *lua.LState) int {
 	for ; offset < last; count++ {
 		_, size := decodeUTF8(text[offset:], lax)
 		if size == 0 {
-			return give(L, lua.LNil, Int(offset+1))
+			return push(L, lua.LNil, Int(offset+1))
 		}
 		offset += size
 	}
-	return giveInt(L, count)
+	return pushInt(L, count)
 }
 
 func utf8Offset(L *lua.LState) int {
@@ -129,9 +130,9 @@ func utf8Offset(L *lua.LState) int {
 		}
 	}
 	if n < 0 || n > 1 {
-		return give(L, lua.LNil)
+		return push(L, lua.LNil)
 	}
-	return giveInt(L, offset+1)
+	return pushInt(L, offset+1)
 }
 
 func nextCode(lax bool) lua.LGFunction {
@@ -148,6 +149,6 @@ func nextCode(lax bool) lua.LGFunction {
 		if size == 0 || continues(text, offset+size) {
 			Errorf(L, "invalid UTF-8 code")
 		}
-		return giveInt(L, offset+1) + giveInt(L, code)
+		return pushInt(L, offset+1) + pushInt(L, code)
 	}
 }

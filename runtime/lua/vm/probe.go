@@ -9,8 +9,8 @@ import (
 	"gtr/runtime/lua/vm/internal/lower"
 )
 
-// A Fault is what ends one firing of a probe: a division by zero, a read
-// through nil, a step of zero, error(), assert(), or what a Go function raised with RaiseFault.
+// A Fault is an error that ends one firing of a probe. It comes from a division by zero, a read
+// through nil, a loop step of zero, error(), assert(), or RaiseFault.
 type Fault struct {
 	At      diag.Span
 	Message string
@@ -18,18 +18,18 @@ type Fault struct {
 
 func (f *Fault) Error() string { return f.At.String() + ": fault: " + f.Message }
 
-// RaiseFault raises an error that counts as a Fault in probe mode.
+// RaiseFault raises an error that CallProbe returns as a Fault. Elsewhere it is an ordinary error.
 func RaiseFault(_ *lua.LState, message string) {
 	panic(&failure{message: message, level: 1, fault: true})
 }
 
-// Freeze returns a copy of a function that sees its outer variables, and the
-// tables and functions in them, as they stand now. Userdata are not copied.
+// Freeze returns a copy of a function that keeps seeing the current values of its outer variables
+// and globals. Tables and functions among them are copied deeply; userdata are shared.
 func Freeze(function *lua.LFunction) *lua.LFunction {
 	return freezer{}.function(function)
 }
 
-// A freezer has the copy of each table and function that it has met.
+// A freezer maps each table and function that has been visited to its copy.
 type freezer map[lua.LValue]lua.LValue
 
 func (copies freezer) value(value lua.LValue) lua.LValue {
@@ -79,14 +79,14 @@ func (copies freezer) function(function *lua.LFunction) *lua.LFunction {
 	return frozen
 }
 
-// CallProbe is Call by the rules of probe functions: integers wrap at 64 bits, a
-// fault ends the call with a *Fault, and try(expr) gives nil in place of a fault.
-// For the captures of a probe, pass what Freeze returned.
+// CallProbe is like Call, but applies the rules of probe functions: integers wrap at 64 bits, a
+// fault ends the call with a *Fault, and try(expr) gives nil in place of a fault. A real probe
+// also sees frozen copies of what it captures; for that, pass a function from Freeze.
 func (v *VM) CallProbe(function lua.LValue, args ...lua.LValue) ([]lua.LValue, error) {
-	outer := v.probing
-	v.probing = true
+	outer := v.inProbe
+	v.inProbe = true
 	results, failed := v.call(function, args)
-	v.probing = outer
+	v.inProbe = outer
 	if failed == nil {
 		return results, nil
 	}
@@ -97,11 +97,12 @@ func (v *VM) CallProbe(function lua.LValue, args ...lua.LValue) ([]lua.LValue, e
 	return nil, err
 }
 
-// try takes the function called try, and a thunk with its arguments.
-// Outside probe mode, and for a script's own try, the call is an ordinary one.
+// try implements try(expr). Its arguments are the value of the name "try", a thunk that evaluates
+// expr, and the thunk's own arguments. Outside CallProbe, or if the script has defined its own try
+// in Lua, it makes an ordinary call.
 func (v *VM) try(L *lua.LState) int {
 	function, _ := L.Get(1).(*lua.LFunction)
-	if !v.probing || function != nil && !function.IsG {
+	if !v.inProbe || function != nil && !function.IsG {
 		L.Call(L.GetTop()-2, lua.MultRet)
 		if function == nil && L.GetMetaField(L.Get(1), "__call") == lua.LNil {
 			panic(operandFailure("call", L.Get(1), calledOperand))
@@ -109,7 +110,7 @@ func (v *VM) try(L *lua.LState) int {
 		invoke(L, L.GetTop()-1, lua.MultRet)
 		return L.GetTop()
 	}
-	if failed := v.protect(L, L.GetTop()-2, guard{reports: true}); failed != nil && !failed.fault {
+	if failed := v.protect(L, L.GetTop()-2, errorPolicy{wantsTraceback: true}); failed != nil && !failed.fault {
 		panic(failed)
 	}
 	L.SetTop(2)

@@ -6,13 +6,15 @@ import (
 	lua "github.com/yuin/gopher-lua"
 )
 
-// A numberRange is the state of a numeric for loop.
+// A numberRange is the state of a numeric for loop. If its start and step are integers it counts
+// with n, step and left, which cannot overflow. Otherwise it is fractional, and uses x, stride and
+// limit.
 type numberRange struct {
 	hidden
 	done, fractional bool
 
 	n, step int64
-	left    uint64 // turns after the next one
+	left    uint64 // how many iterations follow the next one
 
 	x, stride, limit float64
 }
@@ -36,11 +38,11 @@ func newRange(L *lua.LState) int {
 	start, wholeStart := ToInt(L.Get(1))
 	step, wholeStep := ToInt(L.Get(3))
 	if r.fractional = !wholeStart || !wholeStep; r.fractional {
-		return give(L, r)
+		return push(L, r)
 	}
 	last, whole := ToInt(toNumber(L.Get(2)))
 	if !whole {
-		last, r.done = lastWhole(r.limit, step > 0)
+		last, r.done = lastInteger(r.limit, step > 0)
 	}
 	r.n, r.step = start, step
 	if step > 0 {
@@ -48,11 +50,12 @@ func newRange(L *lua.LState) int {
 	} else {
 		r.done, r.left = r.done || start < last, uint64(start-last)/uint64(-step)
 	}
-	return give(L, r)
+	return push(L, r)
 }
 
-// lastWhole returns the last integer within a limit, or says that none is.
-func lastWhole(limit float64, upward bool) (last int64, none bool) {
+// lastInteger returns the last integer that a loop can reach before a float limit. none says that
+// every integer is past the limit.
+func lastInteger(limit float64, upward bool) (last int64, none bool) {
 	switch {
 	case math.IsNaN(limit):
 		return 0, true

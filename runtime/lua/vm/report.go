@@ -17,16 +17,17 @@ const maxCallers = 3
 
 // report turns a failure that no script caught into the error that Call returns.
 func (v *VM) report(f *failure) error {
-	// A mistake that shows in the built-in library was made by its caller.
-	trail := slices.DeleteFunc(slices.Clone(f.trail), func(f frame) bool { return v.modules.builtin[f.span().File] })
-	if len(trail) == 0 {
-		trail = f.trail
+	// An error inside one of the built-in modules is nearly always their caller's, so point at
+	// that.
+	traceback := slices.DeleteFunc(slices.Clone(f.traceback), func(f frame) bool { return v.modules.builtin[f.span().File] })
+	if len(traceback) == 0 {
+		traceback = f.traceback
 	}
 	_, machine := errors.AsType[*diag.MachineError](f.cause)
 	_, internal := errors.AsType[*diag.InternalError](f.cause)
 	switch {
-	case f.cause == ErrInterrupted && len(trail) > 0: //nolint:errorlint // once wrapped, it has its place
-		return fmt.Errorf("%s: %w", trail[0].span(), f.cause)
+	case f.cause == ErrInterrupted && len(traceback) > 0: //nolint:errorlint // once wrapped, it has its place
+		return fmt.Errorf("%s: %w", traceback[0].span(), f.cause)
 	case f.fatal || machine || internal:
 		return f.cause
 	}
@@ -36,14 +37,14 @@ func (v *VM) report(f *failure) error {
 			return f.cause
 		}
 	}
-	if len(trail) == 0 {
+	if len(traceback) == 0 {
 		return &report
 	}
-	if report.At = trail[0].span(); f.focus.File == report.At.File {
+	if report.At = traceback[0].span(); f.focus.File == report.At.File {
 		report.At = f.focus
-		report.Hint = cmp.Or(report.Hint, v.nilHint(f.culprit, trail[0]))
+		report.Hint = cmp.Or(report.Hint, v.nilHint(f.nilExpr, traceback[0]))
 	}
-	callers := slices.CompactFunc(trail, func(a, b frame) bool { return a.site.Node == b.site.Node })[1:]
+	callers := slices.CompactFunc(traceback, func(a, b frame) bool { return a.site.Node == b.site.Node })[1:]
 	for _, caller := range callers[:min(len(callers), maxCallers)] {
 		report.Notes = append(report.Notes, diag.Note{At: caller.span(), Message: "called from here"})
 	}
@@ -63,7 +64,7 @@ func (v *VM) describeValue(value lua.LValue) string {
 	return "(error object is a " + TypeName(value) + " value)"
 }
 
-// nilHint offers other spellings for a global or a library's field that was nil.
+// nilHint suggests what was meant by a global, or a field of a global table, that was nil.
 func (v *VM) nilHint(e syntax.Expr, in frame) string {
 	switch e := e.(type) {
 	case *syntax.Name:

@@ -8,42 +8,44 @@ import (
 	lua "github.com/yuin/gopher-lua"
 )
 
-// arrayLimit is the first integer key that goes to a table's hash part.
-// gopher-lua fills the array part up to its highest key, such as a pid.
+// arrayLimit is the first integer key that goes to a table's hash part. It is low because
+// gopher-lua allocates the array part up to the highest key, and a key may be a pid.
 const arrayLimit = 512
 
-// A ledger is kept in a large or busy table, under a key that scripts never see.
+// A tableStats is bookkeeping for a table that is a long list, or has had many deletions. It is
+// stored in the table itself, under a key that scripts never see.
 //
-// gopher-lua remembers every key that a table ever had, so such a table is rebuilt
-// now and then. That must not happen under a traversal that stands on a deleted key,
-// which leaves two moments: when a key is added, since Lua forbids that during a
-// traversal, and when the hash part is empty.
-type ledger struct {
+// gopher-lua never frees a deleted key, so a table with many of them is rebuilt now and then. A
+// rebuild would break a traversal whose current key has been deleted. That leaves two safe
+// moments: when a key is added, which Lua forbids during a traversal, and when the hash part is
+// empty.
+type tableStats struct {
 	hidden
-	deleted int   // keys, since the last rebuild
-	review  int   // the value of deleted at which to count the live keys again
-	stale   bool  // most keys are dead
-	length  int64 // the last Length
+	deleted   int   // keys deleted since the last rebuild
+	recountAt int   // the value of deleted at which to count the live keys again
+	stale     bool  // most keys are deleted ones, so a rebuild is due
+	length    int64 // the last result of Length
 }
 
-type ledgerKey struct{ hidden }
+type statsKey struct{ hidden }
 
-// minReview is the least number of deletions between two reviews. As many, on
-// average, come before a table gets its ledger, so that small tables have none.
-const minReview = 128
+// minRecountInterval is the least number of deletions between two counts of the live keys. Also, a
+// deletion gives a table its tableStats with a chance of one in this number, so a table with few
+// deletions seldom gets one.
+const minRecountInterval = 128
 
-func ledgerOf(t *lua.LTable) *ledger {
-	l, _ := t.RawGetH(ledgerKey{}).(*ledger)
-	return l
+func statsOf(t *lua.LTable) *tableStats {
+	stats, _ := t.RawGetH(statsKey{}).(*tableStats)
+	return stats
 }
 
-func addLedger(t *lua.LTable) *ledger {
-	l := &ledger{}
-	t.RawSetH(ledgerKey{}, l)
-	return l
+func addStats(t *lua.LTable) *tableStats {
+	stats := &tableStats{}
+	t.RawSetH(statsKey{}, stats)
+	return stats
 }
 
-// NewTable returns a table with room for so many list items and other fields.
+// NewTable returns a table with room for the given numbers of list items and other fields.
 func NewTable(items, fields int) *lua.LTable {
 	// With no size given, gopher-lua would reserve 32 of each at the first store.
 	return (*lua.LState)(nil).CreateTable(min(max(items, 1), arrayLimit), max(fields, 1))
@@ -61,13 +63,14 @@ func List(values ...lua.LValue) *lua.LTable {
 // Next returns the key that follows key, and its value; both are nil at the end.
 func Next(t *lua.LTable, key lua.LValue) (lua.LValue, lua.LValue) {
 	key, value := t.Next(key)
-	if _, isLedger := key.(ledgerKey); isLedger {
+	if _, isStats := key.(statsKey); isStats {
 		return t.Next(key)
 	}
 	return key, value
 }
 
-// Each yields a table's small integer keys in order, and then the others as they were added.
+// Each yields a table's integer keys below arrayLimit in order, and then the other keys in the
+// order in which they were added.
 func Each(t *lua.LTable) iter.Seq2[lua.LValue, lua.LValue] {
 	return func(yield func(key, value lua.LValue) bool) {
 		for key, value := Next(t, lua.LNil); key != lua.LNil && yield(key, value); {
@@ -76,19 +79,19 @@ func Each(t *lua.LTable) iter.Seq2[lua.LValue, lua.LValue] {
 	}
 }
 
-// Length returns what # gives, with no regard to a metatable.
+// Length returns #t, ignoring any metatable.
 func Length(t *lua.LTable) int64 {
 	has := func(i int64) bool { return t.RawGetH(Int(i)) != lua.LNil }
 	low := int64(t.Len())
 	if low < arrayLimit-1 || !has(arrayLimit) {
 		return low
 	}
-	l := ledgerOf(t)
-	if l == nil {
-		l = addLedger(t)
+	stats := statsOf(t)
+	if stats == nil {
+		stats = addStats(t)
 	}
 	// Lists mostly grow and shrink by one, so the search starts where the last one ended.
-	low = max(l.length-1, arrayLimit)
+	low = max(stats.length-1, arrayLimit)
 	if !has(low) {
 		low = arrayLimit
 	}
@@ -103,7 +106,7 @@ func Length(t *lua.LTable) int64 {
 			high = middle
 		}
 	}
-	l.length = low
+	stats.length = low
 	return low
 }
 
@@ -139,6 +142,7 @@ func inArray(key lua.LValue) bool {
 	return ok && n >= 1 && n < arrayLimit && n == lua.LNumber(int(n))
 }
 
+// rawStore does t[key] = value, ignoring any metatable, and rebuilds the table when that is due.
 func rawStore(t *lua.LTable, key, value lua.LValue) {
 	n, isNumber := key.(lua.LNumber)
 	switch {
@@ -151,8 +155,8 @@ func rawStore(t *lua.LTable, key, value lua.LValue) {
 	case value == lua.LNil:
 		remove(t, key)
 	default:
-		l := ledgerOf(t)
-		due := l != nil && l.stale && t.RawGetH(key) == lua.LNil
+		stats := statsOf(t)
+		due := stats != nil && stats.stale && t.RawGetH(key) == lua.LNil
 		t.RawSetH(key, value)
 		if due {
 			rebuild(t)
@@ -165,34 +169,35 @@ func remove(t *lua.LTable, key lua.LValue) {
 		return
 	}
 	t.RawSetH(key, lua.LNil)
-	l := ledgerOf(t)
-	if l == nil {
-		if rand.N(minReview) != 0 {
+	stats := statsOf(t)
+	if stats == nil {
+		if rand.N(minRecountInterval) != 0 {
 			return
 		}
-		l = addLedger(t)
+		stats = addStats(t)
 	}
-	if l.deleted++; l.deleted < l.review {
+	if stats.deleted++; stats.deleted < stats.recountAt {
 		return
 	}
-	live := -1 // the ledger does not count
+	live := -1 // the tableStats entry does not count
 	t.ForEach(func(key, _ lua.LValue) {
 		if !inArray(key) {
 			live++
 		}
 	})
-	l.stale, l.review = l.deleted >= max(live, minReview), l.deleted+live
-	if live == 0 && l.stale {
+	stats.stale, stats.recountAt = stats.deleted >= max(live, minRecountInterval), stats.deleted+live
+	if live == 0 && stats.stale {
 		rebuild(t)
-	} else if live < minReview {
-		l.review = l.deleted + minReview
+	} else if live < minRecountInterval {
+		stats.recountAt = stats.deleted + minRecountInterval
 	}
 }
 
+// rebuild copies a table's live entries to fresh storage, in place.
 func rebuild(t *lua.LTable) {
 	fresh := NewTable(0, 0)
 	fresh.Metatable = t.Metatable
-	addLedger(fresh).review = minReview
+	addStats(fresh).recountAt = minRecountInterval
 	for key, value := range Each(t) {
 		fresh.RawSet(key, value)
 	}

@@ -10,16 +10,17 @@ import (
 	"gtr/dsl/number"
 )
 
-// maxExact is the largest integer up to which a float64 holds them all.
+// maxExact is the bound up to which a float64 can hold every integer.
 const maxExact = 1 << 53
 
-// A wide is an integer beyond ±maxExact. Each number has one form, so that
-// gopher-lua's equality and table keys are right: a whole value that fits 64 bits
-// is a wide if it is that large, and all else is a lua.LNumber.
-type wide int64
+// A wideInt is an integer beyond ±maxExact. Every other number is a lua.LNumber.
+//
+// Each number must have exactly one representation, or gopher-lua's equality and table lookups
+// would be wrong. So a float that large which is whole and fits in 64 bits is a wideInt too.
+type wideInt int64
 
-func (w wide) String() string     { return strconv.FormatInt(int64(w), 10) }
-func (wide) Type() lua.LValueType { return lua.LTUserData }
+func (w wideInt) String() string     { return strconv.FormatInt(int64(w), 10) }
+func (wideInt) Type() lua.LValueType { return lua.LTUserData }
 
 // A Pointer is a traced address that host code got from a probe.
 type Pointer uint64
@@ -30,7 +31,7 @@ func (p Pointer) String() string { return "0x" + strconv.FormatUint(uint64(p), 1
 // Type makes a Pointer a Lua value.
 func (Pointer) Type() lua.LValueType { return lua.LTUserData }
 
-// hidden makes a Go value fit where Lua values go, though scripts never see it.
+// Embedding hidden makes a Go type a lua.LValue, for values that scripts never see.
 type hidden struct{}
 
 func (hidden) String() string       { return "hidden" }
@@ -39,7 +40,7 @@ func (hidden) Type() lua.LValueType { return lua.LTUserData }
 // Int returns n as a Lua value.
 func Int(n int64) lua.LValue {
 	if n < -maxExact || n > maxExact {
-		return wide(n)
+		return wideInt(n)
 	}
 	return lua.LNumber(n)
 }
@@ -54,23 +55,23 @@ func Float(f float64) lua.LValue {
 	return lua.LNumber(f)
 }
 
-// ToInt returns the value of a number that is an integer.
+// ToInt returns a number's value if it is an integer. It does not convert strings.
 func ToInt(value lua.LValue) (int64, bool) {
 	switch value := value.(type) {
 	case lua.LNumber:
 		return number.FloatToInt(float64(value))
-	case wide:
+	case wideInt:
 		return int64(value), true
 	}
 	return 0, false
 }
 
-// ToFloat returns the value of any number.
+// ToFloat returns any number as a float. It does not convert strings.
 func ToFloat(value lua.LValue) (float64, bool) {
 	switch value := value.(type) {
 	case lua.LNumber:
 		return float64(value), true
-	case wide:
+	case wideInt:
 		return float64(value), true
 	}
 	return 0, false
@@ -81,10 +82,10 @@ func isNumber(value lua.LValue) bool {
 	return ok
 }
 
-// toNumber returns a number, or the number that a string spells, or else nil.
+// toNumber returns a number as it is, a string converted to a number, or else Lua's nil.
 func toNumber(value lua.LValue) lua.LValue {
 	switch value := value.(type) {
-	case lua.LNumber, wide:
+	case lua.LNumber, wideInt:
 		return value
 	case lua.LString:
 		if numeral, ok := number.Parse(string(value)); ok && numeral.IsFloat {
@@ -96,14 +97,14 @@ func toNumber(value lua.LValue) lua.LValue {
 	return lua.LNil
 }
 
-// toText returns a string, or a number as it is written.
+// toText returns a string as it is, or a number converted to a string.
 func toText(value lua.LValue) (string, bool) {
 	switch value := value.(type) {
 	case lua.LString:
 		return string(value), true
 	case lua.LNumber:
 		return number.FloatString(float64(value)), true
-	case wide:
+	case wideInt:
 		return value.String(), true
 	}
 	return "", false
@@ -111,7 +112,7 @@ func toText(value lua.LValue) (string, bool) {
 
 // basicType is what type() gives.
 func basicType(value lua.LValue) string {
-	if _, ok := value.(wide); ok {
+	if _, ok := value.(wideInt); ok {
 		return "number"
 	}
 	return value.Type().String()
@@ -154,7 +155,8 @@ func ToString(L *lua.LState, value lua.LValue) string {
 	return value.String()
 }
 
-// address returns what tells an object from all others, or "" for a plain value.
+// address returns the address of a table, function, userdata or coroutine, or "" for any other
+// value.
 func address(value lua.LValue) string {
 	switch value.(type) {
 	case *lua.LTable, *lua.LFunction, *lua.LUserData, *coroutine:

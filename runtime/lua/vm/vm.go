@@ -1,8 +1,20 @@
-// Package vm runs Lua 5.4 on gopher-lua, with exact 64-bit integers.
+// Package vm runs a script's host code: Lua 5.4 with exact 64-bit integers, on gopher-lua.
 //
-// Go code that shares tables and numbers with it makes numbers with Int and
-// Float, and measures and walks tables with Length, Next and Each. One goroutine
-// owns a VM; only Interrupt and Interject may be called from another.
+// gopher-lua implements Lua 5.1, and all its numbers are float64. So gtr parses the script itself,
+// and the package internal/lower rewrites the tree into a small part of that language, in which
+// operators and other operations are calls of Go functions from this package (helpers.go). The
+// standard library is this package's own too (the lib_ files). Errors travel as Go panics of type
+// *failure until a protected call catches them (failure.go, protect.go), and each coroutine has a
+// goroutine (coroutine.go).
+//
+// Go code that shares values with Lua must make numbers with Int and Float, because each number
+// has exactly one representation. It must measure and traverse tables with Length, Next and Each,
+// because a table may hold an entry that scripts must not see.
+//
+// One goroutine owns a VM. Only Interrupt and Interject may be called from another.
+//
+// The package knows nothing of tracing. It imports gopher-lua, the packages under dsl, and
+// runtime/linux/kernel, which tells it whether the process has privileges.
 package vm
 
 import (
@@ -22,7 +34,8 @@ import (
 	"gtr/runtime/lua/vm/internal/lower"
 )
 
-// Options are a VM's surroundings. Each may be left out.
+// Options are a VM's standard streams, and the places where it finds modules. Each may be left
+// out.
 type Options struct {
 	Stdout, Stderr io.Writer
 	Stdin          io.Reader
@@ -39,17 +52,19 @@ type VM struct {
 
 	options    Options
 	helpers    *lower.Helpers
-	trampoline *lua.LFunction
-	nothing    *lua.LFunction
-	strings    *lua.LTable
+	trampoline *lua.LFunction // runProtected, as a Lua function
+	noop       *lua.LFunction // a function that does nothing; see protect
+	strings    *lua.LTable    // the string library
 	modules    modules
 	files      files
 	stdin      io.Reader
 	coroutines coroutines
 
-	thread  *thread // the one that runs
-	probing bool
-	watched map[lua.LValue]func(diag.Span) // by the name of a global
+	thread  *thread // the thread that is running
+	inProbe bool    // true during CallProbe
+	// watched has the callbacks of WatchCaptures for globals, by name. A callback becomes nil once
+	// it has been called.
+	watched map[lua.LValue]func(diag.Span)
 	interruption
 }
 
@@ -59,7 +74,7 @@ const (
 	maxStack     = 1 << 20
 )
 
-// configure sets what gopher-lua offers only as package variables.
+// configure applies the settings that gopher-lua offers only as package variables.
 var configure = sync.OnceFunc(func() {
 	lua.MaxArrayIndex = arrayLimit
 	lua.CompatVarArg = false
@@ -78,10 +93,10 @@ func New(options Options) *VM {
 		RegistrySize: 1024, RegistryGrowStep: maxStack / 32, RegistryMaxSize: maxStack,
 	})
 	v := &VM{L: L, options: options, thread: &thread{state: L}, watched: map[lua.LValue]func(diag.Span){}}
-	v.stdin = &patientReader{vm: v, from: options.Stdin}
+	v.stdin = &interruptibleReader{vm: v, from: options.Stdin}
 	L.SetContext(&interrupter{context.Background(), v})
 	v.trampoline = helper(v.runProtected)
-	v.nothing = helper(func(*lua.LState) int { return 0 })
+	v.noop = helper(func(*lua.LState) int { return 0 })
 	v.helpers = v.newHelpers()
 	v.openLibraries()
 	return v
@@ -89,7 +104,7 @@ func New(options Options) *VM {
 
 // Close ends suspended coroutines, and writes out and closes the files that scripts left open.
 func (v *VM) Close() error {
-	v.interrupted.Store(false) // it was meant for a Call
+	v.interrupted.Store(false) // an interrupt that came too late for its Call must not abort the writes
 	for id := range v.coroutines.started {
 		v.stop(id)
 	}
@@ -122,19 +137,19 @@ func (v *VM) Call(function lua.LValue, args ...lua.LValue) ([]lua.LValue, error)
 func (v *VM) call(function lua.LValue, args []lua.LValue) ([]lua.LValue, *failure) {
 	if v.thread.nesting == 0 {
 		v.interrupted.Store(false)
-		v.thread.deferred = nil // what exit() or an interrupt left
+		v.thread.deferred = nil // exit() or an interrupt may have left values unclosed
 	}
 	L := v.thread.state
 	base := L.GetTop()
 	L.Push(function)
 	pushAll(L, args)
-	if failed := v.protect(L, len(args), guard{reports: true}); failed != nil {
+	if failed := v.protect(L, len(args), errorPolicy{wantsTraceback: true}); failed != nil {
 		return nil, failed
 	}
 	return popFrom(L, base+1), nil
 }
 
-// Global returns the value of a global, with no regard to a metatable.
+// Global returns the value of a global. It ignores any metatable of the globals.
 func (v *VM) Global(name string) lua.LValue { return v.L.G.Global.RawGetString(name) }
 
 // GlobalNames lists the globals that are not nil.
@@ -165,7 +180,7 @@ func (v *VM) install(table *lua.LTable, functions library) *lua.LTable {
 	return table
 }
 
-// module makes a standard library, as a global and as a module that is loaded already.
+// module creates a standard library, and registers it both as a global and in package.loaded.
 func (v *VM) module(name string, functions library) *lua.LTable {
 	table := v.install(NewTable(0, len(functions)), functions)
 	v.L.G.Global.RawSetString(name, table)

@@ -7,8 +7,9 @@ import (
 	"github.com/yuin/gopher-lua/ast"
 )
 
-// The compiler finds each constant by a search of all the function's others. Past
-// maxConstants, a function reads them from a table of rows instead.
+// gopher-lua's compiler adds each constant by a linear search of the function's others. So a
+// function gets at most maxConstants, and reads further ones from a table of rows, each of
+// rowLength values.
 const (
 	maxConstants = 1000
 	rowLength    = 250
@@ -30,7 +31,7 @@ func (p *pool) index(value lua.LValue) int {
 	return index
 }
 
-// direct returns a constant of the prototype.
+// direct returns an expression that makes the value one of the prototype's own constants.
 func (p *pool) direct(value lua.LValue) ast.Expr {
 	if text, ok := value.(lua.LString); ok {
 		return &ast.StringExpr{Value: string(text)}
@@ -38,7 +39,7 @@ func (p *pool) direct(value lua.LValue) ast.Expr {
 	return &ast.NumberExpr{Value: strconv.Itoa(p.index(value))}
 }
 
-// indirect returns rows[row][column], and puts the value there.
+// indirect stores the value in the table of rows, and returns the expression rows[row][column].
 func (p *pool) indirect(value lua.LValue) ast.Expr {
 	index := p.index(value)
 	row, column := lua.LNumber(index/rowLength+1), lua.LNumber(index%rowLength+1)
@@ -57,7 +58,8 @@ func (l *lowerer) constant(value lua.LValue) ast.Expr {
 	return l.pool.indirect(value)
 }
 
-// fitsPrototype makes a value one of the function's own constants, if there is room.
+// fitsPrototype reports whether a value can be one of the function's own constants, and reserves
+// room for it if so.
 func (l *lowerer) fitsPrototype(value lua.LValue) bool {
 	if len(l.frame.constants) < maxConstants {
 		l.frame.constants[value] = true

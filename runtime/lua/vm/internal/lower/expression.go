@@ -9,7 +9,8 @@ import (
 	"gtr/dsl/syntax"
 )
 
-// maxNestedCalls is the longest a + b + c that becomes nested calls, each of which holds a register.
+// maxNestedCalls is the longest chain of operators, as in a + b + c, that becomes nested calls.
+// Each nested call holds a register, so a longer chain uses Helpers.Fold.
 const maxNestedCalls = 8
 
 // values lowers a list whose last expression gives all its values.
@@ -38,7 +39,8 @@ func isMultiple(e syntax.Expr) bool {
 	return false
 }
 
-// literal returns the value of nil, a boolean, a string or a signed numeral, and else Go's nil.
+// literal returns the value of an expression that is nil, a boolean, a string, or a numeral with
+// or without a minus sign. For any other it returns Go's nil.
 func (l *lowerer) literal(e syntax.Expr) lua.LValue {
 	switch e := e.(type) {
 	case *syntax.Nil:
@@ -93,7 +95,7 @@ func (l *lowerer) value(e syntax.Expr) ast.Expr {
 			return &ast.UnaryNotOpExpr{Expr: l.value(e.Operand)}
 		}
 		if l.literal(e) == nil {
-			return l.help(e, l.helpers.Operators[e.Op], l.value(e.Operand))
+			return l.callHelper(e, l.helpers.Operators[e.Op], l.value(e.Operand))
 		}
 	}
 	return l.constant(l.literal(e))
@@ -116,7 +118,8 @@ func (l *lowerer) variable(node syntax.Node, v *syntax.Variable) ast.Expr {
 	return ident(NameOf(v))
 }
 
-// environment returns the table that a global is a field of, or nil for the function's own.
+// environment returns an expression for the table that holds a global. It returns nil if that is
+// simply the function's own environment.
 func (l *lowerer) environment(e *syntax.Name) ast.Expr {
 	switch {
 	case e.Env != nil:
@@ -138,7 +141,7 @@ func (l *lowerer) name(e *syntax.Name) ast.Expr {
 		return l.index(e, env, l.constant(lua.LString(e.Name)))
 	}
 	if name := lua.LString(e.Name); !l.fitsPrototype(name) {
-		return l.index(e, l.help(e, l.helpers.Env), l.pool.indirect(name))
+		return l.index(e, l.callHelper(e, l.helpers.Env), l.pool.indirect(name))
 	}
 	global := ident(e.Name)
 	global.SetLine(l.site(e))
@@ -157,8 +160,9 @@ func (l *lowerer) call(e *syntax.Call) *ast.FuncCallExpr {
 	return call
 }
 
-// try delays the argument of try(), so that probe mode can catch its faults.
-// The thunk only reads the registers that it captures, and is dead after the call.
+// try wraps the argument of try() in a thunk, so that vm.CallProbe can catch its faults. What the
+// thunk captures needs no cell, since it only reads those registers, and is never called after try
+// returns.
 func (l *lowerer) try(e *syntax.Call) *ast.FuncCallExpr {
 	def := l.frame.def
 	l.countFunction(e)
@@ -172,7 +176,7 @@ func (l *lowerer) try(e *syntax.Call) *ast.FuncCallExpr {
 	if def.IsVararg {
 		args = append(args, &ast.Comma3Expr{})
 	}
-	return l.help(e, l.helpers.Try, args...)
+	return l.callHelper(e, l.helpers.Try, args...)
 }
 
 func (l *lowerer) binary(e *syntax.Binary) ast.Expr {
@@ -187,7 +191,7 @@ func (l *lowerer) binary(e *syntax.Binary) ast.Expr {
 		for _, operand := range ConcatOperands(e) {
 			operands = append(operands, l.value(operand))
 		}
-		return l.help(e, l.helpers.Operators[e.Op], operands...)
+		return l.callHelper(e, l.helpers.Operators[e.Op], operands...)
 	}
 	chain := []*syntax.Binary{e}
 	for {
@@ -201,11 +205,11 @@ func (l *lowerer) binary(e *syntax.Binary) ast.Expr {
 	result := l.value(chain[0].Left)
 	if len(chain) <= maxNestedCalls {
 		for _, link := range chain {
-			result = l.help(link, l.helpers.Operators[link.Op], result, l.value(link.Right))
+			result = l.callHelper(link, l.helpers.Operators[link.Op], result, l.value(link.Right))
 		}
 		return result
 	}
-	result = l.help(e, l.helpers.Fold, result)
+	result = l.callHelper(e, l.helpers.Fold, result)
 	for _, link := range chain {
 		result = l.callAt(link, result, l.constant(l.helpers.Operators[link.Op]), l.value(link.Right))
 	}
@@ -220,14 +224,15 @@ func ConcatOperands(e *syntax.Binary) []syntax.Expr {
 	return []syntax.Expr{e.Left, e.Right}
 }
 
-// equality leaves to gopher-lua only what cannot reach __eq, for which 5.1 has other rules.
+// equality uses gopher-lua's own instruction only if an operand is a literal. Any other comparison
+// might call __eq, for which Lua 5.1 has different rules.
 func (l *lowerer) equality(e *syntax.Binary) ast.Expr {
 	left, right := l.value(e.Left), l.value(e.Right)
 	if l.literal(e.Left) != nil || l.literal(e.Right) != nil {
 		l.branch(e)
 		return &ast.RelationalOpExpr{Operator: e.Op.String(), Lhs: left, Rhs: right}
 	}
-	equal := l.help(e, l.helpers.Operators[syntax.Eq], left, right)
+	equal := l.callHelper(e, l.helpers.Operators[syntax.Eq], left, right)
 	if e.Op == syntax.Ne {
 		return &ast.UnaryNotOpExpr{Expr: equal}
 	}

@@ -9,15 +9,16 @@ import (
 	"gtr/dsl/syntax"
 )
 
-// What gopher-lua's instructions have room for. It checks none of these.
+// These limits come from the widths of fields in gopher-lua's instructions. It checks none of them
+// itself, and would emit wrong code.
 const (
 	maxUpvalues = 255
 	maxJump     = 1<<17 - 1
 	maxBranches = maxJump / 5
 )
 
-// What its compiler can do in good time. It reserves 12 KB for each function, and
-// finds a method's name by a search.
+// These limits keep compiling fast. gopher-lua reserves 12 KB for each function, and finds a
+// method's name by a linear search.
 const (
 	maxFunctions = 20_000
 	maxMethods   = 5000
@@ -26,8 +27,8 @@ const (
 const splitHint = "split it into several functions, or use a table and a loop"
 
 func (l *lowerer) refuse(node syntax.Node, hint, format string, limit int) {
-	if l.overrun == nil {
-		l.overrun = diag.Errorf(node.Span(), format, limit).WithHint(hint)
+	if l.limitErr == nil {
+		l.limitErr = diag.Errorf(node.Span(), format, limit).WithHint(hint)
 	}
 }
 
@@ -57,23 +58,23 @@ func (l *lowerer) checkSize(def *syntax.Function, proto *lua.FunctionProto) erro
 		line := cmp.Or(cmp.Or(proto.DbgSourcePositions[maxJump:]...), proto.LineDefined)
 		l.refuse(l.chunk.Site(line).Node, splitHint, "the function is too large: it branches, and has more than %d instructions", maxJump)
 	}
-	return l.overrun
+	return l.limitErr
 }
 
-// A crowd is the place at which a function holds the most values. The compiler would
-// name only the function.
-type crowd struct {
+// A peak is the place at which a function holds the most values. It is where the error points if
+// the function runs out of registers, since gopher-lua's error names only the function.
+type peak struct {
 	at     diag.Span
 	values int
 }
 
 func (l *lowerer) noteValues(at diag.Span, besideLocals int) {
-	if n := l.frame.locals + besideLocals; n > l.crowds[l.frame.def].values {
-		l.crowds[l.frame.def] = crowd{at, n}
+	if n := l.frame.locals + besideLocals; n > l.peaks[l.frame.def].values {
+		l.peaks[l.frame.def] = peak{at, n}
 	}
 }
 
 func (l *lowerer) tooManyValues(node syntax.Node) error {
-	return diag.Errorf(cmp.Or(l.crowds[node].at, node.Span()), "the function is too large: it needs too many values at once").
+	return diag.Errorf(cmp.Or(l.peaks[node].at, node.Span()), "the function is too large: it needs too many values at once").
 		WithHint("it can hold 200 locals, arguments and partial results together; keep related values in a table")
 }

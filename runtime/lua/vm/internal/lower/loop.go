@@ -9,7 +9,8 @@ import (
 	"gtr/dsl/syntax"
 )
 
-// loop lowers each kind of loop to "while true", but for a plain count.
+// loop lowers a loop to "while true" with breaks. Only a numeric for loop with a small start and
+// step stays a for loop.
 func (l *lowerer) loop(s syntax.Stmt) ast.Stmt {
 	l.branch(s)
 	outer := l.frame.loop
@@ -17,7 +18,7 @@ func (l *lowerer) loop(s syntax.Stmt) ast.Stmt {
 	l.frame.loop = l.frame.deferred
 	switch s := s.(type) {
 	case *syntax.While:
-		return forever([]ast.Stmt{l.landing(), l.breakIf(s, not(l.value(s.Cond)))}, l.block(s.Body))
+		return forever([]ast.Stmt{l.jumpTarget(), l.breakIf(s, not(l.value(s.Cond)))}, l.block(s.Body))
 	case *syntax.Repeat:
 		return l.repeat(s)
 	case *syntax.NumericFor:
@@ -41,11 +42,13 @@ func (l *lowerer) repeat(s *syntax.Repeat) ast.Stmt {
 	body = append(body, l.breakIf(s, l.value(s.Cond)))
 	body = append(body, l.closeTo(s, l.frame.loop)...)
 	l.frame.deferred = l.frame.loop
-	return forever([]ast.Stmt{l.landing()}, body)
+	return forever([]ast.Stmt{l.jumpTarget()}, body)
 }
 
-// small returns the value of an integer numeral so small that counting by it stays exact for years.
-func (l *lowerer) small(e syntax.Expr) (lua.LNumber, bool) {
+// smallInt returns the value of a small integer numeral; a missing one is 1. A loop with such a
+// start and step would run for years before float64 counted inexactly, so it can use gopher-lua's
+// own for instruction.
+func (l *lowerer) smallInt(e syntax.Expr) (lua.LNumber, bool) {
 	const largest = 16
 	if e == nil {
 		return 1, true
@@ -55,13 +58,13 @@ func (l *lowerer) small(e syntax.Expr) (lua.LNumber, bool) {
 }
 
 func (l *lowerer) numericFor(s *syntax.NumericFor) ast.Stmt {
-	start, smallStart := l.small(s.Start)
-	if step, smallStep := l.small(s.Step); smallStart && smallStep && step != 0 {
-		limit := l.help(s, l.helpers.Limit, l.value(s.Limit))
+	start, smallStart := l.smallInt(s.Start)
+	if step, smallStep := l.smallInt(s.Step); smallStart && smallStep && step != 0 {
+		limit := l.callHelper(s, l.helpers.Limit, l.value(s.Limit))
 		names, prologue := l.bind([]*syntax.Variable{s.Var})
 		return &ast.NumberForStmt{
 			Name: names[0], Init: l.constant(start), Limit: limit, Step: l.constant(step),
-			Stmts: slices.Concat([]ast.Stmt{l.landing()}, prologue, l.block(s.Body)),
+			Stmts: slices.Concat([]ast.Stmt{l.jumpTarget()}, prologue, l.block(s.Body)),
 		}
 	}
 	bounds := []ast.Expr{l.value(s.Start), l.value(s.Limit)}
@@ -69,12 +72,13 @@ func (l *lowerer) numericFor(s *syntax.NumericFor) ast.Stmt {
 		bounds = append(bounds, l.value(s.Step))
 	}
 	numbers, name := l.fresh(), NameOf(s.Var)
-	head := []ast.Stmt{declare(name, l.help(s, l.helpers.RangeNext, ident(numbers))), breakOn(not(ident(name)))}
+	head := []ast.Stmt{declare(name, l.callHelper(s, l.helpers.RangeNext, ident(numbers))), breakOn(not(ident(name)))}
 	_, prologue := l.bind([]*syntax.Variable{s.Var})
-	return do(declare(numbers, l.help(s, l.helpers.Range, bounds...)), forever(append(head, prologue...), l.block(s.Body)))
+	return do(declare(numbers, l.callHelper(s, l.helpers.Range, bounds...)), forever(append(head, prologue...), l.block(s.Body)))
 }
 
-// breakOn ends a for loop before its variables can have been captured.
+// breakOn breaks out of a for loop at the top of an iteration. No closure has captured the loop's
+// variables yet, so unlike breakIf it has nothing to close.
 func breakOn(condition ast.Expr) ast.Stmt {
 	return &ast.IfStmt{Condition: condition, Then: []ast.Stmt{&ast.BreakStmt{}}}
 }
@@ -83,7 +87,7 @@ func (l *lowerer) genericFor(s *syntax.GenericFor) ast.Stmt {
 	next, state, control := l.fresh(), l.fresh(), l.fresh()
 	start := &ast.LocalAssignStmt{
 		Names: []string{next, state, control},
-		Exprs: []ast.Expr{spread(l.help(s, l.helpers.Iterate, l.values(s.Values)...))},
+		Exprs: []ast.Expr{spread(l.callHelper(s, l.helpers.Iterate, l.values(s.Values)...))},
 	}
 	l.frame.deferred++
 	l.frame.loop++

@@ -1,16 +1,20 @@
-// Package lower turns a resolved Lua 5.4 tree into gopher-lua prototypes.
+// Package lower turns a resolved Lua 5.4 syntax tree into gopher-lua's function prototypes. It
+// builds a tree of gopher-lua's own kind, and has gopher-lua compile that.
 //
-// gopher-lua is Lua 5.1 with float64 numbers, and its compiler gets some shapes
-// wrong, so only a small part of its language is emitted:
+// gopher-lua is Lua 5.1 with float64 numbers, and its compiler gets some constructs wrong, so the
+// emitted tree uses only a small part of that language:
 //
-//   - Operators, table constructors, loop steps and stores under a computed key
-//     are calls of Go helpers.
-//   - A local that is both captured and reassigned lives in a cell, a table of
-//     one item. Upvalues thus never change, and closing one early is harmless.
-//   - Every variable has a name of its own, and is assigned only from a temporary.
-//   - A number in the emitted tree is an index into a pool of Go values, which
-//     replace the indexes after compiling.
-//   - A line in the emitted tree is an index into a list of source nodes.
+//   - Operators, table constructors, loop steps and stores under a computed key become calls of Go
+//     functions, the Helpers.
+//   - A local that is both captured and reassigned lives in a cell, which is a table with one item.
+//     So an upvalue never changes, and it does no harm if gopher-lua closes one too early.
+//   - Every variable gets a unique name, and is assigned only from a temporary.
+//   - A number in the emitted tree is an index into a pool of Go values. After compiling, each
+//     index is replaced by its value. This is how helpers and 64-bit integers become constants.
+//   - A line number in the emitted tree is an index into a list of source nodes, so that an error
+//     can point at the exact expression.
+//
+// The package imports only gopher-lua and the packages under dsl.
 package lower
 
 import (
@@ -25,7 +29,7 @@ import (
 	"gtr/dsl/syntax"
 )
 
-// SourceName is the source of every prototype, as gopher-lua's own errors name it.
+// SourceName is the file name of every prototype. It appears in gopher-lua's own error messages.
 const SourceName = "\x00lowered"
 
 // EnvName is the upvalue that holds the environment's cell, in a chunk that mentions _ENV.
@@ -37,7 +41,8 @@ type Helpers struct {
 	Int   func(int64) lua.LValue
 	Float func(float64) lua.LValue
 
-	// Operators take their operands. Concat takes two or more. And, Or, Not and Ne have none.
+	// Operators has a function for each operator, which takes its operands. Concat takes two or
+	// more. And, Or, Not and Ne need no function.
 	Operators map[syntax.Op]*lua.LFunction
 
 	Store       *lua.LFunction // (object, key, value)
@@ -51,13 +56,13 @@ type Helpers struct {
 	Limit     *lua.LFunction // (limit) gives it as a float
 	Range     *lua.LFunction // (start, limit, step) gives a range
 	RangeNext *lua.LFunction // (range) gives its next number, or nil
-	Iterate   *lua.LFunction // (f, state, control, closing) defers closing, and gives the others
+	Iterate   *lua.LFunction // (f, state, control, closing) marks closing to be closed, and gives the others
 	Defer     *lua.LFunction // (value, name) marks value to be closed
-	Close     *lua.LFunction // (n, values...) closes the last n deferred, and gives values
+	Close     *lua.LFunction // (n, values...) closes the last n marked values, and gives values
 	Try       *lua.LFunction // (try, thunk, ...) stands for try(thunk(...))
 }
 
-// A Chunk is what is known of a lowered file while it runs.
+// A Chunk maps the line numbers in a lowered file back to its source.
 type Chunk struct {
 	Def   *syntax.Function
 	sites []Site
@@ -85,7 +90,7 @@ func FunctionOf(proto *lua.FunctionProto) *Function {
 	return proto.Constants[len(proto.Constants)-1].(*Function)
 }
 
-// internal makes a Go value fit among a prototype's constants.
+// Embedding internal makes a Go type a lua.LValue, so that it can be a prototype's constant.
 type internal struct{}
 
 func (internal) String() string       { return "internal" }
@@ -103,24 +108,24 @@ type lowerer struct {
 	pool      pool
 	variables map[*syntax.Call]string
 	branches  map[*syntax.Function]int
-	names     int
+	names     int // how many temporaries and labels have been named
 	functions int
-	crowds    map[syntax.Node]crowd // by function
-	overrun   error                 // the first limit that was passed
-	hasEnv    bool                  // globals are fields of the variable EnvName
+	peaks     map[syntax.Node]peak // by function
+	limitErr  error                // for the first limit that was exceeded
+	hasEnv    bool                 // globals are fields of the variable EnvName
 	frame     *frame
 }
 
 // A frame is the state of one function being lowered.
 type frame struct {
 	def         *syntax.Function
-	hasUpvalues bool                  // a closure may have captured one of its registers by now
-	deferred    int                   // the values to be closed that are in scope
-	loop        int                   // deferred, at the top of the innermost loop's body
-	labels      map[*syntax.Label]int // deferred, at each
+	hasUpvalues bool                  // a closure may already have captured one of its registers
+	deferred    int                   // how many to-be-closed values are in scope
+	loop        int                   // deferred at the top of the innermost loop's body
+	labels      map[*syntax.Label]int // deferred at each label
 	constants   map[lua.LValue]bool
 	methods     map[string]bool
-	locals      int // in scope
+	locals      int // how many are in scope
 }
 
 func newFrame(def *syntax.Function) *frame {
@@ -135,16 +140,16 @@ func Compile(def *syntax.Function, helpers *Helpers) (*lua.FunctionProto, error)
 		pool:      pool{indexes: map[lua.LValue]int{}, rows: &lua.LTable{Metatable: lua.LNil}},
 		frame:     newFrame(def),
 		variables: map[*syntax.Call]string{},
-		crowds:    map[syntax.Node]crowd{},
+		peaks:     map[syntax.Node]peak{},
 		branches:  map[*syntax.Function]int{},
 		hasEnv:    slices.Contains(def.Globals, EnvName),
 	}
 	var body []ast.Stmt
 	if l.hasEnv {
-		body = append(body, declare(EnvName, cell(l.help(def, helpers.Env))))
+		body = append(body, declare(EnvName, cell(l.callHelper(def, helpers.Env))))
 	}
-	if body = append(body, l.function(def).Stmts...); l.overrun != nil {
-		return nil, l.overrun
+	if body = append(body, l.function(def).Stmts...); l.limitErr != nil {
+		return nil, l.limitErr
 	}
 	proto, err := lua.Compile(body, SourceName)
 	if problem, ok := errors.AsType[*lua.CompileError](err); ok {
@@ -155,7 +160,8 @@ func Compile(def *syntax.Function, helpers *Helpers) (*lua.FunctionProto, error)
 	return proto, l.finish(proto)
 }
 
-// finish puts the pool's values in place, and ties each prototype to its source.
+// finish replaces the indexes among a prototype's constants by the pool's values, and appends the
+// *Function that FunctionOf returns. It does the same for nested prototypes.
 func (l *lowerer) finish(proto *lua.FunctionProto) error {
 	def := l.chunk.Site(proto.LineDefined).Node.(*syntax.Function)
 	if err := l.checkSize(def, proto); err != nil {
@@ -167,9 +173,10 @@ func (l *lowerer) finish(proto *lua.FunctionProto) error {
 		}
 	}
 	proto.Constants = append(proto.Constants, &Function{Chunk: l.chunk, Def: def})
-	// The compiler reserves 12 KB for each function.
+	// gopher-lua reserves 12 KB for each function. Copying the slices frees the unused part.
 	proto.Code, proto.DbgSourcePositions = slices.Clone(proto.Code), slices.Clone(proto.DbgSourcePositions)
-	// An instruction that cannot fail has no line, but an interrupt may land on it.
+	// An instruction that cannot fail was given no line, but an interrupt may still stop at it.
+	// Give it the line of the instruction before.
 	line := proto.LineDefined
 	for pc, own := range proto.DbgSourcePositions {
 		line = cmp.Or(own, line)
@@ -183,7 +190,7 @@ func (l *lowerer) finish(proto *lua.FunctionProto) error {
 	return nil
 }
 
-// site returns a new line that stands for a node.
+// site returns a new line number that stands for a node.
 func (l *lowerer) site(node syntax.Node) int {
 	site := Site{Node: node}
 	if call, ok := node.(*syntax.Call); ok {
@@ -193,8 +200,8 @@ func (l *lowerer) site(node syntax.Node) int {
 	return len(l.chunk.sites) - 1
 }
 
-// help returns a call of a helper that gives one value, and whose errors point at node.
-func (l *lowerer) help(node syntax.Node, helper *lua.LFunction, args ...ast.Expr) *ast.FuncCallExpr {
+// callHelper returns a call of a helper, adjusted to one result. Its errors point at node.
+func (l *lowerer) callHelper(node syntax.Node, helper *lua.LFunction, args ...ast.Expr) *ast.FuncCallExpr {
 	return l.callAt(node, l.constant(helper), args...)
 }
 
@@ -241,7 +248,8 @@ func (l *lowerer) bind(vars []*syntax.Variable) (names []string, prologue []ast.
 	return names, prologue
 }
 
-// setRegister assigns a local. The compiler would use the local itself as scratch space.
+// setRegister assigns to a local through a temporary. Otherwise gopher-lua would use the local
+// itself as scratch space while it evaluates the value, which may still read the local.
 func (l *lowerer) setRegister(name string, value ast.Expr) ast.Stmt {
 	if _, plain := value.(*ast.IdentExpr); plain {
 		return assign(ident(name), value)

@@ -54,7 +54,7 @@ func (l *lowerer) statements(body []syntax.Stmt) []ast.Stmt {
 
 func isClosing(v *syntax.Variable) bool { return v.Attrib == syntax.Close }
 
-// closeTo closes deferred values until depth of them are left.
+// closeTo returns statements that close to-be-closed values until depth of them are left.
 func (l *lowerer) closeTo(node syntax.Node, depth int) []ast.Stmt {
 	if l.frame.deferred == depth {
 		return nil
@@ -64,7 +64,7 @@ func (l *lowerer) closeTo(node syntax.Node, depth int) []ast.Stmt {
 
 func (l *lowerer) closing(node syntax.Node, depth int, results ...ast.Expr) *ast.FuncCallExpr {
 	count := l.constant(l.helpers.Int(int64(l.frame.deferred - depth)))
-	return l.help(node, l.helpers.Close, append([]ast.Expr{count}, results...)...)
+	return l.callHelper(node, l.helpers.Close, append([]ast.Expr{count}, results...)...)
 }
 
 func (l *lowerer) statement(s syntax.Stmt) []ast.Stmt {
@@ -97,7 +97,7 @@ func (l *lowerer) statement(s syntax.Stmt) []ast.Stmt {
 	case *syntax.Goto:
 		return l.leave(s, l.frame.labels[s.Target], &ast.GotoStmt{Label: labelName(s.Target)})
 	case *syntax.Label:
-		return []ast.Stmt{&ast.LabelStmt{Name: labelName(s)}, l.landing()}
+		return []ast.Stmt{&ast.LabelStmt{Name: labelName(s)}, l.jumpTarget()}
 	}
 	defer func(locals int) { l.frame.locals = locals }(l.frame.locals)
 	return []ast.Stmt{l.loop(s)}
@@ -105,11 +105,13 @@ func (l *lowerer) statement(s syntax.Stmt) []ast.Stmt {
 
 func labelName(label *syntax.Label) string { return strconv.Itoa(label.At.Start) }
 
-// landing is what a backward jump lands on. The compiler misdirects one that lands on another jump.
-func (l *lowerer) landing() ast.Stmt { return do(declare(l.fresh())) }
+// jumpTarget returns a statement that does nothing, for a backward jump to land on. gopher-lua
+// miscompiles a backward jump that lands on another jump.
+func (l *lowerer) jumpTarget() ast.Stmt { return do(declare(l.fresh())) }
 
-// leave jumps out of blocks. The compiler forgets to close some of their
-// upvalues, but closes every one at a goto that stays in its block.
+// leave returns the statements for a break or goto out of blocks. gopher-lua forgets to close some
+// upvalues at such a jump, but closes all of them at a goto within one block. So a goto to the
+// very next statement comes first.
 func (l *lowerer) leave(node syntax.Node, depth int, jump ast.Stmt) []ast.Stmt {
 	l.branch(node)
 	lowered := l.closeTo(node, depth)
@@ -129,7 +131,7 @@ func (l *lowerer) local(s *syntax.Local) []ast.Stmt {
 	lowered := append([]ast.Stmt{&ast.LocalAssignStmt{Names: names, Exprs: values}}, prologue...)
 	if i := slices.IndexFunc(s.Vars, isClosing); i >= 0 {
 		l.frame.deferred++
-		lowered = append(lowered, run(l.help(s, l.helpers.Defer, ident(names[i]), &ast.StringExpr{Value: s.Vars[i].Name})))
+		lowered = append(lowered, run(l.callHelper(s, l.helpers.Defer, ident(names[i]), &ast.StringExpr{Value: s.Vars[i].Name})))
 	}
 	return lowered
 }
@@ -141,7 +143,7 @@ func (l *lowerer) assignment(s *syntax.Assign) ast.Stmt {
 	if len(s.Targets) == 1 && len(s.Values) == 1 {
 		return l.target(s.Targets[0], func(e ast.Expr) ast.Expr { return e })(l.value(s.Values[0]))
 	}
-	// All is evaluated first, and then stored from right to left.
+	// All expressions are evaluated first, and then the values are stored from right to left.
 	var body []ast.Stmt
 	hold := func(e ast.Expr) ast.Expr {
 		if _, constant := e.(ast.ConstExpr); constant {
@@ -162,7 +164,8 @@ func (l *lowerer) assignment(s *syntax.Assign) ast.Stmt {
 	return do(append(body, stores...)...)
 }
 
-// target passes a target's object and key through hold, and returns what stores a value there.
+// target returns a function that builds the statement which stores a value in the assignment
+// target e. The target's object and key go through hold, which may save them in temporaries.
 func (l *lowerer) target(e syntax.Expr, hold func(ast.Expr) ast.Expr) func(value ast.Expr) ast.Stmt {
 	var object, key ast.Expr
 	switch e := e.(type) {
@@ -177,18 +180,19 @@ func (l *lowerer) target(e syntax.Expr, hold func(ast.Expr) ast.Expr) func(value
 		}
 		key = l.constant(lua.LString(e.Name))
 		if object = l.environment(e); object == nil {
-			return func(value ast.Expr) ast.Stmt { return run(l.help(e, l.helpers.StoreGlobal, key, value)) }
+			return func(value ast.Expr) ast.Stmt { return run(l.callHelper(e, l.helpers.StoreGlobal, key, value)) }
 		}
 		object = hold(object)
 	}
-	// A table has few constant keys, so these need no care for what deleting them leaves
-	// behind. The compiler cannot store into a constant.
+	// A store under a constant key can use gopher-lua's own instruction. Such keys are few, so it
+	// does not matter that deleted ones are never freed. The exception is an object that is itself
+	// a constant, which gopher-lua cannot compile.
 	_, constantKey := key.(ast.ConstExpr)
 	_, constantObject := object.(ast.ConstExpr)
 	return func(value ast.Expr) ast.Stmt {
 		if constantKey && !constantObject {
 			return assign(l.index(e, object, key), value)
 		}
-		return run(l.help(e, l.helpers.Store, object, key, value))
+		return run(l.callHelper(e, l.helpers.Store, object, key, value))
 	}
 }

@@ -7,7 +7,8 @@ import (
 	"gtr/dsl/syntax"
 )
 
-// maxBatch is how many values of a constructor wait in registers at once.
+// maxBatch is how many of a constructor's values are held in registers at once. A longer
+// constructor is filled in several batches.
 const maxBatch = 16
 
 // A Shape is a table constructor, or a run of its fields, with its constants
@@ -15,7 +16,8 @@ const maxBatch = 16
 type Shape struct {
 	internal
 	Slots []Slot
-	// Rest is the index at which any further arguments start.
+	// Rest is the table index of the first argument that no slot takes. Such arguments come from a
+	// call or ... at the constructor's end.
 	Rest int64
 	// Items and Fields count the whole constructor's entries without and with a key.
 	Items, Fields int
@@ -35,11 +37,11 @@ func (l *lowerer) table(e *syntax.Table) ast.Expr { return l.build(e, l.batches(
 
 func (l *lowerer) build(e *syntax.Table, batches []batch) ast.Expr {
 	arguments := func(b batch) []ast.Expr { return append([]ast.Expr{l.constant(b.shape)}, b.args...) }
-	table := l.help(e, l.helpers.Table, arguments(batches[0])...)
+	table := l.callHelper(e, l.helpers.Table, arguments(batches[0])...)
 	if len(batches) == 1 {
 		return table
 	}
-	fold := l.help(e, l.helpers.Fold, table)
+	fold := l.callHelper(e, l.helpers.Fold, table)
 	for _, b := range batches[1:] {
 		fold = l.callAt(e, fold, append([]ast.Expr{l.constant(l.helpers.Fill)}, arguments(b)...)...)
 	}
@@ -76,8 +78,9 @@ func (l *lowerer) batches(e *syntax.Table) []batch {
 	return batches
 }
 
-// fieldValue returns a constant, or adds an argument to the batch. Constants stay out of
-// the prototype, where each one costs a search of all the others.
+// fieldValue returns a field's value if it is constant. Otherwise it adds an argument to the
+// batch, and returns Go's nil. Constants go in the Shape and not in the prototype, where each one
+// would cost a search of all the others.
 func (l *lowerer) fieldValue(b *batch, e syntax.Expr) lua.LValue {
 	if value := l.literal(e); value != nil {
 		return value

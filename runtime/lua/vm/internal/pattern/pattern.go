@@ -1,4 +1,7 @@
-// Package pattern matches Lua's patterns.
+// Package pattern matches Lua's string patterns by backtracking, with the limits and error
+// messages of Lua 5.4. Unlike gopher-lua's matcher, it can be interrupted.
+//
+// It imports only the standard library.
 package pattern
 
 import (
@@ -12,7 +15,7 @@ const (
 	pollEvery   = 1 << 16
 )
 
-// An Error is a fault in a pattern. As in Lua, it shows only when matching reaches it.
+// An Error is a mistake in a pattern. As in Lua, it is reported only when matching reaches it.
 type Error string
 
 func (e Error) Error() string { return string(e) }
@@ -29,7 +32,7 @@ const Unfinished = -1
 // A Matcher tries one pattern on one subject.
 type Matcher struct {
 	Subject, Pattern string
-	// Poll is called now and then during a long match, which it may end by a panic.
+	// Poll is called now and then during a long match. It may panic to end the match.
 	Poll func()
 	// Captures are those of the last match.
 	Captures []Capture
@@ -41,8 +44,8 @@ type Matcher struct {
 // IsPlain reports whether a pattern has no special characters.
 func IsPlain(pattern string) bool { return !strings.ContainsAny(pattern, "^$*+?.([%-") }
 
-// At returns where a match that starts at an offset ends, or -1 if there is none.
-// A leading ^ is the caller's to strip.
+// At tries to match at an offset. It returns the offset at which the match ends, or -1. The caller
+// must remove a leading ^ from the pattern.
 func (m *Matcher) At(start int) (end int, err error) {
 	m.Captures, m.err = m.Captures[:0], nil
 	end = m.match(start, 0, 0)
@@ -52,7 +55,8 @@ func (m *Matcher) At(start int) (end int, err error) {
 	return end, nil
 }
 
-// fail records an error, and returns a match so that nothing else is tried.
+// fail records an error. It returns 0, which reads as a successful match and so stops the
+// backtracking.
 func (m *Matcher) fail(format string, args ...any) int {
 	m.err = Error(fmt.Sprintf(format, args...))
 	return 0
@@ -168,7 +172,7 @@ func (m *Matcher) close(s, p, depth int) int {
 	return m.fail("invalid pattern capture")
 }
 
-// balanced matches %b, whose two delimiters start pair.
+// balanced matches %bxy. pair is the rest of the pattern, from x on.
 func (m *Matcher) balanced(s int, pair string) int {
 	if len(pair) < 2 {
 		return m.fail("malformed pattern (missing arguments to '%%b')")

@@ -1,5 +1,10 @@
 package main
 
+// This file parses the command line. It is written by hand because no flag library can do what gtr
+// needs. Flags may stand on either side of the script's name, and after that name they mix with
+// the script's own options. Those are known only once the script has been read, in the middle of
+// parsing, and they win over gtr's flags of the same name.
+
 import (
 	"fmt"
 	"slices"
@@ -9,10 +14,10 @@ import (
 	"gtr/runtime/cli/option"
 )
 
-// An invocation is a command line, understood.
+// An invocation is a parsed command line.
 type invocation struct {
 	settings
-	flags    []flag   // those that the command takes
+	flags    []flag   // the flags that the command accepts
 	operands []string // of a command that takes no script
 	script   *script
 	options  *option.Set
@@ -20,8 +25,7 @@ type invocation struct {
 	surroundings
 }
 
-// parse reads what follows a command's name. A flag library would not do: once
-// the script is known, its options win over gtr's flags.
+// parse parses the words that follow a command's name.
 func parse(c command, words []string) (*invocation, error) {
 	call := newInvocation(c)
 	if err := call.parseAll(c, words); err != nil || call.help {
@@ -53,7 +57,7 @@ func (call *invocation) parseAll(c command, words []string) error {
 	return nil
 }
 
-// parseNext returns how many words it has used.
+// parseNext parses one flag, option or operand, and returns how many words it took.
 func (call *invocation) parseNext(c command, words []string) (used int, err error) {
 	word := words[0]
 	switch {
@@ -102,6 +106,8 @@ func (call *invocation) flagNames() (names []string) {
 	return names
 }
 
+// parseAfterScript is parseNext for the words after the script. The script's known options come
+// first, and then gtr's flags. Anything else is left for the script.
 func (call *invocation) parseAfterScript(words []string) (int, error) {
 	used := call.options.Claims(words)
 	if used == 0 && option.IsFlag(words[0]) {
@@ -119,16 +125,16 @@ func (call *invocation) parseAfterScript(words []string) (int, error) {
 	return used, nil
 }
 
-// A mention is a flag as it was typed.
-type mention struct {
+// A flagUse is one occurrence of a flag on the command line.
+type flagUse struct {
 	flag
-	name  string
-	value *string // if it is in the same word
+	name  string  // the long or short name, whichever was typed
+	value *string // nil unless the value is in the same word
 }
 
-// mentions returns the flags of a word such as --pid=1, -qa or -p1, or nil if it
-// is not all gtr's.
-func (call *invocation) mentions(word string) (all []mention) {
+// mentions returns the flags in a word such as --pid=1, -qa or -p1. It returns nil unless all of
+// them are gtr's.
+func (call *invocation) mentions(word string) (all []flagUse) {
 	if long, isLong := strings.CutPrefix(word, "--"); isLong {
 		name, value, joined := strings.Cut(long, "=")
 		i := slices.IndexFunc(call.flags, func(f flag) bool { return f.long == name })
@@ -136,9 +142,9 @@ func (call *invocation) mentions(word string) (all []mention) {
 		case i < 0:
 			return nil
 		case joined:
-			return []mention{{call.flags[i], name, &value}}
+			return []flagUse{{call.flags[i], name, &value}}
 		}
-		return []mention{{call.flags[i], name, nil}}
+		return []flagUse{{call.flags[i], name, nil}}
 	}
 	for rest := word[1:]; rest != ""; rest = rest[1:] {
 		i := slices.IndexFunc(call.flags, func(f flag) bool { return f.short == rest[:1] })
@@ -146,14 +152,15 @@ func (call *invocation) mentions(word string) (all []mention) {
 		case i < 0:
 			return nil
 		case call.flags[i].operand != "" && len(rest) > 1:
-			return append(all, mention{call.flags[i], rest[:1], new(strings.TrimPrefix(rest[1:], "="))})
+			return append(all, flagUse{call.flags[i], rest[:1], new(strings.TrimPrefix(rest[1:], "="))})
 		}
-		all = append(all, mention{call.flags[i], rest[:1], nil})
+		all = append(all, flagUse{call.flags[i], rest[:1], nil})
 	}
 	return all
 }
 
-// parseFlags sets the flags of the first word. It uses no word if they are not gtr's.
+// parseFlags sets the flags in the first word, taking a value from the second if need be. If they
+// are not gtr's flags, used is 0.
 func (call *invocation) parseFlags(words []string) (used int, names []string, err error) {
 	for _, m := range call.mentions(words[0]) {
 		used, names = 1, append(names, m.name)

@@ -26,7 +26,9 @@ func Tag(source, name string) string {
 	return ""
 }
 
-// leadingComment starts with "---", and goes on to the first line that is no comment.
+// leadingComment returns the lines of the comment at the top of a script, without their dashes.
+// The comment must start with "---". It ends at the first line that is not a comment, or is an
+// annotation for the Lua language server.
 func leadingComment(source string) []string {
 	var lines []string
 	for line := range strings.Lines(source) {
@@ -34,7 +36,7 @@ func leadingComment(source string) []string {
 		switch {
 		case lines == nil && (line == "" || strings.HasPrefix(line, "#")):
 			continue
-		case strings.HasPrefix(line, "---@") && !strings.HasPrefix(line, "---@area ") && !strings.HasPrefix(line, "---@gtr "): // LuaLS's
+		case strings.HasPrefix(line, "---@") && !strings.HasPrefix(line, "---@area ") && !strings.HasPrefix(line, "---@gtr "): // for the language server
 		case strings.HasPrefix(line, "---"), lines != nil && strings.HasPrefix(line, "--"):
 			text := strings.TrimPrefix(line[len("--"):], "-")
 			lines = append(lines, strings.TrimPrefix(text, " "))
@@ -48,7 +50,8 @@ func leadingComment(source string) []string {
 // Names lists the options that are known so far.
 func (s *Set) Names() []string { return slices.Sorted(maps.Keys(s.isSwitch)) }
 
-// ForeignHint says what to write for a flag of bpftrace's or perf's, or returns "".
+// ForeignHint returns advice for a user who has typed a flag of bpftrace or perf, or "" for any
+// other word.
 func ForeignHint(word string) string {
 	return map[string]string{
 		"-c": "a command to trace goes last, after --, as in: gtr run syscount -- make",

@@ -1,4 +1,13 @@
-// Package option reads a script's own part of the command line.
+// Package option parses the part of the command line that belongs to a script: the options that it
+// declares by calling option(), and its arguments. It also parses durations and sizes, and reads
+// the comment at the top of a script.
+//
+// The parser is written by hand because a flag library needs all flags before it starts. A script
+// declares its options one by one while it runs, and needs each value at once. So NewSet first
+// finds the declarations that show in the script's text, and each Declare then reads the words
+// again.
+//
+// It imports only the packages under dsl, and compiler/capture for the options' values.
 package option
 
 import (
@@ -19,7 +28,7 @@ type UsageError struct{ Problem, Hint string }
 
 func (e *UsageError) Error() string { return diag.Hinted(e.Problem, e.Hint) }
 
-// An Option is one call of option().
+// An Option is what one call of option() declares.
 type Option struct {
 	Name    string
 	Default capture.Value // nil, a boolean, a number or a string
@@ -30,21 +39,22 @@ type Option struct {
 // A Set is a script's options, and the words that were given for them.
 type Set struct {
 	Words []string
-	// Taken has the names of gtr's flags that stood among Words, and were removed.
+	// Taken names gtr's own flags that came after the script's name, and so are not in Words.
 	Taken []string
 
 	declared []Option
-	// isSwitch has every option known so far, and whether it goes without a value.
+	// isSwitch has every option that is known so far. It is true for those that take no value.
 	isSwitch map[string]bool
-	// open says that a module, or a name that is computed, may add others.
-	open bool
+	// mayHaveMore says that the script may declare options that its text does not show: it loads
+	// other code, or computes an option's name.
+	mayHaveMore bool
 }
 
-// NewSet knows the options that a script declares with a literal name before it
-// has run, which is when gtr must tell them from its own flags.
+// NewSet returns the options that a script declares with a literal name. It finds them in the
+// syntax tree, because gtr must tell them from its own flags before the script runs.
 func NewSet(script *syntax.Function) *Set {
 	s := &Set{isSwitch: map[string]bool{}}
-	understood := map[*syntax.Name]bool{}
+	accounted := map[*syntax.Name]bool{}
 	syntax.Walk(script, func(n syntax.Node) bool {
 		switch n := n.(type) {
 		case *syntax.Call:
@@ -52,20 +62,20 @@ func NewSet(script *syntax.Function) *Set {
 			case callee == nil:
 			case callee.Name == "option":
 				_, s.isSwitch[literal] = n.Args[min(1, len(n.Args)-1)].(*syntax.Bool)
-				understood[callee] = true
+				accounted[callee] = true
 			case callee.Name == "require":
-				understood[callee] = literal == "linux" || literal == "json"
+				accounted[callee] = literal == "linux" || literal == "json"
 			}
 		case *syntax.Name:
 			canDeclare := slices.Contains([]string{"option", "require", "dofile", "load", "loadfile", "_G"}, n.Name)
-			s.open = s.open || canDeclare && n.Var == nil && !understood[n]
+			s.mayHaveMore = s.mayHaveMore || canDeclare && n.Var == nil && !accounted[n]
 		}
 		return true
 	})
 	return s
 }
 
-// literalCall matches global("literal", ...).
+// literalCall matches a call of a global whose first argument is a string literal.
 func literalCall(call *syntax.Call) (global *syntax.Name, literal string) {
 	callee, isName := call.Func.(*syntax.Name)
 	if !isName || callee.Var != nil || call.Method != nil || len(call.Args) == 0 {
@@ -78,12 +88,12 @@ func literalCall(call *syntax.Call) (global *syntax.Name, literal string) {
 }
 
 // AllKnown reports whether the script's text shows all the options that it can have.
-func (s *Set) AllKnown() bool { return !s.open }
+func (s *Set) AllKnown() bool { return !s.mayHaveMore }
 
 // AllDeclared reports whether the script can declare no more options.
 func (s *Set) AllDeclared() bool { return s.AllKnown() && len(s.declared) == len(s.isSwitch) }
 
-// Spell returns an option's name as it is typed.
+// Spell returns an option's name with its dashes: -x or --name.
 func Spell(name string) string {
 	if len(name) == 1 {
 		return "-" + name
@@ -91,7 +101,7 @@ func Spell(name string) string {
 	return "--" + name
 }
 
-// IsFlag reports whether a word is meant as an option or flag: "-" and "-5" are not.
+// IsFlag reports whether a word looks like an option or a flag. "-" and "-5" do not.
 func IsFlag(word string) bool {
 	_, isNumber := number.Parse(word)
 	return len(word) > 1 && word[0] == '-' && !isNumber
@@ -100,8 +110,8 @@ func IsFlag(word string) bool {
 // A use is one option on the command line.
 type use struct {
 	name, value string
-	words       int // that it takes up; 0 if it is no option of the script's
-	complete    bool
+	words       int  // how many it takes up; 0 if it is not one of the script's options
+	complete    bool // false if its value is missing
 }
 
 func (s *Set) read(words []string) use {
@@ -127,7 +137,7 @@ func (s *Set) read(words []string) use {
 	return use{name: name, words: 1}
 }
 
-// Claims returns how many of the first words are an option of the script's.
+// Claims returns how many of the leading words make up one of the script's options, or 0.
 func (s *Set) Claims(words []string) int { return s.read(words).words }
 
 // split sorts Words into uses of known options and all the rest.
@@ -201,8 +211,8 @@ func (o Option) parse(u use) (capture.Value, error) {
 	return nil, &UsageError{Problem: fmt.Sprintf("%s takes %s, not %q", Spell(o.Name), wanted, u.value)}
 }
 
-// CheckWords returns a *UsageError for the first word that looks like an
-// option and is none. Near misses are sought among flags too.
+// CheckWords returns a *UsageError for the first word that looks like an option but is not one.
+// Its hint may also suggest one of gtr's own flags.
 func (s *Set) CheckWords(flags []string) error {
 	_, rest := s.split()
 	i := slices.IndexFunc(rest, IsFlag)
@@ -212,7 +222,7 @@ func (s *Set) CheckWords(flags []string) error {
 	return Unknown(rest[i], slices.AppendSeq(slices.Clone(flags), maps.Keys(s.isSwitch)))
 }
 
-// Unknown returns the error for a word that is none of the named options.
+// Unknown returns the error for an unknown option, with a hint that suggests any similar names.
 func Unknown(word string, names []string) *UsageError {
 	typed, _, _ := strings.Cut(word, "=")
 	misses := diag.NearMisses(strings.TrimLeft(typed, "-"), names)

@@ -8,8 +8,9 @@ import (
 	"gtr/dsl/diag"
 )
 
-// RefusePasted returns a *UsageError for a word that a page has made unlike the
-// flag, quoted text or two words that were meant. It would pass for an argument.
+// RefusePasted returns a *UsageError for a word that starts with a typographic dash or quote, or
+// holds a typographic space. Commands that are copied from web pages often have these, and such a
+// word would silently be taken for an argument. The name of an existing file is allowed.
 func RefusePasted(words []string) error {
 	for _, word := range words {
 		if word == "--" {
@@ -27,7 +28,9 @@ func RefusePasted(words []string) error {
 }
 
 func pastedInto(word string) (diag.Lookalike, bool) {
-	if strings.ContainsAny(word, ` "'(`) { // code or a sentence, which the shell did see quoted
+	// A word with one of these characters is code or a sentence, which the user must have quoted
+	// properly.
+	if strings.ContainsAny(word, ` "'(`) {
 		return diag.Lookalike{}, false
 	}
 	if l, found := diag.LookalikeAt(strings.TrimLeft(word, "-")); found {

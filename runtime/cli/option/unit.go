@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// ParseDuration reads a time as people type it: 1.5s, 2m, 1h30m, "10 min". A number
-// alone counts in units of bare.
+// ParseDuration parses a time as people type it: 1.5s, 2m, 1h30m, "10 min". bare is the unit of a
+// number that has none.
 func ParseDuration(text string, bare time.Duration) (time.Duration, bool) {
 	ns, ok := sum(text, float64(bare), func(unit string) float64 { return float64(timeUnit(unit)) })
 	return time.Duration(ns), ok
@@ -51,9 +51,10 @@ func ParseSize(text string) (int64, bool) {
 	})
 }
 
-// sum adds up numbers that each have a unit, or takes one that has none. worth gives 0
-// for a word that is no unit.
-func sum(text string, bare float64, worth func(unit string) float64) (int64, bool) {
+// sum parses a sequence of numbers with units, as in "1h30m", and returns their total. A single
+// number may have no unit, and is then multiplied by bare. unitValue returns 0 for an unknown
+// unit.
+func sum(text string, bare float64, unitValue func(unit string) float64) (int64, bool) {
 	part := regexp.MustCompile(`^((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?) *(\pL*) *`)
 	text = strings.ToLower(strings.TrimSpace(text))
 	var total float64
@@ -65,7 +66,7 @@ func sum(text string, bare float64, worth func(unit string) float64) (int64, boo
 		text = text[len(found[0]):]
 		unit := bare
 		if found[2] != "" {
-			unit = worth(found[2])
+			unit = unitValue(found[2])
 		} else if !first || text != "" {
 			return 0, false
 		}
@@ -77,11 +78,11 @@ func sum(text string, bare float64, worth func(unit string) float64) (int64, boo
 	return int64(math.Round(total)), true
 }
 
-// A Unit is what a number option counts in. Its value may then be typed in any
-// unit of that kind.
+// A Unit is the unit in which a script gets a number option. The user may type the value in any
+// unit of the same kind, such as 2m for an option in seconds.
 type Unit string
 
-// Units lists them.
+// Units lists the valid values of Unit.
 func Units() []string { return []string{"s", "ms", "us", "ns", string(bytes)} }
 
 const bytes Unit = "bytes"
@@ -99,7 +100,8 @@ func (u Unit) parse(text string) (float64, bool) {
 	return float64(d) / float64(own), ok
 }
 
-// words returns what --help shows for the value, and what completes "--name takes".
+// words returns the placeholder that --help shows for a value, and a description of valid values
+// for an error message.
 func (u Unit) words() (operand, wanted string) {
 	switch u {
 	case "":

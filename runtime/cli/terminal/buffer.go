@@ -9,7 +9,7 @@ import (
 type buffer struct {
 	text   []rune
 	cursor int
-	killed []rune
+	killed []rune // what Ctrl-Y inserts
 }
 
 func (b *buffer) String() string { return string(b.text) }
@@ -26,7 +26,7 @@ func (b *buffer) insert(text string) {
 	b.cursor += len(runes)
 }
 
-// remove takes out the text between the cursor and another place.
+// remove deletes the text between the cursor and another position, and returns it.
 func (b *buffer) remove(to int) []rune {
 	start, end := min(b.cursor, to), max(b.cursor, to)
 	removed := slices.Clone(b.text[start:end])
@@ -34,7 +34,8 @@ func (b *buffer) remove(to int) []rune {
 	return removed
 }
 
-// back and forward return the place past all neighbouring characters of a kind.
+// back and forward start at a position, skip all characters of a kind, and return the new
+// position.
 func (b *buffer) back(from int, kind func(rune) bool) int {
 	for from > 0 && kind(b.text[from-1]) {
 		from--
@@ -54,7 +55,8 @@ func inWord(r rune) bool   { return r == '_' || unicode.IsLetter(r) || unicode.I
 func notWord(r rune) bool  { return !inWord(r) }
 func notSpace(r rune) bool { return !unicode.IsSpace(r) }
 
-// edit does what a key means, if it is one that moves or deletes.
+// edit performs the action of a key that moves the cursor, deletes or yanks. It ignores other
+// keys.
 func (b *buffer) edit(name string) {
 	left, right := max(b.cursor-1, 0), min(b.cursor+1, len(b.text))
 	home, end := b.back(b.cursor, inLine), b.forward(b.cursor, inLine)

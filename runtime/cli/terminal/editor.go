@@ -15,16 +15,17 @@ type Editor struct {
 	Screen          *Screen
 	History         *History
 	Prompt, Further string // before an entry's first line, and before its others
-	// IsWhole reports whether Enter ends an entry, or goes on to a new line.
+	// IsWhole reports whether an entry is complete. If it is not, Enter starts a new line.
 	IsWhole func(entry string) bool
-	// Complete returns the word at the end of a text, and those that it may become.
+	// Complete returns the word that ends the text before the cursor, and its possible
+	// completions.
 	Complete func(before string) (word string, choices []string)
 
-	ahead    []key // typed while no entry was being read
-	more     bool
-	buffer   buffer
-	recalled int // how far back in the history the buffer is from
-	draft    string
+	typeahead []key // keys that were typed while no entry was being read
+	more      bool  // further input arrived together with the last key
+	buffer    buffer
+	recalled  int    // how many entries back in the history the buffer's text is; 0 for a new one
+	draft     string // the new entry, saved while the history is being browsed
 }
 
 // ErrCancelled says that Ctrl-C cleared the line.
@@ -42,13 +43,13 @@ func (e *Editor) Read() (string, error) {
 		}
 		switch text := e.buffer.String(); {
 		case !open, k.name == "ctrl-d" && text == "":
-			e.leave("")
+			e.finishEntry("")
 			return "", io.EOF
 		case k.name == "ctrl-c":
-			e.leave("^C")
+			e.finishEntry("^C")
 			return text, ErrCancelled
 		case k.name == "enter" && e.IsWhole(text):
-			e.leave("")
+			e.finishEntry("")
 			e.History.Add(text)
 			return text, nil
 		}
@@ -82,8 +83,8 @@ func (e *Editor) press(k key) {
 }
 
 func (e *Editor) nextKey() (k key, open bool) {
-	if open = len(e.ahead) > 0; open {
-		k, e.ahead = e.ahead[0], e.ahead[1:]
+	if open = len(e.typeahead) > 0; open {
+		k, e.typeahead = e.typeahead[0], e.typeahead[1:]
 	} else {
 		k, open = <-e.Screen.keys
 	}
@@ -92,10 +93,10 @@ func (e *Editor) nextKey() (k key, open bool) {
 }
 
 // HasInput reports whether more has been typed or pasted already.
-func (e *Editor) HasInput() bool { return len(e.ahead) > 0 || e.more }
+func (e *Editor) HasInput() bool { return len(e.typeahead) > 0 || e.more }
 
-// Await keeps what is typed until done is closed. It gives up at Ctrl-C, which
-// drops those keys as a terminal does, and returns false.
+// Await waits until done is closed, and saves the keys that are typed meanwhile for the next Read.
+// At Ctrl-C it discards them, as a terminal does, and returns false.
 func (e *Editor) Await(done <-chan struct{}) bool {
 	for keys := e.Screen.keys; ; {
 		select {
@@ -106,10 +107,10 @@ func (e *Editor) Await(done <-chan struct{}) bool {
 			case !open:
 				keys = nil
 			case k.name == "ctrl-c":
-				e.ahead = nil
+				e.typeahead = nil
 				return false
 			default:
-				e.ahead = append(e.ahead, k)
+				e.typeahead = append(e.typeahead, k)
 			}
 		}
 	}
@@ -120,12 +121,13 @@ func (e *Editor) show(prompt string) {
 	e.Screen.setInput(func(columns int) frame { return shown.layOut(prompt, e.Further, columns) })
 }
 
-// leave moves the entry up among the text that scrolls.
-func (e *Editor) leave(mark string) {
+// finishEntry writes the entry, followed by mark, as scrolling text, and clears the input rows.
+func (e *Editor) finishEntry(mark string) {
 	e.Screen.endInput(strings.Join(e.buffer.layOut(e.Prompt, e.Further, math.MaxInt).rows, "\n") + mark)
 }
 
-// move goes to the next line up or down, or past the last, through the history.
+// move moves the cursor a line up (-1) or down (1). From the entry's first or last line, it moves
+// through the history instead.
 func (e *Editor) move(step int) {
 	entries, to := e.History.entries, e.recalled-step
 	if e.buffer.changeLine(step) || to < 0 || to > len(entries) {
@@ -141,8 +143,7 @@ func (e *Editor) move(step int) {
 	}
 }
 
-// search looks back through the history as a text is typed, and returns the key
-// that ends the search.
+// search is the incremental history search of Ctrl-R. It returns the key that ended the search.
 func (e *Editor) search() key {
 	entries, original := e.History.entries, e.buffer.String()
 	var query buffer
@@ -175,7 +176,8 @@ func (e *Editor) search() key {
 	}
 }
 
-// complete adds what all choices have in common, or failing that lists them.
+// complete handles Tab. It inserts the common prefix of the completions, or lists them if that
+// adds nothing. At the start of a line it indents.
 func (e *Editor) complete() {
 	b := &e.buffer
 	if b.back(b.cursor, func(r rune) bool { return r == ' ' || r == '\t' }) == b.back(b.cursor, inLine) {
@@ -206,5 +208,5 @@ func (e *Editor) list(choices []string) {
 		shown := len(choices) * room / len(lines)
 		lines = append(grid(choices[:shown], columns), fmt.Sprintf("... and %d more", len(choices)-shown))
 	}
-	e.leave("\n" + strings.Join(lines, "\n"))
+	e.finishEntry("\n" + strings.Join(lines, "\n"))
 }

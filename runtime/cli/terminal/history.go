@@ -12,11 +12,11 @@ import (
 	"syscall"
 )
 
-// A History is earlier entries. Its file has a JSON object on each line, with the
-// text in "entry". Other fields and other lines are passed over, and kept, so that
-// any release can share the file with any other. The zero History has no file.
+// A History is the list of earlier entries. Its file has a JSON object on each line, with the text
+// in "entry". Unknown fields and lines are ignored but preserved, so different releases can share
+// the file. The zero History has no file.
 type History struct {
-	// Warn is told once if the file cannot be written.
+	// Warn is called, at most once, if the file cannot be written.
 	Warn func(error)
 
 	path    string
@@ -30,8 +30,8 @@ type historyLine struct {
 // historySize is how many entries are kept. The file may grow to twice that.
 const historySize = 2000
 
-// OpenHistory reads a history's file, which it makes if need be. With an error it
-// returns a history that has none.
+// OpenHistory reads a history file, and creates it if need be. Even with an error it returns a
+// usable History, which then has no file.
 func OpenHistory(path string) (*History, error) {
 	h := &History{path: path}
 	err := h.withFile(func(file *os.File) error {
@@ -52,7 +52,7 @@ func OpenHistory(path string) (*History, error) {
 			if err = file.Truncate(0); err == nil {
 				_, err = file.WriteString(strings.TrimSuffix(strings.Join(kept, ""), "\n") + "\n")
 			}
-		case len(text) > 0 && text[len(text)-1] != '\n': // cut short by a full disk
+		case len(text) > 0 && text[len(text)-1] != '\n': // the last line was cut, as by a full disk
 			_, err = file.WriteString("\n")
 		}
 		return err
@@ -63,7 +63,7 @@ func OpenHistory(path string) (*History, error) {
 	return h, err
 }
 
-// withFile locks the file against other runs while it is used.
+// withFile opens the file, and locks it against other gtr processes while use runs.
 func (h *History) withFile(use func(*os.File) error) (err error) {
 	defer func() {
 		if err != nil {

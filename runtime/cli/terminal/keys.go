@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// A key is one that was pressed, or a whole paste. It has a name or a text.
+// A key is a key press or a whole paste. A special key has a name, and the others have a text.
 type key struct {
 	name string // such as "up", "ctrl-a" or "alt-b"
 	text string
@@ -15,9 +15,9 @@ type key struct {
 }
 
 const (
-	markPastes   = "\x1b[?2004h"
-	unmarkPastes = "\x1b[?2004l"
-	pasteEnd     = "\x1b[201~"
+	bracketedPasteOn  = "\x1b[?2004h"
+	bracketedPasteOff = "\x1b[?2004l"
+	pasteEnd          = "\x1b[201~"
 )
 
 // readKeys sends keys until the input ends, and then closes the channel.
@@ -54,7 +54,8 @@ func readKeys(from io.Reader, keys chan<- key) {
 	}
 }
 
-// readSequence reads what follows an escape. A terminal sends a sequence in one piece.
+// readSequence reads what follows an escape character. A terminal sends a sequence in one piece,
+// so an escape with nothing after it is the Escape key.
 func readSequence(input *bufio.Reader) key {
 	if input.Buffered() == 0 {
 		return key{name: "escape"}

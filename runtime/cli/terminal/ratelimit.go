@@ -6,52 +6,55 @@ import (
 	"time"
 )
 
-// floodRate is the most lines a second that are shown.
-const floodRate = 200
+// maxLineRate is the most lines a second that a limited stream shows.
+const maxLineRate = 200
 
-// A flood begins within a second that has too many lines, and lasts until one that has not.
-type flood struct {
-	second   time.Time // when the current one began
-	lines    int       // in it
-	held     int
+// A rateLimiter holds back output that comes too fast to read. It starts to do so once a second
+// has had more than maxLineRate lines, and stops after a second that has had no more than that.
+type rateLimiter struct {
+	second   time.Time // when the current second began
+	lines    int       // how many lines it has had
+	held     int       // how many lines have been held back in a row
 	lastHeld string
 
-	// The count and a line, as the screen shows them: they change only a few times a second.
+	// shown and sample are held and lastHeld as the status row shows them. They are updated only a
+	// few times a second, so that the row stays readable.
 	shown   int
 	sample  string
 	sampled time.Time
 }
 
-// admit returns those of some whole lines that are to be shown.
-func (f *flood) admit(text string) string {
+// admit takes whole lines, and returns those that are to be shown.
+func (l *rateLimiter) admit(text string) string {
 	shown := 0
 	for line := range strings.Lines(text) {
-		if f.lines++; f.held == 0 && f.lines <= floodRate {
+		if l.lines++; l.held == 0 && l.lines <= maxLineRate {
 			shown += len(line)
 		} else {
-			f.held, f.lastHeld = f.held+1, line
+			l.held, l.lastHeld = l.held+1, line
 		}
 	}
 	return text[:shown]
 }
 
-// advance returns a report if the flood has ended.
-func (f *flood) advance(now time.Time) (report string) {
-	if now.Sub(f.second) >= time.Second {
-		if f.lines <= floodRate {
-			report = f.end()
+// advance updates the limiter's clock. If it stops holding lines back, it returns a message that
+// says how many it held.
+func (l *rateLimiter) advance(now time.Time) (report string) {
+	if now.Sub(l.second) >= time.Second {
+		if l.lines <= maxLineRate {
+			report = l.end()
 		}
-		f.second, f.lines = now, 0
+		l.second, l.lines = now, 0
 	}
-	if now.Sub(f.sampled) >= refreshEvery/2 {
-		f.shown, f.sample, f.sampled = f.held, strings.TrimRight(f.lastHeld, "\r\n"), now
+	if now.Sub(l.sampled) >= refreshEvery/2 {
+		l.shown, l.sample, l.sampled = l.held, strings.TrimRight(l.lastHeld, "\r\n"), now
 	}
 	return report
 }
 
-func (f *flood) end() string {
-	held := f.held
-	if f.held, f.shown = 0, 0; held == 0 {
+func (l *rateLimiter) end() string {
+	held := l.held
+	if l.held, l.shown = 0, 0; held == 0 {
 		return ""
 	}
 	return fmt.Sprintf("gtr: %d lines came too fast to show; aggregate in the probe, or keep them all with -o FILE\n", held)

@@ -11,25 +11,26 @@ import (
 	"time"
 )
 
-// A Screen is a terminal whose last rows are redrawn in place: a pinned text, the
-// state of each stream, and the entry being typed. It is safe for concurrent use.
+// A Screen is a terminal whose bottom rows are redrawn in place while text scrolls above them.
+// Those rows hold any pinned text, the status of each stream, and the entry being typed. A Screen
+// is safe for concurrent use.
 type Screen struct {
 	in, out *os.File
 	keys    chan key
 	done    chan struct{}
 
 	mutex   sync.Mutex
-	restore func() // nil once it is closed
+	restore func() // restores the terminal's modes; nil once the screen is closed
 	streams []*Stream
 	pinned  []string
 	input   func(columns int) frame // nil while no entry is being typed
-	drawn   frame
+	drawn   frame                   // what the bottom rows show now
 }
 
-// Open takes a terminal over, until Close.
+// Open puts a terminal in raw mode, and manages it until Close.
 func Open(in, out *os.File) (*Screen, error) {
 	s := &Screen{in: in, out: out, keys: make(chan key), done: make(chan struct{})}
-	if err := s.take(); err != nil {
+	if err := s.enterRawMode(); err != nil {
 		return nil, fmt.Errorf("cannot use the terminal: %w", err)
 	}
 	go readKeys(in, s.keys)
@@ -37,15 +38,15 @@ func Open(in, out *os.File) (*Screen, error) {
 	return s, nil
 }
 
-func (s *Screen) take() (err error) {
+func (s *Screen) enterRawMode() (err error) {
 	if s.restore, err = makeRaw(s.in); err == nil {
-		s.send(markPastes)
+		s.send(bracketedPasteOn)
 	}
 	return err
 }
 
-func (s *Screen) giveBack() {
-	s.send(s.erasure() + unmarkPastes)
+func (s *Screen) leaveRawMode() {
+	s.send(s.eraseSequence() + bracketedPasteOff)
 	s.restore()
 	s.restore, s.drawn = nil, frame{}
 }
@@ -58,21 +59,21 @@ func (s *Screen) Close() {
 		return
 	}
 	close(s.done)
-	s.giveBack()
+	s.leaveRawMode()
 	for _, stream := range s.streams {
-		s.send(stream.flood.end() + stream.takePartial())
+		s.send(stream.limiter.end() + stream.takePartial())
 	}
 }
 
-// suspend stops gtr as Ctrl-Z does, until the shell continues it.
+// suspend does what Ctrl-Z would do outside raw mode: it stops gtr until the shell continues it.
 func (s *Screen) suspend() {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if s.restore != nil {
-		s.giveBack()
+		s.leaveRawMode()
 		_ = syscall.Kill(0, syscall.SIGTSTP) // a process may always signal its own group
-		time.Sleep(refreshEvery)             // another thread may be the one to take the signal
-		_ = s.take()                         // if the terminal has gone, the input ends
+		time.Sleep(refreshEvery)             // the stop may come late, if another thread takes the signal
+		_ = s.enterRawMode()                 // if the terminal has gone, the input ends
 	}
 }
 
@@ -91,7 +92,7 @@ func (s *Screen) refresh() {
 		}
 		s.update(func() (scrolling string) {
 			for _, stream := range s.streams {
-				scrolling += stream.flood.advance(time.Now())
+				scrolling += stream.limiter.advance(time.Now())
 			}
 			return scrolling
 		})
@@ -122,8 +123,8 @@ func (s *Screen) endInput(text string) {
 
 func (s *Screen) clear() { s.update(func() string { return Clear }) }
 
-// update makes a change, writes the lines that it returns above the last rows,
-// and brings those up to date.
+// update calls change under the lock. It writes the lines that change returns as scrolling text,
+// and redraws the bottom rows.
 func (s *Screen) update(change func() (scrolling string)) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -136,7 +137,7 @@ func (s *Screen) update(change func() (scrolling string)) {
 	if scrolling == "" && f.row == s.drawn.row && f.column == s.drawn.column && slices.Equal(f.rows, s.drawn.rows) {
 		return
 	}
-	text := s.erasure() + scrolling + strings.Join(f.rows, "\n")
+	text := s.eraseSequence() + scrolling + strings.Join(f.rows, "\n")
 	if last := len(f.rows) - 1; f.row < last || f.column < Width(f.rows[last]) {
 		text += "\r" + moveBy(last-f.row, 'A') + moveBy(f.column, 'C')
 	}
@@ -144,9 +145,10 @@ func (s *Screen) update(change func() (scrolling string)) {
 	s.drawn = f
 }
 
-// erasure takes the last rows away. They are erased from the second column on, and
-// the first by itself: from the corner, tmux would take the screen into its history.
-func (s *Screen) erasure() string {
+// eraseSequence returns the escape sequences that erase the bottom rows. They erase from the
+// second column to the end of the screen, and then the first row. If the erase began in the
+// screen's top left corner, tmux would copy the screen to its scrollback.
+func (s *Screen) eraseSequence() string {
 	if len(s.drawn.rows) == 0 || len(s.drawn.rows) == 1 && s.drawn.rows[0] == "" {
 		return ""
 	}
@@ -160,10 +162,11 @@ func moveBy(n int, direction rune) string {
 	return fmt.Sprintf("\x1b[%d%c", n, direction)
 }
 
-// compose returns last rows that fit the screen, since what scrolls off cannot be erased.
+// compose returns the bottom rows. It cuts them to fit the screen, since a row that has scrolled
+// off cannot be erased.
 func (s *Screen) compose() frame {
 	columns, height := Size(s.out)
-	columns = max(columns-1, 1) // terminals differ on what follows a full row
+	columns = max(columns-1, 1) // terminals differ in where a full row leaves the cursor
 	f := frame{rows: []string{""}}
 	if s.input != nil {
 		f = s.input(columns)
@@ -186,7 +189,8 @@ func (s *Screen) compose() frame {
 	return f
 }
 
-// send ignores a failure: a terminal that has gone ends the input, and sends SIGHUP.
+// send writes to the terminal. It ignores errors, since a terminal that has gone also ends the
+// input and sends SIGHUP.
 func (s *Screen) send(text string) {
 	if text != "" {
 		_, _ = s.out.WriteString(text)

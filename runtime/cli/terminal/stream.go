@@ -9,12 +9,12 @@ import (
 // A Stream writes lines above a Screen's prompt.
 type Stream struct {
 	screen  *Screen
-	partial []byte
+	partial []byte // the last line, until its newline arrives
 	limited bool
-	flood   flood
+	limiter rateLimiter
 }
 
-// NewStream adds a stream, which shows every line until it is limited.
+// NewStream adds a stream. It shows every line until Limit is called.
 func (s *Screen) NewStream() *Stream {
 	stream := &Stream{screen: s}
 	s.mutex.Lock()
@@ -23,7 +23,7 @@ func (s *Screen) NewStream() *Stream {
 	return stream
 }
 
-// Limit says whether a flood is held back from now on, and ends an unfinished line.
+// Limit turns the rate limit on or off. It also ends any unfinished line.
 func (s *Stream) Limit(limited bool) {
 	s.screen.update(func() string {
 		s.limited = limited
@@ -31,7 +31,7 @@ func (s *Stream) Limit(limited bool) {
 	})
 }
 
-// maxPartial is where text that has no line ends is given one.
+// maxPartial is the length at which an unfinished line is ended, to bound its memory.
 const maxPartial = 1 << 20
 
 // Write never fails.
@@ -47,15 +47,15 @@ func (s *Stream) Write(text []byte) (int, error) {
 		lines := string(s.partial[:end])
 		s.partial = append(s.partial[:0], s.partial[end:]...)
 		if s.limited {
-			return s.flood.advance(time.Now()) + s.flood.admit(lines)
+			return s.limiter.advance(time.Now()) + s.limiter.admit(lines)
 		}
 		return lines
 	})
 	return len(text), nil
 }
 
-// unfinished returns what a terminal would show of the partial line. Progress
-// reports go back to its start with \r.
+// unfinished returns the partial line after its last \r, which is what a terminal would show of a
+// progress report.
 func (s *Stream) unfinished() string {
 	text := string(s.partial[bytes.LastIndexByte(s.partial, '\r')+1:])
 	if Width(text) == 0 {
@@ -73,8 +73,8 @@ func (s *Stream) takePartial() string {
 }
 
 func (s *Stream) status() (rows []string) {
-	if s.flood.shown > 0 {
-		return []string{fmt.Sprintf("[%d lines held back] %s", s.flood.shown, s.flood.sample)}
+	if s.limiter.shown > 0 {
+		return []string{fmt.Sprintf("[%d lines held back] %s", s.limiter.shown, s.limiter.sample)}
 	}
 	if text := s.unfinished(); text != "" {
 		return []string{text}

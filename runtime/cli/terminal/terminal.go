@@ -32,12 +32,12 @@ func Size(file *os.File) (columns, rows int) {
 	return columns, rows
 }
 
-// TakesColour reports whether text for a file is to be coloured.
+// TakesColour reports whether output to a file should be coloured.
 func TakesColour(file *os.File) bool {
 	return Is(file) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 }
 
-// A Look is a way to set text apart.
+// A Look is the escape sequence that turns on a text style.
 type Look string
 
 // The looks.
@@ -46,7 +46,7 @@ const (
 	Cyan Look = "\x1b[36m"
 )
 
-// Of returns text with the look.
+// Of returns text in the style, followed by a reset.
 func (l Look) Of(text string) string { return string(l) + text + "\x1b[0m" }
 
 // Clear empties the screen, and puts the cursor at its top.

@@ -64,14 +64,14 @@ func TestCuts(t *testing.T) {
 }
 
 func TestFloodCountsWhatItHolds(t *testing.T) {
-	var f flood
+	var f rateLimiter
 	now, shown, reports := time.Now(), 0, ""
-	for _, lines := range []int{floodRate, 1000, 500, 3, 7} {
+	for _, lines := range []int{maxLineRate, 1000, 500, 3, 7} {
 		now = now.Add(time.Second)
 		reports += f.advance(now)
 		shown += strings.Count(f.admit(strings.Repeat("line\n", lines)), "\n")
 	}
-	if held := 1503 - floodRate; shown != 2*floodRate+7 || !strings.HasPrefix(reports, fmt.Sprintf("gtr: %d lines", held)) {
+	if held := 1503 - maxLineRate; shown != 2*maxLineRate+7 || !strings.HasPrefix(reports, fmt.Sprintf("gtr: %d lines", held)) {
 		t.Errorf("it showed %d lines, and reported %q", shown, reports)
 	}
 }
@@ -86,7 +86,7 @@ func openHistory(t *testing.T, path string) *History {
 	return h
 }
 
-// The text here stands for every release's file: it must go on opening.
+// The first line is as release 0.1.0 wrote it, and the next two are as a later release might. All must go on opening.
 func TestHistoryFormat(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "history")
 	const saved = `{"entry":"if a < b then\nend"}` + "\n" + `{"entry":"later","time":5}` + "\n" + `{"other":1}` + "\n" + `{"entry":"cut sh`

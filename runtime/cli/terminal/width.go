@@ -34,7 +34,8 @@ func Width(text string) (columns int) {
 
 const ellipsis = "..."
 
-// cutEnd shortens a line to a number of columns, and marks the cut. Its looks all stay.
+// cutEnd shortens a line to a number of columns, and marks the cut. It keeps all escape sequences,
+// so a style that was turned on is also turned off.
 func cutEnd(text string, columns int) string {
 	if Width(text) <= columns {
 		return text

@@ -1,5 +1,8 @@
-// Package ctf writes events and samples in the Common Trace Format 1.8: a folder
-// with a text that describes the types, and one stream of packets.
+// Package ctf writes events and samples in the Common Trace Format 1.8. A trace is a folder with
+// two files: a text that declares the types, and a binary stream of packets. A type is declared
+// when its first record is written, so both files grow as the run goes on.
+//
+// Of gtr's packages it imports only trace and the helpers in runtime/internal.
 package ctf
 
 import (
@@ -22,11 +25,11 @@ const (
 	packetSize = 256 << 10
 )
 
-// A Writer streams a trace. Whatever it has flushed is a whole trace.
+// A Writer streams a trace. After each Flush, the files hold a valid trace.
 type Writer struct {
 	metadata, stream io.Writer
 	ids              map[*trace.Type]int
-	described        []byte // what metadata has yet to get
+	newMetadata      []byte // declarations that are not yet written
 	packet           []byte
 	begin, end       int64
 	lost             int64
@@ -37,17 +40,17 @@ type Writer struct {
 func NewWriter(metadata, stream io.Writer, run trace.Run) *Writer {
 	return &Writer{
 		metadata: metadata, stream: stream, ids: map[*trace.Type]int{},
-		described: []byte(describeRun(run)), packet: make([]byte, headerSize),
+		newMetadata: []byte(describeRun(run)), packet: make([]byte, headerSize),
 	}
 }
 
-// Write adds an event or a sample. Time cannot run backwards in a stream, so a
-// record that is late gets the time of the one before it.
+// Write adds an event or a sample. CTF forbids time to go backwards in a stream, so a late record
+// gets the time of the one before it.
 func (w *Writer) Write(r *trace.Record) error {
 	id, known := w.ids[r.Type]
 	if !known {
 		id = len(w.ids)
-		w.ids[r.Type], w.described = id, append(w.described, describeType(r.Type, id)...)
+		w.ids[r.Type], w.newMetadata = id, append(w.newMetadata, describeType(r.Type, id)...)
 	}
 	if w.end = max(w.end, r.Time); len(w.packet) == headerSize {
 		w.begin = w.end
@@ -83,7 +86,8 @@ func (w *Writer) text(text string) {
 	w.packet = append(safetext.Escape(append(w.packet, text...), len(w.packet)), 0)
 }
 
-// location writes an address and its function. A user address is an offset in its file.
+// location writes an address and its function's name. A user address is written as an offset in
+// its file.
 func (w *Writer) location(l *trace.Location) {
 	if l == nil {
 		w.u64(0)
@@ -126,10 +130,10 @@ func (w *Writer) value(field trace.Field, v trace.Value) {
 
 // Flush writes all that was added.
 func (w *Writer) Flush() error {
-	if len(w.described) > 0 && w.err == nil {
-		_, w.err = w.metadata.Write(w.described)
+	if len(w.newMetadata) > 0 && w.err == nil {
+		_, w.err = w.metadata.Write(w.newMetadata)
 	}
-	if w.described = w.described[:0]; len(w.packet) > headerSize {
+	if w.newMetadata = w.newMetadata[:0]; len(w.packet) > headerSize {
 		w.endPacket()
 	}
 	return w.err
@@ -148,7 +152,7 @@ func (w *Writer) endPacket() {
 	}
 }
 
-// Close flushes, and tells readers how many records were lost.
+// Close flushes the trace, and records in it how many records were lost.
 func (w *Writer) Close(lost int64) error {
 	if w.Flush() == nil && lost > 0 {
 		w.begin, w.lost = w.end, lost

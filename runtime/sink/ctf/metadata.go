@@ -44,10 +44,11 @@ func quote(text string) string {
 	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(safetext.Line(text)) + `"`
 }
 
-// describeType declares an event class, in the order in which Write lays it out.
+// describeType returns the declaration of an event class. Its fields must be in the order in which
+// Write writes them.
 func describeType(t *trace.Type, id int) string {
 	var members strings.Builder
-	// Readers drop a name's first underscore, which keeps it from being a keyword.
+	// Each name gets a leading underscore, so that it cannot be a keyword. Readers remove it.
 	declare := func(typ, name string) { fmt.Fprintf(&members, "\t\t%s _%s;\n", typ, name) }
 	taken := trace.Names{}
 	for _, field := range t.Fields {

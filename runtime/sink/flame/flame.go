@@ -1,5 +1,8 @@
-// Package flame draws stacks as a flame graph: one SVG file that zooms and
-// searches in a browser, and is a plain picture anywhere else.
+// Package flame draws profiles as a flame graph. It merges the stacks into a tree, and writes one
+// SVG file with an embedded script. In a browser the graph can be zoomed and searched; anywhere
+// else it is a plain picture.
+//
+// Of gtr's packages it imports only trace and the helpers in runtime/internal.
 package flame
 
 import (
@@ -29,10 +32,10 @@ const (
 	topMargin    = 44
 	bottomMargin = 30
 	// Frames with less than this share of the whole are not drawn.
-	leastShare = 1e-4
+	minShare = 1e-4
 )
 
-// A frame is one step of all the paths that agree up to it.
+// A frame is a node of the tree. Its weight is the total of all the paths that pass through it.
 type frame struct {
 	trace.Step
 	weight   int64
@@ -53,7 +56,7 @@ func (f *frame) add(path []trace.Step, weight int64) {
 	}
 }
 
-// A box is a frame in its place.
+// A box is a frame with its position. start is its left edge, in units of weight.
 type box struct {
 	*frame
 	start int64
@@ -66,7 +69,7 @@ func layOut(root *frame) (boxes []box, depth int) {
 		b := todo[len(todo)-1]
 		todo, boxes, depth = todo[:len(todo)-1], append(boxes, b), max(depth, b.depth)
 		for _, child := range slices.SortedFunc(maps.Values(b.children), byName) {
-			if float64(child.weight) >= leastShare*float64(root.weight) {
+			if float64(child.weight) >= minShare*float64(root.weight) {
 				todo = append(todo, box{child, b.start, b.depth + 1})
 			}
 			b.start += child.weight
@@ -79,7 +82,7 @@ func byName(a, b *frame) int {
 	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Origin, b.Origin))
 }
 
-// Write draws the profiles. A stack whose weight is not positive has no width.
+// Write draws the profiles. It leaves out stacks whose weight is not positive.
 func Write(w io.Writer, title string, profiles []*trace.Profile) error {
 	root, unit := &frame{Step: trace.Step{Name: "all"}}, ""
 	for path, weight := range trace.Paths(profiles) {
@@ -110,7 +113,8 @@ func Write(w io.Writer, title string, profiles []*trace.Profile) error {
 	return out.Flush()
 }
 
-// The graph fills a window. As an image in a page it goes by its width attribute, and else would get 300.
+// head starts the file. The style makes the graph fill a browser's window. As an image in a page
+// it gets the size in its width attribute, without which it would be 300 pixels wide.
 const head = `<?xml version="1.0" encoding="UTF-8"?>
 <svg xmlns="http://www.w3.org/2000/svg" width="900" style="width: 100%%" height="%d">
 <title>%s</title>
@@ -126,10 +130,11 @@ const head = `<?xml version="1.0" encoding="UTF-8"?>
 
 func escape(text string) string { return html.EscapeString(safetext.Line(text)) }
 
-// colourOf is warm for user code and cool for the kernel. A name keeps its colour from one graph to the next.
+// colourOf returns a warm colour for user code, and a cool one for the kernel. The shade comes
+// from a hash of the name, so a function has the same colour in every graph.
 func colourOf(step trace.Step) string {
 	hash := fnv.New32a()
-	_, _ = io.WriteString(hash, step.Name) // a hash takes everything
+	_, _ = io.WriteString(hash, step.Name) // writing to a hash cannot fail
 	a, b := hash.Sum32()%41, hash.Sum32()/41%31
 	switch step.Origin {
 	case trace.FromUser:

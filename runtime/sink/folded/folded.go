@@ -1,5 +1,7 @@
-// Package folded writes stacks as flame graph tools read them: a line for each,
-// with its frames from the root, joined by semicolons, and then its weight.
+// Package folded writes profiles as folded stacks, the input of most flame graph tools. Each line
+// has a stack's frames, outermost first and joined by semicolons, and then its weight.
+//
+// Of gtr's packages it imports only trace and the helpers in runtime/internal.
 package folded
 
 import (
@@ -15,7 +17,8 @@ import (
 	"gtr/runtime/sink/trace"
 )
 
-// Write writes each path once, in order. The kernel's frames end in _[k].
+// Write writes a line for each distinct stack, in sorted order. The names of kernel frames end in
+// _[k].
 func Write(w io.Writer, profiles []*trace.Profile) error {
 	weights := map[string]int64{}
 	for path, weight := range trace.Paths(profiles) {

@@ -1,5 +1,9 @@
-// Package jsonl writes JSON, one object a line, with exact integers. Its text is
-// always valid UTF-8 and has no character that a terminal acts on.
+// Package jsonl writes JSON Lines: one object on each line. It appends to a byte slice instead of
+// using encoding/json, which would allocate for each event and would lose bytes that are not
+// UTF-8. Its output is always valid UTF-8, has exact integers, and has no character that a
+// terminal would act on.
+//
+// Of gtr's packages it imports only the helpers in runtime/internal.
 package jsonl
 
 import (
@@ -10,8 +14,8 @@ import (
 	"gtr/runtime/internal/safetext"
 )
 
-// A Line is an object being written, after any earlier lines in the same bytes.
-// It puts in the commas.
+// A Line is a buffer that ends in the object being written. Earlier lines may come before it. The
+// methods add the commas between values.
 type Line []byte
 
 // Begin opens the object with its "type".
@@ -67,7 +71,7 @@ func (l *Line) Int(n int64) {
 	*l = strconv.AppendInt(*l, n, 10)
 }
 
-// Float writes a number, or null for one that JSON lacks.
+// Float writes a number. NaN and the infinities, which JSON lacks, become null.
 func (l *Line) Float(f float64) {
 	if math.IsNaN(f) || math.IsInf(f, 0) {
 		l.Null()
@@ -77,7 +81,8 @@ func (l *Line) Float(f float64) {
 	*l = strconv.AppendFloat(*l, f, 'g', -1, 64)
 }
 
-// Hex writes an address as a string, which readers that have only floats keep exact.
+// Hex writes an address as a hexadecimal string. As a number, it would be rounded by readers that
+// have only floats.
 func (l *Line) Hex(address uint64) {
 	l.separate()
 	*l = append(strconv.AppendUint(append(*l, `"0x`...), address, 16), '"')

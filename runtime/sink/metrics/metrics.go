@@ -1,4 +1,7 @@
-// Package metrics writes Prometheus's text format, and serves it over HTTP.
+// Package metrics writes Prometheus's text format, and serves it with net/http. The caller builds
+// each page from Family values, and decides what goes in it.
+//
+// Of gtr's packages it imports only trace and the helpers in runtime/internal.
 package metrics
 
 import (
@@ -21,26 +24,29 @@ const (
 	Histogram Kind = "histogram"
 )
 
-// A Family is the series of one name.
+// A Family is all the series that share a metric name.
 type Family struct {
 	Name, Help string
 	Kind       Kind
-	// Bounds has the greatest value of each of a histogram's buckets, but for the last.
+	// Bounds has the inclusive upper bound of each of a histogram's buckets, except for the last,
+	// +Inf.
 	Bounds []int64
 	Series []Series
 }
 
-// A Series is a counter's or gauge's Value, or else a Count and the sum as Value.
+// A Series is one set of labels with its values. A counter or gauge has only a Value. A summary or
+// histogram has a Count, and its sum in Value.
 type Series struct {
 	Labels       Labels
 	Value, Count int64
-	Buckets      []int64 // how many values fell to each of the Bounds
+	Buckets      []int64 // the count in each bucket of Bounds, not cumulative
 }
 
-// Labels are as they stand between the braces. Equal labels are one series.
+// Labels is a series' labels, formatted as they appear between the braces. Equal Labels mean the
+// same series.
 type Labels string
 
-// With adds a label, whose name is from Name.
+// With returns the labels with one added. Its name must be a result of Name.
 func (l Labels) With(name, value string) Labels {
 	if l != "" {
 		l += ","
@@ -50,7 +56,7 @@ func (l Labels) With(name, value string) Labels {
 
 func escape(text string) string { return strings.ReplaceAll(safetext.Line(text), `\`, `\\`) }
 
-// Name returns text as a name in snake case, for a metric or a label.
+// Name turns text into a valid name in snake case, for a metric or a label.
 func Name(text string) string {
 	var snake []byte
 	for i, c := range []byte(text) {
@@ -59,7 +65,7 @@ func Name(text string) string {
 		}
 		snake = append(snake, c)
 	}
-	// Labels that start with two underscores are Prometheus's own.
+	// Prometheus reserves the label names that start with two underscores.
 	return trace.Identifier(strings.TrimLeft(strings.ToLower(trace.Identifier(string(snake))), "_"))
 }
 

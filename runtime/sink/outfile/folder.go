@@ -15,16 +15,16 @@ import (
 type Folder struct {
 	Files []*File
 
-	made string // the folder's name if it is new
+	made string // the folder's path if CreateFolder made it
 }
 
-// CreateFolder makes a folder with a file of each name. It takes an existing
-// folder only if that holds nothing else.
+// CreateFolder makes a folder, and calls Create for each member in it. An existing folder is
+// accepted only if it holds no other files.
 func CreateFolder(name string, members ...string) (*Folder, error) {
 	folder := &Folder{}
 	if err := folder.open(name, members); err != nil {
 		folder.Discard()
-		return nil, (&File{name: name}).explain(err)
+		return nil, (&File{name: name}).wrapError(err)
 	}
 	for _, member := range members {
 		file, err := Create(filepath.Join(name, member))
@@ -38,7 +38,8 @@ func CreateFolder(name string, members ...string) (*Folder, error) {
 }
 
 func (f *Folder) open(name string, members []string) error {
-	// Stat fails otherwise where the kernel forbids following a link.
+	// Follow a dangling link, since Mkdir would not. If the kernel forbids following the link,
+	// Stat fails with a different error.
 	if _, err := os.Stat(name); errors.Is(err, fs.ErrNotExist) {
 		name = Resolve(filepath.Clean(name))
 	}
@@ -49,7 +50,7 @@ func (f *Folder) open(name string, members []string) error {
 		if err != nil {
 			return err
 		}
-		giveToCaller(folder)
+		chownToSudoUser(folder)
 		return folder.Close()
 	case !errors.Is(err, fs.ErrExist):
 		return err

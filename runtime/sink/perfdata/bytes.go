@@ -16,8 +16,8 @@ func (b *buffer) zeros(n int)      { *b = append(*b, make([]byte, n)...) }
 func (b *buffer) bytes(s string)   { *b = append(*b, s...) }
 func (b *buffer) cString(s string) { *b = append(append(*b, s...), 0) }
 
-// extend returns room for n more bytes, all of which the caller must fill. For a
-// sample's fields, that is much quicker than to append each.
+// extend grows the buffer by n bytes and returns them. They are not zeroed, so the caller must
+// fill them all. For a sample's fields, that is much faster than appending each.
 func (b *buffer) extend(n int) []byte {
 	start := len(*b)
 	if cap(*b)-start < n {
@@ -38,7 +38,8 @@ func (b *buffer) align(start int) {
 	}
 }
 
-// text writes a string as the feature sections have them.
+// text writes a string as the feature sections store it: a length, and the bytes padded with
+// zeros.
 func (b *buffer) text(s string) {
 	size := (len(s) + 8) &^ 7
 	b.u32(size)
@@ -46,7 +47,8 @@ func (b *buffer) text(s string) {
 	b.zeros(size - len(s))
 }
 
-// buildID writes the 20 bytes of a build id, and returns how many it uses.
+// buildID writes a build id, cut or padded to 20 bytes, and returns its length without the
+// padding.
 func (b *buffer) buildID(id []byte) int {
 	id = id[:min(len(id), buildIDSize)]
 	*b = append(*b, id...)
@@ -66,7 +68,7 @@ func (b *buffer) record(kind, misc int, fill func()) {
 // A cursor reads the types of perf.data.
 type cursor struct{ scan.Cursor }
 
-func over(data []byte) *cursor { return &cursor{scan.Cursor{Rest: data}} }
+func newCursor(data []byte) *cursor { return &cursor{scan.Cursor{Rest: data}} }
 
 func (c *cursor) words(n uint64) []byte { return c.Take(min(n, 1<<32) * 8) }
 
@@ -77,4 +79,4 @@ func (c *cursor) s32() int    { return int(int32(c.u32())) }
 func (c *cursor) text() string    { return untilZero(c.Take(c.u32())) }
 func (c *cursor) cString() string { return string(c.Terminated()) }
 
-func untilZero(data []byte) string { return string(over(data).Terminated()) }
+func untilZero(data []byte) string { return string(newCursor(data).Terminated()) }

@@ -1,15 +1,18 @@
 // Package perfdata writes and reads perf's file format, perf.data.
 //
-// gtr's records become samples of made-up tracepoints, which perf shows with
-// their fields. perf keeps its descriptions in sections that are written last, so
-// all that the Reader needs is also among the data, in notes: records of a type
-// that perf has retired and skips. A recording can then be read up to wherever
-// it was cut.
+// Each type of record becomes a made-up tracepoint, and each record a sample of it, so perf can
+// show the fields. perf expects the descriptions of events in sections at the end of the file,
+// which are missing if gtr is killed. So everything that the Reader needs is also written among
+// the samples, in notes. A note is a record of a type that perf no longer uses, and skips. As a
+// result, a recording can be read up to the point where it was cut.
+//
+// Of gtr's packages it imports only trace and the helpers in runtime/internal.
 package perfdata
 
 import "golang.org/x/sys/unix"
 
-// Version is that of gtr's notes, and of what they and the samples hold as Private.
+// Version is the version of gtr's own part of the format: the notes, and the Private data in notes
+// and samples.
 const Version = 1
 
 const (
@@ -26,7 +29,7 @@ const (
 	buildIDSize      = 20
 )
 
-// The records that perf adds to the kernel's.
+// The record types that the perf tool adds to the kernel's.
 const (
 	firstUserRecord   = 64
 	recordAttr        = 64
@@ -56,7 +59,8 @@ const (
 const (
 	miscMappingBuildID = 1 << 14
 	miscBuildIDSize    = 1 << 15
-	// A call chain's words from contextFirst up say whose frames follow.
+	// In a call chain, a word of contextFirst or more is not an address. It says whether the
+	// frames that follow are the kernel's or the user's.
 	contextFirst  = 1<<64 + unix.PERF_CONTEXT_MAX
 	contextKernel = 1<<64 + unix.PERF_CONTEXT_KERNEL
 	contextUser   = 1<<64 + unix.PERF_CONTEXT_USER
@@ -68,21 +72,22 @@ const (
 // A note is noteMagic, then 32 bits each of Version, kind and length, then that many bytes.
 const (
 	noteMagic = "gtr\x00"
-	// leastNoteSize is what perf's own records of this type had.
-	leastNoteSize = 80
+	// minNoteSize is the size that perf's own records of this type had. Shorter notes are padded
+	// to it.
+	minNoteSize = 80
 )
 
 // The kinds of note.
 const (
 	noteRun     = iota // a trace.Run as JSON; the first note
-	noteType           // a trace.Type as JSON; samples number these from 1
-	notePrivate        // the writer's own
-	notePart           // the start of a long note, which the next goes on with
+	noteType           // a trace.Type as JSON; samples refer to these by number, from 1
+	notePrivate        // data from Writer.Note
+	notePart           // a leading part of a long note; the next note continues it
 	noteEnd            // the last record
 )
 
-// In the raw data of gtr's samples, a tracepoint's common fields come first, and
-// then where the record's Private is.
+// Offsets in the raw data of gtr's samples. It starts with the fields that all tracepoints have.
+// Then come the offset and length of the record's Private, and then its own fields.
 const (
 	rawPrivate = 8
 	rawFields  = 16

@@ -16,7 +16,8 @@ import (
 
 // An Event is a source of samples.
 type Event struct {
-	// Type is set for one of gtr's. The other fields are for one of perf's.
+	// Type is set for an event that gtr recorded. Name and Format are set for one that perf
+	// recorded.
 	Type *trace.Type
 	// Name is as perf shows it, such as "cpu-clock:u" or "sched:sched_switch".
 	Name   string
@@ -31,7 +32,8 @@ func (e *Event) Attributes() (kind, config uint64) { return e.kind, e.config }
 // HasStack reports whether samples have a call chain.
 func (e *Event) HasStack() bool { return e.sampleType&unix.PERF_SAMPLE_CALLCHAIN != 0 }
 
-// CopiesStack reports whether samples have the user stack's bytes in place of its frames.
+// CopiesStack reports whether samples have a copy of the user stack's memory instead of its
+// frames, as with perf record --call-graph dwarf.
 func (e *Event) CopiesStack() bool { return e.sampleType&unix.PERF_SAMPLE_STACK_USER != 0 }
 
 var (
@@ -45,10 +47,12 @@ func damaged(format string, args ...any) error {
 
 func (c *cursor) section() section { return section{c.u64(), c.u64()} }
 
-// maxSection is far more than the sections that are read ever hold.
+// maxSection limits the memory that a damaged file can make the reader allocate. Real sections are
+// far smaller.
 const maxSection = 256 << 20
 
-// load returns a section, which is short if the file lacks any of it.
+// load reads a section. If any of it is missing from the file, the cursor is empty and has Overrun
+// set.
 func (r *Reader) load(s section) *cursor {
 	if s.offset > r.size || s.size > min(r.size-s.offset, maxSection) {
 		return &cursor{scan.Cursor{Overrun: true}}
@@ -57,7 +61,7 @@ func (r *Reader) load(s section) *cursor {
 	if _, err := io.ReadFull(io.NewSectionReader(r.file, int64(s.offset), int64(s.size)), data); err != nil {
 		return &cursor{scan.Cursor{Overrun: true}}
 	}
-	return over(data)
+	return newCursor(data)
 }
 
 func (r *Reader) readHeader() error {
@@ -92,7 +96,7 @@ func (r *Reader) readHeader() error {
 	} else {
 		r.data.size = data.size
 	}
-	first := r.load(section{r.data.offset, leastNoteSize})
+	first := r.load(section{r.data.offset, minNoteSize})
 	if first.Overrun && r.Cut {
 		return errNoRecord
 	}
@@ -122,7 +126,7 @@ func (r *Reader) readAttrs(c *cursor, entrySize uint64) error {
 }
 
 func (r *Reader) addEvent(attributes []byte, ids *cursor) {
-	a := over(attributes)
+	a := newCursor(attributes)
 	kind, _ := a.u32(), a.u32()
 	e := &Event{attr: attr{kind, a.u64(), a.u64(), a.u64(), a.u64(), a.u64()}}
 	for r.events = append(r.events, e); len(ids.Rest) > 0; {
@@ -130,12 +134,13 @@ func (r *Reader) addEvent(attributes []byte, ids *cursor) {
 	}
 }
 
-// readPiped takes a record that stands for a part of the header, which a pipe cannot go back to.
+// readPiped handles a record that carries a part of the header. perf writes these when its output
+// is a pipe, in which it cannot seek back to the header.
 func (r *Reader) readPiped(rec record) {
-	c := over(rec.body)
+	c := newCursor(rec.body)
 	switch rec.kind {
 	case recordAttr:
-		size := over(rec.body).u64() >> 32
+		size := newCursor(rec.body).u64() >> 32
 		r.addEvent(c.Take(size), c)
 	case recordTracing:
 		size := c.u32()
@@ -147,7 +152,8 @@ func (r *Reader) readPiped(rec record) {
 	}
 }
 
-// readFeatures takes what it can. The samples can be read without any of it.
+// readFeatures reads the feature sections that are intact. The samples can be read without them,
+// so a missing one only marks the file as cut.
 func (r *Reader) readFeatures(features uint64) {
 	index := r.load(section{r.data.offset + r.data.size, uint64(bits.OnesCount64(features)) * sectionSize})
 	for ; features != 0; features &= features - 1 {
@@ -194,7 +200,7 @@ func (r *Reader) readEventNames(c *cursor) {
 func (r *Reader) readBuildIDs(c *cursor) {
 	for len(c.Rest) > 0 {
 		_, misc, size := c.u32(), c.Fixed(2), c.Fixed(2)
-		entry := over(c.Take(size - recordHeaderSize))
+		entry := newCursor(c.Take(size - recordHeaderSize))
 		_, id, length := entry.u32(), entry.Take(buildIDSize), entry.u32()&0xff
 		if misc&miscBuildIDSize != 0 {
 			id = id[:min(length, uint64(len(id)))]

@@ -16,14 +16,15 @@ import (
 	"gtr/runtime/sink/trace"
 )
 
-// A Reader reads what a Writer or perf record wrote. Its errors say what is
-// wrong with "it", the file.
+// A Reader reads a file that a Writer or perf record wrote. Its error messages call the file "it",
+// so the caller should put the file's name before them.
 type Reader struct {
 	Run trace.Run
 	// Own says that a Writer made the file.
 	Own bool
-	// Cut says that the file lacks its end, and Lost how many records never reached
-	// it. Both are known once Next has reached the end, as is the Run of a piped file.
+	// Cut says that the file lacks its end, and Lost counts the records that were lost before they
+	// reached it. Both are final once Next has returned io.EOF. So is the Run of a file that perf
+	// wrote to a pipe.
 	Cut  bool
 	Lost int64
 
@@ -37,16 +38,18 @@ type Reader struct {
 	byID   map[uint64]*Event
 	tasks  tasks
 	sample Sample
-	note   []byte // the parts so far
+	note   []byte // the parts of a long note that have been read so far
 	closed bool   // the last note was seen
 
-	// perf's records wait until no earlier one can follow.
-	waiting, ready  []record
-	newest, settled int64
-	err             error
+	// perf's records are not in time order. Each is in waiting until no earlier one can follow,
+	// and then in ready. newest is the latest time seen, and previousRound is what that was at the
+	// end of the last round.
+	waiting, ready        []record
+	newest, previousRound int64
+	err                   error
 }
 
-// A record is one of the file's, without its header.
+// A record is one record of the file. Its body does not include the header.
 type record struct {
 	kind, misc uint64
 	body       []byte
@@ -54,7 +57,7 @@ type record struct {
 	time       int64
 }
 
-// Open reads a file's descriptions.
+// Open reads a file's header, and the descriptions of its run and events.
 func Open(file io.ReaderAt, size int64) (*Reader, error) {
 	r := &Reader{file: file, size: uint64(size), byID: map[uint64]*Event{}, tasks: newTasks()}
 	if err := r.readHeader(); err != nil {
@@ -96,7 +99,7 @@ func (r *Reader) read() (record, error) {
 	if err != nil {
 		return record{}, r.endOfData(err, len(header) > 0)
 	}
-	c := over(header)
+	c := newCursor(header)
 	next := record{kind: c.u32(), misc: c.Fixed(2), offset: r.offset}
 	size := c.Fixed(2)
 	if size == 0 && r.Cut { // after a crash, blocks that were never written read as zeros
@@ -110,7 +113,7 @@ func (r *Reader) read() (record, error) {
 	}
 	next.body = whole[recordHeaderSize:]
 	// These two are followed by data that their size leaves out.
-	if body := over(next.body); next.kind == recordAuxtrace {
+	if body := newCursor(next.body); next.kind == recordAuxtrace {
 		size, next.body = size+min(body.u64(), r.size), nil
 	} else if next.kind == recordTracing {
 		size, next.body = size+body.u32(), slices.Clone(next.body)
@@ -129,8 +132,8 @@ func (r *Reader) endOfData(err error, inRecord bool) error {
 	return err
 }
 
-// ordered returns the next record in time. perf record empties the buffers of all
-// CPUs in rounds, and no record is earlier than one from two rounds before.
+// ordered returns the next record in time order. perf record drains the buffers of all CPUs in
+// rounds, and no record is earlier than any from two rounds before it.
 func (r *Reader) ordered() (record, error) {
 	for len(r.ready) == 0 && r.err == nil {
 		var next record
@@ -140,8 +143,8 @@ func (r *Reader) ordered() (record, error) {
 		case next.kind == recordCompressed || next.kind == recordCompressed2:
 			r.err = errCompressed
 		case next.kind == recordRoundEnd:
-			r.release(r.settled)
-			r.settled = r.newest
+			r.release(r.previousRound)
+			r.previousRound = r.newest
 		case next.kind < firstUserRecord:
 			next.body, next.time = slices.Clone(next.body), r.timeOf(next)
 			r.waiting, r.newest = append(r.waiting, next), max(r.newest, next.time)
@@ -166,8 +169,8 @@ func (r *Reader) release(until int64) {
 	r.ready, r.waiting = r.waiting[:n], r.waiting[n:]
 }
 
-// Next returns the next sample in time, or else what was given to Writer.Note.
-// Either is valid until the next call. At the end it returns io.EOF.
+// Next returns either the next sample in time order, or the next data that was given to
+// Writer.Note. Both are valid only until the next call. At the end it returns io.EOF.
 func (r *Reader) Next() (sample *Sample, note []byte, err error) {
 	source := r.ordered
 	if r.Own {
@@ -181,7 +184,7 @@ func (r *Reader) Next() (sample *Sample, note []byte, err error) {
 		if err != nil {
 			return nil, nil, err
 		}
-		c := over(next.body)
+		c := newCursor(next.body)
 		switch next.kind {
 		case unix.PERF_RECORD_SAMPLE:
 			if err := r.parseSample(next); err != nil {
@@ -205,7 +208,7 @@ func (r *Reader) Next() (sample *Sample, note []byte, err error) {
 }
 
 func parseNote(note record) (kind uint64, data []byte, err error) {
-	c := over(note.body)
+	c := newCursor(note.body)
 	magic, version, kind, data := string(c.Take(uint64(len(noteMagic)))), c.u32(), c.u32(), c.Take(c.u32())
 	switch {
 	case magic == noteMagic && version != Version:
@@ -216,7 +219,8 @@ func parseNote(note record) (kind uint64, data []byte, err error) {
 	return kind, data, nil
 }
 
-// joinNote returns a note with its earlier parts before it, or no data for a notePart.
+// joinNote collects the parts of a note. It returns no data for a notePart, and the whole note at
+// its last part.
 func (r *Reader) joinNote(note record) (kind uint64, data []byte, err error) {
 	kind, data, err = parseNote(note)
 	if r.note = append(r.note, data...); err != nil || kind == notePart {
@@ -226,7 +230,7 @@ func (r *Reader) joinNote(note record) (kind uint64, data []byte, err error) {
 	return kind, data, nil
 }
 
-// takeNote returns a private note once it is whole.
+// takeNote handles a note. It returns data only for a private note that is complete.
 func (r *Reader) takeNote(note record) ([]byte, error) {
 	kind, data, err := r.joinNote(note)
 	if err != nil {
@@ -254,7 +258,7 @@ func privateOf(raw []byte) ([]byte, bool) {
 	if len(raw) < rawFields {
 		return nil, false
 	}
-	c := over(raw)
+	c := newCursor(raw)
 	c.Take(uint64(binary.LittleEndian.Uint16(raw[rawPrivate:])))
 	private := c.Take(uint64(binary.LittleEndian.Uint16(raw[rawPrivate+2:])))
 	return private, !c.Overrun

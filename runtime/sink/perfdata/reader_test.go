@@ -162,7 +162,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 	}
 }
 
-// checkSurvives requires a cause for each refusal, and an end in proportion to the file.
+// checkSurvives reads a damaged file. Each error must name its cause, and the reader must not return more than the file can hold.
 func checkSurvives(t *testing.T, data []byte) {
 	if samples, _, err := readAll(data); len(samples) > len(data)/recordHeaderSize || err != nil && !strings.HasPrefix(err.Error(), "it ") {
 		t.Fatalf("%d samples in %d bytes: %v", len(samples), len(data), err)
@@ -174,7 +174,7 @@ func mutate(t *testing.T, data []byte) {
 	for range 150 {
 		changed := slices.Clone(data)
 		for range 1 + random.IntN(4) {
-			// The header leads to all else, and so gets half of the changes.
+			// Everything else is found through the header, so half of the changes go there.
 			changed[random.IntN([]int{400, len(data)}[random.IntN(2)])] = []byte{0, 1, 8, 0x80, 0xff}[random.IntN(5)]
 		}
 		checkSurvives(t, changed[:len(changed)-random.IntN(2)*random.IntN(len(changed))])

@@ -8,7 +8,7 @@ import (
 	"gtr/runtime/sink/trace"
 )
 
-// A Sample is a record as it was read. What its event did not take is zero.
+// A Sample is a sample from the file. The fields that its event did not record are zero.
 type Sample struct {
 	Event         *Event
 	Time          int64
@@ -17,7 +17,8 @@ type Sample struct {
 	IP            Frame
 	Addr, Period  uint64
 	Stack         []Frame // innermost first
-	// Raw is a tracepoint's or a PMU's record. Of gtr's own, it is the Private.
+	// Raw is the raw data of a tracepoint or a PMU. For a sample that gtr recorded, it is the
+	// record's Private.
 	Raw []byte
 }
 
@@ -27,17 +28,18 @@ type Frame struct {
 	Mapping *trace.Mapping
 }
 
-// wordsOf counts the fields that an event has among some.
+// wordsOf returns how many of the given one-word sample fields the event records.
 func (a attr) wordsOf(fields uint64) uint64 { return uint64(bits.OnesCount64(a.sampleType & fields)) }
 
 const beforeTime = unix.PERF_SAMPLE_IDENTIFIER | unix.PERF_SAMPLE_IP | unix.PERF_SAMPLE_TID
 
-// eventOf returns a record's event, or nil. All events have their id in the same place.
+// eventOf returns a record's event, or nil. perf puts the id in the same place for all events, so
+// the first event's layout serves to find it.
 func (r *Reader) eventOf(rec record) *Event {
 	if len(r.events) == 0 {
 		return nil
 	}
-	first, c := r.events[0], over(rec.body)
+	first, c := r.events[0], newCursor(rec.body)
 	identified, isSample := first.sampleType&unix.PERF_SAMPLE_IDENTIFIER != 0, rec.kind == unix.PERF_RECORD_SAMPLE
 	switch {
 	case len(r.events) == 1 && !r.Own, !identified && !isSample:
@@ -50,9 +52,10 @@ func (r *Reader) eventOf(rec record) *Event {
 	return r.byID[c.u64()]
 }
 
-// timeOf returns 0 for a record that has no time, such as one that perf made up at the start.
+// timeOf returns a record's time. That is 0 if it has none, like those that perf synthesises for
+// the tasks that exist at the start.
 func (r *Reader) timeOf(rec record) int64 {
-	e, c := r.eventOf(rec), over(rec.body)
+	e, c := r.eventOf(rec), newCursor(rec.body)
 	switch {
 	case e == nil || e.sampleType&unix.PERF_SAMPLE_TIME == 0:
 		return 0
@@ -68,7 +71,7 @@ func (r *Reader) timeOf(rec record) int64 {
 }
 
 func (r *Reader) parseSample(rec record) error {
-	e, c := r.eventOf(rec), over(rec.body)
+	e, c := r.eventOf(rec), newCursor(rec.body)
 	if e == nil {
 		return damaged("the sample at byte %d is of no event", rec.offset)
 	}
@@ -93,7 +96,7 @@ func (r *Reader) parseSample(rec record) error {
 		skipCounts(c, e.readFormat)
 	}
 	s.Comm, s.IP = r.tasks.comm(s.TID), r.tasks.frame(s.PID, ip)
-	for chain := over(c.words(word(unix.PERF_SAMPLE_CALLCHAIN))); len(chain.Rest) > 0; {
+	for chain := newCursor(c.words(word(unix.PERF_SAMPLE_CALLCHAIN))); len(chain.Rest) > 0; {
 		if address := chain.u64(); address < contextFirst {
 			s.Stack = append(s.Stack, r.tasks.frame(s.PID, address))
 		}

@@ -10,10 +10,10 @@ import (
 	"gtr/runtime/sink/trace"
 )
 
-// tasks follows the names of threads and the mappings of processes.
+// tasks tracks the names of threads and the mappings of processes, as the records change them.
 type tasks struct {
 	comms    map[int]string           // by tid
-	spaces   map[int][]*trace.Mapping // by pid, newest last; the kernel's are everyProcess's
+	spaces   map[int][]*trace.Mapping // by pid, newest last; the kernel's are under everyProcess
 	buildIDs map[string][]byte        // by path
 }
 

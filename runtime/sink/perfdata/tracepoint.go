@@ -9,7 +9,7 @@ import (
 	"gtr/runtime/sink/trace"
 )
 
-// tracepointGroup holds the made-up tracepoints.
+// tracepointGroup is the group of the made-up tracepoints, as in gtr:name.
 const tracepointGroup = "gtr"
 
 func (b *buffer) callChain(chain []*trace.Location) {
@@ -30,9 +30,9 @@ func (b *buffer) callChain(chain []*trace.Location) {
 	binary.LittleEndian.PutUint64((*b)[count:], uint64(len(*b)-count)/8-1)
 }
 
-// raw writes a record's fields as formatOf describes them: a word for each, a
-// byte for each that is optional, and then what has no fixed size. Text is cut
-// so that b stays shorter than limit; the Private has the whole of it.
+// raw writes a sample's raw data in the layout that formatOf declares: a word for each field, a
+// byte for each optional one, and then the Private and the strings. It cuts strings to keep b
+// shorter than limit. That affects only what perf shows, since a replay uses the Private.
 func (b *buffer) raw(r *trace.Record, id, limit int) {
 	start, fields := len(*b)+4, r.Type.Fields
 	fixed := b.extend(4 + rawFields + 8*len(fields))[4:] // after the size
@@ -89,19 +89,20 @@ func formatOf(t *trace.Type, id int) string {
 			instead = declare("u8", field.Name+"_instead", optional, 1, 0)
 			optional++
 		}
-		verbs, values := printing(field.Holds, name, instead)
+		verbs, values := printFormat(field.Holds, name, instead)
 		fmt.Fprintf(&shown, " %s=%s", field.Name, verbs)
 		arguments.WriteString(", " + values)
 	}
-	if len(t.Fields) == 0 { // the parser wants one beside the common ones
+	if len(t.Fields) == 0 { // perf's parser needs one field besides the common ones
 		declare("u8", "unused", rawPrivate+4, 1, 0)
 	}
 	return fmt.Sprintf("name: %s\nID: %d\nformat:\n%s\nprint fmt: \"%s\"%s\n",
 		trace.Identifier(t.Name), id, &members, strings.TrimPrefix(shown.String(), " "), &arguments)
 }
 
-// printing returns how a field is shown. instead names its other alternatives, if it has any.
-func printing(holds trace.Holding, name, instead string) (verbs, values string) {
+// printFormat returns the conversions and arguments that show a field in a "print fmt" line. For
+// an optional field, instead is the name of the member that holds its trace.Instead.
+func printFormat(holds trace.Holding, name, instead string) (verbs, values string) {
 	verbs = [...]string{trace.Integer: "%lld", trace.Pointer: "0x%llx", trace.Boolean: "%s", trace.Text: "%s"}[holds]
 	values = fmt.Sprintf([...]string{
 		trace.Integer: "REC->%s", trace.Pointer: "REC->%s", trace.Boolean: `REC->%s ? "true" : "false"`, trace.Text: "__get_str(%s)",
@@ -113,7 +114,8 @@ func printing(holds trace.Holding, name, instead string) (verbs, values string) 
 	if verbs == "%s" {
 		return verbs, fmt.Sprintf("REC->%s ? %s : (%s)", instead, other, values)
 	}
-	// With a precision of 0, a zero has no digits.
+	// The format cannot leave out a conversion. But the value is zero when something stands in for
+	// it, and with a precision of 0 a zero prints nothing.
 	verbs = map[trace.Holding]string{trace.Integer: "%.*lld%s", trace.Pointer: "%#.*llx%s"}[holds]
 	return verbs, fmt.Sprintf("REC->%s ? 0 : 1, %s, %s", instead, values, other)
 }

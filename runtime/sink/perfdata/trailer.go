@@ -27,7 +27,7 @@ func fileHeader(attrs, data section, features uint64) (b buffer) {
 	return b
 }
 
-// An attr is what matters here of a perf_event_attr.
+// An attr holds the fields of a perf_event_attr that this package uses.
 type attr struct {
 	kind, config, period, sampleType, readFormat, bits uint64
 }
@@ -61,7 +61,8 @@ func (b *buffer) attr(a attr) {
 	b.u32(unix.CLOCK_MONOTONIC)
 }
 
-// trailer writes all that follows the data, and returns the header that leads to it.
+// trailer appends the sections that follow the data, and returns the file header that points to
+// them.
 func (w *Writer) trailer() (header buffer) {
 	if len(w.types) == 0 { // perf refuses a file with no events
 		w.types = []*trace.Type{{Name: "nothing"}}

@@ -13,7 +13,7 @@ import (
 	"gtr/runtime/sink/trace"
 )
 
-// A File is written in order, but for its header, which comes last.
+// A File is where a Writer writes. It is written in order, except that Close rewrites the header.
 type File interface {
 	io.Writer
 	io.WriterAt
@@ -21,10 +21,10 @@ type File interface {
 
 const (
 	flushSize = 256 << 10
-	// maxRemembered bounds the memory of which names and mappings were written.
-	// To write one again does no harm.
+	// maxRemembered limits how many command names and mappings the writer remembers having
+	// written. Writing one again does no harm.
 	maxRemembered = 1 << 16
-	// maxTypes is how many a tracepoint's 16 bits tell apart.
+	// maxTypes is the most record types, since a tracepoint's id has 16 bits.
 	maxTypes = 1<<16 - 1
 	// maxFrames leaves most of a record for its fields.
 	maxFrames = 1024
@@ -41,14 +41,15 @@ type Writer struct {
 	types   []*trace.Type
 	ids     memo.Map[*trace.Type, int]
 	comms   memo.Map[int, string] // by tid
-	mapped  memo.Map[placement, bool]
+	mapped  memo.Map[processMapping, bool]
 	files   []*trace.Mapping
 	hasFile map[*trace.Mapping]bool
-	// latest is the origin of the last sample, which other records borrow.
+	// latest identifies the most recent sample. The records that are not samples are given the
+	// same event, task, CPU and time.
 	latest origin
 }
 
-type placement struct {
+type processMapping struct {
 	pid     int
 	mapping *trace.Mapping
 }
@@ -67,11 +68,11 @@ func NewWriter(file File, run trace.Run) *Writer {
 	return w
 }
 
-// Note adds data that perf skips, and that the Reader gives back in its place.
+// Note adds data that perf skips. Reader.Next returns it at the same position among the samples.
 func (w *Writer) Note(data []byte) { w.note(notePrivate, data) }
 
 func (w *Writer) note(kind int, data []byte) {
-	const most = maxRecordSize - leastNoteSize
+	const most = maxRecordSize - minNoteSize
 	for ; len(data) > most; data = data[most:] {
 		w.note(notePart, data[:most])
 	}
@@ -82,7 +83,7 @@ func (w *Writer) note(kind int, data []byte) {
 		w.b.u32(kind)
 		w.b.u32(len(data))
 		w.b = append(w.b, data...)
-		w.b.zeros(max(start+leastNoteSize-len(w.b), 0))
+		w.b.zeros(max(start+minNoteSize-len(w.b), 0))
 	})
 }
 
@@ -100,14 +101,14 @@ func (w *Writer) Write(r *trace.Record) error {
 		w.note(noteType, text)
 	}
 	w.latest.id, w.latest.pid, w.latest.tid, w.latest.cpu, w.latest.time = id, r.PID, r.TID, r.CPU, r.Time
-	w.name(r.Comm)
+	w.announceComm(r.Comm)
 	chain := r.Chain()
 	chain = chain[:min(len(chain), maxFrames)]
 	var previous *trace.Mapping
 	for _, location := range chain {
 		if location.Mapping != previous {
 			previous = location.Mapping
-			w.place(previous)
+			w.announceMapping(previous)
 		}
 	}
 	if err := w.sample(r, chain); err != nil {
@@ -119,8 +120,8 @@ func (w *Writer) Write(r *trace.Record) error {
 	return w.err
 }
 
-// identify ends a record that is no sample.
-func (w *Writer) identify(start int) {
+// sampleID writes the sample_id fields that end every record that is not a sample.
+func (w *Writer) sampleID(start int) {
 	w.b.align(start)
 	w.b.u32(w.latest.pid)
 	w.b.u32(w.latest.tid)
@@ -129,8 +130,8 @@ func (w *Writer) identify(start int) {
 	w.b.u64(uint64(w.latest.id))
 }
 
-// name tells of the latest thread's command name, if that is news.
-func (w *Writer) name(comm string) {
+// announceComm writes a record for the latest thread's command name, unless that is unchanged.
+func (w *Writer) announceComm(comm string) {
 	if w.comms.Get(w.latest.tid) == comm {
 		return
 	}
@@ -143,16 +144,17 @@ func (w *Writer) name(comm string) {
 		w.b.u32(w.latest.pid)
 		w.b.u32(w.latest.tid)
 		w.b.cString(safetext.Line(comm))
-		w.identify(start)
+		w.sampleID(start)
 	})
 }
 
-// place tells of a mapping in the latest process, if that is news.
-func (w *Writer) place(m *trace.Mapping) {
+// announceMapping writes a record for a mapping in the latest process, unless it has done so
+// before.
+func (w *Writer) announceMapping(m *trace.Mapping) {
 	if m == nil {
 		return
 	}
-	at, tid := placement{w.latest.pid, m}, w.latest.tid
+	at, tid := processMapping{w.latest.pid, m}, w.latest.tid
 	if m.Kernel {
 		at.pid, tid = everyProcess, 0
 	}
@@ -177,7 +179,7 @@ func (w *Writer) place(m *trace.Mapping) {
 		w.b.u64(m.Limit - m.Start)
 		w.b.u64(offset)
 		w.b.cString(path)
-		w.identify(start)
+		w.sampleID(start)
 	})
 }
 
@@ -222,7 +224,8 @@ func (w *Writer) sample(r *trace.Record, chain []*trace.Location) error {
 // Flush writes all that was added.
 func (w *Writer) Flush() error {
 	if len(w.b) > 0 {
-		// perf holds records back to sort them, until it has seen two of these.
+		// perf buffers records in order to sort them. Ending a round lets it release those of the
+		// round before.
 		w.b.record(recordRoundEnd, 0, func() {})
 		w.send()
 	}
@@ -236,13 +239,13 @@ func (w *Writer) send() {
 	w.written, w.b = w.written+int64(len(w.b)), w.b[:0]
 }
 
-// Close makes the recording one that perf reads, and tells how many records were lost.
+// Close records how many records were lost, and writes the sections and header that perf needs.
 func (w *Writer) Close(lost int64) error {
 	if start := len(w.b); lost > 0 {
 		w.b.record(unix.PERF_RECORD_LOST, 0, func() {
 			w.b.u64(uint64(w.latest.id))
 			w.b.u64(uint64(lost))
-			w.identify(start)
+			w.sampleID(start)
 		})
 	}
 	w.note(noteEnd, nil)

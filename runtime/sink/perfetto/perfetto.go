@@ -1,5 +1,8 @@
-// Package perfetto writes a timeline as Perfetto's track events: a span is a
-// slice on its thread, and an event or sample an instant.
+// Package perfetto writes a timeline in Perfetto's trace format. A span becomes a slice on its
+// thread's track, and an event or a sample becomes an instant. It needs only a few fields of
+// Perfetto's very large schema, so it encodes them with protowire instead of generated code.
+//
+// Of gtr's packages it imports only trace and the helpers in runtime/internal.
 package perfetto
 
 import (
@@ -12,7 +15,7 @@ import (
 	"gtr/runtime/sink/trace"
 )
 
-// The fields of perfetto_trace.proto, each after its message.
+// The field numbers from perfetto_trace.proto. Each name starts with that of its message.
 const (
 	tracePacket                                                      = 1
 	packetClocks, packetTime, packetSequence, packetEvent            = 6, 8, 10, 11
@@ -34,10 +37,11 @@ const (
 	stateCleared                  = 1
 )
 
-// maxTracks bounds the memory of which tracks were described. A second description does no harm.
+// maxTracks limits how many tracks the writer remembers having described. Describing one again
+// does no harm.
 const maxTracks = 1 << 16
 
-// A Writer streams a trace. Whatever it has flushed is a whole trace.
+// A Writer streams a trace. After each Flush, the file holds a valid trace.
 type Writer struct {
 	out   *bufio.Writer
 	b     message
@@ -70,18 +74,19 @@ func (w *Writer) packet(fill func()) {
 	})
 }
 
-// send hands on whole packets only, so that a trace which is cut ends between two.
+// send writes the encoded packets. It never splits one between two writes to the file, so a trace
+// that is cut short ends with a whole packet.
 func (w *Writer) send() error {
 	if len(w.b) > w.out.Available() {
-		_ = w.out.Flush() // the error stays for Write
+		_ = w.out.Flush() // the Write below returns the same error
 	}
 	_, err := w.out.Write(w.b)
 	w.b = w.b[:0]
 	return err
 }
 
-// Write adds a record. A span begins before records that are already written,
-// which is in order: Perfetto sorts a file by time.
+// Write adds a record. A span's start is earlier than records that are already written. That is
+// allowed, since Perfetto sorts a file by time.
 func (w *Writer) Write(r *trace.Record) error {
 	track := w.describeThread(r)
 	if r.Type.Kind != trace.Span {
@@ -93,8 +98,9 @@ func (w *Writer) Write(r *trace.Record) error {
 	return w.send()
 }
 
-// describeThread returns the track of a record's thread. A process has the name
-// of its main thread, or until that is seen of another.
+// describeThread returns the track of a record's thread, and describes the track if it is new or
+// its name has changed. A process gets the name of its main thread. Until that thread is seen, it
+// has the name of the first one that was.
 func (w *Writer) describeThread(r *trace.Record) (track int64) {
 	process := int64(r.PID+1) << 32
 	track = process | int64(uint32(r.TID+1))

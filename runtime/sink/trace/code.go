@@ -1,9 +1,10 @@
 package trace
 
-// KernelPath is the Path of the kernel proper. A module's is its name in brackets.
+// KernelPath is the Path of the kernel's own mapping. A module's Path is its name in brackets.
 const KernelPath = "[kernel.kallsyms]"
 
-// A Mapping is a file at the addresses from Start up to Limit. Mappings compare by pointer.
+// A Mapping is a file that is mapped at the addresses from Start up to Limit. Mappings are
+// compared by pointer.
 type Mapping struct {
 	Path         string
 	BuildID      []byte
@@ -12,20 +13,20 @@ type Mapping struct {
 	Kernel       bool
 }
 
-// A Location is one frame of a machine's stack. Locations compare by pointer.
+// A Location is a code address in a stack. Locations are compared by pointer.
 type Location struct {
-	ID      int // from 1; no other location of the run has it
+	ID      int // unique in the run, and at least 1
 	Address uint64
 	Mapping *Mapping // may be nil
-	// Lines has the inlined functions, innermost first, and then the one that
-	// holds them. There is at least one.
+	// Lines has the functions that are inlined at the address, innermost first, and then the
+	// function that contains them. It is never empty.
 	Lines []Line
 }
 
 // InKernel reports whether the location is in the kernel's half of the addresses.
 func (l *Location) InKernel() bool { return l.Address>>63 != 0 }
 
-// A Line is a place in the source. Code with no name has its address as Function.
+// A Line is a place in the source. For code that has no name, Function is its address.
 type Line struct {
 	Function string
 	File     string // may be ""

@@ -6,7 +6,8 @@ import (
 	"strings"
 )
 
-// Identifier makes a C identifier: it joins the runs of ASCII letters, digits and underscores in a name with an underscore.
+// Identifier turns a name into a C identifier. It keeps the runs of ASCII letters, digits and
+// underscores, and joins them with underscores.
 func Identifier(name string) string {
 	words := strings.FieldsFunc(name, func(r rune) bool {
 		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '_'
@@ -18,10 +19,11 @@ func Identifier(name string) string {
 	return name
 }
 
-// Names is those that are taken.
+// Names is a set of names that are in use.
 type Names map[string]bool
 
-// Claim takes a name, or if that is gone the first free one of name_2, name_3 and so on.
+// Claim adds a name to the set and returns it. If the name is in use, it takes the first free one
+// of name_2, name_3 and so on.
 func (taken Names) Claim(name string) string {
 	free := name
 	for n := 2; taken[free]; n++ {

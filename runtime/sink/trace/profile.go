@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// A Profile is how much one source has counted for each stack.
+// A Profile holds the totals for each stack from one source, such as a sampler or an aggregation.
 type Profile struct {
 	Name     string
 	Measures []Measure
@@ -21,7 +21,7 @@ type Profile struct {
 // A Measure is something counted, such as "cpu" in "nanoseconds".
 type Measure struct{ Name, Unit string }
 
-// A Label tells apart entries with the same stack.
+// A Label distinguishes entries that have the same stack.
 type Label struct{ Name, Value string }
 
 // An Entry is a stack, innermost first, with a value for each measure.
@@ -31,7 +31,8 @@ type Entry struct {
 	Values []int64
 }
 
-// Add adds a value for each measure. It keeps none of the slices.
+// Add adds a value for each measure to the entry with these labels and this stack. It copies the
+// slices that it needs.
 func (p *Profile) Add(labels []Label, stack []*Location, values ...int64) {
 	key := binary.AppendUvarint(p.key[:0], uint64(len(labels)))
 	for _, label := range labels {
@@ -55,7 +56,7 @@ func (p *Profile) Add(labels []Label, stack []*Location, values ...int64) {
 	}
 }
 
-// A Step is one level of a path.
+// A Step is one level of a path from the root of a flame graph.
 type Step struct {
 	Name   string
 	Origin Origin
@@ -71,9 +72,9 @@ const (
 	FromKernel
 )
 
-// Paths gives each entry as a path from the root, with its weight: the profile's
-// name if there are several, the labels, then the functions. A path is valid
-// until the next.
+// Paths yields each entry as a path from the root, with its weight. A path has the profile's name
+// if there are several profiles, then the labels, and then the functions, outermost first. It is
+// valid only until the next one is yielded.
 func Paths(profiles []*Profile) iter.Seq2[[]Step, int64] {
 	return func(yield func([]Step, int64) bool) {
 		var path []Step

@@ -1,5 +1,8 @@
-// Package trace is what the formats have in common: records on a timeline, the
-// code that they point to, and profiles.
+// Package trace defines the data that the packages for file formats take: records on a timeline,
+// the code locations in their stacks, and profiles. It holds plain Go values, so those packages
+// need to know nothing of Lua or BPF.
+//
+// It imports only the standard library.
 package trace
 
 // A Run says where and when a trace was taken.
@@ -7,8 +10,8 @@ type Run struct {
 	Host, Release, Machine string // as uname gives them
 	CPUs                   int
 	Command                []string
-	// Start is on CLOCK_MONOTONIC, as all times are. WallStart is the same moment
-	// in Unix nanoseconds.
+	// Start is on CLOCK_MONOTONIC, as are all other times in this package. WallStart is the same
+	// moment in Unix nanoseconds.
 	Start, WallStart int64
 }
 
@@ -22,7 +25,9 @@ const (
 	Span
 )
 
-// A Type describes records of one shape. Types compare by pointer.
+// A Type describes records that have the same fields. Types are compared by pointer.
+//
+// Recordings store a Type as JSON, so the names of its fields and of Field's must not change.
 type Type struct {
 	Kind Kind
 	Name string
@@ -30,22 +35,23 @@ type Type struct {
 	Timer    bool
 	HasStack bool
 	Fields   []Field
-	// Private is the writer's own. A recording gives it back as it was.
+	// Private is data for the caller's own use. A perf.data recording stores it, and returns it
+	// unchanged when it is read.
 	Private []byte
 }
 
-// A Field is one of a Type's. Its Name is a C identifier that no other has.
+// A Field is one field of a Type. Its Name is a C identifier, and is unique in the Type.
 type Field struct {
 	Name  string
 	Holds Holding
-	// Optional says that a value may have something Instead.
+	// Optional says that a value may be nil, false or true instead; see Instead.
 	Optional bool
 }
 
-// A Holding says what a field's values are.
+// A Holding is the type of a field's values.
 type Holding uint8
 
-// What fields hold. Text is in a value's Data, and the rest in its Word.
+// The types of field. Text is in a Value's Data, and the others are in its Word.
 const (
 	Integer Holding = iota
 	Pointer
@@ -53,7 +59,7 @@ const (
 	Text
 )
 
-// Instead is what a value is if it is not what its field holds.
+// Instead says whether an optional field has a value of its type, or nil, false or true instead.
 type Instead uint8
 
 // The alternatives.
@@ -66,30 +72,32 @@ const (
 
 func (i Instead) String() string { return [...]string{"", "nil", "false", "true"}[i] }
 
-// A Value is a field's in one record. With something Instead, the rest is zero.
+// A Value is the value of one field in one record. Unless Instead is Present, Word and Data are
+// zero.
 type Value struct {
 	Instead Instead
 	Word    uint64
 	Data    []byte
 }
 
-// A Record is an event, a sample or a span. A writer keeps no slice of it.
+// A Record is an event, a sample or a span. Writers keep none of its slices, so the caller may
+// reuse them.
 type Record struct {
 	Type          *Type
-	Time          int64 // a span's end
+	Time          int64 // for a span, its end
 	CPU, PID, TID int
 	Comm, Site    string
 	Values        []Value // one for each of the Type's Fields
 
-	Duration     int64 // a span's
+	Duration     int64 // for a span
 	Addr, Period uint64
 	IP           *Location   // nil if it is not known
 	Stack        []*Location // innermost first
 
-	Private []byte // as a Type's
+	Private []byte // like Type.Private
 }
 
-// Chain returns the record's stack, or failing that its IP.
+// Chain returns the record's call chain: its stack, or its IP alone if it has no stack.
 func (r *Record) Chain() []*Location {
 	if len(r.Stack) == 0 && r.IP != nil {
 		return []*Location{r.IP}

@@ -1,4 +1,5 @@
-// Package exampletest has the data that the tests of each format write, and runs their readers.
+// Package exampletest provides the sample data that the tests of each file format write, and runs
+// the outside programs that read the results back. Only tests may import it.
 package exampletest
 
 import (
@@ -12,13 +13,15 @@ import (
 	"gtr/runtime/sink/trace"
 )
 
-// Hostile is text that would break a careless format, and Escaped is it on one line.
+// Hostile is text that would break a format which does not escape it. Escaped is the same text
+// after safetext.Line.
 const (
 	Hostile = "a\"'\\;\n</script>]]>&\x1b[2J\xff"
 	Escaped = `a"'\;\x0a</script>]]>&\x1b[2J\xff`
 )
 
-// Run starts one second after the clock did, at 2023-11-14 22:13:20 UTC.
+// Run returns a run that starts at 2023-11-14 22:13:20 UTC, when the monotonic clock reads one
+// second.
 func Run() trace.Run {
 	return trace.Run{Host: "box", Release: "6.1.0", Machine: "x86_64", CPUs: 2, Command: []string{"gtr", Hostile}, Start: 1e9, WallStart: 1.7e18}
 }
@@ -75,7 +78,7 @@ func Records() []*trace.Record {
 	}
 }
 
-// Read runs a reader, which must succeed, and returns its output and its complaints.
+// Read runs a program, which must succeed, and returns its standard output and standard error.
 func Read(t *testing.T, input []byte, program string, args ...string) (stdout, stderr string) {
 	t.Helper()
 	var out, complaints bytes.Buffer
@@ -87,7 +90,7 @@ func Read(t *testing.T, input []byte, program string, args ...string) (stdout, s
 	return out.String(), complaints.String()
 }
 
-// Contains requires each part in a text, whatever the spacing of either.
+// Contains fails the test unless the text has each part. It ignores differences in white space.
 func Contains(t *testing.T, text string, parts ...string) {
 	t.Helper()
 	squeeze := func(s string) string { return strings.Join(strings.Fields(s), " ") }

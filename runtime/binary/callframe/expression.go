@@ -16,21 +16,22 @@ const (
 	exprFromRegister = 0x70
 )
 
-// baseOfExpression knows the expressions that linkers write for a PLT, gcc for a
-// function that aligns its stack, and OpenSSL for its assembly.
-func baseOfExpression(r reader) Base {
+// cfaOfExpression recognises three common expressions for the CFA: the one that linkers write
+// for a PLT, GCC's for a function that realigns its stack, and the one in OpenSSL's assembly
+// code. Any other gives CFAUnknown.
+func cfaOfExpression(r reader) CFA {
 	register, offset := r.Fixed(1)-exprFromRegister, r.SignedLEB()
 	rest := r.Rest
 	switch {
 	case register == RBP && bytes.Equal(rest, []byte{exprDeref}):
-		return Base{Kind: BaseThroughFP, Offset: offset}
+		return CFA{Kind: CFAThroughFP, Offset: offset}
 	case register == RSP && bytes.Equal(rest, []byte{exprDeref, exprPlusConstant, wordSize}):
-		return Base{Kind: BaseThroughSP, Offset: offset}
+		return CFA{Kind: CFAThroughSP, Offset: offset}
 	}
 	rest, isPLT := bytes.CutPrefix(rest, []byte{exprFromRegister + RIP, 0, exprLiteral + 15, exprAnd})
 	if isPLT && register == RSP && offset == wordSize && len(rest) > 0 && rest[0]-exprLiteral < 16 &&
 		bytes.Equal(rest[1:], []byte{exprAtLeast, exprLiteral + 3, exprShiftLeft, exprPlus}) {
-		return Base{Kind: BaseInPLT, Offset: int64(rest[0] - exprLiteral)}
+		return CFA{Kind: CFAInPLT, Offset: int64(rest[0] - exprLiteral)}
 	}
-	return Base{}
+	return CFA{}
 }

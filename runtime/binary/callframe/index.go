@@ -10,18 +10,18 @@ import (
 
 // An Index holds the function descriptions of one or more sections, sorted by address. The
 // zero Index is empty.
-type Index []Function
+type Index []FDE
 
 // With returns the index with the descriptions of a section added.
 func (frames Index) With(section Section) Index {
 	defer guard.Recover(nil)()
-	for f := range section.Functions() {
+	for f := range section.FDEs() {
 		// The linker moves the descriptions of the code that it discards to address 0.
 		if f.Start != 0 && f.Size != 0 {
 			frames = append(frames, f)
 		}
 	}
-	slices.SortFunc(frames, func(a, b Function) int { return cmp.Compare(a.Start, b.Start) })
+	slices.SortFunc(frames, func(a, b FDE) int { return cmp.Compare(a.Start, b.Start) })
 	return frames
 }
 
@@ -31,10 +31,10 @@ func (frames Index) WithDebug(data []byte) Index {
 }
 
 // Around returns the description that covers an address.
-func (frames Index) Around(pc uint64) (Function, bool) {
+func (frames Index) Around(pc uint64) (FDE, bool) {
 	i := sort.Search(len(frames), func(i int) bool { return frames[i].Start > pc }) - 1
 	if i < 0 || pc-frames[i].Start >= frames[i].Size {
-		return Function{}, false
+		return FDE{}, false
 	}
 	return frames[i], true
 }
@@ -44,12 +44,12 @@ func (frames Index) Around(pc uint64) (Function, bool) {
 // an offset to add to it.
 func (frames Index) FrameAddress(pc uint64) (register uint64, offset int64, known bool) {
 	defer guard.Recover(nil)()
-	var base Base
+	var base CFA
 	f, found := frames.Around(pc)
 	known = found && f.Rows(func(from, _ uint64, s *State) {
 		if from <= pc {
-			base = s.Base
+			base = s.CFA
 		}
 	})
-	return base.Register, base.Offset, known && base.Kind == BaseSum
+	return base.Register, base.Offset, known && base.Kind == CFASum
 }

@@ -2,7 +2,8 @@ package callframe
 
 import "gtr/runtime/internal/scan"
 
-// A reader knows the address of what it reads.
+// A reader is a cursor that knows the address of its position, which pc-relative pointers
+// need.
 type reader struct {
 	scan.Cursor
 	end uint64
@@ -14,7 +15,7 @@ func readerAt(data []byte, address uint64) reader {
 
 func (r *reader) address() uint64 { return r.end - uint64(len(r.Rest)) }
 
-// part takes bytes, and returns a reader of them.
+// part consumes size bytes, and returns a reader of just those.
 func (r *reader) part(size uint64) reader {
 	address := r.address()
 	part := readerAt(r.Take(size), address)

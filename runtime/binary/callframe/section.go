@@ -1,6 +1,20 @@
-// Package callframe reads call frame information: for each instruction, where the
-// caller's frame is. It takes .eh_frame as the Linux Standard Base lays it out, and
-// .debug_frame as section 6.4 of DWARF 5 does. What is damaged is left out.
+// Package callframe reads call frame information (CFI), which says for each instruction how to
+// find the caller's frame. It reads .eh_frame as the Linux Standard Base defines it, and
+// .debug_frame as section 6.4 of DWARF 5 does. A damaged entry is skipped.
+//
+// The parser is written by hand because no Go library does this job:
+//
+//   - debug/dwarf accepts the .debug_frame section, but does not parse it.
+//   - Delve's pkg/dwarf/frame computes the rules for one address at a time, by running the
+//     function's instructions from their start. An unwind table needs every row of every
+//     function, in one pass. As of version 1.27 it also lacks 64-bit DWARF and arm64's
+//     pointer authentication instructions, and one bad entry makes it reject the whole
+//     section.
+//   - Parca's extended copy of that package is internal, so it cannot be imported.
+//   - OpenTelemetry's eBPF profiler gives only the stack deltas of its own unwinder, and
+//     reads files through its own ELF package.
+//
+// It may import only the internal helpers.
 package callframe
 
 import (
@@ -9,27 +23,30 @@ import (
 	"math"
 )
 
-// A Section is an .eh_frame at its address, or a .debug_frame.
+// A Section is the contents of .eh_frame with its address or, if IsDebug is set, of
+// .debug_frame.
 type Section struct {
 	Data    []byte
 	Address uint64
 	IsDebug bool
 }
 
-// A Function is an FDE: the description of some code.
-type Function struct {
+// An FDE (frame description entry) describes the code of one function.
+type FDE struct {
 	Start, Size  uint64
-	common       *common
+	cie          *cie
 	instructions reader
 }
 
-// A common is a CIE: what the descriptions of several functions share.
-type common struct {
-	codeUnit     uint64
+// A cie (common information entry) holds what the FDEs of several functions share.
+type cie struct {
+	// the code alignment factor
+	codeUnit uint64
+	// the data alignment factor
 	dataUnit     int64
 	returnColumn uint64
 	encoding     byte // of the functions' addresses
-	augmented    bool // each description has data before its instructions
+	augmented    bool // each FDE has augmentation data before its instructions
 	initial      State
 }
 
@@ -41,30 +58,31 @@ func AddressInIndex(index []byte, address uint64) (_ uint64, found bool) {
 	return address, version == 1 && !r.Overrun
 }
 
-// Functions gives the descriptions in the section's order.
-func (s Section) Functions() iter.Seq[Function] {
-	return func(yield func(Function) bool) {
-		commons := map[uint64]*common{}
+// FDEs visits the section's function descriptions in the order in which they are stored.
+func (s Section) FDEs() iter.Seq[FDE] {
+	return func(yield func(FDE) bool) {
+		cies := map[uint64]*cie{}
 		for r := readerAt(s.Data, s.Address); len(r.Rest) > 0; {
 			start, length, isLong := r.address(), r.Fixed(4), false
 			if length == math.MaxUint32 {
 				length, isLong = r.Fixed(8), true
 			}
-			if length == 0 && !s.IsDebug { // other tables may follow in the segment
+			if length == 0 && !s.IsDebug { // the terminator; other tables may follow in the segment
 				return
 			}
 			entry := r.part(length)
-			if commonAt, isCommon := s.readID(&entry, isLong); isCommon {
-				commons[start] = readCommon(entry)
-			} else if f, ok := commons[commonAt].readFunction(entry); ok && !yield(f) {
+			if cieAt, isCIE := s.readID(&entry, isLong); isCIE {
+				cies[start] = readCIE(entry)
+			} else if f, ok := cies[cieAt].readFDE(entry); ok && !yield(f) {
 				return
 			}
 		}
 	}
 }
 
-// readID tells a common from a function, and gives the address of a function's common.
-func (s Section) readID(entry *reader, isLong bool) (commonAt uint64, isCommon bool) {
+// readID reads the field that tells a CIE from an FDE. For an FDE, it returns the address of
+// its CIE.
+func (s Section) readID(entry *reader, isLong bool) (cieAt uint64, isCIE bool) {
 	switch {
 	case !s.IsDebug:
 		at, back := entry.address(), entry.Fixed(4)
@@ -77,14 +95,14 @@ func (s Section) readID(entry *reader, isLong bool) (commonAt uint64, isCommon b
 	return s.Address + id, id == math.MaxUint32
 }
 
-// readCommon returns nil for one that is damaged, or of an unknown kind.
-func readCommon(r reader) *common {
+// readCIE returns nil for an entry that is damaged, or of an unknown version or kind.
+func readCIE(r reader) *cie {
 	const sizesOfFlat64 = "\x08\x00" // of an address, and of a segment
 	version, letters := r.Fixed(1), r.Terminated()
 	if version == 4 && string(r.Take(2)) != sizesOfFlat64 {
 		return nil
 	}
-	c := &common{codeUnit: r.LEB(), dataUnit: r.SignedLEB()}
+	c := &cie{codeUnit: r.LEB(), dataUnit: r.SignedLEB()}
 	switch version {
 	case 1:
 		c.returnColumn = r.Fixed(1)
@@ -100,7 +118,7 @@ func readCommon(r reader) *common {
 	} else if len(letters) > 0 {
 		return nil
 	}
-	m := machine{common: c, State: c.initial}
+	m := interpreter{cie: c, State: c.initial}
 	if !m.run(r, func(uint64) {}) {
 		return nil
 	}
@@ -108,7 +126,8 @@ func readCommon(r reader) *common {
 	return c
 }
 
-func (c *common) augment(letters []byte, r reader) bool {
+// augment reads the augmentation data, whose fields are named by letters.
+func (c *cie) augment(letters []byte, r reader) bool {
 	for _, letter := range letters {
 		switch letter {
 		case 'R':
@@ -127,7 +146,7 @@ func (c *common) augment(letters []byte, r reader) bool {
 	return !r.Overrun
 }
 
-func (c *common) readFunction(r reader) (f Function, ok bool) {
+func (c *cie) readFDE(r reader) (f FDE, ok bool) {
 	if c == nil {
 		return f, false
 	}
@@ -135,14 +154,15 @@ func (c *common) readFunction(r reader) (f Function, ok bool) {
 	if c.augmented {
 		r.Take(r.LEB())
 	}
-	f.common, f.instructions = c, r
+	f.cie, f.instructions = c, r
 	return f, !r.Overrun
 }
 
-// Rows calls row with each stretch of the code in turn, and reports whether all of the
-// description made sense. The state is valid during the call.
-func (f Function) Rows(row func(from, to uint64, s *State)) bool {
-	m := machine{common: f.common, State: f.common.initial, address: f.Start}
+// Rows calls row for each range of the function's code in turn, with the rules that hold
+// there. The state is valid only during the call. Rows reports whether the whole description
+// was valid.
+func (f FDE) Rows(row func(from, to uint64, s *State)) bool {
+	m := interpreter{cie: f.cie, State: f.cie.initial, address: f.Start}
 	end := f.Start + min(f.Size, math.MaxUint64-f.Start)
 	upTo := func(to uint64) {
 		if to = min(to, end); m.address < to {

@@ -9,31 +9,33 @@ const (
 	RIP = 16
 )
 
-// A State is what matters to gtr of one row. FP and BX are those of x86-64.
+// A State has the rules of one row of the call frame table, for the registers that gtr tracks.
+// FP and BX are x86-64's rbp and rbx.
 type State struct {
-	Base                  Base
+	CFA                   CFA
 	FP, BX, ReturnAddress Saved
-	// IsSignal says that the frame is the kernel's, below a signal handler.
+	// IsSignal is set for the frame that the kernel builds when it calls a signal handler.
 	IsSignal bool
 }
 
-// A Base says how to find the canonical frame address: the stack pointer before the call.
-type Base struct {
-	Kind     BaseKind
+// A CFA says how to compute the canonical frame address, which is the stack pointer as it was
+// before the call.
+type CFA struct {
+	Kind     CFAKind
 	Register uint64
 	Offset   int64
 }
 
-// A BaseKind is a formula for a Base.
-type BaseKind uint8
+// A CFAKind is a formula for the canonical frame address.
+type CFAKind uint8
 
-// The kinds of Base.
+// The kinds of CFA.
 const (
-	BaseUnknown   BaseKind = iota
-	BaseSum                // of the register and the offset
-	BaseThroughSP          // a word more than what is stored at the offset from rsp
-	BaseThroughFP          // stored at the offset from rbp
-	BaseInPLT              // rsp plus one word, or two from the offset in each entry on
+	CFAUnknown   CFAKind = iota
+	CFASum               // register + offset
+	CFAThroughSP         // the word at rsp + offset, plus 8
+	CFAThroughFP         // the word at rbp + offset
+	CFAInPLT             // rsp + 8, or rsp + 16 from byte offset of each PLT entry on
 )
 
 // A Saved says where the caller's value of a register is.
@@ -49,7 +51,8 @@ type SavedKind uint8
 const (
 	Unchanged SavedKind = iota
 	Undefined
-	AtOffset   // from the base
-	InRegister // of that number
+	AtOffset   // in memory, at that offset from the CFA
+	InRegister // in the register of that number
+	// given by a rule that gtr does not follow
 	Elsewhere
 )

@@ -115,7 +115,8 @@ func TestDebugAgreesWithTheRunningProgram(t *testing.T) {
 			}
 			calls := []string{"n=10 tag=1", "n=25 tag=2", "n=20 tag=-3"}
 			s.expect(t, inlined, calls...)
-			// A name as short as "use" may be in any unit, and so hides a fault in the narrowing.
+			// A name as short as "use" may match the bytes of any unit, which would hide a fault in
+			// the choice of units to parse.
 			if alone, _ := s.Inlined([]string{"twice"}); len(alone) != len(calls) {
 				t.Errorf("twice alone has %d copies", len(alone))
 			}

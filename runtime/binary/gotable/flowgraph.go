@@ -115,14 +115,14 @@ func (g *flowGraph) reach(from []int, stops func(at int) bool) []bool {
 // branches, since the call may then depend on one of them.
 func (g *flowGraph) entry(call int64, markAddress uint64) (address uint64, doubtful bool) {
 	mark, found := g.indexOf(markAddress)
-	if !found || g.code[mark].Idle {
+	if !found || g.code[mark].IsNop {
 		return markAddress, false
 	}
 	inBody := func(at int) bool { return g.isInCall(at, call) }
 	// The register allocator gives its moves and jumps the source position of whatever value
 	// is at hand, so only other instructions show that the call's body is running.
 	isWork := func(at int) bool {
-		return inBody(at) && !g.code[at].Copies && !g.code[at].Idle && g.code[at].Flow != instruction.Jump
+		return inBody(at) && !g.code[at].Copies && !g.code[at].IsNop && g.code[at].Flow != instruction.Jump
 	}
 	workIn := func(reached []bool) (work []int) {
 		for at := range reached {
@@ -157,7 +157,7 @@ func (g *flowGraph) entry(call int64, markAddress uint64) (address uint64, doubt
 	for g.block[head] < head && inBody(head-1) {
 		head--
 	}
-	turn := g.reach(g.next[head], func(at int) bool { return !inBody(at) && !g.code[at].Copies && !g.code[at].Idle })
+	turn := g.reach(g.next[head], func(at int) bool { return !inBody(at) && !g.code[at].Copies && !g.code[at].IsNop })
 	if !turn[head] {
 		return g.code[head].Address, false
 	}

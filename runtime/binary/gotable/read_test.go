@@ -48,7 +48,7 @@ func TestGoLayoutsAreChecked(t *testing.T) {
 	if len(want) == 0 || Check(file, own) != nil || funcData < 0 {
 		t.Fatalf("%d copies, gofunc %d, %v", len(want), funcData, Check(file, own))
 	}
-	// move has the words of the moduledata from one index on start at another.
+	// move shifts the words of the moduledata that start at one index to another index.
 	move := func(from, to uint64) func([]byte) {
 		return func(changed []byte) {
 			const words = 16

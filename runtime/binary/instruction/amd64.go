@@ -7,20 +7,23 @@ import (
 	"golang.org/x/arch/x86/x86asm"
 )
 
+// An amd64 decodes x86-64 instructions in sequence.
 type amd64 struct {
-	sum x86asm.Arg // the register that was last set to the sum of two
+	sum x86asm.Arg // the register that was last set by adding another to it, as for a jump table
 }
 
 const (
 	maxSize    = 15
 	lockPrefix = 0xf0
-	// dataPrefix is also "notrack", which compilers put on the jump of a switch.
+	// dataPrefix selects the DS segment. On an indirect jump it means "notrack", which
+	// compilers put on the jump of a switch.
 	dataPrefix = 0x3e
 )
 
 var (
 	legacyPrefixes = []byte{0x26, 0x2e, 0x36, dataPrefix, lockPrefix, 0x64, 0x65, 0x66, 0x67, 0xf2, 0xf3}
-	// is_prefix_bad in the kernel's arch/x86/kernel/uprobes.c
+	// The kernel refuses a uprobe on an instruction with one of these prefixes; see
+	// is_prefix_bad in arch/x86/kernel/uprobes.c.
 	refusedPrefixes = legacyPrefixes[:5]
 )
 
@@ -55,7 +58,8 @@ func (d *amd64) decode(code []byte, address uint64) (Instruction, bool) {
 	return i, true
 }
 
-// decodeByTable pads the code, since the library may read past a cut instruction.
+// decodeByTable decodes with the x86asm library. It pads the code first, because the library
+// may read past the end of a truncated instruction.
 func decodeByTable(code []byte) (x86asm.Inst, error) {
 	var padded [2 * maxSize]byte
 	copy(padded[:], code)
@@ -109,12 +113,13 @@ func (i *Instruction) noteFlow(inst x86asm.Inst) {
 	case op == x86asm.HLT || op == x86asm.INT:
 		i.Flow, i.Refused = Trap, true
 	case op == x86asm.NOP:
-		i.Idle, i.KeepsRegisters = true, true
+		i.IsNop, i.KeepsRegisters = true, true
 	case i.Refused && toMemory:
 		i.KeepsRegisters = !slices.Contains([]x86asm.Op{x86asm.XADD, x86asm.XCHG, x86asm.CMPXCHG, x86asm.CMPXCHG8B, x86asm.CMPXCHG16B, x86asm.PUSH, x86asm.POP}, op)
 	}
 }
 
+// noteStack sets Stack and Uncontained.
 func (i *Instruction) noteStack(inst x86asm.Inst) {
 	const dwarfBP, dwarfSP = 6, 7
 	var memory x86asm.Mem
@@ -153,16 +158,16 @@ func isCopy(inst x86asm.Inst) bool {
 	return inst.Op == x86asm.XOR && inst.Args[0] == inst.Args[1]
 }
 
-// The tables of opcodes after 0f, 0f 38 and 0f 3a.
+// The opcode maps that the escape bytes 0f, 0f 38 and 0f 3a select.
 const (
 	map0F = iota + 1
 	map0F38
 	map0F3A
 )
 
-// decodeRegular returns the size of an instruction whose encoding alone tells it,
-// or 0. Those are the newer ones, of which the library knows only some. It takes
-// the bytes after the legacy prefixes.
+// decodeRegular returns the size of an instruction whose length follows from its encoding
+// alone, or 0 for any other. This covers VEX, EVEX and the newer opcode maps, of which the
+// library knows only some. It takes the bytes after the legacy prefixes.
 func (i *Instruction) decodeRegular(cut []byte) int {
 	var code [2 * maxSize]byte
 	copy(code[:], cut)
@@ -179,7 +184,8 @@ func (i *Instruction) decodeRegular(cut []byte) int {
 		return i.decodeEscaped(code[:])
 	}
 	opcode := code[at]
-	// The kernel goes by this byte alone, and takes these for jumps or for I/O.
+	// The kernel's uprobe code looks only at the opcode byte and ignores the VEX prefix, so it
+	// mistakes these instructions for jumps, I/O or a no-op.
 	if 0x6c <= opcode && opcode <= 0x7f || 0xe4 <= opcode && opcode <= 0xef || opcode == 0x90 {
 		i.Refused = true
 		i.KeepsRegisters = table != map0F || opcode != 0x7e && opcode != 0x78 && opcode != 0x79
@@ -195,6 +201,7 @@ func (i *Instruction) decodeRegular(cut []byte) int {
 	return size
 }
 
+// decodeEscaped is decodeRegular for instructions without a VEX or EVEX prefix.
 func (i *Instruction) decodeEscaped(code []byte) int {
 	at := 0
 	if code[0]&0xf0 == 0x40 { // REX
@@ -208,16 +215,16 @@ func (i *Instruction) decodeEscaped(code []byte) int {
 		return at + 3 + operandSize(code[at+3:])
 	case 0x3a:
 		return at + 4 + operandSize(code[at+3:])
-	case 0x1e: // endbr64, and others of the shadow stack
-		i.Idle, i.KeepsRegisters = code[at+2] == 0xfa, code[at+2] == 0xfa
+	case 0x1e: // endbr64 and the shadow stack instructions
+		i.IsNop, i.KeepsRegisters = code[at+2] == 0xfa, code[at+2] == 0xfa
 		fallthrough
-	case 0x01, 0x0d, 0x18, 0x1a, 0x1b, 0x1c, 0xae, 0xc7: // groups that keep growing
+	case 0x01, 0x0d, 0x18, 0x1a, 0x1b, 0x1c, 0xae, 0xc7: // opcode groups that new processors keep adding to
 		return at + 2 + operandSize(code[at+2:])
 	}
 	return 0
 }
 
-// operandSize returns that of a ModRM byte with its index and displacement.
+// operandSize returns the size of a ModRM byte together with its SIB byte and displacement.
 func operandSize(code []byte) int {
 	const indexed, noBase = 4, 5
 	mode, base, size := code[0]>>6, code[0]&7, 1

@@ -2,11 +2,12 @@ package instruction
 
 import "encoding/binary"
 
-// arm64's few encodings that matter are told by masks, from the Arm reference
-// manual. Any other word is an instruction that goes on to the next.
+// An arm64 decodes arm64 instructions in sequence. The few that matter are recognised by bit
+// masks from the Arm reference manual. Any other word is taken for an instruction that falls
+// through to the next.
 type arm64 struct {
 	pages [32]uint64 // what adrp last put in each register
-	sum   uint32     // one more than the register that was last set to the sum of two
+	sum   uint32     // 1 + the register that was last set to a sum of two registers, or 0
 }
 
 func (d *arm64) decode(code []byte, address uint64) (Instruction, bool) {
@@ -27,7 +28,7 @@ func (d *arm64) decode(code []byte, address uint64) (Instruction, bool) {
 		i.Flow, i.Target = Branch, address+size*signed(5, 19)
 	case is(0x7e000000, 0x36000000): // tbz
 		i.Flow, i.Target = Branch, address+size*signed(5, 14)
-	case is(0xfe9f0000, 0xd61f0000): // br, blr, ret; with a signed pointer the kernel has no way to run them
+	case is(0xfe9f0000, 0xd61f0000): // br, blr, ret; the kernel cannot probe the forms that authenticate a pointer
 		i.Flow, i.Refused = [...]Flow{JumpIndirect, CallIndirect, Return, Trap}[word>>21&3], word&0x800 != 0
 		i.Computed = i.Flow == JumpIndirect && d.sum == source+1
 	case is(0xffe0001f, 0xd4200000), word>>16 == 0: // brk, udf
@@ -35,7 +36,7 @@ func (d *arm64) decode(code []byte, address uint64) (Instruction, bool) {
 	case is(0xff000000, 0xd4000000), is(0x3f800000, 0x08000000): // svc, exclusive loads and stores
 		i.Refused = true
 	case word == 0xd503201f, is(0xffffff3f, 0xd503241f): // nop, bti
-		i.Idle, i.KeepsRegisters = true, true
+		i.IsNop, i.KeepsRegisters = true, true
 	case is(0x9f000000, 0x10000000): // adr
 		i.Pointer = address + signed(5, 19)<<2 + uint64(word>>29&3)
 	case is(0x9f000000, 0x90000000): // adrp

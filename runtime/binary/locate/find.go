@@ -15,7 +15,7 @@ import (
 // A NotFoundError says that no file has a name.
 type NotFoundError struct {
 	Name string
-	// Known has names that would have been found, for suggestions.
+	// Known has the names that do exist, from which to suggest one.
 	Known []string
 }
 
@@ -26,8 +26,9 @@ func (e *NotFoundError) Error() string {
 	return "there is no program or library named " + e.Name
 }
 
-// Find opens what a site calls FILE: a path, a program on PATH, or a library such
-// as libc. What the target uses under that name comes first.
+// Find opens the file that a site names. The name is a path, a program on PATH, or a library
+// such as libc. A bare name is looked up first among the files that the target has mapped or
+// will load, then on PATH, then among the installed libraries, and last in the current folder.
 func (v *View) Find(name string) (*File, error) {
 	if strings.Contains(name, "/") {
 		return v.findPath(name)
@@ -61,7 +62,8 @@ func (v *View) Find(name string) (*File, error) {
 		if !isNamed(path) {
 			continue
 		}
-		// Some are scripts for the linker, or for another processor.
+		// Some files with a library's name are linker scripts, or are built for another
+		// processor.
 		if file, err := v.findPath(path); err == nil && isNative(file) {
 			return file, nil
 		} else if err == nil {
@@ -82,7 +84,8 @@ func stem(path string) string {
 	return name
 }
 
-// hasName reports whether a file is what people call by a name.
+// hasName reports whether a file's base name is what people mean by a short name. musl's C
+// library is its dynamic linker, so libc also matches that.
 func hasName(base, name string) bool {
 	rest, found := strings.CutPrefix(base, name)
 	switch isLibrary := strings.Contains(base, ".so"); {
@@ -91,7 +94,8 @@ func hasName(base, name string) bool {
 	case rest == "" || !isLibrary:
 		return rest == ""
 	}
-	// As in libc.so.6, libc-2.31.so and libpython3.11.so.1.0, but not libc-client.so.
+	// The name may be followed by a version: libc.so.6, libc-2.31.so and libpython3.11.so.1.0
+	// match, but libc-client.so is not libc.
 	return strings.HasPrefix(rest, ".so") || len(rest) > 1 && (rest[0] == '-' || rest[0] == '.') && '0' <= rest[1] && rest[1] <= '9'
 }
 
@@ -113,6 +117,9 @@ func (v *View) onPath(name string) (string, error) {
 	return "", nil
 }
 
+// findPath opens a path in the view. If the process has mapped the file at that path, it opens
+// the mapped one, which the path may no longer lead to. A relative path is tried from gtr's
+// working folder and then from the process's.
 func (v *View) findPath(name string) (*File, error) {
 	path, err := filepath.Abs(name)
 	if err != nil {
@@ -142,7 +149,7 @@ func (v *View) findPath(name string) (*File, error) {
 			return nil, fmt.Errorf("cannot use %s: %w", name, err)
 		}
 	}
-	// A container's file may be named by where the host keeps it.
+	// A container's file may also be named by its path on the host.
 	if v.root != nil {
 		return Own().findPath(name)
 	}

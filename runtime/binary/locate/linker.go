@@ -17,8 +17,8 @@ func isNative(file *File) bool {
 	return file.Arch != nil && file.Arch.Name == runtime.GOARCH
 }
 
-// Libraries returns the paths of those that the view's Program will start with.
-// For a script, they are its interpreter and the interpreter's.
+// Libraries returns the paths of the libraries that the view's Program will load when it
+// starts. For a script, it returns the interpreter and the interpreter's libraries.
 func (v *View) Libraries() []string {
 	if v.Program == "" {
 		return nil
@@ -38,18 +38,18 @@ func (v *View) Libraries() []string {
 	return append([]string{interpreter}, v.Needed(interpreter)...)
 }
 
-// Needed returns the paths of the libraries that a program loads at its start,
-// found by the rules in ld.so(8), and last of the dynamic linker.
+// Needed returns the paths of the libraries that a program loads when it starts, found by the
+// rules in ld.so(8). The dynamic linker itself comes last.
 func (v *View) Needed(program string) (paths []string) {
 	const maxLibraries = 4096
-	type user struct {
+	type dependent struct {
 		path  string
-		rpath []string // its loaders'
+		rpath []string // inherited from the files that led to this one
 	}
 	cached, fromEnvironment := v.cachedLibraries(), filepath.SplitList(v.getenv("LD_LIBRARY_PATH"))
 	seen := map[string]bool{}
 	var interpreter string
-	for queue := []user{{path: program}}; len(queue) > 0 && len(paths) < maxLibraries; queue = queue[1:] {
+	for queue := []dependent{{path: program}}; len(queue) > 0 && len(paths) < maxLibraries; queue = queue[1:] {
 		file, err := v.findPath(queue[0].path)
 		if err != nil {
 			continue
@@ -72,7 +72,7 @@ func (v *View) Needed(program string) (paths []string) {
 			}
 			seen[name] = true
 			if path := v.firstNative(candidates(name, folders, cached)); path != "" {
-				paths, queue = append(paths, path), append(queue, user{path, rpath})
+				paths, queue = append(paths, path), append(queue, dependent{path, rpath})
 			}
 		}
 	}
@@ -128,7 +128,8 @@ func usualFolders() []string {
 	return []string{"/lib/" + triplet, "/usr/lib/" + triplet, "/lib64", "/usr/lib64", "/lib", "/usr/lib", "/usr/local/lib"}
 }
 
-// installedLibraries returns the paths of all that the dynamic linker could find.
+// installedLibraries returns the paths of all the libraries that the dynamic linker could
+// find.
 func (v *View) installedLibraries() (paths []string) {
 	list := func(folders []string) (paths []string) {
 		for _, folder := range folders {
@@ -160,8 +161,8 @@ func (v *View) cachedLibraries() []string {
 	return parseCache(data)
 }
 
-// parseCache returns the paths in glibc's ld.so.cache, whose format may follow an
-// older one in the same file.
+// parseCache returns the paths in glibc's ld.so.cache. The current format may come after a
+// table in an older format, so its header is searched for.
 func parseCache(data []byte) (paths []string) {
 	const countAt, headerSize, entrySize, pathAt, capabilitiesAt = 20, 48, 24, 8, 16
 	start := bytes.Index(data, []byte("glibc-ld.so.cache1.1"))
@@ -171,7 +172,8 @@ func parseCache(data []byte) (paths []string) {
 	data = data[start:]
 	entries := data[headerSize:]
 	for range min(int(binary.LittleEndian.Uint32(data[countAt:])), len(entries)/entrySize) {
-		// A copy for special processors may not be the one for this.
+		// An entry with hardware capabilities is a build for particular processors, which this
+		// one may not be.
 		if offset := int(binary.LittleEndian.Uint32(entries[pathAt:])); offset < len(data) && binary.LittleEndian.Uint64(entries[capabilitiesAt:]) == 0 {
 			path, _, _ := bytes.Cut(data[offset:min(len(data), offset+unix.PathMax)], []byte{0})
 			paths = append(paths, string(path))

@@ -14,15 +14,15 @@ import (
 
 const deletedMark = " (deleted)"
 
-// A Mapping is a part of a file that is code in a process.
+// A Mapping is a part of a file that a process has mapped as code.
 type Mapping struct {
 	Start, End, Offset uint64
-	ID                 ID // its Device is the file system's, which stat does not always give
+	ID                 ID // Device is the file system's own, which on overlayfs and btrfs is not what stat gives
 	Path               string
 	Deleted            bool
 }
 
-// Mappings returns the process's, as they are now.
+// Mappings returns the process's executable file mappings as they are now.
 func (v *View) Mappings() []Mapping {
 	mappings, _ := v.readMappings()
 	return mappings
@@ -54,7 +54,7 @@ func parseMappings(text string) (mappings []Mapping) {
 		major, minor, _ := strings.Cut(fields[device], ":")
 		m.ID = ID{unix.Mkdev(uint32(number(major, 16)), uint32(number(minor, 16))), number(fields[inode], 10)}
 		if m.Path, m.Deleted = strings.CutSuffix(strings.TrimLeft(fields[path], " "), deletedMark); strings.HasPrefix(m.Path, "/") {
-			m.Path = strings.Clone(m.Path) // it may be kept for long, and the text is large
+			m.Path = strings.Clone(m.Path) // or else the mapping would keep the whole text in memory
 			mappings = append(mappings, m)
 		}
 	}
@@ -65,14 +65,15 @@ func (m Mapping) link(proc string) string {
 	return fmt.Sprintf("%s/map_files/%x-%x", proc, m.Start, m.End)
 }
 
-// A Process is one whose mappings can be looked at without holding anything of it.
+// A Process names a process whose mappings can be checked. Unlike a View, it holds no
+// descriptor.
 type Process struct{ proc string }
 
-// Process returns the view's.
+// Process returns the process that the view belongs to.
 func (v *View) Process() Process { return Process{v.proc} }
 
-// Has reports whether the process still has a mapping just as it was. That costs
-// far less than to list them.
+// Has reports whether the process still has a mapping of the same file at the same addresses.
+// It is much cheaper than listing all mappings.
 func (p Process) Has(m Mapping) bool {
 	path, err := os.Readlink(m.link(p.proc))
 	return err == nil && strings.TrimSuffix(path, deletedMark) == m.Path
@@ -86,10 +87,11 @@ func (v *View) Executable() (*File, error) {
 	return Own().findPath(v.proc + "/exe")
 }
 
-// OpenMapped opens the file of a mapping, also if it was since deleted or
-// replaced. After the process has ended, only a file that is in its place opens.
+// OpenMapped opens the file behind a mapping, even if it has since been deleted or replaced.
+// Once the process has ended, that works only if the file is still at its path.
 func (v *View) OpenMapped(m Mapping) (*File, error) {
-	// Only the first way is sure, but it takes CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE.
+	// /proc/PID/map_files always leads to the right file, but needs CAP_SYS_ADMIN or
+	// CAP_CHECKPOINT_RESTORE. The other ways are checked by the inode.
 	if handle, err := Own().Open(m.link(v.proc)); err == nil {
 		return v.read(handle, m.Path)
 	}
@@ -103,7 +105,8 @@ func (v *View) OpenMapped(m Mapping) (*File, error) {
 		} else if err != nil {
 			continue
 		}
-		// The devices may differ for one file, on overlayfs and btrfs.
+		// Only the inode is compared, because on overlayfs and btrfs the same file has two
+		// device numbers.
 		var status unix.Stat_t
 		if unix.Fstat(int(handle.Fd()), &status) == nil && status.Ino == m.ID.Inode {
 			return v.read(handle, m.Path)

@@ -1,4 +1,11 @@
 // Package locate finds programs and libraries as a traced process sees them.
+//
+// The process may be in a container, so paths are resolved inside its root with openat2. Its
+// files are not trusted: nothing but a regular file is ever opened for reading. For a command
+// that has not started yet, the package predicts which libraries it will load, by the dynamic
+// linker's rules.
+//
+// It may import symbol and the runtime's internal helpers.
 package locate
 
 import (
@@ -13,8 +20,8 @@ import (
 	"gtr/runtime/binary/symbol"
 )
 
-// A View is the files of one process: gtr's own, or those of a target, which may
-// have another root or mount namespace. It outlives the process.
+// A View is the file system as one process sees it: gtr itself, or a target, which may have
+// another root or mount namespace. A View stays usable after its process has ended.
 type View struct {
 	// Program is the path of a command that gtr is to start, if there is one.
 	Program string
@@ -33,7 +40,7 @@ func Of(pid int) (*View, error) {
 	proc := fmt.Sprint("/proc/", pid)
 	root, err := os.OpenFile(proc+"/root", unix.O_PATH|unix.O_DIRECTORY, 0)
 	if err != nil {
-		// The first thread may have ended before the others.
+		// A process whose first thread has ended has no root there, but its other threads do.
 		threads, _ := filepath.Glob(proc + "/task/*")
 		if len(threads) < 2 {
 			return nil, err
@@ -56,12 +63,12 @@ func (v *View) Close() error {
 
 var errNotRegular = errors.New("it is not a regular file")
 
-// Open opens a regular file. Symbolic links stay inside the process's root, and
-// no device or pipe that it has put in a file's place is ever opened.
+// Open opens a regular file. Symbolic links cannot lead out of the process's root. If the
+// process has put a device or a pipe in the file's place, that is never opened.
 func (v *View) Open(path string) (*os.File, error) { return v.open(path, 0) }
 
-// OpenUnlinked is Open for a name that may not be a symbolic link.
-func (v *View) OpenUnlinked(path string) (*os.File, error) { return v.open(path, unix.O_NOFOLLOW) }
+// OpenNoFollow is like Open, but fails if the last part of the path is a symbolic link.
+func (v *View) OpenNoFollow(path string) (*os.File, error) { return v.open(path, unix.O_NOFOLLOW) }
 
 func (v *View) open(path string, flags int) (*os.File, error) {
 	handle, err := v.handle(path, flags)
@@ -80,13 +87,17 @@ func (v *View) open(path string, flags int) (*os.File, error) {
 	return os.NewFile(uintptr(fd), path), nil
 }
 
+// handle resolves a path to an O_PATH descriptor. That does not open the file, so it has no
+// side effect even on a device.
 func (v *View) handle(path string, flags int) (int, error) {
 	flags |= unix.O_PATH | unix.O_CLOEXEC
 	if v.root == nil {
 		return unix.Open(path, flags, 0)
 	}
 	how := &unix.OpenHow{Flags: uint64(flags), Resolve: unix.RESOLVE_IN_ROOT}
-	const maxTries = 16 // a rename anywhere during the walk makes it fail
+	// With RESOLVE_IN_ROOT, a rename anywhere on the machine during the lookup makes it fail
+	// with EAGAIN.
+	const maxTries = 16
 	for tries := 1; ; tries++ {
 		if fd, err := unix.Openat2(int(v.root.Fd()), path, how); !errors.Is(err, unix.EAGAIN) || tries == maxTries {
 			return fd, err
@@ -98,8 +109,8 @@ func pathOf(fd int) string {
 	return fmt.Sprint("/proc/self/fd/", fd)
 }
 
-// OpenDebug opens a debug file in the view, or else among gtr's own files: a
-// container seldom has any.
+// OpenDebug opens a debug file in the view or, failing that, among gtr's own files, because
+// containers seldom have debug files.
 func (v *View) OpenDebug(path string) (*os.File, error) {
 	file, err := v.Open(path)
 	if err != nil && v.root != nil {
@@ -108,8 +119,8 @@ func (v *View) OpenDebug(path string) (*os.File, error) {
 	return file, err
 }
 
-// canonical returns a path as /proc/PID/maps would show it. Its last part need
-// not exist.
+// canonical resolves the symbolic links in a path, to give it as /proc/PID/maps would show it.
+// The file need not exist.
 func (v *View) canonical(path string) string {
 	fd, err := v.handle(path, 0)
 	if err != nil {
@@ -142,12 +153,12 @@ func (v *View) getenv(name string) string {
 // A File is an open program or library.
 type File struct {
 	*symbol.Binary
-	// Handle keeps hold of it, whatever becomes of its path.
+	// Handle stays valid even if the file is renamed or deleted.
 	Handle *os.File
 	ID     ID
 }
 
-// An ID tells files apart, as stat does.
+// An ID identifies a file by its device and inode numbers.
 type ID struct{ Device, Inode uint64 }
 
 // KernelPath returns a path by which gtr can name the file to the kernel.
@@ -160,7 +171,7 @@ func (f *File) Close() error {
 	return errors.Join(f.Binary.Close(), f.Handle.Close())
 }
 
-// read takes over an open file.
+// read parses an open file. It takes ownership of handle, and closes it on failure.
 func (v *View) read(handle *os.File, path string) (*File, error) {
 	var status unix.Stat_t
 	if err := unix.Fstat(int(handle.Fd()), &status); err != nil {

@@ -8,47 +8,54 @@ import (
 	"gtr/runtime/binary/symbol"
 )
 
-// What IsContained looks at before it gives up. The kernel keeps 64 uretprobes a thread.
+// The limits beyond which IsContained gives up. The depth stays well below the 64 uretprobes
+// that the kernel keeps pending for one thread.
 const (
-	deepestCalls     = 16
-	mostInstructions = 4000
+	maxCallDepth    = 16
+	maxInstructions = 4000
 )
 
+// Patterns for functions of the C library.
 const (
 	endsProgram = `exit _exit _Exit abort __assert_fail __stack_chk_fail`
 	leavesStack = `*longjmp* *context syscall`
-	// upsetsReturns, anywhere in a program, may unwind a stack that has a uretprobe, or
-	// run code on another one, where the kernel would take that probe's call for dead.
-	upsetsReturns = `sigaltstack pthread_cancel makecontext backtrace`
+	// breaksUretprobes makes uretprobes unsafe if a program uses it anywhere. These functions may
+	// unwind a stack that has a replaced return address. Or they run code on another stack,
+	// and the kernel then discards the pending uretprobe as belonging to a call that has
+	// ended.
+	breaksUretprobes = `sigaltstack pthread_cancel makecontext backtrace`
 )
 
-// IsContained reports whether all that runs during a call of a function is known, and
-// none of it can notice that a uretprobe has replaced the return address.
+// IsContained reports whether a uretprobe on a function is provably harmless: gtr can see all
+// the code that runs during a call, and none of it can notice that the return address was
+// replaced.
 func IsContained(b *symbol.Binary, f symbol.Function) bool {
 	uses := func(name string) bool { return b.ImportsFromLibc(name) || len(b.Linked(name)) > 0 }
-	// Nothing is known of the programs that use a library.
-	if b.IsLibrary() || b.HasExceptions() || b.IsGo(f.Address) || slices.ContainsFunc(strings.Fields(upsetsReturns), uses) {
+	// A library may be used by any program, about which nothing is known.
+	if b.IsLibrary() || b.HasExceptions() || b.IsGo(f.Address) || slices.ContainsFunc(strings.Fields(breaksUretprobes), uses) {
 		return false
 	}
 	c := callTree{b: b, heights: map[uint64]int{}}
-	return c.height(f.Address, 0) <= deepestCalls
+	return c.height(f.Address, 0) <= maxCallDepth
 }
 
+// A callTree searches the functions that one may call.
 type callTree struct {
 	b       *symbol.Binary
 	heights map[uint64]int
-	seen    int
+	// instructions, so far
+	seen int
 }
 
-// height returns how many calls deep a function may go, or more than deepestCalls if that is not known.
+// height returns how many calls deep a function may go, or more than maxCallDepth if that is not known.
 func (c *callTree) height(address uint64, depth int) int {
-	const unknown = deepestCalls + 1
+	const unknown = maxCallDepth + 1
 	if height, met := c.heights[address]; met {
 		return height
 	}
-	c.heights[address] = unknown // for a call from inside
+	c.heights[address] = unknown // so that recursion counts as unknown
 	f, found := c.b.Extent(address)
-	if !found || f.Address != address || depth == deepestCalls || matchesAny(usesReturnAddress, f.Symbol) {
+	if !found || f.Address != address || depth == maxCallDepth || matchesAny(usesReturnAddress, f.Symbol) {
 		return unknown
 	}
 	callees, known := c.callees(f)
@@ -57,7 +64,7 @@ func (c *callTree) height(address uint64, depth int) int {
 	}
 	height := 1
 	for _, callee := range callees {
-		if height = max(height, 1+c.height(callee, depth+1)); height > deepestCalls {
+		if height = max(height, 1+c.height(callee, depth+1)); height > maxCallDepth {
 			return unknown
 		}
 	}
@@ -65,13 +72,14 @@ func (c *callTree) height(address uint64, depth int) int {
 	return height
 }
 
-// callees returns the functions of the file that one calls or jumps to.
+// callees returns the functions in the same file that f calls or jumps to. known is false if f
+// does anything whose effect on a uretprobe cannot be judged.
 func (c *callTree) callees(f symbol.Function) (callees []uint64, known bool) {
-	w := walk{b: c.b, parts: []symbol.Function{f}}
+	w := exitSearch{b: c.b, parts: []symbol.Function{f}}
 	for next := 0; next < len(w.parts); next++ {
 		part := w.parts[next]
 		instructions, whole := c.b.Decode(part)
-		if c.seen += len(instructions); !whole || c.seen > mostInstructions || !isAllCode(part, instructions) {
+		if c.seen += len(instructions); !whole || c.seen > maxInstructions || !isAllCode(part, instructions) {
 			return nil, false
 		}
 		for _, i := range instructions {
@@ -83,7 +91,7 @@ func (c *callTree) callees(f symbol.Function) (callees []uint64, known bool) {
 				if !c.isPlainImport(i.Slot) {
 					return nil, false
 				}
-			case isJump && i.Target != f.Address && slices.ContainsFunc(w.parts, func(p symbol.Function) bool { return holds(p, i.Target) }):
+			case isJump && i.Target != f.Address && slices.ContainsFunc(w.parts, func(p symbol.Function) bool { return contains(p, i.Target) }):
 			case isJump || i.Flow == instruction.Call:
 				slot, isStub := w.stubAt(i.Target)
 				switch other, _ := c.b.Extent(i.Target); {
@@ -104,7 +112,8 @@ func (c *callTree) callees(f symbol.Function) (callees []uint64, known bool) {
 	return callees, true
 }
 
-// isPlainImport reports whether a slot leads to a function of the C library that just returns.
+// isPlainImport reports whether a GOT slot leads to a function of the C library that simply
+// returns, or that ends the program.
 func (c *callTree) isPlainImport(slot uint64) bool {
 	name := c.b.SlotAt(slot).Symbol
 	return c.b.ImportsFromLibc(name) && (matchesAny(endsProgram, name) ||

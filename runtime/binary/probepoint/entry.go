@@ -1,5 +1,12 @@
-// Package probepoint follows a user function's instructions, to find where to probe
-// its entry and its returns.
+// Package probepoint decides which instructions of a user function to probe, so that each call
+// is seen exactly once at its entry and once at its return.
+//
+// The obvious places are often wrong. The kernel refuses some instructions, a function may
+// jump back to its own start, Go runs a prologue again after growing the stack, and a
+// uretprobe crashes programs that inspect their return addresses. So the package decodes the
+// function and follows its jumps.
+//
+// It may import symbol, symname, instruction and the runtime's internal helpers.
 package probepoint
 
 import (
@@ -11,7 +18,8 @@ import (
 	"gtr/runtime/binary/symbol"
 )
 
-// ErrRefused says that no probe can go at a place, or just after it.
+// ErrRefused says that neither an instruction nor an equivalent one just after it can be
+// probed.
 var ErrRefused = errors.New("the kernel cannot probe the instruction there")
 
 // Entry returns an instruction that runs once in each call of a function, with the
@@ -21,9 +29,9 @@ func Entry(b *symbol.Binary, f symbol.Function) (uint64, error) {
 	if b.IsGo(start) {
 		start = pastStackCheck(b, f)
 	}
-	// The kernel has to single-step a landing mark, which costs a second trap. It
-	// emulates the push that mostly follows.
-	if first := peek(b, start); b.Arch.Name == "amd64" && len(first) > 1 && first[0].Idle && first[0].Size == landingMarkSize {
+	// The kernel has to single-step endbr64, which costs a second trap. It can emulate the
+	// push that usually follows, so the probe is cheaper there.
+	if first := peek(b, start); b.Arch.Name == "amd64" && len(first) > 1 && first[0].IsNop && first[0].Size == endbrSize {
 		if next := first[1]; !next.Refused && next.Address-f.Address < f.Size && !isLoopHead(b, f, next.Address) {
 			return next.Address, nil
 		}
@@ -31,20 +39,23 @@ func Entry(b *symbol.Binary, f symbol.Function) (uint64, error) {
 	return Probeable(b, start)
 }
 
-const landingMarkSize = 4
+const endbrSize = 4
 
+// peek decodes the first few instructions at an address.
 func peek(b *symbol.Binary, address uint64) []instruction.Instruction {
 	const enough = 48
 	instructions, _ := b.Decode(symbol.Function{Address: address, Size: enough})
 	return instructions
 }
 
-// Probeable returns an address, or if the kernel refuses the instruction there or Go may
-// run it twice, a later one with the same registers. The kernel itself says nothing of a
-// refusal in a file that is not yet mapped.
+// Probeable returns the address to probe in order to observe an instruction. That is a later
+// instruction with the same register values if the kernel refuses this one, or if Go may run
+// it twice. gtr has to know this itself, because the kernel reports no error for a file that
+// is not yet mapped.
 func Probeable(b *symbol.Binary, address uint64) (uint64, error) {
 	instructions := peek(b, address)
-	// A signal tends to arrive just after a trap, and the probe would then fire again.
+	// Go restarts the sequence when its preemption signal arrives inside it. Signals tend to
+	// be delivered just after a probe's trap, so the probe would often fire twice.
 	if end := b.GoRestartEnd(address); end != 0 {
 		if last := slices.IndexFunc(instructions, func(i instruction.Instruction) bool { return i.End() == end }); last > 0 {
 			instructions = instructions[last:]
@@ -64,8 +75,8 @@ func Probeable(b *symbol.Binary, address uint64) (uint64, error) {
 	return address, nil // the kernel may know more instructions than gtr does
 }
 
-// pastStackCheck skips the test for room that starts a Go function, which runs
-// again after the stack has grown, and after the goroutine was preempted.
+// pastStackCheck returns the address after the stack size check that starts a Go function. The
+// check runs again after the stack has grown, and after the goroutine was preempted.
 func pastStackCheck(b *symbol.Binary, f symbol.Function) uint64 {
 	runs := b.GoStack(f.Address)
 	instructions, _ := b.Decode(f)
@@ -84,12 +95,15 @@ func pastStackCheck(b *symbol.Binary, f symbol.Function) uint64 {
 	return past
 }
 
+// growsStack reports whether the code at an address goes straight on to call
+// runtime.morestack.
 func growsStack(b *symbol.Binary, instructions []instruction.Instruction, from uint64) bool {
 	first, _ := instruction.IndexOf(instructions, from)
 	for _, i := range instructions[first:] {
 		if i.Flow != instruction.Next {
 			callee, _ := b.Around(i.Target)
-			// In a large arm64 program the call may go through a trampoline.
+			// In a large arm64 program the call may go through a trampoline, whose name has
+			// the same prefix.
 			return i.Flow == instruction.Call && strings.HasPrefix(callee.Symbol, "runtime.morestack")
 		}
 	}
@@ -118,8 +132,8 @@ func CheckStart(b *symbol.Binary, address uint64) error {
 	return nil
 }
 
-// IsIdle reports whether the code at an address is an instruction that does nothing.
+// IsIdle reports whether the instruction at an address is a no-op.
 func IsIdle(b *symbol.Binary, address uint64) bool {
 	instructions := peek(b, address)
-	return b.IsCode(address) && len(instructions) > 0 && instructions[0].Idle
+	return b.IsCode(address) && len(instructions) > 0 && instructions[0].IsNop
 }

@@ -9,18 +9,20 @@ import (
 	"gtr/runtime/internal/scan"
 )
 
-// A Loop is the ways by which a call of a function comes back to its entry.
+// A Loop has the jumps by which a running call returns to its function's entry, where a probe
+// would mistake it for a new call.
 type Loop struct {
-	// Jumps may go back to the entry. After one that does not, the call comes to one of
-	// the Exits before it ends, unless it comes to another of the Jumps first.
+	// Jumps are the instructions that may go back to the entry. If one of them is not taken,
+	// the call reaches either another of the Jumps or one of the Exits before it ends.
 	Jumps, Exits []uint64
 }
 
-// FindLoop takes the function's Entry. The Loop has no Jumps if the function does not start
-// with one. An error says why one that it does start with cannot be probed.
+// FindLoop finds the jumps back to entry, which is what Entry returned for the function. The
+// Loop has no Jumps if there are none. An error says why a loop that exists cannot be probed.
 func FindLoop(b *symbol.Binary, f symbol.Function, entry uint64) (Loop, error) {
-	// Most functions start by making a frame, and need not be decoded. One of those that gives
-	// the frame up and jumps to its start makes a tail call.
+	// Most functions start by making a frame, and need not be decoded. If such a function
+	// releases its frame and jumps to its own start, that is a tail call, which counts as a
+	// new call.
 	if code := peek(b, entry); len(code) > 1 && code[0].Flow == instruction.Next && b.HasFrame(code[1].Address) {
 		return Loop{}, nil
 	}
@@ -34,9 +36,9 @@ func FindLoop(b *symbol.Binary, f symbol.Function, entry uint64) (Loop, error) {
 	return findJumps(b, f, first, entry)
 }
 
-// FindBypasses is FindLoop for a probe that Probeable has moved on from an address. It finds
-// the jumps that come to the probe without passing the address, as do those of a loop that
-// starts after padding.
+// FindBypasses is FindLoop for a probe that Probeable moved from address to probed. It finds
+// the jumps that reach the probe without passing address, such as those of a loop that starts
+// after padding.
 func FindBypasses(b *symbol.Binary, address, probed uint64) (Loop, error) {
 	if address == probed {
 		return Loop{}, nil
@@ -81,17 +83,19 @@ func (s *loopSearch) visit(part symbol.Function) error {
 			if i.Flow == instruction.Branch {
 				exits = []uint64{i.End()}
 			}
-		case isDirect && !holds(part, i.Target):
-			// A jump from any other function is a call.
+		case isDirect && !contains(part, i.Target):
+			// Only the function's cold parts are searched. A jump to the entry from any other
+			// function is a tail call.
 			if other, _ := s.b.Extent(i.Target); isCold(s.b, other) && !slices.Contains(s.parts, other) {
 				s.parts = append(s.parts, other)
 			}
 			continue
 		case i.Flow == instruction.JumpIndirect && (i.Computed || i.Table != 0) && !s.b.HasFrame(i.Address) && s.hasTableToEntry(part, instructions):
-			// The table's length is not known, and so neither are the other cases.
+			// The length of the jump table is unknown, and so are its other targets. Every
+			// exit of the function must therefore count.
 			all := FindExits(s.b, s.parts[0])
 			exits = all.Returns
-			for _, d := range all.Departures {
+			for _, d := range all.TailCalls {
 				exits = append(exits, d.Address)
 			}
 		default:
@@ -115,8 +119,9 @@ func (s *loopSearch) visit(part symbol.Function) error {
 	return nil
 }
 
-// isAmidExclusives reports whether an arm64 instruction may lie between an exclusive load
-// and its store. A trap there would make the store fail for ever.
+// isAmidExclusives reports whether an arm64 instruction may lie between an exclusive load and
+// its store. A trap there clears the exclusive monitor, so the store would fail and be retried
+// for ever.
 func isAmidExclusives(instructions []instruction.Instruction, at int) bool {
 	const reach = 16
 	isExclusive := func(i instruction.Instruction) bool { return i.Refused && i.Flow == instruction.Next }
@@ -124,16 +129,16 @@ func isAmidExclusives(instructions []instruction.Instruction, at int) bool {
 		slices.ContainsFunc(instructions[at:min(at+reach, len(instructions))], isExclusive)
 }
 
-// hasTableToEntry reports whether a case of a switch may be the entry. It reads whatever
-// the code points to in each form that compilers give such a table. A false alarm only
-// costs probes.
+// hasTableToEntry reports whether a case of a switch may jump to the entry. It reads
+// everything that the code points to as a jump table, in each format that compilers use. A
+// false positive only costs extra probes.
 func (s *loopSearch) hasTableToEntry(part symbol.Function, instructions []instruction.Instruction) bool {
 	var tables, labels []uint64
 	for _, i := range instructions {
 		switch {
 		case i.Table != 0 && s.tableLeadsToEntry(part, i.Table, tableForm{size: 8, scale: 1}):
 			return true
-		case holds(part, i.Pointer):
+		case contains(part, i.Pointer):
 			labels = append(labels, i.Pointer)
 		case i.Pointer != 0:
 			tables = append(tables, i.Pointer)
@@ -141,7 +146,7 @@ func (s *loopSearch) hasTableToEntry(part symbol.Function, instructions []instru
 	}
 	return slices.ContainsFunc(tables, func(table uint64) bool {
 		forms := []tableForm{{base: table, size: 4, scale: 1, signed: true}}
-		for _, label := range labels { // arm64 counts instructions from one
+		for _, label := range labels { // on arm64, entries count instructions from a label
 			for _, size := range []uint64{1, 2, 4} {
 				forms = append(forms, tableForm{label, size, 4, true}, tableForm{label, size, 4, false})
 			}
@@ -150,24 +155,25 @@ func (s *loopSearch) hasTableToEntry(part symbol.Function, instructions []instru
 	})
 }
 
-// A tableForm says that a table has numbers of size bytes, each for the address base + scale * number.
+// A tableForm is a format of jump table. Each entry is a number of size bytes, and stands for
+// the address base + scale*number.
 type tableForm struct {
 	base, size, scale uint64
 	signed            bool
 }
 
 func (s *loopSearch) tableLeadsToEntry(part symbol.Function, table uint64, form tableForm) bool {
-	const mostCases = 1024
-	for c := (scan.Cursor{Rest: s.b.Read(table, mostCases*form.size)}); uint64(len(c.Rest)) >= form.size; {
+	const maxCases = 1024
+	for c := (scan.Cursor{Rest: s.b.Read(table, maxCases*form.size)}); uint64(len(c.Rest)) >= form.size; {
 		number := c.Fixed(form.size)
-		if unused := 64 - 8*form.size; form.signed {
-			number = uint64(int64(number<<unused) >> unused)
+		if form.signed {
+			number = uint64(scan.SignExtend(number, 8*form.size))
 		}
 		to := form.base + form.scale*number
 		if s.leadsToEntry(to) {
 			return true
 		}
-		if !holds(part, to) {
+		if !contains(part, to) {
 			if other, _ := s.b.Extent(to); !isCold(s.b, other) {
 				break
 			}
@@ -176,9 +182,9 @@ func (s *loopSearch) tableLeadsToEntry(part symbol.Function, table uint64, form 
 	return false
 }
 
-// MayRepeat reports whether an inlined call jumps from its own code, in some ranges, to its
-// first instruction. That may be a turn of its own loop or of its caller's, and DWARF does
-// not say which.
+// MayRepeat reports whether the code of an inlined call, which is in ranges, jumps back to its
+// own first instruction. Such a jump may belong to a loop inside the call or to a loop around
+// it, and DWARF does not say which.
 func MayRepeat(b *symbol.Binary, start uint64, ranges [][2]uint64) bool {
 	return slices.ContainsFunc(ranges, func(r [2]uint64) bool {
 		return isLoopHead(b, symbol.Function{Address: r[0], Size: r[1] - r[0]}, start)

@@ -12,26 +12,28 @@ import (
 
 // Returns says how to see the end of each call of a function.
 type Returns struct {
-	// Instructions are those to probe.
+	// Instructions get ordinary uprobes.
 	Instructions []uint64
-	// Replaced are instructions with the return address at hand, at which a uretprobe
-	// must replace it. That stops 64 calls deep, and aborts a program that unwinds its
-	// stack through the call.
+	// Replaced are the instructions that get uretprobes, which replace the return address. The
+	// kernel stops doing that 64 calls deep, and it aborts a program that unwinds its stack
+	// through such a call.
 	Replaced []uint64
-	Shared   bool
-	// Early names a tail call at which a call counts as ended, or is "".
+	// Shared is set if some of the Instructions also end calls of other functions.
+	Shared bool
+	// Early names the target of a tail call at which the call is counted as ended, or is "".
 	Early string
 }
 
-// ChooseReturns prefers return instructions, which disturb nothing. It takes the
-// function's Entry. callersThrow says whether the program that runs the file's code
-// has exceptions.
+// ChooseReturns decides how to probe a function's returns. It prefers probes on the return
+// instructions, which cannot disturb the program, and uses a uretprobe only where that is
+// safe. entry is what Entry returned. callersThrow reports whether the program that runs this
+// file's code uses exceptions.
 func ChooseReturns(b *symbol.Binary, f symbol.Function, entry uint64, callersThrow func() bool) (Returns, error) {
 	exits := FindExits(b, f)
 	r := Returns{Instructions: exits.Returns, Shared: exits.Shared}
 	doubt, isHarmless := exits.Doubt, true
-	for _, d := range exits.Departures {
-		switch harmless := !dangerBeyond(b, d, callersThrow) && !matchesAny(usesReturnAddress, f.Symbol); {
+	for _, d := range exits.TailCalls {
+		switch harmless := !isUnsafeTailCall(b, d, callersThrow) && !matchesAny(usesReturnAddress, f.Symbol); {
 		case !d.Certain:
 			doubt, isHarmless = cmp.Or(doubt, "it may end in a jump that gtr cannot follow"), isHarmless && harmless
 		case harmless:
@@ -56,8 +58,10 @@ func ChooseReturns(b *symbol.Binary, f symbol.Function, entry uint64, callersThr
 }
 
 const (
+	// usesReturnAddress has the functions that save, copy or inspect their own return address.
 	usesReturnAddress = `*setjmp *setjmp_chk *vfork *getcontext *swapcontext *clone *clone3 dlopen dlmopen dlsym dlvsym backtrace _Unwind_* __cxa_*throw _start`
-	// callsBack is what in the C library runs the program's code, or unwinds its stack.
+	// callsBack has the functions of the C library that run the program's own code, or unwind
+	// its stack.
 	callsBack = `qsort* bsearch lfind lsearch t*search tfind tdelete twalk* tdestroy *ftw* scandir* glob* *_once dl* *exit* fork argp_* raise *kill sig*`
 )
 
@@ -65,13 +69,13 @@ func matchesAny(patterns, name string) bool {
 	return slices.ContainsFunc(strings.Fields(patterns), func(pattern string) bool { return wildcard.Matches(pattern, name) })
 }
 
-// dangerBeyond reports whether a uretprobe could harm the code that a jump goes to.
-func dangerBeyond(b *symbol.Binary, d Departure, callersThrow func() bool) bool {
+// isUnsafeTailCall reports whether a uretprobe could harm the code that a tail call goes to.
+func isUnsafeTailCall(b *symbol.Binary, d TailCall, callersThrow func() bool) bool {
 	switch {
 	case b.IsGo(d.Address) || matchesAny(usesReturnAddress, d.To):
 		return true
 	case d.To == "" || matchesAny(callsBack, d.To):
 		return b.HasExceptions() || callersThrow()
 	}
-	return b.HasExceptions() && !strings.HasPrefix(d.To, "operator delete") && !d.Chosen && !b.ImportsFromLibc(d.To)
+	return b.HasExceptions() && !strings.HasPrefix(d.To, "operator delete") && !d.ToIFUNC && !b.ImportsFromLibc(d.To)
 }

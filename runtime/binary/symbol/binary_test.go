@@ -109,7 +109,7 @@ func TestGoFramesAgreeWithTheRuntime(t *testing.T) {
 	}
 }
 
-// A resolver's code must give all that the resolver was seen to choose.
+// The search of a resolver's code must find its implementations, and nothing else.
 func TestChoicesOfIFUNCs(t *testing.T) {
 	for _, compiler := range []string{"x86_64-linux-gnu-gcc", "aarch64-linux-gnu-gcc"} {
 		b := openPath(t, compile(t, compiler, "-static", "-O2", sources+"calls.c", sources+"other.c"))

@@ -16,17 +16,17 @@ func (b *Binary) Choices(f Function) (choices []Function) {
 		return []Function{f}
 	}
 	const maxHelpers = 8
-	choosers := []Function{f}
-	for n := 0; n < len(choosers) && n < maxHelpers; n++ {
-		instructions, _ := b.Decode(choosers[n])
+	resolvers := []Function{f}
+	for n := 0; n < len(resolvers) && n < maxHelpers; n++ {
+		instructions, _ := b.Decode(resolvers[n])
 		for _, i := range instructions {
 			for _, pointer := range b.pointersOf(i) {
 				if choice, isStart := b.startingAt(pointer); isStart && !slices.Contains(choices, choice) {
 					choices = append(choices, choice)
 				}
 			}
-			if helper, isStart := b.startingAt(i.Target); isStart && !slices.Contains(choosers, helper) {
-				choosers = append(choosers, helper)
+			if helper, isStart := b.startingAt(i.Target); isStart && !slices.Contains(resolvers, helper) {
+				resolvers = append(resolvers, helper)
 			}
 		}
 	}
@@ -56,7 +56,7 @@ func (b *Binary) startingAt(address uint64) (Function, bool) {
 	if found && f.Address < address {
 		before, _ := b.Decode(Function{Address: f.Address, Size: min(address-f.Address, 64)})
 		found = f.Symbol == "" && len(before) > 0 && before[len(before)-1].End() == address &&
-			!slices.ContainsFunc(before, func(i instruction.Instruction) bool { return !i.Idle })
+			!slices.ContainsFunc(before, func(i instruction.Instruction) bool { return !i.IsNop })
 		f.Address, f.Size = address, f.Size-(address-f.Address)
 	}
 	return f, found && !f.Indirect

@@ -9,7 +9,8 @@ import (
 	"gtr/compiler/target"
 )
 
-// memoryForm is [%fs:]DISPLACEMENT[(BASE[,INDEX[,SCALE]])].
+// memoryForm matches a memory operand in AT&T syntax:
+// [%fs:]DISPLACEMENT[(BASE[,INDEX[,SCALE]])].
 var memoryForm = regexp.MustCompile(`^(%fs:)?([^()%]*)(?:\((%\w+)?(?:,(%\w+)(?:,([1248]))?)?\))?$`)
 
 func (r reader) amd64(operand string) (target.Location, error) {

@@ -20,12 +20,12 @@ type Program interface {
 	IsFixed() bool
 }
 
-// argumentStart finds the size that starts each argument. Spaces do not part them,
-// as arm64's have spaces inside.
+// argumentStart matches the size that starts each argument, such as "-4@". The arguments
+// cannot be split at spaces, because arm64's operands contain spaces.
 var argumentStart = regexp.MustCompile(`(?:^|\s)(-?)(\d+)(f?)@`)
 
-// Args returns a probe's arguments. One that gtr cannot read says why, and spoils
-// no other.
+// Args returns a probe's arguments. An argument that gtr cannot read has a location that says
+// why, and the others can still be used.
 func (p Probe) Args(arch *target.Arch, program Program) (args []target.Arg) {
 	starts := argumentStart.FindAllStringSubmatchIndex(p.Arguments, -1)
 	r := reader{arch, program, p.Address}
@@ -53,7 +53,7 @@ func (p Probe) Args(arch *target.Arch, program Program) (args []target.Arg) {
 	return args
 }
 
-// A reader reads the operands of a probe at an address.
+// A reader turns the operands of the probe at an address into locations.
 type reader struct {
 	arch    *target.Arch
 	program Program
@@ -79,8 +79,8 @@ func (r reader) argument(typ btf.Type, operand string) target.Arg {
 
 var term = regexp.MustCompile(`^\s*([+-]?)\s*([\w.$]+)`)
 
-// value evaluates numbers and at most one symbol, with + and - between them. It
-// gives the symbol's address as the file has it.
+// value evaluates a sum of numbers and at most one symbol. The symbol counts as its address in
+// the file, and is also returned.
 func (r reader) value(text string) (value int64, named *symbol.Variable, _ error) {
 	for text != "" {
 		parts := term.FindStringSubmatch(text)
@@ -108,7 +108,8 @@ func (r reader) value(text string) (value int64, named *symbol.Variable, _ error
 	return value, named, nil
 }
 
-// relative returns where an address of the file is, wherever the file is loaded.
+// relative returns the run-time value of an address in the file. Unless the file is always
+// loaded at the same place, that is computed from the instruction pointer.
 func (r reader) relative(address int64) target.Location {
 	if r.program.IsFixed() {
 		return constant(address)
@@ -120,9 +121,11 @@ func constant(value int64) target.Location {
 	return target.Location{Kind: target.Constant, Offset: value}
 }
 
-// memoryAt returns what lies at a Sum, or at a Constant.
+// memoryAt returns the location of the memory at an address, which is a Sum or a Constant.
 func (r reader) memoryAt(address target.Location) target.Location {
-	if address.Kind == target.Constant { // the instruction pointer, less itself
+	// An indirect location needs a register, so an absolute address is written as ip - ip +
+	// offset.
+	if address.Kind == target.Constant {
 		address.Register, address.Index, address.Scale = r.arch.InstructionPointer, r.arch.InstructionPointer, -1
 	}
 	address.Kind = target.Indirect

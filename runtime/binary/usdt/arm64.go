@@ -45,7 +45,8 @@ func (r reader) arm64Register(name string) (int64, error) {
 	return offset, nil
 }
 
-// arm64Memory takes BASE[, OFFSET] or BASE, INDEX[, EXTEND SHIFT].
+// arm64Memory parses the parts of a memory operand: BASE[, OFFSET] or BASE, INDEX[, EXTEND
+// SHIFT].
 func (r reader) arm64Memory(parts []string) (target.Location, error) {
 	for i := range parts {
 		parts[i] = strings.TrimSpace(parts[i])
@@ -56,7 +57,8 @@ func (r reader) arm64Memory(parts []string) (target.Location, error) {
 	case err != nil || len(parts) == 1:
 		return loc, err
 	case len(parts) == 2 && !arm64Name.MatchString(parts[1]):
-		// The base has the page of a symbol, and the instruction adds the rest.
+		// With :lo12:, the base register holds the page of a symbol, and the instruction adds
+		// the symbol's low 12 bits.
 		text, inPage := strings.CutPrefix(strings.TrimPrefix(parts[1], "#"), ":lo12:")
 		if loc.Offset, _, err = r.value(text); inPage {
 			loc.Offset &= 0xfff

@@ -1,4 +1,8 @@
-// Package usdt reads the probes that programs declare with <sys/sdt.h>.
+// Package usdt reads the static probes that programs declare with <sys/sdt.h>.
+//
+// Each probe is an ELF note that gives its address, and its arguments as assembler operands.
+// The package parses those operands into the locations that gtr's compiler reads. It may
+// import symbol and the compiler's target package.
 package usdt
 
 import (
@@ -11,17 +15,18 @@ import (
 	"gtr/runtime/binary/symbol"
 )
 
-// A Probe is one place of a probe. Several may have one name.
+// A Probe is one place where a static probe is in the code. Several may have the same name.
 type Probe struct {
 	Provider, Name string
 	Address        uint64
-	// Semaphore is the address of a counter of tracers that the program tests, or 0.
+	// Semaphore is the address of a counter of attached tracers, or 0. The program tests the
+	// counter before it computes the probe's arguments.
 	Semaphore uint64
-	// Arguments is in the assembler's words, such as "-4@%edi 8@16(%rsp)".
+	// Arguments is in assembler syntax, such as "-4@%edi 8@16(%rsp)".
 	Arguments string
 }
 
-// Probes returns those of a file.
+// Probes returns the static probes of a file.
 func Probes(b *symbol.Binary) ([]Probe, error) {
 	notes, _ := b.Section(".note.stapsdt")
 	_, base := b.Section(".stapsdt.base")
@@ -30,8 +35,9 @@ func Probes(b *symbol.Binary) ([]Probe, error) {
 
 var errDamaged = errors.New("its USDT notes are damaged")
 
-// parseNotes takes the address of .stapsdt.base, or 0. Each note has the address
-// that that had at linking, and so tells how far prelink has moved the file.
+// parseNotes reads the probes' notes. base is the address of the section .stapsdt.base, or 0.
+// Each note records where that section was at link time, so the difference tells how far
+// prelink has moved the file since.
 func parseNotes(notes []byte, base uint64) (probes []Probe, _ error) {
 	const headerSize, addressesSize, probeNote = 12, 24, 3
 	order := binary.LittleEndian
@@ -67,9 +73,9 @@ func parseNotes(notes []byte, base uint64) (probes []Probe, _ error) {
 	return probes, nil
 }
 
-// SharesPage reports whether a semaphore's page of the file is also the last of an
-// earlier writable segment, as lld lays files out. While a process starts, the
-// kernel takes that copy of the page for the semaphore's.
+// SharesPage reports whether the file page that holds a probe's semaphore is also the last
+// page of an earlier writable segment, as happens with lld. The page is then mapped twice, and
+// while a process starts, the kernel raises the semaphore in the wrong copy.
 func SharesPage(b *symbol.Binary, p Probe) bool {
 	offset, _ := b.Offset(p.Semaphore)
 	page := offset &^ uint64(os.Getpagesize()-1)

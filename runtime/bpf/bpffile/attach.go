@@ -17,11 +17,12 @@ import (
 	"gtr/runtime/linux/perf"
 )
 
-// errNoPlace is for a section that does not say where its programs go.
+// errNoPlace says that a section's name does not tell where to attach its programs.
 var errNoPlace = errors.New("no place to attach")
 
-// Attach attaches each program where its section's name says, all or none. It
-// returns the programs whose sections name no place that gtr knows.
+// Attach attaches each program where its section's name says. If one fails, none stays
+// attached. It returns the programs that it left alone because their sections name no place
+// that gtr knows.
 func (f *File) Attach(log perf.Log) (left []string, err error) {
 	for _, name := range slices.Sorted(maps.Keys(f.spec.Programs)) {
 		section := f.spec.Programs[name].SectionName
@@ -63,7 +64,8 @@ func (f *File) attach(program *ebpf.Program, section string, log perf.Log) (io.C
 	return nil, errNoPlace
 }
 
-// attachTracepoint works without a mounted tracefs, as the library does not.
+// attachTracepoint opens the perf event itself, because the ebpf library's way needs a mounted
+// tracefs.
 func (f *File) attachTracepoint(program *ebpf.Program, place string, log perf.Log) (io.Closer, error) {
 	group, name, _ := strings.Cut(place, "/")
 	format, err := f.kernel.Format(group, name)
@@ -83,7 +85,7 @@ func (f *File) attachTracepoint(program *ebpf.Program, place string, log perf.Lo
 	return event, nil
 }
 
-// splitOffset takes FUNC or FUNC+OFFSET.
+// splitOffset parses FUNC or FUNC+OFFSET.
 func splitOffset(place string) (function string, offset uint64) {
 	function, digits, _ := strings.Cut(place, "+")
 	offset, err := strconv.ParseUint(digits, 0, 64)
@@ -94,7 +96,8 @@ func splitOffset(place string) (function string, offset uint64) {
 }
 
 func attachKprobe(program *ebpf.Program, place string, atReturn bool) (io.Closer, error) {
-	// Without the PMU the library would go through tracefs, where a probe can be left behind.
+	// Without the kprobe PMU, the library would create the probe through tracefs, where it
+	// stays behind if gtr is killed.
 	if _, err := perf.FindKprobePMU(); shortage.Is(err) {
 		return nil, err
 	} else if err != nil {

@@ -1,5 +1,11 @@
-// Package bpffile loads and attaches BPF ELF files that another compiler made,
-// and reads their maps by the files' own types.
+// Package bpffile loads and attaches BPF object files that another compiler made, and gives
+// scripts access to their maps.
+//
+// cilium/ebpf does the loading and the CO-RE relocations. Programs are attached by libbpf's
+// conventions for section names. Keys, values and records are converted to and from script
+// values by the BTF in the file.
+//
+// It may import runtime/linux, runtime/binary, the compiler's capture package and diag.
 package bpffile
 
 import (
@@ -19,10 +25,10 @@ import (
 	"gtr/runtime/linux/kernel"
 )
 
-// A File is an object in the kernel.
+// A File is a BPF object file that has been loaded into the kernel.
 type File struct {
 	Path string
-	Maps []*Map // by name
+	Maps []*Map // sorted by name
 
 	kernel *kernel.Kernel
 	spec   *ebpf.CollectionSpec
@@ -30,7 +36,7 @@ type File struct {
 	links  []io.Closer
 }
 
-// Load makes a file's maps and loads its programs, fitted to this kernel's types.
+// Load creates a file's maps and loads its programs, relocated for this kernel's types.
 func Load(path string, k *kernel.Kernel) (*File, error) {
 	spec, err := ebpf.LoadCollectionSpec(path)
 	if err != nil {
@@ -47,7 +53,7 @@ func Load(path string, k *kernel.Kernel) (*File, error) {
 		}
 	}
 	for _, m := range spec.Maps {
-		m.Pinning = ebpf.PinNone // which would outlive the run
+		m.Pinning = ebpf.PinNone // a pinned map would outlive the run
 	}
 	if err := kernel.CheckPrivileges(); err != nil {
 		return nil, err
@@ -73,7 +79,7 @@ func unreadable(path string, err error) error {
 	}
 }
 
-// refused gives the verifier's reason without its log.
+// refused explains a failed load. It gives the verifier's reason, but not its whole log.
 func refused(path string, err error) error {
 	problem := &diag.MachineError{Problem: fmt.Sprintf("cannot load %s: %v", path, err)}
 	if _, rejected := errors.AsType[*ebpf.VerifierError](err); rejected {
@@ -112,12 +118,12 @@ func (f *File) Type(name string) (btf.Type, error) {
 // Detach stops the programs. Their maps stay.
 func (f *File) Detach() {
 	for _, link := range f.links {
-		_ = link.Close() // even a close that fails has let go of its descriptor
+		_ = link.Close() // even a close that fails releases the descriptor
 	}
 	f.links = nil
 }
 
-// Close lets go of all that is in the kernel.
+// Close detaches the programs, and releases them and the maps.
 func (f *File) Close() {
 	f.Detach()
 	f.loaded.Close()

@@ -12,7 +12,7 @@ import (
 	"gtr/compiler/capture"
 )
 
-// A Map is one of a file's. The value of a per-CPU map is a list, with CPU 0 first.
+// A Map is one of a File's maps. The value of a per-CPU map is a list, with CPU 0 first.
 type Map struct {
 	Name string
 
@@ -20,7 +20,7 @@ type Map struct {
 	handle *ebpf.Map
 }
 
-// IsRing reports whether it is a ring buffer, of Size bytes.
+// IsRing reports whether the map is a ring buffer, in which case Size is in bytes.
 func (m *Map) IsRing() bool { return m.spec.Type == ebpf.RingBuf }
 
 // IsOutput reports whether programs send records through it.
@@ -44,10 +44,11 @@ func (m *Map) isPerCPU() bool {
 // FD returns the map's descriptor.
 func (m *Map) FD() int { return m.handle.FD() }
 
-// Size returns its most entries.
+// Size returns the map's maximum number of entries.
 func (m *Map) Size() int { return int(m.handle.MaxEntries()) }
 
-// PutEvent stores a CPU's perf event, if the map has a place for that CPU.
+// PutEvent stores a CPU's perf event in a perf event array, if the array has an entry for that
+// CPU.
 func (m *Map) PutEvent(cpu, fd int) error {
 	if cpu >= m.Size() {
 		return nil
@@ -55,8 +56,9 @@ func (m *Map) PutEvent(cpu, fd int) error {
 	return m.handle.Put(uint32(cpu), uint32(fd))
 }
 
-// RecordType returns the type that an output map declares as its value, or nil.
-// That of a perf event array is mostly its descriptors', which is no record's.
+// RecordType returns the type of the records that go through an output map, or nil if the map
+// does not declare it. A perf event array usually declares an integer, which is the type of
+// its descriptors and not of its records.
 func (m *Map) RecordType() btf.Type {
 	if m.spec.Value != nil {
 		if _, hasMembers := membersOf(m.spec.Value); hasMembers || m.IsRing() {
@@ -84,7 +86,8 @@ func (m *Map) notData() error {
 	return fmt.Errorf("map '%s' is a %s, which has no keys and values to read", m.Name, m.spec.Type)
 }
 
-// lookup returns a key's value on each CPU, or its one value, or nil.
+// lookup returns a key's value, once for each CPU in a per-CPU map. It returns nil if the key
+// is absent.
 func (m *Map) lookup(key []byte) (values [][]byte, err error) {
 	if m.isPerCPU() {
 		err = m.handle.Lookup(key, &values)
@@ -109,7 +112,8 @@ func (m *Map) decode(values [][]byte) capture.Value {
 	return list
 }
 
-// Total adds up a per-CPU value that is integers, and returns any other as it is.
+// Total returns the sum over the CPUs of a per-CPU integer. Any other value is returned
+// unchanged.
 func (m *Map) Total(value capture.Value) capture.Value {
 	list, isList := value.(*capture.Table)
 	if !isList || !m.isPerCPU() {
@@ -139,7 +143,8 @@ func (m *Map) Get(key capture.Value) (capture.Value, error) {
 	return m.decode(values), nil
 }
 
-// Set stores a value, or with nil removes the key. Fields left out are 0.
+// Set stores a value, or removes the key if the value is nil. Fields that the value leaves out
+// are set to 0.
 func (m *Map) Set(key, value capture.Value) error {
 	data, err := m.encodeKey(key)
 	switch {
@@ -189,11 +194,12 @@ func (m *Map) Each(visit func(key, value capture.Value, isZero bool)) error {
 	if !m.IsData() {
 		return m.notData()
 	}
-	// The walk starts afresh whenever the key at which it stands is removed.
-	const mostStepsPerKey = 4
+	// If a program deletes the current key, the kernel starts the iteration again from the
+	// first one. So keys may repeat, and the number of steps must be bounded.
+	const maxStepsPerKey = 4
 	seen := map[string]bool{}
 	key, err := m.handle.NextKeyBytes(nil)
-	for steps := mostStepsPerKey * m.Size(); key != nil && err == nil && steps > 0; steps-- {
+	for steps := maxStepsPerKey * m.Size(); key != nil && err == nil && steps > 0; steps-- {
 		values, failed := m.lookup(key)
 		if failed != nil {
 			return failed

@@ -13,14 +13,16 @@ import (
 	"gtr/dsl/diag"
 )
 
-// A member is a part of a struct, a union or a section of global variables.
+// A member is a typed part of a key, value or record: a field of a struct or union, a global
+// variable, an element of an array, or the whole.
 type member struct {
 	name         string
 	typ          btf.Type
-	offset, bits int // in bits; the second is 0 but for a bitfield
+	offset, bits int // offset is in bits; bits is a bitfield's width, and otherwise 0
 }
 
-// membersOf takes in those of anonymous members. It reports whether the type has members.
+// membersOf returns a type's members, with those of anonymous members in their place. It
+// reports whether the type is of a kind that has members.
 func membersOf(typ btf.Type) (members []member, has bool) {
 	var declared []btf.Member
 	switch typ := btf.UnderlyingType(typ).(type) {
@@ -50,8 +52,8 @@ func membersOf(typ btf.Type) (members []member, has bool) {
 	return members, true
 }
 
-// whole stands for all of a key or value. With no type, one of an integer's size
-// is that, and any other is bytes.
+// whole returns the member that covers an entire key or value. If the file gives no type, a
+// size of 1, 2, 4 or 8 is taken for an unsigned integer, and any other for bytes.
 func whole(typ btf.Type, size int) member {
 	if _, isVoid := typ.(*btf.Void); typ != nil && !isVoid {
 		return member{typ: typ}
@@ -74,7 +76,7 @@ func (m member) width() int {
 	return 8 * m.size()
 }
 
-// inner returns a member of m, placed as m is.
+// inner returns a member of m, with its offset counted from the same origin as m's.
 func (m member) inner(part member) member {
 	part.offset += m.offset
 	return part
@@ -86,7 +88,8 @@ func (m member) element(array *btf.Array, i int) member {
 	return element
 }
 
-// isBytes reports whether a type is an array of bytes, and whether those are chars.
+// isBytes reports whether a type is shown as a string, which byte arrays and 128-bit integers
+// are. isText is set for an array of char, which ends at its first zero.
 func isBytes(typ btf.Type) (isBytes, isText bool) {
 	switch typ := typ.(type) {
 	case *btf.Int:
@@ -105,7 +108,7 @@ func isSigned(typ btf.Type) bool {
 	return isInt && integer.Encoding == btf.Signed || isEnum && enum.Signed
 }
 
-// decode returns nil for what lies past the end of data.
+// decode returns the member's value, or nil if the member lies past the end of data.
 func (m member) decode(data []byte) capture.Value {
 	typ := btf.UnderlyingType(m.typ)
 	if members, has := membersOf(typ); has {
@@ -133,7 +136,8 @@ func (m member) decode(data []byte) capture.Value {
 	return m.decodeWord(typ, data)
 }
 
-// decodeBytes takes an array of no length, or one that is cut off, to end with data.
+// decodeBytes returns a string. An array that has no length, or that is cut off, runs to the
+// end of data.
 func (m member) decodeBytes(data []byte, isText bool) capture.Value {
 	data = data[min(m.offset/8, len(data)):]
 	if size := m.size(); size > 0 {
@@ -170,7 +174,7 @@ func (m member) decodeWord(typ btf.Type, data []byte) capture.Value {
 	return capture.Int(word)
 }
 
-// encode writes a value into data. What a table leaves out stays as it is.
+// encode writes a value into data. Members that a table leaves out are not changed.
 func (m member) encode(data []byte, value capture.Value) error {
 	typ := btf.UnderlyingType(m.typ)
 	members, hasMembers := membersOf(typ)

@@ -12,9 +12,9 @@ import (
 	"gtr/runtime/linux/kernel"
 )
 
-// Entries move as plain bytes, through bpf(2) itself: the library reflects on
-// each CPU's copy of each value. The value of a per-CPU map is all the CPUs'
-// copies, one after the other.
+// This file calls bpf(2) directly and moves entries as plain bytes, because the ebpf library
+// uses reflection on each CPU's copy of each value. The value of a per-CPU map is the copies
+// of all CPUs, one after another.
 
 // elementAttr and batchAttr are members of union bpf_attr.
 type (
@@ -78,8 +78,9 @@ func (m *Map) Put(key, value []byte) error {
 	return nil
 }
 
-// PutFD stores a map's or cgroup's descriptor at an index. In an array of maps,
-// it returns only once every program that was running has ended.
+// PutFD stores the descriptor of a map or a cgroup at an index. For an array of maps, the
+// kernel waits for an RCU grace period, so every program that was running and cannot sleep has
+// ended by the time that PutFD returns.
 func (m *Map) PutFD(index, fd int) error {
 	word := func(n int) []byte { return binary.NativeEndian.AppendUint32(nil, uint32(n)) }
 	if err := m.element(unix.BPF_MAP_UPDATE_ELEM, word(index), word(fd)); err != nil {
@@ -96,14 +97,14 @@ func (m *Map) Delete(key []byte) error {
 	return nil
 }
 
-// Each visits every entry, whose bytes are valid only during the call. The
-// kernel hands over a whole hash bucket at a time, so no key comes twice and
-// none that stays is missed, however programs change the map meanwhile.
+// Each visits every entry. The bytes are valid only during the call. The kernel copies out a
+// whole hash bucket at a time, so however programs change the map meanwhile, no key is visited
+// twice, and no key that stays in the map is missed.
 func (m *Map) Each(visit func(key, value []byte)) error {
 	return m.walk(unix.BPF_MAP_LOOKUP_BATCH, visit)
 }
 
-// Take is Each, and leaves the map empty.
+// Take is like Each, but also empties the map. In an array it sets the values to zero.
 func (m *Map) Take(visit func(key, value []byte)) error {
 	if !m.IsArray() {
 		return m.walk(unix.BPF_MAP_LOOKUP_AND_DELETE_BATCH, visit)
@@ -129,6 +130,7 @@ func isZero(data []byte) bool {
 
 const batchBytes = 128 << 10
 
+// walk reads the map in batches. The kernel ends the last batch with ENOENT.
 func (m *Map) walk(command uintptr, visit func(key, value []byte)) error {
 	keySize, valueSize := m.Spec.KeySize, m.valueSize()
 	room := min(batchBytes/(keySize+valueSize), m.Spec.MaxEntries) + 1

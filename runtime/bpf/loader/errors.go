@@ -14,11 +14,12 @@ import (
 	"gtr/runtime/linux/kernel"
 )
 
-// shortage returns the error for what the machine refused or ran out of, or nil
-// if err is about something else.
-func shortage(doing string, err error, lessMemory string) error {
+// resourceError explains a failure that is due to missing privileges, descriptors or memory.
+// It returns nil for any other.
+func resourceError(doing string, err error, lessMemory string) error {
 	if errors.Is(err, ebpf.ErrNotSupported) {
-		// The library takes any failure of its own tests for a missing feature.
+		// The ebpf library probes for features, and reports any failure of a probe as a
+		// missing feature. Creating the simplest possible map shows the real cause.
 		m, plain := ebpf.NewMap(&ebpf.MapSpec{Type: ebpf.Array, KeySize: 4, ValueSize: 4, MaxEntries: 1})
 		if err = plain; plain == nil {
 			_ = m.Close()
@@ -46,20 +47,20 @@ func mapError(spec *object.Map, err error) error {
 				WithHint("give it a smaller capacity, or smaller keys and values")
 		}
 	}
-	if short := shortage("make "+what, err, lessMemory); short != nil {
+	if short := resourceError("make "+what, err, lessMemory); short != nil {
 		return short
 	}
 	return &diag.InternalError{Problem: fmt.Sprintf("the kernel refused map %s: %v", spec.Name, err), Dump: fmt.Sprintf("%+v", *spec)}
 }
 
-// A Refusal says that the kernel takes no fentry or fexit program for a function.
-// It unwraps to a *diag.MachineError.
+// A Refusal says that the kernel does not accept an fentry or fexit program for a function. It
+// unwraps to a *diag.MachineError.
 type Refusal struct {
 	Site   *target.Site
 	Detail string // in the kernel's words
 }
 
-// RefusalReason is what every Refusal comes down to.
+// RefusalReason describes a Refusal without its details.
 const RefusalReason = "the kernel takes no fentry program for it"
 
 func (r *Refusal) Error() string { return r.Unwrap().Error() }
@@ -69,7 +70,7 @@ func (r *Refusal) Unwrap() error {
 	case module == "":
 	case kernel.ModuleLoading(module) == 0:
 		return &diag.MachineError{Problem: fmt.Sprintf("cannot attach to %s: its module has been unloaded", r.Site.Name)}
-	case kernel.Capabilities()&(1<<unix.CAP_SYS_ADMIN) == 0: // to open the module's BTF
+	case kernel.Capabilities()&(1<<unix.CAP_SYS_ADMIN) == 0: // which opening a module's BTF requires
 		why := kernel.WhyForbidden()
 		return &diag.MachineError{Problem: fmt.Sprintf("cannot attach to %s: %s", r.Site.Name, why.Problem), Remedy: why.Remedy}
 	}
@@ -84,7 +85,7 @@ func programError(program *object.Program, err error) error {
 	if len(program.Points) > 0 {
 		what = "the program for " + program.Points[0].Site.Name
 	}
-	if short := shortage("load "+what, err, "free some memory, or probe fewer sites"); short != nil {
+	if short := resourceError("load "+what, err, "free some memory, or probe fewer sites"); short != nil {
 		return short
 	}
 	log := err.Error()
@@ -93,7 +94,8 @@ func programError(program *object.Program, err error) error {
 		log = strings.Join(append(rejection.Log, rejection.Cause.Error()), "\n")
 	}
 	if len(program.Points) > 0 && program.Points[0].Site.Hook == target.Trampoline {
-		// The kernel looks at the function before the first instruction.
+		// The kernel checks the target function before it verifies any instruction. So if no
+		// instruction was verified, the function is at fault and not the program.
 		if !verified || len(rejection.Log) == 0 || strings.Contains(log, "processed 0 insns") {
 			reason, _, _ := strings.Cut(log, "\n")
 			return &Refusal{Site: program.Points[0].Site, Detail: reason}

@@ -14,18 +14,19 @@ import (
 	"gtr/dsl/diag"
 )
 
-// Loaded is an object in the kernel, with nothing attached.
+// Loaded is a compiled object whose maps and programs are in the kernel. Nothing is attached
+// yet.
 type Loaded struct {
 	Object *object.Object
-	// Programs follows Object.Programs.
+	// Programs has an entry for each of Object.Programs, in the same order.
 	Programs []Program
 
 	pool *Pool
 	maps map[string]*Map
-	made []*Map // those that no earlier object had
+	made []*Map // the maps that were created for this object
 }
 
-// A Program is a loaded program, or why the kernel did not take it.
+// A Program is a loaded program, or the error with which the kernel refused it.
 type Program struct {
 	Handle *ebpf.Program
 	Err    error
@@ -33,18 +34,19 @@ type Program struct {
 
 // Options say how to load programs. Their functions are called from several goroutines.
 type Options struct {
-	// Prepare gives a program the type that its sites need.
+	// Prepare sets the program type and attach target that a program's sites need.
 	Prepare func(*ebpf.ProgramSpec, *target.Site) error
-	// Types, if not nil, saves reading the kernel's types for each program.
+	// Types, if not nil, is shared by the loads, so that each need not read the kernel's types
+	// again.
 	Types *btf.Cache
 	// Progress, if not nil, is called after each program.
 	Progress func()
-	// Stop, once it is closed, leaves the remaining programs with neither Handle nor Err.
+	// Closing Stop abandons the load. The remaining programs then have neither Handle nor Err.
 	Stop <-chan struct{}
 }
 
-// Load makes an object's maps and loads its programs. It does not fail for a
-// program's sake: the caller may be able to do without one.
+// Load creates an object's maps and loads its programs. A program that fails to load does not
+// make Load fail, because the caller may be able to do without it; see Program.Err.
 func (p *Pool) Load(obj *object.Object, options Options) (*Loaded, error) {
 	l := &Loaded{Object: obj, Programs: make([]Program, len(obj.Programs)), pool: p, maps: map[string]*Map{}}
 	err := p.makeMaps(l)
@@ -103,7 +105,8 @@ func (l *Loaded) loadProgram(program *object.Program, options Options) (*ebpf.Pr
 			return nil, err
 		}
 	}
-	// The library takes a cache of types only for a collection.
+	// The library accepts a cache of types only when it loads a collection, so each program is
+	// a collection of its own.
 	collection, err := ebpf.NewCollectionWithOptions(
 		&ebpf.CollectionSpec{Programs: map[string]*ebpf.ProgramSpec{spec.Name: spec}},
 		ebpf.CollectionOptions{Cache: options.Types},
@@ -125,10 +128,10 @@ func (l *Loaded) ByRole(role object.Role) []*Map {
 	return maps
 }
 
-// Made returns the maps that no earlier object had named.
+// Made returns the maps that were created for this object, and not taken from the pool.
 func (l *Loaded) Made() []*Map { return l.made }
 
-// Close lets go of the programs, and of the maps that are the object's alone.
+// Close releases the programs, and the maps that only this object uses.
 func (l *Loaded) Close() {
 	for _, program := range l.Programs {
 		if program.Handle != nil {
@@ -142,12 +145,12 @@ func (l *Loaded) Close() {
 	}
 }
 
-// Discard is Close, and leaves the pool as it was before the object was loaded.
+// Discard is like Close, but also removes the maps that the object added to the pool.
 func (l *Loaded) Discard() {
 	l.Close()
 	for _, m := range l.made {
 		if outlivesBatch(m.Spec) {
-			delete(l.pool.lasting, identity{m.Spec.Role, m.Spec.State})
+			delete(l.pool.shared, identity{m.Spec.Role, m.Spec.State})
 			m.close()
 		}
 	}

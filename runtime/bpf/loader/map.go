@@ -21,17 +21,18 @@ type Map struct {
 	Inner []*Map
 
 	handle *ebpf.Map
-	memory []byte // of a mapped map
-	copies int    // of each value: one for each possible CPU, or just one
+	memory []byte // the contents, if the map is mapped into gtr's memory
+	copies int    // of each value: the number of possible CPUs in a per-CPU map, and otherwise 1
 }
 
-// Words is memory that programs use at the same time as the host.
+// Words is memory that BPF programs and gtr use at the same time.
 type Words []atomic.Uint64
 
 // At returns the word at a byte offset.
 func (w Words) At(offset int) *atomic.Uint64 { return &w[offset/types.WordSize] }
 
-// Words returns a mapped map's value. It is valid until the map is closed.
+// Words returns the contents of a map that is mapped into memory. They are valid until the map
+// is closed.
 func (m *Map) Words() Words {
 	return unsafe.Slice((*atomic.Uint64)(unsafe.Pointer(&m.memory[0])), len(m.memory)/types.WordSize)
 }
@@ -64,8 +65,9 @@ func kernelSpec(spec *object.Map) *ebpf.MapSpec {
 		out.Flags |= unix.BPF_F_NO_PREALLOC
 	}
 	if spec.Inner != nil {
-		// The kernel wants a real map as the pattern of the inner ones, but compares
-		// the sizes only of arrays.
+		// To create an array of maps, the kernel needs a real map as the template for the
+		// inner ones. It compares capacities only for arrays, so any other template can be as
+		// small as possible.
 		out.InnerMap = kernelSpec(spec.Inner)
 		switch spec.Inner.Type {
 		case object.RingBuffer:
@@ -77,21 +79,23 @@ func kernelSpec(spec *object.Map) *ebpf.MapSpec {
 	return out
 }
 
-// newMap makes a map. An array of maps is empty until it is filled.
+// newMap creates a map. An array of maps stays empty until fill is called.
 func newMap(spec *object.Map) (*Map, error) {
 	handle, err := ebpf.NewMap(kernelSpec(spec))
 	if err != nil {
 		return nil, err
 	}
 	m := &Map{Spec: spec, handle: handle, copies: 1}
-	if err := m.furnish(); err != nil {
+	if err := m.initialise(); err != nil {
 		m.close()
 		return nil, err
 	}
 	return m, nil
 }
 
-func (m *Map) furnish() (err error) {
+// initialise maps a new map into memory, if its spec asks for that, and stores its initial
+// contents.
+func (m *Map) initialise() (err error) {
 	spec := m.Spec
 	if spec.Type == object.PerCPUArray || spec.Type == object.PerCPUHash {
 		if m.copies, err = ebpf.PossibleCPU(); err != nil {
@@ -112,8 +116,8 @@ func (m *Map) furnish() (err error) {
 	return nil
 }
 
-// fill makes the inner maps of an array of maps, and puts them in it. Each store
-// takes an RCU grace period, which they can share.
+// fill creates the inner maps of an array of maps, and stores them in it. Each store waits for
+// an RCU grace period, so they are made in parallel and share one.
 func (m *Map) fill() error {
 	for m.Spec.Inner != nil && len(m.Inner) < m.Spec.MaxEntries {
 		inner, err := newMap(m.Spec.Inner)
@@ -122,10 +126,11 @@ func (m *Map) fill() error {
 		}
 		m.Inner = append(m.Inner, inner)
 	}
-	return together(len(m.Inner), func(i int) error { return m.PutFD(i, m.Inner[i].FD()) })
+	return inParallel(len(m.Inner), func(i int) error { return m.PutFD(i, m.Inner[i].FD()) })
 }
 
-// flip gives programs the other inner map.
+// flip swaps the two inner maps, so that programs use the other one. It creates the second on
+// first use.
 func (m *Map) flip() error {
 	if len(m.Inner) == 1 {
 		spare, err := newMap(m.Spec.Inner)

@@ -1,10 +1,17 @@
-// Package loader makes a compiled object's maps and programs in the kernel.
+// Package loader creates the maps and loads the programs of an object that gtr's compiler
+// made, and reads and writes those maps.
+//
+// A Pool keeps the maps that successive batches of probes share, and finds them again by their
+// role. Maps are created and programs loaded in parallel. The package attaches nothing. Its
+// errors say whether the script, the machine or gtr is at fault.
+//
+// It may import runtime/linux, diag, and the compiler's object, target, types and capture
+// packages.
 package loader
 
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 
@@ -17,7 +24,7 @@ import (
 
 // A Pool holds the maps that outlive a batch. The zero Pool is empty.
 type Pool struct {
-	lasting map[identity]*Map
+	shared map[identity]*Map
 }
 
 type identity struct {
@@ -25,32 +32,32 @@ type identity struct {
 	state *capture.State
 }
 
-// ByRole returns the one map of a role, or nil if no object has named it.
-func (p *Pool) ByRole(role object.Role) *Map { return p.lasting[identity{role: role}] }
+// ByRole returns the map that has a role, or nil if no object has used it yet.
+func (p *Pool) ByRole(role object.Role) *Map { return p.shared[identity{role: role}] }
 
-// ByState returns a state's map, or nil if no object has named it.
-func (p *Pool) ByState(state *capture.State) *Map { return p.lasting[identity{object.StateMap, state}] }
+// ByState returns the map of a script's state, or nil if no object has used it yet.
+func (p *Pool) ByState(state *capture.State) *Map { return p.shared[identity{object.StateMap, state}] }
 
-// Close lets go of every map.
+// Close releases every map.
 func (p *Pool) Close() {
-	for _, m := range p.lasting {
+	for _, m := range p.shared {
 		m.close()
 	}
-	p.lasting = nil
+	p.shared = nil
 }
 
-// makeMaps finds or makes the maps of l's object. It makes them side by side, since
-// the kernel takes some milliseconds to set up a large one.
+// makeMaps finds the maps of l's object in the pool, and creates the missing ones. It creates
+// them in parallel, because the kernel takes several milliseconds to set up a large map.
 func (p *Pool) makeMaps(l *Loaded) error {
-	if p.lasting == nil {
-		p.lasting = map[identity]*Map{}
+	if p.shared == nil {
+		p.shared = map[identity]*Map{}
 	}
 	specs := slices.DeleteFunc(slices.Clone(l.Object.Maps), func(spec *object.Map) bool {
-		l.maps[spec.Name] = p.lasting[identity{spec.Role, spec.State}]
+		l.maps[spec.Name] = p.shared[identity{spec.Role, spec.State}]
 		return l.maps[spec.Name] != nil
 	})
 	made := make([]*Map, len(specs))
-	err := together(len(specs), func(i int) (err error) {
+	err := inParallel(len(specs), func(i int) (err error) {
 		if err = checkRoom(specs[i]); err == nil {
 			made[i], err = newMap(specs[i])
 		}
@@ -64,29 +71,31 @@ func (p *Pool) makeMaps(l *Loaded) error {
 			continue
 		}
 		if l.made, l.maps[m.Spec.Name] = append(l.made, m), m; outlivesBatch(m.Spec) {
-			p.lasting[identity{m.Spec.Role, m.Spec.State}] = m
+			p.shared[identity{m.Spec.Role, m.Spec.State}] = m
 		}
 	}
 	return err
 }
 
-// together runs n jobs side by side, and returns the error of the first that has one.
-func together(n int, job func(i int) error) error {
-	const mostThreads = 64
+// inParallel runs n jobs concurrently, and returns the error of the lowest-numbered one that
+// fails.
+func inParallel(n int, job func(i int) error) error {
+	const maxThreads = 64
 	var group sync.WaitGroup
-	errs, turns := make([]error, n), make(chan struct{}, mostThreads)
+	errs, slots := make([]error, n), make(chan struct{}, maxThreads)
 	for i := range n {
-		turns <- struct{}{}
+		slots <- struct{}{}
 		group.Go(func() {
 			errs[i] = job(i)
-			<-turns
+			<-slots
 		})
 	}
 	group.Wait()
 	return cmp.Or(errs...)
 }
 
-// checkRoom spares the machine buffers that it could give only by starving other programs.
+// checkRoom refuses event buffers that would take more than half of the available memory. The
+// kernel would allocate them, but only by starving other programs.
 func checkRoom(spec *object.Map) error {
 	if spec.Role != object.Rings {
 		return nil
@@ -99,12 +108,12 @@ func checkRoom(spec *object.Map) error {
 
 func outlivesBatch(spec *object.Map) bool { return spec.Role <= object.StateMap }
 
-// fillOuterMaps starts to fill the arrays of maps, and returns what waits for that.
-// Programs can be loaded meanwhile, since they name only the arrays.
+// fillOuterMaps starts to fill the arrays of maps, and returns a function that waits until
+// that is done. Programs can be loaded meanwhile, because they refer only to the outer arrays.
 func fillOuterMaps(maps []*Map) (wait func() error) {
 	done := make(chan error, 1)
 	go func() {
-		done <- together(len(maps), func(i int) error {
+		done <- inParallel(len(maps), func(i int) error {
 			if err := maps[i].fill(); err != nil {
 				return mapError(maps[i].Spec, err)
 			}
@@ -114,30 +123,10 @@ func fillOuterMaps(maps []*Map) (wait func() error) {
 	return func() error { return <-done }
 }
 
-// Flip gives programs the other generation of each of an aggregation's maps, which must
-// be empty. The one that they used until now, and use no more, is then Inner[1].
+// Flip switches programs to the other generation of each of an aggregation's maps. That
+// generation must be empty. When Flip returns, the previous generation is Inner[1], and no
+// program uses it any more.
 func (p *Pool) Flip(parts []*Map) error {
-	err := together(len(parts), func(i int) error { return parts[i].flip() })
-	return errors.Join(err, p.waitOutUpdates())
-}
-
-// WaitOutPrograms returns once every program that was running has ended. Of one
-// that may sleep, it waits only for an update that has begun.
-func (p *Pool) WaitOutPrograms() error {
-	return errors.Join(p.waitOutAwake(), p.waitOutUpdates())
-}
-
-func (p *Pool) waitOutAwake() error {
-	for _, m := range p.lasting {
-		if len(m.Inner) > 0 {
-			return m.PutFD(0, m.Inner[0].FD())
-		}
-	}
-	inner := &object.Map{Name: "gtr_idle", Type: object.Array, KeySize: 4, ValueSize: 4, MaxEntries: 1}
-	m, err := newMap(&object.Map{Name: "gtr_barrier", Type: object.ArrayOfMaps, KeySize: 4, ValueSize: 4, MaxEntries: 1, Inner: inner})
-	if err != nil {
-		return fmt.Errorf("waiting for running probes: %w", err)
-	}
-	defer m.close()
-	return m.fill()
+	err := inParallel(len(parts), func(i int) error { return parts[i].flip() })
+	return errors.Join(err, p.waitForSleepable())
 }

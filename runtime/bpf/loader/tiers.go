@@ -10,15 +10,20 @@ import (
 	"gtr/compiler/object"
 )
 
-// Tiers is a state's StateMap or ShortKeys, with the maps behind it if it has those. Its
-// methods for entries serve a map(), and keep to the rules that programs keep to.
+// Tiers is the set of maps that together hold a large state. Keys go into the first map until
+// that is full, and then into the overflow map. The reserve takes those for which the overflow
+// map has no room or memory. A small state has only the first map.
+//
+// Get, Put and Delete serve a script's map(), and follow the same rules as the generated
+// programs.
 type Tiers struct {
 	first, overflow, reserve, overflowed *Map
 }
 
-// Tiers returns those of a state's role, or nil if it has no map of that role.
+// Tiers returns the tiers of a state's StateMap or ShortKeys, or nil if the state has no map
+// of that role.
 func (p *Pool) Tiers(role object.Role, state *capture.State) *Tiers {
-	find := func(role object.Role) *Map { return p.lasting[identity{role, state}] }
+	find := func(role object.Role) *Map { return p.shared[identity{role, state}] }
 	if find(role) == nil {
 		return nil
 	}
@@ -26,8 +31,8 @@ func (p *Pool) Tiers(role object.Role, state *capture.State) *Tiers {
 	return &Tiers{find(role), find(overflow), find(reserve), find(object.Overflowed)}
 }
 
-// InUse returns the maps that may have entries, in order. Leaving out the others
-// spares a walk over the overflow's many buckets.
+// InUse returns the maps that may have entries, in order. Until the first map has overflowed
+// it leaves out the others, which saves walking the overflow map's many empty buckets.
 func (t *Tiers) InUse() []*Map {
 	if t.overflowed == nil || t.overflowed.Words().At(0).Load() == 0 {
 		return []*Map{t.first}
@@ -72,10 +77,11 @@ func (t *Tiers) Delete(key []byte) (err error) {
 	return err
 }
 
-// Each is like a Map's.
+// Each visits every entry, as Map.Each does. A key that is in several tiers has the value of
+// the first.
 func (t *Tiers) Each(visit func(key, value []byte)) error { return t.walk((*Map).Each, visit) }
 
-// Take is Each, and leaves the tiers empty.
+// Take is like Each, but also empties the tiers.
 func (t *Tiers) Take(visit func(key, value []byte)) error { return t.walk((*Map).Take, visit) }
 
 func (t *Tiers) walk(walk func(*Map, func(key, value []byte)) error, visit func(key, value []byte)) (err error) {

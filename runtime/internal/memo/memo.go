@@ -1,11 +1,14 @@
-// Package memo has a map for lookups that mostly repeat the one before, as those
-// for each record of a flood do.
+// Package memo has a map that remembers its last lookup. It is quicker than a plain map when
+// most lookups repeat the previous key, as they do in a burst of similar records. It imports
+// nothing.
 package memo
 
-// A Map gives the zero value for a key that it lacks. The zero Map is empty.
+// A Map returns the zero value for a key that it lacks. The zero Map is empty and ready to
+// use. It is not safe for concurrent use, even for reading.
 type Map[K comparable, V any] struct {
 	all map[K]V
-	// The latest entry that was used. At first it is right too: the zero key has nothing.
+	// key and value are the entry that was used last. Their zero values are correct for an
+	// empty map.
 	key   K
 	value V
 }

@@ -1,6 +1,9 @@
-// Package safetext keeps traced text from acting on whatever shows it. Each byte of
-// a control character, of a mark that reorders text, or of invalid UTF-8 is
-// written as \xNN.
+// Package safetext escapes text from traced programs, so that it cannot control the terminal
+// or viewer that shows it.
+//
+// Each byte of a control character, of a character that reorders text or breaks lines, and of
+// invalid UTF-8 is written as \xNN. Text that needs no escape is not copied. The package
+// imports only the standard library.
 package safetext
 
 import (
@@ -9,16 +12,18 @@ import (
 	"unsafe"
 )
 
-// Escape rewrites text[from:] in place, but for newlines and tabs.
+// Escape escapes text[from:], leaving newlines and tabs as they are. Like append, it returns
+// the updated slice.
 func Escape(text []byte, from int) []byte { return escapeInPlace(text, from, isHarmless) }
 
-// EscapeLine is Escape for newlines and tabs too.
+// EscapeLine is like Escape, but escapes newlines and tabs too.
 func EscapeLine(text []byte, from int) []byte { return escapeInPlace(text, from, IsVisible) }
 
-// Text escapes all but newlines and tabs.
+// Text returns the escaped text, leaving newlines and tabs as they are.
 func Text(text string) string { return escape(text, isHarmless) }
 
-// Line escapes newlines and tabs too, and the reserved punctuation.
+// Line is like Text, but also escapes newlines, tabs and the reserved characters, which must
+// be punctuation.
 func Line(text string, reserved ...rune) string {
 	return escape(text, func(r rune) bool { return IsVisible(r) && !slices.Contains(reserved, r) })
 }
@@ -49,6 +54,7 @@ func escapeInPlace(text []byte, from int, passes func(rune) bool) []byte {
 	return appendEscaped(text[:from], string(text[from:]), passes)
 }
 
+// cleanLength returns the length of the longest prefix that needs no escape.
 func cleanLength(text string, passes func(rune) bool) int {
 	for i := 0; i < len(text); {
 		if c := text[i]; 'A' <= c && c <= '~' || '0' <= c && c <= '9' {
@@ -71,7 +77,8 @@ func appendEscaped(dst []byte, text string, passes func(rune) bool) []byte {
 		if dst = append(dst, text[:clean]...); clean == len(text) {
 			return dst
 		}
-		// The rest of a character is invalid without its first byte, and so is escaped next.
+		// Only one byte is escaped here. The remaining bytes of its character are invalid
+		// UTF-8 by themselves, so the next turns escape them.
 		dst, text = append(dst, '\\', 'x', digits[text[clean]>>4], digits[text[clean]&15]), text[clean+1:]
 	}
 }

@@ -1,4 +1,7 @@
-// Package scan takes little-endian numbers from bytes that cannot be trusted.
+// Package scan reads little-endian numbers and strings from bytes that cannot be trusted.
+//
+// A read past the end does not panic. It returns zero and sets a flag, so a parser can check
+// once, after several reads. The package imports only the standard library.
 package scan
 
 import (
@@ -6,7 +9,7 @@ import (
 	"encoding/binary"
 )
 
-// A Cursor is bytes being read. Past their end it gives zeros, and sets Overrun.
+// A Cursor reads from the front of Rest. Past the end, it returns zeros and sets Overrun.
 type Cursor struct {
 	Rest    []byte
 	Overrun bool
@@ -50,7 +53,7 @@ func (c *Cursor) LEB() uint64 {
 	return value
 }
 
-// SignedLEB reads a signed one.
+// SignedLEB reads a signed LEB128 number.
 func (c *Cursor) SignedLEB() int64 { return SignExtend(c.lebBits()) }
 
 func (c *Cursor) lebBits() (value, bits uint64) {
@@ -66,7 +69,7 @@ func (c *Cursor) lebBits() (value, bits uint64) {
 	return 0, 0
 }
 
-// SignExtend takes the lowest bits of a value for a signed number.
+// SignExtend interprets the lowest bits of a value as a signed number.
 func SignExtend(value, bits uint64) int64 {
 	spare := 64 - min(bits, 64)
 	return int64(value<<spare) >> spare

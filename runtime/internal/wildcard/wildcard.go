@@ -1,15 +1,17 @@
-// Package wildcard matches the patterns that name sites and functions.
+// Package wildcard matches the patterns by which scripts name sites and functions. It imports
+// only the standard library.
 package wildcard
 
 import "strings"
 
-// In reports whether a pattern may match more than one name.
+// In reports whether a pattern contains a wildcard.
 func In(pattern string) bool {
 	return strings.ContainsAny(pattern, "*?")
 }
 
-// Matches reports whether name fits a pattern, in which * stands for any text
-// and ? for one character. Unlike path.Match, it gives no other byte a meaning.
+// Matches reports whether name matches a pattern, in which * stands for any text and ? for any
+// one byte. Unlike path.Match, it gives no special meaning to brackets, backslashes or
+// slashes, which occur in function names.
 func Matches(pattern, name string) bool {
 	p, n := 0, 0
 	afterStar, resume := -1, 0

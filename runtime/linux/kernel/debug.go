@@ -26,13 +26,14 @@ type DebugFile struct {
 	Module string
 }
 
-// DebugFiles returns the DWARF that there is for the running code, the kernel's
-// first. It fails only if the file given as Options.Vmlinux is of no use.
+// DebugFiles returns the DWARF files that match the running kernel and its modules, the
+// kernel's first. Finding none is not an error. It fails if the file given as Options.Vmlinux
+// cannot be used, or if something that it needs cannot be read.
 func (k *Kernel) DebugFiles() ([]DebugFile, error) {
 	return k.debugFiles()
 }
 
-// NoDWARF returns the error for something that takes DWARF, where there is none.
+// NoDWARF returns the error for a feature that needs the kernel's DWARF when none was found.
 func NoDWARF(what string) error {
 	return &diag.MachineError{
 		Problem: what + " needs the kernel's DWARF, and none for this build is in the usual debug folders",
@@ -42,7 +43,8 @@ func NoDWARF(what string) error {
 
 const debugRoot = "/usr/lib/debug"
 
-// vmlinuxPlaces are where Debian, Fedora, SUSE and a kernel's own build leave it.
+// vmlinuxPlaces returns the paths at which Debian, Fedora, SUSE and a local kernel build put
+// vmlinux.
 func vmlinuxPlaces() []string {
 	modules := "/lib/modules/" + Release()
 	return []string{
@@ -127,7 +129,8 @@ func firstUsable(paths []string, notesFile string) (*elffile.File, error) {
 	return nil, nil
 }
 
-// openUsable refuses another build, whose addresses would put probes in the wrong places.
+// openUsable opens a file if it has DWARF and the running build ID. The addresses of any other
+// build would put probes in the wrong places.
 func openUsable(path string, runningID []byte) (*elffile.File, error) {
 	file, err := elffile.Open(path)
 	switch {
@@ -143,8 +146,8 @@ func openUsable(path string, runningID []byte) (*elffile.File, error) {
 	return nil, errors.Join(err, file.Close())
 }
 
-// moduleFiles lists, by module, the files that go with a vmlinux in a folder:
-// those of a debug package, wherever it is unpacked, or of a build tree.
+// moduleFiles lists, by module name, the files that may belong to the vmlinux in a folder.
+// They are in the same debug package, wherever that was unpacked, or in the same build tree.
 func moduleFiles(dir string) map[string][]string {
 	files := map[string][]string{}
 	add := func(path string) {

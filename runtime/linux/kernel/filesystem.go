@@ -15,8 +15,8 @@ import (
 	"gtr/runtime/internal/shortage"
 )
 
-// A filesystem reads tracefs or debugfs. If none is mounted it makes a detached
-// mount, which is in no mount table and ends with its descriptor.
+// A filesystem reads tracefs or debugfs. If none is mounted, it makes a detached mount, which
+// appears in no mount table and vanishes when its descriptor is closed.
 type filesystem struct {
 	kind       string
 	usualPlace string
@@ -55,8 +55,9 @@ func (f *filesystem) explain(err error) error {
 	}
 }
 
-// openMounted goes by the mount table, because merely looking at
-// /sys/kernel/debug/tracing makes the kernel mount tracefs there.
+// openMounted opens an existing mount of a kind, and returns its path. It returns nil if there
+// is none. It searches the mount table instead of trying the usual paths, because merely
+// looking at /sys/kernel/debug/tracing makes the kernel mount tracefs there.
 func openMounted(kind string) (*os.File, string, error) {
 	table, err := shortage.ReadOptional("/proc/self/mountinfo")
 	for line := range strings.Lines(table) {
@@ -71,7 +72,8 @@ func openMounted(kind string) (*os.File, string, error) {
 		} else if err != nil {
 			continue
 		}
-		// A later mount may cover this one, as container runtimes arrange.
+		// Container runtimes hide such mounts under later ones, so check that the path still
+		// leads to this device.
 		var stat unix.Stat_t
 		if unix.Fstat(int(root.Fd()), &stat) == nil && fields[2] == fmt.Sprintf("%d:%d", unix.Major(stat.Dev), unix.Minor(stat.Dev)) {
 			return root, fields[4], nil
@@ -83,7 +85,7 @@ func openMounted(kind string) (*os.File, string, error) {
 
 func mountDetached(kind string) (*os.File, error) {
 	if Capabilities()&(1<<unix.CAP_SYS_ADMIN) == 0 {
-		return nil, unix.EPERM // without asking, since a service's filter may forbid the call itself
+		return nil, unix.EPERM // without trying, since a service's seccomp filter may forbid the call itself
 	}
 	context, err := unix.Fsopen(kind, unix.FSOPEN_CLOEXEC)
 	if err != nil {

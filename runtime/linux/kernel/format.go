@@ -18,10 +18,12 @@ type Format struct {
 // A Field is one member of a tracepoint's record.
 type Field struct {
 	Name string
-	// Type is C text. For any Shape but Scalar it is the type of one element.
+	// Type is the C type as text. For any Shape other than Scalar, it is the type of one
+	// element.
 	Type  string
 	Shape Shape
-	// Length is an Array's, or 0 if the file does not give it as a number.
+	// Length is the number of elements of an Array, or 0 if the file does not give it as a
+	// number.
 	Length       uint32
 	Offset, Size uint32
 	Signed       bool
@@ -34,8 +36,8 @@ type Shape uint8
 const (
 	Scalar  Shape = iota
 	Array         // in place
-	DataLoc       // elsewhere in the record, counted from its start
-	RelLoc        // elsewhere in the record, counted from the field's end
+	DataLoc       // elsewhere in the record, at an offset from the record's start
+	RelLoc        // elsewhere in the record, at an offset from the field's end
 )
 
 var (

@@ -30,24 +30,25 @@ func readModules() (names []string, err error) {
 	return names, err
 }
 
-// ModuleLoading returns a number that is another each time that a module is loaded,
-// and 0 while it is not.
+// ModuleLoading returns a number that identifies the current load of a module, and that
+// changes if the module is loaded again. It returns 0 if the module is not loaded. The number
+// is the inode of the module's folder in sysfs.
 func ModuleLoading(name string) uint64 {
 	var stat unix.Stat_t
 	_ = unix.Stat("/sys/module/"+name, &stat)
 	return stat.Ino
 }
 
-// Traceable reports whether a function starts with the call to ftrace that
-// kprobe events and fentry both require. Where the kernel does not list them,
-// every function passes, and attaching tells.
+// Traceable reports whether a function starts with the ftrace call that both kprobe events and
+// fentry require. If the kernel's list of such functions cannot be read, every function counts
+// as traceable, and attaching finds out the truth.
 func (k *Kernel) Traceable(function kallsyms.Symbol) bool {
 	listed := k.traceable()
 	if listed == nil {
 		return true
 	}
 	names := []kallsyms.Symbol{function}
-	// The list has only one of the names at an address.
+	// The list has only one of the aliases at an address, so all of them are tried.
 	if table, err := k.Kallsyms(); err == nil && !table.Hidden() {
 		names = table.At(function.Address)
 	}
@@ -71,17 +72,25 @@ func (k *Kernel) readTraceable() map[string]bool {
 	return listed
 }
 
+// kfunc returns the BTF ID of a kernel function, or 0.
 func (k *Kernel) kfunc(name string) btf.TypeID {
 	if !k.target.KnowsTypes {
 		return 0
 	}
+	_, id := findWithID[*btf.Func](k, name)
+	return id
+}
+
+// findWithID returns the first of the kernel's own types that has a name and is a T, with its
+// BTF ID. The ID is 0 if there is none.
+func findWithID[T btf.Type](k *Kernel, name string) (none T, _ btf.TypeID) {
 	found, _ := k.TypesIn("", name)
 	for _, typ := range found {
-		if _, is := typ.(*btf.Func); is {
+		if wanted, is := typ.(T); is {
 			spec, _ := k.types.kernel()
 			id, _ := spec.TypeID(typ)
-			return id
+			return wanted, id
 		}
 	}
-	return 0
+	return none, 0
 }

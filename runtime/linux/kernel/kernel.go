@@ -1,5 +1,12 @@
-// Package kernel reads what the running kernel says of itself: its types,
-// symbols, tracepoints and system calls, and what it allows.
+// Package kernel finds out about the running kernel: its types, symbols, tracepoints and
+// system calls, how it preempts, and what it allows this process to do.
+//
+// It reads BTF, /proc, tracefs and the kernel's DWARF, each on first use, and presents them to
+// the compiler as a target.Kernel. It tests for features by trying them, never by the version
+// number. It also turns the kernel's refusals into errors that name a remedy.
+//
+// It may import runtime/binary, diag, the compiler's target and types packages, and the
+// runtime's internal helpers.
 package kernel
 
 import (
@@ -78,7 +85,8 @@ func Open(options Options) (*Kernel, error) {
 	return k, nil
 }
 
-// Reopen returns the kernel as it is now, with the modules that have been loaded since.
+// Reopen returns a new Kernel that has cached nothing, and so sees the modules that were
+// loaded since k read them.
 func (k *Kernel) Reopen() (*Kernel, error) { return Open(k.options) }
 
 // Target returns the compiler's view of the kernel.

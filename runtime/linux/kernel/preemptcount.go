@@ -9,11 +9,13 @@ import (
 	ctypes "gtr/compiler/types"
 )
 
+// findPreemptCount finds where programs can read the preemption count, or returns nil.
 func (k *Kernel) findPreemptCount() *target.PreemptCount {
 	if !k.target.KnowsTypes {
 		return nil
 	}
-	// x86-64 has it in a variable, which from Linux 6.2 to 6.14 is a struct. arm64 has it in the task.
+	// On x86-64 the count is a per-CPU variable, except that from Linux 6.2 to 6.14 it is a
+	// member of the per-CPU struct pcpu_hot. On arm64 it is in the task.
 	if _, id := k.perCPUVariable("__preempt_count"); id != 0 {
 		return &target.PreemptCount{PerCPU: id}
 	}
@@ -33,21 +35,17 @@ func (k *Kernel) findPreemptCount() *target.PreemptCount {
 	return &target.PreemptCount{PerCPU: id, Offset: offset}
 }
 
-// perCPUVariable returns the type and the id of a variable that programs can read, or else nil and 0.
+// perCPUVariable returns the type and the BTF ID of a per-CPU variable, or nil and 0 if
+// programs cannot read it.
 func (k *Kernel) perCPUVariable(name string) (btf.Type, btf.TypeID) {
-	found, _ := k.TypesIn("", name)
-	for _, typ := range found {
-		if variable, is := typ.(*btf.Var); is {
-			spec, _ := k.types.kernel()
-			if id, err := spec.TypeID(variable); err == nil && locatesVariable(id) {
-				return variable.Type, id
-			}
-		}
+	if variable, id := findWithID[*btf.Var](k, name); id != 0 && locatesVariable(id) {
+		return variable.Type, id
 	}
 	return nil, 0
 }
 
-// locatesVariable is false on a kernel built without CONFIG_KALLSYMS_ALL.
+// locatesVariable reports whether the kernel loads a program that refers to a variable. It
+// looks up the variable's address in kallsyms, which fails without CONFIG_KALLSYMS_ALL.
 func locatesVariable(id btf.TypeID) bool {
 	program, err := ebpf.NewProgramWithOptions(&ebpf.ProgramSpec{
 		Type: ebpf.RawTracepoint, License: "GPL",

@@ -16,11 +16,12 @@ import (
 	ctypes "gtr/compiler/types"
 )
 
-// Preempts reports whether a task can be preempted while it runs the kernel's code, as under
-// full and lazy preemption. It is true too where that cannot be found out.
+// Preempts reports whether a task can be preempted while it runs kernel code, as under full
+// and lazy preemption. If that cannot be found out, it reports true.
 //
-// It takes an experiment. The mode is chosen at boot, lockdown hides the file that shows it,
-// and recent kernels ignore preempt=none on their command line.
+// The answer comes from an experiment, because nothing states it reliably. The mode is chosen
+// at boot, lockdown hides the file that shows it, and recent kernels ignore preempt=none on
+// their command line.
 func Preempts() bool { return preempts() }
 
 var preempts = sync.OnceValue(func() bool {
@@ -29,7 +30,8 @@ var preempts = sync.OnceValue(func() bool {
 	if !strings.Contains(unix.ByteSliceToString(name.Version[:]), "PREEMPT") {
 		return false
 	}
-	// One trial is misled if the reader has not gone to sleep yet.
+	// A trial shows no preemption if the reader has not gone to sleep yet, so there are
+	// several.
 	const trials = 3
 	for range trials {
 		if !finishesCallAfterWakeUp() {
@@ -71,7 +73,8 @@ func finishesCallAfterWakeUp() bool {
 	return <-got == 2 && placed
 }
 
-// onCPU calls run on one CPU at a real-time priority, or tells it that this was refused.
+// onCPU calls run on one CPU at a real-time priority. If the kernel refuses either, it still
+// calls run, with placed false.
 func onCPU(cpu int, priority int32, run func(placed bool)) {
 	atPriority(priority, func(raised bool) {
 		var before, only unix.CPUSet
@@ -84,8 +87,9 @@ func onCPU(cpu int, priority int32, run func(placed bool)) {
 	})
 }
 
-// tryRawTracepoint looks at a firing from inside. A kernel that leaves preemption on there
-// turns migration off in its place.
+// tryRawTracepoint reports whether programs on raw tracepoints can be preempted. A kernel that
+// leaves preemption on for them disables migration instead, so a trial program reads its
+// task's migration_disabled count. If the trial fails, the answer is yes.
 func (k *Kernel) tryRawTracepoint() (preemptible bool) {
 	if !k.target.KnowsTypes || CheckPrivileges() != nil || !Preempts() {
 		return false
@@ -116,21 +120,22 @@ func (k *Kernel) tryRawTracepoint() (preemptible bool) {
 		return true
 	}
 	defer func() { _ = program.Close() }()
-	// Attaching soon after the last program has left a tracepoint waits out a grace
-	// period, so the trial takes one that scripts seldom want.
+	// Attaching to a tracepoint soon after its last program was detached waits for an RCU
+	// grace period. So the trial uses a tracepoint that scripts seldom need.
 	attached, err := link.AttachRawTracepoint(link.RawTracepointOptions{Name: "task_rename", Program: program})
 	if err != nil {
 		return true
 	}
 	defer func() { _ = attached.Close() }()
-	keepThreadName()
+	fireTaskRename()
 	state := uint64(unseen)
 	Unpreempted(func() { _ = seen.Lookup(uint32(0), &state) })
 	return state != unpinned
 }
 
-// keepThreadName renames the calling thread to the name that it has.
-func keepThreadName() {
+// fireTaskRename triggers the task_rename tracepoint, by renaming the calling thread to the
+// name that it already has.
+func fireTaskRename() {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	var name [16]byte

@@ -20,7 +20,7 @@ func CheckPrivileges() error {
 	return checkCapabilities(Capabilities())
 }
 
-// Capabilities returns this process's effective ones, as bits.
+// Capabilities returns this process's effective capabilities, as a bit mask.
 func Capabilities() uint64 {
 	var sets [2]unix.CapUserData
 	_ = unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]) // fails only for bad arguments

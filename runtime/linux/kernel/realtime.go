@@ -8,13 +8,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// topPriority is the highest of SCHED_FIFO. No ordinary or real-time task preempts a thread that has it.
+// topPriority is the highest SCHED_FIFO priority. No ordinary or real-time task preempts a
+// thread that has it.
 const topPriority = 99
 
-// A schedule is a thread's policy, and its priority under a real-time one.
+// A schedule is a thread's scheduling policy, and its priority if the policy is a real-time
+// one.
 type schedule struct{ policy, priority int32 }
 
-// ownSchedule is the one that gtr was started with.
+// ownSchedule returns the schedule that gtr was started with.
 var ownSchedule = sync.OnceValue(func() (own schedule) {
 	policy, _, _ := unix.RawSyscall(unix.SYS_SCHED_GETSCHEDULER, 0, 0, 0)
 	_, _, _ = unix.RawSyscall(unix.SYS_SCHED_GETPARAM, 0, uintptr(unsafe.Pointer(&own.priority)), 0)
@@ -28,8 +30,9 @@ func (s schedule) apply() bool {
 	return errno == 0
 }
 
-// atPriority calls run at a real-time priority, or as it is if that is refused. Nothing
-// inherits the priority, since Go starts no thread from one that is locked.
+// atPriority calls run at a real-time priority or, if that is refused, at the normal one. No
+// other thread inherits the priority, because Go never creates a thread from one that is
+// locked to a goroutine.
 func atPriority(priority int32, run func(raised bool)) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -41,15 +44,19 @@ func atPriority(priority int32, run func(raised bool)) {
 	run(raised)
 }
 
-// MayRunInRealTime is false without CAP_SYS_NICE, and in a cgroup that is given no real-time share.
+// MayRunInRealTime reports whether gtr can take a real-time priority. It cannot without
+// CAP_SYS_NICE, or in a cgroup that has no real-time budget.
 func MayRunInRealTime() (may bool) {
 	atPriority(topPriority, func(raised bool) { may = raised })
 	return may
 }
 
-// Unpreempted makes a system call on a BPF map. During one, the kernel runs no program
-// for a kprobe, a classic tracepoint or a perf event on that CPU, for any tracer. A
-// caller that is preempted would leave the CPU in that state until it runs again.
+// Unpreempted runs call, which should make one system call on a BPF map, at real-time priority
+// if the kernel preempts.
+//
+// During such a system call the kernel raises bpf_prog_active on its CPU, and skips every
+// tracer's programs for kprobes, classic tracepoints and perf events there. If the caller were
+// preempted, the CPU would keep skipping them until the caller ran again.
 func Unpreempted(call func()) {
 	if Preempts() {
 		atPriority(topPriority, func(bool) { call() })

@@ -13,8 +13,9 @@ import (
 	"gtr/runtime/internal/shortage"
 )
 
-// Shortage returns the error for a want of descriptors or memory, or nil if err is
-// about something else. lessMemory says how to ask for less, and may be "".
+// Shortage returns the error to report when descriptors or memory have run out, or nil if err
+// has another cause. doing completes "cannot ...". lessMemory tells the user how to ask for
+// less memory, and may be "".
 func Shortage(doing string, err error, lessMemory string) *diag.MachineError {
 	errno, _ := errors.AsType[unix.Errno](err)
 	remedy, known := map[unix.Errno]string{
@@ -38,8 +39,8 @@ func readOptional(path string) (string, error) {
 	return text, nil
 }
 
-// CheckDescriptors fails if so few are left that reading /proc, or a traced program's
-// files, might fail unseen.
+// CheckDescriptors fails if only a few descriptors are left. Some reads of /proc and of traced
+// programs' files cannot report an error, and with so few they might fail unnoticed.
 func CheckDescriptors() error {
 	const spare = 16
 	for range spare {

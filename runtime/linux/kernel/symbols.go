@@ -8,8 +8,7 @@ import (
 	"gtr/runtime/binary/kallsyms"
 )
 
-// Kallsyms returns the symbols of the kernel and its modules, as they stood at
-// the first call.
+// Kallsyms returns the symbols of the kernel and its modules, as they were at the first call.
 func (k *Kernel) Kallsyms() (*kallsyms.Table, error) {
 	return k.kallsyms()
 }
@@ -38,8 +37,8 @@ func HiddenAddresses() error {
 // symbols implements target.Symbols.
 type symbols struct{ kernel *Kernel }
 
-// Address prefers a global symbol to static ones of its name, and then the
-// kernel's to a module's.
+// Address returns the address of a symbol. If several have the name, it prefers a global
+// symbol to a static one, and then the kernel's own to a module's.
 func (s symbols) Address(name string) (uint64, bool, error) {
 	table, err := s.kernel.Kallsyms()
 	if err != nil {
@@ -61,7 +60,8 @@ func (s symbols) Address(name string) (uint64, bool, error) {
 	return best.Address, true, nil
 }
 
-// unlisted looks for a variable where the kernel lists only its code.
+// unlisted looks for a symbol that kallsyms lacks. A kernel built without CONFIG_KALLSYMS_ALL
+// lists no variables, not even init_task, and the DWARF file is then searched instead.
 func (s symbols) unlisted(name string, table *kallsyms.Table) (uint64, bool, error) {
 	if len(table.Named("init_task")) > 0 {
 		return 0, false, nil

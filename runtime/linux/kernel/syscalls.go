@@ -28,7 +28,8 @@ func Syscalls(arch string) []Syscall {
 	return nil
 }
 
-// CompatSyscalls returns those of the 32-bit programs that a GOARCH runs, or nil if gtr has no table of them.
+// CompatSyscalls returns the system calls of the 32-bit programs that run on a GOARCH, or nil
+// if gtr has no table of them.
 func CompatSyscalls(arch string) []Syscall {
 	if arch == "amd64" {
 		return i386Syscalls()
@@ -41,7 +42,8 @@ func UnknownSyscall() Syscall {
 	return Syscall{Name: "unknown", params: "long arg1, long arg2, long arg3, long arg4, long arg5, long arg6"}
 }
 
-// Resembles reports whether two calls have one name, and arguments of the same names and types.
+// Resembles reports whether two calls have the same name, and arguments of the same names and
+// types.
 func (s Syscall) Resembles(other Syscall) bool {
 	return s.Name == other.Name && s.params == other.params
 }

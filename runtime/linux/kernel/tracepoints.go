@@ -10,7 +10,7 @@ import (
 	"gtr/dsl/diag"
 )
 
-// Tracefs returns where tracefs is mounted, or "" if gtr reads a private mount.
+// Tracefs returns where tracefs is mounted, or "" if gtr uses a detached mount of its own.
 func (k *Kernel) Tracefs() (place string, err error) {
 	_, place, err = k.tracefs.open()
 	return place, err
@@ -41,6 +41,8 @@ func (k *Kernel) Format(group, name string) (*Format, error) {
 	return format, nil
 }
 
+// unreadable explains a failure to read tracefs. A refusal despite enough privileges may be
+// due to lockdown.
 func unreadable(what string, err error) error {
 	if _, explained := errors.AsType[*diag.MachineError](err); explained {
 		return err

@@ -18,13 +18,13 @@ type types struct {
 	cache  *btf.Cache
 	kernel func() (*btf.Spec, error)
 
-	// mu is held over all decoding. The library decodes the kernel's types on a
-	// module's behalf without taking its own lock on them.
+	// mu is held whenever types are decoded. When the btf library decodes a module's type, it
+	// also decodes the kernel types that it refers to, without taking its own lock on those.
 	mu      sync.Mutex
 	indexes map[*btf.Spec]*typeIndex
 }
 
-// A typeIndex holds what only a walk over all of a Spec can tell.
+// A typeIndex holds what can be found only by walking all the types of a Spec.
 type typeIndex struct {
 	names       []string
 	enumerators map[string]int64
@@ -97,7 +97,8 @@ func (t *types) module(name string) (*btf.Spec, error) {
 	return spec, nil
 }
 
-// Named goes on to the modules while it has found only forward declarations.
+// Named returns the types that have a name. It goes on to search the modules for as long as it
+// has found no more than forward declarations.
 func (t *types) Named(name string) (found []btf.Type, err error) {
 	err = t.search(func(spec *btf.Spec) bool {
 		found = append(found, t.in(spec, name)...)
@@ -115,7 +116,7 @@ func (t *types) in(spec *btf.Spec, name string) []btf.Type {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	found, _ := spec.AnyTypesByName(name)
-	// The library lets some of a name's "___flavours" through.
+	// The library also returns some CO-RE flavours of the name, such as name___old.
 	return slices.DeleteFunc(found, func(typ btf.Type) bool { return typ.TypeName() != name })
 }
 
@@ -165,7 +166,7 @@ func (t *types) index(spec *btf.Spec) *typeIndex {
 	return index
 }
 
-// CheckTypes reads the kernel's types, and says why if it cannot.
+// CheckTypes reads the kernel's types, and returns an error that says why if it cannot.
 func (k *Kernel) CheckTypes() error {
 	_, err := k.types.kernel()
 	return err
@@ -186,9 +187,10 @@ func (k *Kernel) TypesIn(module, name string) ([]btf.Type, error) {
 	return k.types.in(spec, name), nil
 }
 
-// DecodeEverywhere decodes what has a name, in the kernel and in every module.
-// Loading an fentry program for a module searches them all, outside gtr's lock;
-// that is safe beside other loads only if it finds nothing left to decode.
+// DecodeEverywhere decodes the types that have a name, in the kernel and in every module. Call
+// it before loading fentry programs for a module's function in parallel. The ebpf library then
+// searches all modules without holding gtr's lock, which is safe only if nothing is left to
+// decode.
 func (k *Kernel) DecodeEverywhere(name string) {
 	_ = k.types.search(func(spec *btf.Spec) bool { // loading the program reports any failure
 		k.types.in(spec, name)

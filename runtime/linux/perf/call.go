@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A Call is one of perf_event_open, and its outcome.
+// A Call records the arguments and the result of one perf_event_open system call.
 type Call struct {
 	Attr            unix.PerfEventAttr
 	PID, CPU, Flags int
@@ -16,7 +16,7 @@ type Call struct {
 	Err             error
 }
 
-// A Log is told of each Call. It may be nil.
+// A Log is called with each Call, for verbose output. It may be nil.
 type Log func(Call)
 
 func (log Log) open(attr unix.PerfEventAttr, pid, cpu, flags int) (*Event, error) {
@@ -39,7 +39,8 @@ func (c Call) String() string {
 	return fmt.Sprintf("%s = %d", text, c.FD)
 }
 
-// Describe returns a line for each field of attr that is not 0, under the kernel's names.
+// Describe returns a line for each field of attr that is not 0, under the name that the
+// kernel's header gives it.
 func Describe(attr unix.PerfEventAttr) string {
 	text := "perf_event_attr:"
 	add := func(name, verb string, value uint64) {

@@ -5,18 +5,20 @@ import (
 	"slices"
 )
 
-// A Count is how many events there were.
+// A Count is the number of times that an event occurred.
 type Count struct {
 	Value int64
-	// Share is the part of the time in which they were counted. Below 1, the event
-	// took turns with others on the PMU, and Value is scaled up to make good.
+	// Share is the fraction of the time during which the event was counted. It is below 1 if
+	// the kernel multiplexed the event with others on the PMU. Value is then an estimate,
+	// scaled up to the whole time.
 	Share float64
 }
 
-// A reading is what the kernel gives for a counting event.
+// A reading is a counter's value, with the nanoseconds for which it was enabled and actually
+// running.
 type reading struct{ value, enabled, running uint64 }
 
-// Count adds up the events of a set that does not sample.
+// Count returns the total of a set that counts and does not sample.
 func (s *Set) Count() (Count, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -42,8 +44,9 @@ func readPlace(events []*Event) (units []reading, err error) {
 	return units, nil
 }
 
-// total scales each place by itself. A thread runs on one kind of core at a
-// time, so the running times of its units add up.
+// total adds up the readings, scaling those of each thread or CPU separately. On a hybrid
+// processor a thread has an event for each kind of core. It runs on only one kind at a time,
+// so the running times of those events add up.
 func total(places [][]reading) Count {
 	var all reading
 	for _, units := range places {

@@ -1,4 +1,11 @@
-// Package perf opens perf events and attaches BPF programs to them.
+// Package perf opens perf events, attaches BPF programs to them, and maps their rings.
+//
+// An Event is one descriptor, which is enough for a tracepoint, a kprobe or a timer. A Set
+// opens the event that a Spec describes for every thread or CPU in a Scope, and a Hotplug
+// keeps it open as CPUs go offline and come back. Devices turns the event names of the perf
+// tool into Specs.
+//
+// It may import kernel, diag and the runtime's internal helpers.
 package perf
 
 import (
@@ -16,17 +23,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// An Event is an open perf event. It starts disabled. A tracepoint or kprobe
-// runs its program on every CPU even so, and costs less that way.
+// An Event is an open perf event. It starts disabled. A tracepoint or kprobe need never be
+// enabled: its BPF program runs on every CPU regardless, and costs less while the event is
+// disabled.
 type Event struct {
 	Opened Call
-	Ring   Ring // empty unless it has one
+	Ring   Ring // empty if the event has none
 
 	program *ebpf.Program // as given to Attach
 	cookie  uint64
-	hotplug *Hotplug // nil but for a timer that moves
+	hotplug *Hotplug // nil except for a timer that is kept running
 
-	mu      sync.Mutex // is held while a timer moves
+	mu      sync.Mutex // held while a timer moves to another CPU
 	fd, cpu int
 	link    link.Link
 	gaps    Gaps
@@ -69,7 +77,8 @@ type Kprobe struct {
 	Return  bool
 }
 
-// A KprobePMU makes kprobes that are private to their event, and go with it.
+// A KprobePMU creates kprobes that belong to their perf event. They vanish when it is closed,
+// unlike those made through tracefs.
 type KprobePMU struct {
 	kind      uint32
 	returnBit uint64
@@ -117,8 +126,9 @@ func readNumber(path, prefix string) (uint64, error) {
 	return n, nil
 }
 
-// Attach makes the event run a program, for which bpf_get_attach_cookie gives
-// cookie. The ebpf library does this only for events that it opened itself.
+// Attach makes the event run a program, to which bpf_get_attach_cookie returns cookie. It
+// makes the system call itself, because the ebpf library attaches only to events that it has
+// opened.
 func (e *Event) Attach(prog *ebpf.Program, cookie uint64) error {
 	attr := struct {
 		prog, target, attachType, flags uint32
@@ -153,7 +163,7 @@ func (e *Event) disable() {
 
 // Close detaches the program and closes the event.
 func (e *Event) Close() error {
-	e.hotplug.forget(e)
+	e.hotplug.unsubscribe(e)
 	var err error
 	if e.link != nil {
 		err = e.link.Close()

@@ -10,29 +10,30 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A Hotplug tells perf events of CPUs that come and go. The kernel refuses an
-// event for a CPU that is offline, and ends a CPU's events for good when it goes
-// offline, so they must be opened anew. The zero Hotplug starts to listen when it
-// gets its first follower.
+// A Hotplug keeps perf events working while CPUs go offline and come online. The kernel
+// refuses to open an event on an offline CPU, and permanently stops a CPU's events when it
+// goes offline, so they must be opened again. The zero Hotplug is ready to use, and starts to
+// listen when the first event subscribes.
 type Hotplug struct {
-	// Log is told of the events that are opened late, on another goroutine.
+	// Log is called, on another goroutine, for the events that are opened later.
 	Log Log
 
-	mu        sync.Mutex
-	followers []follower
-	// witnesses has an event for each CPU that is online, which ends when the CPU's other
-	// events do. So no change goes unseen, however it came about. One that was refused is nil.
-	witnesses map[int]*Event
+	mu          sync.Mutex
+	subscribers []subscriber
+	// sentinels has a clock event for each online CPU. It stops when the CPU's other events
+	// do, which reveals even a CPU that went offline and came back between two checks. The
+	// entry is nil if the kernel refused the event.
+	sentinels map[int]*Event
 	listener  *cpuListener
 	online    cpuList // kept open, so that a CPU is noticed even when no descriptor is free
 	done      chan struct{}
 }
 
-// A follower is called on the Hotplug's goroutine.
-type follower interface{ cpuChanged(cpu int, online bool) }
+// A subscriber is told of each change, on the Hotplug's goroutine.
+type subscriber interface{ cpuChanged(cpu int, online bool) }
 
-// follow does nothing on a nil Hotplug.
-func (h *Hotplug) follow(f follower) error {
+// subscribe adds a subscriber. It does nothing on a nil Hotplug.
+func (h *Hotplug) subscribe(f subscriber) error {
 	if h == nil {
 		return nil
 	}
@@ -49,20 +50,20 @@ func (h *Hotplug) follow(f follower) error {
 			return fmt.Errorf("watching for CPUs that come online: %w", err)
 		}
 		h.online = online
-		h.listener, h.witnesses, h.done = listener, map[int]*Event{}, make(chan struct{})
+		h.listener, h.sentinels, h.done = listener, map[int]*Event{}, make(chan struct{})
 		h.update()
 		go h.run()
 	}
-	h.followers = append(h.followers, f)
+	h.subscribers = append(h.subscribers, f)
 	return nil
 }
 
-// forget returns once f is no longer called.
-func (h *Hotplug) forget(f follower) {
+// unsubscribe removes a subscriber. Once it returns, f is not called again.
+func (h *Hotplug) unsubscribe(f subscriber) {
 	if h != nil {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		h.followers = slices.DeleteFunc(h.followers, func(other follower) bool { return other == f })
+		h.subscribers = slices.DeleteFunc(h.subscribers, func(other subscriber) bool { return other == f })
 	}
 }
 
@@ -75,10 +76,11 @@ func (h *Hotplug) run() {
 	}
 }
 
-// update tells the followers of the CPUs that have gone, and then of those that have come.
+// update tells the subscribers first of the CPUs that have gone offline, and then of those
+// that have come online.
 func (h *Hotplug) update() {
 	tell := func(cpu int, online bool) {
-		for _, f := range h.followers {
+		for _, f := range h.subscribers {
 			f.cpuChanged(cpu, online)
 		}
 	}
@@ -86,40 +88,41 @@ func (h *Hotplug) update() {
 	if err != nil { // the next update makes up for this one
 		return
 	}
-	for cpu, witness := range h.witnesses {
-		if witness != nil && !witness.isRunning() {
-			_ = witness.Close()
-		} else if witness != nil || slices.Contains(online, cpu) {
+	for cpu, sentinel := range h.sentinels {
+		if sentinel != nil && !sentinel.isRunning() {
+			_ = sentinel.Close()
+		} else if sentinel != nil || slices.Contains(online, cpu) {
 			continue
 		}
-		delete(h.witnesses, cpu)
+		delete(h.sentinels, cpu)
 		tell(cpu, false)
 	}
 	clock := Of(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_CPU_CLOCK)
 	attr := clock.Attr(clock.Units[0])
 	attr.Bits &^= unix.PerfBitDisabled
 	for _, cpu := range online {
-		if _, known := h.witnesses[cpu]; known {
+		if _, known := h.sentinels[cpu]; known {
 			continue
 		}
-		// A CPU is listed a moment before it takes events. Its uevent comes later.
-		if witness, err := Log(nil).open(attr, -1, cpu, 0); !errors.Is(err, unix.ENODEV) {
-			h.witnesses[cpu] = witness
+		// sysfs lists a CPU a moment before it accepts events. Its uevent comes after that,
+		// and causes another update.
+		if sentinel, err := Log(nil).open(attr, -1, cpu, 0); !errors.Is(err, unix.ENODEV) {
+			h.sentinels[cpu] = sentinel
 			tell(cpu, true)
 		}
 	}
 }
 
-// isRunning reports whether a clock still counts.
+// isRunning reports whether a clock event is still counting.
 func (e *Event) isRunning() bool {
 	before, err1 := e.read(3)
-	for start := time.Now(); time.Since(start) < time.Microsecond; { // longer than any clock's step
+	for start := time.Now(); time.Since(start) < time.Microsecond; { // longer than the resolution of any clock
 	}
 	after, err2 := e.read(3)
 	return err1 != nil || err2 != nil || after[0] != before[0]
 }
 
-// Close stops listening. It must come after the last event has been opened.
+// Close stops listening. No event may be opened with this Hotplug afterwards.
 func (h *Hotplug) Close() {
 	if h.listener != nil {
 		h.listener.Stop()
@@ -128,18 +131,18 @@ func (h *Hotplug) Close() {
 		_ = h.online.Close()
 		h.listener = nil
 	}
-	for cpu, witness := range h.witnesses {
-		if delete(h.witnesses, cpu); witness != nil {
-			_ = witness.Close()
+	for cpu, sentinel := range h.sentinels {
+		if delete(h.sentinels, cpu); sentinel != nil {
+			_ = sentinel.Close()
 		}
 	}
 }
 
-// Gaps are the times that events missed the first moments of a CPU that came
-// online, or that a timer had to leave a CPU that went offline.
+// Gaps counts the times that an event missed the first moments of a CPU that came online, or
+// that a timer had to move off a CPU that went offline.
 type Gaps struct {
 	Count int64
-	// Failure is why the events could not be opened anew, if that ever happened.
+	// Failure is the first error in opening the events again, or nil.
 	Failure error
 }
 

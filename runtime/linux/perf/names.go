@@ -9,7 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The names of the generic events, by their numbers. The first is perf's main one.
+// softwareNames returns the perf tool's names for each software event, indexed by the event's
+// number. The first name is the main one. hardwareNames does the same for the generic hardware
+// events.
 func softwareNames() [][]string {
 	return [][]string{
 		{"cpu-clock"}, {"task-clock"}, {"page-faults", "faults"}, {"context-switches", "cs"},
@@ -37,7 +39,8 @@ func mainNames(events [][]string) (main []string) {
 	return main
 }
 
-// cacheEvents returns the numbers of events such as L1-dcache-load-misses.
+// cacheEvents returns the config values of the cache events, by names such as
+// L1-dcache-load-misses.
 func cacheEvents() map[string]uint64 {
 	const load, store, prefetch = 0, 1, 2
 	all := []uint64{load, store, prefetch}
@@ -66,13 +69,14 @@ func HardwareEvents() []string {
 	return append(mainNames(hardwareNames()), slices.Sorted(maps.Keys(cacheEvents()))...)
 }
 
-// Software returns the event with one of perf's names.
+// Software returns the software event that has one of the perf tool's names.
 func Software(name string) (spec Spec, found bool) {
 	number := numberOf(name, softwareNames())
 	return Of(unix.PERF_TYPE_SOFTWARE, uint64(number)), number >= 0
 }
 
-// Hardware returns the event with one of perf's names, or with a raw number: r1a8.
+// Hardware returns the hardware event that has one of the perf tool's names, or a raw number
+// such as r1a8.
 func (d Devices) Hardware(name string) (spec Spec, found bool) {
 	digits, isRaw := strings.CutPrefix(name, "r")
 	if number := numberOf(name, hardwareNames()); number >= 0 {
@@ -86,8 +90,8 @@ func (d Devices) Hardware(name string) (spec Spec, found bool) {
 		}
 		spec = Of(unix.PERF_TYPE_RAW, config)
 	}
-	// Where cores differ, a raw event goes by the type of each one's PMU. A generic
-	// event has that type in the upper half of its number.
+	// A hybrid processor has a PMU for each kind of core. A raw event selects one by its type.
+	// A generic event keeps its own type, and has the PMU's in the upper half of its config.
 	if cores, event := d.cores(), spec.Units[0]; len(cores) > 1 {
 		for i, core := range cores {
 			if cores[i].Config = event.Config; event.Type != unix.PERF_TYPE_RAW {

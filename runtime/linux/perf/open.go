@@ -11,18 +11,20 @@ import (
 
 // A Scope says whose events are counted. The zero Scope is every task's.
 type Scope struct {
-	// Threads, if it is set, returns the threads that are in scope now. Those that
-	// they start inherit the event: if OneProcess, only threads of their own process.
+	// Threads, if set, returns the threads that are in scope now. The tasks that they start
+	// inherit the event. With OneProcess, only new threads of the same process do.
 	Threads    func() []int
 	OneProcess bool
 	// FromExec leaves the event off until a thread's next exec.
 	FromExec bool
-	// Later, if it is set, stands for Threads when a CPU is added. It is called on another goroutine.
+	// Later, if set, replaces Threads when events are opened for a CPU that came online. It is
+	// called on another goroutine.
 	Later func() []int
 	// Cgroup is the descriptor of a cgroup's folder, or 0.
 	Cgroup int
 }
 
+// subjects returns the values to pass as the pid argument of perf_event_open.
 func (s Scope) subjects() []int {
 	switch {
 	case s.Cgroup != 0:
@@ -37,19 +39,21 @@ func (s Scope) subjects() []int {
 type Options struct {
 	// Program, if it is set, runs at each sample. It must return 0.
 	Program *ebpf.Program
-	// Cookie, if it is not 0, is kept in each event for other programs to know it by.
+	// Cookie, if not 0, is stored in each event, so that other BPF programs can recognise the
+	// event by it.
 	Cookie uint64
-	// Disabled leaves them off until Start.
+	// Disabled leaves the events off until Start is called.
 	Disabled bool
-	// Hotplug, if it is set, has events opened on the CPUs that come online.
+	// Hotplug, if set, opens the event on CPUs that come online later.
 	Hotplug *Hotplug
 	Log     Log
 }
 
 // Open opens an event for a scope.
 //
-// A thread that starts meanwhile may or may not have inherited the event, and
-// would count twice or never. So the work is done again until none has started.
+// A thread that starts while the events are being opened may or may not inherit one. Opening
+// another for it could count it twice, and not doing so could miss it. So Open starts over if
+// a new thread has appeared. After a few tries it gives up, and sets Partial.
 func Open(spec Spec, scope Scope, options Options) (*Set, error) {
 	if spec.OfMachine {
 		// The kernel moves these events itself when their CPU goes offline.
@@ -80,11 +84,12 @@ const anyCPU = -1
 func (s *Set) open(subjects []int) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// An event that is inherited can have a ring only if it keeps to one CPU.
+	// One event can follow a thread across all CPUs. But the kernel lets an inherited event
+	// have a ring only if it is bound to one CPU.
 	if s.scope.Threads != nil && s.spec.ringSize() == 0 {
 		return s.openOn(anyCPU, subjects)
 	}
-	if err := s.options.Hotplug.follow(s); err != nil {
+	if err := s.options.Hotplug.subscribe(s); err != nil {
 		return err
 	}
 	list := "online"
@@ -112,6 +117,7 @@ func (s *Set) openOn(cpu int, subjects []int) error {
 	return nil
 }
 
+// openPlace opens the events for one subject on one CPU: one for each unit that counts there.
 func (s *Set) openPlace(subject, cpu int) error {
 	flags, place := 0, len(s.places)
 	if s.scope.Cgroup != 0 {
@@ -183,13 +189,13 @@ func (s *Set) enable(event *Event) error {
 	return event.Enable()
 }
 
-// giveRing has the events of a CPU share one ring, which the first of them has.
+// giveRing lets all the events of one CPU share a ring, which belongs to the first of them.
 func (s *Set) giveRing(event *Event) error {
 	if owner := s.rings[event.cpu]; owner != nil {
 		return os.NewSyscallError("sharing a perf ring", unix.IoctlSetInt(event.fd, unix.PERF_EVENT_IOC_SET_OUTPUT, owner.fd))
 	}
 	protection := unix.PROT_READ | unix.PROT_WRITE
-	if s.spec.mayBeThrottled() { // mapped for reading only, it never fills
+	if s.spec.mayBeThrottled() { // the kernel overwrites a read-only ring, so it never fills up
 		protection = unix.PROT_READ
 	}
 	if err := event.mapRing(s.spec.ringSize(), protection); err != nil {
@@ -203,7 +209,7 @@ func (s *Set) cpuChanged(cpu int, online bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	onCPU := func(events []*Event) bool { return events[0].cpu == cpu }
-	// A thread's events outlast their CPU's time offline.
+	// Events that are bound to a thread survive their CPU's time offline.
 	if !online || s.stopped || s.scope.Threads != nil && slices.ContainsFunc(s.places, onCPU) {
 		return
 	}
@@ -224,7 +230,8 @@ func (s *Set) cpuChanged(cpu int, online bool) {
 	s.gaps.add(err)
 }
 
-// retire keeps what the events of a place have counted, and closes those that have no ring.
+// retire saves the counts of some events that are being replaced, and closes them. An event
+// that owns a ring stays open, because its successors write to that ring.
 func (s *Set) retire(events []*Event) {
 	for _, event := range events {
 		event.disable()

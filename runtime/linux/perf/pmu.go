@@ -59,7 +59,7 @@ func (d Devices) list(parts ...string) (names []string) {
 	return names
 }
 
-// Names returns the PMUs, but for those that have a kind of site of their own.
+// Names returns the names of the PMUs, except those for which gtr has a separate kind of site.
 func (d Devices) Names() []string {
 	return slices.DeleteFunc(d.list("."), func(name string) bool {
 		return slices.Contains([]string{"tracepoint", "breakpoint", "kprobe", "uprobe"}, name)
@@ -68,7 +68,7 @@ func (d Devices) Names() []string {
 
 // Events returns the events of a PMU that have names.
 func (d Devices) Events(pmu string) []string {
-	// A name with a dot gives another's unit or scale.
+	// A file with a dot in its name gives the unit or the scale of another event.
 	return slices.DeleteFunc(d.list(pmu, "events"), func(name string) bool { return strings.Contains(name, ".") })
 }
 
@@ -77,7 +77,8 @@ func (d Devices) unit(pmu string) Unit {
 	return Unit{Type: uint32(kind), CPUs: parseRanges(cmp.Or(d.read(pmu, "cpumask"), d.read(pmu, "cpus")))}
 }
 
-// cores returns the PMUs that say which cores they are part of.
+// cores returns the PMUs that list which CPUs they belong to. A hybrid processor has one for
+// each kind of core.
 func (d Devices) cores() (units []Unit) {
 	for _, pmu := range d.Names() {
 		if d.read(pmu, "cpus") != "" {
@@ -100,8 +101,8 @@ func parseRanges(text string) (numbers []int) {
 	return numbers
 }
 
-// Event returns an event of a PMU in Names, from terms such as event=0x3c,edge.
-// It fails with a *diag.Error that has no span.
+// Event returns the event that some terms describe, such as event=0x3c,edge, for one of the
+// PMUs in Names. An error in the terms is a *diag.Error without a span.
 func (d Devices) Event(pmu, terms string) (Spec, error) {
 	spec := Spec{Units: []Unit{d.unit(pmu)}, OfMachine: d.read(pmu, "cpumask") != ""}
 	values := map[string]string{}
@@ -121,7 +122,8 @@ func (d Devices) Event(pmu, terms string) (Spec, error) {
 	return spec, d.Err()
 }
 
-// expand replaces the names of events by their terms, which come first.
+// expand replaces each event name among the terms by the terms that define it. Those come
+// first, so that explicit terms override them.
 func (d Devices) expand(pmu, terms string) []string {
 	var named, given []string
 	events := d.Events(pmu)
@@ -135,6 +137,7 @@ func (d Devices) expand(pmu, terms string) []string {
 	return append(named, given...)
 }
 
+// set stores one term's value in the bits that the PMU's format file assigns to it.
 func (d Devices) set(spec *Spec, pmu, name, text string) error {
 	words := map[string]*uint64{
 		"config": &spec.Units[0].Config, "config1": &spec.Config1, "config2": &spec.Config2,

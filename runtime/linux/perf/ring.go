@@ -32,17 +32,18 @@ func (e *Event) mapRing(size, protection int) error {
 	return nil
 }
 
-// Where the parts of an output event's samples are, from the start of the record.
+// The offsets of the fields in a sample of an Outputs event.
 const (
 	OutputPID     = 8
 	OutputTID     = 12
 	OutputTime    = 16 // on CLOCK_MONOTONIC
-	OutputRawSize = 24 // of the raw data and up to 7 bytes that pad it
+	OutputRawSize = 24 // the size of the raw data, including up to 7 bytes of padding
 	OutputRaw     = 28
 )
 
-// Outputs returns the event to which BPF programs can write. Each CPU's ring has
-// size bytes, a power of two, and wakes readers at every quarter of that.
+// Outputs returns the event to which BPF programs write with bpf_perf_event_output. Each CPU's
+// ring has size bytes, which must be a power of two. The reader is woken each time that a
+// quarter of it has been written.
 func Outputs(size int) Spec {
 	return recording(size, unix.PerfEventAttr{
 		Config: unix.PERF_COUNT_SW_BPF_OUTPUT, Sample: 1, Read_format: unix.PERF_FORMAT_LOST,
@@ -51,8 +52,8 @@ func Outputs(size int) Spec {
 	})
 }
 
-// Mappings returns the event that records each mapping of code, and each task's
-// start and end. Its rings wake readers at every record.
+// Mappings returns the event that records each new executable mapping, and the start and end
+// of each task. The reader is woken at every record.
 func Mappings() Spec {
 	const pages = 8
 	return recording(pages*os.Getpagesize(), unix.PerfEventAttr{Config: unix.PERF_COUNT_SW_DUMMY, Bits: unix.PerfBitMmap | unix.PerfBitMmap2, Wakeup: 1})
@@ -76,7 +77,7 @@ func (r Ring) Take() []byte {
 	return records
 }
 
-// Lost returns how many samples did not fit the rings of output events.
+// Lost returns how many samples of an Outputs event were dropped because a ring was full.
 func (s *Set) Lost() int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()

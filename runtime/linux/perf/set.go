@@ -6,9 +6,10 @@ import (
 	"sync"
 )
 
-// A Set is one event, opened for as many threads and CPUs as its scope takes.
+// A Set is one kind of event, opened for every thread or CPU that its scope needs.
 type Set struct {
-	// Partial says that threads started too quickly to be sure of having them all.
+	// Partial is set if threads kept starting while the set was opened, so that some may be
+	// missed.
 	Partial bool
 
 	spec Spec
@@ -17,19 +18,20 @@ type Set struct {
 	scope   Scope
 	options Options
 	prepare func(*Event) error // may be nil
-	places  [][]*Event         // the events of one thread or CPU, in each unit
+	places  [][]*Event         // for each thread or CPU, its event in each unit
 	rings   map[int]*Event     // for each CPU, the event that has the ring
 	stopped bool
 	gaps    Gaps
-	// These three are what is left of events that have been closed.
+	// The final counts of the events that have been closed.
 	retired         [][]reading
 	lost, throttled int64
 }
 
-// Throttled returns how often, at least, the kernel has paused the event for
-// sampling too quickly.
+// Throttled returns a lower bound on how often the kernel has paused the event for sampling
+// too quickly.
 func (s *Set) Throttled() (times int64) {
-	// The rings get no other records than one at each pause and one at its end.
+	// The only records in these rings are one when a pause starts and one when it ends, so the
+	// number of bytes written gives the number of pauses.
 	const recordSize = 32
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -47,9 +49,10 @@ func (s *Set) Gaps() Gaps {
 	return s.gaps
 }
 
-// Start gives each event of a set that was opened disabled to prepare, and enables it.
-// The events of a CPU that comes online go the same way, on another goroutine. They
-// take the place of those that the CPU had, and write to the same ring.
+// Start enables a set that was opened disabled. It calls prepare for each event first.
+//
+// When a CPU comes online later, its events are prepared and enabled in the same way, on
+// another goroutine. They replace any that the CPU had before, and write to the same ring.
 func (s *Set) Start(prepare func(*Event) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -62,7 +65,7 @@ func (s *Set) Start(prepare func(*Event) error) error {
 	return nil
 }
 
-// Disable stops the events for good, and those that were inherited from them.
+// Disable permanently stops the events, and those that were inherited from them.
 func (s *Set) Disable() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -74,7 +77,7 @@ func (s *Set) Disable() {
 
 // Close closes the events. Closing again does nothing.
 func (s *Set) Close() {
-	s.options.Hotplug.forget(s)
+	s.options.Hotplug.unsubscribe(s)
 	throttled := s.Throttled()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -88,12 +91,12 @@ func (s *Set) Close() {
 func closeRingless(events []*Event) {
 	for _, event := range events {
 		if event.Ring.Data == nil {
-			_ = event.Close() // even a close that fails has let go of its descriptor
+			_ = event.Close() // even a close that fails releases the descriptor
 		}
 	}
 }
 
-// Try reports whether the kernel has an event, by opening it for a moment.
+// Try finds out whether the kernel supports an event, by opening it and closing it again.
 func Try(spec Spec) error {
 	pid, cpu, unit := 0, anyCPU, spec.Units[0]
 	if spec.OfMachine {

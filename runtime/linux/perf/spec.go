@@ -17,21 +17,22 @@ const (
 
 // A Spec says which event to open, and how often it samples.
 type Spec struct {
-	// Units has one entry, or one for each kind of core where cores differ.
+	// Units has one entry or, on a hybrid processor, one for each kind of core.
 	Units            []Unit
 	Config1, Config2 uint64 // a breakpoint's address and length
-	Breakpoint       uint32 // the accesses that it stops at
-	// Period is the events between samples. With no Period, the kernel aims at
-	// Frequency samples a second. With neither, the event only counts.
+	Breakpoint       uint32 // the kinds of access that trigger it
+	// Period is the number of events between samples. If it is 0, the kernel aims for
+	// Frequency samples a second. If both are 0, the event only counts.
 	Period, Frequency uint64
-	// OfMachine says that it belongs to no task, as a memory controller's events do.
+	// OfMachine is set for an event that belongs to no task, such as a memory controller's.
 	OfMachine bool
-	// UntilExec ends it in a task that runs another program.
+	// UntilExec removes the event from a task when the task runs exec.
 	UntilExec bool
 	Pinned    bool
 
 	modifiers uint64 // bits of perf_event_attr
-	// An event whose records the host reads has all of its attributes here, and the bytes of each ring.
+	// For an event whose records gtr reads, recording has all its attributes, and ringBytes is
+	// the size of each ring.
 	recording *unix.PerfEventAttr
 	ringBytes int
 }
@@ -43,7 +44,7 @@ type Unit struct {
 	CPUs   []int // nil for all
 }
 
-// Of returns the event with a number, in a PMU that is on every CPU.
+// Of returns the event with a type and a config, for a PMU that is on every CPU.
 func Of(kind uint32, config uint64) Spec { return Spec{Units: []Unit{{Type: kind, Config: config}}} }
 
 // IsClock reports whether the event counts nanoseconds.
@@ -60,7 +61,8 @@ func (s Spec) samples() bool { return s.Period != 0 || s.Frequency != 0 }
 
 func (s Spec) counts() bool { return !s.samples() && s.recording == nil }
 
-// ringSize is 0 for an event that needs no ring. One that may be throttled says so in its ring.
+// ringSize returns 0 for an event that needs no ring. An event that can be throttled needs a
+// small one, because that is the only place where the kernel reports throttling.
 func (s Spec) ringSize() int {
 	if s.mayBeThrottled() {
 		return os.Getpagesize()
@@ -68,8 +70,9 @@ func (s Spec) ringSize() int {
 	return s.ringBytes
 }
 
-// unitsOn returns the units that count on a CPU. Where cores differ, sysfs may not
-// tell the kind of one that was offline. Then it returns them all, as guesses.
+// unitsOn returns the units that count on a CPU. On a hybrid processor, sysfs does not give
+// the kind of a core that was offline when it was read. For such a CPU, all units are returned
+// as guesses, of which the kernel will accept one.
 func (s Spec) unitsOn(cpu int) (units []Unit, guessed bool) {
 	for _, unit := range s.Units {
 		if cpu == anyCPU || unit.CPUs == nil || slices.Contains(unit.CPUs, cpu) {
@@ -82,14 +85,15 @@ func (s Spec) unitsOn(cpu int) (units []Unit, guessed bool) {
 	return units, false
 }
 
-// mayBeThrottled is true of the events whose samples are interrupts.
+// mayBeThrottled reports whether the event's samples are taken in interrupts, whose rate the
+// kernel limits.
 func (s Spec) mayBeThrottled() bool { return s.samples() && (s.IsClock() || s.isHardware()) }
 
 const preciseBits = unix.PerfBitPreciseIPBit1 | unix.PerfBitPreciseIPBit2
 
-// Modify applies perf's modifiers: u, k and h for the modes to count in, G and H
-// for guest and host, I to leave out idling, and up to three p for precision. It
-// reports whether letters has only those.
+// Modify applies the perf tool's modifiers, and reports whether letters has only those. u, k
+// and h select user, kernel and hypervisor mode. G and H select the guest and the host. I
+// leaves out idle time. Up to three p ask for more precise samples.
 func (s *Spec) Modify(letters string) bool {
 	precision := uint64(strings.Count(letters, "p"))
 	if letters == "" || strings.Trim(letters, "ukhGHIp") != "" || precision > 3 {
@@ -114,7 +118,8 @@ func (s *Spec) Modify(letters string) bool {
 	return true
 }
 
-// Attr returns what the kernel is told of the event in one unit, whatever its scope.
+// Attr returns the perf_event_attr for one of the event's units, without the bits that depend
+// on the scope.
 func (s Spec) Attr(unit Unit) unix.PerfEventAttr {
 	if s.recording != nil {
 		return *s.recording
@@ -134,12 +139,13 @@ func (s Spec) Attr(unit Unit) unix.PerfEventAttr {
 	case s.Period == 0:
 		attr.Sample, attr.Bits = s.Frequency, attr.Bits|unix.PerfBitFreq
 	}
-	// Drivers work out only what is asked for. PERF_SAMPLE_PERIOD is not: it would
-	// make a software event sample each hit.
+	// PMU drivers fill in only the sample fields that are asked for. PERF_SAMPLE_PERIOD is
+	// left out on purpose: with it, a software event samples every occurrence, whatever its
+	// period.
 	if s.isHardware() {
 		attr.Sample_type = unix.PERF_SAMPLE_IP | unix.PERF_SAMPLE_ADDR | unix.PERF_SAMPLE_RAW
 	}
-	if attr.Bits&preciseBits != 0 { // else the kernel refuses a program that takes stacks
+	if attr.Bits&preciseBits != 0 { // without this, the kernel refuses a program that takes stacks
 		attr.Sample_type |= unix.PERF_SAMPLE_CALLCHAIN
 	}
 	return attr

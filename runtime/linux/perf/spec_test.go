@@ -16,8 +16,9 @@ import (
 	"gtr/internal/need"
 )
 
-// essentials returns what says which event an attribute is, and how it samples,
-// from each that is printed in text. Repeats are perf's tries with fewer features.
+// essentials returns the fields that identify the event and its sampling, for each attribute
+// that is printed in text. The perf tool prints one again each time that it retries with fewer
+// features.
 func essentials(text string) (attrs []string) {
 	field := regexp.MustCompile(`(?m)^ +(?:\{ (?:\w+, )?)?(type|config[12]?|exclude_(?:user|kernel|hv|idle|host)|precise_ip|freq|sample_\w*(?:period|freq))(?: \})? +(\w+)`)
 	for _, printed := range strings.Split(text, "perf_event_attr:")[1:] {

@@ -7,9 +7,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// StopAfterExec has a process stopped once a thread of it has run exec, at the
-// page fault that fetches the new program's first instruction. The event is to be
-// closed before the process is continued.
+// StopAfterExec arranges for a process to get SIGSTOP just after one of its threads has run
+// exec. The signal is sent at the page fault that fetches the new program's first instruction.
+// Close the event before continuing the process, or the next page fault stops it again.
 func StopAfterExec(pid, tid int, log Log) (*Event, error) {
 	spec := Of(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_PAGE_FAULTS)
 	spec.Period = 1

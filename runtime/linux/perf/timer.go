@@ -15,14 +15,14 @@ func OpenTimer(period uint64) (*Event, error) {
 	return open(&unix.PerfEventAttr{Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_CPU_CLOCK, Sample: period})
 }
 
-// KeepRunning moves a timer that has a program, and has been enabled, to another
-// CPU whenever its own goes offline.
+// KeepRunning arranges for a timer to move to another CPU whenever its own goes offline. The
+// timer must already have its program, and be enabled.
 func (e *Event) KeepRunning(hotplug *Hotplug) error {
 	e.hotplug = hotplug
-	return hotplug.follow(e)
+	return hotplug.subscribe(e)
 }
 
-// Gaps returns how often a timer has moved. Each time, its period began anew.
+// Gaps returns how often a timer has moved. Each move restarts its period.
 func (e *Event) Gaps() Gaps {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -37,6 +37,7 @@ func (e *Event) cpuChanged(cpu int, online bool) {
 	}
 }
 
+// move opens the timer again on a CPU that is online, and closes the old descriptors.
 func (e *Event) move() error {
 	next, err := OpenTimer(e.Opened.Attr.Sample)
 	if err != nil {

@@ -8,11 +8,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A cpuListener sleeps until a CPU may have come or gone. A suspend takes CPUs
-// offline without a uevent, but it freezes all tasks, which interrupts the sleep.
+// A cpuListener sleeps until a CPU may have gone offline or come online, which the kernel
+// announces by a uevent. A system suspend takes CPUs offline without one. But it also freezes
+// all tasks, and that interrupts the sleep.
 type cpuListener struct {
 	*Waiter
-	uevents int // -1 where gtr may not have netlink sockets
+	uevents int // a netlink socket, or -1 if gtr may not have one and must poll
 }
 
 func newCPUListener() (*cpuListener, error) {
@@ -37,8 +38,8 @@ func openUevents() int {
 	if err != nil {
 		return -1
 	}
-	// A host of containers has bursts of other uevents, which are not worth waking for.
-	// Those that are wanted start with "online@" or "offline@".
+	// A machine that runs containers has bursts of other uevents. A socket filter passes only
+	// those that start with "online@" or "offline@".
 	startsWith := func(text string, skipIfSo, skipIfNot uint8) unix.SockFilter {
 		return unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, Jt: skipIfSo, Jf: skipIfNot, K: binary.BigEndian.Uint32([]byte(text))}
 	}
@@ -54,16 +55,16 @@ func openUevents() int {
 	return fd
 }
 
-// wait returns true when there may be news, and false after Stop.
+// wait returns true when the CPUs may have changed, and false after Stop.
 func (l *cpuListener) wait() bool {
 	if l.uevents < 0 {
 		const milliseconds = 500
 		return l.waitFor(milliseconds)
 	}
-	goesOn := l.Wait()
+	running := l.Wait()
 	for {
 		if _, err := unix.Read(l.uevents, make([]byte, 1)); err != nil && !errors.Is(err, unix.ENOBUFS) {
-			return goesOn
+			return running
 		}
 	}
 }

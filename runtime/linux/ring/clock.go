@@ -7,10 +7,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A Clock is CLOCK_MONOTONIC as probes read it, which no time namespace shifts.
+// A Clock reads CLOCK_MONOTONIC as BPF programs see it, without the offset of any time
+// namespace.
 type Clock struct{ shift int64 }
 
-// NewClock allows for the time namespace that gtr runs in.
+// NewClock returns a Clock that corrects for the time namespace that gtr runs in.
 func NewClock() Clock {
 	text, _ := os.ReadFile("/proc/self/timens_offsets") // without the file there is no shift
 	var seconds, nanoseconds int64
@@ -21,7 +22,7 @@ func NewClock() Clock {
 // Now returns the time in nanoseconds.
 func (c Clock) Now() int64 { return readClock(unix.CLOCK_MONOTONIC) - c.shift }
 
-// Wall turns a time of the clock into Unix seconds.
+// Wall converts a time on the clock to seconds since the Unix epoch.
 func (c Clock) Wall(ns int64) float64 {
 	return float64(readClock(unix.CLOCK_REALTIME)-c.Now()+ns) / 1e9
 }

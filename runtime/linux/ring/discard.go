@@ -8,8 +8,8 @@ func (r *Reader) Backlog() (size uint64) {
 	return size
 }
 
-// Discard drops the finished records of the BPF ring buffers, and returns their
-// number. That is many times quicker than to put them in order.
+// Discard drops the committed records of the BPF ring buffers, and returns how many there
+// were. That is many times quicker than merging them.
 func (r *Reader) Discard() (count int64) {
 	for _, ring := range r.rings {
 		if ring.output == nil {

@@ -1,19 +1,21 @@
 package ring
 
-// A merger hands out the records of several rings in time order.
+// A merger delivers the records of several rings in time order.
 type merger struct {
 	rings []*ring
-	heap  []*ring // those with a record to deliver, the earliest first
+	heap  []*ring // a min-heap of the rings that have a record to deliver, by its time
 	// slack is how long a sample may take to appear in its perf ring, in nanoseconds.
 	slack   int64
 	scratch Record
 }
 
-// releaseEvery spares the producers' cache a store for each record.
+// releaseEvery is how many records are delivered between updates of a ring's consumer
+// position. Programs read that word, so each store to it costs them a cache miss.
 const releaseEvery = 64
 
-// pass delivers the records that no other can precede any more, until deliver
-// returns false. The clock read now before the call. It returns their number.
+// pass delivers records in time order until deliver returns false, and returns their number.
+// It stops at the watermark: the latest time up to which every ring is known to be complete.
+// now must have been read from the clock before the call.
 func (m *merger) pass(now int64, deliver func(Record) bool) (delivered int) {
 	watermark := now
 	for _, r := range m.rings {
@@ -27,7 +29,7 @@ func (m *merger) pass(now int64, deliver func(Record) bool) (delivered int) {
 		}
 	}
 	for i := len(m.heap)/2 - 1; i >= 0; i-- {
-		m.sink(i)
+		m.siftDown(i)
 	}
 	for more := true; more && len(m.heap) > 0; delivered++ {
 		r := m.heap[0]
@@ -45,7 +47,7 @@ func (m *merger) pass(now int64, deliver func(Record) bool) (delivered int) {
 			m.heap[0], m.heap = m.heap[last], m.heap[:last]
 		}
 		if len(m.heap) > 1 {
-			m.sink(0)
+			m.siftDown(0)
 		}
 	}
 	for _, r := range m.rings {
@@ -54,7 +56,9 @@ func (m *merger) pass(now int64, deliver func(Record) bool) (delivered int) {
 	return delivered
 }
 
-func (m *merger) sink(i int) {
+// siftDown restores the heap below index i. container/heap would cost an interface call for
+// each comparison.
+func (m *merger) siftDown(i int) {
 	next := func(i int) int64 { return m.heap[i].queue[m.heap[i].head].time }
 	for {
 		child := 2*i + 1

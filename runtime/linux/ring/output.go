@@ -11,16 +11,16 @@ import (
 
 // An output is the perf ring of one CPU's BPF-output event.
 //
-// The kernel reads the clock and then writes the sample, so a sample that is not
-// there yet may be a little older than the look. It does both without preemption,
-// which keeps that time short.
+// The kernel reads the clock first and writes the sample afterwards. So a sample that a poll
+// does not find may still be slightly older than that poll. The delay is short, because the
+// kernel does both steps with preemption off.
 type output struct {
 	perf.Ring
 	cpu int
 }
 
-// at returns the ring from a position on. Records start at multiples of 8, so no
-// aligned field wraps.
+// at returns the ring's bytes from a position up to the end of the buffer. Records start at
+// multiples of 8, so an aligned field never wraps around.
 func (o *output) at(position uint64) []byte { return o.Data[position&uint64(len(o.Data)-1):] }
 
 func (o *output) word(position uint64) uint32 { return binary.LittleEndian.Uint32(o.at(position)) }
@@ -44,9 +44,9 @@ func (o *output) appendRaw(dst []byte, position uint64) []byte {
 	return append(append(dst, start[:first]...), o.Data[:size-first]...)
 }
 
-// assemble returns the record of a ring whose records cannot be used in place.
-// A sample gets the kernel's time, since a program may be preempted after it has
-// taken its own.
+// assemble builds a Record in dst, for a ring whose records cannot be used in place: they may
+// wrap around, or they lack gtr's header. A perf sample gets the kernel's timestamp, because
+// the program may have been preempted after it took its own.
 func (r *ring) assemble(dst []byte, next slot) Record {
 	put := func(offset int, value uint32) { binary.LittleEndian.PutUint32(dst[offset:], value) }
 	if r.source != Own {

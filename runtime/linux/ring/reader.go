@@ -12,20 +12,21 @@ import (
 	"gtr/runtime/linux/perf"
 )
 
-// Tick is the longest that a record waits for the reader to look.
+// Tick is the interval at which the reader polls, and so the longest that a record waits to be
+// seen.
 const Tick = 50 * time.Millisecond
 
 // A Reader reads a set of BPF ring buffers and perf rings as one stream.
 type Reader struct {
 	merger
-	clock Clock
-	epoll int
-	poll  *os.File
-	woken chan struct{}
-	bell  *bell // may be nil
+	clock    Clock
+	epoll    int
+	poll     *os.File
+	woken    chan struct{}
+	doorbell *doorbell // may be nil
 
 	mu    sync.Mutex
-	added []*ring // by AddOutput, and not yet among the merger's
+	added []*ring // rings from AddOutput that the merger does not have yet
 }
 
 // NewReader returns a reader that has no rings yet.
@@ -34,7 +35,7 @@ func NewReader(clock Clock) (*Reader, error) {
 	if err != nil {
 		return nil, fmt.Errorf("watching the event buffers: %w", err)
 	}
-	// A descriptor that does not block is waited for by Go's own poller.
+	// A non-blocking descriptor is waited for by Go's own poller, so watch ties up no thread.
 	_ = unix.SetNonblock(epoll, true)
 	r := &Reader{clock: clock, epoll: epoll, poll: os.NewFile(uintptr(epoll), "rings"), woken: make(chan struct{}, 1)}
 	go r.watch()
@@ -52,8 +53,8 @@ func (r *Reader) AddRing(source Source, fd, size int) error {
 	return r.listen(fd)
 }
 
-// AddOutput adds the ring of a perf.Outputs event, which must outlast its reading.
-// It may be called from any goroutine.
+// AddOutput adds the ring of a perf.Outputs event, which must stay open for as long as the
+// reader is used. It may be called from any goroutine.
 func (r *Reader) AddOutput(source Source, e *perf.Event) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -83,7 +84,7 @@ func (r *Reader) watch() {
 	}
 	events := make([]unix.EpollEvent, 256)
 	_ = conn.Read(func(epoll uintptr) (done bool) {
-		_, _ = unix.EpollWait(int(epoll), events, 0) // only to rearm the edges
+		_, _ = unix.EpollWait(int(epoll), events, 0) // only to clear the events, so that the next one is reported
 		select {
 		case r.woken <- struct{}{}:
 		default:
@@ -92,22 +93,24 @@ func (r *Reader) watch() {
 	})
 }
 
-// Woken receives when a ring is filling up, and when the bell rings.
+// Woken returns a channel that receives when a ring is filling up, or a program rings the
+// doorbell.
 func (r *Reader) Woken() <-chan struct{} { return r.woken }
 
-// Read delivers the records whose turn has come, until deliver returns false.
-// A record is valid only during that call. Read returns how long the caller may
-// wait for Woken before it reads again.
+// Read delivers, in time order, the records that no later arrival can precede, until deliver
+// returns false. A record is valid only during that call. Read returns how long the caller may
+// wait on Woken before it must read again.
 func (r *Reader) Read(deliver func(Record) bool) time.Duration {
-	// The fuller the rings, the less it is worth losing records to wait for a late one.
+	// Waiting for late samples risks losing records, so the wait shrinks as the rings fill.
 	r.slack = int64(max(minSlack, float64(maxSlack)*(1-2*r.fullest())))
 	now := r.clock.Now()
 	r.takeAdded()
 	delivered := r.pass(now, deliver)
-	if delivered > 0 && r.bell != nil {
-		r.bell.quietFrom = 0
+	if delivered > 0 && r.doorbell != nil {
+		r.doorbell.quietFrom = 0
 	}
-	// A ring that is already past the programs' threshold gets no wake-up.
+	// Programs wake the reader only as a ring crosses their threshold. A ring that is already
+	// nearly there or beyond may cause no wake-up, so it is read again at once or soon.
 	switch filling := r.fullest() > 1.0/8; {
 	case filling && delivered >= releaseEvery:
 		return 0
@@ -115,13 +118,14 @@ func (r *Reader) Read(deliver func(Record) bool) time.Duration {
 		return time.Millisecond
 	case r.isHolding():
 		return maxSlack
-	case delivered > 0 || r.bell == nil || slices.ContainsFunc(r.rings, (*ring).needsLooks):
+	case delivered > 0 || r.doorbell == nil || slices.ContainsFunc(r.rings, (*ring).needsPolling):
 		return Tick
 	}
-	return r.bell.doze(now, r.clock)
+	return r.doorbell.idleWait(now, r.clock)
 }
 
-// How long records are held back, for older samples that are still on their way.
+// The bounds on how long records are held back, in case an older perf sample is still being
+// written.
 const (
 	minSlack = float64(time.Millisecond)
 	maxSlack = Tick / 2
@@ -134,12 +138,12 @@ func (r *Reader) fullest() (share float64) {
 	return share
 }
 
-// isHolding reports whether records have been seen that must wait their turn.
+// isHolding reports whether any ring has records that were seen but not yet delivered.
 func (r *Reader) isHolding() bool {
 	return slices.ContainsFunc(r.rings, func(ring *ring) bool { return ring.head < len(ring.queue) })
 }
 
-// ReadRest delivers all that is left, once no program writes any more.
+// ReadRest delivers every remaining record. Call it once no program writes any more.
 func (r *Reader) ReadRest(deliver func(Record)) {
 	const endOfTime = 1<<63 - 1
 	r.takeAdded()
@@ -157,7 +161,7 @@ func (r *Reader) Close() {
 	for _, ring := range r.rings {
 		ring.unmap()
 	}
-	if r.bell != nil {
-		r.bell.ring.unmap()
+	if r.doorbell != nil {
+		r.doorbell.ring.unmap()
 	}
 }

@@ -1,4 +1,12 @@
-// Package ring reads the records that probes write, in time order.
+// Package ring reads the records that probes write, and delivers them in time order.
+//
+// Records come through BPF ring buffers and perf rings, which the package maps into memory. A
+// Reader indexes the new records of each ring, and merges the rings up to the time before
+// which no further record can appear. Records stay in their ring until they are delivered, and
+// most are never copied. Programs seldom wake the reader, because that slows the traced task;
+// it polls instead.
+//
+// It may import perf and the compiler's object package.
 package ring
 
 import (
@@ -7,22 +15,25 @@ import (
 	"gtr/compiler/object"
 )
 
-// A Record is a header and what follows it.
+// A Record is gtr's header followed by a body.
 type Record []byte
 
 func (r Record) field(offset int) int { return int(binary.LittleEndian.Uint32(r[offset:])) }
 
-// A Source says who writes a ring: gtr's programs, or from 1 on, others whose
-// records have no header. The reader makes one up for those.
+// A Source says who writes to a ring. Own is gtr's programs. Numbers from 1 on are programs
+// from other compilers, whose records have no header, so the reader adds one.
 type Source int
 
 // Own is the Source of gtr's programs.
 const Own Source = 0
 
+// foreignBatch is the batch number in a header that the reader added. The schema field then
+// holds the Source.
 const foreignBatch = 1<<32 - 1
 
-// Source returns who wrote the record. Any but Own's has no batch, schema or
-// site; and if it came from a ring buffer, only the time at which it was found.
+// Source returns who wrote the record. A record that is not Own has no batch, schema or site.
+// If it came from a ring buffer, it has no CPU or thread either, and its time is when the
+// reader found it.
 func (r Record) Source() Source {
 	if r.Batch() == foreignBatch {
 		return Source(r.Schema())

@@ -14,25 +14,27 @@ import (
 // they have been delivered, so the reader holds only a small index of them.
 type ring struct {
 	consumer, producer *atomic.Uint64
-	data               []byte // mapped twice over, so that no record wraps
+	data               []byte // mapped twice in a row by the kernel, so that no record wraps around
 	mask               uint64
 	mappings           [][]byte
 	source             Source
 	output             *output // nil for a BPF ring buffer
 
 	scanned uint64 // the position up to which records are in queue
-	queue   []slot // from head on, the undelivered records by time
+	queue   []slot // from index head on, the undelivered records, sorted by time
 	head    int
-	// No record from scanned on is earlier than complete.
+	// complete is a lower bound on the time of every record from scanned on.
 	complete int64
-	// No record from mark.position on is earlier than mark.time.
+	// mark remembers an earlier poll: no record from mark.position on is older than mark.time.
 	mark slot
 }
 
+// A slot is the index entry of one record.
 type slot struct {
 	time     int64
 	position uint64
-	// floor is the least position of this slot and of those after it.
+	// floor is the lowest position of this slot and of those after it in the queue. The ring's
+	// space before that can be released.
 	floor uint64
 }
 
@@ -73,8 +75,8 @@ func (r *ring) record(position uint64) Record {
 	return r.data[position&r.mask+unix.BPF_RINGBUF_HDR_SZ:][:r.header(position)&^ringFlags]
 }
 
-// finished moves scanned on to end, or to a record that is still being written. It
-// yields the position of each record on the way that its program did not discard.
+// finished advances scanned up to end, or up to a record that is still being written. It
+// yields the position of each record on the way, except those that their programs discarded.
 func (r *ring) finished(end uint64) iter.Seq[uint64] {
 	return func(yield func(uint64) bool) {
 		for r.scanned < end {
@@ -90,10 +92,12 @@ func (r *ring) finished(end uint64) iter.Seq[uint64] {
 	}
 }
 
-// scan indexes the new records. The clock read now before the call.
+// scan indexes the new records, and updates complete. now must have been read from the clock
+// before the call.
 //
-// A record that is reserved but not committed has no time yet. All that is known
-// is that it is later than the last look at which it was not reserved.
+// A record that is reserved but not yet committed has no readable time. Programs take the time
+// after they reserve, so the record must be later than the last poll at which it was not yet
+// reserved.
 func (r *ring) scan(now, slack int64) {
 	r.queue = r.queue[:copy(r.queue, r.queue[r.head:])]
 	r.head = 0
@@ -118,8 +122,9 @@ func (r *ring) scan(now, slack int64) {
 	}
 }
 
-// enqueue sorts by insertion: a ring is out of order only where one program
-// overtook another between its reserving and its reading the clock.
+// enqueue adds a record to the queue by insertion sort. That is quick, because a ring is out
+// of order only where one program overtook another between reserving a record and reading the
+// clock.
 func (r *ring) enqueue(time int64, position uint64) {
 	added := slot{time, position, position}
 	i := len(r.queue)
@@ -131,7 +136,7 @@ func (r *ring) enqueue(time int64, position uint64) {
 	r.queue[i] = added
 }
 
-// hasBy reports whether the ring's next record is no later than a time.
+// hasBy reports whether the ring has a record to deliver that is no later than a time.
 func (r *ring) hasBy(time int64) bool {
 	return r.head < len(r.queue) && r.queue[r.head].time <= time
 }

@@ -49,7 +49,7 @@ func (c *Cgroup) ID() uint64 {
 	return stat.Ino
 }
 
-// Close lets go of the cgroup.
+// Close releases the cgroup's folder.
 func (c *Cgroup) Close() { _ = c.dir.Close() }
 
 // Mark marks the threads that are in the subtree now. It fails if it ran out of descriptors or

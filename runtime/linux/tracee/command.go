@@ -1,5 +1,11 @@
-// Package tracee is what a run traces: a command that gtr starts, a process
-// that is already running, or a cgroup.
+// Package tracee represents the target of a run: a command that gtr starts, a process that is
+// already running, or a cgroup.
+//
+// A command is started in two steps, so that probes can be attached to its pid before its
+// first instruction runs. A running process is held by a pidfd. The package also lists a
+// target's threads from /proc, in order to put them in scope.
+//
+// It may import kernel, diag and the runtime's internal helpers.
 package tracee
 
 import (
@@ -16,14 +22,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A Command is a child of gtr's, which does nothing until it is released.
+// A Command is a child process of gtr, which waits until it is released and then runs the
+// user's command.
 type Command struct {
 	Name string
 
 	path     string
 	user     *User // nil for gtr's own
 	order    byte
-	thread   int // the launcher's that will exec; 0 until it is ready
+	thread   int // the launcher's thread that will exec; 0 until it is ready
 	process  *os.Process
 	socket   *os.File
 	released bool
@@ -31,8 +38,8 @@ type Command struct {
 	status   int
 }
 
-// Hold starts the process that will run argv, as gtr's own user if as is nil. Such
-// a one also has the files that gtr itself inherited.
+// Hold starts the process that will run argv once it is released. If as is nil, the command
+// runs as gtr's own user, and also gets the open files that gtr itself inherited.
 func Hold(argv []string, attributes os.ProcAttr, as *User) (*Command, error) {
 	path, err := exec.LookPath(argv[0])
 	if err != nil && !errors.Is(err, exec.ErrDot) {
@@ -45,7 +52,8 @@ func Hold(argv []string, attributes os.ProcAttr, as *User) (*Command, error) {
 	if as != nil {
 		attributes.Env = as.environment(os.Environ())
 	}
-	// The launcher's end keeps its number, so that it displaces no inherited file.
+	// The launcher inherits its end of the socket under the same number. Passing it through
+	// attributes would renumber it, and could replace an inherited file.
 	unix.CloseOnExec(fds[0])
 	defer func() { _ = unix.Close(fds[1]) }()
 	c := &Command{Name: argv[0], path: path, user: as, socket: os.NewFile(uintptr(fds[0]), "launcher"), done: make(chan struct{})}
@@ -83,8 +91,8 @@ func (c *Command) reap() {
 // PID returns the pid that the command has, or will have.
 func (c *Command) PID() int { return c.process.Pid }
 
-// LivePID waits until the held process is ready. It returns 0 once that has ended,
-// and its id may be another's.
+// LivePID waits until the held process is ready, and returns its pid. It returns 0 once the
+// process has ended, because the pid may then belong to another.
 func (c *Command) LivePID() int {
 	if c.Thread() == 0 || errors.Is(c.process.Signal(syscall.Signal(0)), os.ErrProcessDone) {
 		return 0
@@ -133,8 +141,8 @@ func (c *Command) Release(arm func()) error {
 	return nil
 }
 
-// ExpectStop says, before Release, that gtr is going to stop the command. The
-// kernel will then continue it if gtr is killed.
+// ExpectStop announces, before Release, that gtr is going to stop the command. The kernel will
+// then continue the command if gtr is killed, so that it is not left stopped.
 func (c *Command) ExpectStop() { c.order = runToBeStopped }
 
 // Status returns the command's exit status as a shell gives it, if it has run and ended.

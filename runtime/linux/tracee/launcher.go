@@ -12,15 +12,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Go cannot run code between fork and exec, so gtr starts itself as a launcher:
-// a process whose pid is known, and which becomes the command when told to.
-// They talk over a socket. The launcher sends its thread's id when it is ready,
-// waits for an order, and then either closes the socket by its exec or sends the
+// Go cannot run code between fork and exec. So gtr starts a second copy of itself as a
+// launcher: a process whose pid is known, and which execs the command when it is told to.
+//
+// The two talk over a socket. The launcher sends its thread's id when it is ready, and waits
+// for an order. If the exec succeeds, that closes the socket. Otherwise the launcher sends the
 // step that failed and its errno.
 
 const launcherFlag = "--as-launcher"
 
-// The orders.
+// The orders that gtr sends to the launcher.
 const (
 	justRun byte = iota
 	runToBeStopped
@@ -28,12 +29,12 @@ const (
 
 // The steps that may fail.
 const (
-	becoming byte = iota
+	switchingUser byte = iota
 	executing
 )
 
-// LaunchIfAsked never returns in a process that Hold started. A program that
-// uses Hold calls it first thing.
+// LaunchIfAsked acts as the launcher if this process was started by Hold, and then never
+// returns. A program that uses Hold must call it before anything else.
 func LaunchIfAsked(args []string) {
 	if len(args) < 6 || args[1] != launcherFlag {
 		return
@@ -42,7 +43,8 @@ func LaunchIfAsked(args []string) {
 	if err != nil {
 		return
 	}
-	// Probes for one process would not outlast an exec from any thread but the first.
+	// Probes for one process are tied to its first thread, which an exec from any other thread
+	// replaces. So if this goroutine is on another thread, the launcher starts over.
 	if runtime.LockOSThread(); syscall.Gettid() != os.Getpid() {
 		_ = syscall.Exec(ownExecutable(), args, os.Environ())
 	}
@@ -63,11 +65,11 @@ func LaunchIfAsked(args []string) {
 // launch returns only if it fails.
 func launch(order byte, ids, path string, argv []string) (step byte, err error) {
 	if ids != "" {
-		if err := become(ids); err != nil {
-			return becoming, err
+		if err := switchUser(ids); err != nil {
+			return switchingUser, err
 		}
 	}
-	if order == runToBeStopped { // only now, since a change of user undoes it
+	if order == runToBeStopped { // only now, because a change of user clears the setting
 		_ = unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGCONT), 0, 0, 0) // fails only for a bad signal
 	}
 	err = syscall.Exec(path, argv, os.Environ())

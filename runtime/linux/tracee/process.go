@@ -12,8 +12,8 @@ import (
 	"gtr/runtime/linux/kernel"
 )
 
-// A Process is one that ran before gtr did. It is held by a pidfd, so that
-// another with the same pid is never taken for it.
+// A Process is a process that gtr did not start. It is held by a pidfd, so that a later
+// process with the same pid is never mistaken for it.
 type Process struct {
 	pid   int
 	fd    int
@@ -79,7 +79,7 @@ func (p *Process) watch() {
 // PID returns the process's id.
 func (p *Process) PID() int { return p.pid }
 
-// LivePID returns 0 once the process has ended, and its id may be another's.
+// LivePID returns the pid, or 0 once the process has ended and the pid may belong to another.
 func (p *Process) LivePID() int {
 	if hasEnded(uintptr(p.fd)) {
 		return 0
@@ -90,10 +90,11 @@ func (p *Process) LivePID() int {
 // Done is closed when the process has ended.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
-// Close lets go of the process.
+// Close releases the pidfd.
 func (p *Process) Close() { _ = p.pidfd.Close() }
 
-// Listed returns the process's number in /proc, or 0 if it has none.
+// Listed returns the pid under which /proc lists the process, or 0 if it does not. That
+// differs from PID if /proc belongs to another pid namespace than gtr.
 func (p *Process) Listed() int { return p.listedIn(&procfs{}) }
 
 func (p *Process) listedIn(proc *procfs) int {
@@ -103,29 +104,30 @@ func (p *Process) listedIn(proc *procfs) int {
 	return 0
 }
 
-// IsShut reports whether gtr may not see which files the process has.
+// IsShut reports whether gtr lacks the permission to see the process's files.
 func (p *Process) IsShut() bool {
 	_, err := os.Readlink(fmt.Sprintf("/proc/%d/root", p.Listed()))
 	return errors.Is(err, os.ErrPermission)
 }
 
-// HasHadChildren reports whether it has a descendant other than gtr, or has waited for one.
+// HasHadChildren reports whether the process has a descendant other than gtr, or has ever
+// waited for a child.
 func (p *Process) HasHadChildren() bool {
-	const childFaults = 8 // no process runs without a page fault
+	const childFaults = 8 // cminflt, the page faults of children that were waited for; every process has some
 	proc := openProcfs()
 	listed := p.listedIn(proc)
 	fields := proc.stat(listed)
 	return len(fields) > childFaults && fields[childFaults] != "0" || len(proc.descendants(listed)) > 0
 }
 
-// Others returns all processes but this one and gtr, as /proc lists them.
+// Others returns all processes except this one and gtr, by their pids in /proc.
 func (p *Process) Others() []int {
 	proc, listed := openProcfs(), p.Listed()
 	return slices.DeleteFunc(proc.numberedEntries("/proc"), func(pid int) bool { return pid == proc.self || pid == listed })
 }
 
-// LacksLeader reports whether its first thread has ended while others go on. It is safe
-// for concurrent use.
+// LacksLeader reports whether the process's first thread has ended while others are still
+// running. It is safe for concurrent use.
 func (p *Process) LacksLeader() bool {
 	tasks := fmt.Sprintf("/proc/%d/task", p.Listed())
 	hasMemory := func(tid int) bool {
@@ -149,15 +151,15 @@ func (p *Process) threadsIn(proc *procfs, descendants bool) []int {
 	return tids
 }
 
-// A Marker puts a thread in scope, and reports whether it was not before.
+// A Marker puts a thread in scope, and reports whether the thread was new to it.
 type Marker func(tid int) (fresh bool)
 
-// maxScans bounds the chase after a target that never stops changing.
+// maxScans bounds the number of scans of a target that keeps starting threads.
 const maxScans = 32
 
-// Mark marks the process's threads, and if asked those of its descendants, gtr
-// aside. Marked threads must pass the mark on to those that they start, so it is
-// enough to look again until no unmarked one turns up.
+// Mark marks the process's threads and, if asked, those of its descendants other than gtr. The
+// caller must already have arranged that a marked thread passes its mark on to the tasks that
+// it starts. It is then enough to scan again until no unmarked thread turns up.
 func (p *Process) Mark(descendants bool, mark Marker) error {
 	proc := openProcfs()
 	listed := p.listedIn(proc)

@@ -11,9 +11,9 @@ import (
 	"gtr/runtime/linux/kernel"
 )
 
-// A procfs reads /proc, which may belong to a pid namespace above gtr's, and
-// then lists tasks under other numbers than gtr uses. A file that cannot be read
-// is of a task that has just ended.
+// A procfs reads /proc. That may belong to an outer pid namespace, and then lists tasks under
+// other numbers than gtr uses. Here, "as listed" means a number in /proc. A file that is
+// missing belongs to a task that has just ended.
 type procfs struct {
 	self  int // as listed
 	depth int // of gtr's namespace below that of /proc
@@ -47,13 +47,14 @@ func (p *procfs) read(path string) string {
 	return text
 }
 
-// OwnThreads returns gtr's.
+// OwnThreads returns the ids of gtr's own threads.
 func OwnThreads() []int {
 	proc := openProcfs()
 	return proc.threads(proc.self)
 }
 
-// children returns the live processes but gtr by their parents, all as listed.
+// children maps each parent to its live child processes, leaving out gtr. All pids are as
+// listed.
 func (p *procfs) children() map[int][]int {
 	children := map[int][]int{}
 	for _, pid := range p.numberedEntries("/proc") {
@@ -76,7 +77,7 @@ func (p *procfs) stat(pid int) []string {
 	return strings.Fields(text[strings.LastIndexByte(text, ')')+1:])
 }
 
-// threads returns, by gtr's numbers, the threads of a process as listed.
+// threads takes a process as listed, and returns its threads by their ids in gtr's namespace.
 func (p *procfs) threads(pid int) []int {
 	var tids []int
 	for _, listed := range p.numberedEntries(fmt.Sprintf("/proc/%d/task", pid)) {
@@ -87,7 +88,8 @@ func (p *procfs) threads(pid int) []int {
 	return tids
 }
 
-// own returns gtr's number for a task as listed, or 0.
+// own converts a task's id as listed to its id in gtr's namespace, or to 0 if it has none
+// there.
 func (p *procfs) own(listed int) int {
 	if p.depth == 0 {
 		return listed
@@ -98,9 +100,9 @@ func (p *procfs) own(listed int) int {
 	return 0
 }
 
-// descendants returns those of a process, all as listed.
+// descendants returns the descendants of a process. All pids are as listed.
 func (p *procfs) descendants(pid int) []int {
-	if pid == 0 { // it has ended; and to /proc, 0 is the parent of all
+	if pid == 0 { // the process has ended, and in /proc, 0 is the ancestor of every process
 		return nil
 	}
 	children, family := p.children(), []int{pid}

@@ -89,12 +89,13 @@ func TestMarkFindsDescendantsOnlyIfAsked(t *testing.T) {
 	_ = parent.Wait()
 }
 
-// To the kernel, the end of the thread that started a process is that of its parent.
+// The kernel sends the parent-death signal when the thread that started a process ends, even
+// if the rest of the parent goes on.
 func TestACommandThatGtrStopsGoesOnWithoutGtr(t *testing.T) {
 	held := make(chan *Command)
 	var start func()
 	start = func() {
-		if runtime.LockOSThread(); syscall.Gettid() == os.Getpid() { // which would not end
+		if runtime.LockOSThread(); syscall.Gettid() == os.Getpid() { // the first thread would not end
 			go start()
 			select {}
 		}

@@ -17,15 +17,15 @@ import (
 	"gtr/runtime/linux/kernel"
 )
 
-// A User is whom a command runs as.
+// A User is the identity that a command runs as.
 type User struct {
 	Name string
 	home string
-	ids  []int // the user's, the group's, and those of all its groups
+	ids  []int // the uid, the gid, and then the supplementary groups
 }
 
-// FindUser takes a user's name or number, which ":GROUP" may follow. A number
-// needs no entry among the machine's users if a group is given.
+// FindUser parses USER or USER:GROUP, where each is a name or a number. If a group is given, a
+// numeric user need not be in /etc/passwd.
 func FindUser(text string) (*User, error) {
 	name, group, hasGroup := strings.Cut(text, ":")
 	lookUp := user.Lookup
@@ -71,7 +71,8 @@ func groupID(group string) (string, error) {
 	return found.Gid, nil
 }
 
-// isID leaves out the highest number, which to the kernel means no change.
+// isID reports whether a word is a valid uid or gid. The highest 32-bit number is not, because
+// the kernel takes it to mean "no change".
 func isID(word string) bool {
 	id, err := strconv.ParseUint(word, 10, 32)
 	return err == nil && uint32(id+1) != 0
@@ -88,7 +89,7 @@ func parseIDs(words []string) (ids []int, err error) {
 	return ids, nil
 }
 
-// idText is for the launcher's command line, and is "" for a nil User.
+// idText formats the ids for the launcher's command line. It returns "" for a nil User.
 func (u *User) idText() string {
 	if u == nil {
 		return ""
@@ -96,7 +97,8 @@ func (u *User) idText() string {
 	return strings.Trim(fmt.Sprint(u.ids), "[]")
 }
 
-// environment gives the variables that name a user this one's values.
+// environment returns a copy of an environment in which HOME, USER and LOGNAME are this
+// user's.
 func (u *User) environment(others []string) []string {
 	others = slices.DeleteFunc(slices.Clone(others), func(setting string) bool {
 		name, _, _ := strings.Cut(setting, "=")
@@ -105,9 +107,9 @@ func (u *User) environment(others []string) []string {
 	return append(others, "HOME="+u.home, "USER="+u.Name, "LOGNAME="+u.Name)
 }
 
-// become gives up gtr's ids, and the capabilities and open files that the calling
-// thread's exec would pass on.
-func become(idText string) error {
+// switchUser changes to the given ids. It also makes sure that an exec by the calling thread
+// passes on no capabilities, and no open files except the standard three.
+func switchUser(idText string) error {
 	ids, err := parseIDs(strings.Fields(idText))
 	if err != nil || len(ids) < 2 {
 		return syscall.EINVAL
@@ -125,7 +127,7 @@ func become(idText string) error {
 	if err := errors.Join(syscall.Setgroups(ids[2:]), syscall.Setgid(ids[1]), syscall.Setuid(ids[0])); err != nil || ids[0] == 0 {
 		return err
 	}
-	// The kernel clears them by itself only for a process that was root.
+	// The kernel clears the capabilities by itself only if the process was root before.
 	var none [2]unix.CapUserData
 	return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0])
 }

@@ -17,55 +17,62 @@ import (
 	"gtr/runtime/binary/symbol"
 )
 
-// A code is what has a number: a file, the vDSO, or some of a process's anonymous memory.
-// The Space's lock guards it.
+// A code is a body of code that has a number, by which stack frames refer to it: a file, the
+// vDSO, or a part of a process's anonymous memory. The Space's lock guards it.
 type code struct {
 	number object.Code
 	key    object.CodeKey
-	// pinned says that the script or the command names it, so it keeps its number and its table.
+	// pinned is set if the script or the command names the file. It then keeps its number and
+	// its unwind table for the whole run.
 	pinned bool
-	nodes  int // of its unwind table, in the kernel
+	nodes  int // how many nodes of its unwind table are in the kernel
 
 	module string
-	isData bool // a program first met it in a mapping that is not executable
-	// These are known once the file has been open.
+	isData bool // a program first saw it in a mapping that is not executable
+	// The next four fields are known once the file has been opened.
 	path     string // as the process has it
 	buildID  string
 	stamp    stamp
 	segments []symbol.Segment
-	// places has the offsets that results hold. An entry is nil until it is named.
+	// places has the offsets that occur in results. An entry is nil until its name has been
+	// read.
 	places map[uint64]*place
 
 	binary *symbol.Binary // nil unless the file is held, or it is the vDSO
 	file   *locate.File
-	// readers use binary without the lock, so it stays while there are any.
+	// readers counts the goroutines that use binary without the lock. The file stays open
+	// while there are any.
 	readers int
 	aliases []mappedFile // its keys in Space.mapped
-	// user is the process through which the file was opened. Once that has gone,
-	// wantsUser has it opened through the next, whose mount may be another.
+	// user is the process through which the file was opened. When that process no longer maps
+	// it, wantsUser is set, and the next process that does map it takes over. The file is
+	// opened again if that process reaches it through another mount.
 	user      user
 	wantsUser bool
 	used      time.Time // when a process was last known to map it
 
-	// sought says that it has been looked for at its path since it was released.
-	sought bool
-	// These two are how the file was when it was released. Either way it will not run again.
+	// triedReopen is set once the file has been looked for at its path since it was released.
+	triedReopen bool
+	// deleted and overwritten give the state of the file when it was released. In either case
+	// its code will not run again.
 	deleted, overwritten bool
-	idle                 *list.Element
-	keepsKey             bool // it counts among idleCodes.keptKeys
+	// its place in Space.idle, or nil
+	idle     *list.Element
+	keepsKey bool // it counts among idleCodes.keptKeys
 
 	origin uint64 // the address of offset 0 in anonymous memory
 	jit    *perfMap
 }
 
-// A user is a process, and one of its mappings.
+// A user is a process that maps a file, with one of its mappings of that file.
 type user struct {
 	pid     int
 	process locate.Process
 	locate.Mapping
 }
 
-// borrow must be followed by a decrement of readers.
+// borrow returns the binary for use without the lock. The caller must decrement readers
+// afterwards.
 func (c *code) borrow() *symbol.Binary {
 	c.readers++
 	return c.binary
@@ -85,13 +92,14 @@ func (c *code) segmentAt(offset uint64) (symbol.Segment, bool) {
 	return symbol.Segment{}, false
 }
 
-// mayBeCode reports whether an offset may have a name.
+// mayBeCode reports whether an offset is in an executable segment, or may be if the file was
+// never opened.
 func (c *code) mayBeCode(offset uint64) bool {
 	segment, _ := c.segmentAt(offset)
 	return segment.IsCode || c.segments == nil && !c.isData
 }
 
-// A stamp tells apart files, and the contents that one file has had.
+// A stamp identifies a file, and changes when the file's contents do.
 type stamp struct {
 	id       locate.ID
 	size     int64
@@ -104,7 +112,7 @@ func stampOf(file *locate.File) stamp {
 	return stamp{file.ID, status.Size, status.Mtim}
 }
 
-// hasContentsOf reports whether a file has the code that was numbered.
+// hasContentsOf reports whether a file has the same contents as the one that got this number.
 func (c *code) hasContentsOf(file *locate.File) bool {
 	if c.buildID != "" {
 		return hex.EncodeToString(file.BuildID()) == c.buildID
@@ -117,12 +125,14 @@ func (c *code) isIntact() bool {
 	return c.binary != nil && (c.file == nil || stampOf(c.file) == c.stamp || c.hasContentsOf(c.file))
 }
 
-// maxHeld bounds the descriptors: one for a file, and two for a perf map.
+// maxHeld bounds the descriptors that a Space keeps open. A file takes one, and a perf map
+// two.
 const maxHeld = 8192
 
 func (s *Space) isFull() bool { return len(s.held)+2*len(s.jits) >= maxHeld }
 
-// pin takes over a file, and returns its number or 0.
+// pin is like hold, but keeps the file's number for the whole run. It returns that number, or
+// 0.
 func (s *Space) pin(file *locate.File) object.Code {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -134,7 +144,8 @@ func (s *Space) pin(file *locate.File) object.Code {
 	return c.number
 }
 
-// hold takes over a file, and returns its code or nil.
+// hold takes ownership of an open file, and returns its code. It returns nil if no number can
+// be assigned.
 func (s *Space) hold(file *locate.File, by user) *code {
 	c := s.byStamp[stampOf(file)]
 	if c == nil {
@@ -148,7 +159,8 @@ func (s *Space) hold(file *locate.File, by user) *code {
 	return c
 }
 
-// codeOf returns the code that programs know a file as, or a new one, or nil.
+// codeOf returns the code by which BPF programs know a file, and creates one if they do not
+// know it yet. It returns nil if there is no room.
 func (s *Space) codeOf(file *locate.File) *code {
 	proposed := s.nextCode
 	if proposed == object.FirstProgramCode || s.isFull() {
@@ -157,7 +169,8 @@ func (s *Space) codeOf(file *locate.File) *code {
 	number, key := proposed, object.CodeKey{}
 	if s.programs != nil {
 		number, key = s.programs.identify(file.Handle, proposed)
-		// A file that was released may have left all of its key to another.
+		// A new file can have the same key as one that was released, since inode numbers are
+		// reused. The build ID tells them apart.
 		if old := s.codes[number]; old != nil && old.file == nil && old.segments != nil && old.buildID != hex.EncodeToString(file.BuildID()) {
 			s.programs.forget(key, number)
 			number, key = s.programs.identify(file.Handle, proposed)
@@ -175,8 +188,12 @@ func (s *Space) codeOf(file *locate.File) *code {
 	return s.codes[number]
 }
 
-// attach gives a code a file that has its contents. Two containers may show one file
-// of their image as two, and the one that is held keeps its container's mount busy.
+// attach takes ownership of an open file that has a code's contents. It keeps the file if the
+// code has none, or if the code needs a new user and this one reaches the file through another
+// mount.
+//
+// The second case arises when two containers share a file of their image. An open file keeps
+// its container's mount busy, so gtr must not hold on to that of a container that has stopped.
 func (s *Space) attach(c *code, file *locate.File, by user) {
 	c.used = time.Now()
 	if c.file == nil && s.isFull() {
@@ -220,7 +237,7 @@ func (s *Space) detach(c *code) {
 	}
 	delete(s.held, c)
 	s.closeFile(c)
-	c.aliases, c.user, c.sought = nil, user{}, false
+	c.aliases, c.user, c.triedReopen = nil, user{}, false
 }
 
 func (s *Space) closeFile(c *code) {
@@ -237,8 +254,9 @@ func mountOf(file *locate.File) uint64 {
 	return status.Mnt_id
 }
 
-// Adopt returns a number for a file that a recording names, for use in frames.
-// They have names if the file is there, and has the build ID, which may be "".
+// Adopt assigns a number to a file that a recording names, for use in frames. Those frames get
+// names only if the file exists here and has the given build ID. An empty build ID matches any
+// file.
 func (s *Space) Adopt(path, buildID string) object.Code {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -268,7 +286,7 @@ func (s *Space) Adopt(path, buildID string) object.Code {
 
 const vdsoName = "[vdso]"
 
-// ownVDSO reads gtr's own, which is that of every 64-bit process.
+// ownVDSO reads gtr's own vDSO, which is the same in every 64-bit process.
 func ownVDSO() *code {
 	c := &code{number: object.CodeVDSO, module: vdsoName, path: vdsoName}
 	maps, _ := os.ReadFile("/proc/self/maps")

@@ -14,14 +14,16 @@ type Frame struct {
 	// Name is the function's, or "". Offset counts from its start.
 	Name   string
 	Offset uint64
-	// Module is the last part of the file's Path, and may be known when that is not.
-	// BuildID is in hexadecimal. In memory that is no file's, all three are "".
+	// Module is the file's base name, which may be known even when its Path is not. BuildID is
+	// in hexadecimal. For anonymous memory, all three are "".
 	Module, Path, BuildID string
 	FileOffset            uint64
-	// Address is the file's own, as addr2line takes it; else the process's.
+	// Address is the virtual address in the file, as addr2line takes it. If there is no file,
+	// it is the address in the process.
 	Address uint64
 
-	// Only Source gives these. An Inlined frame's code is part of the next one's.
+	// Only Source sets these. Inlined is set if this call was inlined into the function of the
+	// next frame.
 	File    string
 	Line    int
 	Inlined bool
@@ -42,17 +44,17 @@ func (f Frame) String() string {
 	return fmt.Sprintf("%#x", f.Address)
 }
 
-// maxNamed bounds the memory of frames that were named before.
+// maxNamed bounds the caches of frames that have been named.
 const maxNamed = 1 << 16
 
-// Lookup names a user frame by its file's symbols, which is quick.
+// Lookup names a user frame from its file's symbols. It is quick, because it reads no DWARF.
 func (s *Space) Lookup(word object.Frame) Frame {
 	frame, known := s.named[word]
 	if known {
 		return frame
 	}
 	frame, at := s.lookup(word, false)
-	if at != nil { // of other code, more may be learned
+	if at != nil { // otherwise a later lookup may know more, so the frame is not cached
 		if len(s.named) == maxNamed {
 			clear(s.named)
 		}
@@ -61,8 +63,8 @@ func (s *Space) Lookup(word object.Frame) Frame {
 	return frame
 }
 
-// Source is Lookup with files and lines, and with a frame before it for each
-// inlined call, innermost first. It may have to read a file's DWARF.
+// Source is like Lookup, but adds source files and lines, and a frame for each inlined call,
+// innermost first. It may have to read the file's DWARF.
 func (s *Space) Source(word object.Frame) []Frame {
 	if frames, known := s.sourced[word]; known {
 		return frames
@@ -89,8 +91,9 @@ func (s *Space) Source(word object.Frame) []Frame {
 	return frames
 }
 
-// back is how far before a frame its instruction is.
-func back(word object.Frame) uint64 {
+// callOffset returns how far to step back from a frame to be inside its instruction. A return
+// address points just past the call.
+func callOffset(word object.Frame) uint64 {
 	if word&object.FrameReturns != 0 {
 		return 1
 	}
@@ -104,7 +107,8 @@ type place struct {
 	calls    []symbol.Frame
 }
 
-// readPlace copies the names, each of which would else keep a whole table of them in memory.
+// readPlace names an offset. It copies the strings, because each would otherwise keep the
+// file's whole string table in memory.
 func readPlace(binary *symbol.Binary, offset uint64, withSource bool) *place {
 	name, into, _ := binary.FunctionAt(offset)
 	at := &place{function: strings.Clone(name), into: into}
@@ -119,7 +123,8 @@ func readPlace(binary *symbol.Binary, offset uint64, withSource bool) *place {
 	return at
 }
 
-// lookup also returns what the frame's file says of it, if that is known.
+// lookup names a frame. It also returns what the frame's file says about the instruction, or
+// nil if the file could not be read.
 func (s *Space) lookup(word object.Frame, withSource bool) (Frame, *place) {
 	switch {
 	case word == object.FrameIncomplete:
@@ -129,12 +134,12 @@ func (s *Space) lookup(word object.Frame, withSource bool) (Frame, *place) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	offset := word.Offset() - back(word)
+	offset := word.Offset() - callOffset(word)
 	c := s.code(word.Code(), offset)
 	frame := Frame{Module: c.module, Path: c.path, BuildID: c.buildID, FileOffset: word.Offset(), Address: c.origin + word.Offset()}
 	if c.jit != nil {
 		c.jit.refresh()
-		r, found := c.jit.at(frame.Address - back(word))
+		r, found := c.jit.at(frame.Address - callOffset(word))
 		if found {
 			frame.Name, frame.Offset = r.name, frame.Address-r.start
 		}
@@ -153,16 +158,17 @@ func (s *Space) lookup(word object.Frame, withSource bool) (Frame, *place) {
 		c.readers--
 	}
 	if at != nil && at.function != "" {
-		frame.Name, frame.Offset = at.function, at.into+back(word)
+		frame.Name, frame.Offset = at.function, at.into+callOffset(word)
 	}
 	s.noteUnnamed(word, s.whyUnread(c), at == nil && c.mayBeCode(offset))
 	return frame, at
 }
 
-// code returns a code, with its file open if that is needed for an offset and can be had.
+// code returns the code with a number. If naming an offset needs its file, it first tries to
+// open that again.
 func (s *Space) code(number object.Code, offset uint64) *code {
 	c := s.codes[number]
-	if s.programs != nil && (c == nil || c.binary == nil && c.segments != nil && !c.sought && c.places[offset] == nil) {
+	if s.programs != nil && (c == nil || c.binary == nil && c.segments != nil && !c.triedReopen && c.places[offset] == nil) {
 		s.catchUp()
 		if c = s.codes[number]; c != nil {
 			s.reopen(c)

@@ -7,13 +7,14 @@ import (
 	"gtr/compiler/object"
 )
 
-// idleCodes are those whose files are not held, the longest so first. They keep their
-// numbers and unwind tables for a while, so that a program that runs again has whole
-// stacks from its first instruction, under the same keys as before.
+// idleCodes lists the codes whose files are closed, oldest first. They keep their numbers and
+// unwind tables for a while. So a program that runs again has complete stacks from its first
+// instruction, and its frames are the same map keys as before.
 type idleCodes struct {
 	codes list.List
 	nodes int
-	// keptKeys counts the codes that have left, and still have their keys in the kernel.
+	// keptKeys counts the codes that have left the list, but still have their keys in the
+	// kernel.
 	keptKeys int
 }
 
@@ -36,8 +37,9 @@ func (i *idleCodes) remove(c *code) {
 	}
 }
 
-// trimIdle forgets the codes that are over the bounds, and those of deleted files.
-// It spares the latest: a process that was forked as its parent ended may yet turn up.
+// trimIdle forgets the codes that exceed the bounds, and those of deleted or overwritten
+// files. It spares the most recent ones, because a process that was forked just as its parent
+// ended may still turn up and use them.
 func (s *Space) trimIdle(now time.Time) {
 	for e := s.idle.codes.Front(); e != nil; {
 		c := e.Value.(*code)
@@ -50,8 +52,9 @@ func (s *Space) trimIdle(now time.Time) {
 	}
 }
 
-// forget leaves of a code only what results need: the names of its frames, and while
-// there is room its number, so that they stay the same frames if it runs again.
+// forget deletes a code's unwind table, and keeps only what results need. That is the names of
+// its frames and, while there is room, its number, so that the file has the same frames if it
+// runs again.
 func (s *Space) forget(c *code) {
 	s.idle.remove(c)
 	s.deleteNodes(c.number, 0, c.nodes)

@@ -12,8 +12,8 @@ import (
 	"gtr/runtime/binary/locate"
 )
 
-// A mappedFile tells files apart well enough to open each only once. One that it
-// takes for another is learned when a program meets it.
+// A mappedFile identifies the file behind a mapping well enough to avoid opening it twice. If
+// a new file is mistaken for a known one, it is still found when a BPF program first sees it.
 type mappedFile struct {
 	path string
 	id   locate.ID
@@ -21,17 +21,17 @@ type mappedFile struct {
 
 func fileOf(m locate.Mapping) mappedFile { return mappedFile{m.Path, m.ID} }
 
-// learnCommand learns the command and its libraries. It does the same for each
-// argument that names a program, since many commands only start another.
+// learnCommand opens the command's program and its libraries. It does the same for each
+// argument that names a program, because many commands only start another one.
 func (s *Space) learnCommand() {
-	const mostPrograms, mostWords = 8, 64
+	const maxPrograms, maxWords = 8, 64
 	var programs []string
 	words := strings.FieldsFunc(strings.Join(s.config.Argv[min(1, len(s.config.Argv)):], " "), func(r rune) bool {
 		return strings.ContainsRune(" \t\n;&|()", r)
 	})
 	words = slices.Concat(s.config.Argv[:min(1, len(s.config.Argv))], words)
-	for _, word := range words[:min(len(words), mostWords)] {
-		if path, _ := exec.LookPath(word); path != "" && len(programs) < mostPrograms && !slices.Contains(programs, path) {
+	for _, word := range words[:min(len(words), maxWords)] {
+		if path, _ := exec.LookPath(word); path != "" && len(programs) < maxPrograms && !slices.Contains(programs, path) {
 			programs = append(programs, path)
 			s.learnProgram(path)
 		}
@@ -53,7 +53,7 @@ func (s *Space) learnPath(path string) {
 	}
 }
 
-// learnProbed learns the files that sites are in.
+// learnProbed opens the files that user probes are in, and their libraries.
 func (s *Space) learnProbed(sites []*target.Site) {
 	seen := map[string]bool{}
 	for _, site := range sites {
@@ -64,7 +64,7 @@ func (s *Space) learnProbed(sites []*target.Site) {
 	}
 }
 
-// learnRunning learns the files of the processes that are in scope now.
+// learnRunning opens the files that the processes in scope have mapped now.
 func (s *Space) learnRunning() {
 	for _, tid := range s.config.tasks() {
 		if s.ctx.Err() != nil {
@@ -80,7 +80,8 @@ func (s *Space) learnRunning() {
 	}
 }
 
-// learnMappings closes the view, which is the process's or a guess at it.
+// learnMappings opens the files of some mappings through a view, and then closes the view. The
+// view is the process's own, or a guess at it.
 func (s *Space) learnMappings(pid int, view *locate.View, mappings ...locate.Mapping) {
 	for _, m := range mappings {
 		if !s.knows(m) {
@@ -90,7 +91,8 @@ func (s *Space) learnMappings(pid int, view *locate.View, mappings ...locate.Map
 	_ = view.Close()
 }
 
-// knows reports whether a mapping's file needs no opening, and notes that it is in use.
+// knows reports whether a mapping's file is already open and has a user. It also records that
+// the file is in use.
 func (s *Space) knows(m locate.Mapping) bool {
 	c := s.mapped[fileOf(m)]
 	if c != nil {
@@ -111,10 +113,10 @@ func (s *Space) learnMapping(by user, view *locate.View) {
 	}
 }
 
-// catchUp learns of all that the kernel and the programs have reported.
+// catchUp handles everything that the kernel and the BPF programs have reported so far.
 func (s *Space) catchUp() {
-	news := s.watcher.read()
-	for _, m := range news.mapped {
+	reports := s.watcher.read()
+	for _, m := range reports.mapped {
 		if c := s.mapped[fileOf(m.Mapping)]; c != nil && stampOf(c.file) != c.stamp { // it was rewritten in place
 			delete(s.mapped, fileOf(m.Mapping))
 		}
@@ -123,10 +125,10 @@ func (s *Space) catchUp() {
 			s.learnMappings(m.pid, view, m.Mapping)
 		}
 	}
-	for _, pid := range news.forked {
+	for _, pid := range reports.forked {
 		s.changed[pid] = true
 	}
-	s.missedNews = s.missedNews || news.lost
+	s.missedReports = s.missedReports || reports.lost
 	s.programs.readSightings(func(seen sighting) {
 		switch {
 		case s.codes[seen.code] != nil:
@@ -138,7 +140,8 @@ func (s *Space) catchUp() {
 	}, s.noteFrame)
 }
 
-// noteFrame adds a frame to those that are to be named before their file is closed.
+// noteFrame records that a frame occurs in a result, so that it is named before its file is
+// closed.
 func (s *Space) noteFrame(frame object.Frame, pid int) {
 	c := s.codes[frame.Code()]
 	if c == nil || frame.Code() == object.CodeVDSO || !c.mayBeCode(frame.Offset()) {
@@ -151,19 +154,21 @@ func (s *Space) noteFrame(frame object.Frame, pid int) {
 		c.places = map[uint64]*place{}
 	}
 	c.places[frame.Offset()] = nil
-	// The kernel tells nothing of a process outside the scope.
+	// The kernel does not report the mappings of a process outside the scope, so they are read
+	// now.
 	if c.file == nil && c.segments != nil && !s.changed[pid] {
 		s.learnProcess(pid)
 	}
 	s.reopen(c)
 }
 
-// reopen holds a file again that is still where it was. It tries once after each release.
+// reopen opens a released file again, if it is still at its path. It tries only once after
+// each release.
 func (s *Space) reopen(c *code) {
-	if c.binary != nil || c.sought || !filepath.IsAbs(c.path) {
+	if c.binary != nil || c.triedReopen || !filepath.IsAbs(c.path) {
 		return
 	}
-	c.sought = true
+	c.triedReopen = true
 	if file, err := locate.Own().Find(c.path); err == nil && c.hasContentsOf(file) {
 		s.attach(c, file, user{})
 	} else if err == nil {
@@ -171,8 +176,8 @@ func (s *Space) reopen(c *code) {
 	}
 }
 
-// viewOrGuess returns a process's view, and its id in its own pid namespace. For
-// one that has ended it guesses: the target's view, or gtr's own.
+// viewOrGuess returns a process's view, and its pid in its own pid namespace. If the process
+// has ended, it guesses that the view was the target's, or else gtr's own.
 func (s *Space) viewOrGuess(pid int) (view *locate.View, ownPID int) {
 	if view, listed := viewOf(pid); view != nil {
 		return view, innermostPID(listed, pid)
@@ -185,11 +190,13 @@ func (s *Space) viewOrGuess(pid int) (view *locate.View, ownPID int) {
 	return locate.Own(), pid
 }
 
+// learnSighted handles a file that a BPF program saw, and numbered, before gtr knew of it.
 func (s *Space) learnSighted(seen sighting) {
 	c := &code{number: seen.code, key: seen.key, module: seen.name, isData: !seen.executable}
 	s.codes[seen.code] = c
 	s.idle.add(c)
-	// It may be one that was rewritten in place, and so taken for known.
+	// The file may have been rewritten in place, and so been mistaken for a known one. Known
+	// files of that name are therefore opened again.
 	var mappings []locate.Mapping
 	for known := range s.mapped {
 		if strings.HasPrefix(filepath.Base(known.path), seen.name) {
@@ -197,17 +204,19 @@ func (s *Space) learnSighted(seen sighting) {
 			mappings = append(mappings, locate.Mapping{Path: known.path, ID: known.id})
 		}
 	}
-	// The process's other files are likely to be next.
+	// The process's other files are likely to be needed next.
 	s.learnProcess(seen.pid, mappings...)
 }
 
-// learnProcess learns the files of a process that a program has met, and others as it would see them.
+// learnProcess opens the files that a process has mapped. It also opens those of others, as
+// that process would see them.
 func (s *Space) learnProcess(pid int, others ...locate.Mapping) {
 	s.changed[pid] = true
 	view, _ := s.viewOrGuess(pid)
 	s.learnMappings(pid, view, append(view.Mappings(), others...)...)
 }
 
+// learnAnonymous handles code in anonymous memory, which only the process's perf map can name.
 func (s *Space) learnAnonymous(seen sighting) {
 	c := &code{number: seen.code, key: seen.key, origin: seen.start &^ (1<<object.FrameOffsetBits - 1), user: user{pid: seen.pid}}
 	c.jit = &perfMap{withheld: tooManyFiles}

@@ -16,16 +16,17 @@ import (
 	"gtr/runtime/binary/locate"
 )
 
-// A perfMap is the file in which a process names the code that it makes. It only
-// grows: a later line overrides an earlier one.
+// A perfMap is the file /tmp/perf-PID.map, in which a JIT compiler names the code that it
+// generates. Lines are only appended, and a later line overrides an earlier one.
 type perfMap struct {
 	view *locate.View // nil once the map is closed
 	path string
 	uid  int
 	file *os.File // nil until it exists
+	// the number of bytes parsed so far
 	read int64
 	room *int64 // how much more memory all the maps of a run may take
-	// withheld is why names that the map may have are not known, or "".
+	// withheld says why the map may have names that gtr does not know, or is "".
 	withheld Unnamed
 	jitNames
 }
@@ -38,9 +39,11 @@ func newPerfMap(view *locate.View, pid, uid int, room *int64) *perfMap {
 	return m
 }
 
-// open takes no file that another user has planted, and no link to one of root's.
+// open opens the map if it belongs to root or to the process's user. Anyone can write to /tmp,
+// so it refuses another user's file, and a symbolic link, which could lead to a secret of
+// root's.
 func (m *perfMap) open() {
-	file, err := m.view.OpenUnlinked(m.path)
+	file, err := m.view.OpenNoFollow(m.path)
 	if err != nil {
 		return
 	}
@@ -53,7 +56,7 @@ func (m *perfMap) open() {
 	}
 }
 
-// close keeps the names that have been read.
+// close releases the descriptors. The names that have been read stay available.
 func (m *perfMap) close() {
 	if m.file != nil {
 		_ = m.file.Close()
@@ -64,7 +67,7 @@ func (m *perfMap) close() {
 	m.view, m.file = nil, nil
 }
 
-// refresh reads the lines that were added.
+// refresh reads the lines that were added since the last call.
 func (m *perfMap) refresh() {
 	if m.view == nil {
 		return
@@ -78,7 +81,7 @@ func (m *perfMap) refresh() {
 	if err != nil {
 		return
 	}
-	if info.Size() < m.read { // it was written afresh
+	if info.Size() < m.read { // the file was truncated and written again
 		m.read, m.jitNames = 0, jitNames{}
 	}
 	text := make([]byte, min(info.Size()-m.read, *m.room))
@@ -96,15 +99,16 @@ func (m *perfMap) refresh() {
 	}
 }
 
-// jitNames finds the latest of the ranges that hold an address.
+// jitNames finds the most recently added range that contains an address.
 type jitNames struct {
-	ranges []jitRange // the first sorted of them are by start, and the rest by line
+	ranges []jitRange // ranges[:sorted] is sorted by start, and the rest is in the order of the lines
 	sorted int
 }
 
 type jitRange struct {
 	start, end uint64
-	// reach is the highest end of this range and of those sorted before it.
+	// reach is the highest end of this range and of all those sorted before it. It tells a
+	// backward search when to stop.
 	reach uint64
 	line  int
 	name  string
@@ -112,11 +116,13 @@ type jitRange struct {
 
 const (
 	longestJITLine = 4096
-	// mostUnsorted spares a map that is still growing from being sorted at each lookup.
-	mostUnsorted = 1024
+	// maxUnsorted is how many new ranges are searched linearly. It saves sorting a growing map
+	// again at each lookup.
+	maxUnsorted = 1024
 )
 
-// add reads lines of "START SIZE NAME", in hexadecimal, and passes over all others.
+// add parses lines of the form "START SIZE NAME", with numbers in hexadecimal. It skips any
+// other line.
 func (j *jitNames) add(text string) {
 	number := func(digits string) (uint64, error) {
 		return strconv.ParseUint(strings.TrimPrefix(digits, "0x"), 16, 64)
@@ -130,7 +136,7 @@ func (j *jitNames) add(text string) {
 			j.ranges = append(j.ranges, jitRange{start: start, end: start + size, line: len(j.ranges), name: name})
 		}
 	}
-	if len(j.ranges)-j.sorted <= mostUnsorted {
+	if len(j.ranges)-j.sorted <= maxUnsorted {
 		return
 	}
 	slices.SortFunc(j.ranges, func(a, b jitRange) int { return cmp.Compare(a.start, b.start) })

@@ -18,7 +18,7 @@ func TestLatestRangeWins(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var names jitNames
 	var want [addresses + 100]string
-	for line := range 3 * mostUnsorted {
+	for line := range 3 * maxUnsorted {
 		start, size, name := random.IntN(addresses), random.IntN(1+random.IntN(100)), fmt.Sprint("f ", line)
 		names.add(fmt.Sprintf("%x 0x%x %s\n", start, size, name))
 		for i := range size {

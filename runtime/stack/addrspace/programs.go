@@ -20,7 +20,8 @@ import (
 	"gtr/runtime/linux/kernel"
 )
 
-// programs is the host's side of what object/frames.go agrees.
+// programs holds the maps through which gtr and the BPF programs share code numbers, unwind
+// tables and sightings. compiler/object/frames.go defines their layout.
 type programs struct {
 	loaded                     *loader.Loaded
 	state                      loader.Words
@@ -80,10 +81,11 @@ func (p *programs) close() {
 	p.loaded.Close()
 }
 
-// identify returns the number by which programs know a file, which is proposed if
-// they had none; or 0. It also returns their key for it.
-// It asks them about a mapping of the file, since on overlayfs
-// stat describes another inode than the one that is mapped.
+// identify returns the number by which BPF programs know a file, and their key for it. If they
+// have no number yet, the file gets the proposed one. It returns 0 on failure.
+//
+// It maps the file and runs a BPF program on that mapping. Computing the key from stat would
+// not work, because on overlayfs stat describes a different inode from the one that is mapped.
 func (p *programs) identify(file *os.File, proposed object.Code) (object.Code, object.CodeKey) {
 	memory, err := unix.Mmap(int(file.Fd()), 0, 1, unix.PROT_READ, unix.MAP_PRIVATE)
 	if err != nil {
@@ -98,8 +100,9 @@ func (p *programs) identify(file *os.File, proposed object.Code) (object.Code, o
 	return object.Code(answer.Load()), key
 }
 
-// forget has programs give a new number to whatever has a key from now on. When
-// two sides numbered a file at once, the key has only one of their numbers.
+// forget removes a key's number, so that the next file with that key gets a new one. It leaves
+// a different number alone: if gtr and a program numbered a file at the same time, the key has
+// only one of the two.
 func (p *programs) forget(key object.CodeKey, number object.Code) {
 	kernel.Unpreempted(func() {
 		var current uint64
@@ -109,16 +112,19 @@ func (p *programs) forget(key object.CodeKey, number object.Code) {
 	})
 }
 
-// A sighting is a mapping to which a program has given a number.
+// A sighting is a BPF program's report of a mapping that had no number, and to which it gave
+// one.
 type sighting struct {
 	code       object.Code
 	key        object.CodeKey
 	pid, uid   int
 	start      uint64 // of the mapping
 	executable bool
-	name       string // the start of its file's
+	name       string // the file's base name, which may be cut short
 }
 
+// readSightings drains the ring buffer. Besides sightings, it has notes of frames that became
+// part of a result.
 func (p *programs) readSightings(visit func(sighting), note func(frame object.Frame, pid int)) {
 	for record := (ringbuf.Record{}); p.reader.ReadInto(&record) == nil; {
 		word := func(offset int) uint64 { return binary.LittleEndian.Uint64(record.RawSample[offset:]) }

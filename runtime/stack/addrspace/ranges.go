@@ -15,10 +15,11 @@ import (
 	"gtr/runtime/internal/wildcard"
 )
 
-// kernelFile is the FILE that stands for the kernel and its modules.
+// kernelFile is the file name that stands for the kernel and its modules in a pattern.
 const kernelFile = "vmlinux"
 
-// Ranges implements target.Code.
+// Ranges returns the code of the functions that a pattern of the form [FILE:]FUNC names. It
+// implements target.Code. With no FILE, it searches the target's program and then the kernel.
 func (s *Space) Ranges(pattern string) (ranges []target.CodeRange, err error) {
 	// The compiler asks again for each site.
 	if ranges = s.ranges[pattern]; ranges == nil {
@@ -39,7 +40,7 @@ func (s *Space) findRanges(pattern string) ([]target.CodeRange, error) {
 		return s.kernelRanges(function, "the kernel", nil)
 	}
 	file, err := view.Find(cmp.Or(name, program))
-	if err != nil && name == "" { // a script, for one
+	if err != nil && name == "" { // the command may be a script
 		return s.kernelRanges(function, "the kernel", nil)
 	}
 	if missing, ok := errors.AsType[*locate.NotFoundError](err); ok {
@@ -70,7 +71,7 @@ func (s *Space) findRanges(pattern string) ([]target.CodeRange, error) {
 	return ranges, nil
 }
 
-// splitPattern splits at the first colon, unless that is one of C++'s two.
+// splitPattern splits FILE:FUNC at the first colon, unless that is part of a C++ "::".
 func splitPattern(pattern string) (file, function string) {
 	if file, function, found := strings.Cut(pattern, ":"); found && !strings.HasPrefix(function, ":") {
 		return file, function
@@ -95,8 +96,9 @@ func (s *Space) targetView() (view *locate.View, program string) {
 	return view, view.Program
 }
 
-// kernelRanges says of a function that it cannot find that it is not in searched,
-// and suggests one of known or of the kernel's.
+// kernelRanges returns the code of the kernel functions that match. If there is none, the
+// error names searched as the place where gtr looked, and suggests a name from known or from
+// the kernel.
 func (s *Space) kernelRanges(function, searched string, known []string) (ranges []target.CodeRange, err error) {
 	symbols, err := s.config.Kernel.Kallsyms()
 	if err != nil {

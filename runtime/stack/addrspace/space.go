@@ -1,12 +1,18 @@
-// Package addrspace knows the code in traced processes. It gives programs the tables
-// by which they walk user stacks, and names the frames that they find.
+// Package addrspace keeps track of the code in traced processes. It gives BPF programs the
+// tables with which they walk user stacks, and it names the frames that they find.
 //
-// It learns of a file in three ways: before tracing starts, from the command and
-// from the processes in scope; from the kernel, as a process in scope maps it; and
-// from a program that has met it. It holds the file while a process maps it.
+// Each file gets a number, and a frame is a number and an offset, so it stays meaningful after
+// its process has ended. The package learns of a file in three ways:
 //
-// Programs tell it of each instruction that becomes part of a result. Before it closes
-// a file it names those, so what it keeps grows with the results and not with the files.
+//   - before tracing starts, from the command and from the processes in scope;
+//   - from a perf event, when a process in scope maps the file;
+//   - from a BPF program that finds the file on a stack.
+//
+// A file stays open while some process maps it. Programs report each frame that becomes part
+// of a result, and those frames are named before the file is closed. Memory use therefore
+// grows with the results, and not with the number of files.
+//
+// It may import unwind, runtime/bpf, runtime/linux, runtime/binary and the compiler.
 package addrspace
 
 import (
@@ -23,7 +29,8 @@ import (
 	"gtr/runtime/linux/tracee"
 )
 
-// A Config says what is traced. The zero Config serves to name recorded frames.
+// A Config says what is traced. The zero Config is enough for naming the frames of a
+// recording.
 type Config struct {
 	Kernel *kernel.Kernel
 	Scope  object.Scope
@@ -36,12 +43,12 @@ type Config struct {
 	Log     perf.Log
 }
 
-// A Space is the user code of one run. One goroutine calls its methods.
+// A Space is all the user code of one run. Its methods must be called from one goroutine.
 type Space struct {
 	config Config
 	ctx    context.Context
 	cancel context.CancelFunc
-	// Close waits for background, which is all the goroutines.
+	// background has all the Space's goroutines. Close waits for them.
 	background sync.WaitGroup
 	// These two are nil until a program takes user frames.
 	programs *programs
@@ -49,24 +56,25 @@ type Space struct {
 	named    map[object.Frame]Frame
 	sourced  map[object.Frame][]Frame
 	ranges   map[string][]target.CodeRange
-	// hurry asks for a sweep before its time.
-	hurry chan struct{}
+	// sweepNow asks for an early sweep.
+	sweepNow chan struct{}
 
 	mu       sync.Mutex
 	tables   *tables // nil until a program takes user stacks
 	codes    map[object.Code]*code
 	nextCode object.Code
-	// These have the codes whose files, or perf maps, are held.
+	// The next four maps have the codes whose files or perf maps are open.
 	held    map[*code]bool
 	byStamp map[stamp]*code
 	mapped  map[mappedFile]*code
 	jits    map[*code]bool
 	// changed has the processes that have started or mapped code since the last sweep.
-	changed    map[int]bool
-	missedNews bool // since then too
-	newFiles   int  // since the last sweep
-	idle       idleCodes
-	// perfMapsRoom keeps traced processes from filling gtr's memory.
+	changed       map[int]bool
+	missedReports bool // the kernel has dropped reports since the last sweep
+	newFiles      int  // since the last sweep
+	idle          idleCodes
+	// perfMapsRoom is how much more memory perf maps may take. It keeps traced processes from
+	// filling gtr's memory.
 	perfMapsRoom int64
 	unnamed      map[object.Frame]Unnamed
 }
@@ -76,19 +84,20 @@ func New(config Config) *Space {
 	s := &Space{
 		config: config, nextCode: object.FirstHostCode, perfMapsRoom: perfMapsRoom,
 		codes: map[object.Code]*code{}, held: map[*code]bool{}, byStamp: map[stamp]*code{}, mapped: map[mappedFile]*code{},
-		jits: map[*code]bool{}, changed: map[int]bool{}, unnamed: map[object.Frame]Unnamed{}, hurry: make(chan struct{}, 1),
+		jits: map[*code]bool{}, changed: map[int]bool{}, unnamed: map[object.Frame]Unnamed{}, sweepNow: make(chan struct{}, 1),
 		named: map[object.Frame]Frame{}, sourced: map[object.Frame][]Frame{}, ranges: map[string][]target.CodeRange{},
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s
 }
 
-// wholeSystemWait is how long tracing waits for the tables of all that is running.
+// wholeSystemWait is the longest that tracing the whole system waits for the unwind tables of
+// the running processes.
 const wholeSystemWait = 300 * time.Millisecond
 
-// Prepare must come before an object is loaded into the pool. It starts to read the
-// files that the object's programs will meet, if they take user frames at all, and
-// returns what waits for that.
+// Prepare must be called before an object is loaded into the pool. If the object's programs
+// take user frames, it starts to read the files that they will need. It returns a function
+// that waits until that is done.
 func (s *Space) Prepare(pool *loader.Pool, setting object.Setting, obj *object.Object) (wait func(), err error) {
 	uses := func(role object.Role) bool {
 		return slices.ContainsFunc(obj.Maps, func(m *object.Map) bool { return m.Role == role })
@@ -96,26 +105,27 @@ func (s *Space) Prepare(pool *loader.Pool, setting object.Setting, obj *object.O
 	if !uses(object.CodeNumbers) {
 		return func() {}, nil
 	}
-	var scouts sync.WaitGroup
+	var startup sync.WaitGroup
 	if s.programs == nil {
 		if err := s.connect(pool, setting); err != nil {
 			return nil, err
 		}
-		scouts.Go(func() { s.watcher.follow(s.config, setting.Kernel.CPUs) })
+		startup.Go(func() { s.watcher.follow(s.config, setting.Kernel.CPUs) })
 	}
 	if uses(object.UnwindTables) {
 		s.wantTables()
 	}
 	learned := make(chan struct{})
-	scouts.Go(func() {
+	startup.Go(func() {
 		s.learnCommand()
 		s.learnProbed(obj.Sites)
 		s.awaitTables()
 	})
 	s.background.Go(func() {
 		defer close(learned)
-		// What is mapped from now on is reported, so the lists cannot be stale.
-		scouts.Wait()
+		// The running processes are read only after the watcher has started, so that no
+		// mapping falls between the two.
+		startup.Wait()
 		s.learnRunning()
 		s.awaitTables()
 	})
@@ -124,7 +134,7 @@ func (s *Space) Prepare(pool *loader.Pool, setting object.Setting, obj *object.O
 		if s.config.Scope == object.WholeSystem {
 			late = time.After(wholeSystemWait)
 		}
-		scouts.Wait()
+		startup.Wait()
 		select {
 		case <-learned:
 		case <-late:
@@ -132,7 +142,8 @@ func (s *Space) Prepare(pool *loader.Pool, setting object.Setting, obj *object.O
 	}, nil
 }
 
-// connect makes the maps, and tells them the numbers that files have been given so far.
+// connect creates the shared maps, stores the numbers that files have been given so far, and
+// starts the background goroutines.
 func (s *Space) connect(pool *loader.Pool, setting object.Setting) error {
 	programs, err := loadPrograms(pool, setting)
 	if err != nil {
@@ -159,7 +170,8 @@ func (s *Space) connect(pool *loader.Pool, setting object.Setting) error {
 	return nil
 }
 
-// Close must come before the pool's.
+// Close stops the goroutines and closes all files. It must be called before the pool is
+// closed.
 func (s *Space) Close() {
 	s.cancel()
 	if s.programs != nil {

@@ -24,7 +24,7 @@ func TestTablesOnlyForStacks(t *testing.T) {
 	s := New(Config{Kernel: k, Scope: object.OneProcess, Process: sleeper(t)})
 	defer s.Close()
 
-	// prepare returns how many nodes are in the kernel, or -1 if no map is.
+	// prepare returns how many nodes are in the kernel, or -1 if there is no map for them.
 	prepare := func(roles ...object.Role) (nodes int) {
 		var obj object.Object
 		for _, role := range roles {
@@ -50,7 +50,7 @@ func TestTablesOnlyForStacks(t *testing.T) {
 	}
 }
 
-// sleeper returns a process that has mapped its files, which Start does not wait for.
+// sleeper starts a process and waits until it has mapped its files, which exec.Cmd.Start does not.
 func sleeper(t *testing.T) *tracee.Process {
 	t.Helper()
 	child := exec.CommandContext(t.Context(), "sh", "-c", "echo; read line")

@@ -12,34 +12,37 @@ import (
 	"gtr/runtime/binary/locate"
 )
 
-// A sweep releases the files that no process maps any more. The kernel does not
-// report an unmapping, so it looks: for each file, at the one process through which
-// that was opened, and only if that has dropped it, for another.
+// A sweep releases the files that no process maps any more. The kernel does not report
+// unmapping, so the sweep has to check. For each file it checks only the process through which
+// the file was opened. If that process has dropped the file, it searches for another that has
+// it.
 
-// sweepPeriod is also how long a file is held after its last process, unless it has been deleted.
+// sweepPeriod is the time between sweeps. It is also how long a file stays open after its last
+// use, unless it has been deleted.
 const sweepPeriod = time.Second
 
-// countNewFile hurries the next sweep when programs come quickly, since those that
-// are deleted take up disk space while they are held.
+// countNewFile brings the next sweep forward when many new files appear, because a deleted
+// file takes up disk space for as long as gtr holds it open.
 func (s *Space) countNewFile() {
 	const many = 4
 	if s.newFiles++; s.newFiles >= many {
 		select {
-		case s.hurry <- struct{}{}:
+		case s.sweepNow <- struct{}{}:
 		default:
 		}
 	}
 }
 
-// A sweeper has what only the goroutine that sweeps uses.
+// A sweeper has the state that only the sweeping goroutine uses.
 type sweeper struct {
 	*Space
-	// processes has the mappings of each, as they were when it last changed.
+	// processes has the mappings of each process, as they were when last read.
 	processes map[int][]locate.Mapping
 }
 
 func (s *Space) sweepRegularly() {
-	// However many processes there are, looking at them takes no more than this share of a CPU.
+	// After each sweep it rests for this many times the CPU time that the sweep took, up to one
+	// period. That keeps its share of a CPU small on a machine with many processes.
 	const share = 10
 	w := sweeper{s, map[int][]locate.Mapping{}}
 	ticker := time.NewTicker(sweepPeriod)
@@ -54,7 +57,7 @@ func (s *Space) sweepRegularly() {
 		case <-s.ctx.Done():
 			return
 		case <-ticker.C:
-		case <-s.hurry:
+		case <-s.sweepNow:
 		}
 		var unused []*code
 		rest = share * cpuTimeOf(func() {
@@ -70,7 +73,8 @@ func (s *Space) sweepRegularly() {
 	}
 }
 
-// cpuTimeOf leaves out the time that a busy machine keeps the work waiting.
+// cpuTimeOf returns the CPU time that work takes. Unlike elapsed time, that does not grow on a
+// busy machine.
 func cpuTimeOf(work func()) time.Duration {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -81,12 +85,13 @@ func cpuTimeOf(work func()) time.Duration {
 	return time.Duration(end.Nano() - start.Nano())
 }
 
-// findUnused returns the held codes that have lost their users. Those for which it found no other still want one.
+// findUnused returns the open files whose users no longer map them. It also searches for new
+// users. A file for which it finds none is left with wantsUser set.
 func (w sweeper) findUnused() []*code {
 	w.mu.Lock()
 	w.catchUp()
-	changed, missed, users := w.changed, w.missedNews, map[*code]user{}
-	w.changed, w.missedNews, w.newFiles = map[int]bool{}, false, 0
+	changed, missed, users := w.changed, w.missedReports, map[*code]user{}
+	w.changed, w.missedReports, w.newFiles = map[int]bool{}, false, 0
 	for c := range w.held {
 		users[c] = c.user
 	}
@@ -122,7 +127,8 @@ func (w sweeper) findUnused() []*code {
 	return slices.Collect(maps.Keys(users))
 }
 
-// hasAny reports whether a process had one of some files that still wants a user.
+// hasAny reports whether a process was last seen to map one of some files that still needs a
+// user.
 func (w sweeper) hasAny(pid int, files map[mappedFile]*code) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -132,7 +138,8 @@ func (w sweeper) hasAny(pid int, files map[mappedFile]*code) bool {
 	})
 }
 
-// survey reads a process's mappings, and makes it the user of those files that want one.
+// survey reads a process's mappings, and makes the process the user of each of its files that
+// needs one.
 func (w sweeper) survey(pid int) {
 	delete(w.processes, pid)
 	if w.ctx.Err() != nil {
@@ -149,7 +156,7 @@ func (w sweeper) survey(pid int) {
 	w.learnMappings(pid, view, mappings...)
 }
 
-// closePerfMaps reads to their ends those of processes that have ended.
+// closePerfMaps reads the rest of the perf maps of processes that have ended, and closes them.
 func (w sweeper) closePerfMaps() {
 	w.mu.Lock()
 	jits := slices.Collect(maps.Keys(w.jits))
@@ -167,8 +174,8 @@ func (w sweeper) closePerfMaps() {
 	}
 }
 
-// release names the frames that results have in a file, and closes it. If the file
-// comes into use meanwhile, it stays for a later sweep.
+// release names the frames that results have in a file, and then closes the file. If the file
+// comes back into use meanwhile, it stays open.
 func (s *Space) release(c *code) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -198,7 +205,8 @@ func isDeleted(file *locate.File) bool {
 	return unix.Fstat(int(file.Handle.Fd()), &status) == nil && status.Nlink == 0
 }
 
-// namePlaces gives up the lock while it reads, which may take long in a file's DWARF.
+// namePlaces reads the names of some offsets. It releases the lock meanwhile, because reading
+// DWARF can take a long time.
 func (s *Space) namePlaces(c *code, offsets []uint64) {
 	binary, named := c.borrow(), map[uint64]*place{}
 	s.mu.Unlock()

@@ -12,24 +12,25 @@ import (
 
 // tables keeps track of the unwind tables that are being made.
 type tables struct {
-	// Small files do not queue behind large ones: they are often those of a program
-	// that has just started, and is about to be probed.
+	// small and large are semaphores that limit how many tables are built at once. They are
+	// separate so that a small file does not wait behind large ones: it often belongs to a
+	// program that has just started and is about to be probed.
 	small, large chan struct{}
 	pending      map[object.Code]chan struct{} // each is closed when its table is stored
 }
 
 const largeCode = 4 << 20
 
-// wantTables gives programs the table of each file so far, and of each to come.
+// wantTables starts to build unwind tables, for the files known so far and for all later ones.
 func (s *Space) wantTables() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.tables != nil {
 		return
 	}
-	const mostAtOnce = 4
-	turns := min(runtime.GOMAXPROCS(0), mostAtOnce)
-	s.tables = &tables{make(chan struct{}, turns), make(chan struct{}, turns), map[object.Code]chan struct{}{}}
+	const maxAtOnce = 4
+	slots := min(runtime.GOMAXPROCS(0), maxAtOnce)
+	s.tables = &tables{make(chan struct{}, slots), make(chan struct{}, slots), map[object.Code]chan struct{}{}}
 	for _, c := range s.codes {
 		s.startTable(c)
 	}
@@ -39,18 +40,18 @@ func (s *Space) startTable(c *code) {
 	if s.tables == nil || c.binary == nil || c.nodes > 0 || s.tables.pending[c.number] != nil {
 		return
 	}
-	turns, done := s.tables.small, make(chan struct{})
+	slots, done := s.tables.small, make(chan struct{})
 	for _, segment := range c.segments {
 		if segment.Size > largeCode {
-			turns = s.tables.large
+			slots = s.tables.large
 		}
 	}
 	s.tables.pending[c.number] = done
 	binary := c.borrow()
 	s.background.Go(func() {
 		defer close(done)
-		turns <- struct{}{}
-		defer func() { <-turns }()
+		slots <- struct{}{}
+		defer func() { <-slots }()
 		nodes := 0
 		if s.ctx.Err() == nil {
 			nodes = s.storeTable(c.number, unwind.Table(s.ctx, binary))
@@ -64,8 +65,9 @@ func (s *Space) startTable(c *code) {
 
 func nodeKey(number object.Code, index int) uint64 { return uint64(number)<<32 | uint64(index) }
 
-// storeTable stores all of a table or none, and returns how many nodes that is.
-// Programs count each stack that needs one that is not there.
+// storeTable stores a table in the kernel, and returns its number of nodes. The root is stored
+// last, so that programs never see part of a table. If a store fails, it removes the rest and
+// returns 0. Programs count each stack that needs a missing table.
 func (s *Space) storeTable(number object.Code, table []unwind.Row) int {
 	nodes := unwind.Nodes(table)
 	for i := len(nodes) - 1; i >= 0 && s.ctx.Err() == nil; i-- {

@@ -15,8 +15,8 @@ import (
 	"gtr/runtime/linux/tracee"
 )
 
-// tasks returns the ids of the processes in scope that have code worth reading,
-// and maybe of their threads.
+// tasks returns the ids of the processes in scope whose code is worth reading. The list may
+// also have ids of their other threads.
 func (c Config) tasks() []int {
 	switch {
 	case c.Scope == object.WholeSystem:
@@ -29,7 +29,7 @@ func (c Config) tasks() []int {
 	return c.threads()
 }
 
-// threads returns those of the target that are in scope.
+// threads returns the threads of the target process or command that are in scope.
 func (c Config) threads() []int {
 	process := c.Process
 	if c.Command != nil {
@@ -56,7 +56,7 @@ func allProcesses() (pids []int) {
 	entries, _ := os.ReadDir("/proc")
 	self, _ := os.Readlink("/proc/self")
 	if self != strconv.Itoa(os.Getpid()) {
-		return nil // it is another pid namespace's
+		return nil // this /proc belongs to another pid namespace
 	}
 	for _, entry := range entries {
 		if pid, err := strconv.Atoi(entry.Name()); err == nil && entry.Name() != self {
@@ -66,8 +66,8 @@ func allProcesses() (pids []int) {
 	return pids
 }
 
-// viewOf returns a process's view and the id that /proc lists it under, which may
-// be another pid namespace's. The view is nil for a thread, and for a process that has ended.
+// viewOf returns a process's view, and the pid under which /proc lists it, which may belong to
+// another pid namespace. The view is nil for a thread's id, and for a process that has ended.
 func viewOf(pid int) (view *locate.View, listed int) {
 	fd, err := unix.PidfdOpen(pid, 0)
 	if err != nil {
@@ -79,7 +79,8 @@ func viewOf(pid int) (view *locate.View, listed int) {
 	return view, listed
 }
 
-// hasEnded is true of a zombie too, and false where it cannot tell.
+// hasEnded reports whether a process has ended or is a zombie. It reports false if it cannot
+// tell.
 func hasEnded(pid int) bool {
 	fd, err := unix.PidfdOpen(pid, 0)
 	if err != nil {
@@ -90,7 +91,7 @@ func hasEnded(pid int) bool {
 	return ready > 0
 }
 
-// innermostPID returns the id that a process knows itself by.
+// innermostPID returns the pid that a process has in its own pid namespace.
 func innermostPID(listed, fallback int) int {
 	return cmp.Or(lastNumberAfter("NSpid:", fmt.Sprintf("/proc/%d/status", listed)), fallback)
 }

@@ -2,7 +2,7 @@ package addrspace
 
 import "gtr/compiler/object"
 
-// Unnamed is why a frame has no name, though its process had one for it.
+// Unnamed is a reason why gtr could not name a frame whose code does have a name.
 type Unnamed string
 
 const (
@@ -23,8 +23,8 @@ func (s *Space) whyUnread(c *code) Unnamed {
 	return unreadFile
 }
 
-// noteUnnamed records a frame that lacks its name for a reason, which may be "".
-// One that was shown bare stays a loss, whatever is learned later.
+// noteUnnamed records why a frame lacks its name. It records nothing if why is "". A frame
+// that was once shown without a name stays counted, even if its name is found later.
 func (s *Space) noteUnnamed(word object.Frame, why Unnamed, lacksName bool) {
 	if lacksName && why != "" && s.programs != nil && len(s.unnamed) < maxNamed {
 		s.unnamed[word] = why

@@ -13,7 +13,7 @@ import (
 	"gtr/runtime/linux/perf"
 )
 
-// A watcher sleeps until a process in scope maps code, or a program sights some.
+// A watcher sleeps until a process in scope maps code, or a BPF program reports a sighting.
 type watcher struct {
 	*perf.Waiter
 
@@ -44,8 +44,9 @@ func (w *watcher) close() {
 // maxEvents bounds the perf events, of which a thread needs one for each CPU.
 const maxEvents = 2048
 
-// follow asks the kernel to report the code that the scope maps. That only gains
-// time, so it goes without what it cannot have: programs report what they meet.
+// follow asks the kernel to report the code that processes in scope map. This only lets gtr
+// read a file earlier, since BPF programs report any file that they find unknown. So failures
+// are ignored, and threads beyond the limit are left out.
 func (w *watcher) follow(config Config, cpus int) {
 	scope := perf.Scope{OneProcess: config.Scope == object.OneProcess}
 	switch config.Scope {
@@ -72,10 +73,10 @@ func (w *watcher) follow(config Config, cpus int) {
 	})
 }
 
-// news is what the kernel has reported.
-type news struct {
+// mappingReports is what the kernel has reported since the last read.
+type mappingReports struct {
 	mapped []processMapping
-	forked []int // processes, which have their parents' mappings
+	forked []int // new processes, which start with their parents' mappings
 	lost   bool  // a ring was full
 }
 
@@ -84,7 +85,7 @@ type processMapping struct {
 	locate.Mapping
 }
 
-func (w *watcher) read() (n news) {
+func (w *watcher) read() (n mappingReports) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, ring := range w.rings {
@@ -96,7 +97,7 @@ func (w *watcher) read() (n news) {
 // deletedMark is what the kernel puts after the path of a file that is no longer there.
 const deletedMark = " (deleted)"
 
-func (n *news) parse(records []byte) {
+func (n *mappingReports) parse(records []byte) {
 	const sizeAt, pidAt = 6, 8
 	const parentAt = 12                                                                 // in a PERF_RECORD_FORK
 	const startAt, lengthAt, majorAt, minorAt, inodeAt, pathAt = 16, 24, 40, 44, 48, 72 // in a PERF_RECORD_MMAP2

@@ -7,11 +7,12 @@ import (
 	"gtr/runtime/binary/callframe"
 )
 
+// readEHFrame adds the functions that a section describes.
 func (t *builder) readEHFrame(section callframe.Section) {
 	const bytesPerRow = 5 // in typical code
 	t.rows = slices.Grow(t.rows, min(len(section.Data)/bytesPerRow, maxRows))
-	for f := range section.Functions() {
-		if t.isSpent() {
+	for f := range section.FDEs() {
+		if t.mustStop() {
 			return
 		}
 		t.function(f.Start, f.Size, func() bool { return f.Rows(t.addState) })
@@ -19,15 +20,15 @@ func (t *builder) readEHFrame(section callframe.Section) {
 }
 
 func (t *builder) addState(from, to uint64, s *callframe.State) {
-	if s.Base.Kind != callframe.BaseInPLT || !t.amd64 {
+	if s.CFA.Kind != callframe.CFAInPLT || !t.amd64 {
 		t.add(from, ruleOf(s, t.amd64))
 		return
 	}
-	// Each entry of a PLT pushes a word part of the way through.
+	// Each PLT entry pushes a word part of the way through, so it needs two rows.
 	const entrySize = 16
 	for address := from; address < min(to, t.end) && len(t.rows) < maxRows; {
 		entry := address &^ (entrySize - 1)
-		words, next := object.Rule(1), entry+uint64(s.Base.Offset)
+		words, next := object.Rule(1), entry+uint64(s.CFA.Offset)
 		if address >= next {
 			words, next = 2, entry+entrySize
 		}

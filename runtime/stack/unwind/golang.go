@@ -7,15 +7,16 @@ import (
 	"gtr/runtime/binary/symbol"
 )
 
-// lacksGo reports whether Go code lies between the functions so far. Go's linker
-// puts all of it in one long run, and writes no .eh_frame.
+// lacksGo reports whether there is Go code in the gaps between the functions added so far.
+// Go's linker writes no .eh_frame and puts all Go code in one long run, so it is enough to
+// test the middle of each large gap.
 func (t *builder) lacksGo(b *symbol.Binary) bool {
-	const leastRuntime = 64 << 10
+	const minRuntimeSize = 64 << 10
 	t.sortFunctions()
 	for _, segment := range t.code {
 		from, end := segment.Offset, segment.Offset+segment.Size
 		isGoUpTo := func(to uint64) bool {
-			return to > from+leastRuntime && b.IsGo((from+to)/2-segment.Offset+segment.Address)
+			return to > from+minRuntimeSize && b.IsGo((from+to)/2-segment.Offset+segment.Address)
 		}
 		for _, f := range t.functions {
 			if uint64(f.start) < end && isGoUpTo(uint64(f.start)) {
@@ -30,12 +31,13 @@ func (t *builder) lacksGo(b *symbol.Binary) bool {
 	return false
 }
 
-// readGo adds Go's functions. They keep frame pointers, which also lead from the
-// system's stack to the goroutine's, but not in a leaf, nor at their two ends.
+// readGo adds Go's functions. They are walked by frame pointers, which also lead from the
+// system stack to the goroutine's. A leaf function sets no frame pointer, and no function has
+// one in its prologue and epilogue. Go's table of stack depths tells where those are.
 func (t *builder) readGo(b *symbol.Binary) {
 	for _, f := range b.Functions() {
 		runs := b.GoStack(f.Address)
-		if len(runs) == 0 || runs[0].Start != f.Address || t.isSpent() {
+		if len(runs) == 0 || runs[0].Start != f.Address || t.mustStop() {
 			continue
 		}
 		start, end, special := f.Address, runs[len(runs)-1].End, t.goRuntimeRule(f.Symbol)
@@ -55,7 +57,8 @@ func (t *builder) readGo(b *symbol.Binary) {
 	}
 }
 
-// addGoRun adds instructions at which a function has run.Value bytes on the stack.
+// addGoRun adds the rule for instructions at which a function has run.Value bytes on the
+// stack. wasEmpty says that it had none just before.
 func (t *builder) addGoRun(run symbol.Run, wasEmpty bool) {
 	const moveSize = 3 // mov rbp, rsp
 	switch {
@@ -73,8 +76,8 @@ func (t *builder) addGoRun(run symbol.Run, wasEmpty bool) {
 	}
 }
 
-// goRuntimeRule returns the rule of a function that no call leads to, or that
-// moves to another stack; else 0.
+// goRuntimeRule returns the rule for a function of Go's runtime that is not entered by a call,
+// or that switches stacks. For any other function it returns 0.
 func (t *builder) goRuntimeRule(name string) object.Rule {
 	switch strings.TrimSuffix(name, ".abi0") {
 	case "runtime.goexit", "runtime.mstart", "runtime.rt0_go":

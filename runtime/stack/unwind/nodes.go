@@ -7,10 +7,10 @@ import (
 	"gtr/compiler/object"
 )
 
-// A Node is a value of the UnwindTables map.
+// A Node is one node of the search tree, as the UnwindTables map stores it.
 type Node [object.NodeSize]byte
 
-// Nodes arranges a table as a search tree, and returns its nodes by index.
+// Nodes arranges a table as a search tree, and returns its nodes by index. The root is node 0.
 func Nodes(table []Row) []Node {
 	nodes := make([]Node, 1, len(table)/(object.NodeRows-1)+object.TableLevels)
 	for len(table) > object.NodeRows {

@@ -1,5 +1,11 @@
-// Package unwind makes, from a program's or library's own description of its
-// frames, the table by which BPF programs walk stacks through its code.
+// Package unwind builds the table with which BPF programs walk stacks through one program or
+// library.
+//
+// It reads .eh_frame, uses Go's own tables for Go code, and on x86-64 inspects the prologues
+// of code that neither describes. Each row is reduced to a 32-bit rule, and the rows are
+// arranged as a search tree of fixed-size nodes. The package makes no system calls.
+//
+// It may import symbol, callframe and the compiler's object package.
 package unwind
 
 import (
@@ -12,7 +18,7 @@ import (
 	"gtr/runtime/binary/symbol"
 )
 
-// A Row's rule holds from its offset in the file up to the next row's.
+// A Row gives the rule for the code from its file offset up to the next row's.
 type Row struct {
 	Offset uint32
 	Rule   object.Rule
@@ -21,9 +27,9 @@ type Row struct {
 // maxRows bounds what one file can cost. A web browser has about half as many.
 const maxRows = object.MaxNodes * object.NodeRows / 2
 
-// Table returns a file's rows, of which the first is at offset 0. Code that is not
-// described, or whose description is damaged, is walked by frame pointers. If
-// ctx ends, the table is short.
+// Table returns a file's rows, the first of which is at offset 0. Code that is not described,
+// or whose description is damaged, is walked by frame pointers. If ctx is cancelled, the table
+// is incomplete.
 func Table(ctx context.Context, b *symbol.Binary) []Row {
 	if b.Arch == nil {
 		return []Row{{Rule: object.RuleUnknown}}
@@ -47,11 +53,12 @@ type builder struct {
 	rows      []Row
 	functions []function
 
-	// Of the function being added: its addresses, and what makes offsets of them.
+	// start and end are the addresses of the function being added. Adding bias to an address
+	// gives its file offset.
 	start, end, bias uint64
 }
 
-// A function has the builder's rows from first up to last, and ends at an offset.
+// A function is the code between two file offsets. Its rows are builder.rows[first:last].
 type function struct {
 	start, end  uint32
 	first, last int
@@ -64,9 +71,10 @@ func newBuilder(ctx context.Context, amd64 bool, segments []symbol.Segment) *bui
 	return &builder{ctx: ctx, amd64: amd64, code: code}
 }
 
-func (t *builder) isSpent() bool { return len(t.rows) >= maxRows || t.ctx.Err() != nil }
+func (t *builder) mustStop() bool { return len(t.rows) >= maxRows || t.ctx.Err() != nil }
 
-// function adds the rows that describe gives, unless it fails or the addresses are not code.
+// function calls describe to add the rows of one function. It drops them if describe fails,
+// and does nothing if the addresses are not code.
 func (t *builder) function(start, size uint64, describe func() bool) {
 	i := slices.IndexFunc(t.code, func(s symbol.Segment) bool { return start-s.Address < s.Size })
 	if i < 0 {
@@ -93,10 +101,12 @@ func (t *builder) sortFunctions() {
 	slices.SortStableFunc(t.functions, func(a, b function) int { return cmp.Compare(a.start, b.start) })
 }
 
-// longestPadding is the widest gap that keeps the rule before it. That also covers
-// the system call in glibc's clone, which is left out for the child's sake.
+// longestPadding is the widest gap between functions that keeps the rule before it. Such a gap
+// is usually padding. It also covers the system call in glibc's clone, which glibc leaves
+// undescribed because the child returns from it on another stack.
 const longestPadding = 15
 
+// finish merges the functions' rows into one table, without overlaps or repeated rules.
 func (t *builder) finish() []Row {
 	t.sortFunctions()
 	table := append(make([]Row, 0, len(t.rows)+1), Row{Rule: object.RuleFramePointer})

@@ -33,7 +33,7 @@ func open(t testing.TB, path string) *symbol.Binary {
 	return b
 }
 
-// library returns the path of one that gcc links with.
+// library returns the path of a library that gcc links with.
 func library(t testing.TB, name string) string {
 	t.Helper()
 	if runtime.GOARCH != "amd64" {

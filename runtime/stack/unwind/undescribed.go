@@ -9,18 +9,19 @@ import (
 	"gtr/runtime/binary/symbol"
 )
 
-// readUndescribed marks the x86-64 code that no table describes and that has not set a
-// frame pointer. A walk through it passes over its caller, and must not look whole.
+// readUndescribed marks the x86-64 code that no table describes and that has not set a frame
+// pointer. A walk by frame pointers skips the caller of such code, so the stack must be
+// reported as incomplete.
 func (t *builder) readUndescribed(b *symbol.Binary) {
-	// Nearly every file has a little such code from the C library's start-up files,
-	// for which it is not worth reading a large table of symbols.
+	// Nearly every file has a little such code from the C library's start-up files. That alone
+	// is not worth reading a large symbol table for.
 	const startupSize, smallCode = 512, 64 << 10
 	t.sortFunctions()
 	described := slices.Clone(t.functions)
 	for _, segment := range t.code {
 		from, end := segment.Offset, segment.Offset+segment.Size
 		upTo := func(to uint64) {
-			if to <= from+longestPadding || t.isSpent() {
+			if to <= from+longestPadding || t.mustStop() {
 				return
 			}
 			var known []symbol.Function
@@ -39,7 +40,8 @@ func (t *builder) readUndescribed(b *symbol.Binary) {
 	}
 }
 
-// addGap takes the code from one known function's start up to the next as one function.
+// addGap splits undescribed code at the starts of the known functions, and adds each piece as
+// a function.
 func (t *builder) addGap(b *symbol.Binary, known []symbol.Function, start, end uint64) {
 	known = known[sort.Search(len(known), func(i int) bool { return known[i].Address > start }):]
 	for _, f := range known {

@@ -14,9 +14,9 @@ import (
 	"gtr/dsl/diag"
 )
 
-// CheckFeatures returns a *diag.MachineError if the kernel is too old for gtr, or
-// locked down. It tries each feature, which takes privileges and some time, so
-// it is for when the kernel has refused something.
+// CheckFeatures returns a *diag.MachineError if the kernel is too old for gtr, or is locked
+// down. It tries each feature, which needs privileges and takes some time, so call it only to
+// explain why the kernel has refused something.
 func CheckFeatures() error {
 	helper := func(fn asm.BuiltinFunc) error { return features.HaveProgramHelper(ebpf.RawTracepoint, fn) }
 	var missing []string
@@ -38,7 +38,9 @@ func CheckFeatures() error {
 		return &diag.MachineError{Problem: "this kernel has no bpf system call", Remedy: "use one built with CONFIG_BPF_SYSCALL, and no sandbox that hides it"}
 	case missing != nil:
 		return TooOld(diag.List(missing, "and"))
-	// This helper is older than all those. The library puts it in the place of a refused bpf_probe_read_kernel.
+	// bpf_probe_read is older than all of those, so only lockdown can make it unavailable. It
+	// is also the helper that the ebpf library substitutes when the kernel refuses
+	// bpf_probe_read_kernel.
 	case errors.Is(helper(asm.FnProbeRead), ebpf.ErrNotSupported):
 		return &diag.MachineError{
 			Problem: "the kernel is in lockdown for confidentiality, and lets no probe read its memory",
@@ -53,7 +55,7 @@ func lacksBPF() bool {
 	return errno == unix.ENOSYS
 }
 
-// TooOld returns the error for a kernel that lacks what Linux 6.1 has.
+// TooOld returns the error for a kernel that lacks a feature that Linux 6.1 has.
 func TooOld(lacks string) error {
 	return &diag.MachineError{
 		Problem: fmt.Sprintf("this kernel (%s) is too old: it lacks %s", Release(), lacks),
@@ -61,7 +63,7 @@ func TooOld(lacks string) error {
 	}
 }
 
-// Lockdown returns the mode that securityfs shows, or "" if that is not mounted.
+// Lockdown returns the kernel's lockdown mode, or "" if securityfs is not mounted.
 func Lockdown() string {
 	modes, _ := os.ReadFile("/sys/kernel/security/lockdown")
 	if current := regexp.MustCompile(`\[(\w+)]`).FindSubmatch(modes); current != nil {

@@ -38,8 +38,8 @@ func TestDebugLinkWithTheProgramsOwnName(t *testing.T) {
 	}
 }
 
-// The linker moves the DWARF of what it drops to address 0, from where that of a
-// long function reaches into the code that was kept.
+// The linker moves the DWARF of a discarded function to address 0. If the function is long,
+// its range then overlaps code that was kept.
 func TestFunctionThatTheLinkerDropped(t *testing.T) {
 	path := compile(t, "gcc", "-O1", "-g", "-fPIE", "-pie", "-fno-asynchronous-unwind-tables",
 		"-ffunction-sections", "-Wl,--gc-sections,-z,noseparate-code", sourceFile(t, "main.c", `

@@ -88,7 +88,7 @@ func TestReturns(t *testing.T) {
 				t.Errorf("%v: %s: got %q, want %q", command, name, got, want)
 			}
 		}
-		if to := FindExits(b, b.Linked("to_library")[0]).Departures; len(to) != 1 || to[0].To != "free" {
+		if to := FindExits(b, b.Linked("to_library")[0]).TailCalls; len(to) != 1 || to[0].To != "free" {
 			t.Errorf("%v: to_library leaves by %+v", command, to)
 		}
 	}
@@ -96,7 +96,7 @@ func TestReturns(t *testing.T) {
 
 func TestEntryAvoidsALoopAfterTheLandingMark(t *testing.T) {
 	b := build(t, "x86_64-linux-gnu-gcc", "-fcf-protection", "-falign-loops=1")
-	for name, want := range map[string]uint64{"leaf": landingMarkSize, "spin": 0} {
+	for name, want := range map[string]uint64{"leaf": endbrSize, "spin": 0} {
 		f := b.Linked(name)[0]
 		if got, err := Entry(b, f); err != nil || got-f.Address != want {
 			t.Errorf("%s is probed at +%d: %v", name, got-f.Address, err)

@@ -18,14 +18,14 @@ const (
 	opRegister             = 0x09
 	opRememberState        = 0x0a
 	opRestoreState         = 0x0b
-	opBase                 = 0x0c
-	opBaseRegister         = 0x0d
-	opBaseOffset           = 0x0e
-	opBaseExpression       = 0x0f
+	opDefCFA               = 0x0c
+	opDefCFARegister       = 0x0d
+	opDefCFAOffset         = 0x0e
+	opDefCFAExpression     = 0x0f
 	opExpression           = 0x10
 	opOffsetSigned         = 0x11
-	opBaseSigned           = 0x12
-	opBaseOffsetSigned     = 0x13
+	opDefCFASigned         = 0x12
+	opDefCFAOffsetSigned   = 0x13
 	opValueOffset          = 0x14
 	opValueOffsetSigned    = 0x15
 	opValueExpression      = 0x16
@@ -35,9 +35,9 @@ const (
 	opNegativeOffsetLegacy = 0x2f
 )
 
-// A machine runs call frame instructions, as section 6.4 of DWARF 5 defines them.
-type machine struct {
-	*common
+// An interpreter runs call frame instructions, as section 6.4 of DWARF 5 defines them.
+type interpreter struct {
+	*cie
 	State
 	address    uint64
 	remembered []State
@@ -45,9 +45,9 @@ type machine struct {
 
 const maxRemembered = 64
 
-// run calls advancing with each new address before it moves there. It reports
-// whether all the instructions made sense.
-func (m *machine) run(r reader, advancing func(to uint64)) bool {
+// run executes instructions. Before it moves to a new address it calls advancing, while the
+// state is still that of the old one. It reports whether all the instructions were valid.
+func (m *interpreter) run(r reader, advancing func(to uint64)) bool {
 	for len(r.Rest) > 0 && !r.Overrun {
 		op, to := r.Fixed(1), m.address
 		switch {
@@ -57,7 +57,7 @@ func (m *machine) run(r reader, advancing func(to uint64)) bool {
 			to += r.Fixed(1<<(op-opAdvance1)) * m.codeUnit
 		case op == opSetLocation:
 			to = r.pointer(m.encoding)
-		case !m.changeBase(op, &r) && !m.changeRegister(op, &r) && !m.changeOther(op, &r):
+		case !m.changeCFA(op, &r) && !m.changeRegister(op, &r) && !m.changeOther(op, &r):
 			return false
 		}
 		if to < m.address {
@@ -71,33 +71,33 @@ func (m *machine) run(r reader, advancing func(to uint64)) bool {
 	return !r.Overrun
 }
 
-func (m *machine) changeBase(op uint64, r *reader) bool {
+func (m *interpreter) changeCFA(op uint64, r *reader) bool {
 	switch op {
-	case opBase:
-		m.Base = Base{BaseSum, r.LEB(), int64(r.LEB())}
-	case opBaseSigned:
-		m.Base = Base{BaseSum, r.LEB(), r.SignedLEB() * m.dataUnit}
-	case opBaseRegister:
-		m.Base.Kind, m.Base.Register = BaseSum, r.LEB()
-	case opBaseOffset:
-		m.setBaseOffset(int64(r.LEB()))
-	case opBaseOffsetSigned:
-		m.setBaseOffset(r.SignedLEB() * m.dataUnit)
-	case opBaseExpression:
-		m.Base = baseOfExpression(r.part(r.LEB()))
+	case opDefCFA:
+		m.CFA = CFA{CFASum, r.LEB(), int64(r.LEB())}
+	case opDefCFASigned:
+		m.CFA = CFA{CFASum, r.LEB(), r.SignedLEB() * m.dataUnit}
+	case opDefCFARegister:
+		m.CFA.Kind, m.CFA.Register = CFASum, r.LEB()
+	case opDefCFAOffset:
+		m.setCFAOffset(int64(r.LEB()))
+	case opDefCFAOffsetSigned:
+		m.setCFAOffset(r.SignedLEB() * m.dataUnit)
+	case opDefCFAExpression:
+		m.CFA = cfaOfExpression(r.part(r.LEB()))
 	default:
 		return false
 	}
 	return true
 }
 
-func (m *machine) setBaseOffset(offset int64) {
-	if m.Base.Offset = offset; m.Base.Kind != BaseSum {
-		m.Base.Kind = BaseUnknown
+func (m *interpreter) setCFAOffset(offset int64) {
+	if m.CFA.Offset = offset; m.CFA.Kind != CFASum {
+		m.CFA.Kind = CFAUnknown
 	}
 }
 
-func (m *machine) changeRegister(op uint64, r *reader) bool {
+func (m *interpreter) changeRegister(op uint64, r *reader) bool {
 	var register uint64
 	switch {
 	case op >= opOffset:
@@ -137,8 +137,8 @@ func (m *machine) changeRegister(op uint64, r *reader) bool {
 	return true
 }
 
-// column returns what a state says of a register, or nil for one that does not matter.
-func (m *machine) column(s *State, register uint64) *Saved {
+// column returns a state's rule for a register, or nil for a register that gtr does not track.
+func (m *interpreter) column(s *State, register uint64) *Saved {
 	switch register {
 	case m.returnColumn:
 		return &s.ReturnAddress
@@ -150,7 +150,7 @@ func (m *machine) column(s *State, register uint64) *Saved {
 	return nil
 }
 
-func (m *machine) changeOther(op uint64, r *reader) bool {
+func (m *interpreter) changeOther(op uint64, r *reader) bool {
 	switch last := len(m.remembered) - 1; {
 	case op == opRememberState && last < maxRemembered:
 		m.remembered = append(m.remembered, m.State)

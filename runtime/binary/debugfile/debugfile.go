@@ -22,7 +22,8 @@ import (
 	"gtr/runtime/internal/scan"
 )
 
-const root = "/usr/lib/debug"
+// Root is the folder under which debug packages install their files.
+const Root = "/usr/lib/debug"
 
 // An Opener opens a regular file as a traced process would find it.
 type Opener func(path string) (*os.File, error)
@@ -102,7 +103,7 @@ func (f *Finder) findDebugFile() *elffile.File {
 	}
 	checksum := uint32(scan.At(link, uint64(len(name)+4)&^3).Fixed(4))
 	dir, base := path.Dir(program.Path), path.Base(string(name))
-	places := []string{path.Join(dir, base), path.Join(dir, ".debug", base), path.Join(root, dir, base)}
+	places := []string{path.Join(dir, base), path.Join(dir, ".debug", base), path.Join(Root, dir, base)}
 	return f.openFirst(places, func(other *elffile.File) bool {
 		if id == nil {
 			return other.Checksum() == checksum
@@ -122,7 +123,7 @@ func (f *Finder) findShared() *elffile.File {
 	if !linked {
 		return nil
 	}
-	places := append(ByBuildID(id), name, path.Join(path.Dir(debug.Path), name), path.Join(root, ".dwz", path.Base(name)))
+	places := append(ByBuildID(id), name, path.Join(path.Dir(debug.Path), name), path.Join(Root, ".dwz", path.Base(name)))
 	return f.openFirst(places, func(other *elffile.File) bool { return bytes.Equal(other.BuildID(), id) })
 }
 
@@ -131,7 +132,7 @@ func ByBuildID(id []byte) []string {
 	if len(id) < 2 {
 		return nil
 	}
-	return []string{fmt.Sprintf("%s/.build-id/%x/%x.debug", root, id[:1], id[1:])}
+	return []string{fmt.Sprintf("%s/.build-id/%x/%x.debug", Root, id[:1], id[1:])}
 }
 
 // openFirst returns the first of some files that is for the program's processor and that fits

@@ -19,7 +19,6 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/cilium/ebpf/btf"
 
@@ -27,6 +26,7 @@ import (
 	"gtr/runtime/binary/callframe"
 	"gtr/runtime/binary/elffile"
 	"gtr/runtime/binary/internal/guard"
+	"gtr/runtime/internal/parallel"
 	"gtr/runtime/internal/scan"
 )
 
@@ -257,19 +257,14 @@ func numberOf(e *dwarf.Entry, attr dwarf.Attr) int64 {
 // searchUnits calls search for each unit, on all CPUs, and returns the results in the order of
 // the units.
 func searchUnits[T any](units []unit, search func(unit) ([]T, error)) ([]T, error) {
-	found, errs := make([][]T, len(units)), make([]error, len(units))
-	var next atomic.Int64
-	var group sync.WaitGroup
-	for range runtime.GOMAXPROCS(0) {
-		group.Go(func() {
-			for i := next.Add(1) - 1; i < int64(len(units)); i = next.Add(1) - 1 {
-				found[i], errs[i] = guard.Call(func() ([]T, error) { return search(units[i]) })
-			}
-		})
-	}
-	group.Wait()
-	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
-		return nil, errs[i]
+	found := make([][]T, len(units))
+	err := parallel.For(len(units), runtime.GOMAXPROCS(0), func(i int) (err error) {
+		defer guard.Recover(&err)()
+		found[i], err = search(units[i])
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
 	return slices.Concat(found...), nil
 }

@@ -23,7 +23,6 @@ import (
 
 	"gtr/compiler/target"
 	"gtr/runtime/binary/internal/guard"
-	"gtr/runtime/internal/scan"
 )
 
 // A File is a 64-bit, little-endian ELF file. It is mapped into memory, so that only the parts
@@ -137,42 +136,6 @@ func (e *File) SectionNamed(name string) *elf.Section {
 func (e *File) BytesAt(offset, size uint64) []byte {
 	rest := e.data[min(offset, uint64(len(e.data))):]
 	return rest[:min(size, uint64(len(rest)))]
-}
-
-// BuildID returns the linker's hash of the file, or nil.
-func (e *File) BuildID() []byte {
-	defer guard.Recover(nil)()
-	for _, section := range e.Headers.Sections {
-		if section.Type != elf.SHT_NOTE {
-			continue
-		}
-		notes, _ := e.Contents(section)
-		if id := BuildID(notes); id != nil {
-			return id
-		}
-	}
-	for _, segment := range e.Headers.Progs {
-		if segment.Type != elf.PT_NOTE {
-			continue
-		}
-		if id := BuildID(e.BytesAt(segment.Off, segment.Filesz)); id != nil {
-			return id
-		}
-	}
-	return nil
-}
-
-// BuildID returns the build ID among ELF notes, or nil.
-func BuildID(notes []byte) []byte {
-	const buildIDNote = 3
-	for c := (scan.Cursor{Rest: notes}); len(c.Rest) > 0; {
-		nameSize, size, kind := c.Fixed(4), c.Fixed(4), c.Fixed(4)
-		name, content := c.Take((nameSize+3)&^3), c.Take((size+3)&^3)
-		if !c.Overrun && kind == buildIDNote && string(name) == "GNU\x00" {
-			return bytes.Clone(content[:size])
-		}
-	}
-	return nil
 }
 
 // maxSectionSize is what the 32-bit offsets of DWARF can reach.

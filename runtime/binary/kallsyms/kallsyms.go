@@ -115,22 +115,6 @@ func (k *Table) End(s Symbol) uint64 {
 	return min(limit, k.symbols[next].Address)
 }
 
-// Format returns an address as "name+0x1f [module]", or in hex if it has no name.
-func (k *Table) Format(address uint64) string {
-	symbol, offset, found := k.Lookup(address)
-	if !found {
-		return fmt.Sprintf("%#x", address)
-	}
-	text := symbol.Name
-	if offset != 0 {
-		text += fmt.Sprintf("+%#x", offset)
-	}
-	if symbol.Module != "" {
-		text += " [" + symbol.Module + "]"
-	}
-	return text
-}
-
 func (k *Table) firstAbove(address uint64) int {
 	return sort.Search(len(k.symbols), func(i int) bool { return k.symbols[i].Address > address })
 }

@@ -1,6 +1,9 @@
 package kallsyms
 
-import "testing"
+import (
+	"fmt"
+	"testing"
+)
 
 func TestKallsyms(t *testing.T) {
 	table, err := Parse(`0000000000001000 A per_cpu
@@ -21,7 +24,7 @@ ffffffff81000020 t probe
 		0xffffffffffffffff: "0xffffffffffffffff",
 		0x1008:             "0x1008",
 	} {
-		if got := table.Format(address); got != want {
+		if got := format(table, address); got != want {
 			t.Errorf("%#x is %s, want %s", address, got, want)
 		}
 	}
@@ -31,4 +34,20 @@ ffffffff81000020 t probe
 	if _, err := Parse("nonsense\n"); err == nil {
 		t.Error("a malformed line passes")
 	}
+}
+
+// format returns an address as "name+0x1f [module]", or in hex if it has no name.
+func format(k *Table, address uint64) string {
+	symbol, offset, found := k.Lookup(address)
+	if !found {
+		return fmt.Sprintf("%#x", address)
+	}
+	text := symbol.Name
+	if offset != 0 {
+		text += fmt.Sprintf("+%#x", offset)
+	}
+	if symbol.Module != "" {
+		text += " [" + symbol.Module + "]"
+	}
+	return text
 }

@@ -12,7 +12,8 @@ import (
 	"gtr/runtime/internal/shortage"
 )
 
-const deletedMark = " (deleted)"
+// DeletedMark is what the kernel appends to the path of a file that has been deleted.
+const DeletedMark = " (deleted)"
 
 // A Mapping is a part of a file that a process has mapped as code.
 type Mapping struct {
@@ -53,7 +54,7 @@ func parseMappings(text string) (mappings []Mapping) {
 		m := Mapping{Start: number(start, 16), End: number(end, 16), Offset: number(fields[offset], 16)}
 		major, minor, _ := strings.Cut(fields[device], ":")
 		m.ID = ID{unix.Mkdev(uint32(number(major, 16)), uint32(number(minor, 16))), number(fields[inode], 10)}
-		if m.Path, m.Deleted = strings.CutSuffix(strings.TrimLeft(fields[path], " "), deletedMark); strings.HasPrefix(m.Path, "/") {
+		if m.Path, m.Deleted = strings.CutSuffix(strings.TrimLeft(fields[path], " "), DeletedMark); strings.HasPrefix(m.Path, "/") {
 			m.Path = strings.Clone(m.Path) // or else the mapping would keep the whole text in memory
 			mappings = append(mappings, m)
 		}
@@ -76,7 +77,7 @@ func (v *View) Process() Process { return Process{v.proc} }
 // It is much cheaper than listing all mappings.
 func (p Process) Has(m Mapping) bool {
 	path, err := os.Readlink(m.link(p.proc))
-	return err == nil && strings.TrimSuffix(path, deletedMark) == m.Path
+	return err == nil && strings.TrimSuffix(path, DeletedMark) == m.Path
 }
 
 // Executable opens the target's program.

@@ -109,9 +109,9 @@ func pathOf(fd int) string {
 	return fmt.Sprint("/proc/self/fd/", fd)
 }
 
-// OpenDebug opens a debug file in the view or, failing that, among gtr's own files, because
+// openDebug opens a debug file in the view or, failing that, among gtr's own files, because
 // containers seldom have debug files.
-func (v *View) OpenDebug(path string) (*os.File, error) {
+func (v *View) openDebug(path string) (*os.File, error) {
 	file, err := v.Open(path)
 	if err != nil && v.root != nil {
 		return Own().Open(path)
@@ -131,7 +131,7 @@ func (v *View) canonical(path string) string {
 	}
 	defer func() { _ = unix.Close(fd) }()
 	if resolved, err := os.Readlink(pathOf(fd)); err == nil {
-		return strings.TrimSuffix(resolved, deletedMark)
+		return strings.TrimSuffix(resolved, DeletedMark)
 	}
 	return path
 }
@@ -177,7 +177,7 @@ func (v *View) read(handle *os.File, path string) (*File, error) {
 	if err := unix.Fstat(int(handle.Fd()), &status); err != nil {
 		return nil, errors.Join(err, handle.Close())
 	}
-	binary, err := symbol.OpenBinary(handle, path, v.OpenDebug)
+	binary, err := symbol.OpenBinary(handle, path, v.openDebug)
 	if err != nil {
 		if interpreter := interpreterOf(handle); interpreter != "" {
 			err = fmt.Errorf("it is a script, which %s runs", interpreter)

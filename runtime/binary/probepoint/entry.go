@@ -18,9 +18,9 @@ import (
 	"gtr/runtime/binary/symbol"
 )
 
-// ErrRefused says that neither an instruction nor an equivalent one just after it can be
+// errRefused says that neither an instruction nor an equivalent one just after it can be
 // probed.
-var ErrRefused = errors.New("the kernel cannot probe the instruction there")
+var errRefused = errors.New("the kernel cannot probe the instruction there")
 
 // Entry returns an instruction that runs once in each call of a function, with the
 // arguments and the stack pointer as the caller left them.
@@ -70,7 +70,7 @@ func Probeable(b *symbol.Binary, address uint64) (uint64, error) {
 		}
 	}
 	if len(instructions) > 0 {
-		return 0, ErrRefused
+		return 0, errRefused
 	}
 	return address, nil // the kernel may know more instructions than gtr does
 }

@@ -40,9 +40,9 @@ type TailCall struct {
 // maxParts bounds how many pieces of code a search follows jumps into.
 const maxParts = 64
 
-// FindExits finds the exits of a function, following jumps into its cold parts and into the
+// findExits finds the exits of a function, following jumps into its cold parts and into the
 // functions that it tail-calls.
-func FindExits(b *symbol.Binary, f symbol.Function) Exits {
+func findExits(b *symbol.Binary, f symbol.Function) Exits {
 	w := exitSearch{b: b}
 	if f.Size == 0 {
 		f, _ = b.Extent(f.Address)

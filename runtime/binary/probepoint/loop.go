@@ -93,7 +93,7 @@ func (s *loopSearch) visit(part symbol.Function) error {
 		case i.Flow == instruction.JumpIndirect && (i.Computed || i.Table != 0) && !s.b.HasFrame(i.Address) && s.hasTableToEntry(part, instructions):
 			// The length of the jump table is unknown, and so are its other targets. Every
 			// exit of the function must therefore count.
-			all := FindExits(s.b, s.parts[0])
+			all := findExits(s.b, s.parts[0])
 			exits = all.Returns
 			for _, d := range all.TailCalls {
 				exits = append(exits, d.Address)

@@ -88,7 +88,7 @@ func TestReturns(t *testing.T) {
 				t.Errorf("%v: %s: got %q, want %q", command, name, got, want)
 			}
 		}
-		if to := FindExits(b, b.Linked("to_library")[0]).TailCalls; len(to) != 1 || to[0].To != "free" {
+		if to := findExits(b, b.Linked("to_library")[0]).TailCalls; len(to) != 1 || to[0].To != "free" {
 			t.Errorf("%v: to_library leaves by %+v", command, to)
 		}
 	}

@@ -29,7 +29,7 @@ type Returns struct {
 // safe. entry is what Entry returned. callersThrow reports whether the program that runs this
 // file's code uses exceptions.
 func ChooseReturns(b *symbol.Binary, f symbol.Function, entry uint64, callersThrow func() bool) (Returns, error) {
-	exits := FindExits(b, f)
+	exits := findExits(b, f)
 	r := Returns{Instructions: exits.Returns, Shared: exits.Shared}
 	doubt, isHarmless := exits.Doubt, true
 	for _, d := range exits.TailCalls {

@@ -2,7 +2,7 @@
 //
 // Each probe is an ELF note that gives its address, and its arguments as assembler operands.
 // The package parses those operands into the locations that gtr's compiler reads. It may
-// import symbol and the compiler's target package.
+// import symbol, elffile and the compiler's target package.
 package usdt
 
 import (
@@ -12,6 +12,7 @@ import (
 	"os"
 	"slices"
 
+	"gtr/runtime/binary/elffile"
 	"gtr/runtime/binary/symbol"
 )
 
@@ -39,23 +40,18 @@ var errDamaged = errors.New("its USDT notes are damaged")
 // Each note records where that section was at link time, so the difference tells how far
 // prelink has moved the file since.
 func parseNotes(notes []byte, base uint64) (probes []Probe, _ error) {
-	const headerSize, addressesSize, probeNote = 12, 24, 3
+	const addressesSize, probeNote = 24, 3
 	order := binary.LittleEndian
-	padded := func(size uint32) uint64 { return (uint64(size) + 3) &^ 3 }
-	for len(notes) > 0 {
-		if len(notes) < headerSize {
-			return nil, errDamaged
-		}
-		ownerSize, size, kind, rest := padded(order.Uint32(notes)), order.Uint32(notes[4:]), order.Uint32(notes[8:]), notes[headerSize:]
-		if ownerSize+uint64(size) > uint64(len(rest)) {
-			return nil, errDamaged
-		}
-		owner, content := rest[:ownerSize], rest[ownerSize:][:size]
-		notes = rest[min(ownerSize+padded(size), uint64(len(rest))):]
-		if kind != probeNote || string(owner) != "stapsdt\x00" {
+	all, whole := elffile.ParseNotes(notes)
+	if !whole {
+		return nil, errDamaged
+	}
+	for _, note := range all {
+		content := note.Content
+		if note.Kind != probeNote || note.Owner != "stapsdt\x00" {
 			continue
 		}
-		texts := bytes.SplitN(content[min(addressesSize, size):], []byte{0}, 4)
+		texts := bytes.SplitN(content[min(addressesSize, len(content)):], []byte{0}, 4)
 		if len(texts) < 4 {
 			return nil, errDamaged
 		}

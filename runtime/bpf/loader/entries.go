@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -33,7 +34,7 @@ type (
 
 func bpf[Attr elementAttr | batchAttr](command uintptr, attr *Attr) error {
 	var errno unix.Errno
-	kernel.Unpreempted(func() {
+	kernel.WithoutPreemption(func() {
 		_, _, errno = unix.Syscall(unix.SYS_BPF, command, uintptr(unsafe.Pointer(attr)), unsafe.Sizeof(*attr))
 	})
 	if errno != 0 {
@@ -112,20 +113,11 @@ func (m *Map) Take(visit func(key, value []byte)) error {
 	var failed error
 	err := m.Each(func(key, value []byte) {
 		visit(key, value)
-		if failed == nil && !isZero(value) {
+		if failed == nil && len(bytes.TrimLeft(value, "\x00")) > 0 {
 			failed = m.Put(key, nil)
 		}
 	})
 	return errors.Join(err, failed)
-}
-
-func isZero(data []byte) bool {
-	for _, b := range data {
-		if b != 0 {
-			return false
-		}
-	}
-	return true
 }
 
 const batchBytes = 128 << 10

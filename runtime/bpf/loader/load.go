@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
-	"sync"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/btf"
@@ -12,6 +11,7 @@ import (
 	"gtr/compiler/object"
 	"gtr/compiler/target"
 	"gtr/dsl/diag"
+	"gtr/runtime/internal/parallel"
 )
 
 // Loaded is a compiled object whose maps and programs are in the kernel. Nothing is attached
@@ -63,26 +63,17 @@ func (p *Pool) Load(obj *object.Object, options Options) (*Loaded, error) {
 }
 
 func (l *Loaded) loadPrograms(options Options) {
-	next := make(chan int)
-	var group sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), len(l.Programs)) {
-		group.Go(func() {
-			for i := range next {
-				l.Programs[i].Handle, l.Programs[i].Err = l.loadProgram(l.Object.Programs[i], options)
-				if options.Progress != nil {
-					options.Progress()
-				}
-			}
-		})
-	}
-	for i := range l.Programs {
+	_ = parallel.For(len(l.Programs), runtime.GOMAXPROCS(0), func(i int) error {
 		select {
-		case next <- i:
 		case <-options.Stop:
+		default:
+			l.Programs[i].Handle, l.Programs[i].Err = l.loadProgram(l.Object.Programs[i], options)
+			if options.Progress != nil {
+				options.Progress()
+			}
 		}
-	}
-	close(next)
-	group.Wait()
+		return nil
+	})
 }
 
 func (l *Loaded) loadProgram(program *object.Program, options Options) (*ebpf.Program, error) {

@@ -12,6 +12,7 @@ import (
 
 	"gtr/compiler/object"
 	"gtr/compiler/types"
+	"gtr/runtime/internal/parallel"
 )
 
 // A Map is a map in the kernel.
@@ -126,7 +127,7 @@ func (m *Map) fill() error {
 		}
 		m.Inner = append(m.Inner, inner)
 	}
-	return inParallel(len(m.Inner), func(i int) error { return m.PutFD(i, m.Inner[i].FD()) })
+	return parallel.For(len(m.Inner), maxThreads, func(i int) error { return m.PutFD(i, m.Inner[i].FD()) })
 }
 
 // flip swaps the two inner maps, so that programs use the other one. It creates the second on

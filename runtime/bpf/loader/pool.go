@@ -10,15 +10,14 @@
 package loader
 
 import (
-	"cmp"
 	"errors"
 	"slices"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
 	"gtr/compiler/capture"
 	"gtr/compiler/object"
+	"gtr/runtime/internal/parallel"
 	"gtr/runtime/linux/kernel"
 )
 
@@ -57,7 +56,7 @@ func (p *Pool) makeMaps(l *Loaded) error {
 		return l.maps[spec.Name] != nil
 	})
 	made := make([]*Map, len(specs))
-	err := inParallel(len(specs), func(i int) (err error) {
+	err := parallel.For(len(specs), maxThreads, func(i int) (err error) {
 		if err = checkRoom(specs[i]); err == nil {
 			made[i], err = newMap(specs[i])
 		}
@@ -77,22 +76,9 @@ func (p *Pool) makeMaps(l *Loaded) error {
 	return err
 }
 
-// inParallel runs n jobs concurrently, and returns the error of the lowest-numbered one that
-// fails.
-func inParallel(n int, job func(i int) error) error {
-	const maxThreads = 64
-	var group sync.WaitGroup
-	errs, slots := make([]error, n), make(chan struct{}, maxThreads)
-	for i := range n {
-		slots <- struct{}{}
-		group.Go(func() {
-			errs[i] = job(i)
-			<-slots
-		})
-	}
-	group.Wait()
-	return cmp.Or(errs...)
-}
+// maxThreads bounds the system calls on maps that are made at once. It exceeds the number of
+// CPUs, because those calls mostly wait.
+const maxThreads = 64
 
 // checkRoom refuses event buffers that would take more than half of the available memory. The
 // kernel would allocate them, but only by starving other programs.
@@ -113,7 +99,7 @@ func outlivesBatch(spec *object.Map) bool { return spec.Role <= object.StateMap 
 func fillOuterMaps(maps []*Map) (wait func() error) {
 	done := make(chan error, 1)
 	go func() {
-		done <- inParallel(len(maps), func(i int) error {
+		done <- parallel.For(len(maps), maxThreads, func(i int) error {
 			if err := maps[i].fill(); err != nil {
 				return mapError(maps[i].Spec, err)
 			}
@@ -127,6 +113,6 @@ func fillOuterMaps(maps []*Map) (wait func() error) {
 // generation must be empty. When Flip returns, the previous generation is Inner[1], and no
 // program uses it any more.
 func (p *Pool) Flip(parts []*Map) error {
-	err := inParallel(len(parts), func(i int) error { return parts[i].flip() })
+	err := parallel.For(len(parts), maxThreads, func(i int) error { return parts[i].flip() })
 	return errors.Join(err, p.waitForSleepable())
 }

@@ -41,15 +41,13 @@ func NoDWARF(what string) error {
 	}
 }
 
-const debugRoot = "/usr/lib/debug"
-
 // vmlinuxPlaces returns the paths at which Debian, Fedora, SUSE and a local kernel build put
 // vmlinux.
 func vmlinuxPlaces() []string {
 	modules := "/lib/modules/" + Release()
 	return []string{
-		debugRoot + "/boot/vmlinux-" + Release(), debugRoot + modules + "/vmlinux",
-		debugRoot + "/boot/vmlinux-" + Release() + ".debug", debugRoot + "/usr" + modules + "/vmlinux.debug",
+		debugfile.Root + "/boot/vmlinux-" + Release(), debugfile.Root + modules + "/vmlinux",
+		debugfile.Root + "/boot/vmlinux-" + Release() + ".debug", debugfile.Root + "/usr" + modules + "/vmlinux.debug",
 		"/boot/vmlinux-" + Release(), modules + "/build/vmlinux", modules + "/vmlinux",
 	}
 }
@@ -155,7 +153,7 @@ func moduleFiles(dir string) map[string][]string {
 		files[ModuleName(name)] = append(files[ModuleName(name)], path)
 	}
 	modules := "/lib/modules/" + Release()
-	for _, root := range slices.Compact([]string{filepath.Join(dir, "..", modules), debugRoot + modules, debugRoot + "/usr" + modules}) {
+	for _, root := range slices.Compact([]string{filepath.Join(dir, "..", modules), debugfile.Root + modules, debugfile.Root + "/usr" + modules}) {
 		_ = filepath.WalkDir(root, func(path string, _ fs.DirEntry, _ error) error {
 			if strings.HasSuffix(strings.TrimSuffix(path, ".debug"), ".ko") {
 				add(path)

@@ -51,13 +51,13 @@ func MayRunInRealTime() (may bool) {
 	return may
 }
 
-// Unpreempted runs call, which should make one system call on a BPF map, at real-time priority
+// WithoutPreemption runs call, which should make one system call on a BPF map, at real-time priority
 // if the kernel preempts.
 //
 // During such a system call the kernel raises bpf_prog_active on its CPU, and skips every
 // tracer's programs for kprobes, classic tracepoints and perf events there. If the caller were
 // preempted, the CPU would keep skipping them until the caller ran again.
-func Unpreempted(call func()) {
+func WithoutPreemption(call func()) {
 	if Preempts() {
 		atPriority(topPriority, func(bool) { call() })
 	} else {

@@ -52,15 +52,15 @@ func open(attr *unix.PerfEventAttr) (*Event, error) {
 		return nil, err
 	}
 	for cpu := 0; ; cpu++ {
-		event, err := OpenFor(attr, -1, cpu)
+		event, err := openFor(attr, -1, cpu)
 		if !errors.Is(err, unix.ENODEV) || cpu+1 == cpus {
 			return event, err
 		}
 	}
 }
 
-// OpenFor opens an event for a thread and a CPU, either of which may be -1 for all.
-func OpenFor(attr *unix.PerfEventAttr, tid, cpu int) (*Event, error) {
+// openFor opens an event for a thread and a CPU, either of which may be -1 for all.
+func openFor(attr *unix.PerfEventAttr, tid, cpu int) (*Event, error) {
 	attr.Size = uint32(unsafe.Sizeof(*attr))
 	attr.Bits |= unix.PerfBitDisabled
 	return Log(nil).open(*attr, tid, cpu, 0)

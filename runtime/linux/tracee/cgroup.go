@@ -56,15 +56,20 @@ func (c *Cgroup) Close() { _ = c.dir.Close() }
 // memory, and so may have missed some.
 func (c *Cgroup) Mark(mark Marker) error {
 	proc := &procfs{}
-	markUntilStable(mark, func() (tids []int) {
-		// A folder that cannot be read for any other reason is a cgroup that has just been removed.
-		_ = filepath.WalkDir(c.dir.Name()+"/", func(path string, entry fs.DirEntry, err error) error {
-			if proc.note(err); err == nil && entry.IsDir() {
-				tids = append(tids, numbers(strings.Fields(proc.read(filepath.Join(path, "cgroup.threads"))))...)
-			}
-			return nil
-		})
-		return tids
-	})
+	markUntilStable(mark, func() []int { return c.threadsIn(proc) })
 	return proc.failure("list the threads of " + c.dir.Name())
+}
+
+// Threads returns the threads that are in the subtree now.
+func (c *Cgroup) Threads() []int { return c.threadsIn(&procfs{}) }
+
+func (c *Cgroup) threadsIn(proc *procfs) (tids []int) {
+	// Unless descriptors have run out, a folder that cannot be read has just been removed.
+	_ = filepath.WalkDir(c.dir.Name()+"/", func(path string, entry fs.DirEntry, err error) error {
+		if proc.note(err); err == nil && entry.IsDir() {
+			tids = append(tids, numbers(strings.Fields(proc.read(filepath.Join(path, "cgroup.threads"))))...)
+		}
+		return nil
+	})
+	return tids
 }

@@ -61,6 +61,16 @@ func cannotFind(pid int, err error) error {
 // Exists reports whether gtr's pid namespace has a thread with this id.
 func Exists(tid int) bool { return tid > 0 && !errors.Is(unix.Kill(tid, 0), unix.ESRCH) }
 
+// HasEnded reports whether a process has ended or is a zombie. It reports false if it cannot tell.
+func HasEnded(pid int) bool {
+	fd, err := unix.PidfdOpen(pid, 0)
+	if err != nil {
+		return errors.Is(err, unix.ESRCH)
+	}
+	defer func() { _ = unix.Close(fd) }()
+	return hasEnded(uintptr(fd))
+}
+
 func hasEnded(pidfd uintptr) bool {
 	for {
 		n, err := unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, 0)
@@ -95,14 +105,7 @@ func (p *Process) Close() { _ = p.pidfd.Close() }
 
 // Listed returns the pid under which /proc lists the process, or 0 if it does not. That
 // differs from PID if /proc belongs to another pid namespace than gtr.
-func (p *Process) Listed() int { return p.listedIn(&procfs{}) }
-
-func (p *Process) listedIn(proc *procfs) int {
-	if ids := proc.numbersAfter("Pid:", fmt.Sprintf("/proc/self/fdinfo/%d", p.fd)); len(ids) > 0 {
-		return ids[0]
-	}
-	return 0
-}
+func (p *Process) Listed() int { return new(procfs).listed(p.fd) }
 
 // IsShut reports whether gtr lacks the permission to see the process's files.
 func (p *Process) IsShut() bool {
@@ -115,7 +118,7 @@ func (p *Process) IsShut() bool {
 func (p *Process) HasHadChildren() bool {
 	const childFaults = 8 // cminflt, the page faults of children that were waited for; every process has some
 	proc := openProcfs()
-	listed := p.listedIn(proc)
+	listed := proc.listed(p.fd)
 	fields := proc.stat(listed)
 	return len(fields) > childFaults && fields[childFaults] != "0" || len(proc.descendants(listed)) > 0
 }
@@ -141,7 +144,7 @@ func (p *Process) LacksLeader() bool {
 func (p *Process) Threads(descendants bool) []int { return p.threadsIn(openProcfs(), descendants) }
 
 func (p *Process) threadsIn(proc *procfs, descendants bool) []int {
-	listed := p.listedIn(proc)
+	listed := proc.listed(p.fd)
 	tids := proc.threads(listed)
 	if descendants {
 		for _, pid := range proc.descendants(listed) {
@@ -162,7 +165,7 @@ const maxScans = 32
 // it starts. It is then enough to scan again until no unmarked thread turns up.
 func (p *Process) Mark(descendants bool, mark Marker) error {
 	proc := openProcfs()
-	listed := p.listedIn(proc)
+	listed := proc.listed(p.fd)
 	if hasEnded(uintptr(p.fd)) {
 		return nil
 	}

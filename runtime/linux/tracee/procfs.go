@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"gtr/runtime/internal/shortage"
 	"gtr/runtime/linux/kernel"
 )
@@ -51,6 +53,34 @@ func (p *procfs) read(path string) string {
 func OwnThreads() []int {
 	proc := openProcfs()
 	return proc.threads(proc.self)
+}
+
+// ListedPID returns the pid under which /proc lists a process. It returns 0 for a thread's id, and
+// for a process that has ended.
+func ListedPID(pid int) int {
+	fd, err := unix.PidfdOpen(pid, 0)
+	if err != nil {
+		return 0
+	}
+	defer func() { _ = unix.Close(fd) }()
+	return new(procfs).listed(fd)
+}
+
+// listed returns the pid, as listed, of the process behind a pidfd, or 0.
+func (p *procfs) listed(pidfd int) int {
+	return last(p.numbersAfter("Pid:", fmt.Sprint("/proc/self/fdinfo/", pidfd)))
+}
+
+// InnermostPID takes a process as listed, and returns its pid in its own pid namespace, or 0.
+func InnermostPID(listed int) int {
+	return last(new(procfs).numbersAfter("NSpid:", fmt.Sprintf("/proc/%d/status", listed)))
+}
+
+func last(ids []int) int {
+	if len(ids) == 0 {
+		return 0
+	}
+	return ids[len(ids)-1]
 }
 
 // children maps each parent to its live child processes, leaving out gtr. All pids are as

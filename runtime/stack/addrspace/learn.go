@@ -1,6 +1,7 @@
 package addrspace
 
 import (
+	"cmp"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"gtr/compiler/object"
 	"gtr/compiler/target"
 	"gtr/runtime/binary/locate"
+	"gtr/runtime/linux/tracee"
 )
 
 // A mappedFile identifies the file behind a mapping well enough to avoid opening it twice. If
@@ -180,7 +182,7 @@ func (s *Space) reopen(c *code) {
 // has ended, it guesses that the view was the target's, or else gtr's own.
 func (s *Space) viewOrGuess(pid int) (view *locate.View, ownPID int) {
 	if view, listed := viewOf(pid); view != nil {
-		return view, innermostPID(listed, pid)
+		return view, cmp.Or(tracee.InnermostPID(listed), pid)
 	}
 	if s.config.Process != nil {
 		if view, _ := viewOf(s.config.Process.PID()); view != nil {

@@ -104,7 +104,7 @@ func (p *programs) identify(file *os.File, proposed object.Code) (object.Code, o
 // a different number alone: if gtr and a program numbered a file at the same time, the key has
 // only one of the two.
 func (p *programs) forget(key object.CodeKey, number object.Code) {
-	kernel.Unpreempted(func() {
+	kernel.WithoutPreemption(func() {
 		var current uint64
 		if p.numbers.Lookup(key, &current) == nil && current == uint64(number) {
 			_ = p.numbers.Delete(key)

@@ -84,7 +84,7 @@ func (s *Space) targetView() (view *locate.View, program string) {
 	if s.config.Process != nil {
 		if view, listed := viewOf(s.config.Process.PID()); view != nil {
 			program, _ = os.Readlink(fmt.Sprintf("/proc/%d/exe", listed))
-			return view, strings.TrimSuffix(program, deletedMark)
+			return view, strings.TrimSuffix(program, locate.DeletedMark)
 		}
 	}
 	view = locate.Own()

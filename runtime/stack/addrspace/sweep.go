@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gtr/runtime/binary/locate"
+	"gtr/runtime/linux/tracee"
 )
 
 // A sweep releases the files that no process maps any more. The kernel does not report
@@ -162,7 +163,7 @@ func (w sweeper) closePerfMaps() {
 	jits := slices.Collect(maps.Keys(w.jits))
 	w.mu.Unlock()
 	for _, c := range jits {
-		if !hasEnded(c.user.pid) {
+		if !tracee.HasEnded(c.user.pid) {
 			continue
 		}
 		w.mu.Lock()

@@ -72,7 +72,7 @@ func (s *Space) storeTable(number object.Code, table []unwind.Row) int {
 	nodes := unwind.Nodes(table)
 	for i := len(nodes) - 1; i >= 0 && s.ctx.Err() == nil; i-- {
 		var err error
-		kernel.Unpreempted(func() { err = s.programs.tables.Put(nodeKey(number, i), nodes[i][:]) })
+		kernel.WithoutPreemption(func() { err = s.programs.tables.Put(nodeKey(number, i), nodes[i][:]) })
 		if err != nil {
 			s.deleteNodes(number, i+1, len(nodes))
 			return 0
@@ -83,7 +83,7 @@ func (s *Space) storeTable(number object.Code, table []unwind.Row) int {
 
 func (s *Space) deleteNodes(number object.Code, from, to int) {
 	for i := from; i < to && s.ctx.Err() == nil; i++ {
-		kernel.Unpreempted(func() { _ = s.programs.tables.Delete(nodeKey(number, i)) })
+		kernel.WithoutPreemption(func() { _ = s.programs.tables.Delete(nodeKey(number, i)) })
 	}
 }
 

@@ -94,9 +94,6 @@ func (w *watcher) read() (n mappingReports) {
 	return n
 }
 
-// deletedMark is what the kernel puts after the path of a file that is no longer there.
-const deletedMark = " (deleted)"
-
 func (n *mappingReports) parse(records []byte) {
 	const sizeAt, pidAt = 6, 8
 	const parentAt = 12                                                                 // in a PERF_RECORD_FORK
@@ -116,7 +113,7 @@ func (n *mappingReports) parse(records []byte) {
 			m := locate.Mapping{Start: order.Uint64(record[startAt:])}
 			m.End = m.Start + order.Uint64(record[lengthAt:])
 			m.ID = locate.ID{Device: unix.Mkdev(order.Uint32(record[majorAt:]), order.Uint32(record[minorAt:])), Inode: order.Uint64(record[inodeAt:])}
-			if m.Path, m.Deleted = strings.CutSuffix(unix.ByteSliceToString(record[pathAt:]), deletedMark); m.ID.Inode != 0 {
+			if m.Path, m.Deleted = strings.CutSuffix(unix.ByteSliceToString(record[pathAt:]), locate.DeletedMark); m.ID.Inode != 0 {
 				n.mapped = append(n.mapped, processMapping{int(pid), m})
 			}
 		}

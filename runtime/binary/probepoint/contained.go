@@ -47,7 +47,8 @@ type callTree struct {
 	seen int
 }
 
-// height returns how many calls deep a function may go, or more than maxCallDepth if that is not known.
+// height returns how many calls deep a function may go, or more than maxCallDepth if that is
+// not known.
 func (c *callTree) height(address uint64, depth int) int {
 	const unknown = maxCallDepth + 1
 	if height, met := c.heights[address]; met {

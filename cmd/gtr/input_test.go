@@ -98,8 +98,8 @@ func TestFilesThatAreNotUnicode(t *testing.T) {
 	d := newDesk(t)
 	for text, want := range map[string]string{
 		"print(#'\xe9') -- \xfc": "1\n",
-		"print(\x93a\x94)":       ":1:7: unexpected curly quote “ (byte 0x93)",
-		"local\xa0x":             ":1:6: unexpected no-break space (byte 0xa0)",
+		"print(\x93a\x94)":       ":1:7: unexpected byte 0x93",
+		"local\xa0x":             ":1:6: unexpected byte 0xa0",
 		"x\x00=\x001\x00":        "UTF-16 with no byte order mark",
 		"\x1b[35mlocal\x1b[0m x": "colour codes",
 	} {

@@ -5,7 +5,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/text/width"
+	"github.com/rivo/uniseg"
 )
 
 // excerptReach is how many bytes of a long line are shown on each side of the caret.
@@ -53,28 +53,9 @@ func visible(text string) string {
 
 // blanked returns space as wide as text. It repeats the tabs, to suit any tab width.
 func blanked(text string) string {
-	var space strings.Builder
-	for _, r := range text {
-		if r == '\t' {
-			space.WriteRune(r)
-		}
-		space.WriteString("  "[:RuneWidth(r)])
+	parts := strings.Split(text, "\t")
+	for i, part := range parts {
+		parts[i] = strings.Repeat(" ", uniseg.StringWidth(part))
 	}
-	return space.String()
-}
-
-// RuneWidth returns how many columns a terminal gives a character.
-func RuneWidth(r rune) int {
-	switch {
-	case r < ' ':
-		return 0
-	case r < utf8.RuneSelf:
-		return 1
-	case unicode.In(r, unicode.Mn, unicode.Me, unicode.Cf):
-		return 0
-	}
-	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
-		return 2
-	}
-	return 1
+	return strings.Join(parts, "\t")
 }

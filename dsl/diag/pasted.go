@@ -5,8 +5,6 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
-
-	"golang.org/x/text/encoding/charmap"
 )
 
 // A Lookalike is what a page or a word processor puts in place of plain ASCII.
@@ -19,14 +17,10 @@ type Lookalike struct {
 // Hint says how to put it right.
 func (l Lookalike) Hint() string { return "pasting from a page does this; " + l.hint }
 
-// LookalikeAt returns the one that text starts with. A byte that is not UTF-8 is
-// read as Windows-1252, in which Windows saves such characters.
+// LookalikeAt returns the lookalike that text starts with, if any.
 func LookalikeAt(text string) (Lookalike, bool) {
-	r, size := utf8.DecodeRuneInString(text)
+	r, _ := utf8.DecodeRuneInString(text)
 	code := fmt.Sprintf(" (%U)", r)
-	if r == utf8.RuneError && size == 1 {
-		r, code = charmap.Windows1252.DecodeByte(text[0]), fmt.Sprintf(" (byte 0x%02x)", text[0])
-	}
 	switch {
 	case r < utf8.RuneSelf:
 	case strings.ContainsRune("“”„‟‘’‚‛", r):

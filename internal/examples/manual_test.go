@@ -29,7 +29,11 @@ func anchors(p Page) (names []string) {
 }
 
 func TestLinksHold(t *testing.T) {
-	for _, page := range manual(t) {
+	changelog, err := Read(filepath.Join(root, "CHANGELOG.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, page := range append(manual(t), changelog) {
 		prose := regexp.MustCompile("`[^`\n]*`").ReplaceAllString(page.Prose(), "")
 		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(prose, -1) {
 			target := page.Path

@@ -25,9 +25,9 @@ type outputSettings struct{ outputs sink.Config }
 func (s *outputSettings) outputFlags() []flag {
 	return []flag{
 		{"output", "o", "FILE", "write the results to a file", setText(&s.outputs.Results)},
-		{"format", "f", "text|json", "the form of the results; json is one object a line", s.setFormat},
+		{"format", "f", "text|json", "set the format of the results; json writes one object per line", s.setFormat},
 		{"save", "", "FILE", "also write a .data, .ctf, .pftrace, .pprof, .folded or .svg file; may be repeated", s.addSave},
-		{"metrics", "", "[IP]:PORT", "serve the aggregations to Prometheus; with no IP, on loopback only", s.setMetrics},
+		{"metrics", "", "[IP]:PORT", "serve the aggregations to Prometheus; without an IP, listen on loopback only", s.setMetrics},
 	}
 }
 

@@ -16,8 +16,8 @@ import (
 
 func testCommand() command {
 	return command{
-		name: "test", operands: "FILE...", summary: "Test scripts against made-up events, with no kernel and no root",
-		run: runTests, examples: []string{"gtr test writes_test.lua\tthe cases of one file", "gtr test *_test.lua\tall of a folder's"},
+		name: "test", operands: "FILE...", summary: "Test scripts against simulated events, without tracing and without root",
+		run: runTests, examples: []string{"gtr test writes_test.lua\trun the test cases in one file", "gtr test *_test.lua\trun all the test files in a directory"},
 	}
 }
 

@@ -26,16 +26,16 @@ type command struct {
 
 func (r *REPL) commands() []command {
 	return []command{
-		{".help", "[NAME]", "show this, or what a function does", r.help},
-		{".list", "[-v] PATTERN", "list sites, with -v their arguments; or show a 'struct NAME'", r.list},
+		{".help", "[NAME]", "show this help, or describe a function or command", r.help},
+		{".list", "[-v] PATTERN", "list sites (-v adds their arguments), or show a 'struct NAME'", r.list},
 		{".probes", "", "list the probes, with their hits, cost and losses", r.probes},
-		{".detach", "[N...|all]", "detach probes by number; with none, the newest", r.detach},
+		{".detach", "[N...|all]", "detach the probes with these numbers, or by default the newest", r.detach},
 		{".results", "", "show every aggregation", r.results},
-		{".watch", "[EXPR]", "keep a value, or the results, above the prompt until Ctrl-C", r.startWatching},
-		{".start", "", "start the command, which else waits for the first probe", r.startNow},
+		{".watch", "[EXPR]", "keep showing a value, or all results, above the prompt until Ctrl-C", r.startWatching},
+		{".start", "", "start the command now, without waiting for the first probe", r.startNow},
 		{".load", "FILE", "run a script as one entry", r.load},
 		{".save", "FILE", "write the entries so far as a script for gtr run", r.save},
-		{".quit", "", "end, as Ctrl-D does", r.quit},
+		{".quit", "", "leave the REPL, as Ctrl-D does", r.quit},
 	}
 }
 

@@ -38,7 +38,7 @@ func (s *Session) markScope(bits loader.Words) error {
 	}
 	switch {
 	case s.Scope == object.Cgroup:
-		s.Cgroup.Mark(mark)
+		return s.Cgroup.Mark(mark)
 	case s.Scope != object.WholeSystem && s.Process != nil:
 		return s.Process.Mark(s.Scope == object.ProcessTree, mark)
 	}

@@ -94,7 +94,9 @@ func pmuEvent(r request) (event PerfEvent, err error) {
 	if len(parts) != suffix+1 {
 		return event, r.malformed()
 	}
-	if names := devices.Names(); !slices.Contains(names, parts[pmu]) {
+	if names := devices.Names(); devices.Err() != nil {
+		return event, devices.Err()
+	} else if !slices.Contains(names, parts[pmu]) {
 		return event, noMatch(r, cmp.Or(diag.DidYouMean(parts[pmu], names), "the PMUs here are "+diag.List(names, "and")))
 	}
 	if event.Spec, err = devices.Event(parts[pmu], parts[terms]); err != nil {

@@ -61,7 +61,7 @@ func (c *Counter) start() (err error) {
 	if c.scope.Partial {
 		s.Log.Printf("gtr: the target starts threads so quickly that the total of %s may lack some", c.Decl.Name)
 	}
-	if s.Scope == object.WholeSystem && !c.spec.OfMachine {
+	if s.Scope == object.WholeSystem && !c.spec.Uncore {
 		if c.own, err = perf.Open(c.spec, perf.Scope{Threads: tracee.OwnThreads, OneProcess: true}, options); err != nil {
 			c.close()
 			return site.PerfRefusal(c.Decl.Name, err)
@@ -113,7 +113,7 @@ func (s *Session) countOnCPUs(b *batch, m *loader.Map) error {
 	if err != nil {
 		return err
 	}
-	if spec.OfMachine {
+	if spec.Uncore {
 		return fmt.Errorf("%s belongs to no thread, so only host code can read it", name)
 	}
 	spec.Pinned = true

@@ -30,7 +30,7 @@ func (s *Session) finish(began bool) {
 		o.Detach()
 	}
 	if len(s.batches) > 0 || s.attachedObjects > 0 {
-		s.succeeds(s.pool.WaitOutPrograms())
+		s.succeeds(s.pool.WaitForPrograms())
 	}
 	s.State.ProbesStopped()
 	s.final = s.kernelLosses()

@@ -16,7 +16,7 @@ type probedModules map[string]uint64
 func (p probedModules) note(obj *object.Object) {
 	for _, site := range obj.Sites {
 		if name := site.Attach.Module; name != "" && p[name] == 0 {
-			p[name] = kernel.ModuleLoading(name)
+			p[name] = kernel.ModuleInstance(name)
 		}
 	}
 }
@@ -26,7 +26,7 @@ func (p probedModules) report(log *Log, sites *site.Sites) {
 		log.Printf("gtr: %s", unseen)
 	}
 	for _, name := range slices.Sorted(maps.Keys(p)) {
-		if kernel.ModuleLoading(name) != p[name] {
+		if kernel.ModuleInstance(name) != p[name] {
 			log.Printf("gtr: the module %s was unloaded during the run, and its probes have seen nothing since", name)
 		}
 	}

@@ -61,7 +61,7 @@ func (s *Session) IsTracing() bool {
 }
 
 func (s *Session) announce() {
-	if s.Process != nil && s.Process.IsShut() {
+	if s.Process != nil && s.Process.HidesFiles() {
 		s.Log.Notice("cannot look into process %d without CAP_SYS_PTRACE: its user stacks will lack names, and files are looked for among gtr's own", s.Process.PID())
 	}
 	switch {

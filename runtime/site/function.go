@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"gtr/dsl/diag"
-	"gtr/runtime/binary/symbol"
+	"gtr/runtime/binary/kallsyms"
 	"gtr/runtime/internal/wildcard"
 	"gtr/runtime/linux/kernel"
 )
@@ -68,7 +68,7 @@ func (q query) wantsReturn() bool {
 
 // A function is one copy of a kernel function that has code of its own.
 type function struct {
-	symbol.Symbol
+	kallsyms.Symbol
 	// source is its name in C. A compiler's clone has a suffix after that.
 	source string
 	// unique says that no other symbol has its name, and twin that another
@@ -105,7 +105,7 @@ const markers = `__pfx_* __cfi_* __SCT__* __kvm_nvhe_* __efistub_* __pi_* *.cold
 	_text _stext _etext _sinittext _einittext __*_text_start __*_text_end`
 
 // liveCode returns a test for symbols that are functions, and are still in memory.
-func liveCode(table *symbol.Kallsyms) func(symbol.Symbol) bool {
+func liveCode(table *kallsyms.Table) func(kallsyms.Symbol) bool {
 	var initStart, initEnd, textEnd uint64
 	for _, s := range table.All() {
 		switch s.Name {
@@ -117,7 +117,7 @@ func liveCode(table *symbol.Kallsyms) func(symbol.Symbol) bool {
 			textEnd = s.Address
 		}
 	}
-	return func(s symbol.Symbol) bool {
+	return func(s kallsyms.Symbol) bool {
 		generated := s.Module == "bpf" || strings.HasPrefix(s.Module, "__builtin__")
 		// The linker script defines some variables, such as jiffies, as symbols of code.
 		beyond := s.Module == "" && textEnd != 0 && s.Address > textEnd
@@ -126,7 +126,7 @@ func liveCode(table *symbol.Kallsyms) func(symbol.Symbol) bool {
 }
 
 // findFunctions returns what a query matches, each address once.
-func findFunctions(table *symbol.Kallsyms, q query) []function {
+func findFunctions(table *kallsyms.Table, q query) []function {
 	isLive := liveCode(table)
 	inKernel, inModule := map[string]int{}, map[string]int{}
 	var found []function
@@ -155,7 +155,7 @@ func (s *Sites) functions(r request) (Match, error) {
 		return Match{}, err
 	}
 	// The kernel takes long to list its symbols, and the types are read meanwhile.
-	var table *symbol.Kallsyms
+	var table *kallsyms.Table
 	var reading sync.WaitGroup
 	reading.Go(func() { table, err = s.kernel.Kallsyms() })
 	lack := s.checkMeans(r)
@@ -196,7 +196,7 @@ func (s *Sites) debugFiles(q query) ([]kernel.DebugFile, error) {
 type finder struct {
 	*Sites
 	query
-	table *symbol.Kallsyms
+	table *kallsyms.Table
 	debug []kernel.DebugFile
 	match Match
 }

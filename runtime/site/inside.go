@@ -8,6 +8,7 @@ import (
 
 	"gtr/compiler/target"
 	"gtr/dsl/diag"
+	"gtr/runtime/binary/kallsyms"
 	"gtr/runtime/binary/symbol"
 	"gtr/runtime/internal/wildcard"
 	"gtr/runtime/linux/kernel"
@@ -89,7 +90,7 @@ func (f *finder) addPlaces(places []symbol.Place, obstacle string, name func(sym
 }
 
 // functionAt passes over the markers that share a function's address.
-func (f *finder) functionAt(s symbol.Symbol) symbol.Symbol {
+func (f *finder) functionAt(s kallsyms.Symbol) kallsyms.Symbol {
 	for _, alias := range f.table.At(s.Address) {
 		if !matchesAny(markers, alias.Name) {
 			return alias
@@ -98,7 +99,7 @@ func (f *finder) functionAt(s symbol.Symbol) symbol.Symbol {
 	return s
 }
 
-func (f *finder) insideSite(name, function string, around symbol.Symbol, offset uint64, args func() []target.Arg) *target.Site {
+func (f *finder) insideSite(name, function string, around kallsyms.Symbol, offset uint64, args func() []target.Arg) *target.Site {
 	return f.intern(siteKey{name: name, address: around.Address + offset, apart: true}, func() *target.Site {
 		return &target.Site{
 			Name:    name,

@@ -76,7 +76,7 @@ func refusal(site *target.Site, err error) *PointError {
 	return e
 }
 
-func isLoaded(module string) bool { return module == "" || kernel.ModuleLoading(module) != 0 }
+func isLoaded(module string) bool { return module == "" || kernel.ModuleInstance(module) != 0 }
 
 // PerfRefusal explains why the kernel did not open the event with a name.
 func PerfRefusal(name string, err error) error {

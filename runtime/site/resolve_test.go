@@ -12,7 +12,7 @@ import (
 	"gtr/compiler/target"
 	"gtr/internal/guest"
 	"gtr/internal/need"
-	"gtr/runtime/binary/symbol"
+	"gtr/runtime/binary/kallsyms"
 	"gtr/runtime/internal/wildcard"
 	"gtr/runtime/linux/kernel"
 )
@@ -112,7 +112,7 @@ func TestFindFunctions(t *testing.T) {
 	} {
 		fmt.Fprintf(&text, "ffffffff8100%02x00 %s\n", i, line)
 	}
-	table, err := symbol.ParseKallsyms(text.String() + "ffffffff81000800 T sys_alias\n")
+	table, err := kallsyms.Parse(text.String() + "ffffffff81000800 T sys_alias\n")
 	if err != nil {
 		t.Fatal(err)
 	}

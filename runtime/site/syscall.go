@@ -56,7 +56,7 @@ func (s *Sites) syscallTable() (table []syscall) {
 	}
 	for _, call := range kernel.CompatSyscalls(arch) {
 		known[1] = append(known[1], call.Number)
-		if twin := &table[byName[call.Name]]; twin.Resembles(call) {
+		if twin := &table[byName[call.Name]]; twin.HasSameSignature(call) {
 			twin.info.Callers, twin.info.CompatNumber = target.Both, call.Number
 		} else {
 			table = append(table, syscall{call, target.SyscallInfo{CompatNumber: call.Number, Callers: target.Compat, Kind: syscallKind(call.Name)}})

@@ -11,6 +11,7 @@ import (
 	"gtr/dsl/diag"
 	"gtr/runtime/binary/probepoint"
 	"gtr/runtime/binary/symbol"
+	"gtr/runtime/binary/symname"
 )
 
 // uprobes resolves uprobe: and uretprobe:.
@@ -28,7 +29,7 @@ func (s *Sites) uprobes(r request) (Match, error) {
 	if parts := userOffsetForm.FindStringSubmatch(f.name); parts != nil {
 		return f.atOffset(parts[1], cmp.Or(parts[2], parts[3]))
 	}
-	isWild := symbol.NewPattern(f.name).IsWild()
+	isWild := symname.NewPattern(f.name).IsWild()
 	functions := f.functions(f.name)
 	if err := CheckCount(len(functions)); err != nil && !f.listing { // before the code of each is read
 		return Match{}, err
@@ -75,7 +76,7 @@ func (f *userFinder) functions(pattern string) (found []userFunction) {
 		} else if isPart {
 			original = named.Symbol
 		}
-		source, full := symbol.Demangle(original), symbol.WithParameters(original)
+		source, full := symname.Demangle(original), symname.WithParameters(original)
 		overloads[source] = cmp.Or(overloads[source], full)
 		isOverloaded[source] = isOverloaded[source] || overloads[source] != full
 		choices := f.program.Choices(named)
@@ -105,11 +106,11 @@ func withoutGoWrappers(b *symbol.Binary, functions []symbol.Function) []symbol.F
 	wrapped := map[string]bool{}
 	for _, fn := range functions {
 		if b.IsGo(fn.Address) && !isWrapper(fn) {
-			wrapped[symbol.WithoutTypeArguments(fn.Symbol)] = true
+			wrapped[symname.WithoutTypeArguments(fn.Symbol)] = true
 		}
 	}
 	return slices.DeleteFunc(functions, func(fn symbol.Function) bool {
-		return len(wrapped) > 0 && isWrapper(fn) && wrapped[symbol.WithoutTypeArguments(fn.Symbol)]
+		return len(wrapped) > 0 && isWrapper(fn) && wrapped[symname.WithoutTypeArguments(fn.Symbol)]
 	})
 }
 
@@ -167,9 +168,9 @@ func (f *userFinder) functionHint() string {
 	var qualified []string
 	for _, fn := range f.program.Functions() {
 		original, _ := f.program.SplitClone(fn)
-		name := symbol.Demangle(original)
+		name := symname.Demangle(original)
 		if bare, _, hasParameters := strings.Cut(f.name, "("); hasParameters && bare == name {
-			qualified = append(qualified, symbol.WithParameters(original))
+			qualified = append(qualified, symname.WithParameters(original))
 		} else if strings.HasSuffix(name, "::"+last) || strings.HasSuffix(name, "."+last) {
 			qualified = append(qualified, name)
 		}
@@ -201,7 +202,7 @@ func (f *userFinder) definer() string {
 		if err != nil {
 			continue
 		}
-		defines := len(library.Matching(f.name)) > 0 && !symbol.NewPattern(f.name).IsWild()
+		defines := len(library.Matching(f.name)) > 0 && !symname.NewPattern(f.name).IsWild()
 		if _ = library.Close(); defines {
 			name, _, _ := strings.Cut(path[strings.LastIndexByte(path, '/')+1:], ".so")
 			return name

@@ -52,7 +52,7 @@ func (f *userFinder) addUSDT(p usdt.Probe) {
 	b, name := f.program.Binary, p.Provider+":"+p.Name
 	semaphore, inFile := b.Offset(p.Semaphore)
 	switch {
-	case !probepoint.IsIdle(b, p.Address):
+	case !probepoint.IsNop(b, p.Address):
 		f.skip(name, "its note does not lead to a no-op in the code")
 		return
 	case p.Semaphore == 0:

@@ -9,6 +9,7 @@ import (
 
 	"gtr/dsl/diag"
 	"gtr/runtime/binary/symbol"
+	"gtr/runtime/binary/symname"
 )
 
 // This file tells where a program's file makes a count of its calls too high or too low.
@@ -32,7 +33,7 @@ func (f *userFinder) noticeSharing(functions []userFunction) {
 		}
 		if shares && !slices.Contains(named, other) {
 			original, _ := f.program.SplitClone(other)
-			if name := symbol.Demangle(original); !strings.HasPrefix(name, "_") && name != functions[0].source {
+			if name := symname.Demangle(original); !strings.HasPrefix(name, "_") && name != functions[0].source {
 				others = append(others, name)
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	"gtr/dsl/diag"
 	"gtr/runtime/binary/probepoint"
 	"gtr/runtime/binary/symbol"
+	"gtr/runtime/binary/symname"
 )
 
 // The sites of this file are instructions of a user program, named otherwise than
@@ -153,7 +154,7 @@ func (f *userFinder) asEntry(place symbol.Place) symbol.Place {
 // atOffset resolves uprobe:FILE:FUNC+OFFSET, and with no function, an address.
 func (f *userFinder) atOffset(name, digits string) (Match, error) {
 	offset, err := strconv.ParseUint(digits, 0, 64)
-	if err != nil || symbol.NewPattern(name).IsWild() {
+	if err != nil || symname.NewPattern(name).IsWild() {
 		return Match{}, f.malformed()
 	}
 	functions := f.functions(name)

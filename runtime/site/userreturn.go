@@ -19,22 +19,22 @@ func (f *userFinder) placeReturn(entry *target.Site, fn userFunction, probed uin
 	// The choices of an IFUNC often jump into each other.
 	entry.Code.SharedReturns = returns.Shared || fn.chosen && returns.Instructions != nil
 	// A uretprobe at the head of a loop is set at each turn, and all of those fire at the return.
-	entry.Code.SharedReturns = entry.Code.SharedReturns || entry.LoopJumps != nil && slices.Contains(returns.Replaced, probed)
+	entry.Code.SharedReturns = entry.Code.SharedReturns || entry.LoopJumps != nil && slices.Contains(returns.Uretprobes, probed)
 	exit := entry.Return
 	exit.Code = entry.Code
-	exit.Code.MayMissReturns = returns.Replaced != nil
+	exit.Code.MayMissReturns = returns.Uretprobes != nil
 	replaced := *exit
-	replaced.Attach.Offsets, replaced.Code.AtEntry = f.offsets(returns.Replaced...), false
+	replaced.Attach.Offsets, replaced.Code.AtEntry = f.offsets(returns.Uretprobes...), false
 	exit.Attach.Offsets, exit.Code.BeforeReturn = f.offsets(returns.Instructions...), true
 	// x86-64 single-steps a probed ret, which costs several traps.
 	isAMD64 := f.program.Arch.Name == "amd64"
 	isRisky := isAMD64 && seccompSeesUretprobes(kernel.Release())
-	if isRisky && returns.Replaced != nil {
+	if isRisky && returns.Uretprobes != nil {
 		f.notice("%s takes a uretprobe, which on this kernel can kill a process that has a seccomp filter; Linux 6.12.14 and 6.13.3 mend that", f)
 	}
 	if returns.Instructions == nil {
 		*exit = replaced
-	} else if returns.Replaced != nil {
+	} else if returns.Uretprobes != nil {
 		exit.Twin = &replaced
 	} else if returns.Early == "" && isAMD64 && !isRisky && entry.LoopJumps == nil && !f.throws() && probepoint.IsContained(f.program.Binary, fn.Function) {
 		replaced.Attach.Offsets, exit.Quicker = f.offsets(probed), &replaced

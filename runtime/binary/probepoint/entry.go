@@ -132,8 +132,8 @@ func CheckStart(b *symbol.Binary, address uint64) error {
 	return nil
 }
 
-// IsIdle reports whether the instruction at an address is a no-op.
-func IsIdle(b *symbol.Binary, address uint64) bool {
+// IsNop reports whether the instruction at an address is a no-op.
+func IsNop(b *symbol.Binary, address uint64) bool {
 	instructions := peek(b, address)
 	return b.IsCode(address) && len(instructions) > 0 && instructions[0].IsNop
 }

@@ -68,9 +68,9 @@ func TestReturns(t *testing.T) {
 			switch {
 			case err != nil:
 				return err.Error()
-			case r.Replaced != nil && r.Instructions != nil:
+			case r.Uretprobes != nil && r.Instructions != nil:
 				return "both"
-			case r.Replaced != nil:
+			case r.Uretprobes != nil:
 				return "uretprobe"
 			case r.Early != "":
 				return "ends at " + r.Early

@@ -14,10 +14,10 @@ import (
 type Returns struct {
 	// Instructions get ordinary uprobes.
 	Instructions []uint64
-	// Replaced are the instructions that get uretprobes, which replace the return address. The
+	// Uretprobes are the instructions that get uretprobes, which replace the return address. The
 	// kernel stops doing that 64 calls deep, and it aborts a program that unwinds its stack
 	// through such a call.
-	Replaced []uint64
+	Uretprobes []uint64
 	// Shared is set if some of the Instructions also end calls of other functions.
 	Shared bool
 	// Early names the target of a tail call at which the call is counted as ended, or is "".
@@ -37,13 +37,13 @@ func ChooseReturns(b *symbol.Binary, f symbol.Function, entry uint64, callersThr
 		case !d.Certain:
 			doubt, isHarmless = cmp.Or(doubt, "it may end in a jump that gtr cannot follow"), isHarmless && harmless
 		case harmless:
-			r.Replaced = append(r.Replaced, d.Address)
+			r.Uretprobes = append(r.Uretprobes, d.Address)
 		default:
 			r.Instructions, r.Early, isHarmless = append(r.Instructions, d.Address), cmp.Or(r.Early, d.To, "a function pointer"), false
 		}
 	}
 	switch {
-	case doubt == "" && len(r.Instructions)+len(r.Replaced) == 0:
+	case doubt == "" && len(r.Instructions)+len(r.Uretprobes) == 0:
 		return Returns{}, errors.New("it never returns")
 	case doubt == "":
 		return r, nil
@@ -54,7 +54,7 @@ func ChooseReturns(b *symbol.Binary, f symbol.Function, entry uint64, callersThr
 	case !isHarmless || b.HasExceptions() && (exits.Calls || exits.Doubt != "") || exits.CallsBack && callersThrow():
 		return Returns{}, errors.New(doubt + ", and a uretprobe would abort the program if an exception passed through")
 	}
-	return Returns{Replaced: []uint64{entry}}, nil
+	return Returns{Uretprobes: []uint64{entry}}, nil
 }
 
 const (

@@ -68,7 +68,7 @@ func (r *Refusal) Error() string { return r.Unwrap().Error() }
 func (r *Refusal) Unwrap() error {
 	switch module := r.Site.Attach.Module; {
 	case module == "":
-	case kernel.ModuleLoading(module) == 0:
+	case kernel.ModuleInstance(module) == 0:
 		return &diag.MachineError{Problem: fmt.Sprintf("cannot attach to %s: its module has been unloaded", r.Site.Name)}
 	case kernel.Capabilities()&(1<<unix.CAP_SYS_ADMIN) == 0: // which opening a module's BTF requires
 		why := kernel.WhyForbidden()

@@ -40,9 +40,9 @@ func (p *Pool) waitForSleepable() error {
 	return nil
 }
 
-// WaitOutPrograms returns once every program that was running has ended. For a sleepable
+// WaitForPrograms returns once every program that was running has ended. For a sleepable
 // program, it waits only until any update that the program has begun is complete.
-func (p *Pool) WaitOutPrograms() error {
+func (p *Pool) WaitForPrograms() error {
 	return errors.Join(p.waitForNonSleepable(), p.waitForSleepable())
 }
 

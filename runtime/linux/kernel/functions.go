@@ -30,10 +30,10 @@ func readModules() (names []string, err error) {
 	return names, err
 }
 
-// ModuleLoading returns a number that identifies the current load of a module, and that
+// ModuleInstance returns a number that identifies the current load of a module, and that
 // changes if the module is loaded again. It returns 0 if the module is not loaded. The number
 // is the inode of the module's folder in sysfs.
-func ModuleLoading(name string) uint64 {
+func ModuleInstance(name string) uint64 {
 	var stat unix.Stat_t
 	_ = unix.Stat("/sys/module/"+name, &stat)
 	return stat.Ino

@@ -42,9 +42,9 @@ func UnknownSyscall() Syscall {
 	return Syscall{Name: "unknown", params: "long arg1, long arg2, long arg3, long arg4, long arg5, long arg6"}
 }
 
-// Resembles reports whether two calls have the same name, and arguments of the same names and
+// HasSameSignature reports whether two calls have the same name, and arguments of the same names and
 // types.
-func (s Syscall) Resembles(other Syscall) bool {
+func (s Syscall) HasSameSignature(other Syscall) bool {
 	return s.Name == other.Name && s.params == other.params
 }
 

@@ -55,7 +55,7 @@ type Options struct {
 // another for it could count it twice, and not doing so could miss it. So Open starts over if
 // a new thread has appeared. After a few tries it gives up, and sets Partial.
 func Open(spec Spec, scope Scope, options Options) (*Set, error) {
-	if spec.OfMachine {
+	if spec.Uncore {
 		// The kernel moves these events itself when their CPU goes offline.
 		scope, options.Hotplug = Scope{}, nil
 	}

@@ -104,7 +104,7 @@ func parseRanges(text string) (numbers []int) {
 // Event returns the event that some terms describe, such as event=0x3c,edge, for one of the
 // PMUs in Names. An error in the terms is a *diag.Error without a span.
 func (d Devices) Event(pmu, terms string) (Spec, error) {
-	spec := Spec{Units: []Unit{d.unit(pmu)}, OfMachine: d.read(pmu, "cpumask") != ""}
+	spec := Spec{Units: []Unit{d.unit(pmu)}, Uncore: d.read(pmu, "cpumask") != ""}
 	values := map[string]string{}
 	var order []string // a later term overrides the bits of an earlier one
 	for _, term := range d.expand(pmu, terms) {

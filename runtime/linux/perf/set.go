@@ -99,7 +99,7 @@ func closeRingless(events []*Event) {
 // Try finds out whether the kernel supports an event, by opening it and closing it again.
 func Try(spec Spec) error {
 	pid, cpu, unit := 0, anyCPU, spec.Units[0]
-	if spec.OfMachine {
+	if spec.Uncore {
 		pid, cpu = -1, unit.CPUs[0]
 	}
 	event, err := Log(nil).open(spec.Attr(unit), pid, cpu, 0)

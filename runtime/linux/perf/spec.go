@@ -24,8 +24,8 @@ type Spec struct {
 	// Period is the number of events between samples. If it is 0, the kernel aims for
 	// Frequency samples a second. If both are 0, the event only counts.
 	Period, Frequency uint64
-	// OfMachine is set for an event that belongs to no task, such as a memory controller's.
-	OfMachine bool
+	// Uncore is set for an event that belongs to no task, such as a memory controller's.
+	Uncore bool
 	// UntilExec removes the event from a task when the task runs exec.
 	UntilExec bool
 	Pinned    bool

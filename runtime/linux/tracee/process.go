@@ -107,8 +107,8 @@ func (p *Process) Close() { _ = p.pidfd.Close() }
 // differs from PID if /proc belongs to another pid namespace than gtr.
 func (p *Process) Listed() int { return new(procfs).listed(p.fd) }
 
-// IsShut reports whether gtr lacks the permission to see the process's files.
-func (p *Process) IsShut() bool {
+// HidesFiles reports whether gtr lacks the permission to see the process's files.
+func (p *Process) HidesFiles() bool {
 	_, err := os.Readlink(fmt.Sprintf("/proc/%d/root", p.Listed()))
 	return errors.Is(err, os.ErrPermission)
 }

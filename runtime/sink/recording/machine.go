@@ -4,7 +4,7 @@ import (
 	"os"
 	"sync"
 
-	"gtr/runtime/binary/symbol"
+	"gtr/runtime/binary/elffile"
 	"gtr/runtime/linux/kernel"
 	"gtr/runtime/sink/trace"
 	"gtr/runtime/value"
@@ -64,5 +64,5 @@ func runningBuildID(module string) []byte {
 		file = "/sys/module/" + module + "/notes/.note.gnu.build-id"
 	}
 	notes, _ := os.ReadFile(file) // without them there is no id
-	return symbol.BuildID(notes)
+	return elffile.BuildID(notes)
 }

@@ -108,7 +108,7 @@ func (p *plan) add(name string, c column) {
 		p.HasStack, p.stacks = true, []column{c}
 		return
 	}
-	field := trace.Field{Name: p.taken.Claim(trace.Identifier(name)), Holds: trace.Text, Optional: !t.Is(t.Kind) || c.within != nil}
+	field := trace.Field{Name: p.taken.Unique(trace.Identifier(name)), Holds: trace.Text, Optional: !t.Is(t.Kind) || c.within != nil}
 	switch t.Kind {
 	case types.None:
 		field.Holds, field.Optional = trace.Boolean, t.Nil || c.within != nil

@@ -107,7 +107,7 @@ func (g *gatherer) label(decl *state.Decl, rows []state.Row) (series []labelled)
 		if n := 0; state.IsKeyed(decl) {
 			eachKeyPart("key", &decl.Shape.Key, row.Key, func(name string, part capture.Value) {
 				if n == len(names) {
-					names = append(names, taken.Claim(metrics.Name(name)))
+					names = append(names, taken.Unique(metrics.Name(name)))
 				}
 				labels = labels.With(names[n], g.textOf(part))
 				n++

@@ -40,7 +40,7 @@ type terminalInput struct {
 func OnTerminal(config Config, t Terminal) *REPL {
 	r := newREPL(config)
 	r.input = &terminalInput{results: t.Results, Editor: terminal.Editor{
-		Screen: t.Screen, History: t.History, Prompt: "gtr> ", Further: "...> ", IsWhole: isWhole,
+		Screen: t.Screen, History: t.History, Prompt: "gtr> ", Continuation: "...> ", IsComplete: isWhole,
 		Complete: func(before string) (word string, choices []string) {
 			r.do(func() { word, choices = r.complete(before) })
 			return word, choices

@@ -12,11 +12,11 @@ import (
 
 // An Editor reads entries at the bottom of a Screen. One goroutine uses it.
 type Editor struct {
-	Screen          *Screen
-	History         *History
-	Prompt, Further string // before an entry's first line, and before its others
-	// IsWhole reports whether an entry is complete. If it is not, Enter starts a new line.
-	IsWhole func(entry string) bool
+	Screen               *Screen
+	History              *History
+	Prompt, Continuation string // before an entry's first line, and before its others
+	// IsComplete reports whether an entry is complete. If it is not, Enter starts a new line.
+	IsComplete func(entry string) bool
 	// Complete returns the word that ends the text before the cursor, and its possible
 	// completions.
 	Complete func(before string) (word string, choices []string)
@@ -48,7 +48,7 @@ func (e *Editor) Read() (string, error) {
 		case k.name == "ctrl-c":
 			e.finishEntry("^C")
 			return text, ErrCancelled
-		case k.name == "enter" && e.IsWhole(text):
+		case k.name == "enter" && e.IsComplete(text):
 			e.finishEntry("")
 			e.History.Add(text)
 			return text, nil
@@ -118,12 +118,12 @@ func (e *Editor) Await(done <-chan struct{}) bool {
 
 func (e *Editor) show(prompt string) {
 	shown := buffer{text: slices.Clone(e.buffer.text), cursor: e.buffer.cursor}
-	e.Screen.setInput(func(columns int) frame { return shown.layOut(prompt, e.Further, columns) })
+	e.Screen.setInput(func(columns int) frame { return shown.layOut(prompt, e.Continuation, columns) })
 }
 
 // finishEntry writes the entry, followed by mark, as scrolling text, and clears the input rows.
 func (e *Editor) finishEntry(mark string) {
-	e.Screen.endInput(strings.Join(e.buffer.layOut(e.Prompt, e.Further, math.MaxInt).rows, "\n") + mark)
+	e.Screen.endInput(strings.Join(e.buffer.layOut(e.Prompt, e.Continuation, math.MaxInt).rows, "\n") + mark)
 }
 
 // move moves the cursor a line up (-1) or down (1). From the entry's first or last line, it moves

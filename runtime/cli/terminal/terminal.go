@@ -37,17 +37,17 @@ func TakesColour(file *os.File) bool {
 	return Is(file) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 }
 
-// A Look is the escape sequence that turns on a text style.
-type Look string
+// A Style is the escape sequence that turns on a text style.
+type Style string
 
-// The looks.
+// The styles.
 const (
-	Bold Look = "\x1b[1m"
-	Cyan Look = "\x1b[36m"
+	Bold Style = "\x1b[1m"
+	Cyan Style = "\x1b[36m"
 )
 
 // Of returns text in the style, followed by a reset.
-func (l Look) Of(text string) string { return string(l) + text + "\x1b[0m" }
+func (s Style) Of(text string) string { return string(s) + text + "\x1b[0m" }
 
 // Clear empties the screen, and puts the cursor at its top.
 const Clear = "\x1b[H\x1b[J"

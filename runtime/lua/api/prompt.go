@@ -27,7 +27,7 @@ func (t *Tracer) NewPrompt() *Prompt {
 }
 
 // Mark returns a function that puts the variables back as they are now.
-func (p *Prompt) Mark() (undo func()) { return p.scope.Mark() }
+func (p *Prompt) Mark() (undo func()) { return p.scope.Snapshot() }
 
 // SearchFirst has require look in a folder before the others.
 func (p *Prompt) SearchFirst(folder string) { p.scope.SearchFirst(folder) }

@@ -140,9 +140,9 @@ func (s *Scope) Value(name string) lua.LValue {
 	return s.vm.Global(name)
 }
 
-// Mark returns a function that restores the locals, the globals and the set of loaded modules to
+// Snapshot returns a function that restores the locals, the globals and the set of loaded modules to
 // what they are now. It does not restore the contents of tables.
-func (s *Scope) Mark() (undo func()) {
+func (s *Scope) Snapshot() (undo func()) {
 	locals, values := maps.Clone(s.locals), map[*lua.LTable]lua.LValue{}
 	for _, local := range locals {
 		values[local.cell] = cellValue(local.cell)

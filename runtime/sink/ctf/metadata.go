@@ -57,22 +57,22 @@ func describeType(t *trace.Type, id int) string {
 	for _, field := range t.Fields {
 		typ := [...]string{trace.Integer: "s64", trace.Pointer: "address", trace.Boolean: "boolean", trace.Text: "string"}[field.Holds]
 		if field.Optional {
-			tag := taken.Claim(field.Name + "_is")
+			tag := taken.Unique(field.Name + "_is")
 			declare(`enum : u8 { "present", "nil", "false", "true" }`, tag)
 			typ = fmt.Sprintf("variant <_%s> { %s present; struct { } nil; struct { } false; struct { } true; }", tag, typ)
 		}
 		declare(typ, field.Name)
 	}
 	if t.Kind == trace.Sample {
-		declare("address", taken.Claim("ip"))
-		declare("string", taken.Claim("function"))
-		declare("address", taken.Claim("addr"))
-		declare("u64", taken.Claim("period"))
+		declare("address", taken.Unique("ip"))
+		declare("string", taken.Unique("function"))
+		declare("address", taken.Unique("addr"))
+		declare("u64", taken.Unique("period"))
 	}
 	if t.HasStack {
-		depth := taken.Claim("depth")
+		depth := taken.Unique("depth")
 		declare("u32", depth)
-		declare("struct { address ip; string function; string module; }", taken.Claim("frames")+"[_"+depth+"]")
+		declare("struct { address ip; string function; string module; }", taken.Unique("frames")+"[_"+depth+"]")
 	}
 	return fmt.Sprintf("\nevent {\n\tname = %s; id = %d;\n\tfields := struct {\n%s\t};\n};\n", quote(t.Name), id, &members)
 }

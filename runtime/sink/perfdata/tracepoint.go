@@ -69,7 +69,7 @@ func formatOf(t *trace.Type, id int) string {
 	var members, shown, arguments strings.Builder
 	taken := trace.Names{}
 	declare := func(cType, name string, offset, size, signed int) string {
-		name = taken.Claim(name)
+		name = taken.Unique(name)
 		fmt.Fprintf(&members, "\tfield:%s %s;\toffset:%d;\tsize:%d;\tsigned:%d;\n", cType, name, offset, size, signed)
 		return name
 	}
@@ -102,7 +102,7 @@ func formatOf(t *trace.Type, id int) string {
 
 // printFormat returns the conversions and arguments that show a field in a "print fmt" line. For
 // an optional field, instead is the name of the member that holds its trace.Instead.
-func printFormat(holds trace.Holding, name, instead string) (verbs, values string) {
+func printFormat(holds trace.FieldType, name, instead string) (verbs, values string) {
 	verbs = [...]string{trace.Integer: "%lld", trace.Pointer: "0x%llx", trace.Boolean: "%s", trace.Text: "%s"}[holds]
 	values = fmt.Sprintf([...]string{
 		trace.Integer: "REC->%s", trace.Pointer: "REC->%s", trace.Boolean: `REC->%s ? "true" : "false"`, trace.Text: "__get_str(%s)",
@@ -116,6 +116,6 @@ func printFormat(holds trace.Holding, name, instead string) (verbs, values strin
 	}
 	// The format cannot leave out a conversion. But the value is zero when something stands in for
 	// it, and with a precision of 0 a zero prints nothing.
-	verbs = map[trace.Holding]string{trace.Integer: "%.*lld%s", trace.Pointer: "%#.*llx%s"}[holds]
+	verbs = map[trace.FieldType]string{trace.Integer: "%.*lld%s", trace.Pointer: "%#.*llx%s"}[holds]
 	return verbs, fmt.Sprintf("REC->%s ? 0 : 1, %s, %s", instead, values, other)
 }

@@ -70,7 +70,7 @@ func (b *builder) addSampleTypes(profiles []*trace.Profile) {
 	names := trace.Names{}
 	for _, p := range profiles {
 		for _, measure := range p.Measures {
-			name := safetext.Line(names.Claim(measure.Name))
+			name := safetext.Line(names.Unique(measure.Name))
 			b.out.SampleType = append(b.out.SampleType, &profile.ValueType{Type: name, Unit: safetext.Line(measure.Unit)})
 			if p == profiles[0] {
 				b.out.DefaultSampleType = name

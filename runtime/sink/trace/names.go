@@ -22,9 +22,9 @@ func Identifier(name string) string {
 // Names is a set of names that are in use.
 type Names map[string]bool
 
-// Claim adds a name to the set and returns it. If the name is in use, it takes the first free one
+// Unique adds a name to the set and returns it. If the name is in use, it takes the first free one
 // of name_2, name_3 and so on.
-func (taken Names) Claim(name string) string {
+func (taken Names) Unique(name string) string {
 	free := name
 	for n := 2; taken[free]; n++ {
 		free = name + "_" + strconv.Itoa(n)

@@ -43,17 +43,17 @@ type Type struct {
 // A Field is one field of a Type. Its Name is a C identifier, and is unique in the Type.
 type Field struct {
 	Name  string
-	Holds Holding
+	Holds FieldType
 	// Optional says that a value may be nil, false or true instead; see Instead.
 	Optional bool
 }
 
-// A Holding is the type of a field's values.
-type Holding uint8
+// A FieldType is the type of a field's values.
+type FieldType uint8
 
 // The types of field. Text is in a Value's Data, and the others are in its Word.
 const (
-	Integer Holding = iota
+	Integer FieldType = iota
 	Pointer
 	Boolean
 	Text

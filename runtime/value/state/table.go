@@ -22,7 +22,7 @@ func (s Style) columns() int {
 	return s.Columns()
 }
 
-func (s Style) paint(look terminal.Look, text string) string {
+func (s Style) paint(look terminal.Style, text string) string {
 	if !s.Colour || text == "" {
 		return text
 	}

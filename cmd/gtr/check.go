@@ -14,6 +14,9 @@ func compile(call *invocation) (obj *object.Object, err error) {
 		if err = h.runTopLevel(); errors.Is(err, session.ErrExit) {
 			return errors.New("the script called exit() before its end, so its probes were not compiled")
 		} else if err == nil {
+			if call.passes {
+				h.session.KeepStages()
+			}
 			obj, err = h.session.Compile()
 		}
 		return err

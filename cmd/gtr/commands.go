@@ -72,7 +72,10 @@ func commands() []command {
 		flags: compiling, takesScript: true, run: checkScript, examples: []string{"gtr check script.lua\tprint nothing if it compiles"},
 	}, {
 		name: "dump", operands: script, summary: "Show the BPF code that each line of a script compiles to",
-		flags: compiling, takesScript: true, run: dumpScript, examples: []string{"gtr dump opensnoop\tshow a tool's maps and programs"},
+		flags: slices.Concat(compiling, []string{"passes"}), takesScript: true, run: dumpScript, examples: []string{
+			"gtr dump opensnoop\tshow a tool's maps and programs",
+			"gtr dump --passes opensnoop\teach step on the way to them",
+		},
 	}, replaying, testCommand(), {
 		name: "info", summary: "Show what can be traced with this kernel and these privileges",
 		flags: describing[:2], run: info, examples: []string{"sudo gtr info\tshow what root can trace on this machine"},

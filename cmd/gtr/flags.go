@@ -25,6 +25,7 @@ type settings struct {
 	timestamps     bool
 	stats          bool
 	maxOverhead    float64
+	passes         bool
 	quiet          bool
 	verbosity      int
 	help           bool
@@ -54,6 +55,7 @@ func (s *settings) allFlags() []flag {
 		{"timestamps", "T", "", "start each line that an event prints with the event's time", setSwitch(&s.timestamps)},
 		{"stats", "", "", "at the end, show each probe's hits, mean cost and losses", setSwitch(&s.stats)},
 		{"max-overhead", "", "PCT", "stop if the probes use more than this percentage of any CPU", s.setMaxOverhead},
+		{"passes", "", "", "also show the intermediate form after each compiler pass", setSwitch(&s.passes)},
 		{"quiet", "q", "", "show only results, errors and losses", setSwitch(&s.quiet)},
 		{"verbose", "v", "", "show how each site is probed (in list, its arguments); -vv adds perf_event_open calls", s.addVerbosity},
 		{"help", "h", "", "show this help; after a script's name, show that script's help", setSwitch(&s.help)},

@@ -16,6 +16,9 @@ import (
 // KeepCosts has each probe count its hits and its time. It must come before the first probe.
 func (s *Session) KeepCosts() { s.setting.Costs = true }
 
+// KeepStages has the compiler keep each program's intermediate form after each pass.
+func (s *Session) KeepStages() { s.setting.KeepStages = true }
+
 // A Cost is what a probe has taken so far.
 type Cost struct {
 	Hits int64

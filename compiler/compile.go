@@ -1,4 +1,11 @@
 // Package compiler turns probe functions into BPF programs.
+//
+// It runs the stages in order: sema checks the functions, dispatch and lower build programs in the
+// intermediate form, ssa optimises them, and bpf selects instructions. README.md follows one probe
+// through these stages.
+//
+// The compiler is a pure function of its input. Nothing under this directory makes a system call or
+// imports the runtime, and internal/layout tests that.
 package compiler
 
 import (
@@ -17,9 +24,9 @@ import (
 	"gtr/dsl/diag"
 )
 
-// A Batch is the probes that are attached together, all or none.
+// A Batch is a set of probes that are attached together: either all of them or none.
 type Batch struct {
-	// Number tells this batch's records from those of others.
+	// Number distinguishes this batch's records from those of other batches.
 	Number int
 	Probes []*capture.Probe // at least one, in the script's order
 	// Stored says what each state that the probes have captured holds now. A state
@@ -63,8 +70,8 @@ func CompileScope(setting object.Setting) (_ *object.Object, err error) {
 	return assemble(unit, dispatch.FollowProcess(unit))
 }
 
-// CompileIdentifier returns the one program that tells the host by which key
-// programs know a file.
+// CompileIdentifier returns the program with which the host looks up or assigns the code number of
+// a file. object.CodeKey describes it.
 func CompileIdentifier(setting object.Setting) (_ *object.Object, err error) {
 	defer recoverAsError(&err)
 	unit := lower.NewUnit(setting, 0, nil, nil)
@@ -76,7 +83,7 @@ func CompileIdentifier(setting object.Setting) (_ *object.Object, err error) {
 func recoverAsError(err *error) {
 	switch r := recover().(type) {
 	case nil:
-	case ssa.Overrun:
+	case ssa.LimitExceeded:
 		*err = r.Error
 	default:
 		*err = &diag.InternalError{Problem: fmt.Sprint("the compiler failed: ", r), Dump: string(debug.Stack())}
@@ -101,7 +108,8 @@ func assemble(unit *lower.Unit, programs []dispatch.Program) (*object.Object, er
 	if err != nil {
 		return nil, err
 	}
-	// The largest come first, so that a refusal does not wait for the rest.
+	// Compile the largest programs first, so that one which is too large is reported without
+	// waiting for the rest.
 	order := make([]int, len(programs))
 	for i := range order {
 		order[i] = i
@@ -127,7 +135,7 @@ func assemble(unit *lower.Unit, programs []dispatch.Program) (*object.Object, er
 		if code.Scratch != nil && !slices.Contains(obj.Maps, code.Scratch) {
 			obj.Maps = append(obj.Maps, code.Scratch)
 		}
-		programs[i].Program = nil // frees it for the next
+		programs[i].Program = nil // lets its memory be collected
 		obj.Programs[i] = &object.Program{
 			Name: name, Instructions: code.Instructions, Sources: code.Sources,
 			Points: program.Points, RawTracepoint: program.RawTracepoint, Paired: program.Paired, Redundant: program.Redundant,

@@ -7,13 +7,14 @@ import (
 	"gtr/dsl/diag"
 )
 
-// maxAtOnce bounds what the maps of a batch take as they are made. The kernel takes
-// that from the machine's memory, and can never swap it out.
+// maxAtOnce bounds the memory that the maps of a batch take when they are created. The kernel can
+// never swap that memory out.
 const maxAtOnce = 2 << 30
 
 const memoryHint = "lower the capacity, or give strings and stacks in keys and values a smaller maximum"
 
-// checkMemory blames the largest of the script's maps, or else its last probe.
+// checkMemory checks the limits on the memory of maps. Its error points at the largest map if the
+// script declared that one, and else at the last probe.
 func checkMemory(obj *object.Object, cpus int, lastProbe diag.Span) error {
 	total, largest, at := 0, 0, lastProbe
 	for _, m := range obj.Maps {
@@ -39,8 +40,8 @@ func checkMemory(obj *object.Object, cpus int, lastProbe diag.Span) error {
 	return nil
 }
 
-// shrink takes the later tiers from the states that are new in a batch, and reports
-// whether any had them.
+// shrink removes the later tiers from the states that are new in a batch, and reports whether any
+// had them. That makes the code and the maps smaller.
 func shrink(states []object.State) (changed bool) {
 	for i, state := range states {
 		if !state.Earlier && state.Shape.Large {
@@ -57,7 +58,8 @@ func takenWhenFull(m *object.Map) int {
 	return m.MaxEntries / max(m.Shards, 1) * (m.KeySize + m.ValueSize)
 }
 
-// takenAtOnce leaves out the event buffers, whose size the user sets.
+// takenAtOnce returns the memory that a map takes when it is created. It leaves out the event
+// buffers, whose size the user sets.
 func takenAtOnce(m *object.Map, cpus int) int {
 	const bucketSize, generations = 16, 2 // struct bucket
 	switch m.Type {

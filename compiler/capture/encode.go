@@ -59,10 +59,11 @@ func KeyOfField(key types.Key) Value {
 	return Int(key.Index)
 }
 
-// TypeOf returns the least type that holds v, or why probes cannot store it.
+// TypeOf returns the smallest type that holds v, or the reason why probes cannot store v.
 func TypeOf(v Value) (types.Type, error) { return typeOf(v, 0, new(int)) }
 
-// typeOf counts fields as it goes, since a table may hold another many times, or itself.
+// typeOf counts fields as it goes and stops at the limit, since a table may hold another many
+// times, or itself.
 func typeOf(v Value, depth int, fields *int) (types.Type, error) {
 	switch v := v.(type) {
 	case nil:
@@ -111,8 +112,8 @@ func recordTypeOf(t *Table, depth int, fields *int) (types.Type, error) {
 	return record, nil
 }
 
-// Encode writes v to zeroed memory, or says why it is not of that memory's type.
-// An integer is taken for a pointer or a symbol.
+// Encode writes v to zeroed memory, or says why v does not have that memory's type. It accepts an
+// integer in place of a pointer or a symbol.
 func Encode(to types.Datum, v Value) error {
 	t := to.Type
 	switch v := v.(type) {

@@ -7,7 +7,7 @@ import (
 
 // A Sample is what one call of sample() asked for. Samples compare by pointer.
 type Sample struct {
-	Number int // counts the script's calls from 0
+	Number int // numbers the script's calls of sample(), from 0
 	Stacks bool
 }
 
@@ -16,7 +16,7 @@ type Probe struct {
 	At diag.Span // the call's site argument
 	// Sites has each site once. A span's are entry sites that have a Return.
 	Sites []*target.Site
-	Func  *Function // a sample's filter, which may be nil
+	Func  *Function // for a sample, its filter or nil
 	// Sample is set for a call of sample().
 	Sample *Sample
 	// Span says that Func runs at the return of a call whose entry was seen.
@@ -27,7 +27,7 @@ type Probe struct {
 	// Timeline makes a span emit an object.SpanRecord for each call.
 	Timeline bool
 
-	// Strings is the table in which strings find their methods.
+	// Strings is the table in which the methods of strings are looked up.
 	Strings *Table
 	// GlobalNames lists the globals that are not nil, to suggest spellings.
 	GlobalNames func() []string

@@ -5,7 +5,7 @@ import (
 	"gtr/dsl/diag"
 )
 
-// DefaultCapacity is how many keys a State holds unless told.
+// DefaultCapacity is the number of keys that a State holds if the script gives no capacity.
 const DefaultCapacity = 250_000
 
 // A StateKind is the constructor that made a State.
@@ -55,7 +55,7 @@ type Stored struct {
 	Contents []Entry
 }
 
-// A Range is buckets of Step values each, from Min up to but not including Max.
+// A Range describes equally wide buckets of Step values each, from Min up to but not including Max.
 type Range struct{ Min, Max, Step int64 }
 
 // A Shape is the types of a State's keys and values.
@@ -64,7 +64,8 @@ type Shape struct {
 	Key types.Type
 	// Value is a Map's values or a Shared's record, and empty for an aggregation.
 	Value types.Type
-	// Large says that a state with keys that Grows has room for its Capacity. That
-	// takes more maps and code, which a batch near the limits has to do without.
+	// Large says that a keyed state which Grows has the later tiers that give it room for its whole
+	// Capacity. They take more maps and more code, so a batch that is near the limits does without
+	// them.
 	Large bool
 }

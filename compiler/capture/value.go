@@ -1,5 +1,9 @@
-// Package capture holds Lua values as they stood when a probe was declared,
-// free of the host runtime's types.
+// Package capture defines the compiler's input: probes, and frozen copies of the Lua values that
+// their functions can see.
+//
+// The runtime makes the copies when a probe is declared, and nothing changes them afterwards. Maps
+// and aggregations appear only as their declarations, and what they hold is passed with each batch
+// as a Stored. The package does not know the Lua runtime. It imports dsl, types and target.
 package capture
 
 import (
@@ -25,15 +29,15 @@ type (
 	// Builtin is a Go function, by its name in the global table: "pid", "os.time".
 	Builtin string
 
-	// Packed is a value that host code got from a probe and whose kind Lua has no
-	// type for: a stack, or a string that was cut.
+	// Packed is a value that host code got from a probe, and that Lua has no type for, such as a
+	// stack or a truncated string.
 	Packed struct {
 		Kind types.Kind
 		Data string
 		Cut  bool
 	}
 
-	// Opaque is what no probe can use, such as a file or a coroutine.
+	// Opaque is a value that no probe can use, such as a file or a coroutine.
 	Opaque struct{ Description string }
 )
 
@@ -56,10 +60,11 @@ type Table struct {
 	index map[Value]Value // nil while the entries are few
 }
 
-// The fields by which a metatable marks a built-in table of constants.
+// The metatable fields that mark a built-in table of constants. A name that such a table lacks is
+// an error in a probe.
 const (
 	ConstantsField = "__constants"
-	// ElsewhereField lists, between spaces, all the names that only other architectures have.
+	// ElsewhereField holds the names that only other architectures have, separated by spaces.
 	ElsewhereField = "__elsewhere"
 )
 
@@ -77,7 +82,7 @@ func (t *Table) Add(key, value Value) {
 	}
 }
 
-// Get returns the value of a key, with no regard to the metatable.
+// Get returns the value of a key, and ignores the metatable.
 func (t *Table) Get(key Value) Value {
 	if t.index != nil {
 		return t.index[key]

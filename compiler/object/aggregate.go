@@ -9,20 +9,21 @@ import (
 	"gtr/compiler/types"
 )
 
-// An aggregation's value in the kernel is a few 64-bit words, all zero when it
-// is empty. Where its map is per CPU, the host combines the CPUs' words. With
-// no keys, the map is an array and the value is at index 0.
+// In the kernel, an aggregation's value is a few 64-bit words, which are all zero when it is empty.
+// If its map is per CPU, the host combines the words of all CPUs. An aggregation without keys is an
+// array, with the value at index 0.
 //
-// A histogram is sparse. Its buckets are numbered, and cut into rows of
-// RowBuckets; the map has an entry only for the rows in use. A row's number is
-// the array index, or else the low half of one more 64-bit word after the key.
-// The high half is a shard: the CPU's number, modulo the map's Shards.
+// A histogram is sparse. Its buckets are numbered and grouped into rows of RowBuckets, and the map
+// has entries only for the rows in use. Without keys, the row's number is the array index. With
+// keys, one more 64-bit word follows the key. Its low half is the row's number, and its high half
+// is a shard: the CPU's number modulo the map's Shards.
 
-// shortStack is the bytes of a stack in a ShortKey.
+// shortStack is the capacity of a stack in a ShortKey, in bytes.
 const shortStack = 24 * types.WordSize
 
-// ShortKey returns an aggregation's type of key with less room for stacks, and whether that
-// is worth a second map. The kernel hashes and compares all of a key's room at each update.
+// ShortKey returns an aggregation's key type with less room for stacks, and reports whether it is
+// so much smaller that a second map is worthwhile. The kernel hashes and compares the whole key,
+// used or not, at each update.
 func ShortKey(key types.Type) (short types.Type, worthwhile bool) {
 	if short = key; key.Kind == types.Stack {
 		short.Cap = min(key.Cap, shortStack)
@@ -39,8 +40,8 @@ func ShortKey(key types.Type) (short types.Type, worthwhile bool) {
 type Cell struct {
 	// Count is written last: while it is 0, Min and Max mean nothing.
 	Count, Sum int
-	// Min and Max are kept so that zero is neutral and the best is the largest
-	// unsigned word: the value XOR MinFlip or MaxFlip.
+	// Min and Max hold the value XORed with MinFlip or MaxFlip. In that form a zeroed word is
+	// neutral, and the better of two values is the larger unsigned word.
 	Min, Max int
 	// Buckets is the first of a row's counts.
 	Buckets int
@@ -75,10 +76,10 @@ func CellOf(kind capture.StateKind) Cell {
 	return cell
 }
 
-// In a histogram of powers of two, row 0 has the values 0 to 15, and row r > 0
-// splits the values from 2^(r+3) up to twice that evenly. A bucket's middle is
-// then within 1/32 of all its values. The rows from NegativeRow on repeat this
-// for the magnitudes of negative values.
+// In a histogram of powers of two, row 0 has the values 0 to 15. Each row r > 0 divides the values
+// from 2^(r+3) up to twice that into equal buckets. The middle of a bucket is then within 1/32 of
+// each of its values. The rows from NegativeRow on do the same for the magnitudes of negative
+// values.
 const (
 	RowBits     = 4
 	RowBuckets  = 1 << RowBits
@@ -132,8 +133,8 @@ func linearBounds(r *capture.Range, bucket uint64) (low, high int64) {
 	return low, low + r.Step - 1
 }
 
-// PowerBounds returns the bounds of the power of two that holds v, by which
-// histograms are shown.
+// PowerBounds returns the bounds of the power-of-two range that holds v. Histograms are displayed
+// by those ranges.
 func PowerBounds(v int64) (low, high int64) {
 	switch {
 	case v == 0 || v == math.MinInt64:

@@ -2,13 +2,14 @@ package object
 
 import "gtr/compiler/types"
 
-// A Frame is a place in code, as one word. With its top bit set it is a kernel
-// address. Otherwise it is a code number and an offset in that code, which mean
-// the same in every process, and still do when the process has gone.
+// A Frame is a place in code, as one word. If its top bit is set, it is a kernel address. Otherwise
+// it is a code number and an offset in that code. That form means the same in every process, and
+// stays valid after the process has exited.
 type Frame uint64
 
-// A Code is the number of a file, or of a part of one process's anonymous memory.
-// One below CodeVDSO is no number: its frames are addresses at which nothing was mapped.
+// A Code is the number that identifies a file, or a region of one process's anonymous memory. A
+// value below CodeVDSO is not a code number: such a frame is a plain address at which nothing was
+// mapped.
 type Code uint32
 
 // The parts of a user frame.
@@ -22,14 +23,16 @@ const (
 const (
 	CodeVDSO Code = 1 << (48 - FrameOffsetBits)
 	codeMark      = CodeVDSO + 1
-	// The host numbers the files that it comes to first, and programs the others.
+	// The host numbers the files that it sees first, from FirstHostCode. Programs number the
+	// others, from FirstProgramCode.
 	FirstHostCode    = codeMark + 1
 	FirstProgramCode = Code(MaxCodes)
-	// CodeAnonymous is set in the number of memory that is no file's. The offsets in
-	// it are the low bits of addresses.
+	// CodeAnonymous is a flag in the number of memory that belongs to no file. The offsets in such
+	// memory are the low bits of addresses.
 	CodeAnonymous Code = 1 << 21
 
-	// MaxCodes is how many numbers each side can give. None is given twice.
+	// MaxCodes is how many numbers the host can assign, and also how many programs can. No number
+	// is reused.
 	MaxCodes = 1 << 20
 	// MaxKeys is how many files and anonymous regions can have a number at one time.
 	MaxKeys = 1 << 16
@@ -50,63 +53,64 @@ func (f Frame) Code() Code { return Code(f &^ FrameReturns >> FrameOffsetBits) }
 // Offset returns where a user frame is in its code.
 func (f Frame) Offset() uint64 { return uint64(f) & (1<<FrameOffsetBits - 1) }
 
-// A CodeKey is what programs know a file or an anonymous region by.
+// A CodeKey is the key by which programs identify a file or an anonymous region.
 //
-// The CodeNumbers map is a hash from it to a Code. Programs add to it, and the host
-// deletes what has gone. The host runs the identifier's program on two words: an
-// address at which it has mapped a file itself, and the number that the file is to
-// get if it has none.
+// The CodeNumbers map is a hash from a CodeKey to a Code. Programs add entries to it, and the host
+// deletes those that are no longer in use. To look up a file, the host runs the program from
+// compiler.CompileIdentifier with two words: an address at which the host has mapped that file, and
+// the number to assign if the file has none.
 type CodeKey [2]uint64
 
 // The offsets of the 64-bit words in the CodeState map, which is one mapped value.
 const (
 	CodePageShift     = iota * types.WordSize // set by the host
-	CodeIdentified                            // the number of the file that the identifier was last shown, or 0
+	CodeIdentified                            // the number of the file that the identifier program last looked up, or 0
 	CodeIdentifiedKey                         // its CodeKey, of two words
 	_
-	CodesGiven // by programs
-	CodeCaches // from here on, the programs' own
+	CodesGiven // how many numbers programs have assigned
+	CodeCaches // the rest is for the programs' caches
 )
 
-// A program that gives a number writes a record to the ring CodeSightings. These
-// are the offsets of its 64-bit words, and then of the file's name.
+// A program that assigns a code number reports it in a record on the ring CodeSightings. These are
+// the offsets of the record's 64-bit words, and then of the file's name.
 const (
 	SightingCode = iota * types.WordSize
 	SightingPID
 	SightingUID
 	SightingStart      // of the mapping
-	SightingExecutable // not 0 if the mapping is
+	SightingExecutable // not 0 if the mapping is executable
 	SightingKey        // of two words
 	_
 	SightingName
 	SightingSize = SightingName + 96
 )
 
-// The same ring gets a note of each instruction in a file that becomes part of a
-// result, so that the host can name it before it closes the file. A note may repeat.
+// The same ring gets a note for each instruction in a file that appears in a result, so that the
+// host can look up its name before it closes the file. A note may come more than once.
 const (
 	NoteFrame = iota * types.WordSize // without FrameReturns
 	NotePID
 	NoteSize
 )
 
-// The UnwindTables map is a hash of the nodes of one search tree for each file. A
-// key is a Code in its high half and the node's index in its low half. The root has
-// index 0, and is stored last. A node is NodeRows ascending file offsets and then as
-// many Rules, all of 32 bits; a rule holds from its offset up to the next.
+// The UnwindTables map is a hash that holds the nodes of one search tree for each file. A key has a
+// Code in its high half and the node's index in its low half. The root has index 0, and the host
+// stores it last. A node is NodeRows ascending file offsets followed by as many Rules, each of 32
+// bits. A rule applies from its offset up to the next one.
 const (
 	NodeRows = 110
-	// NodeSize has room for an index as the verifier sees it. With the hash's own
-	// header, it just fits one of the kernel's 1 KB allocations.
+	// NodeSize includes padding, since the verifier knows only the mask of an index. Together with
+	// the hash map's own header, a node just fits one of the kernel's 1 KB allocations.
 	NodeSize = 4*NodeRows + 512 + types.WordSize
 	MaxNodes = 1 << 17
 	// TableLevels is enough for a tree of MaxNodes.
 	TableLevels = 4
 )
 
-// A Rule says how to get from a frame to its caller's. Most give the frame's base,
-// which is the caller's stack pointer and has the return address just below it.
-// A slot is a number of words below the base, or 0 for a register that is not saved.
+// A Rule says how to get from a frame to its caller's frame. Most rules give the frame's base,
+// which is the caller's stack pointer. The return address is just below the base. A rule's slots
+// say where registers are saved, as a number of words below the base, or 0 for a register that is
+// not saved. "Words" below is the distance in the rule's top bits.
 type Rule uint32
 
 // The kinds of Rule, in its low bits.
@@ -120,8 +124,8 @@ const (
 	RuleSignal                    // the stack pointer points to a ucontext
 	RuleOutermost                 // there is no caller
 	RuleUnknown                   // there is a caller, but programs cannot find it
-	RuleFrameless                 // the frame pointer is not this code's own, so it leads past the caller
-	RuleNode                      // look in the node whose index is above the kind
+	RuleFrameless                 // the code keeps no frame pointer, so following it skips the caller
+	RuleNode                      // continue in the node whose index is in the bits above the kind
 )
 
 // The fields of a Rule.
@@ -138,8 +142,8 @@ const (
 // RuleFramePointer is for code that keeps a chain of frame pointers.
 const RuleFramePointer = RuleFromFP | 2<<RuleFPSlotShift | 2<<RuleWordsShift
 
-// RuleAtEntry returns the rule at a function's first instruction, where a call
-// has pushed that many bytes.
+// RuleAtEntry returns the rule at a function's first instruction, on an architecture where a call
+// pushes returnAddressSize bytes.
 func RuleAtEntry(returnAddressSize int64) Rule {
 	if returnAddressSize == 0 {
 		return RuleInLink

@@ -2,8 +2,8 @@ package object
 
 import "gtr/dsl/diag"
 
-// MaxOperations bounds the code of an object at each stage before it is optimised, and so
-// the time and the memory of a compilation.
+// MaxOperations bounds the size of an object's code at each stage before it is optimised. That
+// bounds the time and the memory that a compilation takes.
 const MaxOperations = 1_000_000
 
 // TooManyOperations is the error past that limit.

@@ -24,16 +24,16 @@ const (
 // A Role says what the host does with a map.
 type Role uint8
 
-// The roles. The maps up to StateMap outlive a batch: the host makes each
-// when an object first names it, and finds it again by its Role, and for
-// those from Overflowed on by its State.
+// The roles. The maps from Control to StateMap outlive a batch. The host creates each when an
+// object first names it, and later objects reuse it. It is identified by its Role, and from
+// Overflowed on also by its State. A "mapped value" is an array of one element that the host maps
+// into its memory.
 const (
 	// Control is one mapped value that holds the Control... words.
 	Control Role = iota
-	// ScopeBits is one mapped value with a bit for each thread id of gtr's pid
-	// namespace, set for the threads in scope: bit id%64 of word id/64. A
-	// process's bit, which is its first thread's, lets in all of its threads.
-	// Writers use atomic operations.
+	// ScopeBits is one mapped value with a bit for each thread id in gtr's pid namespace: bit id%64
+	// of word id/64. The bit is set for the threads in scope. The bit of a process, which is that
+	// of its main thread, puts all its threads in scope. Writers must use atomic operations.
 	ScopeBits
 	// ScopeCgroup holds, at index 0, the cgroup of --cgroup.
 	ScopeCgroup
@@ -43,48 +43,50 @@ const (
 	Samples
 	// Bell is a ring buffer whose records only wake the reader.
 	Bell
-	// Updating is one mapped value that counts for each CPU, UpdatingStride bytes
-	// apart, the programs that may sleep and are amid an aggregation's update or a record. The
-	// kernel does not wait for those when a generation is replaced. Each CPU has two
-	// counts, and at UpdatingPhase the index of the one that new updates take.
+	// Updating is one mapped value that counts the sleepable programs which are in the middle of
+	// updating an aggregation or writing a record. The kernel does not wait for such programs when
+	// a generation is replaced, so the host waits for these counts. Each CPU has two counts,
+	// followed at UpdatingPhase by the index of the one that new updates use. The CPUs are
+	// UpdatingStride bytes apart.
 	Updating
 	// CodeNumbers and the next three serve user stacks; frames.go describes them.
 	CodeNumbers
 	CodeSightings
 	CodeState
 	UnwindTables
-	// Overflowed is one mapped word, which is set for good before a state's first key
-	// goes into one of the next four.
+	// Overflowed is one mapped word. It is set, and never cleared, before the first key of a state
+	// goes into one of the next four maps.
 	Overflowed
-	// Overflow and Reserve are the later tiers of a StateMap whose Shape is Large, and are
-	// laid out as it is, but with one value for all CPUs. An aggregation's tally is the
-	// sum over the tiers. A map's value is the one in the first tier that has the key.
+	// Overflow and Reserve are the later tiers of a StateMap whose Shape is Large. They have the
+	// same layout as it, but one value for all CPUs. An aggregation's result is combined from all
+	// tiers. A map's value is the one in the first tier that has the key.
 	Overflow
 	Reserve
-	// ShortOverflow and ShortReserve are those of ShortKeys.
+	// ShortOverflow and ShortReserve are the later tiers of ShortKeys.
 	ShortOverflow
 	ShortReserve
-	// ShortKeys is like an aggregation's StateMap, and has those of its keys that fit ShortKey's type.
+	// ShortKeys is a second StateMap for an aggregation. It has the keys that fit the smaller type
+	// that ShortKey returns.
 	ShortKeys
-	// StateMap is a script's state. A map() is a hash, and a shared{} one mapped
-	// value. An aggregation is an array of maps whose index 0 holds the current
-	// generation, made from Inner. Storing another generation there also waits
-	// out the programs that still use the old one.
+	// StateMap holds a script's state. A map() is a hash, and a shared{} is one mapped value. An
+	// aggregation is an array of maps, whose index 0 holds the current generation, made from Inner.
+	// When the host stores another generation there, the kernel waits for the programs that still
+	// use the old one.
 	StateMap
 	// Status is one mapped value with a batch's switches and counters.
 	Status
-	// Calls holds the function calls that a probe has seen enter and not yet
-	// return. Its values start with the thread id, in 64 bits. An entry that
-	// outlives its thread is a missed return, to add to the counter Unpaired.
+	// Calls holds the function calls that a probe has seen enter and not yet return. Each value
+	// starts with the thread id, in 64 bits. An entry that outlives its thread is a missed return,
+	// which the host adds to the counter Unpaired.
 	Calls
-	// CallSlots is one mapped value with more such calls, Stride bytes apart. Each is
-	// CallKeySize bytes of key, whose first word is 0 if it is free, and then a value.
+	// CallSlots is one mapped value that holds more such calls, Stride bytes apart. Each is
+	// CallKeySize bytes of key followed by a value. The key's first word is 0 if the slot is free.
 	CallSlots
 	// CounterEvents holds, for each CPU, a perf event that counts Counter for all tasks.
 	CounterEvents
 	// Costs has the Cost... words for each CPU, at each probe's index.
 	Costs
-	// Private is no concern of the host's, beyond filling it with Contents.
+	// Private is a map that only programs use. The host only creates it and fills it with Contents.
 	Private
 )
 
@@ -96,7 +98,8 @@ func (r Role) LaterTiers() (overflow, reserve Role) {
 	return Overflow, Reserve
 }
 
-// MaxFullMap bounds the keys and values of one map, with no regard to copies for each CPU.
+// MaxFullMap bounds the bytes of keys and values in one full map, not counting the copies for each
+// CPU.
 const MaxFullMap = 4 << 30
 
 // A Map is a BPF map to make.
@@ -131,8 +134,8 @@ type MapEntry struct{ Key, Value []byte }
 
 // The offsets of the 64-bit words in the Control map.
 const (
-	// ControlStopped is not 0 once all probes are off for good: ControlExited
-	// after a probe's exit(), ControlHalted when the host ends tracing.
+	// ControlStopped is not 0 once all probes are permanently off. It is ControlExited after a
+	// probe has called exit(), and ControlHalted when the host has ended tracing.
 	ControlStopped = iota * types.WordSize
 	// ControlStatus is 1 plus the status of the first exit(n) in a probe, or 0.
 	ControlStatus
@@ -140,13 +143,12 @@ const (
 	ControlPending
 	// ControlTarget is the pid of a process that has user-space probes of its own, or 0.
 	ControlTarget
-	// ControlNewLeader counts the times that a thread of that process, other than the
-	// first, has run exec.
+	// ControlNewLeader counts the execs by threads of that process other than its main thread.
 	ControlNewLeader
 	// ControlForks counts the processes that have been started in a ProcessTree scope.
 	ControlForks
-	// ControlAsleep is not 0 while the reader does not look for records. A program that
-	// writes one then clears it, and rings the Bell.
+	// ControlAsleep is not 0 while the reader has stopped polling for records. A program that
+	// writes a record then clears it, and writes to the Bell ring.
 	ControlAsleep
 	ControlSize
 )
@@ -167,13 +169,13 @@ const (
 	CostSize
 )
 
-// CallKeySize is that of the key by which a return finds its entry.
+// CallKeySize is the size of the key by which a return finds its entry.
 const CallKeySize = 3 * types.WordSize
 
 // UpdatingStride keeps the CPUs' words of the Updating map in cache lines of their own.
 const UpdatingStride = 128
 
-// UpdatingPhase follows a CPU's two counts.
+// UpdatingPhase is the offset of the word after a CPU's two counts in the Updating map.
 const UpdatingPhase = 2 * types.WordSize
 
 // MaxThreadID is the kernel's PID_MAX_LIMIT, and the number of ScopeBits.

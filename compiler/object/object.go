@@ -1,5 +1,8 @@
-// Package object is the compiler's result, and the agreement between its
-// programs and the host on what lies where in memory.
+// Package object defines the compiler's result: programs, maps and records. It also defines the
+// layout of all memory that both the programs and the host use, so that each offset is written in
+// one place.
+//
+// It holds data and a little arithmetic, and imports only dsl, types, target and capture.
 package object
 
 import (
@@ -46,16 +49,18 @@ type Program struct {
 	Name string
 	// Instructions refer to a map by its Name.
 	Instructions asm.Instructions
-	// Sources has the script's text behind each instruction; none for gtr's own.
+	// Sources has the part of the script that each instruction comes from. It is the zero Span for
+	// gtr's own code.
 	Sources []diag.Span
-	// Points share one hook, and are all entries or all returns. A program of
-	// gtr's own has none, and goes to RawTracepoint instead.
+	// Points all have the same hook, and are either all entries or all returns. A program of gtr's
+	// own has no points, and is attached to RawTracepoint instead.
 	Points        []Point
 	RawTracepoint string
-	// Paired says that it runs only at the returns of calls whose entries are kept,
-	// so a firing that the kernel misses is counted as Unpaired already.
+	// Paired says that the program runs only at the returns of calls whose entries are saved. A
+	// firing that the kernel misses is then already counted as Unpaired.
 	Paired bool
-	// Redundant says that other programs do its work where the kernel skips it.
+	// Redundant says that other programs do this one's work if the kernel skips it, so a skip is no
+	// loss.
 	Redundant bool
 	// Stages has the program's intermediate form at each step of its compilation, if
 	// Setting.KeepStages asked for that.
@@ -68,17 +73,18 @@ type Stage struct {
 	Text  string
 }
 
-// A Point is a site, and the attach cookie by which the program knows it.
+// A Point is a site, and the attach cookie by which the program recognises it.
 type Point struct {
 	Site   *target.Site
 	Cookie uint64
 }
 
-// CookieSkipsTarget is a bit that the host may add to the cookie of a site in user code.
-// That attachment then does not fire in the process at ControlTarget, which has its own.
+// CookieSkipsTarget is a bit that the host may add to the cookie of a site in user code. That
+// attachment then does not fire in the process at ControlTarget, which has an attachment of its
+// own.
 const CookieSkipsTarget = 1 << 32
 
-// A Cause is a way to lose something.
+// A Cause is a reason why data was lost.
 type Cause uint8
 
 // The causes.
@@ -99,10 +105,10 @@ func (c Cause) String() string {
 	return [...]string{"events", "map_updates", "faults", "skipped", "unpaired", "strings", "stacks", "untraced"}[c]
 }
 
-// A Counter counts one loss at one place in the script.
+// A Counter counts one kind of loss at one place in the script.
 type Counter struct {
 	Cause Cause
-	At    diag.Span // may be nowhere
+	At    diag.Span // may be the zero Span
 	// What happened, such as "division by zero" or "map 'seen' was full".
 	What   string
 	Remedy string // may be ""

@@ -7,9 +7,10 @@ import (
 	"gtr/dsl/format"
 )
 
-// The header of every record in a ring. Time has 64 bits and the others 32.
-// A program takes the time after it has reserved the record, so a record that
-// a reader does not see yet is later than the moment at which the reader looked.
+// The offsets in the header of every record in a ring. The time has 64 bits and the other fields
+// have 32. A program reads the clock after it has reserved the record. So any record that a reader
+// cannot see yet has a later time than the moment at which the reader looked, which lets it merge
+// rings in order.
 const (
 	HeaderTime   = 0
 	HeaderBatch  = 8  // Batch.Number
@@ -21,7 +22,7 @@ const (
 	HeaderSize   = 32
 )
 
-// CommSize is the size of a command name and the NULs after it.
+// CommSize is the size of a command name, padded with NULs.
 const CommSize = 16
 
 // A RecordKind says what the host does with a record.
@@ -38,8 +39,9 @@ const (
 	EventRecord
 	// SpanRecord is a call that returned at the record's time; its field is ns.
 	SpanRecord
-	// SampleRecord is one of Sample's. It is the raw data of a perf sample on the
-	// Samples map's event, and has those of the Sample... fields that its site can give.
+	// SampleRecord comes from the call of sample() in Sample. It is sent as the raw data of a perf
+	// sample on the Samples map's event. It has those of the Sample... fields that its site can
+	// provide.
 	SampleRecord
 )
 
@@ -57,8 +59,8 @@ const (
 	SampleData        = "data" // the filter's record, or nil
 )
 
-// A Record describes what follows the header of the records that one call in
-// the script makes.
+// A Record describes the body of the records that one call in the script emits. The body follows
+// the header.
 type Record struct {
 	Kind   RecordKind
 	At     diag.Span

@@ -10,11 +10,11 @@ type Setting struct {
 	CgroupID uint64
 	// Self is gtr's own pid, which the whole system's scope leaves out.
 	Self int
-	// Salt is a random number.
+	// Salt is a random number, from which programs derive attach cookies that no other tracer has.
 	Salt uint64
-	// A record goes to ring number cpu % Rings, each of RingSize bytes, a power of
-	// two. Programs wake the reader only as a ring passes a quarter full, so it
-	// must look at intervals too, or set ControlAsleep.
+	// There are Rings ring buffers of RingSize bytes each, which is a power of two. A record goes
+	// to ring number cpu % Rings. Programs wake the reader only when a ring passes a quarter full,
+	// so the reader must also poll, or else set ControlAsleep.
 	Rings, RingSize int
 	// Comms puts the task's command name, in CommSize bytes, after the body of each
 	// EventRecord and SpanRecord.
@@ -33,5 +33,5 @@ const (
 	WholeSystem Scope = iota
 	ProcessTree       // the ScopeBits, which new threads and processes inherit
 	OneProcess        // the ScopeBits, which only new threads inherit
-	Cgroup            // the ScopeCgroup; the ScopeBits follow it for traced()
+	Cgroup            // the ScopeCgroup; the ScopeBits mirror it for traced()
 )

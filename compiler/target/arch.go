@@ -22,24 +22,26 @@ type Arch struct {
 	InstructionPointer int64
 	// LinkRegister holds the return address, where a call pushes none.
 	LinkRegister int64
-	// ThreadPointer is the path to it in task_struct, or nil if the copy there may be old.
+	// ThreadPointer is the path to the thread pointer in task_struct, or nil if the copy there may
+	// be out of date.
 	ThreadPointer []string
-	// Goroutine is where Go code keeps its g.
+	// Goroutine is the register in which Go code keeps its g.
 	Goroutine int64
-	// ReturnAddressSize is what a call pushes, and so how far the stack pointer
-	// at a function's entry lies below its stack arguments and its value on return.
+	// ReturnAddressSize is the number of bytes that a call pushes. At a function's entry, the stack
+	// pointer is that far below the stack arguments, and below its own value after the return.
 	ReturnAddressSize int64
 
 	// SyscallArgs hold a system call's arguments at its entry and at its return.
 	SyscallArgs []int64
-	// CompatSyscallArgs hold those of a 32-bit program's call, if gtr traces such calls.
+	// CompatSyscallArgs hold the arguments of a 32-bit program's call. It is nil if gtr does not
+	// trace such calls.
 	CompatSyscallArgs []int64
 	// SyscallNumber is the 32 bits that hold the call's number at its return.
 	SyscallNumber int64
 	// A call is a 32-bit one if CompatBit is set in CompatField of thread_info.
 	CompatField string
 	CompatBit   int64
-	// An exec returns under one of these numbers, of either kind of program.
+	// ExecNumbers has the numbers under which an exec may return, in 64-bit and in 32-bit programs.
 	ExecNumbers []int
 }
 
@@ -53,8 +55,9 @@ func (a *Arch) SavedByFtrace(register int64, atReturn bool) bool {
 	return slices.Contains(saved, register) || !atReturn && slices.Contains(a.CallArgs, register)
 }
 
-// SyscallArgument returns where a system call has an argument. A 32-bit program has it in the register
-// at compatIndex, and in the next too if it is Joined. Both indexes count from 0.
+// SyscallArgument returns the location of a system call's argument number index. A 32-bit program
+// has it in the register at compatIndex, and also in the next one if it is Joined. Both indexes
+// count from 0.
 func (a *Arch) SyscallArgument(index, compatIndex int, widening Widening) Location {
 	loc := Location{Kind: InSyscallRegs, Offset: a.SyscallArgs[index]}
 	if compatIndex < len(a.CompatSyscallArgs) {

@@ -15,8 +15,8 @@ const (
 	untypedArgs = 12
 )
 
-// EntryArgs returns a C function's arguments as they lie at its first
-// instruction. With no prototype, they are words with no name and no type.
+// EntryArgs returns a C function's arguments and their locations at its first instruction. With no
+// prototype, they are words that have no name and no type.
 func (a *Arch) EntryArgs(proto *btf.FuncProto) []Arg {
 	c := call{arch: a}
 	var args []Arg
@@ -35,8 +35,8 @@ func (a *Arch) EntryArgs(proto *btf.FuncProto) []Arg {
 	return args
 }
 
-// ReturnValue returns a C function's result as it lies when the function has
-// returned. With no prototype, it is a word with no type.
+// ReturnValue returns a C function's result and its location once the function has returned. With
+// no prototype, it is a word with no type.
 func (a *Arch) ReturnValue(proto *btf.FuncProto) Arg {
 	result := Arg{Name: "ret", Loc: Context(a.CallResult)}
 	if proto == nil {
@@ -89,8 +89,8 @@ func Words(typ btf.Type) int {
 
 const floatReason = "it is passed in floating-point registers"
 
-// A call hands out the places of arguments in order, by the System V ABI of
-// x86-64 or by arm64's procedure call standard.
+// A call assigns locations to arguments in order, by the System V ABI of x86-64 or by the procedure
+// call standard of arm64.
 type call struct {
 	arch                     *Arch
 	registers, floats, slots int // used so far
@@ -132,7 +132,7 @@ func (c *call) next(typ btf.Type) Location {
 	return c.onStack(words, wide)
 }
 
-// place returns where a value is whose integer words take the next registers.
+// place returns the location of a value whose integer words go in the first of the given registers.
 func place(classes []class, registers []int64) Location {
 	integers, floats := count(classes, integerClass), count(classes, floatClass)
 	switch {

@@ -23,8 +23,8 @@ func count(classes []class, wanted class) int {
 // in a register.
 const maxHomogeneous = 4
 
-// classify returns a class for each word of a value that is not inMemory, or on
-// arm64 for each of its floats if it has only those.
+// classify returns the class of each word of a value that is passed in registers. On arm64, a value
+// that consists only of floats gets a class for each float.
 func (a *Arch) classify(typ btf.Type) []class {
 	if floats := a.homogeneous(typ); floats > 0 {
 		return slices.Repeat([]class{floatClass}, floats)
@@ -49,7 +49,8 @@ func (a *Arch) classify(typ btf.Type) []class {
 	return classes
 }
 
-// homogeneous returns the number of floats in what arm64 passes as floats, or 0.
+// homogeneous returns the number of floats in a value that arm64 passes in floating-point
+// registers, and 0 for any other value.
 func (a *Arch) homogeneous(typ btf.Type) int {
 	size, _ := btf.Sizeof(typ)
 	if a.Name != "arm64" || size > maxHomogeneous*maxInRegisters {
@@ -77,14 +78,14 @@ func isExtended(a *Arch, typ btf.Type) bool {
 	return a.Name == "amd64" && size == maxInRegisters && slices.ContainsFunc(scalars(typ, 0), func(s scalar) bool { return s.name == "long double" })
 }
 
-// A scalar is a part of a value that has no parts.
+// A scalar is a part of a value that is not itself a struct, union or array.
 type scalar struct {
 	offset, size int
 	isFloat      bool
 	name         string
 }
 
-// scalars takes apart a small value that lies at an offset.
+// scalars lists the scalars of a small value that starts at offset.
 func scalars(typ btf.Type, offset int) (all []scalar) {
 	size, _ := btf.Sizeof(typ)
 	if size == 0 {
@@ -129,7 +130,7 @@ func isPacked(typ btf.Type) bool {
 	})
 }
 
-// alignment is the natural one: BTF does not record attributes.
+// alignment returns a type's natural alignment. BTF does not record attributes that change it.
 func alignment(typ btf.Type) int {
 	members, widest := parts(typ), 1
 	if members == nil {

@@ -16,9 +16,9 @@ import (
 
 var typeToken = regexp.MustCompile(`\w+(?:(?:::|[./-])\w+|<.*>)*|\S`) // names of C++ and Go too
 
-// ParseType returns the type that a C type name stands for, such as
-// "const struct sock *" or "char[16]". Qualifiers are dropped. C's own types and
-// the fixed-width names do not consult types, which may then be nil.
+// ParseType returns the type that a C type name stands for, such as "const struct sock *" or
+// "char[16]". Qualifiers are dropped. C's own types and the fixed-width names are resolved without
+// types, which may be nil if only those are needed.
 //
 // A wrong name gives a *diag.Error with no span.
 func ParseType(types Types, text string) (btf.Type, error) {

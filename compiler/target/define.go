@@ -35,7 +35,8 @@ func (d *definition) line(depth int, text, comment string) {
 	d.WriteString(text + "\n")
 }
 
-// declare spells out a type that has no name by which to look it up.
+// declare writes one declaration. An anonymous struct, union or enum is written out in full, since
+// it cannot be looked up by name.
 func (d *definition) declare(depth int, prefix string, typ btf.Type, name string, offset btf.Bits, comment string) {
 	if tag, _ := tagOf(btf.QualifiedType(typ)); tag != "" && btf.QualifiedType(typ).TypeName() == "" {
 		d.body(depth, prefix, btf.QualifiedType(typ), name, offset, comment)

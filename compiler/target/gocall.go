@@ -8,8 +8,8 @@ import (
 	"github.com/cilium/ebpf/btf"
 )
 
-// A goCall hands out places by Go's internal ABI, as cmd/compile/abi-internal.md
-// of its source has it.
+// A goCall assigns locations by Go's internal ABI, as described in cmd/compile/abi-internal.md in
+// Go's source.
 type goCall struct {
 	arch      *Arch
 	registers []int64 // those left
@@ -37,8 +37,8 @@ func roundUp(n, multiple int64) int64 {
 	return (n + multiple - 1) / multiple * multiple
 }
 
-// GoCall returns a Go function's arguments as they lie at its entry, and its
-// results as they lie at its return instructions.
+// GoCall returns a Go function's arguments with their locations at its entry, and its results with
+// their locations at its return instructions.
 func (a *Arch) GoCall(params, results []btf.FuncParam) (args, returned []Arg) {
 	c := a.newGoCall(0)
 	for _, p := range params {
@@ -104,8 +104,8 @@ func (c *goCall) assign(typ btf.Type, start int64, pieces *[]Piece) bool {
 	return true
 }
 
-// Together returns several values as the members of one struct, whose type's name
-// lists them.
+// Together combines several values into one struct, which has them as its members. The name of its
+// type lists them.
 func Together(values []Arg) Arg {
 	whole := &btf.Struct{}
 	var pieces []Piece

@@ -18,17 +18,18 @@ type Kernel struct {
 	// PIDNamespace is the one that gtr runs in, whose numbers scripts see.
 	PIDNamespace PIDNamespace
 	Types        Types
-	// KnowsTypes says that the kernel has those types itself. Its verifier then lets
-	// programs load from the current task, and from a system call's registers.
+	// KnowsTypes says that the kernel has its own BTF. Its verifier then lets programs load
+	// directly from the current task, and from a system call's registers.
 	KnowsTypes bool
 	Symbols    Symbols
 	// Code finds functions for within(). It may be nil.
 	Code Code
-	// PreemptCount returns nil if programs cannot read it. It may be nil itself.
+	// PreemptCount returns where the preempt count is, or nil if programs cannot read it. The
+	// function itself may be nil.
 	PreemptCount func() *PreemptCount
-	// Kfunc returns the number by which programs call one of the kernel's functions, or 0.
+	// Kfunc returns the BTF id by which programs call a kernel function, or 0.
 	Kfunc func(name string) btf.TypeID
-	// PreemptsRawTracepoints may be nil, for a kernel that does not.
+	// PreemptsRawTracepoints backs MayPreemptRawTracepoints. Nil means false.
 	PreemptsRawTracepoints func() bool
 }
 
@@ -38,9 +39,10 @@ func (k *Kernel) MayPreemptRawTracepoints() bool {
 	return k.PreemptsRawTracepoints != nil && k.PreemptsRawTracepoints()
 }
 
-// A PreemptCount is the place of the 32 bits that tell whether a CPU is serving an interrupt.
+// A PreemptCount locates the kernel's 32-bit preempt count, which tells whether a CPU is serving an
+// interrupt.
 type PreemptCount struct {
-	// PerCPU is the variable that holds them, or 0 if the current task does.
+	// PerCPU is the per-CPU variable that holds the count, or 0 if it is in the current task.
 	PerCPU btf.TypeID
 	Offset int64
 }
@@ -56,7 +58,8 @@ func CallKfunc(function btf.TypeID) asm.Instruction {
 	return asm.Instruction{OpCode: asm.Call.Op(asm.ImmSource), Src: asm.PseudoKfuncCall, Constant: int64(function)}
 }
 
-// The functions that a session's program calls. Some kernels pass them the context, and the others ignore it.
+// The kernel functions that a kprobe session's program calls. On some kernels they take the
+// context, and on the others they ignore it.
 const (
 	SessionIsReturn = "bpf_session_is_return"
 	SessionCookie   = "bpf_session_cookie"
@@ -64,9 +67,9 @@ const (
 
 // Code finds where functions lie.
 type Code interface {
-	// Ranges returns the code of each function that "[FILE:]FUNC" matches. With no
-	// FILE, that is in the target's program if it has any, else in the kernel. If
-	// there is none, it fails with a *diag.Error that has no span.
+	// Ranges returns the code of each function that "[FILE:]FUNC" matches. With no FILE, it looks
+	// in the target's program first, and in the kernel if that has no match. If nothing matches, it
+	// fails with a *diag.Error that has no span.
 	Ranges(pattern string) ([]CodeRange, error)
 }
 
@@ -84,8 +87,8 @@ type PIDNamespace struct {
 // Types looks up the C types of the kernel and its modules. A method fails with
 // a *diag.MachineError if the kernel has no type information.
 type Types interface {
-	// Named returns the types, functions and variables with a name, which has no
-	// "struct" before it: the kernel's own if it has any, else its modules'.
+	// Named returns the types, functions and variables that have a name, which is given without
+	// "struct". It returns the kernel's own if there are any, and else those of its modules.
 	Named(name string) ([]btf.Type, error)
 	// Names returns the name of every struct, union, enum and typedef. It is
 	// slow, and serves to suggest spellings.
@@ -103,7 +106,8 @@ type Symbols interface {
 	Names() []string
 }
 
-// HasField takes a path as types.MemberAt does. It is false too for a type that the kernel lacks.
+// HasField reports whether a type has the field at a path, which is written as for types.MemberAt.
+// It is also false if the kernel lacks the type.
 func (k *Kernel) HasField(typeName, path string) (bool, error) {
 	typ, err := ParseType(k.Types, typeName)
 	if err == nil {

@@ -1,13 +1,17 @@
-// Package target describes a kernel and its sites as plain data, so that the
-// compiler needs no access to either.
+// Package target describes a kernel, its architecture and its sites as plain data, so that the
+// compiler needs no access to the machine.
+//
+// The runtime fills in a Kernel and the Sites. This package has the knowledge that needs no
+// machine: the properties of each hook, the calling conventions of C and Go, and a parser for C
+// type names. It imports only dsl and types.
 package target
 
 import (
 	"github.com/cilium/ebpf/btf"
 )
 
-// A Site is one place where probes fire. A provider returns the same *Site for
-// the same place every time, so that sites compare by pointer.
+// A Site is one place where probes fire. The runtime returns the same *Site for the same place
+// every time, so sites can be compared by pointer.
 type Site struct {
 	Name string // with no wildcard, such as "syscall:openat"
 	Func string // its function, system call or event name alone
@@ -17,37 +21,40 @@ type Site struct {
 	Entry *Site
 	// Return is set on an entry site whose return can be probed too.
 	Return *Site
-	// Twin may be set on a return site in user code: the same site as it fires on
-	// other paths, by other means.
+	// Twin may be set on a return site in user code whose return instructions do not cover every
+	// way out of the function. It is the same site as a uretprobe, which covers the other ways.
+	// Probes are attached to both.
 	Twin *Site
-	// Quicker may be set on a site at return instructions: the same as a uretprobe, which
-	// is known to do no harm there. It misses the calls that began before it.
+	// Quicker may be set on a site at return instructions. It is the same site as a uretprobe,
+	// which is faster, and is known to be harmless in this function. It misses the calls that began
+	// before it was attached.
 	Quicker *Site
-	// LoopJumps is set on an entry that is also the head of a loop, and has the jumps that may
-	// go back to it. LoopExits, which may be nil, has where a call goes on if they do not.
+	// LoopJumps is set on an entry that is also the head of a loop, and has the jumps that may lead
+	// back to it. LoopExits, which may be nil, has the instructions that run next if those jumps
+	// are not taken.
 	LoopJumps, LoopExits *Site
 
-	// Session says that one multi-kprobe link, with one program, serves the entry and the
-	// return. Only the registers that pass arguments and results are saved there.
+	// Session says that one multi-kprobe link, with one program, serves both the entry and the
+	// return. The kernel saves only the registers for arguments and results there.
 	Session bool
 	// Timer says that every expiry of a perf event's timer is a firing.
 	Timer bool
-	// Iterator says that the site is a raw tracepoint, probed at the function that
-	// calls its users. Func is the tracepoint's name.
+	// Iterator says that the site is a raw tracepoint that is probed with a kprobe on its iterator,
+	// the function that calls the tracepoint's users. Func is the tracepoint's name.
 	Iterator bool
 
-	// Args returns the arguments, in order. It is a function because a wildcard
-	// may match thousands of sites whose types no probe asks for. A return site
-	// has none of its own: they are its Entry's.
+	// Args returns the arguments, in order. It is a function because a wildcard may match thousands
+	// of sites whose types no probe asks for. A return site has no Args of its own, and uses those
+	// of its Entry.
 	Args func() []Arg
 	// Result returns a return site's value; its Type is *btf.Void if it has none.
 	Result func() Arg
 
-	// Foreign says that the site commonly fires in the context of a task other
-	// than the one that it is about: wake-ups, I/O completion.
+	// Foreign says that the site often fires while another task is running than the one that the
+	// event is about, as wake-ups and I/O completions do.
 	Foreign bool
 
-	// Types has a traced program's own C types, or is nil. They come before the kernel's.
+	// Types has a traced program's own C types, or is nil. They are searched before the kernel's.
 	Types Types
 
 	Call   SyscallInfo // for Syscall
@@ -89,23 +96,25 @@ type CodeInfo struct {
 	// BeforeReturn says that a return site fires at return instructions, with the
 	// stack pointer as it was at the entry. A uretprobe fires after they have run.
 	BeforeReturn bool
-	// SharedReturns says that some of those instructions, in functions that this one
-	// jumps to, also end other calls: a return with no entry is then no loss.
+	// SharedReturns says that some of those instructions are in functions that this one jumps to,
+	// and so also end other calls. A return without an entry is then not a loss.
 	SharedReturns bool
-	// MayMissReturns says that a return site needs a uretprobe, which the kernel leaves
-	// out of a deep call without a word. Only pairing with the entry shows that.
+	// MayMissReturns says that the kernel may skip this return silently, as it does with a
+	// uretprobe in deeply nested calls. Only pairing with the entry reveals that.
 	MayMissReturns bool
-	// Go says that calls pair by goroutine, whose stack may move.
+	// Go says that the function is Go code. Calls are then paired by goroutine, whose stack may
+	// move.
 	Go bool
 }
 
-// SyscallInfo is what the dispatch needs to know of a system call.
+// SyscallInfo is what the dispatcher needs to know about a system call.
 type SyscallInfo struct {
-	// Number is the call's in a 64-bit program, and CompatNumber in a 32-bit one.
+	// Number is the call's number in a 64-bit program, and CompatNumber its number in a 32-bit one.
 	Number, CompatNumber int
 	Callers              Callers
 	Kind                 SyscallKind
-	// Known is set for the Unknown kind. It has the numbers that are other sites', in 64-bit and in 32-bit programs.
+	// Known is set for the Unknown kind. It lists the numbers that belong to other sites, first for
+	// 64-bit programs and then for 32-bit ones.
 	Known *[2][]int
 	Via   SyscallHook
 }
@@ -120,22 +129,26 @@ const (
 	Both
 )
 
-// IsRare reports whether the site is one that a script's author is unlikely to have in mind. A probe
-// that fits its other sites need not fit this one, where its firings then count as skipped.
+// IsRare reports whether a script's author is unlikely to have this site in mind. A probe that
+// compiles for its other sites need not compile for this one. If it does not, its firings here
+// count as skipped.
 func (i SyscallInfo) IsRare() bool { return i.Callers == Compat || i.Kind == Unknown }
 
-// UnknownPrefix and the call's number are what func() gives at the site of Unknown calls.
+// UnknownPrefix, followed by the call's number, is what func() gives for a call of the Unknown
+// kind.
 const UnknownPrefix = "syscall_"
 
 // A SyscallHook is one way to run a program at sys_enter and sys_exit.
 type SyscallHook struct {
 	// Hook is RawTracepoint, Tracepoint, or MultiKprobe at the tracepoints' iterators.
 	Hook Hook
-	// The context has a call's number at NumberOffset at its entry, and its result at ResultOffset at its return.
+	// At the entry, the context has the call's number at NumberOffset. At the return, it has the
+	// result at ResultOffset.
 	NumberOffset, ResultOffset int64
 }
 
-// RawSyscalls returns the hook whose context is the registers, and then the number or the result.
+// RawSyscalls describes the raw sys_enter and sys_exit tracepoints. Their context is a pointer to
+// the registers, followed by the number or the result.
 func RawSyscalls() SyscallHook { return SyscallHook{RawTracepoint, 8, 8} }
 
 // A SyscallKind says how a call's return differs from the usual.
@@ -151,7 +164,7 @@ const (
 	Unknown               // any number that gtr's tables lack
 )
 
-// An Attachment names a site to the kernel. The compiler only passes it on.
+// An Attachment has what the kernel needs to find a site. The compiler only passes it on.
 type Attachment struct {
 	Group   string // a tracepoint's group
 	Symbol  string // a tracepoint's or function's name
@@ -161,8 +174,9 @@ type Attachment struct {
 	ID      uint64 // a classic tracepoint's number
 	Period  uint64 // an Interval's, in nanoseconds
 
-	// Path names a user program's file, for as long as gtr runs, and Offsets are the
-	// instructions in it. Semaphore is the offset of a USDT probe's counter, or 0.
+	// Path is a name of a user program's file that stays valid while gtr runs. Offsets are the file
+	// offsets of the instructions to probe. Semaphore is the offset of a USDT probe's counter, or
+	// 0.
 	Path      string
 	Offsets   []uint64
 	Semaphore uint64
@@ -179,7 +193,7 @@ type Arg struct {
 	WhyUntyped string
 	// User says that the pointers in it are known to be user addresses.
 	User bool
-	// Unnumbered keeps it out of args[N]: a tracepoint's common fields.
+	// Unnumbered keeps it out of args[N], as for a tracepoint's common fields.
 	Unnumbered bool
 	Loc        Location
 }
@@ -191,12 +205,12 @@ type Location struct {
 	Offset int64
 	// Register is the offset in pt_regs of the register that Indirect and Sum start from.
 	Register int64
-	// Indirect and Sum also add the register at Index times Scale, if that is not 0.
+	// If Scale is not 0, Indirect and Sum also add the register at offset Index, times Scale.
 	Index, Scale int64
-	// IndexType says how that register is read, if not whole.
+	// IndexType is the type of that register's value, if only part of the register is used.
 	IndexType btf.Type
-	// Widening may be set for InSyscallRegs. In a 32-bit program's call the value is then in
-	// Register, and if Joined, its high half is in Index.
+	// Widening may be set for InSyscallRegs. In a 32-bit program's call, the value is then in
+	// Register. If it is Joined, its high half is in Index.
 	Widening Widening
 	// Reason completes "cannot be read here: " for Unavailable.
 	Reason string

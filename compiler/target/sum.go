@@ -1,12 +1,12 @@
 package target
 
-// Plus returns the sum of two locations that are each a Sum or a Constant, and
-// whether a location can say that.
+// Plus returns the sum of two locations, each of which is a Sum or a Constant. It reports false if
+// no location can express the result.
 func (l Location) Plus(other Location) (Location, bool) {
 	return linear(l, 1, other)
 }
 
-// Times is as Plus, for a product.
+// Times is like Plus, for the product of a location and a constant.
 func (l Location) Times(factor int64) (Location, bool) {
 	return linear(l, factor, Location{Kind: Constant})
 }

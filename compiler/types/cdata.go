@@ -6,7 +6,7 @@ import (
 	"github.com/cilium/ebpf/btf"
 )
 
-// SameC reports whether two C types are the same, qualifiers and typedefs aside.
+// SameC reports whether two C types are the same, ignoring qualifiers and typedefs.
 func SameC(a, b btf.Type) bool {
 	if a == nil || b == nil {
 		return a == b
@@ -19,8 +19,8 @@ func SameC(a, b btf.Type) bool {
 	return name == CName(b) && !strings.Contains(name, "{") && sameSize(a, b)
 }
 
-// sameSize tells apart same-named structs of different files. A forward
-// declaration has no size, and matches any.
+// sameSize distinguishes structs that have the same name in different files. A forward declaration
+// has no size, and matches any.
 func sameSize(a, b btf.Type) bool {
 	sizeA, errA := btf.Sizeof(a)
 	sizeB, errB := btf.Sizeof(b)
@@ -47,8 +47,8 @@ func ScalarOf(t btf.Type) (Scalar, bool) {
 	return Scalar{}, false
 }
 
-// enumIsSigned guesses for BTF made before enums had a sign: there, only a
-// negative constant has its top bit set with all the bits just below it.
+// enumIsSigned reports whether an enum is signed. Older BTF does not record that, so it guesses: a
+// 32-bit constant that reads as a small negative number is taken to be one.
 func enumIsSigned(e *btf.Enum) bool {
 	if e.Signed || e.Size != 4 {
 		return e.Signed

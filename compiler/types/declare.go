@@ -12,8 +12,9 @@ import (
 // "struct file *file" or "char comm[16]". With no name it is the type's name.
 func Declare(t btf.Type, name string) string { return speller{}.declare(t, name) }
 
-// CName spells a C type for a message, or beside a value. It leaves out what only
-// a C compiler needs: a function's prototype, and all qualifiers but the data's const.
+// CName returns a short name of a C type, for a message or for display beside a value. It leaves
+// out what only a C compiler needs: a function's prototype, and all qualifiers except a const on
+// the data.
 func CName(t btf.Type) string {
 	if t == nil {
 		return "register"

@@ -1,9 +1,9 @@
 package types
 
-// A value in memory is a tag word, if its type has several alternatives, and
-// then its payload. A buffer's payload is a 32-bit length, a 32-bit flag that
-// says it was cut, and its bytes. Every byte that a value does not use is zero,
-// so equal values are equal bytes and can serve as keys.
+// In memory, a value is a tag word followed by its payload. The tag is left out if the type has
+// only one alternative. A buffer's payload is a 32-bit length, a 32-bit flag that says whether it
+// was truncated, and its bytes. Every byte that a value does not use is zero. So equal values are
+// equal bytes, and can be used as keys.
 
 // A Tag says which alternative of its type a value is. The odd tags are truthy.
 type Tag uint8
@@ -49,11 +49,12 @@ func (t Type) FieldOffset(i int) int { return fieldOffset(&t, i) }
 // Size returns the bytes that a value takes.
 func (t Type) Size() int { return size(&t) }
 
-// EntrySize returns the size of a map's key or value of type t. The kernel
-// takes none of size zero.
+// EntrySize returns the size of a map's key or value of type t. It is never zero, which the kernel
+// refuses.
 func (t Type) EntrySize() int { return max(t.Size(), WordSize) }
 
-// These take pointers, since a Datum would otherwise copy types for each field of each event.
+// The functions below take pointers, since a Datum would otherwise copy a Type for each field of
+// each event.
 
 func payloadOffset(t *Type) int {
 	if t.Nil && (t.False || t.True) || t.False && t.True || t.Kind != None && (t.Nil || t.False || t.True) {

@@ -6,12 +6,12 @@ import "fmt"
 const (
 	// MaxString is the length of the longest string in a probe.
 	MaxString = 4096
-	// MaxFields counts a record's fields, with those of the records in it.
+	// MaxFields bounds the fields of a record, including those of nested records.
 	MaxFields = 1024
-	// MaxDepth is how deep records may lie in records.
+	// MaxDepth bounds the nesting of records.
 	MaxDepth = 8
-	// MaxSize is in bytes. With its header, such a record fits the smallest event
-	// buffer, and a perf sample.
+	// MaxSize bounds the size of a value in bytes. A record of that size, with its header, fits in
+	// the smallest event buffer and in a perf sample.
 	MaxSize = 60 << 10
 )
 
@@ -34,7 +34,7 @@ func (t Type) CheckSize() error {
 	return nil
 }
 
-// CountFields counts those of inner records too.
+// CountFields returns the number of fields, including those of nested records.
 func (t Type) CountFields() int {
 	n := len(t.Fields)
 	for i := range t.Fields {

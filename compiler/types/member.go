@@ -10,8 +10,8 @@ import (
 	"gtr/dsl/diag"
 )
 
-// MemberAt follows a field's name, or several joined by dots. The result's Offset
-// is from the start of t. Like OffsetOf, it fails with a *diag.Error that has no span yet.
+// MemberAt finds the field at a path, which is a name or several names joined by dots. The result's
+// Offset is from the start of t. Like OffsetOf, it fails with a *diag.Error that has no span yet.
 func MemberAt(t btf.Type, path string) (btf.Member, error) {
 	reached := btf.Member{Type: t}
 	for name := range strings.SplitSeq(path, ".") {
@@ -34,7 +34,7 @@ func OffsetOf(t btf.Type, path string) (int64, error) {
 	return int64(m.Offset.Bytes()), err
 }
 
-// NoMember explains that a type lacks a field.
+// NoMember returns the error for a field that a type lacks, with a hint.
 func NoMember(t btf.Type, name string) *diag.Error {
 	var names []string
 	for _, m := range Members(t) {

@@ -1,5 +1,8 @@
-// Package types describes the values of probe functions, and is the one place
-// that computes how they lie in memory.
+// Package types defines the types of the values in probe functions, and is the only place that
+// computes their layout in memory. Both the compiler and the host use it, so they always agree on
+// that.
+//
+// It also has helpers for C types, which are represented as BTF. It imports only dsl.
 package types
 
 import (
@@ -21,9 +24,9 @@ const (
 	None Kind = iota // the value is always nil or a boolean
 	Int
 	Pointer
-	Symbol // a kernel address, shown by name
+	Symbol // a code address in the form of a stack's frame, shown by name
 	String
-	Stack   // kernel return addresses, innermost first, 8 bytes each
+	Stack   // frames, innermost first, 8 bytes each
 	Address // an IP address of 4 or 16 bytes
 	Record
 )
@@ -38,7 +41,7 @@ func (k Kind) String() string {
 	return [...]string{"nothing", "integer", "pointer", "symbol", "string", "stack", "address", "record"}[k]
 }
 
-// A Type is a set of values: any of nil, false and true, and those of at most
+// A Type is a set of values. It may include any of nil, false and true, and the values of at most
 // one Kind. The zero Type is the empty set.
 type Type struct {
 	Kind             Kind
@@ -119,8 +122,8 @@ func (t Type) FieldIndex(key Key) int {
 	return slices.IndexFunc(t.Fields, func(f Field) bool { return f.Key == key })
 }
 
-// Stored returns the type in which values of t are kept: where one boolean
-// fits, the other must too, for the host may write it.
+// Stored returns the type in which a state keeps values of t. If t has one boolean, that type has
+// both, since host code may store the other.
 func (t Type) Stored() Type {
 	t.False = t.False || t.True
 	t.True = t.False
@@ -131,8 +134,8 @@ func (t Type) Stored() Type {
 	return t
 }
 
-// Join returns the least type that holds all values of a and b. It fails where
-// they differ in kind. A field that one record lacks may be nil.
+// Join returns the smallest type that holds all values of a and b. It fails if they differ in kind.
+// A field that only one of two records has may be nil in the result.
 func Join(a, b Type) (Type, bool) {
 	if a.Kind == None {
 		a, b = b, a
@@ -192,7 +195,8 @@ func (t Type) Holds(other Type) bool {
 // String describes the type to a user.
 func (t Type) String() string { return t.describe(false) }
 
-// Signature is String with all that tells two types apart.
+// Signature is like String, but includes the capacities, so types with different layouts differ in
+// it.
 func (t Type) Signature() string { return t.describe(true) }
 
 func (t Type) describe(exact bool) string {

@@ -54,7 +54,7 @@ func (e *Error) Error() string {
 	return Hinted(b.String(), Abridge(e.Hint, longestMessage))
 }
 
-// longestMessage is for one that quotes a name or a number of any length.
+// longestMessage bounds a message, which may quote a name or a number of any length.
 const longestMessage = 16 << 10
 
 // Hinted returns a problem, and below it the hint if there is one.

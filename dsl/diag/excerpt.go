@@ -41,7 +41,7 @@ func characterStart(text string, offset int) int {
 	return offset
 }
 
-// visible replaces what a terminal would obey, or could not show.
+// visible replaces control characters, which a terminal would act on, and bytes that are not UTF-8.
 func visible(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\t' {
@@ -51,7 +51,8 @@ func visible(text string) string {
 	}, text)
 }
 
-// blanked returns space as wide as text. It repeats the tabs, to suit any tab width.
+// blanked returns white space that is as wide as text. It keeps the tabs, so it is right for any
+// tab width.
 func blanked(text string) string {
 	parts := strings.Split(text, "\t")
 	for i, part := range parts {

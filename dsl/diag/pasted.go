@@ -7,14 +7,15 @@ import (
 	"unicode/utf8"
 )
 
-// A Lookalike is what a page or a word processor puts in place of plain ASCII.
+// A Lookalike is a character that web pages and word processors put in place of plain ASCII, such
+// as a curly quote.
 type Lookalike struct {
 	Name  string // with its code: "no-break space (U+00A0)"
-	Plain string // what to type instead; "" if it only has to go
+	Plain string // what to type instead, or "" if it should just be deleted
 	hint  string
 }
 
-// Hint says how to put it right.
+// Hint says how to correct it.
 func (l Lookalike) Hint() string { return "pasting from a page does this; " + l.hint }
 
 // LookalikeAt returns the lookalike that text starts with, if any.
@@ -39,7 +40,7 @@ func LookalikeAt(text string) (Lookalike, bool) {
 	return Lookalike{}, false
 }
 
-// Lookalikes lists those in text.
+// Lookalikes lists the lookalikes in text.
 func Lookalikes(text string) (all []Lookalike) {
 	for i, r := range text {
 		if r < utf8.RuneSelf {
@@ -52,8 +53,8 @@ func Lookalikes(text string) (all []Lookalike) {
 	return all
 }
 
-// LookalikeHint names the first in text, as the likely reason why text means
-// nothing. It returns "" if there is none.
+// LookalikeHint returns a hint that names the first lookalike in text, as the likely reason why
+// text was not recognised. It returns "" if there is none.
 func LookalikeHint(text string) string {
 	all := Lookalikes(text)
 	if len(all) == 0 {

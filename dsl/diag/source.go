@@ -1,5 +1,9 @@
-// Package diag holds source positions and gtr's three kinds of error: the
-// script is wrong, the machine lacks something, or gtr is wrong.
+// Package diag defines source positions, and gtr's three kinds of error: an Error says that the
+// script is wrong, a MachineError that the machine lacks something, and an InternalError that gtr
+// itself is wrong. It also formats excerpts of source, and suggests names that are close to a
+// misspelt one.
+//
+// Every other package may import it, and it imports nothing of gtr.
 package diag
 
 import (
@@ -34,7 +38,7 @@ func (f *File) Line(n int) string {
 	return line
 }
 
-// A Span is the bytes [Start, End) of a file. The zero Span is nowhere.
+// A Span is the bytes [Start, End) of a file. The zero Span means that there is no position.
 type Span struct {
 	File       *File
 	Start, End int

@@ -8,7 +8,7 @@ import (
 
 const maxNearMisses = 3
 
-// NearMisses returns the candidates that name may be a slip for, closest first.
+// NearMisses returns the candidates of which name may be a misspelling, closest first.
 func NearMisses(name string, candidates []string) []string {
 	type miss struct {
 		text     string
@@ -83,7 +83,8 @@ func editDistance(a, b string) int {
 	return previous[len(b)]
 }
 
-// Offer returns the near misses of name, or else lists all if they are few.
+// Offer returns a hint with the near misses of name. If there are none and all is short, the hint
+// is lead followed by a list of all.
 func Offer(name string, all []string, lead string) string {
 	const mostListed = 16
 	if hint := DidYouMean(name, all); hint != "" || len(all) == 0 || len(all) > mostListed {

@@ -56,8 +56,8 @@ func (v *Verb) AppendInt(dst []byte, n int64) []byte {
 	return v.appendNumber(dst, prefix, zeros, digits, v.Zero && v.Precision < 0)
 }
 
-// AppendFloat appends f as the verb writes it. A verb that takes an integer
-// writes a fraction as tostring does; Lua would refuse it.
+// AppendFloat appends f as the verb formats it. If the verb takes an integer and f has a fraction,
+// f is written as tostring would write it. Lua raises an error in that case.
 func (v *Verb) AppendFloat(dst []byte, f float64) []byte {
 	if !v.TakesFloat() {
 		if n, whole := number.FloatToInt(f); whole {
@@ -110,8 +110,8 @@ func (v *Verb) floatDigits(buffer []byte, f float64) []byte {
 	return strconv.AppendFloat(buffer, f, 'f', precision-1-exponent, 64)
 }
 
-// hexDigits writes f as C's %a does, which unlike strconv normalises neither a
-// subnormal number nor one that rounds up to 2.
+// hexDigits writes f as C's %a does. Unlike strconv, that does not normalise a subnormal number, or
+// one that rounds up to 2.
 func hexDigits(buffer []byte, f float64, precision int) []byte {
 	const fractionDigits, bias = 13, 1023
 	mantissa, exponent := math.Float64bits(f)&(1<<52-1), int(math.Float64bits(f)>>52)-bias
@@ -171,7 +171,7 @@ func (v *Verb) AppendString(dst []byte, s string) []byte {
 	return append(dst, '"')
 }
 
-// AppendText appends words such as "nil" in the verb's width, never in quotes.
+// AppendText appends plain text such as "nil", padded to the verb's width. It never adds quotes.
 func (v *Verb) AppendText(dst []byte, text string) []byte {
 	if v.Letter == 's' && v.Precision >= 0 {
 		text = text[:min(len(text), v.Precision)]

@@ -1,4 +1,6 @@
-// Package format reads and applies the formats of Lua's string.format, with %u added.
+// Package format parses and applies the formats of Lua's string.format, with %u added. The compiler
+// uses it to check a probe's printf, and the host to format values, so both follow the same rules.
+// Of gtr it imports only package number.
 package format
 
 import (
@@ -29,7 +31,7 @@ func (v *Verb) TakesInt() bool { return strings.IndexByte("diuoxXc", v.Letter) >
 // TakesFloat reports whether the verb writes any number as a float.
 func (v *Verb) TakesFloat() bool { return strings.IndexByte("aAeEfFgG", v.Letter) >= 0 }
 
-// Parse reads a format. Its errors have Lua's words, and no position.
+// Parse reads a format. Its errors are worded as Lua's are, and have no position.
 func Parse(text string) (Format, error) {
 	var f Format
 	for {
@@ -52,7 +54,7 @@ func Parse(text string) (Format, error) {
 	}
 }
 
-// parseVerb reads what follows a percent sign, up to and with its letter.
+// parseVerb reads what follows a percent sign, up to and including the conversion letter.
 func parseVerb(spec string) (Verb, error) {
 	v := Verb{Precision: -1}
 	if spec != "" {

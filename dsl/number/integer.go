@@ -1,5 +1,6 @@
-// Package number holds Lua's rules for numbers: integer arithmetic, numerals,
-// and how a number is written.
+// Package number implements Lua's rules for numbers: integer arithmetic, the syntax of numerals,
+// and how numbers are printed. The parser, the compiler's constant folding and host code all use
+// it, so that they agree. It imports nothing of gtr.
 package number
 
 import "math"

@@ -5,8 +5,8 @@ import (
 	"math/big"
 )
 
-// Pow returns a ^ b. With a whole exponent it is correctly rounded, as C's pow
-// all but always is; math.Pow rounds at each step, so that 10^-5 is not 1e-5.
+// Pow returns a ^ b. With a whole exponent the result is correctly rounded, as that of C's pow
+// nearly always is. math.Pow rounds at each step, so that its 10^-5 is not 1e-5.
 func Pow(a, b float64) float64 {
 	const precision, largest = 160, 2048
 	switch {

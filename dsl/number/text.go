@@ -15,7 +15,7 @@ type Numeral struct {
 	Float   float64
 }
 
-// Space holds the characters that may stand round a numeral.
+// Space holds the characters that may come before and after a numeral.
 const Space = " \t\n\v\f\r"
 
 // Parse reads a number as tonumber does. A hexadecimal integer wraps, and a

@@ -1,5 +1,6 @@
-// Package pack reads the formats of string.pack and string.unpack, for a
-// little-endian machine with 64-bit longs.
+// Package pack parses the formats of string.pack and string.unpack into a list of items, for a
+// little-endian machine with 64-bit longs. The compiler and host code each apply the items in their
+// own way. It imports nothing of gtr.
 package pack
 
 import (
@@ -51,7 +52,7 @@ type reader struct {
 	maxAlign  int
 }
 
-// Parse reads a format. Its errors have Lua's words, and no position.
+// Parse reads a format. Its errors are worded as Lua's are, and have no position.
 func Parse(format string) ([]Item, error) {
 	r := &reader{rest: format, maxAlign: 1}
 	var items []Item
@@ -100,7 +101,7 @@ var plainOptions = map[byte]Item{
 	'z': {Kind: Zero}, 'x': {Kind: Pad, Size: 1}, 'X': {Kind: AlignOnly},
 }
 
-// optionsWithSize has the size that each takes unless one follows it.
+// optionsWithSize has the options that a size may follow, each with its default size.
 var optionsWithSize = map[byte]Item{
 	'i': {Kind: Int, Size: 4}, 'I': {Kind: Uint, Size: 4}, 's': {Kind: Counted, Size: 8},
 }

@@ -13,10 +13,11 @@ import (
 type block struct {
 	body    []syntax.Stmt
 	current int            // the statement being resolved
-	labels  map[string]int // where each stands in body
-	// declarations has where the statements stand that declare locals.
+	labels  map[string]int // the index of each in body
+	// declarations has the indexes of the statements that declare locals.
 	declarations []int
-	// From this statement on there are only labels, and the block's locals are out of scope.
+	// tail is the index from which the block has only labels. The block's locals are out of scope
+	// there, so a goto may jump past their declarations.
 	tail int
 }
 
@@ -59,7 +60,7 @@ func (r *resolver) bindGoto(jump *syntax.Goto) {
 		}
 		return
 	}
-	if r.err != nil { // near misses are costly, and only the first error is told
+	if r.err != nil { // near misses are costly to find, and only the first error is reported
 		return
 	}
 	var names []string

@@ -1,5 +1,7 @@
-// Package resolve binds each name to its variable and each goto to its label,
-// and finds what functions capture.
+// Package resolve binds each name in a syntax tree to its variable and each goto to its label, and
+// finds the variables and globals that each function captures. It walks the tree once, writes its
+// results into the nodes, and reports the errors that Lua finds at this stage. It imports syntax
+// and diag.
 package resolve
 
 import (
@@ -10,8 +12,8 @@ import (
 // MaxLocals is the most locals that one function may have in scope, as in Lua.
 const MaxLocals = 200
 
-// Chunk fills in the fields of the tree that are marked as this package's.
-// Its error is a *diag.Error.
+// Chunk resolves a parsed file. It fills in the fields of the tree whose comments say that this
+// package sets them. Its error is a *diag.Error.
 func Chunk(chunk *syntax.Function) error {
 	r := &resolver{visible: map[string][]*syntax.Variable{}}
 	r.function(chunk)

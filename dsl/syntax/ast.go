@@ -1,4 +1,9 @@
-// Package syntax scans and parses Lua 5.4.
+// Package syntax scans and parses Lua 5.4 into a tree, in which each node has its position in the
+// source.
+//
+// The parser is written by hand, by recursive descent, so that its errors can point at the exact
+// place and give a hint, above all for habits from C and bpftrace. Both the compiler and the host's
+// Lua runtime start from this tree. The package imports only diag and number.
 package syntax
 
 import "gtr/dsl/diag"
@@ -46,7 +51,7 @@ type Variable struct {
 	Reassigned bool // it is the target of an assignment
 }
 
-// An Attrib is what stands in angle brackets after a local's name.
+// An Attrib is the attribute in angle brackets after a local's name.
 type Attrib uint8
 
 // The attributes.

@@ -8,8 +8,8 @@ import (
 	"gtr/dsl/diag"
 )
 
-// RefuseBpftrace returns an error if a file starts as a program of bpftrace's does.
-// Some of those are Lua too, by chance: kprobe:f { ... } calls a method.
+// RefuseBpftrace returns an error if a file starts like a bpftrace program. This cannot be left to
+// the parser, since some such programs happen to be valid Lua: kprobe:f { ... } is a method call.
 func RefuseBpftrace(file *diag.File) error {
 	const kinds = "tracepoint rawtracepoint kprobe kretprobe kfunc kretfunc fentry fexit uprobe uretprobe usdt " +
 		"profile interval software hardware watchpoint syscall sysret kernel BEGIN END"

@@ -11,14 +11,16 @@ func ParseEntry(file *diag.File) (*Function, error) {
 		return &Function{ExprAt: ExprAt{whole}, IsVararg: true, Body: []Stmt{&Return{StmtAt{whole}, values}}}, nil
 	}
 	chunk, err := Parse(file)
-	// The reading that got further is the one that was meant.
+	// If neither reading parses, report the error of the one that got further, which is probably
+	// the one that was meant.
 	if asStatements, failed := err.(*diag.Error); failed && problem != nil && problem.At.Start > asStatements.At.Start { //nolint:errorlint // Parse wraps nothing
 		return nil, problem
 	}
 	return chunk, err
 }
 
-// parseExpressions returns neither values nor a problem if more Lua follows the expressions.
+// parseExpressions parses a file as a list of expressions. If more Lua follows them, it returns
+// neither values nor a problem.
 func parseExpressions(file *diag.File) (values []Expr, problem *diag.Error) {
 	defer func() {
 		switch thrown := recover().(type) {

@@ -33,8 +33,9 @@ func strayCharacter(at diag.Span) *diag.Error {
 	return diag.Errorf(at, "unexpected '%c'", r).WithHint("Lua has no use for it outside strings and comments")
 }
 
-// habits are forms from C, shell and bpftrace, each before those that it starts with.
-var habits = []struct{ forms, hint string }{
+// foreignForms lists operators from C, the shell and bpftrace, with a hint for each. A form comes before
+// any shorter form that is its prefix.
+var foreignForms = []struct{ forms, hint string }{
 	{"!== != <>", "'not equal' is written ~="},
 	{"===", "'equal' is written =="},
 	{"!", "write 'not'"},
@@ -57,12 +58,12 @@ var habits = []struct{ forms, hint string }{
 // foreignSyntax explains an unexpected token that is part of another
 // language's operator. It returns nil if the token is not.
 func foreignSyntax(at diag.Span) *diag.Error {
-	for _, habit := range habits {
-		for form := range strings.FieldsSeq(habit.forms) {
+	for _, foreign := range foreignForms {
+		for form := range strings.FieldsSeq(foreign.forms) {
 			for start := max(at.End-len(form), 0); start <= at.Start && at.End > at.Start; start++ {
 				if strings.HasPrefix(at.File.Text[start:], form) {
 					whole := diag.Span{File: at.File, Start: start, End: start + len(form)}
-					return diag.Errorf(whole, "unexpected '%s'", form).WithHint(habit.hint)
+					return diag.Errorf(whole, "unexpected '%s'", form).WithHint(foreign.hint)
 				}
 			}
 		}
@@ -80,7 +81,7 @@ func numeralHint(text string) string {
 	return "numbers look like 42, 1.5, 1e6 or 0xff, with no suffix, and a name cannot start with a digit"
 }
 
-// notAStatement explains an expression that stands where a statement must.
+// notAStatement returns the error for an expression in a place where a statement is required.
 func (p *parser) notAStatement(e Expr) *diag.Error {
 	if err := foreignSyntax(p.token.at); err != nil {
 		return err
@@ -95,7 +96,7 @@ func (p *parser) notAStatement(e Expr) *diag.Error {
 	return diag.Errorf(e.Span(), "'%s' is not a statement", abridged(e.Span())).WithHint(hint)
 }
 
-// keywordHint offers the Lua for a word that may be meant as a keyword.
+// keywordHint suggests Lua's keyword for a word that may be meant as one.
 func keywordHint(word string) string {
 	switch word {
 	case "continue":
@@ -115,7 +116,7 @@ func keywordHint(word string) string {
 	return diag.DidYouMean(word, keywords)
 }
 
-// expected explains that the next token is not what must come.
+// expected returns the error for a next token that is not the one required.
 func (p *parser) expected(what, hint string) *diag.Error {
 	if err := foreignSyntax(p.token.at); err != nil {
 		return err
@@ -127,7 +128,7 @@ func (p *parser) expected(what, hint string) *diag.Error {
 	return diag.Errorf(p.token.at, "expected %s, found %s", what, found).WithHint(hint)
 }
 
-// unclosed explains that what opener began does not end with closer.
+// unclosed returns the error for a construct that starts with opener and lacks its closer.
 func (p *parser) unclosed(closer kind, opener token) *diag.Error {
 	hint := fmt.Sprintf("the '%s' on line %d needs its '%s'", opener.kind, opener.at.Line(), closer)
 	switch next := p.token.kind; {
@@ -145,8 +146,9 @@ func (p *parser) unclosed(closer kind, opener token) *diag.Error {
 	return p.expected("'"+string(closer)+"'", hint)
 }
 
-// noteIndentation remembers the first block whose end, which comes next, stands
-// to the left of its opener's line: it probably took an outer block's end.
+// noteIndentation is called at a block's end keyword. It remembers the first block whose end is
+// indented less than the line that opened it. That block probably lacks its own end, and has taken
+// an outer block's.
 func (p *parser) noteIndentation(opener token) {
 	if p.misaligned.File == nil && indentation(p.token.at) < indentation(opener.at) {
 		p.misaligned = opener.at
@@ -160,7 +162,7 @@ func indentation(at diag.Span) int {
 	return len(line) - len(strings.TrimLeft(line, " \t"))
 }
 
-// abridged returns enough of a span's text to know it by.
+// abridged returns the start of a span's text, enough to recognise it by.
 func abridged(at diag.Span) string {
 	const most = 40
 	line, _, cut := strings.Cut(at.Text(), "\n")

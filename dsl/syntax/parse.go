@@ -15,7 +15,7 @@ const MaxTokens = 1_000_000
 const (
 	// MaxNesting bounds blocks and expressions inside one another.
 	MaxNesting = 200
-	// MaxChain bounds the links of a + b + c, a.b.c and elseif.
+	// MaxChain bounds the length of chains such as a + b + c, a.b.c and a series of elseif.
 	MaxChain = 10000
 )
 
@@ -26,7 +26,7 @@ type parser struct {
 
 	tokens, nesting, chain int
 
-	// Suspects for a missing end.
+	// The likely causes of a missing end: an "else if", and a block whose end is wrongly indented.
 	elseIf, misaligned diag.Span
 }
 
@@ -50,7 +50,8 @@ func Parse(file *diag.File) (chunk *Function, err error) {
 	return &Function{ExprAt: ExprAt{diag.Span{File: file, End: len(file.Text)}}, IsVararg: true, Body: body}, nil
 }
 
-// IsIncomplete reports whether err, from Parse, could be cured by more lines.
+// IsIncomplete reports whether err, from Parse, means only that the text ends too early, so that
+// more lines could complete it.
 func IsIncomplete(err error) bool {
 	problem, ok := errors.AsType[*diag.Error](err)
 	if !ok || problem.At.File == nil {
@@ -120,7 +121,7 @@ func (p *parser) nest() {
 	}
 }
 
-// link lengthens a chain. The caller restores p.chain at the chain's end.
+// link counts one more element of a chain. The caller restores p.chain at the chain's end.
 func (p *parser) link() {
 	if p.chain++; p.chain > MaxChain {
 		panic(diag.Errorf(p.token.at, "the chain is more than %d long", MaxChain).

@@ -34,7 +34,7 @@ var keywords = []string{
 	"in", "local", "nil", "not", "or", "repeat", "return", "then", "true", "until", "while",
 }
 
-// symbols has each symbol before those that it starts with.
+// symbols lists Lua's symbols. Each comes before any shorter one that is its prefix.
 var symbols = strings.Fields("... .. == ~= <= >= << >> // :: ( ) , . = { } [ ] + - * / % ^ # & ~ | < > ; :")
 
 func isKeyword(word string) bool {

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// An effect is the most that a call does besides giving results.
+// An effect is the strongest side effect that a call may have.
 type effect uint8
 
 const (
@@ -79,7 +79,7 @@ func (g *generator) declareFunction() {
 	g.functions = append(g.functions, f)
 }
 
-// protect forbids assignments to the first n variables, but for those that an effect allows.
+// protect forbids assignments to the first n variables, except those that the effect allows.
 func (g *generator) protect(n int, allowed effect) {
 	g.variables = slices.Clone(g.variables)
 	for i := range g.variables[:n] {
@@ -97,7 +97,8 @@ func (g *generator) returning() string {
 	return strings.TrimSpace("return " + each(g.results, g.value))
 }
 
-// callable returns the functions that may be called here, with at most an effect.
+// callable returns the functions that may be called here, and whose effect is no stronger than the
+// given one.
 func (g *generator) callable(most effect) []*function {
 	return slices.DeleteFunc(slices.Clone(g.functions), func(f *function) bool {
 		return f.effect > min(most, g.effect) || g.loops+f.deepest > maxLoops || g.turns*f.mostTurns > maxTurns ||

@@ -1,10 +1,10 @@
-// Package probegen makes random probe functions, for trials of the compiler
-// against Lua itself.
+// Package probegen generates random probe functions. Its tests run each one in the kernel, as host
+// code and in Lua 5.4 itself, and compare the results. Only tests may import it.
 //
-// A program keeps to what the checker accepts and to what Lua defines: each
-// variable has one kind, every loop ends, no string is cut, nothing depends on the
-// order of pairs, and no expression changes a variable. It may fault, and has one
-// statement a line so that a fault's line tells which.
+// A program stays within what the checker accepts and what Lua defines: each variable has one kind,
+// every loop ends, no string is truncated, nothing depends on the order of pairs, and no expression
+// changes a variable. A program may fault. It has one statement on each line, so that a fault's
+// line identifies the statement.
 package probegen
 
 import (
@@ -25,7 +25,7 @@ const (
 
 // A Program is a script that returns a probe function, and inputs to fire it with.
 type Program struct {
-	// Lines have marks around what try takes. Script and PlainLua remove them.
+	// Lines have marks around each argument of try. Script and PlainLua replace the marks.
 	Lines   []string
 	Firings []Firing
 }
@@ -153,7 +153,7 @@ func (g *generator) nested(write func()) {
 	g.scope = outer
 }
 
-// spend counts code that is about n times as large as an addition.
+// spend accounts for code that is about n times as large as an addition.
 func (g *generator) spend(n int) { g.cost += n * g.copies }
 
 // mayFault reports whether to write something that may well fault. Outside try

@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	maxLoops = 4   // in each other
+	maxLoops = 4   // nested in each other
 	maxTurns = 200 // of the innermost, in one firing
 	// unrolled is the most copies that gtr makes of a loop's body when it has the choice.
 	unrolled = 16
@@ -20,7 +20,7 @@ func (g *generator) loop() {
 	}
 }
 
-// turning writes the body of a loop, with the loop's variables.
+// turning writes the body of a loop, with the loop's variables in scope.
 func (g *generator) turning(turns, copies int, variables ...variable) {
 	g.nested(func() {
 		g.variables = append(g.variables, variables...)
@@ -38,7 +38,7 @@ func (g *generator) copiesFor(count int) int {
 	return max(count, 1)
 }
 
-// control returns a loop's variable. To assign to one changes nothing about the loop.
+// control returns a loop's control variable. Assigning to one does not affect the loop.
 func (g *generator) control(t luaType) variable {
 	return variable{luaType: t, name: g.name("i"), assignable: g.oneIn(4)}
 }
@@ -58,7 +58,8 @@ func (g *generator) constantFor(most int) {
 func (g *generator) runTimeFor(most int) {
 	i, first := g.control(integerType), g.name("first")
 	g.line("local %s = %s", first, g.value(integerType))
-	// A limit that wraps round is on the wrong side, and the loop takes no turn.
+	// A limit that overflows ends up on the wrong side of the start, and the loop then does not
+	// run.
 	distance := fmt.Sprintf("%s %% %d", g.input(), most)
 	switch g.IntN(4) {
 	case 0:
@@ -134,7 +135,7 @@ func digest(v variable) string {
 }
 
 func (g *generator) overRecord(int) {
-	// It is never an open one, which the body might change.
+	// The record is never an open one, which the body might change.
 	lists := slices.DeleteFunc(g.lists(), func(v variable) bool { return v.open || len(v.shape.fields)*g.turns > maxTurns })
 	if len(lists) == 0 {
 		return

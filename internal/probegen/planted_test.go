@@ -15,7 +15,7 @@ import (
 
 var planting = flag.Bool("planted", false, "build a compiler with each planted bug, and check that the trial catches it")
 
-// Each bug is a slip that compiles, and that most programs never notice.
+// Each bug is a small mistake that still compiles, and that most programs never notice.
 var bugs = []struct{ name, file, right, wrong string }{
 	{"division rounds toward zero", "lower/arithmetic.go", "p.Immediate(ssa.OpSub, divisor, 1)", "p.Const(0)"},
 	{"a shift by 64 keeps the value", "lower/arithmetic.go", "ssa.OpULt, count, 64", "ssa.OpULe, count, 64"},
@@ -23,7 +23,7 @@ var bugs = []struct{ name, file, right, wrong string }{
 	{"a counted loop misses its last turn", "sema/for.go", "c.test(OpEqual, at, number, intNode(count))", "c.test(OpEqual, at, number, intNode(count-1))"},
 	{"a comparison overflows", "ssa/compare.go", "op == OpLt && difference == x", "op == OpLt"},
 	{"a cycle of moves loses a value", "bpf/operands.go", "first.from = inRegister(spare)", ""},
-	{"a slot is reused during a loop", "bpf/survey.go", "sl.life.to = f.turns.to", "_ = f"},
+	{"a slot is reused during a loop", "bpf/analyze.go", "sl.life.to = f.steps.to", "_ = f"},
 }
 
 func TestPlantedBugsAreCaught(t *testing.T) {

@@ -98,7 +98,7 @@ func (g *generator) lookup(t luaType, depth int) (string, bool) {
 	return fmt.Sprintf("%s[%s]", c.name, g.key(c.key, depth)), true
 }
 
-// found writes a block that uses what a table or map has, if it has it.
+// found writes a block that uses a value from a table or map, if the key is there.
 func (g *generator) found() {
 	all := slices.Concat(g.tables, g.maps)
 	if len(all) == 0 {
@@ -135,7 +135,7 @@ func (g *generator) changeMap() {
 	}
 }
 
-// stored returns a value to copy, which may therefore be an open record.
+// stored returns a value that is about to be copied. It may therefore be an open record.
 func (g *generator) stored(t luaType) string {
 	if open := g.places(func(v variable) bool { return v.open && t.holds(v.luaType) }); len(open) > 0 && g.oneIn(2) {
 		return pick(g, open...).name
@@ -143,8 +143,8 @@ func (g *generator) stored(t luaType) string {
 	return g.value(t)
 }
 
-// changeEntry assigns to a field in a map. In Lua the entry would be a table that
-// a call on the right could replace, so none there has an effect.
+// changeEntry assigns to a field of a map's entry. In plain Lua the entry is a table, which a call
+// on the right side could replace. So no call there may have an effect.
 func (g *generator) changeEntry(m container) {
 	g.quiet = true
 	defer func() { g.quiet = false }()

@@ -11,7 +11,7 @@ const (
 	maxVariables = 100
 )
 
-// statements writes a block's, and prints some of what they declared.
+// statements writes the statements of a block, and prints some of the variables that they declared.
 func (g *generator) statements() {
 	first := len(g.variables)
 	for g.statement(); g.cost < g.budget && !g.oneIn(3); {

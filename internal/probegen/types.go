@@ -16,7 +16,7 @@ const (
 	record
 )
 
-// A luaType is the values that something may have.
+// A luaType is the set of values that an expression may have.
 type luaType struct {
 	kind     kind
 	optional bool // it may be nil

@@ -34,7 +34,7 @@ func (e *emitter) function(f *function) {
 		e.exit(&b.Exit, next)
 	}
 	if len(e.functions) > 1 {
-		// The kernel takes a callback only from a program whose functions have types.
+		// The kernel accepts a callback only in a program whose functions all have BTF types.
 		e.instructions[first] = btf.WithFuncMetadata(e.instructions[first].WithSymbol(e.symbol(f)), &btf.Func{
 			Name: e.symbol(f), Linkage: btf.StaticFunc,
 			Type: &btf.FuncProto{Return: &btf.Int{Name: "long", Size: wordSize, Encoding: btf.Signed}},
@@ -49,10 +49,10 @@ func (e *emitter) symbol(f *function) string {
 	return fmt.Sprint(e.options.Name, "_loop", f.ID)
 }
 
-// refusePrivateStack keeps the program's frames on the task's own stack. Recent kernels
-// give a frame of 64 bytes or more one stack for each CPU, which all the tasks that are
-// preempted in the program would share. They give none to a program that holds a tail
-// call, even one that the verifier finds dead and takes out.
+// refusePrivateStack keeps the program's frames on the task's own stack. Recent kernels give a
+// program with a frame of 64 bytes or more a private stack for each CPU, and all tasks that are
+// preempted in the program would share it. A program that contains a tail call never gets one, even
+// if the verifier finds the call unreachable and removes it.
 func (e *emitter) refusePrivateStack() {
 	var always label
 	e.add(asm.Mov.Imm(asm.R0, 0))
@@ -74,23 +74,25 @@ func (e *emitter) enterMain() {
 	}
 }
 
-// enterBody takes the turn's number from R1, and the header's address from R2.
+// enterBody starts a loop's body, which gets the iteration's number in R1 and the header's address
+// in R2.
 func (e *emitter) enterBody() {
-	turn := e.current.Blocks[0].Params[0]
-	if e.scratchMap != nil && e.claimedAt[turn.ID] {
+	iteration := e.current.Blocks[0].Params[0]
+	if e.scratchMap != nil && e.claimedAt[iteration.ID] {
 		e.add(asm.LoadMem(scratchBase, asm.R2, headerScratch, asm.DWord))
 	}
-	e.define(turn, asm.R1)
+	e.define(iteration, asm.R1)
 	e.move(move{e.current.argument.place, operand{from: inRegister(asm.R2)}})
 }
 
 func (e *emitter) loop(v *ssa.Value) {
-	turns := e.operand(v.Args[0])
-	e.copy(asm.R1, e.hidden(turns, asm.R1))
-	// A verifier that knows of no turn drops the body as dead code. Linux 6.12
-	// then warns and fails, unless the reference to the body is dead too.
+	count := e.operand(v.Args[0])
+	e.copy(asm.R1, e.heldOpaque(count, asm.R1))
+	// If the verifier can tell that the count is 0, it removes the body as dead code. Linux 6.12
+	// then warns and fails, unless the reference to the body is dead code too. So the call is
+	// skipped for a count of 0.
 	var done label
-	if n, _ := turns.immediate(); n <= 0 {
+	if n, _ := count.immediate(); n <= 0 {
 		e.jumpIf(asm.JEq, asm.R1, 0, &done)
 	}
 	if e.current.parent == nil {
@@ -103,7 +105,7 @@ func (e *emitter) loop(v *ssa.Value) {
 	e.bind(&done)
 }
 
-// exit ends a block, which next follows in the listing.
+// exit emits the end of a block. Next is the block that follows it in the listing, or nil.
 func (e *emitter) exit(exit *ssa.Exit, next *ssa.Block) {
 	switch exit.Kind {
 	case ssa.Return:
@@ -112,12 +114,13 @@ func (e *emitter) exit(exit *ssa.Exit, next *ssa.Block) {
 	case ssa.Jump:
 		e.follow(exit.Edges[0], next)
 	default:
-		e.fork(exit, next)
+		e.conditionalExit(exit, next)
 	}
 }
 
-func (e *emitter) fork(exit *ssa.Exit, next *ssa.Block) {
-	// The far edge is the one that the branch takes, if it has no moves.
+func (e *emitter) conditionalExit(exit *ssa.Exit, next *ssa.Block) {
+	// The far edge is the one that does not fall through. If it needs no moves, the conditional
+	// jump takes it directly.
 	far := 0
 	if exit.Edges[0].To == next || exit.Edges[1].To != next && len(e.edgeMoves(exit.Edges[1])) == 0 {
 		far = 1
@@ -133,7 +136,8 @@ func (e *emitter) fork(exit *ssa.Exit, next *ssa.Block) {
 	e.follow(exit.Edges[1-far], next)
 }
 
-// test loads an exit's operands, and returns a jump that is taken when its edge is.
+// test loads an exit's operands, and returns a jump instruction whose condition is that of the
+// given edge.
 func (e *emitter) test(exit *ssa.Exit, edge int) asm.Instruction {
 	x := e.operand(exit.Args[0])
 	if exit.Kind == ssa.NullCheck {
@@ -152,11 +156,11 @@ func (e *emitter) test(exit *ssa.Exit, edge int) asm.Instruction {
 		{asm.JLT, asm.JGE, asm.JGT, asm.JLE},
 		{asm.JLE, asm.JGT, asm.JGE, asm.JLT},
 	}[exit.Cond-ssa.OpEq][column]
-	left := e.hidden(x, asm.R1)
+	left := e.heldOpaque(x, asm.R1)
 	if n, ok := y.immediate(); ok {
 		return asm.Instruction{OpCode: op.Op(asm.ImmSource), Dst: left, Constant: int64(n)}
 	}
-	return asm.Instruction{OpCode: op.Op(asm.RegSource), Dst: left, Src: e.hidden(y, asm.R2)}
+	return asm.Instruction{OpCode: op.Op(asm.RegSource), Dst: left, Src: e.heldOpaque(y, asm.R2)}
 }
 
 func (e *emitter) follow(edge ssa.Edge, next *ssa.Block) {
@@ -171,5 +175,5 @@ func (e *emitter) edgeMoves(edge ssa.Edge) []move {
 	for i, arg := range edge.Args {
 		moves[i] = move{e.variables[edge.To.Params[i].ID].place, e.operand(arg)}
 	}
-	return slices.DeleteFunc(moves, move.isIdle)
+	return slices.DeleteFunc(moves, move.isNoOp)
 }

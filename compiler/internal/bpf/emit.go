@@ -11,7 +11,7 @@ import (
 	"gtr/compiler/target"
 )
 
-// An emitter selects instructions, once everything has its place.
+// An emitter selects instructions, once all values and slots have their locations.
 type emitter struct {
 	*unit
 	frame
@@ -58,7 +58,7 @@ func (e *emitter) value(v *ssa.Value) {
 	}
 }
 
-// define moves a result from r to its place.
+// define moves a result from r to its location.
 func (e *emitter) define(v *ssa.Value, r asm.Register) {
 	e.move(move{e.variables[v.ID].place, operand{from: inRegister(r)}})
 }
@@ -93,18 +93,18 @@ func (e *emitter) load(dst asm.Register, v *ssa.Value) {
 	base, offset := e.address(v)
 	e.add(asm.LoadMem(dst, base, offset, sizeOf(v.Size)))
 	if pointer := v.Args[0]; pointer.Op == ssa.OpSlot && e.operand(pointer).from.kind != nowhere {
-		// Old verifiers do not track a value back into another frame, and would
-		// take two paths for equal that differ in it.
-		e.launder(dst, dst)
+		// Old verifiers do not track the precision of a value back into another frame. They would
+		// treat two paths that differ in this value as equal.
+		e.makeOpaque(dst, dst)
 	}
 }
 
-// forgetPointer makes a scalar of r: negation is the one arithmetic that the
-// verifier allows on every kind of pointer.
+// forgetPointer makes the verifier treat the pointer in r as a scalar. It negates r twice, since
+// negation is the only arithmetic that the verifier allows on every kind of pointer.
 func (e *emitter) forgetPointer(r asm.Register) { e.add(asm.Neg.Imm(r, 0), asm.Neg.Imm(r, 0)) }
 
 func (e *emitter) bound(dst asm.Register, x operand, mask int64) {
-	e.copy(dst, e.hidden(x, dst))
+	e.copy(dst, e.heldOpaque(x, dst))
 	e.add(asm.And.Imm(dst, int32(mask)))
 }
 
@@ -165,10 +165,10 @@ func (e *emitter) call(v *ssa.Value, args []*ssa.Value) {
 func (e *emitter) retry(v *ssa.Value) {
 	status := e.operand(v.Args[0])
 	var succeeded, done label
-	e.jumpIf(asm.JSGE, e.hidden(status, asm.R1), 0, &succeeded)
+	e.jumpIf(asm.JSGE, e.heldOpaque(status, asm.R1), 0, &succeeded)
 	e.call(v, v.Args[1:])
 	keep := move{e.variables[v.ID].place, status}
-	if !keep.isIdle() {
+	if !keep.isNoOp() {
 		e.jump(&done)
 	}
 	e.bind(&succeeded)
@@ -176,7 +176,8 @@ func (e *emitter) retry(v *ssa.Value) {
 	e.bind(&done)
 }
 
-// atomic sets the operation in Constant, which the library's encoder leaves out.
+// atomic returns an atomic instruction. It sets the operation in Constant itself, because the
+// library's encoder leaves that out.
 func atomic(op asm.AtomicOp, base asm.Register, offset int16, src asm.Register) asm.Instruction {
 	ins := op.Mem(base, src, asm.DWord, offset)
 	ins.Constant = int64(op >> 8)

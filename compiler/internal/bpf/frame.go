@@ -11,19 +11,20 @@ import (
 
 const wordSize = 8
 
-// With loops or scratch memory, the main function's stack starts with a header.
-// A loop's body is given its address.
+// In a program with loops or scratch memory, the main function's stack starts with a header that
+// holds the addresses of the scratch memory and the context. A loop's body gets the header's
+// address as its argument.
 const (
 	headerSize    = 2 * wordSize
 	headerScratch = 0
 	headerContext = wordSize
 )
 
-// Scratch memory starts with two words. The spills follow, then the slots.
+// Scratch memory starts with two special words. The spilled variables follow, and then the slots.
 const (
-	scratchLock    = 0
-	scratchLaundry = wordSize // what passes through here is unknown to the verifier
-	scratchSpills  = 2 * wordSize
+	scratchLock   = 0
+	scratchOpaque = wordSize // the verifier knows nothing about a value that was stored here and loaded back
+	scratchSpills = 2 * wordSize
 	// scratchPerCPU is how many firings of one program may interrupt each other on a CPU.
 	scratchPerCPU = 4
 	cacheLine     = 64
@@ -37,7 +38,7 @@ const (
 	memory
 )
 
-// A location is the register base, or the memory at offset from it.
+// A location is either the register base, or the memory at offset from that register.
 type location struct {
 	kind   locationKind
 	base   asm.Register
@@ -48,16 +49,16 @@ func inRegister(r asm.Register) location { return location{kind: register, base:
 
 func inMemory(base asm.Register, offset int) location { return location{memory, base, offset} }
 
-// A frame is the decisions on a program's memory. The places are in its
-// variables and slots.
+// A frame has the decisions about a program's memory as a whole. The individual locations are
+// recorded in the variables and slots.
 type frame struct {
 	scratchSize int // 0 for none
-	// opaque says that what a branch or a bound depends on is hidden from the
-	// verifier, which then finds paths equal where they meet.
+	// opaque says that the values which branches and bounds depend on are hidden from the verifier.
+	// It then finds paths equal where they meet, and need not follow each one to the end.
 	opaque bool
 }
 
-// planFrame places all variables and slots, with no scratch memory if it can.
+// planFrame gives a location to every variable and slot. It uses scratch memory only if it must.
 func planFrame(u *unit) (frame, error) {
 	f := frame{opaque: u.claims && hasManyPaths(u.program)}
 	if !f.opaque && !slices.ContainsFunc(u.slots, func(sl *slot) bool { return sl.offStack || sl.readInLoop }) {
@@ -72,12 +73,13 @@ func planFrame(u *unit) (frame, error) {
 }
 
 func (f *frame) place(u *unit, withScratch bool) error {
-	// How far each function, with those around it, reaches into the stack and the scratch memory.
+	// How much of the stack and of the scratch memory each function uses, together with the
+	// functions that enclose it.
 	stackEnd, spillsEnd := map[*function]int{}, map[*function]int{nil: scratchSpills}
 	slotsStart := scratchSpills
-	var stackSlots, scratchSlots []tenant
+	var stackSlots, scratchSlots []allocation
 	for _, sl := range u.slots {
-		if t := (tenant{sl.life, sl.Size, &sl.place}); withScratch && !sl.unclaimed {
+		if t := (allocation{sl.life, sl.Size, &sl.place}); withScratch && !sl.unclaimed {
 			scratchSlots = append(scratchSlots, t)
 			slotsStart = max(slotsStart, roundUp(-sl.reach.from, wordSize))
 		} else {
@@ -85,9 +87,9 @@ func (f *frame) place(u *unit, withScratch bool) error {
 		}
 	}
 	for _, fn := range u.functions {
-		var onStack, inScratch []tenant
+		var onStack, inScratch []allocation
 		for _, x := range allocateRegisters(fn, withScratch) {
-			if t := (tenant{x.hull, wordSize, &x.place}); withScratch && x.fitsScratch {
+			if t := (allocation{x.liveRange, wordSize, &x.place}); withScratch && x.fitsScratch {
 				inScratch = append(inScratch, t)
 			} else {
 				onStack = append(onStack, t)
@@ -135,36 +137,36 @@ func (f *frame) scratchMap(o Options) *object.Map {
 	}
 }
 
-// A tenant needs memory for a time.
-type tenant struct {
+// An allocation is a variable or slot that needs size bytes of memory during an interval.
+type allocation struct {
 	life  interval
 	size  int
 	place *location
 }
 
-// packScratch places tenants in scratch memory from start on, and returns where they end.
-func packScratch(tenants []tenant, start int) int {
-	return pack(tenants, start, func(t tenant, offset int) { *t.place = inMemory(scratchBase, offset) })
+// packScratch places allocations in scratch memory from start on, and returns where they end.
+func packScratch(allocations []allocation, start int) int {
+	return pack(allocations, start, func(t allocation, offset int) { *t.place = inMemory(scratchBase, offset) })
 }
 
-// packStack places tenants on the stack below depth, and returns the new depth.
-func packStack(tenants []tenant, depth int) int {
-	return pack(tenants, depth, func(t tenant, offset int) { *t.place = inMemory(asm.RFP, -offset-t.size) })
+// packStack places allocations on the stack below depth, and returns the new depth.
+func packStack(allocations []allocation, depth int) int {
+	return pack(allocations, depth, func(t allocation, offset int) { *t.place = inMemory(asm.RFP, -offset-t.size) })
 }
 
-// pack gives each tenant the lowest offset from start that is free for its life.
-func pack(tenants []tenant, start int, assign func(t tenant, offset int)) (end int) {
-	type lease struct{ offset, end, until int }
-	var leases []lease // by offset
-	slices.SortStableFunc(tenants, func(a, b tenant) int { return cmp.Compare(a.life.from, b.life.from) })
+// pack gives each allocation the lowest offset from start that is free for its whole life.
+func pack(allocations []allocation, start int, assign func(t allocation, offset int)) (end int) {
+	type reservation struct{ offset, end, until int }
+	var reservations []reservation // by offset
+	slices.SortStableFunc(allocations, func(a, b allocation) int { return cmp.Compare(a.life.from, b.life.from) })
 	end = start
-	for _, t := range tenants {
-		leases = slices.DeleteFunc(leases, func(l lease) bool { return l.until < t.life.from })
+	for _, t := range allocations {
+		reservations = slices.DeleteFunc(reservations, func(l reservation) bool { return l.until < t.life.from })
 		offset, i := start, 0
-		for ; i < len(leases) && leases[i].offset < offset+t.size; i++ {
-			offset = leases[i].end
+		for ; i < len(reservations) && reservations[i].offset < offset+t.size; i++ {
+			offset = reservations[i].end
 		}
-		leases = slices.Insert(leases, i, lease{offset, offset + t.size, t.life.to})
+		reservations = slices.Insert(reservations, i, reservation{offset, offset + t.size, t.life.to})
 		assign(t, offset)
 		end = max(end, offset+t.size)
 	}

@@ -17,11 +17,13 @@ const (
 	maxJump     = 1<<15 - 1
 )
 
-// Our own: past these, a program would be slow to load or take much memory.
+// The limits that gtr sets itself. Past these, a program would be slow to load or would take much
+// memory.
 const (
 	maxInstructions = 100_000
 	maxScratch      = 256 << 10
-	// maxSegments counts each value once for every block in which it is live.
+	// maxSegments bounds the work of liveness analysis. Each value counts once for every block in
+	// which it is live.
 	maxSegments = 5_000_000
 )
 
@@ -45,14 +47,15 @@ func checkShape(u *unit) error {
 				WithHint("the loops of called functions count, and so do those of string operations")
 		}
 	}
-	if branches, at := mostBranches(u.program.Main); branches > maxBranches {
+	if branches, at := longestBranchPath(u.program.Main); branches > maxBranches {
 		return tooLarge(at, "one path through it has more than %d branches", maxBranches).WithHint(ssa.LessCodeHint)
 	}
 	return nil
 }
 
-// mostBranches returns the most that a path through f has, and where the last is.
-func mostBranches(f *ssa.Func) (most int, at diag.Span) {
+// longestBranchPath returns the greatest number of branches on any path through f, and the position of
+// the last one.
+func longestBranchPath(f *ssa.Func) (most int, at diag.Span) {
 	arriving := map[*ssa.Block]int{}
 	for _, b := range f.Blocks {
 		n := arriving[b]
@@ -61,7 +64,7 @@ func mostBranches(f *ssa.Func) (most int, at diag.Span) {
 			case ssa.OpRetry:
 				n++
 			case ssa.OpLoop:
-				inside, _ := mostBranches(v.Body)
+				inside, _ := longestBranchPath(v.Body)
 				n += inside + 2
 			}
 		}
@@ -78,7 +81,7 @@ func mostBranches(f *ssa.Func) (most int, at diag.Span) {
 	return most, at
 }
 
-// lastValue returns the script's text for the last of some of f's variables.
+// lastValue returns the position in the script of the last of f's variables for which wanted holds.
 func lastValue(f *function, wanted func(*variable) bool) diag.Span {
 	at := f.at
 	for _, x := range f.variables {
@@ -89,7 +92,7 @@ func lastValue(f *function, wanted func(*variable) bool) diag.Span {
 	return at
 }
 
-func livesError(f *function) error {
+func livenessError(f *function) error {
 	at := lastValue(f, func(x *variable) bool { return len(x.segments) > 0 })
 	return tooLarge(at, "it keeps too many values across too many branches").WithHint(ssa.LessCodeHint)
 }
@@ -130,7 +133,8 @@ func checkCode(code *Code) error {
 	return nil
 }
 
-// sourceNear returns the script's text behind instruction i, or else behind one close to it.
+// sourceNear returns the position in the script of instruction i, or else of the nearest
+// instruction that has one.
 func sourceNear(sources []diag.Span, i int) diag.Span {
 	for distance := range sources {
 		for _, j := range [...]int{i + distance, i - distance} {

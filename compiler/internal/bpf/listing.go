@@ -7,11 +7,11 @@ import (
 	"gtr/dsl/diag"
 )
 
-// A listing is instructions in the making.
+// A listing is a list of instructions under construction.
 type listing struct {
 	instructions asm.Instructions
 	sources      []diag.Span
-	at           diag.Span // of what is appended now
+	at           diag.Span // the source of the instructions that are appended now
 	jumps        []jump
 }
 
@@ -42,7 +42,8 @@ func (l *listing) jumpIf(op asm.JumpOp, r asm.Register, n int32, to *label) {
 	l.branch(asm.Instruction{OpCode: op.Op(asm.ImmSource), Dst: r, Constant: int64(n)}, to)
 }
 
-// resolveJumps sets the offsets. The library would cut them to 16 bits in silence.
+// resolveJumps sets the offsets of jumps, and checks their range. The library would silently
+// truncate them to 16 bits.
 func (l *listing) resolveJumps() error {
 	// Where each instruction starts, now and after the kernel has rewritten the program.
 	starts, rewritten := make([]int, len(l.instructions)+1), make([]int, len(l.instructions)+1)
@@ -60,7 +61,7 @@ func (l *listing) resolveJumps() error {
 	return nil
 }
 
-// growth returns how many instructions at most the kernel adds in place of one.
+// growth returns the most instructions that the kernel adds when it rewrites this one.
 func growth(ins asm.Instruction) int {
 	switch op := ins.OpCode; {
 	case ins.IsBuiltinCall() && (ins.Constant == int64(asm.FnMapLookupElem) || ins.Constant == int64(asm.FnLoop)):

@@ -12,9 +12,9 @@ import (
 	"gtr/compiler/target"
 )
 
-// An operand is a value, and the location of the variable that it comes from.
+// An operand is a value, and the location of the variable that it is read from or computed from.
 type operand struct {
-	value *ssa.Value // nil for just what is at the location
+	value *ssa.Value // nil if the operand is simply the contents of the location
 	from  location
 }
 
@@ -59,7 +59,8 @@ func (e *emitter) fetch(dst asm.Register, o operand) {
 	}
 }
 
-// held returns a register that holds an operand: its own, or else spare.
+// held returns a register that holds an operand. That is the operand's own register, or else spare,
+// into which it is loaded.
 func (e *emitter) held(o operand, spare asm.Register) asm.Register {
 	if o.value == nil && o.from.kind == register {
 		return o.from.base
@@ -68,7 +69,8 @@ func (e *emitter) held(o operand, spare asm.Register) asm.Register {
 	return spare
 }
 
-// split returns a pointer as a register, which may be spare, and an offset from it.
+// split returns a pointer as a base register and a constant offset. It may load the base into
+// spare.
 func (e *emitter) split(o operand, spare asm.Register) (asm.Register, int) {
 	switch v := o.value; {
 	case v != nil && v.Op == ssa.OpGlobal:
@@ -85,7 +87,7 @@ func (e *emitter) split(o operand, spare asm.Register) (asm.Register, int) {
 	return e.held(o, spare), 0
 }
 
-// address returns where a memory operation works. It may use R2.
+// address returns the base register and the offset for a memory operation. It may use R2.
 func (e *emitter) address(v *ssa.Value) (asm.Register, int16) {
 	base, offset := e.split(e.operand(v.Args[0]), asm.R2)
 	if offset += int(v.Int); offset == int(int16(offset)) {
@@ -96,18 +98,21 @@ func (e *emitter) address(v *ssa.Value) (asm.Register, int16) {
 	return asm.R2, 0
 }
 
-// hidden is held for a scalar whose value the verifier would track back.
-func (e *emitter) hidden(o operand, spare asm.Register) asm.Register {
+// heldOpaque is like held, for a scalar whose exact value the verifier would otherwise track. In an
+// opaque frame it passes the value through scratch memory.
+func (e *emitter) heldOpaque(o operand, spare asm.Register) asm.Register {
 	r := e.held(o, spare)
 	if !e.opaque || !e.claimed || o.from.kind == memory && o.from.base == scratchBase {
 		return r
 	}
-	e.launder(spare, r)
+	e.makeOpaque(spare, r)
 	return spare
 }
 
-func (e *emitter) launder(dst, src asm.Register) {
-	e.add(asm.StoreMem(scratchBase, scratchLaundry, src, asm.DWord), asm.LoadMem(dst, scratchBase, scratchLaundry, asm.DWord))
+// makeOpaque copies src to dst through scratch memory, after which the verifier knows nothing about
+// the value.
+func (e *emitter) makeOpaque(dst, src asm.Register) {
+	e.add(asm.StoreMem(scratchBase, scratchOpaque, src, asm.DWord), asm.LoadMem(dst, scratchBase, scratchOpaque, asm.DWord))
 }
 
 func (e *emitter) copy(dst, src asm.Register) {
@@ -153,23 +158,24 @@ type move struct {
 	operand
 }
 
-func (m move) isIdle() bool { return m.to.kind == nowhere || m.value == nil && m.from == m.to }
+func (m move) isNoOp() bool { return m.to.kind == nowhere || m.value == nil && m.from == m.to }
 
-// move may use R1 if it is to memory.
+// move emits one move. It may use R1 if the destination is in memory.
 func (e *emitter) move(m move) {
 	switch m.to.kind {
 	case register:
 		e.fetch(m.to.base, m.operand)
 	case memory:
-		if !m.isIdle() {
+		if !m.isNoOp() {
 			e.store(m.to.base, int16(m.to.offset), m.operand, asm.DWord)
 		}
 	}
 }
 
-// moveAll makes moves as if all at once. It breaks a cycle with spare, which none may be to.
+// moveAll emits moves that behave as if they all happened at once. It breaks cycles with the
+// register spare, which must not be the destination of any move.
 func (e *emitter) moveAll(moves []move, spare asm.Register) {
-	moves = slices.DeleteFunc(moves, move.isIdle)
+	moves = slices.DeleteFunc(moves, move.isNoOp)
 	readers := map[location]int{}
 	for _, m := range moves {
 		readers[m.from]++

@@ -2,19 +2,20 @@ package bpf
 
 import "gtr/compiler/internal/ssa"
 
-// manyOperations is how many operations the verifier may have to look at, over
-// all paths, before values are hidden from it. It gives up at a million
-// instructions, and an operation is a few.
+// manyOperations is how many operations the verifier may have to visit, over all paths, before
+// values are hidden from it. The verifier gives up at a million instructions, and an operation is a
+// few instructions.
 const manyOperations = 50_000
 
-// hasManyPaths reports whether the verifier might be slow or give up, if it
-// found no two paths equal.
+// hasManyPaths reports whether the verifier might be slow or give up, assuming that it can never
+// prune a path.
 func hasManyPaths(p *ssa.Program) bool {
 	_, operations := walkPaths(p.Main)
 	return operations > manyOperations
 }
 
-// walkPaths counts the paths through f, and the operations on them. Floats cannot wrap.
+// walkPaths counts the paths through f, and the operations on all of them. The counts grow
+// exponentially, so they are floats, which cannot wrap.
 func walkPaths(f *ssa.Func) (returning, operations float64) {
 	arriving := map[*ssa.Block]float64{f.Blocks[0]: 1}
 	retried := map[*ssa.Value]bool{}
@@ -24,15 +25,16 @@ func walkPaths(f *ssa.Func) (returning, operations float64) {
 			operations += paths
 			switch v.Op {
 			case ssa.OpRetry:
-				// The retries of one read go the same way, or leave no trace.
+				// The retries of one read either all go the same way or make no difference, so they
+				// double the paths only once.
 				if status := v.Args[0]; !retried[status] {
 					paths, retried[status] = 2*paths, true
 				}
 				retried[v] = true
 			case ssa.OpLoop:
-				turns, inside := walkPaths(v.Body)
+				returns, inside := walkPaths(v.Body)
 				operations += 2 * paths * inside
-				paths *= turns + 2
+				paths *= returns + 2
 			}
 		}
 		operations += paths

@@ -15,7 +15,8 @@ type registerSet uint16
 const (
 	callerSaved registerSet = 1<<asm.R0 | 1<<asm.R3 | 1<<asm.R4 | 1<<asm.R5
 	calleeSaved registerSet = 1<<asm.R6 | 1<<asm.R7 | 1<<asm.R8 | 1<<asm.R9
-	// claimClobbers marks an OpClaim or OpRelease, which without scratch memory overwrite nothing.
+	// claimClobbers marks an OpClaim or OpRelease. They overwrite the caller-saved registers if the
+	// program has scratch memory, and otherwise nothing.
 	claimClobbers registerSet = 1 << 15
 )
 
@@ -23,8 +24,8 @@ func setOf(r asm.Register) registerSet { return 1 << r }
 
 func (s registerSet) has(r asm.Register) bool { return s&setOf(r) != 0 }
 
-// allocateRegisters serves first the variables that are used most for their
-// length, and returns those that are left with no register.
+// allocateRegisters assigns registers greedily, starting with the variables that have the most uses
+// for the length of their life. It returns the variables that got none.
 func allocateRegisters(f *function, withScratch bool) (spilled []*variable) {
 	usable := callerSaved | calleeSaved
 	busy := slices.Clone(f.clobbered)
@@ -84,7 +85,7 @@ func (x *variable) choose(free registerSet) asm.Register {
 	for _, partner := range x.partners {
 		choices = append(choices, partner.wanted...)
 	}
-	// The callee-saved come last: only they can hold a value across a call.
+	// The callee-saved registers come last, since only they can hold a value across a call.
 	choices = append(choices, asm.R5, asm.R4, asm.R3, asm.R0, asm.R6, asm.R7, asm.R8, asm.R9)
 	return choices[slices.IndexFunc(choices, free.has)]
 }

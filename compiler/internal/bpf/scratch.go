@@ -9,21 +9,23 @@ import (
 	"gtr/compiler/object"
 )
 
-// mostWaiting is how many tasks can be asleep or preempted while they hold shared scratch memory.
-const mostWaiting = 32768
+// maxWaiting is how many tasks can be asleep or preempted while they hold shared scratch memory.
+const maxWaiting = 32768
 
-// NewSharedScratch returns a map for Options.Shared. It has a piece for each CPU, under the
-// CPU's number. A task that finds that one taken adds a piece under its own address, and
-// deletes it afterwards. The programs can share it since a task runs one at a time.
+// NewSharedScratch returns a map for Options.Shared. It has one piece of memory for each CPU, keyed
+// by the CPU's number. A task that finds its CPU's piece taken adds a piece keyed by the task's own
+// address, and deletes it afterwards. All programs can share the map, since a task runs only one of
+// them at a time.
 func NewSharedScratch(cpus int) *object.Map {
-	m := &object.Map{Name: "gtr_scratch", Role: object.Private, Type: object.Hash, OnDemand: true, KeySize: wordSize, MaxEntries: max(mostWaiting, 2*cpus)}
+	m := &object.Map{Name: "gtr_scratch", Role: object.Private, Type: object.Hash, OnDemand: true, KeySize: wordSize, MaxEntries: max(maxWaiting, 2*cpus)}
 	for cpu := range cpus {
 		m.Contents = append(m.Contents, object.MapEntry{Key: binary.LittleEndian.AppendUint64(nil, uint64(cpu))})
 	}
 	return m
 }
 
-// scratchKey is where a claim builds its key, and then keeps the piece's address.
+// scratchKey is the offset on the stack at which a claim builds its key. The address of the claimed
+// piece then replaces the key.
 const scratchKey = headerScratch - headerSize
 
 // claim takes a piece of scratch memory, or counts a skip and ends the program.
@@ -59,13 +61,14 @@ func (e *emitter) claimOnCPU(none, taken *label) {
 	e.jumpIf(asm.JNE, asm.R1, 0, &again)
 }
 
-// claimShared tries this CPU's piece, and then adds one for the task. The lock of that one
-// holds its key. Task storage would serve too, but needs BTF and has a lower limit on size.
+// claimShared tries this CPU's piece, and if that is taken adds a piece for the task. The lock word
+// of an added piece holds its key, for the release. Task storage would work too, but it needs BTF
+// and has a lower limit on size.
 func (e *emitter) claimShared(none, taken *label) {
 	e.add(asm.FnGetSmpProcessorId.Call())
 	e.tryPiece(asm.R0, none, taken)
 
-	// A new entry must start as a copy of something, and any bytes will do.
+	// A new entry needs an initial value, and any bytes will do, so the CPU's piece is copied.
 	e.add(asm.Mov.Reg(scratchBase, asm.R0), asm.FnGetCurrentTask.Call(), asm.StoreMem(asm.RFP, scratchKey, asm.R0, asm.DWord))
 	e.passScratchKey()
 	e.add(asm.Mov.Reg(asm.R3, scratchBase), asm.Mov.Imm(asm.R4, 0), asm.FnMapUpdateElem.Call())
@@ -76,8 +79,9 @@ func (e *emitter) claimShared(none, taken *label) {
 	e.jump(taken)
 }
 
-// tryPiece leaves the piece with a key in R0, and goes to taken if it was free. The
-// exchange is atomic because a firing may be interrupted or preempted by another.
+// tryPiece looks up the piece with a key, leaves its address in R0, and jumps to taken if it was
+// free and is now ours. The exchange is atomic because another firing may interrupt or preempt this
+// one.
 func (e *emitter) tryPiece(key asm.Register, none, taken *label) {
 	e.add(asm.StoreMem(asm.RFP, scratchKey, key, asm.DWord))
 	e.passScratchKey()
@@ -91,7 +95,8 @@ func (e *emitter) passScratchKey() {
 	e.add(loadMap(asm.R1, e.scratchMap), asm.Mov.Reg(asm.R2, asm.RFP), asm.Add.Imm(asm.R2, scratchKey))
 }
 
-// release needs no barrier: whoever claims a CPU's piece next runs on this CPU.
+// release frees the piece of scratch memory. It needs no memory barrier, since whoever claims a
+// CPU's piece next runs on this same CPU.
 func (e *emitter) release() {
 	if e.scratchMap == nil {
 		return

@@ -50,9 +50,9 @@ func TestSlotsThatAreNotLiveTogetherShareMemory(t *testing.T) {
 func TestASlotKeepsItsValueFromTurnToTurn(t *testing.T) {
 	agree(t, claimed(func(s script) {
 		total := s.Spill(s.input(0))
-		s.Loop(s.Const(5), func(turn *ssa.Value) {
+		s.Loop(s.Const(5), func(iteration *ssa.Value) {
 			s.output(s.Load(total, 0, 8))
-			s.Store(total, 0, 8, turn)
+			s.Store(total, 0, 8, iteration)
 			s.hold(1, 8) // after the last use of total in the program's text
 		})
 	}))

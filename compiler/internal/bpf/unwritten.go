@@ -8,8 +8,8 @@ import (
 	"gtr/compiler/internal/ssa"
 )
 
-// unwrittenWords returns the offsets of the stack's words that some path reads a
-// byte of before it has written it. Linux 6.1 refuses such a read.
+// unwrittenWords returns the offsets of the stack words of which some path reads a byte before
+// writing it. Linux 6.1 refuses such a read, so these words are zeroed at the start.
 func unwrittenWords(u *unit) []int {
 	// Bit n of a set is the byte at n-maxStack from the frame pointer.
 	arriving := map[*ssa.Block]*big.Int{u.program.Main.Blocks[0]: {}}
@@ -60,7 +60,7 @@ func stackAccesses(u *unit, v *ssa.Value) (reads, writes *big.Int) {
 			switch {
 			case size == 0:
 				reads.Or(reads, byteSet(start, arg.Slot.Size-int(arg.Int)))
-			case !fills(v.Helper):
+			case !onlyWrites(v.Helper):
 				reads.Or(reads, byteSet(start, size))
 			case v.Op != ssa.OpRetry:
 				writes = byteSet(start, size)

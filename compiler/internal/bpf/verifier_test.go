@@ -37,7 +37,7 @@ func (s script) bit(i int) *ssa.Value {
 	return s.Immediate(ssa.OpAnd, s.Immediate(ssa.OpShr, s.input(i), int64(i%61)), 1)
 }
 
-// nest builds body inside loops of two turns.
+// nest builds body inside loops of two iterations.
 func (s script) nest(depth int, body func()) {
 	if depth == 0 {
 		body()

@@ -10,21 +10,21 @@ import (
 	"gtr/compiler/types"
 )
 
-// A callStore keeps a probe's calls from their entries to their returns. Adding
-// to a hash and deleting from it would be most of a span's cost, so a call takes
-// the slot that its key picks, and goes to the hash only if another has that.
+// A callStore keeps a probe's calls from their entries to their returns. Adding to a hash map and
+// deleting from it would be most of a span's cost. So a call is stored in an array, in the slot
+// that a hash of its key selects, and goes to the overflow map only if another call has that slot.
 type callStore struct{ slots, overflow *object.Map }
 
-// A callKey is the task, the stack frame and the site.
+// A callKey identifies a call by its task, its stack frame and its site.
 type callKey [object.CallKeySize / types.WordSize]*ssa.Value
 
 const (
-	mostCalls     = 32768
+	maxCalls      = 32768
 	callSlotBytes = 256 << 10
 	cacheLine     = 64
 )
 
-func (b *builder) makeRoomForCall(probe int, l callLayout) {
+func (b *builder) sizeCallStore(probe int, l callLayout) {
 	size := l.savedOffset() + l.saved.Size()
 	c, made := b.calls[probe]
 	if !made {
@@ -35,12 +35,13 @@ func (b *builder) makeRoomForCall(probe int, l callLayout) {
 		return
 	}
 	unpaired := b.Counter(probe, b.missedReturn(probe))
-	*c.overflow = *b.Hash(c.overflow.Name, object.Hash, object.CallKeySize, size, mostCalls)
+	*c.overflow = *b.Hash(c.overflow.Name, object.Hash, object.CallKeySize, size, maxCalls)
 	c.overflow.Role, c.overflow.Unpaired = object.Calls, unpaired
 	stride := max(1<<bits.Len(uint(object.CallKeySize+size-1)), cacheLine)
 	*c.slots = object.Map{
 		Name: c.slots.Name, Role: object.CallSlots, Type: object.Array, Mapped: true, KeySize: 4, MaxEntries: 1,
-		// As the verifier sees it, a slot may start at the last word.
+		// The extra stride is for the verifier, which believes that a slot may start at the last
+		// word.
 		ValueSize: max(callSlotBytes, 2*stride) + stride, Stride: stride, Unpaired: unpaired,
 	}
 }
@@ -49,7 +50,7 @@ func (b *builder) missedReturn(probe int) object.Counter {
 	return object.Counter{Cause: object.Unpaired, At: b.probes[probe].At, What: "the return was missed, or never came"}
 }
 
-// A callSlot is the one that a key picks.
+// A callSlot is the slot that a key selects.
 type callSlot struct {
 	*program
 	key callKey
@@ -65,10 +66,11 @@ func (p *program) slotFor(c callStore, key callKey) callSlot {
 	return callSlot{p, key, at}
 }
 
-// owner is the first word of a slot that the key has taken. It is never 0.
+// owner returns the first word of a slot that this key has claimed. It is never 0, which marks a
+// free slot.
 func (s callSlot) owner() *ssa.Value { return s.Immediate(ssa.OpOr, s.key[0], 1) }
 
-// differs is 0 if the slot holds the key.
+// differs returns 0 if the slot holds this key.
 func (s callSlot) differs() *ssa.Value {
 	difference := s.Const(0)
 	for i, word := range (callKey{s.owner(), s.key[1], s.key[2]}) {
@@ -78,17 +80,18 @@ func (s callSlot) differs() *ssa.Value {
 }
 
 func (s callSlot) free() {
-	// The rest of the key goes first, or the task's next claim would bring it back for an interrupt to find.
+	// Invalidate the rest of the key first. Otherwise the task's next claim of the slot would
+	// complete the old key again, and a probe in an interrupt could match it.
 	s.Store(s.at, 2*types.WordSize, types.WordSize, s.Const(-1))
-	if s.Kernel.Arch.Name == "amd64" { // which keeps a store behind earlier reads and writes
+	if s.Kernel.Arch.Name == "amd64" { // x86-64 never moves a store ahead of earlier loads and stores
 		s.Store(s.at, 0, types.WordSize, s.Const(0))
 	} else {
 		s.CompareExchange(s.at, 0, s.owner(), s.Const(0))
 	}
 }
 
-// keepCall stores a call under its key.
-func (p *program) keepCall(probe int, key callKey, call *ssa.Value) {
+// saveCall stores a call under its key.
+func (p *program) saveCall(probe int, key callKey, call *ssa.Value) {
 	c := p.batch.calls[probe]
 	slot, ours, taken, done := p.slotFor(c, key), p.NewBlock(), p.NewBlock(), p.NewBlock()
 	p.JumpIf(p.Not(p.CompareExchange(slot.at, 0, p.Const(0), slot.owner())), ours)
@@ -111,14 +114,14 @@ func (p *program) keepCall(probe int, key callKey, call *ssa.Value) {
 	})
 	p.Count(object.Counter{
 		Cause: object.MapUpdates, At: p.At,
-		What:   fmt.Sprintf("a call's entry could not be kept; there is room for %d at once", mostCalls),
+		What:   fmt.Sprintf("a call's entry could not be kept; there is room for %d at once", maxCalls),
 		Remedy: "probe fewer functions, or fewer processes",
 	})
 	p.Start(done)
 }
 
-// takeCall returns a copy of the first size bytes of a key's call, and forgets the
-// call. If there is none, it leaves for missing.
+// takeCall returns a copy of the first size bytes of the call with a key, and removes the call. If
+// there is none, it jumps to missing.
 func (p *program) takeCall(probe int, key callKey, size int, missing *ssa.Block) *ssa.Value {
 	c, call := p.batch.calls[probe], p.NewSlot(size)
 	slot, elsewhere, done := p.slotFor(c, key), p.NewBlock(), p.NewBlock()

@@ -10,15 +10,15 @@ import (
 	"gtr/compiler/target"
 )
 
-// A program is one being built.
+// A program is a program that is being built.
 type program struct {
 	*lower.Program
 	batch *builder
-	// end is where a firing goes that has claimed no scratch memory.
+	// end is the block that returns. Only code that holds no scratch memory may jump to it.
 	end *ssa.Block
 	// scopeChecked says that the current task is known to be in scope.
 	scopeChecked bool
-	// frame is the stack pointer at the call's entry, in a session's program.
+	// frame is the stack pointer at the call's entry. It is set only in a kprobe session's program.
 	frame *ssa.Value
 }
 
@@ -31,7 +31,8 @@ func (b *builder) newProgram(hook target.Hook) *program {
 func (p *program) finish(points []object.Point) Program {
 	done := Program{Program: p.Builder.Program, Points: points}
 	if p.Hook.Context() == target.RecordContext || p.Syscall.Via.Hook.Context() == target.RecordContext {
-		// A tracepoint's programs are shared: 0 would hide the event from perf's other users.
+		// A tracepoint's programs filter it for everyone: a result of 0 would hide the event from
+		// perf's other users.
 		done.Result = 1
 	}
 	p.Start(p.end)
@@ -39,7 +40,8 @@ func (p *program) finish(points []object.Point) Program {
 	return done
 }
 
-// attached builds the program for a chain whose sites the kernel tells apart. It starts with first, if that is not nil.
+// attached builds the program for a chain that is attached directly to its sites. If first is not
+// nil, it builds the code that the program starts with.
 func (b *builder) attached(c *chain, first func(*program)) Program {
 	p := b.newProgram(c.sites[0].Hook)
 	p.MaySleep = p.Hook.InUserCode() && c.has(readsString) && !c.has(usesPerfEvents)
@@ -51,14 +53,14 @@ func (b *builder) attached(c *chain, first func(*program)) Program {
 	p.leaveOutsideScope(c)
 	p.leaveIfTargetHasOwn()
 	site := func() *ssa.Value { return p.attachedSite(c) }
-	p.leaveIfTurn(c.sites[0], site)
+	p.leaveIfIteration(c.sites[0], site)
 	p.runChain(c, site)
 	done := p.finish(b.points(c))
 	done.Paired = c.isPaired()
 	return done
 }
 
-// attachedSite returns the id of the site, among a chain's, at which the program runs.
+// attachedSite returns the id of the chain's site at which the program is running.
 func (p *program) attachedSite(c *chain) *ssa.Value {
 	if len(c.sites) == 1 {
 		return p.Const(int64(p.SiteID(c.sites[0])))
@@ -66,7 +68,7 @@ func (p *program) attachedSite(c *chain) *ssa.Value {
 	return p.siteOfCookie()
 }
 
-// has reports whether any of a chain's code is of a kind.
+// has reports whether wanted holds for any node of the chain's code.
 func (c *chain) has(wanted func(*sema.Node) bool) (found bool) {
 	for _, s := range c.steps {
 		sema.Walk(s.nodes(), func(n *sema.Node) { found = found || wanted(n) })
@@ -76,7 +78,8 @@ func (c *chain) has(wanted func(*sema.Node) bool) (found bool) {
 
 func readsString(n *sema.Node) bool { return n.Op == sema.OpReadString || n.Op == sema.OpReadBuffer }
 
-// usesPerfEvents finds what older kernels refuse in a program that may sleep.
+// usesPerfEvents reports whether a node uses a perf event. Older kernels refuse that in a program
+// that may sleep.
 func usesPerfEvents(n *sema.Node) bool {
 	return n.Op == sema.OpCounter || n.Record != nil && n.Record.Kind == object.SampleRecord
 }
@@ -87,7 +90,7 @@ func (p *program) isScoped(s step) bool {
 
 func (p *program) allScoped(chains ...*chain) bool {
 	return !slices.ContainsFunc(chains, func(c *chain) bool {
-		if c.announces {
+		if c.savesSyscall {
 			return p.batch.anyFiresOutsideScope()
 		}
 		return slices.ContainsFunc(c.steps, func(s step) bool { return !p.isScoped(s) })
@@ -104,8 +107,8 @@ func (p *program) leaveOutsideScope(chains ...*chain) {
 func (p *program) runChain(c *chain, site func() *ssa.Value) {
 	p.JumpIf(p.Load(p.Global(p.Control(), object.ControlStopped), 0, 8), p.end)
 	p.Code = c.sites[0].Code
-	if c.announces {
-		p.announce(site())
+	if c.savesSyscall {
+		p.saveSyscall(site())
 	}
 	p.Claim(p.CounterAddress(object.Counter{
 		Cause:  object.Skipped,

@@ -20,7 +20,8 @@ func (p *program) siteOfCookie() *ssa.Value {
 	return p.cookie()
 }
 
-// leaveIfTargetHasOwn ends a firing that the target's own attachment sees too.
+// leaveIfTargetHasOwn ends a firing in the target process if it comes from an attachment for all
+// processes. The target has an attachment of its own, which fires too.
 func (p *program) leaveIfTargetHasOwn() {
 	if p.maySkipTarget() {
 		p.If(isTarget(p.Program), func() {
@@ -29,7 +30,7 @@ func (p *program) leaveIfTargetHasOwn() {
 	}
 }
 
-// isTarget tells whether the current process is the one at ControlTarget.
+// isTarget returns 1 if the current process is the one whose pid is at ControlTarget.
 func isTarget(p *lower.Program) *ssa.Value {
 	target := p.Load(p.Global(p.Control(), object.ControlTarget), 0, 8)
 	return p.Binary(ssa.OpAnd, p.Binary(ssa.OpEq, target, p.PID()), p.Immediate(ssa.OpNe, target, 0))

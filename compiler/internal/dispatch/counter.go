@@ -8,8 +8,8 @@ import (
 	"gtr/compiler/internal/ssa"
 )
 
-// accountCounters returns the program that credits each thread with what was
-// counted while it ran.
+// accountCounters returns the program that runs at each context switch, and credits the thread that
+// leaves with what the counters counted while it ran.
 func (b *builder) accountCounters() Program {
 	return onRawTracepoint(b.Unit, "sched_switch", func(p *lower.Program) {
 		// The fourth argument is the state of the task that leaves.
@@ -18,8 +18,8 @@ func (b *builder) accountCounters() Program {
 		if !b.anyFiresOutsideScope() {
 			wanted = p.InScope()
 		}
-		for _, tally := range b.Tallies {
-			p.EndSlice(tally, wanted, dead)
+		for _, counter := range b.PerfCounters {
+			p.EndSlice(counter, wanted, dead)
 		}
 	})
 }

@@ -11,7 +11,8 @@ import (
 	"gtr/compiler/types"
 )
 
-// The words that start a call's value. Its arguments and enter's result follow.
+// The offsets of the words at the start of a saved call. Its arguments and the result of enter
+// follow.
 const (
 	callThread = iota * types.WordSize
 	callSkipped
@@ -19,7 +20,7 @@ const (
 	callArguments
 )
 
-// A callLayout says what an entry keeps for its return.
+// A callLayout says what an entry saves for its return.
 type callLayout struct {
 	arguments []*sema.Node
 	saved     types.Type
@@ -41,11 +42,12 @@ func (l callLayout) argumentIndex(n *sema.Node) int {
 
 func (l callLayout) savedOffset() int { return callArguments + len(l.arguments)*types.WordSize }
 
-// callKey takes the id of the call's entry site. No count of depth is kept, so a missed
-// return spoils no other call. The task's address outlasts an exec, which may change its id.
+// callKey returns the key of the current call. entry gives the id of the call's entry site. The key
+// has the stack frame and not a count of depth, so a missed return does not affect other calls. It
+// has the task's address and not its id, because an exec may change the id.
 func (p *program) callKey(entry func() *ssa.Value, atReturn bool) callKey {
 	switch arch := p.Kernel.Arch; {
-	case p.Hook.IsSyscall(): // a thread makes one at a time
+	case p.Hook.IsSyscall(): // a thread makes one system call at a time
 		return callKey{p.Task(), p.Const(0), entry()}
 	case p.frame != nil:
 		return callKey{p.Task(), p.frame, entry()}
@@ -57,15 +59,16 @@ func (p *program) callKey(entry func() *ssa.Value, atReturn bool) callKey {
 			frame = p.Immediate(ssa.OpSub, frame, arch.ReturnAddressSize)
 		}
 		if p.Code.Go {
-			// A goroutine changes threads, and its stack moves as it grows. The second
-			// word of its g is where that stack starts.
+			// A goroutine moves between threads, and its stack moves as it grows. So the key has
+			// its g, and the frame's distance from the top of the stack, which is the second word
+			// of g.
 			g := p.ContextWord(arch.Goroutine)
 			depth := p.Binary(ssa.OpSub, p.Peek(ssa.UserSpace, g, types.WordSize, types.WordSize), frame)
 			return callKey{g, depth, p.Binary(ssa.OpOr, entry(), p.Immediate(ssa.OpShl, p.PID(), 32))}
 		}
 		if p.Code.SharedReturns {
-			// After a longjmp, the function that this one jumps to may be called at the
-			// same depth. It then returns elsewhere.
+			// After a longjmp, the function that this one jumps to may be called directly at the
+			// same depth. That call has another return address, so the key includes it.
 			return callKey{p.Task(), frame, p.Binary(ssa.OpXor, entry(), p.Immediate(ssa.OpShl, p.returnAddress(frame, atReturn), 16))}
 		}
 		return callKey{p.Task(), frame, entry()}
@@ -95,7 +98,8 @@ func (p *program) enter(s step, site *target.Site) {
 	} else {
 		p.Store(call, callThread, 8, p.TID())
 	}
-	// A skipped call is kept too, or its return would look unpaired. A fault skips it.
+	// A skipped call is saved too, or its return would look unpaired. The call starts as skipped,
+	// so that a fault in enter leaves it so.
 	p.Store(call, callSkipped, 8, p.Const(1))
 	keep := p.NewBlock()
 	for i, n := range l.arguments {
@@ -121,7 +125,7 @@ func (p *program) enter(s step, site *target.Site) {
 	if probe.Span {
 		p.Store(call, callStart, 8, p.Now())
 	}
-	p.keepCall(s.probe, key, call)
+	p.saveCall(s.probe, key, call)
 }
 
 func (p *program) leave(s step, site *target.Site) {

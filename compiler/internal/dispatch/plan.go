@@ -1,5 +1,10 @@
-// Package dispatch builds whole programs around probe functions: what decides
-// whether each runs, pairs calls with their returns, and follows the scope.
+// Package dispatch builds whole programs around the probe functions. Its code finds out which site
+// has fired, tests the scope and each probe's switch, and pairs calls with their returns. It also
+// builds gtr's own programs, which track the scope and account for counters.
+//
+// Build first plans a chain of steps for each site, then merges the chains that can share a
+// program, and then builds each program with package lower. It may import the stages before it
+// (sema, ssa and lower), but not package bpf.
 package dispatch
 
 import (
@@ -14,14 +19,15 @@ import (
 	"gtr/compiler/target"
 )
 
-// A Program is a program in the intermediate form, and where it goes.
+// A Program is a program in the intermediate form, and where to attach it. The fields are those of
+// object.Program.
 type Program struct {
 	*ssa.Program
 	Points        []object.Point
 	RawTracepoint string
 	Paired        bool
 	Redundant     bool
-	// Result is what it returns, whatever happens.
+	// Result is the value that the program returns on every path.
 	Result int64
 }
 
@@ -30,13 +36,13 @@ type role uint8
 
 const (
 	firing    role = iota // runs its function
-	entering              // notes a call's entry
-	returning             // finds the entry, and runs its function
-	skipping              // counts a firing at a site that its function does not fit
+	entering              // saves a call's entry
+	returning             // finds the saved entry, and runs its function
+	skipping              // counts a firing at a site for which its function does not compile
 	missing               // counts a timer's firing that the kernel has dropped
 )
 
-// A step is one probe's part at one site.
+// A step is what one probe does at one site.
 type step struct {
 	probe int
 	role  role
@@ -55,19 +61,20 @@ func (s step) nodes() []*sema.Node {
 	return nil
 }
 
-// A chain is the steps at some sites, in the script's order. The kernel would run
-// separate programs newest first.
+// A chain is all the steps at some sites, in the script's order. They run in one program because
+// the kernel would run separate programs newest first.
 type chain struct {
 	steps []step
 	sites []*target.Site
-	// announces says that the call returns under another number, so that the
-	// program at its return must be told which it was.
-	announces bool
-	// returns is set at the entries of a session: the chain at their returns.
+	// savesSyscall says that the system call returns under another number. The program at its entry
+	// then saves which call it is, for the program at its return.
+	savesSyscall bool
+	// returns is the chain at the functions' returns, if this chain is at the entries of a kprobe
+	// session.
 	returns *chain
 }
 
-// isPaired reports whether the chain runs only for calls whose entries were kept.
+// isPaired reports whether the chain runs only for calls whose entries were saved.
 func (c *chain) isPaired() bool {
 	return !slices.ContainsFunc(c.steps, func(s step) bool { return s.role != returning })
 }
@@ -77,11 +84,11 @@ type builder struct {
 	probes   []*capture.Probe
 	calls    map[int]callStore // by probe
 	timeline map[int]*object.Record
-	renamed  *object.Map
+	syscalls *object.Map
 	costs    *object.Map
-	// countsCompat says that a dispatch counts the calls that it cannot trace.
+	// countsCompat says that some dispatcher already counts the 32-bit calls that cannot be traced.
 	countsCompat bool
-	turns        *object.Map
+	loopMarks    *object.Map
 }
 
 // Build returns the programs for a batch of probes.
@@ -89,7 +96,7 @@ func Build(unit *lower.Unit, probes []*capture.Probe, checked *sema.Result) (pro
 	b := &builder{Unit: unit, probes: probes, calls: map[int]callStore{}, timeline: map[int]*object.Record{}}
 	var entries, returns []*chain
 	var userReturns []Program
-	chains := share(joinSessions(b.quicken(b.plan(checked))))
+	chains := mergeAlike(joinSessions(b.preferUretprobes(b.plan(checked))))
 	for _, c := range chains {
 		switch site := c.sites[0]; {
 		case site.Hook.InUserCode() && site.Entry != nil:
@@ -106,13 +113,14 @@ func Build(unit *lower.Unit, probes []*capture.Probe, checked *sema.Result) (pro
 			returns = append(returns, c)
 		}
 	}
-	// An empty function's entry is its return instruction, where the program that
-	// was attached last runs first.
+	// The order matters for an empty function, whose entry is also its return instruction. The
+	// program that was attached last runs first there, so the returns are attached before the
+	// entries.
 	programs = slices.Concat(b.followLoops(chains), userReturns, programs, b.dispatchers(entries), b.dispatchers(returns))
 	if unit.UsesTraced && (unit.Scope == object.Cgroup || unit.Scope == object.WholeSystem) {
 		programs = append(programs, followThreads(unit)...)
 	}
-	if len(unit.Tallies) > 0 {
+	if len(unit.PerfCounters) > 0 {
 		programs = append(programs, b.accountCounters())
 	}
 	return programs
@@ -133,8 +141,8 @@ func (b *builder) plan(checked *sema.Result) (chains []*chain) {
 		if site.Twin != nil {
 			at(site.Twin).steps = append(at(site.Twin).steps, s)
 		}
-		if site.Entry != nil && returnsRenamed(site) {
-			at(site.Entry).announces = true
+		if site.Entry != nil && losesNumber(site) {
+			at(site.Entry).savesSyscall = true
 		}
 	}
 	for i, probe := range b.probes {
@@ -155,7 +163,7 @@ func (b *builder) plan(checked *sema.Result) (chains []*chain) {
 			case probe.Span || site.Entry != nil && (site.Code.SharedReturns || site.Code.MayMissReturns || losesArguments(site) && len(functions.Func.Arguments) > 0):
 				add(site.Entry, step{i, entering, functions})
 				add(site, step{i, returning, functions})
-				b.makeRoomForCall(i, layoutOf(functions, site))
+				b.sizeCallStore(i, layoutOf(functions, site))
 			default:
 				add(site, step{i, firing, functions})
 			}
@@ -164,34 +172,37 @@ func (b *builder) plan(checked *sema.Result) (chains []*chain) {
 	return chains
 }
 
-// quicken takes a uretprobe in place of return instructions where no probe can tell.
-func (b *builder) quicken(chains []*chain) []*chain {
+// preferUretprobes replaces the probes at a function's return instructions with one uretprobe, which is
+// faster, where no probe could observe the difference.
+func (b *builder) preferUretprobes(chains []*chain) []*chain {
 	arch := b.Kernel.Arch
-	tells := func(n *sema.Node) bool {
-		// The call is off the stack by then, and the first such return takes a page fault.
+	seesDifference := func(n *sema.Node) bool {
+		// When a uretprobe fires, the call has left the stack, and the first such return takes a
+		// page fault. Stacks, perf events and these two registers would show that.
 		return n.Op == sema.OpUserStack || usesPerfEvents(n) ||
 			n.Op == sema.OpSiteWord && (n.Loc.Offset == arch.InstructionPointer || n.Loc.Offset == arch.StackPointer)
 	}
 	for _, c := range chains {
-		if quicker := c.sites[0].Quicker; quicker != nil && c.isPaired() && !c.has(tells) {
-			c.sites[0] = quicker
+		if uretprobe := c.sites[0].Quicker; uretprobe != nil && c.isPaired() && !c.has(seesDifference) {
+			c.sites[0] = uretprobe
 		}
 	}
 	return chains
 }
 
-// returnsRenamed reports whether a system call's number is gone at its return.
-func returnsRenamed(site *target.Site) bool {
+// losesNumber reports whether a system call has lost its number by the time that it returns.
+func losesNumber(site *target.Site) bool {
 	return site.Call.Kind == target.Execs || site.Call.Kind == target.Sigreturn
 }
 
 // losesArguments reports whether a call's arguments are gone at its return.
 func losesArguments(site *target.Site) bool {
-	return returnsRenamed(site) || site.Hook.IsBreakpoint()
+	return losesNumber(site) || site.Hook.IsBreakpoint()
 }
 
-// share makes one of the chains that can have one program, or one case of a dispatch.
-func share(chains []*chain) (shared []*chain) {
+// mergeAlike merges the chains that compile to the same code. They then get one program, or one case of
+// a dispatcher.
+func mergeAlike(chains []*chain) (shared []*chain) {
 	alike := map[string]*chain{}
 	for _, c := range chains {
 		site, key := c.sites[0], c.shape()
@@ -204,10 +215,10 @@ func share(chains []*chain) (shared []*chain) {
 	return shared
 }
 
-// shape is equal for chains that compile to the same code.
+// shape returns a string that is equal for chains that compile to the same code.
 func (c *chain) shape() string {
 	site := c.sites[0]
-	key := fmt.Sprint(site.Hook, site.Entry == nil, site.Call.Kind, site.Code, site.LoopJumps == nil, c.announces)
+	key := fmt.Sprint(site.Hook, site.Entry == nil, site.Call.Kind, site.Code, site.LoopJumps == nil, c.savesSyscall)
 	for _, s := range c.steps {
 		if s.role == entering && !losesArguments(site) {
 			s.Func = nil // the entry keeps nothing for it

@@ -9,7 +9,8 @@ import (
 	"gtr/compiler/types"
 )
 
-// A route is a chain's index above a site's id plus 1. It is 0 for no site.
+// A route is one word that says what handles a system call. Its high half is the index of a chain,
+// and its low half is a site's id plus 1. The route 0 means that the call is not probed.
 const routeChainShift = 32
 
 // afterSigreturn is the number under which a sigreturn returns.
@@ -19,10 +20,11 @@ func (d dispatch) routeTo(chain int, site *target.Site) int64 {
 	return int64(chain)<<routeChainShift | int64(d.SiteID(site)+1)
 }
 
-// A numberedRoute is that of the calls with a number, in 64-bit programs or, if compat is 1, in 32-bit ones.
+// A numberedRoute is the route of the system call with a number. It is for 32-bit programs if
+// compat is 1, and for 64-bit programs if it is 0.
 type numberedRoute struct{ number, compat, route int64 }
 
-// routes returns those of the dispatch by number, and the one for all other numbers.
+// routes returns the dispatcher's routes by number, and the route for all other numbers.
 func (d dispatch) routes() (routes []numberedRoute, otherwise int64) {
 	var known []numberedRoute
 	for i, c := range d.chains {
@@ -35,7 +37,7 @@ func (d dispatch) routes() (routes []numberedRoute, otherwise int64) {
 						known = append(known, numberedRoute{int64(number), int64(compat), 0})
 					}
 				}
-			case site.Entry == nil || !returnsRenamed(site):
+			case site.Entry == nil || !losesNumber(site):
 				if call.Callers != target.Compat {
 					routes = append(routes, numberedRoute{int64(call.Number), 0, route})
 				}
@@ -45,15 +47,15 @@ func (d dispatch) routes() (routes []numberedRoute, otherwise int64) {
 			}
 		}
 	}
-	return append(known, routes...), otherwise // the later of two for one number counts
+	return append(known, routes...), otherwise // of two routes for one number, the later wins
 }
 
-// route ends the program unless it has a site for a number.
+// route returns the route for a system call's number, and ends the program if there is none.
 func (d dispatch) route(number *ssa.Value) *ssa.Value {
-	const mostCompared = 8
+	const maxCompared = 8
 	routes, otherwise := d.routes()
 	found := d.NewScalarBlock(1)
-	if len(routes) <= mostCompared {
+	if len(routes) <= maxCompared {
 		for _, r := range routes {
 			d.If(d.Immediate(ssa.OpEq, number, r.number), func() {
 				d.JumpIf(d.Immediate(ssa.OpEq, d.InCompatCall(), r.compat), found, d.Const(r.route))
@@ -72,7 +74,8 @@ func (d dispatch) route(number *ssa.Value) *ssa.Value {
 	return found.Params[0]
 }
 
-// routeByTable goes on only for a number beyond the table.
+// routeByTable looks a number up in a table, and jumps to found or ends the program. It falls
+// through only for a number beyond the table.
 func (d dispatch) routeByTable(number *ssa.Value, routes []numberedRoute, otherwise int64, found *ssa.Block) {
 	last := slices.MaxFunc(routes, func(a, b numberedRoute) int { return int(a.number - b.number) }).number
 	words := slices.Repeat([]int64{otherwise}, int(2*last+2))

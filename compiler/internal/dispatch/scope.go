@@ -24,8 +24,9 @@ func onRawTracepoint(unit *lower.Unit, name string, body func(p *lower.Program))
 	return Program{Program: p.Program, RawTracepoint: name}
 }
 
-// markedAs returns the bit of the current task, or of a new task that it has made. In the whole
-// system's scope the bits mark gtr's own threads, and in the others the threads in scope.
+// markedAs returns the value for the scope bit of the current task, or of a new task that it has
+// created. When the whole system is traced, the bits mark gtr's own threads. In the other scopes
+// they mark the threads in scope.
 func markedAs(p *lower.Program, isThread *ssa.Value) *ssa.Value {
 	switch p.Scope {
 	case object.WholeSystem:
@@ -36,17 +37,18 @@ func markedAs(p *lower.Program, isThread *ssa.Value) *ssa.Value {
 	return p.InScope()
 }
 
-// markNewTask sets or clears the bit of a new thread or process before it runs, so that an id
-// that is used again carries no old mark. It runs in the parent.
+// markNewTask sets or clears the scope bit of a new thread or process before it runs, so that a
+// reused id does not keep an old bit. It runs in the parent.
 func markNewTask(p *lower.Program, task *ssa.Value) (isThread *ssa.Value) {
 	isThread = p.Binary(ssa.OpNe, p.Field(task, "task_struct", "pid"), p.Field(task, "task_struct", "tgid"))
 	p.SetScopeBit(p.ThreadID(task), markedAs(p, isThread))
 	return isThread
 }
 
-// onNewTask marks each task as soon as it is made, so that probes on the fork can ask about it.
-// A kernel that preempts raw tracepoints may skip that program. There the task is marked again
-// at its first wake-up, under a lock that keeps preemption off.
+// onNewTask returns the programs that mark each task as soon as it is created, so that probes on
+// the fork can ask about it. A kernel that preempts raw tracepoints may skip that program. There
+// the task is marked again at its first wake-up, which happens under a lock that keeps preemption
+// off.
 func onNewTask(unit *lower.Unit) []Program {
 	mark := func(p *lower.Program) { markNewTask(p, p.ContextWord(0)) }
 	markAndCount := func(p *lower.Program) {
@@ -64,7 +66,8 @@ func onNewTask(unit *lower.Unit) []Program {
 	return []Program{early, onRawTracepoint(unit, "sched_wakeup_new", markAndCount)}
 }
 
-// admitCommand puts the process that waits for its exec in scope.
+// admitCommand puts the traced command in scope at its exec, if the current process is the one at
+// ControlPending.
 func admitCommand(p *lower.Program) {
 	pending := p.Global(p.Control(), object.ControlPending)
 	p.If(p.Binary(ssa.OpEq, p.Load(pending, 0, 8), p.PID()), func() {
@@ -73,13 +76,14 @@ func admitCommand(p *lower.Program) {
 	})
 }
 
-// execCopies is how many programs see each exec on a kernel that preempts raw tracepoints, where
-// no tracepoint of an exec has preemption off. All are skipped only if a task on one CPU has been
-// preempted inside each of them, and they take some tens of nanoseconds an exec. A classic
-// tracepoint in their place would add a grace period to the end of every run.
+// execCopies is how many copies of the exec program are attached on a kernel that preempts raw
+// tracepoints, where no tracepoint in an exec runs with preemption off. An exec is missed only if,
+// on its CPU, a task has been preempted inside each of the copies. Together they take some tens of
+// nanoseconds for each exec. A classic tracepoint would never be skipped, but detaching it would
+// add an RCU grace period to the end of every run.
 const execCopies = 4
 
-// FollowProcess returns the programs that keep the ScopeBits of a process's scope.
+// FollowProcess returns the programs that keep the ScopeBits up to date when a process is traced.
 func FollowProcess(unit *lower.Unit) []Program {
 	programs, copies := onNewTask(unit), 1
 	if unit.Kernel.MayPreemptRawTracepoints() {
@@ -97,8 +101,9 @@ func FollowProcess(unit *lower.Unit) []Program {
 	return programs
 }
 
-// countNewLeader counts an exec by a thread of the target other than its first. The word at
-// last has the number of the exec that was counted last, so that each counts once.
+// countNewLeader counts an exec by a thread of the target other than its main thread. The word at
+// last has the self_exec_id of the exec that was counted last, so that several copies of the
+// program count it once.
 func countNewLeader(p *lower.Program, last *ssa.Value) {
 	before, now := p.Extend(p.ContextWord(8), 32, false), p.Extend(p.Query(asm.FnGetCurrentPidTgid), 32, false)
 	p.If(p.Binary(ssa.OpAnd, p.Binary(ssa.OpNe, before, now), isTarget(p)), func() {
@@ -110,18 +115,21 @@ func countNewLeader(p *lower.Program, last *ssa.Value) {
 	})
 }
 
-// followThreads keeps the ScopeBits for traced(), where the scope is not made of them.
+// followThreads returns the programs that keep the ScopeBits up to date for traced(), in the scopes
+// that do not otherwise use them.
 func followThreads(unit *lower.Unit) []Program {
 	return append(onNewTask(unit),
 		onRawTracepoint(unit, "sched_switch", func(p *lower.Program) { p.SetScopeBit(p.TID(), markedAs(p, p.Const(1))) }))
 }
 
-// precedesScope reports whether a site fires before the scope's own programs at the same tracepoint.
+// precedesScope reports whether a site fires before gtr's own scope programs on the same
+// tracepoint.
 func precedesScope(site *target.Site) bool {
 	return site.Iterator && (site.Func == newTask || site.Func == exec)
 }
 
-// updateScope does the work of those programs ahead of them.
+// updateScope does the work of those scope programs early, so that the site's probes see the new
+// scope.
 func (p *program) updateScope(site *target.Site) {
 	switch {
 	case !precedesScope(site):

@@ -9,7 +9,8 @@ import (
 	"gtr/compiler/types"
 )
 
-// joinSessions hands the chain at each session's return to the chain at its entry.
+// joinSessions makes the chain at the return of each kprobe session part of the chain at its entry,
+// since one program serves both.
 func joinSessions(chains []*chain) []*chain {
 	entries := map[*target.Site]*chain{}
 	for _, c := range chains {
@@ -28,10 +29,11 @@ func joinSessions(chains []*chain) []*chain {
 	return slices.DeleteFunc(chains, func(c *chain) bool { return c == nil })
 }
 
-// session builds the one program that runs at the entries and the returns of a chain's
-// functions. Not every kernel saves the stack pointer at a return, so the entry's is kept.
+// session builds the one program that runs at the entries and the returns of a chain's functions.
+// Not every kernel saves the stack pointer at a return, so the entry keeps its own in the session's
+// cookie.
 func (b *builder) session(c *chain) Program {
-	const leaveReturnAlone = 1
+	const skipReturn = 1
 	p := b.newProgram(c.sites[0].Hook)
 	atReturn := p.NewBlock()
 	p.Identify()
@@ -42,7 +44,7 @@ func (b *builder) session(c *chain) Program {
 		p.JumpIfOutsideScope(outside)
 		p.Jump(inside)
 		p.Start(outside)
-		p.Return(leaveReturnAlone)
+		p.Return(skipReturn)
 		p.Start(inside)
 	}
 	cookie := func() *ssa.Value { return p.Kfunc(b.Kernel.Kfunc(target.SessionCookie), ssa.MapValue) }

@@ -11,21 +11,21 @@ import (
 	"gtr/compiler/types"
 )
 
-// mostNodes is how much code one dispatch takes before another is started. It
-// keeps a program well within the reach of BPF's jumps.
-const mostNodes = 2400
+// maxNodes is how much code one dispatcher takes before another is started. It keeps each program
+// well within the range of BPF's jumps.
+const maxNodes = 2400
 
 // dispatchers builds the programs for sys_enter, or for sys_exit.
 func (b *builder) dispatchers(chains []*chain) (programs []Program) {
 	// One program takes all the calls that return under another number.
-	renamed := func(c *chain) bool { return returnsRenamed(c.sites[0]) }
+	renamed := func(c *chain) bool { return losesNumber(c.sites[0]) }
 	group := slices.DeleteFunc(slices.Clone(chains), func(c *chain) bool { return !renamed(c) })
 	size := 0
 	for _, c := range group {
 		size += c.size()
 	}
 	for _, c := range slices.DeleteFunc(chains, renamed) {
-		if len(group) > 0 && size+c.size() > mostNodes {
+		if len(group) > 0 && size+c.size() > maxNodes {
 			programs, group, size = append(programs, b.dispatcher(group)), nil, 0
 		}
 		group, size = append(group, c), size+c.size()
@@ -36,7 +36,7 @@ func (b *builder) dispatchers(chains []*chain) (programs []Program) {
 	return programs
 }
 
-// size guesses how much code a chain makes, in nodes.
+// size estimates how much code a chain makes, in nodes.
 func (c *chain) size() (nodes int) {
 	const perStep, perPairing, perCostly, perWalk = 8, 8, 16, 200
 	count := func(n *sema.Node) {
@@ -56,8 +56,8 @@ func (c *chain) size() (nodes int) {
 	return nodes
 }
 
-// A dispatch finds a system call's chain and site by its number. Every call on
-// the machine pays for it, so the cheapest test that turns one away comes first.
+// A dispatch is a program that finds a system call's chain and site by the call's number. It runs
+// for every system call on the machine, so the cheapest test that rejects a call comes first.
 type dispatch struct {
 	*program
 	chains []*chain
@@ -83,8 +83,8 @@ func (b *builder) dispatcher(chains []*chain) Program {
 	return d.finish(b.points(chains...))
 }
 
-// leaveIfUntraceable ends the program in a 32-bit program's call, where gtr has no table of those.
-// The batch's first dispatch counts such calls.
+// leaveIfUntraceable ends the program in a system call of a 32-bit program, on architectures where
+// gtr has no table of those. The batch's first dispatcher counts such calls as skipped.
 func (d dispatch) leaveIfUntraceable() {
 	if d.Kernel.Arch.CompatSyscallArgs != nil {
 		return
@@ -121,28 +121,29 @@ func (d dispatch) runCase(c *chain, route *ssa.Value) {
 func (d dispatch) routeReturn() *ssa.Value {
 	const low = 32
 	number, routed := d.SyscallRegister(d.Kernel.Arch.SyscallNumber, low/8), d.NewScalarBlock(1)
-	if returnsRenamed(d.chains[0].sites[0]) {
-		d.routeRenamed(number, routed)
+	if losesNumber(d.chains[0].sites[0]) {
+		d.routeSaved(number, routed)
 	}
 	d.Start(routed, d.route(number))
 	return routed.Params[0]
 }
 
-// routeRenamed goes to routed if the call's entry announced it. A command's first
-// exec was not announced, and so is not seen to return.
-func (d dispatch) routeRenamed(number *ssa.Value, routed *ssa.Block) {
+// routeSaved handles the return of an exec or a sigreturn, which has lost its number. It jumps to
+// routed if the entry saved which call it was. A command's first exec starts outside the scope, so
+// it was not saved and its return is not seen.
+func (d dispatch) routeSaved(number *ssa.Value, routed *ssa.Block) {
 	arch, candidate, ordinary := d.Kernel.Arch, d.NewBlock(), d.NewBlock()
 	for _, n := range append([]int{afterSigreturn}, arch.ExecNumbers...) {
 		d.JumpIf(d.Immediate(ssa.OpEq, number, int64(n)), candidate)
 	}
 	d.Jump(ordinary)
 	d.Start(candidate)
-	calls, key := d.Map(d.batch.renamedCalls()), d.Spill(d.Task())
+	calls, key := d.Map(d.batch.savedSyscalls()), d.Spill(d.Task())
 	entry := d.Load(d.Lookup(calls, key, ordinary), 0, types.WordSize)
 	d.Delete(calls, key)
 	for i, c := range d.chains {
 		for _, site := range c.sites {
-			if returnsRenamed(site) {
+			if losesNumber(site) {
 				d.JumpIf(d.Immediate(ssa.OpEq, entry, int64(d.SiteID(site.Entry))), routed, d.Const(d.routeTo(i, site)))
 			}
 		}
@@ -150,18 +151,18 @@ func (d dispatch) routeRenamed(number *ssa.Value, routed *ssa.Block) {
 	d.Start(ordinary)
 }
 
-func (b *builder) renamedCalls() *object.Map {
-	const mostAtOnce = 4096
-	if b.renamed == nil {
-		b.renamed = b.AddMap(b.Hash("execs", object.Hash, types.WordSize, types.WordSize, mostAtOnce))
-		b.renamed.Role = object.Private
+func (b *builder) savedSyscalls() *object.Map {
+	const maxAtOnce = 4096
+	if b.syscalls == nil {
+		b.syscalls = b.AddMap(b.Hash("execs", object.Hash, types.WordSize, types.WordSize, maxAtOnce))
+		b.syscalls.Role = object.Private
 	}
-	return b.renamed
+	return b.syscalls
 }
 
-// announce notes which call the current task is in.
-func (p *program) announce(site *ssa.Value) {
-	status := p.Update(p.Map(p.batch.renamedCalls()), p.Spill(p.Task()), p.Spill(site), lower.UpdateAny)
+// saveSyscall saves the site of the system call that the current task is entering.
+func (p *program) saveSyscall(site *ssa.Value) {
+	status := p.Update(p.Map(p.batch.savedSyscalls()), p.Spill(p.Task()), p.Spill(site), lower.UpdateAny)
 	p.If(status, func() {
 		p.Count(object.Counter{Cause: object.Skipped, What: "too many execs were under way at once to see each return"})
 	})

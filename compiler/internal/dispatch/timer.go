@@ -7,10 +7,11 @@ import (
 	"gtr/compiler/types"
 )
 
-// The kernel drops a timer's firing, and keeps no count, if it finds its CPU inside a kprobe's or a classic
-// tracepoint's program or in a call on a BPF map. A raw tracepoint is not affected, so a second
-// program looks at each timer that has expired. If that is the site's, and the site's own program has
-// not run, it runs the probes in its place or counts the loss.
+// The kernel drops a timer's firing, and keeps no count of that, if the CPU is inside the program
+// of a kprobe or a classic tracepoint, or in a system call on a BPF map. Raw tracepoints are not
+// affected. So a second program, on a raw tracepoint, looks at each timer that has expired. If that
+// is the site's timer and the site's own program has not run, the second program runs the probes
+// instead, or counts the loss.
 
 // timed builds the programs for a chain at a timer.
 func (b *builder) timed(c *chain) []Program {
@@ -30,15 +31,16 @@ func (b *builder) timed(c *chain) []Program {
 	p.Store(flag, 0, types.WordSize, p.Const(0))
 	p.JumpIf(hasRun, p.end)
 	p.Identify()
-	p.runChain(c.madeUp(), func() *ssa.Value { return p.attachedSite(c) })
+	p.runChain(c.forDroppedFiring(), func() *ssa.Value { return p.attachedSite(c) })
 	watcher := p.finish(nil)
 	watcher.RawTracepoint, watcher.Redundant = "hrtimer_expire_exit", true
 	return []Program{watcher, own}
 }
 
-// madeUp returns the chain for a firing that the kernel has dropped. A sample of where the CPU was would
-// show only a tracer's own work, and the interrupted registers are out of reach.
-func (c *chain) madeUp() *chain {
+// forDroppedFiring returns the chain to run for a firing that the kernel has dropped. Steps that need the
+// interrupted registers only count the loss, since those are out of reach. So do all the steps of a
+// profile: its sample would show only a tracer's own work.
+func (c *chain) forDroppedFiring() *chain {
 	needsRegisters := func(n *sema.Node) bool {
 		return n.Op == sema.OpSiteWord || n.Op == sema.OpKernelStack || usesPerfEvents(n)
 	}

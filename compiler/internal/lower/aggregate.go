@@ -11,16 +11,17 @@ import (
 )
 
 // A keyed histogram has room for this many rows a key, on average, and for at
-// least leastRows in all.
+// least minRows in all.
 const (
 	rowsPerKey = 4
-	leastRows  = 1024
+	minRows    = 1024
 )
 
-// So many CPUs add to one row of a keyed histogram, while that leaves its table a fair size.
+// A keyed histogram is split into shards, each for cpusPerShard CPUs, as long as that keeps its map
+// within maxShardedRows.
 const (
-	cpusPerShard    = 16
-	mostShardedRows = 1 << 20
+	cpusPerShard   = 16
+	maxShardedRows = 1 << 20
 )
 
 // generation describes the map that holds an aggregation between two drains.
@@ -32,9 +33,10 @@ func (u *Unit) generation(state *capture.State, key types.Type) *object.Map {
 	case key.IsEmpty():
 		return &object.Map{Type: object.PerCPUArray, KeySize: 4, ValueSize: size, MaxEntries: 1}
 	case state.Kind == capture.Hist:
-		// Rows for each CPU would take too much memory, and all CPUs would queue for one row.
-		rows := max(u.capacity(state)*rowsPerKey, leastRows)
-		shards := max(min((u.Kernel.CPUs+cpusPerShard-1)/cpusPerShard, mostShardedRows/rows), 1)
+		// Per-CPU rows would take too much memory, and with one shared row all CPUs would contend
+		// for it. Shards are the compromise.
+		rows := max(u.capacity(state)*rowsPerKey, minRows)
+		shards := max(min((u.Kernel.CPUs+cpusPerShard-1)/cpusPerShard, maxShardedRows/rows), 1)
 		m := u.Hash("", object.Hash, key.EntrySize()+types.WordSize, size, shards*rows)
 		m.Shards = shards
 		return m
@@ -64,15 +66,16 @@ func (f *function) aggregate(n *sema.Node) {
 		}
 	}
 	words := f.cell(n, row, done, func() *ssa.Value { return f.firstCell(cell, amount, column) })
-	f.keepBest(state, words, cell.Min, f.Immediate(ssa.OpXor, amount, object.MinFlip))
-	f.keepBest(state, words, cell.Max, f.Immediate(ssa.OpXor, amount, object.MaxFlip))
+	f.atomicMax(state, words, cell.Min, f.Immediate(ssa.OpXor, amount, object.MinFlip))
+	f.atomicMax(state, words, cell.Max, f.Immediate(ssa.OpXor, amount, object.MaxFlip))
 	add(words, cell.Sum, amount)
 	add(f.IndexWords(words, column, object.RowBuckets-1), cell.Buckets, f.Const(1))
 	add(words, cell.Count, f.Const(1))
 	f.Start(done)
 }
 
-// cell returns the words to add to, or leaves for done if it has stored first's instead.
+// cell returns a pointer to the words that n must update. If the key is new, it stores the words
+// that first gives instead, and jumps to done.
 func (f *function) cell(n *sema.Node, row *ssa.Value, done *ssa.Block, first func() *ssa.Value) *ssa.Value {
 	keyType := f.shapes[n.State].Key
 	if keyType.IsEmpty() {
@@ -80,14 +83,14 @@ func (f *function) cell(n *sema.Node, row *ssa.Value, done *ssa.Block, first fun
 	}
 	key, found := f.arg(n, 0), f.NewBlock(ssa.MapValue)
 	find := func(t tiers, keyType types.Type) {
-		image := f.image(keyType, key, t.first.Inner.KeySize-keyType.Size())
+		inSlot := f.inSlot(keyType, key, t.first.Inner.KeySize-keyType.Size())
 		keyIn := func(tier *object.Map) *ssa.Value {
 			if n.State.Kind == capture.Hist {
-				f.Store(image, keyType.EntrySize(), types.WordSize, f.rowInShard(row, tier.Inner.Shards))
+				f.Store(inSlot, keyType.EntrySize(), types.WordSize, f.rowInShard(row, tier.Inner.Shards))
 			}
-			return image
+			return inSlot
 		}
-		f.expectKey(n, t)
+		f.sizeReserve(n, t)
 		f.findCell(t, keyIn, first, done, found)
 	}
 	if short, worthwhile := object.ShortKey(keyType); worthwhile {
@@ -98,7 +101,7 @@ func (f *function) cell(n *sema.Node, row *ssa.Value, done *ssa.Block, first fun
 	return found.Params[0]
 }
 
-// current returns the generation that a tier has now.
+// current returns the map that is a tier's current generation.
 func (p *Program) current(tier *object.Map, missing *ssa.Block) *ssa.Value {
 	return p.LookupMap(p.Map(tier), p.Const(0), missing)
 }
@@ -110,8 +113,9 @@ func (p *Program) rowInShard(row *ssa.Value, shards int) *ssa.Value {
 	return p.Binary(ssa.OpOr, row, p.Immediate(ssa.OpShl, p.Immediate(ssa.OpUMod, p.cpu(), int64(shards)), 32))
 }
 
-// findCell leaves for found with a key's words, or for done once it has stored first's or
-// counted that it could not. It does no harm if a key gets into several tiers.
+// findCell jumps to found with a pointer to a key's words. If the key is new, it stores the words
+// that first gives, or counts that it could not, and jumps to done. A key may end up in several
+// tiers, which is harmless since the host adds the tiers up.
 func (p *Program) findCell(t tiers, keyIn func(tier *object.Map) *ssa.Value, first func() *ssa.Value, done, found *ssa.Block) {
 	hash, key := p.current(t.first, done), keyIn(t.first)
 	p.jumpIfFound(hash, key, found)
@@ -130,7 +134,7 @@ func (p *Program) findCell(t tiers, keyIn func(tier *object.Map) *ssa.Value, fir
 	p.Jump(done)
 }
 
-// fits tells whether each of v's stacks has room in t.
+// fits returns 1 if each stack in v fits the capacity that it has in t.
 func (p *Program) fits(t types.Type, v value) *ssa.Value {
 	all := p.Const(1)
 	if t.Kind == types.Stack {
@@ -142,7 +146,7 @@ func (p *Program) fits(t types.Type, v value) *ssa.Value {
 	return all
 }
 
-// firstCell returns the words of an aggregation that has one value.
+// firstCell returns the words of an aggregation to which one value has been added.
 func (p *Program) firstCell(cell object.Cell, amount, column *ssa.Value) *ssa.Value {
 	words := make([]*ssa.Value, cell.Words)
 	set := func(word int, v *ssa.Value) {
@@ -155,7 +159,7 @@ func (p *Program) firstCell(cell object.Cell, amount, column *ssa.Value) *ssa.Va
 	set(cell.Min, p.Immediate(ssa.OpXor, amount, object.MinFlip))
 	set(cell.Max, p.Immediate(ssa.OpXor, amount, object.MaxFlip))
 	if cell.Buckets >= 0 {
-		// An index into a slot would need scratch memory.
+		// Each bucket is computed, since a run-time index into a slot would need scratch memory.
 		bit := p.Binary(ssa.OpShl, p.Const(1), column)
 		for i := range object.RowBuckets {
 			words[cell.Buckets+i] = p.Immediate(ssa.OpAnd, p.Immediate(ssa.OpShr, bit, int64(i)), 1)
@@ -164,9 +168,10 @@ func (p *Program) firstCell(cell object.Cell, amount, column *ssa.Value) *ssa.Va
 	return p.Spill(words...)
 }
 
-// keepBest raises a word to candidate. In the first tier only a probe that interrupts this one can
-// get in between, and in the later ones other CPUs too. Each that does has raised it further.
-func (p *Program) keepBest(state *capture.State, words *ssa.Value, word int, candidate *ssa.Value) {
+// atomicMax raises a word to candidate, by compare-and-exchange. In the first tier only a probe that
+// interrupts this one can interfere, and in the later tiers other CPUs can too. Each that does has
+// raised the word itself, so a few tries are nearly always enough.
+func (p *Program) atomicMax(state *capture.State, words *ssa.Value, word int, candidate *ssa.Value) {
 	if word < 0 {
 		return
 	}
@@ -185,7 +190,7 @@ func (p *Program) keepBest(state *capture.State, words *ssa.Value, word int, can
 	p.Start(done)
 }
 
-// bucket finds a value's place in a histogram, with no branch.
+// bucket computes the row and the column of a value in a histogram, without a branch.
 func (p *Program) bucket(linear *capture.Range, v *ssa.Value) (row, column *ssa.Value) {
 	if linear != nil {
 		inside := p.Immediate(ssa.OpAdd, p.Immediate(ssa.OpUDiv, p.Immediate(ssa.OpSub, v, linear.Min), linear.Step), 1)
@@ -193,8 +198,8 @@ func (p *Program) bucket(linear *capture.Range, v *ssa.Value) (row, column *ssa.
 		bucket = p.Keep(p.Binary(ssa.OpLe, p.Const(linear.Min), v), bucket)
 		return p.Immediate(ssa.OpShr, bucket, object.RowBits), p.Immediate(ssa.OpAnd, bucket, object.RowBuckets-1)
 	}
-	// Halve the magnitude until it is below two rows' worth: the top bit of what
-	// is left, and the number of halvings, then add up to the row.
+	// Halve the magnitude until it is less than 2*RowBuckets. The row is then the number of
+	// halvings plus the top bit of what is left, and the column is the other bits.
 	rest, halvings := p.magnitude(v), p.Const(0)
 	for step := int64(32); step >= 1; step /= 2 {
 		shift := p.Immediate(ssa.OpAnd, p.sign(p.Negate(p.Immediate(ssa.OpShr, rest, object.RowBits+step))), step)

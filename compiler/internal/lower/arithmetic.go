@@ -52,7 +52,7 @@ func (p *Program) magnitude(x *ssa.Value) *ssa.Value {
 	return p.Binary(ssa.OpSub, p.Binary(ssa.OpXor, x, p.sign(x)), p.sign(x))
 }
 
-// floorDiv divides without sign, which is all that Linux 6.1 can.
+// floorDiv implements Lua's // with unsigned division, since Linux 6.1 has no signed division.
 func (p *Program) floorDiv(x, y *ssa.Value) *ssa.Value {
 	if divisor, ok := y.Constant(); ok && divisor > 0 {
 		// For a negative x, the floor of x/y is ~(~x / y).
@@ -72,7 +72,8 @@ func (p *Program) mod(x, y *ssa.Value) *ssa.Value {
 	return p.Binary(ssa.OpSub, x, p.Binary(ssa.OpMul, p.floorDiv(x, y), y))
 }
 
-// shift is Lua's: a negative count shifts the other way, and 64 or more gives 0.
+// shift implements Lua's shifts: a negative count shifts the other way, and a count of 64 or more
+// gives 0.
 func (p *Program) shift(op, opposite ssa.Op, x, count *ssa.Value) *ssa.Value {
 	by := func(op ssa.Op, count *ssa.Value) *ssa.Value {
 		return p.Keep(p.Immediate(ssa.OpULt, count, 64), p.Binary(op, x, count))

@@ -5,8 +5,8 @@ import (
 	"gtr/compiler/types"
 )
 
-// Strings are compared a word at a time with no branch, or in a loop past these
-// numbers of words.
+// Up to these numbers of words, strings are compared a word at a time, without a branch. Longer
+// ones are compared in a loop.
 const (
 	inlineEqualWords = 32
 	inlineMatchWords = 8
@@ -21,15 +21,16 @@ func (p *Program) clamp(x *ssa.Value, high int) *ssa.Value {
 	return p.Min(p.notNegative(x), p.Const(int64(high)))
 }
 
-// prefixMask has the first count bytes of a word set; count may be any small integer.
+// prefixMask returns a word whose first count bytes are all ones. Count may be negative or more
+// than 8, as long as it is small.
 func (p *Program) prefixMask(count *ssa.Value) *ssa.Value {
 	part := p.Immediate(ssa.OpXor, p.Binary(ssa.OpShl, p.Const(-1), p.Immediate(ssa.OpShl, count, 3)), -1)
 	whole := p.sign(p.Binary(ssa.OpSub, p.Const(types.WordSize-1), count))
 	return p.Binary(ssa.OpAnd, p.Binary(ssa.OpOr, part, whole), p.Immediate(ssa.OpXor, p.sign(count), -1))
 }
 
-// A cursor reads words from a buffer, from an offset that is at most its Cap.
-// What it reads past the buffer's room is not defined.
+// A cursor reads words from a buffer, starting at an offset of at most the buffer's Cap. Bytes
+// beyond the buffer's room are undefined.
 type cursor struct {
 	*Program
 	of      value
@@ -58,7 +59,7 @@ func (c cursor) word(i int) *ssa.Value {
 
 func commonWords(a, b value) int { return min(a.room(), b.room()) / types.WordSize }
 
-// bufferDifferences is 0 if two buffers are equal.
+// bufferDifferences returns 0 if two buffers are equal.
 func (p *Program) bufferDifferences(a, b value) *ssa.Value {
 	differences := p.Binary(ssa.OpOr, p.Binary(ssa.OpXor, a.word, b.word), p.Binary(ssa.OpXor, a.cut, b.cut))
 	if commonWords(a, b) > inlineEqualWords {
@@ -70,7 +71,8 @@ func (p *Program) bufferDifferences(a, b value) *ssa.Value {
 	return differences
 }
 
-// differencesAt is 0 if s has text at an offset. It means nothing unless text fits there.
+// differencesAt returns 0 if s has text at an offset. The result is meaningless unless text fits in
+// s there.
 func (p *Program) differencesAt(s value, offset *ssa.Value, text value) *ssa.Value {
 	differ := func(word, wanted, before *ssa.Value) *ssa.Value {
 		return p.Binary(ssa.OpXor, p.Binary(ssa.OpAnd, word, p.prefixMask(p.Binary(ssa.OpSub, text.word, before))), wanted)
@@ -83,8 +85,8 @@ func (p *Program) differencesAt(s value, offset *ssa.Value, text value) *ssa.Val
 		return differences
 	}
 	found := p.Spill(p.Const(0))
-	p.Loop(p.Immediate(ssa.OpShr, p.Immediate(ssa.OpAdd, text.word, types.WordSize-1), 3), func(turn *ssa.Value) {
-		before := p.Immediate(ssa.OpShl, turn, 3)
+	p.Loop(p.Immediate(ssa.OpShr, p.Immediate(ssa.OpAdd, text.word, types.WordSize-1), 3), func(iteration *ssa.Value) {
+		before := p.Immediate(ssa.OpShl, iteration, 3)
 		differences := differ(p.cursor(s, p.Binary(ssa.OpAdd, offset, before)).word(0), p.cursor(text, before).word(0), before)
 		p.If(differences, func() {
 			p.Store(found, 0, types.WordSize, p.Const(1))
@@ -94,7 +96,8 @@ func (p *Program) differencesAt(s value, offset *ssa.Value, text value) *ssa.Val
 	return p.Load(found, 0, types.WordSize)
 }
 
-// hasAffix tests the start or the end of s. The end of a cut string is not known.
+// hasAffix tests whether s starts or ends with text. The end of a truncated string is not known, so
+// it never matches.
 func (p *Program) hasAffix(s, text value, atEnd bool) *ssa.Value {
 	spare, offset, unknown := p.Binary(ssa.OpSub, s.word, text.word), p.Const(0), text.cut
 	if atEnd {
@@ -112,8 +115,8 @@ func (p *Program) offsetOf(s value, position *ssa.Value, limit int) *ssa.Value {
 func (p *Program) find(t types.Type, s, text value, init *ssa.Value) value {
 	start, found := p.offsetOf(s, init, s.Cap+1), p.Spill(p.Const(0))
 	places := p.Binary(ssa.OpSub, p.Immediate(ssa.OpAdd, s.word, 1), p.Binary(ssa.OpAdd, text.word, start))
-	p.Loop(p.Keep(p.Not(text.cut), p.notNegative(places)), func(turn *ssa.Value) {
-		offset := p.Binary(ssa.OpAdd, start, turn)
+	p.Loop(p.Keep(p.Not(text.cut), p.notNegative(places)), func(iteration *ssa.Value) {
+		offset := p.Binary(ssa.OpAdd, start, iteration)
 		p.If(p.Not(p.differencesAt(s, offset, text)), func() {
 			p.Store(found, 0, types.WordSize, p.Immediate(ssa.OpAdd, offset, 1))
 			p.Return(1)

@@ -9,11 +9,12 @@ import (
 	"gtr/compiler/types"
 )
 
-// A label is a block, and the values that its parameters and slots make up.
+// A label is a block, and the Lua values that it takes. Their scalars are the block's parameters,
+// and their bytes are in slots.
 type label struct {
 	block  *ssa.Block
 	params []value
-	loop   *loop // the innermost that it is in
+	loop   *loop // the innermost loop that the label is in
 }
 
 func (p *Program) newLabel(paramTypes ...types.Type) *label {
@@ -33,7 +34,8 @@ func (l *label) eachPart(scalar func(**ssa.Value), buffer func(*value)) {
 	}
 }
 
-// eachPart visits all in a value that its type does not fix.
+// eachPart visits each scalar and each buffer of a value that is not determined by the value's
+// type.
 func eachPart(v *value, scalar func(**ssa.Value), buffer func(*value)) {
 	if _, fixed := v.FixedTag(); !fixed {
 		scalar(&v.tag)
@@ -57,14 +59,14 @@ func (p *Program) jumpTo(l *label, args ...value) {
 	for i, arg := range args {
 		arg = p.as(l.params[i].Type, arg)
 		eachPart(&arg, func(scalar **ssa.Value) { scalars = append(scalars, *scalar) }, func(v *value) {
-			p.copyBytes(spot{slots[0].data, 0}, slots[0].room(), *v)
+			p.copyBytes(memoryRef{slots[0].data, 0}, slots[0].room(), *v)
 			slots = slots[1:]
 		})
 	}
 	p.Jump(l.block, scalars...)
 }
 
-// orNil gives the value that find returns, or nil if find leaves for missing.
+// orNil returns the value that find returns, or nil if find jumps to missing.
 func (p *Program) orNil(t types.Type, find func(missing *ssa.Block) value) value {
 	done, missing := p.newLabel(t), p.NewBlock()
 	p.jumpTo(done, find(missing))
@@ -83,14 +85,15 @@ type function struct {
 	loop   *loop
 }
 
-// A loop is a subprogram. What lasts from turn to turn is in a slot, and a jump
-// out of it is taken after it has returned.
+// A loop is being built as a subprogram for bpf_loop. The values that it carries from one iteration
+// to the next are in slots. A jump out of it records its target and returns, and the caller then
+// makes the jump.
 type loop struct {
-	node    *sema.Node
-	turn    *ssa.Value
-	carried []spot
-	way     *ssa.Value // a slot with the number of the exit that was taken
-	exits   []exit
+	node      *sema.Node
+	iteration *ssa.Value
+	carried   []memoryRef
+	exitIndex *ssa.Value // a slot with the number of the exit that was taken
+	exits     []exit
 }
 
 type exit struct {
@@ -143,7 +146,7 @@ func (f *function) jump(n *sema.Node) {
 		f.Count(f.loss(object.Faults, n.Fault, "a fault ends that firing; try(expr) gives nil instead"))
 	}
 	if f.loop != nil && n.Label == f.loop.node.Label {
-		f.nextTurn(n)
+		f.nextIteration(n)
 		return
 	}
 	f.leave(exit{n.Label, f.all(n.Carried)})
@@ -155,21 +158,21 @@ func (f *function) leave(e exit) {
 		f.jumpTo(to, e.args...)
 		return
 	}
-	way := slices.IndexFunc(l.exits, func(other exit) bool { return other.to == e.to && len(e.args) == 0 })
-	if way < 0 {
-		way, l.exits = len(l.exits), append(l.exits, e)
+	exitIndex := slices.IndexFunc(l.exits, func(other exit) bool { return other.to == e.to && len(e.args) == 0 })
+	if exitIndex < 0 {
+		exitIndex, l.exits = len(l.exits), append(l.exits, e)
 	}
-	f.Store(l.way, 0, types.WordSize, f.Const(int64(way)))
+	f.Store(l.exitIndex, 0, types.WordSize, f.Const(int64(exitIndex)))
 	f.Return(1)
 }
 
 func (f *function) runLoop(n *sema.Node) {
-	l, outer := &loop{node: n, way: f.Spill(f.Const(0))}, f.loop
+	l, outer := &loop{node: n, exitIndex: f.Spill(f.Const(0))}, f.loop
 	for i, param := range n.Label.Params {
-		l.carried = append(l.carried, spot{f.image(param.Type, f.value(n.Carried[i]), 0), 0})
+		l.carried = append(l.carried, memoryRef{f.inSlot(param.Type, f.value(n.Carried[i]), 0), 0})
 	}
-	f.Loop(f.Const(n.Int), func(turn *ssa.Value) {
-		l.turn, f.loop = turn, l
+	f.Loop(f.Const(n.Int), func(iteration *ssa.Value) {
+		l.iteration, f.loop = iteration, l
 		for i, param := range n.Label.Params {
 			f.values[param] = f.view(l.carried[i], param.Type)
 		}
@@ -180,16 +183,16 @@ func (f *function) runLoop(n *sema.Node) {
 	for i, e := range l.exits {
 		cases[i] = func() { f.leave(e) }
 	}
-	f.Switch(f.Load(l.way, 0, types.WordSize), cases)
+	f.Switch(f.Load(l.exitIndex, 0, types.WordSize), cases)
 }
 
-func (f *function) nextTurn(n *sema.Node) {
+func (f *function) nextIteration(n *sema.Node) {
 	l, next := f.loop, f.all(n.Carried)
 	isCarried := func(data *ssa.Value) bool {
-		return slices.ContainsFunc(l.carried, func(s spot) bool { return s.base.Slot == data.Slot })
+		return slices.ContainsFunc(l.carried, func(s memoryRef) bool { return s.base.Slot == data.Slot })
 	}
 	for i := range next {
-		next[i] = f.detach(next[i], isCarried)
+		next[i] = f.copyBuffers(next[i], isCarried)
 	}
 	for i, param := range n.Label.Params {
 		f.store(l.carried[i], param.Type, next[i])

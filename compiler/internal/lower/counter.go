@@ -11,42 +11,42 @@ import (
 	"gtr/compiler/types"
 )
 
-// BPF can read only a CPU's counter, not a thread's. So each context switch adds
-// what the CPU has counted since the last one to the total of the thread that
-// leaves. A thread's count is its total and what has been counted since.
+// BPF can read only a CPU's counter, and not a thread's. So each context switch adds what the CPU
+// has counted since the previous switch to the total of the thread that leaves. A thread's count is
+// its total, plus what the CPU has counted in the current time slice.
 
-// A Tally is the maps behind one counter.
-type Tally struct {
+// A PerfCounter has the maps that implement one perf counter.
+type PerfCounter struct {
 	events *object.Map
 	slices *object.Map // for each CPU, the slice... words
 	totals *object.Map // by task
 }
 
-// The words about the time since a CPU's last switch.
+// The offsets of the words that describe a CPU's current time slice.
 const (
-	sliceStart = iota * types.WordSize // the CPU's count then
+	sliceStart = iota * types.WordSize // the CPU's count at the last switch
 	sliceNumber
 	sliceSize
 )
 
 const (
-	currentCPU  = 0xffffffff // BPF_F_CURRENT_CPU
-	mostThreads = 65536
-	leastErrno  = -4095
+	currentCPU = 0xffffffff // BPF_F_CURRENT_CPU
+	maxThreads = 65536
+	minErrno   = -4095
 )
 
-func (u *Unit) tally(counter *capture.Counter) Tally {
-	if i := slices.IndexFunc(u.Tallies, func(t Tally) bool { return t.events.Counter == counter }); i >= 0 {
-		return u.Tallies[i]
+func (u *Unit) perfCounter(counter *capture.Counter) PerfCounter {
+	if i := slices.IndexFunc(u.PerfCounters, func(t PerfCounter) bool { return t.events.Counter == counter }); i >= 0 {
+		return u.PerfCounters[i]
 	}
-	t := Tally{
+	t := PerfCounter{
 		events: u.AddMap(u.perfEvents("counter")),
 		slices: u.AddMap(&object.Map{Name: "slices", Type: object.PerCPUArray, KeySize: 4, ValueSize: sliceSize, MaxEntries: 1}),
-		totals: u.AddMap(u.Hash("totals", object.Hash, types.WordSize, types.WordSize, mostThreads)),
+		totals: u.AddMap(u.Hash("totals", object.Hash, types.WordSize, types.WordSize, maxThreads)),
 	}
 	t.events.Role, t.events.Counter = object.CounterEvents, counter
 	t.slices.Role, t.totals.Role = object.Private, object.Private
-	u.Tallies = append(u.Tallies, t)
+	u.PerfCounters = append(u.PerfCounters, t)
 	return t
 }
 
@@ -65,18 +65,19 @@ func (p *Program) countLostSample(status *ssa.Value) {
 	})
 }
 
-// cpuCount reads this CPU's counter, or leaves for failed.
-func (p *Program) cpuCount(t Tally, failed *ssa.Block) *ssa.Value {
-	// Some kernels refuse bpf_perf_event_read_value, and every one has this.
+// cpuCount reads this CPU's counter, or jumps to failed.
+func (p *Program) cpuCount(t PerfCounter, failed *ssa.Block) *ssa.Value {
+	// Some kernels refuse bpf_perf_event_read_value, but all have bpf_perf_event_read.
 	count := p.Call(asm.FnPerfEventRead, p.Map(t.events), p.Const(currentCPU))
-	p.JumpIf(p.Binary(ssa.OpULe, p.Const(leastErrno), count), failed)
+	p.JumpIf(p.Binary(ssa.OpULe, p.Const(minErrno), count), failed)
 	return count
 }
 
 func (p *Program) readCounter(result types.Type, counter *capture.Counter) value {
-	// A probe stays on its CPU, but may be preempted between two of the reads.
+	// A probe stays on its CPU, but may be preempted between two of the reads. The slice's number
+	// then changes, and it tries again.
 	const tries = 4
-	t := p.tally(counter)
+	t := p.perfCounter(counter)
 	return p.orNil(result, func(failed *ssa.Block) value {
 		slice, task, steady := p.Lookup(p.Map(t.slices), p.Spill(p.Const(0)), failed), p.Spill(p.Task()), p.NewScalarBlock(1)
 		for range tries {
@@ -91,9 +92,9 @@ func (p *Program) readCounter(result types.Type, counter *capture.Counter) value
 	})
 }
 
-// EndSlice credits the current thread, which is leaving the CPU. It starts a
-// total for it if wanted is 1, and drops that if dead is.
-func (p *Program) EndSlice(t Tally, wanted, dead *ssa.Value) {
+// EndSlice credits the current thread, which is leaving the CPU, with its time slice. If the thread
+// has no total yet, it gets one if wanted is 1. If dead is 1, its total is deleted.
+func (p *Program) EndSlice(t PerfCounter, wanted, dead *ssa.Value) {
 	done, first, uncounted := p.NewBlock(), p.NewBlock(), p.NewBlock()
 	slice, totals, task := p.Lookup(p.Map(t.slices), p.Spill(p.Const(0)), done), p.Map(t.totals), p.Spill(p.Task())
 	p.Store(slice, sliceNumber, types.WordSize, p.Immediate(ssa.OpAdd, p.Load(slice, sliceNumber, types.WordSize), 1))

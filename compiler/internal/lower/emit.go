@@ -8,8 +8,8 @@ import (
 	"gtr/compiler/types"
 )
 
-// The flags of bpf_ringbuf_submit, a question for bpf_ringbuf_query, and what the
-// kernel puts before each record.
+// Two flags of bpf_ringbuf_submit, the flag that asks bpf_ringbuf_query for the unread bytes, and
+// the size of the kernel's header on each record.
 const (
 	noWakeUp       = 1
 	forceWakeUp    = 2
@@ -41,7 +41,7 @@ func (p *Program) write(to, time *ssa.Value, record *object.Record, fields value
 	p.Store(to, object.HeaderCPU, 4, p.cpu())
 	p.Store(to, object.HeaderTID, 4, p.TID())
 	p.Store(to, object.HeaderPID, 4, p.PID())
-	p.store(spot{to, object.HeaderSize}, record.Type, fields)
+	p.store(memoryRef{to, object.HeaderSize}, record.Type, fields)
 }
 
 func (p *Program) countFullBuffer() {
@@ -59,17 +59,17 @@ func (p *Program) emitSample(record *object.Record, fields value) {
 	p.wakeReader()
 }
 
-// wakeReader rings the Bell if the reader is asleep.
+// wakeReader writes to the Bell ring if the reader is asleep.
 func (p *Program) wakeReader() {
 	const largestPage = 64 << 10
-	bell := p.mapFor(mapKey{role: object.Bell}, func() *object.Map {
+	wakeup := p.mapFor(mapKey{role: object.Bell}, func() *object.Map {
 		return &object.Map{Name: "bell", Type: object.RingBuffer, MaxEntries: largestPage}
 	})
 	asleep := p.Global(p.Control(), object.ControlAsleep)
 	p.If(p.Load(asleep, 0, types.WordSize), func() {
 		p.Store(asleep, 0, types.WordSize, p.Const(0))
-		// It can fail in an NMI, and the next record must then try.
-		status := p.Call(asm.FnRingbufOutput, p.Map(bell), asleep, p.Const(types.WordSize), p.Const(forceWakeUp))
+		// The write can fail in an NMI. The flag is then set again, so that the next record tries.
+		status := p.Call(asm.FnRingbufOutput, p.Map(wakeup), asleep, p.Const(types.WordSize), p.Const(forceWakeUp))
 		p.Atomic(ssa.OpAtomicOr, asleep, 0, p.Immediate(ssa.OpShr, status, 63))
 	})
 }
@@ -84,17 +84,19 @@ func (p *Program) emit(record *object.Record, fields value) {
 	if withComm {
 		size += object.CommSize
 	}
-	// A record that is still being written would hide all after it from the run's last read.
+	// The host must wait for this record before its last read of the ring: an unfinished record
+	// hides all that come after it.
 	defer p.beginUpdate()()
 	full, done := p.NewBlock(), p.NewBlock()
 	ring := p.LookupMap(p.Map(p.rings()), p.Immediate(ssa.OpUMod, p.cpu(), int64(p.Rings)), full)
 	to := p.Find(ssa.MapValue, asm.FnRingbufReserve, []*ssa.Value{ring, p.Const(size), p.Const(0)}, full)
 	p.write(to, p.Now(), record, fields)
 	if withComm {
-		p.writeComm(spot{to, int(size) - object.CommSize})
+		p.writeComm(memoryRef{to, int(size) - object.CommSize})
 	}
 
-	// A wake-up costs more than the record. Send one as the ring passes a quarter full.
+	// A wake-up costs more than a record, so only the record that takes the ring past a quarter
+	// full sends one.
 	past := p.Immediate(ssa.OpSub, p.Call(asm.FnRingbufQuery, ring, p.Const(availableData)), int64(p.RingSize/4))
 	flags := p.Select(p.Immediate(ssa.OpULt, past, size+ringHeaderSize), p.Const(forceWakeUp), p.Const(noWakeUp))
 	p.Call(asm.FnRingbufSubmit, to, flags)

@@ -11,17 +11,17 @@ const (
 	inlineZero = 272
 )
 
-// A spot is an aligned place in memory.
-type spot struct {
+// A memoryRef is a word-aligned place in memory.
+type memoryRef struct {
 	base   *ssa.Value
 	offset int
 }
 
-func (s spot) plus(offset int) spot { return spot{s.base, s.offset + offset} }
+func (s memoryRef) plus(offset int) memoryRef { return memoryRef{s.base, s.offset + offset} }
 
-func (p *Program) pointer(s spot) *ssa.Value { return p.Offset(s.base, s.offset) }
+func (p *Program) pointer(s memoryRef) *ssa.Value { return p.Offset(s.base, s.offset) }
 
-func (p *Program) zero(to spot, size int) {
+func (p *Program) zero(to memoryRef, size int) {
 	if size > inlineZero {
 		for done := 0; done < size; done += zeroBytes {
 			p.Read(ssa.KernelSpace, p.pointer(to.plus(done)), p.Const(int64(min(size-done, zeroBytes))), p.sourceOfZeros())
@@ -33,8 +33,9 @@ func (p *Program) zero(to spot, size int) {
 	}
 }
 
-// sourceOfZeros is an address whose reading gives zeros. A read that fails clears
-// its target with memset, and x86-64 refuses NULL without taking a fault.
+// sourceOfZeros returns an address from which a helper reads zeros. On x86-64 that is NULL: the
+// helper refuses it without a page fault, and clears its target with memset, as after any failed
+// read.
 func (p *Program) sourceOfZeros() *ssa.Value {
 	if p.Kernel.Arch.Name == "amd64" {
 		return p.Const(0)
@@ -45,12 +46,12 @@ func (p *Program) sourceOfZeros() *ssa.Value {
 // Zeroed returns a new slot of zeros.
 func (p *Program) Zeroed(size int) *ssa.Value {
 	slot := p.NewSlot(size)
-	p.zero(spot{slot, 0}, slot.Slot.Size)
+	p.zero(memoryRef{slot, 0}, slot.Slot.Size)
 	return slot
 }
 
-// copyBytes fills room bytes with a buffer's, and then with zeros.
-func (p *Program) copyBytes(to spot, room int, from value) {
+// copyBytes writes a buffer's bytes, and pads them with zeros to room bytes.
+func (p *Program) copyBytes(to memoryRef, room int, from value) {
 	size := min(room, from.room())
 	if from.data == nil {
 		size = min(room, types.RoundUp(len(from.text)))
@@ -66,11 +67,13 @@ func (p *Program) copyBytes(to spot, room int, from value) {
 }
 
 // store writes v in the layout of t.
-func (p *Program) store(to spot, t types.Type, v value) { p.storeIn(to, t, p.as(t, v), p.Const(1)) }
+func (p *Program) store(to memoryRef, t types.Type, v value) {
+	p.storeIn(to, t, p.as(t, v), p.Const(1))
+}
 
-// storeIn is store inside records, which are there if present is 1. Nothing of
-// one that is not there may be other than zero, or equal keys would differ.
-func (p *Program) storeIn(to spot, t types.Type, v value, present *ssa.Value) {
+// storeIn is store for a value that may be a field of records. Present is 1 if all those records
+// exist. If one does not, all its bytes must be zero, or equal keys would differ.
+func (p *Program) storeIn(to memoryRef, t types.Type, v value, present *ssa.Value) {
 	payload := to.plus(t.PayloadOffset())
 	switch {
 	case t.Kind.IsWord():
@@ -89,18 +92,19 @@ func (p *Program) storeIn(to spot, t types.Type, v value, present *ssa.Value) {
 	}
 }
 
-// image returns a slot that holds v in the layout of t, and then extra bytes.
-func (p *Program) image(t types.Type, v value, extra int) *ssa.Value {
+// inSlot returns a slot that holds v in the layout of t, followed by extra undefined bytes.
+func (p *Program) inSlot(t types.Type, v value, extra int) *ssa.Value {
 	slot := p.NewSlot(t.Size() + extra)
 	if t.Size() == 0 {
-		p.zero(spot{slot, 0}, types.WordSize)
+		p.zero(memoryRef{slot, 0}, types.WordSize)
 	}
-	p.store(spot{slot, 0}, t, v)
+	p.store(memoryRef{slot, 0}, t, v)
 	return slot
 }
 
-// view reads a value's scalars from memory. Its buffers stay where they are.
-func (p *Program) view(from spot, t types.Type) value {
+// view loads a value's scalars from memory. Its buffers are not copied, and still point into that
+// memory.
+func (p *Program) view(from memoryRef, t types.Type) value {
 	v := p.blank(t, types.TagPayload)
 	if t.PayloadOffset() != 0 {
 		v.tag = p.Load(from.base, from.offset, 1)
@@ -122,27 +126,27 @@ func (p *Program) view(from spot, t types.Type) value {
 	return v
 }
 
-// detach copies to new slots those of v's buffers that may change.
-func (p *Program) detach(v value, mayChange func(data *ssa.Value) bool) value {
+// copyBuffers copies each buffer of v for which mayChange holds to a new slot.
+func (p *Program) copyBuffers(v value, mayChange func(data *ssa.Value) bool) value {
 	if v.data != nil && mayChange(v.data) {
 		slot := p.NewSlot(v.room())
-		p.copyBytes(spot{slot, 0}, v.room(), v)
+		p.copyBytes(memoryRef{slot, 0}, v.room(), v)
 		v.data = slot
 	}
 	fields := make([]value, len(v.fields))
 	for i, field := range v.fields {
-		fields[i] = p.detach(field, mayChange)
+		fields[i] = p.copyBuffers(field, mayChange)
 	}
 	v.fields = fields
 	return v
 }
 
-// load is view, with a copy of each buffer.
-func (p *Program) load(from spot, t types.Type) value {
-	return p.detach(p.view(from, t), func(*ssa.Value) bool { return true })
+// load is like view, but also copies each buffer.
+func (p *Program) load(from memoryRef, t types.Type) value {
+	return p.copyBuffers(p.view(from, t), func(*ssa.Value) bool { return true })
 }
 
 // CopyTo copies whole words between aligned pointers.
 func (p *Program) CopyTo(to, from *ssa.Value, size int) {
-	p.copyBytes(spot{to, 0}, size, value{Type: types.Text(size), data: from})
+	p.copyBytes(memoryRef{to, 0}, size, value{Type: types.Text(size), data: from})
 }

@@ -57,7 +57,7 @@ func (f *function) node(n *sema.Node) value {
 	case op <= sema.OpRawRecord:
 		return f.read(n)
 	case op == sema.OpSaved:
-		return f.as(n.Type, f.view(spot{f.call.Saved, 0}, f.call.SavedType))
+		return f.as(n.Type, f.view(memoryRef{f.call.Saved, 0}, f.call.SavedType))
 	case op == sema.OpComm:
 		return f.comm(n)
 	case op == sema.OpTraced:
@@ -104,8 +104,8 @@ func (f *function) contextWord(n *sema.Node) *ssa.Value {
 		return f.Address(f.Context())
 	case sema.OpElapsed:
 		return f.call.Elapsed
-	case sema.OpTurn:
-		return f.loop.turn
+	case sema.OpIteration:
+		return f.loop.iteration
 	case sema.OpCPU:
 		return f.cpu()
 	case sema.OpTask:
@@ -136,7 +136,7 @@ func (f *function) effect(n *sema.Node) {
 		f.exit(f.all(n.Args))
 	case sema.OpResult:
 		result := f.arg(n, 0)
-		f.store(spot{f.call.Saved, 0}, f.call.SavedType, result)
+		f.store(memoryRef{f.call.Saved, 0}, f.call.SavedType, result)
 		f.call.Returned(f.Immediate(ssa.OpEq, result.tag, int64(types.TagFalse)))
 	case sema.OpLabel, sema.OpJump, sema.OpJumpIf, sema.OpLoop:
 		f.control(n)

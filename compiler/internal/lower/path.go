@@ -10,13 +10,13 @@ const (
 	longestName = 255  // NAME_MAX
 )
 
-// path walks from a dentry up to the root of its mount namespace, or with no
-// mount to that of its file system. It writes the names from the end of a slot
-// backward, so the length of what it gathers is how far from the end it is.
+// path walks from a dentry up to the root of its mount namespace. With no mount, it stops at the
+// root of the dentry's file system. It writes the names backward from the end of a slot, so the
+// length so far is also the distance from that end.
 func (p *Program) path(t types.Type, dentry, mount *ssa.Value) value {
 	all := p.buffer(types.Text(longestPath), p.NewSlot(longestPath), nil, nil)
-	g, at := gathering{p, p.Spill(p.Const(0))}, p.Spill(dentry, mount)
-	p.Loop(p.Const(longestPath), func(*ssa.Value) { g.climb(at, all.data) })
+	g, at := stringBuilder{p, p.Spill(p.Const(0))}, p.Spill(dentry, mount)
+	p.Loop(p.Const(longestPath), func(*ssa.Value) { g.stepUp(at, all.data) })
 	p.If(p.Not(g.length()), func() { g.nameRoot(dentry, all.data) })
 
 	length := p.notNegative(g.length())
@@ -27,13 +27,14 @@ func (p *Program) path(t types.Type, dentry, mount *ssa.Value) value {
 	return v
 }
 
-func (g gathering) field(object *ssa.Value, typ string, path ...string) *ssa.Value {
+func (g stringBuilder) field(object *ssa.Value, typ string, path ...string) *ssa.Value {
 	offset, size := g.layout(typ, path...)
 	return g.peek(ssa.KernelSpace, object, offset, size)
 }
 
-// climb takes one step from the dentry and the mount in the slot at.
-func (g gathering) climb(at, names *ssa.Value) {
+// stepUp moves one level up from the dentry and the mount in the slot at, and prepends the dentry's
+// name to names.
+func (g stringBuilder) stepUp(at, names *ssa.Value) {
 	dentry, mount := g.Load(at, 0, types.WordSize), g.Load(at, types.WordSize, types.WordSize)
 	g.If(g.Binary(ssa.OpEq, dentry, g.Field(mount, "vfsmount", "mnt_root")), func() {
 		inner, _ := g.layout("mount", "mnt")
@@ -58,9 +59,9 @@ func (g gathering) climb(at, names *ssa.Value) {
 	g.setLength(length)
 }
 
-// nameRoot names what has no path: "/" for the root; for a socket, pipe or the
-// like, its dentry's name, or else its file system's.
-func (g gathering) nameRoot(dentry, names *ssa.Value) {
+// nameRoot handles a file whose path has no components. The root gets "/". A socket, a pipe or the
+// like gets its dentry's name, or if that is empty the name of its file system.
+func (g stringBuilder) nameRoot(dentry, names *ssa.Value) {
 	const longest = 64
 	system := g.Field(g.Field(g.Field(dentry, "dentry", "d_sb"), "super_block", "s_type"), "file_system_type", "name")
 	name := g.Select(g.Not(g.Field(dentry, "dentry", "d_name", "len")), system, g.Field(dentry, "dentry", "d_name", "name"))

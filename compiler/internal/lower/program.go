@@ -15,9 +15,9 @@ type Program struct {
 	*ssa.Builder
 	*Unit
 	Hook target.Hook
-	// Code is that of the sites, if they are in user code.
+	// Code describes the sites, if they are in user code.
 	Code target.CodeInfo
-	// Syscall is that of one of the sites, if they are system calls.
+	// Syscall describes one of the sites, if they are system calls.
 	Syscall target.SyscallInfo
 	// MaySleep says that the program may wait for a page to be brought in.
 	MaySleep bool
@@ -59,10 +59,10 @@ const (
 	UpdateNew = 1
 )
 
-// Linux's numbers, which are the same on both architectures.
+// Linux's error numbers, which are the same on both architectures.
 const (
 	errTooBig = -7
-	// ErrExists is Update's status where UpdateNew finds the key there.
+	// ErrExists is the status of Update with UpdateNew if the key already exists.
 	ErrExists = -17
 )
 
@@ -75,8 +75,8 @@ func (p *Program) Update(handle, key, value *ssa.Value, flags int64) *ssa.Value 
 // Delete removes a key from a map.
 func (p *Program) Delete(handle, key *ssa.Value) { p.Call(asm.FnMapDeleteElem, handle, key) }
 
-// A Call is what a return knows of its entry. The zero Call is for a function
-// that finds its arguments at its own site.
+// A Call is what a probe at a return knows about the call's entry. The zero Call is for a function
+// that reads its arguments at its own site.
 type Call struct {
 	// Argument, if set, gives the value of an OpArgument.
 	Argument func(*sema.Node) *ssa.Value
@@ -86,7 +86,7 @@ type Call struct {
 	Saved *ssa.Value
 	// SavedType is the layout at Saved.
 	SavedType types.Type
-	// Returned is told whether an enter function's result is false.
+	// Returned is called with a value that is 1 if an enter function's result is false.
 	Returned func(isFalse *ssa.Value)
 }
 
@@ -144,8 +144,8 @@ func (p *Program) sum(loc target.Location) *ssa.Value {
 	return p.Immediate(ssa.OpAdd, p.Binary(ssa.OpAdd, p.ContextWord(loc.Register), p.Immediate(ssa.OpMul, index, loc.Scale)), loc.Offset)
 }
 
-// fromTrampoline reads by a helper, since the verifier lets only some types of
-// argument be loaded from the context. It inlines the call.
+// fromTrampoline reads an argument or the result with a helper, since the verifier lets only some
+// types be loaded from a trampoline's context. The verifier inlines the call.
 func (p *Program) fromTrampoline(helper asm.BuiltinFunc, index ...*ssa.Value) *ssa.Value {
 	slot := p.Spill(p.Const(0))
 	p.Call(helper, append(append([]*ssa.Value{p.Context()}, index...), slot)...)

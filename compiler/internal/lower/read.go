@@ -41,7 +41,8 @@ func (f *function) read(n *sema.Node) value {
 	return f.path(t, address, f.word(n, 1))
 }
 
-// countLost counts a string that could not be read, or was cut. NULL is no string.
+// countLost counts a loss if a string could not be read or was truncated. Reading NULL is not a
+// loss.
 func (p *Program) countLost(v value, address *ssa.Value) {
 	unread := p.Not(p.truthy(v))
 	p.If(p.Binary(ssa.OpOr, unread, v.cut), func() {
@@ -53,9 +54,9 @@ func (p *Program) countLost(v value, address *ssa.Value) {
 	})
 }
 
-// withPages returns the status of read. If that fails in a program that may sleep, it
-// brings in the page of the first byte, and then of the last, and reads again.
-func (p *Program) withPages(space ssa.Space, address, size *ssa.Value, read func() *ssa.Value) *ssa.Value {
+// readWithPageFaults runs read and returns its status. If the read fails in a program that may sleep, it
+// faults in the page of the first byte and tries again, and then does the same for the last byte.
+func (p *Program) readWithPageFaults(space ssa.Space, address, size *ssa.Value, read func() *ssa.Value) *ssa.Value {
 	status := read()
 	if !p.MaySleep || space == ssa.KernelSpace {
 		return status
@@ -70,18 +71,20 @@ func (p *Program) withPages(space ssa.Space, address, size *ssa.Value, read func
 	return done.Params[0]
 }
 
-// overread is how much more than its Cap is read of a string: one byte to tell
-// whether it is cut, and one for the NUL that the helper always writes.
+// overread is how many bytes beyond its Cap are read of a string: one to tell whether it is
+// truncated, and one for the NUL that the helper always writes.
 const overread = 2
 
-// trimmed makes a string of a slot that has length bytes, or one too many.
-func (p *Program) trimmed(t types.Type, slot, length, ok *ssa.Value) value {
+// stringFromSlot makes a string from a slot that has length bytes. If length is one more than t.Cap, the
+// string is truncated.
+func (p *Program) stringFromSlot(t types.Type, slot, length, ok *ssa.Value) value {
 	p.Store(slot, t.Cap, 1, p.Const(0))
 	cut := p.Immediate(ssa.OpShr, p.Binary(ssa.OpSub, p.Const(int64(t.Cap)), length), 63)
 	return p.presentIf(ok, p.buffer(t, slot, p.Binary(ssa.OpSub, length, cut), cut))
 }
 
-// lengthRead returns the length of what a helper read as a string, and whether it could.
+// lengthRead converts the status of a helper that reads a string to the string's length, and to 1
+// if the read succeeded.
 func (p *Program) lengthRead(status *ssa.Value) (length, ok *ssa.Value) {
 	length = p.Immediate(ssa.OpSub, status, 1)
 	return p.notNegative(length), p.Immediate(ssa.OpXor, p.Immediate(ssa.OpShr, length, 63), 1)
@@ -89,8 +92,8 @@ func (p *Program) lengthRead(status *ssa.Value) (length, ok *ssa.Value) {
 
 func (p *Program) readString(t types.Type, space ssa.Space, address *ssa.Value) value {
 	slot, size := p.Zeroed(t.Cap+overread), p.Const(int64(t.Cap+overread))
-	length, ok := p.lengthRead(p.withPages(space, address, size, func() *ssa.Value { return p.ReadString(space, slot, size, address) }))
-	v := p.trimmed(t, slot, length, ok)
+	length, ok := p.lengthRead(p.readWithPageFaults(space, address, size, func() *ssa.Value { return p.ReadString(space, slot, size, address) }))
+	v := p.stringFromSlot(t, slot, length, ok)
 	p.countLost(v, address)
 	return v
 }
@@ -103,7 +106,7 @@ func (p *Program) readChars(t types.Type, space ssa.Space, address *ssa.Value) v
 
 func (p *Program) readBytes(t types.Type, space ssa.Space, address, length *ssa.Value) value {
 	slot := p.Zeroed(t.Cap)
-	status := p.withPages(space, address, length, func() *ssa.Value { return p.Read(space, slot, p.Bound(length, t.Cap), address) })
+	status := p.readWithPageFaults(space, address, length, func() *ssa.Value { return p.Read(space, slot, p.Bound(length, t.Cap), address) })
 	ok := p.Binary(ssa.OpLe, p.Const(0), status)
 	return p.presentIf(ok, p.buffer(t, slot, p.Keep(ok, length), p.Const(0)))
 }
@@ -113,38 +116,40 @@ func (p *Program) readBuffer(t types.Type, space ssa.Space, address, wanted *ssa
 	ok := p.truthy(v)
 	v.cut = p.Binary(ssa.OpAnd, ok, p.Binary(ssa.OpLt, p.Const(int64(t.Cap)), wanted))
 	p.countLost(v, address)
-	// A negative length is a call's error, not a loss: there are no bytes.
+	// A negative length is usually the error result of a call. It gives nil, and is not a loss.
 	return p.presentIf(p.Binary(ssa.OpAnd, ok, p.Binary(ssa.OpLe, p.Const(0), wanted)), v)
 }
 
-// rawRecord copies a tracepoint's record. Its first word is not yet what perf
-// will see there: the event's id, and the kernel's own id of the thread.
+// rawRecord copies a tracepoint's record. While programs run, the record's first word does not yet
+// hold what perf will see there, so it is filled in here: the event's id, and the thread's id in
+// the initial namespace.
 func (p *Program) rawRecord(t types.Type, id int64, length *ssa.Value) value {
 	v := p.as(t, p.readBuffer(t.OrNil(), ssa.KernelSpace, p.Address(p.Context()), length))
 	p.Store(v.data, 0, types.WordSize, p.Immediate(ssa.OpOr, p.Immediate(ssa.OpShl, p.Query(asm.FnGetCurrentPidTgid), 32), id))
 	return v
 }
 
-// A gathering is a string that a loop builds. Its length is -1 once a read has failed.
-type gathering struct {
+// A stringBuilder tracks the length of a string that a loop builds. The length is -1 once a read has
+// failed.
+type stringBuilder struct {
 	*Program
 	state *ssa.Value
 }
 
-func (g gathering) length() *ssa.Value { return g.Load(g.state, 0, types.WordSize) }
+func (g stringBuilder) length() *ssa.Value { return g.Load(g.state, 0, types.WordSize) }
 
-func (g gathering) setLength(length *ssa.Value) { g.Store(g.state, 0, types.WordSize, length) }
+func (g stringBuilder) setLength(length *ssa.Value) { g.Store(g.state, 0, types.WordSize, length) }
 
-func (g gathering) stopIf(cond *ssa.Value) { g.If(cond, func() { g.Return(1) }) }
+func (g stringBuilder) stopIf(cond *ssa.Value) { g.If(cond, func() { g.Return(1) }) }
 
-func (g gathering) failIf(cond *ssa.Value) {
+func (g stringBuilder) failIf(cond *ssa.Value) {
 	g.If(cond, func() {
 		g.setLength(g.Const(-1))
 		g.Return(1)
 	})
 }
 
-func (g gathering) peek(space ssa.Space, address *ssa.Value, offset int64, size int) *ssa.Value {
+func (g stringBuilder) peek(space ssa.Space, address *ssa.Value, offset int64, size int) *ssa.Value {
 	word := g.Peek(space, address, offset, size)
 	g.failIf(g.Not(g.Peeked(word)))
 	return word
@@ -152,13 +157,13 @@ func (g gathering) peek(space ssa.Space, address *ssa.Value, offset int64, size 
 
 func (p *Program) argv(t types.Type, space ssa.Space, array *ssa.Value) value {
 	room := t.Cap + overread
-	slot, g := p.Zeroed(room), gathering{p, p.Spill(p.Const(0))}
-	p.Loop(p.Const(int64(room)), func(turn *ssa.Value) {
-		next := p.userPointer(array, turn, func(address *ssa.Value, size int) *ssa.Value { return g.peek(space, address, 0, size) })
+	slot, g := p.Zeroed(room), stringBuilder{p, p.Spill(p.Const(0))}
+	p.Loop(p.Const(int64(room)), func(iteration *ssa.Value) {
+		next := p.userPointer(array, iteration, func(address *ssa.Value, size int) *ssa.Value { return g.peek(space, address, 0, size) })
 		g.stopIf(p.Not(next))
-		// In the first turn, the string goes over this space.
+		// In the first iteration, the string overwrites this space.
 		p.Store(p.Index(slot, g.length(), room), 0, 1, p.Const(' '))
-		start := p.Binary(ssa.OpAdd, g.length(), p.Immediate(ssa.OpNe, turn, 0))
+		start := p.Binary(ssa.OpAdd, g.length(), p.Immediate(ssa.OpNe, iteration, 0))
 		left := p.Bound(p.Binary(ssa.OpSub, p.Const(int64(room)), start), room)
 		length, ok := p.lengthRead(p.ReadString(space, p.Index(slot, start, room), left, next))
 		g.failIf(p.Not(ok))
@@ -168,8 +173,8 @@ func (p *Program) argv(t types.Type, space ssa.Space, array *ssa.Value) value {
 	})
 	length := g.length()
 	ok := p.Binary(ssa.OpLe, p.Const(0), length)
-	p.If(p.Not(ok), func() { p.zero(spot{slot, 0}, slot.Slot.Size) })
-	v := p.trimmed(t, slot, p.notNegative(length), ok)
+	p.If(p.Not(ok), func() { p.zero(memoryRef{slot, 0}, slot.Slot.Size) })
+	v := p.stringFromSlot(t, slot, p.notNegative(length), ok)
 	p.countLost(v, array)
 	return v
 }

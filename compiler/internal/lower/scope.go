@@ -25,8 +25,8 @@ func (p *Program) scopeBit(id *ssa.Value) *ssa.Value {
 	return p.Immediate(ssa.OpAnd, p.Binary(ssa.OpShr, p.Load(p.scopeWord(id), 0, types.WordSize), id), 1)
 }
 
-// SetScopeBit sets a thread's bit to on, which is 0 or 1. It writes only to
-// change it, since every firing on every CPU reads these words.
+// SetScopeBit sets a thread's bit to on, which is 0 or 1. It writes only if the bit changes, since
+// every firing on every CPU reads these words.
 func (p *Program) SetScopeBit(id, on *ssa.Value) {
 	done, clearing := p.NewBlock(), p.NewBlock()
 	p.JumpIf(p.Not(id), done) // the thread is outside gtr's pid namespace
@@ -40,7 +40,7 @@ func (p *Program) SetScopeBit(id, on *ssa.Value) {
 	p.Start(done)
 }
 
-// InScope tells whether the current task is in scope.
+// InScope returns 1 if the current task is in scope.
 func (p *Program) InScope() *ssa.Value {
 	other := func() *ssa.Value { return p.Immediate(ssa.OpNe, p.PID(), int64(p.Self)) }
 	switch p.Scope {
@@ -62,8 +62,9 @@ func (p *Program) underCgroup() *ssa.Value {
 	return p.Immediate(ssa.OpEq, p.Extend(p.Query(asm.FnCurrentTaskUnderCgroup, p.Map(cgroup), p.Const(0)), 32, false), 1)
 }
 
-// hasAncestor serves a program that may sleep, which the kernel allows no cgroup array. It
-// tries each level from the root down, since a cgroup namespace hides the level of the scope's.
+// hasAncestor returns 1 if the current task is in or below the cgroup with an id. It is for
+// programs that may sleep, in which the kernel allows no cgroup array. It tries each level from the
+// root down, since a cgroup namespace hides from gtr how deep that cgroup is.
 func (p *Program) hasAncestor(id uint64) *ssa.Value {
 	const levels = 32
 	done := p.NewScalarBlock(1)
@@ -77,8 +78,8 @@ func (p *Program) hasAncestor(id uint64) *ssa.Value {
 	return done.Params[0]
 }
 
-// takesInterruptsOfSelf reports whether a firing may be in scope while gtr is the current
-// task. The whole system has in it the interrupts that happen to arrive while gtr runs.
+// takesInterruptsOfSelf reports whether a firing may be in scope while gtr is the current task.
+// Tracing the whole system includes the interrupts that happen to arrive while gtr runs.
 func (p *Program) takesInterruptsOfSelf() bool {
 	return p.Scope == object.WholeSystem && p.Hook.MayBeInInterrupt()
 }
@@ -92,7 +93,8 @@ func (p *Program) JumpIfOutsideScope(outside *ssa.Block) {
 	p.If(p.Not(p.InScope()), func() { p.JumpIf(p.Not(p.inInterrupt()), outside) })
 }
 
-// inInterrupt is 0 on a kernel that cannot tell.
+// inInterrupt returns 1 if the CPU is serving an interrupt. It is always 0 on a kernel where
+// programs cannot tell.
 func (p *Program) inInterrupt() *ssa.Value {
 	var place *target.PreemptCount
 	if p.Kernel.PreemptCount != nil {
@@ -107,8 +109,9 @@ func (p *Program) inInterrupt() *ssa.Value {
 	default:
 		count = p.PerCPUField(place.PerCPU, place.Offset, 4)
 	}
-	// Bit 8 is set in a softirq. The depths of hard interrupts and of NMIs are a nibble each,
-	// from bit 16 or, in later kernels, 24. A kprobe's breakpoint on x86-64 adds 1 to both.
+	// In the preempt count, bit 8 is set in a softirq. The depths of hard interrupts and of NMIs
+	// have four bits each, which start at bit 16, or in later kernels at bit 24. A kprobe's
+	// breakpoint on x86-64 adds 1 to both depths, so that value still means a task.
 	const serving, breakpoint = 0x7fff0100, 0x110000
 	depths := p.Immediate(ssa.OpAnd, count, serving)
 	inside := p.Const(1)
@@ -118,7 +121,7 @@ func (p *Program) inInterrupt() *ssa.Value {
 	return inside
 }
 
-// traced tells whether a task, or the thread with an id, is in scope.
+// traced returns 1 if a task, or the thread with an id, is in scope.
 func (p *Program) traced(thread value) *ssa.Value {
 	id := thread.word
 	switch {

@@ -24,10 +24,10 @@ func (f *function) kernelStackOp(n *sema.Node) value {
 	return f.kernelStack(t, whole)
 }
 
-// stackWithCaller is a kernel stack with one more frame after the first.
+// stackWithCaller returns a kernel stack with caller inserted as its second frame.
 func (p *Program) stackWithCaller(t types.Type, whole bool, caller *ssa.Value) value {
 	walked, slot := p.kernelStack(types.Type{Kind: t.Kind, Cap: t.Cap - types.WordSize}, whole), p.NewSlot(t.Cap)
-	p.copyBytes(spot{slot, types.WordSize}, walked.room(), walked)
+	p.copyBytes(memoryRef{slot, types.WordSize}, walked.room(), walked)
 	p.Store(slot, 0, types.WordSize, p.alignedWord(walked, 0))
 	p.Store(slot, types.WordSize, types.WordSize, caller)
 	return p.buffer(t, slot, p.Immediate(ssa.OpAdd, p.Max(walked.word, p.Const(types.WordSize)), types.WordSize), walked.cut)
@@ -46,16 +46,17 @@ func (p *Program) kernelStack(t types.Type, whole bool) value {
 	return p.buffer(t, slot, p.notNegative(status), cut)
 }
 
-// stackFromSite is a kernel stack without the frames that run the probe: those up
-// to the last in machinery, or under a trampoline those before the function's own.
-func (p *Program) stackFromSite(t types.Type, machinery []target.CodeRange) value {
-	const mostSkipped, longestPrologue = 8, 32
-	all, skipped := p.kernelStack(types.Type{Kind: t.Kind, Cap: t.Cap + mostSkipped*types.WordSize}, false), p.Spill(p.Const(0))
-	p.Loop(p.Const(mostSkipped), func(turn *ssa.Value) {
-		offset := p.Immediate(ssa.OpShl, turn, 3)
+// stackFromSite returns a kernel stack without the frames that call the probe. Those are the frames
+// up to the last one in callers. If callers is nil, the site is a trampoline, and they are the
+// frames before the probed function's own.
+func (p *Program) stackFromSite(t types.Type, callers []target.CodeRange) value {
+	const maxSkipped, longestPrologue = 8, 32
+	all, skipped := p.kernelStack(types.Type{Kind: t.Kind, Cap: t.Cap + maxSkipped*types.WordSize}, false), p.Spill(p.Const(0))
+	p.Loop(p.Const(maxSkipped), func(iteration *ssa.Value) {
+		offset := p.Immediate(ssa.OpShl, iteration, 3)
 		frame := p.cursor(all, offset).word(0)
-		if machinery != nil {
-			p.If(p.within(frame, machinery), func() { p.Store(skipped, 0, types.WordSize, p.Immediate(ssa.OpAdd, offset, types.WordSize)) })
+		if callers != nil {
+			p.If(p.within(frame, callers), func() { p.Store(skipped, 0, types.WordSize, p.Immediate(ssa.OpAdd, offset, types.WordSize)) })
 			return
 		}
 		p.If(p.Immediate(ssa.OpULt, p.Binary(ssa.OpSub, frame, p.Call(asm.FnGetFuncIp, p.Context())), longestPrologue), func() {
@@ -67,17 +68,18 @@ func (p *Program) stackFromSite(t types.Type, machinery []target.CodeRange) valu
 	return p.slice(t, all, offset, p.clamp(p.Binary(ssa.OpSub, all.word, offset), t.Cap), p.Const(0))
 }
 
-// within tells whether a frame lies in one of some ranges, with no branch.
+// within returns 1 if a frame lies in one of the ranges. It has no branch.
 func (p *Program) within(frame *ssa.Value, ranges []target.CodeRange) *ssa.Value {
-	const mostCompared = 4
-	if len(ranges) <= mostCompared {
+	const maxCompared = 4
+	if len(ranges) <= maxCompared {
 		found := p.Const(0)
 		for _, r := range ranges {
 			found = p.Binary(ssa.OpOr, found, p.Immediate(ssa.OpULt, p.Immediate(ssa.OpSub, frame, int64(r.Start)), int64(r.End-r.Start)))
 		}
 		return found
 	}
-	// Count by halves the edges at or below the frame: an odd count is inside.
+	// A binary search counts the range boundaries at or below the frame. The frame is inside a
+	// range if the count is odd.
 	size := 1 << bits.Len(uint(2*len(ranges)))
 	var edges []byte
 	for _, r := range ranges {

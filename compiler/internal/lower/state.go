@@ -12,9 +12,9 @@ import (
 	"gtr/compiler/types"
 )
 
-// mostPreallocated is the size up to which a hash gets all its memory at once.
-// Only then can no update fail for want of it.
-const mostPreallocated = 64 << 20
+// maxPreallocated is the size in bytes up to which a hash map is preallocated. Only in such a map
+// can an update never fail for lack of memory.
+const maxPreallocated = 64 << 20
 
 // Hash describes a hash map.
 func (u *Unit) Hash(name string, typ object.MapType, keySize, valueSize, capacity int) *object.Map {
@@ -24,7 +24,7 @@ func (u *Unit) Hash(name string, typ object.MapType, keySize, valueSize, capacit
 	}
 	return &object.Map{
 		Name: name, Type: typ, KeySize: keySize, ValueSize: valueSize, MaxEntries: capacity,
-		OnDemand: typ != object.LRUHash && capacity > mostPreallocated/(keySize+copies*valueSize),
+		OnDemand: typ != object.LRUHash && capacity > maxPreallocated/(keySize+copies*valueSize),
 	}
 }
 
@@ -64,27 +64,27 @@ type stateKey struct {
 func (f *function) stateOp(n *sema.Node) value {
 	shape, t := f.shapes[n.State], f.stateMap(n.State)
 	if n.State.Kind == capture.Shared {
-		record := spot{f.Global(t.first, 0), 0}
+		record := memoryRef{f.Global(t.first, 0), 0}
 		if n.Op == sema.OpGet {
 			return f.load(f.fieldAt(record, shape.Value, n.Path, nil))
 		}
-		return f.change(n, func(*ssa.Block) spot { return record })
+		return f.change(n, func(*ssa.Block) memoryRef { return record })
 	}
-	e := stateKey{t, f.image(shape.Key, f.arg(n, 0), 0)}
+	e := stateKey{t, f.inSlot(shape.Key, f.arg(n, 0), 0)}
 	switch {
 	case n.Op == sema.OpGet:
-		return f.orNil(n.Type, func(missing *ssa.Block) value { return f.view(spot{f.valueOf(e, missing), 0}, shape.Value) })
+		return f.orNil(n.Type, func(missing *ssa.Block) value { return f.view(memoryRef{f.valueOf(e, missing), 0}, shape.Value) })
 	case n.Op == sema.OpSet && len(n.Path) == 0:
 		f.setEntry(n, e)
 	case n.Const != nil:
 		f.increaseEntry(n, e)
 	default:
-		return f.change(n, func(missing *ssa.Block) spot { return spot{f.valueOf(e, missing), 0} })
+		return f.change(n, func(missing *ssa.Block) memoryRef { return memoryRef{f.valueOf(e, missing), 0} })
 	}
 	return value{}
 }
 
-// valueOf returns a key's value, or leaves for missing.
+// valueOf returns a pointer to a key's value, or jumps to missing.
 func (p *Program) valueOf(e stateKey, missing *ssa.Block) *ssa.Value {
 	if e.overflow == nil {
 		return p.Lookup(p.Map(e.first), e.key, missing)
@@ -102,12 +102,13 @@ func (p *Program) valueOf(e stateKey, missing *ssa.Block) *ssa.Value {
 
 func (p *Program) lookUp(e entry, result, stored types.Type) value {
 	return p.orNil(result, func(missing *ssa.Block) value {
-		return p.view(spot{p.Lookup(e.handle, e.key, missing), 0}, stored)
+		return p.view(memoryRef{p.Lookup(e.handle, e.key, missing), 0}, stored)
 	})
 }
 
-// fieldAt follows a path, and leaves for missing where it finds no record.
-func (p *Program) fieldAt(at spot, t types.Type, path []types.Key, missing *ssa.Block) (spot, types.Type) {
+// fieldAt returns the place and the type of the field at path. It jumps to missing if a record on
+// the way is nil.
+func (p *Program) fieldAt(at memoryRef, t types.Type, path []types.Key, missing *ssa.Block) (memoryRef, types.Type) {
 	for _, key := range path {
 		i := t.FieldIndex(key)
 		if i < 0 {
@@ -122,8 +123,9 @@ func (p *Program) fieldAt(at spot, t types.Type, path []types.Key, missing *ssa.
 	return at, t
 }
 
-// change is OpSet or OpIncrease in place. It gives whether there was no such place.
-func (f *function) change(n *sema.Node, find func(missing *ssa.Block) spot) value {
+// change applies an OpSet or OpIncrease to an existing value. Its result is true if that value does
+// not exist.
+func (f *function) change(n *sema.Node, find func(missing *ssa.Block) memoryRef) value {
 	missing, done, v := f.NewBlock(), f.NewScalarBlock(1), f.arg(n, len(n.Args)-1)
 	at, t := f.fieldAt(find(missing), f.shapes[n.State].Value, n.Path, missing)
 	if n.Op == sema.OpSet {
@@ -137,7 +139,7 @@ func (f *function) change(n *sema.Node, find func(missing *ssa.Block) spot) valu
 	return f.boolean(done.Params[0])
 }
 
-func (p *Program) increase(at spot, t types.Type, amount *ssa.Value) {
+func (p *Program) increase(at memoryRef, t types.Type, amount *ssa.Value) {
 	p.Atomic(ssa.OpAtomicAdd, at.base, at.offset+t.PayloadOffset(), amount)
 	if t.PayloadOffset() != 0 {
 		p.Store(at.base, at.offset, types.WordSize, p.Const(int64(types.TagPayload)))
@@ -150,12 +152,13 @@ func (f *function) setEntry(n *sema.Node, e stateKey) {
 		f.JumpIf(f.hasTag(v, types.TagNil), deleting)
 	}
 	if !v.NotNil().IsEmpty() {
-		f.expectKey(n, e.tiers)
-		f.put(e, f.image(f.shapes[e.state].Value, v, 0), done)
+		f.sizeReserve(n, e.tiers)
+		f.put(e, f.inSlot(f.shapes[e.state].Value, v, 0), done)
 	}
 	f.Jump(done)
 	f.Start(deleting)
-	// The later tiers go first, so that no reader sees an older value that one of them holds.
+	// Delete from the later tiers first, so that no reader sees an older value that one of them
+	// still holds.
 	f.ifOverflowed(e.tiers, func() {
 		f.Delete(f.Map(e.reserve), e.key)
 		f.Delete(f.Map(e.overflow), e.key)
@@ -164,19 +167,20 @@ func (f *function) setEntry(n *sema.Node, e stateKey) {
 	f.Start(done)
 }
 
-// put stores a key's value, and may leave for done.
-func (p *Program) put(e stateKey, image *ssa.Value, done *ssa.Block) {
-	store := func(tier *object.Map, flags int64) *ssa.Value { return p.Update(p.Map(tier), e.key, image, flags) }
+// put stores a key's value. It either jumps to done or falls through.
+func (p *Program) put(e stateKey, inSlot *ssa.Value, done *ssa.Block) {
+	store := func(tier *object.Map, flags int64) *ssa.Value { return p.Update(p.Map(tier), e.key, inSlot, flags) }
 	if e.overflow == nil {
 		status := store(e.first, UpdateAny)
 		p.If(status, func() { p.countRefusal(e.tiers, status) })
 		return
 	}
-	// Once the first tier has been full it takes no new key, which a later one may have already.
+	// Once the first tier has been full, it takes no new key, because a later tier may have that
+	// key already.
 	const updateExisting, errMissing = 2, -2
 	refused := p.NewScalarBlock(1)
 	flags := p.Immediate(ssa.OpMul, p.hasOverflowed(e.tiers), updateExisting)
-	status := p.Extend(p.Call(asm.FnMapUpdateElem, p.Map(e.first), e.key, image, flags), 32, true)
+	status := p.Extend(p.Call(asm.FnMapUpdateElem, p.Map(e.first), e.key, inSlot, flags), 32, true)
 	p.JumpIf(p.Not(status), done)
 	noRoom := p.Binary(ssa.OpOr, p.Immediate(ssa.OpEq, status, errTooBig), p.Immediate(ssa.OpEq, status, errMissing))
 	p.JumpIf(p.Not(noRoom), refused, status)
@@ -195,46 +199,48 @@ func (f *function) increaseEntry(n *sema.Node, e stateKey) {
 	t, amount, start := f.shapes[n.State].Value, f.word(n, 1), int64(n.Const.(capture.Int))
 	found, done := f.NewBlock(ssa.MapValue), f.NewBlock()
 	first := func() *ssa.Value {
-		return f.image(t, f.wordValue(types.Integer(), f.Immediate(ssa.OpAdd, amount, start)), 0)
+		return f.inSlot(t, f.wordValue(types.Integer(), f.Immediate(ssa.OpAdd, amount, start)), 0)
 	}
-	f.expectKey(n, e.tiers)
+	f.sizeReserve(n, e.tiers)
 	f.jumpIfFound(f.Map(e.first), e.key, found)
 	if e.overflow == nil {
 		f.addOrRefuse(e.tiers, f.Map(e.first), e.key, first(), done, found)
 	} else {
-		inReserve, added, later, image := f.NewBlock(ssa.MapValue), f.NewBlock(), f.NewBlock(), first()
+		inReserve, added, later, inSlot := f.NewBlock(ssa.MapValue), f.NewBlock(), f.NewBlock(), first()
 		f.ifOverflowed(e.tiers, func() {
 			f.jumpIfFound(f.Map(e.overflow), e.key, found)
 			f.jumpIfFound(f.Map(e.reserve), e.key, inReserve)
 			f.Jump(later)
 		})
-		status := f.tryAdd(f.Map(e.first), e.key, image, added, found)
-		// Other CPUs have added the key and deleted it, which is no reason to leave the first tier.
-		f.If(f.Immediate(ssa.OpEq, status, ErrExists), func() { f.tryAdd(f.Map(e.first), e.key, image, added, found) })
+		status := f.tryAdd(f.Map(e.first), e.key, inSlot, added, found)
+		// Other CPUs have added the key and deleted it again. That is no reason to move on from the
+		// first tier, so try once more.
+		f.If(f.Immediate(ssa.OpEq, status, ErrExists), func() { f.tryAdd(f.Map(e.first), e.key, inSlot, added, found) })
 		f.markOverflowed(e.tiers)
 		f.Start(later)
-		status = f.tryAdd(f.Map(e.overflow), e.key, image, added, found)
-		f.tryAdd(f.Map(e.reserve), e.key, image, added, inReserve)
+		status = f.tryAdd(f.Map(e.overflow), e.key, inSlot, added, found)
+		f.tryAdd(f.Map(e.reserve), e.key, inSlot, added, inReserve)
 		f.countRefusal(e.tiers, status)
 		f.Jump(done)
 		f.Start(inReserve)
-		f.increase(spot{inReserve.Params[0], 0}, t, amount)
+		f.increase(memoryRef{inReserve.Params[0], 0}, t, amount)
 		f.Start(added)
 		f.ifOverflowed(e.tiers, func() {
-			f.gather(e, e.reserve, e.overflow, t.PayloadOffset(), start)
-			f.gather(e, e.overflow, e.first, t.PayloadOffset(), start)
+			f.mergeTiers(e, e.reserve, e.overflow, t.PayloadOffset(), start)
+			f.mergeTiers(e, e.overflow, e.first, t.PayloadOffset(), start)
 		})
 		f.Jump(done)
 	}
 	f.Start(found)
-	f.increase(spot{found.Params[0], 0}, t, amount)
+	f.increase(memoryRef{found.Params[0], 0}, t, amount)
 	f.Start(done)
 }
 
-// gather serves two CPUs that add one key at the same time, each to another tier. It moves what
-// the hidden value has gained since start to the one that readers see. If the hidden value
-// changes meanwhile, the CPU that changed it does so.
-func (p *Program) gather(e stateKey, hidden, seen *object.Map, offset int, start int64) {
+// mergeTiers repairs the case that two CPUs add one key at the same time, each to a different tier.
+// Readers see only the value in the earlier tier, so it moves what the hidden value has gained
+// since start over to that one. If the hidden value changes meanwhile, the CPU that changed it does
+// the move.
+func (p *Program) mergeTiers(e stateKey, hidden, seen *object.Map, offset int, start int64) {
 	done := p.NewBlock()
 	to := p.Lookup(p.Map(seen), e.key, done)
 	from := p.Lookup(p.Map(hidden), e.key, done)
@@ -249,10 +255,10 @@ func (f *function) tableGet(n *sema.Node) value {
 	if f.tables[table] == nil {
 		f.tables[table] = f.tableMap(table)
 	}
-	return f.lookUp(entry{f.Map(f.tables[table]), f.image(table.Key, f.arg(n, 0), 0)}, n.Type, table.Value)
+	return f.lookUp(entry{f.Map(f.tables[table]), f.inSlot(table.Key, f.arg(n, 0), 0)}, n.Type, table.Value)
 }
 
-// tableMap returns one map for all tables with the same entries.
+// tableMap returns the map for a captured table. Tables with the same entries share one.
 func (u *Unit) tableMap(table *sema.Table) *object.Map {
 	encode := func(t *types.Type, v capture.Value) []byte {
 		memory := make([]byte, t.EntrySize())

@@ -10,7 +10,8 @@ import (
 	"gtr/compiler/types"
 )
 
-// shortString is the longest that is moved a word at a time from any offset.
+// shortString is the length up to which a string is copied with loads and stores, and not with a
+// helper.
 const shortString = 64
 
 func (f *function) stringOp(n *sema.Node) value {
@@ -34,7 +35,7 @@ func (f *function) stringOp(n *sema.Node) value {
 	return f.boolean(f.hasAffix(s, f.arg(n, 1), n.Op == sema.OpEndsWith))
 }
 
-// slice copies length bytes of s, which has them at offset, to a new slot.
+// slice copies length bytes of s, starting at offset, to a new slot. They must lie within s.
 func (p *Program) slice(t types.Type, s value, offset, length, cut *ssa.Value) value {
 	if t.Cap > shortString {
 		slot := p.Zeroed(t.Cap)
@@ -53,14 +54,15 @@ func (p *Program) substring(t types.Type, s value, first, last *ssa.Value) value
 	start := p.offsetOf(s, first, s.Cap)
 	end := p.Select(p.Immediate(ssa.OpLt, last, 0), p.Binary(ssa.OpAdd, p.Immediate(ssa.OpAdd, s.word, 1), last), last)
 	length := p.notNegative(p.Binary(ssa.OpSub, p.Min(p.notNegative(end), s.word), start))
-	// Part of a cut string is whole if it lies within what was kept, counted from the start.
+	// A part of a truncated string is itself whole if it is counted from the start, and lies within
+	// what was kept.
 	unsure := p.Binary(ssa.OpOr, p.Immediate(ssa.OpLt, first, 0), p.Binary(ssa.OpULt, s.word, last))
 	return p.slice(t, s, start, length, p.Binary(ssa.OpAnd, s.cut, unsure))
 }
 
 func (p *Program) concat(t types.Type, a, b value) value {
 	slot := p.NewSlot(types.RoundUp(t.Cap) + types.WordSize)
-	p.copyBytes(spot{slot, 0}, slot.Slot.Size, a)
+	p.copyBytes(memoryRef{slot, 0}, slot.Slot.Size, a)
 	added, cut, end := b.word, p.Binary(ssa.OpOr, a.cut, b.cut), p.Index(slot, a.word, a.Cap)
 	if fits := a.Cap+b.Cap <= t.Cap; fits && b.Cap <= shortString {
 		for i := range b.room() / types.WordSize {
@@ -80,7 +82,8 @@ func (p *Program) concat(t types.Type, a, b value) value {
 	return p.buffer(t, slot, p.Binary(ssa.OpAdd, a.word, added), cut)
 }
 
-// decimal writes all 19 digits to the end of a slot, and takes those that count.
+// decimal converts an integer to a string. It writes all 19 digits at the end of a slot, and then
+// takes the significant ones.
 func (p *Program) decimal(t types.Type, x *ssa.Value) value {
 	const digits, end = 19, 24
 	all := p.buffer(types.Text(end), p.Zeroed(end), nil, nil)
@@ -95,7 +98,8 @@ func (p *Program) decimal(t types.Type, x *ssa.Value) value {
 	return p.slice(t, all, p.Binary(ssa.OpSub, p.Const(end), length), length, p.Const(0))
 }
 
-// siteText is site() or func(): a constant at one site, else from a table by the site's id.
+// siteText implements site() and func(). The result is a constant if the program has one site, and
+// else comes from a table indexed by the site's id.
 func (f *function) siteText(n *sema.Node) value {
 	if n.Op == sema.OpFuncName && f.Syscall.Kind == target.Unknown {
 		return f.unknownSyscallName(n.Type)
@@ -115,10 +119,10 @@ func (f *function) siteText(n *sema.Node) value {
 	size := n.Type.Size()
 	table := make([]byte, size*len(f.Object.Sites))
 	for id := range f.Object.Sites {
-		if text := textOf(id); len(text) <= n.Type.Cap { // a longer one is another probe's
+		if text := textOf(id); len(text) <= n.Type.Cap { // a longer name belongs to another probe
 			types.Datum{Type: &n.Type, Memory: table[id*size:]}.SetBuffer(text, false)
 		}
 	}
 	entry := f.Index(f.Global(f.Constants("names", table, size), 0), f.Immediate(ssa.OpMul, site, int64(size)), len(table))
-	return f.load(spot{entry, 0}, n.Type)
+	return f.load(memoryRef{entry, 0}, n.Type)
 }

@@ -6,8 +6,9 @@ import (
 	"gtr/compiler/types"
 )
 
-// SyscallRegister reads the registers of a system call. They are the first argument of the raw
-// sys_enter and sys_exit, and on the other hooks are found from the task.
+// SyscallRegister reads a register of the thread that makes a system call. The raw sys_enter and
+// sys_exit tracepoints pass the registers as their first argument. On the other hooks they are
+// found through the task.
 func (p *Program) SyscallRegister(offset int64, size int) *ssa.Value {
 	switch {
 	case p.Syscall.Via.Hook.Context() != target.ArgumentsContext:
@@ -24,7 +25,8 @@ func (p *Program) InCompatCall() *ssa.Value {
 	return p.Immediate(ssa.OpAnd, p.Immediate(ssa.OpShr, p.OwnInteger("thread_info", arch.CompatField), arch.CompatBit), 1)
 }
 
-// syscallArgument reads the low bytes of an argument in either kind of program, so that one body serves both.
+// syscallArgument reads the low size bytes of an argument. It handles both 64-bit and 32-bit
+// callers, so that one body serves both.
 func (p *Program) syscallArgument(loc target.Location, size int) *ssa.Value {
 	const half = types.WordSize / 2
 	native := p.SyscallRegister(loc.Offset, size)
@@ -42,7 +44,8 @@ func (p *Program) syscallArgument(loc target.Location, size int) *ssa.Value {
 	return p.Select(p.InCompatCall(), compat, native)
 }
 
-// userPointer reads one of an array of pointers, which have half the size in a 32-bit program's call.
+// userPointer reads an element of an array of pointers. In a 32-bit program's system call the
+// pointers have 4 bytes.
 func (p *Program) userPointer(array, index *ssa.Value, peek func(address *ssa.Value, size int) *ssa.Value) *ssa.Value {
 	wide := func() *ssa.Value {
 		return peek(p.Binary(ssa.OpAdd, array, p.Immediate(ssa.OpShl, index, 3)), types.WordSize)
@@ -58,7 +61,7 @@ func (p *Program) userPointer(array, index *ssa.Value, peek func(address *ssa.Va
 	return read.Params[0]
 }
 
-// unknownSyscallName spells the number of a call that has no name.
+// unknownSyscallName returns the name "syscall_N" for a call that gtr's tables lack.
 func (p *Program) unknownSyscallName(t types.Type) value {
 	prefix := p.wordValue(types.Text(len(target.UnknownPrefix)), p.Const(int64(len(target.UnknownPrefix))))
 	prefix.text = target.UnknownPrefix

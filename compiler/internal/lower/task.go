@@ -68,12 +68,13 @@ func (p *Program) OwnInteger(path ...string) *ssa.Value {
 	return p.Peek(ssa.KernelSpace, p.Task(), offset, size)
 }
 
-// avoidsHelpers reports whether to load from the task what a helper could tell. That is
-// faster, but makes gtr read the kernel's types, which only some hooks need anyway.
+// avoidsHelpers reports whether to load ids and names directly from the task, and not through a
+// helper. That is faster, but makes gtr read the kernel's BTF, so it is done only on hooks that
+// need the BTF anyway.
 func (p *Program) avoidsHelpers() bool { return p.Kernel.KnowsTypes && p.Hook.IsSyscall() }
 
-// Identify must come before PID and TID, on every path to them. In a nested pid
-// namespace they take a search, which is made once.
+// Identify must be called before PID and TID, on every path that leads to them. In a nested pid
+// namespace the ids take a search, which Identify does once.
 func (p *Program) Identify() {
 	if p.Kernel.PIDNamespace.Nested {
 		p.pid, p.tid = p.taskID(sema.OpPID, p.Task()), p.ThreadID(p.Task())
@@ -161,11 +162,11 @@ func (p *Program) ThreadID(task *ssa.Value) *ssa.Value {
 	return done.Params[0]
 }
 
-// The bits by which all the bytes of a word are worked on at once.
+// The lowest and the highest bit of each byte, for working on all the bytes of a word at once.
 const ones, highs = 0x0101010101010101, ^0x7f7f7f7f7f7f7f7f
 
-// writeComm returns the name's length.
-func (p *Program) writeComm(to spot) *ssa.Value {
+// writeComm stores the current task's command name, and returns its length.
+func (p *Program) writeComm(to memoryRef) *ssa.Value {
 	read := func(i int) *ssa.Value { return p.Load(to.base, to.offset+i, types.WordSize) }
 	if p.avoidsHelpers() {
 		offset, _ := p.layout("task_struct", "comm")
@@ -188,7 +189,8 @@ func (p *Program) writeComm(to spot) *ssa.Value {
 	return p.Immediate(ssa.OpShr, p.Immediate(ssa.OpMul, marks, ones), 56)
 }
 
-// beforeNUL sets the bits below the top one of a word's first NUL, or all if it has none.
+// beforeNUL returns a mask of the bits below the top bit of a word's first NUL byte. If the word
+// has no NUL, all bits are set.
 func (p *Program) beforeNUL(word *ssa.Value) *ssa.Value {
 	// borrowed has the bits that a subtraction turns from 0 to 1.
 	borrowed := func(from *ssa.Value, amount int64) *ssa.Value {
@@ -204,6 +206,6 @@ func (f *function) comm(n *sema.Node) value {
 		return f.readChars(t, ssa.KernelSpace, f.Immediate(ssa.OpAdd, f.word(n, 0), offset))
 	}
 	v := f.buffer(t, f.NewSlot(t.Cap), f.Const(0), f.Const(0))
-	v.word = f.writeComm(spot{v.data, 0})
+	v.word = f.writeComm(memoryRef{v.data, 0})
 	return v
 }

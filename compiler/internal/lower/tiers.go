@@ -37,18 +37,19 @@ const (
 
 // Sizes of preallocated hashes, in bytes.
 const (
-	// smallFirstTier is for entries so large that firstKeys of them cannot be preallocated.
+	// smallFirstTier is the size of a first tier whose entries are so large that firstKeys of them
+	// cannot be preallocated.
 	smallFirstTier = 8 << 20
 	defaultLRU     = 32 << 20
-	mostLRUSlack   = 256 << 20
-	// The reserve is the least where interrupts are on. It is larger where a site may fire
-	// many times with them off, as a wake-up does, and mostPreallocated where one
-	// firing may add many keys then.
-	leastReserve = 256 << 10
+	maxLRUSlack    = 256 << 20
+	// The reserve has minReserve bytes if keys are added only with interrupts on. It has
+	// burstReserve if a site may fire many times with them off, as a wake-up does, and
+	// maxPreallocated if a single such firing may add many keys.
+	minReserve   = 256 << 10
 	burstReserve = 4 << 20
 )
 
-// fitting returns how many entries like m's take up so many bytes.
+// fitting returns how many of m's entries fit in so many bytes.
 func (u *Unit) fitting(m *object.Map, bytes int) int { return bytes / m.EntrySize(u.Kernel.CPUs) }
 
 // capacity returns how many keys a state's first tier is meant for.
@@ -59,20 +60,21 @@ func (u *Unit) capacity(state *capture.State) int {
 	return state.Capacity
 }
 
-// lruHash describes a map that drops no key until it has its capacity.
+// lruHash describes an LRU map with enough slack that it evicts no key until it holds the state's
+// capacity.
 func (u *Unit) lruHash(state *capture.State, keySize, valueSize int) *object.Map {
 	m := u.Hash(state.Name, object.LRUHash, keySize, valueSize, u.capacity(state))
 	if u.shapes[state].Large {
 		m.MaxEntries = max(m.MaxEntries, min(u.fitting(m, defaultLRU), state.Capacity))
 	}
-	m.MaxEntries += min(lruBatch*u.Kernel.CPUs, u.fitting(m, mostLRUSlack))
+	m.MaxEntries += min(lruBatch*u.Kernel.CPUs, u.fitting(m, maxLRUSlack))
 	return m
 }
 
-// tiers are where a state keeps its keys of one type.
+// tiers are the maps in which a state keeps its keys of one type.
 type tiers struct {
 	state *capture.State
-	// For an aggregation each is an array of maps. Only first need be there.
+	// For an aggregation, each tier is an array of maps. All but first may be nil.
 	first, overflow, reserve, overflowed *object.Map
 }
 
@@ -84,7 +86,8 @@ func hashOf(tier *object.Map) *object.Map {
 	return tier
 }
 
-// tiers returns a state's StateMap or ShortKeys, which describe gives, with its other tiers.
+// tiers returns the tiers of a state's StateMap or ShortKeys. The function describe gives the first
+// of them.
 func (u *Unit) tiers(role object.Role, state *capture.State, describe func() *object.Map) tiers {
 	tiered := u.shapes[state].Large && !state.LRU
 	add := func(role object.Role, describe func() *object.Map) *object.Map {
@@ -117,7 +120,7 @@ func (u *Unit) tiers(role object.Role, state *capture.State, describe func() *ob
 		return &m
 	})
 	t.reserve = add(reserve, func() *object.Map { return &shared })
-	u.reserve(t, leastReserve)
+	u.reserve(t, minReserve)
 	t.overflowed = u.mapFor(mapKey{role: object.Overflowed, state: state}, func() *object.Map {
 		m := oneValue(state.Name, types.WordSize)
 		m.Mapped = true
@@ -126,19 +129,20 @@ func (u *Unit) tiers(role object.Role, state *capture.State, describe func() *ob
 	return t
 }
 
-// reserve makes t's reserve at least so large. That of an earlier batch stays as it is.
+// reserve grows t's reserve to at least so many bytes. A reserve that an earlier batch created
+// keeps its size.
 func (u *Unit) reserve(t tiers, bytes int) {
-	const leastEntries = 32
+	const minEntries = 32
 	m := hashOf(t.reserve)
-	m.MaxEntries = max(m.MaxEntries, min(u.fitting(m, bytes), hashOf(t.overflow).MaxEntries), leastEntries)
+	m.MaxEntries = max(m.MaxEntries, min(u.fitting(m, bytes), hashOf(t.overflow).MaxEntries), minEntries)
 }
 
-// expectKey sizes the reserve for one more place that may add a key.
-func (p *Program) expectKey(n *sema.Node, t tiers) {
+// sizeReserve sizes the reserve for one more place that may add a key.
+func (p *Program) sizeReserve(n *sema.Node, t tiers) {
 	switch inTimer := p.Hook.Context() == target.SampleContext; {
 	case t.reserve == nil:
 	case n.Repeats && (inTimer || p.Hook.MayBeInInterrupt()):
-		p.reserve(t, mostPreallocated)
+		p.reserve(t, maxPreallocated)
 	case n.Repeats || p.Hook.MayBeInInterrupt():
 		p.reserve(t, burstReserve)
 	}
@@ -156,20 +160,21 @@ func (p *Program) ifOverflowed(t tiers, then func()) {
 	}
 }
 
-// markOverflowed writes the word only once, so that CPUs go on sharing its cache line.
+// markOverflowed sets the Overflowed word. It writes only if the word is not yet set, so that CPUs
+// can go on sharing its cache line.
 func (p *Program) markOverflowed(t tiers) {
 	p.If(p.Not(p.hasOverflowed(t)), func() { p.Atomic(ssa.OpAtomicOr, p.Global(t.overflowed, 0), 0, p.Const(1)) })
 }
 
-// jumpIfFound leaves for found with a key's value, if a hash has the key.
+// jumpIfFound jumps to found with a pointer to a key's value, if the hash map has the key.
 func (p *Program) jumpIfFound(hash, key *ssa.Value, found *ssa.Block) {
 	missing := p.NewBlock()
 	p.Jump(found, p.Lookup(hash, key, missing))
 	p.Start(missing)
 }
 
-// tryAdd leaves for added if it can add a key, and for found if the key is there by
-// now. Else it returns the kernel's status.
+// tryAdd jumps to added if it can add a key, and to found if the key exists by now. Otherwise it
+// returns the kernel's status.
 func (p *Program) tryAdd(hash, key, value *ssa.Value, added, found *ssa.Block) *ssa.Value {
 	status := p.Update(hash, key, value, UpdateNew)
 	p.JumpIf(p.Not(status), added)
@@ -177,7 +182,8 @@ func (p *Program) tryAdd(hash, key, value *ssa.Value, added, found *ssa.Block) *
 	return status
 }
 
-// addOrRefuse is tryAdd where there is no later tier. It counts a refusal, and then leaves for added too.
+// addOrRefuse is tryAdd for a state with no later tier. If the kernel refuses the key, it counts a
+// loss, and jumps to added all the same.
 func (p *Program) addOrRefuse(t tiers, hash, key, value *ssa.Value, added, found *ssa.Block) {
 	// Another CPU may add the key first, and then a third may delete it.
 	refused, status := p.NewScalarBlock(1), p.Update(hash, key, value, UpdateNew)

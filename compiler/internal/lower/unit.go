@@ -1,4 +1,12 @@
-// Package lower turns checked bodies into the intermediate form.
+// Package lower translates the typed nodes of package sema to the intermediate form of package ssa.
+//
+// This is where Lua's values become words and bytes (value.go and memory.go), and where strings,
+// maps, aggregations, events and stack walks become loads, stores and helper calls. The verifier's
+// work grows with the number of paths, so the code avoids branches where it can. A Unit holds what
+// the programs of a batch share, and a Program builds one of them.
+//
+// The package may import sema, ssa and the compiler's public packages. Package dispatch builds on
+// it.
 package lower
 
 import (
@@ -30,11 +38,11 @@ type Unit struct {
 	pool     []byte
 	pooled   map[string]int
 
-	// UsesTraced says that a program asks whether another thread is in scope.
+	// UsesTraced says that a program asks whether a thread other than the current one is in scope.
 	UsesTraced bool
-	// Tallies has the counters that programs read.
-	Tallies []Tally
-	err     error
+	// PerfCounters has the maps of each perf counter that programs read.
+	PerfCounters []PerfCounter
+	err          error
 }
 
 // A mapKey names a map by its role, and then by its state or its contents.
@@ -54,7 +62,8 @@ func NewUnit(setting object.Setting, batch int, probes []*capture.Probe, states 
 	}
 	for i, state := range states {
 		u.shapes[state.Decl] = &states[i].Shape
-		u.stateMap(state.Decl) // the host keeps it there from now on, whatever code is left
+		// The host keeps the state in this map from now on, even if no code that uses it is left.
+		u.stateMap(state.Decl)
 	}
 	for _, probe := range probes {
 		for _, site := range probe.Sites {
@@ -66,7 +75,7 @@ func NewUnit(setting object.Setting, batch int, probes []*capture.Probe, states 
 	return u
 }
 
-// number gives a return the id after its entry's.
+// number gives ids to a site and its return. The return's id is always the entry's plus 1.
 func (u *Unit) number(site *target.Site) {
 	if site.Entry != nil {
 		site = site.Entry
@@ -84,7 +93,8 @@ func (u *Unit) number(site *target.Site) {
 // SiteID returns a site's index in the object's Sites.
 func (u *Unit) SiteID(site *target.Site) int { return u.siteIDs[site] }
 
-// UniqueCookie returns a word that tells a site's attachment in this batch from all others on the machine.
+// UniqueCookie returns an attach cookie for a site in this batch that no other attachment on the
+// machine has.
 func (u *Unit) UniqueCookie(site *target.Site) uint64 {
 	return u.Salt + uint64(u.batch)<<32 + uint64(u.SiteID(site))
 }
@@ -157,8 +167,9 @@ func (u *Unit) Control() *object.Map { return u.mapped(object.Control, "control"
 // Status returns the Status map.
 func (u *Unit) Status() *object.Map { return u.mapped(object.Status, "status", 0) }
 
-// Constants adds a map whose only value is data, with room for an index up to
-// len(data) as the verifier sees it, and then a read of reach bytes.
+// Constants adds an array map whose only value starts with data. The value is padded, since the
+// verifier knows only the mask of an index into data, and must also allow a read of reach bytes
+// from there.
 func (u *Unit) Constants(name string, data []byte, reach int) *object.Map {
 	return u.mapFor(mapKey{role: object.Private, contents: name + string(data)}, func() *object.Map {
 		m := oneValue(name, 0)
@@ -173,7 +184,7 @@ func fill(m *object.Map, data []byte, size int) {
 	m.ValueSize, m.Contents = len(value), []object.MapEntry{{Key: make([]byte, 4), Value: value}}
 }
 
-// zeroBytes is how many zeros start the pool.
+// zeroBytes is the number of zeros at the start of the pool of constant strings.
 const zeroBytes = 2 * types.MaxString
 
 func (u *Unit) poolMap() *object.Map {
@@ -183,7 +194,8 @@ func (u *Unit) poolMap() *object.Map {
 	})
 }
 
-// pooledText returns where a constant string is in the pool, with zeros up to a whole word.
+// pooledText returns the map and the offset of a constant string, which is padded with zeros to a
+// whole word.
 func (u *Unit) pooledText(text string) (*object.Map, int) {
 	m := u.poolMap()
 	if _, ok := u.pooled[text]; !ok {
@@ -198,7 +210,8 @@ func (u *Unit) pooledText(text string) (*object.Map, int) {
 func (u *Unit) Finish() (*object.Object, error) {
 	u.Status().ValueSize = u.Object.CounterOffset(len(u.Object.Counters) + 1)
 	if u.pool != nil {
-		// As the verifier sees it, an index into the last string may reach this far.
+		// The padding is for the verifier, which believes that an index into the last string may
+		// reach this far.
 		fill(u.poolMap(), u.pool, len(u.pool)+4*types.MaxString)
 	}
 	return u.Object, u.err

@@ -6,28 +6,29 @@ import (
 	"gtr/compiler/types"
 )
 
-// How a walk has gone. The first mishap is the one that is counted.
+// The outcomes of a stack walk. If there are several problems, the first is the one that is
+// counted.
 const (
 	walkWhole = iota
 	walkBroken
-	walkGuessed // it followed a frame pointer that may be none, and may have missed frames
+	walkGuessed // it followed a register that may not be a frame pointer, and may have missed frames
 	walkTooDeep
-	walkNarrow // the process is a 32-bit one
+	walk32Bit // the process is a 32-bit one
 )
 
-// A walk goes up a user stack, a frame a turn.
+// A walk unwinds a user stack, one frame in each iteration of a loop.
 type walk struct {
 	addressSpace
 	frames *ssa.Value
 	depth  int
-	whole  bool // more frames than depth are a mishap
+	whole  bool // a stack with more frames than depth counts as a loss
 
 	count, outcome cell
 	ip, sp, fp     cell
 	returns        cell // 1 if ip is a return address
 	known          cell // the next frame's rule, or 0 to look for it
-	// These two are as they were in the innermost frame. Rbx is seldom needed, so
-	// the walk only notes where it was last saved.
+	// link and bx hold the registers as they were in the innermost frame. Rbx is seldom needed, so
+	// the walk does not restore it, and only notes in bxSavedAt where it was last saved.
 	link, bx, bxSavedAt cell
 	mask                cell // the addressMask
 
@@ -40,7 +41,7 @@ func (w *walk) onAMD64() bool { return w.Kernel.Arch.Name == "amd64" }
 func (w *walk) begin(register func(name string) *ssa.Value) {
 	zero := func() cell { return w.newCell(w.Const(0)) }
 	w.count, w.outcome, w.returns, w.known = zero(), zero(), zero(), w.newCell(w.siteRule())
-	// A slot lasts from turn to turn only if it is also used outside the loop.
+	// A slot keeps its contents between iterations only if it is also used outside the loop.
 	w.window = w.NewSlot(windowSize + types.WordSize)
 	w.windowStart = cell{w.Builder, w.Offset(w.window, windowSize)}
 	w.windowStart.set(w.Const(-1))
@@ -53,9 +54,9 @@ func (w *walk) begin(register func(name string) *ssa.Value) {
 	}
 }
 
-func (w *walk) note(mishap int64) {
+func (w *walk) note(problem int64) {
 	outcome := w.outcome.get()
-	w.outcome.set(w.Binary(ssa.OpOr, outcome, w.Keep(w.Not(outcome), w.Const(mishap))))
+	w.outcome.set(w.Binary(ssa.OpOr, outcome, w.Keep(w.Not(outcome), w.Const(problem))))
 }
 
 func (w *walk) push(frame *ssa.Value) {
@@ -66,7 +67,7 @@ func (w *walk) push(frame *ssa.Value) {
 
 func (w *walk) isFull() *ssa.Value { return w.Immediate(ssa.OpEq, w.count.get(), int64(w.depth)) }
 
-func (w *walk) turn() {
+func (w *walk) iteration() {
 	unmapped, broken := w.NewBlock(), w.NewBlock()
 	if w.whole {
 		w.If(w.isFull(), func() {
@@ -74,8 +75,9 @@ func (w *walk) turn() {
 			w.Return(1)
 		})
 	}
-	w.passTrampoline()
-	// A call may be the last instruction of its function, and of its mapping.
+	w.skipTrampoline()
+	// Look up the byte before a return address, since the call may be the last instruction of its
+	// function, and even of its mapping.
 	returns := w.returns.get()
 	call := w.frame(w.Binary(ssa.OpSub, w.ip.get(), returns), unmapped)
 	rule := w.rule(call)
@@ -87,7 +89,7 @@ func (w *walk) turn() {
 		w.leaveLoopIf(w.isFull())
 	}
 	w.If(w.Not(w.Immediate(ssa.OpShr, w.mask.get(), 32)), func() {
-		w.note(walkNarrow)
+		w.note(walk32Bit)
 		w.Return(1)
 	})
 	ruled, framePointer := w.NewScalarBlock(1), w.Const(int64(object.RuleFramePointer))
@@ -117,7 +119,8 @@ func (u *Unit) unwindTables() *object.Map {
 	})
 }
 
-// rule returns a frame's rule, or 0 if the host has yet to give its file's table.
+// rule returns the unwind rule for a frame, or 0 if the host has not loaded the table of the
+// frame's file yet.
 func (w *walk) rule(frame *ssa.Value) *ssa.Value {
 	found, framePointer := w.NewScalarBlock(1), w.Const(int64(object.RuleFramePointer))
 	known := w.known.get()
@@ -127,15 +130,15 @@ func (w *walk) rule(frame *ssa.Value) *ssa.Value {
 	})
 	w.JumpIf(w.Immediate(ssa.OpAnd, frame, int64(object.CodeAnonymous.Frame(0))), found, framePointer)
 	if !w.onAMD64() {
-		// All code that calls keeps a frame pointer.
+		// On arm64, all code that makes calls keeps a frame pointer.
 		w.JumpIf(w.returns.get(), found, framePointer)
 	}
 	hash := w.Mix(frame)
-	cached, hit := w.recall(ruleCache(), hash, frame)
+	cached, hit := w.cacheGet(ruleCache(), hash, frame)
 	w.JumpIf(hit, found, cached[0])
 	rule := w.searchTable(frame)
 	w.JumpIf(w.Not(rule), found, w.Const(0))
-	w.remember(ruleCache(), hash, frame, rule)
+	w.cachePut(ruleCache(), hash, frame, rule)
 	w.Start(found, rule)
 	return found.Params[0]
 }
@@ -152,7 +155,8 @@ func (w *walk) searchTable(frame *ssa.Value) *ssa.Value {
 		word := func(array int, row *ssa.Value) *ssa.Value {
 			return w.Load(w.Index(node, w.Immediate(ssa.OpMul, row, rowSize), (object.NodeRows-1)*rowSize), array, rowSize)
 		}
-		// The first step leaves a power of two of rows to choose from.
+		// This is a binary search. Its first step is sized so that the remaining number of rows is
+		// a power of two.
 		offset, row := w.Extend(frame, object.FrameOffsetBits, false), w.Const(0)
 		for step := widestStep; step > 0; step /= 2 {
 			width := int64(step)

@@ -6,11 +6,11 @@ import (
 	"gtr/compiler/types"
 )
 
-// windowSize is how much of the stack is copied at once. That costs little more
-// than a word does, and serves several frames.
+// windowSize is how many bytes of the stack are copied at once. That costs little more than copying
+// one word, and serves several frames.
 const windowSize = 512
 
-// stackWord reads a word through the window, or leaves for broken.
+// stackWord reads a word of the stack through the window, or jumps to broken.
 func (w *walk) stackWord(address *ssa.Value, broken *ssa.Block) *ssa.Value {
 	const within = windowSize - types.WordSize
 	start := w.Immediate(ssa.OpAnd, address, ^within)
@@ -21,7 +21,7 @@ func (w *walk) stackWord(address *ssa.Value, broken *ssa.Block) *ssa.Value {
 	return w.Load(w.Index(w.window, w.Immediate(ssa.OpAnd, address, within), within), 0, types.WordSize)
 }
 
-// userWords reads count words by themselves, or leaves for broken.
+// userWords reads count words directly, without the window, or jumps to broken.
 func (w *walk) userWords(address *ssa.Value, count int, broken *ssa.Block) func(i int) *ssa.Value {
 	slot := w.NewSlot(count * types.WordSize)
 	w.JumpIf(w.Read(ssa.UserSpace, slot, w.Const(int64(count*types.WordSize)), address), broken)
@@ -32,7 +32,7 @@ func (w *walk) below(base, slot *ssa.Value) *ssa.Value {
 	return w.Binary(ssa.OpSub, base, w.Immediate(ssa.OpMul, slot, types.WordSize))
 }
 
-// returnTo goes on at a return address. One of 0 ends the stack.
+// returnTo continues the walk at a return address. The address 0 ends the stack.
 func (w *walk) returnTo(address *ssa.Value) {
 	w.leaveLoopIf(w.Not(address))
 	if !w.onAMD64() {
@@ -42,8 +42,8 @@ func (w *walk) returnTo(address *ssa.Value) {
 	w.returns.set(w.Const(1))
 }
 
-// step gives the registers the values that they have in the caller. It leaves the
-// loop if there is none, and for broken if it cannot be found.
+// step restores the registers to their values in the caller. It leaves the loop if there is no
+// caller, and jumps to broken if the caller cannot be found.
 func (w *walk) step(rule *ssa.Value, broken *ssa.Block) {
 	kind := w.bits(rule, 0, object.RuleKindBits)
 	is := func(k object.Rule) *ssa.Value { return w.Immediate(ssa.OpEq, kind, int64(k)) }
@@ -62,7 +62,7 @@ func (w *walk) step(rule *ssa.Value, broken *ssa.Block) {
 		w.Return(0)
 	})
 	if w.onAMD64() {
-		w.rareBase(is, distance, based, broken)
+		w.uncommonRules(is, distance, based, broken)
 	}
 	w.Jump(broken)
 
@@ -78,8 +78,9 @@ func (w *walk) step(rule *ssa.Value, broken *ssa.Block) {
 	w.returnTo(w.stackWord(w.below(base, w.Const(1)), broken))
 }
 
-// rareBase follows the rules of signal handlers, and of code that aligns its stack.
-func (w *walk) rareBase(is func(object.Rule) *ssa.Value, distance *ssa.Value, based, broken *ssa.Block) {
+// uncommonRules applies the uncommon rules: those for signal handlers, and for code that realigns its
+// stack.
+func (w *walk) uncommonRules(is func(object.Rule) *ssa.Value, distance *ssa.Value, based, broken *ssa.Block) {
 	w.If(is(object.RuleFromBX), func() {
 		w.If(w.bxSavedAt.get(), func() { w.bx.set(w.userWords(w.bxSavedAt.get(), 1, broken)(0)) })
 		w.Jump(based, w.Binary(ssa.OpAdd, w.bx.get(), distance))

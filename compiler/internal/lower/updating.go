@@ -8,7 +8,9 @@ import (
 	"gtr/compiler/types"
 )
 
-// beginUpdate makes the host wait, where the kernel would not, until the code that end builds has run.
+// beginUpdate marks the start of an update that the host must wait for before it reads a generation
+// or a ring for the last time. The returned function marks its end. The kernel does this waiting
+// itself, except for programs that may sleep.
 func (p *Program) beginUpdate() (end func()) {
 	if !p.MaySleep {
 		return func() {}

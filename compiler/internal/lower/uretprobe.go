@@ -2,13 +2,14 @@ package lower
 
 import "gtr/compiler/internal/ssa"
 
-// ifTrampoline runs code if an address is that with which uretprobes replace return
-// addresses. The code is given the innermost of the calls that the kernel keeps for them.
+// ifTrampoline builds code that runs if an address is that of the uretprobe trampoline, which the
+// kernel puts in place of return addresses. The code gets the innermost of the kernel's records of
+// such calls.
 func (p *Program) ifTrampoline(address *ssa.Value, then func(pending *ssa.Value)) {
 	if !p.hasField("task_struct", "utask") {
 		return
 	}
-	// It starts a page, so other addresses seldom pay for the question.
+	// The trampoline is at the start of a page, so most other addresses are ruled out cheaply.
 	p.If(p.Not(p.bits(address, 0, mappingBits)), func() {
 		trampoline := p.Field(p.Field(p.mm(), "mm_struct", "uprobes_state", "xol_area"), "xol_area", "vaddr")
 		p.If(p.Binary(ssa.OpEq, address, trampoline), func() {
@@ -17,7 +18,8 @@ func (p *Program) ifTrampoline(address *ssa.Value, then func(pending *ssa.Value)
 	})
 }
 
-// TrueReturnAddress undoes what a uretprobe may have done to the current function's.
+// TrueReturnAddress returns the current function's original return address, if a uretprobe has
+// replaced it.
 func (p *Program) TrueReturnAddress(address *ssa.Value) *ssa.Value {
 	done := p.NewScalarBlock(1)
 	p.ifTrampoline(address, func(pending *ssa.Value) { p.Jump(done, p.Field(pending, "return_instance", "orig_ret_vaddr")) })
@@ -25,15 +27,16 @@ func (p *Program) TrueReturnAddress(address *ssa.Value) *ssa.Value {
 	return done.Params[0]
 }
 
-// passTrampoline ends the turn if a return probe has replaced this return address.
-// The next has the true one, which the kernel keeps with the call's stack pointer.
-func (w *walk) passTrampoline() {
-	const mostPending = 64 // MAX_URETPROBE_DEPTH
+// skipTrampoline ends the iteration if a uretprobe has replaced this return address. The next
+// iteration then starts from the original one, which the kernel keeps together with the call's
+// stack pointer.
+func (w *walk) skipTrampoline() {
+	const maxPending = 64 // MAX_URETPROBE_DEPTH
 	w.ifTrampoline(w.ip.get(), func(innermost *ssa.Value) {
 		pending := w.newCell(innermost)
 		w.ip.set(w.Const(0))
 		w.returns.set(w.Const(1))
-		w.Loop(w.Const(mostPending), func(*ssa.Value) {
+		w.Loop(w.Const(maxPending), func(*ssa.Value) {
 			w.leaveLoopIf(w.Not(pending.get()))
 			call := w.snapshot(pending.get(), "return_instance", "stack", "orig_ret_vaddr", "next")
 			pending.set(call("next", 0))

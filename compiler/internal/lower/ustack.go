@@ -11,13 +11,13 @@ import (
 	"gtr/compiler/types"
 )
 
-// bareAddressBits is how much of an address a frame can hold that has no code number.
+// bareAddressBits is how many bits of an address fit in a frame that has no code number.
 const bareAddressBits = 48
 
-// addressMask has the bits that an address in the current process can have. Above them
-// lie tags, and on arm64 the signatures of return addresses. How many they are depends
-// on the kernel and the processor, so it comes from the process's size. That is a
-// power of two, or a little less.
+// addressMask returns the bits that an address in the current process can have. The bits above them
+// hold tags, and on arm64 the signatures of return addresses. Their number depends on the kernel
+// and the processor, so it is derived from the size of the address space, which is a power of two
+// or a little less.
 func (p *Program) addressMask() *ssa.Value {
 	last := p.Immediate(ssa.OpSub, p.memoryInteger("task_size"), 1)
 	return p.Binary(ssa.OpOr, last, p.Immediate(ssa.OpShr, last, 1))
@@ -37,8 +37,8 @@ func (p *Program) userFrame(address *ssa.Value) *ssa.Value {
 	return done.Params[0]
 }
 
-// userStack returns the current thread's user stack, of at most t.Cap bytes. If
-// whole is set, one that is deeper is counted as cut.
+// userStack returns the current thread's user stack, of at most t.Cap bytes. If whole is set, a
+// deeper stack counts as a loss.
 func (p *Program) userStack(t types.Type, whole bool) value {
 	frames, done := p.Zeroed(t.Cap), p.NewScalarBlock(2)
 	if p.takesInterruptsOfSelf() {
@@ -54,8 +54,9 @@ func (p *Program) userStack(t types.Type, whole bool) value {
 	w.begin(p.userRegisters())
 	// A thread that the kernel started for a process has never run its code.
 	p.JumpIf(p.Not(p.Binary(ssa.OpOr, w.ip.get(), w.sp.get())), done, p.Const(0), p.Const(0))
-	// A return probe's trampoline takes a turn and gives no frame.
-	p.Loop(p.Const(int64(2*w.depth+2)), func(*ssa.Value) { w.turn() })
+	// A uretprobe's trampoline takes an iteration and gives no frame, so the loop allows twice the
+	// depth.
+	p.Loop(p.Const(int64(2*w.depth+2)), func(*ssa.Value) { w.iteration() })
 
 	outcome := w.outcome.get()
 	p.If(outcome, func() {
@@ -65,7 +66,7 @@ func (p *Program) userStack(t types.Type, whole bool) value {
 			"code that has no .eh_frame needs frame pointers: build it with -fno-omit-frame-pointer"), p.Immediate(ssa.OpEq, outcome, walkBroken))
 		p.countBy(p.loss(object.Stacks, "gtr had not read a file's unwind table yet, or could not",
 			"gtr reads beforehand the tables of the command, of programs that its arguments name, and of running processes"), p.Immediate(ssa.OpEq, outcome, walkGuessed))
-		p.countBy(p.loss(object.Stacks, "gtr does not walk the stacks of 32-bit processes", ""), p.Immediate(ssa.OpEq, outcome, walkNarrow))
+		p.countBy(p.loss(object.Stacks, "gtr does not walk the stacks of 32-bit processes", ""), p.Immediate(ssa.OpEq, outcome, walk32Bit))
 		if whole {
 			p.countBy(p.loss(object.Stacks, fmt.Sprintf("deeper than %d frames", w.depth), ""), p.Immediate(ssa.OpEq, outcome, walkTooDeep))
 		}
@@ -74,7 +75,7 @@ func (p *Program) userStack(t types.Type, whole bool) value {
 	return p.buffer(t, frames, done.Params[0], done.Params[1])
 }
 
-// userRegisters returns what reads the thread's registers as they were in user code.
+// userRegisters returns a function that reads the thread's registers as they were in user code.
 func (p *Program) userRegisters() func(name string) *ssa.Value {
 	registers := p.Kernel.Arch.Registers
 	if p.Hook.InUserCode() {
@@ -86,7 +87,8 @@ func (p *Program) userRegisters() func(name string) *ssa.Value {
 	return func(name string) *ssa.Value { return p.Load(saved, int(registers[name]), types.WordSize) }
 }
 
-// siteRule returns the rule for the innermost frame if the site alone tells it, or 0.
+// siteRule returns the unwind rule for the innermost frame if the site alone determines it, and
+// else 0.
 func (p *Program) siteRule() *ssa.Value {
 	if !p.Hook.InUserCode() {
 		return p.Const(0)

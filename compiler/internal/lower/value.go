@@ -8,15 +8,15 @@ import (
 	"gtr/compiler/types"
 )
 
-// A value is a Lua value in the intermediate form. Where its tag is not
-// TagPayload, all the rest is zero.
+// A value is a Lua value in the intermediate form. Unless its tag is TagPayload, all its other
+// parts are zero.
 type value struct {
 	types.Type
 	tag  *ssa.Value
 	word *ssa.Value // a word, or a buffer's length
-	cut  *ssa.Value // a buffer's: 0 or 1
-	// A buffer's bytes are text if data is nil. Data is a slot that is written
-	// once, and has zeros from the end of the bytes up to room().
+	cut  *ssa.Value // 1 if a buffer was truncated, else 0
+	// A buffer's bytes are the constant text if data is nil. Otherwise data points to a slot that
+	// is written once, and padded with zeros up to room().
 	data   *ssa.Value
 	text   string
 	fields []value
@@ -30,11 +30,11 @@ func (p *Program) blank(t types.Type, tag types.Tag) value {
 	for _, field := range t.Fields {
 		v.fields = append(v.fields, p.blank(field.Type, 0))
 	}
-	return v.settled(p)
+	return v.withFixedTag(p)
 }
 
-// settled makes the tag a constant if the type allows only one.
-func (v value) settled(p *Program) value {
+// withFixedTag makes the tag a constant if the type allows only one.
+func (v value) withFixedTag(p *Program) value {
 	if tag, fixed := v.FixedTag(); fixed {
 		v.tag = p.Const(int64(tag))
 	}
@@ -47,10 +47,10 @@ func (p *Program) wordValue(t types.Type, word *ssa.Value) value {
 	return v
 }
 
-// presentIf makes v nil unless cond is 1. Its payload must be zero then.
+// presentIf makes v nil if cond is 0. Its payload must be zero in that case.
 func (p *Program) presentIf(cond *ssa.Value, v value) value {
 	v.tag = p.Immediate(ssa.OpOr, cond, int64(types.TagNil))
-	return v.settled(p)
+	return v.withFixedTag(p)
 }
 
 func (p *Program) boolean(cond *ssa.Value) value {
@@ -99,12 +99,12 @@ func (p *Program) constant(t types.Type, k capture.Value) value {
 	return v
 }
 
-// as returns v as a value of t, which holds all that v may be here.
+// as converts v to the type t, which must hold every value that v can have here.
 func (p *Program) as(t types.Type, v value) value {
 	if v.Kind == types.None || t.Kind == types.None {
 		wide := p.blank(t, 0)
 		wide.tag = v.tag
-		return wide.settled(p)
+		return wide.withFixedTag(p)
 	}
 	fields := make([]value, len(t.Fields))
 	for i, field := range t.Fields {
@@ -116,7 +116,7 @@ func (p *Program) as(t types.Type, v value) value {
 	}
 	t.Cap = v.Cap // the bytes stay where they are
 	v.Type, v.fields = t, fields
-	return v.settled(p)
+	return v.withFixedTag(p)
 }
 
 // bytes returns a pointer to a buffer's bytes.

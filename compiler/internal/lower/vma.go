@@ -7,7 +7,7 @@ import (
 	"gtr/compiler/types"
 )
 
-// A cell is a word of memory, for what must outlast a loop's turn.
+// A cell is a word of memory, for a value that must last from one iteration of a loop to the next.
 type cell struct {
 	b    *ssa.Builder
 	slot *ssa.Value
@@ -31,8 +31,8 @@ func (u *Unit) hasField(typ, field string) bool {
 	return found
 }
 
-// snapshot copies neighbouring fields of a kernel struct with one read, and returns
-// what gives the word at an offset in one of them. Unlike Field, it adds no branch.
+// snapshot copies neighbouring fields of a kernel struct with one read. It returns a function that
+// loads the word at an offset within one of those fields. Unlike Field, it adds no branch.
 func (p *Program) snapshot(object *ssa.Value, typ string, fields ...string) func(field string, offset int) *ssa.Value {
 	low, high := int64(1)<<62, int64(0)
 	for _, field := range fields {
@@ -47,7 +47,7 @@ func (p *Program) snapshot(object *ssa.Value, typ string, fields ...string) func
 	}
 }
 
-// Mix hashes words. Its high bits are the good ones.
+// Mix hashes words. Use the high bits of the result, which are the best mixed.
 func (p *Program) Mix(first *ssa.Value, rest ...*ssa.Value) *ssa.Value {
 	const goldenRatio = -0x61c8864680b583eb
 	hash := p.Immediate(ssa.OpMul, first, goldenRatio)
@@ -58,15 +58,16 @@ func (p *Program) Mix(first *ssa.Value, rest ...*ssa.Value) *ssa.Value {
 	return hash
 }
 
-// A cache is a direct-mapped table in the CodeState map, which all CPUs use with
-// no lock. An entry starts with a hash of its key and of its other words, so one
-// that is half written, or that changes while a preempted task reads it, is a miss.
+// A cache is a direct-mapped table in the CodeState map, which all CPUs use without a lock. An
+// entry starts with a checksum of its key and its other words. So an entry that is half written, or
+// that changes while a preempted task reads it, is a miss.
 type cache struct{ offset, indexBits, words int }
 
 func regionCache() cache { return cache{offset: object.CodeCaches, indexBits: 12, words: 4} }
 func ruleCache() cache   { return cache{offset: regionCache().end(), indexBits: 13, words: 2} }
 
-// end leaves room for an entry at any word, since the verifier cannot tell.
+// end returns the offset after the cache. It leaves room for an entry that starts at the last word,
+// since the verifier cannot rule that out.
 func (c cache) end() int { return c.offset + (c.words<<c.indexBits+c.words)*types.WordSize }
 
 func (u *Unit) codeState() *object.Map {
@@ -78,8 +79,8 @@ func (p *Program) cacheEntry(c cache, hash *ssa.Value) *ssa.Value {
 	return p.IndexWords(p.Global(p.codeState(), c.offset), index, c.words<<c.indexBits-1)
 }
 
-// recall returns the words in the entry at a hash, and whether they are the key's.
-func (p *Program) recall(c cache, hash, key *ssa.Value) (words []*ssa.Value, hit *ssa.Value) {
+// cacheGet returns the words of the entry at a hash, and 1 if they belong to the key.
+func (p *Program) cacheGet(c cache, hash, key *ssa.Value) (words []*ssa.Value, hit *ssa.Value) {
 	entry := p.cacheEntry(c, hash)
 	for i := 1; i < c.words; i++ {
 		words = append(words, p.Load(entry, i*types.WordSize, types.WordSize))
@@ -87,7 +88,7 @@ func (p *Program) recall(c cache, hash, key *ssa.Value) (words []*ssa.Value, hit
 	return words, p.Binary(ssa.OpEq, p.Load(entry, 0, types.WordSize), p.Mix(key, words...))
 }
 
-func (p *Program) remember(c cache, hash, key *ssa.Value, words ...*ssa.Value) {
+func (p *Program) cachePut(c cache, hash, key *ssa.Value, words ...*ssa.Value) {
 	entry := p.cacheEntry(c, hash)
 	for i, word := range append([]*ssa.Value{p.Mix(key, words...)}, words...) {
 		p.Store(entry, i*types.WordSize, types.WordSize, word)
@@ -101,13 +102,13 @@ type addressSpace struct {
 	codeOnly bool
 	// version changes whenever the mappings do. It is nil if the kernel does not count that.
 	version *ssa.Value
-	// In the region that was last found, an address plus bias is its frame.
+	// These describe the region that was found last. Within it, an address plus bias is its frame.
 	start, size, bias cell
 }
 
 func (p *Program) mm() *ssa.Value { return p.Field(p.Task(), "task_struct", "mm") }
 
-// memoryInteger reads the start of a field of the current task's mm_struct that has no pointer there.
+// memoryInteger reads the integer at the start of a field of the current task's mm_struct.
 func (p *Program) memoryInteger(path ...string) *ssa.Value {
 	offset, size := p.layout("mm_struct", path...)
 	if size > types.WordSize { // a seqcount, with its data for lockdep
@@ -120,7 +121,8 @@ func (p *Program) memoryInteger(path ...string) *ssa.Value {
 	return p.Peek(ssa.KernelSpace, p.mm(), offset, size)
 }
 
-// addressSpace leaves for none in a task that has no user memory.
+// addressSpace returns the current process's address space. It jumps to none, with args, in a task
+// that has no user memory.
 func (p *Program) addressSpace(codeOnly bool, none *ssa.Block, args ...*ssa.Value) addressSpace {
 	s := addressSpace{Program: p, codeOnly: codeOnly}
 	p.JumpIf(p.Not(p.memoryInteger("map_count")), none, args...)
@@ -135,7 +137,8 @@ func (p *Program) addressSpace(codeOnly bool, none *ssa.Block, args ...*ssa.Valu
 	return s
 }
 
-// identity tells the address space from all others, also from earlier ones in the same memory.
+// identity returns words that distinguish the address space from all others, including earlier ones
+// whose mm_struct was at the same address.
 func (s addressSpace) identity() []*ssa.Value {
 	if s.Kernel.Arch.Name == "amd64" {
 		return []*ssa.Value{s.memoryInteger("context", "ctx_id")}
@@ -144,7 +147,7 @@ func (s addressSpace) identity() []*ssa.Value {
 	return []*ssa.Value{s.mm(), s.Field(leader, "task_struct", "start_time"), s.Field(leader, "task_struct", "self_exec_id")}
 }
 
-// frame returns an address as a frame, or leaves for unmapped, with args.
+// frame converts an address to a frame, or jumps to unmapped, with args.
 func (s addressSpace) frame(address *ssa.Value, unmapped *ssa.Block, args ...*ssa.Value) *ssa.Value {
 	found := s.NewBlock()
 	covered := func() *ssa.Value {
@@ -153,9 +156,9 @@ func (s addressSpace) frame(address *ssa.Value, unmapped *ssa.Block, args ...*ss
 	s.JumpIf(covered(), found)
 	var hash *ssa.Value
 	if s.version != nil {
-		const granuleBits = 14 // few files' code lies closer together
+		const granuleBits = 14 // the code of two files is seldom closer together than this
 		hash = s.Mix(s.Binary(ssa.OpXor, s.version, s.Immediate(ssa.OpShr, address, granuleBits)))
-		region, hit := s.recall(regionCache(), hash, s.version)
+		region, hit := s.cacheGet(regionCache(), hash, s.version)
 		s.If(hit, func() {
 			s.enter(region[0], region[1], region[2])
 			s.JumpIf(covered(), found)
@@ -167,7 +170,7 @@ func (s addressSpace) frame(address *ssa.Value, unmapped *ssa.Block, args ...*ss
 	}
 	s.enterMapping(m, address, unmapped, args...)
 	if s.version != nil {
-		s.remember(regionCache(), hash, s.version, s.start.get(), s.size.get(), s.bias.get())
+		s.cachePut(regionCache(), hash, s.version, s.start.get(), s.size.get(), s.bias.get())
 	}
 	s.Start(found)
 	return s.Binary(ssa.OpAdd, address, s.bias.get())
@@ -189,15 +192,15 @@ const (
 	mappingBits = 12 // mappings start and end at multiples of 4 KB
 )
 
-// findMapping walks the maple tree of the process's mappings, or leaves for
-// unmapped, with args. It takes no lock, so it checks what it finds, and starts
-// again once if that is not right: another thread may be changing the tree.
+// findMapping finds the mapping of an address in the process's maple tree, or jumps to unmapped,
+// with args. It takes no lock, and another thread may be changing the tree. So it checks what it
+// finds, and starts again once if that is wrong.
 func (s addressSpace) findMapping(address *ssa.Value, unmapped *ssa.Block, args ...*ssa.Value) mapping {
-	const mostSteps = 16 // two walks of the tallest tree
+	const maxSteps = 16 // two walks of the tallest tree
 	fields := []string{"vm_start", "vm_end", "vm_flags", "vm_pgoff", "vm_file"}
 	result, node := s.Zeroed(len(fields)*types.WordSize), s.newCell(s.Const(0))
 	missed := s.newCell(s.Const(0))
-	s.Loop(s.Const(mostSteps), func(*ssa.Value) {
+	s.Loop(s.Const(maxSteps), func(*ssa.Value) {
 		s.If(s.Not(node.get()), func() { node.set(s.Field(s.mm(), "mm_struct", "mm_mt", "ma_root")) })
 		child, isLeaf := s.mapleChild(node.get(), address)
 		node.set(child)
@@ -219,8 +222,8 @@ func (s addressSpace) findMapping(address *ssa.Value, unmapped *ssa.Block, args 
 	return mapping{start: word(0), end: word(1), flags: word(2), page: word(3), file: word(4)}
 }
 
-// mapleChild returns what a node holds for an address. A pointer to a node has the
-// node's type in its low byte. Slot i is for the addresses up to pivot i.
+// mapleChild returns the child of a maple tree's node that covers an address. A pointer to a node
+// has the node's type in its low byte. Slot i covers the addresses up to pivot i.
 func (p *Program) mapleChild(tagged, address *ssa.Value) (child, isLeaf *ssa.Value) {
 	const leaf, withGaps = 1, 3 // maple_leaf_64 and maple_arange_64
 	kind := p.Immediate(ssa.OpAnd, p.Immediate(ssa.OpShr, tagged, 3), 0xf)
@@ -232,7 +235,7 @@ func (p *Program) mapleChild(tagged, address *ssa.Value) (child, isLeaf *ssa.Val
 
 	page, passing, index := p.Immediate(ssa.OpShr, address, mappingBits), p.Const(1), p.Const(0)
 	for offset := 0; offset < size; offset += types.WordSize {
-		// Less one, an unused pivot is past every address.
+		// An unused pivot is 0, so after subtracting 1 it is above every address.
 		last := p.Immediate(ssa.OpShr, p.Immediate(ssa.OpSub, p.Load(node, offset, types.WordSize), 1), mappingBits)
 		passing = p.Binary(ssa.OpAnd, passing, p.Immediate(ssa.OpShr, p.Binary(ssa.OpSub, last, page), 63))
 		index = p.Binary(ssa.OpAdd, index, passing)

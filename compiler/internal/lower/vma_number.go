@@ -17,18 +17,18 @@ func (u *Unit) codeNumbers() *object.Map {
 	})
 }
 
-const sightingsSize = 1 << 20
+const codeReportsSize = 1 << 20
 
-func (u *Unit) codeSightings() *object.Map {
+func (u *Unit) codeReports() *object.Map {
 	return u.mapFor(mapKey{role: object.CodeSightings}, func() *object.Map {
-		return &object.Map{Name: "sightings", Type: object.RingBuffer, MaxEntries: sightingsSize}
+		return &object.Map{Name: "sightings", Type: object.RingBuffer, MaxEntries: codeReportsSize}
 	})
 }
 
-// fileKey tells a file from others, also after the kernel has dropped its inode from
-// memory and read it again. Its file system and number would not: subvolumes of btrfs
-// share both. The generation differs when a number is used again, and the size or
-// time when a file is rewritten in place.
+// fileKey returns two words that identify a file, even after the kernel has evicted its inode and
+// read it again. The file system and the inode number are not enough, since subvolumes of btrfs
+// share both. The generation differs when an inode number is reused, and the size or the time when
+// a file is rewritten in place.
 func (p *Program) fileKey(file *ssa.Value) (system, contents *ssa.Value) {
 	inode := p.Field(file, "file", "f_inode")
 	seconds, nanoseconds, within := "i_mtime", "i_mtime", types.WordSize
@@ -41,15 +41,17 @@ func (p *Program) fileKey(file *ssa.Value) (system, contents *ssa.Value) {
 	return field("i_sb", 0), p.Mix(field("i_ino", 0), p.Field(inode, "inode", "i_generation"), field("i_size", 0), field(seconds, 0), field(nanoseconds, within))
 }
 
-// enterMapping makes a mapping the current region, or leaves for unnumbered, with args.
+// enterMapping makes a mapping the current region. If it cannot get a code number for it, it jumps
+// to unnumbered, with args.
 func (s addressSpace) enterMapping(m mapping, address *ssa.Value, unnumbered *ssa.Block, args ...*ssa.Value) {
 	const span = 1 << object.FrameOffsetBits
-	// Its parameters are the region's start and end, the address of its offset 0,
-	// its key, and the flag of its number.
+	// The block's parameters are the region's start and end, the address of its offset 0, the two
+	// words of its key, and the flag for its code number.
 	keyed := s.NewScalarBlock(6)
 	anonymous, numbered := s.NewBlock(), s.NewScalarBlock(4)
 
-	// Shared memory has a file too, and is where some compilers put the code that they make.
+	// Shared memory is treated as anonymous although it has a file. Some JIT compilers put their
+	// code there.
 	s.JumpIf(s.Binary(ssa.OpOr, s.Not(m.file), s.Immediate(ssa.OpAnd, m.flags, vmMayShare)), anonymous)
 	shift := s.Load(s.Global(s.codeState(), object.CodePageShift), 0, types.WordSize)
 	origin := s.Binary(ssa.OpSub, m.start, s.Binary(ssa.OpShl, m.page, shift))
@@ -69,7 +71,7 @@ func (s addressSpace) enterMapping(m mapping, address *ssa.Value, unnumbered *ss
 
 	at := keyed.Params
 	number := s.codeNumber(s.Spill(at[3], at[4]), func(failed *ssa.Block) *ssa.Value {
-		return s.announceCode(at[0], m, at[5], [2]*ssa.Value{at[3], at[4]}, failed)
+		return s.reportCode(at[0], m, at[5], [2]*ssa.Value{at[3], at[4]}, failed)
 	})
 	if !s.codeOnly { // a walk counts its own failure
 		s.If(s.Not(number), func() {
@@ -84,20 +86,22 @@ func (s addressSpace) enterMapping(m mapping, address *ssa.Value, unnumbered *ss
 	s.enter(at[0], s.Binary(ssa.OpSub, at[1], at[0]), bias)
 }
 
-// codeNumber returns a key's number, which fresh gives if it has none yet; or 0.
+// codeNumber returns the code number for a key, or 0 on failure. If the key has none yet, fresh
+// provides one.
 func (p *Program) codeNumber(key *ssa.Value, fresh func(failed *ssa.Block) *ssa.Value) *ssa.Value {
 	numbers := p.Map(p.codeNumbers())
 	done, unknown, stored := p.NewScalarBlock(1), p.NewBlock(), p.NewBlock()
 	p.Jump(done, p.Load(p.Lookup(numbers, key, unknown), 0, types.WordSize))
 	p.Start(unknown)
 	p.Update(numbers, key, p.Spill(fresh(stored)), UpdateNew)
-	p.Start(stored) // here or by another CPU
+	p.Start(stored) // the number is stored by now, by this CPU or another
 	p.Start(done, p.Load(p.Lookup(numbers, key, done, p.Const(0)), 0, types.WordSize))
 	return done.Params[0]
 }
 
-// announceCode takes a new number for a mapping and tells the host, or leaves for failed.
-func (p *Program) announceCode(start *ssa.Value, m mapping, flag *ssa.Value, key [2]*ssa.Value, failed *ssa.Block) *ssa.Value {
+// reportCode allocates a code number for a mapping and reports it to the host, or jumps to
+// failed.
+func (p *Program) reportCode(start *ssa.Value, m mapping, flag *ssa.Value, key [2]*ssa.Value, failed *ssa.Block) *ssa.Value {
 	const attempts = 16
 	taken := p.newCell(p.Const(0))
 	p.Loop(p.Const(attempts), func(*ssa.Value) {
@@ -121,7 +125,7 @@ func (p *Program) announceCode(start *ssa.Value, m mapping, flag *ssa.Value, key
 	p.storeKey(record, object.SightingKey, key)
 	name := p.Field(p.Field(m.file, "file", "f_path", "dentry"), "dentry", "d_name", "name")
 	p.ReadString(ssa.KernelSpace, p.Offset(record, object.SightingName), p.Const(object.SightingSize-object.SightingName), name)
-	p.JumpIf(p.Call(asm.FnRingbufOutput, p.Map(p.codeSightings()), record, p.Const(object.SightingSize), p.Const(forceWakeUp)), failed)
+	p.JumpIf(p.Call(asm.FnRingbufOutput, p.Map(p.codeReports()), record, p.Const(object.SightingSize), p.Const(forceWakeUp)), failed)
 	return number
 }
 
@@ -131,10 +135,10 @@ func (p *Program) storeKey(to *ssa.Value, offset int, key [2]*ssa.Value) {
 	}
 }
 
-// Identifier returns the program by which the host learns a file's number, or gives
-// it one. Its object has every map that user frames need.
+// Identifier returns the program with which the host looks up a file's code number, or assigns one.
+// Its object has every map that user frames need.
 func (u *Unit) Identifier() *Program {
-	u.codeSightings()
+	u.codeReports()
 	u.unwindTables()
 	p := u.NewInternalProgram()
 	p.Claim(p.CounterAddress(object.Counter{Cause: object.Skipped}))

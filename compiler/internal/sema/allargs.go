@@ -8,15 +8,15 @@ import (
 	"gtr/dsl/diag"
 )
 
-// A shownArg is an argument as print(args) and emit(args) have it.
-type shownArg struct {
+// A printedArg is one of the arguments that print(args) and emit(args) show.
+type printedArg struct {
 	target.Arg
 	key  types.Key
 	node *Node
 }
 
-// allArgs reads each argument that is one value.
-func (r *reader) allArgs(at diag.Span) (all []shownArg) {
+// allArgs reads every numbered argument that can be represented as a value.
+func (r *reader) allArgs(at diag.Span) (all []printedArg) {
 	for i, arg := range r.site.numberedArgs() {
 		if !isWhole(arg) {
 			continue
@@ -26,7 +26,7 @@ func (r *reader) allArgs(at diag.Span) (all []shownArg) {
 			key.Index = i + 1
 		}
 		if n := r.wholeValue(r.readArg(arg, OpArgument, at), at); n != nil {
-			all = append(all, shownArg{arg, key, n})
+			all = append(all, printedArg{arg, key, n})
 		}
 	}
 	return all
@@ -77,7 +77,7 @@ func (r *reader) wholeValue(v value, at diag.Span) *Node {
 	return nil
 }
 
-// isWhole reports whether none of an argument was optimised away.
+// isWhole reports whether all of an argument is available, with no part optimised away.
 func isWhole(arg target.Arg) bool {
 	if arg.Loc.Kind != target.InPieces {
 		return arg.Loc.Kind != target.Unavailable

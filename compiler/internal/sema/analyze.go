@@ -21,8 +21,8 @@ type Result struct {
 
 // A Checked is a probe's functions at one site.
 type Checked struct {
-	Enter *Body // nil but for a span that has one
-	Func  *Body // nil at a rare system call that the functions do not fit
+	Enter *Body // the enter function of a span, or nil
+	Func  *Body // nil at a rare system call for which the functions do not compile
 	// Saved is the type of what Enter returns.
 	Saved types.Type
 }
@@ -78,7 +78,7 @@ func Analyze(kernel *target.Kernel, probes []*capture.Probe, stored map[*capture
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
-		case overrun:
+		case limitExceeded:
 			err = r.Error
 		default:
 			panic(r)
@@ -90,7 +90,7 @@ func Analyze(kernel *target.Kernel, probes []*capture.Probe, stored map[*capture
 		code:   codeRanges{kernel: kernel, byPattern: map[string][]target.CodeRange{}},
 		cTypes: cTypeCache{}, bodies: newBodySet(), budget: budget{stepsLeft: maxBatchSteps},
 	}
-	checked, err := b.settle()
+	checked, err := b.checkToFixedPoint()
 	for i := 0; i < len(b.shapes.states); i++ { //nolint:intrange // a guess may reach more states
 		if state := b.shapes.states[i]; b.shapes.needsGuess(state) {
 			checked, err = b.guess(state, checked, err)
@@ -102,9 +102,9 @@ func Analyze(kernel *target.Kernel, probes []*capture.Probe, stored map[*capture
 	return &Result{Probes: checked, States: b.shapes.final()}, nil
 }
 
-// settle checks the probes in rounds until a round changes no shape. Each round checks only
+// checkToFixedPoint checks the probes in rounds until a round changes no shape. Each round checks only
 // the probes that used a shape which has changed since.
-func (b *batch) settle() (checked [][]Checked, first error) {
+func (b *batch) checkToFixedPoint() (checked [][]Checked, first error) {
 	for b.shapes.round = 0; ; b.shapes.round++ {
 		before := b.shapes.changes
 		for i, probe := range b.probes {

@@ -12,7 +12,7 @@ import (
 	"gtr/dsl/diag"
 )
 
-// argument is args.name or args[position].
+// argument evaluates args.name or args[position].
 func (r *reader) argument(key term, at diag.Span) value {
 	if position, ok := constantOf[capture.Int](key.value); ok {
 		return r.argumentAt(int64(position), at)
@@ -54,7 +54,8 @@ func (r *reader) argumentAt(position int64, at diag.Span) value {
 	if position >= 1 && position <= int64(len(args)) {
 		return r.readArg(args[position-1], OpArgument, at)
 	}
-	// Every system call has all six registers, which lets one probe show any.
+	// Every system call has all six argument registers, so one probe can show the arguments of any
+	// call.
 	if registers := r.kernel.Arch.SyscallArgs; r.site.Hook.IsSyscall() && position >= 1 && position <= int64(len(registers)) {
 		return r.readArg(target.Arg{Loc: r.kernel.Arch.SyscallArgument(int(position-1), int(position-1), target.ZeroExtended)}, OpArgument, at)
 	}
@@ -89,8 +90,9 @@ func (r *reader) returnValue(at diag.Span) value {
 	return r.readArg(arg, OpSiteWord, at)
 }
 
-// skipResult ends the path in a fault if t is the result of one site among several. That
-// one function returns what cannot be used must not cost the script all the others.
+// skipResult ends the path in a fault if t is the return value and the probe has several sites. A
+// wildcard may match one function whose result cannot be used, and that must not make the probe
+// fail to compile for all the others.
 func (b *builder) skipResult(t term) {
 	if b.site.atReturn && t.value == b.result && len(b.probe.Sites) > 1 {
 		b.faultIf(term{knownBool(true), t.at}, true, fmt.Sprintf("the result of %s cannot be read as an integer", b.site.Func))
@@ -108,7 +110,7 @@ func (r *reader) readArg(arg target.Arg, op Op, at diag.Span) value {
 	case arg.Loc.Kind == target.PerfRaw:
 		return r.perfRaw(at)
 	case arg.Type == nil:
-		word := r.unit(place, 0, types.WordSize, at)
+		word := r.readAligned(place, 0, types.WordSize, at)
 		word.untyped = true
 		return word
 	case arg.Loc.Kind == target.DataLoc || arg.Loc.Kind == target.RelLoc:

@@ -42,8 +42,8 @@ func (c *checker) binary(e *syntax.Binary) value {
 	right := c.expr(e.Right)
 	switch e.Op {
 	case syntax.Eq, syntax.Ne:
-		c.tests.vouchFor(e.Left)
-		c.tests.vouchFor(e.Right)
+		c.tests.noteNilCheck(e.Left)
+		c.tests.noteNilCheck(e.Right)
 		equal := c.equal(left, right, e.At)
 		if e.Op == syntax.Ne {
 			return c.not(term{equal, e.At})
@@ -63,14 +63,15 @@ func (b *builder) arithmetic(op syntax.Op, left, right term, at diag.Span) value
 	return b.arithmeticAs(op, op, left, right, at)
 }
 
-// arithmeticAs applies op, and speaks of the operator that was written.
+// arithmeticAs applies op, but names the operator written in error messages. They differ for unary
+// operators, which are computed as binary ones.
 func (b *builder) arithmeticAs(written, op syntax.Op, left, right term, at diag.Span) value {
 	if folded, ok := foldArithmetic(op, left.value, right.value); ok {
 		return folded
 	}
 	role := "an operand of '" + written.String() + "'"
 	if pointer := b.runTimeType(left); pointsToBytes(pointer) && (op == syntax.Add || op == syntax.Sub) {
-		b.present(left, "added to")
+		b.requirePresent(left, "added to")
 		moved := b.word(integerOp(op), at, b.node(left), b.integer(right, role))
 		return b.apply(OpConvert, pointer.OrNil(), at, moved)
 	}
@@ -88,7 +89,8 @@ func (b *builder) arithmeticAs(written, op syntax.Op, left, right term, at diag.
 	return b.word(integerOp(op), at, x, y)
 }
 
-// pointsToBytes reports whether adding to a pointer means the same in C and in bytes.
+// pointsToBytes reports whether t points to void or to bytes. Only then does adding n move the
+// pointer by n bytes in C too.
 func pointsToBytes(t types.Type) bool {
 	if t.Kind != types.Pointer {
 		return false
@@ -163,7 +165,7 @@ func (c *checker) length(t term, at diag.Span) value {
 	case t.value == arguments{}:
 		return knownInt(int64(len(c.site.numberedArgs())))
 	case isRecord || typ.Kind == types.Record:
-		c.present(t, "measured")
+		c.requirePresent(t, "measured")
 		return c.recordLength(t)
 	case typ.Kind == types.Pointer:
 		if array, ok := btf.UnderlyingType(typ.Target).(*btf.Array); ok && array.Nelems > 0 {

@@ -6,14 +6,15 @@ import (
 	"gtr/dsl/syntax"
 )
 
-// atomicUpdate checks "place = place + n" as one atomic addition, if the place
-// is in a map or a shared record and that does what the assignment would.
+// atomicUpdate tries to compile "place = place + n" as one atomic addition, and reports whether it
+// did. That is possible if the place is in a map or a shared record, and the addition has the same
+// effect as the assignment.
 func (c *checker) atomicUpdate(s *syntax.Assign) bool {
 	target, isIndex := s.Targets[0].(*syntax.Index)
 	if !isIndex || len(s.Targets) != 1 || len(s.Values) != 1 {
 		return false
 	}
-	old, fallback := oldValueIn(s.Values[0], spelling(target))
+	old, fallback := oldValueIn(s.Values[0], normalisedText(target))
 	if old == nil || old == unparen(s.Values[0]) {
 		return false
 	}
@@ -25,14 +26,15 @@ func (c *checker) atomicUpdate(s *syntax.Assign) bool {
 	return true
 }
 
-// oldValueIn finds the term of a sum that is the target, or "target or fallback".
+// oldValueIn finds the term of a sum that reads the assignment's target, either alone or as "target
+// or fallback".
 func oldValueIn(sum syntax.Expr, target string) (old, fallback syntax.Expr) {
 	sum = unparen(sum)
 	e, isBinary := sum.(*syntax.Binary)
 	switch {
-	case !isBinary && spelling(sum) == target:
+	case !isBinary && normalisedText(sum) == target:
 		return sum, nil
-	case isBinary && e.Op == syntax.Or && spelling(unparen(e.Left)) == target:
+	case isBinary && e.Op == syntax.Or && normalisedText(unparen(e.Left)) == target:
 		return sum, e.Right
 	case !isBinary || e.Op != syntax.Add && e.Op != syntax.Sub:
 		return nil, nil
@@ -46,7 +48,8 @@ func oldValueIn(sum syntax.Expr, target string) (old, fallback syntax.Expr) {
 func (c *checker) increase(target *syntax.Index, sum, old, fallback syntax.Expr) bool {
 	first := len(c.nodes)
 	_, _, place := c.locate(target)
-	// The script reads the key twice, and this reads it once.
+	// The script evaluates the key twice and the atomic update only once, so the key must have no
+	// effect and must not be random.
 	if place == nil || contains(c.nodes[first:], func(n *Node) bool { return n.Op.isVisible() || n.Op == OpRandom }) {
 		return false
 	}
@@ -58,7 +61,7 @@ func (c *checker) increase(target *syntax.Index, sum, old, fallback syntax.Expr)
 			return false
 		}
 	}
-	if !c.state.canIncrease(*place, initial, c.tests.vouchedBy[spelling(target)]) {
+	if !c.state.canIncrease(*place, initial, c.tests.nilChecked[normalisedText(target)]) {
 		return false
 	}
 	amount, ok := c.amountIn(sum, old, *place, initial != nil && len(place.path) == 0)
@@ -75,9 +78,9 @@ func (c *checker) increase(target *syntax.Index, sum, old, fallback syntax.Expr)
 	return true
 }
 
-// canIncrease reports whether adding to a place's word is right for all that it
-// may hold. Nil and false have the word 0.
-func (sa *stateAccess) canIncrease(p statePlace, initial capture.Value, vouched bool) bool {
+// canIncrease reports whether adding to the integer stored at a place is right for every value that
+// the place may hold. Nil and false are stored with the integer 0.
+func (sa *stateAccess) canIncrease(p statePlace, initial capture.Value, nilChecked bool) bool {
 	t, _ := sa.shapes.typeAt(p)
 	switch {
 	case t.True || t.Kind != types.Int && t.Kind != types.None:
@@ -87,19 +90,20 @@ func (sa *stateAccess) canIncrease(p statePlace, initial capture.Value, vouched 
 	case len(p.path) > 0:
 		return !t.IsEmpty()
 	}
-	return initial != nil || vouched && !t.IsEmpty()
+	return initial != nil || nilChecked && !t.IsEmpty()
 }
 
-// amountIn evaluates a sum without its old value. That is then read last, which
-// the script must have no way to tell.
+// amountIn evaluates a sum with 0 in place of the old value, which gives the amount to add. The
+// atomic addition then reads the old value after all other terms, so amountIn fails if the script
+// could observe that order.
 func (c *checker) amountIn(sum, old syntax.Expr, p statePlace, cannotFault bool) (*Node, bool) {
-	first, outer := len(c.nodes), c.standIns
-	c.standIns = map[syntax.Expr]value{old: knownInt(0)}
+	first, outer := len(c.nodes), c.substitutes
+	c.substitutes = map[syntax.Expr]value{old: knownInt(0)}
 	var amount *Node
 	c.path(func() { amount = c.node(c.expr(sum)) })
-	c.standIns = outer
+	c.substitutes = outer
 	added := c.nodes[first:]
 	visible := contains(added, func(n *Node) bool { return n.Op.isVisible() })
-	_, solid := c.shapes.typeAt(p)
-	return amount, amount != nil && !writes(added, p.state) && (!visible || cannotFault || p.key == nil && solid)
+	_, alwaysRecords := c.shapes.typeAt(p)
+	return amount, amount != nil && !writes(added, p.state) && (!visible || cannotFault || p.key == nil && alwaysRecords)
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// bpftraceHint returns gtr's way to say one of bpftrace's builtins, or "".
+// bpftraceHint returns a hint with gtr's equivalent of one of bpftrace's builtins, or "".
 func bpftraceHint(name string) string {
 	if digits, ok := strings.CutPrefix(name, "arg"); ok {
 		if n, err := strconv.Atoi(digits); err == nil {

@@ -32,10 +32,11 @@ type builder struct {
 	unrolled  int64 // how many copies of the current code unrolling makes
 }
 
-// A deadEnd is the panic that abandons code which no path reaches. The nearest call of
+// An unreachable is the panic that abandons code which no path reaches. The nearest call of
 // path recovers from it.
-type deadEnd struct{}
+type unreachable struct{}
 
+// extend widens the low width bits of a word to 64.
 func (b *builder) extend(word *Node, width int, signed bool, at diag.Span) *Node {
 	if signed {
 		return b.add(&Node{Op: OpSignExtend, Type: types.Integer(), At: at, Args: []*Node{word}, Size: width})
@@ -43,23 +44,24 @@ func (b *builder) extend(word *Node, width int, signed bool, at diag.Span) *Node
 	return b.word(OpAnd, at, word, intNode(int64(^uint64(0)>>(64-width))))
 }
 
-// path checks code if a path leads here, as far as that path goes.
+// path runs check if the current point is reachable. If the path ends partway, the rest of check is
+// skipped.
 func (b *builder) path(check func()) {
 	if b.env == nil {
 		return
 	}
 	defer func() {
-		if r := recover(); r != nil && r != (deadEnd{}) {
+		if r := recover(); r != nil && r != (unreachable{}) {
 			panic(r)
 		}
 	}()
 	check()
 }
 
-// mustGoOn leaves the current path if it has ended.
-func (b *builder) mustGoOn() {
+// stopIfUnreachable abandons the code being checked if the current path has ended.
+func (b *builder) stopIfUnreachable() {
 	if b.env == nil {
-		panic(deadEnd{})
+		panic(unreachable{})
 	}
 }
 
@@ -73,10 +75,12 @@ func (b *builder) apply(op Op, t types.Type, at diag.Span, args ...*Node) *Node 
 	return b.add(&Node{Op: op, Type: t, At: at, Args: args})
 }
 
+// word adds an operation whose result is an integer.
 func (b *builder) word(op Op, at diag.Span, args ...*Node) *Node {
 	return b.apply(op, types.Integer(), at, args...)
 }
 
+// test adds an operation whose result is a boolean.
 func (b *builder) test(op Op, at diag.Span, args ...*Node) *Node {
 	return b.apply(op, types.Boolean(), at, args...)
 }

@@ -14,13 +14,13 @@ type frame struct {
 	callee  value
 	at      diag.Span // the call
 	caller  *frame
-	outer   *capture.Function // has the constants that the function sees
+	outer   *capture.Function // holds the captured variables and globals that the function sees
 	scope   *scope
 	varargs list
-	chain   int // how many __index are being followed
+	chain   int // how many __index metamethods are being followed
 
 	returns, breaks *label
-	labels          map[*syntax.Label]*label // those still ahead
+	labels          map[*syntax.Label]*label // the goto labels that have not been passed yet
 }
 
 func (c *checker) closure(def *syntax.Function) *closure {
@@ -47,7 +47,8 @@ func (c *checker) call(e *syntax.Call) list {
 	return c.invoke(callee, c.prepend(c.exprs(e.Args), object), e.At, e)
 }
 
-// callee evaluates what is about to be called, and knows a module's near misses.
+// callee evaluates the expression that is about to be called. If that is a missing field of a
+// module, it suggests similar names.
 func (c *checker) callee(e syntax.Expr) term {
 	index, isIndex := e.(*syntax.Index)
 	if !isIndex {
@@ -68,7 +69,8 @@ func (c *checker) callee(e syntax.Expr) term {
 	return callee
 }
 
-// ownMethod returns a method of one of gtr's own objects, or nil for other values.
+// ownMethod returns a method of an event or an aggregation. It returns nil for values that are not
+// gtr's own objects.
 func (c *checker) ownMethod(object term, name *syntax.String) func(args list, at diag.Span) {
 	event, isEvent := constantOf[*capture.Event](object.value)
 	state, isState := constantOf[*capture.State](object.value)
@@ -78,7 +80,7 @@ func (c *checker) ownMethod(object term, name *syntax.String) func(args list, at
 	case isEvent:
 		fail(name.At, "a probe can only :emit it", "an event has no method '%s' in a probe", name.Value)
 	case isAggregation(object.value) && name.Value == "add":
-		to, keyed := object.value.(bucket)
+		to, keyed := object.value.(keyedAggregation)
 		if !keyed {
 			to.state = state
 		}
@@ -92,14 +94,14 @@ func (c *checker) ownMethod(object term, name *syntax.String) func(args list, at
 }
 
 func isAggregation(v value) bool {
-	_, isBucket := v.(bucket)
+	_, isKeyed := v.(keyedAggregation)
 	state, isState := constantOf[*capture.State](v)
-	return isBucket || isState && state.Kind.IsAggregation()
+	return isKeyed || isState && state.Kind.IsAggregation()
 }
 
 // invoke calls a function. Written is the call in the script, if there is one.
 func (c *checker) invoke(callee term, args list, at diag.Span, written *syntax.Call) list {
-	c.usable(callee)
+	c.requireUsable(callee)
 	switch v := callee.value.(type) {
 	case *closure:
 		return c.inline(&frame{callee: v, at: at, outer: v.outer, scope: v.scope}, v.def, args)
@@ -140,25 +142,26 @@ func (c *checker) inline(f *frame, def *syntax.Function, args list) list {
 	c.frame = f
 	for i, param := range def.Params {
 		c.declare(param, args.get(i, param.At).value)
-		// Other callers may pass nil. The probe's own function has no other.
-		c.tests.mayFail[param] = c.tests.mayFail[param] || f.caller != nil
+		// A test of a helper function's parameter is no mistake, since other callers may pass nil.
+		// The probe's own function has no other callers.
+		c.tests.mayBeFalsy[param] = c.tests.mayBeFalsy[param] || f.caller != nil
 	}
 	c.statements(def.Body)
 	c.frame = f.caller
 	results := c.place(f.returns, f.at)
-	c.mustGoOn()
+	c.stopIfUnreachable()
 	results.terms = slices.Clone(results.terms)
 	for i := range results.terms {
 		results.terms[i].at = f.at
-		if n, isNode := results.terms[i].value.(*Node); isNode && !n.lenient && mayReturnNothing(def) {
-			n.lenient = true
+		if n, isNode := results.terms[i].value.(*Node); isNode && !n.testable && mayReturnNothing(def) {
+			n.testable = true
 		}
 	}
 	return results
 }
 
-// mayReturnNothing reports whether a function has a way to give nil or false,
-// even one that constants have closed.
+// mayReturnNothing reports whether a function's text has any way to return nil or false, even in a
+// branch that constants rule out.
 func mayReturnNothing(def *syntax.Function) bool {
 	if len(def.Body) == 0 {
 		return true
@@ -186,17 +189,18 @@ func (c *checker) try(e *syntax.Call) list {
 	c.path(func() { c.jump(caught, list{terms: []term{c.expr(e.Args[0])}}) })
 	c.catch = outer
 	result := c.place(caught, e.At)
-	c.mustGoOn()
+	c.stopIfUnreachable()
 	if isFunction(result.terms[0].value) {
 		fail(e.Args[0].Span(), "pass the call itself: try(f())", "try takes an expression, not a function")
 	}
 	if n, isNode := result.terms[0].value.(*Node); isNode {
-		n.lenient = true
+		n.testable = true
 	}
 	return single(result.terms[0].value, e.At)
 }
 
-// withCaller points to the call in the probe's own function that has led here.
+// withCaller adds a note to an error that points to the call, in the probe's own function, that has
+// led to the current place.
 func (c *checker) withCaller(problem *diag.Error) *diag.Error {
 	for f := c.frame; f != nil && f.caller != nil; f = f.caller {
 		if f.caller.caller == nil {

@@ -22,7 +22,7 @@ func (r *reader) pointee(pointer term) cPlace {
 	return cPlace{address: address, space: space, user: space == UserSpace}
 }
 
-// dereference is p.field or p[index], where p is not nil.
+// dereference evaluates p.field or p[index], where p is known not to be nil.
 func (r *reader) dereference(pointer, key term, at diag.Span) value {
 	place, typ := r.pointee(pointer), r.site.complete(r.runTimeType(pointer).Target)
 	_, isName := constantOf[capture.String](key.value)
@@ -47,7 +47,7 @@ func (r *reader) member(place cPlace, typ btf.Type, key term, at diag.Span) valu
 	m := findMember(typ, name, key.at)
 	if m.BitfieldSize > 0 {
 		scalar, _ := types.ScalarOf(m.Type)
-		return r.typedWord(r.bits(place, int64(m.Offset), int(m.BitfieldSize), scalar.Signed, at), m.Type, false, at)
+		return r.scalarValue(r.bits(place, int64(m.Offset), int(m.BitfieldSize), scalar.Signed, at), m.Type, false, at)
 	}
 	return r.load(place.plus(int64(m.Offset.Bytes())), m.Type, at)
 }
@@ -60,7 +60,8 @@ func findMember(typ btf.Type, name string, at diag.Span) btf.Member {
 	return m
 }
 
-// element reads from an array, whose length is not known if it is 0.
+// element reads an element of an array. A length of 0 means that the length is not known, and the
+// index is then not checked.
 func (r *reader) element(place cPlace, typ btf.Type, length uint32, key term, at diag.Span) value {
 	size := int64(r.site.sizeOf(typ, at))
 	index := r.integer(key, "the index of a C array")
@@ -74,11 +75,12 @@ func (r *reader) element(place cPlace, typ btf.Type, length uint32, key term, at
 	return r.load(place, typ, at)
 }
 
-// load gives the value of C data. That of a struct or an array is a pointer to it.
+// load reads C data of a type. For a struct or an array in memory it gives a pointer, and reads
+// nothing.
 func (r *reader) load(place cPlace, typ btf.Type, at diag.Span) value {
 	place = r.inMemory(place, at)
 	if scalar, ok := types.ScalarOf(typ); ok {
-		return r.typedWord(r.bits(place, 0, 8*scalar.Size, scalar.Signed, at), typ, place.user, at)
+		return r.scalarValue(r.bits(place, 0, 8*scalar.Size, scalar.Signed, at), typ, place.user, at)
 	}
 	switch underlying := btf.UnderlyingType(typ).(type) {
 	case *btf.Struct, *btf.Union:
@@ -124,8 +126,9 @@ const outOfRange = "the index was out of range"
 
 func unreadable(at diag.Span) string { return quote(at) + " could not be read" }
 
-// typedWord gives a word, already extended, the Lua type of a C scalar.
-func (r *reader) typedWord(word *Node, typ btf.Type, user bool, at diag.Span) *Node {
+// scalarValue converts an integer that was read as a C scalar, and is already extended to 64 bits, to
+// the Lua value of that scalar: a pointer, a boolean or an integer.
+func (r *reader) scalarValue(word *Node, typ btf.Type, user bool, at diag.Span) *Node {
 	if pointer, ok := btf.UnderlyingType(typ).(*btf.Pointer); ok {
 		tag, isTagged := pointer.Target.(*btf.TypeTag)
 		user = user || isTagged && tag.Value == "user"
@@ -143,18 +146,20 @@ func (r *reader) bits(place cPlace, offset int64, width int, signed bool, at dia
 	word := r.alignedBits(place, offset, width, at)
 	if word == nil {
 		// A packed struct's field may lie across any boundary.
-		word = r.word(OpShiftRight, at, r.unit(place, offset/8, 1, at), intNode(offset%8))
+		word = r.word(OpShiftRight, at, r.readAligned(place, offset/8, 1, at), intNode(offset%8))
 		for got := 8 - offset%8; got < int64(width); got += 8 {
-			word = r.word(OpOr, at, word, r.word(OpShiftLeft, at, r.unit(place, (offset+got)/8, 1, at), intNode(got)))
+			word = r.word(OpOr, at, word, r.word(OpShiftLeft, at, r.readAligned(place, (offset+got)/8, 1, at), intNode(got)))
 		}
 	}
 	return r.extend(word, width, signed, at)
 }
 
+// alignedBits reads the smallest aligned integer that holds all the bits, and shifts them down. It
+// returns nil if there is none.
 func (r *reader) alignedBits(place cPlace, offset int64, width int, at diag.Span) *Node {
 	for size := int64(1); size <= types.WordSize; size *= 2 {
 		if skipped := offset % (8 * size); skipped+int64(width) <= 8*size {
-			return r.word(OpShiftRight, at, r.unit(place, (offset-skipped)/8, int(size), at), intNode(skipped))
+			return r.word(OpShiftRight, at, r.readAligned(place, (offset-skipped)/8, int(size), at), intNode(skipped))
 		}
 	}
 	return nil

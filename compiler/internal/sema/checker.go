@@ -20,10 +20,10 @@ type checker struct {
 	batch *batch
 	found *outcome // of the probe, at all its sites
 
-	frame     *frame // the innermost call that is being inlined
-	turnsLeft *cell  // counts down in loops that are inside other loops
-	// standIns has values that replace some expressions while an atomic update is checked.
-	standIns map[syntax.Expr]value
+	frame          *frame // the innermost call that is being inlined
+	iterationsLeft *cell  // counts down in loops that are inside other loops
+	// substitutes has values that replace some expressions while an atomic update is checked.
+	substitutes map[syntax.Expr]value
 }
 
 func (b *batch) newChecker(probe *capture.Probe, site *siteView, found *outcome) *checker {
@@ -43,11 +43,11 @@ func (c *checker) postpone(err error) { c.found.problem = cmp.Or(c.found.problem
 func (c *checker) body(check func()) *Body {
 	c.nodes, c.frame, c.unrolled, c.steps.taken = nil, nil, 1, 0
 	c.env, c.tests = newEnv(), newTestLog()
-	c.abort, c.turnsLeft = &label{Label: &Label{}, forgets: true}, c.newCell("")
-	c.env.set(c.turnsLeft, knownInt(MaxTurns))
+	c.abort, c.iterationsLeft = &label{Label: &Label{}, dropsVariables: true}, c.newCell("")
+	c.env.set(c.iterationsLeft, knownInt(MaxIterations))
 	c.path(check)
 	c.place(c.abort, c.probe.At)
-	c.tests.failOnSuspects()
+	c.tests.failOnIntegerTests()
 	body := c.batch.bodies.intern(prune(&Body{Nodes: c.nodes}))
 	c.batch.budget.keep(c.found.add(body), c.probe.At)
 	return body

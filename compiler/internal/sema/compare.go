@@ -11,8 +11,8 @@ import (
 )
 
 func (b *builder) equal(left, right term, at diag.Span) value {
-	b.usable(left)
-	b.usable(right)
+	b.requireUsable(left)
+	b.requireUsable(right)
 	if b.isTable(left) && b.isTable(right) {
 		return b.sameTable(left, right, at)
 	}
@@ -52,10 +52,10 @@ func (b *builder) sameTable(left, right term, at diag.Span) value {
 	return knownBool(x == y)
 }
 
-// comparable returns t as it is compared with other, and refuses the comparisons
-// that are always a mistake.
+// comparable converts t for a comparison with other, and refuses the comparisons that are always a
+// mistake.
 func (b *builder) comparable(t, other term) term {
-	if _, isBucket := t.value.(bucket); isBucket {
+	if _, isKeyed := t.value.(keyedAggregation); isKeyed {
 		b.node(t) // fails
 	}
 	kind, otherKind := b.runTimeType(t).Kind, b.runTimeType(other).Kind
@@ -77,20 +77,20 @@ func (b *builder) comparable(t, other term) term {
 		}
 		return term{known{Value: capture.Packed{Kind: types.Address, Data: string(address.AsSlice())}}, t.at}
 	case isInt && n < 0:
-		needSign(other)
+		requireSign(other)
 	}
 	return t
 }
 
-// needSign refuses a register of unknown type.
-func needSign(t term) {
+// requireSign refuses t if it is a register of unknown type, whose sign cannot be known.
+func requireSign(t term) {
 	if n, isNode := t.value.(*Node); isNode && n.untyped {
 		fail(t.at, fmt.Sprintf(`say what it is, as in cast("int", %s) or cast("long", %[1]s)`, shortText(t.at)),
 			"%s is a register of unknown type, so its sign is not known", quote(t.at))
 	}
 }
 
-// order is left < right, or left <= right.
+// order evaluates left < right, or left <= right.
 func (b *builder) order(left, right term, orEqual bool, at diag.Span) value {
 	if folded, ok := foldOrder(left.value, right.value, orEqual); ok {
 		return folded
@@ -100,18 +100,18 @@ func (b *builder) order(left, right term, orEqual bool, at diag.Span) value {
 	case leftType.Kind == types.String && rightType.Kind == types.String:
 		fail(at, "use ==, :startswith or :byte", "a probe cannot put strings in order")
 	case leftType.Kind == types.Pointer && rightType.Kind == types.Pointer:
-		b.present(left, "put in order")
-		b.present(right, "put in order")
+		b.requirePresent(left, "put in order")
+		b.requirePresent(right, "put in order")
 		if orEqual {
 			return b.test(OpNot, at, b.test(OpUnsignedLess, at, b.node(right), b.node(left)))
 		}
 		return b.test(OpUnsignedLess, at, b.node(left), b.node(right))
 	}
 	if f, isNumber := numberOf(left.value); isNumber && f <= 0 {
-		needSign(right)
+		requireSign(right)
 	}
 	if f, isNumber := numberOf(right.value); isNumber && f <= 0 {
-		needSign(left)
+		requireSign(left)
 	}
 	const role = "an operand of a comparison"
 	if f, isFloat := constantOf[capture.Float](right.value); isFloat {
@@ -127,7 +127,8 @@ func (b *builder) order(left, right term, orEqual bool, at diag.Span) value {
 	return b.test(op, at, b.integer(left, role), b.integer(right, role))
 }
 
-// belowFraction is x < f if below is set, else x > f. No integer equals f.
+// belowFraction evaluates x < f if below is set, and else x > f. No integer equals f, so it serves
+// for <= and >= too.
 func (b *builder) belowFraction(x *Node, f float64, below bool, at diag.Span) value {
 	if math.IsNaN(f) || math.Abs(f) >= math.MaxInt64 {
 		return knownBool(below && f > 0 || !below && f < 0)
@@ -151,7 +152,8 @@ func foldOrder(left, right value, orEqual bool) (known, bool) {
 	}
 	x, leftIsNumber := numberOf(left)
 	y, rightIsNumber := numberOf(right)
-	// The largest integers round up to 2^63, which as a constant is above them all.
+	// As floats, the largest integers round up to 2^63. The float constant 2^63 is greater than all
+	// of them, so a tie between an integer and a float means that the integer is less.
 	_, leftIsInt := constantOf[capture.Int](left)
 	_, rightIsInt := constantOf[capture.Int](right)
 	return knownBool(x < y || x == y && (leftIsInt || orEqual && !rightIsInt)), leftIsNumber && rightIsNumber

@@ -6,10 +6,10 @@ import (
 	"gtr/dsl/syntax"
 )
 
-// branch leaves for a label if e's truth is when. The path may end here.
+// branch jumps to a label if the truth of e equals when. The path ends here if it always does.
 func (c *checker) branch(e syntax.Expr, when bool, to *label) { c.branchWith(e, when, to, false) }
 
-// branchWith is branch, and takes e's value along if carry is set.
+// branchWith is branch, and also passes the value of e to the label if carry is set.
 func (c *checker) branchWith(e syntax.Expr, when bool, to *label, carry bool) {
 	c.path(func() {
 		switch e := e.(type) {
@@ -31,7 +31,7 @@ func (c *checker) branchWith(e syntax.Expr, when bool, to *label, carry bool) {
 			c.tests.tested = e
 		}
 		t := c.expr(e)
-		// "x or default" may well give an integer, and tests nothing by mistake.
+		// In "x or default", x may well be an integer, and that is not a mistaken test.
 		if !carry || !when {
 			c.tests.noteTest(e, t)
 		}
@@ -55,22 +55,23 @@ func (c *checker) branchOnLogical(e *syntax.Binary, when bool, to *label, carry 
 	c.place(decided, e.At)
 }
 
-// logical is the value of "and" and "or".
+// logical evaluates "and" and "or" for their value.
 func (c *checker) logical(e *syntax.Binary) value {
 	v := c.choose(e.At, func(done *label) value {
 		c.tests.tested = unparen(e.Left)
 		c.branchWith(e.Left, e.Op == syntax.Or, done, true)
-		c.mustGoOn()
+		c.stopIfUnreachable()
 		return c.expr(e.Right).value
 	})
 	if n, isNode := v.(*Node); isNode && (e.Op == syntax.And || n.Op != OpParam) {
-		n.lenient = true
+		n.testable = true
 	}
 	return v
 }
 
-// spelling is the same for two expressions that differ only in their spaces, unless they are long.
-func spelling(e syntax.Expr) string {
+// normalisedText returns an expression's text without spaces, by which two uses of it can be matched. A
+// very long expression keeps its spaces, to bound the cost.
+func normalisedText(e syntax.Expr) string {
 	const longest = 512
 	text := e.Span().Text()
 	if len(text) > longest {

@@ -29,17 +29,17 @@ func (call *builtinCall) cast() value {
 		if !scalar.Bool {
 			word = call.extend(word, 8*scalar.Size, scalar.Signed, at)
 		}
-		return call.memory.typedWord(call.word(OpConvert, at, word), typ, space == UserSpace, at)
+		return call.memory.scalarValue(call.word(OpConvert, at, word), typ, space == UserSpace, at)
 	}
 	if _, isArray := btf.UnderlyingType(typ).(*btf.Array); !isArray {
 		fail(call.arg(0).at, fmt.Sprintf(`cast to a pointer: "%s *"`, types.CName(typ)), "cannot cast to %s", types.CName(typ))
 	}
-	call.present(from, "read through")
+	call.requirePresent(from, "read through")
 	return call.memory.load(call.memory.pointee(from), typ, at)
 }
 
-// castable turns the other things that C functions take and return into integers, so
-// that one cast serves all the sites of a wildcard.
+// castable converts booleans and structs in registers to integers, so that one cast works at all
+// the sites of a wildcard, whatever their functions return.
 func (call *builtinCall) castable(t term) term {
 	typ := call.runTimeType(t)
 	switch v, isStruct := t.value.(inRegisters); {
@@ -69,7 +69,7 @@ func (call *builtinCall) containerOf() value {
 	address, space := call.address(call.arg(0), call.role(0))
 	isNull := call.test(OpEqual, call.at, call.word(OpConvert, call.at, address), intNode(0))
 	start := call.word(OpSelect, call.at, isNull, intNode(0), call.word(OpSub, call.at, address, intNode(offset)))
-	return call.memory.typedWord(start, &btf.Pointer{Target: typ}, space == UserSpace, call.at)
+	return call.memory.scalarValue(start, &btf.Pointer{Target: typ}, space == UserSpace, call.at)
 }
 
 func (call *builtinCall) hasField() value {
@@ -92,7 +92,7 @@ func (call *builtinCall) kernelVariable() value {
 	place := cPlace{address: intNode(address)}
 	if offsets, perCPU := call.perCPUOffsets(uint64(address)); perCPU {
 		own := cPlace{address: call.word(OpAdd, at, intNode(offsets), call.word(OpMul, at, call.word(OpCPU, at), intNode(types.WordSize)))}
-		place.address = call.word(OpAdd, at, call.memory.unit(own, 0, types.WordSize, at), place.address)
+		place.address = call.word(OpAdd, at, call.memory.readAligned(own, 0, types.WordSize, at), place.address)
 	}
 	if len(call.args.terms) > 1 {
 		return call.memory.load(place, call.typeArg(1), at)
@@ -109,8 +109,8 @@ func (call *builtinCall) kernelVariable() value {
 	return nil
 }
 
-// perCPUOffsets returns the address of the array that leads to each CPU's copy,
-// if a variable has one for each.
+// perCPUOffsets reports whether a kernel variable is a per-CPU one. If so, it returns the address
+// of the array that has each CPU's offset.
 func (call *builtinCall) perCPUOffsets(variable uint64) (offsets int64, perCPU bool) {
 	var addresses [3]uint64
 	for i, name := range []string{"__per_cpu_start", "__per_cpu_end", "__per_cpu_offset"} {

@@ -12,7 +12,7 @@ import (
 
 // describe names t's type for a message, with its article.
 func (b *builder) describe(t term) string {
-	b.usable(t)
+	b.requireUsable(t)
 	switch v := t.value.(type) {
 	case known:
 		return capture.Describe(v.Value)
@@ -22,7 +22,7 @@ func (b *builder) describe(t term) string {
 		return "a record"
 	case arguments:
 		return "args"
-	case bucket:
+	case keyedAggregation:
 		return "an aggregation"
 	case goSlice:
 		return "a Go slice"

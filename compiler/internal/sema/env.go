@@ -27,11 +27,13 @@ func sortCells(cells []*cell) []*cell {
 	return slices.Compact(cells)
 }
 
-// An env is what holds at one point of one path.
+// An env is what is known at one point of one path: the value of each cell, and the types that
+// tests have narrowed.
 type env struct {
 	cells *trie[*cell, value]
-	facts *trie[*Node, *types.Type] // what tests have shown
-	// tested counts the nodes of which any path has a fact, to number them.
+	facts *trie[*Node, *types.Type] // the narrowed types
+	// tested counts the nodes that any path has narrowed. It is shared by all paths, and gives
+	// those nodes their numbers.
 	tested *int
 }
 
@@ -41,7 +43,7 @@ func newEnv() *env { return &env{tested: new(int)} }
 
 func (e *env) clone() *env { return new(*e) }
 
-// held returns nil for a cell that has not been set.
+// held returns a cell's value, or nil if the cell has not been set.
 func (e *env) held(of *cell) value {
 	if of == nil {
 		return nil
@@ -51,7 +53,8 @@ func (e *env) held(of *cell) value {
 
 func (e *env) set(of *cell, v value) { e.cells = e.cells.with(of, v) }
 
-// get returns a cell's value, if the cell exists here.
+// get returns a cell's value, and whether the cell exists on this path. A field that was never set
+// exists, and is nil, wherever its record does.
 func (e *env) get(of *cell) (value, bool) {
 	if v := e.held(of); v != nil {
 		return v, true
@@ -66,7 +69,7 @@ func (e *env) typeOf(n *Node) types.Type {
 	return n.Type
 }
 
-// narrow notes that n has a type here.
+// narrow notes that n has the type t from here on, on this path.
 func (e *env) narrow(n *Node, t types.Type) {
 	if n.tested == 0 {
 		*e.tested++
@@ -75,7 +78,7 @@ func (e *env) narrow(n *Node, t types.Type) {
 	e.facts = e.facts.with(n, &t)
 }
 
-// assume notes what follows from a test of n.
+// assume narrows the types that follow from a test of n with the given outcome.
 func (e *env) assume(n *Node, truthy bool) {
 	n = origin(n)
 	if truthy {
@@ -108,6 +111,7 @@ func (e *env) assumeEqual(n *Node, other types.Type, equal bool) {
 	}
 }
 
+// origin returns the node of which n is a narrowed view, or n itself.
 func origin(n *Node) *Node {
 	for n.Op == OpNarrow {
 		n = n.Args[0]

@@ -6,7 +6,7 @@ import "gtr/dsl/diag"
 // recovers from it, so the checker's functions need not pass errors up.
 type failure struct{ error }
 
-// attempt returns the error with which check fails.
+// attempt runs check, and returns the error if it fails.
 func attempt(check func()) (err error) {
 	defer func() {
 		switch r := recover().(type) {
@@ -26,7 +26,8 @@ func fail(at diag.Span, hint, format string, args ...any) {
 	panic(failure{diag.Errorf(at, format, args...).WithHint(hint)})
 }
 
-// check fails with an error from outside the checker, which may lack a place.
+// check fails with err, unless that is nil. An error in the script that has no position yet is
+// given at.
 func check(at diag.Span, err error) {
 	if problem, ok := err.(*diag.Error); ok && problem.At.File == nil { //nolint:errorlint // a wrapped one has its own words
 		placed := *problem

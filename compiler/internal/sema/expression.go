@@ -11,14 +11,14 @@ import (
 // expr evaluates e to one value.
 func (c *checker) expr(e syntax.Expr) term {
 	c.steps.step(e.Span())
-	if v, ok := c.standIns[e]; ok {
+	if v, ok := c.substitutes[e]; ok {
 		return term{v, e.Span()}
 	}
 	v := c.evaluate(e)
 	switch e.(type) {
 	case *syntax.Index, *syntax.Call:
-		if n, isNode := v.(*Node); isNode && c.tests.vouchedBy[spelling(e)] {
-			n.vouched = true
+		if n, isNode := v.(*Node); isNode && c.tests.nilChecked[normalisedText(e)] {
+			n.nilChecked = true
 		}
 	}
 	return term{v, e.Span()}
@@ -61,7 +61,8 @@ func knownNumber(f float64) known {
 	return known{Value: capture.Float(f)}
 }
 
-// spread evaluates e to all its values if it is the last of a list, else to one.
+// spread evaluates e to all its values if it is the last expression of a list, and else to one
+// value.
 func (c *checker) spread(e syntax.Expr, last bool) list {
 	if last {
 		switch e := e.(type) {

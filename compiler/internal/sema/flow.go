@@ -7,16 +7,18 @@ import (
 	"gtr/dsl/diag"
 )
 
-// A label gathers the paths that lead to one place.
+// A label collects the paths that lead to one place.
 type label struct {
 	*Label
 	arrivals []arrival
-	// Variables whose cells are newer than this are out of scope there.
+	// newestCell is the last cell that was made before the label. Variables with later cells are
+	// out of scope at it.
 	newestCell int
-	// forgets says that nothing after the label looks at any variable.
-	forgets bool
+	// dropsVariables says that no code after the label reads a variable, so the paths need not be merged.
+	dropsVariables bool
 }
 
+// An arrival is one jump to a label, with what was known on its path.
 type arrival struct {
 	jump   *Node
 	env    *env
@@ -43,7 +45,7 @@ func (b *builder) leave(to *label, jump *Node, values list) {
 	}
 }
 
-// jumpIf leaves for a label if t's truth is when. The path ends if it always is.
+// jumpIf jumps to a label if the truth of t equals when. The path ends here if it always does.
 func (b *builder) jumpIf(t term, when bool, to *label, values list) {
 	b.leaveIf(t, when, to, "", values)
 }
@@ -58,7 +60,7 @@ func (b *builder) leaveIf(t term, when bool, to *label, fault string, values lis
 	}
 	if !falsy {
 		b.leave(to, &Node{Op: OpJump, At: t.at, Fault: fault}, values)
-		b.mustGoOn()
+		b.stopIfUnreachable()
 	}
 	cond := b.node(t)
 	jump := &Node{Op: OpJumpIf, At: t.at, Args: []*Node{cond}, Fault: fault}
@@ -66,7 +68,7 @@ func (b *builder) leaveIf(t term, when bool, to *label, fault string, values lis
 		jump.Int = 1
 	}
 	var taken *env
-	if !to.forgets {
+	if !to.dropsVariables {
 		taken = b.env.clone()
 		taken.assume(cond, when)
 	}
@@ -76,19 +78,20 @@ func (b *builder) leaveIf(t term, when bool, to *label, fault string, values lis
 
 // truths reports whether a test of t may succeed, and whether it may fail.
 func (b *builder) truths(t term) (truthy, falsy bool) {
-	b.usable(t)
+	b.requireUsable(t)
 	switch v := t.value.(type) {
 	case *Node:
 		return b.env.typeOf(v).CanBeTruthy(), b.env.typeOf(v).CanBeFalsy()
 	case known:
 		falsy = v.Value == nil || v.Value == capture.Bool(false)
-	case bucket:
+	case keyedAggregation:
 		b.node(t) // fails
 	}
 	return !falsy, falsy
 }
 
-// faultIf ends the firing, or the innermost try, if t's truth is when.
+// faultIf causes a fault if the truth of t equals when. That ends the innermost try, or else the
+// firing.
 func (b *builder) faultIf(t term, when bool, fault string) {
 	if b.catch != nil {
 		b.jumpIf(t, when, b.catch, single(known{}, t.at))
@@ -97,11 +100,11 @@ func (b *builder) faultIf(t term, when bool, fault string) {
 	}
 }
 
-// faultOn is faultIf for a condition that the checker made.
+// faultOn causes a fault if cond, which the checker has made, is true.
 func (b *builder) faultOn(cond *Node, fault string) { b.faultIf(term{cond, cond.At}, true, fault) }
 
-// place goes on at a label, and returns the values that the paths bring. If no
-// path leads there, c.env is nil.
+// place continues at a label, and returns the values that the paths pass to it. If no path leads
+// there, b.env is nil afterwards.
 func (b *builder) place(l *label, at diag.Span) list {
 	b.jump(l, list{})
 	if len(l.arrivals) == 0 {
@@ -109,7 +112,7 @@ func (b *builder) place(l *label, at diag.Span) list {
 	}
 	b.add(&Node{Op: OpLabel, Label: l.Label})
 	switch {
-	case l.forgets:
+	case l.dropsVariables:
 		return list{}
 	case len(l.arrivals) == 1:
 		b.env = l.arrivals[0].env
@@ -118,12 +121,12 @@ func (b *builder) place(l *label, at diag.Span) list {
 	return b.merge(l, at)
 }
 
-// choose returns the value of the one alternative that jumps to done, or else
-// what alternatives returns.
+// choose evaluates a choice between several values. The function alternatives may jump to done with
+// a value, and returns the value for the case that it does not.
 func (b *builder) choose(at diag.Span, alternatives func(done *label) value) value {
 	done := b.newLabel()
 	b.path(func() { b.jump(done, single(alternatives(done), at)) })
 	result := b.place(done, at)
-	b.mustGoOn()
+	b.stopIfUnreachable()
 	return result.terms[0].value
 }

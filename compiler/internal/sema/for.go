@@ -12,18 +12,19 @@ import (
 	"gtr/dsl/syntax"
 )
 
-// A loop of a constant count is unrolled if that makes at most alwaysUnroll
-// copies of its body, or at most mayUnroll and its body needs constants.
+// A loop with a constant count is always unrolled if that makes at most alwaysUnroll copies of its
+// body. Up to mayUnroll copies, it is unrolled if it does not compile otherwise, as when its body
+// needs the index as a constant.
 const (
 	alwaysUnroll = 16
 	mayUnroll    = 256
 )
 
-// counted checks count turns, each with its number from 0.
-func (c *checker) counted(at diag.Span, count int64, done *label, turn func(number value)) {
-	if count > MaxTurns {
+// counted checks a loop of count iterations. It passes the number of each, from 0, to iteration.
+func (c *checker) counted(at diag.Span, count int64, done *label, iteration func(number value)) {
+	if count > MaxIterations {
 		fail(at, "nothing else runs on the CPU meanwhile; do long work in host code",
-			"a loop in a probe can take at most %d turns", MaxTurns)
+			"a loop in a probe can take at most %d turns", MaxIterations)
 	}
 	copies := count * c.unrolled
 	if copies > alwaysUnroll && count > 1 {
@@ -31,7 +32,7 @@ func (c *checker) counted(at diag.Span, count int64, done *label, turn func(numb
 		err := attempt(func() {
 			c.loop(at, count, func(number *Node) {
 				c.jumpIf(term{c.test(OpEqual, at, number, intNode(count)), at}, true, done, list{})
-				turn(number)
+				iteration(number)
 			})
 		})
 		if problem, ok := errors.AsType[*diag.Error](err); ok && copies > mayUnroll && needsConstant(problem) {
@@ -46,7 +47,7 @@ func (c *checker) counted(at diag.Span, count int64, done *label, turn func(numb
 	outer := c.unrolled
 	c.unrolled = copies
 	for i := range count {
-		c.path(func() { turn(knownInt(i)) })
+		c.path(func() { iteration(knownInt(i)) })
 	}
 	c.unrolled = outer
 }
@@ -55,7 +56,7 @@ func needsConstant(problem *diag.Error) bool {
 	return len(problem.Notes) == 0 && strings.Contains(problem.Message+problem.Hint, "constant")
 }
 
-func (c *checker) turn(vars []*syntax.Variable, values list, body []syntax.Stmt) {
+func (c *checker) iteration(vars []*syntax.Variable, values list, body []syntax.Stmt) {
 	c.scoped(func() {
 		for i, v := range vars {
 			c.declare(v, values.get(i, v.At).value)
@@ -77,23 +78,24 @@ func (c *checker) numericFor(s *syntax.NumericFor) {
 	first, end, stride := c.integer(start, "'for' initial value"), c.integer(limit, "'for' limit"), c.integer(step, "'for' step")
 	body := func(number value) {
 		offset := c.arithmetic(syntax.Mul, term{number, at}, step, at)
-		c.turn([]*syntax.Variable{s.Var}, single(c.arithmetic(syntax.Add, start, term{offset, at}, at), at), s.Body)
+		c.iteration([]*syntax.Variable{s.Var}, single(c.arithmetic(syntax.Add, start, term{offset, at}, at), at), s.Body)
 	}
 	c.breakable(at, func(done *label) {
 		if count, ok := constantCount(start, limit, step); ok && !endless {
 			c.counted(at, count, done, body)
 			return
 		}
-		last := c.lastTurn(first, end, stride, at, done)
-		c.loop(at, MaxOpenTurns, func(number *Node) {
+		last := c.lastIteration(first, end, stride, at, done)
+		c.loop(at, MaxOpenIterations, func(number *Node) {
 			c.jumpIf(term{c.test(OpUnsignedLess, at, last, number), at}, true, done, list{})
-			c.limitTurns(number)
+			c.limitIterations(number)
 			body(number)
 		})
 	})
 }
 
-// wholeLimit rounds a limit with a fraction as Lua does. math.huge is no bound.
+// wholeLimit rounds a limit that has a fraction as Lua does. A limit beyond all integers, such as
+// math.huge, makes the loop endless.
 func (c *checker) wholeLimit(limit, step term) (whole term, endless bool) {
 	f, isFloat := constantOf[capture.Float](limit.value)
 	stride, isConstant := constantOf[capture.Int](step.value)
@@ -123,11 +125,12 @@ func constantCount(start, limit, step term) (int64, bool) {
 	if from > to {
 		return 0, true
 	}
-	return int64(min(uint64(to-from)/uint64(stride), MaxTurns)) + 1, true
+	return int64(min(uint64(to-from)/uint64(stride), MaxIterations)) + 1, true
 }
 
-// lastTurn returns the number of a numeric loop's last turn, or leaves if it has none.
-func (c *checker) lastTurn(first, end, stride *Node, at diag.Span, done *label) *Node {
+// lastIteration returns the number of a numeric loop's last iteration. It jumps to done if the loop does
+// not run at all.
+func (c *checker) lastIteration(first, end, stride *Node, at diag.Span, done *label) *Node {
 	if stride.Op != OpConst {
 		c.faultOn(c.test(OpEqual, at, stride, intNode(0)), "'for' step is zero")
 	}
@@ -141,7 +144,7 @@ func (c *checker) lastTurn(first, end, stride *Node, at diag.Span, done *label) 
 func (c *checker) genericFor(s *syntax.GenericFor) {
 	at := s.At.To(s.Values[len(s.Values)-1].Span())
 	values := c.exprs(s.Values)
-	body := func(key, v value) { c.turn(s.Vars, list{terms: []term{{key, at}, {v, at}}}, s.Body) }
+	body := func(key, v value) { c.iteration(s.Vars, list{terms: []term{{key, at}, {v, at}}}, s.Body) }
 	c.breakable(at, func(done *label) {
 		it, overTable := values.get(0, at).value.(iterator)
 		if !overTable {
@@ -154,24 +157,24 @@ func (c *checker) genericFor(s *syntax.GenericFor) {
 	})
 }
 
-// iterate runs a loop over a function of the script's own.
+// iterate checks a generic for loop whose iterator is a function of the script.
 func (c *checker) iterate(s *syntax.GenericFor, values list, at diag.Span, done *label) {
 	if !c.isNil(values.get(3, at)) {
 		fail(values.terms[3].at, "", "a loop in a probe cannot have a closing value")
 	}
 	control := c.newCell("the loop's control variable")
 	c.env.set(control, values.get(2, at).value)
-	c.loop(at, MaxOpenTurns, func(number *Node) {
+	c.loop(at, MaxOpenIterations, func(number *Node) {
 		results := c.invoke(values.get(0, at), list{terms: []term{values.get(1, at), {c.env.held(control), at}}}, at, nil)
 		c.jumpIfNil(results.get(0, at), done)
-		c.limitTurns(number)
+		c.limitIterations(number)
 		for _, result := range results.terms {
 			if n, isNode := result.value.(*Node); isNode {
-				n.vouched = true // an iterator gives all its results or none
+				n.nilChecked = true // an iterator gives all its results or none
 			}
 		}
 		c.env.set(control, results.terms[0].value)
-		c.turn(s.Vars, results, s.Body)
+		c.iteration(s.Vars, results, s.Body)
 	})
 }
 
@@ -196,17 +199,17 @@ func (c *checker) walkRecord(it iterator, done *label, body func(key, v value)) 
 		if skip != done {
 			c.place(skip, at)
 		}
-		c.mustGoOn()
+		c.stopIfUnreachable()
 	}
 }
 
-// iteratorOver is ipairs and pairs.
+// iteratorOver implements ipairs and pairs.
 func (call *builtinCall) iteratorOver(indexed bool) value {
 	over := call.arg(0)
 	_, isTable := constantOf[*capture.Table](over.value)
 	_, isRecord := over.value.(*record)
 	if call.runTimeType(over).Kind == types.Record {
-		call.present(over, "walked")
+		call.requirePresent(over, "walked")
 	} else if !isTable && !isRecord {
 		hint := ""
 		if _, isState := constantOf[*capture.State](over.value); isState {

@@ -39,12 +39,13 @@ func (c *checker) checkSite() (checked Checked) {
 	return checked
 }
 
-// saved is what enter returned for a call that it did not skip.
+// saved returns the value of a span's saved parameter. It is never false, since that result of
+// enter skips the call.
 func (c *checker) saved(result types.Type) value {
 	if result.False = false; result.IsEmpty() {
 		return known{}
 	}
-	return c.add(&Node{Op: OpSaved, Type: result, lenient: true})
+	return c.add(&Node{Op: OpSaved, Type: result, testable: true})
 }
 
 // run calls one of the probe's own functions, and returns its first result.

@@ -9,7 +9,8 @@ import (
 	"gtr/dsl/diag"
 )
 
-// guess gives a map's values the first type with which the probes are right.
+// guess finds a value type for a map that nothing has stored to yet. It tries a few candidates, and
+// takes the first with which all probes compile. If none does, the earlier result stands.
 func (b *batch) guess(state *capture.State, checked [][]Checked, err error) ([][]Checked, error) {
 	before := b.shapes.save()
 	b.budget.stepsLeft -= len(before) / valuesPerStep
@@ -18,7 +19,7 @@ func (b *batch) guess(state *capture.State, checked [][]Checked, err error) ([][
 	for _, candidate := range candidates {
 		b.shapes.byState[state].Value, b.shapes.guessing = candidate, true
 		b.shapes.noteChange(b.shapes.byState[state])
-		guessed, guessErr := b.settle()
+		guessed, guessErr := b.checkToFixedPoint()
 		if b.shapes.guessing = false; guessErr == nil {
 			return guessed, nil
 		}

@@ -19,8 +19,9 @@ func (c *checker) indexExpr(e *syntax.Index) value {
 	return v
 }
 
-// indexed evaluates what is about to be indexed. Nil from outside the probe is a
-// mistake; the probe's own may be nil on one path only, and is a fault.
+// indexed evaluates an expression that is about to be indexed. A variable from outside the probe
+// that is nil is an error. A local may be nil on only some paths, so indexing it is a fault at run
+// time.
 func (c *checker) indexed(e syntax.Expr) term {
 	object := c.expr(e)
 	if name, isName := e.(*syntax.Name); isName && object.value == (known{}) && c.frame.scope.find(name.Var) == nil {
@@ -30,8 +31,8 @@ func (c *checker) indexed(e syntax.Expr) term {
 }
 
 func (c *checker) index(object, key term, at diag.Span) value {
-	c.usable(object)
-	c.usable(key)
+	c.requireUsable(object)
+	c.requireUsable(key)
 	switch v := object.value.(type) {
 	case *record:
 		return c.recordIndex(object, key, at)
@@ -41,7 +42,7 @@ func (c *checker) index(object, key term, at diag.Span) value {
 		return c.memory.partOf(v, key, at)
 	case goSlice:
 		return c.memory.sliceIndex(v, key, at)
-	case bucket:
+	case keyedAggregation:
 		fail(at, "for several keys, use one record: a[{x, y}]:add()", "a probe cannot read an aggregation")
 	case known:
 		switch k := v.Value.(type) {
@@ -54,17 +55,17 @@ func (c *checker) index(object, key term, at diag.Span) value {
 	typ := c.runTimeType(object)
 	switch {
 	case typ.Kind == types.Record:
-		c.present(object, "indexed")
+		c.requirePresent(object, "indexed")
 		c.noteMissingField(typ, key)
 		return c.recordIndex(object, key, at)
 	case typ.Kind == types.Pointer:
-		c.present(object, "read through")
+		c.requirePresent(object, "read through")
 		return c.memory.dereference(object, key, at)
 	case typ.Kind == types.String:
-		c.present(object, "indexed")
+		c.requirePresent(object, "indexed")
 		return c.stringMethod(key)
 	case typ.Kind == types.None && typ.Nil && !typ.True:
-		c.present(object, "indexed")
+		c.requirePresent(object, "indexed")
 	}
 	hint := ""
 	if typ.Kind == types.Int {
@@ -88,8 +89,8 @@ func (c *checker) stringMethod(key term) value {
 	return known{Value: method}
 }
 
-// noteMissingField refuses a name that a stored record never has, once all that
-// is stored there has been seen.
+// noteMissingField reports a field name that a stored record does not have. The error is postponed,
+// because another probe may still add the field.
 func (c *checker) noteMissingField(t types.Type, key term) {
 	if name, ok := constantOf[capture.String](key.value); ok && t.FieldIndex(types.Key{Name: string(name)}) < 0 {
 		c.postpone(noField(t, string(name), key.at))

@@ -11,10 +11,10 @@ import (
 	"gtr/dsl/format"
 )
 
-// A bodySet keeps one of each body, so that sites can share code.
+// A bodySet keeps one copy of each distinct body, so that sites can share code.
 type bodySet struct {
 	bodies map[string]*Body
-	// These number what a body refers to.
+	// These give a number to each thing that a body refers to, for use in fingerprints.
 	files     numbering[*diag.File]
 	constants numbering[capture.Value]
 	locations numbering[target.Location]
@@ -49,7 +49,8 @@ func (s *bodySet) intern(body *Body) *Body {
 	return s.bodies[string(f.text)]
 }
 
-// A fingerprint spells out all that a body's code depends on.
+// A fingerprint serialises everything that a body's code depends on. Two bodies with equal
+// fingerprints are interchangeable.
 type fingerprint struct {
 	*bodySet
 	text   []byte

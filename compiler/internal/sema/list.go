@@ -9,8 +9,8 @@ import (
 // A list is the values of a call or of several expressions.
 type list struct {
 	terms []term
-	// count is how many of the terms are there, if that is known only at run time.
-	// The others are nil.
+	// count is the number of terms that are present, if that is known only at run time, and else
+	// nil. The terms beyond the count have the value nil.
 	count value
 }
 
@@ -43,7 +43,7 @@ func (b *builder) skip(l list, n int) list {
 
 func single(v value, at diag.Span) list { return list{terms: []term{{v, at}}} }
 
-// get returns term i, or nil at the place given.
+// get returns term i. If there is none, it returns Lua's nil with the position at.
 func (l list) get(i int, at diag.Span) term {
 	if i < len(l.terms) {
 		return l.terms[i]

@@ -12,16 +12,17 @@ import (
 
 // The limits on loops.
 const (
-	// MaxOpenTurns is how often a loop with no constant bound may turn.
-	MaxOpenTurns = 8192
-	// MaxTurns bounds a loop with a constant bound, and all loops inside loops
-	// together: nothing else runs on the CPU meanwhile.
-	MaxTurns = 1 << 20
-	// The kernel allows 8 frames, and string functions take up to two.
+	// MaxOpenIterations is the most iterations of a loop that has no constant bound.
+	MaxOpenIterations = 8192
+	// MaxIterations is the most iterations of a loop with a constant bound, and of all nested loops of
+	// one firing together. The limit exists because nothing else runs on the CPU meanwhile.
+	MaxIterations = 1 << 20
+	// Each loop takes a stack frame. The kernel allows 8, of which the main function takes one and
+	// string functions up to two.
 	maxLoopDepth = 5
 )
 
-// breakable checks a loop, and goes on where break leads.
+// breakable checks a loop, and then continues at the place that break leads to.
 func (c *checker) breakable(at diag.Span, check func(done *label)) {
 	f := c.frame
 	outer, done := f.breaks, c.newLabel()
@@ -33,10 +34,10 @@ func (c *checker) breakable(at diag.Span, check func(done *label)) {
 
 func (c *checker) whileLoop(s *syntax.While) {
 	c.breakable(s.At, func(done *label) {
-		c.loop(s.At, MaxOpenTurns, func(turn *Node) {
+		c.loop(s.At, MaxOpenIterations, func(iteration *Node) {
 			c.branch(s.Cond, false, done)
-			c.mustGoOn()
-			c.limitTurns(turn)
+			c.stopIfUnreachable()
+			c.limitIterations(iteration)
 			c.block(s.Body)
 		})
 	})
@@ -44,8 +45,8 @@ func (c *checker) whileLoop(s *syntax.While) {
 
 func (c *checker) repeatLoop(s *syntax.Repeat) {
 	c.breakable(s.At, func(done *label) {
-		c.loop(s.At, MaxOpenTurns, func(turn *Node) {
-			c.limitTurns(turn)
+		c.loop(s.At, MaxOpenIterations, func(iteration *Node) {
+			c.limitIterations(iteration)
 			c.scoped(func() {
 				c.statements(s.Body)
 				c.branch(s.Cond, true, done)
@@ -54,16 +55,16 @@ func (c *checker) repeatLoop(s *syntax.Repeat) {
 	})
 }
 
-func (c *checker) limitTurns(turn *Node) {
-	c.faultOn(c.test(OpEqual, turn.At, turn, intNode(MaxOpenTurns)), fmt.Sprintf("a loop went past %d turns", MaxOpenTurns))
+func (c *checker) limitIterations(iteration *Node) {
+	c.faultOn(c.test(OpEqual, iteration.At, iteration, intNode(MaxOpenIterations)), fmt.Sprintf("a loop went past %d turns", MaxOpenIterations))
 }
 
-// loop checks a loop that turns at run time. Its body must leave it in turn
-// number last at the latest.
+// loop checks a loop that is not unrolled. Its body must leave it in iteration number last at the
+// latest.
 //
-// The body is checked until it is known which cells change from one turn to the
-// next, and what types they take. Those become the loop's parameters.
-func (c *checker) loop(at diag.Span, last int64, body func(turn *Node)) {
+// The body is checked repeatedly until it is known which cells change from one iteration to the
+// next, and what types they take. Those cells become the loop's parameters.
+func (c *checker) loop(at diag.Span, last int64, body func(iteration *Node)) {
 	if c.loopDepth == maxLoopDepth {
 		fail(at, "loops in the functions that it calls count too", "a probe's loops can be nested at most %d deep", maxLoopDepth)
 	}
@@ -76,8 +77,8 @@ func (c *checker) loop(at diag.Span, last int64, body func(turn *Node)) {
 		c.nodes = nil
 		c.loopDepth++
 		c.path(func() {
-			c.spendTurn(at)
-			body(c.word(OpTurn, at))
+			c.countIteration(at)
+			body(c.word(OpIteration, at))
 		})
 		c.loopDepth--
 		if c.env != nil && c.noteChanges(&changing, head, round) {
@@ -121,8 +122,8 @@ func (c *checker) carry(cells []*cell, at diag.Span) (nodes []*Node) {
 	return nodes
 }
 
-// noteChanges compares the end of a turn with its head, and reports whether it
-// found anything new.
+// noteChanges compares the cells at the end of an iteration with those at its start, and reports
+// whether it found a change that was not known yet.
 func (c *checker) noteChanges(changing *changes, head *env, round int) (found bool) {
 	for _, of := range sortCells(c.env.cells.unshared(head.cells, nil)) {
 		before, existed := head.get(of)
@@ -141,16 +142,17 @@ func (c *checker) noteChanges(changing *changes, head *env, round int) (found bo
 			changing.unusable[of], found = *problem, true
 			delete(changing.types, of)
 		case !wasChanging || !types.Equal(old, t):
-			changing.types[of], found = settleGrowth(old, t, round), true
+			changing.types[of], found = forceConvergence(old, t, round), true
 		}
 	}
 	return found
 }
 
-// settleGrowth gives all the room that there is to a string that keeps growing.
-func settleGrowth(old, grown types.Type, round int) types.Type {
-	const patience = 3
-	if round < patience || old.Kind != grown.Kind {
+// forceConvergence makes sure that repeated checking ends. If a string's capacity still grows after a
+// few rounds, it gets the greatest capacity at once.
+func forceConvergence(old, grown types.Type, round int) types.Type {
+	const roundsBeforeJump = 3
+	if round < roundsBeforeJump || old.Kind != grown.Kind {
 		return grown
 	}
 	if grown.Kind == types.String && grown.Cap > old.Cap {
@@ -158,16 +160,17 @@ func settleGrowth(old, grown types.Type, round int) types.Type {
 	}
 	grown.Fields = slices.Clone(grown.Fields)
 	for i, field := range old.Fields {
-		grown.Fields[i].Type = settleGrowth(field.Type, grown.Fields[i].Type, round)
+		grown.Fields[i].Type = forceConvergence(field.Type, grown.Fields[i].Type, round)
 	}
 	return grown
 }
 
-func (c *checker) spendTurn(at diag.Span) {
+// countIteration counts an iteration of a nested loop against MaxIterations, at run time.
+func (c *checker) countIteration(at diag.Span) {
 	if c.loopDepth < 2 {
 		return
 	}
-	left := c.word(OpSub, at, c.node(term{c.env.held(c.turnsLeft), at}), intNode(1))
-	c.env.set(c.turnsLeft, left)
-	c.faultOn(c.test(OpLess, at, left, intNode(0)), fmt.Sprintf("loops inside loops went past %d turns in all", MaxTurns))
+	left := c.word(OpSub, at, c.node(term{c.env.held(c.iterationsLeft), at}), intNode(1))
+	c.env.set(c.iterationsLeft, left)
+	c.faultOn(c.test(OpLess, at, left, intNode(0)), fmt.Sprintf("loops inside loops went past %d turns in all", MaxIterations))
 }

@@ -7,8 +7,8 @@ import (
 	"gtr/compiler/types"
 )
 
-// materialize returns v as a run-time value, as it stands in e, or says why it
-// cannot be one. It tells seen of each record that it copies.
+// materialize converts v, as it is in the environment e, to a run-time value, or says why it cannot
+// be one. It calls seen, unless that is nil, for each record that it copies.
 func (b *builder) materialize(e *env, v value, seen func(*record)) (*Node, *unusable) {
 	switch v := v.(type) {
 	case *Node:
@@ -24,7 +24,7 @@ func (b *builder) materialize(e *env, v value, seen func(*record)) (*Node, *unus
 		return nil, &v
 	case arguments:
 		return nil, &unusable{"args cannot be kept as a whole", "take the arguments that you need: {fd = args.fd}"}
-	case bucket:
+	case keyedAggregation:
 		return nil, &unusable{"a probe cannot read an aggregation", aggregationHint}
 	case goSlice:
 		return nil, &unusable{"a Go slice cannot be used as a whole", "take its length with #s, and its elements with s[i], from 0"}

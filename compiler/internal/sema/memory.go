@@ -29,7 +29,8 @@ func (call *builtinCall) readString() value {
 	if call.runTimeType(source).Kind != types.String {
 		return call.read(OpReadString, most)
 	}
-	// An array of chars is a string already, but may be longer than what was read of it.
+	// An array of chars is a string already, but may be longer than what was read of it. With a
+	// max, it is read again.
 	n, isNode := source.value.(*Node)
 	switch {
 	case len(call.args.terms) == 1:
@@ -90,7 +91,7 @@ func (call *builtinCall) ipAddress() value {
 		if size != ipv4Size && size != ipv6Size {
 			fail(source.at, "for bytes at an address, use ip(buf(p, 4)) or ip(buf(p, 16))", "%s is no IP address", call.describeC(source))
 		}
-		call.present(source, "read through")
+		call.requirePresent(source, "read through")
 		source.value = call.memory.byteArray(call.memory.pointee(source), types.Bytes, size, source.at)
 	case types.String:
 		if text, ok := constantOf[capture.String](source.value); ok && len(text) != ipv4Size && len(text) != ipv6Size {

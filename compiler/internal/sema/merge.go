@@ -15,7 +15,7 @@ type merger struct {
 	*label
 	at      diag.Span
 	merged  *env
-	records map[string]*record // by the records that each stands for
+	records map[string]*record // the merged records, by the ids of those that they stand for
 }
 
 func (b *builder) merge(l *label, at diag.Span) list {
@@ -96,7 +96,7 @@ func (m *merger) mergeResults() (results list) {
 	return results
 }
 
-// join returns the value that is values[i] after arrival i.
+// join returns the value at the label, given that it is values[i] on the path of arrival i.
 func (m *merger) join(name string, values []value) value {
 	if !slices.ContainsFunc(values, func(v value) bool { return v != values[0] }) {
 		return values[0]
@@ -104,7 +104,7 @@ func (m *merger) join(name string, values []value) value {
 	if joined := m.joinRecords(values); joined != nil {
 		return joined
 	}
-	param := &Node{Op: OpParam, vouched: true}
+	param := &Node{Op: OpParam, nilChecked: true}
 	nodes := make([]*Node, len(values))
 	for i, v := range values {
 		var problem *unusable
@@ -112,8 +112,8 @@ func (m *merger) join(name string, values []value) value {
 			return *problem
 		}
 		from := origin(nodes[i])
-		param.vouched = param.vouched && (from.vouched || !nodes[i].Type.CanBeFalsy())
-		param.lenient = param.lenient || from.lenient || from.Type.CanBeFalsy()
+		param.nilChecked = param.nilChecked && (from.nilChecked || !nodes[i].Type.CanBeFalsy())
+		param.testable = param.testable || from.testable || from.Type.CanBeFalsy()
 	}
 	m.steps.spend(len(values)/valuesPerStep, m.at)
 	m.Params = append(m.Params, param)
@@ -123,7 +123,7 @@ func (m *merger) join(name string, values []value) value {
 	return param
 }
 
-// widen makes room in t for one more path's value, and returns that value.
+// widen extends t to hold v, the value on one more path, and returns v as a run-time value.
 func (b *builder) widen(name string, t *types.Type, e *env, v value) (*Node, *unusable) {
 	n, problem := b.materialize(e, v, func(r *record) { r.copied = true })
 	if _, wasUnusable := v.(unusable); problem != nil && !wasUnusable {
@@ -153,7 +153,8 @@ func withArticle(t types.Type) string {
 	return describeType(t)
 }
 
-// joinRecords returns one record that stands for values, if they all are records.
+// joinRecords returns one record that stands for all the values, or nil unless they are all
+// records.
 func (m *merger) joinRecords(values []value) *record {
 	var sources []*record
 	var numbers []byte

@@ -1,9 +1,16 @@
-// Package sema checks probe functions, and reduces each to a flat, typed body.
+// Package sema checks probe functions, and reduces each to a flat list of typed nodes.
 //
-// It runs a function on types in place of values. Constants fold as it goes,
-// calls are inlined, and a branch on a constant is never looked at. What is left
-// for run time becomes a list of nodes whose jumps all lead forward, but for the
-// last of a loop's body. A fault is a jump like any other.
+// It works by abstract interpretation: it runs a function on types in place of values. On the way
+// it folds constants, inlines calls and unrolls short loops. It never looks at a branch that a
+// constant rules out. What is left for run time becomes a list of nodes in which every jump leads
+// forward, except the last one of a loop's body. A fault is a jump to the function's end.
+//
+// Analyze is the entry point. The checker (checker.go) walks the syntax tree, and is built on parts
+// that have their own state: a builder for nodes, control flow and operators, a siteView for the
+// site and its C types, a shapeSet for the types of maps and aggregations, a testLog for likely
+// mistakes, and a budget for the limits. implementations.go lists the builtins.
+//
+// The package may import dsl and the compiler's public packages, but no later stage.
 package sema
 
 import (
@@ -14,8 +21,8 @@ import (
 	"gtr/dsl/diag"
 )
 
-// A Body is one probe function, as it runs at some sites. Sites at which it
-// does the same share one *Body.
+// A Body is the checked code of one probe function. Sites at which the function compiles to the
+// same code share one *Body.
 type Body struct {
 	Nodes []*Node
 	// Arguments has the OpArgument nodes.
@@ -29,7 +36,7 @@ type Node struct {
 	Args []*Node
 	At   diag.Span
 
-	// Each op says which of these it uses.
+	// The comment on each Op says which of the following fields it uses.
 	Int     int64
 	Size    int
 	Space   Space
@@ -38,19 +45,19 @@ type Node struct {
 	State   *capture.State
 	Path    []types.Key // leads to a field in a State's value
 	Table   *Table
-	Ranges  []target.CodeRange // in order, and apart
+	Ranges  []target.CodeRange // sorted, and not overlapping
 	Record  *object.Record
 	Label   *Label
 	Carried []*Node // a value for each of Label's parameters
 	Fault   string  // if not "", a jump counts as this fault
 	Body    []*Node
-	Repeats bool // it uses a State inside a loop, which may have been unrolled
+	Repeats bool // the node uses a State inside a loop, unrolled or not
 
-	untyped bool    // a register whose width and sign are not known
-	vouched bool    // the script has tested or set what it was read from
-	lenient bool    // it stands where other constants would have put nil or false
-	tested  int     // its number among the nodes that an env has facts of, or 0
-	fields  []*Node // the OpField nodes made so far
+	untyped    bool    // it is a register whose width and sign are not known
+	nilChecked bool    // the script has tested or assigned the place that it was read from
+	testable   bool    // with other constants it could have been nil or false, so a test of it is no mistake
+	tested     int     // its number among the nodes that tests have narrowed, or 0
+	fields     []*Node // the OpField nodes made so far
 }
 
 // A Label is a place to jump to.
@@ -58,7 +65,7 @@ type Label struct {
 	Params []*Node
 }
 
-// A Table is the part of a captured table that run-time keys of one kind can find.
+// A Table has those entries of a captured table that a run-time key of one type can match.
 type Table struct {
 	Key, Value types.Type
 	Entries    []capture.Entry
@@ -80,7 +87,7 @@ type Op uint8
 
 // The operations.
 const (
-	// These take no code, and stand in no list.
+	// These are floating: they appear only as arguments of other nodes, and never in a list.
 	OpConst  Op = iota // Const
 	OpParam            // of a Label
 	OpNarrow           // its argument, known to have a smaller type
@@ -90,7 +97,7 @@ const (
 	OpAdd
 	OpSub
 	OpMul
-	OpFloorDiv // the divisor of these three is not 0
+	OpFloorDiv // for this and the next two, the divisor is never 0
 	OpMod
 	OpUnsignedDiv
 	OpAnd
@@ -106,9 +113,9 @@ const (
 	OpSignExtend // the low Size bits
 	OpSwap       // the low Size bytes
 	OpSelect     // (condition, word, word)
-	OpConvert    // a word or a buffer as another kind; 0 is nil, if the type has it
-	OpEqual      // of anything but two records
-	OpNot        // of anything
+	OpConvert    // changes the kind of a word or a buffer; 0 becomes nil if the type allows nil
+	OpEqual      // compares any two values, except two records
+	OpNot        // negates any value
 
 	OpLength
 	OpConcat
@@ -122,13 +129,13 @@ const (
 
 	OpPeek       // Size bytes at Int from an address in Space
 	OpFailed     // whether an OpPeek could not read, or an update found no entry
-	OpReadString // nil, and counted, if it cannot read
+	OpReadString // a C string; if it cannot be read, nil and a counted loss
 	OpReadChars  // an array of chars, or nil
 	OpReadArray  // an array of bytes, or nil
-	OpReadBuffer // (address, length); nil, and counted, if it cannot read
+	OpReadBuffer // (address, length); if it cannot be read, nil and a counted loss
 	OpArgv
 	OpPath      // (dentry, vfsmount or 0)
-	OpRawRecord // so many bytes of the record of tracepoint number Int
+	OpRawRecord // (length): the first bytes of the record of tracepoint number Int
 
 	OpArgument    // Size bytes at Loc, as they were at the call's entry
 	OpSiteWord    // Size bytes at Loc, as they are now
@@ -138,49 +145,55 @@ const (
 	OpSaved       // what a span's enter returned
 	OpSiteName
 	OpFuncName
-	OpTurn // the innermost loop's, from 0
+	OpIteration // the iteration number of the innermost loop, from 0
 	OpCPU
 	OpTask
-	OpPID // these are of the task that is their argument, or else the current one
+	OpPID // this and the next six read the task in their argument, or else the current task
 	OpTID
 	OpPPID
 	OpUID
 	OpGID
 	OpComm
 	OpCgroup
-	OpTraced      // of a task or a thread id
-	OpKernelStack // (the caller, if the walk misses it); counted as cut if it fills its room and Int is 1
-	OpUserStack   // likewise
-	OpFrame       // an address in the form of a stack's frame
-	OpWithin      // whether a frame is in Ranges
-	OpTableGet    // the key's value in Table, or nil
+	OpTraced // of a task or a thread id
+	// OpKernelStack takes the caller's address as an argument where the kernel's unwinder would
+	// miss it. If Int is 1, a stack that fills its buffer counts as truncated. OpUserStack uses Int
+	// in the same way.
+	OpKernelStack
+	OpUserStack // see OpKernelStack
+	OpFrame     // an address in the form of a stack's frame
+	OpWithin    // whether a frame is in Ranges
+	OpTableGet  // the key's value in Table, or nil
 
-	// These may give another result each time. Those on a map take its key first.
+	// These may give a different result each time. Those that use a map take its key as their first
+	// argument.
 	OpNow
 	OpRandom
 	OpCounter // the thread's count of Const, or nil
 	OpGet     // a map's value or nil; a shared record's field at Path
 
 	// These have effects.
-	OpSet       // the last argument at Path; in a map with no Path, nil deletes
+	OpSet       // stores the last argument at Path; in a map with no Path, nil deletes the key
 	OpIncrease  // adds the last argument at Path; an absent entry starts from Const, if that is set
-	OpAggregate // (key, if any; value, but for a count)
+	OpAggregate // (key, value); there may be no key, and a count has no value
 	OpEmit      // a Record
 	OpExit      // with a status, if any
 	OpResult    // what an enter function returns
 	OpLabel
 	OpJump   // to Label, with Carried
-	OpJumpIf // likewise, if its argument's truth is Int
-	// OpLoop runs Body at most Int times, the first with Carried in the parameters
-	// of Label. A jump to Label starts the next turn; the last turn jumps elsewhere.
+	OpJumpIf // the same, if the truth of its argument equals Int
+	// OpLoop runs Body at most Int times. The first iteration gets Carried as the parameters of
+	// Label. A jump to Label starts the next iteration, and the last iteration always jumps
+	// elsewhere.
 	OpLoop
 )
 
-// Floats reports whether the op's nodes stand in no list.
+// Floats reports whether the op's nodes appear only as arguments, and never in a list.
 func (op Op) Floats() bool { return op <= OpField }
 
 func (op Op) hasEffect() bool { return op >= OpSet }
 
+// isVisible reports whether the op has an effect that shows outside the probe function.
 func (op Op) isVisible() bool { return op >= OpSet && op <= OpExit }
 
 // Walk visits nodes, and those in the bodies of their loops.

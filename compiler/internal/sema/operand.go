@@ -7,8 +7,9 @@ import (
 	"gtr/compiler/types"
 )
 
-// present faults if t is nil or a boolean. Use completes "it was ...".
-func (b *builder) present(t term, use string) {
+// requirePresent causes a fault if t is nil or false, and refuses a t that may be true. Use completes the
+// message "it cannot be ...".
+func (b *builder) requirePresent(t term, use string) {
 	typ := b.runTimeType(t)
 	if typ.True {
 		fail(t.at, "test it first", "%s may be true here, which cannot be %s", quote(t.at), use)
@@ -29,8 +30,8 @@ func (b *builder) integer(t term, role string) *Node {
 	n, isNode := t.value.(*Node)
 	switch {
 	case typ.Is(types.Int):
-	case isNode && (typ.Kind == types.Int || typ.Kind == types.None) && !typ.True && (n.vouched || b.catch != nil):
-		b.present(t, "used as an integer")
+	case isNode && (typ.Kind == types.Int || typ.Kind == types.None) && !typ.True && (n.nilChecked || b.catch != nil):
+		b.requirePresent(t, "used as an integer")
 	case typ.Kind == types.Int && typ.True:
 		fail(t.at, "compare it instead", "%s may be a boolean, and %s must be an integer", quote(t.at), role)
 	case typ.Kind == types.Int || isNode && typ.Kind == types.None && typ.Nil:
@@ -47,10 +48,10 @@ func (b *builder) integer(t term, role string) *Node {
 }
 
 func integerHint(t term, typ types.Type) string {
-	_, isBucket := t.value.(bucket)
+	_, isKeyed := t.value.(keyedAggregation)
 	state, isState := constantOf[*capture.State](t.value)
 	switch {
-	case isBucket || isState && state.Kind.IsAggregation():
+	case isKeyed || isState && state.Kind.IsAggregation():
 		return aggregationHint
 	case typ.Kind == types.Pointer:
 		return `index it, as in p[1], or take its address with cast("long", p)`
@@ -74,11 +75,12 @@ func (b *builder) text(t term, role string) *Node {
 		}
 		fail(t.at, hint, "%s must be a string, not %s", role, b.describe(t))
 	}
-	b.present(t, "used as a string")
+	b.requirePresent(t, "used as a string")
 	return b.node(t)
 }
 
-// address returns t, which must be a pointer, an integer or nil, and where it points.
+// address returns t, which must be a pointer, an integer or nil, and the address space that it
+// points into.
 func (b *builder) address(t term, role string) (*Node, Space) {
 	typ := b.runTimeType(t)
 	if typ.IsEmpty() || typ.True || !typ.Kind.IsWord() && (typ.Kind != types.None || !typ.Nil) {
@@ -94,7 +96,7 @@ func (b *builder) address(t term, role string) (*Node, Space) {
 func (b *builder) constantInt(t term, role string, low, high int64) int {
 	n, ok := constantOf[capture.Int](t.value)
 	if !ok || int64(n) < low || int64(n) > high {
-		b.usable(t)
+		b.requireUsable(t)
 		fail(t.at, "", "%s must be a constant integer from %d to %d", role, low, high)
 	}
 	return int(n)
@@ -104,7 +106,7 @@ func (b *builder) constantInt(t term, role string, low, high int64) int {
 func (b *builder) constantString(t term, role string) string {
 	s, ok := constantOf[capture.String](t.value)
 	if !ok {
-		b.usable(t)
+		b.requireUsable(t)
 		fail(t.at, "", "%s must be a constant string", role)
 	}
 	return string(s)

@@ -36,7 +36,7 @@ func (l *line) add(verb format.Verb, field *Node) {
 
 func (l *line) addValue(field *Node) { l.add(format.Verb{Letter: 's', Precision: -1}, field) }
 
-// printable returns t as it is sent to be shown.
+// printable returns the run-time value that is sent to the host to print t.
 func (em *emitter) printable(t term) *Node {
 	if _, isFloat := constantOf[capture.Float](t.value); isFloat {
 		t.value = em.asText(t)
@@ -44,7 +44,8 @@ func (em *emitter) printable(t term) *Node {
 	return em.node(t)
 }
 
-// print has a line of its own for each number of values that it may get.
+// print implements Lua's print. If the number of values is known only at run time, it emits one
+// kind of record for each possible number.
 func (call *builtinCall) print() {
 	terms, at, done := call.args.terms, call.at, call.newLabel()
 	for n := range terms {
@@ -140,8 +141,8 @@ func (call *builtinCall) printf() {
 	call.output.send(object.Record{Kind: object.PrintfRecord, At: call.at, Format: f}, positional(fields))
 }
 
-// endsInCall reports whether values past the last verb may be a call's further
-// results, which the script did not mean to pass.
+// endsInCall reports whether the values beyond the format's last verb may be extra results of a
+// call, which the script did not mean to pass.
 func (call *builtinCall) endsInCall() bool {
 	return call.written == nil || len(call.args.terms) > len(call.written.Args)
 }
@@ -163,7 +164,7 @@ func (em *emitter) emit(event *capture.Event, args list, at diag.Span) {
 	case t.value == arguments{}:
 		fields = em.memory.argsRecord(t.at)
 	case em.isTable(t):
-		em.present(t, "emitted")
+		em.requirePresent(t, "emitted")
 		fields = em.node(t)
 	default:
 		fail(t.at, "name its fields: ev:emit{value = x}", "emit takes a record or args, not %s", em.describe(t))

@@ -10,9 +10,10 @@ import (
 	"gtr/dsl/diag"
 )
 
-// A cPlace is where C data is: in memory, or else where the site has it.
+// A cPlace says where C data is. It is at address in space if address is set. Otherwise it is at
+// loc, where the site has an argument or a result.
 type cPlace struct {
-	address *Node // not nil at run time
+	address *Node // never holds Lua's nil
 	space   Space
 	op      Op // OpArgument or OpSiteWord
 	loc     target.Location
@@ -32,7 +33,8 @@ func (p cPlace) plus(offset int64) cPlace {
 	return p
 }
 
-// partOf reads a field or an element. Registers have no address to index at run time.
+// partOf reads a field or an element of a value that was passed in registers. Registers have no
+// address, so the index must be a constant.
 func (r *reader) partOf(whole inRegisters, key term, at diag.Span) value {
 	array, isArray := btf.UnderlyingType(whole.typ).(*btf.Array)
 	if !isArray {
@@ -46,8 +48,8 @@ func (r *reader) contextWord(offset int64, at diag.Span) *Node {
 	return r.add(&Node{Op: OpSiteWord, Type: types.Integer(), At: at, Size: types.WordSize, Loc: target.Context(offset)})
 }
 
-// inMemory gives a place its address, if it has one. An argument that is read at
-// the return has none: its memory is gone, and the entry kept its value.
+// inMemory fills in the address of a place that the site has in memory. An argument that is read at
+// the return gets none: its memory is gone by then, and its value comes from what the entry saved.
 func (r *reader) inMemory(place cPlace, at diag.Span) cPlace {
 	loc := place.loc
 	if place.address != nil || loc.Kind != target.Indirect && loc.Kind != target.InThread || r.site.atReturn && place.op == OpArgument {
@@ -61,8 +63,8 @@ func (r *reader) inMemory(place cPlace, at diag.Span) cPlace {
 	return place
 }
 
-// unit reads an aligned integer. The offset includes the place's own.
-func (r *reader) unit(place cPlace, offset int64, size int, at diag.Span) *Node {
+// readAligned reads an aligned integer of size bytes. The offset already includes place.offset.
+func (r *reader) readAligned(place cPlace, offset int64, size int, at diag.Span) *Node {
 	place = r.inMemory(place, at)
 	n := &Node{Op: place.op, Type: types.Integer(), At: at, Size: size, Loc: place.loc}
 	switch kind := place.loc.Kind; {
@@ -76,10 +78,10 @@ func (r *reader) unit(place cPlace, offset int64, size int, at diag.Span) *Node 
 	case kind == target.InPieces:
 		piece, found := pieceAt(place.loc, offset, size)
 		if !found {
-			return r.unitInParts(place, offset, size, at)
+			return r.readInParts(place, offset, size, at)
 		}
 		place.loc = piece.Loc
-		return r.unit(place, offset-piece.Start, size, at)
+		return r.readAligned(place, offset-piece.Start, size, at)
 	case kind == target.Sum || kind == target.Constant:
 		n.Size = types.WordSize
 		return r.extend(r.word(OpShiftRight, at, r.add(n), intNode(8*offset)), 8*size, false, at)
@@ -89,7 +91,7 @@ func (r *reader) unit(place cPlace, offset int64, size int, at diag.Span) *Node 
 	return r.add(n)
 }
 
-// pieceAt finds the one piece that has all of some bytes.
+// pieceAt finds the piece that has all size bytes at offset, if one does.
 func pieceAt(loc target.Location, offset int64, size int) (target.Piece, bool) {
 	for _, piece := range *loc.Pieces {
 		if piece.Start <= offset && offset+int64(size) <= piece.Start+piece.Size && piece.Loc.Kind != target.Unavailable {
@@ -99,16 +101,17 @@ func pieceAt(loc target.Location, offset int64, size int) (target.Piece, bool) {
 	return target.Piece{}, false
 }
 
-func (r *reader) unitInParts(place cPlace, offset int64, size int, at diag.Span) *Node {
+func (r *reader) readInParts(place cPlace, offset int64, size int, at diag.Span) *Node {
 	if size == 1 {
 		r.unavailable("this part of it was optimised away", at)
 	}
 	half := size / 2
-	low, high := r.unit(place, offset, half, at), r.unit(place, offset+int64(half), half, at)
+	low, high := r.readAligned(place, offset, half, at), r.readAligned(place, offset+int64(half), half, at)
 	return r.word(OpOr, at, low, r.word(OpShiftLeft, at, high, intNode(int64(8*half))))
 }
 
-// unavailable refuses a value that the site does not have, unless under try.
+// unavailable refuses a value that cannot be read at this site. Inside try, it causes a fault
+// instead.
 func (r *reader) unavailable(reason string, at diag.Span) {
 	if r.catch == nil {
 		fail(at, fmt.Sprintf("try(%s) gives nil there", shortText(at)), "%s cannot be read here: %s", quote(at), reason)

@@ -2,8 +2,8 @@ package sema
 
 import "slices"
 
-// prune drops the nodes and the parameters on which no effect depends. Left in,
-// an unused string would still be read or copied.
+// prune removes the nodes and the label parameters that no effect depends on. If they stayed, a
+// string that is never used would still be read or copied.
 func prune(body *Body) *Body {
 	sources := map[*Node][]*Node{} // what each parameter is given
 	var work []*Node

@@ -29,7 +29,7 @@ func (r *reader) dynamicField(arg target.Arg, at diag.Span) value {
 
 func (r *reader) dynamicExtent(arg target.Arg, at diag.Span) (start, length *Node) {
 	const size = 4
-	word := r.unit(cPlace{op: OpArgument, loc: target.Location{Offset: arg.Loc.Offset}}, 0, size, at)
+	word := r.readAligned(cPlace{op: OpArgument, loc: target.Location{Offset: arg.Loc.Offset}}, 0, size, at)
 	start = r.word(OpAnd, at, word, intNode(0xffff))
 	if arg.Loc.Kind == target.RelLoc {
 		start = r.word(OpAdd, at, start, intNode(arg.Loc.Offset+size))
@@ -37,7 +37,7 @@ func (r *reader) dynamicExtent(arg target.Arg, at diag.Span) (start, length *Nod
 	return start, r.word(OpShiftRight, at, word, intNode(16))
 }
 
-// rawRecord is a tracepoint's record as bytes, up to the end of its last field.
+// rawRecord returns a tracepoint's record as a string, up to the end of its last field.
 func (r *reader) rawRecord(at diag.Span) value {
 	fixed, room, end := int64(0), 0, intNode(0)
 	for _, arg := range r.site.siteArgs() {
@@ -53,13 +53,13 @@ func (r *reader) rawRecord(at diag.Span) value {
 	return read
 }
 
-// perfRaw is the raw record of a PMU's sample. Only the kernel's own form of the
-// context leads to it.
+// perfRaw returns the raw data of a PMU's sample. It can be reached only through struct
+// bpf_perf_event_data_kern, which is what the context really is.
 func (r *reader) perfRaw(at diag.Span) value {
 	const sampleRaw = 1 << 10 // PERF_SAMPLE_RAW
 	field := func(of term, path ...string) term {
 		for _, name := range path {
-			r.present(of, "read through")
+			r.requirePresent(of, "read through")
 			of.value = r.dereference(of, term{knownString(name), at}, at)
 		}
 		return of

@@ -11,33 +11,36 @@ import (
 	"gtr/dsl/syntax"
 )
 
-// A record is a table that the probe made. It takes no memory: each field is a
-// cell, like a variable.
+// A record is a table that the probe has made. It takes no memory: each field is a cell, like a
+// variable.
 type record struct {
 	exists *cell // has a value on the paths that made the record
 	keys   []types.Key
 	fields map[types.Key]*cell
-	// Where paths meet, one record stands for several. It may be the same table as
-	// any with which it shares an origin.
-	origins, standIns []*record
-	// copied says that a run-time value stands for it, which would not see a change.
+	// Where paths meet, one merged record stands for several. origins lists the records that this
+	// one may be, and aliases the records that may be this one. Two records may be the same table
+	// if they share an origin.
+	origins, aliases []*record
+	// copied says that the record has been copied into a run-time value, which would not see a
+	// later assignment to a field.
 	copied bool
-	// beingCopied finds a record that holds itself.
+	// beingCopied detects a record that contains itself.
 	beingCopied bool
 }
 
 func (b *builder) newRecord(e *env) *record {
 	r := &record{exists: b.newCell(""), fields: map[types.Key]*cell{}}
-	r.origins, r.standIns = []*record{r}, []*record{r}
+	r.origins, r.aliases = []*record{r}, []*record{r}
 	e.set(r.exists, knownBool(true))
 	return r
 }
 
+// mayBe notes that r stands for one of others.
 func (r *record) mayBe(others []*record) {
 	for _, other := range others {
 		for _, from := range other.origins {
-			if from.standIns[len(from.standIns)-1] != r {
-				r.origins, from.standIns = append(r.origins, from), append(from.standIns, r)
+			if from.aliases[len(from.aliases)-1] != r {
+				r.origins, from.aliases = append(r.origins, from), append(from.aliases, r)
 			}
 		}
 	}
@@ -84,7 +87,8 @@ func (b *builder) materializeRecord(e *env, r *record, seen func(*record)) (*Nod
 			return nil, problem
 		}
 		n.addField(key, field)
-		// Records that each hold another many times are small until they are copied.
+		// Stop early: records that each hold another many times are small until they are copied,
+		// and then exponentially large.
 		if fields += 1 + field.Type.CountFields(); fields > types.MaxFields {
 			break
 		}
@@ -110,8 +114,8 @@ func positional(nodes []*Node) *Node {
 	return n
 }
 
-// field returns field i of a run-time record: always the same node, so that a
-// test of it is remembered.
+// field returns field i of a run-time record. It is the same node each time, so that a test of it
+// narrows later uses too.
 func (n *Node) field(i int) *Node {
 	if n.fields == nil {
 		n.fields = make([]*Node, len(n.Type.Fields))
@@ -148,7 +152,7 @@ func (c *checker) table(e *syntax.Table) *record {
 }
 
 func (b *builder) fieldKey(t term) types.Key {
-	b.usable(t)
+	b.requireUsable(t)
 	k, isConstant := b.env.constant(t.value)
 	if !isConstant {
 		fail(t.at, "for a table whose keys are known only at run time, make a map() outside the probe",
@@ -164,8 +168,8 @@ func (b *builder) fieldKey(t term) types.Key {
 func (b *builder) setField(r *record, key term, v value) {
 	field := b.fieldKey(key)
 	for _, from := range r.origins {
-		b.steps.spend(len(from.standIns)/valuesPerStep, key.at)
-		for _, alias := range from.standIns {
+		b.steps.spend(len(from.aliases)/valuesPerStep, key.at)
+		for _, alias := range from.aliases {
 			if alias.copied {
 				fail(key.at, "set its fields first, or make a new record",
 					"cannot assign to a record once it has been chosen at run time in place of nil or a map's value")
@@ -231,7 +235,7 @@ func (b *builder) recordIndex(r, key term, at diag.Span) value {
 	})
 }
 
-// recordLength is # of a record.
+// recordLength evaluates # of a record.
 func (b *builder) recordLength(r term) value {
 	length := 0
 	keys, values := b.entriesOf(r.value)

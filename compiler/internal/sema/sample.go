@@ -10,7 +10,7 @@ import (
 	"gtr/dsl/syntax"
 )
 
-// sample takes one, unless the filter's result is nil or false.
+// sample emits a sample, unless result, which is what the filter returned, is nil or false.
 func (em *emitter) sample(result term) {
 	em.site.consulted = true
 	at, hook := em.probe.At, em.site.Hook
@@ -52,18 +52,19 @@ func (em *emitter) sample(result term) {
 	em.send(object.Record{Kind: object.SampleRecord, At: at, Sample: em.probe.Sample}, fields)
 }
 
-// sampledAddress returns where the site fired, or nil if it has no registers.
+// sampledAddress returns the address of the instruction at which the site fired, or nil if the site
+// has no registers.
 func (em *emitter) sampledAddress(at diag.Span) *Node {
 	ip := em.kernel.Arch.InstructionPointer
 	switch em.site.Context() {
 	case target.ArgumentsContext, target.TrampolineContext:
 		return nil
 	case target.SyscallContext:
-		return em.memory.unit(cPlace{op: OpSiteWord, loc: target.Location{Kind: target.InSyscallRegs, Offset: ip}}, 0, types.WordSize, at)
+		return em.memory.readAligned(cPlace{op: OpSiteWord, loc: target.Location{Kind: target.InSyscallRegs, Offset: ip}}, 0, types.WordSize, at)
 	case target.RecordContext:
 		// While programs run, the record's first word points to the registers.
-		registers := em.memory.unit(cPlace{address: em.word(OpContext, at)}, 0, types.WordSize, at)
-		return em.memory.unit(cPlace{address: registers}, ip, types.WordSize, at)
+		registers := em.memory.readAligned(cPlace{address: em.word(OpContext, at)}, 0, types.WordSize, at)
+		return em.memory.readAligned(cPlace{address: registers}, ip, types.WordSize, at)
 	}
 	return em.memory.contextWord(ip, at)
 }

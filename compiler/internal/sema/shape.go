@@ -10,13 +10,15 @@ import (
 	"gtr/dsl/diag"
 )
 
-// hostStringRoom is the least room for a string that host code is likely to replace.
+// hostStringRoom is the least capacity of a stored string that host code is likely to replace with
+// another.
 const hostStringRoom = 256
 
-// A shape is a state's types, as far as they are known. They only grow.
+// A shape has the types of a state's keys and values, as far as they are known. They only ever
+// grow.
 type shape struct {
 	capture.Shape
-	version int  // is new after each change of Shape
+	version int  // changes whenever Shape does
 	fixed   bool // an earlier batch has fixed the layout
 	inline  bool
 	read    bool      // a probe reads its values
@@ -31,7 +33,7 @@ type shapeSet struct {
 	byState map[*capture.State]*shape
 	inlines map[inlineKey]*capture.State
 
-	round    int  // of batch.settle
+	round    int  // of batch.checkToFixedPoint
 	changes  int  // of any shape, so far
 	guessing bool // see batch.guess
 }
@@ -81,7 +83,7 @@ func (sh *shapeView) shapeOf(state *capture.State) *shape {
 	return s
 }
 
-// seed starts from what the host has stored.
+// seed infers the first shape from what host code has stored.
 func (s *shape) seed(state *capture.State, entries []capture.Entry) error {
 	if state.Kind == capture.Shared {
 		fields := &capture.Table{}
@@ -138,7 +140,8 @@ func withStringRoom(t types.Type) types.Type {
 	return t
 }
 
-// useKey makes room for a key. The empty type is an aggregation's use with none.
+// useKey extends a state's key type to hold t. The empty type means that an aggregation is used
+// without a key.
 func (sh *shapeView) useKey(state *capture.State, t types.Type, at diag.Span) {
 	s := sh.shapeOf(state)
 	if used := s.keyAt.File != nil || s.fixed; used && state.Kind.IsAggregation() && s.Key.IsEmpty() != t.IsEmpty() {
@@ -151,7 +154,7 @@ func (sh *shapeView) useKey(state *capture.State, t types.Type, at diag.Span) {
 	sh.grow(state, &s.Key, t, "key", at, s.keyAt)
 }
 
-// useValue makes room for a value at a place.
+// useValue extends a state's value type so that the place p can hold t.
 func (sh *shapeView) useValue(p statePlace, t types.Type, at diag.Span) {
 	s := sh.shapeOf(p.state)
 	if len(p.path) > 0 {
@@ -164,7 +167,7 @@ func (sh *shapeView) useValue(p statePlace, t types.Type, at diag.Span) {
 	sh.grow(p.state, &s.Value, t, "value", at, s.valueAt)
 }
 
-// replaceField returns a record's type with another at a path.
+// replaceField returns the type of a record in which the field at path has another type.
 func replaceField(record types.Type, path []types.Key, field types.Type, p statePlace) types.Type {
 	if len(path) == 0 {
 		return field
@@ -184,6 +187,7 @@ func replaceField(record types.Type, path []types.Key, field types.Type, p state
 	return record
 }
 
+// grow extends *t, which is a state's key or value type, to hold more.
 func (sh *shapeView) grow(state *capture.State, t *types.Type, more types.Type, part string, at, earlier diag.Span) {
 	joined, ok := types.Join(*t, more)
 	if joined = joined.Stored(); !ok {
@@ -199,7 +203,7 @@ func (sh *shapeView) grow(state *capture.State, t *types.Type, more types.Type, 
 		fail(at, "its layout was fixed by the first probes that used it; make a new one",
 			"this %s, %s, does not fit '%s', which takes %s", part, more.Signature(), state.Name, t.Signature())
 	}
-	joined = settleGrowth(*t, joined, sh.round)
+	joined = forceConvergence(*t, joined, sh.round)
 	checkSize(joined, at)
 	*t = joined
 	sh.noteChange(sh.byState[state])
@@ -231,17 +235,17 @@ type inlineKey struct {
 	kind capture.StateKind
 }
 
-// typeAt returns the type of a place, and whether all that leads to it within
-// the value is always a record.
-func (sh *shapeView) typeAt(p statePlace) (t types.Type, solid bool) {
-	t, solid = sh.shapeOf(p.state).Value, true
+// typeAt returns the type of a place. It also reports whether every value on the path to the place
+// is always a record, and never nil.
+func (sh *shapeView) typeAt(p statePlace) (t types.Type, alwaysRecords bool) {
+	t, alwaysRecords = sh.shapeOf(p.state).Value, true
 	for _, key := range p.path {
-		solid = solid && t.Is(types.Record)
+		alwaysRecords = alwaysRecords && t.Is(types.Record)
 		i := t.FieldIndex(key)
 		if i < 0 {
 			return types.Type{}, false
 		}
 		t = t.Fields[i].Type
 	}
-	return t, solid
+	return t, alwaysRecords
 }

@@ -30,7 +30,8 @@ type siteView struct {
 	named bool
 }
 
-// A cTypeCache spares each site and each round the parsing of type names.
+// A cTypeCache holds the C types that have been parsed, since each site and each round asks for
+// them again.
 type cTypeCache map[cTypeName]btf.Type
 
 type cTypeName struct {
@@ -60,7 +61,8 @@ func (sv *siteView) failAtSite(at diag.Span, hint, format string, args ...any) {
 	fail(at, hint, "%s %s", sv.Name, fmt.Sprintf(format, args...))
 }
 
-// checkReadable refuses to read the memory that an exec has replaced.
+// checkReadable refuses to read user memory at the return of an exec, which has replaced that
+// memory.
 func (sv *siteView) checkReadable(space Space, at diag.Span) {
 	if space != UserSpace || !sv.atReturn {
 		return
@@ -85,7 +87,8 @@ func (sv *siteView) cType(name string, at diag.Span) btf.Type {
 	return typ
 }
 
-// findType looks in the traced program first, and reports its near misses.
+// findType looks a type up in the traced program and then in the kernel. If neither has it, the
+// error is the first one's.
 func (sv *siteView) findType(name string) (typ btf.Type, first error) {
 	for _, in := range sv.typeSources() {
 		key, err := cTypeName{in, name}, error(nil)
@@ -130,9 +133,9 @@ func (sv *siteView) complete(typ btf.Type) btf.Type {
 	return typ
 }
 
-// isPathName reports whether a system call's argument is a C string that can
-// still be read. Its other char pointers are buffers, with no NUL at their end.
-func (sv *siteView) isPathName(arg shownArg) bool {
+// isPathName reports whether a system call's argument is a C string that can still be read. The
+// other char pointers of system calls are buffers, which do not end in a NUL.
+func (sv *siteView) isPathName(arg printedArg) bool {
 	t := arg.node.Type
 	return sv.Hook.IsSyscall() && (!sv.atReturn || sv.Call.Kind != target.Execs) &&
 		t.Kind == types.Pointer && types.ByteClassOf(t.Target) == types.Chars &&

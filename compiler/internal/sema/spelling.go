@@ -10,14 +10,15 @@ import (
 	"gtr/dsl/syntax"
 )
 
-// checkSpelling refuses a name that is written out in e, and that a built-in table lacks.
-// It would be nil, and the code that compares with it would be dropped without a word.
+// checkSpelling refuses a field name that a built-in table, such as math or linux.errno, does not
+// have. The field would be nil, and code that compares with it would be dropped silently.
 func (c *checker) checkSpelling(e *syntax.Index, table *capture.Table, tested bool) {
 	name, isWritten := e.Key.(*syntax.String)
 	if !isWritten || metamethod(table, capture.ConstantsField) == nil && !isLibrary(table, e.Object) {
 		return
 	}
-	// Where all the names that could exist are known, even a test for another is a mistake.
+	// If the table lists the names that only other architectures have, every valid name is known,
+	// and any other is a mistake. Otherwise the script may test whether a name exists.
 	elsewhere, isComplete := metamethod(table, capture.ElsewhereField).(capture.String)
 	if isComplete && slices.Contains(strings.Fields(string(elsewhere)), name.Value) || !isComplete && tested {
 		return

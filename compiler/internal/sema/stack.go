@@ -5,14 +5,16 @@ import (
 	"gtr/dsl/diag"
 )
 
-// stack takes a stack. Whole says that the script asked for all of it.
+// stack takes a stack trace of at most depth frames. Whole says that the script gave no depth, so
+// that a deeper stack counts as truncated.
 func (r *reader) stack(op Op, depth int, whole bool, at diag.Span) *Node {
 	n := &Node{Op: op, At: at, Type: types.Type{Kind: types.Stack, Cap: types.WordSize * depth}}
 	if whole {
 		n.Int = 1
 	}
 	if arch := r.kernel.Arch; op == OpKernelStack && arch.ReturnAddressSize == 0 && depth > 1 {
-		// Until a function has made its frame, only a register leads to its caller.
+		// On arm64, until a function has set up its frame, its caller's address is only in the link
+		// register.
 		r.site.consulted = true
 		if site := r.site; site.Hook.IsKprobe() && site.Entry == nil && site.Attach.Offset == 0 {
 			n.Args = []*Node{r.contextWord(arch.LinkRegister, at)}
@@ -21,8 +23,9 @@ func (r *reader) stack(op Op, depth int, whole bool, at diag.Span) *Node {
 	return r.add(n)
 }
 
-// kernelStack is kstack. At a raw tracepoint the stack starts with frames of the
-// kernel's that run the probe, which must not use up a depth that was given.
+// kernelStack implements kstack. At a raw tracepoint, the stack starts with the kernel's frames
+// that call the probe. If the script gave a depth, those frames are skipped so that they do not use
+// it up.
 func (call *builtinCall) kernelStack() value {
 	n := call.memory.stack(OpKernelStack, call.size(0), len(call.args.terms) == 0, call.at)
 	if n.Int == 1 || call.kernel.Code == nil {
@@ -42,7 +45,7 @@ func (call *builtinCall) within() value {
 	}
 	ranges, err := call.batch.code.matching(pattern)
 	check(call.arg(1).at, err)
-	// A kernel address is its own frame.
+	// A kernel address is a frame as it is. A user address must be converted to one.
 	if inUserCode := len(ranges) > 0 && int64(ranges[0].Start) >= 0; inUserCode && frame.Type.Kind != types.Symbol {
 		frame = call.word(OpFrame, call.at, frame)
 	}

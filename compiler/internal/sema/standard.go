@@ -17,7 +17,7 @@ func (call *builtinCall) absolute() value {
 	if f, isNumber := numberOf(x.value); isNumber {
 		return knownNumber(math.Abs(f))
 	}
-	needSign(x)
+	requireSign(x)
 	n := call.intArg(0)
 	return call.word(OpMax, call.at, n, call.word(OpSub, call.at, intNode(0), n))
 }
@@ -60,9 +60,9 @@ func (call *builtinCall) selectArgs() list {
 	return call.skip(call.args, n)
 }
 
-// byAlternative gives the names for nil, false and true where t is one of those,
-// and else what payload gives.
-func (b *builder) byAlternative(t term, names [3]string, payload func() value) value {
+// byNilOrBoolean gives one of names if t is nil, false or true, in that order. For any other value
+// it gives the result of payload.
+func (b *builder) byNilOrBoolean(t term, names [3]string, payload func() value) value {
 	return b.choose(t.at, func(done *label) value {
 		for i, alternative := range []known{{}, knownBool(false), knownBool(true)} {
 			b.jumpIf(term{b.equal(t, term{alternative, t.at}, t.at), t.at}, true, done, single(knownString(names[i]), t.at))
@@ -72,7 +72,7 @@ func (b *builder) byAlternative(t term, names [3]string, payload func() value) v
 }
 
 func (b *builder) typeName(t term) value {
-	return b.byAlternative(t, [3]string{"nil", "boolean", "boolean"}, func() value {
+	return b.byNilOrBoolean(t, [3]string{"nil", "boolean", "boolean"}, func() value {
 		kind := b.runTimeType(t).Kind
 		_, isNumber := numberOf(t.value)
 		switch {
@@ -90,7 +90,7 @@ func (b *builder) typeName(t term) value {
 }
 
 func (b *builder) toString(t term) value {
-	return b.byAlternative(t, [3]string{"nil", "false", "true"}, func() value {
+	return b.byNilOrBoolean(t, [3]string{"nil", "false", "true"}, func() value {
 		text := b.asText(t)
 		if text == nil {
 			fail(t.at, "print it, emit it or use it as a key as it is", "in a probe, tostring does not take %s", b.describe(t))
@@ -99,7 +99,7 @@ func (b *builder) toString(t term) value {
 	})
 }
 
-// asText returns a string or a number as a string, and nil for all else.
+// asText converts a string or a number to a string. It returns nil for any other value.
 func (b *builder) asText(t term) value {
 	const longestInteger = len("-9223372036854775808")
 	if n, isInt := constantOf[capture.Int](t.value); isInt {
@@ -156,5 +156,5 @@ func (call *builtinCall) exit() {
 	}
 	call.add(exit)
 	call.jump(call.abort, list{})
-	call.mustGoOn()
+	call.stopIfUnreachable()
 }

@@ -34,8 +34,8 @@ func (p statePlace) node(op Op, t types.Type, more ...*Node) *Node {
 	return n
 }
 
-// locate evaluates the object and the key of an assignment's target. If that lies
-// in a map or a shared record, it returns the place instead, and reads nothing.
+// locate evaluates the object and the key of an assignment's target. If the target is in a map or a
+// shared record, it returns that place instead, and does not read it.
 func (c *checker) locate(e *syntax.Index) (object, key term, place *statePlace) {
 	if inner, ok := e.Object.(*syntax.Index); ok {
 		if object, key, place = c.locate(inner); place != nil {
@@ -60,7 +60,7 @@ func (c *checker) locate(e *syntax.Index) (object, key term, place *statePlace) 
 }
 
 func (sa *stateAccess) sharedField(state *capture.State, key term, at diag.Span) *statePlace {
-	sa.usable(key)
+	sa.requireUsable(key)
 	k, isConstant := sa.env.constant(key.value)
 	field, isField := capture.FieldKey(k)
 	if !isConstant || !isField {
@@ -76,7 +76,7 @@ func (sa *stateAccess) sharedField(state *capture.State, key term, at diag.Span)
 func (sa *stateAccess) stateIndex(state *capture.State, key term, at diag.Span) value {
 	switch {
 	case state.Kind.IsAggregation():
-		return bucket{state, sa.node(key)}
+		return keyedAggregation{state, sa.node(key)}
 	case state.Kind == capture.Shared:
 		field := sa.sharedField(state, key, at)
 		t, _ := sa.shapes.typeAt(*field)
@@ -88,7 +88,7 @@ func (sa *stateAccess) stateIndex(state *capture.State, key term, at diag.Span) 
 	return sa.add(entry.node(OpGet, sa.shapes.shapeOf(state).Value.OrNil()))
 }
 
-// keyed faults on a nil key, as Lua does when it assigns.
+// keyed prepares a place for an assignment. A nil key is a fault, as it is an error in Lua.
 func (sa *stateAccess) keyed(p statePlace) statePlace {
 	if p.key != nil {
 		key := term{p.key, p.at}
@@ -112,12 +112,13 @@ func (sa *stateAccess) store(p statePlace, t term) {
 	sa.update(p, p.node(OpSet, types.Type{}, v))
 }
 
-// update adds a change to a place, and the fault for a record that is not there.
+// update adds the node that changes a place, and a fault for the case that the entry or the record
+// to change does not exist.
 func (sa *stateAccess) update(p statePlace, change *Node) {
 	sa.add(change)
-	_, solid := sa.shapes.typeAt(p)
+	_, alwaysRecords := sa.shapes.typeAt(p)
 	needsEntry := len(p.path) > 0 || change.Op == OpIncrease && change.Const == nil
-	if needsEntry && (p.key != nil || !solid) {
+	if needsEntry && (p.key != nil || !alwaysRecords) {
 		sa.faultOn(sa.test(OpFailed, p.at, change), fmt.Sprintf("%s is in an entry of '%s' that was nil", quote(p.at), p.state.Name))
 	}
 }
@@ -129,12 +130,12 @@ func (c *checker) failToAssign(object term, at diag.Span) {
 	case kind == types.Pointer || object.value == arguments{}:
 		fail(at, "", "a probe cannot change what it traces")
 	case kind == types.None && c.runTimeType(object).Nil:
-		c.present(object, "assigned into")
+		c.requirePresent(object, "assigned into")
 	}
 	fail(object.at, "", "cannot assign into %s, which is %s", quote(object.at), c.describe(object))
 }
 
-func (sa *stateAccess) aggregate(to bucket, args list, at diag.Span) {
+func (sa *stateAccess) aggregate(to keyedAggregation, args list, at diag.Span) {
 	kind, n := to.state.Kind, &Node{Op: OpAggregate, At: at, State: to.state}
 	keyType := types.Type{}
 	if to.key != nil {
@@ -152,7 +153,7 @@ func (sa *stateAccess) aggregate(to bucket, args list, at diag.Span) {
 	sa.add(n)
 }
 
-// inlineAggregate is count(key...), sum(v, key...) and the like.
+// inlineAggregate implements count(key...), sum(v, key...) and the like.
 func (call *builtinCall) inlineAggregate(kind capture.StateKind) {
 	var values list
 	keys := call.exact()
@@ -163,7 +164,7 @@ func (call *builtinCall) inlineAggregate(kind capture.StateKind) {
 	for _, key := range keys {
 		nodes = append(nodes, call.node(key))
 	}
-	to := bucket{state: call.shapes.inlineState(call, kind)}
+	to := keyedAggregation{state: call.shapes.inlineState(call, kind)}
 	if len(nodes) == 1 {
 		to.key = nodes[0]
 	} else if len(nodes) > 1 {
@@ -173,7 +174,8 @@ func (call *builtinCall) inlineAggregate(kind capture.StateKind) {
 	call.state.aggregate(to, values, call.at)
 }
 
-// nameByText heads each column of a key with its expression, if that tells it apart.
+// nameByText names each field of a key after the expression that gave it, if that is short and
+// unique. The names become column headings.
 func nameByText(key *Node, parts []term) {
 	for i, part := range parts {
 		if name := (types.Key{Name: part.at.Text()}); isShort(part.at) && key.Type.FieldIndex(name) < 0 {

@@ -6,7 +6,7 @@ import (
 	"gtr/dsl/syntax"
 )
 
-// A scope is a variable and, behind it, those declared before.
+// A scope is a linked list of the visible variables, newest first.
 type scope struct {
 	cell   *cell
 	parent *scope
@@ -32,11 +32,11 @@ func (c *checker) declare(v *syntax.Variable, initial value) *cell {
 func (c *checker) setVariable(of *cell, v value) {
 	c.env.set(of, v)
 	if n, isNode := v.(*Node); isNode && n.Type.CanBeFalsy() || v == (known{}) || v == knownBool(false) {
-		c.tests.mayFail[of.variable] = true
+		c.tests.mayBeFalsy[of.variable] = true
 	}
 }
 
-// scoped checks code whose variables end with it.
+// scoped runs check, and then ends the scope of the variables that it declared.
 func (c *checker) scoped(check func()) {
 	f := c.frame
 	outer := f.scope
@@ -132,11 +132,11 @@ func (c *checker) assign(s *syntax.Assign) {
 		}
 	}
 	for _, target := range s.Targets {
-		c.tests.vouchFor(target)
+		c.tests.noteNilCheck(target)
 	}
 }
 
-// target evaluates the left side of an assignment, and returns how to assign to it.
+// target evaluates the left side of an assignment, and returns a function that assigns to it.
 func (c *checker) target(e syntax.Expr) func(term) {
 	if name, ok := e.(*syntax.Name); ok {
 		of := c.frame.scope.find(name.Var)
@@ -149,7 +149,7 @@ func (c *checker) target(e syntax.Expr) func(term) {
 	if inState != nil {
 		return func(t term) { c.state.store(*inState, t) }
 	}
-	c.usable(object)
+	c.requireUsable(object)
 	switch v := object.value.(type) {
 	case *record:
 		return func(t term) { c.setField(v, key, t.value) }

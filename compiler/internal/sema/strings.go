@@ -26,7 +26,7 @@ func (b *builder) concat(left, right term, at diag.Span) value {
 	parts := [2]term{left, right}
 	for i, part := range parts {
 		if _, isNode := part.value.(*Node); isNode {
-			b.present(part, "concatenated")
+			b.requirePresent(part, "concatenated")
 		}
 		if parts[i].value = b.asText(part); parts[i].value == nil {
 			hint := ""
@@ -94,7 +94,7 @@ func (b *builder) bytesAt(s, offset *Node, size int, at diag.Span) *Node {
 }
 
 func (call *builtinCall) stringByte() list {
-	const mostBytes = 64
+	const maxBytes = 64
 	s, from, at := call.arg(0), call.optional(1), call.at
 	to := call.optionalOr(2, from.value)
 	text, isConstant := constantOf[capture.String](s.value)
@@ -110,9 +110,9 @@ func (call *builtinCall) stringByte() list {
 		return results
 	case to.value == from.value:
 		return call.absentIfNil(0, term{call.byteAt(s, from), at})
-	case !fromIsConstant || !toIsConstant || i < 1 || j < 0 || j-i >= mostBytes:
+	case !fromIsConstant || !toIsConstant || i < 1 || j < 0 || j-i >= maxBytes:
 		fail(at, "take one byte at a time, or use string.unpack",
-			"in a probe, a range of bytes needs constant positions from 1, and at most %d bytes", mostBytes)
+			"in a probe, a range of bytes needs constant positions from 1, and at most %d bytes", maxBytes)
 	}
 	for call.text(s, call.role(0)); i <= j; i++ {
 		results.terms = append(results.terms, term{call.byteAt(s, term{knownInt(int64(i)), at}), at})
@@ -120,7 +120,8 @@ func (call *builtinCall) stringByte() list {
 	return call.absentIfNil(0, results.terms...)
 }
 
-// absentIfNil returns a list of integers that ends at the first nil, or after least of them.
+// absentIfNil returns a list of integers whose run-time length stops before the first nil. The
+// first least terms always count.
 func (b *builder) absentIfNil(least int, terms ...term) list {
 	results := list{terms: terms}
 	if !slices.ContainsFunc(terms[least:], func(t term) bool { return b.runTimeType(t).Nil }) {
@@ -149,8 +150,9 @@ func (call *builtinCall) byteAt(s, position term) value {
 		call.jumpIf(term{call.test(OpUnsignedLess, at, offset, end), at}, false, done, single(known{}, at))
 		return call.bytesAt(n, offset, 1, at)
 	})
-	// A loop up to #s has shown that the byte is there, in a way that types do not tell.
-	found.(*Node).vouched = true
+	// A loop up to #s knows that the byte exists, though types cannot show that. So arithmetic on
+	// it is allowed.
+	found.(*Node).nilChecked = true
 	return found
 }
 
@@ -178,6 +180,6 @@ func (call *builtinCall) stringFind() list {
 		return call.arithmetic(syntax.Add, term{before, at}, term{call.stringLength(wanted, "", at), at}, at)
 	})
 	// The end is there whenever the start is.
-	end.(*Node).vouched = true
+	end.(*Node).nilChecked = true
 	return call.absentIfNil(1, start, term{end, at})
 }

@@ -45,15 +45,16 @@ type tableSet struct {
 	bytes  int // of all their entries
 }
 
-// A tableView is a way to index a captured table at run time.
+// A tableView is one way to index a captured table at run time. Each becomes a map of its own.
 type tableView struct {
 	table  *capture.Table
 	column column
-	walk   bool   // by ipairs, if column is set; else by pairs
+	walk   bool   // the loop uses ipairs and not pairs; unused for byKey
 	key    string // the signature of the key's type
 }
 
-// A column says what a loop finds under each turn's number.
+// A column says what a view holds. A loop over a table looks up keys and values by the iteration's
+// number.
 type column uint8
 
 const (
@@ -147,7 +148,7 @@ func (c *checker) walkTable(table *capture.Table, it iterator, at diag.Span, don
 
 func (ts *tableSet) limitTables(table *Table, at diag.Span) {
 	if ts.bytes += len(table.Entries) * (table.Key.EntrySize() + table.Value.EntrySize()); ts.bytes > maxTableBytes {
-		panic(overrun{diag.Errorf(at, "the tables that probes index at run time take more than %d MiB", maxTableBytes>>20).
+		panic(limitExceeded{diag.Errorf(at, "the tables that probes index at run time take more than %d MiB", maxTableBytes>>20).
 			WithHint("each entry takes as much as the largest key and value; shorten those, or look them up in a handler")})
 	}
 }

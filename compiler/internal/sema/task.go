@@ -38,6 +38,6 @@ func (call *builtinCall) taskArg() []*Node {
 		}
 		fail(task.at, hint, "%s takes a struct task_struct *, not %s", call.name, call.describeC(task))
 	}
-	call.present(task, "read through")
+	call.requirePresent(task, "read through")
 	return []*Node{call.node(task)}
 }

@@ -1,8 +1,8 @@
 package sema
 
-// A trie is a map that never changes: a changed copy shares all else with it. Paths
-// therefore part for nothing, and meet at the cost of what they did meanwhile. The
-// nil trie is empty, and a key that it lacks has the zero value.
+// A trie is a persistent map: a changed copy shares all other entries with the original. So it
+// costs nothing to split a path, and merging two paths costs only as much as they have changed. The
+// nil trie is empty, and a missing key has the zero value.
 type trie[K numbered, V comparable] struct {
 	key      K
 	value    V
@@ -11,7 +11,7 @@ type trie[K numbered, V comparable] struct {
 
 const trieBits = 2
 
-// A numbered key has a number that no other has.
+// A numbered key has a unique number.
 type numbered interface {
 	comparable
 	number() int
@@ -42,8 +42,8 @@ func (t *trie[K, V]) put(key K, value V, bits int) *trie[K, V] {
 	return &changed
 }
 
-// unshared appends all keys whose values differ between two tries, and some others
-// that were added since they parted. A key may come twice.
+// unshared appends to keys every key whose value differs between two tries. It may also append
+// others that were added since the tries diverged, and may append a key twice.
 func (t *trie[K, V]) unshared(other *trie[K, V], keys []K) []K {
 	switch {
 	case t == other:

@@ -7,16 +7,17 @@ import (
 	"gtr/dsl/syntax"
 )
 
-// A value is what the checker knows of a Lua value: a *Node if it exists at run
-// time, else one of the types below. Values that are == are the same value.
+// A value is what the checker knows of a Lua value. It is a *Node if the value exists at run time,
+// and else one of the types below. Two values that are == are the same Lua value.
 type value interface{ abstract() }
 
 type (
 	// known is a constant.
 	known struct {
 		capture.Value
-		// fromSite is OpSiteName or OpFuncName for what those give. Reading it at
-		// run time lets many sites share one body.
+		// fromSite is OpSiteName or OpFuncName if the constant is the result of site() or func().
+		// Where the value is needed at run time, it is read from a table, so that many sites can
+		// share one body.
 		fromSite Op
 	}
 
@@ -27,11 +28,11 @@ type (
 		outer *capture.Function
 	}
 
-	// arguments is args.
+	// arguments is the args parameter.
 	arguments struct{}
 
-	// A bucket is a[key], where a is an aggregation.
-	bucket struct {
+	// A keyedAggregation is a[key], where a is an aggregation.
+	keyedAggregation struct {
 		state *capture.State
 		key   *Node
 	}
@@ -42,19 +43,19 @@ type (
 		indexed bool
 	}
 
-	// An unusable value is an error once it is used. Until then it does no harm.
+	// An unusable value causes an error if it is used. A script may pass it around until then.
 	unusable struct{ problem, hint string }
 )
 
-func (*Node) abstract()       {}
-func (known) abstract()       {}
-func (*closure) abstract()    {}
-func (arguments) abstract()   {}
-func (bucket) abstract()      {}
-func (iterator) abstract()    {}
-func (unusable) abstract()    {}
-func (*record) abstract()     {}
-func (inRegisters) abstract() {}
+func (*Node) abstract()            {}
+func (known) abstract()            {}
+func (*closure) abstract()         {}
+func (arguments) abstract()        {}
+func (keyedAggregation) abstract() {}
+func (iterator) abstract()         {}
+func (unusable) abstract()         {}
+func (*record) abstract()          {}
+func (inRegisters) abstract()      {}
 
 // A term is a value, and the expression that gave it.
 type term struct {
@@ -70,7 +71,7 @@ func intNode(n int64) *Node {
 	return &Node{Op: OpConst, Type: types.Integer(), Const: capture.Int(n)}
 }
 
-// constant returns the only value that v can have here.
+// constant returns the value of v, if it can have only one on this path.
 func (e *env) constant(v value) (capture.Value, bool) {
 	switch v := v.(type) {
 	case known:
@@ -95,18 +96,18 @@ func (b *builder) isNil(t term) bool {
 	return ok && v == nil
 }
 
-// usable stops at a value that is an error to use.
-func (b *builder) usable(t term) {
+// requireUsable fails if t is an unusable value.
+func (b *builder) requireUsable(t term) {
 	if bad, ok := t.value.(unusable); ok {
 		b.skipResult(t)
 		fail(t.at, bad.hint, "%s", bad.problem)
 	}
 }
 
-// runTimeType returns the type of a node or a constant that is no table or
-// function, and the empty type for all else.
+// runTimeType returns the type of a node, or of a constant other than a table or a function. For
+// anything else it returns the empty type.
 func (b *builder) runTimeType(t term) types.Type {
-	b.usable(t)
+	b.requireUsable(t)
 	switch v := t.value.(type) {
 	case *Node:
 		return b.env.typeOf(v)

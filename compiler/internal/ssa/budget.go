@@ -5,7 +5,8 @@ import (
 	"gtr/dsl/diag"
 )
 
-// maxOperations is for one program, which reaches the limit on its instructions well before.
+// maxOperations bounds one program. It only stops runaway growth early: a program reaches the limit
+// on instructions well before this one.
 const maxOperations = 250_000
 
 // A Budget counts the operations of programs that are built together.
@@ -14,8 +15,8 @@ type Budget struct {
 	lastAt diag.Span // in the script
 }
 
-// An Overrun is the panic of a Builder that has passed a limit.
-type Overrun struct{ *diag.Error }
+// A LimitExceeded is the value with which a Builder panics when it passes a limit.
+type LimitExceeded struct{ *diag.Error }
 
 // NewBuilder starts an empty program that draws on the budget.
 func (budget *Budget) NewBuilder() *Builder {
@@ -36,9 +37,9 @@ func (b *Builder) spend() {
 	budget.spent++
 	switch {
 	case b.spent > maxOperations:
-		panic(Overrun{diag.Errorf(budget.lastAt, "this probe is too large: it has more than %d operations", maxOperations).WithHint(LessCodeHint)})
+		panic(LimitExceeded{diag.Errorf(budget.lastAt, "this probe is too large: it has more than %d operations", maxOperations).WithHint(LessCodeHint)})
 	case budget.spent > object.MaxOperations:
-		panic(Overrun{object.TooManyOperations(budget.lastAt)})
+		panic(LimitExceeded{object.TooManyOperations(budget.lastAt)})
 	}
 }
 

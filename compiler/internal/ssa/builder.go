@@ -12,7 +12,7 @@ import (
 // A Builder appends to a program, simplifying as it goes.
 type Builder struct {
 	*Program
-	// At is the script's text for which code is being built.
+	// At is the part of the script for which code is being built.
 	At diag.Span
 
 	block  *Block
@@ -55,8 +55,8 @@ func (b *Builder) Not(x *Value) *Value { return b.Immediate(OpEq, x, 0) }
 // Keep returns x if cond is 1, and 0 if it is 0.
 func (b *Builder) Keep(cond, x *Value) *Value { return b.Binary(OpAnd, x, b.Negate(cond)) }
 
-// Select returns x if cond is 1 and y if it is 0, without a branch: paths are
-// what the verifier pays for.
+// Select returns x if cond is 1 and y if it is 0. It has no branch, because the verifier's work
+// grows with the number of paths.
 func (b *Builder) Select(cond, x, y *Value) *Value {
 	if c, ok := cond.Constant(); ok {
 		if c == 0 {
@@ -105,7 +105,7 @@ func (b *Builder) Offset(pointer *Value, offset int) *Value {
 	return b.add(Value{Op: OpOffset, Type: pointer.Type, Args: []*Value{pointer}, Int: int64(offset)})
 }
 
-// Index returns a pointer moved by index, which the caller keeps from 0 to limit.
+// Index returns a pointer moved by index. The caller must ensure that index is from 0 to limit.
 func (b *Builder) Index(pointer, index *Value, limit int) *Value {
 	return b.add(Value{Op: OpIndex, Type: pointer.Type, Args: []*Value{pointer, index}, Int: maskFor(limit)})
 }
@@ -115,14 +115,15 @@ func (b *Builder) IndexWords(pointer, index *Value, limit int) *Value {
 	return b.add(Value{Op: OpIndex, Type: pointer.Type, Args: []*Value{pointer, b.Immediate(OpShl, index, 3)}, Int: maskFor(limit) << 3})
 }
 
-// Bound returns length, which the caller keeps from 0 to limit, as a helper's size.
+// Bound returns length in a form that a helper accepts as a size. The caller must ensure that it is
+// from 0 to limit.
 func (b *Builder) Bound(length *Value, limit int) *Value {
 	return b.add(Value{Op: OpBound, Type: Length, Args: []*Value{length}, Int: maskFor(limit)})
 }
 
 func maskFor(limit int) int64 { return 1<<bits.Len(uint(limit)) - 1 }
 
-// Address returns a pointer as a scalar. A slot does not stay alive for it.
+// Address returns a pointer as a scalar. The scalar does not keep a slot alive.
 func (b *Builder) Address(pointer *Value) *Value {
 	return b.add(Value{Op: OpAddress, Type: Scalar, Args: []*Value{pointer}})
 }
@@ -151,23 +152,23 @@ func (b *Builder) Atomic(op Op, pointer *Value, offset int, v *Value) {
 	b.add(Value{Op: op, Args: []*Value{pointer, v}, Int: int64(offset), Size: 8})
 }
 
-// CompareExchange stores v where expected is, and returns what was there.
+// CompareExchange stores v if the memory holds expected, and returns what the memory held.
 func (b *Builder) CompareExchange(pointer *Value, offset int, expected, v *Value) *Value {
 	return b.add(Value{Op: OpCompareExchange, Type: Scalar, Args: []*Value{pointer, expected, v}, Int: int64(offset), Size: 8})
 }
 
-// Peek reads size bytes of traced memory; they are 0 if it cannot.
+// Peek reads size bytes of traced memory. The result is 0 if the read fails.
 func (b *Builder) Peek(space Space, address *Value, offset int64, size int) *Value {
 	return b.add(Value{Op: OpPeek, Type: Scalar, Args: []*Value{address}, Int: offset, Size: size, Space: space})
 }
 
-// Peeked returns whether a Peek could read.
+// Peeked returns 1 if a Peek succeeded.
 func (b *Builder) Peeked(peek *Value) *Value {
 	return b.add(Value{Op: OpPeeked, Type: Scalar, Args: []*Value{peek}})
 }
 
-// Read copies traced memory, or zeroes to if it cannot. It returns a negative
-// status on failure.
+// Read copies size bytes of traced memory. On failure it zeroes the destination and returns a
+// negative status.
 func (b *Builder) Read(space Space, to, size, from *Value) *Value {
 	return b.readWith(space, asm.FnProbeReadKernel, asm.FnProbeReadUser, to, size, from)
 }
@@ -179,7 +180,8 @@ func (b *Builder) ReadString(space Space, to, size, from *Value) *Value {
 	if space == KernelSpace {
 		return status
 	}
-	// For a user's empty string, Linux 6.1 does not count the NUL.
+	// For an empty string in user memory, Linux 6.1 does not count the NUL and returns 0. Make that
+	// 1.
 	return b.Binary(OpOr, status, b.Not(status))
 }
 
@@ -198,7 +200,8 @@ func (b *Builder) retry(status *Value, helper asm.BuiltinFunc, args ...*Value) *
 	return b.add(Value{Op: OpRetry, Type: Scalar, Helper: helper, Args: append([]*Value{status}, args...)})
 }
 
-// Query calls a helper whose answer holds for the whole firing.
+// Query calls a helper whose result is the same throughout a firing, so that equal calls can be
+// merged.
 func (b *Builder) Query(helper asm.BuiltinFunc, args ...*Value) *Value {
 	return b.add(Value{Op: OpQuery, Type: Scalar, Helper: helper, Args: args})
 }
@@ -208,8 +211,8 @@ func (b *Builder) Call(helper asm.BuiltinFunc, args ...*Value) *Value {
 	return b.add(Value{Op: OpCall, Type: Scalar, Helper: helper, Args: append([]*Value(nil), args...)})
 }
 
-// Claim lets the code that follows use scratch memory, or else counts a skip
-// at counter and ends the program.
+// Claim lets the code that follows use scratch memory. If none is free, the program adds 1 to
+// counter and ends.
 func (b *Builder) Claim(counter *Value) { b.add(Value{Op: OpClaim, Args: []*Value{counter}}) }
 
 // Release gives up what Claim took.

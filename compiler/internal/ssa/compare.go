@@ -1,7 +1,8 @@
 package ssa
 
-// expandComparisons computes with bits the comparisons that are wanted as
-// values. BPF can only branch on one, and each branch doubles the verifier's paths.
+// expandComparisons replaces each comparison whose result is used as a value with bit arithmetic.
+// BPF has comparisons only in branches, and each branch doubles the paths that the verifier must
+// follow.
 func expandComparisons(p *Program) {
 	rebuild(p, func(b *Builder, v *Value) *Value {
 		if !v.Op.isComparison() {
@@ -16,7 +17,7 @@ func expandComparisons(p *Program) {
 	})
 }
 
-// compareBits leaves the answer of OpNe, OpLt or OpULt in a sign bit, and shifts it down.
+// compareBits computes OpNe, OpLt or OpULt in a sign bit, and shifts that down to give 0 or 1.
 func (b *Builder) compareBits(op Op, x, y *Value) *Value {
 	differing, difference := b.Binary(OpXor, x, y), b.Binary(OpSub, x, y)
 	var sign *Value
@@ -28,7 +29,8 @@ func (b *Builder) compareBits(op Op, x, y *Value) *Value {
 	case int64(possibleBits(x)|possibleBits(y)) >= 0 || op == OpLt && difference == x:
 		sign = difference // it cannot overflow
 	case op == OpLt:
-		// Where the signs differ, that of x decides; else that of the difference.
+		// If the signs of x and y differ, the sign of x decides. Otherwise the sign of the
+		// difference does.
 		sign = b.Binary(OpXor, difference, b.Binary(OpAnd, differing, b.Binary(OpXor, difference, x)))
 	default:
 		// Likewise, but the top bit of y decides.

@@ -22,7 +22,7 @@ func (b *Builder) NewScalarBlock(n int) *Block {
 	return b.NewBlock(slices.Repeat([]Type{Scalar}, n)...)
 }
 
-// Start goes on in block, into which the current one falls, with args, if it is open.
+// Start continues building in block. If the current block has not ended, it jumps there with args.
 func (b *Builder) Start(block *Block, args ...*Value) {
 	if b.block.Exit.Kind == Open {
 		// Code after a jump is unreachable, and has nothing to pass on.
@@ -47,7 +47,7 @@ func (b *Builder) startFunc(params ...Type) *Func {
 	return f
 }
 
-// current returns the open block; after an exit, a new one that nothing reaches.
+// current returns the block to append to. After an exit, that is a new block which nothing reaches.
 func (b *Builder) current() *Block {
 	if b.block.Exit.Kind != Open {
 		b.enter(b.block.Func, b.NewBlock())
@@ -66,7 +66,7 @@ func (b *Builder) Jump(to *Block, args ...*Value) {
 	b.end(Exit{Kind: Jump, Edges: []Edge{{to, slices.Clone(args)}}})
 }
 
-// JumpIf leaves for to if cond is not 0, and else goes on.
+// JumpIf jumps to a block if cond is not 0, and otherwise falls through.
 func (b *Builder) JumpIf(cond *Value, to *Block, args ...*Value) {
 	next := b.NewBlock()
 	b.end(Exit{
@@ -87,8 +87,8 @@ func (b *Builder) If(cond *Value, then func()) {
 // Return ends the function.
 func (b *Builder) Return(result int64) { b.end(Exit{Kind: Return, Args: []*Value{b.Const(result)}}) }
 
-// Find calls a helper that returns a pointer of type t, or NULL. On NULL it
-// leaves for missing, with args.
+// Find calls a helper that returns a pointer of type t, or NULL. On NULL it jumps to missing, with
+// args.
 func (b *Builder) Find(t Type, helper asm.BuiltinFunc, helperArgs []*Value, missing *Block, args ...*Value) *Value {
 	nullable := b.add(Value{Op: OpCall, Type: Nullable, Helper: helper, Args: helperArgs})
 	found := b.NewBlock()
@@ -97,7 +97,7 @@ func (b *Builder) Find(t Type, helper asm.BuiltinFunc, helperArgs []*Value, miss
 	return b.add(Value{Op: OpFound, Type: t, Args: []*Value{nullable}})
 }
 
-// Lookup returns a pointer to a key's value, or leaves for missing, with args.
+// Lookup returns a pointer to a key's value, or jumps to missing, with args.
 func (b *Builder) Lookup(handle, key *Value, missing *Block, args ...*Value) *Value {
 	return b.Find(MapValue, asm.FnMapLookupElem, []*Value{handle, key}, missing, args...)
 }
@@ -107,11 +107,11 @@ func (b *Builder) LookupMap(handle, index *Value, missing *Block) *Value {
 	return b.Find(Handle, asm.FnMapLookupElem, []*Value{handle, b.Spill(index)}, missing)
 }
 
-// Loop runs body for each turn from 0, at most turns times. The body leaves the
-// loop with Return(1), and goes on to the next turn at its end or with Return(0).
-// Nothing but memory lasts from one turn to the next.
-func (b *Builder) Loop(turns *Value, body func(turn *Value)) {
-	loop := b.add(Value{Op: OpLoop, Args: []*Value{turns}})
+// Loop runs body at most iterations times, and passes it the iteration's number, from 0. The body leaves
+// the loop with Return(1). It goes on to the next iteration at its end, or with Return(0). Only
+// memory keeps its contents from one iteration to the next.
+func (b *Builder) Loop(iterations *Value, body func(iteration *Value)) {
+	loop := b.add(Value{Op: OpLoop, Args: []*Value{iterations}})
 	outer := b.block
 	loop.Body = b.startFunc(Scalar)
 	body(b.Extend(b.block.Params[0], 32, false)) // the kernel passes 32 bits

@@ -1,8 +1,8 @@
 package ssa
 
-// findDominators notes in f's blocks which lie on every path to which others,
-// until an edge changes. It needs every block to be reachable. With no cycles, a
-// block's immediate dominator is the nearest that its predecessors have in common.
+// findDominators computes the dominator tree of f, which holds until an edge changes. Every block
+// must be reachable. Since there are no cycles, a block's immediate dominator is the nearest common
+// dominator of its predecessors.
 func findDominators(f *Func) {
 	for i, b := range f.Blocks {
 		b.dominance = dominance{order: i, size: 1}
@@ -23,7 +23,7 @@ func findDominators(f *Func) {
 	}
 	for i := len(f.Blocks) - 1; i > 0; i-- {
 		b := f.Blocks[i]
-		b.first = b.parent.size // from its parent's, for now
+		b.first = b.parent.size // relative to its parent's, until the next loop
 		b.parent.size += b.size
 	}
 	for _, b := range f.Blocks[1:] {
@@ -35,14 +35,16 @@ func findDominators(f *Func) {
 type dominance struct {
 	order  int // in its function
 	parent *Block
-	// shortcut is a dominator, so many levels up, by which any other is a few steps away.
+	// shortcut is the dominator that is levels steps up the tree. With these jump pointers, any
+	// dominator can be reached in a logarithmic number of steps.
 	shortcut *Block
 	levels   int
 	// It dominates the blocks whose first is in [first, first+size).
 	first, size int
 }
 
-// findShortcut joins two shortcuts of one length into one, as in counting in skew binary.
+// findShortcut sets b's jump pointer. Two consecutive jumps of equal length merge into one, as
+// digits do when counting in skew binary.
 func (b *Block) findShortcut() {
 	b.shortcut, b.levels = b.parent, 1
 	if p := b.parent; p != nil && p.shortcut != nil && p.shortcut.shortcut != nil && p.levels == p.shortcut.levels {
@@ -50,7 +52,8 @@ func (b *Block) findShortcut() {
 	}
 }
 
-// toward climbs the tree, but past no block that may dominate an earlier one.
+// toward moves up the tree from b, as far as it can in one step without passing a block that may
+// dominate earlier.
 func (b *Block) toward(earlier *Block) *Block {
 	if b.shortcut.order >= earlier.order {
 		return b.shortcut

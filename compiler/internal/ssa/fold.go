@@ -2,9 +2,9 @@ package ssa
 
 import "slices"
 
-// fold propagates constants, in one walk forward. It settles the branches that
-// they decide, drops the blocks that nothing then reaches, and replaces a
-// parameter to which every edge passes one value.
+// fold propagates constants in one forward walk. It turns branches on constants into jumps, removes
+// the blocks that become unreachable, and replaces each parameter to which every edge passes the
+// same value.
 func fold(p *Program) {
 	f := folder{p, substitution{}}
 	f.function(p.Main)
@@ -36,8 +36,8 @@ func (f *folder) function(fn *Func) {
 	fn.Blocks = kept
 }
 
-// discard forgets an unreachable block. Code after a loop may still name its
-// values, on a way out of the loop that is now never taken.
+// discard replaces the values of an unreachable block with 0. Code after a loop may still refer to
+// them, on an exit from the loop that is now never taken.
 func (f *folder) discard(b *Block) {
 	for _, v := range slices.Concat(b.Params, b.Values) {
 		f.replaced[v.ID] = f.Const(0)

@@ -2,8 +2,8 @@ package ssa
 
 import "slices"
 
-// joinBlocks leads edges past the blocks that only jump on, and makes a jump of
-// a branch whose edges then agree. It leaves unreachable blocks to fold.
+// joinBlocks redirects edges past the blocks that contain only a jump. A branch whose two edges are
+// then the same becomes a jump. It runs fold to remove the blocks that became unreachable.
 func joinBlocks(p *Program) {
 	for _, f := range p.Funcs() {
 		for _, b := range slices.Backward(f.Blocks) {

@@ -1,9 +1,8 @@
 package ssa
 
-// shareLoopValues passes through a slot each scalar that is used outside the
-// function that defines it. It is stored where it is made, and loaded at each use
-// in a later loop. What leaves a loop is loaded at once after it, while the
-// scratch memory is still held.
+// shareLoopValues passes each scalar that is used outside its own function through a slot. The
+// scalar is stored where it is defined, and loaded at each use in a later loop. A value that comes
+// out of a loop is loaded right after the loop, while scratch memory is still held.
 func shareLoopValues(p *Program) {
 	slots := map[*Value]*Value{}
 	note := func(user *Block, uses []*Value) {

@@ -7,7 +7,7 @@ type Op uint8
 const (
 	OpInvalid Op = iota
 
-	// These float: they are in no block, and are computed afresh at each use.
+	// These are floating: they belong to no block, and are computed again at each use.
 	OpConst   // Int
 	OpContext // the program's context
 	OpSlot    // the address of byte Int of Slot
@@ -38,9 +38,9 @@ const (
 	OpULt
 	OpULe
 
-	// A bounds check is a mask, and one operation with what it guards, so that no
-	// pass can part them. Whoever builds one keeps the scalar in range: the mask
-	// only proves it to the verifier.
+	// A bounds check is a mask, and is part of the operation that it guards, so that no pass can
+	// separate the two. The code that builds one must keep the scalar in range. The mask only
+	// proves that to the verifier.
 	OpIndex // a pointer plus a scalar of at most Int
 	OpBound // a scalar of at most Int, as a Length
 
@@ -56,7 +56,8 @@ const (
 	OpAtomicAnd       //
 	OpCompareExchange // (pointer, expected, new) gives the old value
 
-	// Traced memory is taken to hold still during one firing or one loop turn.
+	// Reads of traced memory assume that it does not change during one firing, or one iteration of
+	// a loop.
 	OpPeek   // Size bytes at Int from an address in Space, or 0
 	OpPeeked // whether an OpPeek could read
 	OpField  // Size bytes at Int from a constant Root

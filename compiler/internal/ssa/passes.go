@@ -11,6 +11,9 @@ type pass struct {
 	run  func(*Program)
 }
 
+// passes lists the passes in order. Reads are merged only after common subexpressions have given
+// equal addresses one value. Comparisons are expanded late, once fold has moved all that it can
+// into branches. Loop values are shared after every pass that may add a use across functions.
 func passes() []pass {
 	return []pass{
 		{"fold constants", fold},
@@ -28,9 +31,9 @@ func passes() []pass {
 	}
 }
 
-// Optimize runs the passes, and checks the program after each. What is left has
-// no unreachable block, no OpPeek or OpField, no comparison outside a Branch, and no value
-// that is used outside its function.
+// Optimize runs the passes, and checks the program after each. The result has no unreachable block,
+// no OpPeek or OpField, no comparison outside a Branch, and no value that is used outside its
+// function.
 func Optimize(p *Program) error { return OptimizeObserved(p, func(string) {}) }
 
 // OptimizeObserved is Optimize, and calls ran with the name of each pass once it has run.
@@ -55,9 +58,8 @@ func (s substitution) apply(v *Value) *Value {
 	return v
 }
 
-// rebuild passes each value, its arguments brought up to date, to expand. That
-// may add values in front of it with the builder, and returns the value that
-// replaces it, or nil to keep it.
+// rebuild calls expand on each value, after updating the value's arguments. Expand may insert
+// values before it with the builder. It returns the value that replaces it, or nil to keep it.
 func rebuild(p *Program, expand func(b *Builder, v *Value) *Value) {
 	replaced := substitution{}
 	var walk func(f *Func)

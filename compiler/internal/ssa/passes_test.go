@@ -69,7 +69,7 @@ func TestEachPassDoesItsJob(t *testing.T) {
 		}, map[string]int{" = ": 0, "store": 0, "if ": 0}},
 		{"effects stay", func(s script) { s.Call(asm.FnKtimeGetNs) }, map[string]int{"call": 1}},
 		{"unreachable code goes", func(s script) {
-			s.If(s.Const(0), func() { s.Loop(s.x, func(turn *ssa.Value) { s.output(turn) }) })
+			s.If(s.Const(0), func() { s.Loop(s.x, func(iteration *ssa.Value) { s.output(iteration) }) })
 		}, map[string]int{"loop": 0, "store": 0}},
 		{"equal expressions are one", func(s script) {
 			s.output(s.Binary(ssa.OpMul, s.x, s.y), s.Query(asm.FnGetCurrentUidGid))

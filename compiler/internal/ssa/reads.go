@@ -5,7 +5,8 @@ import "github.com/cilium/ebpf/asm"
 // maxMergedRead is the most bytes that one read of neighbouring fields covers.
 const maxMergedRead = 128
 
-// A readGroup is peeks near one address. The first dominates the others.
+// A readGroup is a set of OpPeeks at nearby offsets from one address. The first dominates the
+// others.
 type readGroup struct {
 	peeks      []*Value
 	start, end int64
@@ -13,9 +14,9 @@ type readGroup struct {
 	slot, status *Value
 }
 
-// expandReads turns each OpPeek into a helper's call and a load. Neighbouring
-// fields share one call. If that fails, each field is read alone after all, so
-// that a struct at the edge of a page faults only where the script's own read would.
+// expandReads turns each OpPeek into a helper call and a load. Neighbouring fields share one call.
+// If that call fails, each field is read on its own, so that a struct at the edge of a page faults
+// only where the script's own read would.
 func expandReads(p *Program) {
 	groups := groupReads(p)
 	statuses := map[*Value]*Value{}

@@ -2,8 +2,8 @@ package ssa
 
 import "math/bits"
 
-// simplify returns an existing value that equals v, or else nil, perhaps after
-// it has rewritten v to a cheaper form.
+// simplify returns an existing value that equals v. If there is none it returns nil, and may have
+// rewritten v to a cheaper form.
 func (p *Program) simplify(v *Value) *Value {
 	switch {
 	case v.Op.IsArithmetic() || v.Op.isComparison():
@@ -24,7 +24,8 @@ func (p *Program) simplify(v *Value) *Value {
 	case v.Op == OpOffset:
 		return p.simplifyOffset(v)
 	case v.Op == OpPeek:
-		// Reads of one struct meet at one base, whichever way they came to it.
+		// Move a constant from the address into the offset, so that all reads of one struct have
+		// the same base and can be merged.
 		if sum := v.Args[0]; sum.Op == OpAdd && sum.Args[1].Op == OpConst {
 			v.Args[0], v.Int = sum.Args[0], v.Int+sum.Args[1].Int
 		}

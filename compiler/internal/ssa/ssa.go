@@ -1,9 +1,12 @@
-// Package ssa is the compiler's intermediate form, and the passes that improve it.
+// Package ssa defines the compiler's intermediate form, which is in static single assignment, and
+// the passes that optimise it. passes.go lists them in order.
 //
-// A function's blocks form no cycle, and are listed so that every edge points
-// forward: a loop is a subprogram that the kernel's bpf_loop calls. One walk in
-// order therefore sees every definition before its uses. Blocks take parameters
-// in place of phi nodes. Every operation is defined for all of its inputs.
+// A function's blocks form no cycle, and are listed so that every edge points forward. A loop is a
+// separate function that the kernel's bpf_loop calls. One walk in order therefore sees every
+// definition before its uses. Blocks take parameters in place of phi nodes. Every operation is
+// defined for all of its inputs.
+//
+// The package knows nothing of Lua. Of the compiler it imports only package object.
 package ssa
 
 import (
@@ -23,9 +26,9 @@ type Program struct {
 	floating                     map[floatingKey]*Value
 }
 
-// A Func is the main function or a loop's body. A body's entry block takes the
-// turn's number, and it returns 1 to leave the loop. Until the pass "share loop
-// values", scalars may be used outside the function that defines them.
+// A Func is the main function or a loop's body. A body's entry block takes the iteration's number,
+// and the body returns 1 to leave the loop. Until the pass "share loop values" has run, scalars may
+// be used outside the function that defines them.
 type Func struct {
 	ID     int
 	Blocks []*Block // the entry first
@@ -78,7 +81,7 @@ type Value struct {
 	Block *Block // nil for an op that floats
 	At    diag.Span
 
-	// Each op says which of these it uses.
+	// The comment on each Op says which of the following fields it uses.
 	Int    int64
 	Size   int
 	Space  Space
@@ -91,8 +94,8 @@ type Value struct {
 // A Type is what the verifier knows a value to be.
 type Type uint8
 
-// The types. All but Scalar mean something to the verifier that it would forget
-// if the value were kept in a map.
+// The types. All but Scalar carry knowledge that the verifier would lose if the value were stored
+// in a map, so only scalars may be spilled to scratch memory.
 const (
 	Void     Type = iota
 	Scalar        // 64 bits, traced addresses among them
@@ -131,7 +134,8 @@ type floatingKey struct {
 	inMap  *object.Map
 }
 
-// float returns the program's one value for an op that belongs to no block.
+// float returns the value of a floating op, which belongs to no block. Equal keys give the same
+// value.
 func (p *Program) float(key floatingKey, t Type) *Value {
 	v := p.floating[key]
 	if v == nil {

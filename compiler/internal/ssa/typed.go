@@ -5,13 +5,15 @@ import (
 	"github.com/cilium/ebpf/btf"
 )
 
-// The verifier knows the types of two pointers that every firing needs, and lets a
-// plain load go through them. That costs a tenth of what a helper's read does.
+// The verifier knows the BTF types of two pointers that nearly every firing needs: the current
+// task, and a system call's registers. It allows plain loads through them, which cost a tenth of a
+// read by a helper.
 
-// A Root is where an OpField starts.
+// A Root is the pointer that an OpField reads through.
 type Root int64
 
-// The roots. One that is not negative is the offset of a pointer in the current task.
+// The roots. A Root that is not negative is the offset of a pointer field in the current task, and
+// stands for that pointer.
 const (
 	CurrentTask   Root = -1
 	FirstArgument Root = -2 // of a BTF tracepoint

@@ -18,7 +18,7 @@ type generator struct {
 	budget int // statements left
 	depth  int
 	loops  int // around the current statement
-	// rich allows what takes scratch memory.
+	// rich allows the operations that need scratch memory. claimed says that it is held.
 	rich, claimed bool
 }
 
@@ -30,7 +30,7 @@ type scope struct {
 	exits []*ssa.Block
 }
 
-// An area is memory that has all been written.
+// An area is a piece of memory that is fully initialised.
 type area struct {
 	pointer *ssa.Value
 	size    int
@@ -38,8 +38,8 @@ type area struct {
 	free bool
 }
 
-// Generate returns a program that is not yet optimised. It reads no undefined
-// memory to any effect, and keeps every index within its limit.
+// Generate returns a program that is not yet optimised. Its results never depend on undefined
+// memory, and it keeps every index within its limit.
 func Generate(seed uint64, maps Maps) *ssa.Program {
 	g := generator{Builder: ssa.NewBuilder(), Rand: rand.New(rand.NewPCG(seed, 0)), maps: maps}
 	g.rich = g.IntN(3) > 0
@@ -88,7 +88,7 @@ func (g *generator) statements() {
 	}
 }
 
-// nested builds code whose values nothing later sees.
+// nested builds code whose values are not visible to later code.
 func (g *generator) nested(build func()) {
 	outer := g.scope
 	g.scope = scope{slices.Clone(g.scalars), slices.Clone(g.areas), slices.Clone(g.exits)}
@@ -217,7 +217,8 @@ func (g *generator) choice() {
 	}
 }
 
-// leave seldom goes to an enclosing exit, so that the rest is run too.
+// leave builds a jump to an enclosing exit. The jump is seldom taken, so that the code after it
+// runs too.
 func (g *generator) leave() {
 	seldom := g.Immediate(ssa.OpEq, g.below(13), 7)
 	if len(g.exits) == 0 {
@@ -234,21 +235,21 @@ func (g *generator) cases() {
 }
 
 func (g *generator) loop() {
-	turns := pick(g, []*ssa.Value{g.below(5), g.Const(1 + g.Int64N(6))})
+	iterations := pick(g, []*ssa.Value{g.below(5), g.Const(1 + g.Int64N(6))})
 	var last *ssa.Value
 	g.nested(func() {
 		g.exits = nil
 		g.areas = slices.DeleteFunc(g.areas, func(a area) bool { return !a.free || !a.pointer.Op.Floats() })
 		g.loops++
-		g.Loop(turns, func(turn *ssa.Value) {
-			last = g.Binary(ssa.OpXor, turn, g.scalar())
-			g.keep(turn)
+		g.Loop(iterations, func(iteration *ssa.Value) {
+			last = g.Binary(ssa.OpXor, iteration, g.scalar())
+			g.keep(iteration)
 			g.statements()
 			g.outputAll()
 		})
 		g.loops--
 	})
-	if n, _ := turns.Constant(); n > 0 && turns.Op == ssa.OpConst {
+	if n, _ := iterations.Constant(); n > 0 && iterations.Op == ssa.OpConst {
 		g.keep(last)
 	}
 }

@@ -125,8 +125,8 @@ func (m *machine) execute(v *ssa.Value, args []uint64) uint64 {
 		}
 		return uint64(m.call(v.Helper, args[1:]))
 	case ssa.OpLoop:
-		for turn := range args[0] {
-			if m.run(v.Body, turn) != 0 {
+		for iteration := range args[0] {
+			if m.run(v.Body, iteration) != 0 {
 				break
 			}
 		}

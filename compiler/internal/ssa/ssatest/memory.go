@@ -23,7 +23,7 @@ func (g *generator) newArea() {
 	if g.rich && g.IntN(3) == 0 {
 		a.size = 8 + 8*g.IntN(TableSize/8)
 	}
-	// Unused room around it takes later slots past the offsets that fit in an instruction.
+	// Unused room around the area pushes later slots beyond the offsets that fit in an instruction.
 	room := 0
 	if g.rich && g.IntN(8) == 0 {
 		room = 8 * g.IntN(2000)
@@ -39,8 +39,8 @@ func (g *generator) newArea() {
 	g.keepArea(a)
 }
 
-// within returns a pointer and an offset from it, to size bytes of an area. An
-// index must stay inside a map's value by its mask alone.
+// within returns a pointer and an offset that address size bytes of an area. In a map's value, the
+// index's mask alone must keep the access in bounds.
 func (g *generator) within(a area, size int) (*ssa.Value, int) {
 	switch room := a.size - size; {
 	case !a.free || g.IntN(2) == 0:
@@ -118,7 +118,7 @@ func (g *generator) read() {
 		}
 	}
 	space, address := g.traced()
-	// Kernels differ in an error's number, and in whether to read nothing can fail.
+	// Kernels differ in the error's number, and in whether a read of zero bytes can fail.
 	if status := g.Read(space, to, size, address); size.Op == ssa.OpConst && size.Int > 0 {
 		g.keep(g.Immediate(ssa.OpSar, status, 63))
 	}

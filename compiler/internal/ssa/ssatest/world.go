@@ -1,5 +1,6 @@
-// Package ssatest makes random programs of the intermediate form, and says what
-// they must do by interpreting them.
+// Package ssatest supports the tests of the passes and the back end. It generates random programs
+// in the intermediate form, and interprets them to find out what they must do. Only tests may
+// import it.
 package ssatest
 
 import (

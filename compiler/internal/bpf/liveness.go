@@ -6,7 +6,8 @@ import (
 	"gtr/compiler/internal/ssa"
 )
 
-// Each operation of a function has three points, in this order.
+// Liveness is measured in points. Each operation has three: where it reads its arguments, where it
+// overwrites registers, and where it defines its result.
 const (
 	usePoint = iota
 	clobberPoint
@@ -20,13 +21,15 @@ type variable struct {
 	origin use
 	uses   []use
 	// segments has the points at which it is live, one interval a block.
-	segments []interval
-	hull     interval
-	length   int
-	// fitsScratch says that it is a scalar, live only while scratch memory is held.
+	segments  []interval
+	liveRange interval
+	length    int
+	// fitsScratch says that the variable may be spilled to scratch memory: it is a scalar, and is
+	// live only while that memory is held.
 	fitsScratch bool
 
-	// A move is saved if it is in a wanted register, or in that of a partner.
+	// Hints for the allocator. It saves a move if the variable gets one of the wanted registers, or
+	// the same register as one of its partners.
 	wanted   []asm.Register
 	partners []*variable
 
@@ -38,7 +41,7 @@ type use struct {
 	point int
 }
 
-// An extent is a block's points.
+// An extent is the range of points that a block covers, and its predecessors.
 type extent struct {
 	interval
 	before []*extent
@@ -48,7 +51,7 @@ type extent struct {
 	segment int
 }
 
-type lifeFinder struct {
+type livenessAnalysis struct {
 	*unit
 	*function
 	extents map[*ssa.Block]*extent
@@ -56,9 +59,9 @@ type lifeFinder struct {
 	point   int // the first of the current operation
 }
 
-// findLives gives a function its variables.
-func findLives(u *unit, f *function) error {
-	l := lifeFinder{unit: u, function: f, extents: make(map[*ssa.Block]*extent, len(f.Blocks))}
+// findLiveness creates a function's variables, and finds where each is live.
+func findLiveness(u *unit, f *function) error {
+	l := livenessAnalysis{unit: u, function: f, extents: make(map[*ssa.Block]*extent, len(f.Blocks))}
 	for _, b := range f.Blocks {
 		l.extents[b] = &extent{}
 		for _, v := range b.Params {
@@ -86,34 +89,34 @@ func findLives(u *unit, f *function) error {
 	for _, x := range f.variables {
 		x.findSegments()
 		if segments += len(x.segments); segments > maxSegments {
-			return livesError(f)
+			return livenessError(f)
 		}
 	}
 	return nil
 }
 
-func (l *lifeFinder) advance(clobbered registerSet) {
+func (l *livenessAnalysis) advance(clobbered registerSet) {
 	l.clobbered = append(l.clobbered, 0, clobbered, 0)
 	l.point += pointsPerOperation
 }
 
-func (l *lifeFinder) define(x *variable) {
+func (l *livenessAnalysis) define(x *variable) {
 	x.origin = use{l.block, l.point + definePoint}
 	x.fitsScratch = x.value != nil && x.value.Type == ssa.Scalar && l.claimedAt[x.value.ID]
 	l.function.variables = append(l.function.variables, x)
 }
 
-func (l *lifeFinder) use(x *variable, point int, claimed bool) {
+func (l *livenessAnalysis) use(x *variable, point int, claimed bool) {
 	if x != nil {
 		x.uses = append(x.uses, use{l.block, l.point + point})
 		x.fitsScratch = x.fitsScratch && claimed
 	}
 }
 
-func (l *lifeFinder) operation(v *ssa.Value) {
+func (l *livenessAnalysis) operation(v *ssa.Value) {
 	point := usePoint
 	if v.Op == ssa.OpClaim {
-		point = definePoint // it counts a skip after its calls
+		point = definePoint // it uses its argument after its calls, to count a skip
 	}
 	for _, arg := range v.Args {
 		l.use(l.needs(l.function, arg), point, l.claimedAt[v.ID])
@@ -139,7 +142,7 @@ func (l *lifeFinder) operation(v *ssa.Value) {
 	}
 }
 
-func (l *lifeFinder) hint(x *variable, v *ssa.Value) {
+func (l *livenessAnalysis) hint(x *variable, v *ssa.Value) {
 	switch {
 	case v.Op.Calls():
 		x.wanted = append(x.wanted, asm.R0)
@@ -161,13 +164,13 @@ func (l *lifeFinder) hint(x *variable, v *ssa.Value) {
 	}
 }
 
-func (l *lifeFinder) pair(x *variable, v *ssa.Value) {
+func (l *livenessAnalysis) pair(x *variable, v *ssa.Value) {
 	if y := l.needs(l.function, v); y != nil {
 		x.partners, y.partners = append(x.partners, y), append(y.partners, x)
 	}
 }
 
-func (l *lifeFinder) exit(b *ssa.Block) {
+func (l *livenessAnalysis) exit(b *ssa.Block) {
 	for _, v := range b.Exit.Uses() {
 		l.use(l.needs(l.function, v), usePoint, l.claimedAtExit[b])
 	}
@@ -183,7 +186,7 @@ func (l *lifeFinder) exit(b *ssa.Block) {
 
 // findSegments walks back from each use to the definition.
 func (x *variable) findSegments() {
-	x.hull = interval{x.origin.point, x.origin.point}
+	x.liveRange = interval{x.origin.point, x.origin.point}
 	for work := append([]use(nil), x.uses...); len(work) > 0; {
 		b, point := work[len(work)-1].block, work[len(work)-1].point
 		work = work[:len(work)-1]
@@ -202,7 +205,7 @@ func (x *variable) findSegments() {
 		b.visitor, b.segment = x, len(x.segments)-1
 	}
 	for _, s := range x.segments {
-		x.hull = x.hull.join(s)
+		x.liveRange = x.liveRange.join(s)
 		x.length += s.to - s.from + 1
 	}
 }

@@ -10,16 +10,17 @@ import (
 	"gtr/dsl/diag"
 )
 
-// A unit is a program, and what one walk over it has found.
+// A unit is a program, together with what the analysis has found out about it.
 type unit struct {
 	program   *ssa.Program
-	functions []*function // each after the one that holds its loop
+	functions []*function // a loop's body comes after the function that contains the loop
 	bodies    map[*ssa.Func]*function
 	slots     []*slot
 	slotOf    map[*ssa.Slot]*slot
 	variables []*variable // by the ID of their value
 
-	// Whether scratch memory is held as each value, by ID, and each exit is reached.
+	// Whether scratch memory is held on reaching each value, indexed by its ID, and each block's
+	// exit.
 	claimedAt     []bool
 	claimedAtExit map[*ssa.Block]bool
 	claims        bool
@@ -31,8 +32,8 @@ type unit struct {
 type function struct {
 	*ssa.Func
 	parent *function
-	at     diag.Span // the loop's
-	turns  interval  // the steps of the walk that are inside it
+	at     diag.Span // the loop's position in the script
+	steps  interval  // the steps of the analysis that lie inside the function
 
 	// argument is the context in the main function. In a loop's body, it points to
 	// the header of the main function's stack.
@@ -42,20 +43,21 @@ type function struct {
 	clobbered []registerSet
 }
 
-// A slot is the uses of an ssa.Slot, and its place.
+// A slot records how an ssa.Slot is used, and its location.
 type slot struct {
 	*ssa.Slot
 	at          diag.Span
-	life        interval  // in steps of the walk
+	life        interval  // in steps of the analysis
 	first, last *function // where its life starts and ends
-	// reach is the bytes that the verifier believes a use may touch. It knows masks
-	// and not limits, so they may lie outside the slot.
+	// reach is the range of bytes that the verifier believes a use may touch. The verifier knows
+	// only the mask of an index and not its true limit, so the range may extend beyond the slot.
 	reach interval
 
 	unclaimed  bool // it is used where no scratch memory is held
 	readInLoop bool
-	// offStack says that the verifier would refuse or misjudge the slot on the
-	// stack: 6.1 checks one turn of a loop, and takes what it saw there for all.
+	// offStack says that the slot must be in scratch memory, because the verifier would refuse or
+	// misjudge it on the stack. For one, Linux 6.1 checks a single iteration of a loop, and assumes
+	// that what it saw there holds for all.
 	offStack bool
 
 	place location
@@ -76,15 +78,15 @@ type pointee struct {
 	offsets interval
 }
 
-type surveyor struct {
+type analyzer struct {
 	*unit
 	step     int
 	pointees map[*ssa.Value][]pointee // of the pointers that do not float
 	problem  string
 }
 
-func survey(p *ssa.Program) (*unit, error) {
-	s := surveyor{pointees: map[*ssa.Value][]pointee{}, unit: &unit{
+func analyze(p *ssa.Program) (*unit, error) {
+	s := analyzer{pointees: map[*ssa.Value][]pointee{}, unit: &unit{
 		program: p, bodies: map[*ssa.Func]*function{}, slotOf: map[*ssa.Slot]*slot{},
 		variables: make([]*variable, p.NumValues()),
 		claimedAt: make([]bool, p.NumValues()), claimedAtExit: map[*ssa.Block]bool{},
@@ -100,16 +102,16 @@ func survey(p *ssa.Program) (*unit, error) {
 		return nil, &diag.InternalError{Problem: s.problem, Dump: p.String()}
 	}
 	for _, f := range s.functions {
-		if err := findLives(s.unit, f); err != nil {
+		if err := findLiveness(s.unit, f); err != nil {
 			return nil, err
 		}
 	}
 	return s.unit, nil
 }
 
-func (s *surveyor) function(f *function, claimedOnEntry bool) {
+func (s *analyzer) function(f *function, claimedOnEntry bool) {
 	s.functions, s.bodies[f.Func] = append(s.functions, f), f
-	f.turns.from = s.step + 1
+	f.steps.from = s.step + 1
 	arriving := map[*ssa.Block]bool{f.Blocks[0]: claimedOnEntry}
 	for _, b := range f.Blocks {
 		claimed := arriving[b]
@@ -132,11 +134,11 @@ func (s *surveyor) function(f *function, claimedOnEntry bool) {
 			s.edge(f, edge, claimed)
 		}
 	}
-	f.turns.to = s.step
+	f.steps.to = s.step
 }
 
 // value notes what v uses, and returns whether scratch memory is held after it.
-func (s *surveyor) value(f *function, v *ssa.Value, claimed bool) bool {
+func (s *analyzer) value(f *function, v *ssa.Value, claimed bool) bool {
 	s.step++
 	s.claimedAt[v.ID] = claimed
 	for i, arg := range v.Args {
@@ -157,7 +159,7 @@ func (s *surveyor) value(f *function, v *ssa.Value, claimed bool) bool {
 	return claimed
 }
 
-func (s *surveyor) edge(f *function, edge ssa.Edge, claimed bool) {
+func (s *analyzer) edge(f *function, edge ssa.Edge, claimed bool) {
 	for i, arg := range edge.Args {
 		param := edge.To.Params[i]
 		for _, t := range s.use(f, arg, diag.Span{}, claimed) {
@@ -173,7 +175,7 @@ func (s *surveyor) edge(f *function, edge ssa.Edge, claimed bool) {
 }
 
 // use keeps alive the slots that v may point into, and returns them.
-func (s *surveyor) use(f *function, v *ssa.Value, at diag.Span, claimed bool) []pointee {
+func (s *analyzer) use(f *function, v *ssa.Value, at diag.Span, claimed bool) []pointee {
 	pointees := s.pointees[v]
 	switch v.Op {
 	case ssa.OpContext:
@@ -192,8 +194,8 @@ func (s *surveyor) use(f *function, v *ssa.Value, at diag.Span, claimed bool) []
 	return pointees
 }
 
-// access notes what v does with t, to which its argument i points.
-func (s *surveyor) access(f *function, v *ssa.Value, i int, t pointee) {
+// access records what the operation v does with the slot t, to which its argument i points.
+func (s *analyzer) access(f *function, v *ssa.Value, i int, t pointee) {
 	sl, n := t.slot, int(v.Int)
 	if f.parent != nil {
 		sl.readInLoop = true
@@ -223,14 +225,14 @@ func (s *surveyor) access(f *function, v *ssa.Value, i int, t pointee) {
 	sl.reach = sl.reach.join(touched)
 }
 
-// sizeAfter returns how many bytes at most a helper takes from its argument i, or
-// 0 if that is not known, and whether the number is fixed.
+// sizeAfter returns the most bytes that a helper accesses through its argument i, or 0 if that is
+// not known. It also reports whether the number is a constant.
 func sizeAfter(call *ssa.Value, i int) (size int, exact bool) {
 	if i+1 < len(call.Args) {
 		switch next := call.Args[i+1]; {
 		case next.Type == ssa.Length:
 			return longest(next), false
-		case next.Op == ssa.OpConst && (fills(call.Helper) || call.Helper == asm.FnRingbufOutput):
+		case next.Op == ssa.OpConst && (onlyWrites(call.Helper) || call.Helper == asm.FnRingbufOutput):
 			return int(next.Int), true
 		}
 	}
@@ -240,7 +242,7 @@ func sizeAfter(call *ssa.Value, i int) (size int, exact bool) {
 	return 0, true
 }
 
-// longest returns the verifier's bound on a Length.
+// longest returns the upper bound that the verifier knows for a Length.
 func longest(length *ssa.Value) int {
 	if length.Op == ssa.OpBound {
 		return int(length.Int)
@@ -256,8 +258,9 @@ func longest(length *ssa.Value) int {
 	return most
 }
 
-// fills reports whether a helper takes memory and its size, and writes it without reading it.
-func fills(helper asm.BuiltinFunc) bool {
+// onlyWrites reports whether a helper takes a buffer and its size, and writes the buffer without reading
+// it.
+func onlyWrites(helper asm.BuiltinFunc) bool {
 	switch helper {
 	case asm.FnProbeReadKernel, asm.FnProbeReadUser, asm.FnProbeReadKernelStr, asm.FnProbeReadUserStr,
 		asm.FnGetCurrentComm, asm.FnGetNsCurrentPidTgid, asm.FnGetStack:
@@ -266,18 +269,20 @@ func fills(helper asm.BuiltinFunc) bool {
 	return false
 }
 
-// coverLoops makes a slot last for every turn of a loop that it is used both in and outside.
+// coverLoops extends a slot's life over the whole of each loop, if the slot is used both inside and
+// outside that loop. It must then survive from one iteration to the next.
 func (sl *slot) coverLoops() {
 	used := sl.life
-	for f := sl.first; !f.turns.contains(used.to); f = f.parent {
-		sl.life.from = f.turns.from
+	for f := sl.first; !f.steps.contains(used.to); f = f.parent {
+		sl.life.from = f.steps.from
 	}
-	for f := sl.last; !f.turns.contains(used.from); f = f.parent {
-		sl.life.to = f.turns.to
+	for f := sl.last; !f.steps.contains(used.from); f = f.parent {
+		sl.life.to = f.steps.to
 	}
 }
 
-// needs returns the variable from which f gets v, or nil if it takes none.
+// needs returns the variable that function f reads to get v, or nil if v can be computed without
+// one.
 func (u *unit) needs(f *function, v *ssa.Value) *variable {
 	if v.Op == ssa.OpContext || v.Op == ssa.OpSlot && f.parent != nil && u.slotOf[v.Slot].unclaimed {
 		return f.argument

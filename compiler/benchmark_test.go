@@ -30,7 +30,7 @@ func BenchmarkLength(b *testing.B) {
 				for b.Loop() {
 					s, err := declare(b, k, file)
 					if err == nil {
-						_, err = s.Compile()
+						_, err = s.Compile(false)
 					}
 					if err != nil {
 						b.Fatal(err)

@@ -1,17 +1,14 @@
 package compiler_test
 
 import (
-	"io"
 	"os"
 	"testing"
 
 	"gtr/dsl/diag"
 	"gtr/internal/errorcases"
-	"gtr/runtime/cli/option"
+	"gtr/runtime/cli/host"
 	"gtr/runtime/linux/kernel"
-	"gtr/runtime/lua/api"
-	"gtr/runtime/lua/vm"
-	"gtr/runtime/session"
+	"gtr/runtime/session/live"
 )
 
 func openKernel(t testing.TB) *kernel.Kernel {
@@ -25,18 +22,16 @@ func openKernel(t testing.TB) *kernel.Kernel {
 }
 
 // declare runs scripts in one session, up to the point where it would attach their probes.
-func declare(t testing.TB, k *kernel.Kernel, files ...*diag.File) (*session.Session, error) {
+func declare(t testing.TB, k *kernel.Kernel, files ...*diag.File) (*live.Probes, error) {
 	t.Helper()
-	output := session.NewOutput(io.Discard)
-	s := session.New(session.Config{Kernel: k, Output: output, Log: &session.Log{To: io.Discard, Results: output}})
-	t.Cleanup(s.Close)
-	tracer := api.Open(vm.New(vm.Options{Stdout: output}), s, &option.Set{})
+	h := host.Live(host.Config{Kernel: k}, live.Config{})
+	t.Cleanup(func() { _ = h.Close() })
 	for _, file := range files {
-		if err := tracer.Run(file.Name, file); err != nil {
+		if err := h.Tracer.Run(file.Name, file); err != nil {
 			return nil, err
 		}
 	}
-	return s, nil
+	return h.Live.Probes, nil
 }
 
 func TestErrors(t *testing.T) {
@@ -48,7 +43,7 @@ func TestErrors(t *testing.T) {
 	errorcases.Run(t, "testdata/errors/*.txt", func(t *testing.T, file *diag.File) error {
 		s, err := declare(t, k, diag.NewFile("prelude", string(prelude)), file)
 		if err == nil {
-			_, err = s.Compile()
+			_, err = s.Compile(false)
 		}
 		return err
 	})

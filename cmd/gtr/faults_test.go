@@ -94,7 +94,7 @@ func stem(file string) string { return strings.TrimSuffix(filepath.Base(file), f
 
 func buildPatient(t *testing.T) string {
 	program := filepath.Join(t.TempDir(), "patient")
-	if text, err := exec.Command(need.Tool(t, "gcc"), "-O2", "-static", "-o", program, faultsFolder+"/patient.c").CombinedOutput(); err != nil {
+	if text, err := exec.Command(need.Tool(t, "gcc"), "-O2", "-g", "-static", "-o", program, faultsFolder+"/patient.c").CombinedOutput(); err != nil {
 		need.Missing(t, "gcc to build a static program with <sys/sdt.h>: %s", text)
 	}
 	return program

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"gtr/runtime/cli/option"
-	"gtr/runtime/session"
+	"gtr/runtime/session/live"
 )
 
 // settings are the values of gtr's own flags.
@@ -124,8 +124,8 @@ func (s *settings) setDuration(value string) error {
 
 func (s *settings) setBuffer(value string) error {
 	size, ok := option.ParseSize(value)
-	if !ok || size < session.MinBuffer || size > session.MaxBuffer {
-		return fmt.Errorf("a size from %dK to %dG", session.MinBuffer>>10, session.MaxBuffer>>30)
+	if !ok || size < live.MinBuffer || size > live.MaxBuffer {
+		return fmt.Errorf("a size from %dK to %dG", live.MinBuffer>>10, live.MaxBuffer>>30)
 	}
 	s.buffer = int(size)
 	return nil

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"strings"
 	"text/tabwriter"
 
@@ -92,8 +91,8 @@ func declareOptions(call *invocation) {
 		return
 	}
 	call.options.Words, call.options.Taken = nil, nil
-	_ = withHost(&invocation{script: call.script, options: call.options, surroundings: call.surroundings}, io.Discard, func(h *host) error {
-		h.config.Log.To, h.tracer.OptionsOnly = io.Discard, true
-		return h.runTopLevel()
-	})
+	bare := &invocation{script: call.script, options: call.options, surroundings: call.surroundings}
+	config := bare.hostConfig()
+	config.Messages, config.OptionsOnly = nil, true
+	_ = bare.withHost(config, bare.liveHost, bare.runTopLevel)
 }

@@ -5,118 +5,106 @@ import (
 	"io"
 	"os"
 
+	"gtr/runtime/cli/host"
+	"gtr/runtime/cli/output"
 	"gtr/runtime/cli/terminal"
 	"gtr/runtime/linux/kernel"
 	"gtr/runtime/linux/tracee"
-	"gtr/runtime/lua/api"
 	"gtr/runtime/lua/vm"
-	"gtr/runtime/session"
+	"gtr/runtime/session/live"
 	"gtr/scripts"
 )
 
-// A host is a script with all that it needs to run.
-type host struct {
-	call    *invocation
-	config  session.Config
-	session *session.Session
-	vm      *vm.VM
-	tracer  *api.Tracer
-}
-
-// surroundings are where a run reads and writes, but for its results.
+// surroundings are where a run reads and writes, apart from its results.
 type surroundings struct {
 	stdin             *os.File
 	stderr            io.Writer
 	commandAttributes os.ProcAttr
-	sharesScreen      bool // with a prompt
+	// interactive is for the REPL, and sharesScreen says that its prompt is on the terminal.
+	interactive, sharesScreen bool
 }
 
 func usualSurroundings() surroundings {
 	return surroundings{stdin: os.Stdin, stderr: os.Stderr, commandAttributes: os.ProcAttr{Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}}}
 }
 
-func (call *invocation) newLog(results *session.Output) *session.Log {
-	return &session.Log{
-		To: call.stderr, Terminal: terminal.Is(os.Stderr), Results: results,
-		Quiet: call.quiet, Verbose: call.verbosity > 0, Calls: call.verbosity > 1,
-	}
+func (call *invocation) logOptions() output.LogOptions {
+	return output.LogOptions{Terminal: terminal.Is(os.Stderr), Quiet: call.quiet, Verbosity: call.verbosity}
 }
 
 func (call *invocation) openKernel() (*kernel.Kernel, error) {
 	return kernel.Open(kernel.Options{BTF: call.btf, Vmlinux: call.vmlinux})
 }
 
-// withHost sets up a host whose results go to stdout, uses it, and takes it down.
-// A command is held ready, and starts only if the session is run.
-func withHost(call *invocation, stdout io.Writer, use func(*host) error) (err error) {
-	h := &host{call: call}
-	h.config = session.Config{
-		Scope: call.scope(), Argv: call.argv, Duration: call.duration, Buffer: call.buffer,
-		Timestamps: call.timestamps, Output: session.NewOutput(stdout),
+// hostConfig returns the configuration for a host whose results are discarded.
+func (call *invocation) hostConfig() host.Config {
+	return host.Config{
+		Messages: call.stderr, Log: call.logOptions(), Duration: call.duration, Timestamps: call.timestamps, Options: call.options,
+		VM: vm.Options{Stdin: call.stdin, SearchPath: append([]string{call.script.folder}, libraryPath()...), Builtin: scripts.Library()},
 	}
-	h.config.Log = call.newLog(h.config.Output)
-	defer h.closeTargets()
-	if err := h.openTargets(); err != nil {
+}
+
+// A hostMaker makes a host of one kind. The function that it returns releases what it has opened.
+type hostMaker func(host.Config) (_ *host.Host, release func(), _ error)
+
+// withHost opens the kernel, makes a host, uses it, and takes both down.
+func (call *invocation) withHost(config host.Config, makeHost hostMaker, use func(*host.Host) error) (err error) {
+	if config.Kernel, err = call.openKernel(); err != nil {
 		return err
 	}
-	h.session = session.New(h.config)
-	defer h.session.Close()
-	h.vm = vm.New(vm.Options{
-		Stdout: h.config.Output, Stderr: h.config.Log, Stdin: call.stdin,
-		SearchPath: append([]string{call.script.folder}, libraryPath()...), Builtin: scripts.Library(),
-	})
-	defer func() { err = errors.Join(err, h.vm.Close()) }()
-	h.tracer = api.Open(h.vm, h.session, call.options)
+	defer func() { _ = config.Kernel.Close() }() // It has only been read.
+	h, release, err := makeHost(config)
+	if err != nil {
+		return err
+	}
+	defer release()
+	defer func() { err = errors.Join(err, h.Close()) }()
 	return use(h)
 }
 
-func (h *host) openTargets() (err error) {
-	call, config := h.call, &h.config
+// liveHost makes a host for the target that the flags name. A command is held before its exec,
+// and starts only if the session is run.
+func (call *invocation) liveHost(config host.Config) (*host.Host, func(), error) {
+	target, err := call.openTarget()
+	if err != nil {
+		target.Close()
+		return nil, nil, err
+	}
+	return host.Live(config, live.Config{
+		Target: target, Argv: call.argv, Buffer: call.buffer, Interactive: call.interactive,
+		Costs: call.stats || call.maxOverhead > 0 || call.interactive,
+	}), target.Close, nil
+}
+
+func (call *invocation) openTarget() (target tracee.Target, err error) {
+	target.Scope = call.scope()
 	var user *tracee.User
 	if call.user != "" {
 		if user, err = tracee.FindUser(call.user); err != nil {
-			return err
+			return target, err
 		}
 	}
 	switch {
 	case call.argv != nil:
-		config.Command, err = tracee.Hold(call.argv, call.commandAttributes, user)
+		target.Command, err = tracee.Hold(call.argv, call.commandAttributes, user)
 	case call.pid != 0:
-		config.Process, err = tracee.Find(call.pid)
+		target.Process, err = tracee.Find(call.pid)
 	}
 	if err == nil && call.cgroup != "" {
-		config.Cgroup, err = tracee.OpenCgroup(call.cgroup)
+		target.Cgroup, err = tracee.OpenCgroup(call.cgroup)
 	}
-	if err == nil {
-		config.Kernel, err = call.openKernel()
-	}
-	return err
+	return target, err
 }
 
-func (h *host) closeTargets() {
-	if h.config.Command != nil {
-		h.config.Command.Close()
-	}
-	if h.config.Process != nil {
-		h.config.Process.Close()
-	}
-	if h.config.Cgroup != nil {
-		h.config.Cgroup.Close()
-	}
-	if h.config.Kernel != nil {
-		_ = h.config.Kernel.Close() // it has only read
-	}
-}
-
-// runTopLevel refuses an unknown option as early as it can be known to be one.
-func (h *host) runTopLevel() error {
-	call := h.call
+// runTopLevel runs the script's top level. If all its options can be known from its text, an
+// unknown one is refused before it runs, and otherwise after.
+func (call *invocation) runTopLevel(h *host.Host) error {
 	if call.options.AllKnown() {
 		if err := call.options.CheckWords(call.flagNames()); err != nil {
 			return err
 		}
 	}
-	if err := h.tracer.Run(call.script.name, call.script.file); err != nil {
+	if err := h.Tracer.Run(call.script.name, call.script.file); err != nil {
 		return err
 	}
 	return call.options.CheckWords(call.flagNames())

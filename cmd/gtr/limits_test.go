@@ -212,7 +212,7 @@ func batchLimits(t *testing.T) map[string]limitTrial {
 func withFunctions(t *testing.T, n int) string {
 	t.Helper()
 	program := filepath.Join(t.TempDir(), "many")
-	gcc := exec.CommandContext(t.Context(), need.Tool(t, "gcc"), "-x", "assembler", "-nostdlib", "-static", "-o", program, "-")
+	gcc := exec.CommandContext(t.Context(), need.Tool(t, "gcc"), "-x", "assembler", "-g", "-nostdlib", "-static", "-o", program, "-")
 	gcc.Stdin = strings.NewReader(".globl _start\n_start: ret\n" + numbered(n, ".type f@, %function\n.balign 16\nf@: ret\n.size f@, . - f@"))
 	if out, err := gcc.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)

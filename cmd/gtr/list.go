@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"gtr/compiler/object"
+	"gtr/runtime/cli/output"
 	"gtr/runtime/linux/tracee"
 	"gtr/runtime/site"
 )
@@ -16,16 +17,17 @@ func (call *invocation) withSites(use func(*site.Sites) error) error {
 		return err
 	}
 	defer func() { _ = k.Close() }()
-	sites := site.New(k)
-	defer sites.Close()
+	run := site.Run{Log: output.Discard()}
 	if call.pid != 0 {
 		process, err := tracee.Find(call.pid)
 		if err != nil {
 			return err
 		}
 		defer process.Close()
-		sites.SetTarget(object.OneProcess, nil, process)
+		run.Target = tracee.Target{Scope: object.OneProcess, Process: process}
 	}
+	sites := site.ForRun(k, run)
+	defer sites.Close()
 	return use(sites)
 }
 
@@ -33,7 +35,7 @@ func (call *invocation) withSites(use func(*site.Sites) error) error {
 // if it has an error too.
 func describeKernel(call *invocation, describe func(*site.Sites) (string, error)) (int, error) {
 	return 0, call.withSites(func(sites *site.Sites) error {
-		done := call.newLog(nil).Busy("looking")
+		done := output.NewLog(call.stderr, nil, call.logOptions()).Busy("looking")
 		text, err := describe(sites)
 		done()
 		return errors.Join(show(text), err)

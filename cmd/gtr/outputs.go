@@ -6,17 +6,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"gtr/runtime/cli/option"
-	"gtr/runtime/session"
 	"gtr/runtime/sink"
 	"gtr/runtime/sink/metrics"
 	"gtr/runtime/sink/outfile"
-	"gtr/runtime/sink/recording"
-	"gtr/runtime/sink/trace"
 )
 
 // outputSettings say where the results go.
@@ -81,53 +75,4 @@ func isSameFile(a, b string) bool {
 	}
 	a, b = outfile.Resolve(a), outfile.Resolve(b)
 	return filepath.Base(a) == filepath.Base(b) && a != filepath.Dir(a) && isSameFile(filepath.Dir(a), filepath.Dir(b))
-}
-
-// withOutputs is withHost with the results sent where the flags say.
-func withOutputs(call *invocation, run func(*host) (int, error)) (int, error) {
-	return withOutputsOf(call, (*host).liveScene, run)
-}
-
-func withOutputsOf(call *invocation, sceneOf func(*host) (sink.Scene, error), run func(*host) (int, error)) (status int, err error) {
-	if err := call.checkDistinct(); err != nil {
-		return 0, err
-	}
-	outputs, err := sink.Open(call.outputs)
-	if err != nil {
-		return 0, err
-	}
-	var used *session.Session
-	err = withHost(call, outputs.Results(), func(h *host) error {
-		used = h.session
-		scene, err := sceneOf(h)
-		if err != nil {
-			return err
-		}
-		outputs.Attach(h.session, scene)
-		h.tracer.DefinePrinting(outputs.JSON)
-		status, err = run(h)
-		return errors.Join(err, outputs.Finish(err != nil))
-	})
-	if err = errors.Join(err, outputs.Close()); err != nil && used != nil {
-		return report(used.Log, err), nil // which after a signal does not wait for good
-	}
-	return status, err
-}
-
-func (h *host) liveScene() (sink.Scene, error) {
-	s := h.session
-	machine := recording.ThisMachine(s.Codec.Names, s.Kernel)
-	if len(h.call.outputs.Saves) > 0 {
-		go machine.KernelMapping("") // or the first kernel frame would hold up the events behind it
-	}
-	var names unix.Utsname
-	err := unix.Uname(&names)
-	return sink.Scene{
-		Run: trace.Run{
-			Host: unix.ByteSliceToString(names.Nodename[:]), Release: unix.ByteSliceToString(names.Release[:]),
-			Machine: unix.ByteSliceToString(names.Machine[:]), CPUs: s.Kernel.Target().CPUs, Command: os.Args,
-			Start: s.Clock.Now(), WallStart: time.Now().UnixNano(),
-		},
-		Machine: machine, Target: s.TargetPID(), Now: s.Clock.Now, Losses: s.Losses,
-	}, err
 }

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"gtr/runtime/cli/host"
 	"gtr/runtime/cli/repl"
 	"gtr/runtime/cli/terminal"
 )
@@ -24,9 +25,9 @@ func runREPL(call *invocation) (int, error) {
 		return 0, err
 	}
 	defer func() { _ = nothing.Close() }()
-	call.stdin, call.commandAttributes.Files[0] = nothing, nothing
+	call.stdin, call.commandAttributes.Files[0], call.interactive = nothing, nothing, true
 	if !terminal.Is(os.Stdin) || !terminal.Is(os.Stderr) {
-		return withTracing(call, func(h *host) (int, error) { return repl.OnPipe(h.replConfig(), os.Stdin).Run() })
+		return call.runLive(func(h *host.Host) (int, error) { return repl.OnPipe(replConfig(h), os.Stdin).Run() })
 	}
 
 	screen, err := terminal.Open(os.Stdin, os.Stderr)
@@ -44,22 +45,22 @@ func runREPL(call *invocation) (int, error) {
 	}
 	defer func() { _ = commandOutput.Close() }()
 	call.commandAttributes = os.ProcAttr{Files: []*os.File{nothing, commandOutput, commandOutput}, Sys: &syscall.SysProcAttr{Setsid: true}}
-	return withTracing(call, func(h *host) (int, error) {
-		log := h.session.Log
+	return call.runLive(func(h *host.Host) (int, error) {
+		log := h.Log
 		log.Notice("each entry is Lua; .help tells more, and Ctrl-D ends")
-		if command := h.session.Command; command != nil {
+		if command := h.Live.Target.Command; command != nil {
 			log.Notice("%s will start with the first probe", command.Name)
 		}
 		history := openHistory(func(err error) { log.Notice("%v", err) })
-		return repl.OnTerminal(h.replConfig(), repl.Terminal{Screen: screen, Results: results, History: history}).Run()
+		return repl.OnTerminal(replConfig(h), repl.Terminal{Screen: screen, Results: results, History: history}).Run()
 	})
 }
 
-func (h *host) replConfig() repl.Config {
+func replConfig(h *host.Host) repl.Config {
 	return repl.Config{
-		Session: h.session, Prompt: h.tracer.NewPrompt(), Interrupt: h.vm.Interrupt, Explain: explain,
+		Host: h, Explain: explain,
 		List: func(pattern string, verbose bool) (string, error) {
-			return listSites(h.session.Sites, pattern, verbose)
+			return listSites(h.Live.Sites, pattern, verbose)
 		},
 	}
 }

@@ -6,9 +6,8 @@ import (
 	"io"
 	"os"
 
+	"gtr/runtime/cli/host"
 	"gtr/runtime/cli/option"
-	"gtr/runtime/sink"
-	"gtr/runtime/sink/recording"
 )
 
 func replayCommand() command {
@@ -32,28 +31,12 @@ func replay(call *invocation) (int, error) {
 	if err != nil || !info.Mode().IsRegular() {
 		return 0, fmt.Errorf("cannot replay %s: it is a folder or a pipe, and gtr reads one perf.data file, twice", file.Name())
 	}
-	var player *recording.Player
-	recordedScene := func(h *host) (scene sink.Scene, err error) {
-		s := h.session
-		here := recording.Here{Machine: recording.ThisMachine(s.Codec.Names, s.Kernel), Space: s.Space}
-		if player, err = recording.Open(file.Name(), io.NewSectionReader(file, 0, info.Size()), here); err != nil {
-			return scene, err
-		}
-		s.Codec.Names = player
-		return sink.Scene{Run: player.Run, Machine: player, Target: player.Target, Now: player.Now, Losses: player.Lost}, nil
+	replayHost := func(config host.Config) (*host.Host, func(), error) {
+		h, err := host.Replay(config, file.Name(), io.NewSectionReader(file, 0, info.Size()))
+		return h, func() {}, err
 	}
-	return withOutputsOf(call, recordedScene, func(h *host) (int, error) {
-		forwardSignals(h.session, h.vm)
-		h.suitToTerminal()
-		h.tracer.Replay(player)
-		status, err := h.session.Replay(h.runTopLevel, player)
-		for _, loss := range player.Losses {
-			h.session.Log.Printf("gtr: in the recorded run, %s: %s", loss.Summary(), loss.What)
-		}
-		for _, doubt := range player.Doubts {
-			h.session.Log.Printf("gtr: %s", doubt)
-		}
-		return status, err
+	return call.runSession(replayHost, func(h *host.Host) (int, error) {
+		return h.Session.Run(func() error { return call.runTopLevel(h) })
 	})
 }
 

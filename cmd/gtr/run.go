@@ -1,56 +1,83 @@
 package main
 
 import (
+	"errors"
 	"io"
 	"os"
 	"runtime/debug"
 	"slices"
 	"time"
 
+	"gtr/runtime/cli/host"
+	"gtr/runtime/cli/output"
 	"gtr/runtime/cli/terminal"
 	"gtr/runtime/lua/api"
+	"gtr/runtime/sink"
 )
 
 func runScript(call *invocation) (int, error) {
-	return withTracing(call, func(h *host) (int, error) {
-		h.hurry()
-		return h.session.Run(h.runTopLevel)
+	return call.runLive(func(h *host.Host) (int, error) {
+		call.speedUpStart(h)
+		return h.Session.Run(func() error { return call.runTopLevel(h) })
 	})
 }
 
-// withTracing does around a session's run what the flags and the terminal call for.
-func withTracing(call *invocation, run func(*host) (int, error)) (int, error) {
-	return withOutputs(call, func(h *host) (int, error) {
-		s := h.session
-		forwardSignals(s, h.vm)
-		h.suitToTerminal()
+// runLive is runSession for a run in the kernel, with --stats and --max-overhead.
+func (call *invocation) runLive(run func(*host.Host) (int, error)) (int, error) {
+	return call.runSession(call.liveHost, func(h *host.Host) (int, error) {
 		if call.stats {
-			s.KeepCosts()
-			defer func() { _, _ = io.WriteString(s.Log, s.Stats()) }()
+			defer func() { _, _ = io.WriteString(h.Log, h.Live.Probes.Stats()) }()
 		}
 		if call.maxOverhead > 0 {
-			defer s.LimitOverhead(call.maxOverhead)()
+			defer h.Live.LimitOverhead(call.maxOverhead, h.Session.Stop)()
 		}
 		return run(h)
 	})
 }
 
-// suitToTerminal has results fit the terminal, if they go to one as text.
-func (h *host) suitToTerminal() {
-	if terminal.Is(os.Stdout) && h.call.outputs.Results == "" && !h.call.outputs.JSON {
-		size := func() (columns, rows int) { return terminal.Size(os.Stdout) }
-		h.tracer.UseScreen(api.Screen{Size: size, Colour: terminal.TakesColour(os.Stdout), Shared: h.call.sharesScreen})
+// runSession makes a host whose results go where the flags say, and runs its session until
+// that ends or a signal comes.
+func (call *invocation) runSession(makeHost hostMaker, run func(*host.Host) (int, error)) (status int, err error) {
+	if err := call.checkDistinct(); err != nil {
+		return 0, err
 	}
+	files, err := sink.Open(call.outputs)
+	if err != nil {
+		return 0, err
+	}
+	config := call.hostConfig()
+	config.Files, config.Results, config.JSON, config.Screen = files, files.Results(), call.outputs.JSON, call.screen()
+	var log *output.Log
+	err = call.withHost(config, makeHost, func(h *host.Host) error {
+		log = h.Log
+		forwardSignals(h.Session, h.VM)
+		status, err = run(h)
+		return h.FinishFiles(err)
+	})
+	// After a signal, the host's log gives up on a reader that has stalled. Standard error would not.
+	if err = errors.Join(err, files.Close()); err != nil && log != nil {
+		return report(log, err), nil
+	}
+	return status, err
 }
 
-// hurry shortens the time to the first probe. The kernel's types are read while
-// the script runs and is checked, and that garbage is collected later.
-func (h *host) hurry() {
-	if !slices.ContainsFunc(h.call.script.chunk.Globals, func(name string) bool { return name == "probe" || name == "span" || name == "sample" }) {
+// screen returns the terminal, if the results go to one as text.
+func (call *invocation) screen() *api.Screen {
+	if !terminal.Is(os.Stdout) || call.outputs.Results != "" || call.outputs.JSON {
+		return nil
+	}
+	size := func() (columns, rows int) { return terminal.Size(os.Stdout) }
+	return &api.Screen{Size: size, Colour: terminal.TakesColour(os.Stdout), Shared: call.sharesScreen}
+}
+
+// speedUpStart shortens the time to the first probe. It reads the kernel's types while the
+// script runs and is checked, and it puts off collecting the garbage of both.
+func (call *invocation) speedUpStart(h *host.Host) {
+	if !slices.ContainsFunc(call.script.chunk.Globals, func(name string) bool { return name == "probe" || name == "span" || name == "sample" }) {
 		return
 	}
 	const gcPercent = 1000
 	usual := debug.SetGCPercent(gcPercent)
 	time.AfterFunc(time.Second/4, func() { debug.SetGCPercent(usual) })
-	go func() { _, _ = h.config.Kernel.Target().Types.Named("task_struct") }() // the compiler reports a failure
+	go func() { _, _ = h.Live.Kernel.Target().Types.Named("task_struct") }() // The compiler reports a failure.
 }

@@ -9,13 +9,13 @@ import (
 	"gtr/runtime/session"
 )
 
-// echo is how long after a first signal another is taken for the same one: timeout
-// and sudo may pass on one that gtr got too.
-const echo = 100 * time.Millisecond
+// duplicateWindow is how long after the first signal another is taken for a copy of it.
+// timeout and sudo may pass on a signal that gtr has received directly too.
+const duplicateWindow = 100 * time.Millisecond
 
 // forwardSignals has the usual signals end a session with its results, and a
 // second one end gtr on the spot.
-func forwardSignals(s *session.Session, host session.HostCode) {
+func forwardSignals(s *session.Session, interpreter session.Interpreter) {
 	// Once asked for, SIGPIPE makes a write fail, and does not end gtr.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	signals := make(chan os.Signal, 1)
@@ -24,12 +24,12 @@ func forwardSignals(s *session.Session, host session.HostCode) {
 		signal.Notify(signals, syscall.SIGHUP)
 	}
 	go func() {
-		s.Signal(<-signals, host)
+		s.Signal(<-signals, interpreter)
 		first := time.Now()
 		for again := range signals {
 			// A terminal that closes and its shell each send SIGHUP.
-			if time.Since(first) > echo && again != syscall.SIGHUP {
-				os.Exit(128 + int(again.(syscall.Signal)))
+			if time.Since(first) > duplicateWindow && again != syscall.SIGHUP {
+				os.Exit(session.SignalStatus(again))
 			}
 		}
 	}()

@@ -10,6 +10,7 @@ import (
 
 	"gtr/dsl/diag"
 	"gtr/dsl/syntax"
+	"gtr/runtime/cli/host"
 	"gtr/runtime/cli/option"
 	"gtr/runtime/lua/api"
 )
@@ -64,20 +65,27 @@ func (o outcome) String() string {
 func runCase(file *script, index int) outcome {
 	result := outcome{name: file.name}
 	var printed bytes.Buffer
-	result.err = withHost(&invocation{script: file, options: &option.Set{}, surroundings: surroundings{stderr: os.Stderr}}, &printed, func(h *host) error {
-		var run func() error
-		output := func() string {
-			_ = h.config.Output.Flush() // to memory
-			defer printed.Reset()
-			return printed.String()
+	var h *host.Host
+	var run func() error
+	takeOutput := func() string {
+		_ = h.Results.Flush() // A buffer cannot fail.
+		defer printed.Reset()
+		return printed.String()
+	}
+	harness := api.Harness{Find: file.findBeside, Output: takeOutput, Case: func(name string, fn func() error) {
+		if result.cases++; result.cases-1 == index {
+			result.name, run = fmt.Sprintf("%s: %s", file.name, name), fn
 		}
-		defer func() { result.unread = output() }()
-		h.tracer.Simulate(api.Bench{Find: file.findBeside, Output: output, Case: func(name string, fn func() error) {
-			if result.cases++; result.cases-1 == index {
-				result.name, run = fmt.Sprintf("%s: %s", file.name, name), fn
-			}
-		}})
-		if err := h.tracer.Run(file.name, file.file); err != nil {
+	}}
+	testHost := func(config host.Config) (*host.Host, func(), error) {
+		config.Results = &printed
+		h = host.Test(config, harness)
+		return h, func() {}, nil
+	}
+	call := &invocation{script: file, surroundings: surroundings{stderr: os.Stderr}}
+	result.err = call.withHost(call.hostConfig(), testHost, func(h *host.Host) error {
+		defer func() { result.unread = takeOutput() }()
+		if err := h.Tracer.Run(file.name, file.file); err != nil {
 			result.cases = 0
 			return err
 		}

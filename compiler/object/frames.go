@@ -71,18 +71,18 @@ const (
 	CodeCaches // the rest is for the programs' caches
 )
 
-// A program that assigns a code number reports it in a record on the ring CodeSightings. These are
+// A program that assigns a code number reports it in a record on the ring CodeReports. These are
 // the offsets of the record's 64-bit words, and then of the file's name.
 const (
-	SightingCode = iota * types.WordSize
-	SightingPID
-	SightingUID
-	SightingStart      // of the mapping
-	SightingExecutable // not 0 if the mapping is executable
-	SightingKey        // of two words
+	ReportCode = iota * types.WordSize
+	ReportPID
+	ReportUID
+	ReportStart      // of the mapping
+	ReportExecutable // not 0 if the mapping is executable
+	ReportKey        // of two words
 	_
-	SightingName
-	SightingSize = SightingName + 96
+	ReportName
+	ReportSize = ReportName + 96
 )
 
 // The same ring gets a note for each instruction in a file that appears in a result, so that the

@@ -41,8 +41,8 @@ const (
 	Rings
 	// Samples holds a BPF-output perf event for each CPU.
 	Samples
-	// Bell is a ring buffer whose records only wake the reader.
-	Bell
+	// Wakeup is a ring buffer whose records only wake the reader.
+	Wakeup
 	// Updating is one mapped value that counts the sleepable programs which are in the middle of
 	// updating an aggregation or writing a record. The kernel does not wait for such programs when
 	// a generation is replaced, so the host waits for these counts. Each CPU has two counts,
@@ -51,7 +51,7 @@ const (
 	Updating
 	// CodeNumbers and the next three serve user stacks; frames.go describes them.
 	CodeNumbers
-	CodeSightings
+	CodeReports
 	CodeState
 	UnwindTables
 	// Overflowed is one mapped word. It is set, and never cleared, before the first key of a state
@@ -148,7 +148,7 @@ const (
 	// ControlForks counts the processes that have been started in a ProcessTree scope.
 	ControlForks
 	// ControlAsleep is not 0 while the reader has stopped polling for records. A program that
-	// writes a record then clears it, and writes to the Bell ring.
+	// writes a record then clears it, and writes to the Wakeup ring.
 	ControlAsleep
 	ControlSize
 )

@@ -21,14 +21,14 @@ type Site struct {
 	Entry *Site
 	// Return is set on an entry site whose return can be probed too.
 	Return *Site
-	// Twin may be set on a return site in user code whose return instructions do not cover every
+	// ExtraUretprobe may be set on a return site in user code whose return instructions do not cover every
 	// way out of the function. It is the same site as a uretprobe, which covers the other ways.
 	// Probes are attached to both.
-	Twin *Site
-	// Quicker may be set on a site at return instructions. It is the same site as a uretprobe,
+	ExtraUretprobe *Site
+	// FasterUretprobe may be set on a site at return instructions. It is the same site as a uretprobe,
 	// which is faster, and is known to be harmless in this function. It misses the calls that began
 	// before it was attached.
-	Quicker *Site
+	FasterUretprobe *Site
 	// LoopJumps is set on an entry that is also the head of a loop, and has the jumps that may lead
 	// back to it. LoopExits, which may be nil, has the instructions that run next if those jumps
 	// are not taken.

@@ -104,7 +104,7 @@ func TestTroubleshootingQuotesRealMessages(t *testing.T) {
 		t.Fatalf("there is no table; %v", err)
 	}
 	var source strings.Builder
-	for _, pattern := range []string{"*/*/*.go", "*/*/*/*.go"} {
+	for _, pattern := range []string{"*/*/*.go", "compiler/internal/*/*.go", "runtime/*/*/*.go"} {
 		files, _ := filepath.Glob(filepath.Join(root, pattern))
 		for _, file := range files {
 			if text, err := os.ReadFile(file); err == nil && !strings.HasSuffix(file, "_test.go") {

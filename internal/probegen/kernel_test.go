@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -23,12 +22,11 @@ import (
 	"gtr/internal/need"
 	"gtr/internal/probegen"
 	"gtr/runtime/bpf/loader"
-	"gtr/runtime/cli/option"
+	"gtr/runtime/cli/host"
 	"gtr/runtime/linux/kernel"
 	"gtr/runtime/linux/ring"
 	"gtr/runtime/lua/api"
-	"gtr/runtime/lua/vm"
-	"gtr/runtime/session"
+	"gtr/runtime/session/live"
 	"gtr/runtime/value/state"
 )
 
@@ -79,17 +77,16 @@ func (r *rig) load(script string) (*loader.Loaded, error) {
 
 // loadAs loads a script's function as the probe that place makes of it.
 func (r *rig) loadAs(script string, setting object.Setting, place func(*capture.Probe), options loader.Options) (*loader.Loaded, error) {
-	v, output := vm.New(vm.Options{}), session.NewOutput(io.Discard)
-	defer func() { _ = v.Close() }() // it has no files
-	host := session.New(session.Config{Kernel: r.kernel, Output: output, Log: &session.Log{To: io.Discard, Results: output}})
-	api.Open(v, host, &option.Set{})
+	h := host.Live(host.Config{Kernel: r.kernel}, live.Config{})
+	defer func() { _ = h.Close() }() // It has no files.
+	v := h.VM
 	function, err := evaluate(v, "program", script)
 	if err != nil {
 		return nil, err
 	}
 	probe := api.Capture(v, function, nil)
 	place(probe)
-	obj, err := compiler.Compile(setting, compiler.Batch{Probes: []*capture.Probe{probe}, Stored: host.State.Freeze()})
+	obj, err := compiler.Compile(setting, compiler.Batch{Probes: []*capture.Probe{probe}, Stored: h.Live.Store.Freeze()})
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +99,7 @@ func (r *rig) loadAs(script string, setting object.Setting, place func(*capture.
 	}
 	for _, used := range obj.States {
 		if err == nil {
-			err = state.NewStore(&r.pool, host.Codec).Upload(used)
+			err = state.NewStore(state.Config{Pool: &r.pool, Codec: h.Live.Codec}).Upload(used)
 		}
 	}
 	if err != nil {

@@ -32,7 +32,7 @@ func withTrialArguments(site *target.Site) *target.Site {
 	entry.Args = func() []target.Arg { return args }
 	if site.Return != nil {
 		exit := *site.Return
-		entry.Return, exit.Entry, exit.Twin, exit.Quicker = &exit, &entry, nil, nil
+		entry.Return, exit.Entry, exit.ExtraUretprobe, exit.FasterUretprobe = &exit, &entry, nil, nil
 	}
 	return &entry
 }

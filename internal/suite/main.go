@@ -29,7 +29,7 @@ func run(args []string, out io.Writer) (passed bool, err error) {
 	if !slices.ContainsFunc(args, isPackage) {
 		args = append([]string{"./..."}, args...)
 	}
-	cmd := exec.Command("go", append([]string{"test", "-json", "-timeout=20m"}, args...)...)
+	cmd := exec.Command("go", append([]string{"test", "-json", "-timeout=30m"}, args...)...)
 	cmd.Stderr = os.Stderr
 	events, err := cmd.StdoutPipe()
 	if err != nil {

@@ -3,91 +3,97 @@ package session
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"slices"
 	"syscall"
 
-	"gtr/runtime/linux/perf"
-	"gtr/runtime/value/state"
+	"gtr/compiler/object"
+	"gtr/runtime/internal/loss"
 )
 
-// hopelessBacklog is more bytes of events than can even be put in order in the time that a signal leaves.
-const hopelessBacklog = 32 << 20
-
-// finish turns the probes off and brings out all results. If tracing never
-// began, and that because of an error, there are none.
-func (s *Session) finish(began bool) {
-	s.phase = ending
-	s.brake.pull()
-	if !began && len(s.failures) > 0 {
-		return
+// Finish turns the probes off, prints the remaining results and the losses, and ends the
+// command. It returns the exit status, which is 1 with an error.
+func (s *Session) Finish() (int, error) {
+	if s.abandoned {
+		return SignalStatus(s.shutdown.receivedSignal()), nil
 	}
-	for _, c := range s.counters {
-		c.each((*perf.Set).Disable)
+	if s.console != nil {
+		s.console.Close()
 	}
-	for _, o := range s.objects {
-		o.Detach()
+	s.finishing = true
+	s.Stop()
+	// A run that failed before it began has no results.
+	if s.began || len(s.failures) == 0 {
+		s.drain()
+		s.runLastHandlers()
+		s.printUnreadMaps()
+		s.printUnreadAggregations()
+		s.config.Source.ReportLosses()
+		s.config.Log.Lines(s.ownLosses().Report())
+		s.config.Printer.WriteLosses(s.Losses())
 	}
-	if len(s.batches) > 0 || s.attachedObjects > 0 {
-		s.succeeds(s.pool.WaitForPrograms())
-	}
-	s.State.ProbesStopped()
-	s.final = s.kernelLosses()
-	if s.reader != nil {
-		if s.Signalled() && s.reader.Backlog() > hopelessBacklog {
-			s.undelivered += s.reader.Discard()
-		}
-		s.reader.ReadRest(s.deliver)
-		s.writePrinted()
-	}
-	for _, t := range slices.Clone(s.timers) {
-		if began && t.repeats {
-			s.call(&t.handler)
-		}
-	}
-	for len(s.exits) > 0 { // one may add another
-		next := s.exits[0]
-		s.exits = s.exits[1:]
-		s.call(next)
-	}
-	s.printUnusedObjects()
-	s.printUnread()
-	s.reportLosses()
-}
-
-func (s *Session) printUnread() {
-	if s.printedUnread {
-		return
-	}
-	s.printedUnread = true
-	var reports state.Reports
-	for _, aggregation := range s.State.Unread() {
-		snapshot, err := aggregation.Snapshot()
-		if !s.succeeds(err) || s.Export != nil && s.Export.ShowSnapshot(snapshot) {
-			continue
-		}
-		done := s.Log.Busy("naming the results")
-		text := reports.Next(s.State.Report(snapshot))
-		done()
-		_, _ = io.WriteString(s.Output, text)
-	}
-}
-
-// conclude writes the last results out, ends the command, and returns the exit status.
-func (s *Session) conclude() (int, error) {
-	if err := s.Output.Flush(); err != nil && !errors.Is(err, syscall.EPIPE) {
+	// A reader that has closed its pipe, as head does, has all that it wants.
+	if err := s.config.Results.Flush(); err != nil && !errors.Is(err, syscall.EPIPE) {
 		if path, is := errors.AsType[*fs.PathError](err); is {
 			err = path.Err
 		}
-		s.fail(fmt.Errorf("cannot write the results: %w", err))
+		s.succeeds(fmt.Errorf("cannot write the results: %w", err))
 	}
-	status := s.endCommand()
-	if len(s.failures) > 0 {
-		return 1, errors.Join(s.failures...)
+	status := s.config.Source.End(s.shutdown.receivedSignal())
+	if err := s.Err(); err != nil {
+		return 1, err
 	}
 	if given := s.exitStatus(); given != nil {
 		status = *given
 	}
 	return status, nil
+}
+
+func (s *Session) drain() {
+	dropped, err := s.config.Source.Drain(s.Signalled(), s.dispatcher.deliver)
+	s.config.Printer.Flush()
+	s.undelivered.Add(dropped)
+	s.succeeds(err)
+}
+
+// runLastHandlers gives each every() its last, partial interval, and then runs on_exit.
+func (s *Session) runLastHandlers() {
+	h := &s.Handlers
+	for _, t := range slices.Clone(h.timers) {
+		if s.began && t.repeats {
+			s.callHandler(&t.handler)
+		}
+	}
+	// A handler may add another.
+	for len(h.exits) > 0 {
+		next := h.exits[0]
+		h.exits = h.exits[1:]
+		s.callHandler(next)
+	}
+}
+
+func (s *Session) printUnreadMaps() {
+	tables, err := s.config.Source.UnreadMaps()
+	s.succeeds(err)
+	for _, table := range tables {
+		s.config.Printer.WriteMap(table)
+	}
+}
+
+// printUnreadAggregations does its work once. After a signal, a slow handler makes that happen early.
+func (s *Session) printUnreadAggregations() {
+	if s.printedUnread {
+		return
+	}
+	s.printedUnread = true
+	for _, aggregation := range s.config.Store.Unread() {
+		if snapshot, err := aggregation.Snapshot(); s.succeeds(err) {
+			s.config.Printer.WriteAggregation(snapshot)
+		}
+	}
+}
+
+func (s *Session) ownLosses() (losses loss.List) {
+	losses.Add(object.Counter{Cause: object.Events, What: "the run ended before they were handled"}, s.undelivered.Load())
+	return losses
 }

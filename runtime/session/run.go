@@ -1,155 +1,136 @@
 package session
 
 import (
-	"math"
+	"errors"
+	"io"
 	"time"
-
-	"gtr/compiler/object"
 )
 
-// Run runs a script's top level, and then traces until the end. It returns the
-// exit status, which is 1 with an error.
+// Run runs a script from start to finish. It returns the exit status, which is 1 with an error.
 func (s *Session) Run(script func() error) (int, error) {
-	main := &handler{run: script}
-	s.call(main)
-	if main.interrupted.Load() {
-		return s.signalStatus(), nil
+	if s.Start(script) {
+		s.Loop()
 	}
-	if !main.retired {
-		began := s.begin()
-		if began {
-			s.loop()
-		}
-		s.finish(began)
-	}
-	return s.conclude()
+	return s.Finish()
 }
 
-// begin runs the start handlers and then the command. It reports whether the
-// run got as far as that.
-func (s *Session) begin() bool {
-	if s.IsTracing() && !s.brake.isPulled() {
-		s.announce()
+// Interact is Run with a console in place of a script.
+func (s *Session) Interact(console Console) (int, error) {
+	s.console = console
+	return s.Run(func() error { return nil })
+}
+
+// Start runs a script's top level, attaches its probes, runs its on_start handlers, and
+// lets the command run. It reports whether tracing has begun. Finish must follow either way.
+func (s *Session) Start(script func() error) bool {
+	source, main := s.config.Source, &handler{run: script}
+	s.callHandler(main)
+	s.abandoned = main.interrupted.Load()
+	if !s.shutdown.isStopped() {
+		source.Announce()
 	}
-	for i := 0; i < len(s.starts) && !s.brake.isPulled(); i++ {
-		s.call(s.starts[i])
+	// A handler may add another, so the length is read at each turn.
+	for i := 0; i < len(s.Handlers.starts) && !s.shutdown.isStopped(); i++ {
+		s.callHandler(s.Handlers.starts[i])
 	}
-	if s.brake.isPulled() {
+	if s.shutdown.isStopped() {
 		return false
 	}
-	if s.Command != nil {
-		// Ctrl-C at a terminal also ends the process that waits to be the command.
-		if err := s.release(); err != nil && (s.Signalled() || !s.succeeds(err)) {
-			return false
-		}
-	}
-	if s.Export != nil && !s.succeeds(s.Export.Begin()) {
+	// What the script has printed must come before the command's output.
+	_ = s.config.Results.Flush() // Finish reports a failure.
+	// Ctrl-C at a terminal also kills the process that waits to become the command,
+	// and the error which that causes is not worth reporting.
+	if err := source.Start(len(s.Handlers.timers) > 0); err != nil && (s.Signalled() || !s.succeeds(err)) {
 		return false
 	}
-	s.phase = tracing
-	now := time.Now()
-	for _, t := range s.timers {
-		t.due = now.Add(t.delay)
+	if s.config.Exporter != nil && !s.succeeds(s.config.Exporter.Begin()) {
+		return false
 	}
-	go s.awaitEnd(s.TargetDone())
+	s.began = true
+	s.Handlers.startTimers()
+	go s.stopOnTime(source.Done())
 	return true
 }
 
-// IsTracing reports whether anything in the kernel works for the script.
-func (s *Session) IsTracing() bool {
-	return len(s.batches) > 0 || s.counting > 0 || s.attachedObjects > 0
-}
-
-func (s *Session) announce() {
-	if s.Process != nil && s.Process.HidesFiles() {
-		s.Log.Notice("cannot look into process %d without CAP_SYS_PTRACE: its user stacks will lack names, and files are looked for among gtr's own", s.Process.PID())
-	}
-	switch {
-	case s.Command != nil:
-		s.Log.Notice("tracing %s as process %d", s.Command.Name, s.Command.PID())
-	case s.Duration > 0:
-		s.Log.Notice("tracing for %v", s.Duration)
-	default:
-		s.Log.Notice("tracing until Ctrl-C")
-	}
-}
-
-// awaitEnd turns the probes off on time, even while a handler runs.
-func (s *Session) awaitEnd(gone <-chan struct{}) {
+// stopOnTime has a goroutine of its own, so that the probes go off even while a handler runs.
+func (s *Session) stopOnTime(targetDone <-chan struct{}) {
 	var timeUp <-chan time.Time
-	if s.Duration > 0 {
-		timeUp = time.After(s.Duration)
+	if s.config.Duration > 0 {
+		timeUp = time.After(s.config.Duration)
 	}
 	select {
-	case <-gone:
+	case <-targetDone:
 	case <-timeUp:
-	case <-s.Output.failed:
-	case <-s.brake.pulled:
+	case <-s.config.Results.Failed():
+	case <-s.shutdown.stopped:
 	}
-	s.brake.pull()
+	s.Stop()
 }
 
-func (s *Session) loop() {
+// Loop delivers events and runs timers until the run is stopped or the source has nothing more.
+func (s *Session) Loop() {
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
-	var requests, entries <-chan func() error
-	if s.Console != nil {
-		entries = s.Console.Requests()
+	var requests <-chan func() error
+	if s.console != nil {
+		requests = s.console.Requests()
 	}
-	if s.Export != nil {
-		requests = s.Export.Requests()
-	}
-	for !s.brake.isPulled() && s.controlWord(object.ControlStopped) == 0 {
-		wait := time.Duration(math.MaxInt64)
-		var woken <-chan struct{}
-		switch {
-		case s.reader != nil:
-			wait, woken = s.readEvents(), s.reader.Woken()
-		case len(s.timers) == 0 && s.Command == nil && s.Console == nil && !s.IsTracing():
+	source, deliver := s.config.Source, s.dispatcher.deliver
+	for !s.shutdown.isStopped() {
+		wait, err := source.Read(s.Handlers.nextDue(), deliver)
+		if s.config.Printer.Flush(); errors.Is(err, io.EOF) || !s.succeeds(err) {
 			return
 		}
-		select { // a busy loop never gets to wait below
+		// Under a flood of events the loop never gets to the select below, so poll here too.
+		select {
+		case <-s.dispatcher.flushDue:
+			s.dispatcher.flushExporter()
 		case request := <-requests:
 			s.succeeds(request())
-		case request := <-entries:
-			s.succeeds(request())
-			wait = 0 // it may have added what is to be waited for
+			wait = 0 // The request may have added something to wait for.
 		default:
 		}
-		if s.fireTimer() {
+		if s.runDueTimer() {
 			continue
 		}
-		if next := s.nextTimer(); next != nil {
-			wait = min(wait, time.Until(next.due))
+		if due := s.Handlers.nextDue(); due != Never {
+			wait = min(wait, time.Duration(due-source.Now()))
 		}
 		if wait <= 0 {
 			continue
 		}
-		_ = s.Output.Flush() // reported when the run ends
+		_ = s.config.Results.Flush() // Finish reports a failure.
 		alarm.Reset(wait)
 		select {
 		case <-alarm.C:
-		case <-woken:
+		case <-source.Woken():
+		case <-s.dispatcher.flushDue:
+			s.dispatcher.flushExporter()
 		case request := <-requests:
 			s.succeeds(request())
-		case request := <-entries:
-			s.succeeds(request())
-		case <-s.brake.pulled:
+		case <-s.shutdown.stopped:
 		}
 	}
 }
 
-func (s *Session) controlWord(offset int) uint64 {
-	if control := s.pool.ByRole(object.Control); control != nil {
-		return control.Words().At(offset).Load()
+// RunDueTimers runs the timers that are due now, without waiting for the loop to get to them.
+func (s *Session) RunDueTimers() {
+	for range len(s.Handlers.timers) {
+		s.runDueTimer()
 	}
-	return 0
 }
 
-// exitStatus returns the status of the first exit(n) on either side, or nil.
-func (s *Session) exitStatus() *int {
-	if word := s.controlWord(object.ControlStatus); s.status == nil && word != 0 {
-		return new(int(word - 1))
+// runDueTimer runs the next timer if it is due, and reports whether it was.
+func (s *Session) runDueTimer() bool {
+	t := s.Handlers.nextTimer()
+	if t == nil || t.due > s.Now() || s.shutdown.isStopped() {
+		return false
 	}
-	return s.status
+	if exited := s.callHandler(&t.handler); exited || t.failed || !t.repeats {
+		s.Handlers.removeTimer(t)
+	} else {
+		// If the handler took longer than the interval, the turns that it missed are skipped.
+		t.due += int64(time.Duration(s.Now()-t.due).Truncate(t.delay) + t.delay)
+	}
+	return true
 }

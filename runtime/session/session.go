@@ -1,176 +1,158 @@
-// Package session runs a script's probes and handlers: it commits batches,
-// delivers events, and shuts down. It knows no Lua.
+// Package session runs a script: its top level, its handlers and its timers.
 //
-// One goroutine owns a Session, and handlers run on it.
+// A Session reads events from a Source and dispatches each one to sinks. The source is the
+// kernel (package live), a recording (package replay) or a test. A run, a replay, a test and
+// the REPL all go through the same three steps: Start, Loop and Finish.
+//
+// One goroutine owns a Session, and all host code runs on it. The package knows neither Lua
+// nor BPF, and formats nothing. It may import value, cli/output and internal.
 package session
 
 import (
-	"math/bits"
-	"math/rand/v2"
-	"os"
+	"errors"
+	"sync/atomic"
 	"time"
 
-	"gtr/compiler/capture"
-	"gtr/compiler/object"
-	"gtr/runtime/bpf/loader"
-	"gtr/runtime/linux/kernel"
-	"gtr/runtime/linux/perf"
-	"gtr/runtime/linux/ring"
-	"gtr/runtime/linux/tracee"
-	"gtr/runtime/site"
-	"gtr/runtime/stack/addrspace"
-	"gtr/runtime/value"
+	"gtr/runtime/cli/output"
+	"gtr/runtime/internal/loss"
 	"gtr/runtime/value/state"
 )
 
-// A Config says what to trace, and where to tell of it.
+// A Config says where a session's events come from, and where its results go.
 type Config struct {
-	Kernel *kernel.Kernel
-	Scope  object.Scope
-	// The run ends with its Command or Process, whatever the Scope. There is at
-	// most one of the two. Cgroup is for the scope object.Cgroup.
-	Command *tracee.Command
-	Argv    []string // the Command's
-	Process *tracee.Process
-	Cgroup  *tracee.Cgroup
+	Source  Source
+	Printer Printer
+	// Exporter may be nil.
+	Exporter Exporter
+	// Store has the aggregations, which are printed at the end unless host code has read them.
+	Store   *state.Store
+	Results *output.Stream
+	Log     *output.Log
 
-	Duration time.Duration // 0 for no limit
-	Buffer   int           // the bytes of each event ring; 0 for DefaultBuffer
+	// Duration ends the run that long after it has begun. It is 0 for no limit.
+	Duration time.Duration
 	// Timestamps starts each line that an event or its handler prints with the event's time.
 	Timestamps bool
-
-	Output  *Output
-	Log     *Log
-	Export  Exporter // may be nil
-	Console Console  // may be nil
 }
 
-// The sizes of an event ring.
-const (
-	DefaultBuffer = 4 << 20
-	MinBuffer     = 64 << 10
-	MaxBuffer     = 1 << 30
-)
+// A Console gives a session more to do while it traces. The REPL is one.
+type Console interface {
+	// Requests gives work to do between handlers. An error from that work ends the run.
+	Requests() <-chan func() error
+	// HandlerFailed is told of an error in a handler. That handler is not called again.
+	HandlerFailed(error)
+	// Close is called when no more requests will be taken, before the results are printed.
+	Close()
+}
 
-// maxRings keeps the buffers' memory from growing with the number of CPUs.
-const maxRings = 16
-
-// A Session is one run.
+// A Session is one run of a script.
 type Session struct {
-	Config
-	Sites *site.Sites
-	State *state.Store
-	Space *addrspace.Space
-	Codec *value.Codec
-	Clock ring.Clock
+	// Handlers is where the script registers its host code.
+	Handlers Handlers
 
-	setting object.Setting
-	pool    loader.Pool
-	cpus    cpuChanges
-	saving  bool // records go to a file
-	pending []Probe
-	batches []*batch // by number
-	roster  roster
-	modules probedModules
-	scope   *batch // keeps the ScopeBits
-	// scopeErr is why the scope was not set up when the command started.
-	scopeErr error
-	reader   *ring.Reader
-	samples  *perf.Set // the events of the Samples map
-	event    Event     // the one being delivered
-	line     []byte    // where records are formatted
-	printed  []byte    // probes' lines that are yet to be written to the Output
+	config     Config
+	console    Console // nil outside the REPL
+	dispatcher dispatcher
+	shutdown   shutdown
 
-	counters []*Counter
-	counting int // how many of them have been started
-
-	objects         []*Object
-	attachedObjects int     // likewise
-	feeds           []*feed // by their event.Source, from 1
-
-	starts, exits   []*handler
-	timers          []*timer
-	listeners       map[*capture.Event][]*listener
-	sampleListeners map[*capture.Sample][]*listener
-
-	phase         phase
-	brake         brake
-	status        *int // given to exit()
+	// began says that Start got as far as tracing, and finishing that Finish has been called.
+	began, finishing bool
+	// abandoned says that a signal has interrupted the script's top level.
+	abandoned bool
+	// exited says that host code has called exit(). status is the first number given to it.
+	exited        bool
+	status        *int
 	failures      []error
-	undelivered   int64
+	undelivered   atomic.Int64
 	printedUnread bool
-	final         []Loss // the kernel's losses, once the probes are off
 }
 
-type phase uint8
-
-const (
-	starting phase = iota
-	tracing
-	ending
-)
-
-// New returns a session that has touched nothing in the kernel yet.
+// New returns a session that has run nothing yet.
 func New(config Config) *Session {
-	s := &Session{
-		Config:          config,
-		Sites:           site.New(config.Kernel),
-		Clock:           ring.NewClock(),
-		modules:         probedModules{},
-		listeners:       map[*capture.Event][]*listener{},
-		sampleListeners: map[*capture.Sample][]*listener{},
-		brake:           brake{pulled: make(chan struct{}), urged: make(chan struct{})},
-	}
-	s.Output.guard(s.brake.urged)
-	s.Log.To = &stallGuard{to: s.Log.To, urged: s.brake.urged}
-	s.Sites.SetTarget(config.Scope, config.Command, config.Process)
-	s.shareControl()
-	s.cpus.hotplug.Log = config.Log.aside().perfLog()
-	s.Space = addrspace.New(addrspace.Config{
-		Kernel: config.Kernel, Scope: config.Scope, Log: config.Log.aside().perfLog(),
-		Command: config.Command, Argv: config.Argv, Process: config.Process, Cgroup: config.Cgroup, Hotplug: &s.cpus.hotplug,
-	})
-	s.Codec = value.NewCodec(newLiveNames(s.Space, config.Kernel, config.Log))
-	s.State = state.NewStore(&s.pool, s.Codec)
-	s.setting = object.Setting{Kernel: config.Kernel.Target(), Scope: config.Scope, Self: os.Getpid(), Salt: rand.Uint64(), RingSize: DefaultBuffer}
-	s.setting.Kernel.Code = s.Space
-	s.setting.Rings = min(s.setting.Kernel.CPUs, maxRings)
-	if config.Cgroup != nil {
-		s.setting.CgroupID = config.Cgroup.ID()
-	}
-	if config.Buffer != 0 {
-		s.setting.RingSize = 1 << bits.Len(uint(config.Buffer-1))
-	}
+	s := &Session{config: config, Handlers: newHandlers(config.Source.Now), shutdown: shutdown{stopped: make(chan struct{})}}
+	s.dispatcher = newDispatcher(s)
 	return s
 }
 
-func (s *Session) installed() []*batch {
-	if s.scope == nil {
-		return s.batches
-	}
-	return append([]*batch{s.scope}, s.batches...)
+// Now returns the time in nanoseconds, by the source's clock.
+func (s *Session) Now() int64 { return s.config.Source.Now() }
+
+// Losses returns all that has been lost so far. It may be called from any goroutine.
+func (s *Session) Losses() loss.List {
+	losses := s.config.Source.Losses()
+	losses.Merge(s.ownLosses())
+	return losses
 }
 
-// Close detaches every probe, and lets go of all that is in the kernel.
-func (s *Session) Close() {
-	all := s.installed()
-	s.detach(all...)
-	for _, b := range all {
-		b.loaded.Close()
+// ErrExit is what a handler returns when it has ended by calling exit().
+var ErrExit = errors.New("exit")
+
+// Exit ends tracing, with an exit status unless that is nil. The first status that host
+// code or a probe gives is the one that counts.
+func (s *Session) Exit(status *int) {
+	s.Stop()
+	if s.exited = true; s.exitStatus() == nil {
+		s.status = status
 	}
-	if s.reader != nil {
-		s.reader.Close()
+}
+
+// Exited reports whether host code has called exit(), and with what status.
+func (s *Session) Exited() (status int, exited bool) {
+	if given := s.exitStatus(); given != nil {
+		status = *given
 	}
-	s.closeObjects()
-	if s.samples != nil {
-		s.samples.Close()
+	return status, s.exited
+}
+
+func (s *Session) exitStatus() *int {
+	if s.status != nil {
+		return s.status
 	}
-	for _, c := range s.counters {
-		c.close()
+	return s.config.Source.ExitStatus()
+}
+
+// Err returns the failures that have ended the run, or nil.
+func (s *Session) Err() error { return errors.Join(s.failures...) }
+
+// succeeds reports whether err is nil. If it is not, the run ends with that error.
+func (s *Session) succeeds(err error) bool {
+	if err != nil {
+		s.failures = append(s.failures, err)
+		s.Stop()
 	}
-	s.brake.connect(nil)
-	s.Space.Close()
-	s.cpus.hotplug.Close()
-	s.pool.Close()
-	s.Sites.Close()
+	return err == nil
+}
+
+// Call runs host code and then attaches the probes that it has declared. It leaves an
+// error to the caller, and the run goes on.
+func (s *Session) Call(code func() error) error { return s.runAndCommit(&handler{run: code}) }
+
+func (s *Session) runAndCommit(h *handler) error {
+	s.shutdown.setRunning(h)
+	err := h.run()
+	s.shutdown.setRunning(nil)
+	if err != nil || s.shutdown.isStopped() {
+		s.config.Source.Discard()
+		return err
+	}
+	return s.config.Source.Commit(s.shutdown.stopped)
+}
+
+// callHandler runs a handler and attaches its probes. If either fails, the handler is
+// disabled, and outside the REPL the run ends.
+func (s *Session) callHandler(h *handler) (exited bool) {
+	switch err := s.runAndCommit(h); {
+	case err == nil:
+		return false
+	case errors.Is(err, ErrExit):
+		return true
+	case h.interrupted.Load():
+		s.config.Log.Printf("gtr: stopped host code that was still running: %v", err)
+	case s.console != nil:
+		s.console.HandlerFailed(err)
+	default:
+		s.succeeds(err)
+	}
+	h.failed = true
+	return false
 }

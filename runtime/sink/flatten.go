@@ -1,7 +1,6 @@
 package sink
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/binary"
 	"slices"
@@ -11,64 +10,68 @@ import (
 	"gtr/compiler/target"
 	"gtr/compiler/types"
 	"gtr/runtime/internal/memo"
-	"gtr/runtime/session"
 	"gtr/runtime/sink/recording"
 	"gtr/runtime/sink/trace"
+	"gtr/runtime/value"
+	"gtr/runtime/value/event"
 )
 
-// A flattener turns the probes' records into those of the formats, whose fields
-// do not nest.
+// A flattener turns events into the records of the file formats, whose fields cannot nest.
 type flattener struct {
 	*locator
-	plans memo.Map[origin, *plan]
-	types map[string]*trace.Type // by name and Private, so that equal emits are one type
+	layouts memo.Map[origin, *flatLayout]
+	// types is keyed by name and Private, so that emits with equal fields share one type.
+	types map[string]*trace.Type
 
+	// These are reused from one record to the next.
 	record trace.Record
 	chain  chain
 	text   []byte
 }
 
 type origin struct {
-	schema *object.Record
+	schema *event.Schema
 	site   *target.Site
 }
 
-// A plan says where in a schema's records the parts of a trace.Record are.
-type plan struct {
+// A flatLayout says which of a schema's fields make up a trace.Record.
+type flatLayout struct {
 	*trace.Type
-	columns []column // one for each of the Fields
-	stacks  []column // those that are no field
-	// These are a sample's or a span's, and may be missing.
-	comm, symbol, addr, period, duration recording.Part
+	columns []column // one for each of the Type's Fields
+	// stacks go into the record's call chain, and are not fields.
+	stacks []*value.Plan
+	// duration is nil except for a span.
+	duration *value.Plan
 
 	values []trace.Value // the latest record's
-	size   int           // of the body
 	taken  trace.Names
 }
 
-// A column is a part, within the records that may be absent.
+// A column is a field that is not a record.
 type column struct {
-	recording.Part
-	within []recording.Part
-	isWord bool // always an integer or a pointer, and so with no tag
+	*value.Plan
+	// within has the enclosing records that may be nil. If one is, so is the column.
+	within []*value.Plan
+	// isWord says that it is always an integer or a pointer, and so has no tag to check.
+	isWord bool
 }
 
 func newFlattener(l *locator) *flattener {
 	return &flattener{locator: l, types: map[string]*trace.Type{}}
 }
 
-func (f *flattener) newPlan(e *session.Event) *plan {
-	p, body := &plan{size: e.Schema.Type.Size(), taken: trace.Names{}}, column{Part: recording.Part{Type: &e.Schema.Type}}
+func (f *flattener) newLayout(e *event.Event) *flatLayout {
+	p, body := &flatLayout{taken: trace.Names{}}, e.Schema.Plan
 	switch e.Schema.Kind {
 	case object.SpanRecord:
-		p.Type, p.duration = &trace.Type{Kind: trace.Span, Name: cmp.Or(e.Site.Func, e.Site.Name)}, body.Field(0)
+		p.Type, p.duration = &trace.Type{Kind: trace.Span, Name: cmp.Or(e.Site.Func, e.Site.Name)}, &body.Fields[0]
 		return p
 	case object.SampleRecord:
 		p.Type = &trace.Type{Kind: trace.Sample, Name: e.Site.Name, Timer: recording.IsTimer(e.Site.Name)}
-		p.addSample(body)
+		p.addSample(e.Schema)
 	default:
 		p.Type = &trace.Type{Kind: trace.Event, Name: e.Schema.Event.Name}
-		p.add("", body)
+		p.add("", column{Plan: body})
 	}
 	p.Private = recording.Describe(e.Schema)
 	identity := p.Name + string(p.Private)
@@ -77,35 +80,32 @@ func (f *flattener) newPlan(e *session.Event) *plan {
 	return p
 }
 
-func (p *plan) addSample(body column) {
-	named := map[string]*recording.Part{object.SampleComm: &p.comm, object.SampleSymbol: &p.symbol, object.SampleAddr: &p.addr, object.SamplePeriod: &p.period}
-	for i, field := range body.Type.Fields {
-		switch part, name := body.Field(i), field.Key.Name; {
+func (p *flatLayout) addSample(schema *event.Schema) {
+	for i := range schema.Plan.Fields {
+		switch field := &schema.Plan.Fields[i]; {
 		case field.Type.Kind == types.None:
-		case named[name] != nil:
-			*named[name] = part
 		case field.Type.Kind == types.Stack:
-			p.HasStack, p.stacks = true, append(p.stacks, column{Part: part})
-		case name == object.SampleArgs || name == object.SampleData:
-			p.add("", column{Part: part})
+			p.HasStack, p.stacks = true, append(p.stacks, field)
+		case field == schema.SampleFields.Args, field == schema.SampleFields.Data:
+			p.add("", column{Plan: field})
 		}
 	}
 }
 
 // add adds a field for a value, or for each value in a record: a.b becomes a_b.
-func (p *plan) add(name string, c column) {
+func (p *flatLayout) add(name string, c column) {
 	t := c.Type
 	if t.Kind == types.Record {
 		if !t.Is(types.Record) {
-			c.within = append(slices.Clip(c.within), c.Part)
+			c.within = append(slices.Clip(c.within), c.Plan)
 		}
 		for i, field := range t.Fields {
-			p.add(joinName(name, field.Key), column{Part: c.Field(i), within: c.within})
+			p.add(joinName(name, field.Key), column{Plan: &c.Fields[i], within: c.within})
 		}
 		return
 	}
 	if t.Kind == types.Stack && p.stacks == nil {
-		p.HasStack, p.stacks = true, []column{c}
+		p.HasStack, p.stacks = true, []*value.Plan{c.Plan}
 		return
 	}
 	field := trace.Field{Name: p.taken.Unique(trace.Identifier(name)), Holds: trace.Text, Optional: !t.Is(t.Kind) || c.within != nil}
@@ -142,26 +142,21 @@ func (c *column) tag(body []byte) types.Tag {
 	return c.In(body).Tag()
 }
 
-// flatten returns a record that is valid until the next.
-func (f *flattener) flatten(e *session.Event) *trace.Record {
-	p, r, body := f.plans.Get(origin{e.Schema, e.Site}), &f.record, e.Body()
+// flatten returns a record that is valid until the next call.
+func (f *flattener) flatten(e *event.Event) *trace.Record {
+	p, r, body := f.layouts.Get(origin{e.Schema, e.Site}), &f.record, e.Body()
 	if p == nil {
-		p = f.newPlan(e)
-		f.plans.Set(origin{e.Schema, e.Site}, p)
+		p = f.newLayout(e)
+		f.layouts.Set(origin{e.Schema, e.Site}, p)
 	}
-	word := func(part recording.Part) int64 {
-		if part.Type == nil {
-			return 0
-		}
-		return part.In(body).Word()
-	}
+	sample := &e.Schema.SampleFields
 	r.Type, r.Site, r.Values, r.IP = p.Type, e.Site.Name, p.values, nil
 	r.Time, r.CPU, r.PID, r.TID = e.Time(), e.CPU(), e.PID(), e.TID()
-	r.Duration, r.Addr, r.Period = word(p.duration), uint64(word(p.addr)), uint64(word(p.period))
-	if comm := p.commIn(body); string(comm) != r.Comm {
+	r.Duration, r.Addr, r.Period = e.Word(p.duration), uint64(e.Word(sample.Addr)), uint64(e.Word(sample.Period))
+	if comm := e.Comm(); string(comm) != r.Comm {
 		r.Comm = string(comm)
 	}
-	if symbol := word(p.symbol); symbol != 0 {
+	if symbol := e.Word(sample.Symbol); symbol != 0 {
 		r.IP = f.symbol(object.Frame(symbol))
 	}
 	f.chain.reset()
@@ -181,15 +176,6 @@ func (f *flattener) flatten(e *session.Event) *trace.Record {
 	return r
 }
 
-func (p *plan) commIn(body []byte) (comm []byte) {
-	if p.comm.Type != nil {
-		comm, _ = p.comm.In(body).Buffer()
-		return comm
-	}
-	comm, _, _ = bytes.Cut(body[p.size:min(p.size+object.CommSize, len(body))], []byte{0})
-	return comm
-}
-
 func (f *flattener) value(c *column, body []byte) trace.Value {
 	d, tag, start := c.In(body), c.tag(body), len(f.text)
 	switch kind := c.Type.Kind; {
@@ -200,8 +186,9 @@ func (f *flattener) value(c *column, body []byte) trace.Value {
 	case kind == types.Int || kind == types.Pointer:
 		return trace.Value{Word: uint64(d.Word())}
 	case kind != types.Stack:
-		f.text = f.codec.AppendText(f.text, d)
-	default: // the field is empty if the stack is in the call chain
+		f.text = f.codec.AppendText(f.text, c.Plan, body)
+	default:
+		// If the call chain has room for this stack, the field stays empty.
 		if words, _ := d.Buffer(); !f.chain.add(f.stack(words)) {
 			f.text = append(f.text, foldedText(f.stack(words))...)
 		}

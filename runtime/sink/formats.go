@@ -9,7 +9,7 @@ import (
 
 	"gtr/compiler/object"
 	"gtr/dsl/diag"
-	"gtr/runtime/session"
+	"gtr/runtime/internal/loss"
 	"gtr/runtime/sink/ctf"
 	"gtr/runtime/sink/flame"
 	"gtr/runtime/sink/folded"
@@ -18,63 +18,63 @@ import (
 	"gtr/runtime/sink/pprof"
 	"gtr/runtime/sink/recording"
 	"gtr/runtime/sink/trace"
+	"gtr/runtime/value/event"
 )
 
-// A format is what --save can write. It either streams records or draws profiles at the end.
+// A format is what --save can write. It has either newWriter or writeProfiles.
 type format struct {
-	ending  string
-	members []string // if it is a folder
-	seeks   bool
-	spans   bool
-	stream  func(files []*outfile.File, scene Scene) stream
-	draw    func(w io.Writer, scene Scene, end int64, profiles []*trace.Profile) error
+	extension string
+	// members are the files in it, if it is a folder.
+	members []string
+	// seeks says that it cannot go to a pipe, and spans that it holds spans.
+	seeks, spans  bool
+	newWriter     func(files []*outfile.File, run Run) eventWriter
+	writeProfiles func(w io.Writer, run trace.Run, end int64, profiles []*trace.Profile) error
 }
 
-// A stream takes records as they come. Its begin may be nil.
-type stream struct {
+// An eventWriter takes events as they come. Its begin may be nil.
+type eventWriter struct {
 	begin func(time int64, target int)
-	write func(e *session.Event, flat *trace.Record) error
+	write func(e *event.Event, flat *trace.Record) error
 	flush func() error
-	close func(end int64, losses []session.Loss) error
+	close func(end int64, losses loss.List) error
 }
 
 func formats() []format {
 	return []format{
-		{ending: ".data", seeks: true, stream: streamPerfData},
-		{ending: ".ctf", members: []string{ctf.MetadataFile, ctf.StreamFile}, stream: streamCTF},
-		{ending: ".pftrace", spans: true, stream: streamPerfetto},
-		{ending: ".pprof", draw: func(w io.Writer, scene Scene, end int64, profiles []*trace.Profile) error {
-			return pprof.Write(w, scene.Run, end, profiles)
-		}},
-		{ending: ".folded", draw: func(w io.Writer, _ Scene, _ int64, profiles []*trace.Profile) error {
+		{extension: ".data", seeks: true, newWriter: newPerfDataWriter},
+		{extension: ".ctf", members: []string{ctf.MetadataFile, ctf.StreamFile}, newWriter: newCTFWriter},
+		{extension: ".pftrace", spans: true, newWriter: newPerfettoWriter},
+		{extension: ".pprof", writeProfiles: pprof.Write},
+		{extension: ".folded", writeProfiles: func(w io.Writer, _ trace.Run, _ int64, profiles []*trace.Profile) error {
 			return folded.Write(w, profiles)
 		}},
-		{ending: ".svg", draw: func(w io.Writer, scene Scene, _ int64, profiles []*trace.Profile) error {
-			return flame.Write(w, titleOf(scene.Run, profiles), profiles)
+		{extension: ".svg", writeProfiles: func(w io.Writer, run trace.Run, _ int64, profiles []*trace.Profile) error {
+			return flame.Write(w, titleOf(run, profiles), profiles)
 		}},
 	}
 }
 
-func streamPerfData(files []*outfile.File, scene Scene) stream {
-	r := recording.NewRecorder(files[0], scene.Run, scene.Machine)
-	return stream{r.Begin, r.Record, r.Flush, r.Close}
+func newPerfDataWriter(files []*outfile.File, run Run) eventWriter {
+	r := recording.NewRecorder(files[0], run.Info, run.Machine)
+	return eventWriter{r.Begin, r.Record, r.Flush, r.Close}
 }
 
-func streamCTF(files []*outfile.File, scene Scene) stream {
-	w := ctf.NewWriter(files[0], files[1], scene.Run)
-	return stream{
-		write: func(_ *session.Event, flat *trace.Record) error { return w.Write(flat) },
+func newCTFWriter(files []*outfile.File, run Run) eventWriter {
+	w := ctf.NewWriter(files[0], files[1], run.Info)
+	return eventWriter{
+		write: func(_ *event.Event, flat *trace.Record) error { return w.Write(flat) },
 		flush: w.Flush,
-		close: func(_ int64, losses []session.Loss) error { return w.Close(session.ByCause(losses)[object.Events]) },
+		close: func(_ int64, losses loss.List) error { return w.Close(losses.ByCause()[object.Events]) },
 	}
 }
 
-func streamPerfetto(files []*outfile.File, scene Scene) stream {
-	w := perfetto.NewWriter(files[0], scene.Run)
-	return stream{
-		write: func(_ *session.Event, flat *trace.Record) error { return w.Write(flat) },
+func newPerfettoWriter(files []*outfile.File, run Run) eventWriter {
+	w := perfetto.NewWriter(files[0], run.Info)
+	return eventWriter{
+		write: func(_ *event.Event, flat *trace.Record) error { return w.Write(flat) },
 		flush: w.Flush,
-		close: func(int64, []session.Loss) error { return w.Flush() },
+		close: func(int64, loss.List) error { return w.Flush() },
 	}
 }
 
@@ -86,16 +86,16 @@ func titleOf(run trace.Run, profiles []*trace.Profile) string {
 }
 
 func formatOf(name string) (format, error) {
-	var endings []string
+	var extensions []string
 	for _, f := range formats() {
-		if endings = append(endings, f.ending); strings.HasSuffix(filepath.Clean(name), f.ending) {
+		if extensions = append(extensions, f.extension); strings.HasSuffix(filepath.Clean(name), f.extension) {
 			return f, nil
 		}
 	}
-	return format{}, errors.New("a name that ends in " + diag.List(endings, "or"))
+	return format{}, errors.New("a name that ends in " + diag.List(extensions, "or"))
 }
 
-// CheckName returns nil for a name that can be saved to, and else what is wanted.
+// CheckName returns nil if a name has the extension of a format. Otherwise the error says what is wanted.
 func CheckName(name string) error {
 	_, err := formatOf(name)
 	return err
@@ -107,8 +107,9 @@ type save struct {
 	name   string
 	files  []*outfile.File
 	folder *outfile.Folder
-	to     stream
-	failed bool // and that was reported
+	writer eventWriter
+	// failed says that a write has failed, and that the error has been reported.
+	failed bool
 }
 
 func create(name string) (s *save, err error) {
@@ -134,8 +135,8 @@ func create(name string) (s *save, err error) {
 	return s, nil
 }
 
-// once returns only a save's first error: a full disk fails every later write too.
-func (s *save) once(err error) error {
+// firstError returns err only if it is the save's first. After a full disk, every later write fails too.
+func (s *save) firstError(err error) error {
 	if err == nil || s.failed {
 		return nil
 	}

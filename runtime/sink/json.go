@@ -2,34 +2,43 @@ package sink
 
 import (
 	"slices"
-	"strings"
 
 	"gtr/compiler/capture"
 	"gtr/compiler/object"
 	"gtr/compiler/types"
-	"gtr/runtime/session"
+	"gtr/runtime/cli/output"
+	"gtr/runtime/internal/loss"
 	"gtr/runtime/sink/jsonl"
+	"gtr/runtime/sink/text"
+	"gtr/runtime/value"
+	"gtr/runtime/value/event"
 	"gtr/runtime/value/state"
 )
 
-// JSON writes results as objects, one a line.
+// JSON writes results as JSON objects, one on each line. It implements session.Printer.
 type JSON struct {
-	session *session.Session
-	line    jsonl.Line
+	results *output.Stream
+	codec   *value.Codec
+	// text formats what has no object of its own.
+	text *text.Printer
+	line jsonl.Line
 }
 
-// newJSON also has all text that the session prints become objects.
-func newJSON(s *session.Session) *JSON {
-	s.Output.Wrap = func(dst, text []byte) []byte {
-		l := jsonl.Line(dst)
-		if len(text) > 0 {
-			l.Begin("text")
-			l.Key("text").String(string(text))
-			l.End()
-		}
-		return l
+// WrapText is the output.Wrapper for JSON. It turns anything that is printed into a "text" object.
+func WrapText(dst, text []byte) []byte {
+	l := jsonl.Line(dst)
+	if len(text) > 0 {
+		l.Begin("text")
+		l.Key("text").String(string(text))
+		l.End()
 	}
-	return &JSON{session: s}
+	return l
+}
+
+// NewJSON returns a printer for a stream that was made with WrapText. The text printer must write
+// to the same stream.
+func NewJSON(results *output.Stream, text *text.Printer) *JSON {
+	return &JSON{results: results, codec: text.Codec, text: text}
 }
 
 func (j *JSON) write(kind string, fill func(l *jsonl.Line)) {
@@ -37,10 +46,11 @@ func (j *JSON) write(kind string, fill func(l *jsonl.Line)) {
 	j.line.Begin(kind)
 	fill(&j.line)
 	j.line.End()
-	j.session.Output.WriteAsIs(j.line)
+	j.results.WriteUnwrapped(j.line)
 }
 
-func (j *JSON) event(e session.Event) {
+// Write writes an event, a sample, or the text of one print.
+func (j *JSON) Write(e *event.Event) error {
 	header := func(l *jsonl.Line) {
 		l.Key("time").Int(e.Time())
 		l.Key("cpu").Int(int64(e.CPU()))
@@ -48,40 +58,51 @@ func (j *JSON) event(e session.Event) {
 		l.Key("tid").Int(int64(e.TID()))
 		l.Key("site").String(e.Site.Name)
 	}
-	if e.Schema.Kind == object.SampleRecord {
+	switch {
+	case e.Schema.IsPrint() || e.Schema.Foreign != nil:
+		// Flushing at once gives each print an object of its own.
+		defer j.text.Flush()
+		return j.text.Write(e)
+	case e.Schema.Kind == object.SampleRecord:
 		j.write("sample", func(l *jsonl.Line) {
 			header(l)
-			j.sample(e.Fields())
+			j.sampleFields(e)
 		})
-		return
+	default:
+		j.write("event", func(l *jsonl.Line) {
+			l.Key("name").String(e.Schema.Event.Name)
+			header(l)
+			l.Key("fields").Object(func() { j.eventFields(e) })
+		})
 	}
-	j.write("event", func(l *jsonl.Line) {
-		l.Key("name").String(e.Schema.Event.Name)
-		header(l)
-		l.Key("fields").Object(func() { j.fields(e.Fields()) })
-	})
+	return nil
 }
 
-func (j *JSON) fields(record types.Datum) {
-	for i, field := range record.Type.Fields {
+// Flush does nothing, since Write holds nothing back.
+func (j *JSON) Flush() {}
+
+func (j *JSON) eventFields(e *event.Event) {
+	for i := range e.Schema.Plan.Fields {
+		field := &e.Schema.Plan.Fields[i]
 		j.key(capture.KeyOfField(field.Key))
-		j.value(j.session.Codec.Decode(record.Field(i)))
+		j.value(j.codec.Decode(field, e.Body()))
 	}
 }
 
-func (j *JSON) sample(record types.Datum) {
+func (j *JSON) sampleFields(e *event.Event) {
+	known := &e.Schema.SampleFields
 	var stacks []capture.Packed
-	for i, field := range record.Type.Fields {
-		switch d, name := record.Field(i), field.Key.Name; {
-		case name == object.SampleRaw:
-		case (name == object.SampleIP || name == object.SampleAddr) && field.Type.Kind.IsWord():
-			j.line.Key(name).Hex(uint64(d.Word()))
+	for i := range e.Schema.Plan.Fields {
+		switch field := &e.Schema.Plan.Fields[i]; {
+		case field == known.Raw:
+		case (field == known.IP || field == known.Addr) && field.Type.Kind.IsWord():
+			j.line.Key(field.Key.Name).Hex(uint64(e.Word(field)))
 		case field.Type.Kind == types.Stack:
-			words, _ := d.Buffer()
+			words, _ := field.In(e.Body()).Buffer()
 			stacks = append(stacks, capture.Packed{Kind: types.Stack, Data: string(words)})
 		default:
-			j.line.Key(name)
-			j.value(j.session.Codec.Decode(d))
+			j.line.Key(field.Key.Name)
+			j.value(j.codec.Decode(field, e.Body()))
 		}
 	}
 	if stacks != nil {
@@ -90,7 +111,7 @@ func (j *JSON) sample(record types.Datum) {
 	}
 }
 
-func (j *JSON) key(key capture.Value) { j.line.Key(j.session.Codec.Text(key)) }
+func (j *JSON) key(key capture.Value) { j.line.Key(j.codec.Text(key)) }
 
 func (j *JSON) value(v capture.Value) {
 	switch v := v.(type) {
@@ -113,18 +134,18 @@ func (j *JSON) value(v capture.Value) {
 	}
 }
 
-// stack writes the frames as text shows them, where each has a line.
+// stack writes an array with the text of each frame.
 func (j *JSON) stack(parts ...capture.Packed) {
 	j.line.Array(func() {
 		for _, part := range parts {
-			for frame := range strings.Lines(j.session.Codec.Text(part)) {
-				j.line.String(strings.TrimSuffix(frame, "\n"))
+			for _, frame := range j.codec.FrameTexts(part) {
+				j.line.String(frame)
 			}
 		}
 	})
 }
 
-// record writes an array if the fields have only positions.
+// record writes an array if no field has a name, and otherwise an object.
 func (j *JSON) record(t *capture.Table) {
 	isNamed := func(e capture.Entry) bool {
 		i, isInt := e.Key.(capture.Int)
@@ -169,7 +190,7 @@ func (j *JSON) tally(t *state.Tally) {
 }
 
 func (j *JSON) rows(rows []state.Row) {
-	rows, _ = state.Sorted(rows, "value") // any rows can be sorted so
+	rows, _ = state.Sorted(rows, "value") // Sorting by value cannot fail.
 	l := &j.line
 	l.Key("rows").Array(func() {
 		for _, row := range rows {
@@ -186,17 +207,17 @@ func (j *JSON) rows(rows []state.Row) {
 	})
 }
 
-// Aggregation writes a snapshot: its rows, or if it has none its whole tally.
-func (j *JSON) Aggregation(s *state.Snapshot) {
+// WriteAggregation writes an aggregation's rows, or its one value if it has no keys.
+func (j *JSON) WriteAggregation(s *state.Snapshot) {
 	if !state.IsKeyed(s.Decl) {
-		j.Tally(s.Whole)
+		j.WriteTally(s.Whole)
 		return
 	}
 	j.aggregation(s.Decl, func() { j.rows(s.Rows) })
 }
 
-// Tally writes one value of an aggregation.
-func (j *JSON) Tally(t *state.Tally) {
+// WriteTally writes one value of an aggregation.
+func (j *JSON) WriteTally(t *state.Tally) {
 	j.aggregation(t.Decl, func() {
 		j.line.Key("value")
 		j.tally(t)
@@ -211,16 +232,16 @@ func (j *JSON) aggregation(decl *state.Decl, content func()) {
 	})
 }
 
-// Map writes a map's entries.
-func (j *JSON) Map(name string, rows []state.Row) {
+// WriteMap writes a map's entries.
+func (j *JSON) WriteMap(table state.Table) {
 	j.write("map", func(l *jsonl.Line) {
-		l.Key("name").String(name)
-		j.rows(rows)
+		l.Key("name").String(table.Name)
+		j.rows(table.Rows)
 	})
 }
 
-// Record writes a table of data, whose name may be "".
-func (j *JSON) Record(name string, t *capture.Table) {
+// WriteRecord writes a table of data. Its name may be "".
+func (j *JSON) WriteRecord(name string, t *capture.Table) {
 	j.write("record", func(l *jsonl.Line) {
 		if name != "" {
 			l.Key("name").String(name)
@@ -229,13 +250,16 @@ func (j *JSON) Record(name string, t *capture.Table) {
 	})
 }
 
-func (j *JSON) loss(loss session.Loss) {
-	j.write("loss", func(l *jsonl.Line) {
-		l.Key("cause").String(loss.Cause.String())
-		l.Key("count").Int(loss.Count)
-		l.Key("what").String(loss.What)
-		if loss.At.File != nil {
-			l.Key("at").String(loss.At.String())
-		}
-	})
+// WriteLosses writes an object for each loss, so that a program need not parse the messages.
+func (j *JSON) WriteLosses(losses loss.List) {
+	for _, lost := range losses {
+		j.write("loss", func(l *jsonl.Line) {
+			l.Key("cause").String(lost.Cause.String())
+			l.Key("count").Int(lost.Count)
+			l.Key("what").String(lost.What)
+			if lost.At.File != nil {
+				l.Key("at").String(lost.At.String())
+			}
+		})
+	}
 }

@@ -10,29 +10,30 @@ import (
 	"gtr/runtime/value/state"
 )
 
-// A sampled is the profile of one site's samples, counted and by their periods.
-type sampled struct {
+// A siteProfile is the profile of one site's samples. It measures both their number and their periods.
+type siteProfile struct {
 	trace.Profile
-	period uint64 // of the first
+	period uint64 // of the first sample
 }
 
-// A profiler gathers stacks.
+// A profiler builds the profiles that --save writes at the end.
 type profiler struct {
 	*locator
-	sites []*sampled
-	index map[string]*sampled
+	sites []*siteProfile
+	index map[string]*siteProfile
 }
 
 func (p *profiler) addSample(r *trace.Record) {
 	s := p.index[r.Site]
 	if s == nil {
-		s = &sampled{trace.Profile{Name: r.Site, Measures: []trace.Measure{{Name: "samples", Unit: "count"}, {Name: r.Site, Unit: "count"}}}, r.Period}
+		s = &siteProfile{trace.Profile{Name: r.Site, Measures: []trace.Measure{{Name: "samples", Unit: "count"}, {Name: r.Site, Unit: "count"}}}, r.Period}
 		if r.Type.Timer {
 			s.Measures[1] = trace.Measure{Name: "cpu", Unit: "nanoseconds"}
 		}
 		p.index[r.Site], p.sites = s, append(p.sites, s)
 	}
-	if r.Period != s.period { // the number of samples would mislead
+	// If periods differ, the number of samples is misleading, so the periods become the main measure.
+	if r.Period != s.period {
 		s.Weight = 1
 	}
 	s.Add([]trace.Label{{Name: "comm", Value: r.Comm}}, r.Chain(), 1, int64(max(r.Period, 1)))
@@ -107,7 +108,7 @@ func unitOf(name string) string {
 	return "count"
 }
 
-// eachKeyPart visits a key, or each value in one that is a record, nil or not.
+// eachKeyPart visits a key, or if that is a record, each of its fields, including nil ones.
 func eachKeyPart(name string, t *types.Type, key capture.Value, visit func(name string, part capture.Value)) {
 	record, isRecord := key.(*capture.Table)
 	if !t.Is(types.Record) || !isRecord {

@@ -17,7 +17,7 @@ func (s *Sites) Uncounted(sites []*target.Site, omitsSelf bool) string {
 		return ""
 	}
 	switch site := sites[i]; {
-	case (site.Hook == target.Tracepoint || site.Hook.IsBreakpoint()) && !s.means.countsMisses():
+	case site.Hook.IsDroppedInOtherProbes() && !s.means.countsMisses():
 		return fmt.Sprintf("this kernel drops, and does not count, a firing of %s in an interrupt of another probe; Linux 6.7 counts them", site.Name)
 	case omitsSelf && s.kernel.Target().PreemptCount() == nil:
 		return fmt.Sprintf(`this kernel cannot tell an interrupt from gtr's own work, so %s misses those that arrive while gtr runs; scope = "system" takes both`, site.Name)
@@ -52,7 +52,7 @@ func (s *Sites) Unseen() string {
 		probed[site.Name] = true
 	}
 	isNew := func(site *target.Site) bool {
-		return slices.Contains(added, site.Attach.Module) || !site.Hook.IsBreakpoint() && site.Hook != target.Trampoline && !probed[site.Name]
+		return slices.Contains(added, site.Attach.Module) || !site.Hook.ProbesFunctions() && !probed[site.Name]
 	}
 	var short []string
 	for _, pattern := range slices.Compact(slices.Sorted(slices.Values(s.patterns))) {

@@ -3,16 +3,17 @@ package site
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/cilium/ebpf"
-	"github.com/cilium/ebpf/link"
 
 	"gtr/compiler/object"
 	"gtr/compiler/target"
+	"gtr/runtime/internal/loss"
 	"gtr/runtime/linux/kernel"
 	"gtr/runtime/linux/tracee"
 )
@@ -38,12 +39,12 @@ type family struct {
 	// These are ControlForks and ControlNewLeader, once there has been a follower.
 	forkCount, execCount *atomic.Uint64
 	execsMended          uint64
-	untraced             Untraced
+	untraced             untraced
 	stop                 chan struct{}
 }
 
-// Untraced counts the times that a process in scope has run without its user-space probes.
-type Untraced struct {
+// untraced counts the times that a process in scope has run without its user-space probes.
+type untraced struct {
 	// Children were started while the probes were in the target alone.
 	Children int64
 	// Leaders counts the ends of the target's first thread, to which the kernel ties the probes.
@@ -54,6 +55,7 @@ type Untraced struct {
 
 // A follower is one program's links for the points of one file.
 type follower struct {
+	basicAttachment
 	family *family
 	prog   *ebpf.Program
 	points []Point
@@ -64,23 +66,32 @@ type follower struct {
 	isWide, hasFailed bool
 }
 
-// ShareControl says how to find the words by which the scope's programs tell of the target.
-func (s *Sites) ShareControl(word func(offset int) *atomic.Uint64) {
-	if f := s.user.family; f != nil {
-		f.control = word
-	}
-}
-
-// Untraced returns what user-space probes have missed so far.
-func (s *Sites) Untraced() Untraced {
+// AddLosses adds the times that a process in scope has run without its user-space probes.
+// It is safe for concurrent use.
+func (s *Sites) AddLosses(losses *loss.List) {
 	f := s.user.family
 	if f == nil {
-		return Untraced{}
+		return
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.count()
-	return f.untraced
+	children := object.Counter{
+		Cause:  object.Untraced,
+		What:   "the target had not forked before, so user-space probes were in it alone, and the first calls of these descendants are missing",
+		Remedy: "trace again while the target has a child, or use -a and test pid()",
+	}
+	leaders := object.Counter{
+		Cause:  object.Untraced,
+		What:   "the target ran exec from a thread, or its first thread ended, and calls are missing until gtr had put its user-space probes back",
+		Remedy: "use -a and test pid()",
+	}
+	if err := f.untraced.Failure; err != nil {
+		children.What, children.Remedy = fmt.Sprintf("user-space probes could not be put into the target's descendants: %v", err), ""
+		leaders.What, leaders.Remedy = fmt.Sprintf("user-space probes could not be put back into the target: %v", err), ""
+	}
+	losses.Add(children, f.untraced.Children)
+	losses.Add(leaders, f.untraced.Leaders)
 }
 
 // canConfine reports whether probes in the target alone would see all calls in a file.
@@ -138,7 +149,7 @@ func (f *family) watch(stop <-chan struct{}, hook target.Hook) {
 		<-ticker.C
 		// A perf event ends with its thread, where a multi-uprobe link goes on. A process
 		// that exits or runs exec also lacks its first thread, but only for an instant.
-		lacks := hook == target.Uprobe && f.lacksLeader()
+		lacks := !hook.IsMultiLink() && f.lacksLeader()
 		f.mu.Lock()
 		select {
 		case <-stop:
@@ -251,10 +262,6 @@ func (f *follower) attach(links *Links, pid int, points []Point) {
 	if f.hasFailed = f.hasFailed || err != nil; !errors.Is(err, ErrStopped) {
 		f.family.untraced.Failure = cmp.Or(f.family.untraced.Failure, err)
 	}
-}
-
-func (f *follower) Info() (*link.Info, error) {
-	return nil, errors.ErrUnsupported
 }
 
 func (f *follower) Close() error {

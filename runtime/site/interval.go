@@ -9,14 +9,35 @@ import (
 	"gtr/compiler/target"
 	"gtr/dsl/diag"
 	"gtr/runtime/cli/option"
+	"gtr/runtime/internal/loss"
 	"gtr/runtime/linux/perf"
 )
 
-// Timers returns those of an Interval site, which stay the links'.
-func (l *Links) Timers() []*perf.Event {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	return l.timers
+// A timer is the attachment of an interval site. It does not run until start.
+type timer struct {
+	basicAttachment
+	*perf.Event
+	name    string
+	hotplug *perf.Hotplug
+}
+
+func (a *attacher) openTimer(point Point) (attachment, error) {
+	event, err := perf.OpenTimer(point.Site.Attach.Period)
+	if err != nil {
+		return nil, err
+	}
+	return timer{Event: event, name: point.Site.Name, hotplug: a.sites.run.Hotplug}, a.attachToEvent(event, point)
+}
+
+func (t timer) start() error {
+	if err := t.Enable(); err != nil || t.hotplug == nil {
+		return err
+	}
+	return t.KeepRunning(t.hotplug)
+}
+
+func (t timer) addLosses(losses *loss.List) {
+	addGaps(losses, diag.Span{}, "the CPU of "+t.name+" went offline that many times, and its period began anew on another", t.Gaps())
 }
 
 // interval resolves interval:UNIT:N, and interval:TIME.

@@ -6,71 +6,99 @@ import (
 
 	"github.com/cilium/ebpf/link"
 
-	"gtr/runtime/linux/perf"
+	"gtr/runtime/internal/loss"
 )
 
-// An attachment is a BPF link, with the perf event that it may own.
+// An attachment is one thing in the kernel that makes a program run: a BPF link, a timer,
+// or the perf events of a sampler. Every hook attaches through this interface, so the code
+// that uses Links need not know which kind it has.
 type attachment interface {
+	// start is called once the program's probes have been switched on.
+	start() error
+	// missed returns the kernel's count of firings at which it did not run the program.
+	missed() uint64
+	// addLosses adds what else the attachment has lost so far.
+	addLosses(*loss.List)
+	Close() error
+}
+
+// A basicAttachment gives an attachment the methods that it has no use for.
+type basicAttachment struct{}
+
+func (basicAttachment) start() error         { return nil }
+func (basicAttachment) missed() uint64       { return 0 }
+func (basicAttachment) addLosses(*loss.List) {}
+
+// A kernelLink is a BPF link, or a perf event that owns one.
+type kernelLink interface {
 	Info() (*link.Info, error)
 	Close() error
 }
 
-// Links keep one program attached. Once made, they are safe for concurrent use.
+// A linkAttachment fires from the moment that it is made.
+type linkAttachment struct {
+	basicAttachment
+	kernelLink
+}
+
+func attachmentOf(l kernelLink) attachment { return linkAttachment{kernelLink: l} }
+
+// missed is 0 for all but kprobes, and for those too before Linux 6.7.
+func (l linkAttachment) missed() uint64 {
+	info, err := l.Info()
+	if err != nil {
+		return 0
+	}
+	if multi := info.KprobeMulti(); multi != nil {
+		return multi.Missed
+	} else if event := info.PerfEvent(); event != nil && event.Kprobe() != nil {
+		return event.Kprobe().Missed
+	}
+	return 0
+}
+
+// Links are all the attachments of one program. Once made, they are safe for concurrent use.
 type Links struct {
 	mutex       sync.Mutex
 	attachments []attachment
-	timers      []*perf.Event
-	missed      uint64 // at the attachments that are gone
-	detaching   sync.Mutex
+	// These keep the counts of attachments that have been closed.
+	missedBefore uint64
+	lostBefore   loss.List
+	// detaching is held throughout Detach, so that no call returns before all are closed.
+	detaching sync.Mutex
 }
 
-// Start begins the first period of an Interval site. Other sites fire from the
-// moment that they are attached.
-func (l *Links) Start() error {
+// Start must be called once the program's probes have been switched on. It begins the first
+// period of an interval timer. Other sites fire from the moment that they are attached.
+func (l *Links) Start() (err error) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	for _, timer := range l.timers {
-		if err := timer.Enable(); err != nil {
-			return err
-		}
+	for _, a := range l.attachments {
+		err = errors.Join(err, a.start())
 	}
-	return nil
+	return err
 }
 
-// Missed returns the kernel's count of kprobe firings and returns that it
-// missed; before Linux 6.7 it does not tell. A program's own count of recursion
-// misses is not included.
+// Missed returns the kernel's count of kprobe firings and returns that it has missed.
+// It does not include the program's own count of recursion misses.
 func (l *Links) Missed() uint64 {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	return l.missed + missedAt(l.attachments)
-}
-
-func missedAt(attachments []attachment) (total uint64) {
-	for _, a := range attachments {
-		info, err := a.Info()
-		if err != nil {
-			continue
-		}
-		if multi := info.KprobeMulti(); multi != nil {
-			total += multi.Missed
-		} else if event := info.PerfEvent(); event != nil && event.Kprobe() != nil {
-			total += event.Kprobe().Missed
-		}
+	total := l.missedBefore
+	for _, a := range l.attachments {
+		total += a.missed()
 	}
 	return total
 }
 
-// PerfCalls returns how the links' perf events were opened.
-func (l *Links) PerfCalls() (calls []perf.Call) {
+// AddLosses adds what perf events have lost through throttling, or as CPUs came and went.
+func (l *Links) AddLosses(losses *loss.List) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
+	losses.Merge(l.lostBefore)
 	for _, a := range l.attachments {
-		if event, is := a.(*perf.Event); is {
-			calls = append(calls, event.Opened)
-		}
+		a.addLosses(losses)
 	}
-	return calls
 }
 
 // Close detaches the program. Closing again does nothing.
@@ -78,19 +106,17 @@ func (l *Links) Close() error {
 	return l.Detach(nil)
 }
 
-// maxClosers bounds the threads that wait in the kernel at once.
+// maxClosers limits the threads that wait in the kernel at once.
 const maxClosers = 64
 
-// Detach is Close that tells progress, if it is not nil, how many links are gone.
-// Each close waits out RCU grace periods, which closes in parallel can share.
+// Detach is Close with a function, which may be nil, that is told how many links are gone.
+// It closes them in parallel, because each close waits for RCU grace periods, and closes
+// that overlap share them.
 func (l *Links) Detach(progress func(done, total int)) error {
-	l.detaching.Lock() // so that no call returns before all are gone
+	l.detaching.Lock()
 	defer l.detaching.Unlock()
-	l.mutex.Lock()
-	attachments, total := l.attachments, len(l.attachments)
-	l.missed += missedAt(attachments)
-	l.attachments, l.timers = nil, nil
-	l.mutex.Unlock()
+	attachments := l.takeAll()
+	total := len(attachments)
 	waiting, results := make(chan attachment, total), make(chan error, total)
 	for _, a := range attachments {
 		waiting <- a
@@ -111,4 +137,17 @@ func (l *Links) Detach(progress func(done, total int)) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// takeAll removes the attachments and keeps their counts.
+func (l *Links) takeAll() []attachment {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	attachments := l.attachments
+	l.attachments = nil
+	for _, a := range attachments {
+		l.missedBefore += a.missed()
+		a.addLosses(&l.lostBefore)
+	}
+	return attachments
 }

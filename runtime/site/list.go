@@ -91,7 +91,7 @@ func Describe(site *target.Site) (lines []string) {
 		switch {
 		case arg.Type == nil:
 			return append(lines, fmt.Sprintf("args[%d] and on have no names or types: %s", position, cmp.Or(arg.WhyUntyped, "their number varies")))
-		case strings.HasPrefix(arg.Name, "common_") && site.Hook == target.Tracepoint:
+		case strings.HasPrefix(arg.Name, "common_") && site.Hook.Context() == target.RecordContext:
 		case arg.Loc.Kind == target.Unavailable:
 			lines = append(lines, fmt.Sprintf("%s -- cannot be read: %s", types.Declare(arg.Type, arg.Name), arg.Loc.Reason))
 		default:

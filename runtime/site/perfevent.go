@@ -17,8 +17,7 @@ import (
 	"gtr/runtime/linux/perf"
 )
 
-// perfKinds are those whose sites have the hook PerfEvent. Their programs go to
-// what PerfEvent returns, and not through Attach.
+// perfKinds are the kinds of site that a sampling perf event fires.
 func perfKinds() []kind {
 	return []kind{
 		{name: "profile", form: "profile:hz:N", resolve: (*Sites).perfSites},
@@ -39,25 +38,19 @@ func perfRequest(name string) (r request, isPerf bool) {
 	return request{rest: rest}, false
 }
 
-// A PerfEvent is what to open for a site or a counter.
-type PerfEvent struct {
+// A perfEvent is what to open for a sampling site or a counter.
+type perfEvent struct {
 	perf.Spec
-	// OnEachCPU says that it is for all tasks, whatever the scope.
-	OnEachCPU bool
-	// File and Symbol name a watchpoint's address, if that is in a user program.
-	File, Symbol string
-
-	name string // alone
+	// onEachCPU says that it must be opened for all tasks, whatever the scope.
+	onEachCPU bool
+	// file and symbol name a watchpoint's address, if that is in a user program.
+	file, symbol string
+	// name is the event's, without its kind and period.
+	name string
 }
 
-// PerfEvent returns the event of a site whose hook is target.PerfEvent.
-func (s *Sites) PerfEvent(site *target.Site) (PerfEvent, error) {
-	r, _ := perfRequest(site.Name)
-	return s.samplingEvent(r)
-}
-
-// CountedEvent returns the event that counter() names. It fails as Resolve does.
-func (s *Sites) CountedEvent(name string) (perf.Spec, error) {
+// countedEvent returns the event that counter() names. It fails as Resolve does.
+func (s *Sites) countedEvent(name string) (perf.Spec, error) {
 	r, isPerf := perfRequest(name)
 	switch {
 	case wildcard.In(name):
@@ -78,7 +71,7 @@ func (s *Sites) CountedEvent(name string) (perf.Spec, error) {
 	switch {
 	case err != nil:
 		return perf.Spec{}, err
-	case event.File != "":
+	case event.file != "":
 		return perf.Spec{}, &diag.Error{Message: "a counter's watchpoint needs its address as a number", Hint: "or count in a probe on this site"}
 	case event.Period != 0 || event.Frequency != 0:
 		return perf.Spec{}, &diag.Error{Message: "a counter counts every event, so it has no period"}
@@ -182,7 +175,7 @@ func isAbsent(err error) bool {
 }
 
 // checkPresent asks the kernel whether it can count an event.
-func checkPresent(r request, event PerfEvent) error {
+func checkPresent(r request, event perfEvent) error {
 	event.Period, event.Frequency = 0, 0
 	switch {
 	case r.kind.name == "watchpoint" || !isAbsent(perf.Try(event.Spec)):
@@ -199,7 +192,7 @@ func checkPresent(r request, event PerfEvent) error {
 	}}
 }
 
-func checkSamples(r request, event PerfEvent) error {
+func checkSamples(r request, event perfEvent) error {
 	if most := perf.MaxSampleRate(); event.Period == 0 && event.Frequency > most {
 		return &diag.MachineError{Problem: fmt.Sprintf("%s asks for more than %d samples a second", r, most), Remedy: "ask for fewer, or raise kernel.perf_event_max_sample_rate"}
 	}

@@ -20,7 +20,7 @@ const defaultFrequency = 4000
 
 // samplingEvent gives an event its default rate: each hit of what the kernel
 // counts, each millisecond of a clock, and a frequency for a PMU.
-func (s *Sites) samplingEvent(r request) (PerfEvent, error) {
+func (s *Sites) samplingEvent(r request) (perfEvent, error) {
 	event, err := s.parseEvent(r)
 	switch {
 	case err != nil:
@@ -37,9 +37,9 @@ func (s *Sites) samplingEvent(r request) (PerfEvent, error) {
 	return event, err
 }
 
-func (s *Sites) parseEvent(r request) (PerfEvent, error) {
+func (s *Sites) parseEvent(r request) (perfEvent, error) {
 	name, suffix, _ := strings.Cut(r.rest, ":")
-	event, found := PerfEvent{name: name}, false
+	event, found := perfEvent{name: name}, false
 	switch r.kind.name {
 	case "profile":
 		return profileEvent(r)
@@ -59,7 +59,7 @@ func (s *Sites) parseEvent(r request) (PerfEvent, error) {
 }
 
 // applySuffix takes perf's modifiers, a period, or both.
-func (e *PerfEvent) applySuffix(r request, suffix string) error {
+func (e *perfEvent) applySuffix(r request, suffix string) error {
 	if letters, rest, _ := strings.Cut(suffix, ":"); e.Modify(letters) {
 		suffix = rest
 	}
@@ -76,19 +76,19 @@ func (e *PerfEvent) applySuffix(r request, suffix string) error {
 
 // profileEvent is a timer on each CPU, since one for each thread would start
 // afresh in each, and never see those that end sooner than a period.
-func profileEvent(r request) (PerfEvent, error) {
+func profileEvent(r request) (perfEvent, error) {
 	const most = uint64(time.Second / perf.MinTimerPeriod)
 	digits, inHertz := strings.CutPrefix(r.rest, "hz:")
 	rate, err := strconv.ParseUint(digits, 10, 64)
 	if !inHertz || err != nil || rate == 0 || rate > most {
-		return PerfEvent{}, r.malformed().WithHint(fmt.Sprintf("the form is %s, with N from 1 to %d", r.kind.form, most))
+		return perfEvent{}, r.malformed().WithHint(fmt.Sprintf("the form is %s, with N from 1 to %d", r.kind.form, most))
 	}
-	event := PerfEvent{Spec: perf.Of(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_CPU_CLOCK), OnEachCPU: true, name: "profile"}
+	event := perfEvent{Spec: perf.Of(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_CPU_CLOCK), onEachCPU: true, name: "profile"}
 	event.Period = uint64(time.Second) / rate
 	return event, nil
 }
 
-func pmuEvent(r request) (event PerfEvent, err error) {
+func pmuEvent(r request) (event perfEvent, err error) {
 	const pmu, terms, suffix = 0, 1, 2
 	parts, devices := strings.Split(r.rest, "/"), perf.ThisMachine()
 	if len(parts) != suffix+1 {

@@ -96,13 +96,14 @@ func (s *Sites) iterators(r request, names []string) map[string]function {
 }
 
 // idleUsers are the links that give a tracepoint two users, since the kernel calls a lone one directly.
-type idleUsers []link.Link
-
-func (idleUsers) Info() (*link.Info, error) { return nil, errors.ErrUnsupported }
+type idleUsers struct {
+	basicAttachment
+	links []link.Link
+}
 
 // Close takes the later user away first. The other order waits out a grace period.
 func (users idleUsers) Close() (err error) {
-	for _, user := range slices.Backward(users) {
+	for _, user := range slices.Backward(users.links) {
 		err = errors.Join(err, user.Close())
 	}
 	return err
@@ -128,7 +129,7 @@ func (a *attacher) forceIterators(points []Point) error {
 			if err != nil {
 				return errors.Join(refusal(point.Site, err), users.Close())
 			}
-			users = append(users, user)
+			users.links = append(users.links, user)
 		}
 		a.links.attachments = append(a.links.attachments, users)
 	}

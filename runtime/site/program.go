@@ -14,7 +14,6 @@ import (
 	"gtr/dsl/diag"
 	"gtr/runtime/binary/locate"
 	"gtr/runtime/internal/wildcard"
-	"gtr/runtime/linux/tracee"
 )
 
 // userSpace is what uprobe: and usdt: sites share: the target, and its files.
@@ -55,18 +54,16 @@ func newUserSpace() *userSpace {
 	return u
 }
 
-// SetTarget says whose files the user sites are in, and which processes must pay
-// for their probes. Either of command and process may be nil.
-func (s *Sites) SetTarget(scope object.Scope, command *tracee.Command, process *tracee.Process) {
-	u := s.user
-	switch {
+// setTarget says whose files the user sites are in, and which processes get their probes.
+func (u *userSpace) setTarget(run Run) {
+	switch scope, command, process := run.Target.Scope, run.Target.Command, run.Target.Process; {
 	case process != nil:
 		u.view = sync.OnceValue(func() *locate.View {
 			view, _ := locate.Of(process.Listed()) // if it has ended, the run is about to
 			return cmp.Or(view, locate.Own())
 		})
-		if scope == object.OneProcess || scope == object.ProcessTree {
-			u.family = &family{head: process.LivePID, process: process}
+		if run.Target.FollowsProcess() {
+			u.family = &family{head: process.LivePID, process: process, control: run.Control}
 		}
 		if scope == object.ProcessTree {
 			u.family.forks = newForkForecast(process, u.view)
@@ -74,7 +71,7 @@ func (s *Sites) SetTarget(scope object.Scope, command *tracee.Command, process *
 	case command != nil:
 		u.view().Program, u.isCommand = command.Path(), scope == object.ProcessTree
 		if scope == object.OneProcess {
-			u.family = &family{head: command.LivePID}
+			u.family = &family{head: command.LivePID, control: run.Control}
 		}
 	}
 }

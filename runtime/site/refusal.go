@@ -34,8 +34,8 @@ func (e *PointError) Unwrap() error {
 	return &diag.MachineError{Problem: fmt.Sprintf("cannot attach to %s: %s", e.Site.Name, e.Reason), Remedy: e.remedy}
 }
 
-// ownFault is false for a want of resources, which the next site would meet too.
-func (e *PointError) ownFault() bool {
+// isAboutSite is false for a want of resources, which the next site would meet too.
+func (e *PointError) isAboutSite() bool {
 	return kernel.Shortage("attach", e.errno, "") == nil
 }
 
@@ -43,7 +43,7 @@ func (e *PointError) ownFault() bool {
 func refusal(site *target.Site, err error) *PointError {
 	e := &PointError{Site: site, Reason: err.Error()}
 	e.errno, _ = errors.AsType[unix.Errno](err)
-	isKprobe := site.Hook == target.Kprobe || site.Hook == target.MultiKprobe
+	isKprobe := site.Hook.IsKprobe()
 	switch short := kernel.Shortage("attach", err, ""); {
 	case short != nil:
 		e.Reason, e.remedy = e.errno.Error(), short.Remedy
@@ -62,7 +62,7 @@ func refusal(site *target.Site, err error) *PointError {
 			e.Reason += ", or it forbids probing " + site.Attach.Symbol
 		}
 		e.remedy = "take the offset from a disassembly of this kernel, or try the next instruction"
-	case isKprobe && e.errno == unix.EINVAL, site.Hook == target.MultiKprobe && e.errno == unix.ENOENT && isLoaded(site.Attach.Module):
+	case isKprobe && e.errno == unix.EINVAL, isKprobe && site.Hook.IsMultiLink() && e.errno == unix.ENOENT && isLoaded(site.Attach.Module):
 		e.Reason = "the kernel forbids probing this function"
 	case isKprobe && e.errno == unix.EADDRNOTAVAIL:
 		e.Reason = "several functions have this name, and the kernel hides their addresses"
@@ -78,8 +78,8 @@ func refusal(site *target.Site, err error) *PointError {
 
 func isLoaded(module string) bool { return module == "" || kernel.ModuleInstance(module) != 0 }
 
-// PerfRefusal explains why the kernel did not open the event with a name.
-func PerfRefusal(name string, err error) error {
+// perfRefusal explains why the kernel did not open the event with a name.
+func perfRefusal(name string, err error) error {
 	refused := refusal(&target.Site{Name: name, Hook: target.PerfEvent}, err)
 	switch isWatchpoint := strings.HasPrefix(name, "watchpoint:"); {
 	case refused.errno == unix.EMFILE:

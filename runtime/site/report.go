@@ -98,7 +98,7 @@ func (s *Sites) debugFinding() string {
 
 func (s *Sites) userFinding() string {
 	hook, err := s.user.hook()
-	return verdict(err, choose(hook == target.MultiUprobe, "yes, by multi-uprobe links", "yes, by a perf event for each"))
+	return verdict(err, choose(hook.IsMultiLink(), "yes, by multi-uprobe links", "yes, by a perf event for each"))
 }
 
 func (s *Sites) symbolFinding() string {

@@ -11,6 +11,7 @@ import (
 
 	"gtr/compiler/target"
 	"gtr/dsl/diag"
+	"gtr/runtime/cli/output"
 	"gtr/runtime/internal/wildcard"
 	"gtr/runtime/linux/kernel"
 )
@@ -22,6 +23,9 @@ type Sites struct {
 	known  map[siteKey]*target.Site
 	means  means
 	user   *userSpace
+	run    Run
+	// awaitingExec has the watchpoints whose addresses only the command's exec will tell.
+	awaitingExec []*sampler
 
 	// patterns are those that a module might match, and modules the ones that were loaded before them.
 	patterns, modules []string
@@ -36,10 +40,14 @@ type siteKey struct {
 	apart bool
 }
 
-// New returns the sites of a kernel. It reads nothing yet.
-func New(k *kernel.Kernel) *Sites {
-	s := &Sites{kernel: k, known: map[siteKey]*target.Site{}, user: newUserSpace()}
+// New returns the sites of a kernel, to list or describe them. It reads nothing yet.
+func New(k *kernel.Kernel) *Sites { return ForRun(k, Run{Log: output.Discard()}) }
+
+// ForRun is New for sites that a run will attach to.
+func ForRun(k *kernel.Kernel, run Run) *Sites {
+	s := &Sites{kernel: k, run: run, known: map[siteKey]*target.Site{}, user: newUserSpace()}
 	s.means = s.newMeans()
+	s.user.setTarget(run)
 	return s
 }
 

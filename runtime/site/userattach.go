@@ -59,12 +59,17 @@ func maySleep(instructions asm.Instructions) bool {
 	})
 }
 
+func prepareMultiUprobe(spec *ebpf.ProgramSpec, _ *target.Site) {
+	spec.AttachType = ebpf.AttachTraceUprobeMulti
+}
+
 func isUretprobe(site *target.Site) bool {
 	return isReturn(site) && !site.Code.BeforeReturn
 }
 
 // attachUser puts a program's probes into every process, or into the target alone.
-func (a *attacher) attachUser(u *userSpace, points []Point) error {
+func (a *attacher) attachUser(points []Point) error {
+	u := a.sites.user
 	type key struct {
 		path                  string
 		everywhere, uretprobe bool
@@ -99,7 +104,7 @@ func (a *attacher) attachUser(u *userSpace, points []Point) error {
 
 // attachInto takes points of one file, and a pid of 0 for all processes.
 func (a *attacher) attachInto(pid int, points []Point) error {
-	if points[0].Site.Hook == target.Uprobe && len(points) > 1 {
+	if !points[0].Site.Hook.IsMultiLink() && len(points) > 1 {
 		for i := range points {
 			if err := a.attachInto(pid, points[i:i+1]); err != nil {
 				return err
@@ -147,16 +152,16 @@ func linkUser(prog *ebpf.Program, pid int, points []Point) (made []attachment, _
 	if isUretprobe(first) {
 		together, alone = file.UretprobeMulti, file.Uretprobe
 	}
-	if first.Hook == target.MultiUprobe {
+	if first.Hook.IsMultiLink() {
 		l, err := together(nil, prog, &all)
-		return []attachment{l}, err
+		return []attachment{attachmentOf(l)}, err
 	}
 	for i, offset := range all.Addresses {
 		l, err := alone("gtr", prog, &link.UprobeOptions{Address: offset, PID: pid, RefCtrOffset: all.RefCtrOffsets[i], Cookie: all.Cookies[i]})
 		if err != nil {
 			return nil, errors.Join(err, (&Links{attachments: made}).Close())
 		}
-		made = append(made, l)
+		made = append(made, attachmentOf(l))
 	}
 	return made, nil
 }

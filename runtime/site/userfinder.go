@@ -119,19 +119,19 @@ func (f *userFinder) finish(hint func() string) (Match, error) {
 }
 
 func describeUserMeans(sites []*target.Site, isSpan bool) string {
-	means := choose(sites[0].Hook == target.MultiUprobe, "multi-uprobes", "uprobes")
+	means := choose(sites[0].Hook.IsMultiLink(), "multi-uprobes", "uprobes")
 	atInstructions, replaced, quicker := 0, 0, ""
 	for _, site := range sites {
 		if isSpan {
 			site = site.Return
 		}
-		if isUretprobe(site) || site.Twin != nil {
+		if isUretprobe(site) || site.ExtraUretprobe != nil {
 			replaced++
 		}
 		if site.Code.BeforeReturn {
 			atInstructions++
 		}
-		if site.Quicker != nil && isSpan {
+		if site.FasterUretprobe != nil && isSpan {
 			quicker = ", or with uretprobes where those can do no harm"
 		}
 	}

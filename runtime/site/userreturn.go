@@ -35,9 +35,9 @@ func (f *userFinder) placeReturn(entry *target.Site, fn userFunction, probed uin
 	if returns.Instructions == nil {
 		*exit = replaced
 	} else if returns.Uretprobes != nil {
-		exit.Twin = &replaced
+		exit.ExtraUretprobe = &replaced
 	} else if returns.Early == "" && isAMD64 && !isRisky && entry.LoopJumps == nil && !f.throws() && probepoint.IsContained(f.program.Binary, fn.Function) {
-		replaced.Attach.Offsets, exit.Quicker = f.offsets(probed), &replaced
+		replaced.Attach.Offsets, exit.FasterUretprobe = f.offsets(probed), &replaced
 	}
 	if returns.Early == "" {
 		return nil

@@ -20,14 +20,14 @@ const (
 	breakOnExecute
 )
 
-func (s *Sites) watchpointEvent(r request) (PerfEvent, error) {
+func (s *Sites) watchpointEvent(r request) (perfEvent, error) {
 	parts := strings.Split(r.rest, ":")
 	last := len(parts) - 1
 	if last < 2 {
-		return PerfEvent{}, r.malformed()
+		return perfEvent{}, r.malformed()
 	}
 	place := strings.Join(parts[:last-1], ":")
-	event := PerfEvent{Spec: perf.Of(unix.PERF_TYPE_BREAKPOINT, 0), name: place}
+	event := perfEvent{Spec: perf.Of(unix.PERF_TYPE_BREAKPOINT, 0), name: place}
 	event.Breakpoint = map[string]uint32{"w": breakOnWrite, "rw": breakOnRead | breakOnWrite, "x": breakOnExecute}[parts[last]]
 	event.Config2, _ = strconv.ParseUint(parts[last-1], 10, 64)
 	switch {
@@ -41,7 +41,7 @@ func (s *Sites) watchpointEvent(r request) (PerfEvent, error) {
 
 	place = strings.TrimPrefix(place, "vmlinux:")
 	if file, symbol, inFile := strings.Cut(place, ":"); inFile {
-		event.File, event.Symbol = file, symbol
+		event.file, event.symbol = file, symbol
 		return event, nil
 	}
 	address, err := strconv.ParseUint(place, 0, 64)
@@ -54,11 +54,11 @@ func (s *Sites) watchpointEvent(r request) (PerfEvent, error) {
 			return event, noMatch(r, cmp.Or(diag.DidYouMean(place, symbols.Names()), "the kernel has no such symbol; a program's is FILE:SYMBOL"))
 		}
 	}
-	return event, event.Watch(address)
+	return event, event.watch(address)
 }
 
-// Watch sets a watchpoint's address.
-func (e *PerfEvent) Watch(address uint64) error {
+// watch sets a watchpoint's address.
+func (e *perfEvent) watch(address uint64) error {
 	if e.Breakpoint != breakOnExecute && address%e.Config2 != 0 {
 		return &diag.Error{Message: fmt.Sprintf("the address %#x is not a multiple of the watchpoint's length, %d", address, e.Config2), Hint: "watch fewer bytes"}
 	}

@@ -1,8 +1,10 @@
-// Package value turns the values of probes into the host's, and back, and
-// writes both as text.
+// Package value converts between the bytes that probes write and the host's values, and
+// formats both as text.
 //
-// On the host a symbol, an IP address and a cut string are plain strings: the
-// text that a user sees.
+// A Plan locates the fields of a type, and a Codec reads them. On the host, a symbol, an IP
+// address and a truncated string are all plain strings, holding the text that a user sees.
+// The package may import stack, linux, cli/output and internal, but knows nothing of
+// sessions, sinks or Lua.
 package value
 
 import (
@@ -17,13 +19,15 @@ import (
 	"gtr/compiler/types"
 )
 
-// cutMark follows a string that was cut.
+// cutMark follows the text of a string that was truncated.
 const cutMark = "..."
 
-// A Codec converts values. It remembers the symbols that it has named.
+// A Codec converts values. It is not safe for concurrent use.
 type Codec struct {
 	Names Names
 
+	// addresses has each symbol that Decode has named, so that host code can use the
+	// name to look up the key that it came from.
 	addresses map[capture.String]uint64
 	scratch   []byte
 }
@@ -33,8 +37,9 @@ func NewCodec(names Names) *Codec {
 	return &Codec{Names: names, addresses: map[capture.String]uint64{}}
 }
 
-// Decode returns a copy of d.
-func (c *Codec) Decode(d types.Datum) capture.Value {
+// Decode returns a copy of the value that a plan locates in memory.
+func (c *Codec) Decode(plan *Plan, memory []byte) capture.Value {
+	d := plan.In(memory)
 	switch tag := d.Tag(); tag {
 	case types.TagFalse, types.TagTrue:
 		return capture.Bool(tag == types.TagTrue)
@@ -51,7 +56,7 @@ func (c *Codec) Decode(d types.Datum) capture.Value {
 		c.addresses[name] = uint64(d.Word())
 		return name
 	case types.Record:
-		return c.decodeRecord(d)
+		return c.decodeRecord(plan, memory)
 	}
 	data, cut := d.Buffer()
 	switch {
@@ -66,10 +71,11 @@ func (c *Codec) Decode(d types.Datum) capture.Value {
 	return capture.String(data)
 }
 
-func (c *Codec) decodeRecord(d types.Datum) *capture.Table {
+func (c *Codec) decodeRecord(plan *Plan, memory []byte) *capture.Table {
 	record := &capture.Table{}
-	for i, field := range d.Type.Fields {
-		if value := c.Decode(d.Field(i)); value != nil {
+	for i := range plan.Fields {
+		field := &plan.Fields[i]
+		if value := c.Decode(field, memory); value != nil {
 			record.Add(capture.KeyOfField(field.Key), value)
 			record.Length = max(record.Length, int64(field.Key.Index))
 		}
@@ -77,15 +83,15 @@ func (c *Codec) decodeRecord(d types.Datum) *capture.Table {
 	return record
 }
 
-// Encodings returns each way to store v as a t, or why there is none. There may
-// be several, since "text..." is a whole string and also stands for a cut one.
-// Whole strings come first.
+// Encodings returns each way to store v as type t, or an error if there is none.
+// There may be several, because "text..." could be a complete string or the text of
+// a truncated one. Complete strings come first.
 func (c *Codec) Encodings(t *types.Type, v capture.Value) ([][]byte, error) {
 	var all [][]byte
 	var failure error
-	for _, reading := range c.readings(t, v) {
+	for _, candidate := range c.candidates(t, v) {
 		memory := make([]byte, t.EntrySize())
-		if err := capture.Encode(types.Datum{Type: t, Memory: memory}, reading); err == nil {
+		if err := capture.Encode(types.Datum{Type: t, Memory: memory}, candidate); err == nil {
 			all = append(all, memory)
 		} else if failure == nil {
 			failure = err
@@ -97,10 +103,10 @@ func (c *Codec) Encodings(t *types.Type, v capture.Value) ([][]byte, error) {
 	return nil, failure
 }
 
-// readings undoes Decode.
-func (c *Codec) readings(t *types.Type, v capture.Value) []capture.Value {
+// candidates returns the stored values that Decode might have turned into v.
+func (c *Codec) candidates(t *types.Type, v capture.Value) []capture.Value {
 	if record, ok := v.(*capture.Table); ok && t.Kind == types.Record {
-		return c.recordReadings(t, record)
+		return c.recordCandidates(t, record)
 	}
 	text, ok := v.(capture.String)
 	if !ok {
@@ -123,33 +129,33 @@ func (c *Codec) readings(t *types.Type, v capture.Value) []capture.Value {
 	return []capture.Value{v}
 }
 
-// maxReadings bounds the combinations in a record of many strings with cutMark.
-const maxReadings = 256
+// maxCandidates limits the combinations for a record in which many strings end in cutMark.
+const maxCandidates = 256
 
-func (c *Codec) recordReadings(t *types.Type, record *capture.Table) []capture.Value {
+func (c *Codec) recordCandidates(t *types.Type, record *capture.Table) []capture.Value {
 	choices := make([][]capture.Value, len(record.Entries))
 	combinations := 1
 	for i, entry := range record.Entries {
 		choices[i] = []capture.Value{entry.Value}
 		if key, ok := capture.FieldKey(entry.Key); ok && t.FieldIndex(key) >= 0 {
-			choices[i] = c.readings(&t.Fields[t.FieldIndex(key)].Type, entry.Value)
+			choices[i] = c.candidates(&t.Fields[t.FieldIndex(key)].Type, entry.Value)
 		}
-		combinations = min(combinations*len(choices[i]), maxReadings)
+		combinations = min(combinations*len(choices[i]), maxCandidates)
 	}
 	all := make([]capture.Value, combinations)
 	for n := range all {
-		reading, rest := &capture.Table{}, n
+		candidate, rest := &capture.Table{}, n
 		for i, entry := range record.Entries {
-			reading.Add(entry.Key, choices[i][rest%len(choices[i])])
+			candidate.Add(entry.Key, choices[i][rest%len(choices[i])])
 			rest /= len(choices[i])
 		}
-		all[n] = reading
+		all[n] = candidate
 	}
 	return all
 }
 
-// Identity returns text that two values share exactly if they are one key,
-// whatever the order of a record's fields.
+// Identity returns a string that is equal for two values exactly if they are the same
+// map key. The order of a record's fields does not matter.
 func Identity(v capture.Value) string { return string(appendIdentity(nil, v)) }
 
 func appendIdentity(dst []byte, v capture.Value) []byte {

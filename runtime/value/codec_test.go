@@ -61,7 +61,7 @@ func TestValuesSurviveTheKernelsForm(t *testing.T) {
 			t.Fatalf("%s as %s: %v", codec.Text(value), typ, err)
 		}
 		for _, memory := range encodings {
-			if back := codec.Decode(types.Datum{Type: &typ, Memory: memory}); Identity(back) != Identity(value) {
+			if back := codec.Decode(NewPlan(&typ), memory); Identity(back) != Identity(value) {
 				t.Fatalf("%s came back as %s", codec.Text(value), codec.Text(back))
 			}
 		}
@@ -86,7 +86,7 @@ func TestAShownValueFindsItsKey(t *testing.T) {
 		if err := capture.Encode(d, c.stored); err != nil {
 			t.Fatal(err)
 		}
-		shown := codec.Decode(d)
+		shown := codec.Decode(NewPlan(d.Type), d.Memory)
 		encodings, err := codec.Encodings(&c.typ, shown)
 		if shown != capture.String(want) || !slices.ContainsFunc(encodings, func(e []byte) bool { return slices.Equal(e, d.Memory) }) {
 			t.Errorf("%s is shown as %v, and encoded as %x (%v)", want, shown, encodings, err)

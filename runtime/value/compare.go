@@ -40,8 +40,8 @@ func Compare(a, b capture.Value) int {
 	return 0
 }
 
-// Prefix orders values as Compare does, but for some that it makes equal. A sort
-// that goes by it first seldom has to reach for the values themselves.
+// Prefix returns a sort key that orders values as Compare does, except that some different
+// values get the same key. A sort that compares prefixes first seldom has to call Compare.
 func Prefix(v capture.Value) uint64 {
 	const rankBits = 3
 	var order uint64

@@ -10,7 +10,6 @@ import (
 	"gtr/compiler/object"
 	"gtr/compiler/types"
 	"gtr/runtime/internal/safetext"
-	"gtr/runtime/stack/addrspace"
 )
 
 // A Frame is an address in code. Its Name is "" if none is known.
@@ -20,14 +19,6 @@ type Frame struct {
 	Offset  uint64 // from the start of the function
 	Module  string
 	IsData  bool // Name is a variable's
-}
-
-// Names tells what is at the places in stacks and symbols.
-type Names interface {
-	Kernel(address uint64) Frame
-	// Lookup and Source are for user frames, as a space.Space has them.
-	Lookup(word object.Frame) addrspace.Frame
-	Source(word object.Frame) []addrspace.Frame
 }
 
 func (f Frame) String() string {
@@ -40,7 +31,7 @@ func (f Frame) String() string {
 	return fmt.Sprintf("%s+%#x", f.Name, f.Offset)
 }
 
-// frame names an address by the function that holds the byte back before it.
+// frame names a kernel address. It looks up the byte that lies back bytes before it.
 func (c *Codec) frame(address, back uint64) Frame {
 	frame := c.Names.Kernel(address - back)
 	frame.Address, frame.Offset = address, frame.Offset+back
@@ -54,12 +45,13 @@ func (c *Codec) symbolText(word object.Frame) string {
 	return safetext.Line(c.Names.Lookup(word).String())
 }
 
-// Frames returns a stack's frames, innermost first: the kernel's, without those
-// of the probe itself, and then the user's, which Names can name.
+// Frames splits a stack into its kernel frames and its user frames, each innermost first.
+// It leaves out the frames of the probe itself. Names can name the user frames.
 func (c *Codec) Frames(stack capture.Packed) (kernel []Frame, user []object.Frame) {
 	for data := range slices.Chunk([]byte(stack.Data), types.WordSize) {
 		if word := object.Frame(binary.LittleEndian.Uint64(data)); word.InKernel() {
-			// A call that ends its function returns to the start of the next one.
+			// All frames but the first are return addresses. If a call is the last instruction
+			// of its function, that is the start of the next function, so look one byte back.
 			kernel = append(kernel, c.frame(uint64(word), min(uint64(len(kernel)), 1)))
 		} else {
 			user = append(user, word)
@@ -72,8 +64,8 @@ func (c *Codec) Frames(stack capture.Packed) (kernel []Frame, user []object.Fram
 }
 
 func isProbeMachinery(f Frame) bool {
-	// Programs and trampolines are the module "bpf", or have no symbols at all. Then
-	// they may seem part of the last variable of a module that lies before them.
+	// BPF programs and trampolines are listed under the module "bpf", or have no symbols
+	// at all. In the second case the lookup may find the last variable of a nearby module.
 	if f.Name == "" || f.IsData || f.Module == "bpf" {
 		return true
 	}
@@ -82,15 +74,15 @@ func isProbeMachinery(f Frame) bool {
 	}, func(prefix string) bool { return strings.HasPrefix(f.Name, prefix) })
 }
 
-// appendStack writes a frame a line, with no newline after the last.
-func (c *Codec) appendStack(dst []byte, stack capture.Packed) []byte {
+// FrameTexts returns the text of each frame of a stack, innermost first.
+func (c *Codec) FrameTexts(stack capture.Packed) []string {
 	kernel, user := c.Frames(stack)
-	lines := make([]string, 0, len(kernel)+len(user))
+	texts := make([]string, 0, len(kernel)+len(user))
 	for _, frame := range kernel {
-		lines = append(lines, frame.String())
+		texts = append(texts, frame.String())
 	}
 	for _, word := range user {
-		lines = append(lines, c.symbolText(word))
+		texts = append(texts, c.symbolText(word))
 	}
-	return append(dst, strings.Join(lines, "\n")...)
+	return texts
 }

@@ -30,7 +30,7 @@ func (c *Codec) appendValue(dst []byte, v capture.Value) []byte {
 	case capture.String:
 		return append(dst, v...)
 	case capture.Packed:
-		return c.appendStack(dst, v)
+		return append(dst, strings.Join(c.FrameTexts(v), "\n")...)
 	case *capture.Table:
 		return c.appendRecord(dst, v)
 	}
@@ -60,10 +60,10 @@ func (c *Codec) appendRecord(dst []byte, record *capture.Table) []byte {
 	return append(dst, '}')
 }
 
-// AppendText appends d as print shows it. It allocates nothing for the kinds
-// that come by the million.
-func (c *Codec) AppendText(dst []byte, d types.Datum) []byte {
-	if d.Tag() == types.TagPayload {
+// AppendText appends a field as print shows it. For integers, pointers and strings,
+// which most events consist of, it allocates nothing.
+func (c *Codec) AppendText(dst []byte, field *Plan, memory []byte) []byte {
+	if d := field.In(memory); d.Tag() == types.TagPayload {
 		switch d.Type.Kind {
 		case types.Int:
 			return strconv.AppendInt(dst, d.Word(), 10)
@@ -77,24 +77,24 @@ func (c *Codec) AppendText(dst []byte, d types.Datum) []byte {
 			return dst
 		}
 	}
-	return c.appendValue(dst, c.Decode(d))
+	return c.appendValue(dst, c.Decode(field, memory))
 }
 
 // AppendPrint appends the line that print makes of a record's fields.
-func (c *Codec) AppendPrint(dst []byte, fields types.Datum) []byte {
-	for i := range fields.Type.Fields {
+func (c *Codec) AppendPrint(dst []byte, record *Plan, memory []byte) []byte {
+	for i := range record.Fields {
 		if i > 0 {
 			dst = append(dst, '\t')
 		}
-		dst = safetext.Escape(c.AppendText(dst, fields.Field(i)), len(dst))
+		dst = safetext.Escape(c.AppendText(dst, &record.Fields[i], memory), len(dst))
 	}
 	return append(dst, '\n')
 }
 
 // AppendPrintf appends what printf makes of a record's fields.
-func (c *Codec) AppendPrintf(dst []byte, f *format.Format, fields types.Datum) []byte {
+func (c *Codec) AppendPrintf(dst []byte, f *format.Format, record *Plan, memory []byte) []byte {
 	for i := range f.Verbs {
-		verb, field := &f.Verbs[i], fields.Field(i)
+		verb, field := &f.Verbs[i], record.Fields[i].In(memory)
 		dst = appendLiteral(dst, verb.Before)
 		kind := types.None
 		if field.Tag() == types.TagPayload {
@@ -107,7 +107,8 @@ func (c *Codec) AppendPrintf(dst []byte, f *format.Format, fields types.Datum) [
 			}
 			continue
 		}
-		if c.scratch = c.AppendText(c.scratch[:0], field); verb.Letter != 'q' { // which has escapes of its own
+		// The verb %q escapes by its own rules.
+		if c.scratch = c.AppendText(c.scratch[:0], &record.Fields[i], memory); verb.Letter != 'q' {
 			c.scratch = safetext.Escape(c.scratch, 0)
 		}
 		if text := borrow(c.scratch); kind == types.None && verb.Letter != 's' {
@@ -119,7 +120,8 @@ func (c *Codec) AppendPrintf(dst []byte, f *format.Format, fields types.Datum) [
 	return appendLiteral(dst, f.Tail)
 }
 
-// appendLiteral spares a call for the space or newline that most often parts verbs.
+// appendLiteral avoids a call to memmove for the single space or newline that is
+// most often all that stands between two verbs.
 func appendLiteral(dst []byte, text string) []byte {
 	switch len(text) {
 	case 0:
@@ -130,31 +132,36 @@ func appendLiteral(dst []byte, text string) []byte {
 	return append(dst, text...)
 }
 
-// AppendFields appends " name=value" for each of a record's fields. A stack
-// takes lines of its own, after the rest.
-func (c *Codec) AppendFields(dst []byte, fields types.Datum) []byte {
+// AppendFields appends " name=value" for each of a record's fields. Stacks follow the
+// other fields, on lines of their own.
+func (c *Codec) AppendFields(dst []byte, record *Plan, memory []byte) []byte {
 	var stacks string
-	for i, field := range fields.Type.Fields {
-		if field.Type.Kind == types.Stack {
-			stacks += "\n" + Indent(c.Text(c.Decode(fields.Field(i))))
+	for i := range record.Fields {
+		if field := &record.Fields[i]; field.Type.Kind == types.Stack {
+			stacks += "\n" + Indent(c.Text(c.Decode(field, memory)))
 		} else {
-			dst = c.AppendField(dst, field.Key, fields.Field(i))
+			dst = c.AppendField(dst, field, memory)
 		}
 	}
 	return append(dst, stacks...)
 }
 
-// AppendField appends " name=value".
-func (c *Codec) AppendField(dst []byte, key types.Key, field types.Datum) []byte {
-	if dst = append(dst, ' '); key.Index == 0 {
-		dst = append(append(dst, key.Name...), '=')
+// AppendField appends " name=value", or just " value" for a field that has a position.
+func (c *Codec) AppendField(dst []byte, field *Plan, memory []byte) []byte {
+	if dst = append(dst, ' '); field.Key.Index == 0 {
+		dst = append(append(dst, field.Key.Name...), '=')
 	}
-	c.scratch = c.AppendText(c.scratch[:0], field)
+	c.scratch = c.AppendText(c.scratch[:0], field, memory)
 	text := borrow(c.scratch)
-	if field.Type.Kind == types.String && (text == "" || strings.ContainsAny(text, ` "`) || !IsPrintable(text)) {
+	if field.Type.Kind == types.String && NeedsQuotes(text) {
 		return strconv.AppendQuote(dst, text)
 	}
 	return append(dst, text...)
+}
+
+// NeedsQuotes reports whether a string would be ambiguous or unsafe in a line of fields.
+func NeedsQuotes(text string) bool {
+	return text == "" || strings.ContainsAny(text, ` "`) || !IsPrintable(text)
 }
 
 // Indent shifts each line of text to the right.

@@ -138,8 +138,8 @@ func (b *builder) plan(checked *sema.Result) (chains []*chain) {
 	}
 	add := func(site *target.Site, s step) {
 		at(site).steps = append(at(site).steps, s)
-		if site.Twin != nil {
-			at(site.Twin).steps = append(at(site.Twin).steps, s)
+		if site.ExtraUretprobe != nil {
+			at(site.ExtraUretprobe).steps = append(at(site.ExtraUretprobe).steps, s)
 		}
 		if site.Entry != nil && losesNumber(site) {
 			at(site.Entry).savesSyscall = true
@@ -183,7 +183,7 @@ func (b *builder) preferUretprobes(chains []*chain) []*chain {
 			n.Op == sema.OpSiteWord && (n.Loc.Offset == arch.InstructionPointer || n.Loc.Offset == arch.StackPointer)
 	}
 	for _, c := range chains {
-		if uretprobe := c.sites[0].Quicker; uretprobe != nil && c.isPaired() && !c.has(seesDifference) {
+		if uretprobe := c.sites[0].FasterUretprobe; uretprobe != nil && c.isPaired() && !c.has(seesDifference) {
 			c.sites[0] = uretprobe
 		}
 	}

@@ -59,10 +59,10 @@ func (p *Program) emitSample(record *object.Record, fields value) {
 	p.wakeReader()
 }
 
-// wakeReader writes to the Bell ring if the reader is asleep.
+// wakeReader writes to the Wakeup ring if the reader is asleep.
 func (p *Program) wakeReader() {
 	const largestPage = 64 << 10
-	wakeup := p.mapFor(mapKey{role: object.Bell}, func() *object.Map {
+	wakeup := p.mapFor(mapKey{role: object.Wakeup}, func() *object.Map {
 		return &object.Map{Name: "bell", Type: object.RingBuffer, MaxEntries: largestPage}
 	})
 	asleep := p.Global(p.Control(), object.ControlAsleep)

@@ -85,7 +85,7 @@ func (u *Unit) number(site *target.Site) {
 	}
 	for ; site != nil; site = site.Return {
 		u.siteIDs[site] = len(u.Object.Sites)
-		u.siteIDs[site.Twin], u.siteIDs[site.Quicker] = len(u.Object.Sites), len(u.Object.Sites)
+		u.siteIDs[site.ExtraUretprobe], u.siteIDs[site.FasterUretprobe] = len(u.Object.Sites), len(u.Object.Sites)
 		u.Object.Sites = append(u.Object.Sites, site)
 	}
 }

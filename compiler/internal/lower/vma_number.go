@@ -20,7 +20,7 @@ func (u *Unit) codeNumbers() *object.Map {
 const codeReportsSize = 1 << 20
 
 func (u *Unit) codeReports() *object.Map {
-	return u.mapFor(mapKey{role: object.CodeSightings}, func() *object.Map {
+	return u.mapFor(mapKey{role: object.CodeReports}, func() *object.Map {
 		return &object.Map{Name: "sightings", Type: object.RingBuffer, MaxEntries: codeReportsSize}
 	})
 }
@@ -116,16 +116,16 @@ func (p *Program) reportCode(start *ssa.Value, m mapping, flag *ssa.Value, key [
 	p.JumpIf(p.Not(taken.get()), failed)
 	number := p.Binary(ssa.OpOr, taken.get(), flag)
 
-	record := p.Zeroed(object.SightingSize)
-	p.Store(record, object.SightingCode, types.WordSize, number)
-	p.Store(record, object.SightingPID, types.WordSize, p.PID())
-	p.Store(record, object.SightingUID, types.WordSize, p.Field(p.Field(p.Task(), "task_struct", "cred"), "cred", "fsuid"))
-	p.Store(record, object.SightingStart, types.WordSize, start)
-	p.Store(record, object.SightingExecutable, types.WordSize, p.Immediate(ssa.OpAnd, m.flags, vmExec))
-	p.storeKey(record, object.SightingKey, key)
+	record := p.Zeroed(object.ReportSize)
+	p.Store(record, object.ReportCode, types.WordSize, number)
+	p.Store(record, object.ReportPID, types.WordSize, p.PID())
+	p.Store(record, object.ReportUID, types.WordSize, p.Field(p.Field(p.Task(), "task_struct", "cred"), "cred", "fsuid"))
+	p.Store(record, object.ReportStart, types.WordSize, start)
+	p.Store(record, object.ReportExecutable, types.WordSize, p.Immediate(ssa.OpAnd, m.flags, vmExec))
+	p.storeKey(record, object.ReportKey, key)
 	name := p.Field(p.Field(m.file, "file", "f_path", "dentry"), "dentry", "d_name", "name")
-	p.ReadString(ssa.KernelSpace, p.Offset(record, object.SightingName), p.Const(object.SightingSize-object.SightingName), name)
-	p.JumpIf(p.Call(asm.FnRingbufOutput, p.Map(p.codeReports()), record, p.Const(object.SightingSize), p.Const(forceWakeUp)), failed)
+	p.ReadString(ssa.KernelSpace, p.Offset(record, object.ReportName), p.Const(object.ReportSize-object.ReportName), name)
+	p.JumpIf(p.Call(asm.FnRingbufOutput, p.Map(p.codeReports()), record, p.Const(object.ReportSize), p.Const(forceWakeUp)), failed)
 	return number
 }
 

@@ -13,7 +13,7 @@ import (
 
 	"gtr/dsl/diag"
 	"gtr/dsl/syntax"
-	"gtr/runtime/session"
+	"gtr/runtime/session/live"
 )
 
 // A command is an entry that starts with a dot.
@@ -94,13 +94,13 @@ func (r *REPL) list(operand string) error {
 }
 
 func (r *REPL) probes(string) error {
-	r.show(cmp.Or(r.Session.Stats(), "no probes yet"))
+	r.show(cmp.Or(r.Live.Probes.Stats(), "no probes yet"))
 	return nil
 }
 
 func (r *REPL) detach(operand string) error {
-	members := r.Session.Members()
-	chosen := slices.DeleteFunc(slices.Clone(members), func(m *session.Member) bool { return !m.IsOn() })
+	probes := r.Live.Probes.All()
+	chosen := slices.DeleteFunc(slices.Clone(probes), func(p *live.Probe) bool { return !p.IsOn() })
 	switch {
 	case operand == "all":
 	case operand == "" && len(chosen) > 0:
@@ -111,15 +111,15 @@ func (r *REPL) detach(operand string) error {
 		chosen = nil
 		for word := range strings.FieldsSeq(strings.ReplaceAll(operand, ",", " ")) {
 			n, err := strconv.Atoi(word)
-			if err != nil || n < 1 || n > len(members) || !members[n-1].IsOn() {
+			if err != nil || n < 1 || n > len(probes) || !probes[n-1].IsOn() {
 				return problem(".probes shows their numbers", "there is no probe %s to detach", word)
 			}
-			chosen = append(chosen, members[n-1])
+			chosen = append(chosen, probes[n-1])
 		}
 	}
 	for _, m := range chosen {
-		r.Session.Detach(m)
-		r.Session.Log.Notice("probe %d is off %v", m.Number, m)
+		r.Live.Probes.Detach(m)
+		r.Log.Notice("probe %d is off %v", m.Number, m)
 		r.transcript = append(r.transcript, fmt.Sprintf("probes()[%d]:detach()", m.Number))
 	}
 	return nil
@@ -133,7 +133,11 @@ func (r *REPL) results(string) error {
 }
 
 func (r *REPL) allResults() (string, error) {
-	reports, err := r.Session.State.Reports()
+	snapshots, err := r.Live.Store.Snapshots()
+	var reports []string
+	for _, snapshot := range snapshots {
+		reports = append(reports, r.Tables.Titled(snapshot))
+	}
 	return cmp.Or(strings.Join(reports, "\n\n"), "no probe adds to an aggregation yet"), err
 }
 
@@ -148,11 +152,11 @@ func (r *REPL) load(name string) error {
 	if err != nil {
 		return fmt.Errorf("cannot read %s: %w", name, errors.Unwrap(err))
 	}
-	r.Prompt.SearchFirst(filepath.Dir(name))
+	r.prompt.SearchFirst(filepath.Dir(name))
 	return r.enter(name, source)
 }
 
 func (r *REPL) quit(string) error {
-	r.Session.End()
+	r.Session.Stop()
 	return nil
 }

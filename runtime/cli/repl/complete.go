@@ -29,7 +29,7 @@ func (r *REPL) candidates(before string) (word string, choices []string) {
 		return operand, manual.Topics()
 	case name == ".list":
 		operand = strings.TrimLeft(strings.TrimPrefix(operand, "-v "), `"' `)
-		return operand, r.Session.Sites.Complete(operand)
+		return operand, r.Live.Sites.Complete(operand)
 	case name == ".load", name == ".save":
 		return operand, paths(operand)
 	case name == ".watch":
@@ -39,7 +39,7 @@ func (r *REPL) candidates(before string) (word string, choices []string) {
 		if match(`\b(probe|span|sample|has_site)\s*\(?\s*(\{\s*(`+quoted+`\s*,\s*)*)?$`, before[:quote]) == nil {
 			return "", nil
 		}
-		return before[quote+1:], r.Session.Sites.Complete(before[quote+1:])
+		return before[quote+1:], r.Live.Sites.Complete(before[quote+1:])
 	}
 	chain := match(`(`+linkPattern+`[.:])*\w*$`, before)[0]
 	path := splitChain(chain)
@@ -48,7 +48,7 @@ func (r *REPL) candidates(before string) (word string, choices []string) {
 		return word, nil // a field of what cannot be told
 	}
 	if len(path) == 0 {
-		return word, append(r.Prompt.Fields(nil), namesDeclaredIn(before)...)
+		return word, append(r.prompt.Fields(nil), namesDeclaredIn(before)...)
 	}
 	if fields := r.tracedFields(before, path); fields != nil {
 		return word, fields
@@ -56,7 +56,7 @@ func (r *REPL) candidates(before string) (word string, choices []string) {
 	if strings.HasSuffix(path[len(path)-1], "]") { // of an aggregation's key
 		path[len(path)-1], _, _ = strings.Cut(path[len(path)-1], "[")
 	}
-	return word, r.Prompt.Fields(path)
+	return word, r.prompt.Fields(path)
 }
 
 const (

@@ -1,16 +1,18 @@
 package repl
 
 import (
+	"cmp"
+	"errors"
 	"slices"
 	"strings"
 
 	"gtr/dsl/syntax"
+	"gtr/runtime/session"
 )
 
 // enter runs Lua, attaches its probes and shows its values. If it fails, probes,
 // handlers and variables are as they were.
 func (r *REPL) enter(name string, source []byte) error {
-	s := r.Session
 	file, err := syntax.Decode(name, source)
 	if err == nil {
 		err = syntax.RefuseBpftrace(file)
@@ -25,13 +27,13 @@ func (r *REPL) enter(name string, source []byte) error {
 	if looksAtResults(chunk) {
 		r.startIfReady()
 	}
-	before, undo, endReads := len(s.Members()), r.Prompt.Mark(), s.State.Reads()
+	before, undo, endReads := len(r.Live.Probes.All()), r.prompt.Mark(), r.Live.Store.TrackReads()
 	var values string
-	changed, err := s.Enter(func() error {
-		text, err := r.Prompt.Run(file)
+	changed, err := r.transact(func() error {
+		text, err := r.prompt.Run(file)
 		if err == nil {
 			// To show a value is not to read it.
-			defer s.State.Reads()(true)
+			defer r.Live.Store.TrackReads()(true)
 			values, err = text()
 		}
 		return err
@@ -47,13 +49,13 @@ func (r *REPL) enter(name string, source []byte) error {
 	if !mayBeQuestion || !hasRead {
 		r.record(file, chunk)
 	}
-	for _, m := range s.Members()[before:] {
+	for _, m := range r.Live.Probes.All()[before:] {
 		if m.IsOn() {
-			s.Log.Notice("probe %d is on %v", m.Number, m)
+			r.Log.Notice("probe %d is on %v", m.Number, m)
 		}
 	}
-	if before == 0 && len(s.Members()) > 0 && r.screen() != nil {
-		s.Log.Notice(".watch shows the results as they come")
+	if before == 0 && len(r.Live.Probes.All()) > 0 && r.screen() != nil {
+		r.Log.Notice(".watch shows the results as they come")
 	}
 	r.show(values)
 	if name := strings.TrimSpace(file.Text); values == "nil" && match(`^\w+$`, name) != nil {
@@ -98,4 +100,30 @@ func setsVariables(chunk *syntax.Function) (sets bool) {
 		_, isFunction := s.(*syntax.LocalFunction)
 		return isLocal || isFunction
 	})
+}
+
+// transact runs host code and attaches its probes. It reports whether that has added or detached
+// any probe or handler. If either step fails, probes and handlers are as they were.
+func (r *REPL) transact(code func() error) (changed bool, err error) {
+	handlers, probes := r.Session.Handlers.Checkpoint(), r.Live.Begin()
+	if err := r.Session.Call(code); err != nil {
+		// After exit(), the entry's on_exit handlers are still to run.
+		if probes.Rollback(); !errors.Is(err, session.ErrExit) {
+			handlers.Restore()
+		}
+		return false, err
+	}
+	changed = probes.Apply() || handlers.HasAdditions()
+	// An on_start handler is due now, and must run before the command starts.
+	r.Session.RunDueTimers()
+	return changed, nil
+}
+
+// withoutEffect runs host code, and undoes whatever it declares or detaches.
+func (r *REPL) withoutEffect(code func() error) error {
+	rollBack := errors.New("roll back")
+	if _, err := r.transact(func() error { return cmp.Or(code(), rollBack) }); !errors.Is(err, rollBack) {
+		return err
+	}
+	return nil
 }

@@ -24,13 +24,13 @@ type probeInMaking struct {
 // tracedFields returns the fields at the end of a path into a probe's arguments
 // or C data, or nil if it is not one.
 func (r *REPL) tracedFields(entry string, path []string) (names []string) {
-	p := probeInMaking{entry: entry, types: r.Session.Kernel.Target().Types}
+	p := probeInMaking{entry: entry, types: r.Live.Kernel.Target().Types}
 	if call := lastMatch(`\b(?:probe|span|sample)\s*\(\s*\{?\s*(`+quoted+`|[\w.]+)[^(]*?function\s*\(\s*(\w*)[\s,]*(\w*)`, entry); call != nil {
 		pattern := unquoted(call[1])
 		if pattern == call[1] {
-			pattern = r.Prompt.Text(strings.Split(pattern, "."))
+			pattern = r.prompt.Text(strings.Split(pattern, "."))
 		}
-		if found, err := r.Session.Sites.Resolve(pattern, site.Options{}); err == nil {
+		if found, err := r.Live.Sites.Resolve(pattern, site.Options{}); err == nil {
 			p.site, p.args, p.ret = cmp.Or(found.Sites[0].Entry, found.Sites[0]), call[2], call[3]
 		}
 	}

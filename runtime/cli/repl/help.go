@@ -59,9 +59,9 @@ func withHintForShellHabit(err error, entry string) error {
 }
 
 func (r *REPL) suggestName(name string) {
-	if known := r.Prompt.Fields(nil); !slices.Contains(known, name) {
+	if known := r.prompt.Fields(nil); !slices.Contains(known, name) {
 		if hint := diag.DidYouMean(name, append(known, r.commandNames()...)); hint != "" {
-			r.Session.Log.Notice("nothing is named %s; %s", name, hint)
+			r.Log.Notice("nothing is named %s; %s", name, hint)
 		}
 	}
 }

@@ -60,7 +60,7 @@ func (r *REPL) screen() *terminal.Screen {
 
 // limit says whether the results from here on may be held back.
 func (r *REPL) limit(limited bool) {
-	_ = r.Session.Output.Flush() // reported when the run ends
+	_ = r.Results.Flush() // reported when the run ends
 	if t, is := r.input.(*terminalInput); is {
 		t.results.Limit(limited)
 	}

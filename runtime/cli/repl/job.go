@@ -68,7 +68,7 @@ func (r *REPL) hurry(j *job) {
 		default:
 		}
 		if j.started || time.Since(since) > stuckAfter {
-			r.Interrupt()
+			r.VM.Interrupt()
 			since = time.Now()
 		}
 		j.mutex.Unlock()

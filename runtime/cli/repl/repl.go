@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"gtr/dsl/diag"
+	"gtr/runtime/cli/host"
 	"gtr/runtime/cli/terminal"
 	"gtr/runtime/lua/api"
 	"gtr/runtime/lua/vm"
@@ -22,10 +23,8 @@ import (
 
 // A Config is what a REPL works with.
 type Config struct {
-	Session *session.Session
-	Prompt  *api.Prompt
-	// Interrupt stops the Lua code that is running.
-	Interrupt func()
+	// Host must be a live one, with Interactive and Costs set.
+	*host.Host
 	// List does what gtr list does, and Explain words an error.
 	List    func(pattern string, verbose bool) (string, error)
 	Explain func(error) string
@@ -34,6 +33,7 @@ type Config struct {
 // A REPL is a session's Console.
 type REPL struct {
 	Config
+	prompt   *api.Prompt
 	input    input
 	requests chan func() error
 	closed   chan struct{}
@@ -47,15 +47,13 @@ type REPL struct {
 }
 
 func newREPL(config Config) *REPL {
-	return &REPL{Config: config, requests: make(chan func() error), closed: make(chan struct{})}
+	return &REPL{Config: config, prompt: config.Tracer.NewPrompt(), requests: make(chan func() error), closed: make(chan struct{})}
 }
 
 // Run takes entries until the session ends, and returns the exit status.
 func (r *REPL) Run() (int, error) {
-	r.Session.Console = r
-	r.Session.KeepCosts()
 	go r.read()
-	status, err := r.Session.Interact()
+	status, err := r.Session.Interact(r)
 	if r.failed && r.screen() == nil {
 		status = 1
 	}
@@ -68,7 +66,7 @@ func (r *REPL) Requests() <-chan func() error { return r.requests }
 // HandlerFailed is for the session.
 func (r *REPL) HandlerFailed(err error) {
 	r.report(err)
-	r.Session.Log.Printf("gtr: that handler will not be called again")
+	r.Log.Printf("gtr: that handler will not be called again")
 }
 
 // Close is for the session.
@@ -82,9 +80,9 @@ func (r *REPL) Close() {
 func (r *REPL) report(err error) {
 	r.failed = true
 	if errors.Is(err, vm.ErrInterrupted) {
-		r.Session.Log.Printf("interrupted")
+		r.Log.Printf("interrupted")
 	} else {
-		r.Session.Log.Printf("%s", r.Explain(err))
+		r.Log.Printf("%s", r.Explain(err))
 	}
 }
 
@@ -134,7 +132,7 @@ func (r *REPL) perform(entry string) {
 	r.limit(false)
 	defer r.limit(true)
 	word := strings.TrimSpace(entry)
-	if word == "exit" || (word == "help" || word == "quit") && !slices.Contains(r.Prompt.Fields(nil), word) {
+	if word == "exit" || (word == "help" || word == "quit") && !slices.Contains(r.prompt.Fields(nil), word) {
 		entry = "." + word
 	}
 	var err error
@@ -151,27 +149,27 @@ func (r *REPL) perform(entry string) {
 
 func (r *REPL) show(text string) {
 	if text != "" {
-		_, _ = io.WriteString(r.Session.Output, strings.TrimSuffix(text, "\n")+"\n")
+		_, _ = io.WriteString(r.Results, strings.TrimSuffix(text, "\n")+"\n")
 	}
 }
 
 // atEnd ends the session. After a pipe it waits first, as a run of a script does,
 // for a command or a duration.
 func (r *REPL) atEnd() {
-	if s := r.Session; r.screen() == nil && (s.Command != nil || s.Duration > 0) {
+	if r.screen() == nil && (r.Live.Target.Command != nil || r.Live.Duration > 0) {
 		r.do(r.start)
 		select {
-		case <-s.TargetDone():
+		case <-r.Live.Target.Done():
 		case <-r.closed:
 		}
 	}
-	r.Session.End()
+	r.Session.Stop()
 	r.hurry(r.submit(func() {}))
 }
 
 func (r *REPL) cancel() {
 	if r.watch == nil {
-		r.Session.Log.Notice("Ctrl-D ends")
+		r.Log.Notice("Ctrl-D ends")
 	}
 	r.stopWatching()
 }

@@ -4,36 +4,37 @@ import "fmt"
 
 // startIfReady starts the command once there is something to trace it with.
 func (r *REPL) startIfReady() {
-	if r.Session.IsTracing() {
+	if r.Live.IsTracing() {
 		r.start()
 	}
 }
 
 func (r *REPL) start() {
-	command := r.Session.Command
+	command := r.Live.Target.Command
 	if command == nil || r.started {
 		return
 	}
 	r.started = true
-	r.Session.Log.Notice("tracing %s as process %d", command.Name, command.PID())
-	if err := r.Session.StartCommand(); err != nil {
+	r.Log.Notice("tracing %s as process %d", command.Name, command.PID())
+	_ = r.Results.Flush() // The session reports a failure when the run ends.
+	if err := r.Live.StartCommand(true); err != nil {
 		r.report(err)
 	}
 }
 
 func (r *REPL) announceEnd() {
-	s := r.Session
+	target := r.Live.Target
 	select {
 	case <-r.closed:
-	case <-s.TargetDone():
+	case <-target.Done():
 		r.send(func() error {
-			what := fmt.Sprintf("process %d has ended", s.TargetPID())
-			if s.Command != nil {
-				status, _ := s.Command.Status()
-				what = fmt.Sprintf("%s has ended with status %d", s.Command.Name, status)
+			what := fmt.Sprintf("process %d has ended", target.PID())
+			if target.Command != nil {
+				status, _ := target.Command.Status()
+				what = fmt.Sprintf("%s has ended with status %d", target.Command.Name, status)
 			}
 			if r.screen() != nil {
-				s.Log.Notice("%s; .results shows what was gathered, and Ctrl-D ends", what)
+				r.Log.Notice("%s; .results shows what was gathered, and Ctrl-D ends", what)
 			}
 			return nil
 		})
@@ -42,10 +43,10 @@ func (r *REPL) announceEnd() {
 
 func (r *REPL) startNow(string) error {
 	switch {
-	case r.Session.Command == nil:
+	case r.Live.Target.Command == nil:
 		return problem("give one as in: gtr repl -- make", "there is no command to start")
 	case r.started:
-		return problem("", "%s has been started already", r.Session.Command.Name)
+		return problem("", "%s has been started already", r.Live.Target.Command.Name)
 	}
 	r.start()
 	return nil

@@ -53,6 +53,6 @@ func (r *REPL) save(name string) error {
 	if err := file.Close(); err != nil {
 		return err
 	}
-	r.Session.Log.Notice("saved; gtr run %s runs it", name)
+	r.Log.Notice("saved; gtr run %s runs it", name)
 	return nil
 }

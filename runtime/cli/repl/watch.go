@@ -48,9 +48,9 @@ func (r *REPL) look(w *watch) (text string, err error) {
 	if w.expression == "" {
 		return r.allResults()
 	}
-	defer r.Session.State.Reads()(true)
-	err = r.Session.Look(func() error {
-		values, err := r.Prompt.Run(diag.NewFile("watch", w.expression))
+	defer r.Live.Store.TrackReads()(true)
+	err = r.withoutEffect(func() error {
+		values, err := r.prompt.Run(diag.NewFile("watch", w.expression))
 		if err == nil {
 			text, err = values()
 		}

@@ -23,7 +23,7 @@ type doorbell struct {
 // shows up in probes on the scheduler.
 const quietBeforeSleep = 5 * time.Second
 
-// AddBell maps the ring buffer of role object.Bell, which has size bytes. asleep is the shared
+// AddBell maps the ring buffer of role object.Wakeup, which has size bytes. asleep is the shared
 // word object.ControlAsleep.
 func (r *Reader) AddBell(fd, size int, asleep *atomic.Uint64) error {
 	ring, err := mapRing(fd, size)

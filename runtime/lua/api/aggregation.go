@@ -32,7 +32,7 @@ func (t *Tracer) newAggregation(L *lua.LState, kind capture.StateKind) int {
 	opts := checkSettings(L, 1, kind.String(), known...)
 	decl := declareState(L, kind, opts)
 	decl.Linear = linearRange(L, opts)
-	return give(L, newObject(aggregation{t.session.State.NewAggregation(decl)}, t.classes.aggregation))
+	return give(L, newObject(aggregation{t.store.NewAggregation(decl)}, t.classes.aggregation))
 }
 
 func (t *Tracer) aggregationClass() *lua.LTable {
@@ -44,7 +44,7 @@ func (t *Tracer) aggregationClass() *lua.LTable {
 			return fail(L, misuse("%s cannot be assigned to", state.Describe(self[tallies](L, "aggregation").Declared())).
 				WithHint("probes :add() to an aggregation, and clear() empties it; a map() takes assignments"))
 		},
-		"__tostring": func(L *lua.LState) int { return give(L, lua.LString(t.session.State.Draw(checkSnapshot(L)))) },
+		"__tostring": func(L *lua.LState) int { return give(L, lua.LString(t.plainTables().Aggregation(checkSnapshot(L)))) },
 	})
 }
 
@@ -118,7 +118,7 @@ func (t *Tracer) histogramClass() *lua.LTable {
 		"__pairs": func(L *lua.LState) int { return t.pairsOfRecord(L, checkHistogram(L).Value().(*capture.Table)) },
 		"__tostring": func(L *lua.LState) int {
 			tally := checkHistogram(L)
-			return give(L, lua.LString(state.DrawHistogram(tally.Decl.Name, tally)))
+			return give(L, lua.LString(t.plainTables().Histogram(tally.Decl.Name, tally)))
 		},
 	})
 }

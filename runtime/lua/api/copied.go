@@ -118,7 +118,7 @@ func (t *Tracer) copiedClass() *lua.LTable {
 		"__len":   func(L *lua.LState) int { return give(L, vm.Int(self[copied](L, "record").record.Length)) },
 		"__pairs": func(L *lua.LState) int { return t.pairsOfRecord(L, self[copied](L, "record").record) },
 		"__tostring": func(L *lua.LState) int {
-			return give(L, lua.LString(t.session.Codec.Text(self[copied](L, "record").record)))
+			return give(L, lua.LString(t.codec.Text(self[copied](L, "record").record)))
 		},
 	})
 }

@@ -7,11 +7,12 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gtr/compiler/capture"
-	"gtr/compiler/object"
 	"gtr/compiler/types"
 	"gtr/dsl/syntax"
+	"gtr/runtime/internal/memo"
 	"gtr/runtime/lua/vm"
-	"gtr/runtime/session"
+	"gtr/runtime/value"
+	"gtr/runtime/value/event"
 )
 
 // An emitter is what event() returns.
@@ -20,7 +21,7 @@ type emitter struct{ *capture.Event }
 func (e emitter) captured() capture.Value { return e.Event }
 
 func (t *Tracer) newEmitter(L *lua.LState) int {
-	return give(L, newObject(emitter{&capture.Event{Name: checkEventName(L)}}, t.classes.emitter))
+	return give(L, newObject(emitter{t.backend.newEvent(checkEventName(L))}, t.classes.emitter))
 }
 
 func checkEventName(L *lua.LState) string {
@@ -37,85 +38,91 @@ func (t *Tracer) emitterClass() *lua.LTable {
 	class.RawSetString("__index", t.newMethods(functions{
 		"emit": onlyInProbes(":emit()"),
 		"on": func(L *lua.LState) int {
-			event, function := self[emitter](L, "event").Event, vm.CheckFunction(L, 2)
-			t.session.On(event, t.newListener(function, t.emittedFields).handle)
+			topic, function := event.Topic{Event: self[emitter](L, "event").Event}, vm.CheckFunction(L, 2)
+			t.session.Handlers.Subscribe(topic, t.newEventHandler(function, t.emittedFields))
 			return 0
 		},
 	}))
 	return class
 }
 
-// A listener passes events to a Lua function, as tables.
+// An eventHandler is the sink that passes events to a Lua function, as tables.
 //
-// A new table costs several times as much as the call. Most handlers only read
-// e.name, and cannot tell that they get the same table each time, with only those fields.
-type listener struct {
-	tracer    *Tracer
-	function  *lua.LFunction
-	fields    func(*object.Record) []eventField // but for the header's
+// A new table costs several times as much as the call. Most handlers only read fields such as
+// e.name, so they cannot tell if they get the same table each time, with only those fields set.
+type eventHandler struct {
+	tracer   *Tracer
+	function *lua.LFunction
+	// fields returns those of a schema, without the header's.
+	fields func(*event.Schema) []eventField
+	// onlyReads says that the function does nothing with its argument but read the fields in reads.
 	onlyReads bool
 	reads     []string
-	plans     map[*object.Record]*plan
+	tables    memo.Map[*event.Schema, *eventTable]
 }
 
-func (t *Tracer) newListener(function *lua.LFunction, fields func(*object.Record) []eventField) *listener {
-	l := &listener{tracer: t, function: function, fields: fields, plans: map[*object.Record]*plan{}}
-	l.reads, l.onlyReads = fieldsRead(function)
-	return l
+func (t *Tracer) newEventHandler(function *lua.LFunction, fields func(*event.Schema) []eventField) *eventHandler {
+	h := &eventHandler{tracer: t, function: function, fields: fields}
+	h.reads, h.onlyReads = fieldsRead(function)
+	return h
 }
 
-// A plan fills the table for the events of one emit.
-type plan struct {
+// An eventTable says how to fill the table for the events of one schema.
+type eventTable struct {
 	fields []eventField
+	// reused is nil if each event needs a new table.
 	reused *lua.LTable
 }
 
 type eventField struct {
 	key lua.LValue
-	get func(session.Event) lua.LValue
+	get func(*event.Event) lua.LValue
 }
 
-func (l *listener) handle(e session.Event) error {
-	p := l.plans[e.Schema]
+func (h *eventHandler) Write(e *event.Event) error {
+	p := h.tables.Get(e.Schema)
 	if p == nil {
-		p = l.newPlan(e.Schema)
-		l.plans[e.Schema] = p
+		p = h.newTable(e.Schema)
+		h.tables.Set(e.Schema, p)
 	}
 	table := p.reused
 	if table == nil {
 		table = vm.NewTable(0, len(p.fields))
-		table.Metatable = l.tracer.classes.record
+		table.Metatable = h.tracer.classes.record
 	}
 	for _, field := range p.fields {
 		table.RawSet(field.key, field.get(e))
 	}
-	return l.tracer.call(l.function, table)
+	return h.tracer.call(h.function, table)
 }
 
-func (t *Tracer) emittedFields(schema *object.Record) (fields []eventField) {
-	for i, field := range schema.Type.Fields {
-		offset := schema.Type.FieldOffset(i)
-		at := func(e session.Event) types.Datum {
-			return types.Datum{Type: &schema.Type.Fields[i].Type, Memory: e.Body()[offset:]}
-		}
-		get := func(e session.Event) lua.LValue { return t.thaw(t.session.Codec.Decode(at(e))) }
-		if field.Type.Kind == types.Int && field.Type.PayloadOffset() == 0 { // most are, and need be boxed only once
-			get = func(e session.Event) lua.LValue { return vm.Int(at(e).Word()) }
-		}
-		fields = append(fields, eventField{t.thaw(capture.KeyOfField(field.Key)), get})
+func (t *Tracer) emittedFields(schema *event.Schema) (fields []eventField) {
+	for i := range schema.Plan.Fields {
+		fields = append(fields, t.fieldOf(&schema.Plan.Fields[i]))
 	}
 	return fields
 }
 
-func (l *listener) newPlan(schema *object.Record) *plan {
-	p := &plan{fields: l.fields(schema)}
+func (t *Tracer) fieldOf(plan *value.Plan) eventField {
+	field := eventField{key: t.thaw(capture.KeyOfField(plan.Key))}
+	// Most fields are plain integers. Reading those directly avoids allocating a capture.Value.
+	if plan.Type.Is(types.Int) {
+		field.get = func(e *event.Event) lua.LValue { return vm.Int(plan.In(e.Body()).Word()) }
+	} else {
+		field.get = func(e *event.Event) lua.LValue { return t.thaw(t.codec.Decode(plan, e.Body())) }
+	}
+	return field
+}
+
+func (h *eventHandler) newTable(schema *event.Schema) *eventTable {
+	p := &eventTable{fields: h.fields(schema)}
 	for _, header := range headerFields() {
 		if !slices.ContainsFunc(p.fields, func(f eventField) bool { return f.key == header.key }) {
 			p.fields = append(p.fields, header)
 		}
 	}
-	if l.onlyReads {
-		p.fields = slices.DeleteFunc(p.fields, func(f eventField) bool { return !slices.Contains(l.reads, f.key.String()) })
+	if h.onlyReads {
+		p.fields = slices.DeleteFunc(p.fields, func(f eventField) bool { return !slices.Contains(h.reads, f.key.String()) })
 		p.reused = vm.NewTable(0, len(p.fields))
 	}
 	return p
@@ -123,11 +130,11 @@ func (l *listener) newPlan(schema *object.Record) *plan {
 
 func headerFields() []eventField {
 	return []eventField{
-		{lua.LString("time"), func(e session.Event) lua.LValue { return vm.Int(e.Time()) }},
-		{lua.LString("cpu"), func(e session.Event) lua.LValue { return vm.Int(int64(e.CPU())) }},
-		{lua.LString("pid"), func(e session.Event) lua.LValue { return vm.Int(int64(e.PID())) }},
-		{lua.LString("tid"), func(e session.Event) lua.LValue { return vm.Int(int64(e.TID())) }},
-		{lua.LString("site"), func(e session.Event) lua.LValue { return lua.LString(e.Site.Name) }},
+		{lua.LString("time"), func(e *event.Event) lua.LValue { return vm.Int(e.Time()) }},
+		{lua.LString("cpu"), func(e *event.Event) lua.LValue { return vm.Int(int64(e.CPU())) }},
+		{lua.LString("pid"), func(e *event.Event) lua.LValue { return vm.Int(int64(e.PID())) }},
+		{lua.LString("tid"), func(e *event.Event) lua.LValue { return vm.Int(int64(e.TID())) }},
+		{lua.LString("site"), func(e *event.Event) lua.LValue { return lua.LString(e.Site.Name) }},
 	}
 }
 

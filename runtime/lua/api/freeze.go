@@ -28,11 +28,12 @@ func (f *freezer) probe(function, enter *lua.LFunction) *capture.Probe {
 // A capturable is the Go side of a userdata that probes can use.
 type capturable interface{ captured() capture.Value }
 
-// A freezer copies values. What is one value in Lua stays one.
+// A freezer copies values. A table or function that is reached twice is copied once.
 type freezer struct {
-	vm     *vm.VM
-	done   map[lua.LValue]capture.Value
-	intake *intake // nil but for a probe that is to attach
+	vm   *vm.VM
+	done map[lua.LValue]capture.Value
+	// captures is nil unless the values are for a probe that will be attached.
+	captures *captureSet
 }
 
 func (t *Tracer) freeze(value lua.LValue) capture.Value {
@@ -84,11 +85,11 @@ func (f *freezer) table(table *lua.LTable) *capture.Table {
 	}
 	frozen := &capture.Table{Length: vm.Length(table)}
 	f.remember(table, frozen)
-	if f.intake != nil {
-		f.intake.copies[table] = frozen
+	if f.captures != nil {
+		f.captures.copies[table] = frozen
 	}
 	for key, value := range vm.Each(table) {
-		if !f.intake.takesEntry() {
+		if !f.captures.addEntry() {
 			break
 		}
 		frozen.Add(f.value(key), f.value(value))

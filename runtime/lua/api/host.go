@@ -17,26 +17,17 @@ import (
 )
 
 func (t *Tracer) hostFunctions() functions {
-	s := t.session
+	handlers := &t.session.Handlers
 	return functions{
-		"on_start": t.registering(s.OnStart),
-		"on_exit":  t.registering(s.OnExit),
-		"every":    t.scheduling(s.Every, time.Microsecond),
-		"after":    t.scheduling(s.After, 0),
+		"on_start": t.registering(handlers.OnStart),
+		"on_exit":  t.registering(handlers.OnExit),
+		"every":    t.scheduling(handlers.Every, time.Microsecond),
+		"after":    t.scheduling(handlers.After, 0),
 		"option":   t.declareOption,
 		"exit":     t.exit,
-		"losses":   func(L *lua.LState) int { return t.giveLosses(L, s.Losses()) },
-		"now":      func(L *lua.LState) int { return give(L, vm.Int(s.Clock.Now())) },
-		"walltime": func(L *lua.LState) int { return give(L, vm.Float(s.Clock.Wall(vm.CheckInt(L, 1)))) },
-		"target":   func(L *lua.LState) int { return giveTarget(L, s.TargetPID()) },
+		"losses":   t.losses,
+		"now":      func(L *lua.LState) int { return give(L, vm.Int(t.session.Now())) },
 	}
-}
-
-func giveTarget(L *lua.LState, pid int) int {
-	if pid == 0 {
-		return give(L, lua.LNil)
-	}
-	return give(L, vm.Int(int64(pid)))
 }
 
 func (t *Tracer) checkHandler(L *lua.LState, n int) func() error {
@@ -63,7 +54,7 @@ func (t *Tracer) scheduling(schedule func(time.Duration, func() error), least ti
 	}
 }
 
-// checkSeconds also takes a time with its unit, such as "2m".
+// checkSeconds takes a number of seconds, or a string with a unit, such as "2m".
 func checkSeconds(L *lua.LState, n int) float64 {
 	if text, isText := L.Get(n).(lua.LString); isText {
 		if d, ok := option.ParseDuration(string(text), time.Second); ok {
@@ -74,21 +65,25 @@ func checkSeconds(L *lua.LState, n int) float64 {
 }
 
 func (t *Tracer) exit(L *lua.LState) int {
-	var status *int
-	if L.Get(1) != lua.LNil {
-		n := vm.CheckInt(L, 1)
-		if n < 0 || n > math.MaxUint8 {
-			vm.ArgError(L, 1, "an exit status is from 0 to 255")
-		}
-		status = new(int(n))
-	}
-	t.session.Exit(status)
+	t.session.Exit(checkExitStatus(L))
 	vm.Unwind(L, session.ErrExit)
 	return 0
 }
 
-func (t *Tracer) giveLosses(L *lua.LState, losses []session.Loss) int {
-	counts := session.ByCause(losses)
+// checkExitStatus returns nil if the script gives none.
+func checkExitStatus(L *lua.LState) *int {
+	if L.Get(1) == lua.LNil {
+		return nil
+	}
+	n := vm.CheckInt(L, 1)
+	if n < 0 || n > math.MaxUint8 {
+		vm.ArgError(L, 1, "an exit status is from 0 to 255")
+	}
+	return new(int(n))
+}
+
+func (t *Tracer) losses(L *lua.LState) int {
+	counts := t.session.Losses().ByCause()
 	table := vm.NewTable(0, len(counts))
 	table.Metatable = t.classes.record
 	for cause, count := range counts {
@@ -121,14 +116,14 @@ func (t *Tracer) declareOption(L *lua.LState) int {
 	if err != nil {
 		vm.Unwind(L, err)
 	}
-	if t.OptionsOnly && t.options.AllDeclared() {
+	if t.optionsOnly && t.options.AllDeclared() {
 		vm.Unwind(L, session.ErrExit)
 	}
 	t.updateArguments()
 	return give(L, t.thaw(value))
 }
 
-// updateArguments takes out of arg what has turned out to be an option's value.
+// updateArguments removes from arg the words that have turned out to be an option's value.
 func (t *Tracer) updateArguments() {
 	arguments := t.options.Arguments()
 	arg, isTable := t.vm.Global("arg").(*lua.LTable)

@@ -4,15 +4,15 @@ import (
 	"github.com/cilium/ebpf/btf"
 	lua "github.com/yuin/gopher-lua"
 
+	"gtr/compiler/capture"
 	"gtr/compiler/target"
 	"gtr/compiler/types"
 	"gtr/runtime/lua/vm"
-	"gtr/runtime/site"
 )
 
 func (t *Tracer) kernelFunctions() functions {
 	return functions{
-		"kernel.has_site":  t.hasSite,
+		"kernel.constants": t.constants,
 		"kernel.has_field": t.hasField,
 		"kernel.enum":      t.enum,
 		"sizeof":           t.sizeof,
@@ -20,27 +20,19 @@ func (t *Tracer) kernelFunctions() functions {
 	}
 }
 
-func (t *Tracer) hasSite(L *lua.LState) int {
-	_, err := t.session.Sites.Resolve(vm.CheckString(L, 1), site.Options{})
-	if !site.IsNoMatch(err) {
-		check(L, locate(err, vm.CallSite(L).Arg(1)))
-	}
-	return give(L, lua.LBool(err == nil))
-}
-
 func (t *Tracer) parseType(L *lua.LState) (btf.Type, error) {
-	typ, err := target.ParseType(t.session.Kernel.Target().Types, vm.CheckString(L, 1))
+	typ, err := target.ParseType(t.kernel.Target().Types, vm.CheckString(L, 1))
 	return typ, locate(err, vm.CallSite(L).Arg(1))
 }
 
 func (t *Tracer) hasField(L *lua.LState) int {
-	has, err := t.session.Kernel.Target().HasField(vm.CheckString(L, 1), vm.CheckString(L, 2))
+	has, err := t.kernel.Target().HasField(vm.CheckString(L, 1), vm.CheckString(L, 2))
 	check(L, err)
 	return give(L, lua.LBool(has))
 }
 
 func (t *Tracer) enum(L *lua.LState) int {
-	value, found, err := t.session.Kernel.Target().Types.Enumerator(vm.CheckString(L, 1))
+	value, found, err := t.kernel.Target().Types.Enumerator(vm.CheckString(L, 1))
 	check(L, err)
 	if !found {
 		return give(L, lua.LNil)
@@ -64,4 +56,28 @@ func (t *Tracer) offsetof(L *lua.LState) int {
 	offset, err := types.OffsetOf(typ, vm.CheckString(L, 2))
 	check(L, locate(err, vm.CallSite(L).Arg(2)))
 	return give(L, vm.Int(offset))
+}
+
+func (t *Tracer) constants(L *lua.LState) int {
+	typ, err := t.parseType(L)
+	check(L, err)
+	enum, ok := btf.UnderlyingType(typ).(*btf.Enum)
+	if !ok {
+		return fail(L, badArgument(L, 1, "%s is not an enum", types.CName(typ)))
+	}
+	scalar, _ := types.ScalarOf(enum)
+	constants := vm.NewTable(0, 2*len(enum.Values))
+	for _, constant := range enum.Values {
+		name, number := lua.LString(constant.Name), vm.Int(int64(constant.Value))
+		if scalar.Signed && scalar.Size == 4 {
+			number = vm.Int(int64(int32(constant.Value)))
+		}
+		if constants.RawSet(name, number); constants.RawGet(number) == lua.LNil {
+			constants.RawSet(number, name)
+		}
+	}
+	marker := vm.NewTable(0, 1)
+	marker.RawSetString(capture.ConstantsField, lua.LTrue)
+	constants.Metatable = marker
+	return give(L, constants)
 }

@@ -2,6 +2,7 @@ package api
 
 import (
 	"errors"
+	"strconv"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -19,7 +20,7 @@ func (t *Tracer) newMap(L *lua.LState) int {
 	opts := checkSettings(L, 1, "map", "name", "capacity", "lru")
 	decl := declareState(L, capture.Map, opts)
 	decl.LRU = opts.flag("lru")
-	return give(L, newObject(hostMap{t.session.State.NewMap(decl)}, t.classes.maps))
+	return give(L, newObject(hostMap{t.store.NewMap(decl)}, t.classes.maps))
 }
 
 func (t *Tracer) mapClass() *lua.LTable {
@@ -44,7 +45,7 @@ func (t *Tracer) mapClass() *lua.LTable {
 			return give(L, vm.Int(int64(n)))
 		},
 		"__tostring": func(L *lua.LState) int {
-			return give(L, lua.LString(t.session.State.DrawRows(self[hostMap](L, "map").Decl.Name, checkRows(L))))
+			return give(L, lua.LString(t.plainTables().Rows(self[hostMap](L, "map").Decl.Name, checkRows(L))))
 		},
 	})
 }
@@ -77,4 +78,11 @@ func cannotStore(decl *state.Decl, err error) error {
 		problem.Hint = "its types and lengths were fixed when its probes were attached; store such a value before that, at the script's top level"
 	}
 	return problem
+}
+
+func countOf(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
 }

@@ -8,19 +8,19 @@ import (
 	"gtr/compiler/capture"
 	"gtr/runtime/bpf/bpffile"
 	"gtr/runtime/lua/vm"
-	"gtr/runtime/session"
+	"gtr/runtime/session/live"
+	"gtr/runtime/value/event"
 	"gtr/runtime/value/state"
 )
 
 // An objectMap is a map of a compiled BPF file.
 type objectMap struct {
 	*bpffile.Map
-	owner *session.Object
+	owner *live.Object
 }
 
-func (t *Tracer) loadObject(L *lua.LState) int {
-	loaded, err := t.session.LoadObject(vm.CheckString(L, 1))
-	check(L, err)
+// mapsOf returns the result of object(): a table of the file's maps, by name.
+func (t *Tracer) mapsOf(loaded *live.Object) *lua.LTable {
 	maps := vm.NewTable(0, len(loaded.Maps))
 	for _, m := range loaded.Maps {
 		class := t.classes.objectMap
@@ -29,11 +29,11 @@ func (t *Tracer) loadObject(L *lua.LState) int {
 		}
 		maps.RawSetString(m.Name, newObject(objectMap{m, loaded}, class))
 	}
-	return give(L, maps)
+	return maps
 }
 
 func (m objectMap) rows(L *lua.LState) (rows []state.Row) {
-	m.owner.Used = true
+	m.owner.MarkUsed()
 	check(L, m.Each(func(key, value capture.Value, _ bool) { rows = append(rows, state.Row{Key: key, Value: value}) }))
 	return rows
 }
@@ -43,7 +43,7 @@ func (t *Tracer) objectMapClass() *lua.LTable {
 	return t.newClass(name, functions{
 		"__index": func(L *lua.LState) int {
 			m, key := self[objectMap](L, name), t.freeze(L.Get(2))
-			m.owner.Used = true
+			m.owner.MarkUsed()
 			return t.giveStored(L, place{
 				get: func() (capture.Value, error) { return m.Get(key) },
 				set: func(value capture.Value) error { return m.Set(key, value) },
@@ -56,7 +56,7 @@ func (t *Tracer) objectMapClass() *lua.LTable {
 		"__pairs": t.pairsOfRows,
 		"__len":   func(L *lua.LState) int { return give(L, vm.Int(int64(len(checkRows(L))))) },
 		"__tostring": func(L *lua.LState) int {
-			return give(L, lua.LString(t.session.State.DrawRows(self[objectMap](L, name).Name, checkRows(L))))
+			return give(L, lua.LString(t.plainTables().Rows(self[objectMap](L, name).Name, checkRows(L))))
 		},
 	})
 }
@@ -67,26 +67,26 @@ func (t *Tracer) outputMapClass() *lua.LTable {
 		return give(L, lua.LString(name+": "+self[objectMap](L, name).Name))
 	}})
 	class.RawSetString("__index", t.newMethods(functions{"on": func(L *lua.LState) int {
-		t.listenToOutput(L, self[objectMap](L, name), vm.CheckFunction(L, 2))
+		t.handleOutput(L, self[objectMap](L, name), vm.CheckFunction(L, 2))
 		return 0
 	}}))
 	return class
 }
 
-// listenToOutput gives a handler each record's fields, by the type that the call
-// names or else by the map's.
-func (t *Tracer) listenToOutput(L *lua.LState, m objectMap, function *lua.LFunction) {
+// handleOutput subscribes a function to an output map. It decodes the records by the type that
+// the call names, or else by the type that the file gives for the map.
+func (t *Tracer) handleOutput(L *lua.LState, m objectMap, function *lua.LFunction) {
 	typ := m.RecordType()
 	if L.Get(3) != lua.LNil {
 		var err error
 		typ, err = m.owner.Type(vm.CheckString(L, 3))
 		check(L, locate(err, vm.CallSite(L).Arg(3)))
 	}
-	m.owner.Used = true
+	m.owner.MarkUsed()
 	headers := slices.DeleteFunc(headerFields(), func(f eventField) bool {
 		return f.key == lua.LString("site") || m.IsRing() && f.key != lua.LString("time")
 	})
-	t.session.OnOutput(m.Map, func(e session.Event) error {
+	t.session.Handlers.Subscribe(m.owner.Schemas[m.Map].Topic(), sinkFunc(func(e *event.Event) error {
 		record := vm.NewTable(0, 0)
 		if typ != nil {
 			switch value := t.thaw(bpffile.Decode(typ, e.Body())).(type) {
@@ -107,5 +107,9 @@ func (t *Tracer) listenToOutput(L *lua.LState, m objectMap, function *lua.LFunct
 		}
 		add(lua.LString("raw"), lua.LString(e.Body()))
 		return t.call(function, record)
-	})
+	}))
 }
+
+type sinkFunc func(*event.Event) error
+
+func (f sinkFunc) Write(e *event.Event) error { return f(e) }

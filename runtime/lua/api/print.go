@@ -9,52 +9,113 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gtr/compiler/capture"
+	"gtr/runtime/cli/output"
+	"gtr/runtime/cli/terminal"
 	"gtr/runtime/internal/safetext"
 	"gtr/runtime/lua/vm"
 	"gtr/runtime/sink"
-	"gtr/runtime/value"
+	"gtr/runtime/sink/text"
 	"gtr/runtime/value/state"
 )
 
-// DefinePrinting defines print, printf and the output library. Any string may be
-// a traced program's, so all escape what would act on a terminal; printf's format
-// is the script's own. If json is not nil, it gets the values that have an object.
-func (t *Tracer) DefinePrinting(json *sink.JSON) {
-	define(t.vm, functions{
-		"print": func(L *lua.LState) int {
-			if json == nil || L.GetTop() != 1 || !t.printObject(L, json) {
-				_, _ = t.session.Output.Write(printedLine(L))
-			}
-			return 0
-		},
+// Output is where a script's print and printf go.
+type Output struct {
+	Results *output.Stream
+	Text    *text.Printer
+	// JSON is nil unless the results are JSON.
+	JSON *sink.JSON
+	// Screen is nil unless the results are text on a terminal.
+	Screen *Screen
+}
+
+// A Screen is the terminal that results go to.
+type Screen struct {
+	Size   func() (columns, rows int)
+	Colour bool
+	// Shared says that the REPL's prompt is on it too, so it must not be cleared.
+	Shared bool
+}
+
+// printFunctions escape whatever could act on a terminal, since any string may come from a traced
+// program. Only printf's format, which is the script's own, is written as it is.
+func (t *Tracer) printFunctions() functions {
+	out := t.output
+	return functions{
+		"print": t.print,
 		"printf": func(L *lua.LState) int {
-			text := vm.Format(L, 1)
-			if safetext.Text(text) != text {
-				text = formatEscaped(L)
-			}
-			_, _ = io.WriteString(t.session.Output, text)
+			_, _ = out.Results.Write(formattedText(L))
 			return 0
 		},
-		"output.is_json": func(L *lua.LState) int { return give(L, lua.LBool(json != nil)) },
-		"output.record": func(L *lua.LState) int {
-			name, record := vm.CheckString(L, 1), t.freeze(vm.CheckTable(L, 2)).(*capture.Table)
-			if problem := whyNotData(record); problem != "" {
-				return fail(L, badArgument(L, 2, "%s", problem))
+		"output.is_json": returning(lua.LBool(out.JSON != nil)),
+		"output.record":  t.printRecord,
+		"terminal.size": func(L *lua.LState) int {
+			if out.Screen == nil {
+				return give(L, lua.LNil)
 			}
-			if json != nil {
-				json.Record(name, record)
-			} else {
-				_, _ = t.session.Output.Write(t.recordLine(name, record))
+			columns, rows := out.Screen.Size()
+			return give(L, vm.Int(int64(columns))) + give(L, vm.Int(int64(rows)))
+		},
+		"terminal.redraw": func(*lua.LState) int {
+			if out.Screen != nil && !out.Screen.Shared {
+				out.Results.WriteUnwrapped([]byte(terminal.Clear))
 			}
 			return 0
 		},
-	})
+	}
+}
+
+// print gives a single map or aggregation its own JSON object, or fits it to the terminal.
+func (t *Tracer) print(L *lua.LState) int {
+	switch out := t.output; {
+	case L.GetTop() != 1:
+	case out.JSON != nil && t.printObject(L, out.JSON):
+		return 0
+	case out.Screen != nil:
+		if text, isState := t.showState(L); isState {
+			_, _ = io.WriteString(out.Results, text+"\n")
+			return 0
+		}
+	}
+	_, _ = t.output.Results.Write(printedLine(L))
+	return 0
+}
+
+// plainTables formats states for tostring(), whose result must not depend on the terminal.
+func (t *Tracer) plainTables() text.Tables { return t.output.Text.Plain() }
+
+// showState formats the first argument for the terminal, if it is a map, an aggregation or a histogram.
+func (t *Tracer) showState(L *lua.LState) (text string, isState bool) {
+	tables, value := t.output.Text.Tables, L.Get(1)
+	if _, is := objectOf[tallies](value); is {
+		return tables.Aggregation(checkSnapshot(L)), true
+	}
+	if m, is := objectOf[hostMap](value); is {
+		return tables.Rows(m.Decl.Name, checkRows(L)), true
+	}
+	if tally, is := objectOf[*state.Tally](value); is {
+		return tables.Histogram(tally.Decl.Name, tally), true
+	}
+	return "", false
+}
+
+func (t *Tracer) printRecord(L *lua.LState) int {
+	name, record := vm.CheckString(L, 1), t.freeze(vm.CheckTable(L, 2)).(*capture.Table)
+	if problem := whyNotData(record); problem != "" {
+		return fail(L, badArgument(L, 2, "%s", problem))
+	}
+	if t.output.JSON != nil {
+		t.output.JSON.WriteRecord(name, record)
+	} else {
+		t.output.Text.WriteRecord(name, record)
+	}
+	return 0
 }
 
 // whyNotData says what keeps a value from being written out, or returns "".
 func whyNotData(record *capture.Table) string { return new(dataCheck).problem(record, nil) }
 
-// maxRecordValues is needed since a few tables that share their parts may unfold to any size.
+// maxRecordValues is needed because a few small tables that refer to each other many times
+// can expand to any size.
 const maxRecordValues = 1_000_000
 
 type dataCheck struct{ values int }
@@ -83,27 +144,6 @@ func (c *dataCheck) problem(v capture.Value, within []*capture.Table) string {
 	return "the table holds " + capture.Describe(v) + ", which is no data"
 }
 
-// recordLine shows a record as an event is shown.
-func (t *Tracer) recordLine(name string, record *capture.Table) []byte {
-	line, stacks := name+":", ""
-	for _, entry := range record.Entries {
-		text := t.session.Codec.Text(entry.Value)
-		if _, isStack := entry.Value.(capture.Packed); isStack {
-			stacks += "\n" + value.Indent(text)
-			continue
-		}
-		line += " "
-		if key, named := entry.Key.(capture.String); named {
-			line += string(key) + "="
-		}
-		if _, isText := entry.Value.(capture.String); isText && (text == "" || strings.ContainsAny(text, ` "`) || !value.IsPrintable(text)) {
-			text = strconv.Quote(text)
-		}
-		line += text
-	}
-	return append(safetext.Escape([]byte(line+stacks), 0), '\n')
-}
-
 func printedLine(L *lua.LState) (line []byte) {
 	for i := 1; i <= L.GetTop(); i++ {
 		if i > 1 {
@@ -114,7 +154,17 @@ func printedLine(L *lua.LState) (line []byte) {
 	return append(safetext.Escape(line, 0), '\n')
 }
 
-// formatEscaped applies a format that is known to fit its arguments, verb by verb.
+// formattedText returns what printf makes of its arguments.
+func formattedText(L *lua.LState) []byte {
+	text := vm.Format(L, 1)
+	if safetext.Text(text) != text {
+		text = formatEscaped(L)
+	}
+	return []byte(text)
+}
+
+// formatEscaped applies a format one verb at a time, and escapes what each verb yields. The
+// format must be known to fit its arguments.
 func formatEscaped(L *lua.LState) string {
 	var text strings.Builder
 	for format, n := vm.CheckString(L, 1), 2; ; {
@@ -127,7 +177,7 @@ func formatEscaped(L *lua.LState) string {
 		if format = rest[length:]; verb != "%%" {
 			n++
 		}
-		if strings.HasSuffix(verb, "s") { // before it is padded
+		if strings.HasSuffix(verb, "s") { // Escaping must come before padding.
 			value = lua.LString(safetext.Text(vm.ToString(L, value)))
 		}
 		L.Push(lua.LString(verb))
@@ -140,17 +190,17 @@ func formatEscaped(L *lua.LState) string {
 func (t *Tracer) printObject(L *lua.LState, json *sink.JSON) bool {
 	value := L.Get(1)
 	if _, is := objectOf[tallies](value); is {
-		json.Aggregation(checkSnapshot(L))
+		json.WriteAggregation(checkSnapshot(L))
 	} else if tally, is := objectOf[*state.Tally](value); is {
-		json.Tally(tally)
+		json.WriteTally(tally)
 	} else if m, is := objectOf[hostMap](value); is {
-		json.Map(m.Decl.Name, checkRows(L))
+		json.WriteMap(state.Table{Name: m.Decl.Name, Rows: checkRows(L)})
 	} else if m, is := objectOf[objectMap](value); is && !m.IsOutput() {
-		json.Map(m.Name, checkRows(L))
+		json.WriteMap(state.Table{Name: m.Name, Rows: checkRows(L)})
 	} else if s, is := objectOf[shared](value); is {
-		json.Record(s.Decl.Name, s.Record())
+		json.WriteRecord(s.Decl.Name, s.Record())
 	} else if record := t.recordOf(value); record != nil {
-		json.Record("", record)
+		json.WriteRecord("", record)
 	} else {
 		return false
 	}

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"errors"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
@@ -10,7 +9,6 @@ import (
 	"gtr/dsl/diag"
 	"gtr/dsl/syntax"
 	"gtr/runtime/lua/vm"
-	"gtr/runtime/session"
 	"gtr/runtime/value/state"
 )
 
@@ -40,18 +38,13 @@ func (p *Prompt) Run(file *diag.File) (values func() (string, error), err error)
 	if err != nil {
 		return nil, err
 	}
-	known := len(t.session.Members())
-	t.session.State.StartHandler()
-	results, err := t.vm.Call(entry)
-	if exit, ok := errors.AsType[*vm.ExitError](err); ok {
-		t.session.Exit(&exit.Status)
-		return nil, session.ErrExit
-	}
+	known := len(t.backend.handles())
+	results, err := t.callForResults(entry)
 	return func() (string, error) {
 		var texts []string
 		separator := "\t"
 		for _, result := range results {
-			if h, is := objectOf[handle](result); is && h.member != nil && h.member.Number > known {
+			if h, is := objectOf[handle](result); is && h.number > known {
 				continue
 			}
 			text, err := t.vm.Call(t.vm.L.NewFunction(t.inspect), result)

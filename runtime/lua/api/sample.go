@@ -1,71 +1,50 @@
 package api
 
 import (
-	"cmp"
-
 	lua "github.com/yuin/gopher-lua"
 
 	"gtr/compiler/capture"
-	"gtr/compiler/object"
-	"gtr/compiler/types"
 	"gtr/runtime/lua/vm"
-	"gtr/runtime/session"
+	"gtr/runtime/value"
+	"gtr/runtime/value/event"
 )
 
-// checkSample takes the arguments of sample(). Either function may be nil.
-func (t *Tracer) checkSample(L *lua.LState) (opts settings, sample *capture.Sample, filter, on *lua.LFunction) {
+func (t *Tracer) declareSample(L *lua.LState) int {
 	if _, isFunction := L.Get(2).(*lua.LFunction); isFunction {
 		fail(L, badArgument(L, 2, "sample() takes a table of options").
 			WithHint("write {filter = function(args) ... end} to choose samples in the kernel, and {on = function(s) ... end} to handle them"))
 	}
-	opts = checkSettings(L, 2, "sample", "filter", "on", "optional", "scope", "stacks")
-	sample = &capture.Sample{Number: t.samples, Stacks: opts.flag("stacks")}
-	t.samples++
-	if filter = opts.function("filter"); filter != nil {
-		checkProbeFunction(L, 2, filter)
+	opts := checkSettings(L, 2, "sample", "filter", "on", "optional", "scope", "stacks")
+	d := &declaration{sample: &capture.Sample{Number: t.samples, Stacks: opts.flag("stacks")}, function: opts.function("filter")}
+	if t.samples++; d.function != nil {
+		checkProbeFunction(L, 2, d.function)
 	}
-	return opts, sample, filter, opts.function("on")
-}
-
-func (t *Tracer) declareSample(L *lua.LState) int {
-	opts, sample, filter, on := t.checkSample(L)
-	probe := t.addProbe(L, opts, filter, nil, false)
-	if probe != nil {
-		probe.Sample = sample
-		t.listenToSamples(sample, on)
-	}
-	return t.giveHandle(L, probe)
-}
-
-// listenToSamples does nothing if on is nil.
-func (t *Tracer) listenToSamples(sample *capture.Sample, on *lua.LFunction) {
+	on := opts.function("on")
+	results := t.declare(L, d, opts)
 	if on != nil {
-		t.session.OnSample(sample, t.newListener(on, t.sampleFields).handle)
+		t.session.Handlers.Subscribe(event.Topic{Sample: d.sample}, t.newEventHandler(on, t.sampleFields))
 	}
+	return results
 }
 
-func (t *Tracer) sampleFields(schema *object.Record) []eventField {
-	fields := []eventField{{lua.LString("stack"), func(e session.Event) lua.LValue {
+func (t *Tracer) sampleFields(schema *event.Schema) []eventField {
+	stack := eventField{lua.LString("stack"), func(e *event.Event) lua.LValue {
 		if stack, has := e.Stack(); has {
 			return t.thaw(stack)
 		}
 		return lua.LNil
-	}}}
-	// What a site cannot give is as perf has it there.
-	usual := map[string]lua.LValue{
-		object.SampleIP: vm.Int(0), object.SampleAddr: vm.Int(0), object.SamplePeriod: vm.Int(1), object.SampleRaw: lua.LString(""),
+	}}
+	// Where a site cannot give a field, the value is what perf would record there.
+	orElse := func(name string, plan *value.Plan, absent lua.LValue) eventField {
+		if plan == nil {
+			return eventField{lua.LString(name), func(*event.Event) lua.LValue { return absent }}
+		}
+		return t.fieldOf(plan)
 	}
-	for _, name := range []string{
-		object.SampleComm, object.SampleIP, object.SampleSymbol, object.SampleAddr, object.SamplePeriod,
-		object.SampleRaw, object.SampleArgs, object.SampleData,
-	} {
-		i, absent := schema.Type.FieldIndex(types.Key{Name: name}), cmp.Or(usual[name], lua.LNil)
-		fields = append(fields, eventField{lua.LString(name), func(e session.Event) lua.LValue {
-			if i < 0 {
-				return absent
-			}
-			return t.thaw(t.session.Codec.Decode(e.Fields().Field(i)))
-		}})
+	f := schema.SampleFields
+	return []eventField{
+		stack, orElse("comm", f.Comm, lua.LNil), orElse("ip", f.IP, vm.Int(0)), orElse("symbol", f.Symbol, lua.LNil),
+		orElse("addr", f.Addr, vm.Int(0)), orElse("period", f.Period, vm.Int(1)), orElse("raw", f.Raw, lua.LString("")),
+		orElse("args", f.Args, lua.LNil), orElse("data", f.Data, lua.LNil),
 	}
-	return fields
 }

@@ -22,7 +22,7 @@ func (t *Tracer) newShared(L *lua.LState) int {
 		return fail(L, badArgument(L, 1, "shared{} has no fields").WithHint("give each its first value, as in shared{hits = 0}"))
 	}
 	decl := declareState(L, capture.Shared, checkSettings(L, 2, "shared", "name", "capacity"))
-	made, err := t.session.State.NewShared(decl, fields)
+	made, err := t.store.NewShared(decl, fields)
 	if err != nil {
 		return fail(L, badArgument(L, 1, "%v", err))
 	}
@@ -38,7 +38,7 @@ func (t *Tracer) sharedClass() *lua.LTable {
 		},
 		"__pairs": func(L *lua.LState) int { return t.pairsOfRecord(L, self[shared](L, "shared").Record()) },
 		"__tostring": func(L *lua.LState) int {
-			return give(L, lua.LString(t.session.Codec.Text(self[shared](L, "shared").Record())))
+			return give(L, lua.LString(t.codec.Text(self[shared](L, "shared").Record())))
 		},
 	})
 }

@@ -27,7 +27,7 @@ func (t *Tracer) stackClass() *lua.LTable {
 	class := t.newClass("stack", functions{
 		"__concat": concatAsText,
 		"__tostring": func(L *lua.LState) int {
-			return give(L, lua.LString(t.session.Codec.Text(self[stack](L, "stack").captured())))
+			return give(L, lua.LString(t.codec.Text(self[stack](L, "stack").captured())))
 		},
 	})
 	class.RawSetString("__index", t.newMethods(functions{"frames": t.frames}))
@@ -46,12 +46,12 @@ func (t *Tracer) frames(L *lua.LState) int {
 		frames = append(frames, entry)
 		return entry
 	}
-	kernel, user := t.session.Codec.Frames(capture.Packed(self[stack](L, "stack")))
+	kernel, user := t.codec.Frames(capture.Packed(self[stack](L, "stack")))
 	for _, frame := range kernel {
 		add(cmp.Or(frame.Name, frame.String()), cmp.Or(frame.Module, "vmlinux"), frame.Address)
 	}
 	for _, word := range user {
-		for _, frame := range t.session.Codec.Names.Source(word) {
+		for _, frame := range t.codec.Names.Source(word) {
 			entry := add(cmp.Or(frame.Name, frame.String()), frame.Module, frame.Address)
 			if frame.File != "" {
 				entry.RawSetString("file", lua.LString(frame.File))

@@ -122,11 +122,3 @@ func (t *Tracer) clear(L *lua.LState) int {
 	}
 	return 0
 }
-
-func (t *Tracer) reportOverwrite(decl *state.Decl) {
-	hint := "let only one side write each key or field; to count and reset, use an aggregation and drain()"
-	if decl.Kind.IsAggregation() {
-		hint = "drain() reads and resets in one step, and loses nothing: print(drain(a))"
-	}
-	t.session.Log.Printf("gtr: %v: updates were lost: probes changed '%s' between host code's read and its write\nhint: %s", decl.At, decl.Name, hint)
-}

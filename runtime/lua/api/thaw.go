@@ -83,7 +83,7 @@ func (t *Tracer) recordClass() *lua.LTable {
 		if _, err := capture.TypeOf(record); err != nil { // host code has put something else in it
 			return give(L, lua.LString(L.Get(1).String()))
 		}
-		return give(L, lua.LString(t.session.Codec.Text(record)))
+		return give(L, lua.LString(t.codec.Text(record)))
 	}})
 }
 

@@ -20,7 +20,7 @@ func (t *Tracer) watch(probeAt diag.Span, function *lua.LFunction, seen map[*lua
 	}
 	seen[function] = true
 	t.vm.WatchCaptures(function, func(name string, at diag.Span) {
-		t.session.Log.Warn(diag.Errorf(at, "a probe has captured '%s', and keeps the value that it had then", name).
+		t.log.Warn(diag.Errorf(at, "a probe has captured '%s', and keeps the value that it had then", name).
 			WithNote(probeAt, "the probe is declared here").
 			WithHint("for a value that changes while probes run, use shared{}"))
 	})

@@ -20,48 +20,48 @@ import (
 	"gtr/runtime/sink/trace"
 	"gtr/runtime/stack/addrspace"
 	"gtr/runtime/value"
+	"gtr/runtime/value/event"
 )
 
-// Here is what this machine knows of code. Its Machine names the Space's frames.
-type Here struct {
+// Local is what this machine knows of code, for naming the frames in a file from perf record.
+// Its Machine must name the frames of its Space.
+type Local struct {
 	Machine
 	Space *addrspace.Space
 }
 
-// foreign is the Machine and the decoder of what perf record wrote.
+// foreign is the Machine and the decoder for a file that perf record wrote.
 type foreign struct {
-	Here
-	doubt   func(string)
-	schemas map[*perfdata.Event]*adopted
+	Local
+	warn    func(string)
+	schemas map[*perfdata.Event]*perfEvent
 	codes   map[[2]string]object.Code // by path and build id
 	kernel  *trace.Mapping            // as recorded
-	// shift leads from the recorded kernel's addresses to this one's, if it is the same kernel.
+	// If the recorded kernel is the one that is running, shift is what KASLR has moved it by since.
 	shift      uint64
 	sameKernel bool
 	words      []byte
 }
 
-// adopted is one of perf's events as a call of sample() would have it.
-type adopted struct {
-	object.Record
-	site  *target.Site
-	size  int
-	parts map[string]Part
-	args  []argument
+// A perfEvent is one of perf's events, presented as if a call of sample() had taken it.
+type perfEvent struct {
+	*event.Schema
+	site *target.Site
+	args []argument
 }
 
-func newForeign(here Here, doubt func(string)) *foreign {
-	return &foreign{Here: here, doubt: doubt, schemas: map[*perfdata.Event]*adopted{}, codes: map[[2]string]object.Code{}}
+func newForeign(local Local, warn func(string)) *foreign {
+	return &foreign{Local: local, warn: warn, schemas: map[*perfdata.Event]*perfEvent{}, codes: map[[2]string]object.Code{}}
 }
 
-// maxFrames is the most that perf record takes, unless a sysctl was raised, and then some.
+// maxFrames is well above the 127 that perf record takes unless a sysctl has been raised.
 const maxFrames = 512
 
-func (f *foreign) describe(e *perfdata.Event) (*object.Record, error) {
+func (f *foreign) describe(e *perfdata.Event) (*event.Schema, error) {
 	if a := f.schemas[e]; a != nil {
-		return &a.Record, nil
+		return a.Schema, nil
 	}
-	a := &adopted{site: &target.Site{Name: siteOf(e)}, parts: map[string]Part{}}
+	a := &perfEvent{site: &target.Site{Name: siteOf(e)}}
 	t := types.Type{Kind: types.Record}
 	add := func(name string, fieldType types.Type) {
 		t.Fields = append(t.Fields, types.Field{Key: types.Key{Name: name}, Type: fieldType})
@@ -85,17 +85,14 @@ func (f *foreign) describe(e *perfdata.Event) (*object.Record, error) {
 		add(object.SampleUserStack, types.Type{Kind: types.Stack, Cap: maxFrames * types.WordSize})
 	}
 	if e.CopiesStack() {
-		f.doubt(a.site.Name + " was recorded with --call-graph dwarf, whose user stacks gtr does not unwind; record with -g")
+		f.warn(a.site.Name + " was recorded with --call-graph dwarf, whose user stacks gtr does not unwind; record with -g")
 	}
-	a.Record, a.size = object.Record{Kind: object.SampleRecord, Type: t, Sample: &capture.Sample{Number: -1, Stacks: e.HasStack()}}, t.Size()
-	for i, field := range t.Fields {
-		a.parts[field.Key.Name] = Part{Type: &a.Type}.Field(i)
-	}
+	a.Schema = event.NewSchema(object.Record{Kind: object.SampleRecord, Type: t, Sample: &capture.Sample{Number: -1, Stacks: e.HasStack()}})
 	for i := range a.args {
-		a.args[i].part = a.parts[object.SampleArgs].Field(i)
+		a.args[i].plan = &a.SampleFields.Args.Fields[i]
 	}
 	f.schemas[e] = a
-	return &a.Record, nil
+	return a.Schema, nil
 }
 
 // siteOf names an event as a script would.
@@ -105,7 +102,7 @@ func siteOf(e *perfdata.Event) string {
 	switch {
 	case name == "" && kind == unix.PERF_TYPE_SOFTWARE && config == unix.PERF_COUNT_SW_CPU_CLOCK:
 		return "software:cpu-clock"
-	case name == "": // the names are at the file's end
+	case name == "": // The names are at the file's end, which may be missing.
 		return fmt.Sprintf("pmu:%d/config=%#x/", kind, config)
 	case kind == unix.PERF_TYPE_TRACEPOINT:
 		name, _, _ = strings.Cut(name, "/")
@@ -113,7 +110,7 @@ func siteOf(e *perfdata.Event) string {
 	case kind >= unix.PERF_TYPE_MAX:
 		return "pmu:" + name
 	}
-	if end := strings.IndexAny(name, ":/"); end > 0 { // modifiers and terms
+	if end := strings.IndexAny(name, ":/"); end > 0 { // Modifiers and terms follow.
 		name = name[:end]
 	}
 	if kind == unix.PERF_TYPE_SOFTWARE {
@@ -124,14 +121,14 @@ func siteOf(e *perfdata.Event) string {
 
 func (f *foreign) decode(dst []byte, s *perfdata.Sample) ([]byte, *target.Site, error) {
 	a := f.schemas[s.Event]
-	dst = append(dst, make([]byte, a.size)...)
-	body := dst[len(dst)-a.size:]
-	setBytes(a.parts[object.SampleComm].In(body), []byte(s.Comm))
-	a.parts[object.SampleIP].In(body).SetWord(int64(s.IP.Address))
-	a.parts[object.SampleSymbol].In(body).SetWord(int64(f.word(s.IP)))
-	a.parts[object.SampleAddr].In(body).SetWord(int64(s.Addr))
-	a.parts[object.SamplePeriod].In(body).SetWord(int64(s.Period))
-	setBytes(a.parts[object.SampleRaw].In(body), s.Raw)
+	dst = append(dst, make([]byte, a.SavedSize())...)
+	body, fields := dst[len(dst)-a.SavedSize():], &a.SampleFields
+	setBytes(fields.Comm.In(body), []byte(s.Comm))
+	fields.IP.In(body).SetWord(int64(s.IP.Address))
+	fields.Symbol.In(body).SetWord(int64(f.word(s.IP)))
+	fields.Addr.In(body).SetWord(int64(s.Addr))
+	fields.Period.In(body).SetWord(int64(s.Period))
+	setBytes(fields.Raw.In(body), s.Raw)
 	for _, arg := range a.args {
 		arg.copy(body, s.Raw)
 	}
@@ -140,8 +137,8 @@ func (f *foreign) decode(dst []byte, s *perfdata.Sample) ([]byte, *target.Site, 
 		if user < 0 {
 			user = len(s.Stack)
 		}
-		setBytes(a.parts[object.SampleKernelStack].In(body), f.stack(s.Stack[:user]))
-		setBytes(a.parts[object.SampleUserStack].In(body), f.stack(s.Stack[user:]))
+		setBytes(fields.KernelStack.In(body), f.stack(s.Stack[:user]))
+		setBytes(fields.UserStack.In(body), f.stack(s.Stack[user:]))
 	}
 	return dst, a.site, nil
 }
@@ -183,11 +180,11 @@ func (f *foreign) word(frame perfdata.Frame) object.Frame {
 // compareKernel allows for a kernel that has been booted again at another address.
 func (f *foreign) compareKernel(recorded *trace.Mapping) {
 	f.kernel = recorded
-	switch running := f.Here.KernelMapping(""); {
+	switch running := f.Local.KernelMapping(""); {
 	case running == nil:
-		f.doubt("the kernel's frames have no names, since it hides its addresses from this user")
+		f.warn("the kernel's frames have no names, since it hides its addresses from this user")
 	case !bytes.Equal(running.BuildID, recorded.BuildID) && (recorded.BuildID != nil || running.Start != recorded.Start):
-		f.doubt("the kernel's frames have no names, since the recording is from another kernel")
+		f.warn("the kernel's frames have no names, since the recording is from another kernel")
 	default:
 		f.sameKernel, f.shift = true, running.Start-recorded.Start
 	}
@@ -195,7 +192,7 @@ func (f *foreign) compareKernel(recorded *trace.Mapping) {
 
 func (f *foreign) Kernel(address uint64) value.Frame {
 	// Modules have no fixed distance to the kernel.
-	if frame := f.Here.Kernel(address + f.shift); f.sameKernel && (frame.Module == "" || f.shift == 0) {
+	if frame := f.Local.Kernel(address + f.shift); f.sameKernel && (frame.Module == "" || f.shift == 0) {
 		return frame
 	}
 	return value.Frame{}
@@ -205,5 +202,5 @@ func (f *foreign) KernelMapping(module string) *trace.Mapping {
 	if module == "" {
 		return f.kernel
 	}
-	return f.Here.KernelMapping(module)
+	return f.Local.KernelMapping(module)
 }

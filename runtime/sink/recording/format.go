@@ -1,9 +1,11 @@
-// Package recording is what gtr adds to a perf.data file so that it can replay
-// it: each record as its probe wrote it, the types by which to read those, and
-// the names of the code that they point to. It also makes such records of what
-// perf record wrote.
+// Package recording writes and reads gtr's recordings.
 //
+// A recording is a perf.data file that perf can read. To replay it, gtr adds each record as its
+// probe wrote it, the types by which to read those, and the names of the code that they point
+// to. The Player also reads files from perf record, and presents their samples as gtr's own.
 // A change to anything that is stored needs a new perfdata.Version.
+//
+// The package may import perfdata, trace, value and everything below value.
 package recording
 
 import (
@@ -16,7 +18,7 @@ import (
 	"gtr/runtime/sink/trace"
 )
 
-// A schema is a trace.Type's Private, as JSON.
+// A schema describes the records of one emit or sample(). It is stored as JSON, in a trace.Type's Private.
 type schema struct {
 	Sample bool `json:",omitempty"`
 	Number int  `json:",omitempty"` // a sample's
@@ -24,7 +26,7 @@ type schema struct {
 	Layout layout
 }
 
-// A layout is a types.Type, and its key if it is a field.
+// A layout is the stored form of a types.Type, with its key if it is a field.
 type layout struct {
 	Name             text     `json:",omitempty"`
 	Index            int      `json:",omitempty"`
@@ -34,9 +36,9 @@ type layout struct {
 	Fields           []layout `json:",omitempty"`
 }
 
-// A note is one of these things, as JSON.
+// A note is a piece of gtr's own data between the samples, stored as JSON. It has one of its fields.
 type note struct {
-	Site    *text          `json:",omitempty"` // records number these from 0
+	Site    *text          `json:",omitempty"` // records refer to sites by their order, from 0
 	Code    *code          `json:",omitempty"`
 	Mapping *trace.Mapping `json:",omitempty"` // of the kernel or a module
 	Begin   *begin         `json:",omitempty"`
@@ -50,22 +52,23 @@ type begin struct {
 
 type end struct {
 	Time   int64
-	Losses []loss
+	Losses []storedLoss
 }
 
-type loss struct {
+type storedLoss struct {
 	Cause, What string
 	Count       int64
 }
 
-// A code names a word of a stack. Source comes in a later note than Frame.
+// A code names one word of a stack. One note gives its Frame when it is first seen, and
+// another gives its Source at the end of the recording.
 type code struct {
 	Word   uint64
 	Frame  *frame  `json:",omitempty"`
 	Source []frame `json:",omitempty"`
 }
 
-// A frame is a space.Frame, which has all that a kernel's has.
+// A frame is the stored form of an addrspace.Frame. Kernel frames use some of the same fields.
 type frame struct {
 	Name, Module, Path, File    text   `json:",omitempty"`
 	BuildID                     string `json:",omitempty"`
@@ -89,8 +92,8 @@ func (t *text) UnmarshalText(data []byte) error {
 }
 
 // A record's Private is its site's number and then its words, each as a varint.
-// Most of a record is the unused room in strings and stacks, so a zero is followed
-// by how many more there are.
+// Most of a record is the unused room in strings and stacks, so zeros are run-length
+// encoded: a zero is followed by the number of further zeros.
 
 func pack(dst, words []byte) []byte {
 	end := len(dst)
@@ -116,17 +119,17 @@ func pack(dst, words []byte) []byte {
 // putVarint is binary.PutUvarint without the loop, which was the largest cost of a saved sample.
 func putVarint(dst *[binary.MaxVarintLen64]byte, n uint64) (size int) {
 	size = int(uint8(bits.Len64(n|1)+6) / 7)
-	// Each 7 of the low 56 bits move to a byte of their own.
+	// These steps spread the low 56 bits so that each byte holds 7 of them.
 	low := n&0x0fffffff | n<<4&0x0fffffff_00000000
 	low = low&0x00003fff_00003fff | low<<2&0x3fff0000_3fff0000
 	low = low&0x007f007f_007f007f | low<<1&0x7f007f00_7f007f00
-	const goesOn uint64 = 0x80808080_80808080
-	binary.LittleEndian.PutUint64(dst[:], low|goesOn&(1<<(8*uint(size-1))-1))
+	const continuation uint64 = 0x80808080_80808080
+	binary.LittleEndian.PutUint64(dst[:], low|continuation&(1<<(8*uint(size-1))-1))
 	dst[8], dst[9] = byte(n>>56), 1
 	return size
 }
 
-// unpack reports whether packed was just enough to fill words, which are zero.
+// unpack fills words, which must be zero. It reports whether packed had exactly enough for them.
 func unpack(words, packed []byte) bool {
 	next := func() (n uint64, ok bool) {
 		n, size := binary.Uvarint(packed)

@@ -6,7 +6,7 @@ import (
 	"gtr/runtime/stack/addrspace"
 )
 
-// What a recording may claim of a record: far more than a probe can make.
+// These limit what a damaged recording can make gtr allocate. They are far above what a probe can emit.
 const (
 	maxBody   = 1 << 20
 	maxFields = 1 << 12
@@ -20,7 +20,7 @@ func layoutOf(key types.Key, t types.Type) layout {
 	return l
 }
 
-// parse returns the type, if a probe could have it. It counts down the fields that are left.
+// parse returns the type, and whether a probe could have such a type. It subtracts each field from left.
 func (l layout) parse(left *int) (t types.Type, ok bool) {
 	t = types.Type{Nil: l.Nil, False: l.False, True: l.True, Cap: l.Cap}
 	for ; t.Kind.String() != l.Kind; t.Kind++ {
@@ -39,7 +39,7 @@ func (l layout) parse(left *int) (t types.Type, ok bool) {
 	return t, *left >= 0 && 0 <= t.Cap && t.Cap <= maxBody && (t.Kind == types.Record || t.Fields == nil)
 }
 
-// isSample reports whether each field that samples are known to have is of its kind.
+// isSample reports whether a type has only the fields of a sample, each of the right kind.
 func isSample(t *types.Type) bool {
 	kinds := map[string]types.Kind{
 		object.SampleComm: types.String, object.SampleIP: types.Int, object.SampleSymbol: types.Symbol,
@@ -56,34 +56,8 @@ func isSample(t *types.Type) bool {
 	return t.FieldIndex(types.Key{Name: object.SampleComm}) >= 0
 }
 
-// A Part is a value within a record, at any depth. Parts spare the readers of
-// millions of records the search for each field.
-type Part struct {
-	Type   *types.Type
-	Offset int
-}
-
-// In returns the part of one record.
-func (p Part) In(body []byte) types.Datum { return types.Datum{Type: p.Type, Memory: body[p.Offset:]} }
-
-// Field returns field i of a part that is a record.
-func (p Part) Field(i int) Part {
-	return Part{&p.Type.Fields[i].Type, p.Offset + p.Type.FieldOffset(i)}
-}
-
-// Select returns the parts at or within p whose type passes a test.
-func (p Part) Select(passes func(*types.Type) bool) (parts []Part) {
-	if passes(p.Type) {
-		parts = append(parts, p)
-	}
-	for i := range p.Type.Fields {
-		parts = append(parts, p.Field(i).Select(passes)...)
-	}
-	return parts
-}
-
-// canBeWrong reports whether some bytes are no value of a type.
-func canBeWrong(t *types.Type) bool { return t.PayloadOffset() != 0 || t.Kind == types.Stack }
+// canBeInvalid reports whether some byte patterns are not valid values of a type.
+func canBeInvalid(t *types.Type) bool { return t.PayloadOffset() != 0 || t.Kind == types.Stack }
 
 func isValid(d types.Datum) bool {
 	tag := d.Tag()

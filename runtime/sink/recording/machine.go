@@ -13,8 +13,8 @@ import (
 // A Machine is where a run took place: this one, or the one in a recording.
 type Machine interface {
 	value.Names
-	// KernelMapping returns where a module was, or the kernel proper for "". It
-	// gives the same pointer each time, which is nil if that is not known.
+	// KernelMapping returns where a module was loaded, or for "" the kernel itself. It
+	// returns the same pointer each time, which is nil if the place is not known.
 	KernelMapping(module string) *trace.Mapping
 }
 
@@ -38,7 +38,8 @@ func kernelMappings(k *kernel.Kernel) map[string]*trace.Mapping {
 	mappings := map[string]*trace.Mapping{}
 	for _, s := range table.All() {
 		m := mappings[s.Module]
-		// The kernel's own starts at _text. What it generates lies scattered among the modules.
+		// The kernel's own mapping starts at _text. Code that it generates at run time is
+		// scattered among the modules, and gets no mapping.
 		if !s.IsCode() || m == nil && s.Module == "" && s.Name != "_text" || s.Module == "bpf" || s.Module == "__builtin__ftrace" {
 			continue
 		}

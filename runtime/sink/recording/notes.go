@@ -11,15 +11,17 @@ import (
 	"gtr/compiler/object"
 	"gtr/compiler/target"
 	"gtr/compiler/types"
+	"gtr/runtime/internal/loss"
 	"gtr/runtime/internal/safetext"
-	"gtr/runtime/session"
 	"gtr/runtime/sink/perfdata"
 	"gtr/runtime/sink/trace"
 	"gtr/runtime/stack/addrspace"
 	"gtr/runtime/value"
+	"gtr/runtime/value/event"
 )
 
-// notes are what a Recorder wrote: the Machine and the decoder of its files.
+// notes holds what a Recorder wrote between the samples. It is the Machine and the decoder
+// for gtr's own recordings.
 type notes struct {
 	begin    *begin
 	end      *end
@@ -31,9 +33,9 @@ type notes struct {
 }
 
 type described struct {
-	object.Record
-	size    int
-	checked []Part
+	*event.Schema
+	// checked has the fields that must be validated, since the file may be damaged.
+	checked []*value.Plan
 }
 
 func newNotes() *notes {
@@ -68,11 +70,11 @@ func (n *notes) read(data []byte) error {
 	return nil
 }
 
-func (n *notes) losses() (losses []session.Loss) {
+func (n *notes) losses() (losses loss.List) {
 	for _, l := range n.end.Losses {
 		for cause := range object.Cause(object.NumCauses) {
 			if cause.String() == l.Cause {
-				losses = append(losses, session.Loss{Counter: object.Counter{Cause: cause, What: safetext.Line(l.What)}, Count: l.Count})
+				losses = append(losses, loss.Loss{Counter: object.Counter{Cause: cause, What: safetext.Line(l.What)}, Count: l.Count})
 			}
 		}
 	}
@@ -86,7 +88,7 @@ func (n *notes) Kernel(address uint64) value.Frame {
 
 func (n *notes) Lookup(word object.Frame) addrspace.Frame { return n.frames[uint64(word)] }
 
-// Source has no lines in a recording that was cut.
+// Source has no lines to give if the recording was truncated, since they come at its end.
 func (n *notes) Source(word object.Frame) []addrspace.Frame {
 	if frames := n.sources[uint64(word)]; frames != nil {
 		return frames
@@ -96,9 +98,9 @@ func (n *notes) Source(word object.Frame) []addrspace.Frame {
 
 func (n *notes) KernelMapping(module string) *trace.Mapping { return n.mappings[pathOfModule(module)] }
 
-func (n *notes) describe(e *perfdata.Event) (*object.Record, error) {
+func (n *notes) describe(e *perfdata.Event) (*event.Schema, error) {
 	if d := n.schemas[e]; d != nil {
-		return &d.Record, nil
+		return d.Schema, nil
 	}
 	var s schema
 	if json.Unmarshal(e.Type.Private, &s) != nil {
@@ -108,22 +110,23 @@ func (n *notes) describe(e *perfdata.Event) (*object.Record, error) {
 	if !ok || !t.Is(types.Record) || t.Size() > maxBody || s.Sample && !isSample(&t) {
 		return nil, errBadNote
 	}
-	d := &described{Record: object.Record{Kind: object.EventRecord, Type: t, Event: &capture.Event{Name: string(s.Name)}}}
+	record := object.Record{Kind: object.EventRecord, Type: t, Event: &capture.Event{Name: string(s.Name)}}
 	if s.Sample {
-		d.Record = object.Record{Kind: object.SampleRecord, Type: t, Sample: &capture.Sample{Number: s.Number, Stacks: e.Type.HasStack}}
+		record = object.Record{Kind: object.SampleRecord, Type: t, Sample: &capture.Sample{Number: s.Number, Stacks: e.Type.HasStack}}
 	}
-	d.size, d.checked = bodySize(&d.Record), Part{Type: &d.Type}.Select(canBeWrong)
+	d := &described{Schema: event.NewSchema(record)}
+	d.checked = d.Plan.Select(canBeInvalid)
 	n.schemas[e] = d
-	return &d.Record, nil
+	return d.Schema, nil
 }
 
 func (n *notes) decode(dst []byte, s *perfdata.Sample) ([]byte, *target.Site, error) {
 	d := n.schemas[s.Event]
-	dst = append(dst, make([]byte, d.size)...)
-	body := dst[len(dst)-d.size:]
+	dst = append(dst, make([]byte, d.SavedSize())...)
+	body := dst[len(dst)-d.SavedSize():]
 	site, size := binary.Uvarint(s.Raw)
 	if size <= 0 || site >= uint64(len(n.sites)) || !unpack(body, s.Raw[size:]) ||
-		slices.ContainsFunc(d.checked, func(p Part) bool { return !isValid(p.In(body)) }) {
+		slices.ContainsFunc(d.checked, func(p *value.Plan) bool { return !isValid(p.In(body)) }) {
 		return dst, nil, fmt.Errorf("it is damaged: the record of time %d does not fit its description", s.Time)
 	}
 	return dst, n.sites[site], nil

@@ -7,18 +7,20 @@ import (
 	"gtr/compiler/object"
 	"gtr/compiler/target"
 	"gtr/compiler/types"
+	"gtr/runtime/internal/loss"
 	"gtr/runtime/internal/memo"
-	"gtr/runtime/session"
 	"gtr/runtime/sink/perfdata"
 	"gtr/runtime/sink/trace"
 	"gtr/runtime/stack/addrspace"
+	"gtr/runtime/value"
+	"gtr/runtime/value/event"
 )
 
 // A Recorder writes a perf.data file that a Player can replay.
 type Recorder struct {
 	*perfdata.Writer
 	machine Machine
-	schemas memo.Map[*object.Record, *recorded]
+	schemas memo.Map[*event.Schema, *recorded]
 	sites   memo.Map[*target.Site, int] // their numbers, plus 1
 	named   memo.Map[uint64, bool]
 	user    []object.Frame // those that were named, in order
@@ -26,10 +28,8 @@ type Recorder struct {
 	private []byte
 }
 
-type recorded struct {
-	size int
-	code []Part
-}
+// recorded has those of a schema's fields that point to code, which the recording must name.
+type recorded struct{ code []*value.Plan }
 
 // NewRecorder begins a recording.
 func NewRecorder(file perfdata.File, run trace.Run, machine Machine) *Recorder {
@@ -37,7 +37,7 @@ func NewRecorder(file perfdata.File, run trace.Run, machine Machine) *Recorder {
 }
 
 func (r *Recorder) note(n note) {
-	data, _ := json.Marshal(n) // it is plain data
+	data, _ := json.Marshal(n) // Plain data cannot fail to marshal.
 	r.Note(data)
 }
 
@@ -45,31 +45,23 @@ func (r *Recorder) note(n note) {
 func (r *Recorder) Begin(time int64, target int) { r.note(note{Begin: &begin{time, target}}) }
 
 // Describe returns the Private of the trace.Type for an event's or a sample's records.
-func Describe(record *object.Record) []byte {
+func Describe(record *event.Schema) []byte {
 	s := schema{Layout: layoutOf(types.Key{}, record.Type)}
 	if s.Sample = record.Kind == object.SampleRecord; s.Sample {
 		s.Number = record.Sample.Number
 	} else {
 		s.Name = text(record.Event.Name)
 	}
-	data, _ := json.Marshal(s) // it is plain data
+	data, _ := json.Marshal(s) // Plain data cannot fail to marshal.
 	return data
 }
 
-// bodySize is that of a record's fields, with the command name that follows an event's.
-func bodySize(record *object.Record) int {
-	if record.Kind == object.SampleRecord {
-		return record.Type.Size()
-	}
-	return record.Type.Size() + object.CommSize
-}
-
-// Record writes e, of which flat is what perf shows.
-func (r *Recorder) Record(e *session.Event, flat *trace.Record) error {
+// Record writes an event. perf shows the fields of flat, and gtr replays the bytes of e.
+func (r *Recorder) Record(e *event.Event, flat *trace.Record) error {
 	s := r.schemas.Get(e.Schema)
 	if s == nil {
 		holdsCode := func(t *types.Type) bool { return t.Kind == types.Symbol || t.Kind == types.Stack }
-		s = &recorded{bodySize(e.Schema), Part{Type: &e.Schema.Type}.Select(holdsCode)}
+		s = &recorded{e.Schema.Plan.Select(holdsCode)}
 		r.schemas.Set(e.Schema, s)
 	}
 	site := r.sites.Get(e.Site) - 1
@@ -81,7 +73,7 @@ func (r *Recorder) Record(e *session.Event, flat *trace.Record) error {
 	for _, part := range s.code {
 		r.nameAll(part.In(e.Body()))
 	}
-	r.private = pack(binary.AppendUvarint(r.private[:0], uint64(site)), e.Body()[:s.size])
+	r.private = pack(binary.AppendUvarint(r.private[:0], uint64(site)), e.Body()[:e.Schema.SavedSize()])
 	flat.Private = r.private
 	return r.Write(flat)
 }
@@ -94,7 +86,7 @@ func (r *Recorder) nameAll(d types.Datum) {
 	for words, _ := d.Buffer(); len(words) > 0; words = words[types.WordSize:] {
 		word := binary.LittleEndian.Uint64(words)
 		if r.name(word); object.Frame(word).InKernel() {
-			r.name(word - 1) // by which a return address is named
+			r.name(word - 1) // A return address is named by the byte before it.
 		}
 	}
 }
@@ -121,9 +113,9 @@ func (r *Recorder) noteFrame(word uint64) {
 	r.note(note{Code: &code{Word: word, Frame: new(frameOf(named))}})
 }
 
-// Close adds source lines, which take too long to find while events arrive, and
-// finishes the file.
-func (r *Recorder) Close(time int64, losses []session.Loss) error {
+// Close finishes the file. It adds the source lines now, because finding them would be too
+// slow while events arrive.
+func (r *Recorder) Close(time int64, losses loss.List) error {
 	for _, word := range r.user {
 		c := code{Word: uint64(word)}
 		for _, f := range r.machine.Source(word) {
@@ -133,8 +125,8 @@ func (r *Recorder) Close(time int64, losses []session.Loss) error {
 	}
 	last := end{Time: time}
 	for _, l := range losses {
-		last.Losses = append(last.Losses, loss{l.Cause.String(), l.What, l.Count})
+		last.Losses = append(last.Losses, storedLoss{l.Cause.String(), l.What, l.Count})
 	}
 	r.note(note{End: &last})
-	return r.Writer.Close(session.ByCause(losses)[object.Events])
+	return r.Writer.Close(losses.ByCause()[object.Events])
 }

@@ -18,11 +18,12 @@ import (
 	"gtr/compiler/object"
 	"gtr/compiler/target"
 	"gtr/compiler/types"
-	"gtr/runtime/session"
+	"gtr/runtime/internal/loss"
 	"gtr/runtime/sink/perfdata"
 	"gtr/runtime/sink/trace"
 	"gtr/runtime/stack/addrspace"
 	"gtr/runtime/value"
+	"gtr/runtime/value/event"
 )
 
 var update = flag.Bool("update", false, "write the recording of this version into testdata")
@@ -51,20 +52,21 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func madeUpEvent(t testing.TB, schema *object.Record, fields ...capture.Value) session.Event {
+func madeUpEvent(t testing.TB, kind *object.Record, fields ...capture.Value) event.Event {
+	schema := event.NewSchema(*kind)
 	record := &capture.Table{}
 	for i, value := range fields {
 		record.Add(capture.KeyOfField(schema.Type.Fields[i].Key), value)
 	}
-	e := session.Event{Record: make([]byte, object.HeaderSize+bodySize(schema)), Schema: schema, Site: &target.Site{Name: "syscall:read"}}
-	must(t, capture.Encode(e.Fields(), record))
+	e := event.Event{Record: make([]byte, object.HeaderSize+schema.SavedSize()), Schema: schema, Site: &target.Site{Name: "syscall:read"}}
+	must(t, capture.Encode(schema.Plan.In(e.Body()), record))
 	return e
 }
 
 func record(t testing.TB) []byte {
 	field := func(name string, t types.Type) types.Field { return types.Field{Key: types.Key{Name: name}, Type: t} }
 	stackType := types.Type{Kind: types.Stack, Cap: 64}
-	event := &object.Record{Kind: object.EventRecord, Event: &capture.Event{Name: "seen"}, Type: types.Type{Kind: types.Record, Fields: []types.Field{
+	emit := &object.Record{Kind: object.EventRecord, Event: &capture.Event{Name: "seen"}, Type: types.Type{Kind: types.Record, Fields: []types.Field{
 		field("n", types.Integer()), field("text", types.Text(16).OrNil()), field("stack", stackType), field("yes", types.Boolean()),
 		field("none", types.Type{Kind: types.Record, Nil: true, Fields: []types.Field{field("p", types.VoidPointer())}}),
 	}}}
@@ -80,13 +82,13 @@ func record(t testing.TB) []byte {
 	must(t, err)
 	r := NewRecorder(file, trace.Run{Start: 5, WallStart: 1e9}, madeUp{})
 	r.Begin(10, 77)
-	for i, e := range []session.Event{
-		madeUpEvent(t, event, capture.Int(-1<<63), capture.Packed{Kind: types.String, Data: "a\x00b", Cut: true}, capture.Packed{Kind: types.Stack, Data: string(words)}, capture.Bool(true)),
+	for i, e := range []event.Event{
+		madeUpEvent(t, emit, capture.Int(-1<<63), capture.Packed{Kind: types.String, Data: "a\x00b", Cut: true}, capture.Packed{Kind: types.Stack, Data: string(words)}, capture.Bool(true)),
 		madeUpEvent(t, sample, capture.String("worker"), capture.Int(9)),
 	} {
 		must(t, r.Record(&e, &trace.Record{Type: &trace.Type{Private: Describe(e.Schema)}, Time: int64(20 + i), TID: 78}))
 	}
-	must(t, errors.Join(r.Close(30, []session.Loss{{Counter: object.Counter{Cause: object.Faults, What: "why"}, Count: 2}}), file.Close()))
+	must(t, errors.Join(r.Close(30, loss.List{{Counter: object.Counter{Cause: object.Faults, What: "why"}, Count: 2}}), file.Close()))
 	data, err := os.ReadFile(file.Name())
 	must(t, err)
 	return data
@@ -94,7 +96,7 @@ func record(t testing.TB) []byte {
 
 // replay returns all that a script could see of a recording.
 func replay(data []byte) (string, error) {
-	here := Here{madeUp{}, addrspace.New(addrspace.Config{})}
+	here := Local{madeUp{}, addrspace.New(addrspace.Config{})}
 	defer here.Space.Close()
 	p, err := Open("x.data", io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), here)
 	if err != nil {
@@ -102,7 +104,7 @@ func replay(data []byte) (string, error) {
 	}
 	calls := []*capture.Sample{p.Sample([]string{"syscall:*"}), p.Sample([]string{"syscall:read"})}
 	start, end := p.Interval()
-	text, codec := fmt.Appendf(nil, "%d to %d, of %d, lost %v\n", start, end, p.Target, session.ByCause(p.Losses)), value.NewCodec(p)
+	text, codec := fmt.Appendf(nil, "%d to %d, of %d, lost %v\n", start, end, p.Target, p.Losses.ByCause()), value.NewCodec(p)
 	for {
 		e, err := p.Next()
 		if errors.Is(err, io.EOF) {
@@ -111,7 +113,7 @@ func replay(data []byte) (string, error) {
 			return "", err
 		}
 		text = fmt.Appendf(text, "%d %d %s %v %d", e.Time(), e.TID(), e.Site.Name, e.Schema.Event, slices.Index(calls, e.Schema.Sample))
-		text = append(codec.AppendFields(text, e.Fields()), '\n')
+		text = append(codec.AppendFields(text, e.Schema.Plan, e.Body()), '\n')
 	}
 }
 

@@ -8,15 +8,16 @@ import (
 
 	"gtr/compiler/types"
 	"gtr/runtime/linux/kernel"
+	"gtr/runtime/value"
 )
 
 // An argument is a tracepoint's field, and its place in a sample's args.
 type argument struct {
 	kernel.Field
-	part Part
+	plan *value.Plan
 }
 
-// argumentsOf returns the type of a tracepoint's args, which have what a probe's would.
+// argumentsOf parses a tracepoint's format. The type has the same fields as a probe's args would.
 func argumentsOf(text string) (t types.Type, args []argument, err error) {
 	format, err := kernel.ParseFormat(text)
 	if err != nil {
@@ -59,12 +60,12 @@ func typeOf(f kernel.Field) types.Type {
 	return types.Integer()
 }
 
-// copy takes the argument from a raw record. What lies outside that reads as zero.
+// copy copies the argument from the kernel's raw record. Bytes past the record's end read as zero.
 func (a argument) copy(body, raw []byte) {
 	cut := func(offset, size uint32) []byte {
 		return raw[min(int(offset), len(raw)):min(int(offset)+int(size), len(raw))]
 	}
-	to, data := a.part.In(body), cut(a.Offset, a.Size)
+	to, data := a.plan.In(body), cut(a.Offset, a.Size)
 	switch number := a.number(data); to.Type.Kind {
 	case types.String:
 		switch a.Shape {
@@ -79,7 +80,7 @@ func (a argument) copy(body, raw []byte) {
 		setBytes(to, data)
 	case types.Record:
 		for i, size := uint32(0), a.Size/a.Length; i < a.Length; i++ {
-			to.Field(int(i)).SetWord(a.number(cut(a.Offset+i*size, size)))
+			a.plan.Fields[i].In(body).SetWord(a.number(cut(a.Offset+i*size, size)))
 		}
 	case types.None:
 		if number != 0 {

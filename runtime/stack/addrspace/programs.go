@@ -64,7 +64,7 @@ func (p *programs) open(pool *loader.Pool) (err error) {
 	if p.tables, err = share(object.UnwindTables); err != nil {
 		return err
 	}
-	if p.sightings, err = share(object.CodeSightings); err != nil {
+	if p.sightings, err = share(object.CodeReports); err != nil {
 		return err
 	}
 	if p.reader, err = ringbuf.NewReader(p.sightings); err == nil {
@@ -133,10 +133,10 @@ func (p *programs) readSightings(visit func(sighting), note func(frame object.Fr
 			continue
 		}
 		visit(sighting{
-			executable: word(object.SightingExecutable) != 0,
-			key:        object.CodeKey{word(object.SightingKey), word(object.SightingKey + types.WordSize)},
-			code:       object.Code(word(object.SightingCode)), pid: int(word(object.SightingPID)), uid: int(word(object.SightingUID)),
-			start: word(object.SightingStart), name: unix.ByteSliceToString(record.RawSample[object.SightingName:]),
+			executable: word(object.ReportExecutable) != 0,
+			key:        object.CodeKey{word(object.ReportKey), word(object.ReportKey + types.WordSize)},
+			code:       object.Code(word(object.ReportCode)), pid: int(word(object.ReportPID)), uid: int(word(object.ReportUID)),
+			start: word(object.ReportStart), name: unix.ByteSliceToString(record.RawSample[object.ReportName:]),
 		})
 	}
 }

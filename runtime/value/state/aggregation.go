@@ -8,13 +8,14 @@ import (
 	"gtr/compiler/capture"
 	"gtr/compiler/object"
 	"gtr/compiler/types"
+	"gtr/dsl/diag"
 	"gtr/runtime/bpf/loader"
 	"gtr/runtime/value"
 )
 
-// Tallies is an aggregation, or a snapshot of one.
+// Tallies is what host code can read: an aggregation, or a snapshot of one.
 type Tallies interface {
-	// Declared returns how the aggregation was made.
+	// Declared returns the aggregation's declaration.
 	Declared() *Decl
 	// Get returns a key's tally, or nil.
 	Get(key capture.Value) (*Tally, error)
@@ -24,19 +25,24 @@ type Tallies interface {
 // IsKeyed reports whether probes add to an aggregation by key.
 func IsKeyed(decl *Decl) bool { return decl.Shape != nil && !decl.Shape.Key.IsEmpty() }
 
-// An Aggregation is what probes add to.
+// An Aggregation is a count, sum, histogram or the like, to which probes add values.
 type Aggregation struct {
 	Decl *Decl
 
 	store *Store
 	cell  object.Cell
-	read  bool
+	// read says that host code has read it, so it is not printed at the end.
+	read bool
+	// simulated holds its contents under gtr test, where there is no kernel map.
+	simulated *simulatedRows
 }
 
 // NewAggregation returns an empty aggregation.
 func (s *Store) NewAggregation(declared *capture.State) *Aggregation {
 	decl := s.declare(declared)
 	a := &Aggregation{Decl: decl, store: s, cell: object.CellOf(decl.Kind)}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
 	s.aggregations = append(s.aggregations, a)
 	return a
 }
@@ -45,29 +51,32 @@ func (s *Store) NewAggregation(declared *capture.State) *Aggregation {
 func (a *Aggregation) Declared() *Decl { return a.Decl }
 
 func (a *Aggregation) markRead() {
-	if !a.read && a.Decl.Shape == nil && a.store.OnUnusedRead != nil {
-		a.store.OnUnusedRead(a.Decl)
+	if !a.read && a.Decl.Shape == nil && a.store.config.Replay {
+		a.store.config.Log.Warn(diag.Errorf(a.Decl.At, "'%s' is empty in a replay: a recording holds only events and samples", a.Decl.Name))
 	}
 	a.read = true
 }
 
-// A part has an aggregation's keys of one type, in a map for each tier. Each of those holds the generations.
+// A part holds those of an aggregation's keys that have one type. There are two parts
+// if the key has a stack: short stacks are kept apart, since the kernel hashes a key's
+// unused bytes too.
 type part struct {
-	key   types.Type
+	key *value.Plan
+	// tiers has the maps in use. Each is an array of two inner maps, the generations.
 	tiers []*loader.Map
 }
 
-// The generations.
+// Probes add to the current generation. A drain swaps the two and empties the retired one.
 const (
 	current = iota
 	retired
 )
 
 func (a *Aggregation) parts() []part {
-	parts := []part{{a.Decl.Shape.Key, a.store.pool.Tiers(object.StateMap, a.Decl.State).InUse()}}
-	if short := a.store.pool.Tiers(object.ShortKeys, a.Decl.State); short != nil {
+	parts := []part{{a.Decl.key, a.Decl.maps.InUse()}}
+	if short := a.Decl.shortMaps; short != nil {
 		key, _ := object.ShortKey(a.Decl.Shape.Key)
-		parts = append(parts, part{key, short.InUse()})
+		parts = append(parts, part{value.NewPlan(&key), short.InUse()})
 	}
 	return parts
 }
@@ -78,9 +87,12 @@ func (a *Aggregation) Get(key capture.Value) (*Tally, error) {
 	if !IsKeyed(a.Decl) {
 		return nil, nil
 	}
+	if a.simulated != nil {
+		return a.simulatedSnapshot().Get(key)
+	}
 	for _, p := range a.parts() {
-		// A key that has no encoding is simply not there.
-		keys, _ := a.store.codec.Encodings(&p.key, key)
+		// A key that cannot be encoded cannot be in the map.
+		keys, _ := a.store.config.Codec.Encodings(p.key.Type, key)
 		for _, key := range keys {
 			if tally, err := a.lookup(p, key); tally != nil || err != nil {
 				return tally, err
@@ -120,48 +132,60 @@ func (a *Aggregation) lookup(p part, key []byte) (*Tally, error) {
 // Snapshot returns what the aggregation holds now.
 func (a *Aggregation) Snapshot() (*Snapshot, error) {
 	a.markRead()
-	if a.Decl.Shape == nil {
-		return a.emptySnapshot(), nil
-	}
-	snapshot, err := a.collect(a.parts(), current, (*loader.Map).Each)
+	snapshot, err := a.contents(a.store.config.Codec)
 	a.store.noteAll(a.Decl, snapshot.AllRows())
 	return snapshot, err
+}
+
+// contents is Snapshot without any effect on the store.
+func (a *Aggregation) contents(codec *value.Codec) (*Snapshot, error) {
+	switch {
+	case a.simulated != nil:
+		return a.simulatedSnapshot(), nil
+	case a.Decl.Shape == nil:
+		return a.emptySnapshot(), nil
+	}
+	return a.collect(codec, a.parts(), current, (*loader.Map).Each)
 }
 
 // Drain returns a snapshot and resets the aggregation. Every update is in
 // exactly one snapshot.
 func (a *Aggregation) Drain() (*Snapshot, error) {
 	a.markRead()
-	delete(a.store.readings, a.Decl)
+	delete(a.store.reads, a.Decl)
 	return a.reset()
 }
 
 func (a *Aggregation) reset() (*Snapshot, error) {
-	if a.Decl.Shape == nil {
-		return a.emptySnapshot(), nil
+	if a.simulated != nil || a.Decl.Shape == nil {
+		defer a.simulated.clear()
+		return a.contents(a.store.config.Codec)
 	}
-	// If a tier comes into use from here on, what it gets is left for the next snapshot.
+	// Totals must see each update either in the maps or among the drained rows.
+	a.store.mutex.Lock()
+	defer a.store.mutex.Unlock()
+	// If another tier comes into use after this line, its updates stay for the next snapshot.
 	parts, generation := a.parts(), current
 	if !a.store.stopped {
 		var maps []*loader.Map
 		for _, p := range parts {
 			maps = append(maps, p.tiers...)
 		}
-		if err := a.store.pool.Flip(maps); err != nil {
+		if err := a.store.config.Pool.Flip(maps); err != nil {
 			return nil, err
 		}
 		generation = retired
 	}
-	snapshot, err := a.collect(parts, generation, (*loader.Map).Take)
-	if a.store.OnReset != nil {
-		a.store.OnReset(snapshot)
+	snapshot, err := a.collect(a.store.config.Codec, parts, generation, (*loader.Map).Take)
+	if a.store.totals != nil {
+		a.store.totals.remember(snapshot)
 	}
 	return snapshot, err
 }
 
 // Clear resets the aggregation.
 func (a *Aggregation) Clear() error {
-	read := a.store.takeWhole(a.Decl)
+	read := a.store.takeFullRead(a.Decl)
 	taken, err := a.reset()
 	if read != nil && err == nil {
 		a.store.reportIf(a.Decl, totalOf(taken.AllRows()) != totalOf(read.rows))
@@ -173,10 +197,10 @@ func (a *Aggregation) emptySnapshot() *Snapshot {
 	return &Snapshot{Decl: a.Decl, Whole: &Tally{Decl: a.Decl}}
 }
 
-func (a *Aggregation) collect(parts []part, generation int, walk func(*loader.Map, func(key, value []byte)) error) (_ *Snapshot, err error) {
+func (a *Aggregation) collect(codec *value.Codec, parts []part, generation int, walk func(*loader.Map, func(key, value []byte)) error) (_ *Snapshot, err error) {
 	snapshot := a.emptySnapshot()
 	for _, p := range parts {
-		add := a.adder(snapshot, p)
+		add := a.adder(codec, snapshot, p)
 		for _, tier := range p.tiers {
 			err = errors.Join(err, walk(tier.Inner[generation], add))
 		}
@@ -185,11 +209,12 @@ func (a *Aggregation) collect(parts []part, generation int, walk func(*loader.Ma
 	return snapshot, err
 }
 
-// adder returns what adds the entries of one part to a snapshot.
-func (a *Aggregation) adder(snapshot *Snapshot, p part) func(key, value []byte) {
+// adder returns a function that adds a map entry of one part to a snapshot.
+func (a *Aggregation) adder(codec *value.Codec, snapshot *Snapshot, p part) func(key, value []byte) {
 	if !IsKeyed(a.Decl) {
 		return func(index, value []byte) { snapshot.Whole.add(a.cell, value, int(binary.LittleEndian.Uint32(index))) }
 	}
+	// A key has several entries if it is a histogram's, or if CPUs have added it to different tiers.
 	byKey, repeats := map[string]*Tally{}, a.Decl.Kind == capture.Hist || len(p.tiers) > 1
 	return func(key, value []byte) {
 		row := 0
@@ -200,7 +225,7 @@ func (a *Aggregation) adder(snapshot *Snapshot, p part) func(key, value []byte) 
 		tally := byKey[string(key)]
 		if tally == nil {
 			tally = &Tally{Decl: a.Decl}
-			snapshot.Rows = append(snapshot.Rows, Row{Key: a.store.decode(&p.key, key), Tally: tally})
+			snapshot.Rows = append(snapshot.Rows, Row{Key: codec.Decode(p.key, key), Tally: tally})
 			if repeats {
 				byKey[string(key)] = tally
 			}
@@ -216,7 +241,7 @@ type Snapshot struct {
 	Whole *Tally
 	Rows  []Row
 
-	index map[string]*Tally // by datum.Identity, once needed
+	index map[string]*Tally // by value.Identity; made at the first Get
 }
 
 // Declared returns Decl.
@@ -234,4 +259,12 @@ func (s *Snapshot) Get(key capture.Value) (*Tally, error) {
 		}
 	}
 	return s.index[value.Identity(key)], nil
+}
+
+// AllRows returns Rows, or for an aggregation without keys a single row whose key is nil.
+func (s *Snapshot) AllRows() []Row {
+	if IsKeyed(s.Decl) {
+		return s.Rows
+	}
+	return []Row{{Tally: s.Whole}}
 }

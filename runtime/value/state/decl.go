@@ -6,6 +6,8 @@ import (
 	"gtr/compiler/capture"
 	"gtr/compiler/object"
 	"gtr/dsl/diag"
+	"gtr/runtime/bpf/loader"
+	"gtr/runtime/value"
 )
 
 // A Decl is a state's declaration, which never changes, together with what the host
@@ -20,6 +22,11 @@ type Decl struct {
 	// contents is what host code has stored while Shape is nil.
 	contents []capture.Entry
 	store    *Store
+	// These are set together with Shape.
+	key, value *value.Plan
+	maps       *loader.Tiers
+	// shortMaps holds the keys with short stacks, if this is an aggregation keyed by a stack.
+	shortMaps *loader.Tiers
 }
 
 func (s *Store) declare(declared *capture.State) *Decl { return &Decl{State: declared, store: s} }
@@ -42,12 +49,12 @@ func (s *Store) Freeze() map[*capture.State]capture.Stored {
 
 // Upload copies a state's first contents into its new map in the kernel.
 func (s *Store) Upload(used object.State) error {
-	kernel := s.pool.Tiers(object.StateMap, used.Decl)
+	kernel, fields := s.config.Pool.Tiers(object.StateMap, used.Decl), value.NewPlan(&used.Shape.Value)
 	for _, entry := range used.Contents {
 		var err error
 		if used.Decl.Kind == capture.Shared {
 			key, _ := capture.FieldKey(entry.Key)
-			err = s.writeField(s.pool.ByState(used.Decl), &used.Shape.Value, key, entry.Value)
+			err = s.writeField(used.Decl, &fields.Fields[used.Shape.Value.FieldIndex(key)], entry.Value)
 		} else {
 			err = s.put(kernel, &used.Shape, entry.Key, entry.Value)
 		}
@@ -66,8 +73,12 @@ func (s *Store) Adopt(states []object.State) {
 		if used.Inline {
 			d = s.NewAggregation(used.Decl).Decl
 		}
+		s.mutex.Lock()
 		if d.Shape == nil {
 			d.Shape, d.contents = &used.Shape, nil
+			d.key, d.value = value.NewPlan(&d.Shape.Key), value.NewPlan(&d.Shape.Value)
 		}
+		d.maps, d.shortMaps = s.config.Pool.Tiers(object.StateMap, d.State), s.config.Pool.Tiers(object.ShortKeys, d.State)
+		s.mutex.Unlock()
 	}
 }

@@ -6,17 +6,16 @@ import (
 	"slices"
 
 	"gtr/compiler/capture"
-	"gtr/compiler/object"
 	"gtr/runtime/bpf/loader"
 	"gtr/runtime/value"
 )
 
-// A Map is a map(). Its keys and values are copies.
+// A Map is what map() makes. It stores copies of its keys and values.
 type Map struct {
 	Decl *Decl
 
 	store *Store
-	index map[string]int // of Decl.contents, by datum.Identity
+	index map[string]int // of Decl.contents, by value.Identity
 }
 
 // NewMap returns an empty map.
@@ -31,7 +30,15 @@ func (m *Map) kernel() *loader.Tiers {
 		return nil
 	}
 	m.index = nil
-	return m.store.pool.Tiers(object.StateMap, m.Decl.State)
+	return m.Decl.maps
+}
+
+func (m *Map) decodeKey(memory []byte) capture.Value {
+	return m.store.config.Codec.Decode(m.Decl.key, memory)
+}
+
+func (m *Map) decodeValue(memory []byte) capture.Value {
+	return m.store.config.Codec.Decode(m.Decl.value, memory)
 }
 
 // Get returns a key's value, or nil.
@@ -49,13 +56,13 @@ func (m *Map) get(key capture.Value) (capture.Value, error) {
 		}
 		return nil, nil
 	}
-	// A key that has no encoding is simply not there.
-	keys, _ := m.store.codec.Encodings(&m.Decl.Shape.Key, key)
+	// A key that cannot be encoded cannot be in the map.
+	keys, _ := m.store.config.Codec.Encodings(&m.Decl.Shape.Key, key)
 	_, v, err := find(kernel, keys)
 	if v == nil {
 		return nil, err
 	}
-	return m.store.decode(&m.Decl.Shape.Value, v), nil
+	return m.decodeValue(v), nil
 }
 
 // find returns the first of keys that the map has, with its value.
@@ -85,7 +92,7 @@ func (m *Map) Set(key, v capture.Value) error {
 	case v != nil:
 		return m.store.put(kernel, m.Decl.Shape, key, v)
 	}
-	keys, _ := m.store.codec.Encodings(&m.Decl.Shape.Key, key)
+	keys, _ := m.store.config.Codec.Encodings(&m.Decl.Shape.Key, key)
 	var err error
 	for _, key := range keys {
 		err = errors.Join(err, kernel.Delete(key))
@@ -94,7 +101,7 @@ func (m *Map) Set(key, v capture.Value) error {
 }
 
 func (s *Store) put(kernel *loader.Tiers, shape *capture.Shape, key, value capture.Value) error {
-	keys, err := s.codec.Encodings(&shape.Key, key)
+	keys, err := s.config.Codec.Encodings(&shape.Key, key)
 	if err != nil {
 		return fmt.Errorf("wrong key: %w", err)
 	}
@@ -133,7 +140,7 @@ func (m *Map) setOnHost(key, v capture.Value) error {
 	return nil
 }
 
-// evict drops the older keys, a few at a time as the kernel's own maps do.
+// evict drops the oldest sixteenth of the keys. The kernel's LRU maps also evict several at a time.
 func (m *Map) evict() {
 	old := m.Decl.contents
 	m.Decl.contents = slices.Clone(old[len(old)/16+1:])
@@ -157,7 +164,7 @@ func (m *Map) removeFromHost(identity string) {
 
 // Rows returns a snapshot that has each key once.
 func (m *Map) Rows() (rows []Row, err error) {
-	kernel, shape := m.kernel(), m.Decl.Shape
+	kernel := m.kernel()
 	if kernel == nil {
 		for _, entry := range m.Decl.contents {
 			rows = append(rows, Row{Key: entry.Key, Value: entry.Value})
@@ -165,7 +172,7 @@ func (m *Map) Rows() (rows []Row, err error) {
 		return rows, nil
 	}
 	err = kernel.Each(func(key, value []byte) {
-		rows = append(rows, Row{Key: m.store.decode(&shape.Key, key), Value: m.store.decode(&shape.Value, value)})
+		rows = append(rows, Row{Key: m.decodeKey(key), Value: m.decodeValue(value)})
 	})
 	m.store.noteAll(m.Decl, rows)
 	return rows, err
@@ -184,11 +191,11 @@ func (m *Map) Len() (n int, err error) {
 // Clear removes every key.
 func (m *Map) Clear() error {
 	if kernel := m.kernel(); kernel != nil {
-		read, shape := m.store.takeWhole(m.Decl), m.Decl.Shape
+		read := m.store.takeFullRead(m.Decl)
 		return kernel.Take(func(key, v []byte) {
 			if read != nil {
-				seen := read.values()[value.Identity(m.store.decode(&shape.Key, key))]
-				m.store.reportIf(m.Decl, value.Identity(seen) != value.Identity(m.store.decode(&shape.Value, v)))
+				seen := read.values()[value.Identity(m.decodeKey(key))]
+				m.store.reportIf(m.Decl, value.Identity(seen) != value.Identity(m.decodeValue(v)))
 			}
 		})
 	}

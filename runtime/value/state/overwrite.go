@@ -1,31 +1,32 @@
 package state
 
-// Host code that reads a value and then stores or clears it wipes out what probes did in
-// between. The kernel has no atomic form of that, so the store watches for it to happen.
+// When host code reads a value and then stores or clears it, any update that a probe made
+// in between is lost. The kernel has no atomic read-and-write for maps, so the store
+// remembers what each handler has read, and reports a write that replaces something else.
 
 import (
 	"gtr/compiler/capture"
 	"gtr/runtime/value"
 )
 
-// A reading is what the running handler has read of one state.
-type reading struct {
-	whole bool // it has read every key
+// handlerReads is what the running handler has read of one state.
+type handlerReads struct {
+	full  bool // it has read every key
 	rows  []Row
-	index map[string]capture.Value // of rows, by datum.Identity, once needed
+	index map[string]capture.Value // of rows, by value.Identity; made when first needed
 }
 
-// StartHandler forgets what host code has read. A write that follows the read of an
-// earlier handler is meant to replace whatever is there.
-func (s *Store) StartHandler() { clear(s.readings) }
+// StartHandler forgets what host code has read. If an earlier handler did the read, the
+// script cannot expect the value to be the same, so a write is meant to replace it.
+func (s *Store) StartHandler() { clear(s.reads) }
 
 func (s *Store) watches(decl *Decl) bool {
-	return s.OnOverwrite != nil && decl.Shape != nil && !s.stopped && !s.overwritten[decl]
+	return decl.Shape != nil && !s.stopped && !s.overwritten[decl]
 }
 
 func (s *Store) noteAll(decl *Decl, rows []Row) {
 	if s.watches(decl) {
-		s.readings[decl] = &reading{whole: true, rows: rows}
+		s.reads[decl] = &handlerReads{full: true, rows: rows}
 	}
 }
 
@@ -34,19 +35,19 @@ func (s *Store) noteOne(decl *Decl, key, v capture.Value) {
 	if !s.watches(decl) {
 		return
 	}
-	// Most handlers read a few keys and write none, and are spared the index.
+	// Most handlers read a few keys and write none, so the index is not worth making for them.
 	const few = 8
-	switch r := s.readings[decl]; {
+	switch r := s.reads[decl]; {
 	case r == nil:
-		s.readings[decl] = &reading{rows: []Row{{Key: key, Value: v}}}
-	case r.index == nil && !r.whole && len(r.rows) < few:
+		s.reads[decl] = &handlerReads{rows: []Row{{Key: key, Value: v}}}
+	case r.index == nil && !r.full && len(r.rows) < few:
 		r.rows = append(r.rows, Row{Key: key, Value: v})
 	default:
 		r.values()[value.Identity(key)] = v
 	}
 }
 
-func (r *reading) values() map[string]capture.Value {
+func (r *handlerReads) values() map[string]capture.Value {
 	if r.index == nil {
 		r.index = make(map[string]capture.Value, len(r.rows))
 		for _, row := range r.rows {
@@ -56,9 +57,10 @@ func (r *reading) values() map[string]capture.Value {
 	return r.index
 }
 
-// checkOne comes before a write. It calls current only if the handler has read the key.
+// checkOne is called before v is written. If the handler has read the key, it compares
+// what was read with the current value.
 func (s *Store) checkOne(decl *Decl, key, v capture.Value, current func() capture.Value) {
-	r := s.readings[decl]
+	r := s.reads[decl]
 	if r == nil || !s.watches(decl) {
 		return
 	}
@@ -68,24 +70,29 @@ func (s *Store) checkOne(decl *Decl, key, v capture.Value, current func() captur
 	}
 }
 
-// takeWhole returns and forgets the handler's reading of a state that is about to be
-// emptied. It is nil unless that was of every key.
-func (s *Store) takeWhole(decl *Decl) *reading {
-	r := s.readings[decl]
-	if delete(s.readings, decl); r == nil || !r.whole || !s.watches(decl) {
+// takeFullRead returns and forgets what the handler has read of a state that is about
+// to be cleared. It returns nil unless the handler has read every key.
+func (s *Store) takeFullRead(decl *Decl) *handlerReads {
+	r := s.reads[decl]
+	if delete(s.reads, decl); r == nil || !r.full || !s.watches(decl) {
 		return nil
 	}
 	return r
 }
 
 func (s *Store) reportIf(decl *Decl, changed bool) {
-	if changed && !s.overwritten[decl] {
-		s.overwritten[decl] = true
-		s.OnOverwrite(decl)
+	if !changed || s.overwritten[decl] {
+		return
 	}
+	s.overwritten[decl] = true
+	hint := "let only one side write each key or field; to count and reset, use an aggregation and drain()"
+	if decl.Kind.IsAggregation() {
+		hint = "drain() reads and resets in one step, and loses nothing: print(drain(a))"
+	}
+	s.config.Log.Printf("gtr: %v: updates were lost: probes changed '%s' between host code's read and its write\nhint: %s", decl.At, decl.Name, hint)
 }
 
-// totalOf returns two numbers of which any update that matters changes one.
+// totalOf adds up the counts and the sums. Any update that matters changes one of the two.
 func totalOf(rows []Row) (total [2]int64) {
 	for _, row := range rows {
 		total[0], total[1] = total[0]+row.Tally.Count, total[1]+row.Tally.Sum

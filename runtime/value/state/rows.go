@@ -10,21 +10,22 @@ import (
 	"gtr/runtime/value"
 )
 
-// A Row is a key with an aggregation's Tally, or with a map's Value.
+// A Row is one key of an aggregation with its Tally, or one key of a map with its Value.
 type Row struct {
 	Key   capture.Value
 	Tally *Tally
 	Value capture.Value
 }
 
-func (r Row) value() capture.Value {
+// Result returns the Value, or what the Tally amounts to.
+func (r Row) Result() capture.Value {
 	if r.Tally != nil {
 		return r.Tally.Value()
 	}
 	return r.Value
 }
 
-// weight is what makes a value large: of several numbers, the count.
+// weight is what sorting by "value" compares. Of a tally with several numbers, that is the count.
 func (r Row) weight() capture.Value {
 	if r.Tally != nil {
 		return r.Tally.Field(FieldNames(r.Tally.Decl.Kind)[0])
@@ -32,8 +33,9 @@ func (r Row) weight() capture.Value {
 	return r.Value
 }
 
-// Sorted returns the rows in order. By "value" or a field of the values, the
-// largest is first; by "key" or a field of the keys, the least. Ties go by key.
+// Sorted returns the rows in order. Sorting by "value" or by a field of the values puts the
+// largest first. Sorting by "key" or by a field of the keys puts the smallest first. Ties are
+// broken by key.
 func Sorted(rows []Row, by string) ([]Row, error) {
 	measure, direction, err := measureBy(rows, by)
 	if err != nil {
@@ -53,7 +55,8 @@ func Sorted(rows []Row, by string) ([]Row, error) {
 		if a.prefix != b.prefix {
 			return cmp.Compare(a.prefix, b.prefix) * direction
 		}
-		if a.measure != b.measure { // most rows tie with many others
+		// Most rows tie with many others, and comparing interfaces is quicker than Compare.
+		if a.measure != b.measure {
 			if c := value.Compare(a.measure, b.measure); c != 0 {
 				return c * direction
 			}
@@ -79,7 +82,7 @@ func measureBy(rows []Row, by string) (measure func(Row) capture.Value, directio
 	case by == "value" || len(rows) == 0:
 		return Row.weight, down, nil
 	}
-	valueFields, keyFields := fieldNames(rows, Row.value), fieldNames(rows, key)
+	valueFields, keyFields := fieldNames(rows, Row.Result), fieldNames(rows, key)
 	if tally := rows[0].Tally; tally != nil {
 		valueFields = FieldNames(tally.Decl.Kind)
 	}
@@ -87,16 +90,17 @@ func measureBy(rows []Row, by string) (measure func(Row) capture.Value, directio
 	case slices.Contains(valueFields, by) && rows[0].Tally != nil:
 		return func(r Row) capture.Value { return r.Tally.Field(by) }, down, nil
 	case slices.Contains(valueFields, by):
-		return func(r Row) capture.Value { return fieldOf(r.Value, capture.String(by)) }, down, nil
+		return func(r Row) capture.Value { return FieldOf(r.Value, capture.String(by)) }, down, nil
 	case slices.Contains(keyFields, by):
-		return func(r Row) capture.Value { return fieldOf(r.Key, capture.String(by)) }, up, nil
+		return func(r Row) capture.Value { return FieldOf(r.Key, capture.String(by)) }, up, nil
 	}
 	known := slices.Concat([]string{"key", "value"}, valueFields, keyFields)
 	return nil, 0, fmt.Errorf("cannot sort by '%s', only by %s", by, diag.List(known, "or"))
 }
 
-// fieldsOf returns the fields that a part of any row has, in order of appearance.
-func fieldsOf(rows []Row, part func(Row) capture.Value) []capture.Value {
+// FieldsOf returns the names of all fields in one part of the rows, such as their keys, in
+// order of appearance.
+func FieldsOf(rows []Row, part func(Row) capture.Value) []capture.Value {
 	var fields []capture.Value
 	for _, row := range rows {
 		record, _ := part(row).(*capture.Table)
@@ -118,7 +122,7 @@ func fieldsOf(rows []Row, part func(Row) capture.Value) []capture.Value {
 }
 
 func fieldNames(rows []Row, part func(Row) capture.Value) (names []string) {
-	for _, field := range fieldsOf(rows, part) {
+	for _, field := range FieldsOf(rows, part) {
 		if name, ok := field.(capture.String); ok {
 			names = append(names, string(name))
 		}
@@ -126,9 +130,16 @@ func fieldNames(rows []Row, part func(Row) capture.Value) (names []string) {
 	return names
 }
 
-func fieldOf(v, field capture.Value) capture.Value {
+// FieldOf returns a field of a record, or nil if v is no record.
+func FieldOf(v, field capture.Value) capture.Value {
 	if record, ok := v.(*capture.Table); ok {
 		return record.Get(field)
 	}
 	return nil
+}
+
+// A Table is the rows of a map, under the map's name.
+type Table struct {
+	Name string
+	Rows []Row
 }

@@ -8,9 +8,10 @@ import (
 	"gtr/compiler/capture"
 	"gtr/compiler/types"
 	"gtr/runtime/bpf/loader"
+	"gtr/runtime/value"
 )
 
-// A Shared is a shared{}. Each of its 64-bit words is read and written whole.
+// A Shared is what shared{} makes. Each of its 64-bit words is read and written atomically.
 type Shared struct {
 	Decl *Decl
 	// Fields never changes.
@@ -34,11 +35,14 @@ func (s *Store) NewShared(declared *capture.State, fields *capture.Table) (*Shar
 	return shared, nil
 }
 
-// fieldWords returns a field's type and memory.
-func fieldWords(kernel *loader.Map, record *types.Type, key types.Key) (*types.Type, loader.Words) {
-	i := record.FieldIndex(key)
-	t := &record.Fields[i].Type
-	return t, kernel.Words()[record.FieldOffset(i)/types.WordSize:][:t.Size()/types.WordSize]
+// fieldWords returns the memory of one field in the kernel's map.
+func (s *Store) fieldWords(state *capture.State, field *value.Plan) loader.Words {
+	return s.config.Pool.ByState(state).Words()[field.Offset/types.WordSize:][:field.Type.Size()/types.WordSize]
+}
+
+// field returns the plan of Fields[i], once the record is in the kernel.
+func (s *Shared) field(i int) *value.Plan {
+	return &s.Decl.value.Fields[s.Decl.Shape.Value.FieldIndex(s.Fields[i])]
 }
 
 // Get returns the value of Fields[i].
@@ -52,19 +56,21 @@ func (s *Shared) get(i int) capture.Value {
 	if s.Decl.Shape == nil {
 		return s.Decl.contents[i].Value
 	}
-	t, words := fieldWords(s.store.pool.ByState(s.Decl.State), &s.Decl.Shape.Value, s.Fields[i])
-	memory := make([]byte, 0, t.Size())
+	field := s.field(i)
+	words := s.store.fieldWords(s.Decl.State, field)
+	// The plan counts from the start of the record, so the field's copy starts at its offset.
+	memory := make([]byte, field.Offset, field.Offset+len(words)*types.WordSize)
 	for i := range words {
 		memory = binary.LittleEndian.AppendUint64(memory, words[i].Load())
 	}
-	return s.store.decode(t, memory)
+	return s.store.config.Codec.Decode(field, memory)
 }
 
 // Set assigns Fields[i].
 func (s *Shared) Set(i int, value capture.Value) error {
 	if s.Decl.Shape != nil {
 		s.store.checkOne(s.Decl, capture.Int(i), value, func() capture.Value { return s.get(i) })
-		return s.store.writeField(s.store.pool.ByState(s.Decl.State), &s.Decl.Shape.Value, s.Fields[i], value)
+		return s.store.writeField(s.Decl.State, s.field(i), value)
 	}
 	if _, err := capture.TypeOf(value); err != nil {
 		return fmt.Errorf("field %s: %w", s.Fields[i], err)
@@ -73,13 +79,14 @@ func (s *Shared) Set(i int, value capture.Value) error {
 	return nil
 }
 
-func (s *Store) writeField(kernel *loader.Map, record *types.Type, key types.Key, value capture.Value) error {
-	t, words := fieldWords(kernel, record, key)
-	memory, err := s.encode(t, value)
+func (s *Store) writeField(state *capture.State, field *value.Plan, v capture.Value) error {
+	memory, err := s.encode(field.Type, v)
 	if err != nil {
-		return fmt.Errorf("field %s: %w", key, err)
+		return fmt.Errorf("field %s: %w", field.Key, err)
 	}
-	// Backwards, so that a probe that sees a new tag or length sees what it covers.
+	// The tag and the length come first in memory. Writing them last means that a probe
+	// which sees the new ones also sees the bytes that they describe.
+	words := s.fieldWords(state, field)
 	for i := len(words) - 1; i >= 0; i-- {
 		words[i].Store(binary.LittleEndian.Uint64(memory[i*types.WordSize:]))
 	}

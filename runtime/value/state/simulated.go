@@ -11,21 +11,21 @@ import (
 	"gtr/runtime/value"
 )
 
-// A Simulated is an aggregation that lives on the host, for tests of scripts.
-type Simulated struct {
-	Decl *Decl
-	// Read says that host code has looked at it.
-	Read bool
-
+// simulatedRows are an aggregation's contents under gtr test, where probe functions run
+// on the host.
+type simulatedRows struct {
 	rows  []Row
-	index map[string]int // by datum.Identity
+	index map[string]int // by value.Identity
 }
 
-// Declared returns Decl.
-func (s *Simulated) Declared() *Decl { return s.Decl }
+func (s *simulatedRows) clear() {
+	if s != nil {
+		s.rows, s.index = nil, map[string]int{}
+	}
+}
 
-// Add does what :add does in a probe.
-func (s *Simulated) Add(keyed bool, key capture.Value, amount int64) error {
+// Add does on the host what :add does in a probe. No real probe may use the aggregation.
+func (a *Aggregation) Add(keyed bool, key capture.Value, amount int64) error {
 	keyType, err := capture.TypeOf(key)
 	if err != nil {
 		return err
@@ -33,23 +33,20 @@ func (s *Simulated) Add(keyed bool, key capture.Value, amount int64) error {
 	if !keyed {
 		keyType = types.Type{}
 	}
-	if s.Decl.Shape == nil {
-		s.Decl.Shape = &capture.Shape{Key: keyType}
+	if a.simulated == nil {
+		a.simulated, a.Decl.Shape = &simulatedRows{index: map[string]int{}}, &capture.Shape{Key: keyType}
 	}
-	joined, ok := types.Join(s.Decl.Shape.Key, keyType)
-	if !ok || keyed != IsKeyed(s.Decl) {
-		return fmt.Errorf("'%s' has keys of two kinds, or is used both with a key and without", s.Decl.Name)
+	joined, ok := types.Join(a.Decl.Shape.Key, keyType)
+	if !ok || keyed != IsKeyed(a.Decl) {
+		return fmt.Errorf("'%s' has keys of two kinds, or is used both with a key and without", a.Decl.Name)
 	}
-	s.Decl.Shape.Key = joined
-	i, found := s.index[value.Identity(key)]
-	if !found {
-		if s.index == nil {
-			s.index = map[string]int{}
-		}
-		i, s.rows = len(s.rows), append(s.rows, Row{Key: key, Tally: &Tally{Decl: s.Decl, Min: amount, Max: amount}})
-		s.index[value.Identity(key)] = i
+	a.Decl.Shape.Key = joined
+	s, identity := a.simulated, value.Identity(key)
+	if _, found := s.index[identity]; !found {
+		s.index[identity] = len(s.rows)
+		s.rows = append(s.rows, Row{Key: key, Tally: &Tally{Decl: a.Decl, Min: amount, Max: amount}})
 	}
-	s.rows[i].Tally.include(amount)
+	s.rows[s.index[identity]].Tally.include(amount)
 	return nil
 }
 
@@ -58,7 +55,7 @@ func (t *Tally) include(v int64) {
 	if t.Decl.Kind != capture.Hist {
 		return
 	}
-	number := bucketOf(t.Decl.Linear, v)
+	number := bucketNumber(t.Decl.Linear, v)
 	if i := slices.IndexFunc(t.buckets, func(b bucketCount) bool { return b.number == number }); i >= 0 {
 		t.buckets[i].count++
 	} else {
@@ -66,8 +63,8 @@ func (t *Tally) include(v int64) {
 	}
 }
 
-// bucketOf is the inverse of object.BucketBounds.
-func bucketOf(linear *capture.Range, v int64) int {
+// bucketNumber is the inverse of object.BucketBounds.
+func bucketNumber(linear *capture.Range, v int64) int {
 	switch {
 	case linear == nil:
 		magnitude, first := uint64(v), 0
@@ -84,26 +81,14 @@ func bucketOf(linear *capture.Range, v int64) int {
 	return int(uint64(v-linear.Min)/uint64(linear.Step)) + 1
 }
 
-// Get returns a key's tally, or nil.
-func (s *Simulated) Get(key capture.Value) (*Tally, error) {
-	snapshot, _ := s.Snapshot()
-	return snapshot.Get(key)
-}
-
-// Snapshot returns a copy of what it holds. It never fails.
-func (s *Simulated) Snapshot() (*Snapshot, error) {
-	s.Read = true
-	snapshot := &Snapshot{Decl: s.Decl, Whole: &Tally{Decl: s.Decl}}
-	for _, row := range s.rows {
-		tally := *row.Tally
-		if tally.buckets = slices.Clone(tally.buckets); IsKeyed(s.Decl) {
-			snapshot.Rows = append(snapshot.Rows, Row{Key: row.Key, Tally: &tally})
+func (a *Aggregation) simulatedSnapshot() *Snapshot {
+	snapshot := a.emptySnapshot()
+	for _, row := range a.simulated.rows {
+		if IsKeyed(a.Decl) {
+			snapshot.Rows = append(snapshot.Rows, Row{Key: row.Key, Tally: row.Tally.clone()})
 		} else {
-			snapshot.Whole = &tally
+			snapshot.Whole = row.Tally.clone()
 		}
 	}
-	return snapshot, nil
+	return snapshot
 }
-
-// Clear empties it.
-func (s *Simulated) Clear() { s.rows, s.index = nil, nil }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 
 	"gtr/compiler/capture"
@@ -13,7 +12,7 @@ import (
 	"gtr/runtime/value"
 )
 
-func hostStore() *Store { return NewStore(&loader.Pool{}, value.NewCodec(nil)) }
+func hostStore() *Store { return NewStore(Config{Codec: value.NewCodec(nil)}) }
 
 // histogramOf puts each value in the first bucket whose bounds hold it.
 func histogramOf(t *testing.T, values ...int64) *Tally {
@@ -52,20 +51,6 @@ func TestPercentilesAreClose(t *testing.T) {
 				t.Fatalf("percentile %d is %v, want %v", p, got, exact)
 			}
 		}
-	}
-}
-
-func TestALongGapIsOneLine(t *testing.T) {
-	lines := strings.Split(DrawHistogram("h", histogramOf(t, 1, 4, 1<<40)), "\n")
-	if len(lines) != 6 || !strings.Contains(lines[2], "2 .. 3") || !strings.Contains(lines[4], "8 .. 1099511627775") {
-		t.Errorf("got\n%s", strings.Join(lines, "\n"))
-	}
-}
-
-func TestATracedNameCannotReachTheTerminal(t *testing.T) {
-	got := hostStore().DrawRows("n", []Row{{Key: capture.String("a\x1b[2J\n"), Value: capture.Int(1)}})
-	if want := "key           n\n\"a\\x1b[2J\\n\"  1"; got != want {
-		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

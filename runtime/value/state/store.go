@@ -1,49 +1,59 @@
 // Package state is the host's side of maps, shared records and aggregations.
 //
-// Each lives on the host until the first batch whose probes use it has been
-// attached, which gives it a Shape, and in the kernel from then on.
+// A state starts out on the host. When the first batch of probes that uses it is attached,
+// its Shape (the types of its keys and values) becomes fixed, its contents move to BPF maps,
+// and host code reads and writes those from then on. The package may import value, bpf/loader
+// and cli/output. It returns rows and numbers, which the sinks format.
 package state
 
 import (
 	"fmt"
+	"sync"
 
 	"gtr/compiler/capture"
 	"gtr/compiler/types"
 	"gtr/runtime/bpf/loader"
+	"gtr/runtime/cli/output"
 	"gtr/runtime/value"
 )
 
-// A Store is all the state of one run.
-type Store struct {
-	// OnReset, if it is set, is told what each drain or clear takes from an aggregation.
-	OnReset func(*Snapshot)
-	// OnOverwrite, if it is set, is told once of each state in which host code has wiped
-	// out an update that a probe made after the same handler had read it.
-	OnOverwrite func(*Decl)
-	// OnUnusedRead, if it is set, is told at the first read of an aggregation that no probe uses.
-	OnUnusedRead func(*Decl)
-	// Style is that of the place where results are shown.
-	Style Style
-
-	pool  *loader.Pool
-	codec *value.Codec
-
-	captured     map[*capture.State]*Decl // the states that probes have captured
-	aggregations []*Aggregation           // in the order in which they were made
-	stopped      bool
-	readings     map[*Decl]*reading
-	overwritten  map[*Decl]bool
+// A Config is what a Store works with.
+type Config struct {
+	// Pool has the kernel's maps. It is nil if no probe will be attached.
+	Pool  *loader.Pool
+	Codec *value.Codec
+	Log   *output.Log
+	// Replay says that the run is a replay, in which every aggregation stays empty.
+	Replay bool
 }
 
-// NewStore returns a Store whose kernel maps are in pool.
-func NewStore(pool *loader.Pool, codec *value.Codec) *Store {
-	return &Store{captured: map[*capture.State]*Decl{}, pool: pool, codec: codec, readings: map[*Decl]*reading{}, overwritten: map[*Decl]bool{}}
+// A Store is all the state of one run. Only the session's goroutine may use it, except
+// through Totals.
+type Store struct {
+	config Config
+	// captured has the states that probes have captured.
+	captured map[*capture.State]*Decl
+	stopped  bool
+	// These serve to detect lost updates; see overwrite.go.
+	reads       map[*Decl]*handlerReads
+	overwritten map[*Decl]bool
+
+	// mutex is held to change what Totals read: the list of aggregations, their shapes,
+	// and the generation of their maps.
+	mutex        sync.Mutex
+	aggregations []*Aggregation // in the order in which they were made
+	totals       *Totals        // nil unless they are kept
+}
+
+// NewStore returns a Store that has no state yet.
+func NewStore(config Config) *Store {
+	return &Store{config: config, captured: map[*capture.State]*Decl{}, reads: map[*Decl]*handlerReads{}, overwritten: map[*Decl]bool{}}
 }
 
 // ProbesStopped tells the store that no program changes any map from now on.
 func (s *Store) ProbesStopped() { s.stopped = true }
 
-// Unread returns the aggregations that probes use and that host code never read.
+// Unread returns the aggregations that probes use and that host code has never read.
 func (s *Store) Unread() []*Aggregation {
 	var unread []*Aggregation
 	for _, a := range s.aggregations {
@@ -57,13 +67,9 @@ func (s *Store) Unread() []*Aggregation {
 // Describe names a state for a message.
 func Describe(decl *Decl) string { return fmt.Sprintf("%s '%s'", decl.Kind, decl.Name) }
 
-func (s *Store) decode(t *types.Type, memory []byte) capture.Value {
-	return s.codec.Decode(types.Datum{Type: t, Memory: memory})
-}
-
-// encode returns the first way to store v.
+// encode returns the first of the ways to store v.
 func (s *Store) encode(t *types.Type, v capture.Value) ([]byte, error) {
-	all, err := s.codec.Encodings(t, v)
+	all, err := s.config.Codec.Encodings(t, v)
 	if err != nil {
 		return nil, err
 	}

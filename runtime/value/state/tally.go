@@ -17,7 +17,7 @@ type Tally struct {
 	Decl                 *Decl
 	Count, Sum, Min, Max int64
 
-	buckets []bucketCount // a histogram's that are in use, once for each shard
+	buckets []bucketCount // a histogram's buckets that are in use; one may stand here once for each shard
 }
 
 type bucketCount struct {
@@ -28,7 +28,7 @@ type bucketCount struct {
 // A Bucket counts the values from Min to Max, both included.
 type Bucket struct{ Min, Max, Count int64 }
 
-// add takes in every CPU's copy of a value, which for a histogram is one row.
+// add adds every CPU's copy of a map value. For a histogram, a value is one row of buckets.
 func (t *Tally) add(cell object.Cell, copies []byte, row int) {
 	var counts [object.RowBuckets]int64
 	for value := range slices.Chunk(copies, cell.Words*types.WordSize) {
@@ -120,7 +120,7 @@ func (t *Tally) fineBuckets() []Bucket {
 func (t *Tally) Buckets() []Bucket {
 	var buckets []Bucket
 	for _, fine := range t.fineBuckets() {
-		b := t.bucketOf(fine.Min)
+		b := t.BucketOf(fine.Min)
 		if last := len(buckets) - 1; last < 0 || buckets[last].Min != b.Min {
 			buckets = append(buckets, b)
 		}
@@ -129,8 +129,8 @@ func (t *Tally) Buckets() []Bucket {
 	return buckets
 }
 
-// bucketOf returns the bounds under which a value is shown.
-func (t *Tally) bucketOf(v int64) (b Bucket) {
+// BucketOf returns the bounds of the bucket in which a value is shown.
+func (t *Tally) BucketOf(v int64) (b Bucket) {
 	switch r := t.Decl.Linear; {
 	case r == nil:
 		b.Min, b.Max = object.PowerBounds(v)
@@ -144,10 +144,10 @@ func (t *Tally) bucketOf(v int64) (b Bucket) {
 	return b
 }
 
-// Percentile returns the middle of the bucket that holds the least value with
-// p percent of all at or below it; outside a linear range, the nearer edge.
+// Percentile estimates the smallest value that has p percent of all values at or below it, as
+// the middle of that value's bucket. Outside a linear histogram's range it returns the nearer edge.
 func (t *Tally) Percentile(p float64) capture.Value {
-	// The allowance keeps 99.9% of 1000 from being rounded up to 1000.
+	// The small factor keeps a rounding error from turning 99.9% of 1000 into 1000.
 	rank := min(int64(math.Ceil(p*float64(t.Count)/100*(1-1e-15))), t.Count)
 	for _, b := range t.fineBuckets() {
 		switch rank -= b.Count; {
@@ -161,4 +161,27 @@ func (t *Tally) Percentile(p float64) capture.Value {
 		}
 	}
 	return nil
+}
+
+// Merge adds another tally of the same aggregation.
+func (t *Tally) Merge(other *Tally) {
+	if t.Count == 0 {
+		t.Min, t.Max = other.Min, other.Max
+	} else if other.Count != 0 {
+		t.Min, t.Max = min(t.Min, other.Min), max(t.Max, other.Max)
+	}
+	t.Count, t.Sum = t.Count+other.Count, t.Sum+other.Sum
+	for _, b := range other.buckets {
+		if i := slices.IndexFunc(t.buckets, func(own bucketCount) bool { return own.number == b.number }); i >= 0 {
+			t.buckets[i].count += b.count
+		} else {
+			t.buckets = append(t.buckets, b)
+		}
+	}
+}
+
+func (t *Tally) clone() *Tally {
+	other := *t
+	other.buckets = slices.Clone(t.buckets)
+	return &other
 }

@@ -5,108 +5,98 @@ import (
 	"maps"
 	"slices"
 
-	"gtr/runtime/bpf/loader"
 	"gtr/runtime/value"
 )
 
-// Totals are what aggregations have counted since the start, whatever host code
-// has drained or cleared. Reading them does not count as a read.
+// Totals are what the aggregations have counted since the start, including what host code
+// has drained or cleared. Metrics and saved profiles need those. One other goroutine may
+// read them while the session runs, and doing so does not count as a read by host code.
 type Totals struct {
-	// OnForget, if it is set, is told each time that keys of the past are dropped.
-	OnForget func(*Decl)
+	store      *Store
+	codec      *value.Codec
+	keysToKeep func(*Decl) int
 
-	store *Store
-	past  map[*Decl]map[string]*pastRow // by datum.Identity
-	turn  int
+	// The store's mutex guards these.
+	drained map[*Decl]map[string]*drainedRow // by value.Identity of the key
+	dropped map[*Decl]bool
+	drains  int
 }
 
-type pastRow struct {
+// A drainedRow is the sum of what drains have taken from one key.
+type drainedRow struct {
 	Row
-	turn int // in which it last grew
+	lastDrain int
 }
 
-// KeepTotals starts to keep totals. For each aggregation, keys says how many keys
-// of the past to remember; beyond twice that, those that were idle longest go.
-func (s *Store) KeepTotals(keys func(*Decl) int) *Totals {
-	t := &Totals{store: s, past: map[*Decl]map[string]*pastRow{}}
-	s.OnReset = func(taken *Snapshot) {
-		if most := keys(taken.Decl); most > 0 {
-			t.remember(taken, most)
-		}
+// KeepTotals starts to keep totals. keysToKeep says how many drained keys of an aggregation
+// to remember. When there are twice as many, those that have been idle longest are dropped.
+func (s *Store) KeepTotals(keysToKeep func(*Decl) int) *Totals {
+	s.totals = &Totals{
+		store: s, codec: value.NewCodec(s.config.Codec.Names), keysToKeep: keysToKeep,
+		drained: map[*Decl]map[string]*drainedRow{}, dropped: map[*Decl]bool{},
 	}
-	return t
+	return s.totals
 }
 
-func (t *Totals) remember(taken *Snapshot, most int) {
-	if t.past[taken.Decl] == nil {
-		t.past[taken.Decl] = map[string]*pastRow{}
+// remember adds what a drain has taken. The store's mutex must be held.
+func (t *Totals) remember(taken *Snapshot) {
+	most := t.keysToKeep(taken.Decl)
+	if most == 0 {
+		return
 	}
-	past := t.past[taken.Decl]
-	t.turn++
+	if t.drained[taken.Decl] == nil {
+		t.drained[taken.Decl] = map[string]*drainedRow{}
+	}
+	drained := t.drained[taken.Decl]
+	t.drains++
 	for _, row := range taken.AllRows() {
 		identity := value.Identity(row.Key)
-		if past[identity] == nil {
-			past[identity] = &pastRow{Row: Row{Key: row.Key, Tally: &Tally{Decl: taken.Decl}}}
+		if drained[identity] == nil {
+			drained[identity] = &drainedRow{Row: Row{Key: row.Key, Tally: &Tally{Decl: taken.Decl}}}
 		}
-		past[identity].Tally.Merge(row.Tally)
-		past[identity].turn = t.turn
+		drained[identity].Tally.Merge(row.Tally)
+		drained[identity].lastDrain = t.drains
 	}
-	if len(past)/2 > most {
-		byAge := slices.SortedFunc(maps.Keys(past), func(a, b string) int { return cmp.Compare(past[b].turn, past[a].turn) })
+	if len(drained)/2 > most {
+		byAge := slices.SortedFunc(maps.Keys(drained), func(a, b string) int { return cmp.Compare(drained[b].lastDrain, drained[a].lastDrain) })
 		for _, identity := range byAge[most:] {
-			delete(past, identity)
+			delete(drained, identity)
 		}
-		if t.OnForget != nil {
-			t.OnForget(taken.Decl)
-		}
+		t.dropped[taken.Decl] = true
 	}
 }
 
 // Aggregations returns those that probes use, in the order in which they were made.
 func (t *Totals) Aggregations() []*Aggregation {
+	t.store.mutex.Lock()
+	defer t.store.mutex.Unlock()
 	return slices.DeleteFunc(slices.Clone(t.store.aggregations), func(a *Aggregation) bool { return a.Decl.Shape == nil })
 }
 
-// Rows returns an aggregation's totals, by key. One with no keys has one row.
+// HasDropped reports whether any of an aggregation's drained keys have been forgotten.
+func (t *Totals) HasDropped(a *Aggregation) bool {
+	t.store.mutex.Lock()
+	defer t.store.mutex.Unlock()
+	return t.dropped[a.Decl]
+}
+
+// Rows returns an aggregation's totals, sorted by key. One without keys has a single row.
 func (t *Totals) Rows(a *Aggregation) ([]Row, error) {
-	now, err := a.collect(a.parts(), current, (*loader.Map).Each)
+	t.store.mutex.Lock()
+	defer t.store.mutex.Unlock()
+	now, err := a.contents(t.codec)
 	if err != nil {
 		return nil, err
 	}
-	rows, past := now.AllRows(), maps.Clone(t.past[a.Decl])
+	rows, drained := now.AllRows(), maps.Clone(t.drained[a.Decl])
 	for _, row := range rows {
-		if identity := value.Identity(row.Key); past[identity] != nil {
-			row.Tally.Merge(past[identity].Tally)
-			delete(past, identity)
+		if identity := value.Identity(row.Key); drained[identity] != nil {
+			row.Tally.Merge(drained[identity].Tally)
+			delete(drained, identity)
 		}
 	}
-	for _, row := range past {
-		rows = append(rows, row.Row)
+	for _, row := range drained {
+		rows = append(rows, Row{Key: row.Key, Tally: row.Tally.clone()})
 	}
 	return Sorted(rows, "key")
-}
-
-// AllRows returns Rows, or with no keys one row whose key is nil.
-func (s *Snapshot) AllRows() []Row {
-	if IsKeyed(s.Decl) {
-		return s.Rows
-	}
-	return []Row{{Tally: s.Whole}}
-}
-
-// Merge adds another tally of the same aggregation.
-func (t *Tally) Merge(other *Tally) {
-	if t.Count == 0 {
-		t.Min, t.Max = other.Min, other.Max
-	} else if other.Count != 0 {
-		t.Min, t.Max = min(t.Min, other.Min), max(t.Max, other.Max)
-	}
-	t.Count, t.Sum = t.Count+other.Count, t.Sum+other.Sum
-	for _, b := range other.buckets {
-		if i := slices.IndexFunc(t.buckets, func(own bucketCount) bool { return own.number == b.number }); i >= 0 {
-			t.buckets[i].count += b.count
-		} else {
-			t.buckets = append(t.buckets, b)
-		}
-	}
 }

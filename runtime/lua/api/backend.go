@@ -1,0 +1,51 @@
+package api
+
+import (
+	lua "github.com/yuin/gopher-lua"
+
+	"gtr/compiler/capture"
+	"gtr/dsl/diag"
+	"gtr/runtime/session"
+)
+
+// A Backend carries out what a script declares, in the way that suits the session's source.
+// Live, Replay and NewSimulation each return one. The builtins check their arguments before
+// they call it, so a script is held to the same rules under all three.
+type Backend interface {
+	// Source returns the source of the session that the Tracer must be given.
+	Source() session.Source
+
+	// open defines the builtins that only the backend can: counter, object, walltime, target,
+	// scoped and kernel.has_site. It is called after all others have been defined.
+	open(*Tracer)
+	// declare takes a call of probe(), span() or sample(). It may replace d.sample.
+	declare(L *lua.LState, d *declaration) handle
+	// handles returns those of all probes so far, in the order of their declaration.
+	handles() []handle
+	// newEvent returns the topic for a call of event().
+	newEvent(name string) *capture.Event
+}
+
+// A declaration is the checked arguments of probe(), span() or sample().
+type declaration struct {
+	patterns []pattern
+	// function is a sample's filter, which may be nil. enter is nil unless a span has one.
+	function, enter *lua.LFunction
+	isSpan          bool
+	// sample is nil except for sample().
+	sample *capture.Sample
+	// scope is "target", "system", or "" if the script does not say.
+	scope    string
+	optional bool
+}
+
+// A pattern is a site as the script spells it.
+type pattern struct {
+	text string
+	at   diag.Span
+}
+
+// returning makes a builtin that always has the same result.
+func returning(result lua.LValue) lua.LGFunction {
+	return func(L *lua.LState) int { return give(L, result) }
+}

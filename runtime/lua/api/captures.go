@@ -1,0 +1,90 @@
+package api
+
+import (
+	lua "github.com/yuin/gopher-lua"
+
+	"gtr/compiler/capture"
+	"gtr/runtime/lua/vm"
+	"gtr/runtime/site"
+)
+
+// The limits on the probes that attach together.
+const (
+	maxProbes = 5000
+	// maxCaptured counts the entries of the tables that they capture.
+	maxCaptured = 500_000
+)
+
+// A captureSet is what those probes have captured so far.
+type captureSet struct {
+	entries int
+	// copies has the latest frozen copy of each table. Later probes share that copy if the table
+	// has not changed, and holds no table or Lua function that could have changed inside.
+	copies map[*lua.LTable]*capture.Table
+}
+
+// capture freezes a probe's functions with all that they use, unless that would exceed a limit.
+func (b *liveBackend) capture(L *lua.LState, d *declaration, sites int) *capture.Probe {
+	waiting, waitingSites := b.source.Probes.Pending()
+	switch waiting {
+	case 0:
+		b.captures = captureSet{copies: map[*lua.LTable]*capture.Table{}}
+	case maxProbes:
+		fail(L, misuse("at most %d probes can attach together", maxProbes).WithHint("give one probe a wildcard or a list of sites"))
+	}
+	check(L, locate(site.CheckCount(waitingSites+sites), vm.CallSite(L).Arg(1)))
+	before := b.captures.entries
+	probe := (&freezer{vm: b.vm, captures: &b.captures}).probe(d.function, d.enter)
+	if b.captures.entries > maxCaptured {
+		b.captures.entries = before
+		clear(b.captures.copies)
+		fail(L, misuse("the tables that the probes capture have more than %d entries", maxCaptured).
+			WithHint("a probe copies each table that it names, and all that those hold; name only the part that it needs, or use map()"))
+	}
+	return probe
+}
+
+// addEntry counts one more table entry, and reports whether there is room for it.
+func (c *captureSet) addEntry() bool {
+	if c == nil {
+		return true
+	}
+	c.entries++
+	return c.entries <= maxCaptured
+}
+
+// unchanged returns an earlier probe's copy of a table, or nil.
+func (f *freezer) unchanged(table *lua.LTable) *capture.Table {
+	if f.captures == nil || f.captures.copies[table] == nil {
+		return nil
+	}
+	earlier := f.captures.copies[table]
+	if !f.sameMetatable(table, earlier) {
+		return nil
+	}
+	rest := earlier.Entries
+	for key, value := range vm.Each(table) {
+		if len(rest) == 0 || !isFlat(key) || !isFlat(value) || rest[0] != (capture.Entry{Key: f.value(key), Value: f.value(value)}) {
+			return nil
+		}
+		rest = rest[1:]
+	}
+	if len(rest) > 0 {
+		return nil
+	}
+	return earlier
+}
+
+// sameMetatable reports whether a table has no metatable, or a plain one that is as it was.
+func (f *freezer) sameMetatable(table *lua.LTable, earlier *capture.Table) bool {
+	meta, has := table.Metatable.(*lua.LTable)
+	if !has || earlier.Meta == nil {
+		return !has && earlier.Meta == nil
+	}
+	return meta.Metatable == lua.LNil && f.unchanged(meta) == earlier.Meta
+}
+
+func isFlat(value lua.LValue) bool {
+	function, isFunction := value.(*lua.LFunction)
+	return value.Type() != lua.LTTable && (!isFunction || function.IsG)
+}

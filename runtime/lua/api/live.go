@@ -1,0 +1,154 @@
+package api
+
+import (
+	"slices"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gtr/compiler/capture"
+	"gtr/compiler/object"
+	"gtr/compiler/target"
+	"gtr/dsl/diag"
+	"gtr/runtime/lua/vm"
+	"gtr/runtime/session"
+	"gtr/runtime/session/live"
+	"gtr/runtime/site"
+)
+
+// A liveBackend has probes compiled and attached.
+type liveBackend struct {
+	*Tracer
+	source *live.Source
+	// captures is what the probes that wait for the next commit have captured.
+	captures captureSet
+}
+
+// Live returns the backend for a real run.
+func Live(source *live.Source) Backend { return &liveBackend{source: source} }
+
+func (b *liveBackend) Source() session.Source { return b.source }
+
+func (b *liveBackend) open(t *Tracer) {
+	b.Tracer = t
+	counterClass := t.counterClass()
+	define(t.vm, functions{
+		"counter": func(L *lua.LState) int {
+			name := vm.CheckString(L, 1)
+			made, err := b.source.Counters.Add(name)
+			check(L, locate(err, vm.CallSite(L).Arg(1)))
+			return give(L, newObject(counter{made, &capture.Counter{Name: name}}, counterClass))
+		},
+		"object": func(L *lua.LState) int {
+			loaded, err := b.source.Objects.Load(vm.CheckString(L, 1))
+			check(L, err)
+			return give(L, t.mapsOf(loaded))
+		},
+		"walltime":        func(L *lua.LState) int { return give(L, vm.Float(b.source.Clock.Wall(vm.CheckInt(L, 1)))) },
+		"target":          returning(pidOrNil(b.source.Target.PID())),
+		"scoped":          returning(lua.LBool(b.source.Target.Scope != object.WholeSystem)),
+		"kernel.has_site": hasSiteIn(b.source.Sites),
+	})
+}
+
+func (b *liveBackend) newEvent(name string) *capture.Event { return &capture.Event{Name: name} }
+
+func (b *liveBackend) declare(L *lua.LState, d *declaration) handle {
+	sites, named := b.resolve(L, d)
+	if len(sites) == 0 {
+		return handle{}
+	}
+	probe := b.capture(L, d, len(sites))
+	probe.At, probe.Sites, probe.Span, probe.Sample, probe.System = vm.CallSite(L).Arg(1), sites, d.isSpan, d.sample, d.scope == "system"
+	if d.scope == "" {
+		b.warnIfForeign(probe.At, sites)
+	}
+	watched := map[*lua.LFunction]bool{}
+	for _, f := range []*lua.LFunction{d.function, d.enter} {
+		if f != nil {
+			b.watch(probe.At, f, watched)
+		}
+	}
+	return b.handleOf(b.source.Probes.Add(probe, named))
+}
+
+func (b *liveBackend) handleOf(probe *live.Probe) handle {
+	return handle{number: probe.Number, name: probe.String(), detach: func() { b.source.Probes.Detach(probe) }}
+}
+
+func (b *liveBackend) handles() (all []handle) {
+	for _, probe := range b.source.Probes.All() {
+		all = append(all, b.handleOf(probe))
+	}
+	return all
+}
+
+// resolve returns each site that the patterns match, once. It also returns those of them
+// that the script has named outright, and so cannot do without.
+func (b *liveBackend) resolve(L *lua.LState, d *declaration) (sites, named []*target.Site) {
+	seen := map[*target.Site]bool{}
+	for _, p := range d.patterns {
+		match, err := b.source.Probes.Resolve(p.text, site.Options{Span: d.isSpan, System: d.scope == "system"})
+		if d.optional && site.IsNoMatch(err) {
+			b.log.Detail("%s is optional, and not on this kernel", p.text)
+			continue
+		}
+		check(L, locate(err, p.at))
+		for _, one := range match.Sites {
+			if !seen[one] {
+				seen[one], sites = true, append(sites, one)
+			}
+		}
+		named = append(named, match.Named...)
+	}
+	return sites, named
+}
+
+func (b *liveBackend) warnIfForeign(at diag.Span, sites []*target.Site) {
+	i := slices.IndexFunc(sites, func(site *target.Site) bool { return site.Foreign })
+	if i >= 0 && b.source.Target.Scope != object.WholeSystem {
+		b.log.Warn(diag.Errorf(at, "%s often fires in another task than the one it is about, and those firings are out of scope", sites[i].Name).
+			WithHint(`give the probe {scope = "system"} and test traced(...), or {scope = "target"} if this is meant; or trace the whole system with -a`))
+	}
+}
+
+func hasSiteIn(sites *site.Sites) lua.LGFunction {
+	return func(L *lua.LState) int {
+		_, err := sites.Resolve(vm.CheckString(L, 1), site.Options{})
+		if !site.IsNoMatch(err) {
+			check(L, locate(err, vm.CallSite(L).Arg(1)))
+		}
+		return give(L, lua.LBool(err == nil))
+	}
+}
+
+func pidOrNil(pid int) lua.LValue {
+	if pid == 0 {
+		return lua.LNil
+	}
+	return vm.Int(int64(pid))
+}
+
+// A counter is what counter() returns. Probes refer to it by decl.
+type counter struct {
+	*site.Counter
+	decl *capture.Counter
+}
+
+func (c counter) captured() capture.Value { return c.decl }
+
+func (t *Tracer) counterClass() *lua.LTable {
+	class := t.newClass("counter", functions{"__tostring": func(L *lua.LState) int {
+		return give(L, lua.LString("counter: "+self[counter](L, "counter").decl.Name))
+	}})
+	class.RawSetString("__index", t.newMethods(functions{"read": func(L *lua.LState) int {
+		count, err := self[counter](L, "counter").Read()
+		check(L, err)
+		// The second result is there only if the count is an estimate.
+		if L.Push(vm.Int(count.Value)); count.Share == 1 {
+			return 1
+		}
+		L.Push(vm.Float(count.Share))
+		return 2
+	}}))
+	return class
+}

@@ -1,0 +1,96 @@
+package api
+
+import (
+	"encoding/binary"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"gtr/compiler/capture"
+	"gtr/compiler/object"
+	"gtr/compiler/target"
+	"gtr/compiler/types"
+	"gtr/runtime/internal/loss"
+	"gtr/runtime/session"
+	"gtr/runtime/stack/addrspace"
+	"gtr/runtime/value"
+	"gtr/runtime/value/event"
+)
+
+// A madeUpSource is the session's source under gtr test. Its events are those that probe
+// functions have emitted on the host, and its clock moves only when the test says so.
+// It is also the value.Names for the stacks that the test makes up.
+type madeUpSource struct {
+	session.NoProbes
+	// The clock runs from now to goal, and stops at each timer on the way.
+	now, goal int64
+	queue     []*event.Event
+	faults    int64
+	frames    []string
+}
+
+func (s *madeUpSource) Now() int64 { return s.now }
+
+// Read delivers the whole queue, even if a handler ends the run. A real run delivers those
+// events when it finishes, and a test should not have to call finish() to see them.
+func (s *madeUpSource) Read(nextTimer int64, deliver func(*event.Event) bool) (time.Duration, error) {
+	queue := s.queue
+	s.queue = nil
+	for _, e := range queue {
+		deliver(e)
+	}
+	if queue == nil {
+		if s.now = max(s.now, min(nextTimer, s.goal)); nextTimer > s.goal {
+			return 0, io.EOF
+		}
+	}
+	return 0, nil
+}
+
+func (s *madeUpSource) Losses() (losses loss.List) {
+	losses.Add(object.Counter{Cause: object.Faults}, s.faults)
+	return losses
+}
+
+// ReportLosses has nothing to add to the test's own list of faults.
+func (s *madeUpSource) ReportLosses() {}
+
+func (s *madeUpSource) End(os.Signal) int { return 0 }
+
+// A madeUpHeader is where and in which thread a firing takes place.
+type madeUpHeader struct {
+	site          string
+	cpu, pid, tid int64
+}
+
+// add queues a record with some fields, encoded as a probe would encode them.
+func (s *madeUpSource) add(record object.Record, header madeUpHeader, fields *capture.Table) (err error) {
+	if record.Type, err = capture.TypeOf(fields); err != nil {
+		return err
+	}
+	e := &event.Event{Record: make([]byte, object.HeaderSize+record.Type.Size()), Schema: event.NewSchema(record), Site: &target.Site{Name: header.site}}
+	e.SetHeader(s.now, int(header.cpu), int(header.pid), int(header.tid))
+	s.queue = append(s.queue, e)
+	return capture.Encode(e.Schema.Plan.In(e.Body()), fields)
+}
+
+// stack returns a stack whose frames have the names on the lines of text.
+func (s *madeUpSource) stack(text string) capture.Packed {
+	var words []byte
+	for name := range strings.Lines(text) {
+		words = binary.LittleEndian.AppendUint64(words, uint64(object.FirstHostCode.Frame(uint64(len(s.frames)))))
+		s.frames = append(s.frames, strings.TrimSpace(name))
+	}
+	return capture.Packed{Kind: types.Stack, Data: string(words)}
+}
+
+func (s *madeUpSource) Kernel(uint64) value.Frame { return value.Frame{} }
+
+func (s *madeUpSource) Lookup(word object.Frame) addrspace.Frame {
+	return addrspace.Frame{Name: s.frames[word.Offset()]}
+}
+
+func (s *madeUpSource) Source(word object.Frame) []addrspace.Frame {
+	return []addrspace.Frame{s.Lookup(word)}
+}

@@ -1,0 +1,256 @@
+package api
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gtr/compiler/capture"
+	"gtr/compiler/object"
+	"gtr/dsl/diag"
+	"gtr/runtime/internal/wildcard"
+	"gtr/runtime/linux/ring"
+	"gtr/runtime/lua/vm"
+	"gtr/runtime/session"
+	"gtr/runtime/value"
+	"gtr/runtime/value/state"
+)
+
+// A Simulation is the backend for gtr test. It runs probe functions on the host, when the test
+// fires their sites, and queues what they emit for the session. Handlers, timers, printing and the
+// end of the run are therefore the same code as in a real run.
+type Simulation struct {
+	*Tracer
+	harness Harness
+	source  madeUpSource
+	probes  []*simulatedProbe
+	started bool
+
+	// firing is the test's table for the probe that is running, or nil in host code.
+	firing *lua.LTable
+	header madeUpHeader
+	// probeExit is set when that probe calls exit(). The run ends once its events are delivered.
+	probeExit func()
+
+	// The test reads these two as gtr.test.state and gtr.test.faults.
+	states, faults *lua.LTable
+	// inline has the aggregations that probes make by calls such as count(key), by place.
+	inline map[diag.Span]*state.Aggregation
+}
+
+type simulatedProbe struct {
+	declaration
+	handle   handle
+	detached bool
+}
+
+// NewSimulation returns a backend that offers the module gtr.simulation, on which gtr.test is built.
+func NewSimulation(harness Harness) *Simulation {
+	return &Simulation{harness: harness, states: vm.NewTable(0, 0), faults: vm.NewTable(0, 0), inline: map[diag.Span]*state.Aggregation{}}
+}
+
+// Source returns the source that the test feeds.
+func (s *Simulation) Source() session.Source { return &s.source }
+
+// Names returns the names of the frames in the test's stacks.
+func (s *Simulation) Names() value.Names { return &s.source }
+
+func (s *Simulation) open(t *Tracer) {
+	s.Tracer = t
+	clock := ring.NewClock()
+	define(t.vm, functions{
+		"counter": s.newCounter,
+		"object": func(L *lua.LState) int {
+			return fail(L, misuse("object() cannot run under gtr test: only the kernel can run a compiled BPF file"))
+		},
+		"walltime":        func(L *lua.LState) int { return give(L, vm.Float(clock.Wall(vm.CheckInt(L, 1)))) },
+		"target":          returning(lua.LNil),
+		"scoped":          returning(lua.LFalse),
+		"kernel.has_site": returning(lua.LTrue),
+	})
+	s.defineProbeSide()
+	t.vm.Preload("gtr.simulation", s.openModule)
+}
+
+func (s *Simulation) newEvent(name string) *capture.Event { return &capture.Event{Name: name} }
+
+func (s *Simulation) declare(_ *lua.LState, d *declaration) handle {
+	if len(d.patterns) == 0 {
+		return handle{}
+	}
+	p := &simulatedProbe{declaration: *d}
+	for _, function := range []**lua.LFunction{&p.function, &p.enter} {
+		if *function != nil {
+			*function = vm.Freeze(*function)
+		}
+	}
+	s.probes = append(s.probes, p)
+	p.handle = handle{number: len(s.probes), name: d.patterns[0].text, detach: func() { p.detached = true }}
+	return p.handle
+}
+
+func (s *Simulation) handles() (all []handle) {
+	for _, p := range s.probes {
+		all = append(all, p.handle)
+	}
+	return all
+}
+
+func (p *simulatedProbe) isAt(site string) bool {
+	return !p.detached && slices.ContainsFunc(p.patterns, func(one pattern) bool { return wildcard.Matches(one.text, site) })
+}
+
+// fire runs the probes and samples at a site, and reports whether there are any.
+func (s *Simulation) fire(L *lua.LState, site string, firing *lua.LTable) (found bool) {
+	for _, p := range s.probes {
+		if !p.isSpan && p.isAt(site) {
+			found = true
+			s.runProbe(L, p, site, firing, firing.RawGetString("ret"))
+		}
+	}
+	return found
+}
+
+// simulateCall fires a call's entry, lets its time pass, and fires its return. It reports
+// whether any probe or span is at either end.
+func (s *Simulation) simulateCall(L *lua.LState, site string, firing *lua.LTable) (found bool) {
+	saved := map[*simulatedProbe]lua.LValue{}
+	for _, p := range s.probes {
+		if !p.isAt(site) {
+			continue
+		}
+		switch found = true; {
+		case !p.isSpan:
+			s.runProbe(L, p, site, firing)
+		case p.enter == nil:
+			saved[p] = lua.LNil
+		default:
+			// A span skips the call if its enter function faults or returns false.
+			s.inFiring(L, site, firing, func(args lua.LValue) error {
+				result, err := s.callProbe(p.enter, args)
+				if err == nil && result != lua.LFalse {
+					saved[p] = result
+				}
+				return err
+			})
+		}
+	}
+	ret, ns := integerOr(firing, "ret", 0), integerOr(firing, "ns", 0)
+	duration, _ := vm.ToFloat(ns)
+	s.advance(L, int64(duration))
+	kind, rest, _ := strings.Cut(site, ":")
+	returnSite := map[string]string{"syscall": "sysret", "kprobe": "kretprobe", "fentry": "fexit", "uprobe": "uretprobe"}[kind] + ":" + rest
+	for _, p := range s.probes {
+		if entry, isOpen := saved[p]; isOpen && !p.detached {
+			s.runProbe(L, p, site, firing, ret, ns, entry)
+		} else if !p.isSpan && p.isAt(returnSite) {
+			found = true
+			s.runProbe(L, p, returnSite, firing, ret)
+		}
+	}
+	return found
+}
+
+func integerOr(table *lua.LTable, field string, fallback int64) lua.LValue {
+	if given := table.RawGetString(field); given != lua.LNil {
+		return given
+	}
+	return vm.Int(fallback)
+}
+
+// runProbe calls a probe's function with the firing's args and then more.
+func (s *Simulation) runProbe(L *lua.LState, p *simulatedProbe, site string, firing *lua.LTable, more ...lua.LValue) {
+	s.inFiring(L, site, firing, func(args lua.LValue) (err error) {
+		var result lua.LValue = lua.LTrue
+		if p.function != nil {
+			result, err = s.callProbe(p.function, append([]lua.LValue{args}, more...)...)
+		}
+		if err != nil || p.sample == nil || !lua.LVAsBool(result) {
+			return err
+		}
+		return s.takeSample(p.sample, args, result)
+	})
+}
+
+func (s *Simulation) callProbe(function *lua.LFunction, args ...lua.LValue) (lua.LValue, error) {
+	results, err := s.vm.CallProbe(function, args...)
+	return append(results, lua.LNil)[0], err
+}
+
+// inFiring runs the probe side of one firing, and then lets the session deliver what it has emitted.
+func (s *Simulation) inFiring(L *lua.LState, site string, firing *lua.LTable, run func(args lua.LValue) error) {
+	if _, exited := s.session.Exited(); exited {
+		return
+	}
+	number := func(field string) int64 {
+		n, _ := vm.ToInt(firing.RawGetString(field))
+		return n
+	}
+	s.firing, s.header = firing, madeUpHeader{site, number("cpu"), number("pid"), number("tid")}
+	err := run(firing.RawGetString("args"))
+	s.firing = nil
+	if fault, isFault := errors.AsType[*vm.Fault](err); isFault {
+		s.source.faults++
+		s.faults.RawSet(vm.Int(vm.Length(s.faults)+1), lua.LString(fault.Error()))
+	} else if !errors.Is(err, session.ErrExit) {
+		check(L, err)
+	}
+	if s.advance(L, 0); s.probeExit != nil {
+		s.probeExit()
+	}
+}
+
+// advance runs the session's loop until the clock has moved by some nanoseconds.
+func (s *Simulation) advance(L *lua.LState, nanoseconds int64) {
+	s.source.goal = s.source.now + nanoseconds
+	s.session.Loop()
+	s.source.now = s.source.goal
+	check(L, s.session.Err())
+}
+
+// takeSample queues a sample. data is what its filter has returned.
+func (s *Simulation) takeSample(sample *capture.Sample, args, data lua.LValue) error {
+	fields := &capture.Table{}
+	add := func(name string, v capture.Value) { fields.Add(capture.String(name), v) }
+	add(object.SampleComm, s.freeze(s.firing.RawGetString("comm")))
+	arguments := s.recordFrom(args)
+	for _, name := range []string{object.SampleIP, object.SampleAddr, object.SamplePeriod} {
+		if n, isInt := arguments.Get(capture.String(name)).(capture.Int); isInt && isSamplingSite(s.header.site) {
+			add(name, n)
+		}
+	}
+	if sample.Stacks {
+		add(object.SampleKernelStack, s.source.stack(s.firing.RawGetString("kstack").String()))
+		add(object.SampleUserStack, s.source.stack(s.firing.RawGetString("ustack").String()))
+	}
+	if add(object.SampleArgs, arguments); data.Type() == lua.LTTable {
+		add(object.SampleData, s.recordFrom(data))
+	}
+	return s.source.add(object.Record{Kind: object.SampleRecord, Sample: sample}, s.header, fields)
+}
+
+func isSamplingSite(site string) bool {
+	kind, _, _ := strings.Cut(site, ":")
+	return slices.Contains([]string{"profile", "software", "hardware", "pmu", "watchpoint"}, kind)
+}
+
+// recordFrom copies a table's fields for a record. In a test, a table may stand for a pointer to a
+// struct. One that no record could hold, such as a task that is its own parent, becomes a pointer.
+func (s *Simulation) recordFrom(table lua.LValue) *capture.Table {
+	record := &capture.Table{}
+	frozen, isTable := s.freeze(table).(*capture.Table)
+	if !isTable {
+		return record
+	}
+	for _, entry := range frozen.Entries {
+		if _, err := capture.TypeOf(entry.Value); err != nil {
+			if _, isStruct := entry.Value.(*capture.Table); isStruct {
+				entry.Value = capture.Pointer(1)
+			}
+		}
+		record.Add(entry.Key, entry.Value)
+	}
+	return record
+}

@@ -1,0 +1,121 @@
+package live
+
+import (
+	"slices"
+	"sync"
+
+	"gtr/compiler/object"
+	"gtr/compiler/target"
+	"gtr/dsl/diag"
+	"gtr/runtime/cli/output"
+	"gtr/runtime/site"
+)
+
+// A link is the attachments of one program.
+type link struct {
+	*site.Links
+	// program is nil for the perf events through which probes read a counter.
+	program *object.Program
+}
+
+// points returns the script's sites that the link serves. gtr's own programs have none.
+func (l link) points() []object.Point {
+	if l.program == nil {
+		return nil
+	}
+	return l.program.Points
+}
+
+func (in *installer) attach(b *batch, stopped <-chan struct{}) error {
+	skips, total := newSkips(b.probes), 0
+	for i, program := range b.loaded.Object.Programs {
+		total += len(program.Points)
+		if err := b.loaded.Programs[i].Err; err != nil && !skips.allowUnloaded(err) && !isClosed(stopped) {
+			return err
+		}
+	}
+	progress := in.Log.StartProgress("attaching:", total)
+	err := in.attachPrograms(b, progress, site.AttachOptions{
+		Skip:     func(refusal *site.PointError) bool { return skips.allow(refusal.Site, refusal.Reason) },
+		Stop:     stopped,
+		Declared: b.declared,
+	})
+	progress.End()
+	if err == nil {
+		err = skips.checkSomeLeft()
+	}
+	if err == nil {
+		reportSkipped(in.Log, skips.list())
+	}
+	return err
+}
+
+func (in *installer) attachPrograms(b *batch, progress *output.Progress, options site.AttachOptions) error {
+	for i, program := range b.loaded.Object.Programs {
+		loaded := b.loaded.Programs[i]
+		if isClosed(options.Stop) {
+			return site.ErrStopped
+		} else if loaded.Err != nil {
+			continue
+		}
+		var points []site.Point
+		for _, point := range program.Points {
+			points = append(points, site.Point(point))
+		}
+		if options.Progress = progress.Part(len(points)); points == nil {
+			points = []site.Point{site.RawTracepoint(program.RawTracepoint)}
+		}
+		links, err := in.Sites.Attach(loaded.Handle, points, options)
+		if err != nil {
+			return err
+		}
+		if b.links = append(b.links, link{links, program}); len(program.Points) > 0 {
+			in.halter.add(link{links, program})
+		}
+	}
+	return nil
+}
+
+// declared returns the place of the batch's last probe at a site, and whether any of its
+// probes there has the scope "system".
+func (b *batch) declared(s *target.Site) (at diag.Span, system bool) {
+	for _, probe := range b.probes {
+		if slices.Contains(probe.Sites, s) {
+			at, system = probe.At, system || probe.System
+		}
+	}
+	return at, system
+}
+
+func isClosed(channel <-chan struct{}) bool {
+	select {
+	case <-channel:
+		return true
+	default:
+		return false
+	}
+}
+
+// maxDetaching is how many programs are detached at once. Each waits for the kernel's
+// grace periods, and waits that overlap share them.
+const maxDetaching = 32
+
+func detach(links []link, log *output.Log) {
+	total := 0
+	for _, l := range links {
+		total += len(l.points())
+	}
+	progress := log.StartProgress("detaching:", total)
+	defer progress.End()
+	var group sync.WaitGroup
+	turns := make(chan struct{}, maxDetaching)
+	for _, l := range links {
+		turns <- struct{}{}
+		group.Go(func() {
+			// Even a close that fails has released its descriptor, so there is nothing to report.
+			_ = l.Detach(progress.Part(len(l.points())))
+			<-turns
+		})
+	}
+	group.Wait()
+}

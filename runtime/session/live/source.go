@@ -1,0 +1,270 @@
+// Package live is the session's source for a real run. It compiles a script's probes, loads
+// and attaches them, and reads their events from the kernel's rings.
+//
+// Probes are attached in batches. Those that a piece of host code declares wait until it
+// returns, and Commit then attaches them with their switches off, and turns all on together.
+// If any step fails, nothing of the batch is left.
+//
+// The package may import the compiler, session, and everything below session. It knows
+// nothing of Lua or of the sinks.
+package live
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math/bits"
+	"math/rand/v2"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"gtr/compiler/object"
+	"gtr/dsl/diag"
+	"gtr/runtime/bpf/loader"
+	"gtr/runtime/cli/output"
+	"gtr/runtime/internal/loss"
+	"gtr/runtime/linux/kernel"
+	"gtr/runtime/linux/perf"
+	"gtr/runtime/linux/ring"
+	"gtr/runtime/linux/tracee"
+	"gtr/runtime/session"
+	"gtr/runtime/site"
+	"gtr/runtime/stack/addrspace"
+	"gtr/runtime/value"
+	"gtr/runtime/value/event"
+	"gtr/runtime/value/state"
+)
+
+// A Config says what to trace, and how.
+type Config struct {
+	Kernel *kernel.Kernel
+	Target tracee.Target
+	// Argv is the command line of the Target's command.
+	Argv []string
+	Log  *output.Log
+
+	// Duration is the session's limit. Only Announce uses it.
+	Duration time.Duration
+	// Buffer is the size of each event ring in bytes, or 0 for DefaultBuffer.
+	Buffer int
+	// Interactive is for the REPL. The command then waits for StartCommand, and the run
+	// goes on after the target has ended, so that the user can look at the results.
+	Interactive bool
+	// Costs makes each probe count its hits and its time.
+	Costs bool
+	// Saving says that events go to a file. They then carry their task's command name, and
+	// samples may get larger rings.
+	Saving bool
+	// Spans makes each span emit a record, for a timeline.
+	Spans bool
+}
+
+// resources are what the parts of a Source share.
+type resources struct {
+	Config
+	Sites *site.Sites
+	Names *value.LiveNames
+	Codec *value.Codec
+	Store *state.Store
+	Clock ring.Clock
+
+	run     site.Run
+	setting object.Setting
+	pool    loader.Pool
+	space   *addrspace.Space
+	hotplug perf.Hotplug
+
+	// mutex guards the lists of probes, batches, counters and output maps, which other
+	// goroutines read for the metrics and for --max-overhead. Only the session's goroutine
+	// changes them, so it may read them without the mutex.
+	mutex sync.Mutex
+}
+
+// controlWord returns a word of the map through which the host controls all probes, or nil
+// if no batch has made that map yet.
+func (r *resources) controlWord(offset int) *atomic.Uint64 {
+	if control := r.pool.ByRole(object.Control); control != nil {
+		return control.Words().At(offset)
+	}
+	return nil
+}
+
+// A Source is a session.Source whose events come from the kernel.
+type Source struct {
+	*resources
+	Probes   *Probes
+	Counters *Counters
+	Objects  *Objects
+
+	queue     *queue
+	installer *installer
+	scope     *scope
+	halter    halter
+	// finalLosses has the kernel's counts from the time at which the probes were off.
+	finalLosses atomic.Pointer[loss.List]
+}
+
+// New returns a source that has touched nothing in the kernel yet.
+func New(config Config) *Source {
+	r := &resources{Config: config, Clock: ring.NewClock()}
+	r.run = site.Run{Target: config.Target, Log: config.Log, Hotplug: &r.hotplug, Control: r.controlWord}
+	r.Sites = site.ForRun(config.Kernel, r.run)
+	r.hotplug.Log = site.PerfLog(config.Log.Background())
+	target := config.Target
+	r.space = addrspace.New(addrspace.Config{
+		Kernel: config.Kernel, Scope: target.Scope, Log: site.PerfLog(config.Log.Background()),
+		Command: target.Command, Argv: config.Argv, Process: target.Process, Cgroup: target.Cgroup, Hotplug: &r.hotplug,
+	})
+	r.Names = value.NewLiveNames(config.Kernel, r.space, config.Log)
+	r.Codec = value.NewCodec(r.Names)
+	r.Store = state.NewStore(state.Config{Pool: &r.pool, Codec: r.Codec, Log: config.Log})
+	r.setting = settingOf(config, r.space)
+
+	s := &Source{resources: r, queue: &queue{resources: r}, Counters: &Counters{resources: r}}
+	s.installer = &installer{resources: r, queue: s.queue, halter: &s.halter}
+	s.scope = &scope{installer: s.installer}
+	s.Probes = &Probes{installer: s.installer, scope: s.scope, modules: probedModules{}}
+	s.Objects = &Objects{resources: r, queue: s.queue}
+	return s
+}
+
+// settingOf returns what the compiler needs to know of the run.
+func settingOf(config Config, space *addrspace.Space) object.Setting {
+	setting := object.Setting{
+		Kernel: config.Kernel.Target(), Scope: config.Target.Scope, Self: os.Getpid(), Salt: rand.Uint64(),
+		RingSize: DefaultBuffer, Costs: config.Costs, Comms: config.Saving,
+	}
+	setting.Kernel.Code = space
+	setting.Rings = min(setting.Kernel.CPUs, maxRings)
+	if config.Target.Cgroup != nil {
+		setting.CgroupID = config.Target.Cgroup.ID()
+	}
+	if config.Buffer != 0 {
+		setting.RingSize = 1 << bits.Len(uint(config.Buffer-1))
+	}
+	return setting
+}
+
+// Now returns the time on the clock that probes use.
+func (s *Source) Now() int64 { return s.Clock.Now() }
+
+// Commit starts the counters, and attaches the objects and probes, that have been declared
+// since the last one.
+func (s *Source) Commit(stopped <-chan struct{}) error {
+	if len(s.Probes.pending) == 0 && !s.Counters.hasPending() && !s.Objects.hasPending() {
+		return nil
+	}
+	defer s.Discard()
+	attachProbes := func() error { return s.Probes.commit(stopped) }
+	for _, step := range []func() error{kernel.CheckDescriptors, s.Counters.commit, s.Objects.commit, attachProbes} {
+		if err := step(); errors.Is(err, site.ErrStopped) {
+			return nil
+		} else if err != nil {
+			return withRemedy(err)
+		}
+	}
+	return nil
+}
+
+// withRemedy explains an error that is still a bare errno, if it comes from a lack of
+// resources or privileges.
+func withRemedy(err error) error {
+	if short := kernel.Shortage("start tracing", err, ""); short != nil {
+		return short
+	}
+	if errors.Is(err, fs.ErrPermission) {
+		why := kernel.WhyForbidden()
+		return &diag.MachineError{Problem: fmt.Sprintf("%v: %s", err, why.Problem), Remedy: why.Remedy}
+	}
+	return err
+}
+
+// Discard forgets the probes that wait for a Commit.
+func (s *Source) Discard() { s.Probes.pending = nil }
+
+// IsTracing reports whether any probe, counter or object has been started.
+func (s *Source) IsTracing() bool {
+	return len(s.Probes.batches) > 0 || s.Counters.started > 0 || s.Objects.attached > 0
+}
+
+// Read delivers the events that are in the rings.
+func (s *Source) Read(nextTimer int64, deliver func(*event.Event) bool) (time.Duration, error) {
+	stopped := s.controlWord(object.ControlStopped)
+	switch {
+	case stopped != nil && stopped.Load() != 0: // A probe has called exit().
+		return 0, io.EOF
+	case s.queue.reader != nil:
+		return s.queue.read(deliver), nil
+	case nextTimer == session.Never && s.Target.Command == nil && !s.Interactive && !s.IsTracing():
+		return 0, io.EOF
+	}
+	return session.Never, nil
+}
+
+// Woken receives when a ring is filling up, or when an event ends a quiet spell.
+func (s *Source) Woken() <-chan struct{} {
+	if s.queue.reader == nil {
+		return nil
+	}
+	return s.queue.reader.Woken()
+}
+
+// Halt turns all probes off.
+func (s *Source) Halt() { s.halter.halt() }
+
+// Drain waits for running probes, takes the final count of their losses, and delivers the
+// rest of their events.
+func (s *Source) Drain(hurry bool, deliver func(*event.Event) bool) (dropped int64, err error) {
+	s.Probes.ending = true
+	s.Counters.stop()
+	s.Objects.detach()
+	if len(s.Probes.batches) > 0 || s.Objects.attached > 0 {
+		err = s.pool.WaitForPrograms()
+	}
+	s.Store.ProbesStopped()
+	s.finalLosses.Store(new(s.kernelLosses(true)))
+	return s.queue.readRest(hurry, deliver), err
+}
+
+// UnreadMaps returns what the programs of compiled BPF files have stored.
+func (s *Source) UnreadMaps() ([]state.Table, error) { return s.Objects.unread() }
+
+// ExitStatus returns the status that a probe has given to exit(), or nil.
+func (s *Source) ExitStatus() *int {
+	// The word holds the status plus one, so that zero can mean none.
+	if word := s.controlWord(object.ControlStatus); word != nil && word.Load() != 0 {
+		return new(int(word.Load() - 1))
+	}
+	return nil
+}
+
+// batches returns all that are installed, starting with the scope's.
+func (s *Source) batches() []*batch {
+	if s.scope.batch == nil {
+		return s.Probes.batches
+	}
+	return append([]*batch{s.scope.batch}, s.Probes.batches...)
+}
+
+// Close detaches every probe, and releases all that is in the kernel.
+func (s *Source) Close() {
+	var links []link
+	for _, b := range s.batches() {
+		links = append(links, b.links...)
+	}
+	detach(links, s.Log)
+	for _, b := range s.batches() {
+		b.loaded.Close()
+	}
+	s.queue.close()
+	s.Objects.close()
+	s.Counters.closeFrom(0)
+	s.halter.connect(nil)
+	s.space.Close()
+	s.hotplug.Close()
+	s.pool.Close()
+	s.Sites.Close()
+}

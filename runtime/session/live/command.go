@@ -67,6 +67,9 @@ func (s *Source) End(signal os.Signal) int {
 	if command == nil {
 		return 0
 	}
+	if signal != nil && !command.Released() && !s.Interactive {
+		s.Log.Printf("gtr: the signal came before tracing began, so %s was not started", command.Name)
+	}
 	if signal != nil && command.Running() {
 		// A terminal sends Ctrl-C to the whole foreground group, so the command has had it already.
 		if signal != syscall.SIGINT || !inForeground() {

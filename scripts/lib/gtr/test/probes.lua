@@ -39,14 +39,14 @@ local function text(name, value, most)
   return #value > most and value:sub(1, most) .. "..." or value
 end
 
---- Searches the tables that can be reached from `root` for one whose field at `path` is `member`.
-local function find_container(root, member, path, seen)
-  if type(root) ~= "table" or seen[root] then return nil end
-  seen[root] = true
-  local field = root
+--- Searches `struct` and the structs that it points to for one whose field at `path` is `member`.
+local function find_container(struct, member, path, seen)
+  if type(struct) ~= "table" or seen[struct] then return nil end
+  seen[struct] = true
+  local field = struct
   for name in path:gmatch("[^.]+") do field = type(field) == "table" and field[name] or nil end
-  if field == member then return root end
-  for _, inner in pairs(root) do
+  if field == member then return struct end
+  for _, inner in pairs(struct) do
     local found = find_container(inner, member, path, seen)
     if found then return found end
   end
@@ -54,8 +54,16 @@ end
 
 local function container_of(member, struct, path)
   if member == nil then return nil end
-  return find_container(current("container_of"), member, path, {})
-    or error(("the probe calls container_of(): put the %s that has this %s in the firing"):format(struct, path), 2)
+  local firing = current("container_of")
+  -- The firing and its args are not structs, though they may have a field of the same name.
+  local seen = { [firing] = true, [firing.args] = true }
+  for _, fields in ipairs { firing.args, firing } do
+    for _, root in pairs(fields) do
+      local found = find_container(root, member, path, seen)
+      if found then return found end
+    end
+  end
+  error(("the probe calls container_of(): put the %s that has this %s in the firing"):format(struct, path), 2)
 end
 
 local function swapper(size)

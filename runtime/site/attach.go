@@ -45,7 +45,8 @@ func (s *Sites) Prepare(spec *ebpf.ProgramSpec, site *target.Site) error {
 	if spec.Type, spec.AttachType, spec.AttachTo = m.programType, ebpf.AttachNone, ""; m.prepare != nil {
 		m.prepare(spec, site)
 	}
-	// As a BTF tracepoint, the program can load a call's arguments without a helper.
+	// A BTF tracepoint attaches at the same place as a raw one, but its arguments are typed. The program can then
+	// load a call's arguments directly, without calling a helper.
 	if site.Hook.IsSyscall() && spec.Type == ebpf.RawTracepoint && s.kernel.Target().KnowsTypes {
 		spec.Type, spec.AttachType, spec.AttachTo = ebpf.Tracing, ebpf.AttachTraceRawTp, syscallTracepoint(site)
 	}
@@ -68,10 +69,9 @@ type Point struct {
 
 // AttachOptions are optional. The functions are called on the goroutine that calls Attach.
 type AttachOptions struct {
-	// Progress is told how many of the points have been dealt with.
+	// Progress is called after each attachment, with the number of points handled so far.
 	Progress func(done, total int)
-	// Skip is told of each point that the kernel refuses, and returns true to go
-	// on without it.
+	// Skip is called for each point that the kernel refuses. If it returns true, Attach goes on without that point.
 	Skip func(*PointError) bool
 	// Stop, once it is closed, makes Attach undo its work and fail with ErrStopped.
 	Stop <-chan struct{}

@@ -16,13 +16,14 @@ import (
 	"gtr/internal/guest"
 )
 
-// A tally is a program that counts the firings in one thread, by cookie.
-type tally struct {
+// A countingProgram is a BPF program that counts how often it runs in the test's thread. It keeps one count for
+// each attach cookie.
+type countingProgram struct {
 	*ebpf.Program
 	counts *ebpf.Map
 }
 
-func newTally(t *testing.T, s *Sites, site *target.Site) tally {
+func newCountingProgram(t *testing.T, s *Sites, site *target.Site) countingProgram {
 	t.Helper()
 	runtime.LockOSThread()
 	t.Cleanup(runtime.UnlockOSThread)
@@ -52,7 +53,7 @@ func newTally(t *testing.T, s *Sites, site *target.Site) tally {
 		asm.FnMapLookupElem.Call(),
 		asm.JEq.Imm(asm.R0, 0, "done"),
 		asm.Mov.Imm(asm.R1, 1), asm.StoreXAdd(asm.R0, asm.R1, asm.DWord),
-		// 1 leaves a tracepoint's event to its other users.
+		// A classic tracepoint's program must return 1, or perf's other users would not see the event.
 		asm.Mov.Imm(asm.R0, int32(map[bool]int{true: 1}[site.Hook == target.Tracepoint])).WithSymbol("done"),
 		asm.Return(),
 	}}
@@ -64,10 +65,10 @@ func newTally(t *testing.T, s *Sites, site *target.Site) tally {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = prog.Close() })
-	return tally{prog, counts}
+	return countingProgram{prog, counts}
 }
 
-func (c tally) expect(t *testing.T, want ...uint64) {
+func (c countingProgram) expect(t *testing.T, want ...uint64) {
 	t.Helper()
 	got := make([]uint64, len(want))
 	for i := range got {
@@ -80,7 +81,8 @@ func (c tally) expect(t *testing.T, want ...uint64) {
 	}
 }
 
-// rename makes a system call, which reaches the tracepoint task_rename and the function __set_task_comm.
+// rename renames the current thread some number of times. Each time, it passes once through the tracepoint
+// task_rename and the function __set_task_comm.
 func rename(t *testing.T, times int) {
 	t.Helper()
 	for range times {
@@ -112,7 +114,7 @@ func TestEachHookCountsExactly(t *testing.T) {
 	for _, pattern := range patterns {
 		t.Run(pattern, func(t *testing.T) {
 			site := resolve(t, s, pattern).Sites[0]
-			c := newTally(t, s, site)
+			c := newCountingProgram(t, s, site)
 			links, err := s.Attach(c.Program, []Point{{Site: site}}, AttachOptions{})
 			if err != nil {
 				t.Fatal(err)
@@ -138,18 +140,18 @@ func TestRefusalsAndCookies(t *testing.T) {
 	guest.Only(t)
 	s := newSites(t)
 	hooks := []target.Hook{target.Kprobe}
-	if s.means.multiKprobes() {
+	if s.support.multiKprobes() {
 		hooks = append(hooks, target.MultiKprobe)
 	}
 	for _, hook := range hooks {
 		var points []Point
-		// Of these, one cannot be traced, and two are at one address.
+		// The kernel forbids probing notify_die, and the last two points are at the same address.
 		for i, name := range []string{"__set_task_comm", "ksys_sync", "notify_die", "comm_write", "comm_write"} {
 			site := *resolve(t, s, "kprobe:"+name).Sites[0]
 			site.Hook = hook
 			points = append(points, Point{&site, uint64(i)})
 		}
-		c := newTally(t, s, points[0].Site)
+		c := newCountingProgram(t, s, points[0].Site)
 		_, err := s.Attach(c.Program, points, AttachOptions{})
 		if refused, is := errors.AsType[*PointError](err); !is || refused.Site != points[2].Site || openLinks() != 0 {
 			t.Errorf("hook %d: got %v, with %d left open", hook, err, openLinks())

@@ -7,7 +7,8 @@ import (
 	"strings"
 )
 
-// Complete returns what the start of a site may become, up to its next colon.
+// Complete returns the completions of a partly typed site. Each goes no further than the next colon, so that the
+// user chooses one part at a time.
 func (s *Sites) Complete(start string) []string {
 	var names []string
 	switch kind, rest, hasKind := strings.Cut(start, ":"); {
@@ -16,7 +17,7 @@ func (s *Sites) Complete(start string) []string {
 			names = append(names, k.name+":")
 		}
 	case slices.Contains([]string{"uprobe", "uretprobe", "usdt"}, kind) && !strings.Contains(rest, ":"):
-		paths, _ := filepath.Glob(rest + "*") // a malformed pattern has no completions
+		paths, _ := filepath.Glob(rest + "*") // A malformed pattern has no completions.
 		for _, path := range paths {
 			info, err := os.Stat(path)
 			if strings.HasPrefix(rest, "./") {
@@ -29,7 +30,7 @@ func (s *Sites) Complete(start string) []string {
 		if kind == "tracepoint" && !strings.Contains(rest, ":") || kind == "usdt" && strings.Count(rest, ":") == 1 {
 			pattern += ":*"
 		}
-		sites, _ := s.List(pattern) // what cannot be listed is not offered
+		sites, _ := s.List(pattern) // If listing fails, there is nothing to offer.
 		for _, site := range sites {
 			names = append(names, asTyped(site.Name, start))
 		}
@@ -44,7 +45,8 @@ func (s *Sites) Complete(start string) []string {
 	return slices.Compact(names)
 }
 
-// asTyped spells a user site's file as it was typed: libc, and not its path.
+// asTyped replaces the file in a user site's name with the spelling that the user has typed. If that is "libc", for
+// example, the completion must say "libc" and not the library's full path.
 func asTyped(name, start string) string {
 	named, typed := strings.SplitN(name, ":", 3), strings.SplitN(start, ":", 3)
 	if strings.HasPrefix(name, "u") && len(named) == 3 && len(typed) == 3 {

@@ -80,7 +80,8 @@ func (c *Counter) Read() (perf.Count, error) {
 	return perf.Count{Value: c.last, Share: count.Share}, nil
 }
 
-// AddLosses adds the moments that the counter has missed on CPUs that came online.
+// AddLosses reports each time that a CPU came online and ran for a moment before the counter's event was opened on
+// it.
 func (c *Counter) AddLosses(losses *loss.List) {
 	if scope := c.scope.Load(); scope != nil {
 		AddCPUGaps(losses, diag.Span{}, "the total of "+c.name, scope.Gaps())

@@ -15,16 +15,16 @@ import (
 	"gtr/runtime/linux/kernel"
 )
 
-// A query is a pattern for kernel functions, taken apart.
+// A query is a parsed pattern for kernel functions.
 type query struct {
 	request
-	module string // a pattern; "" for any
-	name   string // a pattern, or a source file
+	module string // a pattern; "" matches every module
+	name   string // a pattern for functions, or a source file if line is set
 	offset uint64
 	line   int
 }
 
-// vmlinux is what patterns call the kernel proper.
+// vmlinux is the module name by which a pattern selects the kernel itself.
 const vmlinux = "vmlinux"
 
 var (
@@ -57,11 +57,11 @@ func parseQuery(r request) (query, error) {
 	return q, nil
 }
 
-func (q query) takesModule(module string) bool {
+func (q query) matchesModule(module string) bool {
 	return q.module == "" || wildcard.Matches(q.module, module) && module != "" || module == "" && wildcard.Matches(q.module, vmlinux)
 }
 
-// wantsReturn reports whether the query is of no use at a place that has no return.
+// wantsReturn reports whether the query needs a function's return, as spans and return sites do.
 func (q query) wantsReturn() bool {
 	return q.Span || q.kind.instead != ""
 }
@@ -69,19 +69,21 @@ func (q query) wantsReturn() bool {
 // A function is one copy of a kernel function that has code of its own.
 type function struct {
 	kallsyms.Symbol
-	// source is its name in C. A compiler's clone has a suffix after that.
+	// source is the function's name in the C source. The symbol of a clone that the compiler made has a suffix
+	// after that name.
 	source string
-	// unique says that no other symbol has its name, and twin that another
-	// function of its module has, so that BTF may describe either.
-	unique, twin bool
+	// unique says that no other symbol in the kernel or any module has this name. ambiguous says that another
+	// function in the same module has it, so that BTF's entry for the name may describe either.
+	unique, ambiguous bool
 }
 
 func (f function) isClone() bool {
 	return f.source != f.Name
 }
 
-// cloneSuffix matches the copies that stand in for a whole function. A ".part"
-// is only its tail, which the function itself calls.
+// cloneSuffix matches the suffixes of clones, which are specialised copies that replace a whole function. It leaves
+// out ".part", which is only the tail of a function and is called by the function itself. Probing both would count
+// a call twice.
 var cloneSuffix = regexp.MustCompile(`(\.(isra|constprop|llvm|lto_priv)\.\d+)+$`)
 
 func sourceName(name string) string {
@@ -91,8 +93,9 @@ func sourceName(name string) string {
 	return cloneSuffix.ReplaceAllString(name, "")
 }
 
-// takesName leaves out the pieces of functions, unless the pattern has a dot.
-func (q query) takesName(name string) bool {
+// matchesName reports whether a symbol is a whole function, or a clone of one, that the query names. To match a
+// fragment such as f.part.0, the pattern must itself contain a dot.
+func (q query) matchesName(name string) bool {
 	if strings.Contains(q.name, ".") || q.offset != 0 {
 		return wildcard.Matches(q.name, name)
 	}
@@ -100,11 +103,13 @@ func (q query) takesName(name string) bool {
 	return wildcard.Matches(q.name, first) && sourceName(name) == first
 }
 
-// markers are symbols among the code that start no function of the running kernel.
+// markers are symbols that lie among the code but are not the start of a function in the running kernel, such as
+// padding, section boundaries and cold paths.
 const markers = `__pfx_* __cfi_* __SCT__* __kvm_nvhe_* __efistub_* __pi_* *.cold *.cold.*
 	_text _stext _etext _sinittext _einittext __*_text_start __*_text_end`
 
-// liveCode returns a test for symbols that are functions, and are still in memory.
+// liveCode returns a function that reports whether a symbol is a function that is still in memory. The kernel frees
+// the code between _sinittext and _einittext after booting, but keeps its symbols.
 func liveCode(table *kallsyms.Table) func(kallsyms.Symbol) bool {
 	var initStart, initEnd, textEnd uint64
 	for _, s := range table.All() {
@@ -125,25 +130,25 @@ func liveCode(table *kallsyms.Table) func(kallsyms.Symbol) bool {
 	}
 }
 
-// findFunctions returns what a query matches, each address once.
+// findFunctions returns the functions that a query matches. Of several names for one address, it keeps the first.
 func findFunctions(table *kallsyms.Table, q query) []function {
 	isLive := liveCode(table)
 	inKernel, inModule := map[string]int{}, map[string]int{}
 	var found []function
 	for _, s := range table.All() {
-		if !q.takesName(s.Name) {
+		if !q.matchesName(s.Name) {
 			continue
 		}
 		inKernel[s.Name]++
 		if s.IsCode() {
 			inModule[qualified(s.Module, s.Name)]++
 		}
-		if q.takesModule(s.Module) && isLive(s) {
+		if q.matchesModule(s.Module) && isLive(s) {
 			found = append(found, function{Symbol: s, source: sourceName(s.Name)})
 		}
 	}
 	for i, f := range found {
-		found[i].unique, found[i].twin = inKernel[f.Name] == 1, inModule[qualified(f.Module, f.Name)] > 1
+		found[i].unique, found[i].ambiguous = inKernel[f.Name] == 1, inModule[qualified(f.Module, f.Name)] > 1
 	}
 	return slices.CompactFunc(found, func(a, b function) bool { return a.Address == b.Address && a.Address != 0 })
 }
@@ -154,14 +159,14 @@ func (s *Sites) functions(r request) (Match, error) {
 	if err != nil {
 		return Match{}, err
 	}
-	// The kernel takes long to list its symbols, and the types are read meanwhile.
+	// Reading /proc/kallsyms is slow, so load the kernel's types at the same time.
 	var table *kallsyms.Table
 	var reading sync.WaitGroup
 	reading.Go(func() { table, err = s.kernel.Kallsyms() })
-	lack := s.checkMeans(r)
-	_ = s.kernel.CheckTypes() // without them, arguments go by position
+	unsupported := s.checkSupport(r)
+	_ = s.kernel.CheckTypes() // Without types, probes can still read arguments by position.
 	reading.Wait()
-	if err := cmp.Or(lack, err); err != nil {
+	if err := cmp.Or(unsupported, err); err != nil {
 		return Match{}, err
 	}
 	debug, err := s.debugFiles(q)
@@ -183,13 +188,14 @@ func (s *Sites) functions(r request) (Match, error) {
 	return f.result()
 }
 
-// debugFiles returns those of the query's modules. A list of names needs none.
+// debugFiles returns the DWARF files of the modules that the query matches. Listing a wildcard's matches needs only
+// their names, so it opens none.
 func (s *Sites) debugFiles(q query) ([]kernel.DebugFile, error) {
 	if q.listing && wildcard.In(q.name) {
 		return nil, nil
 	}
 	files, err := s.kernel.DebugFiles()
-	return slices.DeleteFunc(slices.Clone(files), func(file kernel.DebugFile) bool { return !q.takesModule(file.Module) }), err
+	return slices.DeleteFunc(slices.Clone(files), func(file kernel.DebugFile) bool { return !q.matchesModule(file.Module) }), err
 }
 
 // A finder gathers the sites of one query.
@@ -215,22 +221,22 @@ func (f *finder) result() (Match, error) {
 		switch {
 		case match.Skipped[0].Reason == inlinedHasNoReturn:
 			problem.Hint = "probe() takes kprobe:" + f.rest
-		case f.kind.entry() == "fentry" && match.Skipped[0].Reason != untraceable && f.means.kprobes():
+		case f.kind.entry() == "fentry" && match.Skipped[0].Reason != untraceable && f.support.kprobes():
 			problem.Hint = fmt.Sprintf("use %s:%s", f.kind.asKprobe(), f.rest)
 		}
 		return Match{}, noMatchError{problem}
 	}
-	match.Means = describeMeans(match.Sites)
-	if !f.listing && f.kind.entry() != "kprobe" && f.means.shunsTrampolines(f.wantsReturn()) {
+	match.Means = describeHooks(match.Sites)
+	if !f.listing && f.kind.entry() != "kprobe" && f.support.avoidsTrampolines(f.wantsReturn()) {
 		match.Means += ", since this kernel preempts fentry programs"
 	}
 	return match, nil
 }
 
-// hint explains why nothing has the query's name.
+// hint explains to the user why no function matches the query.
 func (f *finder) hint() string {
 	prefix, modules := f.kind.name+":", kernel.LoadedModules()
-	if !slices.ContainsFunc(append(modules, ""), f.takesModule) {
+	if !slices.ContainsFunc(append(modules, ""), f.matchesModule) {
 		return strings.TrimSuffix(fmt.Sprintf("no module %s is loaded; %s", f.module, diag.DidYouMean(f.module, modules)), "; ")
 	}
 	isLive := liveCode(f.table)
@@ -240,7 +246,7 @@ func (f *finder) hint() string {
 		switch {
 		case stem == f.name && (!s.IsCode() || s.Name == "jiffies"):
 			return fmt.Sprintf("%s is a variable; kvar(%q) reads it", s.Name, s.Name)
-		case stem == f.name && isLive(s) && !f.takesModule(s.Module):
+		case stem == f.name && isLive(s) && !f.matchesModule(s.Module):
 			return offer(prefix, []string{qualified(s.Module, s.Name)})
 		case stem == f.name && isLive(s):
 			return fmt.Sprintf("the compiler has inlined its start; %s%s is the rest, and --vmlinux finds the inlined copies", prefix, s.Name)

@@ -25,10 +25,7 @@ func prepareTrampoline(spec *ebpf.ProgramSpec, site *target.Site) {
 }
 
 func syscallTracepoint(site *target.Site) string {
-	if isReturn(site) {
-		return "sys_exit"
-	}
-	return "sys_enter"
+	return choose(isReturn(site), "sys_exit", "sys_enter")
 }
 
 // attachSyscalls makes one attachment for all the points, on sys_enter or sys_exit. The
@@ -62,7 +59,7 @@ func (a *attacher) linkRawTracepoint(point Point) (attachment, error) {
 	return attachmentOf(made), err
 }
 
-// linkTracing needs nothing of the point, since such a program gets its target when it is loaded.
+// linkTracing ignores the point, because a tracing program is bound to its target when it is loaded.
 func (a *attacher) linkTracing(Point) (attachment, error) {
 	made, err := link.AttachTracing(link.TracingOptions{Program: a.prog})
 	return attachmentOf(made), err
@@ -89,7 +86,7 @@ func (a *attacher) openKprobe(point Point) (attachment, error) {
 	return attachmentOf(event), a.attachToEvent(event, point)
 }
 
-// attachToEvent closes the event if it fails.
+// attachToEvent attaches the program to a perf event. If that fails, it closes the event.
 func (a *attacher) attachToEvent(event *perf.Event, point Point) error {
 	if err := event.Attach(a.prog, point.Cookie); err != nil {
 		return errors.Join(err, event.Close())

@@ -6,10 +6,11 @@ import (
 	"gtr/dsl/diag"
 )
 
-// maxSites bounds those that attach together. A site counts once for each probe on it.
+// maxSites limits the number of sites that one batch of probes attaches to. A site counts once for each probe on
+// it.
 const maxSites = 200_000
 
-// CheckCount refuses too many sites, with a *diag.Error that has no span yet.
+// CheckCount fails if a batch has too many sites. The error is a *diag.Error, and the caller sets its span.
 func CheckCount(sites int) error {
 	if sites <= maxSites {
 		return nil

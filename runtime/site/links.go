@@ -17,12 +17,12 @@ type attachment interface {
 	start() error
 	// missed returns the kernel's count of firings at which it did not run the program.
 	missed() uint64
-	// addLosses adds what else the attachment has lost so far.
+	// addLosses adds the attachment's other losses so far, such as throttled samples.
 	addLosses(*loss.List)
 	Close() error
 }
 
-// A basicAttachment gives an attachment the methods that it has no use for.
+// A basicAttachment is embedded in an attachment to supply the methods that need do nothing.
 type basicAttachment struct{}
 
 func (basicAttachment) start() error         { return nil }
@@ -43,7 +43,7 @@ type linkAttachment struct {
 
 func attachmentOf(l kernelLink) attachment { return linkAttachment{kernelLink: l} }
 
-// missed is 0 for all but kprobes, and for those too before Linux 6.7.
+// missed returns 0 for every link but a kprobe's. Kernels before Linux 6.7 do not report it for kprobes either.
 func (l linkAttachment) missed() uint64 {
 	info, err := l.Info()
 	if err != nil {

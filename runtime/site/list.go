@@ -15,19 +15,20 @@ import (
 	"gtr/runtime/internal/wildcard"
 )
 
-// List returns the sites that a pattern matches, by name. A pattern with no kind
-// is looked for in the main kinds, and without a wildcard, anywhere in a name.
-// The sites are for Describe, not for probes.
+// List returns the sites that a pattern matches, sorted by name. If the pattern names no kind, List searches system
+// calls, tracepoints and kernel functions, and if it has no wildcard either, it may match any part of a name.
+//
+// Listing skips the checks that choose a hook, so the sites may be given to Describe but must not be attached to.
 func (s *Sites) List(pattern string) ([]*target.Site, error) {
 	lister := New(s.kernel)
 	lister.user = s.user
 	name, rest, hasKind := strings.Cut(pattern, ":")
-	if isKind := slices.ContainsFunc(kinds(), func(k kind) bool { return k.name == name }); isKind || hasKind && !wildcard.In(name) {
+	if _, isKind := findKind(kinds(), name); isKind || hasKind && !wildcard.In(name) {
 		if !isKind && slices.Contains(s.tracepointGroups(), name) {
 			name, rest = "tracepoint", pattern
 		}
 		match, err := lister.Resolve(name+":"+cmp.Or(rest, "*"), Options{listing: true})
-		return byName(match.Sites), err
+		return sortByName(match.Sites), err
 	}
 
 	if !hasKind {
@@ -45,8 +46,8 @@ func (s *Sites) List(pattern string) ([]*target.Site, error) {
 	return nil, noMatchError{&diag.Error{Message: fmt.Sprintf("no site matches %q", pattern), Hint: suggest("", rest, names)}}
 }
 
-// listKinds looks in the main kinds that match a pattern. It goes on past one
-// that it cannot read.
+// listKinds lists the sites of each main kind that kindPattern matches. If it cannot read one kind, it still lists
+// the others, and returns the first such error with them.
 func (s *Sites) listKinds(kindPattern, rest string) (sites []*target.Site, failure error) {
 	for _, kind := range []string{"syscall", "tracepoint", "rawtracepoint", "kernel"} {
 		if !wildcard.Matches(kindPattern, kind) {
@@ -57,10 +58,10 @@ func (s *Sites) listKinds(kindPattern, rest string) (sites []*target.Site, failu
 			pattern = "tracepoint:*:" + rest
 		}
 		match, err := s.Resolve(pattern, Options{listing: true})
-		if _, lack := errors.AsType[*diag.MachineError](err); lack && !IsNoMatch(err) {
+		if _, unsupported := errors.AsType[*diag.MachineError](err); unsupported && !IsNoMatch(err) {
 			failure = cmp.Or(failure, err)
 		}
-		sites = append(sites, byName(match.Sites)...)
+		sites = append(sites, sortByName(match.Sites)...)
 	}
 	return sites, failure
 }
@@ -74,8 +75,8 @@ func (s *Sites) tracepointGroups() (groups []string) {
 	return groups
 }
 
-// byName sorts sites, and keeps one of the copies that share a name.
-func byName(sites []*target.Site) []*target.Site {
+// sortByName sorts sites by name. Of several copies of a function that share a name, it keeps one.
+func sortByName(sites []*target.Site) []*target.Site {
 	slices.SortStableFunc(sites, func(a, b *target.Site) int { return strings.Compare(a.Name, b.Name) })
 	return slices.CompactFunc(sites, func(a, b *target.Site) bool { return a.Name == b.Name })
 }
@@ -110,8 +111,8 @@ func IsTypeName(pattern string) bool {
 	return len(words) > 1 && slices.Contains([]string{"struct", "union", "enum", "typedef"}, words[0])
 }
 
-// DescribeType returns the C definition of what passes IsTypeName. With
-// a wildcard, it returns the names of those that match, one a line.
+// DescribeType returns the C definition of a type, given text for which IsTypeName is true. If the name has a
+// wildcard, it returns the names of the matching types instead, one on each line.
 func (s *Sites) DescribeType(text string) (string, error) {
 	types := s.kernel.Target().Types
 	if wildcard.In(strings.Fields(text)[1]) {

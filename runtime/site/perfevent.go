@@ -30,26 +30,22 @@ func perfKinds() []kind {
 
 func perfRequest(name string) (r request, isPerf bool) {
 	kindName, rest, _ := strings.Cut(name, ":")
-	for _, k := range perfKinds() {
-		if k.name == kindName {
-			return request{kind: k, rest: rest}, true
-		}
-	}
-	return request{rest: rest}, false
+	k, isPerf := findKind(perfKinds(), kindName)
+	return request{kind: k, rest: rest}, isPerf
 }
 
-// A perfEvent is what to open for a sampling site or a counter.
+// A perfEvent describes the event to open for a sampling site or a counter.
 type perfEvent struct {
 	perf.Spec
 	// onEachCPU says that it must be opened for all tasks, whatever the scope.
 	onEachCPU bool
 	// file and symbol name a watchpoint's address, if that is in a user program.
 	file, symbol string
-	// name is the event's, without its kind and period.
+	// name is the name of the event, without the site's kind and period.
 	name string
 }
 
-// countedEvent returns the event that counter() names. It fails as Resolve does.
+// countedEvent returns the event for the argument of counter(). Its errors are of the same types as Resolve's.
 func (s *Sites) countedEvent(name string) (perf.Spec, error) {
 	r, isPerf := perfRequest(name)
 	switch {
@@ -150,7 +146,8 @@ func (s *Sites) perfSite(name, event string) *target.Site {
 	})
 }
 
-// sampleArgs are in bpf_perf_event_data: the registers, the period and the address.
+// sampleArgs returns the arguments of a sampling site. Its context is a struct bpf_perf_event_data, in which the
+// period and then the address follow the registers.
 func (s *Sites) sampleArgs() []target.Arg {
 	arch := s.kernel.Target().Arch
 	registers := slices.Max(slices.Collect(maps.Values(arch.Registers))) + 8
@@ -164,12 +161,14 @@ func (s *Sites) sampleArgs() []target.Arg {
 	}
 }
 
-// hasPMU is true too where gtr may not ask.
+// hasPMU reports whether the machine has hardware counters. If gtr lacks the privileges to find out, it assumes so.
 func hasPMU() bool {
 	cycles, _ := perf.ThisMachine().Hardware("cycles")
 	return !isAbsent(perf.Try(cycles))
 }
 
+// isAbsent reports whether an error of perf_event_open means that the event does not exist here. Different PMU
+// drivers say so with different error numbers.
 func isAbsent(err error) bool {
 	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENODEV) || errors.Is(err, unix.EOPNOTSUPP) || errors.Is(err, unix.EINVAL)
 }
@@ -192,6 +191,8 @@ func checkPresent(r request, event perfEvent) error {
 	}}
 }
 
+// checkSamples asks the kernel whether it can sample an event at the requested rate. Some PMUs can count but cannot
+// interrupt.
 func checkSamples(r request, event perfEvent) error {
 	if most := perf.MaxSampleRate(); event.Period == 0 && event.Frequency > most {
 		return &diag.MachineError{Problem: fmt.Sprintf("%s asks for more than %d samples a second", r, most), Remedy: "ask for fewer, or raise kernel.perf_event_max_sample_rate"}

@@ -13,44 +13,49 @@ import (
 	"gtr/runtime/linux/perf"
 )
 
-// The kernel runs one firing at a time of a raw tracepoint's or an fentry program on each CPU,
-// and skips the others. Where a task can be preempted inside such a program, the CPU then goes
-// unprobed until that task runs again. Classic tracepoints and kprobes run with preemption off,
-// so on those kernels they take the place of the cheaper attachments.
+// On each CPU, the kernel lets only one firing at a time run the program of a raw tracepoint or of fentry, and
+// skips any firing that overlaps. If the kernel preempts a task inside such a program, that CPU skips every firing
+// until the task runs again. Classic tracepoints and kprobes run with preemption off, so on kernels that preempt,
+// gtr uses them in place of the cheaper hooks.
+//
+// A raw tracepoint is replaced by a multi-kprobe on its iterator: the kernel function __traceiter_NAME, which calls
+// each callback that is registered on the tracepoint and has the same arguments.
 
-// syscallMeans is how system calls are probed.
-type syscallMeans struct {
+// A syscallMethod says how system calls are probed on this kernel.
+type syscallMethod struct {
 	target.SyscallHook
-	enterID, exitID uint64 // of the classic tracepoints
+	enterID, exitID uint64 // the ids of the classic tracepoints, if those are used
 	text            string
 }
 
-func (s *Sites) chooseSyscalls() syscallMeans {
+func (s *Sites) chooseSyscalls() syscallMethod {
 	const raw, since = "the raw sys_enter and sys_exit tracepoints", ", since this kernel preempts the raw ones"
 	if !s.kernel.Target().MayPreemptRawTracepoints() {
-		return syscallMeans{SyscallHook: target.RawSyscalls(), text: raw}
+		return syscallMethod{SyscallHook: target.RawSyscalls(), text: raw}
 	}
 	if opensPerfEvents() {
 		enterID, number := s.syscallField("sys_enter", "id")
 		exitID, result := s.syscallField("sys_exit", "ret")
 		if number != 0 && result != 0 {
 			hook := target.SyscallHook{Hook: target.Tracepoint, NumberOffset: number, ResultOffset: result}
-			return syscallMeans{hook, enterID, exitID, "the classic sys_enter and sys_exit tracepoints" + since}
+			return syscallMethod{hook, enterID, exitID, "the classic sys_enter and sys_exit tracepoints" + since}
 		}
 	}
-	if s.means.multiKprobes() {
-		// An iterator's arguments are the tracepoint's own data, the registers, and the number or the result.
+	if s.support.multiKprobes() {
+		// An iterator's first argument is the tracepoint's private data and its second is the registers. The third
+		// is the call's number at the entry, and its result at the exit.
 		third := s.kernel.Target().Arch.CallArgs[2]
 		hook := target.SyscallHook{Hook: target.MultiKprobe, NumberOffset: third, ResultOffset: third}
-		return syscallMeans{SyscallHook: hook, text: "multi-kprobes at the iterators of the sys_enter and sys_exit tracepoints" + since}
+		return syscallMethod{SyscallHook: hook, text: "multi-kprobes at the iterators of the sys_enter and sys_exit tracepoints" + since}
 	}
-	return syscallMeans{
+	return syscallMethod{
 		SyscallHook: target.RawSyscalls(),
 		text:        raw + ", which miss calls when a task is preempted in them; exact counts need tracefs and perf events, or multi-kprobes",
 	}
 }
 
-// syscallField returns a classic tracepoint's number and the offset of a field in its record, or zeros.
+// syscallField returns the id of a classic tracepoint in raw_syscalls, and the offset of a field in its record. It
+// returns zeros if tracefs does not have them.
 func (s *Sites) syscallField(tracepoint, name string) (id uint64, offset int64) {
 	if format, err := s.kernel.Format("raw_syscalls", tracepoint); err == nil {
 		for _, field := range format.Fields {
@@ -62,24 +67,28 @@ func (s *Sites) syscallField(tracepoint, name string) (id uint64, offset int64) 
 	return 0, 0
 }
 
-// opensPerfEvents tries a timer, since closing a tracepoint's event waits out a grace period.
+// opensPerfEvents reports whether gtr may open perf events. It tries a timer and not a tracepoint, because closing
+// a tracepoint's event waits for an RCU grace period.
 func opensPerfEvents() bool {
 	event, err := perf.OpenTimer(0)
 	return err == nil && event.Close() == nil
 }
 
-// unpreempted are the tracepoints that fire in interrupts or under a spinlock, and so keep their raw
-// programs. An interrupt gets no kprobe's program if it arrives during another's, so block_rq_complete
-// is better off here too, though some drivers complete their requests in a task.
-const unpreempted = `sched_switch sched_waking sched_wakeup sched_wakeup_new sched_migrate_task sched_stat_* signal_generate
+// neverPreempted are the tracepoints that fire in interrupts or under a spinlock. No task can be preempted in their
+// programs, so they stay raw tracepoints.
+//
+// block_rq_complete is listed although some drivers complete requests in a task. A kprobe would lose more there,
+// because the kernel skips a kprobe's program in an interrupt that arrives during another's.
+const neverPreempted = `sched_switch sched_waking sched_wakeup sched_wakeup_new sched_migrate_task sched_stat_* signal_generate
 	signal_deliver irq_handler_* softirq_* tasklet_* nmi_handler *_timer_entry *_timer_exit call_function_* reschedule_* irq_work_*
 	ipi_* hrtimer_* timer_* tick_stop cpu_idle* napi_poll workqueue_queue_work workqueue_activate_work block_rq_complete
 	tlb_flush rcu_* lock_* contention_* preempt_* irq_enable irq_disable`
 
-// iterators returns, by tracepoint, the functions to probe in place of the raw tracepoints that a pattern matches.
+// iterators returns the iterator functions to probe in place of the named raw tracepoints, keyed by tracepoint. It
+// returns nil if this kernel does not need the replacement, or cannot make it.
 func (s *Sites) iterators(r request, names []string) map[string]function {
-	exposed := func(name string) bool { return !matchesAny(unpreempted, name) }
-	if r.listing || !slices.ContainsFunc(names, exposed) || !s.kernel.Target().MayPreemptRawTracepoints() || !s.means.multiKprobes() {
+	preemptible := func(name string) bool { return !matchesAny(neverPreempted, name) }
+	if r.listing || !slices.ContainsFunc(names, preemptible) || !s.kernel.Target().MayPreemptRawTracepoints() || !s.support.multiKprobes() {
 		return nil
 	}
 	table, err := s.kernel.Kallsyms()
@@ -88,20 +97,21 @@ func (s *Sites) iterators(r request, names []string) map[string]function {
 	}
 	found := map[string]function{}
 	for _, fn := range findFunctions(table, query{name: iteratorPrefix + r.rest}) {
-		if name := fn.Name[len(iteratorPrefix):]; exposed(name) && s.kernel.Traceable(fn.Symbol) {
+		if name := fn.Name[len(iteratorPrefix):]; preemptible(name) && s.kernel.Traceable(fn.Symbol) {
 			found[name] = fn
 		}
 	}
 	return found
 }
 
-// idleUsers are the links that give a tracepoint two users, since the kernel calls a lone one directly.
+// idleUsers are two links that attach an empty program to a tracepoint. When a tracepoint has only one callback,
+// the kernel calls it directly and bypasses the iterator, so it takes two to make the iterator run.
 type idleUsers struct {
 	basicAttachment
 	links []link.Link
 }
 
-// Close takes the later user away first. The other order waits out a grace period.
+// Close detaches the later link first, because in the other order the kernel waits for an RCU grace period.
 func (users idleUsers) Close() (err error) {
 	for _, user := range slices.Backward(users.links) {
 		err = errors.Join(err, user.Close())
@@ -109,7 +119,7 @@ func (users idleUsers) Close() (err error) {
 	return err
 }
 
-// forceIterators has the kernel call the iterators that are among some points.
+// forceIterators makes the kernel call each iterator that is among the points, by giving its tracepoint idleUsers.
 func (a *attacher) forceIterators(points []Point) error {
 	points = slices.DeleteFunc(slices.Clone(points), func(point Point) bool { return !point.Site.Iterator })
 	if len(points) == 0 {
@@ -136,10 +146,11 @@ func (a *attacher) forceIterators(points []Point) error {
 	return nil
 }
 
-// trySessions reports whether one multi-kprobe link can serve entries and returns, with no limit on
-// the calls under way. That takes the function graph tracer, which keeps them in each task.
+// trySessions reports whether kprobe sessions work, in which one multi-kprobe link serves both entries and returns.
+// They are used only if the kernel builds them on the function graph tracer. That keeps pending returns in each
+// task, and so has no limit on the number of calls in progress.
 func (s *Sites) trySessions() bool {
-	if !s.means.multiKprobes() || s.declaration("", "fprobe_fgraph_entry") == nil {
+	if !s.support.multiKprobes() || s.declaration("", "fprobe_fgraph_entry") == nil {
 		return false
 	}
 	calls := asm.Instructions{asm.Mov.Reg(asm.R6, asm.R1)}
@@ -155,11 +166,11 @@ func (s *Sites) trySessions() bool {
 
 // MayBePreempted reports whether the kernel skips a site's firings while a task is preempted in its program.
 func (s *Sites) MayBePreempted(site *target.Site) bool {
-	switch site.Hook {
-	case target.Syscall:
-		return site.Call.Via.Hook == target.RawTracepoint && s.kernel.Target().MayPreemptRawTracepoints()
-	case target.RawTracepoint:
-		return !matchesAny(unpreempted, site.Func) && s.kernel.Target().MayPreemptRawTracepoints()
+	switch site.Hook.Context() {
+	case target.SyscallContext:
+		return site.Call.Via.Hook.Context() == target.ArgumentsContext && s.kernel.Target().MayPreemptRawTracepoints()
+	case target.ArgumentsContext:
+		return !matchesAny(neverPreempted, site.Func) && s.kernel.Target().MayPreemptRawTracepoints()
 	}
-	return site.Hook == target.Trampoline && kernel.Preempts()
+	return site.Hook.Context() == target.TrampolineContext && kernel.Preempts()
 }

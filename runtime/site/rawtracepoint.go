@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// rawPrefix starts the typedef that gives the types of a tracepoint's arguments.
+	// rawPrefix starts the name of the typedef that gives the types of a tracepoint's arguments.
 	rawPrefix = "btf_trace_"
-	// iteratorPrefix starts the function that calls a tracepoint's users.
+	// iteratorPrefix starts the name of the function that calls a tracepoint's callbacks.
 	iteratorPrefix = "__traceiter_"
 )
 
@@ -45,8 +45,8 @@ func (s *Sites) rawTracepoints(r request) (Match, error) {
 	return match, nil
 }
 
-// rawTracepointNames goes by the function that each tracepoint has, since a walk
-// over all types takes several times as long.
+// rawTracepointNames lists the tracepoints by looking for their iterators in kallsyms. Searching all of BTF for
+// their typedefs takes several times as long.
 func (s *Sites) rawTracepointNames() (names []string) {
 	table, err := s.kernel.Kallsyms()
 	if err != nil {
@@ -61,8 +61,8 @@ func (s *Sites) rawTracepointNames() (names []string) {
 	return slices.Compact(names)
 }
 
-// rawPrototype returns that of a function, or of a typedef for a pointer to one.
-// Its first parameter is the tracepoint's own.
+// rawPrototype returns the prototype of the named function, or of the named typedef for a function pointer. The
+// first parameter is the tracepoint's private data, which probes do not see.
 func (s *Sites) rawPrototype(name string) *btf.FuncProto {
 	named, _ := s.kernel.Target().Types.Named(name)
 	for _, typ := range named {
@@ -102,8 +102,8 @@ func (s *Sites) rawTracepointSite(name string, proto *btf.FuncProto, iterators m
 	})
 }
 
-// withNames looks among the functions that the kernel makes for a tracepoint,
-// since a typedef does not name its parameters.
+// withNames returns a prototype like proto that also names the parameters, which the typedef does not. It takes
+// that from one of the functions that the kernel generates for each tracepoint. If BTF has none, it returns proto.
 func (s *Sites) withNames(tracepoint string, proto *btf.FuncProto) *btf.FuncProto {
 	for _, prefix := range []string{iteratorPrefix, "__probestub_", "__bpf_trace_"} {
 		if named := s.rawPrototype(prefix + tracepoint); named != nil && len(named.Params) == len(proto.Params) {

@@ -13,7 +13,7 @@ import (
 	"gtr/runtime/linux/kernel"
 )
 
-// errNotSupported is the kernel's internal ENOTSUPP, which BPF lets out.
+// errNotSupported is ENOTSUPP. The number is meant to stay inside the kernel, but the bpf system call returns it.
 const errNotSupported = unix.Errno(524)
 
 // A PointError says that the kernel refused to attach to one site. It unwraps
@@ -34,12 +34,14 @@ func (e *PointError) Unwrap() error {
 	return &diag.MachineError{Problem: fmt.Sprintf("cannot attach to %s: %s", e.Site.Name, e.Reason), Remedy: e.remedy}
 }
 
-// isAboutSite is false for a want of resources, which the next site would meet too.
+// isAboutSite reports whether the problem lies with this site. If a resource has run out, the next site would fail
+// too, so there is no point in skipping this one.
 func (e *PointError) isAboutSite() bool {
 	return kernel.Shortage("attach", e.errno, "") == nil
 }
 
-// refusal explains the error of an attempt to attach.
+// refusal turns the error of an attempt to attach into a reason and a remedy. The kernel gives only an error
+// number, whose meaning depends on the hook.
 func refusal(site *target.Site, err error) *PointError {
 	e := &PointError{Site: site, Reason: err.Error()}
 	e.errno, _ = errors.AsType[unix.Errno](err)
@@ -66,9 +68,9 @@ func refusal(site *target.Site, err error) *PointError {
 		e.Reason = "the kernel forbids probing this function"
 	case isKprobe && e.errno == unix.EADDRNOTAVAIL:
 		e.Reason = "several functions have this name, and the kernel hides their addresses"
-	case site.Hook == target.Tracepoint && e.errno == unix.EINVAL:
+	case site.Hook.Context() == target.RecordContext && e.errno == unix.EINVAL:
 		e.Reason = "it is another tool's dynamic event, not a tracepoint of the kernel"
-	case site.Hook == target.Trampoline && (e.errno == errNotSupported || errors.Is(err, ebpf.ErrNotSupported)):
+	case site.Hook.Context() == target.TrampolineContext && (e.errno == errNotSupported || errors.Is(err, ebpf.ErrNotSupported)):
 		e.Reason, e.remedy = "fentry cannot take this function's arguments", "use kernel: or kprobe:"
 	case e.errno == unix.ENOENT:
 		e.Reason = "the kernel does not have it, or its module has been unloaded"
@@ -78,7 +80,7 @@ func refusal(site *target.Site, err error) *PointError {
 
 func isLoaded(module string) bool { return module == "" || kernel.ModuleInstance(module) != 0 }
 
-// perfRefusal explains why the kernel did not open the event with a name.
+// perfRefusal explains why the kernel refused to open the named perf event.
 func perfRefusal(name string, err error) error {
 	refused := refusal(&target.Site{Name: name, Hook: target.PerfEvent}, err)
 	switch isWatchpoint := strings.HasPrefix(name, "watchpoint:"); {

@@ -19,7 +19,7 @@ type Finding struct{ Topic, Text string }
 
 const untried = "not tried, for want of privileges"
 
-// Report tries what this kernel and these privileges allow.
+// Report returns the lines of gtr info. It tests what this kernel allows with gtr's present privileges.
 func (s *Sites) Report() []Finding {
 	machine := s.kernel.Target()
 	noTypes := s.kernel.CheckTypes()
@@ -35,13 +35,13 @@ func (s *Sites) Report() []Finding {
 		{"symbols", s.symbolFinding()},
 		{"tracefs", s.tracefsFinding()},
 		{"preemption", preemptionFinding()},
-		{"syscall, sysret", fmt.Sprintf("yes, %d calls, by %s", len(kernel.Syscalls(machine.Arch.Name)), s.means.syscalls().text)},
+		{"syscall, sysret", fmt.Sprintf("yes, %d calls, by %s", len(kernel.Syscalls(machine.Arch.Name)), s.support.syscalls().text)},
 		{"tracepoint", verdict(noTracepoints, fmt.Sprintf("yes, %d", len(names)))},
 		{"rawtracepoint", verdict(noTypes, s.rawTracepointFinding())},
 		{"uprobe, usdt", s.userFinding()},
 		{"interval", "yes"},
 	}
-	return slices.Concat(findings, perfFindings(), s.meansFindings(), s.silentLosses())
+	return slices.Concat(findings, perfFindings(), s.functionFindings(), s.silentLosses())
 }
 
 func choose(condition bool, yes, no string) string {
@@ -51,9 +51,10 @@ func choose(condition bool, yes, no string) string {
 	return no
 }
 
+// verdict words a finding: "no" with the problem and its remedy if err is not nil, and otherwise the given text.
 func verdict(err error, otherwise string) string {
-	if lack, is := errors.AsType[*diag.MachineError](err); is && lack.Remedy != "" {
-		return fmt.Sprintf("no: %s; %s", lack.Problem, lack.Remedy)
+	if unsupported, is := errors.AsType[*diag.MachineError](err); is && unsupported.Remedy != "" {
+		return fmt.Sprintf("no: %s; %s", unsupported.Problem, unsupported.Remedy)
 	}
 	if err != nil {
 		return "no: " + err.Error()
@@ -62,7 +63,7 @@ func verdict(err error, otherwise string) string {
 }
 
 func (s *Sites) featureFinding() string {
-	if !s.means.privileged() {
+	if !s.support.privileged() {
 		return untried
 	}
 	return verdict(kernel.CheckFeatures(), "all that gtr needs")
@@ -82,7 +83,7 @@ func (s *Sites) rawTracepointFinding() string {
 	switch {
 	case !s.kernel.Target().MayPreemptRawTracepoints():
 		return "yes"
-	case !s.means.multiKprobes():
+	case !s.support.multiKprobes():
 		return "yes, but they miss firings when a task is preempted in them; exact counts need multi-kprobes"
 	}
 	return "yes; those that a task can be preempted in are probed by multi-kprobes"
@@ -117,16 +118,16 @@ func (s *Sites) tracefsFinding() string {
 	return verdict(err, choose(place == "", "not mounted; gtr reads a private mount", "mounted on "+place))
 }
 
-func (s *Sites) meansFindings() []Finding {
-	kprobes, multi, obstacle := s.means.kprobes(), s.means.multiKprobes(), s.means.trampolines()
+func (s *Sites) functionFindings() []Finding {
+	kprobes, multi, obstacle := s.support.kprobes(), s.support.multiKprobes(), s.support.trampolines()
 	fentry, multiText := choose(obstacle == "", "yes", "no: "+obstacle), choose(multi, "yes", "no")
-	if obstacle == "" && s.means.shunsTrampolines(true) {
+	if obstacle == "" && s.support.avoidsTrampolines(true) {
 		fentry = "yes, but by multi-kprobes, since this kernel preempts fentry programs"
 	}
 	var uses []string
 	switch {
-	case obstacle != "", s.means.shunsTrampolines(true):
-	case s.means.shunsTrampolines(false):
+	case obstacle != "", s.support.avoidsTrampolines(true):
+	case s.support.avoidsTrampolines(false):
 		uses = append(uses, "fentry for returns, which misses calls when a task is preempted in it (exact counts need kprobe sessions)")
 	case multi:
 		uses = append(uses, fmt.Sprintf("fentry for up to %d functions", maxTrampolinesBesideMulti))
@@ -139,7 +140,7 @@ func (s *Sites) meansFindings() []Finding {
 		uses = append(uses, choose(multi, "multi-kprobes", "kprobes"))
 	}
 	chosen := choose(len(uses) > 0, "yes, by "+strings.Join(uses, ", else "), "no: it needs kprobes or fentry")
-	if !s.means.privileged() {
+	if !s.support.privileged() {
 		fentry, multiText, chosen = untried, untried, untried
 	}
 	return []Finding{
@@ -153,16 +154,17 @@ func (s *Sites) meansFindings() []Finding {
 // silentLosses names the firings that the kernel drops without counting them.
 func (s *Sites) silentLosses() []Finding {
 	var dropped []string
-	if !s.means.countsMisses() {
+	if !s.support.countsMisses() {
 		dropped = append(dropped, "the firing of a tracepoint or kprobe on a CPU that is running another such probe, or a system call on a BPF map")
 	}
-	if s.means.privileged() && s.kernel.Target().PreemptCount() == nil {
+	if s.support.privileged() && s.kernel.Target().PreemptCount() == nil {
 		dropped = append(dropped, `with no target, a firing in an interrupt that arrives while gtr runs, unless it has scope = "system"`)
 	}
 	return []Finding{{"drops silently", cmp.Or(strings.Join(dropped, "; "), "nothing that gtr knows of")}}
 }
 
-// countsMisses goes by a field that came with the counting, in Linux 6.7.
+// countsMisses reports whether the kernel counts the firings that it drops. It looks in BTF for the field that
+// reports the count, which Linux 6.7 added along with the counting.
 func (s *Sites) countsMisses() bool {
 	info, _ := target.ParseType(withoutSuggestions{s.kernel.Target().Types}, "struct bpf_link_info")
 	for _, name := range []string{"kprobe_multi", "missed"} {

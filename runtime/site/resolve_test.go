@@ -135,7 +135,7 @@ func TestFindFunctions(t *testing.T) {
 		}
 		var got []string
 		for _, f := range findFunctions(table, q) {
-			got = append(got, qualified(f.Module, f.Name)+choose(f.unique, "!", "")+choose(f.twin, "?", ""))
+			got = append(got, qualified(f.Module, f.Name)+choose(f.unique, "!", "")+choose(f.ambiguous, "?", ""))
 		}
 		if strings.Join(got, " ") != want {
 			t.Errorf("%s: got %q, want %q (! is unique, ? has a twin)", pattern, got, want)
@@ -161,12 +161,12 @@ func TestFunctionErrors(t *testing.T) {
 		return
 	}
 	expectErrors(t, s, Options{}, map[string]string{"kprobe:jiffies": `kvar("jiffies")`})
-	if guest.Current() != "newest" { // where kprobes take these sites
+	if guest.Current() != "newest" { // The newest kernel uses kprobes for these sites.
 		expectErrors(t, s, Options{}, map[string]string{"fentry:m_start": "use kprobe:m_start", "fexit:_printk": "a variable number of arguments"})
 	}
 }
 
-func TestKernelChoosesTheMeans(t *testing.T) {
+func TestKernelChoosesTheHook(t *testing.T) {
 	guest.Only(t)
 	s := newSites(t)
 	few, many, copies, odd := target.Trampoline, target.Kprobe, target.Kprobe, target.Kprobe
@@ -190,7 +190,8 @@ func TestKernelChoosesTheMeans(t *testing.T) {
 	}
 }
 
-// Copies in different modules have their own layouts; twins in one have none.
+// Functions of one name in different modules each get their own arguments from BTF. Two in the same module get
+// none, since BTF cannot tell them apart.
 func TestCopiesHaveTheirOwnArguments(t *testing.T) {
 	guest.Only(t)
 	pattern := choose(guest.Current() == "6.12" || guest.Current() == "newest", "kprobe:stats_show", "kprobe:status_show")

@@ -23,13 +23,13 @@ type Run struct {
 	Log    *output.Log
 	// Hotplug, if it is set, keeps perf events open as CPUs come and go.
 	Hotplug *perf.Hotplug
-	// Control returns a word of the Control map, through which the programs that follow
-	// the scope report the target's forks. It is called only from Attach.
+	// Control returns the word at an offset in the Control map. The programs that track the scope report the
+	// target's forks there. It is called only from Attach.
 	Control func(offset int) *atomic.Uint64
 }
 
-// PerfLog returns what shows each perf_event_open under -vv, and otherwise nil. It shows
-// an event's attributes only when they differ from those of the call before.
+// PerfLog returns a function that logs each call of perf_event_open, or nil unless -vv is given. The function logs
+// an event's attributes only if they differ from those of the previous call.
 func PerfLog(log *output.Log) perf.Log {
 	if log.Verbosity < 2 {
 		return nil
@@ -70,7 +70,8 @@ func (r Run) perfScope() perf.Scope {
 	return scope
 }
 
-// AddCPUGaps adds the times that a CPU ran for a moment before an event was opened on it.
+// AddCPUGaps reports as a loss each time that a CPU came online and ran for a moment before the event was opened on
+// it.
 func AddCPUGaps(losses *loss.List, at diag.Span, subject string, gaps perf.Gaps) {
 	addGaps(losses, at, "a CPU came online that many times, and "+subject+" missed its first moments", gaps)
 }

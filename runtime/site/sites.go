@@ -1,5 +1,23 @@
-// Package site resolves site patterns to plain data, and attaches programs
-// to the sites. It has one file for each kind of site, and emits no code.
+// Package site turns a pattern such as "kprobe:vfs_*" into sites, and attaches loaded programs to them. It
+// generates no probe code.
+//
+// Resolving. The part of a pattern before its first colon selects a row of the table in kinds. That row's resolve
+// function finds what the rest matches, chooses a hook that this kernel supports, and returns target.Site values.
+// Those are plain data for the compiler: the hook, where to attach, and the type and location of each argument.
+// Sites are interned, so two probes on the same place get the same pointer.
+//
+// Attaching. A site's hook selects a row of the table in mechanismOf, in attach.go. Prepare takes the program type
+// from that row before the program is loaded, and Attach calls the row's attach function afterwards. Whatever that
+// creates in the kernel (a BPF link, a timer, a sampler's perf events) implements the attachment interface in
+// links.go. The caller gets them all as one Links, through which it starts them, reads their losses and detaches
+// them.
+//
+// A new kind of site therefore needs a resolve function and a row in kinds; interval.go is the smallest example.
+// Only a new hook needs a row in mechanismOf. Code elsewhere asks for a hook's properties and does not compare it
+// with constants.
+//
+// The package may import dsl, the compiler's public packages, and runtime's internal, binary, linux and bpf
+// packages, as well as cli/option and cli/output. It knows nothing of sessions or Lua.
 package site
 
 import (
@@ -19,24 +37,25 @@ import (
 // Sites are the sites of one kernel. Only Prepare and Attach are safe for
 // concurrent use.
 type Sites struct {
-	kernel *kernel.Kernel
-	known  map[siteKey]*target.Site
-	means  means
-	user   *userSpace
-	run    Run
+	kernel  *kernel.Kernel
+	known   map[siteKey]*target.Site
+	support support
+	user    *userSpace
+	run     Run
 	// awaitingExec has the watchpoints whose addresses only the command's exec will tell.
 	awaitingExec []*sampler
 
-	// patterns are those that a module might match, and modules the ones that were loaded before them.
+	// patterns are the patterns so far that a kernel module could match. modules are the modules that were loaded
+	// when the first of them was resolved.
 	patterns, modules []string
 }
 
-// A siteKey tells places apart. Copies of a function may share a name.
+// A siteKey identifies a site. It needs the address because copies of a function may share a name.
 type siteKey struct {
 	name    string
 	address uint64
-	// apart marks a second site at one instruction: an inlined copy at the start
-	// of its own function, or an entry that needs another hook for its return.
+	// apart marks a second site with the same name and address. That may be an inlined copy at the start of its own
+	// function, an entry that needs another hook for its return, or the 32-bit form of a system call.
 	apart bool
 }
 
@@ -46,32 +65,33 @@ func New(k *kernel.Kernel) *Sites { return ForRun(k, Run{Log: output.Discard()})
 // ForRun is New for sites that a run will attach to.
 func ForRun(k *kernel.Kernel, run Run) *Sites {
 	s := &Sites{kernel: k, run: run, known: map[siteKey]*target.Site{}, user: newUserSpace()}
-	s.means = s.newMeans()
+	s.support = s.newSupport()
 	s.user.setTarget(run)
 	return s
 }
 
-// Options say what the sites are wanted for.
+// Options say how the sites will be used.
 type Options struct {
 	// Span asks for entry sites that all have a Return.
 	Span bool
 	// System says that the probe fires in every process, whatever the target.
 	System bool
 
-	listing bool // nothing will be attached
+	listing bool // The sites are only listed, and nothing will be attached.
 }
 
-// A Match is what a pattern stands for.
+// A Match is the result of resolving a pattern.
 type Match struct {
 	Sites []*target.Site // at least one; their hooks may differ
-	// Named has those of Sites that it is an error for the kernel to refuse. The
-	// rest came by a wildcard, or are among the copies that DWARF tells of.
+	// Named has those of Sites that the script asked for by name, so it is an error if the kernel refuses one. The
+	// rest were matched by a wildcard or are inlined copies found in DWARF, and may be skipped.
 	Named []*target.Site
 	// Skipped has what the pattern matched, but cannot be probed.
 	Skipped []Skip
 	// Means says how the sites are probed, for -v: "fentry", "a perf timer".
 	Means string
-	// Notices are for the user: where counts may fall short, and who else pays.
+	// Notices are shown to the user. They say where counts may be too low, and which other processes are slowed
+	// down.
 	Notices []string
 }
 
@@ -83,14 +103,14 @@ type Skip struct {
 
 // A kind is the part of a pattern before its first colon.
 type kind struct {
-	name    string
-	form    string // for messages
-	pairs   bool   // span takes it
-	instead string // for a kind of return site, the kind that span takes
-	resolve func(*Sites, request) (Match, error)
+	name       string
+	form       string // the syntax, for error messages
+	allowsSpan bool   // whether span() accepts this kind
+	instead    string // for a kind of return site, the kind of the matching entry
+	resolve    func(*Sites, request) (Match, error)
 }
 
-// entry and exit return the kinds at the two ends of a call.
+// entry returns the kind of site at the start of the same call, and exit the kind at its end.
 func (k kind) entry() string {
 	return cmp.Or(k.instead, k.name)
 }
@@ -104,19 +124,14 @@ func (k kind) exit() string {
 	return k.name
 }
 
-// asKprobe returns the kind of kprobe for the same end of a call.
-func (k kind) asKprobe() string {
-	if k.instead != "" {
-		return "kretprobe"
-	}
-	return "kprobe"
-}
+// asKprobe returns "kretprobe" for a kind of return site, and otherwise "kprobe".
+func (k kind) asKprobe() string { return choose(k.instead != "", "kretprobe", "kprobe") }
 
 // A request is a pattern being resolved.
 type request struct {
 	Options
 	kind kind
-	rest string // after the kind and its colon
+	rest string // the pattern after the kind and its colon
 }
 
 func (r request) String() string {
@@ -129,25 +144,32 @@ func (r request) malformed() *diag.Error {
 
 func kinds() []kind {
 	return append([]kind{
-		{name: "syscall", form: "syscall:NAME", pairs: true, resolve: (*Sites).syscalls},
+		{name: "syscall", form: "syscall:NAME", allowsSpan: true, resolve: (*Sites).syscalls},
 		{name: "sysret", form: "sysret:NAME", instead: "syscall", resolve: (*Sites).syscalls},
 		{name: "tracepoint", form: "tracepoint:GROUP:NAME", resolve: (*Sites).tracepoints},
 		{name: "rawtracepoint", form: "rawtracepoint:NAME", resolve: (*Sites).rawTracepoints},
-		{name: "kernel", form: "kernel:[MODULE:]FUNC", pairs: true, resolve: (*Sites).functions},
-		{name: "kprobe", form: "kprobe:[MODULE:]FUNC, kprobe:[MODULE:]FUNC+OFFSET or kprobe:FILE.c:LINE", pairs: true, resolve: (*Sites).functions},
+		{name: "kernel", form: "kernel:[MODULE:]FUNC", allowsSpan: true, resolve: (*Sites).functions},
+		{name: "kprobe", form: "kprobe:[MODULE:]FUNC, kprobe:[MODULE:]FUNC+OFFSET or kprobe:FILE.c:LINE", allowsSpan: true, resolve: (*Sites).functions},
 		{name: "kretprobe", form: "kretprobe:[MODULE:]FUNC", instead: "kprobe", resolve: (*Sites).functions},
-		{name: "fentry", form: "fentry:[MODULE:]FUNC", pairs: true, resolve: (*Sites).functions},
+		{name: "fentry", form: "fentry:[MODULE:]FUNC", allowsSpan: true, resolve: (*Sites).functions},
 		{name: "fexit", form: "fexit:[MODULE:]FUNC", instead: "fentry", resolve: (*Sites).functions},
-		{name: "uprobe", form: "uprobe:FILE:FUNC, uprobe:FILE:FUNC+OFFSET, uprobe:FILE:0xADDRESS or uprobe:FILE:SRC.c:LINE", pairs: true, resolve: (*Sites).uprobes},
+		{name: "uprobe", form: "uprobe:FILE:FUNC, uprobe:FILE:FUNC+OFFSET, uprobe:FILE:0xADDRESS or uprobe:FILE:SRC.c:LINE", allowsSpan: true, resolve: (*Sites).uprobes},
 		{name: "uretprobe", form: "uretprobe:FILE:FUNC", instead: "uprobe", resolve: (*Sites).uprobes},
 		{name: "usdt", form: "usdt:FILE:PROVIDER:NAME", resolve: (*Sites).usdtProbes},
 		{name: "interval", form: "interval:s:N, interval:ms:N or interval:us:N", resolve: (*Sites).interval},
 	}, perfKinds()...)
 }
 
-// Resolve returns the sites that a pattern names. It fails with a
-// *diag.MachineError, or with a *diag.Error that has no span yet: find that with
-// errors.As, and see IsNoMatch.
+func findKind(among []kind, name string) (_ kind, found bool) {
+	if i := slices.IndexFunc(among, func(k kind) bool { return k.name == name }); i >= 0 {
+		return among[i], true
+	}
+	return kind{}, false
+}
+
+// Resolve returns the sites that a pattern names. If the machine lacks something, the error is a
+// *diag.MachineError. If the pattern is wrong, it is a *diag.Error whose span the caller sets. Either may be
+// wrapped, so use errors.As. IsNoMatch tells whether the pattern merely matched nothing.
 func (s *Sites) Resolve(pattern string, options Options) (Match, error) {
 	match, err := s.resolveByKind(pattern, options)
 	if problem, ok := errors.AsType[*diag.Error](err); ok {
@@ -158,16 +180,15 @@ func (s *Sites) Resolve(pattern string, options Options) (Match, error) {
 
 func (s *Sites) resolveByKind(pattern string, options Options) (Match, error) {
 	name, rest, _ := strings.Cut(pattern, ":")
-	all := kinds()
-	i := slices.IndexFunc(all, func(k kind) bool { return k.name == name })
-	if i < 0 {
+	k, found := findKind(kinds(), name)
+	if !found {
 		return Match{}, unknownKind(pattern)
 	}
-	r := request{options, all[i], rest}
+	r := request{options, k, rest}
 	switch {
 	case rest == "":
 		return Match{}, r.malformed()
-	case options.Span && !r.kind.pairs:
+	case options.Span && !r.kind.allowsSpan:
 		return Match{}, cannotPair(r)
 	}
 	match, err := r.kind.resolve(s, r)
@@ -178,7 +199,7 @@ func (s *Sites) resolveByKind(pattern string, options Options) (Match, error) {
 	return match, err
 }
 
-// intern returns the one Site for a place, which create makes on first use.
+// intern returns the Site for a key. It calls create only the first time that it sees the key.
 func (s *Sites) intern(key siteKey, create func() *target.Site) *target.Site {
 	site := s.known[key]
 	if site == nil {

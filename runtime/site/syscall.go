@@ -17,9 +17,9 @@ import (
 // syscalls resolves syscall: and sysret: patterns.
 func (s *Sites) syscalls(r request) (Match, error) {
 	var match Match
-	via := syscallMeans{SyscallHook: target.RawSyscalls()}
+	via := syscallMethod{SyscallHook: target.RawSyscalls()}
 	if !r.listing {
-		via = s.means.syscalls()
+		via = s.support.syscalls()
 	}
 	match.Means = via.text
 	for _, call := range s.syscallTable() {
@@ -39,14 +39,15 @@ func (s *Sites) syscalls(r request) (Match, error) {
 	return match, nil
 }
 
-// A syscall is a site in the making.
+// A syscall has what is needed to make the site of one system call.
 type syscall struct {
 	kernel.Syscall
 	info target.SyscallInfo
 }
 
-// syscallTable returns the calls of 64-bit programs, then those that 32-bit programs make with other
-// names or arguments, and last the one that stands for every other number.
+// syscallTable returns every system call that can be a site. First come the calls of 64-bit programs. A 32-bit call
+// with the same name and arguments shares that entry, and the other 32-bit calls follow. The last entry stands for
+// all unknown numbers.
 func (s *Sites) syscallTable() (table []syscall) {
 	arch, byName := s.kernel.Target().Arch.Name, map[string]int{}
 	var known [2][]int
@@ -86,7 +87,8 @@ func syscallNames(arch string) []string {
 	return names
 }
 
-// syscallOfEntryPoint turns the kernel's own name for a call into strace's.
+// syscallOfEntryPoint turns the name of a kernel function or tracepoint, such as __x64_sys_newfstat, into the name
+// that strace uses for the call.
 func syscallOfEntryPoint(name string) string {
 	for _, prefix := range []string{"__x64_", "__arm64_", "sys_", "enter_", "exit_"} {
 		if name != "exit_group" {
@@ -104,7 +106,7 @@ func syscallOfEntryPoint(name string) string {
 	return name
 }
 
-func (s *Sites) syscallSite(call syscall, via syscallMeans) *target.Site {
+func (s *Sites) syscallSite(call syscall, via syscallMethod) *target.Site {
 	call.info.Via = via.SyscallHook
 	site := &target.Site{
 		Name: "syscall:" + call.Name,
@@ -152,8 +154,8 @@ func syscallKind(name string) target.SyscallKind {
 	return target.Ordinary
 }
 
-// syscallType needs BTF only for what a pointer points to, and does without
-// where the kernel lacks the type.
+// syscallType returns the type of a system call's argument. Integer types are known without BTF. A pointer to a
+// type that the kernel's BTF lacks becomes a void pointer.
 func (s *Sites) syscallType(text string) btf.Type {
 	name := strings.TrimPrefix(text, "const ")
 	switch name {
@@ -172,13 +174,15 @@ func (s *Sites) syscallType(text string) btf.Type {
 	return &btf.Pointer{Target: &btf.Void{}}
 }
 
-// typeOrNil parses a C type name that comes from the kernel, not from the user.
+// typeOrNil parses a C type name that comes from the kernel, and returns nil if it is unknown. The user did not
+// write the name, so no error is reported.
 func (s *Sites) typeOrNil(text string) btf.Type {
 	typ, _ := target.ParseType(withoutSuggestions{s.kernel.Target().Types}, text)
 	return typ
 }
 
-// withoutSuggestions spares a failed lookup the walk over all types.
+// withoutSuggestions hides the list of type names. A failed lookup would otherwise search all of them for a similar
+// spelling, which is slow.
 type withoutSuggestions struct{ target.Types }
 
 func (withoutSuggestions) Names() []string { return nil }

@@ -23,7 +23,8 @@ func (s *Sites) tracepoints(r request) (Match, error) {
 	if err != nil {
 		return Match{}, err
 	}
-	// The kernel runs these through a path of their own, with mistyped fields.
+	// The kernel runs programs on the syscalls: tracepoints through a separate path, and their formats give wrong
+	// types for the fields. The syscall: sites replace them.
 	names = slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(name, "syscalls:") })
 
 	match := Match{Means: "perf tracepoint events"}
@@ -71,7 +72,7 @@ func useSyscallSite(name string) error {
 	}
 }
 
-// tracepointHint looks for the name in another group first, then for slips.
+// tracepointHint suggests a tracepoint of the same name in another group, or else one with a similar spelling.
 func tracepointHint(wanted string, names []string) string {
 	event := wanted[strings.LastIndex(wanted, ":")+1:]
 	i := slices.IndexFunc(names, func(name string) bool { return strings.HasSuffix(name, ":"+event) })
@@ -131,7 +132,8 @@ func (s *Sites) fieldArg(format *kernel.Format, field kernel.Field) target.Arg {
 	return arg
 }
 
-// fieldType trusts a type's name only where it agrees with the field's size.
+// fieldType returns the type of a tracepoint's field. The format names a C type, which is used only if its size and
+// sign agree with those that the format gives. Otherwise the type is made up from the size.
 func (s *Sites) fieldType(field kernel.Field) btf.Type {
 	typ, size := s.typeOrNil(field.Type), uint32(0)
 	if typ != nil {
@@ -157,8 +159,8 @@ func (s *Sites) fieldType(field kernel.Field) btf.Type {
 	return target.ArrayOf(target.Integer(1, false), field.Size)
 }
 
-// signDiffers catches plain char, whose sign depends on how the kernel was
-// built, and enums in BTF too old to record one.
+// signDiffers reports whether BTF and the format disagree on a field's sign. That happens for plain char, whose
+// sign depends on how the kernel was built, and for enums in BTF that is too old to record a sign.
 func signDiffers(typ btf.Type, field kernel.Field) bool {
 	switch typ := btf.UnderlyingType(typ).(type) {
 	case *btf.Int:

@@ -30,7 +30,7 @@ func argumentWords(proto *btf.FuncProto) (words int) {
 	return words
 }
 
-// trampolineObstacle says why no kernel takes fentry for a function, or returns "".
+// trampolineObstacle returns the reason why fentry cannot probe a function on any kernel, or "" if there is none.
 func trampolineObstacle(fn function, proto *btf.FuncProto) string {
 	switch {
 	case !fn.unique:
@@ -43,16 +43,17 @@ func trampolineObstacle(fn function, proto *btf.FuncProto) string {
 	return ""
 }
 
-// tryTrampoline loads a program that does nothing for a function's return, for
-// which the kernel has more rules than for its entry. Detaching waits out several
-// grace periods, so it attaches the program only if asked to.
+// tryTrampoline tests whether a function can be probed through a trampoline, by loading an empty program for it. It
+// tries fexit, for which the kernel has stricter rules than for fentry. It also attaches the program only if attach
+// is set, because detaching waits for several RCU grace periods.
 func (s *Sites) tryTrampoline(function string, attach bool) error {
 	const name = "gtr_trial"
 	spec := &ebpf.ProgramSpec{
 		Name: name, Type: ebpf.Tracing, AttachType: ebpf.AttachTraceFExit, AttachTo: function, License: "GPL",
 		Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()},
 	}
-	// The library takes a cache of types only for a collection.
+	// cilium/ebpf accepts a BTF cache only when it loads a collection, and without one it would parse the kernel's
+	// types again.
 	loaded, err := ebpf.NewCollectionWithOptions(
 		&ebpf.CollectionSpec{Programs: map[string]*ebpf.ProgramSpec{name: spec}},
 		ebpf.CollectionOptions{Cache: s.kernel.BTFCache(), Programs: ebpf.ProgramOptions{LogDisabled: true}},

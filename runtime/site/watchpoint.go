@@ -13,7 +13,7 @@ import (
 	"gtr/runtime/linux/perf"
 )
 
-// The kernel's HW_BREAKPOINT_ bits.
+// These are the kernel's HW_BREAKPOINT_R, HW_BREAKPOINT_W and HW_BREAKPOINT_X.
 const (
 	breakOnRead = 1 << iota
 	breakOnWrite
@@ -35,7 +35,7 @@ func (s *Sites) watchpointEvent(r request) (perfEvent, error) {
 		return event, r.malformed()
 	case !slices.Contains([]uint64{1, 2, 4, 8}, event.Config2):
 		return event, r.malformed().WithHint("a watchpoint's length is 1, 2, 4 or 8 bytes")
-	case event.Breakpoint == breakOnExecute: // each processor takes one length only
+	case event.Breakpoint == breakOnExecute: // Each architecture accepts only one length for these.
 		event.Config2 = map[string]uint64{"amd64": 8, "arm64": 4}[s.kernel.Target().Arch.Name]
 	}
 

@@ -37,8 +37,8 @@ func (m *sampler) watchSymbol() error {
 	if !found {
 		return diag.Errorf(m.at, "%s has no variable or function '%s'", file.Path, m.event.symbol)
 	}
-	shift, mapped := shiftOf(file, view.Mappings())
-	if err := m.event.watch(address + shift); err != nil {
+	bias, mapped := loadBias(file, view.Mappings())
+	if err := m.event.watch(address + bias); err != nil {
 		return diag.Errorf(m.at, "%v", err)
 	}
 	switch {
@@ -72,9 +72,9 @@ func addressOf(file *locate.File, symbol string) (address uint64, found bool) {
 	return address, found
 }
 
-// shiftOf returns the load bias: the difference between a file's own addresses and those
+// loadBias returns the load bias: the difference between a file's own addresses and those
 // at which it is mapped.
-func shiftOf(file *locate.File, mappings []locate.Mapping) (shift uint64, mapped bool) {
+func loadBias(file *locate.File, mappings []locate.Mapping) (bias uint64, mapped bool) {
 	for _, m := range mappings {
 		for _, segment := range file.Segments() {
 			if m.ID.Inode == file.ID.Inode && segment.IsCode && m.Offset <= segment.Offset && segment.Offset < m.Offset+m.End-m.Start {

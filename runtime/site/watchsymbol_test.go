@@ -13,7 +13,8 @@ import (
 	"gtr/runtime/binary/locate"
 )
 
-// The kernel tells a process where it has put the program's entry point.
+// The auxiliary vector gives the address at which the kernel put the program's entry point, so it can confirm the
+// load bias.
 func TestAShiftedAddressIsWhereTheKernelLoadedIt(t *testing.T) {
 	need.Tool(t, "cat")
 	must := func(err error) {
@@ -28,7 +29,7 @@ func TestAShiftedAddressIsWhereTheKernelLoadedIt(t *testing.T) {
 	must(cat.Start())
 	defer func() { _, _ = in.Close(), cat.Wait() }()
 	_, _ = fmt.Fprintln(in)
-	_, err := bufio.NewReader(out).ReadByte() // so it has been loaded
+	_, err := bufio.NewReader(out).ReadByte() // Once cat answers, it has been loaded.
 	must(err)
 
 	view, err := locate.Of(cat.Process.Pid)
@@ -47,7 +48,7 @@ func TestAShiftedAddressIsWhereTheKernelLoadedIt(t *testing.T) {
 			entry = binary.NativeEndian.Uint64(pair[8:])
 		}
 	}
-	if shift, mapped := shiftOf(file, view.Mappings()); !mapped || file.Entry()+shift != entry {
-		t.Errorf("the entry %#x, shifted by %#x, is not at %#x", file.Entry(), shift, entry)
+	if bias, mapped := loadBias(file, view.Mappings()); !mapped || file.Entry()+bias != entry {
+		t.Errorf("the entry %#x, shifted by %#x, is not at %#x", file.Entry(), bias, entry)
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"gtr/runtime/internal/wildcard"
 )
 
-// matchesAny takes patterns with white space between them.
+// matchesAny reports whether name matches any of a list of patterns that are separated by white space.
 func matchesAny(patterns, name string) bool {
 	for pattern := range strings.FieldsSeq(patterns) {
 		if wildcard.Matches(pattern, name) {

@@ -9,15 +9,16 @@ import (
 	"gtr/runtime/linux/kernel"
 )
 
-// Uncounted tells of firings that the kernel drops with no count, if a probe has a site that interrupts
-// commonly fire. It returns "" if there are none. A probe that omitsSelf fires in every task but gtr.
+// Uncounted returns a notice if a probe on these sites can lose firings that nobody counts, and otherwise "".
+// That happens only at sites that commonly fire in interrupts. omitsSelf says that the probe's scope is every task
+// except gtr itself.
 func (s *Sites) Uncounted(sites []*target.Site, omitsSelf bool) string {
 	i := slices.IndexFunc(sites, func(site *target.Site) bool { return site.Foreign })
 	if i < 0 {
 		return ""
 	}
 	switch site := sites[i]; {
-	case site.Hook.IsDroppedInOtherProbes() && !s.means.countsMisses():
+	case site.Hook.IsDroppedInOtherProbes() && !s.support.countsMisses():
 		return fmt.Sprintf("this kernel drops, and does not count, a firing of %s in an interrupt of another probe; Linux 6.7 counts them", site.Name)
 	case omitsSelf && s.kernel.Target().PreemptCount() == nil:
 		return fmt.Sprintf(`this kernel cannot tell an interrupt from gtr's own work, so %s misses those that arrive while gtr runs; scope = "system" takes both`, site.Name)
@@ -25,7 +26,8 @@ func (s *Sites) Uncounted(sites []*target.Site, omitsSelf bool) string {
 	return ""
 }
 
-// notePattern keeps a pattern that a module which is loaded later might match too.
+// notePattern remembers a pattern if a module that is loaded later could match it too. At the first such pattern it
+// also records which modules are loaded. Unseen uses both.
 func (s *Sites) notePattern(r request) {
 	if r.listing || !slices.Contains([]string{"kernel", "kprobe", "fentry", "tracepoint", "rawtracepoint"}, r.kind.entry()) {
 		return
@@ -36,7 +38,9 @@ func (s *Sites) notePattern(r request) {
 	s.patterns = append(s.patterns, r.String())
 }
 
-// Unseen says which of the patterns so far match sites in modules that were loaded after them, or returns "".
+// Unseen returns a notice if modules that were loaded during the run have sites that the script's patterns
+// match, and otherwise "". Patterns are resolved only once, so those sites had no probes. To find them, it reads
+// the kernel's symbols afresh and resolves each pattern again.
 func (s *Sites) Unseen() string {
 	added := slices.DeleteFunc(kernel.LoadedModules(), func(name string) bool { return slices.Contains(s.modules, name) })
 	if s.patterns == nil || len(added) == 0 {

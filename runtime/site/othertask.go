@@ -1,7 +1,8 @@
 package site
 
-// foreignEvents are the tracepoints that commonly fire outside the task that
-// they are about: in its waker, in an interrupt, or in a kernel thread.
+// foreignEvents are the tracepoints that commonly fire while another task is current than the one that they
+// describe: the task that wakes it, a task that was interrupted, or a kernel thread. A scope tests the current
+// task, so it would filter out such firings, and gtr warns of that.
 const foreignEvents = `
 	sched_wakeup sched_wakeup_new sched_waking sched_switch sched_migrate_task sched_process_free
 	sched_stat_wait sched_stat_sleep sched_stat_iowait sched_stat_blocked signal_generate mark_victim
@@ -16,7 +17,7 @@ func isForeignEvent(name string) bool {
 	return matchesAny(foreignEvents, name)
 }
 
-// foreignFunctions are the same for kernel functions.
+// foreignFunctions are the kernel functions that commonly run in another task in the same way.
 const foreignFunctions = `
 	try_to_wake_up ttwu_* wake_up_new_task enqueue_task* activate_task complete_signal
 	blk_account_io_done blk_mq_end_request blk_mq_complete_request blk_update_request bio_endio nvme_complete_rq

@@ -8,9 +8,10 @@ import (
 	"gtr/dsl/diag"
 )
 
+// cannotPair is the error for a span on a site that is not the entry of a call.
 func cannotPair(r request) error {
 	err := &diag.Error{Message: fmt.Sprintf("span cannot pair %s: it is not the entry of a call", r)}
-	if r.kind.pairs {
+	if r.kind.allowsSpan {
 		return err.WithHint("name the function alone")
 	}
 	if r.kind.instead != "" {
@@ -18,7 +19,7 @@ func cannotPair(r request) error {
 	}
 	var names []string
 	for _, k := range kinds() {
-		if k.pairs {
+		if k.allowsSpan {
 			names = append(names, k.name+":")
 		}
 	}
@@ -50,7 +51,8 @@ func unknownKind(pattern string) error {
 	return err
 }
 
-// foreignSpelling returns gtr's name for a kind of bpftrace or libbpf, or "".
+// foreignSpelling translates bpftrace's or libbpf's name for a kind of site into gtr's. It returns "" for any other
+// name.
 func foreignSpelling(name string) string {
 	return map[string]string{
 		"t": "tracepoint", "tp": "tracepoint", "i": "interval", "ksyscall": "syscall", "kretsyscall": "sysret",
@@ -79,11 +81,13 @@ func noMatch(r request, hint string) error {
 	return noMatchError{&diag.Error{Message: fmt.Sprintf("no site matches %q", r), Hint: hint}}
 }
 
-// suggest offers the near misses of name, each after prefix, or returns "".
+// suggest returns a hint that offers the candidates that are spelt almost like name, each with prefix before it. It
+// returns "" if there are none.
 func suggest(prefix, name string, candidates []string) string {
 	return offer(prefix, diag.NearMisses(strings.Trim(name, "*"), candidates))
 }
 
+// offer returns the hint "did you mean ...?" for some names, or "" if there are none.
 func offer(prefix string, names []string) string {
 	if len(names) == 0 {
 		return ""

@@ -14,8 +14,8 @@ import (
 	"gtr/runtime/linux/kernel"
 )
 
-// The sites of this file are instructions inside functions. Only a plain kprobe
-// goes there, and none has a return.
+// The sites in this file are instructions inside functions: inlined copies, offsets and source lines. Only a plain
+// kprobe can attach to such a place, and none of them has a return site.
 
 const (
 	inlinedHasNoReturn = "an inlined copy has no return"
@@ -23,8 +23,8 @@ const (
 	optimisedAway      = "%s has inlined copies, and does not fire where the compiler has optimised it away"
 )
 
-// addInlined adds the inlined copies of some functions, and of the query's name.
-// A wildcard does not match the functions that are only ever inlined.
+// addInlined adds the inlined copies of the given functions, and those of the query's name if it has no wildcard. A
+// function that is always inlined has no symbol, so a wildcard never finds it.
 func (f *finder) addInlined(functions []function) error {
 	var names []string
 	if !wildcard.In(f.name) {
@@ -41,7 +41,7 @@ func (f *finder) addInlined(functions []function) error {
 	switch {
 	case f.wantsReturn():
 		obstacle = inlinedHasNoReturn
-	case f.kind.entry() == "fentry" || !f.means.kprobes():
+	case f.kind.entry() == "fentry" || !f.support.kprobes():
 		obstacle = inlinedNeedsKprobe
 	}
 	for _, file := range f.debug {
@@ -54,7 +54,8 @@ func (f *finder) addInlined(functions []function) error {
 	return nil
 }
 
-// addPlaces adds the places that are in memory, or skips them all for an obstacle.
+// addPlaces adds a site for each place whose code is still in memory. If obstacle is not "", it records each such
+// place as skipped for that reason instead.
 func (f *finder) addPlaces(places []symbol.Place, obstacle string, name func(symbol.Place) string) {
 	isLive := liveCode(f.table)
 	added := map[*target.Site]bool{}
@@ -63,7 +64,8 @@ func (f *finder) addPlaces(places []symbol.Place, obstacle string, name func(sym
 		if found {
 			around = f.functionAt(around)
 		}
-		// The unlikely paths of a function lie apart, under a name of their own.
+		// The compiler moves a function's unlikely paths to a separate symbol, NAME.cold. That code is in memory if
+		// the function itself is.
 		hot := around
 		hot.Name, _, _ = strings.Cut(hot.Name, ".cold")
 		if !found || !isLive(hot) {
@@ -89,7 +91,8 @@ func (f *finder) addPlaces(places []symbol.Place, obstacle string, name func(sym
 	}
 }
 
-// functionAt passes over the markers that share a function's address.
+// functionAt returns the function that starts at a symbol's address. The symbol itself may be a marker that shares
+// the address.
 func (f *finder) functionAt(s kallsyms.Symbol) kallsyms.Symbol {
 	for _, alias := range f.table.At(s.Address) {
 		if !matchesAny(markers, alias.Name) {
@@ -112,7 +115,7 @@ func (f *finder) insideSite(name, function string, around kallsyms.Symbol, offse
 	})
 }
 
-// addOffsets adds kprobe:FUNC+OFFSET.
+// addOffsets adds the sites of a pattern kprobe:FUNC+OFFSET, one for each function of that name.
 func (f *finder) addOffsets(functions []function) error {
 	for _, fn := range functions {
 		name := fmt.Sprintf("%s+%#x", qualified(fn.Module, fn.Name), f.offset)
@@ -137,7 +140,7 @@ func (f *finder) addOffsets(functions []function) error {
 	return nil
 }
 
-// addLine adds kprobe:FILE.c:LINE.
+// addLine adds the sites of a pattern kprobe:FILE.c:LINE.
 func (f *finder) addLine() error {
 	if len(f.debug) == 0 {
 		return noMatchError{kernel.NoDWARF(f.String())}
@@ -167,6 +170,7 @@ func (f *finder) addLine() error {
 	return nil
 }
 
+// checkOneSource fails if the file name in a pattern matches more than one source file.
 func checkOneSource(r request, source string, lines []symbol.SourceLine) error {
 	var files []string
 	for _, line := range lines {
@@ -176,7 +180,7 @@ func checkOneSource(r request, source string, lines []symbol.SourceLine) error {
 	if files = slices.Compact(files); len(files) < 2 {
 		return nil
 	}
-	// Leave out the folder that they were built in.
+	// Strip the folder that all the paths share, which is usually where they were built.
 	common := files[0]
 	for !strings.HasPrefix(files[len(files)-1], common) || common != "" && !strings.HasSuffix(common, "/") {
 		common = common[:len(common)-1]
@@ -202,6 +206,7 @@ func (f *finder) lineHint(lines []symbol.SourceLine) string {
 	return nearestLines("kprobe:", f.name, lines)
 }
 
+// nearestLines returns a hint that offers the closest lines, before and after, on which a statement starts.
 func nearestLines(prefix, source string, lines []symbol.SourceLine) string {
 	before, after := 0, 0
 	for _, line := range lines {

@@ -15,11 +15,11 @@ import (
 	"gtr/runtime/linux/perf"
 )
 
-// defaultFrequency is perf record's.
+// defaultFrequency is in samples a second. It is the same as the default of perf record.
 const defaultFrequency = 4000
 
-// samplingEvent gives an event its default rate: each hit of what the kernel
-// counts, each millisecond of a clock, and a frequency for a PMU.
+// samplingEvent parses a sampling site, and gives it a default rate if it has none. A clock is sampled every
+// millisecond, other software events and watchpoints at every occurrence, and a PMU's events at defaultFrequency.
 func (s *Sites) samplingEvent(r request) (perfEvent, error) {
 	event, err := s.parseEvent(r)
 	switch {
@@ -58,7 +58,7 @@ func (s *Sites) parseEvent(r request) (perfEvent, error) {
 	return event, event.applySuffix(r, suffix)
 }
 
-// applySuffix takes perf's modifiers, a period, or both.
+// applySuffix parses what follows the event's name: perf's modifiers such as "u", a period, or both.
 func (e *perfEvent) applySuffix(r request, suffix string) error {
 	if letters, rest, _ := strings.Cut(suffix, ":"); e.Modify(letters) {
 		suffix = rest
@@ -74,8 +74,8 @@ func (e *perfEvent) applySuffix(r request, suffix string) error {
 	return nil
 }
 
-// profileEvent is a timer on each CPU, since one for each thread would start
-// afresh in each, and never see those that end sooner than a period.
+// profileEvent parses profile:hz:N. The event is a timer on each CPU. A timer for each thread would start a new
+// period in every new thread, and so never sample the threads that live for less than one period.
 func profileEvent(r request) (perfEvent, error) {
 	const most = uint64(time.Second / perf.MinTimerPeriod)
 	digits, inHertz := strings.CutPrefix(r.rest, "hz:")

@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"slices"
 	"strings"
 )
 
@@ -17,13 +18,45 @@ type Param struct {
 	Type string // C text
 }
 
+// A syscallRow is a row of the generated table. Architectures on which a call has the same parameters share a row.
+type syscallRow struct {
+	name, params string
+	numbers      syscallNumbers
+}
+
+// syscallNumbers has a call's number on each architecture, or absent.
+type syscallNumbers [3]int16
+
+const absent = -1
+
+// These index syscallNumbers. internal/gen writes the numbers in this order.
+const (
+	amd64Column = iota
+	arm64Column
+	i386Column
+)
+
+// syscallsIn returns the calls that have a number in a column. Placing each at the index of its number puts them in
+// order without a sort.
+func syscallsIn(column int) []Syscall {
+	calls := make([]Syscall, 0, len(syscallRows))
+	for i := range syscallRows {
+		row := &syscallRows[i]
+		if number := int(row.numbers[column]); number != absent {
+			calls = append(calls, make([]Syscall, max(0, number+1-len(calls)))...)
+			calls[number] = Syscall{number, row.name, row.params}
+		}
+	}
+	return slices.DeleteFunc(calls, func(call Syscall) bool { return call.Name == "" })
+}
+
 // Syscalls returns the system calls of a GOARCH, by number.
 func Syscalls(arch string) []Syscall {
 	switch arch {
 	case "amd64":
-		return amd64Syscalls()
+		return syscallsIn(amd64Column)
 	case "arm64":
-		return arm64Syscalls()
+		return syscallsIn(arm64Column)
 	}
 	return nil
 }
@@ -32,7 +65,7 @@ func Syscalls(arch string) []Syscall {
 // if gtr has no table of them.
 func CompatSyscalls(arch string) []Syscall {
 	if arch == "amd64" {
-		return i386Syscalls()
+		return syscallsIn(i386Column)
 	}
 	return nil
 }

@@ -46,13 +46,14 @@ func (r *REPL) commandNames() (names []string) {
 	return names
 }
 
-// isCommand leaves out the Lua that starts with a dot: .5 and ...
+// isCommand reports whether an entry is a command. A letter must follow the dot, because the Lua expressions .5 and
+// ... start with a dot too.
 func isCommand(entry string) bool {
 	rest, dotted := strings.CutPrefix(strings.TrimSpace(entry), ".")
 	return dotted && rest != "" && rest[0] >= 'a' && rest[0] <= 'z'
 }
 
-func problem(hint, format string, args ...any) error {
+func commandError(hint, format string, args ...any) error {
 	return diag.Errorf(diag.Span{}, format, args...).WithHint(hint)
 }
 
@@ -64,14 +65,14 @@ func (r *REPL) runCommand(entry string) error {
 	}
 	i := slices.Index(r.commandNames(), name)
 	if i < 0 {
-		return problem(cmp.Or(diag.DidYouMean(name, r.commandNames()), ".help lists them"), "there is no command %s", name)
+		return commandError(cmp.Or(diag.DidYouMean(name, r.commandNames()), ".help lists them"), "there is no command %s", name)
 	}
 	c := r.commands()[i]
 	switch {
 	case operand != "" && c.operand == "":
-		return problem("", "%s takes nothing after it", name)
+		return commandError("", "%s takes nothing after it", name)
 	case operand == "" && c.operand != "" && !strings.HasSuffix(c.operand, "]"):
-		return problem("", "the form is %s %s", name, c.operand)
+		return commandError("", "the form is %s %s", name, c.operand)
 	}
 	return c.run(operand)
 }
@@ -106,13 +107,13 @@ func (r *REPL) detach(operand string) error {
 	case operand == "" && len(chosen) > 0:
 		chosen = chosen[len(chosen)-1:]
 	case operand == "":
-		return problem("", "no probe is attached")
+		return commandError("", "no probe is attached")
 	default:
 		chosen = nil
 		for word := range strings.FieldsSeq(strings.ReplaceAll(operand, ",", " ")) {
 			n, err := strconv.Atoi(word)
 			if err != nil || n < 1 || n > len(probes) || !probes[n-1].IsOn() {
-				return problem(".probes shows their numbers", "there is no probe %s to detach", word)
+				return commandError(".probes shows their numbers", "there is no probe %s to detach", word)
 			}
 			chosen = append(chosen, probes[n-1])
 		}
@@ -147,7 +148,7 @@ func (r *REPL) load(name string) error {
 	if err != nil {
 		return fmt.Errorf("cannot read %s: %w", name, errors.Unwrap(err))
 	}
-	defer func() { _ = file.Close() }() // it was only read
+	defer func() { _ = file.Close() }() // The file was only read.
 	source, err := io.ReadAll(io.LimitReader(file, syntax.MaxSize+1))
 	if err != nil {
 		return fmt.Errorf("cannot read %s: %w", name, errors.Unwrap(err))

@@ -11,8 +11,8 @@ import (
 	"gtr/compiler/builtin/manual"
 )
 
-// complete returns the word at the end of an unfinished entry, and what it may
-// become. It goes by patterns, since the entry does not parse yet.
+// complete returns the last word of an unfinished entry, and its completions. The entry does not parse yet, so this
+// examines it with regular expressions.
 func (r *REPL) complete(before string) (word string, choices []string) {
 	word, choices = r.candidates(before)
 	choices = slices.DeleteFunc(choices, func(choice string) bool { return !strings.HasPrefix(choice, word) })
@@ -45,7 +45,7 @@ func (r *REPL) candidates(before string) (word string, choices []string) {
 	path := splitChain(chain)
 	path, word = path[:len(path)-1], path[len(path)-1]
 	if rest := strings.TrimSuffix(before, chain); len(path) == 0 && (strings.HasSuffix(rest, ":") || match(`[^.]\.$`, rest) != nil) {
-		return word, nil // a field of what cannot be told
+		return word, nil // It is a field of an expression whose value is not known.
 	}
 	if len(path) == 0 {
 		return word, append(r.prompt.Fields(nil), namesDeclaredIn(before)...)
@@ -53,7 +53,7 @@ func (r *REPL) candidates(before string) (word string, choices []string) {
 	if fields := r.tracedFields(before, path); fields != nil {
 		return word, fields
 	}
-	if strings.HasSuffix(path[len(path)-1], "]") { // of an aggregation's key
+	if strings.HasSuffix(path[len(path)-1], "]") { // Complete a[key]. with the fields of the aggregation a.
 		path[len(path)-1], _, _ = strings.Cut(path[len(path)-1], "[")
 	}
 	return word, r.prompt.Fields(path)
@@ -61,7 +61,7 @@ func (r *REPL) candidates(before string) (word string, choices []string) {
 
 const (
 	quoted = `(?:"[^"]*"|'[^']*')`
-	// linkPattern is a name, with any calls and indexes that follow it.
+	// linkPattern matches one link of a chain such as a.b(c).d: a name, with any calls and indexes after it.
 	linkPattern = `[A-Za-z_]\w*(?:\((?:[^()]|\([^()]*\))*\)|\[[^\[\]]*\])*`
 )
 
@@ -93,7 +93,7 @@ func splitChain(chain string) (links []string) {
 	return append(links, chain[start:])
 }
 
-// openQuote returns where the string starts that the last line ends in, or -1.
+// openQuote returns the index of the opening quote if the text's last line ends inside a string, and otherwise -1.
 func openQuote(text string) int {
 	open := -1
 	for i := strings.LastIndexByte(text, '\n') + 1; i < len(text); i++ {
@@ -118,7 +118,7 @@ func namesDeclaredIn(text string) (names []string) {
 
 func paths(start string) (found []string) {
 	folder, _ := filepath.Split(start)
-	entries, _ := os.ReadDir(cmp.Or(folder, ".")) // an unreadable folder has no completions
+	entries, _ := os.ReadDir(cmp.Or(folder, ".")) // An unreadable folder has no completions.
 	for _, entry := range entries {
 		if found = append(found, folder+entry.Name()); entry.IsDir() {
 			found[len(found)-1] += "/"

@@ -10,8 +10,8 @@ import (
 	"gtr/runtime/session"
 )
 
-// enter runs Lua, attaches its probes and shows its values. If it fails, probes,
-// handlers and variables are as they were.
+// enter runs an entry of Lua, attaches its probes and shows its values. If any of that fails, it restores the
+// probes, handlers and variables to what they were before.
 func (r *REPL) enter(name string, source []byte) error {
 	file, err := syntax.Decode(name, source)
 	if err == nil {
@@ -32,21 +32,22 @@ func (r *REPL) enter(name string, source []byte) error {
 	changed, err := r.transact(func() error {
 		text, err := r.prompt.Run(file)
 		if err == nil {
-			// To show a value is not to read it.
+			// An aggregation that host code has read is not printed at the end. Merely showing it does not count as
+			// reading.
 			defer r.Live.Store.TrackReads()(true)
 			values, err = text()
 		}
 		return err
 	})
-	// A question changes nothing, so it has no part in a saved script, and does not
-	// keep an aggregation from being printed at the end.
-	mayBeQuestion := !changed && !setsVariables(chunk)
-	hasRead := endReads(mayBeQuestion || err != nil)
+	// An entry that only inspects results is left out of the script that .save writes. Its reads are also
+	// forgotten, so that the aggregations are still printed at the end.
+	mayOnlyInspect := !changed && !setsVariables(chunk)
+	hasRead := endReads(mayOnlyInspect || err != nil)
 	if err != nil {
 		undo()
 		return err
 	}
-	if !mayBeQuestion || !hasRead {
+	if !mayOnlyInspect || !hasRead {
 		r.record(file, chunk)
 	}
 	for _, m := range r.Live.Probes.All()[before:] {
@@ -64,8 +65,9 @@ func (r *REPL) enter(name string, source []byte) error {
 	return nil
 }
 
-// returned gives the expressions that an entry is, or ends with.
-func returned(chunk *syntax.Function) *syntax.Return {
+// finalReturn returns the return statement that ends an entry, or nil. The parser turns an entry's final
+// expressions into such a statement.
+func finalReturn(chunk *syntax.Function) *syntax.Return {
 	if len(chunk.Body) == 0 {
 		return nil
 	}
@@ -73,9 +75,10 @@ func returned(chunk *syntax.Function) *syntax.Return {
 	return last
 }
 
-// looksAtResults reports whether an entry is an expression that sets nothing up.
+// looksAtResults reports whether an entry is just an expression that declares no probes or handlers. The user has
+// then probably finished setting up, so the command can start.
 func looksAtResults(chunk *syntax.Function) bool {
-	looks := len(chunk.Body) == 1 && returned(chunk) != nil
+	looks := len(chunk.Body) == 1 && finalReturn(chunk) != nil
 	declarers := []string{"probe", "span", "sample", "object", "every", "after", "on_start", "on_exit", "require", "dofile"}
 	syntax.Walk(chunk, func(n syntax.Node) bool {
 		switch n := n.(type) {
@@ -102,12 +105,12 @@ func setsVariables(chunk *syntax.Function) (sets bool) {
 	})
 }
 
-// transact runs host code and attaches its probes. It reports whether that has added or detached
-// any probe or handler. If either step fails, probes and handlers are as they were.
+// transact runs host code and attaches the probes that it declares. It reports whether any probe or handler was
+// added or detached. If either step fails, it restores the probes and handlers.
 func (r *REPL) transact(code func() error) (changed bool, err error) {
 	handlers, probes := r.Session.Handlers.Checkpoint(), r.Live.Begin()
 	if err := r.Session.Call(code); err != nil {
-		// After exit(), the entry's on_exit handlers are still to run.
+		// If the entry called exit(), keep its handlers, because its on_exit handlers must still run.
 		if probes.Rollback(); !errors.Is(err, session.ErrExit) {
 			handlers.Restore()
 		}

@@ -13,18 +13,18 @@ import (
 	"gtr/runtime/site"
 )
 
-// A probeInMaking is the last probe that an entry has begun.
-type probeInMaking struct {
+// A partialProbe is the last probe in an entry that is still being typed.
+type partialProbe struct {
 	entry     string
 	site      *target.Site
 	args, ret string // the names of its function's parameters
 	types     target.Types
 }
 
-// tracedFields returns the fields at the end of a path into a probe's arguments
-// or C data, or nil if it is not one.
+// tracedFields returns the names of the fields at the end of a path into a probe's arguments or into C data. It
+// returns nil for any other path.
 func (r *REPL) tracedFields(entry string, path []string) (names []string) {
-	p := probeInMaking{entry: entry, types: r.Live.Kernel.Target().Types}
+	p := partialProbe{entry: entry, types: r.Live.Kernel.Target().Types}
 	if call := lastMatch(`\b(?:probe|span|sample)\s*\(\s*\{?\s*(`+quoted+`|[\w.]+)[^(]*?function\s*\(\s*(\w*)[\s,]*(\w*)`, entry); call != nil {
 		pattern := unquoted(call[1])
 		if pattern == call[1] {
@@ -40,8 +40,8 @@ func (r *REPL) tracedFields(entry string, path []string) (names []string) {
 	return names
 }
 
-func (p probeInMaking) fieldsOf(path []string, depth int) (fields []btf.Member) {
-	const deepest = 8 // in local x = x.next, x stands for itself
+func (p partialProbe) fieldsOf(path []string, depth int) (fields []btf.Member) {
+	const deepest = 8 // Without a limit, local x = x.next would recurse for ever.
 	switch root := path[0]; {
 	case p.site != nil && root == p.args:
 		for _, arg := range p.site.Args() {
@@ -71,7 +71,7 @@ func (p probeInMaking) fieldsOf(path []string, depth int) (fields []btf.Member) 
 	return fields
 }
 
-func (p probeInMaking) membersOfType(name string) []btf.Member {
+func (p partialProbe) membersOfType(name string) []btf.Member {
 	known := []target.Types{p.types}
 	if p.site != nil && p.site.Types != nil {
 		known = slices.Insert(known, 0, p.site.Types)
@@ -84,7 +84,7 @@ func (p probeInMaking) membersOfType(name string) []btf.Member {
 	return nil
 }
 
-// membersOf looks through pointers and arrays.
+// membersOf returns the members of a struct or union, or of the one that a pointer or an array leads to.
 func membersOf(t btf.Type) []btf.Member {
 	if t == nil {
 		return nil

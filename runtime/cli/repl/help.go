@@ -24,14 +24,14 @@ func (r *REPL) help(name string) error {
 			fmt.Fprintf(table, "%s %s\t%s\n", c.name, c.operand, c.help)
 		}
 	}
-	_ = table.Flush() // a Builder takes all
+	_ = table.Flush() // Writing to a Builder cannot fail.
 	switch {
 	case name == "":
 		r.show(introduction + text.String() + "\n" + manual.Index())
 	case text.Len() > 0:
 		r.show(text.String())
 	default:
-		return problem(cmp.Or(diag.DidYouMean(name, manual.Topics()), ".help lists what there is"), "there is no help on %s", name)
+		return commandError(cmp.Or(diag.DidYouMean(name, manual.Topics()), ".help lists what there is"), "there is no help on %s", name)
 	}
 	return nil
 }

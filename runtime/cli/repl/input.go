@@ -16,15 +16,15 @@ import (
 
 // An input is a terminal or a pipe.
 type input interface {
-	// Read returns an entry. It fails with io.EOF or terminal.ErrCancelled.
+	// Read returns the next entry. It returns io.EOF at the end of the input, and terminal.ErrCancelled at Ctrl-C.
 	Read() (string, error)
 	// HasInput reports whether more is waiting.
 	HasInput() bool
-	// Await returns when done is closed, or with false at Ctrl-C.
+	// Await waits until done is closed and returns true, or returns false if Ctrl-C is pressed first.
 	Await(done <-chan struct{}) bool
 }
 
-// A Terminal is where a person types.
+// A Terminal has what a REPL needs for interactive use.
 type Terminal struct {
 	Screen  *terminal.Screen
 	Results *terminal.Stream
@@ -40,7 +40,7 @@ type terminalInput struct {
 func OnTerminal(config Config, t Terminal) *REPL {
 	r := newREPL(config)
 	r.input = &terminalInput{results: t.Results, Editor: terminal.Editor{
-		Screen: t.Screen, History: t.History, Prompt: "gtr> ", Continuation: "...> ", IsComplete: isWhole,
+		Screen: t.Screen, History: t.History, Prompt: "gtr> ", Continuation: "...> ", IsComplete: isComplete,
 		Complete: func(before string) (word string, choices []string) {
 			r.do(func() { word, choices = r.complete(before) })
 			return word, choices
@@ -50,7 +50,7 @@ func OnTerminal(config Config, t Terminal) *REPL {
 	return r
 }
 
-// screen returns nil for a pipe.
+// screen returns the terminal's screen, or nil if the input is a pipe.
 func (r *REPL) screen() *terminal.Screen {
 	if t, is := r.input.(*terminalInput); is {
 		return t.Screen
@@ -58,9 +58,10 @@ func (r *REPL) screen() *terminal.Screen {
 	return nil
 }
 
-// limit says whether the results from here on may be held back.
+// limit turns on or off the limiting of results, which stops busy probes from flooding the terminal. It first
+// flushes the results so far, so that the change affects only later ones.
 func (r *REPL) limit(limited bool) {
-	_ = r.Results.Flush() // reported when the run ends
+	_ = r.Results.Flush() // The session reports a failure when the run ends.
 	if t, is := r.input.(*terminalInput); is {
 		t.results.Limit(limited)
 	}
@@ -91,7 +92,7 @@ func (p *pipe) Read() (string, error) {
 		case errors.Is(err, io.EOF) && entry.Len() > 0:
 		case err != nil:
 			return "", err
-		case entry.Len() <= syntax.MaxSize && !isWhole(entry.String()):
+		case entry.Len() <= syntax.MaxSize && !isComplete(entry.String()):
 			continue
 		}
 		return strings.TrimRight(entry.String(), "\r\n"), nil
@@ -108,15 +109,15 @@ func (p *pipe) Await(done <-chan struct{}) bool {
 	return true
 }
 
-// entriesOf cuts up a paste of several entries. Lua that can run as one does, so
-// that the probes of a script attach together.
+// entriesOf splits pasted text into entries. Text that is all Lua stays one entry, so that the probes of a pasted
+// script attach together.
 func entriesOf(text string) (entries []string) {
 	if _, err := parse(text); !isCommand(text) && (err == nil || !slices.ContainsFunc(strings.Split(text, "\n"), isCommand)) {
 		return []string{text}
 	}
 	var entry string
 	for line := range strings.Lines(text) {
-		if entry += line; isWhole(entry) {
+		if entry += line; isComplete(entry) {
 			entries, entry = append(entries, strings.TrimSuffix(entry, "\n")), ""
 		}
 	}
@@ -131,7 +132,7 @@ func parse(text string) (*syntax.Function, error) {
 	return syntax.ParseEntry(file)
 }
 
-func isWhole(text string) bool {
+func isComplete(text string) bool {
 	_, err := parse(text)
 	return isCommand(text) || !syntax.IsIncomplete(err)
 }

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// send hands work to the session's goroutine, and reports whether that takes any more.
+// send passes work to the session's goroutine. It returns false if the session has ended.
 func (r *REPL) send(work func() error) bool {
 	select {
 	case r.requests <- work:
@@ -43,22 +43,24 @@ func (r *REPL) submit(work func()) *job {
 	return j
 }
 
-// do runs work on the session's goroutine, and reports whether it ended with no Ctrl-C.
+// do runs work on the session's goroutine and waits for it. If Ctrl-C is pressed meanwhile, it interrupts the work
+// and returns false.
 func (r *REPL) do(work func()) bool {
 	j := r.submit(work)
 	if r.input.Await(j.done) {
 		return true
 	}
-	r.hurry(j)
+	r.interrupt(j)
 	return false
 }
 
-// stuckAfter is how long after Ctrl-C a handler may keep a job waiting.
+// stuckAfter is how long, after Ctrl-C, a running handler may delay a job before it is interrupted too.
 const stuckAfter = time.Second
 
-// hurry interrupts a job's Lua until it is done, and no handler but one that is stuck.
-// It repeats that, since an interrupt is lost on Lua that has not started yet.
-func (r *REPL) hurry(j *job) {
+// interrupt stops a job's Lua code, and waits until the job is done. While the job has not started, the Lua code
+// that is running is a handler's, which is interrupted only after stuckAfter. The interrupt is repeated, because it
+// has no effect if it comes before the Lua code has begun.
+func (r *REPL) interrupt(j *job) {
 	for since := time.Now(); ; time.Sleep(5 * time.Millisecond) {
 		j.mutex.Lock()
 		select {

@@ -1,8 +1,10 @@
-// Package repl reads entries from a terminal or a pipe, and runs them in a session
-// that goes on tracing meanwhile.
+// Package repl reads entries from a terminal or a pipe, and runs them in a session that goes on tracing meanwhile.
 //
-// Input is read on a goroutine of its own. All that touches the session or Lua is
-// sent to the session's goroutine, by do.
+// An entry is Lua code, or a command that starts with a dot. Each Lua entry is a transaction: if it fails, its
+// probes, handlers and variables are undone. Input is read on a goroutine of its own. Everything that touches the
+// session or Lua is passed to the session's goroutine by the method do.
+//
+// The package may import any other in runtime, but not gopher-lua.
 package repl
 
 import (
@@ -23,9 +25,9 @@ import (
 
 // A Config is what a REPL works with.
 type Config struct {
-	// Host must be a live one, with Interactive and Costs set.
+	// Host must be a live host, made with Interactive and Costs set.
 	*host.Host
-	// List does what gtr list does, and Explain words an error.
+	// List returns the text that gtr list would print. Explain formats an error for the user.
 	List    func(pattern string, verbose bool) (string, error)
 	Explain func(error) string
 }
@@ -38,11 +40,11 @@ type REPL struct {
 	requests chan func() error
 	closed   chan struct{}
 
-	// These belong to the session's goroutine.
+	// Only the session's goroutine uses the following fields.
 	entries    int
 	transcript []string
 	failed     bool
-	started    bool // the command
+	started    bool // whether the traced command has been started
 	watch      *watch
 }
 
@@ -60,16 +62,16 @@ func (r *REPL) Run() (int, error) {
 	return status, err
 }
 
-// Requests is for the session.
+// Requests returns the channel from which the session takes work to run on its goroutine.
 func (r *REPL) Requests() <-chan func() error { return r.requests }
 
-// HandlerFailed is for the session.
+// HandlerFailed is called by the session when a handler has raised an error.
 func (r *REPL) HandlerFailed(err error) {
 	r.report(err)
 	r.Log.Printf("gtr: that handler will not be called again")
 }
 
-// Close is for the session.
+// Close is called by the session when it ends.
 func (r *REPL) Close() {
 	close(r.closed)
 	if screen := r.screen(); screen != nil {
@@ -88,8 +90,8 @@ func (r *REPL) report(err error) {
 
 func (r *REPL) read() {
 	defer func() {
-		if problem := recover(); problem != nil {
-			bug := &diag.InternalError{Problem: fmt.Sprint(problem), Dump: string(debug.Stack())}
+		if value := recover(); value != nil {
+			bug := &diag.InternalError{Problem: fmt.Sprint(value), Dump: string(debug.Stack())}
 			r.send(func() error { return bug })
 		}
 	}()
@@ -99,7 +101,7 @@ func (r *REPL) read() {
 		switch {
 		case errors.Is(err, terminal.ErrCancelled):
 			if text == "" {
-				r.hurry(r.submit(r.cancel))
+				r.interrupt(r.submit(r.cancel))
 			}
 		case errors.Is(err, io.EOF):
 			r.atEnd()
@@ -124,7 +126,7 @@ func (r *REPL) runAll(text string) {
 	}
 }
 
-// perform runs an entry or a command. What it prints is not held back.
+// perform runs one entry or command. The limit on results is lifted meanwhile, so that all of its output is shown.
 func (r *REPL) perform(entry string) {
 	if strings.TrimSpace(entry) == "" {
 		return
@@ -153,8 +155,8 @@ func (r *REPL) show(text string) {
 	}
 }
 
-// atEnd ends the session. After a pipe it waits first, as a run of a script does,
-// for a command or a duration.
+// atEnd ends the session at the end of the input. If the input was a pipe and there is a command or a duration, it
+// first waits for that to finish, as gtr run would.
 func (r *REPL) atEnd() {
 	if r.screen() == nil && (r.Live.Target.Command != nil || r.Live.Duration > 0) {
 		r.do(r.start)
@@ -164,7 +166,7 @@ func (r *REPL) atEnd() {
 		}
 	}
 	r.Session.Stop()
-	r.hurry(r.submit(func() {}))
+	r.interrupt(r.submit(func() {}))
 }
 
 func (r *REPL) cancel() {

@@ -2,7 +2,7 @@ package repl
 
 import "fmt"
 
-// startIfReady starts the command once there is something to trace it with.
+// startIfReady starts the traced command if there is something to trace it with.
 func (r *REPL) startIfReady() {
 	if r.Live.IsTracing() {
 		r.start()
@@ -44,9 +44,9 @@ func (r *REPL) announceEnd() {
 func (r *REPL) startNow(string) error {
 	switch {
 	case r.Live.Target.Command == nil:
-		return problem("give one as in: gtr repl -- make", "there is no command to start")
+		return commandError("give one as in: gtr repl -- make", "there is no command to start")
 	case r.started:
-		return problem("", "%s has been started already", r.Live.Target.Command.Name)
+		return commandError("", "%s has been started already", r.Live.Target.Command.Name)
 	}
 	r.start()
 	return nil

@@ -9,11 +9,11 @@ import (
 	"gtr/runtime/sink/outfile"
 )
 
-// record adds an entry to what .save writes. Of the expressions that it ends with,
-// only the calls can stand in a script, and only they can have done anything.
+// record adds an entry to the script that .save writes. Of the expressions at the entry's end, it keeps only the
+// calls. The others have no effect, and are not valid Lua statements.
 func (r *REPL) record(file *diag.File, chunk *syntax.Function) {
 	lines := []string{file.Text}
-	if last := returned(chunk); last != nil {
+	if last := finalReturn(chunk); last != nil {
 		lines[0] = file.Text[:last.At.Start]
 		for _, value := range last.Values {
 			if _, isCall := value.(*syntax.Call); isCall {
@@ -25,7 +25,7 @@ func (r *REPL) record(file *diag.File, chunk *syntax.Function) {
 		if strings.HasPrefix(line, "#") { // a #! line
 			_, line, _ = strings.Cut(line, "\n")
 		}
-		if line = strings.TrimSpace(line); strings.HasPrefix(line, "(") { // else it would call the line before
+		if line = strings.TrimSpace(line); strings.HasPrefix(line, "(") { // Without a semicolon, Lua would read it as a call of the previous line.
 			line = ";" + line
 		}
 		if line != "" {
@@ -36,7 +36,7 @@ func (r *REPL) record(file *diag.File, chunk *syntax.Function) {
 
 func (r *REPL) save(name string) error {
 	if len(r.transcript) == 0 {
-		return problem("", "there is nothing to save yet")
+		return commandError("", "there is nothing to save yet")
 	}
 	name = unquoted(name)
 	file, err := outfile.Create(name)

@@ -11,18 +11,18 @@ import (
 
 const watchEvery = 500 * time.Millisecond
 
-// A watch is a value that is kept above the prompt.
+// A watch is an expression whose value is shown above the prompt and refreshed at intervals.
 type watch struct {
 	expression string // "" for all results
 	stopped    chan struct{}
 }
 
-// startWatching shows the value just once where it cannot be redrawn.
+// startWatching implements .watch. Without a terminal it cannot redraw, so it shows the value just once.
 func (r *REPL) startWatching(expression string) error {
 	r.stopWatching()
 	r.startIfReady()
 	w := &watch{expression: expression, stopped: make(chan struct{})}
-	text, err := r.look(w)
+	text, err := r.evaluateWatch(w)
 	if err != nil || r.screen() == nil {
 		r.show(text)
 		return err
@@ -44,7 +44,7 @@ func (r *REPL) startWatching(expression string) error {
 	return nil
 }
 
-func (r *REPL) look(w *watch) (text string, err error) {
+func (r *REPL) evaluateWatch(w *watch) (text string, err error) {
 	if w.expression == "" {
 		return r.allResults()
 	}
@@ -63,7 +63,7 @@ func (r *REPL) refresh(w *watch) {
 	if r.watch != w {
 		return
 	}
-	text, err := r.look(w)
+	text, err := r.evaluateWatch(w)
 	if err == nil {
 		r.pin(text)
 		return

@@ -10,7 +10,7 @@ import (
 	"gtr/runtime/value/state"
 )
 
-// tallies is an aggregation or a *state.Snapshot, which read alike.
+// tallies is a live aggregation or a *state.Snapshot of one. Host code reads both in the same way.
 type tallies = state.Tallies
 
 type aggregation struct{ *state.Aggregation }
@@ -39,7 +39,7 @@ func (t *Tracer) aggregationClass() *lua.LTable {
 	return t.newClass("aggregation", functions{
 		"__index": t.indexAggregation,
 		"__pairs": t.pairsOfRows,
-		"__len":   func(L *lua.LState) int { return give(L, vm.Int(int64(len(checkRows(L))))) },
+		"__len":   countRows,
 		"__newindex": func(L *lua.LState) int {
 			return fail(L, misuse("%s cannot be assigned to", state.Describe(self[tallies](L, "aggregation").Declared())).
 				WithHint("probes :add() to an aggregation, and clear() empties it; a map() takes assignments"))
@@ -54,7 +54,8 @@ func checkSnapshot(L *lua.LState) *state.Snapshot {
 	return snapshot
 }
 
-// indexAggregation gives a key's value. With no keys, it gives the fields of the one value.
+// indexAggregation implements a[key]. If the aggregation has no keys, the key is instead the name of a field of its
+// one value, such as "count".
 func (t *Tracer) indexAggregation(L *lua.LState) int {
 	a, key := self[tallies](L, "aggregation"), L.Get(2)
 	switch decl := a.Declared(); {
@@ -84,7 +85,8 @@ func (t *Tracer) value(L *lua.LState) int {
 	return give(L, t.thawTally(checkWhole(L)))
 }
 
-// checkWhole returns the one tally of an aggregation that has no keys.
+// checkWhole returns the single value of the aggregation in the first argument. It raises an error if the
+// aggregation has keys.
 func checkWhole(L *lua.LState) *state.Tally {
 	if decl := self[tallies](L, "aggregation").Declared(); state.IsKeyed(decl) {
 		fail(L, misuse("%s has keys", state.Describe(decl)).WithHint("index it by a key, or walk it with pairs() or rows()"))

@@ -38,8 +38,8 @@ type Config struct {
 	Store   *state.Store
 	Log     *output.Log
 	Output
-	// OptionsOnly runs a script only to learn its options. Its probes are ignored, and it
-	// ends at its last option().
+	// OptionsOnly runs a script only to find out which options it declares, for help and completion. Its probes are
+	// ignored, and it is stopped after its last call of option().
 	OptionsOnly bool
 }
 
@@ -61,7 +61,8 @@ type Tracer struct {
 	// samples counts the calls of sample() so far.
 	samples int
 	classes classes
-	// keys and stacks give equal records and stacks one Lua value, so that they can index a table.
+	// keys and stacks map equal records, and equal stacks, to the same Lua value. Lua compares tables and userdata
+	// by identity, so without this they could not be used as keys of a table.
 	keys   interner[lua.LTable]
 	stacks interner[lua.LUserData]
 	nilKey *lua.LUserData
@@ -112,7 +113,7 @@ func DeclareProbeBuiltins(v *vm.VM) {
 
 func onlyInProbes(what string) lua.LGFunction {
 	return func(L *lua.LState) int {
-		return fail(L, diag.Errorf(diag.Span{}, "%s works only in a probe function, and this is host code", what).
+		return fail(L, misuse("%s works only in a probe function, and this is host code", what).
 			WithHint("call it in a function given to probe() or span(); an event or a map() brings its result to the host"))
 	}
 }
@@ -124,7 +125,7 @@ func define(v *vm.VM, group functions) {
 	}
 }
 
-// placeOf returns where a builtin such as "pid" or "kernel.enum" belongs.
+// placeOf returns the table and the field that hold a builtin such as "pid" or "kernel.enum".
 func placeOf(v *vm.VM, name string) (table *lua.LTable, field string) {
 	if library, field, dotted := strings.Cut(name, "."); dotted {
 		return libraryTable(v, library), field
@@ -188,6 +189,14 @@ func (t *Tracer) newClass(name string, metamethods functions) *lua.LTable {
 	class := t.newMethods(metamethods)
 	class.RawSetString("__name", lua.LString(name))
 	class.RawSetString("__metatable", lua.LString(name))
+	return class
+}
+
+// classWithMethods returns the metatable for userdata that hold a T, and have only methods and a text.
+func classWithMethods[T any](t *Tracer, name string, text func(T) string, methods functions) *lua.LTable {
+	toString := func(L *lua.LState) int { return give(L, lua.LString(text(self[T](L, name)))) }
+	class := t.newClass(name, functions{"__tostring": toString})
+	class.RawSetString("__index", t.newMethods(methods))
 	return class
 }
 

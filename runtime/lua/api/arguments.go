@@ -11,13 +11,14 @@ import (
 	"gtr/runtime/value/state"
 )
 
-// give returns one result from a Go function.
+// give pushes one result and returns 1, which is how a Go function returns a value to Lua.
 func give(L *lua.LState, result lua.LValue) int {
 	L.Push(result)
 	return 1
 }
 
-// fail raises an error. It has a result only so that it can end a Go function.
+// fail raises an error, and does not return. It is declared with a result so that a builtin can end with "return
+// fail(...)".
 func fail(L *lua.LState, err error) int {
 	vm.Raise(L, err)
 	return 0
@@ -29,12 +30,12 @@ func check(L *lua.LState, err error) {
 	}
 }
 
-// badArgument starts an error that points at argument n.
+// badArgument returns an error that is reported at argument n of the current call.
 func badArgument(L *lua.LState, n int, format string, args ...any) *diag.Error {
 	return diag.Errorf(vm.CallSite(L).Arg(n), format, args...)
 }
 
-// misuse starts an error that points at the whole call.
+// misuse returns an error with no span. When it is raised, it is reported at the whole call.
 func misuse(format string, args ...any) *diag.Error { return diag.Errorf(diag.Span{}, format, args...) }
 
 func newObject(value any, class *lua.LTable) *lua.LUserData {
@@ -49,12 +50,13 @@ func objectOf[T any](value lua.LValue) (found T, ok bool) {
 	return found, ok
 }
 
-// self returns the first argument, which must be what is wanted.
+// self returns the Go value behind the first argument. If that is not a T, it raises an error that names the wanted
+// type.
 func self[T any](L *lua.LState, wanted string) T {
 	found, ok := objectOf[T](L.Get(1))
 	if !ok {
 		got := vm.TypeName(L.Get(1))
-		if _, isSnapshot := objectOf[*state.Snapshot](L.Get(1)); isSnapshot { // it has an aggregation's class
+		if _, isSnapshot := objectOf[*state.Snapshot](L.Get(1)); isSnapshot { // A snapshot shares the aggregations' metatable, and so their type name.
 			got = "snapshot"
 		}
 		vm.ArgError(L, 1, wanted+" expected, got "+got)
@@ -62,7 +64,7 @@ func self[T any](L *lua.LState, wanted string) T {
 	return found
 }
 
-// iterate returns from __pairs an iterator over n entries.
+// iterate implements __pairs: it returns to Lua an iterator that yields n entries.
 func iterate(L *lua.LState, n int, entry func(i int) (key, value lua.LValue)) int {
 	next := 0
 	return give(L, L.NewFunction(func(L *lua.LState) int {
@@ -77,14 +79,15 @@ func iterate(L *lua.LState, n int, entry func(i int) (key, value lua.LValue)) in
 	}))
 }
 
-// settings are a function's optional last argument.
+// settings are the table of options that a builtin takes as its optional last argument.
 type settings struct {
 	L     *lua.LState
 	n     int
 	table *lua.LTable // nil if there is none
 }
 
-// checkSettings takes argument n of a function, which may have only known fields.
+// checkSettings reads argument n of a function as its table of options. It raises an error for any field that is
+// not among known.
 func checkSettings(L *lua.LState, n int, function string, known ...string) settings {
 	s := settings{L: L, n: n}
 	if L.Get(n) == lua.LNil {

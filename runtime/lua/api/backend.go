@@ -18,9 +18,9 @@ type Backend interface {
 	// open defines the builtins that only the backend can: counter, object, walltime, target,
 	// scoped and kernel.has_site. It is called after all others have been defined.
 	open(*Tracer)
-	// declare takes a call of probe(), span() or sample(). It may replace d.sample.
+	// declare carries out a call of probe(), span() or sample(). It may replace d.sample.
 	declare(L *lua.LState, d *declaration) handle
-	// handles returns those of all probes so far, in the order of their declaration.
+	// handles returns the handles of all probes so far, in the order in which they were declared.
 	handles() []handle
 	// newEvent returns the topic for a call of event().
 	newEvent(name string) *capture.Event
@@ -29,7 +29,7 @@ type Backend interface {
 // A declaration is the checked arguments of probe(), span() or sample().
 type declaration struct {
 	patterns []pattern
-	// function is a sample's filter, which may be nil. enter is nil unless a span has one.
+	// For a sample, function is the filter and may be nil. enter is nil unless a span has that option.
 	function, enter *lua.LFunction
 	isSpan          bool
 	// sample is nil except for sample().

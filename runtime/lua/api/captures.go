@@ -8,18 +8,19 @@ import (
 	"gtr/runtime/site"
 )
 
-// The limits on the probes that attach together.
+// These limits apply to one batch: the probes that are attached together.
 const (
 	maxProbes = 5000
-	// maxCaptured counts the entries of the tables that they capture.
+	// maxCaptured limits the total number of entries in the tables that those probes capture.
 	maxCaptured = 500_000
 )
 
-// A captureSet is what those probes have captured so far.
+// A captureSet records what the probes of the pending batch have captured so far.
 type captureSet struct {
 	entries int
-	// copies has the latest frozen copy of each table. Later probes share that copy if the table
-	// has not changed, and holds no table or Lua function that could have changed inside.
+	// copies has the latest frozen copy of each table. A later probe shares that copy if the table has not changed.
+	// That is checked only for tables that hold no other table or Lua function, since those could have changed
+	// inside.
 	copies map[*lua.LTable]*capture.Table
 }
 
@@ -53,7 +54,7 @@ func (c *captureSet) addEntry() bool {
 	return c.entries <= maxCaptured
 }
 
-// unchanged returns an earlier probe's copy of a table, or nil.
+// unchanged returns an earlier probe's copy of a table if the table is still the same, and otherwise nil.
 func (f *freezer) unchanged(table *lua.LTable) *capture.Table {
 	if f.captures == nil || f.captures.copies[table] == nil {
 		return nil
@@ -75,7 +76,8 @@ func (f *freezer) unchanged(table *lua.LTable) *capture.Table {
 	return earlier
 }
 
-// sameMetatable reports whether a table has no metatable, or a plain one that is as it was.
+// sameMetatable reports whether a table's metatable is the same as when the earlier copy was made. It is false for
+// a metatable that has a metatable itself.
 func (f *freezer) sameMetatable(table *lua.LTable, earlier *capture.Table) bool {
 	meta, has := table.Metatable.(*lua.LTable)
 	if !has || earlier.Meta == nil {
@@ -84,6 +86,7 @@ func (f *freezer) sameMetatable(table *lua.LTable, earlier *capture.Table) bool 
 	return meta.Metatable == lua.LNil && f.unchanged(meta) == earlier.Meta
 }
 
+// isFlat reports whether a value has no contents that could change: it is neither a table nor a Lua function.
 func isFlat(value lua.LValue) bool {
 	function, isFunction := value.(*lua.LFunction)
 	return value.Type() != lua.LTTable && (!isFunction || function.IsG)

@@ -8,7 +8,8 @@ import (
 	"gtr/runtime/lua/vm"
 )
 
-// A place is a map's entry, a field of a shared{}, or a field of a record in one.
+// A place is somewhere that host code can read and write a value: a map's entry, a field of a shared{}, or a field
+// of a record that is stored in either.
 type place struct {
 	get func() (capture.Value, error)
 	set func(capture.Value) error
@@ -60,8 +61,11 @@ func withField(old *capture.Table, key, value capture.Value) *capture.Table {
 	return changed
 }
 
-// A copied is a record that was read from a map or a shared{}. As in a probe,
-// m[k].field = v changes the map, and any other assignment to it is an error.
+// A copied is a record that was read from a map or a shared{}.
+//
+// It behaves as it does in a probe: m[k].field = v changes the map, but after local r = m[k], assigning to r.field
+// is an error. The two look the same to a metamethod, so the copy remembers the source span of the expression that
+// read it, and accepts an assignment only if the target's expression starts with that one.
 type copied struct {
 	record *capture.Table
 	origin *origin // nil if it was not read by indexing
@@ -74,7 +78,8 @@ type origin struct {
 
 func (c copied) captured() capture.Value { return c.record }
 
-// isPartOf reports whether the expression that read the copy starts the one at a span.
+// isPartOf reports whether the expression that read the copy is a prefix of the expression at a span, as m[k] is of
+// m[k].field.
 func (o *origin) isPartOf(at diag.Span) bool {
 	return o != nil && o.at.File == at.File && o.at.Start == at.Start && o.at.End < at.End
 }
@@ -86,7 +91,8 @@ func (t *Tracer) thawCopy(value capture.Value, from *origin) lua.LValue {
 	return t.thaw(value)
 }
 
-// giveStored returns from an __index what is in a place.
+// giveStored ends an __index metamethod by returning the value in a place. A record remembers the place, so that
+// its fields can be assigned.
 func (t *Tracer) giveStored(L *lua.LState, p place) int {
 	value, err := p.get()
 	check(L, err)

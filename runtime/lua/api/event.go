@@ -32,18 +32,14 @@ func checkEventName(L *lua.LState) string {
 }
 
 func (t *Tracer) emitterClass() *lua.LTable {
-	class := t.newClass("event", functions{"__tostring": func(L *lua.LState) int {
-		return give(L, lua.LString("event: "+self[emitter](L, "event").Name))
-	}})
-	class.RawSetString("__index", t.newMethods(functions{
+	return classWithMethods(t, "event", func(e emitter) string { return "event: " + e.Name }, functions{
 		"emit": onlyInProbes(":emit()"),
 		"on": func(L *lua.LState) int {
 			topic, function := event.Topic{Event: self[emitter](L, "event").Event}, vm.CheckFunction(L, 2)
 			t.session.Handlers.Subscribe(topic, t.newEventHandler(function, t.emittedFields))
 			return 0
 		},
-	}))
-	return class
+	})
 }
 
 // An eventHandler is the sink that passes events to a Lua function, as tables.
@@ -53,7 +49,7 @@ func (t *Tracer) emitterClass() *lua.LTable {
 type eventHandler struct {
 	tracer   *Tracer
 	function *lua.LFunction
-	// fields returns those of a schema, without the header's.
+	// fields returns the fields of a schema's events, without the header fields that all events have.
 	fields func(*event.Schema) []eventField
 	// onlyReads says that the function does nothing with its argument but read the fields in reads.
 	onlyReads bool
@@ -138,8 +134,8 @@ func headerFields() []eventField {
 	}
 }
 
-// fieldsRead returns the names that a function reads from its first parameter, and
-// whether that is all that it does with it.
+// fieldsRead returns the names of the fields that a function reads from its first parameter. only reports whether
+// it does nothing else with the parameter, such as storing it, passing it on or assigning to its fields.
 func fieldsRead(function *lua.LFunction) (names []string, only bool) {
 	closure, isLua := vm.ClosureOf(function)
 	switch {

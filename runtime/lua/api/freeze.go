@@ -8,8 +8,8 @@ import (
 	"gtr/runtime/lua/vm"
 )
 
-// Capture returns a probe that has no sites yet, with all that its functions can
-// see as it stands now. Each is a Lua function, or nil.
+// Capture returns a probe that has no sites yet. It holds a copy of every value that its functions can see, as it
+// is now. function and enter are each a Lua function or nil.
 func Capture(v *vm.VM, function, enter *lua.LFunction) *capture.Probe {
 	return (&freezer{vm: v}).probe(function, enter)
 }

@@ -8,28 +8,28 @@ import (
 	"gtr/runtime/lua/vm"
 )
 
-// A handle is what probe(), span() and sample() return. The zero handle is for a probe
-// that has no sites, such as an optional one.
+// A handle is what probe(), span() and sample() return. The zero handle stands for a probe that has no sites, such
+// as an optional probe that matched nothing.
 type handle struct {
 	number int // from 1
 	name   string
 	detach func()
 }
 
+func (h handle) String() string {
+	if h.number == 0 {
+		return "probe with no sites"
+	}
+	return fmt.Sprintf("probe %d: %s", h.number, h.name)
+}
+
 func (t *Tracer) handleClass() *lua.LTable {
-	class := t.newClass("probe", functions{"__tostring": func(L *lua.LState) int {
-		if h := self[handle](L, "probe"); h.number != 0 {
-			return give(L, lua.LString(fmt.Sprintf("probe %d: %s", h.number, h.name)))
-		}
-		return give(L, lua.LString("probe with no sites"))
-	}})
-	class.RawSetString("__index", t.newMethods(functions{"detach": func(L *lua.LState) int {
+	return classWithMethods(t, "probe", handle.String, functions{"detach": func(L *lua.LState) int {
 		if h := self[handle](L, "probe"); h.number != 0 {
 			h.detach()
 		}
 		return 0
-	}}))
-	return class
+	}})
 }
 
 func (t *Tracer) listProbes(L *lua.LState) int {

@@ -54,7 +54,7 @@ func (t *Tracer) scheduling(schedule func(time.Duration, func() error), least ti
 	}
 }
 
-// checkSeconds takes a number of seconds, or a string with a unit, such as "2m".
+// checkSeconds reads argument n as a time in seconds. It may be a number, or a string with a unit, such as "2m".
 func checkSeconds(L *lua.LState, n int) float64 {
 	if text, isText := L.Get(n).(lua.LString); isText {
 		if d, ok := option.ParseDuration(string(text), time.Second); ok {
@@ -70,7 +70,7 @@ func (t *Tracer) exit(L *lua.LState) int {
 	return 0
 }
 
-// checkExitStatus returns nil if the script gives none.
+// checkExitStatus returns the argument of exit(), or nil if there is none.
 func checkExitStatus(L *lua.LState) *int {
 	if L.Get(1) == lua.LNil {
 		return nil
@@ -123,7 +123,8 @@ func (t *Tracer) declareOption(L *lua.LState) int {
 	return give(L, t.thaw(value))
 }
 
-// updateArguments removes from arg the words that have turned out to be an option's value.
+// updateArguments refreshes the global arg after a call of option(). Until an option is declared, the word after it
+// on the command line looks like a plain argument, and must now be removed.
 func (t *Tracer) updateArguments() {
 	arguments := t.options.Arguments()
 	arg, isTable := t.vm.Global("arg").(*lua.LTable)

@@ -15,7 +15,8 @@ import (
 	"gtr/runtime/lua/vm"
 )
 
-// How much of a table is shown.
+// These limit how much of a table is shown: the depth of nesting, the entries of one table, the entries of all
+// tables together, and the width of a table that is kept on one line.
 const (
 	inspectedDepth   = 6
 	inspectedEntries = 200
@@ -23,8 +24,8 @@ const (
 	inspectedWidth   = 78
 )
 
-// inspect gives its argument as a prompt shows it: as print does, but with the
-// contents of tables.
+// inspect formats its argument for the REPL. The text is what print would show, except that a table shows its
+// contents.
 func (t *Tracer) inspect(L *lua.LState) int {
 	if text, isState := t.showState(L); isState {
 		return give(L, lua.LString(text))

@@ -15,7 +15,7 @@ import (
 	"gtr/runtime/site"
 )
 
-// A liveBackend has probes compiled and attached.
+// A liveBackend compiles the script's probes and attaches them in the kernel.
 type liveBackend struct {
 	*Tracer
 	source *live.Source
@@ -82,8 +82,8 @@ func (b *liveBackend) handles() (all []handle) {
 	return all
 }
 
-// resolve returns each site that the patterns match, once. It also returns those of them
-// that the script has named outright, and so cannot do without.
+// resolve returns the sites that the patterns match, without repeats. named has those that the script asked for by
+// name, for which a failure to attach is an error.
 func (b *liveBackend) resolve(L *lua.LState, d *declaration) (sites, named []*target.Site) {
 	seen := map[*target.Site]bool{}
 	for _, p := range d.patterns {
@@ -137,10 +137,8 @@ type counter struct {
 func (c counter) captured() capture.Value { return c.decl }
 
 func (t *Tracer) counterClass() *lua.LTable {
-	class := t.newClass("counter", functions{"__tostring": func(L *lua.LState) int {
-		return give(L, lua.LString("counter: "+self[counter](L, "counter").decl.Name))
-	}})
-	class.RawSetString("__index", t.newMethods(functions{"read": func(L *lua.LState) int {
+	text := func(c counter) string { return "counter: " + c.decl.Name }
+	return classWithMethods(t, "counter", text, functions{"read": func(L *lua.LState) int {
 		count, err := self[counter](L, "counter").Read()
 		check(L, err)
 		// The second result is there only if the count is an estimate.
@@ -149,6 +147,5 @@ func (t *Tracer) counterClass() *lua.LTable {
 		}
 		L.Push(vm.Float(count.Share))
 		return 2
-	}}))
-	return class
+	}})
 }

@@ -50,7 +50,7 @@ func (t *Tracer) mapClass() *lua.LTable {
 	})
 }
 
-// freezeKey returns the key of an __index or __newindex.
+// freezeKey returns the key argument of an __index or __newindex metamethod as a frozen value.
 func (t *Tracer) freezeKey(L *lua.LState) capture.Value {
 	key := t.freeze(L.Get(2))
 	if _, isTable := key.(*capture.Table); isTable {

@@ -54,7 +54,7 @@ func (t *Tracer) objectMapClass() *lua.LTable {
 			return 0
 		},
 		"__pairs": t.pairsOfRows,
-		"__len":   func(L *lua.LState) int { return give(L, vm.Int(int64(len(checkRows(L))))) },
+		"__len":   countRows,
 		"__tostring": func(L *lua.LState) int {
 			return give(L, lua.LString(t.plainTables().Rows(self[objectMap](L, name).Name, checkRows(L))))
 		},
@@ -63,14 +63,11 @@ func (t *Tracer) objectMapClass() *lua.LTable {
 
 func (t *Tracer) outputMapClass() *lua.LTable {
 	const name = "output map"
-	class := t.newClass(name, functions{"__tostring": func(L *lua.LState) int {
-		return give(L, lua.LString(name+": "+self[objectMap](L, name).Name))
-	}})
-	class.RawSetString("__index", t.newMethods(functions{"on": func(L *lua.LState) int {
+	text := func(m objectMap) string { return name + ": " + m.Name }
+	return classWithMethods(t, name, text, functions{"on": func(L *lua.LState) int {
 		t.handleOutput(L, self[objectMap](L, name), vm.CheckFunction(L, 2))
 		return 0
-	}}))
-	return class
+	}})
 }
 
 // handleOutput subscribes a function to an output map. It decodes the records by the type that

@@ -36,8 +36,9 @@ type Screen struct {
 	Shared bool
 }
 
-// printFunctions escape whatever could act on a terminal, since any string may come from a traced
-// program. Only printf's format, which is the script's own, is written as it is.
+// printFunctions returns the builtins that write results. They escape control characters, because any string may
+// come from a traced program and could otherwise act on the terminal. Only printf's format is written as it is,
+// since that is the script's own text.
 func (t *Tracer) printFunctions() functions {
 	out := t.output
 	return functions{
@@ -64,7 +65,8 @@ func (t *Tracer) printFunctions() functions {
 	}
 }
 
-// print gives a single map or aggregation its own JSON object, or fits it to the terminal.
+// print implements the builtin. If its only argument is a map or an aggregation, that is written as one JSON object
+// when the results are JSON, and is fitted to the width of a terminal.
 func (t *Tracer) print(L *lua.LState) int {
 	switch out := t.output; {
 	case L.GetTop() != 1:
@@ -111,11 +113,11 @@ func (t *Tracer) printRecord(L *lua.LState) int {
 	return 0
 }
 
-// whyNotData says what keeps a value from being written out, or returns "".
+// whyNotData returns the reason why a table cannot be written as a record, or "" if it can.
 func whyNotData(record *capture.Table) string { return new(dataCheck).problem(record, nil) }
 
-// maxRecordValues is needed because a few small tables that refer to each other many times
-// can expand to any size.
+// maxRecordValues limits the size of a written record. A few small tables that refer to each other many times could
+// otherwise expand to any size.
 const maxRecordValues = 1_000_000
 
 type dataCheck struct{ values int }
@@ -163,8 +165,8 @@ func formattedText(L *lua.LState) []byte {
 	return []byte(text)
 }
 
-// formatEscaped applies a format one verb at a time, and escapes what each verb yields. The
-// format must be known to fit its arguments.
+// formatEscaped applies a format one verb at a time, and escapes the text of each verb. The caller must already
+// have checked that the format fits its arguments.
 func formatEscaped(L *lua.LState) string {
 	var text strings.Builder
 	for format, n := vm.CheckString(L, 1), 2; ; {
@@ -187,6 +189,8 @@ func formatEscaped(L *lua.LState) string {
 	}
 }
 
+// printObject writes the first argument as a JSON object if it is a map, an aggregation or a record, and reports
+// whether it did.
 func (t *Tracer) printObject(L *lua.LState, json *sink.JSON) bool {
 	value := L.Get(1)
 	if _, is := objectOf[tallies](value); is {
@@ -207,7 +211,8 @@ func (t *Tracer) printObject(L *lua.LState, json *sink.JSON) bool {
 	return true
 }
 
-// recordOf returns a record that came from a probe, unless host code has put something else in it.
+// recordOf returns the frozen form of a record that came from a probe. It returns nil for any other value, and for
+// a record in which host code has stored something that is not data.
 func (t *Tracer) recordOf(value lua.LValue) *capture.Table {
 	if vm.TypeName(value) != recordName {
 		return nil

@@ -25,7 +25,7 @@ func (t *Tracer) probeFunctions() functions {
 }
 
 func (t *Tracer) declareProbe(L *lua.LState, opts settings, isSpan bool) int {
-	checkPatterns(L) // The first wrong argument is the one to report.
+	checkPatterns(L) // Check the sites first, so that the first wrong argument is reported.
 	d := &declaration{isSpan: isSpan, function: checkProbeFunction(L, 2, vm.CheckFunction(L, 2)), enter: opts.function("enter")}
 	if d.enter != nil {
 		checkProbeFunction(L, 3, d.enter)
@@ -33,7 +33,8 @@ func (t *Tracer) declareProbe(L *lua.LState, opts settings, isSpan bool) int {
 	return t.declare(L, d, opts)
 }
 
-// declare completes a declaration with what all three kinds have in common, and returns its handle to Lua.
+// declare finishes the work that probe(), span() and sample() have in common, and returns the probe's handle to
+// Lua.
 func (t *Tracer) declare(L *lua.LState, d *declaration, opts settings) int {
 	d.patterns, d.scope, d.optional = checkPatterns(L), opts.text("scope", ""), opts.flag("optional")
 	if d.scope != "" && d.scope != "target" && d.scope != "system" {
@@ -91,7 +92,8 @@ func spanOfItem(call vm.Site, text string) diag.Span {
 	return at
 }
 
-// locate takes an error about a piece of text, such as a site, and adds where that stands in the script.
+// locate sets the span of an error that is about a piece of text, such as a site, to where that text stands in the
+// script. It returns other errors unchanged.
 func locate(err error, at diag.Span) error {
 	if inScript, ok := errors.AsType[*diag.Error](err); ok {
 		located := *inScript

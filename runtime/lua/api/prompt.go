@@ -12,7 +12,7 @@ import (
 	"gtr/runtime/value/state"
 )
 
-// A Prompt runs entries, whose top-level locals last.
+// A Prompt runs the REPL's entries. The top-level locals of one entry stay visible to later ones.
 type Prompt struct {
 	tracer *Tracer
 	scope  *vm.Scope
@@ -24,14 +24,14 @@ func (t *Tracer) NewPrompt() *Prompt {
 	return &Prompt{t, t.vm.NewScope()}
 }
 
-// Mark returns a function that puts the variables back as they are now.
+// Mark returns a function that restores the variables to their present values.
 func (p *Prompt) Mark() (undo func()) { return p.scope.Snapshot() }
 
-// SearchFirst has require look in a folder before the others.
+// SearchFirst makes require look in a folder before all others.
 func (p *Prompt) SearchFirst(folder string) { p.scope.SearchFirst(folder) }
 
-// Run runs an entry, and returns a function that gives its values as text, which
-// is "" if it has none. Handles are left out: the entry's probes are told of otherwise.
+// Run runs an entry. It returns a function that formats the entry's values, and gives "" if there are none. That
+// leaves out the handles of the entry's new probes, because the REPL announces those itself.
 func (p *Prompt) Run(file *diag.File) (values func() (string, error), err error) {
 	t := p.tracer
 	entry, err := p.scope.Load(file)
@@ -59,8 +59,8 @@ func (p *Prompt) Run(file *diag.File) (values func() (string, error), err error)
 	}, err
 }
 
-// Fields lists the names that may follow a path such as kernel or linux.errno, or
-// with no path, the variables. It runs no code.
+// Fields returns the names that can follow a path such as kernel or linux.errno, for completion. For an empty path
+// it returns the variables and keywords. It runs no Lua code.
 func (p *Prompt) Fields(path []string) (names []string) {
 	if len(path) == 0 {
 		return append(p.scope.Names(), syntax.Keywords()...)
@@ -92,7 +92,7 @@ func aggregationFields(a tallies) []string {
 	return []string{"add"}
 }
 
-// Text returns the string that a path leads to, or "".
+// Text returns the string that is stored at a path, or "" if the value there is not a string.
 func (p *Prompt) Text(path []string) string {
 	text, _ := p.valueAt(path).(lua.LString)
 	return string(text)
@@ -109,9 +109,10 @@ func (p *Prompt) valueAt(path []string) lua.LValue {
 	return value
 }
 
-// tablesOf returns the tables in which a value's fields are looked up.
+// tablesOf returns the tables in which Lua would look for a value's fields: the value itself if it is a table, and
+// then its chain of __index tables.
 func (p *Prompt) tablesOf(value lua.LValue) (tables []*lua.LTable) {
-	const deepest = 16 // __index tables may form a ring
+	const deepest = 16 // The chain may be a cycle.
 	for len(tables) < deepest {
 		var meta lua.LValue
 		switch v := value.(type) {

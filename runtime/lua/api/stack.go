@@ -13,7 +13,7 @@ type stack capture.Packed
 
 func (s stack) captured() capture.Value { return capture.Packed(s) }
 
-// thawStack gives one Lua value for equal stacks.
+// thawStack returns a stack as a Lua value. Equal stacks get the same value, so that they can be keys of a table.
 func (t *Tracer) thawStack(packed capture.Packed) lua.LValue {
 	value := t.stacks.get(packed.Data)
 	if value == nil {
@@ -24,13 +24,9 @@ func (t *Tracer) thawStack(packed capture.Packed) lua.LValue {
 }
 
 func (t *Tracer) stackClass() *lua.LTable {
-	class := t.newClass("stack", functions{
-		"__concat": concatAsText,
-		"__tostring": func(L *lua.LState) int {
-			return give(L, lua.LString(t.codec.Text(self[stack](L, "stack").captured())))
-		},
-	})
-	class.RawSetString("__index", t.newMethods(functions{"frames": t.frames}))
+	text := func(s stack) string { return t.codec.Text(s.captured()) }
+	class := classWithMethods(t, "stack", text, functions{"frames": t.frames})
+	class.RawSetString("__concat", t.vm.L.NewFunction(concatAsText))
 	return class
 }
 

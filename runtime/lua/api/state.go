@@ -13,7 +13,7 @@ import (
 	"gtr/runtime/value/state"
 )
 
-// maxCapacity is far past any machine's need, and keeps sizes within 32 bits.
+// maxCapacity is far more keys than any machine needs. It keeps a map's sizes within 32 bits.
 const maxCapacity = 1 << 24
 
 func (t *Tracer) stateFunctions() functions {
@@ -27,7 +27,8 @@ func (t *Tracer) stateFunctions() functions {
 	return all
 }
 
-// declareState reads what all constructors have in common.
+// declareState reads the options that maps, aggregations and shared{} have in common. The default name is that of
+// the variable to which the script assigns the result.
 func declareState(L *lua.LState, kind capture.StateKind, opts settings) *capture.State {
 	call := vm.CallSite(L)
 	capacity := opts.integer("capacity", capture.DefaultCapacity)
@@ -40,7 +41,8 @@ func declareState(L *lua.LState, kind capture.StateKind, opts settings) *capture
 	}
 }
 
-// linearRange returns nil for a histogram of powers of two.
+// linearRange returns the range of a histogram with buckets of equal width. It returns nil if the options give
+// none, and the buckets are then powers of two.
 func linearRange(L *lua.LState, opts settings) *capture.Range {
 	if !opts.has("min") && !opts.has("max") && !opts.has("step") {
 		return nil
@@ -58,7 +60,7 @@ func linearRange(L *lua.LState, opts settings) *capture.Range {
 	return r
 }
 
-// checkRows returns the rows of the first argument, in no order.
+// checkRows returns the rows of the map or aggregation in the first argument, unsorted.
 func checkRows(L *lua.LState) []state.Row {
 	if m, isMap := objectOf[hostMap](L.Get(1)); isMap {
 		rows, err := m.Rows()
@@ -76,6 +78,8 @@ func checkRows(L *lua.LState) []state.Row {
 	check(L, err)
 	return snapshot.Rows
 }
+
+func countRows(L *lua.LState) int { return give(L, vm.Int(int64(len(checkRows(L))))) }
 
 func (t *Tracer) rowValue(row state.Row) lua.LValue {
 	if row.Tally != nil {

@@ -11,7 +11,7 @@ import (
 	"gtr/runtime/value"
 )
 
-// thaw returns what came from a probe as a Lua value. A record becomes a new table.
+// thaw converts a frozen value to a Lua value. A record becomes a new table each time.
 func (t *Tracer) thaw(value capture.Value) lua.LValue {
 	switch value := value.(type) {
 	case capture.Bool:
@@ -41,14 +41,15 @@ func (t *Tracer) thawRecord(record *capture.Table, thawField func(capture.Value)
 	return table
 }
 
-// thawKey gives one table for equal records, so that they can index a table.
+// thawKey is thaw for the keys of maps. Equal records get the same table, so that a script can use them as keys of
+// its own tables.
 func (t *Tracer) thawKey(key capture.Value) lua.LValue {
 	record, ok := key.(*capture.Table)
 	if !ok {
 		return t.thaw(key)
 	}
 	identity := value.Identity(record)
-	// A table that host code has changed stands for this key no longer.
+	// If host code has changed the table since it was made, it no longer stands for this key.
 	table := t.keys.get(identity)
 	if table == nil || !t.isUnchanged(table, record) {
 		table = t.thawRecord(record, t.thawKey)
@@ -70,7 +71,7 @@ func (t *Tracer) isUnchanged(table *lua.LTable, record *capture.Table) bool {
 	return fields == len(record.Entries)
 }
 
-// recordName marks the metatable of records, which only gives them a text.
+// recordName identifies the metatable of records. That metatable does nothing but give them a __tostring.
 const recordName = "record"
 
 func isRecordClass(meta *lua.LTable) bool {
@@ -80,7 +81,7 @@ func isRecordClass(meta *lua.LTable) bool {
 func (t *Tracer) recordClass() *lua.LTable {
 	return t.newClass(recordName, functions{"__tostring": func(L *lua.LState) int {
 		record := t.freeze(L.Get(1))
-		if _, err := capture.TypeOf(record); err != nil { // host code has put something else in it
+		if _, err := capture.TypeOf(record); err != nil { // Host code has stored something in it that a record cannot hold.
 			return give(L, lua.LString(L.Get(1).String()))
 		}
 		return give(L, lua.LString(t.codec.Text(record)))
@@ -103,7 +104,8 @@ func concatAsText(L *lua.LState) int {
 	return give(L, lua.LString(vm.ToString(L, L.Get(1))+vm.ToString(L, L.Get(2))))
 }
 
-// An interner holds values only for as long as the script does.
+// An interner maps each identity to one value. Its pointers are weak, so that a value is freed once the script has
+// dropped it. Dead entries are swept whenever the map has doubled.
 type interner[T any] struct {
 	values  map[string]weak.Pointer[T]
 	sweepAt int

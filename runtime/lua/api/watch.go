@@ -8,11 +8,11 @@ import (
 	"gtr/runtime/lua/vm"
 )
 
-// watch has a warning shown when host code assigns a variable that a probe
-// function, or one that it may call, has captured.
+// watch arranges for a warning if host code assigns to a variable that a probe has captured, since the probe keeps
+// the old value. It covers the probe function and the functions that it may call.
 //
-// Of a captured table it follows only the fields that the function names: a
-// module's other functions are host code, and free to keep state of their own.
+// In a captured table, it follows only the fields that the function names. A module's other functions are host
+// code, and may change their own variables freely.
 func (t *Tracer) watch(probeAt diag.Span, function *lua.LFunction, seen map[*lua.LFunction]bool) {
 	closure, isLua := vm.ClosureOf(function)
 	if !isLua || seen[function] {
@@ -49,6 +49,7 @@ func (t *Tracer) watch(probeAt diag.Span, function *lua.LFunction, seen map[*lua
 	}
 }
 
+// stringsIn returns the string constants, field names and method names that appear in a function.
 func stringsIn(function *syntax.Function) map[string]bool {
 	all := map[string]bool{}
 	syntax.Walk(function, func(n syntax.Node) bool {

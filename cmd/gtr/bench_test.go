@@ -16,7 +16,7 @@ func run(b *testing.B, argv ...string) {
 	}
 }
 
-// BenchmarkStartToExit times the whole of a run that has nothing to trace.
+// BenchmarkStartToExit times each tool from start to exit, tracing a command that ends at once.
 func BenchmarkStartToExit(b *testing.B) {
 	need.Root(b)
 	for _, tool := range toolNames() {
@@ -28,7 +28,7 @@ func BenchmarkStartToExit(b *testing.B) {
 	}
 }
 
-// BenchmarkCheck runs in this process, for -cpuprofile.
+// BenchmarkCheck calls gtr check in this process, so that -cpuprofile can see it.
 func BenchmarkCheck(b *testing.B) {
 	for b.Loop() {
 		if _, err := dispatch([]string{"check", "syscount"}); err != nil {
@@ -37,7 +37,8 @@ func BenchmarkCheck(b *testing.B) {
 	}
 }
 
-// BenchmarkEvents reports what one event costs the host, once all are in the buffer.
+// BenchmarkEvents measures the host's cost for one event. The first handler blocks until the workload has put all
+// events in the buffer, so that the time covers only their handling.
 func BenchmarkEvents(b *testing.B) {
 	need.Root(b)
 	const events = 200_000

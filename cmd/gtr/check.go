@@ -8,7 +8,7 @@ import (
 	"gtr/runtime/session"
 )
 
-// compile runs a script's top level, with its output dropped, and compiles its probes.
+// compile runs a script's top level with its output discarded, and compiles its probes without loading them.
 func compile(call *invocation) (obj *object.Object, err error) {
 	err = call.withHost(call.hostConfig(), call.liveHost, func(h *host.Host) (err error) {
 		if err = call.runTopLevel(h); errors.Is(err, session.ErrExit) {

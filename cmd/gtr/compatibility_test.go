@@ -24,7 +24,8 @@ func TestRecordingOfFirstRelease(t *testing.T) { runScripts(t, firstRelease) }
 func TestToolsOfFirstRelease(t *testing.T) {
 	findCauses(t)
 	tools := unpackToolsOfFirstRelease(t)
-	// The first of these tests gtr test, and the second what the tools learnt after the release.
+	// The script "test" is about gtr test, and "transfers" is about behaviour that the tools gained after the
+	// release.
 	leftOut := []string{"test", "transfers"}
 
 	scripts := t.TempDir()

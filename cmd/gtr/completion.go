@@ -25,8 +25,8 @@ func completion(call *invocation) (int, error) {
 	return 0, show(string(script))
 }
 
-// completeCommand is what the shells' scripts run, with the line up to the cursor.
-// It writes a choice a line, and the line anyFile if a file's name will do too.
+// The shells' completion scripts run completeCommand with the line up to the cursor. It prints one completion on
+// each line, and a line with anyFile if the shell should offer file names too.
 const (
 	completeCommand = "__complete"
 	anyFile         = ":files"
@@ -45,7 +45,8 @@ func completeLine(line string) string {
 	return strings.Join(append(slices.Compact(choices), ""), "\n")
 }
 
-// shellWords cuts up a line that may end within quotes. Its last word may be "".
+// shellWords splits a partly typed command line into words, as a shell would. The line may end inside quotes. If it
+// ends with a space, the last word is "".
 func shellWords(line string) []string {
 	words, begun := []string{""}, false
 	var quote rune
@@ -83,11 +84,11 @@ func choicesFor(before []string, word string) []string {
 	}
 	call := newInvocation(c)
 	if last := before[len(before)-1]; option.IsFlag(last) {
-		if m := call.mentions(last); len(m) > 0 && m[len(m)-1].operand != "" && m[len(m)-1].value == nil {
+		if m := call.flagsIn(last); len(m) > 0 && m[len(m)-1].operand != "" && m[len(m)-1].value == nil {
 			return valuesFor(m[len(m)-1].flag)
 		}
 	}
-	_ = call.parseAll(c, slices.DeleteFunc(before[1:], func(word string) bool { return word == "-" })) // what it got to will do
+	_ = call.parseAll(c, slices.DeleteFunc(before[1:], func(word string) bool { return word == "-" })) // The line is unfinished, so use whatever was parsed before an error.
 	switch {
 	case strings.HasPrefix(word, "-"):
 		return call.flagsAndOptions()
@@ -114,7 +115,8 @@ func valuesFor(f flag) []string {
 	return nil
 }
 
-// flagsAndOptions runs no script but a built-in one: Tab must be safe to press.
+// flagsAndOptions returns the flags and script options that can be typed. Finding all of a script's options means
+// running it, which is done only for built-in tools: pressing Tab must never run the user's code.
 func (call *invocation) flagsAndOptions() (spelt []string) {
 	names := call.flagNames()
 	if call.script != nil {
@@ -130,7 +132,7 @@ func (call *invocation) flagsAndOptions() (spelt []string) {
 }
 
 func (call *invocation) completeSite(start string) (choices []string) {
-	_ = call.withSites(func(sites *site.Sites) error { // what cannot be read is not offered
+	_ = call.withSites(func(sites *site.Sites) error { // After an error there is nothing to offer.
 		choices = sites.Complete(start)
 		return nil
 	})

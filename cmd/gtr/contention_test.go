@@ -23,7 +23,7 @@ import (
 
 const (
 	contentionFolder = "testdata/contention"
-	// contend is there only in the guest that TestContention boots.
+	// contend is the path of the load program. It exists only in the guest that TestContention boots.
 	contend = guest.BinDir + "/contend"
 )
 
@@ -100,7 +100,7 @@ func TestContention(t *testing.T) {
 			for _, work := range site.works() {
 				run(l, work)
 			}
-			// One disturbance may hide another, so each comes alone too, and once there is none.
+			// One disturbance may hide the effect of another, so also try each one alone, and a run with none.
 			alone := (i + j) % len(heaviest)
 			run(load{l.processes, l.preemption, alone == 0, alone == 1, alone == 2}, site.works()...)
 		}

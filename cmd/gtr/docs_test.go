@@ -1,6 +1,6 @@
 package main
 
-// These tests run the manual's examples. internal/examples says how a block is marked.
+// These tests run the examples in the manual. Package internal/examples describes how code blocks are marked.
 
 import (
 	"fmt"
@@ -80,7 +80,8 @@ func TestDocsLua(t *testing.T) {
 	runFiles(t, files)
 }
 
-// runsHere keeps the blocks for a guest to the first of them, and the others to the host.
+// runsHere reports whether this process should run a block of shell commands. Blocks marked "guest" run only in the
+// first guest, and all others only on the host.
 func runsHere(b examples.Block) bool {
 	if !b.IsShell() || b.Is("install") || b.StartsTests() {
 		return false
@@ -122,7 +123,8 @@ func pageShell(t *testing.T) examples.Shell {
 			t.Fatal(err)
 		}
 	}
-	// perf and the REPL write to the home folder. Go keeps its own.
+	// perf and the REPL write to the home folder, so give them a temporary one. Go keeps its real cache and
+	// settings.
 	cache, _ := os.UserCacheDir()
 	config, _ := os.UserConfigDir()
 	return examples.Shell{Dir: folder, Env: []string{"HOME=" + folder, "XDG_CACHE_HOME=" + cache, "XDG_CONFIG_HOME=" + config, "LC_ALL=C"}}
@@ -202,7 +204,8 @@ func TestDocsListEachToolInItsArea(t *testing.T) {
 	}
 }
 
-// TestDocsBesidePeersInAGuest gives a guest bpftrace and perf, which are large and slow there.
+// TestDocsBesidePeersInAGuest runs the manual's comparisons with bpftrace and perf in a guest. It needs -all,
+// because those programs are large and slow there.
 func TestDocsBesidePeersInAGuest(t *testing.T) {
 	if !*everywhere || guest.Current() != "" || runtime.GOARCH != "amd64" {
 		t.Skip("needs -all, on an x86-64 host")

@@ -1,20 +1,22 @@
 package main
 
-// The scripts in testdata/faults put gtr to hard use. Each has its own copy of the
-// program that patient.c builds, and of the Lua files beside that. They also have:
+// The scripts in testdata/faults check that gtr leaves the machine and the traced process unharmed when it is
+// killed, runs out of resources or is otherwise mistreated. Each script gets its own copy of the program patient,
+// built from patient.c, and of the Lua files in that folder. A running patient is the "subject": the process whose
+// health is checked. The scripts have these extra commands:
 //
-//	patient [MICROSECONDS]   starts ./patient serve, and sets $PID
-//	adopt                    takes the process in patient.pid for the patient
-//	public                   sets $OPEN to a folder with gtr and the patient, which any user can reach
-//	start LINE               runs a shell's line in the background, and watches it
-//	send SIGNAL              to the process that the line began with
-//	ends STATUS              waits for the line, whose status must match, and has its output.
-//	                         It fails if the run has left anything, or the patient is unwell.
-//	try STATUS LINE          start and ends
-//	sweep FROM TO REGEXP LINE  tries a line with a rising $N until it passes; before, it must fail
-//	                         with that message. With -all, no N is left out.
-//	says REGEXP              waits until the line's standard error matches
-//	[!] finds REGEXP         waits until what ends would object to matches, or does not
+//   - patient [MICROSECONDS] starts ./patient serve as the subject, and sets $PID.
+//   - adopt makes the process in the file patient.pid the subject.
+//   - public sets $OPEN to a folder that has gtr and patient, and that any user can read.
+//   - start LINE runs a shell command line in the background, and records the BPF objects that it holds.
+//   - send SIGNAL sends a signal to the process that start began.
+//   - ends STATUS waits for that process, checks its status, and takes its output as stdout and stderr. It fails if
+//     the run has left anything behind, or has harmed the subject.
+//   - try STATUS LINE is start followed by ends.
+//   - sweep FROM TO REGEXP LINE runs a line with increasing values of $N until it succeeds. Each earlier run must
+//     fail with a message that matches. It tries every fourth value, or with -all every value.
+//   - says REGEXP waits until the line's standard error matches.
+//   - [!] finds REGEXP waits until the list of problems that ends would report matches, or does not.
 
 import (
 	"errors"
@@ -46,7 +48,7 @@ var (
 
 const (
 	faultsFolder = "testdata/faults"
-	// guestPatient is there only in the guest that TestFaultsInAGuest boots.
+	// guestPatient exists only in the guest that TestFaultsInAGuest boots.
 	guestPatient = "/patient"
 )
 
@@ -65,10 +67,10 @@ func TestLong(t *testing.T) {
 	runFaults(t, buildPatient(t), "long/*", time.Time{})
 }
 
-// TestFaultsInAGuest has a boot of its own, since lockdown cannot be undone.
+// TestFaultsInAGuest boots a guest of its own, because it turns on lockdown, which cannot be turned off again.
 func TestFaultsInAGuest(t *testing.T) {
 	if _, err := os.Stat(guestPatient); guest.Current() != "" && err == nil {
-		// Each has the machine to itself.
+		// These scripts change the whole machine, so they run one at a time.
 		files, _ := filepath.Glob(faultsFolder + "/machine/*.txtar")
 		for _, file := range files {
 			t.Run(stem(file), func(t *testing.T) { runFaults(t, guestPatient, "machine/"+stem(file), deadline()) })
@@ -103,7 +105,9 @@ func buildPatient(t *testing.T) string {
 func runFaults(t *testing.T, program, pattern string, deadline time.Time) {
 	need.Root(t)
 	for _, inherited := range []os.Signal{unix.SIGINT, unix.SIGHUP} {
-		if signal.Ignored(inherited) { // as under nohup; a signal that is caught is not passed on so
+		// Under nohup, for example, the signal is ignored, and children would inherit that. They do not inherit a
+		// handler, so installing one gives them the default behaviour.
+		if signal.Ignored(inherited) {
 			signal.Notify(make(chan os.Signal, 1), inherited)
 		}
 	}
@@ -113,81 +117,84 @@ func runFaults(t *testing.T, program, pattern string, deadline time.Time) {
 	params.Deadline = deadline
 	usualSetup := params.Setup
 	params.Setup = func(env *testscript.Env) error {
-		w := &ward{folder: env.WorkDir, env: env}
-		env.Values[wardKey{}] = w
-		env.Defer(w.close)
+		f := &faultFixture{folder: env.WorkDir, env: env}
+		env.Values[fixtureKey{}] = f
+		env.Defer(f.close)
 		env.Setenv("FLOOD", strconv.Itoa(int(floodLength.Seconds())))
 		env.Setenv("PROCESSES", strconv.Itoa(*processes))
-		// A child of this process's would inherit a file that it had open, and make it busy.
+		// Copy in another process. If this one had the program open for writing while a parallel test forked, the
+		// child would inherit the descriptor, and running the program would fail with ETXTBSY.
 		copying := exec.Command("cp", append(scripts, program, env.WorkDir)...)
 		return errors.Join(copying.Run(), usualSetup(env))
 	}
 	for name, command := range map[string]struct {
 		leastArgs int
-		run       func(*ward, *testscript.TestScript, []string)
+		run       func(*faultFixture, *testscript.TestScript, []string)
 	}{
-		"patient": {0, (*ward).admit}, "adopt": {0, (*ward).adopt}, "start": {1, (*ward).start}, "send": {1, (*ward).send},
-		"ends": {1, (*ward).ends}, "try": {2, (*ward).try}, "sweep": {4, (*ward).sweep}, "says": {1, (*ward).says},
-		"public": {0, (*ward).publish},
+		"patient": {0, (*faultFixture).startSubject}, "adopt": {0, (*faultFixture).adopt}, "start": {1, (*faultFixture).start}, "send": {1, (*faultFixture).send},
+		"ends": {1, (*faultFixture).ends}, "try": {2, (*faultFixture).try}, "sweep": {4, (*faultFixture).sweep}, "says": {1, (*faultFixture).says},
+		"public": {0, (*faultFixture).publish},
 	} {
-		params.Cmds[name] = positive(command.leastArgs, func(ts *testscript.TestScript, args []string) { command.run(wardOf(ts), ts, args) })
+		params.Cmds[name] = withoutNegation(command.leastArgs, func(ts *testscript.TestScript, args []string) { command.run(fixtureOf(ts), ts, args) })
 	}
 	params.Cmds["finds"] = func(ts *testscript.TestScript, negated bool, args []string) {
 		pattern := regexp.MustCompile("(?m)" + args[0])
-		eventually(ts, args[0], func() bool { return pattern.MatchString(wardOf(ts).objections()) != negated })
+		eventually(ts, args[0], func() bool { return pattern.MatchString(fixtureOf(ts).problems()) != negated })
 	}
 	testscript.Run(t, params)
 }
 
-// A ward is one script's patient, and the run that it has started last.
-type ward struct {
+// A faultFixture is the state of one script: its subject, and the run that it started most recently.
+type faultFixture struct {
 	folder  string
 	env     *testscript.Env
-	patient *patient // nil if there is none
+	subject *subject // nil if there is none
 
 	run       *exec.Cmd
 	ended     chan struct{}
-	traces    *traces
+	leakCheck *leakCheck
 	signalled time.Time
 }
 
-type wardKey struct{}
+type fixtureKey struct{}
 
-func wardOf(ts *testscript.TestScript) *ward { return ts.Value(wardKey{}).(*ward) }
-
-func (w *ward) close() {
-	if w.run != nil {
-		_ = unix.Kill(-w.run.Process.Pid, unix.SIGKILL)
-	}
-	w.discharge()
+func fixtureOf(ts *testscript.TestScript) *faultFixture {
+	return ts.Value(fixtureKey{}).(*faultFixture)
 }
 
-func (w *ward) discharge() {
-	if w.patient != nil {
-		_ = w.patient.process.Kill()
-		w.patient = nil
+func (f *faultFixture) close() {
+	if f.run != nil {
+		_ = unix.Kill(-f.run.Process.Pid, unix.SIGKILL)
+	}
+	f.killSubject()
+}
+
+func (f *faultFixture) killSubject() {
+	if f.subject != nil {
+		_ = f.subject.process.Kill()
+		f.subject = nil
 	}
 }
 
-func (w *ward) admit(ts *testscript.TestScript, args []string) {
+func (f *faultFixture) startSubject(ts *testscript.TestScript, args []string) {
 	server := exec.Command("./patient", "serve", append(args, "1000")[0])
-	server.Dir = w.folder
+	server.Dir = f.folder
 	ts.Check(server.Start())
 	go func() { _ = server.Wait() }()
-	w.adopt(ts, nil)
+	f.adopt(ts, nil)
 }
 
-func (w *ward) adopt(ts *testscript.TestScript, _ []string) {
-	w.discharge()
+func (f *faultFixture) adopt(ts *testscript.TestScript, _ []string) {
+	f.killSubject()
 	awaitCommand(ts, []string{"patient.pid", "PID"})
 	ts.Check(os.Remove(ts.MkAbs("patient.pid")))
 	pid, err := strconv.Atoi(ts.Getenv("PID"))
 	ts.Check(err)
-	w.patient, err = findPatient(pid)
+	f.subject, err = findSubject(pid)
 	ts.Check(err)
 }
 
-func (w *ward) publish(ts *testscript.TestScript, _ []string) {
+func (f *faultFixture) publish(ts *testscript.TestScript, _ []string) {
 	folder, err := os.MkdirTemp("/tmp", "gtr-open-")
 	ts.Check(err)
 	ts.Defer(func() { _ = os.RemoveAll(folder) })
@@ -195,10 +202,10 @@ func (w *ward) publish(ts *testscript.TestScript, _ []string) {
 	ts.Check(ts.Exec("sh", "-c", `cp "$(command -v gtr)" patient $OPEN && chmod -R a+rX $OPEN`))
 }
 
-func (w *ward) start(ts *testscript.TestScript, args []string) {
+func (f *faultFixture) start(ts *testscript.TestScript, args []string) {
 	run := exec.Command("sh", "-c", "exec >out 2>err; exec "+strings.Join(args, " "))
-	run.Dir, run.SysProcAttr = w.folder, &syscall.SysProcAttr{Setpgid: true}
-	run.Env = w.env.Vars
+	run.Dir, run.SysProcAttr = f.folder, &syscall.SysProcAttr{Setpgid: true}
+	run.Env = f.env.Vars
 	for _, name := range []string{"PID", "N", "OPEN", "GTR_PATH"} {
 		run.Env = append(run.Env, name+"="+ts.Getenv(name))
 	}
@@ -206,31 +213,31 @@ func (w *ward) start(ts *testscript.TestScript, args []string) {
 		_ = os.Remove(ts.MkAbs(file))
 		ts.Check(os.WriteFile(ts.MkAbs(file), nil, 0o644))
 	}
-	ended, seen := make(chan struct{}), newTraces(w.folder)
+	ended, seen := make(chan struct{}), newLeakCheck(f.folder)
 	ts.Check(run.Start())
-	w.run, w.ended, w.traces, w.signalled = run, ended, seen, time.Time{}
+	f.run, f.ended, f.leakCheck, f.signalled = run, ended, seen, time.Time{}
 	go func() {
-		_ = run.Wait() // ends looks at the status
+		_ = run.Wait() // The method wait reads the status.
 		close(ended)
 	}()
 	go seen.watch(run.Process.Pid, ended)
 }
 
-func (w *ward) send(ts *testscript.TestScript, args []string) {
-	w.traces.note(w.run.Process.Pid)
-	w.signalled = time.Now()
-	if err := w.run.Process.Signal(unix.SignalNum("SIG" + args[0])); !errors.Is(err, os.ErrProcessDone) {
+func (f *faultFixture) send(ts *testscript.TestScript, args []string) {
+	f.leakCheck.note(f.run.Process.Pid)
+	f.signalled = time.Now()
+	if err := f.run.Process.Signal(unix.SignalNum("SIG" + args[0])); !errors.Is(err, os.ErrProcessDone) {
 		ts.Check(err)
 	}
 }
 
-func (w *ward) says(ts *testscript.TestScript, args []string) {
+func (f *faultFixture) says(ts *testscript.TestScript, args []string) {
 	pattern := regexp.MustCompile("(?m)" + args[0])
 	eventually(ts, args[0], func() bool { return pattern.MatchString(ts.ReadFile("err")) })
 }
 
-func (w *ward) ends(ts *testscript.TestScript, args []string) {
-	status := w.wait(ts)
+func (f *faultFixture) ends(ts *testscript.TestScript, args []string) {
+	status := f.wait(ts)
 	fmt.Fprint(ts.Stdout(), ts.ReadFile("out"))
 	fmt.Fprint(ts.Stderr(), ts.ReadFile("err"))
 	if !regexp.MustCompile("^(" + args[0] + ")$").MatchString(strconv.Itoa(status)) {
@@ -238,50 +245,51 @@ func (w *ward) ends(ts *testscript.TestScript, args []string) {
 	}
 }
 
-// wait returns the run's status as a shell gives it, and checks what the run has left.
-func (w *ward) wait(ts *testscript.TestScript) int {
+// wait waits for the run to end, and returns its status as a shell would report it. It fails the test if gtr
+// crashed, left something behind or harmed the subject.
+func (f *faultFixture) wait(ts *testscript.TestScript) int {
 	select {
-	case <-w.ended:
+	case <-f.ended:
 	case <-time.After(2*time.Minute + 2**floodLength):
 		ts.Fatalf("the run has not ended; it has said:\n%s", ts.ReadFile("err"))
 	}
-	if !w.signalled.IsZero() {
-		ts.Logf("it ended %v after the last signal", time.Since(w.signalled).Round(time.Millisecond))
+	if !f.signalled.IsZero() {
+		ts.Logf("it ended %v after the last signal", time.Since(f.signalled).Round(time.Millisecond))
 	}
 	if crash := regexp.MustCompile(`internal error|goroutine \d|traceback`); crash.MatchString(ts.ReadFile("err")) {
 		ts.Fatalf("gtr has crashed:\n%s", ts.ReadFile("err"))
 	}
-	// The kernel frees objects after a grace period.
+	// The kernel frees BPF objects only after an RCU grace period, so keep checking for a while.
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
-		objections := w.objections()
-		if objections == "" {
+		problems := f.problems()
+		if problems == "" {
 			break
 		}
 		if time.Now().After(deadline) {
-			ts.Fatalf("after the run:\n%s", objections)
+			ts.Fatalf("after the run:\n%s", problems)
 		}
 	}
-	status := w.run.ProcessState.Sys().(syscall.WaitStatus)
+	status := f.run.ProcessState.Sys().(syscall.WaitStatus)
 	if status.Signaled() {
 		return 128 + int(status.Signal())
 	}
 	return status.ExitStatus()
 }
 
-func (w *ward) objections() string {
-	all := w.traces.remaining()
-	if w.patient != nil {
-		all = append(all, w.patient.complaints()...)
+func (f *faultFixture) problems() string {
+	all := f.leakCheck.remaining()
+	if f.subject != nil {
+		all = append(all, f.subject.problems()...)
 	}
 	return strings.Join(all, "\n")
 }
 
-func (w *ward) try(ts *testscript.TestScript, args []string) {
-	w.start(ts, args[1:])
-	w.ends(ts, args[:1])
+func (f *faultFixture) try(ts *testscript.TestScript, args []string) {
+	f.start(ts, args[1:])
+	f.ends(ts, args[:1])
 }
 
-func (w *ward) sweep(ts *testscript.TestScript, args []string) {
+func (f *faultFixture) sweep(ts *testscript.TestScript, args []string) {
 	from, fromErr := strconv.Atoi(args[0])
 	to, toErr := strconv.Atoi(args[1])
 	ts.Check(errors.Join(fromErr, toErr))
@@ -291,8 +299,8 @@ func (w *ward) sweep(ts *testscript.TestScript, args []string) {
 	}
 	for n := from; n <= to; n += stride {
 		ts.Setenv("N", strconv.Itoa(n))
-		w.start(ts, args[3:])
-		switch status := w.wait(ts); {
+		f.start(ts, args[3:])
+		switch status := f.wait(ts); {
 		case status == 0 && n > from:
 			fmt.Fprint(ts.Stdout(), ts.ReadFile("out"))
 			return

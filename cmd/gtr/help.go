@@ -91,7 +91,7 @@ func declareOptions(call *invocation) {
 		return
 	}
 	call.options.Words, call.options.Taken = nil, nil
-	bare := &invocation{script: call.script, options: call.options, surroundings: call.surroundings}
+	bare := &invocation{script: call.script, options: call.options, environment: call.environment}
 	config := bare.hostConfig()
 	config.Messages, config.OptionsOnly = nil, true
 	_ = bare.withHost(config, bare.liveHost, bare.runTopLevel)

@@ -15,17 +15,17 @@ import (
 	"gtr/scripts"
 )
 
-// surroundings are where a run reads and writes, apart from its results.
-type surroundings struct {
+// An environment has the files that a run reads and writes, apart from its results.
+type environment struct {
 	stdin             *os.File
 	stderr            io.Writer
 	commandAttributes os.ProcAttr
-	// interactive is for the REPL, and sharesScreen says that its prompt is on the terminal.
+	// interactive says that this is the REPL, and sharesScreen that its prompt is on the terminal.
 	interactive, sharesScreen bool
 }
 
-func usualSurroundings() surroundings {
-	return surroundings{stdin: os.Stdin, stderr: os.Stderr, commandAttributes: os.ProcAttr{Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}}}
+func defaultEnvironment() environment {
+	return environment{stdin: os.Stdin, stderr: os.Stderr, commandAttributes: os.ProcAttr{Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}}}
 }
 
 func (call *invocation) logOptions() output.LogOptions {
@@ -47,7 +47,7 @@ func (call *invocation) hostConfig() host.Config {
 // A hostMaker makes a host of one kind. The function that it returns releases what it has opened.
 type hostMaker func(host.Config) (_ *host.Host, release func(), _ error)
 
-// withHost opens the kernel, makes a host, uses it, and takes both down.
+// withHost opens the kernel, makes a host and calls use. It closes both afterwards.
 func (call *invocation) withHost(config host.Config, makeHost hostMaker, use func(*host.Host) error) (err error) {
 	if config.Kernel, err = call.openKernel(); err != nil {
 		return err

@@ -14,7 +14,8 @@ import (
 	"gtr/runtime/cli/terminal"
 )
 
-// withCommand puts in the command that is meant where none is given.
+// withCommand adds the subcommand that a command line implies if it names none. For example, "gtr ./script.lua"
+// means gtr run, and "gtr -p 181" on a terminal means gtr repl.
 func withCommand(words []string) []string {
 	switch {
 	case len(words) == 0 && hasInput():
@@ -25,13 +26,16 @@ func withCommand(words []string) []string {
 		return words
 	case words[0] == "-", words[0] == "-e", strings.Contains(words[0], "/") && !option.IsFlag(words[0]):
 		return append([]string{"run"}, words...)
-	case startsWithShebang(words[0]): // the kernel names a script as it was named to exec
+	// When a script is run through its #! line, the kernel passes its path as it was given to exec, which may have
+	// no slash.
+	case startsWithShebang(words[0]):
 		return append([]string{"run", "./" + words[0]}, words[1:]...)
 	}
 	return words
 }
 
-// hasInput waits until standard input has something to read or ends, unless it is a terminal.
+// hasInput reports whether a script is being piped to gtr. It waits until standard input has data or ends. For a
+// terminal it returns false at once.
 func hasInput() bool {
 	if terminal.Is(os.Stdin) {
 		return false
@@ -44,7 +48,8 @@ func hasInput() bool {
 	}
 }
 
-// startsWithShebang is false for a tool's name, which no file in the working directory may take.
+// startsWithShebang reports whether a file starts with a #! line that names gtr. It is false for the name of a
+// tool, so that a file in the working directory can never run in a tool's place.
 func startsWithShebang(name string) bool {
 	if _, isTool := findTool(name); isTool || name == "help" {
 		return false

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
-// savings are the ways in which editors save one text.
-func savings() map[string]func(string) string {
+// fileEncodings returns the ways in which editors may save the same text.
+func fileEncodings() map[string]func(string) string {
 	crlf := strings.NewReplacer("\n", "\r\n").Replace
 	utf16 := func(order unicode.Endianness) func(string) string {
 		return func(text string) string {
@@ -30,22 +30,22 @@ func savings() map[string]func(string) string {
 	}
 }
 
-// A desk is a folder with an awkward name, which is also the GTR_PATH.
-type desk struct {
+// A scriptFolder is a temporary folder whose name has spaces and non-ASCII letters. It is also used as GTR_PATH.
+type scriptFolder struct {
 	*testing.T
 	folder string
 }
 
-func newDesk(t *testing.T) desk {
+func newScriptFolder(t *testing.T) scriptFolder {
 	t.Helper()
-	d := desk{t, filepath.Join(t.TempDir(), "Büro 日本 (2)")}
+	d := scriptFolder{t, filepath.Join(t.TempDir(), "Büro 日本 (2)")}
 	if err := os.Mkdir(d.folder, 0o755); err != nil {
 		t.Fatal(err)
 	}
 	return d
 }
 
-func (d desk) save(name, text string) string {
+func (d scriptFolder) save(name, text string) string {
 	d.Helper()
 	path := filepath.Join(d.folder, name)
 	if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
@@ -54,8 +54,8 @@ func (d desk) save(name, text string) string {
 	return path
 }
 
-// shows checks that gtr's output has a text, whatever its status.
-func (d desk) shows(want, input string, args ...string) {
+// shows runs gtr and checks that its output contains want. It ignores the exit status.
+func (d scriptFolder) shows(want, input string, args ...string) {
 	d.Helper()
 	gtr := exec.CommandContext(d.Context(), "gtr", args...)
 	gtr.Stdin, gtr.Env = strings.NewReader(input), append(os.Environ(), "GTR_PATH="+d.folder)
@@ -71,9 +71,9 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		wrong  = "-- é\nlocal function f()\n\tprint(\"日本é\", tostrng(1))\nend\nf()\n"
 		caret  = "\n  \tprint(\"日本é\", tostrng(1))\n  \t               ^~~~~~~"
 	)
-	for name, saved := range savings() {
+	for name, saved := range fileEncodings() {
 		t.Run(name, func(t *testing.T) {
-			d := newDesk(t)
+			d := newScriptFolder(t)
 			path := d.save("grüße.lua", saved(script))
 			d.shows(result, "", "run", path)
 			d.shows(result, saved(script), "run", "-")
@@ -95,7 +95,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestFilesThatAreNotUnicode(t *testing.T) {
-	d := newDesk(t)
+	d := newScriptFolder(t)
 	for text, want := range map[string]string{
 		"print(#'\xe9') -- \xfc": "1\n",
 		"print(\x93a\x94)":       ":1:7: unexpected byte 0x93",
@@ -108,6 +108,6 @@ func TestFilesThatAreNotUnicode(t *testing.T) {
 }
 
 func TestAShebangLineMayEndInCRLF(t *testing.T) {
-	d := newDesk(t)
+	d := newScriptFolder(t)
 	d.shows("hello\n", "", "run\r", d.save("a.lua", "#!/usr/bin/gtr run\r\nprint('hello')\r\n"))
 }

@@ -10,7 +10,7 @@ import (
 	"gtr/internal/guest"
 )
 
-// TestLargeMachine boots a kernel that allows for 256 CPUs, of which two are there.
+// TestLargeMachine boots a kernel with 256 possible CPUs, of which two are present.
 func TestLargeMachine(t *testing.T) {
 	const cpus = 256
 	switch {

@@ -18,11 +18,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// traces are what one run might leave. Other runs share the kernel, so its BPF
-// objects are known by the ids that its processes were seen to hold.
-type traces struct {
+// A leakCheck finds what one run of gtr has left behind. Other tests use the same kernel, so it cannot simply list
+// all BPF objects. It polls the run's processes, and records the ids of the objects that they hold.
+type leakCheck struct {
 	folder string
-	before []string // as listed gives them
+	before []string // the result of listed before the run
 
 	mutex   sync.Mutex
 	objects map[bpfObject]bool
@@ -33,13 +33,13 @@ type bpfObject struct {
 	id   uint32
 }
 
-func newTraces(folder string) *traces {
-	t := &traces{folder: folder, objects: map[bpfObject]bool{}}
+func newLeakCheck(folder string) *leakCheck {
+	t := &leakCheck{folder: folder, objects: map[bpfObject]bool{}}
 	t.before = t.listed()
 	return t
 }
 
-func (t *traces) watch(pid int, ended <-chan struct{}) {
+func (t *leakCheck) watch(pid int, ended <-chan struct{}) {
 	for pause := 2 * time.Millisecond; ; pause = min(pause+pause/4, time.Second) {
 		select {
 		case <-ended:
@@ -52,8 +52,8 @@ func (t *traces) watch(pid int, ended <-chan struct{}) {
 
 var idLine = regexp.MustCompile(`(?m)^(prog|map|link)_id:\s*(\d+)`)
 
-// note takes down the objects of a process and its descendants.
-func (t *traces) note(pid int) {
+// note records the BPF objects that a process and its descendants hold now.
+func (t *leakCheck) note(pid int) {
 	files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fdinfo/*", pid))
 	for _, file := range files {
 		text, _ := os.ReadFile(file)
@@ -74,7 +74,7 @@ func (t *traces) note(pid int) {
 	}
 }
 
-func (t *traces) remaining() (all []string) {
+func (t *leakCheck) remaining() (all []string) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	for object := range t.objects {
@@ -91,7 +91,7 @@ func (t *traces) remaining() (all []string) {
 }
 
 // listed returns the mounts, probe events and unfinished files that might be gtr's.
-func (t *traces) listed() (all []string) {
+func (t *leakCheck) listed() (all []string) {
 	add := func(kind, text, pattern string) {
 		for _, line := range regexp.MustCompile(`(?m)^.*(`+pattern+`).*$`).FindAllString(text, -1) {
 			all = append(all, kind+": "+line)
@@ -109,7 +109,8 @@ func (t *traces) listed() (all []string) {
 	return all
 }
 
-// probeEvents reads tracefs through a mount that is in no table.
+// probeEvents returns the kernel's dynamic probe events. It reads tracefs through a detached mount, which does not
+// appear in the mount table that the tests compare.
 func probeEvents() (string, error) {
 	context, err := unix.Fsopen("tracefs", unix.FSOPEN_CLOEXEC)
 	if err != nil {
@@ -125,7 +126,7 @@ func probeEvents() (string, error) {
 	}
 	defer func() { _ = unix.Close(mount) }()
 	file, err := os.Open(fmt.Sprintf("/proc/self/fd/%d/dynamic_events", mount))
-	if errors.Is(err, unix.EPERM) { // in lockdown, where none can be made either
+	if errors.Is(err, unix.EPERM) { // The kernel is in lockdown, so no events can be created either.
 		return "", nil
 	} else if err != nil {
 		return "", err
@@ -135,7 +136,8 @@ func probeEvents() (string, error) {
 	return string(text), err
 }
 
-// exists does not open a program or a map, which would keep it alive.
+// exists reports whether the object is still in the kernel. It avoids opening a program or a map, since a
+// descriptor would keep that alive.
 func (o bpfObject) exists() bool {
 	switch o.kind {
 	case "prog":

@@ -21,7 +21,7 @@ var everywhere = testflag.Bool("all", false, "test the tools and user programs i
 
 const toolsFolder = "testdata/tools"
 
-// buildCauses compiles the programs that make the tools' events happen.
+// buildCauses compiles the programs that cause the events which the tools trace.
 func buildCauses(t *testing.T) (folder string) {
 	folder = t.TempDir()
 	for name, flags := range map[string][]string{"cause": nil, "handshake": {"-l:libssl.so.3"}} {

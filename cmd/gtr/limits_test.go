@@ -20,21 +20,22 @@ import (
 
 var nearLimits = testflag.Bool("near-limits", false, "also run the slow scripts that are just within a limit")
 
-// A limitTrial tries the two sides of one row of docs/limits.md.
+// A limitTrial tests one row of docs/limits.md, with a script just within the limit and one just past it.
 type limitTrial struct {
-	// script makes one of size n, which prints "ok" if it has worked.
+	// script returns a script of size n, which prints "ok" if it works.
 	script func(n int) string
-	// within and past are sizes for a script whose n is not what the row counts.
+	// within and past are the two values of n to try. They default to the row's number and one more, and are set
+	// where n does not count the same thing as the row.
 	within, past int
-	// refusal is in the message, with # for the row's number.
+	// refusal is text that the error message must contain, in which # stands for the row's number.
 	refusal string
-	// checkOnly spares the machine the memory that a script within the limit takes.
+	// checkOnly says to compile the script within the limit but not run it, because it would take too much memory.
 	checkOnly bool
-	// slow says that one within the limit takes many seconds.
+	// slow says that the script within the limit takes many seconds, and so runs only with -near-limits.
 	slow bool
 }
 
-// numbered repeats a line, with each @ for its number from 1.
+// numbered returns n copies of a line. In each, @ is replaced by the copy's number, starting from 1.
 func numbered(n int, line string) string {
 	var text strings.Builder
 	for i := range n {
@@ -45,7 +46,7 @@ func numbered(n int, line string) string {
 
 const sayOK = "print('ok')\n"
 
-// probing runs a body once, with x at 0, and then prints "ok" if a condition holds.
+// probing returns a script whose probe runs body once, with x set to 0, and then prints "ok" if condition holds.
 func probing(before, body, condition string) string {
 	return fmt.Sprintf("local m, c, s = map(), count(), shared{n = 0}\n%s\nprobe('syscall:lseek', function(args)\nlocal x = args.offset\n%s\nif %s then print('ok') end\nend)\n",
 		before, body, condition)
@@ -60,7 +61,7 @@ func doubling(n int, f0 string) string {
 	return text
 }
 
-// recordOf returns the fields of a record of so many bytes, rounded up to a word.
+// recordOf returns the fields of a record that takes size bytes, rounded up to a whole word.
 func recordOf(size int) string {
 	const each, tagAndLength = 2000, 16
 	return numbered(size/each, fmt.Sprintf("f@ = str(x, %d),", each-tagAndLength)) + fmt.Sprintf("last = str(x, %d)", size%each-tagAndLength)
@@ -220,7 +221,7 @@ func withFunctions(t *testing.T, n int) string {
 	return program
 }
 
-// A statedLimit is a row of the table: "64 MiB" is 64, and 64 << 20.
+// A statedLimit is the limit in a row of the manual's table. For "64 MiB", number is "64" and value is 64 << 20.
 type statedLimit struct {
 	number string
 	value  int
@@ -258,7 +259,8 @@ func tryScript(t *testing.T, first, script string, args ...string) (output strin
 	return string(out), gtr.ProcessState.ExitCode()
 }
 
-// expectRefusal holds gtr to 1 GB and 10 s of CPU time.
+// expectRefusal checks that gtr check rejects a script with a short message, using at most 1 GB of memory and 10 s
+// of CPU time.
 func expectRefusal(t *testing.T, script, message string) {
 	t.Helper()
 	output, status := tryScript(t, "ulimit -d 1000000 && ulimit -t 10 && ", script, "check")
@@ -267,7 +269,7 @@ func expectRefusal(t *testing.T, script, message string) {
 	}
 }
 
-func skipWhereCapsMeanNothing(t *testing.T) {
+func skipUnlessLimitsAreMeasurable(t *testing.T) {
 	t.Helper()
 	if testing.Short() || underRaceDetector || guest.Current() != "" {
 		t.Skip("is for a full run on a real machine, without the race detector")
@@ -276,7 +278,7 @@ func skipWhereCapsMeanNothing(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
-	skipWhereCapsMeanNothing(t)
+	skipUnlessLimitsAreMeasurable(t)
 	stated := statedLimits(t)
 	for _, trials := range []map[string]limitTrial{fileLimits(), functionLimits(), valueLimits(), siteLimits(), mapLimits(), batchLimits(t)} {
 		for name, trial := range trials {
@@ -306,9 +308,10 @@ func TestLimits(t *testing.T) {
 	}
 }
 
-// TestLimitsFarPast has scripts that would take for ever, or all memory, if a limit were checked late.
+// TestLimitsFarPast tries scripts that would never finish compiling, or would use up all memory, if a limit were
+// checked too late.
 func TestLimitsFarPast(t *testing.T) {
-	skipWhereCapsMeanNothing(t)
+	skipUnlessLimitsAreMeasurable(t)
 	const (
 		hostTree = "local t = 1\nfor _ = 1, 7 do local u = {} for i = 1, 20 do u[i] = t end t = u end"
 		fields   = "at most 1024 fields"

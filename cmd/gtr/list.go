@@ -10,7 +10,7 @@ import (
 	"gtr/runtime/site"
 )
 
-// withSites gives the kernel's sites, with files as the process of -p sees them.
+// withSites calls use with the kernel's sites. With -p, user programs are looked up as that process sees them.
 func (call *invocation) withSites(use func(*site.Sites) error) error {
 	k, err := call.openKernel()
 	if err != nil {
@@ -31,8 +31,7 @@ func (call *invocation) withSites(use func(*site.Sites) error) error {
 	return use(sites)
 }
 
-// describeKernel shows what describe has to say of the kernel's sites, even
-// if it has an error too.
+// describeKernel prints the text that describe returns. If describe returns an error too, it still prints the text.
 func describeKernel(call *invocation, describe func(*site.Sites) (string, error)) (int, error) {
 	return 0, call.withSites(func(sites *site.Sites) error {
 		done := output.NewLog(call.stderr, nil, call.logOptions()).Busy("looking")

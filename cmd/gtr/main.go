@@ -1,4 +1,9 @@
 // Gtr is a Linux tracer that is scripted in Lua.
+//
+// This package is only the command line. It parses the words into an invocation, finds the script, and runs one of
+// the subcommands in commands.go. Those that run a script get a session and a Lua VM from runtime/cli/host. It may
+// import any package of the product except compiler/internal and runtime/internal, and only its tests may import
+// the test support in internal.
 package main
 
 import (
@@ -15,7 +20,7 @@ import (
 	"gtr/runtime/linux/tracee"
 )
 
-// The exit statuses that are gtr's own.
+// These are the exit statuses for gtr's own errors. Otherwise the status is the script's or the command's.
 const (
 	statusError = 1
 	statusUsage = 2
@@ -86,7 +91,7 @@ func unknownCommand(name string) error {
 	return &option.UsageError{Problem: fmt.Sprintf("unknown command %q", name), Hint: hint}
 }
 
-// show writes results.
+// show writes text to standard output.
 func show(text string) error {
 	if _, err := os.Stdout.WriteString(text); err != nil {
 		return fmt.Errorf("cannot write the results: %w", errors.Unwrap(err))

@@ -8,7 +8,8 @@ import (
 	"gtr/runtime/cli/option"
 )
 
-// oneLiner returns the command that makes a script of one call of probe or span.
+// oneLiner returns the function behind gtr probe or gtr span. It wraps the body from the command line in one call
+// of that builtin, and runs the result as a script.
 func oneLiner(function, parameters string) func(*invocation) (int, error) {
 	return func(call *invocation) (int, error) {
 		example := fmt.Sprintf("for example: gtr %s syscall:openat 'count(comm())' -- make", function)
@@ -20,7 +21,8 @@ func oneLiner(function, parameters string) func(*invocation) (int, error) {
 		}
 		sites, body := call.operands[0], call.operands[1]
 		call.operands = nil
-		// By itself, the body has errors that do not speak of the rest.
+		// Parse the body alone first, so that a syntax error does not mention the wrapper, which the user never
+		// wrote.
 		file, err := syntax.Decode("body", []byte(body))
 		if err == nil {
 			_, err = syntax.Parse(file)
@@ -29,11 +31,11 @@ func oneLiner(function, parameters string) func(*invocation) (int, error) {
 			return 0, err
 		}
 		closing := " end)"
-		if strings.Contains(body, "--") { // it may end in a comment
+		if strings.Contains(body, "--") { // The body may end in a comment.
 			closing = "\nend)"
 		}
 		source := fmt.Sprintf("%s(%s, function(%s) %s%s", function, siteList(sites), parameters, body, closing)
-		if strings.Contains(body, "linux.") { // a probe cannot call require
+		if strings.Contains(body, "linux.") { // A probe cannot call require itself.
 			source = `local linux = require("linux") ` + source
 		}
 		if err := call.setScript(newScript(function, function, source, "")); err != nil {
@@ -43,7 +45,7 @@ func oneLiner(function, parameters string) func(*invocation) (int, error) {
 	}
 }
 
-// siteList returns Lua for sites that commas part.
+// siteList turns a comma-separated list of sites into a Lua string or table. Commas inside a site are kept.
 func siteList(sites string) string {
 	var list []string
 	for part := range strings.SplitSeq(sites, ",") {
@@ -62,7 +64,8 @@ func siteList(sites string) string {
 	return "{" + strings.Join(list, ", ") + "}"
 }
 
-// isOpen reports whether a site stops within a PMU's terms or a C++ name's brackets.
+// isOpen reports whether a site's text ends inside a PMU's terms or a C++ name's brackets, where a comma does not
+// separate sites.
 func isOpen(site string) bool {
 	count := func(text string) int { return strings.Count(site, text) }
 	return strings.HasPrefix(site, "pmu:") && count("/") == 1 || count("<")+count("(") > count(">")+count(")")

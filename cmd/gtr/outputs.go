@@ -51,7 +51,7 @@ func (s *outputSettings) setMetrics(value string) (err error) {
 	return nil
 }
 
-// checkDistinct refuses to write a file twice, or over one that the run reads.
+// checkDistinct fails if two outputs are the same file, or if an output is a file that the run reads.
 func (call *invocation) checkDistinct() error {
 	written := slices.DeleteFunc(append([]string{call.outputs.Results}, call.outputs.Saves...), func(name string) bool { return name == "" })
 	others := slices.Clone(call.operands)

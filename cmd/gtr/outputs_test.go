@@ -7,10 +7,10 @@ import (
 	"testing"
 )
 
-// The scripts share the files beside them, which they reach by $GTR_PATH/../outputs.
-// They also have the program pprof.
+// TestOutputs runs scripts that share the other files in their folder, which they find at $GTR_PATH/../outputs. It
+// also gives them a program named pprof.
 func TestOutputs(t *testing.T) {
-	// Scripts have no home, and without its cache go builds the tool at each use.
+	// Test scripts have no home folder. Without its cache, go would rebuild pprof at each use.
 	folder := t.TempDir()
 	wrapper := fmt.Sprintf("#!/bin/sh\nHOME=%q GOCACHE=%q exec go tool pprof \"$@\"\n", os.Getenv("HOME"), os.Getenv("GOCACHE"))
 	if err := os.WriteFile(filepath.Join(folder, "pprof"), []byte(wrapper), 0o755); err != nil {

@@ -22,7 +22,7 @@ type invocation struct {
 	script   *script
 	options  *option.Set
 	argv     []string // the command to trace
-	surroundings
+	environment
 }
 
 // parse parses the words that follow a command's name.
@@ -41,7 +41,7 @@ func parse(c command, words []string) (*invocation, error) {
 }
 
 func newInvocation(c command) *invocation {
-	call := &invocation{surroundings: usualSurroundings()}
+	call := &invocation{environment: defaultEnvironment()}
 	call.flags = slices.DeleteFunc(call.allFlags(), func(f flag) bool { return f.long != "help" && !slices.Contains(c.flags, f.long) })
 	return call
 }
@@ -132,9 +132,8 @@ type flagUse struct {
 	value *string // nil unless the value is in the same word
 }
 
-// mentions returns the flags in a word such as --pid=1, -qa or -p1. It returns nil unless all of
-// them are gtr's.
-func (call *invocation) mentions(word string) (all []flagUse) {
+// flagsIn returns the flags in a word such as --pid=1, -qa or -p1. It returns nil unless all of them are gtr's.
+func (call *invocation) flagsIn(word string) (all []flagUse) {
 	if long, isLong := strings.CutPrefix(word, "--"); isLong {
 		name, value, joined := strings.Cut(long, "=")
 		i := slices.IndexFunc(call.flags, func(f flag) bool { return f.long == name })
@@ -162,7 +161,7 @@ func (call *invocation) mentions(word string) (all []flagUse) {
 // parseFlags sets the flags in the first word, taking a value from the second if need be. If they
 // are not gtr's flags, used is 0.
 func (call *invocation) parseFlags(words []string) (used int, names []string, err error) {
-	for _, m := range call.mentions(words[0]) {
+	for _, m := range call.flagsIn(words[0]) {
 		used, names = 1, append(names, m.name)
 		typed, value := option.Spell(m.name), ""
 		switch {

@@ -8,8 +8,8 @@ import (
 	"testing"
 )
 
-// raceWatch runs the tests, and fails if any gtr that they started has had a data race.
-// That gtr is this binary, but its exit status would tell only where it was to be 0.
+// raceWatch runs the tests, and fails if any gtr that they started had a data race. It collects the race detector's
+// reports from files. The exit status is not enough, because many tests expect gtr to fail anyway.
 type raceWatch struct{ *testing.M }
 
 func (m raceWatch) Run() int {

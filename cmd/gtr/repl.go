@@ -19,7 +19,7 @@ func runREPL(call *invocation) (int, error) {
 	if err := call.setScript(inlineScript("")); err != nil {
 		return 0, err
 	}
-	// The input is the REPL's alone: neither the command nor io.read gets it.
+	// Only the REPL reads standard input. The command and io.read get /dev/null.
 	nothing, err := os.Open(os.DevNull)
 	if err != nil {
 		return 0, err
@@ -70,7 +70,7 @@ func pipeTo(stream *terminal.Stream) (*os.File, error) {
 	if err == nil {
 		stream.Limit(true)
 		go func() {
-			_, _ = io.Copy(stream, from) // a stream takes all
+			_, _ = io.Copy(stream, from) // Writing to a stream cannot fail.
 			_ = from.Close()
 		}()
 	}
@@ -92,8 +92,8 @@ func openHistory(warn func(error)) *terminal.History {
 	return history
 }
 
-// historyPath keeps root's history out of the home of a user who ran sudo -E, who
-// could else plant entries in it.
+// historyPath returns the default path of the history file. Under sudo -E, HOME belongs to an ordinary user, who
+// could add entries for root to recall and run. Root's history is therefore kept in /root in that case.
 func historyPath() string {
 	home, state := os.Getenv("HOME"), os.Getenv("XDG_STATE_HOME")
 	if info, err := os.Stat(home); err == nil && os.Geteuid() == 0 && info.Sys().(*syscall.Stat_t).Uid != 0 {

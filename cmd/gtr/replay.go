@@ -26,7 +26,7 @@ func replay(call *invocation) (int, error) {
 	if err != nil {
 		return 0, fmt.Errorf("cannot read %s: %w", call.operands[0], errors.Unwrap(err))
 	}
-	defer func() { _ = file.Close() }() // it was only read
+	defer func() { _ = file.Close() }() // The file was only read.
 	info, err := file.Stat()
 	if err != nil || !info.Mode().IsRegular() {
 		return 0, fmt.Errorf("cannot replay %s: it is a folder or a pipe, and gtr reads one perf.data file, twice", file.Name())

@@ -54,7 +54,8 @@ func (call *invocation) runSession(makeHost hostMaker, run func(*host.Host) (int
 		status, err = run(h)
 		return h.FinishFiles(err)
 	})
-	// After a signal, the host's log gives up on a reader that has stalled. Standard error would not.
+	// Report through the host's log, which stops waiting for a stalled reader after a signal. A direct write to
+	// standard error could block for ever.
 	if err = errors.Join(err, files.Close()); err != nil && log != nil {
 		return report(log, err), nil
 	}
@@ -70,8 +71,8 @@ func (call *invocation) screen() *api.Screen {
 	return &api.Screen{Size: size, Colour: terminal.TakesColour(os.Stdout), Shared: call.sharesScreen}
 }
 
-// speedUpStart shortens the time to the first probe. It reads the kernel's types while the
-// script runs and is checked, and it puts off collecting the garbage of both.
+// speedUpStart shortens the time until the first probe is attached. It loads the kernel's types in the background
+// while the script runs and is checked, and makes garbage collection rare for the first quarter of a second.
 func (call *invocation) speedUpStart(h *host.Host) {
 	if !slices.ContainsFunc(call.script.chunk.Globals, func(name string) bool { return name == "probe" || name == "span" || name == "sample" }) {
 		return

@@ -9,7 +9,7 @@ import (
 	"gtr/internal/guest"
 )
 
-// The scripts reach the files beside them by $GTR_PATH/../samples.
+// TestSamples runs scripts that find the other files in their folder at $GTR_PATH/../samples.
 func TestSamples(t *testing.T) { runScripts(t, "testdata/samples") }
 
 func TestTheManualShowsTheJobsThatAreTested(t *testing.T) {

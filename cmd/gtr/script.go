@@ -41,8 +41,8 @@ func newScript(name, fileName, source, folder string) (*script, error) {
 
 func inlineScript(code string) (*script, error) { return newScript("-e", "-e", code, "") }
 
-// findScript takes a bare name for a tool first, so that no file in the working
-// directory is run as root in a tool's place.
+// findScript reads the script with a name, which may be a tool, a file, or "-" for standard input. Tools come
+// first, so that a file in the working directory is never run as root in a tool's place.
 func findScript(name string) (*script, error) {
 	if t, found := findTool(name); found {
 		path := filepath.Join(t.folder, name+".lua")
@@ -85,7 +85,8 @@ func isBPFObject(start []byte) bool {
 		elf.Machine(binary.NativeEndian.Uint16(start[machineAt:])) == elf.EM_BPF
 }
 
-// folderOf follows links, so that a linked script finds its modules. A pipe has no folder.
+// folderOf returns the folder of a script. It follows symbolic links, so that a linked script finds its modules. It
+// returns "" for a pipe.
 func folderOf(path string) string {
 	link, err := os.Lstat(path)
 	if err == nil && link.Mode()&fs.ModeSymlink != 0 {

@@ -1,19 +1,20 @@
 package main
 
-// The end-to-end tests are testscript files. Beside testscript's own commands
-// they have the programs gtr and workload (see internal/workload), and:
+// The end-to-end tests are testscript files. They can run the programs gtr and workload (see internal/workload),
+// and have these commands in addition to testscript's own:
 //
-//	need root | guest [NAME...] | PROGRAM  what the script cannot do without
-//	status N PROGRAM ARG...     exec, which must end with status N
-//	await FILE [VARIABLE]       waits for a file; sets a variable to its content
-//	signal NAME                 sends INT, TERM, KILL... to the last background program
-//	term, enter, keys, paste, sees, screen, rises  a real terminal; see terminal_test.go
-//	[guest] [guest:NAME] [dwarf] conditions; the last is a guest with its debug package
+//   - need root, need guest [NAME...] and need PROGRAM state what the script requires.
+//   - status N PROGRAM ARG... is like exec, but the program must exit with status N.
+//   - await FILE [VARIABLE] waits until a file exists, and can set a variable to its content.
+//   - signal NAME sends a signal such as INT or KILL to the last background program.
+//   - term, enter, keys, paste, sees, screen and rises drive a real terminal; see terminal_test.go.
 //
-// Lua scripts can require the modules in testdata/lib.
-// With -short, only the scripts run that have the line "# core" or need a guest. Past
-// the first guest, those are testdata/kernel's and the ones with "# core, in every guest".
-// A script that changes the whole machine has the line "# alone", and then no other runs beside it.
+// The conditions are [guest], [guest:NAME], and [dwarf] for a guest that has its kernel's debug package. Lua
+// scripts can require the modules in testdata/lib.
+//
+// With -short, a script runs only if it has the line "# core" or needs a guest. In guests other than the first,
+// that applies only to testdata/kernel, and other scripts need the line "# core, in every guest". A script that
+// changes the whole machine has the line "# alone", and no other script runs at the same time.
 
 import (
 	"bytes"
@@ -73,7 +74,8 @@ func runScripts(t *testing.T, folder string) {
 // timeLimit is for a whole folder of scripts.
 const timeLimit = 8 * time.Minute
 
-// deadline is never in a guest, which has a limit of its own.
+// deadline returns the time by which a folder of scripts must finish. In a guest there is none, since the guest has
+// a time limit of its own.
 func deadline() time.Time {
 	if guest.Current() != "" {
 		return time.Time{}
@@ -112,22 +114,22 @@ func scriptParams(files []string) testscript.Params {
 			return guest.Current() != "" && (!named || guest.Current() == name), nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"need":   positive(1, needCommand),
-			"status": positive(2, statusCommand),
-			"await":  positive(1, awaitCommand),
-			"signal": positive(1, signalCommand),
-			"term":   positive(3, openTerminal),
-			"enter":  positive(1, enterLine),
-			"keys":   positive(1, pressKeys),
-			"paste":  positive(1, pasteFile),
+			"need":   withoutNegation(1, needCommand),
+			"status": withoutNegation(2, statusCommand),
+			"await":  withoutNegation(1, awaitCommand),
+			"signal": withoutNegation(1, signalCommand),
+			"term":   withoutNegation(3, openTerminal),
+			"enter":  withoutNegation(1, enterLine),
+			"keys":   withoutNegation(1, pressKeys),
+			"paste":  withoutNegation(1, pasteFile),
 			"sees":   awaitScreen,
-			"screen": positive(0, showScreen),
-			"rises":  positive(1, awaitRise),
+			"screen": withoutNegation(0, showScreen),
+			"rises":  withoutNegation(1, awaitRise),
 		},
 	}
 }
 
-func positive(leastArgs int, run func(*testscript.TestScript, []string)) func(*testscript.TestScript, bool, []string) {
+func withoutNegation(leastArgs int, run func(*testscript.TestScript, []string)) func(*testscript.TestScript, bool, []string) {
 	return func(ts *testscript.TestScript, negated bool, args []string) {
 		if negated || len(args) < leastArgs {
 			ts.Fatalf("takes no !, and at least %d arguments", leastArgs)

@@ -9,25 +9,25 @@ import (
 	"gtr/runtime/session"
 )
 
-// duplicateWindow is how long after the first signal another is taken for a copy of it.
-// timeout and sudo may pass on a signal that gtr has received directly too.
+// duplicateWindow is how long after the first signal another one is ignored as a duplicate. timeout and sudo may
+// forward a signal that gtr has also received directly.
 const duplicateWindow = 100 * time.Millisecond
 
-// forwardSignals has the usual signals end a session with its results, and a
-// second one end gtr on the spot.
+// forwardSignals makes SIGINT, SIGTERM and SIGHUP end the session normally, with its results. A second signal makes
+// gtr exit at once.
 func forwardSignals(s *session.Session, interpreter session.Interpreter) {
-	// Once asked for, SIGPIPE makes a write fail, and does not end gtr.
+	// Go exits at a broken standard output unless SIGPIPE is handled. With a handler, the write returns an error.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+	if !signal.Ignored(syscall.SIGHUP) { // nohup sets it to be ignored.
 		signal.Notify(signals, syscall.SIGHUP)
 	}
 	go func() {
 		s.Signal(<-signals, interpreter)
 		first := time.Now()
 		for again := range signals {
-			// A terminal that closes and its shell each send SIGHUP.
+			// When a terminal closes, both it and the shell send SIGHUP, so a second one is not a request to hurry.
 			if time.Since(first) > duplicateWindow && again != syscall.SIGHUP {
 				os.Exit(session.SignalStatus(again))
 			}

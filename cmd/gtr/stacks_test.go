@@ -13,7 +13,7 @@ import (
 	"gtr/internal/need"
 )
 
-// The scripts share the files beside them, which they reach by $GTR_PATH/../stacks.
+// TestStacks runs scripts that share the other files in their folder, which they find at $GTR_PATH/../stacks.
 func TestStacks(t *testing.T) { runScripts(t, "testdata/stacks") }
 
 func buildForStacks(t *testing.T, compiler, source string, flags ...string) (program string) {
@@ -26,8 +26,8 @@ func buildForStacks(t *testing.T, compiler, source string, flags ...string) (pro
 	return program
 }
 
-// TestAddressWidths runs on QEMU's fullest processors: x86-64 with five levels of page
-// tables, and arm64 with pointer authentication.
+// TestAddressWidths checks stacks on emulated processors that use the high bits of addresses: x86-64 with five
+// levels of page tables, and arm64 with pointer authentication.
 func TestAddressWidths(t *testing.T) {
 	if testing.Short() || guest.Current() != "" || runtime.GOARCH != "amd64" {
 		t.Skip("needs a host that can build for both guests, and no -short")
@@ -63,7 +63,8 @@ func TestAddressWidths(t *testing.T) {
 	}
 }
 
-// TestManyPrograms has gtr's memory grow only with the programs that have frames in its results.
+// TestManyPrograms traces many distinct programs, and checks that gtr's memory grows only with the number of those
+// that have frames in its results.
 func TestManyPrograms(t *testing.T) {
 	if !*everywhere || guest.Current() != "" {
 		t.Skip("needs -all")
@@ -75,7 +76,7 @@ func TestManyPrograms(t *testing.T) {
 }
 
 func runManyPrograms(t *testing.T, every int) {
-	// The garbage collector lets the heap reach twice its live size, and so moves it by a few megabytes.
+	// The garbage collector lets the heap reach twice its live size, so the measurement varies by a few megabytes.
 	const programs, bytesEach, collectorSlack = 10_000, 2048, 4 << 20
 	run := exec.CommandContext(t.Context(), "gtr", "run", "testdata/stacks/copies.lua", "--", buildForStacks(t, "gcc", "copies.c", "-g"), t.TempDir(), fmt.Sprint(programs))
 	run.Env = append(run.Environ(), "GTR_PATH=testdata/lib", fmt.Sprint("EVERY=", every))

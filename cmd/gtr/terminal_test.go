@@ -1,15 +1,14 @@
 package main
 
-// These commands of the test scripts drive a pseudo-terminal through tmux, and
-// read the screen that it draws:
+// These testscript commands drive a pseudo-terminal through tmux, and read the screen that it draws:
 //
-//	term COLUMNS ROWS LINE   runs a shell's line, and then prints [status N]
-//	enter TEXT               types it, and Enter
-//	keys KEY...              presses keys, by tmux's names; other words are typed
-//	paste FILE               pastes it
-//	[!] sees REGEXP          waits until the screen, with what has scrolled off, matches or does not
-//	rises REGEXP             waits until the number in its last match has grown
-//	screen [-e]              puts the screen in stdout, with -e in colour
+//   - term COLUMNS ROWS LINE runs a shell command line in a new terminal, and prints [status N] when it ends.
+//   - enter TEXT types the text and presses Enter.
+//   - keys KEY... presses keys, given by tmux's names. Other words are typed as they are.
+//   - paste FILE pastes the file's content.
+//   - [!] sees REGEXP waits until the screen, including what has scrolled off, matches or does not.
+//   - rises REGEXP waits until the number that the last match captures has grown.
+//   - screen [-e] copies the screen to stdout, with its colours if -e is given.
 
 import (
 	"os"

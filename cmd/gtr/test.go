@@ -45,12 +45,12 @@ func runTests(call *invocation) (status int, err error) {
 	return status, nil
 }
 
-// An outcome is how one case ended, or else a file's top level.
+// An outcome is the result of one test case, or of a file's top level if that failed.
 type outcome struct {
 	name   string
 	cases  int // how many the file declares
 	err    error
-	unread string // what was printed, and not taken by the test
+	unread string // output that the test printed but did not take
 }
 
 func (o outcome) String() string {
@@ -82,7 +82,7 @@ func runCase(file *script, index int) outcome {
 		h = host.Test(config, harness)
 		return h, func() {}, nil
 	}
-	call := &invocation{script: file, surroundings: surroundings{stderr: os.Stderr}}
+	call := &invocation{script: file, environment: environment{stderr: os.Stderr}}
 	result.err = call.withHost(call.hostConfig(), testHost, func(h *host.Host) error {
 		defer func() { result.unread = takeOutput() }()
 		if err := h.Tracer.Run(file.name, file.file); err != nil {
@@ -97,7 +97,7 @@ func runCase(file *script, index int) outcome {
 	return result
 }
 
-// findBeside finds a tool, or a script by its path from s's folder.
+// findBeside finds a tool by its name, or a script by its path relative to the folder of s.
 func (s *script) findBeside(name string) (*diag.File, *syntax.Function, error) {
 	if _, isTool := findTool(name); !isTool && !filepath.IsAbs(name) {
 		name = filepath.Join(s.folder, name)

@@ -17,20 +17,20 @@ import (
 	"gtr/scripts"
 )
 
-// A tool is a script that runs by its name: a built-in one, or one of GTR_PATH's
-// that states its area.
+// A tool is a script that can be run by its name. It is either built in, or is a file in GTR_PATH that has an @area
+// tag.
 type tool struct {
 	name, source string
 	folder       string // "" if it is built in
 }
 
-// A shelf is a place that has tools.
-type shelf struct {
+// A toolFolder is a folder of GTR_PATH, or the built-in tools.
+type toolFolder struct {
 	files  fs.FS
 	folder string
 }
 
-func (s shelf) read(name string) (string, error) {
+func (s toolFolder) read(name string) (string, error) {
 	saved, err := s.files.Open(name)
 	if err != nil {
 		return "", err
@@ -43,20 +43,21 @@ func (s shelf) read(name string) (string, error) {
 	return file.Text, nil
 }
 
-func shelves() (all []shelf) {
+func toolFolders() (all []toolFolder) {
 	for _, folder := range libraryPath() {
-		all = append(all, shelf{os.DirFS(folder), folder})
+		all = append(all, toolFolder{os.DirFS(folder), folder})
 	}
-	return append(all, shelf{files: scripts.Tools()})
+	return append(all, toolFolder{files: scripts.Tools()})
 }
 
-// libraryPath leaves out GTR_PATH's empty entries, which would mean the working directory.
+// libraryPath returns the folders of GTR_PATH. It drops empty entries, which would otherwise mean the working
+// directory.
 func libraryPath() []string {
 	return slices.DeleteFunc(filepath.SplitList(os.Getenv("GTR_PATH")), func(folder string) bool { return folder == "" })
 }
 
 func findTool(name string) (t tool, found bool) {
-	for _, s := range shelves() {
+	for _, s := range toolFolders() {
 		text, err := s.read(name + ".lua")
 		if t = (tool{name, text, s.folder}); err == nil && !strings.Contains(name, "/") && (s.folder == "" || option.Tag(t.source, "area") != "") {
 			return t, true
@@ -67,7 +68,7 @@ func findTool(name string) (t tool, found bool) {
 
 func allTools() (all []tool) {
 	names := map[string]bool{}
-	for _, s := range shelves() {
+	for _, s := range toolFolders() {
 		files, _ := fs.Glob(s.files, "*.lua") // fails only on a malformed pattern
 		for _, file := range files {
 			names[strings.TrimSuffix(file, ".lua")] = true

@@ -42,7 +42,8 @@ func (r recipe) name() string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(r, " "))))[:16]
 }
 
-// command returns what builds the recipe. With a GOARCH, the program is static.
+// command returns the command that builds the recipe. If arch is given, the program is built for that GOARCH and
+// linked statically.
 func (r recipe) command(out, arch string) *exec.Cmd {
 	var cmd *exec.Cmd
 	switch extension := filepath.Ext(r[0]); {
@@ -61,7 +62,7 @@ func (r recipe) command(out, arch string) *exec.Cmd {
 		if slices.Contains(r, "-no-pie") {
 			linking = "-static"
 		}
-		// Of the host's headers, only <sys/sdt.h> is wanted.
+		// The cross compiler needs the host's <sys/sdt.h>. With -idirafter, its own headers still come first.
 		headers, _ := filepath.Glob("/usr/include/*/sys/sdt.h")
 		cmd = exec.Command(compiler, append([]string{"-o", out, linking}, r...)...)
 		for _, header := range headers {
@@ -81,13 +82,13 @@ func (r recipe) build(t testing.TB, folder, arch string) error {
 	return nil
 }
 
-// A workshop builds each recipe once.
-type workshop struct {
+// A buildCache builds each recipe only once.
+type buildCache struct {
 	folder string
 	builds sync.Map
 }
 
-func (w *workshop) buildCommand(ts *testscript.TestScript, args []string) {
+func (w *buildCache) buildCommand(ts *testscript.TestScript, args []string) {
 	t, r := ts.Value(testKey{}).(testing.TB), recipe(args[1:])
 	folder := prebuilt
 	if guest.Current() == "" {
@@ -97,7 +98,8 @@ func (w *workshop) buildCommand(ts *testscript.TestScript, args []string) {
 		folder = w.folder
 	}
 	_ = os.Remove(ts.MkAbs(args[0]))
-	// A child of this process's would inherit the open file, and make it busy.
+	// Copy in another process. If this one had the program open for writing while a parallel test forked, the child
+	// would inherit the descriptor, and running the program would fail with ETXTBSY.
 	ts.Check(ts.Exec("cp", filepath.Join(folder, r.name()), args[0]))
 }
 
@@ -127,7 +129,7 @@ func TestUser(t *testing.T) {
 		t.Skip("this guest was not given the programs")
 	}
 	files, _ := userScripts(t, inGuest)
-	w := &workshop{folder: t.TempDir()}
+	w := &buildCache{folder: t.TempDir()}
 	testscript.Run(t, testscript.Params{
 		Files:    files,
 		Deadline: deadline(),
@@ -137,11 +139,11 @@ func TestUser(t *testing.T) {
 		},
 		Condition: func(condition string) (bool, error) { return condition == "guest" && inGuest, nil },
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"build":  positive(2, w.buildCommand),
-			"need":   positive(1, needCommand),
-			"status": positive(2, statusCommand),
-			"await":  positive(1, awaitCommand),
-			"signal": positive(1, signalCommand),
+			"build":  withoutNegation(2, w.buildCommand),
+			"need":   withoutNegation(1, needCommand),
+			"status": withoutNegation(2, statusCommand),
+			"await":  withoutNegation(1, awaitCommand),
+			"signal": withoutNegation(1, signalCommand),
 		},
 	})
 }

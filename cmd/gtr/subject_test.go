@@ -8,14 +8,15 @@ import (
 	"time"
 )
 
-// A patient is a process of testdata/faults/patient.c, which is examined through its memory.
-type patient struct {
+// A subject is a running process of testdata/faults/patient.c. The tests read its memory to check that tracing has
+// left no breakpoint or raised semaphore, and that it is still running.
+type subject struct {
 	process   *os.Process
-	code      []byte // as the file has it
+	code      []byte // the .text section, as it is in the file
 	addresses map[string]uint64
 }
 
-func findPatient(pid int) (*patient, error) {
+func findSubject(pid int) (*subject, error) {
 	file, err := elf.Open(fmt.Sprintf("/proc/%d/exe", pid))
 	if err != nil {
 		return nil, err
@@ -26,7 +27,7 @@ func findPatient(pid int) (*patient, error) {
 		return nil, err
 	}
 	text := file.Section(".text")
-	p := &patient{addresses: map[string]uint64{text.Name: text.Addr}}
+	p := &subject{addresses: map[string]uint64{text.Name: text.Addr}}
 	for _, symbol := range symbols {
 		p.addresses[symbol.Name] = symbol.Value
 	}
@@ -36,7 +37,7 @@ func findPatient(pid int) (*patient, error) {
 	return p, err
 }
 
-func (p *patient) complaints() (all []string) {
+func (p *subject) problems() (all []string) {
 	memory, err := os.Open(fmt.Sprintf("/proc/%d/mem", p.process.Pid))
 	if err != nil {
 		return []string{"the patient has ended"}
@@ -44,7 +45,7 @@ func (p *patient) complaints() (all []string) {
 	defer func() { _ = memory.Close() }()
 	read := func(name string, size int) []byte {
 		data := make([]byte, size)
-		_, _ = memory.ReadAt(data, int64(p.addresses[name])) // if it has just ended, it makes no progress
+		_, _ = memory.ReadAt(data, int64(p.addresses[name])) // If it has just ended, that shows as a lack of progress.
 		return data
 	}
 	turns := read("turns", 8)

@@ -8,16 +8,16 @@ import (
 	"strconv"
 )
 
-// A check says how output accounts for calls. It reads a line at a time, since a
-// child's peak memory starts from its parent's.
+// A check says how to count the calls that a tracer's output accounts for. It reads the output one line at a time
+// to keep this process small, because a child's peak memory starts at that of its parent.
 type check struct {
-	// A line that matches stands for the number that the pattern captures, or for one call.
+	// Each line that matches pattern counts as the number that it captures, or as one call if it captures nothing.
 	pattern string
-	// rising says that it captures the call's own number instead, and that these are in order.
+	// rising says that the pattern captures a call's sequence number instead, and that these must increase.
 	rising bool
-	// repeats says that a call may then stand twice in a row, and counts once.
+	// repeats allows the same sequence number twice in a row. It then counts once.
 	repeats bool
-	// silent says that no call may be accounted for.
+	// silent says that the output must account for no call at all.
 	silent bool
 }
 
@@ -32,11 +32,12 @@ var (
 	// named counts the stacks whose second frame has its name.
 	named   = check{pattern: `^\s+outer\b`}
 	samples = check{pattern: `^\s*loop .*offset=(\d+)`, rising: true}
-	// In a flood, perf record's files have some samples twice.
+	// Under heavy load, perf record writes some samples twice.
 	peerSamples = check{pattern: `^\s*loop .*offset: (0x\w+)`, rising: true, repeats: true}
 )
 
-// missed returns how many of some calls a file does not account for.
+// missed returns how many of the calls the output file does not account for. The result is negative if it has too
+// many.
 func (c check) missed(path string, calls int) (int, error) {
 	file, err := os.Open(path)
 	if err != nil {

@@ -30,7 +30,7 @@ func (b bench) compare() error {
 	return nil
 }
 
-// takeTurns returns the runs of gtr, of the peer and of the floor.
+// takeTurns runs gtr, the peer and the floor in turn for each round, and returns their results in that order.
 func (b bench) takeTurns(r row) (runs [3][]result, err error) {
 	for round := range b.rounds {
 		var before result

@@ -5,16 +5,16 @@ import (
 	"strings"
 )
 
-// A contender is a tracer's command line, and the check of what it gives.
+// A contender is one tracer's command line for a job, with the check for its output.
 type contender struct {
 	name    string
 	command func(traced []string) []string
-	// then, if it is set, prints what the command saved.
+	// then is an optional command that runs afterwards, and prints the file that the tracer saved.
 	then  []string
 	check check
-	// mayLose says that a loss is reported, and is no failure of the benchmark.
+	// mayLose says that lost events are shown in the table, and do not fail the benchmark.
 	mayLose bool
-	// once says that it is too slow to run in each round.
+	// once says that the tracer is so slow that it runs only in the first round.
 	once bool
 }
 
@@ -30,14 +30,15 @@ func gtr(c check, script string, flags ...string) contender {
 
 func floor(c check, job string) contender { return before("the floor", c, "./floor", job) }
 
-// bpftrace's scripts test for the child's pid, since -c does not scope their probes.
+// bpftrace returns a contender for a script. The script must test for the child's pid itself, because -c does not
+// limit probes to the child.
 func bpftrace(c check, script string, settings ...string) contender {
 	return contender{name: "bpftrace", check: c, command: func(traced []string) []string {
 		return slices.Concat([]string{"env"}, settings, []string{"bpftrace", "-q", "-e", script, "-c", strings.Join(traced, " ")})
 	}}
 }
 
-func (c contender) losing() contender {
+func (c contender) allowingLoss() contender {
 	c.mayLose = true
 	return c
 }
@@ -50,5 +51,5 @@ func (c contender) slow() contender {
 // saving says that the results are in out.data.
 func (c contender) saving() contender {
 	c.then = []string{"sh", "-c", "perf script -i out.data -F comm,trace; rm out.data"}
-	return c.losing()
+	return c.allowingLoss()
 }

@@ -9,7 +9,7 @@ import (
 	"gtr/runtime/linux/kernel"
 )
 
-// A growth is a job that has a size.
+// A growth is a job whose size can vary, to show how gtr's time and memory scale.
 type growth struct {
 	name string
 	size int
@@ -22,7 +22,7 @@ func (b bench) growths() []growth {
 			return gtr(total, fmt.Sprintf(countKeys, n)), workload{"seek", n}, nil
 		}},
 		{"events, printed", 1_000_000, func(n int) (contender, workload, error) {
-			return gtr(printed, printSeeks).losing(), workload{"seek", n}, nil
+			return gtr(printed, printSeeks).allowingLoss(), workload{"seek", n}, nil
 		}},
 		{"sites, by a wildcard on user functions", 1000, func(n int) (contender, workload, error) {
 			script := countSeeks + `probe("uprobe:./sites:f*", function() count(func()) end)`
@@ -51,7 +51,7 @@ func (b bench) buildFunctions(name string, count int) error {
 	return gcc.Run()
 }
 
-// grow prints the table of what ten times the work takes.
+// grow prints a table of each growth at its size and at ten times that.
 func (b bench) grow() error {
 	const heading = "\n| Work | Size | ms | MB | Ten times: ms | MB |\n|---|---|---|---|---|---|\n"
 	unprinted := heading

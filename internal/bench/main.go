@@ -1,6 +1,6 @@
-// Bench measures gtr beside bpftrace, perf and the kernel's floor, which take turns
-// on a loop of its own, and prints the tables of docs/performance.md. It needs root,
-// gcc, bpftrace and perf.
+// Bench compares gtr with bpftrace, perf and the minimal tracer in floor, and prints the tables of
+// docs/performance.md. They take turns tracing the same small C program, and every run's output is checked. It
+// needs root, gcc, bpftrace and perf. It runs gtr as a command, and imports only the table of system calls from it.
 package main
 
 import (

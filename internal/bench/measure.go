@@ -25,8 +25,8 @@ func median(unit string, figure func(result) float64) measure {
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
 
-// Other work on the machine, or on its core's twin, slows a call by more than some
-// tracers do. It never speeds one up, so these two go by the fastest stretches.
+// untracedCall and addedToCall use the fastest stretches of the runs, not the median. Other work on the machine, or
+// on the core's other hardware thread, can slow a call by more than some tracers do, but never speeds it up.
 func untracedCall(runs []result) float64 {
 	return sorted(runs, func(r result) float64 { return float64(r.untraced) / float64(r.calls) })[0]
 }

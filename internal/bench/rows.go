@@ -2,14 +2,14 @@ package main
 
 import "fmt"
 
-// A row is one job, as gtr, a peer and the floor do it.
+// A row is one job of the benchmark, with the commands by which gtr, a peer and the floor each do it.
 type row struct {
 	lines []line
 	workload
 	gtr, peer, floor contender
 }
 
-// A line is a figure that a row's runs give.
+// A line is one line of the printed table: a figure that is computed from a row's runs.
 type line struct {
 	name string
 	measure
@@ -64,11 +64,11 @@ func rows() []row {
 		byStack("a count by user stack", calls),
 		byStack("a count by user stack, 40 frames deeper", workload{"deep", few}),
 		{[]line{{"`printf` of 2 million events to a file", rate}}, seeks,
-			gtr(printed, printSeeks).losing(), bpftrace(printed, peerPrints).losing(), floor(printed, "print").losing()},
+			gtr(printed, printSeeks).allowingLoss(), bpftrace(printed, peerPrints).allowingLoss(), floor(printed, "print").allowingLoss()},
 		{[]line{{"the same through a Lua handler, beside `printf`", rate}}, seeks,
 			gtr(total, `local ev, n = event("seek"), 0 probe("syscall:lseek", function(args) ev:emit{fd = args.fd, at = args.offset} end)
-				ev:on(function(e) if e.fd ~= 0 and e.at >= 0 then n = n + 1 end end) on_exit(function() print(n) end)`).losing(),
-			bpftrace(printed, peerPrints).losing(), floor(total, "read").losing()},
+				ev:on(function(e) if e.fd ~= 0 and e.at >= 0 then n = n + 1 end end) on_exit(function() print(n) end)`).allowingLoss(),
+			bpftrace(printed, peerPrints).allowingLoss(), floor(total, "read").allowingLoss()},
 		{[]line{{"2 million tracepoint samples to perf.data, beside `perf record`", perCall}, {"the same, start to exit", wall}}, seeks,
 			gtr(samples, `sample("syscall:lseek", {})`, "--save", "out.data").saving(),
 			before("perf", peerSamples, "perf", "record", "-q", "-N", "-e", "syscalls:sys_enter_lseek", "-o", "out.data", "--").saving(), contender{}},
@@ -83,8 +83,8 @@ func rows() []row {
 		{[]line{{"name 10,000 stacks", report}}, workload{"tree", stacks},
 			gtr(named, countStacks),
 			bpftrace(check{pattern: `^\s+work\b`}, peerUprobe+"{ @[ustack] = count(); } tracepoint:syscalls:sys_enter_getppid /pid == cpid/ { print(@); clear(@); exit(); }",
-				fmt.Sprint("BPFTRACE_MAP_KEYS_MAX=", stacks), "LINGER=1").losing(),
-			floor(check{pattern: `^\s+work\b`}, "stacks").losing()},
+				fmt.Sprint("BPFTRACE_MAP_KEYS_MAX=", stacks), "LINGER=1").allowingLoss(),
+			floor(check{pattern: `^\s+work\b`}, "stacks").allowingLoss()},
 		{[]line{{"idle, with a `printf` that never fires", idle}}, workload{"idle", 2},
 			gtr(nothing, printSeeks), bpftrace(nothing, peerPrints).slow(), contender{}},
 	}

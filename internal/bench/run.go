@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// A workload is a mode of the loop, and its count.
+// A workload is what the traced program, testdata/loop.c, does: its mode, and how many calls it makes.
 type workload struct {
 	mode  string
 	calls int
@@ -21,15 +21,16 @@ type workload struct {
 // A result is one run.
 type result struct {
 	calls, lost int
-	// The loop's time: all of it, and as if each part of it had been as fast as the fastest.
+	// loop is the time that the whole loop took. steady is the time that it would have taken if every part of it
+	// had been as fast as the fastest.
 	loop, steady time.Duration
-	untraced     time.Duration // steady, just before and with no tracer
+	untraced     time.Duration // steady for a run with no tracer, made just before
 	wall         time.Duration
 	report       time.Duration // from the loop's end to the last output
 	peakKB       int64
 }
 
-// run has a contender trace a workload, and checks what it gave.
+// run traces a workload with one contender, and checks that its output accounts for the calls.
 func (b bench) run(c contender, w workload) (got result, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
 	defer cancel()
@@ -82,10 +83,11 @@ func (b bench) run(c contender, w workload) (got result, err error) {
 	return got, nil
 }
 
-// command writes to the file "out", in a mount namespace with tracefs, which the peers need.
+// command returns a command whose output goes to the file "out". It runs in a private mount namespace with tracefs
+// mounted, which bpftrace and perf need.
 func (b bench) command(ctx context.Context, words []string) *exec.Cmd {
 	const mounted = `mount -t tracefs none /sys/kernel/tracing 2>/dev/null; exec "$@" >out`
-	_ = os.Remove(b.path("out")) // emptying a large one would count as the tracer's time
+	_ = os.Remove(b.path("out")) // Truncating a large old file would count as the tracer's time.
 	cmd := exec.CommandContext(ctx, "sh", append([]string{"-c", mounted, "sh"}, words...)...)
 	cmd.Dir, cmd.SysProcAttr = b.folder, &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
 	return cmd

@@ -18,6 +18,8 @@
 //	file=NAME      is saved under that name, for the page's commands
 //
 // The commands that start tests or benchmarks are not run, but their paths must exist.
+//
+// The package imports only the standard library.
 package examples
 
 import (
@@ -58,7 +60,7 @@ func (p Page) Name() string { return strings.TrimSuffix(filepath.Base(p.Path), "
 
 // A Block is fenced code.
 type Block struct {
-	Name     string // the page's, and the line
+	Name     string // the page's name and the block's line number
 	Language string
 	Words    []string
 	Code     string
@@ -101,7 +103,7 @@ func (b Block) Setting(name string) string {
 	return ""
 }
 
-// Needs returns the programs that the block takes.
+// Needs returns the programs that the block requires.
 func (b Block) Needs() []string {
 	return strings.Fields(strings.ReplaceAll(b.Setting("needs"), ",", " "))
 }
@@ -109,12 +111,12 @@ func (b Block) Needs() []string {
 // IsShell reports whether the block has commands.
 func (b Block) IsShell() bool { return b.Language == "sh" || b.Language == "console" }
 
-// StartsTests reports whether the block has commands for those who work on gtr.
+// StartsTests reports whether the block runs gtr's own tests or benchmarks.
 func (b Block) StartsTests() bool {
 	return b.IsShell() && regexp.MustCompile(`go test |go run \./internal/|\.ci/run`).MatchString(b.Code)
 }
 
-// Check refuses a block that no test would know what to do with.
+// Check fails if no test handles the block's language, or one of the words on its fence.
 func (b Block) Check() error {
 	known, found := map[string][]string{
 		"lua":     {"guest", "error", "fragment"},

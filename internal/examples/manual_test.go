@@ -19,7 +19,7 @@ func manual(t *testing.T) []Page {
 	return pages
 }
 
-// anchors spells a page's headings as GitHub does.
+// anchors returns the link anchors that GitHub makes from a page's headings.
 func anchors(p Page) (names []string) {
 	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)$`).FindAllStringSubmatch(p.Prose(), -1) {
 		name := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading[1]), "")
@@ -60,7 +60,7 @@ func TestTheREADMELinksEveryPage(t *testing.T) {
 	}
 }
 
-// The tree's paths in the manual start with one of its top folders.
+// The test recognises a path in the manual by its first element, which must be one of the tree's top folders.
 func TestPathsExist(t *testing.T) {
 	paths := regexp.MustCompile("(?:[` ]|\\./)((?:cmd|compiler|docs|dsl|internal|packaging|runtime|scripts|\\.ci)/[\\w./*-]*\\w)([` \n]|$)")
 	for _, page := range manual(t) {

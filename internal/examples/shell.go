@@ -14,10 +14,11 @@ import (
 	"time"
 )
 
-// A Command is one of a block's, with the output that the page shows for it.
+// A Command is one command of a block, with the output that the page shows for it.
 type Command struct{ Line, Output string }
 
-// Commands cuts up a sh or console block. A command goes on past a backslash, and within single quotes.
+// Commands splits an sh or console block into commands. A command continues on the next line after a backslash, or
+// inside single quotes.
 func (b Block) Commands() (commands []Command) {
 	goesOn := false
 	for line := range strings.Lines(b.Code) {
@@ -40,10 +41,10 @@ func (b Block) Commands() (commands []Command) {
 	return commands
 }
 
-// A Shell runs blocks. Its sudo runs the command as it stands.
+// A Shell runs the commands of blocks. In it, sudo just runs its command, since the tests are already root.
 type Shell struct {
 	Dir string
-	Env []string // beside this process's
+	Env []string // added to this process's environment
 	// Prelude runs first, in a private mount namespace.
 	Prelude string
 }
@@ -74,7 +75,7 @@ func (s Shell) Run(ctx context.Context, b Block) error {
 	for i, c := range commands {
 		output, _ := os.ReadFile(fmt.Sprintf("%s/%d", work, i))
 		status, _ := os.ReadFile(fmt.Sprintf("%s/%d.status", work, i))
-		if err := b.judge(c, strings.TrimSpace(string(status)), string(output)); err != nil {
+		if err := b.checkResult(c, strings.TrimSpace(string(status)), string(output)); err != nil {
 			problems = append(problems, fmt.Errorf("%w\n$ %s%s", err, c.Line, output))
 		}
 	}
@@ -93,7 +94,7 @@ func (s Shell) execute(ctx context.Context, script string) error {
 	cmd.WaitDelay = time.Second
 	text, err := cmd.CombinedOutput()
 	if cmd.Process != nil {
-		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // what the block left in the background
+		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // Kill what the block left in the background.
 	}
 	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		return fmt.Errorf("the shell: %w\n%s", err, text)
@@ -101,7 +102,7 @@ func (s Shell) execute(ctx context.Context, script string) error {
 	return nil
 }
 
-func (b Block) judge(c Command, status, output string) error {
+func (b Block) checkResult(c Command, status, output string) error {
 	switch {
 	case status == "":
 		return errors.New("it did not end")
@@ -113,11 +114,11 @@ func (b Block) judge(c Command, status, output string) error {
 	return nil
 }
 
-// more is the line with which a page leaves some out.
+// A line with just these dots says that the page has left out some of the output.
 const more = "..."
 
-// compare wants each line that is shown among the real ones, and the other way
-// round. Rows move and come in other numbers from run to run, so that is all.
+// compare checks that each line on the page has the shape of some line of the real output, and the reverse. It
+// ignores their order, and unless exact is set their number too, because both vary from run to run.
 func compare(shown, actual string, exact bool) error {
 	shownShapes, realShapes := shapes(shown, exact), shapes(actual, exact)
 	for _, shape := range shownShapes {
@@ -139,7 +140,8 @@ func compare(shown, actual string, exact bool) error {
 	return nil
 }
 
-// shapes returns lines without their spacing, and without what differs from run to run.
+// shapes returns the lines of a text with white space normalised, and with N in place of whatever varies from run
+// to run.
 func shapes(text string, exact bool) (lines []string) {
 	varying := `process \d+|\b0x[0-9a-f]+`
 	if !exact {

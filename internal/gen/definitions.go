@@ -19,8 +19,8 @@ var (
 	halves = regexp.MustCompile(`(?:compat_arg_u64_dual|SC_ARG64)\((\w+)\)`)
 )
 
-// readDefinitions returns the arguments of the entry points that some folders define, by names
-// such as sys_read and compat_sys_open. Of several definitions, the first counts.
+// readDefinitions returns the parameters of the entry points that are defined in some folders, by names such as
+// sys_read and compat_sys_open. If there are several definitions, it uses the first.
 func readDefinitions(source string, folders ...string) (map[string][]param, error) {
 	found := map[string][]param{}
 	for _, folder := range folders {

@@ -39,12 +39,14 @@ func groups() []group {
 	}
 }
 
-// aliases have a number, but no number gives them back: second spellings, masks and bounds.
+// aliases are constants that can be looked up by name, but are never the name given for a number. They are second
+// spellings, masks and bounds.
 const aliases = `EWOULDBLOCK EDEADLOCK ENOTSUP EFSBADCRC EFSCORRUPTED SIGIOT SIGCLD SIGPOLL
 	O_ACCMODE O_NDELAY O_FSYNC O_RSYNC AT_EACCESS
 	S_IFMT MAP_ANON MAP_FILE MAP_TYPE CAP_LAST_CAP AF_LOCAL AF_FILE AF_ROUTE AF_MAX IPPROTO_HOPOPTS MSG_TRYHARD`
 
-// kernelErrors never reach a process, but probes see them.
+// kernelErrors returns the error numbers that are internal to the kernel. They are not meant to reach a process,
+// but probes see them.
 func kernelErrors() map[string]int64 {
 	return map[string]int64{
 		"ERESTARTSYS": 512, "ERESTARTNOINTR": 513, "ERESTARTNOHAND": 514, "ENOIOCTLCMD": 515,
@@ -70,7 +72,8 @@ func writeLibrary(path, arch string, calls []call) error {
 			constants.all["TCP_"+state] = value
 		}
 	}
-	// 64-bit programs pass 0 for it, but the kernel sets it in every open file.
+	// x/sys/unix has 0 for this flag, since 64-bit programs need not pass it. The kernel still sets it in every
+	// open file.
 	constants.all["O_LARGEFILE"] = map[string]int64{"amd64": 0o100000, "arm64": 0o400000}[arch]
 
 	var out bytes.Buffer

@@ -3,7 +3,7 @@
 //	go run ./internal/gen LINUX_SOURCE
 //
 // The numbers and arguments of system calls come from that folder of Linux's source, and
-// all other numbers from golang.org/x/sys/unix.
+// all other numbers from golang.org/x/sys/unix. It imports nothing of gtr.
 package main
 
 import (

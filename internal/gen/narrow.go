@@ -5,14 +5,15 @@ import (
 	"strings"
 )
 
-// narrow returns the arguments of an i386 call. Where they differ from those of the 64-bit
-// call of that name only in spelling, it takes those, so that one probe fits both.
+// narrow returns the parameters of an i386 call. Where they differ from those of the 64-bit call of the same name
+// only in spelling, it uses the 64-bit spelling, so that both calls can share one site.
 func narrow(c call, native []call) []param {
 	var twin []param
 	if i := slices.IndexFunc(native, func(other call) bool { return other.name == c.name }); i >= 0 {
 		twin = native[i].params
 	}
-	// These entry points serve both kinds of program, and know the layouts apart.
+	// Some entry points serve both kinds of program, and declare the 64-bit types although they read the 32-bit
+	// layouts from a 32-bit caller.
 	layouts := strings.NewReplacer("struct iovec *", "struct compat_iovec *", "unsigned long *", "unsigned int *", "size_t *", "unsigned int *")
 	params := slices.Clone(c.params)
 	for i, p := range params {
@@ -32,7 +33,8 @@ func narrow(c call, native []call) []param {
 	return params
 }
 
-// alike is true of two integers that each take one register, and of two pointers to one type. A 16-bit id is read as such.
+// alike reports whether a 32-bit parameter's type can be replaced by the 64-bit one. It can if both are integers
+// that take one register, or both point to the same type. The old 16-bit ids keep their own types.
 func alike(narrow, wide string) bool {
 	if narrow == "compat_uptr_t" {
 		return true

@@ -19,10 +19,10 @@ type call struct {
 	params []param
 }
 
-// An abi says where Linux's source has the calls of a GOARCH.
+// An abi says where the system calls of one GOARCH are in Linux's source.
 type abi struct {
 	name, table string
-	rows        string // the kinds of row in the table that it has
+	rows        string // the values of the table's ABI column that apply
 	folder      string
 }
 
@@ -52,7 +52,8 @@ func readSyscalls(source string) (map[string][]call, error) {
 	return tables, nil
 }
 
-// read takes rows of a number, a kind, a name, an entry point, and another for 32-bit programs on a 64-bit kernel.
+// read parses an ABI's table. Each row has a number, an ABI, a name, an entry point, and optionally a second entry
+// point that 32-bit programs use on a 64-bit kernel.
 func (a abi) read(source string, definitions map[string][]param) (calls []call, _ error) {
 	table, err := os.ReadFile(filepath.Join(source, a.table))
 	if err != nil {
@@ -118,8 +119,9 @@ func writeSyscallTable(path string, tables map[string][]call) error {
 	return os.WriteFile(path, source, 0o644)
 }
 
-// declaredParams has the calls that the source defines in several ways or no longer implements, and
-// those to which a 32-bit program passes a 64-bit argument that the source declares as two.
+// declaredParams gives the parameters of the calls for which the source cannot be used. Some have several
+// definitions, and some are no longer implemented. For others, the source declares a 32-bit program's 64-bit
+// argument as two halves.
 func declaredParams() map[string]string {
 	return map[string]string{
 		"amd64/clone":      "unsigned long clone_flags, unsigned long newsp, int *parent_tidptr, int *child_tidptr, unsigned long tls",

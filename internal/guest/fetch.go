@@ -38,7 +38,8 @@ func (k Kernel) image() (image, error) {
 	if err != nil {
 		return image{}, err
 	}
-	// Since Debian 13 the modules are under /usr, and since its Linux 7 the kernel is beside them.
+	// From Debian 13 on, the modules are under /usr. In its Linux 7 packages, the kernel image is in the same
+	// folder.
 	modules, _ := filepath.Glob(filepath.Join(root, "lib", "modules", "*"))
 	if k.Suite != "" {
 		modules, _ = filepath.Glob(filepath.Join(root, "usr", "lib", "modules", "*"))
@@ -53,7 +54,8 @@ func (k Kernel) image() (image, error) {
 	return img, nil
 }
 
-// unpackKernel unpacks the image that a package depends on, and the parts that it is split into.
+// unpackKernel unpacks the kernel image that a metapackage depends on. Newer images are split into several
+// packages, and it unpacks those too.
 func (a apt) unpackKernel(pkg, dir string) error {
 	depends, err := a.run("apt-cache", "depends", a.inSuite(pkg))
 	if err != nil {
@@ -74,7 +76,7 @@ func (a apt) unpackKernel(pkg, dir string) error {
 	return err
 }
 
-// debugRoot returns the unpacked package with an image's DWARF.
+// debugRoot returns the folder of the unpacked debug package, which has the DWARF for a kernel image.
 func (k Kernel) debugRoot(img image) (string, error) {
 	return k.cached(img.release+"-dbg", func(a apt, dir string) error {
 		if err := a.unpack("linux-image-"+img.release+"-dbg", dir); err != nil {
@@ -84,7 +86,8 @@ func (k Kernel) debugRoot(img image) (string, error) {
 	})
 }
 
-// cached returns a folder of the cache, which fill makes if it is not there.
+// cached returns the path of a folder in the cache. If the folder does not exist yet, it calls fill to create it. A
+// file lock keeps parallel tests from downloading the same thing.
 func (k Kernel) cached(name string, fill func(a apt, dir string) error) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
@@ -119,9 +122,8 @@ func (k Kernel) cached(name string, fill func(a apt, dir string) error) (string,
 	return dir, os.Rename(filepath.Join(work, "root"), dir)
 }
 
-// An apt is a private state of apt for one architecture. It uses the machine's
-// sources, and maybe one more suite of their mirror. It needs no root, and changes
-// nothing outside its folder.
+// An apt runs apt with a private state folder, for one architecture. It uses the machine's package sources, and
+// optionally one more suite from the same mirror. It needs no root, and changes nothing outside its folder.
 type apt struct{ dir, arch, suite string }
 
 func newApt(dir, arch, suite string) (apt, error) {
@@ -146,7 +148,7 @@ func newApt(dir, arch, suite string) (apt, error) {
 	return a, a.update()
 }
 
-// inSuite names the version of a package that the added suite has.
+// inSuite returns apt's name for a package's version in the added suite.
 func (a apt) inSuite(pkg string) string {
 	if a.suite == "" {
 		return pkg
@@ -155,7 +157,7 @@ func (a apt) inSuite(pkg string) string {
 }
 
 func (a apt) update() error {
-	// One source out of reach fails the update, though Debian's may have come.
+	// The update fails if any source is unreachable, even if Debian's lists have arrived, so look for the lists.
 	_, err := a.run("apt-get", "update")
 	if lists, _ := filepath.Glob(filepath.Join(a.dir, "lists", "*"+a.suite+"_*Packages*")); len(lists) > 0 {
 		return nil
@@ -190,7 +192,8 @@ func (a apt) unpack(pkg, dir string) error {
 	return err
 }
 
-// output runs a command, and puts its standard error in the error.
+// output runs a command and returns its standard output. If the command fails, the error includes its standard
+// error.
 func output(cmd *exec.Cmd) (string, error) {
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr

@@ -15,8 +15,8 @@ var (
 	dwarf = flag.Bool("dwarf", false, "run the tests that need each kernel's debug package, a download of 300 MB or more")
 )
 
-// suites has the packages whose tests depend on the kernel or the architecture.
-// With -short they keep to a core, and to what runs only in a guest.
+// suites returns the packages whose tests depend on the kernel or the architecture. Without -all they run with
+// -short, which selects a core set and the tests that can run only in a guest.
 func suites() []Suite {
 	var flags []string
 	if !*all {

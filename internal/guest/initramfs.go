@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// An archive writes an initramfs: cpio's "newc" format, uncompressed because
-// unpacking under emulation is slow. It keeps the first error.
+// An archive writes an initramfs in cpio's "newc" format. It is not compressed, because unpacking is slow under
+// emulation. Its methods remember the first error, and finish returns it.
 type archive struct {
 	out     *bufio.Writer
 	size    int64
@@ -68,7 +68,8 @@ func (a *archive) add(name string, mode uint32, size int64, content io.Reader) {
 
 func (a *archive) record(name string, mode uint32, size int64, content io.Reader) {
 	header := []byte("070701")
-	// inode, mode, uid, gid, links, time, size, four device numbers, name's size, checksum
+	// The fields are the inode, mode, uid, gid, link count, time, size, four device numbers, name length and
+	// checksum.
 	for _, field := range []int64{0, int64(mode), 0, 0, 1, 0, size, 0, 0, 0, 0, int64(len(name) + 1), 0} {
 		header = fmt.Appendf(header, "%08x", field)
 	}

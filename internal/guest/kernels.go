@@ -1,4 +1,8 @@
 // Package guest runs commands and tests on Debian's kernels under QEMU.
+//
+// It downloads a kernel's packages into the user's cache once. For each run it builds an initramfs with busybox,
+// the requested files and the program in agent, and boots that under emulation. The agent sends back the command's
+// output and status. The package is test support, and imports nothing of the product.
 package guest
 
 import (
@@ -9,8 +13,8 @@ import (
 
 // A Kernel is one of the guests.
 type Kernel struct {
-	Name    string // what GTR_GUEST holds inside it
-	Arch    string // as GOARCH and Debian both have it
+	Name    string // the value of GTR_GUEST inside the guest
+	Arch    string // the architecture, which Go and Debian name alike
 	Package string // the Debian package that depends on the current image
 	Suite   string // the Debian suite that has it, if the machine's own does not
 }

@@ -28,8 +28,8 @@ const (
 // and proc, sysfs, /dev, /tmp and cgroup2 mounted, but not tracefs.
 type Machine struct {
 	Kernel Kernel
-	// Files has the host's file or folder for each path in the guest. A relative
-	// path is under WorkDir.
+	// Files maps each path in the guest to the host's file or folder that is copied there. A relative path is under
+	// WorkDir.
 	Files    map[string]string
 	Programs []Program
 	// Tools are programs on the host's PATH, copied with their shared libraries.
@@ -41,9 +41,9 @@ type Machine struct {
 	// HostFiles shows the host's /usr and /etc beneath the guest's own, so that the host's
 	// programs run as they are. What the guest writes there stays in its memory.
 	HostFiles bool
-	// CPU is what QEMU's -cpu is given, if not a plain processor that is quick to emulate.
+	// CPU is the value of QEMU's -cpu option. The default is a simple processor that is quick to emulate.
 	CPU string
-	// PossibleCPUs, on x86-64 with Linux 6.1, makes the kernel size its per-CPU memory for so many.
+	// PossibleCPUs makes the kernel reserve per-CPU memory for this many CPUs. It works on x86-64 with Linux 6.1.
 	PossibleCPUs int
 	Env          []string
 	Timeout      time.Duration // from power-on; 5 minutes if 0
@@ -157,7 +157,8 @@ func (m Machine) addTools(a *archive) error {
 	return nil
 }
 
-// addModules returns the files to load. The agent's port needs the first two.
+// addModules adds the modules to the archive, and returns their paths in the order of loading. It always includes
+// the virtio drivers that the agent's port needs.
 func (m Machine) addModules(a *archive, img image) (files []string, err error) {
 	names := append([]string{"virtio_pci", "virtio_console"}, m.Modules...)
 	if m.HostFiles {

@@ -13,12 +13,12 @@ import (
 
 // A module is a kernel module, uncompressed.
 type module struct {
-	path  string // in the guest
+	path  string // where the file goes in the guest
 	image []byte
 }
 
-// withDependencies returns the named modules and all that they need, in the order of
-// loading. Those that are built into the kernel are left out.
+// withDependencies returns the named modules and all that they depend on, in the order in which they must be
+// loaded. It leaves out those that are built into the kernel.
 func (img image) withDependencies(names []string) ([]module, error) {
 	files, err := img.moduleFiles()
 	if err != nil {
@@ -56,7 +56,7 @@ func (img image) withDependencies(names []string) ([]module, error) {
 	return ordered, nil
 }
 
-// moduleFiles returns each module's file by name, and "" for one that is built in.
+// moduleFiles maps each module's name to its file, or to "" if the module is built in.
 func (img image) moduleFiles() (map[string]string, error) {
 	builtIn, err := os.ReadFile(filepath.Join(img.modules, "modules.builtin"))
 	if err != nil {

@@ -22,15 +22,15 @@ import (
 	"gtr/internal/guest/wire"
 )
 
-// boot runs QEMU on the initramfs in work, until the agent's last frame.
+// boot runs QEMU on the initramfs in the folder work, until the agent has sent the command's status.
 func (m Machine) boot(ctx context.Context, img image, work string, initramfsSize int64) (int, error) {
 	timeout := cmp.Or(m.Timeout, 5*time.Minute)
 	ctx, stop := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("timed out after %v", timeout))
 	defer stop()
 
-	var complaints bytes.Buffer
+	var stderr bytes.Buffer
 	qemu := exec.CommandContext(ctx, m.Kernel.emulator(), m.arguments(img, initramfsSize)...)
-	qemu.Dir, qemu.Stderr = work, &complaints
+	qemu.Dir, qemu.Stderr = work, &stderr
 	qemu.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	frames, err := qemu.StdoutPipe()
 	if err == nil {
@@ -44,16 +44,17 @@ func (m Machine) boot(ctx context.Context, img image, work string, initramfsSize
 		err = cmp.Or(context.Cause(ctx), err)
 	}
 	stop()
-	_ = qemu.Wait() // killed just now, or its complaints are shown below
+	_ = qemu.Wait() // It has just been killed, or else its errors are shown below.
 	if err != nil {
 		console, _ := os.ReadFile(filepath.Join(work, "console"))
-		return 0, fmt.Errorf("guest %s: %w\n%sits console:\n%s", m.Kernel.Name, err, &complaints, bytes.ReplaceAll(console, []byte("\r"), nil))
+		return 0, fmt.Errorf("guest %s: %w\n%sits console:\n%s", m.Kernel.Name, err, &stderr, bytes.ReplaceAll(console, []byte("\r"), nil))
 	}
 	return status, nil
 }
 
 func (m Machine) arguments(img image, initramfsSize int64) []string {
-	// Any trouble in the kernel ends the guest. A host too busy to run it is not such trouble.
+	// An oops or a warning in the kernel stops the guest. The lockup and timer checks are off, because a busy host
+	// would set them off.
 	commandLine := []string{
 		"rdinit=" + path.Join(BinDir, agentName), "quiet", "oops=panic", "panic_on_warn=1", "panic=-1",
 		"nosoftlockup", "no_timer_check", "mitigations=off", "cryptomgr.notests", "audit=0",
@@ -77,10 +78,12 @@ func (m Machine) arguments(img image, initramfsSize int64) []string {
 			board = append(board, "-virtfs", fmt.Sprintf("local,path=/%s,mount_tag=%[1]s,security_model=none,readonly=on,multidevs=remap", folder))
 		}
 	}
-	// The archive and its files are in memory together, and files may fill only half of it.
+	// While the initramfs is unpacked, both it and its files are in memory, and the kernel lets the files take only
+	// half of that.
 	megabytes := 1536 + 3*initramfsSize>>20
 	return append(board,
-		// With a thread for each CPU, patching the kernel's code sometimes crashes it.
+		// If QEMU runs each CPU on its own thread, the guest sometimes crashes while the kernel patches its own
+		// code.
 		"-accel", "tcg,thread=single", "-smp", "2", "-m", fmt.Sprint(megabytes),
 		"-nodefaults", "-display", "none", "-nic", "none", "-no-reboot",
 		"-serial", "file:console",
@@ -91,9 +94,9 @@ func (m Machine) arguments(img image, initramfsSize int64) []string {
 	)
 }
 
-// hostTSC returns the rate of the host's time-stamp counter in kHz, or 0. An x86
-// guest reads that counter, and on a busy host may measure its rate many times
-// too low, so that its clock races. Linux's BogoMIPS is twice the rate in MHz.
+// hostTSC returns the frequency of the host's time-stamp counter in kHz, or 0 if it is unknown. An x86 guest reads
+// the same counter. On a busy host it may measure a frequency that is many times too low, and its clock would then
+// run too fast. The figure comes from BogoMIPS, which is twice the frequency in MHz.
 func hostTSC() int {
 	info, _ := os.ReadFile("/proc/cpuinfo")
 	found := regexp.MustCompile(`(?m)^bogomips\s*: ([\d.]+)$`).FindSubmatch(info)

@@ -54,13 +54,13 @@ func showFailures(t *testing.T, text string) results {
 
 type results struct {
 	passed, skipped int
-	failed          []failure // with those that never ended
-	outside         string    // the output that is no test's
+	failed          []failure // including tests that never finished
+	outside         string    // output that belongs to no test
 }
 
 type failure struct{ test, output string }
 
-// readResults takes what a test binary wrote under -test.v=test2json.
+// readResults parses the output of a test binary that ran with -test.v=test2json.
 func readResults(text string) (r results, err error) {
 	convert := exec.Command("go", "tool", "test2json")
 	convert.Stdin = strings.NewReader(text)

@@ -13,7 +13,7 @@ func TestResultsShowOnlyWhatDidNotPass(t *testing.T) {
 	if _, err := output(exec.Command("go", "test", "-c", "-o", sample, "../suite/testdata/sample")); err != nil {
 		t.Fatal(err)
 	}
-	text, _ := exec.Command(sample, "-test.v=test2json").CombinedOutput() // it crashes
+	text, _ := exec.Command(sample, "-test.v=test2json").CombinedOutput() // The sample crashes on purpose.
 	r, err := readResults(string(text))
 	if err != nil {
 		t.Fatal(err)

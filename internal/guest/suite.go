@@ -21,7 +21,7 @@ type Suite struct {
 	Flags   []string // for the test binary, such as "-test.run=Kprobe"
 }
 
-// suiteEnd starts the line that follows each suite's output, and gives its status.
+// suiteEnd starts the line that the guest prints after each suite's output. The line gives the suite's exit status.
 const suiteEnd = "--- guest: status of "
 
 // RunSuites builds the suites' test binaries and runs them in one boot, each in
@@ -71,8 +71,8 @@ func quoteAll(words []string) string {
 	return strings.Join(quoted, " ")
 }
 
-// Require ends a test that cannot get the guest, and makes go test's cached
-// result depend on the sources that the guest's programs are built from.
+// Require fetches the guest, and skips or fails the test if that is not possible. It also calls NoteSources,
+// because the guest's programs are built from sources that go test does not know about.
 func (k Kernel) Require(t testing.TB) {
 	t.Helper()
 	if Current() != "" {
@@ -84,14 +84,14 @@ func (k Kernel) Require(t testing.TB) {
 	NoteSources(t)
 }
 
-// NoteSources makes go test's cached result depend on the whole tree.
+// NoteSources makes go test discard its cached result of this test whenever any file in the tree changes.
 func NoteSources(t testing.TB) {
 	t.Helper()
 	root, err := output(exec.Command("go", "list", "-m", "-f", "{{.Dir}}"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	// go test notes the size and time of what is in each folder that a test opens.
+	// When a test opens a folder, go test records the size and modification time of each file in it.
 	_ = filepath.WalkDir(strings.TrimSpace(root), func(dir string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.IsDir() {
 			return nil

@@ -207,7 +207,8 @@ func (g *generator) values() string {
 	return g.fill(g.repeated(2, "", func() string { return "$a, " }) + last)
 }
 
-// stored returns an expression that stays small however often it is assigned.
+// stored returns a hole for the right side of an assignment. It bounds the value, so that repeated assignments
+// cannot make it grow without limit.
 func stored(k kind) string {
 	switch k {
 	case integer:

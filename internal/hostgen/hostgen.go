@@ -1,5 +1,8 @@
-// Package hostgen writes random Lua programs that end, and that print the same
-// in Lua 5.4 and in gtr's host runtime unless one of them is wrong.
+// Package hostgen generates random Lua programs for differential tests of gtr's host Lua. Each program terminates,
+// and must print the same under Lua 5.4 and under gtr.
+//
+// A program is built from forms: templates of Lua with holes such as $i, each of which is filled with a random
+// expression of the kind that its letter names. The generator imports only the standard library.
 package hostgen
 
 import (
@@ -16,7 +19,7 @@ import (
 //go:embed prelude.lua
 var Prelude string
 
-// A kind is what a hole in a form stands for, by the letter after its "$".
+// A kind is the type of expression that fills a hole. It is the letter after the hole's "$".
 type kind byte
 
 const (
@@ -49,10 +52,10 @@ type generator struct {
 	frame  frame
 }
 
-// A frame is what may be written in the present function.
+// A frame says which constructs are allowed in the function that is being generated.
 type frame struct {
 	vararg, mayBreak, nested bool
-	labels                   []string // ahead, in blocks that are open
+	labels                   []string // those ahead in the enclosing blocks, which a goto may target
 }
 
 // Program returns the program for a seed.
@@ -70,7 +73,7 @@ func (g *generator) chance(percent int) bool { return g.random.IntN(100) < perce
 
 func pick[T any](g *generator, options []T) T { return options[g.random.IntN(len(options))] }
 
-// repeated joins up to most pieces.
+// repeated joins a random number of pieces, from none to most.
 func (g *generator) repeated(most int, separator string, piece func() string) string {
 	pieces := make([]string, g.random.IntN(most+1))
 	for i := range pieces {
@@ -93,7 +96,7 @@ func (g *generator) declare(name string, k kind, fixed bool) {
 	g.scope = append(g.scope, variable{name, k, fixed})
 }
 
-// variable returns the name of one that is in scope, or "".
+// variable returns the name of a random variable of a kind that is in scope, or "" if there is none.
 func (g *generator) variable(k kind, assignable bool) string {
 	var names []string
 	for _, v := range g.scope {
@@ -127,7 +130,8 @@ func (g *generator) fill(form string) string {
 	for i, h := range holes {
 		pieces[i] = g.piece(kind(h[1]))
 	}
-	// Lua leaves open whether a variable is read before or after a call to its right.
+	// Lua does not specify whether a variable is read before or after a call to its right. If that call could
+	// assign to it, pass it through id to fix the order.
 	for i, piece := range pieces {
 		callFollows := slices.ContainsFunc(pieces[i+1:], func(later string) bool { return strings.Contains(later, "fn") })
 		if k := kind(holes[i][1]); callFollows && k != block && k != values && endsInVariable.MatchString(piece) {

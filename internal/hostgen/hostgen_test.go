@@ -22,7 +22,8 @@ var (
 	keep      = flag.String("keep", "", "a directory in which to save each program that differs")
 )
 
-// script returns a program with its prelude, each under the name that messages show.
+// script returns Lua that runs the prelude and then a program. Each is loaded as a named chunk, so that error
+// messages are the same in both implementations.
 func script(seed uint64) string {
 	return fmt.Sprintf(`assert(load([==[%s]==], "=prelude"))()
 emit("ended", pcall(assert(load([==[%s]==], "=program")), 1, nil, "three"))`, hostgen.Prelude, hostgen.Program(seed))

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Holes for the arguments of library functions.
+// These kinds of hole are the arguments of library functions.
 const (
 	position    kind = 'n'
 	subject     kind = 'S'

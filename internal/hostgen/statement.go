@@ -26,7 +26,7 @@ table.insert($l, $i % 100)
 emit(table.remove($l))
 table.sort($l, function(a, b) return a > b end)`)
 
-// mistakes may raise an error, whose message must be Lua's.
+// mistakes are statements that may raise an error. The message must be the same as in Lua 5.4.
 var mistakes = forms(`
 return ($a and {} or nil) + $i
 return $i // ($i % 2)
@@ -69,7 +69,7 @@ func (g *generator) statement() string {
 	})()
 }
 
-// block returns statements in a scope of their own, which also has vars.
+// block returns some statements in a new scope, in which vars are declared.
 func (g *generator) block(vars ...variable) string {
 	scope, labels, depth := g.scope, g.frame.labels, g.depth
 	defer func() { g.scope, g.frame.labels, g.depth = scope, labels, depth; g.level-- }()
@@ -85,7 +85,8 @@ func (g *generator) block(vars ...variable) string {
 	if g.chance(30) {
 		body += "\n" + g.showScope()
 	}
-	// If a goto skips locals on its way to the block's end, Lua up to 5.4.8 may not close what it leaves.
+	// If a goto jumps over locals to the end of a block, Lua up to 5.4.8 may fail to close the variables that go
+	// out of scope. An inner block avoids that bug in the reference.
 	if end != "" && (strings.Contains(body, "closer") || strings.Contains(body, "function")) {
 		body = "do " + body + " end"
 	}
@@ -136,7 +137,8 @@ func (g *generator) assignment() string {
 func (g *generator) mistake() string {
 	outer, level := g.frame, g.level
 	defer func() { g.frame, g.level = outer, level }()
-	// With no block in it, the mistake stays on one line, so there is no doubt which to blame.
+	// Allow no block inside the statement, so that it stays on one line and both implementations report the same
+	// line.
 	g.frame, g.level = frame{}, maxBlockDepth
 	return "emit(pcall(function() " + g.fill(pick(g, mistakes)) + " end))"
 }
@@ -215,7 +217,7 @@ func (g *generator) functionBody() string {
 	if g.frame.vararg {
 		names = append(names, "...")
 	}
-	// The mark tells fill that calling this function may assign variables.
+	// The comment with "fn" tells fill that calling this function may assign to variables.
 	return "(" + strings.Join(names, ", ") + ") --[[fn]] if spent() then return end do" + g.block() + g.fill("end return $v end")
 }
 
@@ -258,7 +260,8 @@ func (g *generator) backwardGoto() string {
 		name, g.block(variable{name, integer, true}))
 }
 
-// escapingClosures calls closures after the block that made them has been left, in each way there is.
+// escapingClosures returns code that calls closures after the block that created them has been left, by break,
+// goto, an error or its end.
 func (g *generator) escapingClosures() string {
 	kept := g.fresh(anything)
 	exit := pick(g, []string{"", "if i == 2 then break end", "goto next_K", "if i == 2 then goto done_K end", "pcall(error)", "if i == 3 then error('out') end"})

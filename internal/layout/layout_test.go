@@ -1,4 +1,5 @@
-// Package layout tests the shape of the tree: what may import what.
+// Package layout tests the rules on which packages may import which. It parses the product's Go files, and compares
+// their imports with the table in layers.
 package layout
 
 import (
@@ -19,8 +20,8 @@ import (
 
 const root = "../.."
 
-// layers has the product's packages. Each may import from its own row and from
-// those above it. A name that ends in a slash stands for all below it.
+// layers lists the product's packages. A package may import those in its own row and in the rows above. A name that
+// ends in a slash stands for all the packages below that folder.
 func layers() [][]string {
 	return [][]string{
 		{"dsl/"},
@@ -62,8 +63,8 @@ func layerOf(pkg string) int {
 	return slices.IndexFunc(layers(), func(row []string) bool { return isIn(pkg, row...) })
 }
 
-// objection says why a package of the product may not import another, or returns "".
-func objection(pkg, imported string) string {
+// whyForbidden says why a package of the product may not import another, or returns "" if it may.
+func whyForbidden(pkg, imported string) string {
 	own, isOwn := strings.CutPrefix(imported, "gtr/")
 	switch {
 	case isOwn && isIn(own, "internal/"):
@@ -118,7 +119,7 @@ func TestImports(t *testing.T) {
 		}
 		for _, spec := range file.Imports {
 			imported, _ := strconv.Unquote(spec.Path.Value)
-			if why := objection(pkg, imported); why != "" {
+			if why := whyForbidden(pkg, imported); why != "" {
 				t.Errorf("%s imports %s: %s", name, imported, why)
 			}
 		}
@@ -142,12 +143,12 @@ func TestCompilerLoadsNoTypes(t *testing.T) {
 	})
 }
 
-func TestObjections(t *testing.T) {
+func TestForbiddenImports(t *testing.T) {
 	for _, pair := range [][2]string{
 		{"dsl/syntax", "gtr/compiler/types"}, {"runtime/linux/kernel", "gtr/runtime/session"}, {"cmd/gtr", "gtr/internal/need"},
 		{"compiler", "os"}, {"compiler/internal/bpf", "github.com/cilium/ebpf"}, {"runtime/session", "github.com/yuin/gopher-lua"},
 	} {
-		if objection(pair[0], pair[1]) == "" {
+		if whyForbidden(pair[0], pair[1]) == "" {
 			t.Errorf("%s may import %s", pair[0], pair[1])
 		}
 	}

@@ -1,5 +1,5 @@
-// Package need states what a test requires of the machine. What is missing
-// fails the test in CI, and is a named skip elsewhere.
+// Package need lets a test state what it requires of the machine. If something is missing, the test fails when the
+// variable CI is set, and otherwise is skipped with the reason. It imports only the standard library.
 package need
 
 import (
@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-// Missing ends the test for want of something.
+// Missing skips or fails a test because the machine lacks what the arguments describe.
 func Missing(t testing.TB, format string, args ...any) {
 	t.Helper()
 	what := fmt.Sprintf(format, args...)

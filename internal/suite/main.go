@@ -1,8 +1,8 @@
-// Command suite runs the tests, and ends by saying which were skipped and why.
+// Suite runs the tests, and ends by listing which were skipped and why:
 //
 //	go run ./internal/suite [go test's flags] [PACKAGE...]
 //
-// With no package, it tests them all.
+// With no package, it tests them all. It reads the output of go test -json, and imports only the standard library.
 package main
 
 import (

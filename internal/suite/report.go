@@ -17,7 +17,7 @@ import (
 // An event is a line of go test -json.
 type event struct{ Action, Package, Test, Output string }
 
-// A test with no name stands for its package.
+// A test identifies one test. If name is empty, it stands for the whole package.
 type test struct{ pkg, name string }
 
 func (t test) String() string { return strings.TrimSpace(path.Base(t.pkg) + " " + t.name) }
@@ -26,7 +26,7 @@ func (t test) String() string { return strings.TrimSpace(path.Base(t.pkg) + " " 
 type report struct {
 	out     io.Writer
 	running map[test][]string // with their output so far
-	parents map[test]bool     // they only group other tests, and so count only if they fail
+	parents map[test]bool     // Tests that have subtests are counted only if they fail.
 	passed  int
 	failed  []test
 	skipped map[string][]test // by reason
@@ -110,8 +110,8 @@ func (r *report) failUnfinished(pkg string) {
 	}
 }
 
-// skipReason finds the message of Skip in what a test logged. That is its last
-// message, but testscript logs a script's course after it.
+// skipReason finds the message of Skip in a test's output. It is the last message, apart from the log of the script
+// that testscript adds after it.
 func skipReason(output string) string {
 	messages := regexp.MustCompile(`(?m)^ *(\w+\.go):\d+: (.+)$`).FindAllStringSubmatch(output, -1)
 	for _, m := range slices.Backward(messages) {
@@ -122,7 +122,7 @@ func skipReason(output string) string {
 	return "no reason given"
 }
 
-// namedAtMost keeps a reason to a line or two.
+// namedAtMost is how many skipped tests are named under each reason.
 const namedAtMost = 3
 
 func (r *report) summarise() {

@@ -34,7 +34,7 @@ func inThreads(threads int, work func()) error {
 	errs := make([]error, threads)
 	for i := range threads {
 		group.Go(func() {
-			runtime.LockOSThread() // for good, so that the thread ends with the goroutine
+			runtime.LockOSThread() // It is never unlocked, so the thread ends with the goroutine.
 			var one unix.CPUSet
 			one.Set(cpus[i%len(cpus)])
 			errs[i] = unix.SchedSetaffinity(0, &one)
@@ -45,7 +45,7 @@ func inThreads(threads int, work func()) error {
 	return errors.Join(errs...)
 }
 
-// otherThread returns the id of a thread that stays, and is not the first.
+// otherThread returns the id of a thread that lives until the process ends, and is not the main thread.
 func otherThread() int {
 	ids := make(chan int)
 	for {
@@ -60,7 +60,7 @@ func otherThread() int {
 	}
 }
 
-// openAt passes path to the kernel without reading it.
+// openAt calls openat without reading path in user space, so that its page stays untouched.
 func openAt(path []byte) {
 	cwd := unix.AT_FDCWD
 	_, _, _ = unix.Syscall(unix.SYS_OPENAT, uintptr(cwd), uintptr(unsafe.Pointer(&path[0])), unix.O_RDONLY|unix.O_NOCTTY)

@@ -94,15 +94,15 @@ func wakeNestedEpolls(depth int) error {
 	return err
 }
 
-// pollInThreads has the threads wait together in a poll of one descriptor, which
-// gives 0. Then each in its turn polls two, which gives 2 at once.
+// pollInThreads makes all the threads block at the same time in a poll that returns 0 when it times out. Then each
+// thread in turn makes a poll that returns 2 at once.
 func pollInThreads(threads int, wait time.Duration) error {
 	var started, waited sync.WaitGroup
 	var turn sync.Mutex
 	started.Add(threads)
 	waited.Add(threads)
 	return inThreads(threads, func() {
-		// No signal of the Go runtime may cut the wait short.
+		// Block SIGURG, with which the Go runtime would interrupt the poll.
 		_ = unix.PthreadSigmask(unix.SIG_BLOCK, &unix.Sigset_t{Val: [16]uint64{1 << (unix.SIGURG - 1)}}, nil)
 		started.Done()
 		started.Wait()
@@ -115,8 +115,8 @@ func pollInThreads(threads int, wait time.Duration) error {
 	})
 }
 
-// compatCode makes the 32-bit call that has lseek's 64-bit number, and exits
-// with 0. The call is creat on x86 and ustat on Arm, and fails on these arguments.
+// compatCode returns a 32-bit program that makes one system call and exits with 0. The call has the number that
+// lseek has for 64-bit programs. That is creat on x86 and ustat on Arm, and both fail on these arguments.
 func compatCode(value uint16) (elf.Machine, []byte) {
 	var code []byte
 	word := func(w uint32) { code = binary.LittleEndian.AppendUint32(code, w) }
@@ -136,7 +136,7 @@ func compatCode(value uint16) (elf.Machine, []byte) {
 		move(eax, call[0])
 		move(ebx, call[1])
 		move(ecx, call[2])
-		move(edi, call[1]) // where a 64-bit call has them
+		move(edi, call[1]) // the registers that a 64-bit call would use
 		move(esi, call[2])
 		code = append(code, 0xcd, 0x80) // int 0x80
 	}

@@ -28,10 +28,10 @@ func doPerfStep(name string, n []int64) error {
 				word.Load()
 			}
 		})
-	case "roams": // roams=N,K makes a marker of 0, N times K page faults on changing CPUs, and a marker of 1
-		return roam(int(n[0]), int(n[1]))
-	case "rally": // rally=N makes the markers from 0 to N-1 in two pinned threads, which take turns
-		return rally(uint32(n[0]))
+	case "roams": // roams=N,K makes marker 0, then K page faults on each of N successive CPUs, then marker 1
+		return faultAcrossCPUs(int(n[0]), int(n[1]))
+	case "rally": // rally=N makes the markers from 0 to N-1 in two pinned threads that take turns
+		return alternate(uint32(n[0]))
 	case "spin": // spin=MILLISECONDS of its own CPU time
 		return inThreads(1, func() {
 			for used := (unix.Timespec{}); time.Duration(used.Nano()).Milliseconds() < n[0]; {
@@ -51,7 +51,7 @@ func inArena(pages int, use func(memory []byte)) error {
 		return err
 	}
 	memory := unsafe.Slice((*byte)(start), size)
-	_ = unix.Madvise(memory, unix.MADV_NOHUGEPAGE) // fails only where there are none
+	_ = unix.Madvise(memory, unix.MADV_NOHUGEPAGE) // This fails only if the kernel has no huge pages.
 	use(memory)
 	return unix.MunmapPtr(start, size)
 }
@@ -62,7 +62,7 @@ func touch(memory []byte) {
 	}
 }
 
-func roam(rounds, pages int) (err error) {
+func faultAcrossCPUs(rounds, pages int) (err error) {
 	var allowed unix.CPUSet
 	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
 		return err
@@ -85,10 +85,10 @@ func roam(rounds, pages int) (err error) {
 	}), err)
 }
 
-// rawMark keeps Go's scheduler out of it.
+// rawMark makes a marker without telling Go's scheduler, which could otherwise make calls or switch threads.
 func rawMark(value int64) { _, _, _ = unix.RawSyscall(unix.SYS_LSEEK, MarkerFD, uintptr(value), 0) }
 
-func rally(count uint32) error {
+func alternate(count uint32) error {
 	const futexWait, futexWake, spins = 128, 129, 20_000
 	var next, players, asleep atomic.Uint32
 	futex := func(operation, value uintptr) {

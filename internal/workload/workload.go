@@ -5,7 +5,8 @@
 //
 //	workload spawn [ await=go calls=10 ] threads=4,1000 wait
 //
-// A marker is lseek(MarkerFD, value, 0), which fails and which nothing else calls.
+// A marker is the call lseek(MarkerFD, value, 0). It always fails, and nothing else makes it, so a test can count
+// markers exactly. The package imports nothing of gtr.
 package workload
 
 import (
@@ -24,12 +25,12 @@ import (
 // MarkerFD is the descriptor in every marker.
 const MarkerFD = 7777
 
-// patience keeps a workload from outliving a test that has failed.
-const patience = 5 * time.Minute
+// timeLimit ends a workload that a failed test has left behind.
+const timeLimit = 5 * time.Minute
 
 // Main runs the steps in os.Args.
 func Main() {
-	time.AfterFunc(patience, func() { os.Exit(99) })
+	time.AfterFunc(timeLimit, func() { os.Exit(99) })
 	var w workload
 	for words := os.Args[1:]; len(words) > 0; {
 		name, text, _ := strings.Cut(words[0], "=")
@@ -142,11 +143,11 @@ func doNumeric(s step) error {
 			}
 		})
 	case "exhausted": // exhausted=N [ PROGRAM... ] has memory for only N-1 maps, programs and links
-		return runAnswered(s.inner, exhausted(n[0], unix.ENOMEM, unix.BPF_MAP_CREATE, unix.BPF_PROG_LOAD, unix.BPF_LINK_CREATE, unix.BPF_RAW_TRACEPOINT_OPEN))
+		return runIntercepted(s.inner, exhausted(n[0], unix.ENOMEM, unix.BPF_MAP_CREATE, unix.BPF_PROG_LOAD, unix.BPF_LINK_CREATE, unix.BPF_RAW_TRACEPOINT_OPEN))
 	case "busy": // busy=N [ PROGRAM... ] refuses links from the Nth on
-		return runAnswered(s.inner, exhausted(n[0], unix.EBUSY, unix.BPF_LINK_CREATE))
+		return runIntercepted(s.inner, exhausted(n[0], unix.EBUSY, unix.BPF_LINK_CREATE))
 	case "older": // older=HELPER,MAPTYPE [ PROGRAM... ]; with 0,0 there is no bpf call at all
-		return runAnswered(s.inner, older(uint64(n[0]), uint64(n[1])))
+		return runIntercepted(s.inner, older(uint64(n[0]), uint64(n[1])))
 	case "sleep": // sleep=MILLISECONDS
 		time.Sleep(time.Duration(n[0]) * time.Millisecond)
 	case "exit": // exit=STATUS
@@ -166,7 +167,7 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// publish makes a file appear with its content complete.
+// publish writes an id to a file. It renames the file into place, so that a reader never sees it half written.
 func publish(path string, id int) error {
 	if err := os.WriteFile(path+".part", []byte(strconv.Itoa(id)), 0o644); err != nil {
 		return err

@@ -9,7 +9,7 @@ import (
 	"github.com/cilium/ebpf/btf"
 )
 
-// Places in x86-64's struct pt_regs.
+// These are offsets in x86-64's struct pt_regs.
 const (
 	secondArgument = 104
 	callNumber     = 120
@@ -30,7 +30,8 @@ func register(to asm.Register, offset int16) asm.Instructions {
 	return asm.Instructions{asm.LoadMem(to, asm.R6, 0, asm.DWord), asm.LoadMem(to, to, offset, asm.DWord)}
 }
 
-// inCommand leaves the pid in R0, and the task in R7 if the job has its type.
+// inCommand returns code that ends the program unless the current process is the command. It leaves the pid in R0,
+// and the task in R7 if readTypes has been called.
 func (j *job) inCommand() asm.Instructions {
 	if j.task != nil {
 		return asm.Instructions{

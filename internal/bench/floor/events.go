@@ -13,7 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// stream passes on two words for each lseek, through one ring that it polls.
+// stream sends the pid and the offset of each lseek through one ring buffer, which it polls, and calls take for
+// each.
 func (j *job) stream(take func(first, offset uint64)) {
 	const size, body, noWakeUp = 4 << 20, 16, 1
 	ring := newMap(ebpf.RingBuf, 0, 0, size)

@@ -1,5 +1,7 @@
-// Floor does each of the benchmark's jobs with the least hand-assembled BPF and the
-// least reader: floor JOB COMMAND... It follows one process, and counts no loss.
+// Floor does each of the benchmark's jobs with minimal hand-assembled BPF and a minimal reader. Its times are a
+// lower bound for any tracer. Usage: floor JOB COMMAND...
+//
+// It traces one process only, counts no losses, and imports nothing of gtr.
 package main
 
 import (
@@ -18,18 +20,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A job traces a command, which waits at its exec.
+// A job traces a command, which is stopped at its exec until the programs are attached.
 type job struct {
 	cmd  *exec.Cmd
 	out  *bufio.Writer
-	task *btf.Struct // nil to ask helpers
+	task *btf.Struct // If it is nil, programs call helpers to learn about the task.
 }
 
 func main() {
 	if len(os.Args) < 3 {
 		log.Fatal("usage: floor JOB COMMAND...")
 	}
-	debug.SetGCPercent(-1) // or it would close the maps and links
+	debug.SetGCPercent(-1) // Finalizers would close the maps and links.
 	runtime.LockOSThread() // for ptrace
 	j := &job{cmd: exec.Command(os.Args[2], os.Args[3:]...), out: bufio.NewWriterSize(os.Stdout, 64<<10)}
 	run := map[string]func(){
@@ -67,7 +69,8 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// readTypes makes a firing faster, and the start slower.
+// readTypes loads the layout of task_struct, so that programs can read it directly. That makes each firing faster,
+// but the start slower.
 func (j *job) readTypes() { check(must(btf.LoadKernelSpec()).TypeByName("task_struct", &j.task)) }
 
 func (j *job) release() { check(unix.PtraceDetach(j.cmd.Process.Pid)) }
@@ -81,7 +84,7 @@ func newMap(typ ebpf.MapType, key, value, entries uint32) *ebpf.Map {
 	return must(ebpf.NewMap(&ebpf.MapSpec{Type: typ, KeySize: key, ValueSize: value, MaxEntries: entries}))
 }
 
-// load keeps the context in R6, and puts the label "end" after the code.
+// load loads a program. It adds a prologue that keeps the context in R6, and an exit with the label "end".
 func load(spec ebpf.ProgramSpec, code ...asm.Instructions) *ebpf.Program {
 	spec.License, spec.Instructions = "GPL", asm.Instructions{asm.Mov.Reg(asm.R6, asm.R1)}
 	for _, part := range code {
@@ -97,7 +100,7 @@ func (j *job) onEntry(number int32, code ...asm.Instructions) {
 	must(link.AttachRawTracepoint(link.RawTracepointOptions{Name: "sys_enter", Program: prog}))
 }
 
-// onTyped is for code that loads from the registers, which takes a BTF tracepoint.
+// onTyped attaches code to a BTF tracepoint, which is needed to load from the saved registers without a helper.
 func (j *job) onTyped(tracepoint string, code ...asm.Instructions) {
 	prog := load(ebpf.ProgramSpec{Type: ebpf.Tracing, AttachType: ebpf.AttachTraceRawTp, AttachTo: tracepoint}, code...)
 	must(link.AttachTracing(link.TracingOptions{Program: prog}))

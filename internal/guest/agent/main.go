@@ -1,5 +1,6 @@
-// Agent is the first process of a guest. It sets the machine up, runs the job's
-// command, and sends its output and status to the host, which then ends the guest.
+// Agent is the init process of a guest. It mounts the file systems, loads the modules, runs the job's command, and
+// sends its output and status to the host over a virtio port. The host then stops the guest. Of this project, it
+// imports only package wire.
 package main
 
 import (
@@ -23,7 +24,7 @@ func main() {
 		fmt.Fprintln(os.Stderr, "agent: this runs only as a guest's init")
 		os.Exit(2)
 	}
-	// Until the port is open, the console is the only way to tell.
+	// Until the port is open, errors can be reported only on the console.
 	if err := serve(); err != nil {
 		fmt.Fprintln(os.Stderr, "agent:", err)
 		os.Exit(1)
@@ -74,20 +75,21 @@ func mountAll() error {
 	)
 }
 
-// mountHostFiles lays each of the guest's folders over the host's, which it can only read.
+// mountHostFiles mounts the host's folders read-only over 9p, and overlays the guest's own files on them. Writes go
+// to the guest's memory.
 func mountHostFiles() error {
 	for _, name := range wire.HostFolders() {
 		own, host, upper, work := "/"+name, "/host/"+name, "/tmp/.upper/"+name, "/tmp/.work/"+name
 		if err := errors.Join(
 			os.MkdirAll(host, 0o755), os.MkdirAll(upper, 0o755), os.MkdirAll(work, 0o755),
-			// Uprobes need a file's pages to be cached.
+			// A uprobe is set in the page cache, which 9p uses only with a cache option.
 			unix.Mount(name, host, "9p", unix.MS_RDONLY, "trans=virtio,cache=loose,msize=512000"),
 			unix.Mount("overlay", own, "overlay", 0, fmt.Sprintf("lowerdir=%s:%s,upperdir=%s,workdir=%s", own, host, upper, work)),
 		); err != nil {
 			return err
 		}
 	}
-	// The modules in /lib have been loaded by now.
+	// The modules in /lib have been loaded by now, so it can be replaced by the host's libraries.
 	return errors.Join(os.RemoveAll("/lib"), os.RemoveAll("/lib64"), os.Symlink("usr/lib", "/lib"), os.Symlink("usr/lib64", "/lib64"))
 }
 
@@ -117,7 +119,8 @@ func raiseLoopback() error {
 	return errors.Join(err, unix.Close(socket))
 }
 
-// openPort waits for the driver, which announces ports after it has loaded.
+// openPort opens the virtio port to the host. It has to wait, because the driver creates its ports some time after
+// it has loaded.
 func openPort() (*os.File, error) {
 	for range 3000 {
 		if ports, _ := filepath.Glob("/dev/vport*"); len(ports) > 0 {
@@ -153,7 +156,7 @@ func run(job wire.Job, port *os.File) (status int, err error) {
 		_ = file.Close()
 	}
 	status, err = reapUntil(shell.Pid)
-	// What the command left running in the guest would hold the pipes open.
+	// Kill whatever the command left running in the guest, since it would keep the pipes open.
 	_ = unix.Kill(-1, unix.SIGKILL)
 	relays.Wait()
 	return status, err
@@ -169,7 +172,7 @@ func relay(port *os.File, kind wire.Kind, from *os.File) {
 	}
 }
 
-// reapUntil reaps orphans, as init must, until one process ends.
+// reapUntil waits for a process to end and returns its status. Meanwhile it reaps orphans, as init must.
 func reapUntil(pid int) (int, error) {
 	for {
 		var status unix.WaitStatus

@@ -85,7 +85,7 @@ func repeated(name, usage string, add func(string)) {
 	})
 }
 
-// testFlags spells go test's common flags as a test binary wants them.
+// testFlags turns the common flags of go test into those of a test binary, such as -run into -test.run.
 func testFlags(args []string) []string {
 	var flags []string
 	for _, arg := range args {

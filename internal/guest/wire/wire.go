@@ -1,4 +1,6 @@
-// Package wire is what the host and the agent in a guest say to each other.
+// Package wire defines the messages between the host and the agent in a guest. The host puts a Job in the
+// initramfs, and the agent answers with frames: a kind, a 16-bit length and data. It imports only the standard
+// library.
 package wire
 
 import (
@@ -19,7 +21,8 @@ type Job struct {
 	HostFiles bool
 }
 
-// HostFolders returns the folders under the host's root that a guest can mount over 9p. Each is its own tag.
+// HostFolders returns the folders under the host's root that a guest can mount over 9p. Each name is also its mount
+// tag.
 func HostFolders() []string { return []string{"usr", "etc"} }
 
 // A Kind says what a frame holds.
@@ -33,7 +36,7 @@ const (
 	Failure      // why the command could not be run
 )
 
-// MaxData is the most that a frame holds. The guest's driver cuts longer writes.
+// MaxData is the largest number of bytes in a frame. The guest's virtio driver would split a longer write.
 const MaxData = 16 << 10
 
 // Write sends a frame in one call, so that frames of several writers do not mix.

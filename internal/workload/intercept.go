@@ -13,23 +13,24 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The steps here run the program in their brackets on a lesser kernel than this
-// one, by answering its bpf system calls, and end with its status.
+// The steps in this file make the kernel look older, or short of resources, to the program in their brackets. They
+// intercept its bpf system calls with a seccomp filter, and fail some of them. The workload exits with the
+// program's status.
 
-// A bpfCall is one that waits for its answer.
+// A bpfCall is an intercepted bpf system call that is waiting for its answer.
 type bpfCall struct {
 	command    uint64
-	attributes int64 // their address
+	attributes int64 // the address of its bpf_attr
 	memory     *os.File
 }
 
 func (c bpfCall) word(offset int64) uint64 {
 	var word [8]byte
-	_, _ = c.memory.ReadAt(word[:], offset) // what the kernel cannot read either, it refuses
+	_, _ = c.memory.ReadAt(word[:], offset) // If the address is bad, the kernel will refuse the call anyway.
 	return binary.LittleEndian.Uint64(word[:])
 }
 
-// exhausted refuses each call with one of the commands, from the nth on.
+// exhausted returns an answer that fails the nth call with one of the commands, and all such calls after it.
 func exhausted(n int64, errno unix.Errno, commands ...uint64) func(bpfCall) unix.Errno {
 	return func(call bpfCall) unix.Errno {
 		if slices.Contains(commands, call.command) {
@@ -41,8 +42,9 @@ func exhausted(n int64, errno unix.Errno, commands ...uint64) func(bpfCall) unix
 	}
 }
 
-// older knows helpers and types of map only up to a number. The verifier itself
-// refuses a later helper, whose number is made one that no kernel has.
+// older returns an answer that imitates a kernel with helpers and map types only up to the given numbers. To get
+// the verifier's real error for a later helper, it changes that helper's number in the program to one that no
+// kernel has.
 func older(lastHelper, lastMapType uint64) func(bpfCall) unix.Errno {
 	const callHelper, unknown = 0x85, 1000
 	return func(call bpfCall) unix.Errno {
@@ -64,9 +66,10 @@ func older(lastHelper, lastMapType uint64) func(bpfCall) unix.Errno {
 	}
 }
 
-// runAnswered passes on to the kernel the calls for which answer gives 0.
-func runAnswered(argv []string, answer func(bpfCall) unix.Errno) error {
-	runtime.LockOSThread() // the filter is this thread's and its children's
+// runIntercepted runs a program, and calls answer for each of its bpf system calls. If answer returns 0, the kernel
+// carries out the call. Otherwise the call fails with that error.
+func runIntercepted(argv []string, answer func(bpfCall) unix.Errno) error {
+	runtime.LockOSThread() // The filter applies only to this thread and its children.
 	filter := []unix.SockFilter{
 		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS},
 		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: unix.SYS_BPF, Jf: 1},
@@ -93,7 +96,8 @@ func runAnswered(argv []string, answer func(bpfCall) unix.Errno) error {
 	return err
 }
 
-// answerNext does nothing for a call that a signal has cut short; it comes again.
+// answerNext answers one intercepted call. If a signal has interrupted the call, it does nothing, since the call
+// will be restarted.
 func answerNext(listener uintptr, answer func(bpfCall) unix.Errno) {
 	var asked struct { // struct seccomp_notif
 		id     uint64

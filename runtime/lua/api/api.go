@@ -94,14 +94,14 @@ func Open(c Config) *Tracer {
 		define(t.vm, group)
 	}
 	t.backend.open(t)
-	DeclareProbeBuiltins(t.vm)
+	declareProbeBuiltins(t.vm)
 	libraryTable(t.vm, "kernel").RawSetString("arch", lua.LString(t.kernel.Target().Arch.Name))
 	return t
 }
 
-// DeclareProbeBuiltins defines the builtins that exist only in probes. A probe captures such a
-// function by its name, and host code that calls it gets an error. Open does this itself.
-func DeclareProbeBuiltins(v *vm.VM) {
+// declareProbeBuiltins defines the builtins that exist only in probes. A probe captures such a
+// function by its name, and host code that calls it gets an error.
+func declareProbeBuiltins(v *vm.VM) {
 	missing := functions{}
 	for _, b := range builtin.All() {
 		if table, field := placeOf(v, b.Name); b.Side&builtin.Probe != 0 && table.RawGetString(field) == lua.LNil {

@@ -56,6 +56,9 @@ func (s *Simulation) listingState(construct lua.LGFunction) lua.LGFunction {
 			name := vm.CallSite(L).Variable
 			if a, isAggregation := objectOf[aggregation](L.Get(-1)); isAggregation {
 				name = cmp.Or(name, a.Decl.Name)
+			} else if m, isMap := objectOf[hostMap](L.Get(-1)); isMap {
+				// A store into a full map is an error on the host, but only a loss in a probe.
+				m.Decl.Capacity = maxCapacity
 			}
 			s.states.RawSetString(name, L.Get(-1))
 		}

@@ -26,7 +26,8 @@ type Simulation struct {
 	harness Harness
 	source  madeUpSource
 	probes  []*simulatedProbe
-	started bool
+	// started and finished say how far the test has taken the session.
+	started, finished bool
 
 	// firing is the test's table for the probe that is running, or nil in host code.
 	firing *lua.LTable
@@ -99,7 +100,7 @@ func (s *Simulation) handles() (all []handle) {
 }
 
 func (p *simulatedProbe) isAt(site string) bool {
-	return !p.detached && slices.ContainsFunc(p.patterns, func(one pattern) bool { return wildcard.Matches(one.text, site) })
+	return slices.ContainsFunc(p.patterns, func(one pattern) bool { return wildcard.Matches(one.text, site) })
 }
 
 // fire runs the probes and samples at a site, and reports whether there are any.
@@ -122,6 +123,7 @@ func (s *Simulation) simulateCall(L *lua.LState, site string, firing *lua.LTable
 			continue
 		}
 		switch found = true; {
+		case p.detached:
 		case !p.isSpan:
 			s.runProbe(L, p, site, firing)
 		case p.enter == nil:
@@ -143,7 +145,7 @@ func (s *Simulation) simulateCall(L *lua.LState, site string, firing *lua.LTable
 	kind, rest, _ := strings.Cut(site, ":")
 	returnSite := map[string]string{"syscall": "sysret", "kprobe": "kretprobe", "fentry": "fexit", "uprobe": "uretprobe"}[kind] + ":" + rest
 	for _, p := range s.probes {
-		if entry, isOpen := saved[p]; isOpen && !p.detached {
+		if entry, isOpen := saved[p]; isOpen {
 			s.runProbe(L, p, site, firing, ret, ns, entry)
 		} else if !p.isSpan && p.isAt(returnSite) {
 			found = true
@@ -162,6 +164,9 @@ func integerOr(table *lua.LTable, field string, fallback int64) lua.LValue {
 
 // runProbe calls a probe's function with the firing's args and then more.
 func (s *Simulation) runProbe(L *lua.LState, p *simulatedProbe, site string, firing *lua.LTable, more ...lua.LValue) {
+	if p.detached {
+		return
+	}
 	s.inFiring(L, site, firing, func(args lua.LValue) (err error) {
 		var result lua.LValue = lua.LTrue
 		if p.function != nil {
@@ -206,7 +211,6 @@ func (s *Simulation) inFiring(L *lua.LState, site string, firing *lua.LTable, ru
 func (s *Simulation) advance(L *lua.LState, nanoseconds int64) {
 	s.source.goal = s.source.now + nanoseconds
 	s.session.Loop()
-	s.source.now = s.source.goal
 	check(L, s.session.Err())
 }
 

@@ -39,9 +39,11 @@ func (s *Simulation) openModule(L *lua.LState) int {
 			return 0
 		},
 		"finish": func(L *lua.LState) int {
-			s.start(L, nil)
-			_, err := s.session.Finish()
-			check(L, err)
+			if s.start(L, nil); !s.finished {
+				s.finished = true
+				_, err := s.session.Finish()
+				check(L, err)
+			}
 			return 0
 		},
 		"status": func(L *lua.LState) int {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -61,6 +62,9 @@ func parseMappings(text string) (mappings []Mapping) {
 	}
 	return mappings
 }
+
+// HasName reports whether a bare name such as libc stands for the mapping's file, as in Find.
+func (m Mapping) HasName(name string) bool { return hasName(filepath.Base(m.Path), name) }
 
 func (m Mapping) link(proc string) string {
 	return fmt.Sprintf("%s/map_files/%x-%x", proc, m.Start, m.End)

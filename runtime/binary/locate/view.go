@@ -9,6 +9,7 @@
 package locate
 
 import (
+	"debug/elf"
 	"errors"
 	"fmt"
 	"os"
@@ -156,6 +157,8 @@ type File struct {
 	// Handle stays valid even if the file is renamed or deleted.
 	Handle *os.File
 	ID     ID
+	// Identity tells whether another File is the same file to the kernel.
+	Identity Identity
 }
 
 // An ID identifies a file by its device and inode numbers.
@@ -181,10 +184,24 @@ func (v *View) read(handle *os.File, path string) (*File, error) {
 	if err != nil {
 		if interpreter := interpreterOf(handle); interpreter != "" {
 			err = fmt.Errorf("it is a script, which %s runs", interpreter)
+		} else if is32Bit(handle) {
+			err = &Is32BitError{path, err}
 		}
 		return nil, errors.Join(fmt.Errorf("cannot use %s: %w", path, err), handle.Close())
 	}
-	return &File{Binary: binary, Handle: handle, ID: ID{status.Dev, status.Ino}}, nil
+	return &File{Binary: binary, Handle: handle, ID: ID{status.Dev, status.Ino}, Identity: identityOf(handle, status)}, nil
+}
+
+// An Is32BitError says that a file cannot be read because it has 32-bit code.
+type Is32BitError struct {
+	Path string
+	error
+}
+
+func is32Bit(file *os.File) bool {
+	head := make([]byte, elf.EI_CLASS+1)
+	_, err := file.ReadAt(head, 0)
+	return err == nil && string(head[:elf.EI_CLASS]) == elf.ELFMAG && elf.Class(head[elf.EI_CLASS]) == elf.ELFCLASS32
 }
 
 // interpreterOf returns the program that a script's first line names, or "".

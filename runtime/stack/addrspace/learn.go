@@ -11,6 +11,7 @@ import (
 	"gtr/compiler/object"
 	"gtr/compiler/target"
 	"gtr/runtime/binary/locate"
+	"gtr/runtime/linux/mapwatch"
 	"gtr/runtime/linux/tracee"
 )
 
@@ -50,9 +51,14 @@ func (s *Space) learnProgram(program string) {
 }
 
 func (s *Space) learnPath(path string) {
-	if file, err := locate.Own().Find(path); err == nil {
+	file, err := locate.Own().Find(path)
+	if err == nil {
 		s.pin(file)
+		return
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.note32Bit(err)
 }
 
 // learnProbed opens the files that user probes are in, and their libraries.
@@ -68,11 +74,11 @@ func (s *Space) learnProbed(sites []*target.Site) {
 
 // learnRunning opens the files that the processes in scope have mapped now.
 func (s *Space) learnRunning() {
-	for _, tid := range s.config.tasks() {
+	for _, tid := range mapwatch.Tasks(s.config.target()) {
 		if s.ctx.Err() != nil {
 			return
 		}
-		if view, _ := viewOf(tid); view != nil {
+		if view, _ := mapwatch.ViewOf(tid); view != nil {
 			mappings := view.Mappings()
 			s.mu.Lock()
 			s.changed[tid] = true
@@ -106,6 +112,7 @@ func (s *Space) knows(m locate.Mapping) bool {
 func (s *Space) learnMapping(by user, view *locate.View) {
 	file, err := view.OpenMapped(by.Mapping)
 	if err != nil {
+		s.note32Bit(err)
 		return
 	}
 	if c, alias := s.hold(file, by), fileOf(by.Mapping); c != nil && c.file != nil {
@@ -117,20 +124,20 @@ func (s *Space) learnMapping(by user, view *locate.View) {
 
 // catchUp handles everything that the kernel and the BPF programs have reported so far.
 func (s *Space) catchUp() {
-	reports := s.watcher.read()
-	for _, m := range reports.mapped {
+	reports := s.watcher.Read()
+	for _, m := range reports.Mapped {
 		if c := s.mapped[fileOf(m.Mapping)]; c != nil && stampOf(c.file) != c.stamp { // it was rewritten in place
 			delete(s.mapped, fileOf(m.Mapping))
 		}
-		if s.changed[m.pid] = true; !s.knows(m.Mapping) {
-			view, _ := s.viewOrGuess(m.pid)
-			s.learnMappings(m.pid, view, m.Mapping)
+		if s.changed[m.PID] = true; !s.knows(m.Mapping) {
+			view, _ := s.viewOrGuess(m.PID)
+			s.learnMappings(m.PID, view, m.Mapping)
 		}
 	}
-	for _, pid := range reports.forked {
+	for _, pid := range reports.Forked {
 		s.changed[pid] = true
 	}
-	s.missedReports = s.missedReports || reports.lost
+	s.missedReports = s.missedReports || reports.Lost
 	s.programs.readSightings(func(seen sighting) {
 		switch {
 		case s.codes[seen.code] != nil:
@@ -181,11 +188,11 @@ func (s *Space) reopen(c *code) {
 // viewOrGuess returns a process's view, and its pid in its own pid namespace. If the process
 // has ended, it guesses that the view was the target's, or else gtr's own.
 func (s *Space) viewOrGuess(pid int) (view *locate.View, ownPID int) {
-	if view, listed := viewOf(pid); view != nil {
+	if view, listed := mapwatch.ViewOf(pid); view != nil {
 		return view, cmp.Or(tracee.InnermostPID(listed), pid)
 	}
 	if s.config.Process != nil {
-		if view, _ := viewOf(s.config.Process.PID()); view != nil {
+		if view, _ := mapwatch.ViewOf(s.config.Process.PID()); view != nil {
 			return view, pid
 		}
 	}

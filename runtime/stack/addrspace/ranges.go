@@ -13,6 +13,7 @@ import (
 	"gtr/dsl/diag"
 	"gtr/runtime/binary/locate"
 	"gtr/runtime/internal/wildcard"
+	"gtr/runtime/linux/mapwatch"
 )
 
 // kernelFile is the file name that stands for the kernel and its modules in a pattern.
@@ -82,7 +83,7 @@ func splitPattern(pattern string) (file, function string) {
 // targetView returns the target's view and its program, or gtr's own view and "".
 func (s *Space) targetView() (view *locate.View, program string) {
 	if s.config.Process != nil {
-		if view, listed := viewOf(s.config.Process.PID()); view != nil {
+		if view, listed := mapwatch.ViewOf(s.config.Process.PID()); view != nil {
 			program, _ = os.Readlink(fmt.Sprintf("/proc/%d/exe", listed))
 			return view, strings.TrimSuffix(program, locate.DeletedMark)
 		}

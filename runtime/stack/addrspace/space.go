@@ -17,6 +17,7 @@ package addrspace
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -25,6 +26,7 @@ import (
 	"gtr/compiler/target"
 	"gtr/runtime/bpf/loader"
 	"gtr/runtime/linux/kernel"
+	"gtr/runtime/linux/mapwatch"
 	"gtr/runtime/linux/perf"
 	"gtr/runtime/linux/tracee"
 )
@@ -43,6 +45,10 @@ type Config struct {
 	Log     perf.Log
 }
 
+func (c Config) target() tracee.Target {
+	return tracee.Target{Scope: c.Scope, Command: c.Command, Process: c.Process, Cgroup: c.Cgroup}
+}
+
 // A Space is all the user code of one run. Its methods must be called from one goroutine.
 type Space struct {
 	config Config
@@ -52,7 +58,7 @@ type Space struct {
 	background sync.WaitGroup
 	// These two are nil until a program takes user frames.
 	programs *programs
-	watcher  *watcher
+	watcher  *mapwatch.Watcher
 	named    map[object.Frame]Frame
 	sourced  map[object.Frame][]Frame
 	ranges   map[string][]target.CodeRange
@@ -77,6 +83,8 @@ type Space struct {
 	// filling gtr's memory.
 	perfMapsRoom int64
 	unnamed      map[object.Frame]Unnamed
+	// names32Bit has the base names of the 32-bit files that have been seen.
+	names32Bit []string
 }
 
 // New returns a Space that has read nothing yet, and needs no privileges until Prepare.
@@ -110,7 +118,11 @@ func (s *Space) Prepare(pool *loader.Pool, setting object.Setting, obj *object.O
 		if err := s.connect(pool, setting); err != nil {
 			return nil, err
 		}
-		startup.Go(func() { s.watcher.follow(s.config, setting.Kernel.CPUs) })
+		// The kernel's reports only let gtr read a file earlier, since BPF programs report any
+		// file that they find unknown. So a failure is ignored.
+		startup.Go(func() {
+			_ = s.watcher.Follow(s.config.target(), setting.Kernel.CPUs, perf.Options{Hotplug: s.config.Hotplug, Log: s.config.Log})
+		})
 	}
 	if uses(object.UnwindTables) {
 		s.wantTables()
@@ -149,10 +161,15 @@ func (s *Space) connect(pool *loader.Pool, setting object.Setting) error {
 	if err != nil {
 		return err
 	}
-	watcher, err := newWatcher(programs.sightings.FD())
+	watcher, err := mapwatch.New()
+	if err == nil {
+		if err = watcher.Listen(programs.sightings.FD()); err != nil {
+			watcher.Close()
+		}
+	}
 	if err != nil {
 		programs.close()
-		return err
+		return fmt.Errorf("watching for new code: %w", err)
 	}
 	s.programs, s.watcher = programs, watcher
 	for c := range s.held {
@@ -177,7 +194,7 @@ func (s *Space) Close() {
 	if s.programs != nil {
 		s.watcher.Stop()
 		s.background.Wait()
-		s.watcher.close()
+		s.watcher.Close()
 		s.programs.close()
 	}
 	for c := range s.held {

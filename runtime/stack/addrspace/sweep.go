@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gtr/runtime/binary/locate"
+	"gtr/runtime/linux/mapwatch"
 	"gtr/runtime/linux/tracee"
 )
 
@@ -99,7 +100,7 @@ func (w sweeper) findUnused() []*code {
 	w.mu.Unlock()
 
 	if missed {
-		for _, pid := range w.config.tasks() {
+		for _, pid := range mapwatch.Tasks(w.config.target()) {
 			changed[pid] = true
 		}
 	}
@@ -146,7 +147,7 @@ func (w sweeper) survey(pid int) {
 	if w.ctx.Err() != nil {
 		return
 	}
-	view, _ := viewOf(pid)
+	view, _ := mapwatch.ViewOf(pid)
 	if view == nil {
 		return
 	}

@@ -1,6 +1,14 @@
 package addrspace
 
-import "gtr/compiler/object"
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gtr/compiler/object"
+	"gtr/runtime/binary/locate"
+)
 
 // Unnamed is a reason why gtr could not name a frame whose code does have a name.
 type Unnamed string
@@ -17,10 +25,27 @@ func (s *Space) whyUnread(c *code) Unnamed {
 	switch {
 	case c.file != nil || c.overwritten:
 		return overwrittenFile
+	case s.tables != nil && s.is32Bit(c):
+		return "" // the probe that took the stack has counted it as lost
 	case s.isFull():
 		return tooManyFiles
 	}
 	return unreadFile
+}
+
+// note32Bit remembers a file's name, if it could not be opened because it has 32-bit code.
+func (s *Space) note32Bit(err error) {
+	const maxNames = 256
+	if narrow, is := errors.AsType[*locate.Is32BitError](err); is && len(s.names32Bit) < maxNames {
+		if name := filepath.Base(narrow.Path); !slices.Contains(s.names32Bit, name) {
+			s.names32Bit = append(s.names32Bit, name)
+		}
+	}
+}
+
+// is32Bit goes by the name, of which a BPF program may have reported only the start.
+func (s *Space) is32Bit(c *code) bool {
+	return c.module != "" && slices.ContainsFunc(s.names32Bit, func(name string) bool { return strings.HasPrefix(name, c.module) })
 }
 
 // noteUnnamed records why a frame lacks its name. It records nothing if why is "". A frame

@@ -90,6 +90,15 @@ func requireSign(t term) {
 	}
 }
 
+// refusePointerSign refuses t if it is a pointer whose sign is being tested. That is meant as a
+// test for an error, and a cast alone would not make it one.
+func (b *builder) refusePointerSign(t term) {
+	if b.runTimeType(t).Kind == types.Pointer {
+		fail(t.at, fmt.Sprintf(`every kernel address is negative; to find errors, write local n = cast("long", %s), and test n < 0 and n >= -4095`, shortText(t.at)),
+			"an operand of a comparison must be an integer, not %s", b.describe(t))
+	}
+}
+
 // order evaluates left < right, or left <= right.
 func (b *builder) order(left, right term, orEqual bool, at diag.Span) value {
 	if folded, ok := foldOrder(left.value, right.value, orEqual); ok {
@@ -108,9 +117,11 @@ func (b *builder) order(left, right term, orEqual bool, at diag.Span) value {
 		return b.test(OpUnsignedLess, at, b.node(left), b.node(right))
 	}
 	if f, isNumber := numberOf(left.value); isNumber && f <= 0 {
+		b.refusePointerSign(right)
 		requireSign(right)
 	}
 	if f, isNumber := numberOf(right.value); isNumber && f <= 0 {
+		b.refusePointerSign(left)
 		requireSign(left)
 	}
 	const role = "an operand of a comparison"

@@ -18,16 +18,18 @@ import (
 	"gtr/runtime/linux/tracee"
 )
 
-// A family keeps user-space probes in the target alone, for as long as that is exact.
+// A family keeps user-space probes in the target process alone, for as long as that misses no
+// call in scope.
 //
-// The kernel's probes are for one process or for all. A child inherits its parent's
-// breakpoints, but no program runs at them. Perf's inherit flag is no way out: the kernel
-// would look for the file's path in the memory of the process that forks, and fail the
-// fork. So once the target has a child, each program is attached again for all processes.
-// That attachment skips the target, whose own stays, so the target misses nothing.
+// The kernel attaches a uprobe either for one process or for all. A child inherits its parent's
+// breakpoints, but the BPF program does not run at them. Perf's inherit flag does not help: the
+// kernel would look for the file's path in the memory of the process that forks, and the fork
+// would fail. So once the target has a child, each program is attached a second time, for all
+// processes. The second attachment ignores the target, and the first one stays in place, so
+// none of the target's calls is missed or counted twice.
 type family struct {
-	head func() int // 0 once it has ended
-	// process is nil for a command, and forks is nil if descendants do not count.
+	targetPID func() int // returns 0 once the target has ended
+	// process is nil for a command, and forks is nil if descendants are not in scope.
 	process *tracee.Process
 	forks   *forkForecast
 	// control returns a word of the Control map. Only the session's goroutine may call it.
@@ -36,24 +38,26 @@ type family struct {
 	mu sync.Mutex
 	// followers are in the order of attachment, which decides the order of firing.
 	followers []*follower
-	// These are ControlForks and ControlNewLeader, once there has been a follower.
+	// forkCount and execCount are the words ControlForks and ControlNewLeader. They are set when
+	// the first follower is added. execsHandled is the execCount at the last reattachment.
 	forkCount, execCount *atomic.Uint64
-	execsMended          uint64
+	execsHandled         uint64
 	untraced             untraced
 	stop                 chan struct{}
 }
 
 // untraced counts the times that a process in scope has run without its user-space probes.
 type untraced struct {
-	// Children were started while the probes were in the target alone.
+	// Children counts the processes that started while the probes were in the target alone.
 	Children int64
-	// Leaders counts the ends of the target's first thread, to which the kernel ties the probes.
+	// Leaders counts how often the target's first thread has ended. The kernel ties the probes to
+	// that thread.
 	Leaders int64
 	// Failure says why probes could not be put where they were missing, or is nil.
 	Failure error
 }
 
-// A follower is one program's links for the points of one file.
+// A follower holds the links that attach one BPF program to its points in one file.
 type follower struct {
 	basicAttachment
 	family *family
@@ -62,7 +66,8 @@ type follower struct {
 	closed chan struct{}
 	// own is for the target, and wide for all other processes.
 	own, wide *Links
-	// isWide says that wide is complete, and hasFailed that it will never be.
+	// isWide says that all of wide is attached. hasFailed says that an attachment has failed, and
+	// that widening will not be tried again.
 	isWide, hasFailed bool
 }
 
@@ -95,7 +100,8 @@ func (s *Sites) AddLosses(losses *loss.List) {
 }
 
 // canConfine reports whether probes in the target alone would see all calls in a file.
-// The scope's programs must be attached, so that they count any child that this misses.
+// The programs that follow the scope must be attached already, so that they count any child
+// that starts after this check.
 func (f *family) canConfine(p *program) bool {
 	if f.lacksLeader() {
 		return false
@@ -105,8 +111,10 @@ func (f *family) canConfine(p *program) bool {
 
 func (f *family) lacksLeader() bool { return f.process != nil && f.process.LacksLeader() }
 
+// follow attaches a program for the target alone, and keeps what is needed to attach it for
+// other processes later.
 func (f *family) follow(a *attacher, points []Point) error {
-	pid := f.head()
+	pid := f.targetPID()
 	if pid == 0 {
 		return nil
 	}
@@ -122,7 +130,7 @@ func (f *family) follow(a *attacher, points []Point) error {
 	if f.followers = append(f.followers, added); len(f.followers) == 1 {
 		f.control(object.ControlTarget).Store(uint64(pid))
 		f.forkCount, f.execCount = f.control(object.ControlForks), f.control(object.ControlNewLeader)
-		f.execsMended, f.stop = f.execCount.Load(), make(chan struct{})
+		f.execsHandled, f.stop = f.execCount.Load(), make(chan struct{})
 		go f.watch(f.stop, points[0].Site.Hook)
 	}
 	a.links = added.own
@@ -140,15 +148,17 @@ func (f *family) count() {
 	}
 }
 
-// watch has a goroutine of its own, since a handler may keep the session's for any time.
+// watch polls for the target's forks and execs, and moves the probes as needed. It has its own
+// goroutine, because a script's handler may block the session's goroutine for any length of time.
 func (f *family) watch(stop <-chan struct{}, hook target.Hook) {
 	const pause = 10 * time.Millisecond
 	ticker := time.NewTicker(pause)
 	defer ticker.Stop()
 	for lacked := false; ; {
 		<-ticker.C
-		// A perf event ends with its thread, where a multi-uprobe link goes on. A process
-		// that exits or runs exec also lacks its first thread, but only for an instant.
+		// A perf event stops when its thread ends, but a multi-uprobe link keeps working. A
+		// process that exits or runs exec also lacks its first thread for an instant, so the
+		// thread must be missing twice in a row.
 		lacks := !hook.IsMultiLink() && f.lacksLeader()
 		f.mu.Lock()
 		select {
@@ -158,8 +168,8 @@ func (f *family) watch(stop <-chan struct{}, hook target.Hook) {
 		default:
 		}
 		switch execs := f.execCount.Load(); {
-		case execs != f.execsMended:
-			f.execsMended = execs
+		case execs != f.execsHandled:
+			f.execsHandled = execs
 			f.reattach()
 		case lacks && lacked:
 			f.leaveTarget()
@@ -171,7 +181,8 @@ func (f *family) watch(stop <-chan struct{}, hook target.Hook) {
 	}
 }
 
-// catchUp widens earlier probes if that is due, so that they keep their order with later ones.
+// catchUp attaches the earlier probes for all processes now, if the target has forked. It is
+// called before a new probe is attached for all, so that probes fire in the order of declaration.
 func (f *family) catchUp() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -205,7 +216,7 @@ func (f *family) reattach() {
 	// The old links go first, or they would fire too, at the new links' breakpoints.
 	closeAll(confined, func(follower *follower) []*Links { return []*Links{follower.own} })
 	for _, follower := range confined {
-		if pid := f.head(); pid != 0 {
+		if pid := f.targetPID(); pid != 0 {
 			follower.attach(follower.own, pid, follower.points)
 		}
 	}
@@ -233,12 +244,12 @@ func (f *family) confined() []*follower {
 	return slices.DeleteFunc(slices.Clone(f.followers), func(follower *follower) bool { return follower.own == nil })
 }
 
-// closeAll closes links side by side, since each waits for a grace period.
+// closeAll closes links concurrently, because each close waits for an RCU grace period.
 func closeAll(followers []*follower, which func(*follower) []*Links) {
 	var group sync.WaitGroup
 	for _, follower := range followers {
 		for _, links := range which(follower) {
-			group.Go(func() { _ = links.Close() }) // even a close that fails lets go of its descriptor
+			group.Go(func() { _ = links.Close() }) // even a close that fails releases its descriptor
 		}
 	}
 	group.Wait()
@@ -251,11 +262,12 @@ func (f *follower) links() []*Links {
 	return []*Links{f.own, f.wide}
 }
 
-// attach adds to links, and notes a failure.
+// attach attaches the program at some points, and adds the new links to links. A failure is
+// recorded for the report of losses.
 func (f *follower) attach(links *Links, pid int, points []Point) {
-	// What the kernel refuses at a point, it refused the first time too, and that was told.
+	// A point that the kernel refuses now was refused, and reported, at the first attachment too.
 	a := attacher{prog: f.prog, links: links, AttachOptions: AttachOptions{Skip: func(*PointError) bool { return true }, Stop: f.closed}}
-	err := kernel.CheckDescriptors() // the results need some too
+	err := kernel.CheckDescriptors() // some must be left for writing the results
 	if err == nil {
 		err = a.attachInto(pid, points)
 	}

@@ -14,20 +14,26 @@ import (
 	"gtr/dsl/diag"
 	"gtr/runtime/binary/locate"
 	"gtr/runtime/internal/wildcard"
+	"gtr/runtime/linux/tracee"
 )
 
-// userSpace is what uprobe: and usdt: sites share: the target, and its files.
+// userSpace holds what all uprobe: and usdt: sites share: the target, and the open files.
 type userSpace struct {
 	view      func() *locate.View
 	family    *family // nil if probes go into all processes
 	isCommand bool
 
-	named    map[string]*program
-	programs map[locate.ID]*program
-	// throws reports whether the target has exceptions.
+	target   tracee.Target
+	unprobed unprobedFiles
+
+	// named has the programs that each FILE stands for, and programs has each of them once.
+	named    map[string][]*program
+	programs []*program
+	// throws reports whether the target's code may throw exceptions.
 	throws func() bool
 	hook   func() (target.Hook, error)
-	told   map[string]bool
+	// told has the messages that have been given already.
+	told map[string]bool
 }
 
 // A program is an executable or a library that has sites.
@@ -35,11 +41,24 @@ type program struct {
 	*locate.File
 	types target.Types
 	sites map[userKey]*target.Site
-	// wasInPlace says that its path named it when it was opened.
+	// wasInPlace says that its path led to it when it was opened.
 	wasInPlace bool
+	// foundIn is the process in whose mappings it was found, and view is that process's view,
+	// in which its debug files are looked for. They are 0 and nil if it was found in the usual way.
+	foundIn int
+	view    *locate.View
 }
 
-// A userKey tells apart the sites of one program, however a pattern spells them.
+// String gives the path, and whose path it is if that may matter.
+func (p *program) String() string {
+	if p.foundIn == 0 {
+		return p.Path
+	}
+	return pathIn(p.Path, p.foundIn)
+}
+
+// A userKey identifies a site within one program. Patterns that spell the same place
+// differently get the same key.
 type userKey struct {
 	what       string // a function's symbol, a line or a USDT probe
 	address    uint64
@@ -48,22 +67,23 @@ type userKey struct {
 }
 
 func newUserSpace() *userSpace {
-	u := &userSpace{view: sync.OnceValue(locate.Own), named: map[string]*program{}, programs: map[locate.ID]*program{}, told: map[string]bool{}}
+	u := &userSpace{view: sync.OnceValue(locate.Own), named: map[string][]*program{}, told: map[string]bool{}}
 	u.throws = sync.OnceValue(u.targetThrows)
 	u.hook = sync.OnceValues(chooseUserHook)
 	return u
 }
 
-// setTarget says whose files the user sites are in, and which processes get their probes.
+// setTarget chooses the view in which files are looked up, and which processes get the probes.
 func (u *userSpace) setTarget(run Run) {
+	u.target = run.Target
 	switch scope, command, process := run.Target.Scope, run.Target.Command, run.Target.Process; {
 	case process != nil:
 		u.view = sync.OnceValue(func() *locate.View {
-			view, _ := locate.Of(process.Listed()) // if it has ended, the run is about to
+			view, _ := locate.Of(process.Listed()) // this fails only if the process has ended, and then so will the run
 			return cmp.Or(view, locate.Own())
 		})
 		if run.Target.FollowsProcess() {
-			u.family = &family{head: process.LivePID, process: process, control: run.Control}
+			u.family = &family{targetPID: process.LivePID, process: process, control: run.Control}
 		}
 		if scope == object.ProcessTree {
 			u.family.forks = newForkForecast(process, u.view)
@@ -71,12 +91,12 @@ func (u *userSpace) setTarget(run Run) {
 	case command != nil:
 		u.view().Program, u.isCommand = command.Path(), scope == object.ProcessTree
 		if scope == object.OneProcess {
-			u.family = &family{head: command.LivePID, control: run.Control}
+			u.family = &family{targetPID: command.LivePID, control: run.Control}
 		}
 	}
 }
 
-// programAt returns the program that has a KernelPath.
+// programAt returns the program whose KernelPath is path, or nil.
 func (u *userSpace) programAt(path string) *program {
 	for _, p := range u.programs {
 		if p.KernelPath() == path {
@@ -88,8 +108,12 @@ func (u *userSpace) programAt(path string) *program {
 
 // Close releases the files of user sites.
 func (s *Sites) Close() {
+	s.user.unprobed.close()
 	for _, p := range s.user.programs {
-		_ = p.Close() // they are only read
+		_ = p.Close() // nothing was written, so nothing can be lost
+		if p.view != nil {
+			_ = p.view.Close()
+		}
 	}
 	if len(s.user.named) > 0 {
 		_ = s.user.view().Close()
@@ -115,30 +139,44 @@ func (u *userSpace) targetThrows() bool {
 	return file.HasExceptions()
 }
 
-// open returns the program that a pattern's FILE names.
-func (u *userSpace) open(r request, name string) (*program, error) {
-	if p := u.named[name]; p != nil {
-		return p, nil
+// open returns the programs that a pattern's FILE stands for. The first is the one that the
+// target's own view leads to, if there is one. A bare name also stands for every other file of
+// that name which a process in scope has mapped.
+func (u *userSpace) open(r request, name string) ([]*program, error) {
+	if programs := u.named[name]; programs != nil {
+		return programs, nil
 	}
+	var programs []*program
 	file, err := u.view().Find(name)
-	if missing, is := errors.AsType[*locate.NotFoundError](err); is {
+	missing, isMissing := errors.AsType[*locate.NotFoundError](err)
+	switch {
+	case isMissing:
+	case err != nil:
+		return nil, &diag.Error{Message: fmt.Sprintf("%s: %v", r, err)}
+	case file.Arch == nil || file.Arch.Name != runtime.GOARCH && !r.listing:
+		return nil, errors.Join(&diag.Error{Message: fmt.Sprintf("%s: %s is built for another processor", r, file.Path)}, file.Close())
+	default:
+		programs = append(programs, u.adopt(file))
+	}
+	if programs = u.addMappedCopies(programs, name); programs == nil {
 		hint := cmp.Or(diag.DidYouMean(name, missing.Known), "FILE is a path, a program on PATH, or a library such as libc")
 		if wildcard.In(name) {
 			hint = "FILE takes no wildcard"
 		}
 		return nil, noMatchError{&diag.Error{Message: fmt.Sprintf("%s: %v", r, err), Hint: hint}}
 	}
-	if err != nil {
-		return nil, &diag.Error{Message: fmt.Sprintf("%s: %v", r, err)}
-	}
-	if file.Arch == nil || file.Arch.Name != runtime.GOARCH && !r.listing {
-		return nil, errors.Join(&diag.Error{Message: fmt.Sprintf("%s: %s is built for another processor", r, file.Path)}, file.Close())
-	}
-	if u.programs[file.ID] == nil {
-		u.programs[file.ID] = &program{File: file, types: file.Types(), sites: map[userKey]*target.Site{}, wasInPlace: u.inodeAt(file.Path) == file.ID.Inode}
-	} else {
+	u.named[name] = programs
+	return programs, nil
+}
+
+// adopt takes ownership of a file, and returns its program. If the same file is open already,
+// it closes the new one, since two probes on one file would count each call twice.
+func (u *userSpace) adopt(file *locate.File) *program {
+	if i := slices.IndexFunc(u.programs, func(p *program) bool { return p.Identity.Is(file.Identity) }); i >= 0 {
 		_ = file.Close()
+		return u.programs[i]
 	}
-	u.named[name] = u.programs[file.ID]
-	return u.named[name], nil
+	p := &program{File: file, types: file.Types(), sites: map[userKey]*target.Site{}, wasInPlace: u.inodeAt(file.Path) == file.ID.Inode}
+	u.programs = append(u.programs, p)
+	return p
 }

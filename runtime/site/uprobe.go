@@ -16,12 +16,12 @@ import (
 
 // uprobes resolves uprobe: and uretprobe:.
 func (s *Sites) uprobes(r request) (Match, error) {
-	f, err := s.newUserFinder(r)
-	if err != nil {
-		return Match{}, err
-	}
+	return s.inEachFile(r, (*userFinder).findUprobes)
+}
+
+func (f *userFinder) findUprobes() (Match, error) {
 	if err := f.program.CheckGo(); err != nil {
-		return Match{}, &diag.Error{Message: fmt.Sprintf("%s: cannot use %s: %v", r, f.program.Path, err), Hint: "gtr reads programs from Go 1.18 to 1.27"}
+		return Match{}, &diag.Error{Message: fmt.Sprintf("%s: cannot use %s: %v", f.request, f.program.Path, err), Hint: "gtr reads programs from Go 1.18 to 1.27"}
 	}
 	if parts := userLineForm.FindStringSubmatch(f.name); parts != nil {
 		return f.atLine(parts[1], parts[2])
@@ -31,7 +31,7 @@ func (s *Sites) uprobes(r request) (Match, error) {
 	}
 	isWild := symname.NewPattern(f.name).IsWild()
 	functions := f.functions(f.name)
-	if err := CheckCount(len(functions)); err != nil && !f.listing { // before the code of each is read
+	if err := CheckCount(len(functions)); err != nil && !f.listing { // checked early, since reading each function's code is slow
 		return Match{}, err
 	}
 	for _, fn := range functions {
@@ -40,9 +40,9 @@ func (s *Sites) uprobes(r request) (Match, error) {
 	if !isWild {
 		f.match.Named = slices.Clone(f.match.Sites)
 	}
-	// A listing shows names, and a wildcard's inlined copies have no new ones.
+	// A listing shows only names, so it needs inlined copies only if no function has the name.
 	if !f.listing || !isWild && len(functions) == 0 {
-		// A span has said that it skips inlined copies.
+		// A return probe has already reported the inlined copies as skipped.
 		if isInlined := f.addInlined(); !isInlined || !f.wantsReturn() {
 			f.noticeInlining(isInlined)
 		}
@@ -58,7 +58,7 @@ type userFunction struct {
 	symbol.Function
 	source string // without parameters
 	shown  string // with them, if it is overloaded
-	chosen bool   // by an IFUNC
+	chosen bool   // it is one of the implementations that an IFUNC chooses from
 }
 
 // functions returns each piece of code that a pattern names, once.
@@ -97,8 +97,9 @@ func (f *userFinder) functions(pattern string) (found []userFunction) {
 	return found
 }
 
-// withoutGoWrappers drops what only calls another of the functions, under its name:
-// an adapter between ABIs, or an instance of a generic function.
+// withoutGoWrappers drops the Go functions that only call another function of the same name in
+// the list, since a call would be counted twice. These are adapters between ABIs, and instances
+// of generic functions that call the shared code.
 func withoutGoWrappers(b *symbol.Binary, functions []symbol.Function) []symbol.Function {
 	isWrapper := func(fn symbol.Function) bool {
 		return b.IsGoWrapper(fn.Address) || b.IsGo(fn.Address) && strings.Contains(fn.Symbol, "[") && !strings.Contains(fn.Symbol, "[go.shape.")
@@ -135,7 +136,7 @@ func (f *userFinder) addFunction(fn userFunction, isWild bool) {
 		site.Args = func() []target.Arg { return signature().Args }
 		pair(site, f.siteName(f.kind.exit(), fn.shown), func() target.Arg { return signature().Result })
 		f.placeLoop(site, func() (probepoint.Loop, error) { return probepoint.FindLoop(b, fn.Function, probed) })
-		// Its return is placed when one is wanted.
+		// placeReturn finds the return's offsets later, and only if a probe needs them.
 		site.Return.Attach.Offsets = nil
 	})
 	if f.wantsReturn() && !f.listing && site.Return.Attach.Offsets == nil {
@@ -195,7 +196,7 @@ func (f *userFinder) functionHint() string {
 	return ""
 }
 
-// definer returns the library of the program's that has the function, or "".
+// definer returns the name of a library that the program loads and that defines the function, or "".
 func (f *userFinder) definer() string {
 	for _, path := range f.view().Needed(f.program.Path) {
 		library, err := f.view().Find(path)
@@ -211,7 +212,8 @@ func (f *userFinder) definer() string {
 	return ""
 }
 
-// onlyEntries fails for a place inside a function, if a return is wanted.
+// onlyEntries is called for a place inside a function. It fails if the pattern needs a return,
+// which only a function's entry has.
 func (f *userFinder) onlyEntries() error {
 	switch {
 	case f.Span:

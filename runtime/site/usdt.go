@@ -15,19 +15,19 @@ import (
 
 // usdtProbes resolves usdt:FILE:PROVIDER:NAME. The provider may be left out.
 func (s *Sites) usdtProbes(r request) (Match, error) {
-	f, err := s.newUserFinder(r)
-	if err != nil {
-		return Match{}, err
-	}
+	return s.inEachFile(r, (*userFinder).findUSDT)
+}
+
+func (f *userFinder) findUSDT() (Match, error) {
 	provider, name, hasProvider := strings.Cut(f.name, ":")
 	if !hasProvider {
 		provider, name = "*", provider
 	}
 	probes, err := usdt.Probes(f.program.Binary)
 	if err != nil {
-		return Match{}, &diag.Error{Message: fmt.Sprintf("%s: cannot use %s: %v", r, f.program.Path, err)}
+		return Match{}, &diag.Error{Message: fmt.Sprintf("%s: cannot use %s: %v", f.request, f.program.Path, err)}
 	}
-	// DTrace's manuals write gc-start for what the notes call gc__start.
+	// DTrace's manuals write gc-start for a probe that the ELF notes call gc__start.
 	dashed := strings.NewReplacer("__", "-")
 	var names []string
 	for _, p := range probes {

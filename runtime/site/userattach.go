@@ -2,6 +2,7 @@ package site
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"math"
 	"os"
@@ -30,9 +31,10 @@ func chooseUserHook() (target.Hook, error) {
 	return target.Uprobe, nil
 }
 
-// multiUprobesFollowThreads is false also for the first kernels with such links,
-// in which one for a process fires in only one thread. The fix for that also began
-// to refuse a negative pid, where it was not found before.
+// multiUprobesFollowThreads reports whether the kernel has multi-uprobe links that fire in all
+// the threads of a process. In the first kernels with such links, they fired in only one. The
+// fix for that also changed the error for a negative pid from ESRCH to EINVAL, so this tests
+// for that.
 func multiUprobesFollowThreads() bool {
 	if features.HaveBPFLinkUprobeMulti() != nil {
 		return false
@@ -52,7 +54,7 @@ func multiUprobesFollowThreads() bool {
 	return errors.Is(err, unix.EINVAL)
 }
 
-// maySleep reports whether a program waits for a page of the process to come in.
+// maySleep reports whether a program reads user memory in a way that waits for page faults.
 func maySleep(instructions asm.Instructions) bool {
 	return slices.ContainsFunc(instructions, func(i asm.Instruction) bool {
 		return i.IsBuiltinCall() && i.Constant == int64(asm.FnCopyFromUser)
@@ -70,6 +72,7 @@ func isUretprobe(site *target.Site) bool {
 // attachUser puts a program's probes into every process, or into the target alone.
 func (a *attacher) attachUser(points []Point) error {
 	u := a.sites.user
+	u.unprobed.watch(a.sites.run, a.sites.kernel.Target().CPUs)
 	type key struct {
 		path                  string
 		everywhere, uretprobe bool
@@ -85,11 +88,17 @@ func (a *attacher) attachUser(points []Point) error {
 	}
 	for _, k := range keys {
 		var err error
+		where := "in every process that uses the file"
 		switch {
 		case k.everywhere:
 			err = a.attachInto(0, groups[k])
-		case u.family.head() == 0: // the run is about to end, and nobody need pay
+		case u.family.targetPID() == 0:
+			continue // the target has ended, so the run is about to
 		case u.family.canConfine(u.programAt(k.path)):
+			where = "in the target alone"
+			if u.family.forks != nil {
+				where += ", until it forks"
+			}
 			err = u.family.follow(a, groups[k])
 		default:
 			u.family.catchUp()
@@ -98,11 +107,39 @@ func (a *attacher) attachUser(points []Point) error {
 		if err != nil {
 			return err
 		}
+		a.logAttached(groups[k], where)
 	}
 	return nil
 }
 
-// attachInto takes points of one file, and a pid of 0 for all processes.
+// logAttached tells, under -v, which processes have some probes, and how returns are probed.
+// The points are all entries, all return instructions or all uretprobes.
+func (a *attacher) logAttached(points []Point, where string) {
+	log := a.sites.run.Log
+	if log.Verbosity == 0 {
+		return
+	}
+	if site := points[0].Site; isUretprobe(site) {
+		where = "as a uretprobe, " + where
+	} else if isReturn(site) {
+		where = "at return instructions, " + where
+	}
+	var names []string
+	for _, point := range points {
+		names = append(names, point.Site.Name)
+	}
+	slices.Sort(names)
+	const maxNamed = 8
+	if names = slices.Compact(names); len(names) > maxNamed {
+		names = []string{fmt.Sprintf("%s and %d more", names[0], len(names)-1)}
+	}
+	for _, name := range names {
+		log.Detail("%s: attached %s", name, where)
+	}
+}
+
+// attachInto attaches points, which are all in one file, for one process. A pid of 0 means all
+// processes.
 func (a *attacher) attachInto(pid int, points []Point) error {
 	if !points[0].Site.Hook.IsMultiLink() && len(points) > 1 {
 		for i := range points {
@@ -116,7 +153,7 @@ func (a *attacher) attachInto(pid int, points []Point) error {
 	if hasEnded(pid, err) {
 		return nil
 	}
-	// The kernel does not say which point it refuses, so that one is found by halving.
+	// The kernel does not say which point it refuses, so that point is found by bisection.
 	if half := len(points) / 2; err != nil && half > 0 {
 		if err := a.attachInto(pid, points[:half]); err != nil {
 			return err

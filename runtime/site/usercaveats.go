@@ -12,9 +12,11 @@ import (
 	"gtr/runtime/binary/symname"
 )
 
-// This file tells where a program's file makes a count of its calls too high or too low.
+// This file warns of the ways in which a program's code can make a count of calls too high or
+// too low.
 
-// noticeSharing tells of the other functions whose calls run the same code as a named one's.
+// noticeSharing warns if other functions share their code with a named one, since the probe
+// then fires for their calls too.
 func (f *userFinder) noticeSharing(functions []userFunction) {
 	var others []string
 	named := f.program.Matching(f.name)
@@ -48,18 +50,19 @@ func (f *userFinder) noticeSharing(functions []userFunction) {
 	}
 }
 
-// noticeInlining tells that calls may be missing, if a function is inlined or nothing shows that it is not.
+// noticeInlining warns that calls may be missed, if a function is inlined or if there is no
+// DWARF to show whether it is.
 func (f *userFinder) noticeInlining(isInlined bool) {
 	switch {
 	case isInlined:
 		f.notice(optimisedAway, f)
-	// What a library exports, its users cannot inline.
+	// Libraries are left out, because their users cannot inline the functions that they export.
 	case f.program.Debug() == nil && !f.program.HasGo() && !f.program.IsLibrary() && len(f.match.Sites) > 0:
 		f.notice("%s has no DWARF, so any calls that were inlined do not fire", f.program.Path)
 	}
 }
 
-// noticeCopies tells what is wrong with some inlined copies.
+// noticeCopies warns of a fault that some inlined copies share. It names only the first.
 func (f *userFinder) noticeCopies(copies []symbol.Place, fault string) {
 	if len(copies) > 1 {
 		fault += fmt.Sprintf("; so it is with %d more", len(copies)-1)
@@ -69,7 +72,7 @@ func (f *userFinder) noticeCopies(copies []symbol.Place, fault string) {
 	}
 }
 
-// Replaced returns the paths that have come to name other files than those with the probes.
+// Replaced returns the paths of probed files that now lead to a different file.
 func (s *Sites) Replaced() (paths []string) {
 	for _, p := range s.user.programs {
 		if inode := s.user.inodeAt(p.Path); len(p.sites) > 0 && p.wasInPlace && inode != 0 && inode != p.ID.Inode {
@@ -80,7 +83,7 @@ func (s *Sites) Replaced() (paths []string) {
 	return paths
 }
 
-// inodeAt returns 0 if the target finds no file at a path.
+// inodeAt returns the inode number of the file that the target sees at a path, or 0 if it sees none.
 func (u *userSpace) inodeAt(path string) uint64 {
 	file, err := u.view().Open(path)
 	if err != nil {
@@ -88,6 +91,6 @@ func (u *userSpace) inodeAt(path string) uint64 {
 	}
 	defer func() { _ = file.Close() }()
 	var status unix.Stat_t
-	_ = unix.Fstat(int(file.Fd()), &status) // Open has just done the same
+	_ = unix.Fstat(int(file.Fd()), &status) // this cannot fail, since Open has just made the same call
 	return status.Ino
 }

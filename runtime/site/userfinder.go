@@ -2,6 +2,7 @@ package site
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -9,7 +10,7 @@ import (
 	"gtr/dsl/diag"
 )
 
-// A userFinder is one pattern for a user program being resolved.
+// A userFinder resolves one uprobe: or usdt: pattern in one file.
 type userFinder struct {
 	request
 	*userSpace
@@ -20,37 +21,87 @@ type userFinder struct {
 	added   map[*target.Site]bool
 }
 
-func (s *Sites) newUserFinder(r request) (*userFinder, error) {
-	f := &userFinder{request: r, userSpace: s.user, added: map[*target.Site]bool{}}
-	// A path may have colons in it, and a name of C++ mostly has.
+// inEachFile resolves a pattern in each file that its FILE stands for, and joins the matches.
+// If the pattern matches in one file, a file in which it does not is skipped.
+func (s *Sites) inEachFile(r request, resolve func(*userFinder) (Match, error)) (Match, error) {
+	pattern, programs, err := s.splitUserPattern(r)
+	if err != nil {
+		return Match{}, err
+	}
+	if r.listing { // the copies would only repeat the names
+		programs = programs[:1]
+	}
+	var all Match
+	var failure error
+	for i, p := range programs {
+		f := pattern
+		f.program, f.added = p, map[*target.Site]bool{}
+		if text := fmt.Sprintf("FILE %s is %s", f.file, p); !r.listing && !f.told[text] {
+			f.told[text] = true
+			s.run.Log.Detail("%s", text)
+		}
+		match, err := resolve(&f)
+		if err != nil && i == 0 && !IsNoMatch(err) {
+			return Match{}, err
+		} else if err != nil {
+			failure = cmp.Or(failure, err)
+			match.Skipped = []Skip{{Name: fmt.Sprintf("%s (%s)", r, p), Reason: messageOf(err)}}
+		}
+		all.Sites, all.Named = append(all.Sites, match.Sites...), append(all.Named, match.Named...)
+		all.Skipped, all.Notices = append(all.Skipped, match.Skipped...), append(all.Notices, match.Notices...)
+	}
+	if len(all.Sites) == 0 {
+		return Match{}, failure
+	}
+	if isBareName(pattern.file) && !r.listing {
+		s.user.unprobed.expect(pattern.file, programs)
+	}
+	all.Means = describeUserMeans(all.Sites, r.Span)
+	return all, nil
+}
+
+// messageOf returns an error's text without its hint.
+func messageOf(err error) string {
+	if problem, is := errors.AsType[*diag.Error](err); is {
+		return problem.Message
+	}
+	return err.Error()
+}
+
+// splitUserPattern finds where FILE ends. It returns a finder that has no program yet, and the
+// programs that FILE stands for.
+func (s *Sites) splitUserPattern(r request) (userFinder, []*program, error) {
+	f := userFinder{request: r, userSpace: s.user}
+	// Both a path and a C++ name may contain colons, so each colon is tried in turn.
 	var failure error
 	for at, c := range r.rest {
 		if c != ':' || at == 0 || at == len(r.rest)-1 {
 			continue
 		}
-		var err error
 		f.file, f.name = r.rest[:at], r.rest[at+1:]
-		if f.program, err = f.open(r, f.file); err == nil {
+		programs, err := f.open(r, f.file)
+		if err == nil {
 			if _, lack := f.hook(); lack != nil && !r.listing {
-				return nil, noMatchError{lack}
+				return f, nil, noMatchError{lack}
 			}
-			return f, nil
+			return f, programs, nil
 		}
 		if failure = cmp.Or(failure, err); !IsNoMatch(err) {
-			return nil, err
+			return f, nil, err
 		}
 	}
 	if failure == nil && r.listing && !strings.Contains(r.rest, ":") && r.rest != "*" {
 		r.rest += ":*"
-		return s.newUserFinder(r)
+		return s.splitUserPattern(r)
 	}
 	if failure == nil {
-		return nil, r.malformed()
+		return f, nil, r.malformed()
 	}
-	return nil, failure
+	return f, nil, failure
 }
 
-// intern returns the one Site for a place. complete fills in a new one.
+// intern returns the Site for a place, so that each place has only one. If the Site is new, it
+// calls complete to fill it in.
 func (f *userFinder) intern(key userKey, name string, complete func(*target.Site)) *target.Site {
 	key.everywhere = f.System && f.family != nil
 	site := f.program.sites[key]
@@ -88,15 +139,15 @@ func (f *userFinder) skip(name, reason string) {
 	f.match.Skipped = append(f.match.Skipped, Skip{Name: f.siteName(f.kind.name, name), Reason: reason})
 }
 
-// notice tells the user something once.
+// notice adds a notice to the match, unless the same text has been given before.
 func (f *userFinder) notice(format string, args ...any) {
 	if text := fmt.Sprintf(format, args...); !f.told[text] && !f.listing {
 		f.told[text], f.match.Notices = true, append(f.match.Notices, text)
 	}
 }
 
-// finish returns the match, or fails if nothing in it can be probed. hint is for
-// a pattern that names nothing.
+// finish returns the match, or fails if nothing in it can be probed. hint gives the
+// advice for a pattern that matches nothing at all.
 func (f *userFinder) finish(hint func() string) (Match, error) {
 	switch {
 	case len(f.match.Sites) > 0:
@@ -114,13 +165,13 @@ func (f *userFinder) finish(hint func() string) (Match, error) {
 			f.notice(slow+", since the target may fork; --no-inherit keeps them to the target", f.program.Path)
 		}
 	}
-	f.match.Means = describeUserMeans(f.match.Sites, f.Span)
 	return f.match, nil
 }
 
+// describeUserMeans says, for -v, how some sites are probed.
 func describeUserMeans(sites []*target.Site, isSpan bool) string {
 	means := choose(sites[0].Hook.IsMultiLink(), "multi-uprobes", "uprobes")
-	atInstructions, replaced, quicker := 0, 0, ""
+	atInstructions, replaced := 0, 0
 	for _, site := range sites {
 		if isSpan {
 			site = site.Return
@@ -132,16 +183,16 @@ func describeUserMeans(sites []*target.Site, isSpan bool) string {
 			atInstructions++
 		}
 		if site.FasterUretprobe != nil && isSpan {
-			quicker = ", or with uretprobes where those can do no harm"
+			return means // the compiler has yet to choose, and logAttached will tell
 		}
 	}
 	switch {
 	case replaced > 0 && atInstructions > 0:
-		return fmt.Sprintf("%s, at the return instructions of %d and with uretprobes for %d", means, atInstructions, replaced) + quicker
+		return fmt.Sprintf("%s, at the return instructions of %d and with uretprobes for %d", means, atInstructions, replaced)
 	case replaced > 0:
 		return means + ", with uretprobes"
 	case atInstructions > 0:
-		return means + ", at return instructions" + quicker
+		return means + ", at return instructions"
 	}
 	return means
 }

@@ -12,13 +12,13 @@ import (
 	"gtr/runtime/linux/tracee"
 )
 
-// A forkForecast judges whether a running process will have children. A child that comes
-// unforeseen runs without probes until gtr has attached them, and a false alarm makes all
-// users of a file pay. Exactness counts for more, so doubt means yes.
+// A forkForecast predicts whether a running process will have children. If it wrongly says no,
+// a child runs without probes until gtr has attached them. If it wrongly says yes, every process
+// that uses the file is slowed down. Exact counts matter more, so when in doubt it says yes.
 type forkForecast struct {
 	process *tracee.Process
 	canFork func() bool
-	// hasForked is final once it is true, or once isSettled is.
+	// hasForked is not looked up again once it is true, or once isSettled is true.
 	hasForked, isSettled bool
 	shared               map[*program]bool
 }
@@ -27,18 +27,20 @@ func newForkForecast(process *tracee.Process, view func() *locate.View) *forkFor
 	return &forkForecast{process: process, canFork: sync.OnceValue(func() bool { return canFork(view()) }), shared: map[*program]bool{}}
 }
 
-// isLikely gives the judgement for the probes in one file. settle says that any later
-// child will be noticed by other means.
+// isLikely reports whether the probes in one file should be attached as if the process will
+// fork. settle says that the scope's BPF programs will notice any later child, so that there is
+// no need to look for children again.
 func (f *forkForecast) isLikely(p *program, settle bool) bool {
 	if !f.hasForked && !f.isSettled {
 		f.hasForked, f.isSettled = f.process.HasHadChildren(), settle
 	}
 	// Most programs with threads could fork, and few do, since it is seldom safe there.
-	// They get the benefit of the doubt if that spares anyone.
+	// They are assumed not to, but only if another process uses the file and would be slowed down.
 	return f.hasForked || f.canFork() && (len(f.process.Threads(false)) == 1 || !f.isShared(p))
 }
 
-// isShared reports whether another process is found to run a file's code.
+// isShared reports whether another process has mapped a file's code. It gives up and reports
+// false if the search takes too long.
 func (f *forkForecast) isShared(p *program) bool {
 	const longestSearch = 50 * time.Millisecond
 	if shared, known := f.shared[p]; known {
@@ -73,7 +75,7 @@ func canFork(view *locate.View) bool {
 			return true
 		}
 		defer func() { _ = file.Close() }()
-		// A static program, or one in Go, has a function only if it calls it.
+		// In a static program or a Go program, the linker keeps a function only if something calls it.
 		_, isDynamic := file.SegmentOfType(elf.PT_INTERP)
 		hasOwn := !file.IsLibrary() && !isDynamic || file.HasGo()
 		return hasOwn && file.IsStripped() || file.Imports("clone") || slices.ContainsFunc(strings.Fields(forkFunctions), func(name string) bool {

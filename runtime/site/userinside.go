@@ -15,8 +15,8 @@ import (
 	"gtr/runtime/binary/symname"
 )
 
-// The sites of this file are instructions of a user program, named otherwise than
-// by a function's symbol.
+// This file resolves the sites in a user program that are not named by a function's symbol:
+// inlined copies, source lines, offsets and addresses.
 
 var (
 	userLineForm   = regexp.MustCompile(`^([^:*?]+\.[\w+]+):([1-9]\d{0,8})$`)
@@ -31,7 +31,7 @@ func (f *userFinder) where(address uint64) string {
 	return fmt.Sprintf("%#x", address)
 }
 
-// addInlined reports whether there are any such copies.
+// addInlined adds the inlined copies of the function, and reports whether there are any.
 func (f *userFinder) addInlined() bool {
 	places, err := f.program.InlinedCopies(f.name)
 	if err != nil {
@@ -55,8 +55,8 @@ func (f *userFinder) addInlined() bool {
 	return len(places) > 0
 }
 
-// addPlace adds an instruction that the debugging information gave. That is not
-// trusted to be one.
+// addPlace adds a site at an address from the debugging information. That may be wrong, so it
+// first checks that an instruction starts there.
 func (f *userFinder) addPlace(name string, place symbol.Place) {
 	probed, err := probepoint.Probeable(f.program.Binary, place.Address)
 	if err = cmp.Or(probepoint.CheckStart(f.program.Binary, place.Address), err); err != nil {
@@ -78,8 +78,8 @@ func (f *userFinder) addPlace(name string, place symbol.Place) {
 	f.add(site)
 }
 
-// movedTo returns a place's variables for a probe at that instruction or a later
-// one, and says in which copy each is missing.
+// movedTo returns a place's variables, adjusted for a probe that may be on a later instruction.
+// For a variable that is unavailable, it adds the copy's location to the reason.
 func (f *userFinder) movedTo(probed uint64, place symbol.Place) []target.Arg {
 	args := slices.Clone(place.Args())
 	for i := range args {
@@ -125,8 +125,8 @@ func (f *userFinder) atLine(source, digits string) (Match, error) {
 	})
 }
 
-// asEntry makes the line that opens a function the same as its entry. The variables
-// of unoptimised code are not in their places yet, and Go may run the code twice.
+// asEntry treats a line at the very start of a function as the function's entry. Unoptimised
+// code has not stored its variables there yet, and Go runs that code again after growing the stack.
 func (f *userFinder) asEntry(place symbol.Place) symbol.Place {
 	around, _ := f.program.Extent(place.Address)
 	if around.Address != place.Address || place.Inlined || f.program.HasFrame(place.Address) {
@@ -151,7 +151,7 @@ func (f *userFinder) asEntry(place symbol.Place) symbol.Place {
 	return place
 }
 
-// atOffset resolves uprobe:FILE:FUNC+OFFSET, and with no function, an address.
+// atOffset resolves uprobe:FILE:FUNC+OFFSET. If name is "", it resolves uprobe:FILE:0xADDRESS.
 func (f *userFinder) atOffset(name, digits string) (Match, error) {
 	offset, err := strconv.ParseUint(digits, 0, 64)
 	if err != nil || symname.NewPattern(name).IsWild() {

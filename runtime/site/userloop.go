@@ -5,7 +5,8 @@ import (
 	"gtr/runtime/binary/probepoint"
 )
 
-// placeLoop adds to a site what tells its firings from the turns of a loop that starts there.
+// placeLoop handles a site that is also the start of a loop. It adds probes on the loop's jumps
+// and exits, by which the program can tell a real firing from another iteration.
 func (f *userFinder) placeLoop(entry *target.Site, find func() (probepoint.Loop, error)) {
 	if f.listing {
 		return

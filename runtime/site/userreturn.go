@@ -11,20 +11,22 @@ import (
 	"gtr/runtime/linux/kernel"
 )
 
+// placeReturn chooses how to probe a function's return: at its return instructions, with
+// uretprobes, or both. It fills in entry.Return.
 func (f *userFinder) placeReturn(entry *target.Site, fn userFunction, probed uint64, isWild bool) error {
 	returns, err := probepoint.ChooseReturns(f.program.Binary, fn.Function, probed, f.throws)
 	if err != nil {
 		return err
 	}
-	// The choices of an IFUNC often jump into each other.
+	// The implementations of an IFUNC often jump into each other.
 	entry.Code.SharedReturns = returns.Shared || fn.chosen && returns.Instructions != nil
-	// A uretprobe at the head of a loop is set at each turn, and all of those fire at the return.
+	// A uretprobe at the head of a loop is set at each iteration, and all of those fire at the return.
 	entry.Code.SharedReturns = entry.Code.SharedReturns || entry.LoopJumps != nil && slices.Contains(returns.Uretprobes, probed)
 	exit := entry.Return
 	exit.Code = entry.Code
 	exit.Code.MayMissReturns = returns.Uretprobes != nil
-	replaced := *exit
-	replaced.Attach.Offsets, replaced.Code.AtEntry = f.offsets(returns.Uretprobes...), false
+	uretprobe := *exit
+	uretprobe.Attach.Offsets, uretprobe.Code.AtEntry = f.offsets(returns.Uretprobes...), false
 	exit.Attach.Offsets, exit.Code.BeforeReturn = f.offsets(returns.Instructions...), true
 	// x86-64 single-steps a probed ret, which costs several traps.
 	isAMD64 := f.program.Arch.Name == "amd64"
@@ -33,11 +35,11 @@ func (f *userFinder) placeReturn(entry *target.Site, fn userFunction, probed uin
 		f.notice("%s takes a uretprobe, which on this kernel can kill a process that has a seccomp filter; Linux 6.12.14 and 6.13.3 mend that", f)
 	}
 	if returns.Instructions == nil {
-		*exit = replaced
+		*exit = uretprobe
 	} else if returns.Uretprobes != nil {
-		exit.ExtraUretprobe = &replaced
+		exit.ExtraUretprobe = &uretprobe
 	} else if returns.Early == "" && isAMD64 && !isRisky && entry.LoopJumps == nil && !f.throws() && probepoint.IsContained(f.program.Binary, fn.Function) {
-		replaced.Attach.Offsets, exit.FasterUretprobe = f.offsets(probed), &replaced
+		uretprobe.Attach.Offsets, exit.FasterUretprobe = f.offsets(probed), &uretprobe
 	}
 	if returns.Early == "" {
 		return nil
@@ -58,8 +60,9 @@ func (f *userFinder) placeReturn(entry *target.Site, fn userFunction, probed uin
 	return nil
 }
 
-// seccompSeesUretprobes reports whether a release returns from a uretprobe by a system call
-// that filters may refuse. It goes by the version, since only a killed process would tell.
+// seccompSeesUretprobes reports whether a kernel release returns from a uretprobe through a
+// system call that seccomp filters can refuse. It goes by the version number, because the only
+// way to test for this is to get a process killed.
 func seccompSeesUretprobes(release string) bool {
 	version := make([]int, 3)
 	_, _ = fmt.Sscanf(release, "%d.%d.%d", &version[0], &version[1], &version[2])

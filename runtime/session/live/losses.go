@@ -49,5 +49,6 @@ func (s *Source) ReportLosses() {
 	for _, path := range s.Sites.Replaced() {
 		s.Log.Printf("gtr: %s was replaced during the run, and processes that use the new file have had no probes", path)
 	}
+	s.Log.Lines(s.Sites.ReportUnprobedFiles())
 	s.Log.Lines(s.Losses().Report())
 }

@@ -88,7 +88,7 @@ func (a *attacher) attachUser(points []Point) error {
 	}
 	for _, k := range keys {
 		var err error
-		where := "in every process that uses the file"
+		where := "in every process that uses " + u.programAt(k.path).String()
 		switch {
 		case k.everywhere:
 			err = a.attachInto(0, groups[k])

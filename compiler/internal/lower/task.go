@@ -68,6 +68,17 @@ func (p *Program) OwnInteger(path ...string) *ssa.Value {
 	return p.Peek(ssa.KernelSpace, p.Task(), offset, size)
 }
 
+// ownFlag reads a one-bit field of the current task. The result is 0 if the bit is clear, or if
+// this kernel has no such field.
+func (p *Program) ownFlag(name string) *ssa.Value {
+	task, _ := target.ParseType(p.Kernel.Types, "struct task_struct")
+	m, found := types.FindMember(task, name)
+	if !found {
+		return p.Const(0)
+	}
+	return p.Immediate(ssa.OpAnd, p.Peek(ssa.KernelSpace, p.Task(), int64(m.Offset.Bytes()), 1), 1<<(m.Offset%8))
+}
+
 // avoidsHelpers reports whether to load ids and names directly from the task, and not through a
 // helper. That is faster, but makes gtr read the kernel's BTF, so it is done only on hooks that
 // need the BTF anyway.

@@ -107,9 +107,7 @@ func (w *walk) iteration() {
 	w.If(w.Not(w.count.get()), func() {
 		// An exec sets the registers last of all, so for a moment the new program is loaded and
 		// they still point into the old one. The thread has no user stack then.
-		if w.hasField("fs_struct", "in_exec") {
-			w.leaveLoopIf(w.Field(w.Field(w.Task(), "task_struct", "fs"), "fs_struct", "in_exec"))
-		}
+		w.leaveLoopIf(w.ownFlag("in_execve"))
 		w.push(w.Extend(w.ip.get(), bareAddressBits, false))
 	})
 	w.Start(broken)

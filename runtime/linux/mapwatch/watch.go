@@ -7,6 +7,7 @@ package mapwatch
 
 import (
 	"encoding/binary"
+	"errors"
 	"strings"
 	"sync"
 
@@ -62,7 +63,9 @@ func (w *Watcher) Follow(target tracee.Target, cpus int, options perf.Options) e
 	}
 	options.Disabled = true
 	events, err := perf.Open(perf.Mappings(), scope, options)
-	if err != nil {
+	if target.Scope == object.Cgroup && errors.Is(err, unix.ENOENT) {
+		return errors.New("the cgroup has no perf_event controller")
+	} else if err != nil {
 		return err
 	}
 	w.events = events

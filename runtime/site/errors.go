@@ -14,8 +14,8 @@ func cannotPair(r request) error {
 	if r.kind.allowsSpan {
 		return err.WithHint("name the function alone")
 	}
-	if r.kind.instead != "" {
-		return err.WithHint(fmt.Sprintf("name the entry: %s:%s", r.kind.instead, r.rest))
+	if r.kind.entryKind != "" {
+		return err.WithHint(fmt.Sprintf("name the entry: %s:%s", r.kind.entryKind, r.rest))
 	}
 	var names []string
 	for _, k := range kinds() {

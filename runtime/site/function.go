@@ -63,7 +63,7 @@ func (q query) matchesModule(module string) bool {
 
 // wantsReturn reports whether the query needs a function's return, as spans and return sites do.
 func (q query) wantsReturn() bool {
-	return q.Span || q.kind.instead != ""
+	return q.Span || q.kind.entryKind != ""
 }
 
 // A function is one copy of a kernel function that has code of its own.
@@ -226,9 +226,9 @@ func (f *finder) result() (Match, error) {
 		}
 		return Match{}, noMatchError{problem}
 	}
-	match.Means = describeHooks(match.Sites)
+	match.Method = describeHooks(match.Sites)
 	if !f.listing && f.kind.entry() != "kprobe" && f.support.avoidsTrampolines(f.wantsReturn()) {
-		match.Means += ", since this kernel preempts fentry programs"
+		match.Method += ", since this kernel preempts fentry programs"
 	}
 	return match, nil
 }

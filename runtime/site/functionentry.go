@@ -39,7 +39,7 @@ func (f *finder) addCopies(functions []function) error {
 			f.skip(name, obstacle)
 			continue
 		}
-		if f.kind.instead != "" {
+		if f.kind.entryKind != "" {
 			site = site.Return
 		}
 		f.match.Sites = append(f.match.Sites, site)

@@ -75,5 +75,5 @@ func (s *Sites) interval(r request) (Match, error) {
 			Attach: target.Attachment{Period: uint64(period)},
 		}
 	})
-	return Match{Sites: []*target.Site{site}, Means: "a perf timer on one CPU"}, nil
+	return Match{Sites: []*target.Site{site}, Method: "a perf timer on one CPU"}, nil
 }

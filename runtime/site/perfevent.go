@@ -76,7 +76,7 @@ func (s *Sites) countedEvent(name string) (perf.Spec, error) {
 }
 
 func (s *Sites) perfSites(r request) (Match, error) {
-	match := Match{Means: "a sampling perf event"}
+	match := Match{Method: "a sampling perf event"}
 	var failure error
 	for _, one := range expandEvents(r) {
 		event, err := s.samplingEvent(one)

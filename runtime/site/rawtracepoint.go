@@ -30,9 +30,9 @@ func (s *Sites) rawTracepoints(r request) (Match, error) {
 	if wildcard.In(r.rest) {
 		names = slices.DeleteFunc(s.rawTracepointNames(), func(name string) bool { return !wildcard.Matches(r.rest, name) })
 	}
-	match, iterators := Match{Means: "raw tracepoints"}, s.iterators(r, names)
+	match, iterators := Match{Method: "raw tracepoints"}, s.iterators(r, names)
 	if len(iterators) > 0 {
-		match.Means = "multi-kprobes at the tracepoints' iterators, since this kernel preempts raw tracepoints"
+		match.Method = "multi-kprobes at the tracepoints' iterators, since this kernel preempts raw tracepoints"
 	}
 	for _, name := range names {
 		if proto := s.rawPrototype(rawPrefix + name); proto != nil {

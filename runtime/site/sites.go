@@ -88,8 +88,8 @@ type Match struct {
 	Named []*target.Site
 	// Skipped has what the pattern matched, but cannot be probed.
 	Skipped []Skip
-	// Means says how the sites are probed, for -v: "fentry", "a perf timer".
-	Means string
+	// Method says how the sites are probed, for -v: "fentry", "a perf timer".
+	Method string
 	// Notices are shown to the user. They say where counts may be too low, and which other processes are slowed
 	// down.
 	Notices []string
@@ -106,18 +106,18 @@ type kind struct {
 	name       string
 	form       string // the syntax, for error messages
 	allowsSpan bool   // whether span() accepts this kind
-	instead    string // for a kind of return site, the kind of the matching entry
+	entryKind  string // for a kind of return site, the kind of the matching entry
 	resolve    func(*Sites, request) (Match, error)
 }
 
 // entry returns the kind of site at the start of the same call, and exit the kind at its end.
 func (k kind) entry() string {
-	return cmp.Or(k.instead, k.name)
+	return cmp.Or(k.entryKind, k.name)
 }
 
 func (k kind) exit() string {
 	for _, other := range kinds() {
-		if other.instead == k.entry() {
+		if other.entryKind == k.entry() {
 			return other.name
 		}
 	}
@@ -125,7 +125,7 @@ func (k kind) exit() string {
 }
 
 // asKprobe returns "kretprobe" for a kind of return site, and otherwise "kprobe".
-func (k kind) asKprobe() string { return choose(k.instead != "", "kretprobe", "kprobe") }
+func (k kind) asKprobe() string { return choose(k.entryKind != "", "kretprobe", "kprobe") }
 
 // A request is a pattern being resolved.
 type request struct {
@@ -145,16 +145,16 @@ func (r request) malformed() *diag.Error {
 func kinds() []kind {
 	return append([]kind{
 		{name: "syscall", form: "syscall:NAME", allowsSpan: true, resolve: (*Sites).syscalls},
-		{name: "sysret", form: "sysret:NAME", instead: "syscall", resolve: (*Sites).syscalls},
+		{name: "sysret", form: "sysret:NAME", entryKind: "syscall", resolve: (*Sites).syscalls},
 		{name: "tracepoint", form: "tracepoint:GROUP:NAME", resolve: (*Sites).tracepoints},
 		{name: "rawtracepoint", form: "rawtracepoint:NAME", resolve: (*Sites).rawTracepoints},
 		{name: "kernel", form: "kernel:[MODULE:]FUNC", allowsSpan: true, resolve: (*Sites).functions},
 		{name: "kprobe", form: "kprobe:[MODULE:]FUNC, kprobe:[MODULE:]FUNC+OFFSET or kprobe:FILE.c:LINE", allowsSpan: true, resolve: (*Sites).functions},
-		{name: "kretprobe", form: "kretprobe:[MODULE:]FUNC", instead: "kprobe", resolve: (*Sites).functions},
+		{name: "kretprobe", form: "kretprobe:[MODULE:]FUNC", entryKind: "kprobe", resolve: (*Sites).functions},
 		{name: "fentry", form: "fentry:[MODULE:]FUNC", allowsSpan: true, resolve: (*Sites).functions},
-		{name: "fexit", form: "fexit:[MODULE:]FUNC", instead: "fentry", resolve: (*Sites).functions},
+		{name: "fexit", form: "fexit:[MODULE:]FUNC", entryKind: "fentry", resolve: (*Sites).functions},
 		{name: "uprobe", form: "uprobe:FILE:FUNC, uprobe:FILE:FUNC+OFFSET, uprobe:FILE:0xADDRESS or uprobe:FILE:SRC.c:LINE", allowsSpan: true, resolve: (*Sites).uprobes},
-		{name: "uretprobe", form: "uretprobe:FILE:FUNC", instead: "uprobe", resolve: (*Sites).uprobes},
+		{name: "uretprobe", form: "uretprobe:FILE:FUNC", entryKind: "uprobe", resolve: (*Sites).uprobes},
 		{name: "usdt", form: "usdt:FILE:PROVIDER:NAME", resolve: (*Sites).usdtProbes},
 		{name: "interval", form: "interval:s:N, interval:ms:N or interval:us:N", resolve: (*Sites).interval},
 	}, perfKinds()...)

@@ -21,14 +21,14 @@ func (s *Sites) syscalls(r request) (Match, error) {
 	if !r.listing {
 		via = s.support.syscalls()
 	}
-	match.Means = via.text
+	match.Method = via.text
 	for _, call := range s.syscallTable() {
 		if !wildcard.Matches(r.rest, call.Name) || call.info.Kind == target.Unknown && r.rest != "*" && r.rest != call.Name {
 			continue
 		}
 		key := siteKey{name: "syscall:" + call.Name, apart: call.info.Callers == target.Compat}
 		site := s.intern(key, func() *target.Site { return s.syscallSite(call, via) })
-		if r.kind.instead != "" {
+		if r.kind.entryKind != "" {
 			site = site.Return
 		}
 		match.Sites = append(match.Sites, site)

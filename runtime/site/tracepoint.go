@@ -27,7 +27,7 @@ func (s *Sites) tracepoints(r request) (Match, error) {
 	// types for the fields. The syscall: sites replace them.
 	names = slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(name, "syscalls:") })
 
-	match := Match{Means: "perf tracepoint events"}
+	match := Match{Method: "perf tracepoint events"}
 	for _, name := range names {
 		if !wildcard.Matches(r.rest, name) {
 			continue

@@ -9,10 +9,10 @@ import (
 	"gtr/runtime/linux/kernel"
 )
 
-// Uncounted returns a notice if a probe on these sites can lose firings that nobody counts, and otherwise "".
+// UncountedLosses returns a notice if a probe on these sites can lose firings that nobody counts, and otherwise "".
 // That happens only at sites that commonly fire in interrupts. omitsSelf says that the probe's scope is every task
 // except gtr itself.
-func (s *Sites) Uncounted(sites []*target.Site, omitsSelf bool) string {
+func (s *Sites) UncountedLosses(sites []*target.Site, omitsSelf bool) string {
 	i := slices.IndexFunc(sites, func(site *target.Site) bool { return site.Foreign })
 	if i < 0 {
 		return ""
@@ -27,7 +27,7 @@ func (s *Sites) Uncounted(sites []*target.Site, omitsSelf bool) string {
 }
 
 // notePattern remembers a pattern if a module that is loaded later could match it too. At the first such pattern it
-// also records which modules are loaded. Unseen uses both.
+// also records which modules are loaded. UnprobedModules uses both.
 func (s *Sites) notePattern(r request) {
 	if r.listing || !slices.Contains([]string{"kernel", "kprobe", "fentry", "tracepoint", "rawtracepoint"}, r.kind.entry()) {
 		return
@@ -38,10 +38,10 @@ func (s *Sites) notePattern(r request) {
 	s.patterns = append(s.patterns, r.String())
 }
 
-// Unseen returns a notice if modules that were loaded during the run have sites that the script's patterns
+// UnprobedModules returns a notice if modules that were loaded during the run have sites that the script's patterns
 // match, and otherwise "". Patterns are resolved only once, so those sites had no probes. To find them, it reads
 // the kernel's symbols afresh and resolves each pattern again.
-func (s *Sites) Unseen() string {
+func (s *Sites) UnprobedModules() string {
 	added := slices.DeleteFunc(kernel.LoadedModules(), func(name string) bool { return slices.Contains(s.modules, name) })
 	if s.patterns == nil || len(added) == 0 {
 		return ""

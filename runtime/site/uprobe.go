@@ -116,7 +116,7 @@ func withoutGoWrappers(b *symbol.Binary, functions []symbol.Function) []symbol.F
 }
 
 func (f *userFinder) wantsReturn() bool {
-	return f.Span || f.kind.instead != ""
+	return f.Span || f.kind.entryKind != ""
 }
 
 func (f *userFinder) addFunction(fn userFunction, isWild bool) {
@@ -145,7 +145,7 @@ func (f *userFinder) addFunction(fn userFunction, isWild bool) {
 			return
 		}
 	}
-	if f.kind.instead != "" {
+	if f.kind.entryKind != "" {
 		site = site.Return
 	}
 	f.add(site)

@@ -56,7 +56,7 @@ func (s *Sites) inEachFile(r request, resolve func(*userFinder) (Match, error)) 
 	if isBareName(pattern.file) && !r.listing {
 		s.user.unprobed.expect(pattern.file, programs)
 	}
-	all.Means = describeUserMeans(all.Sites, r.Span)
+	all.Method = describeUserMeans(all.Sites, r.Span)
 	return all, nil
 }
 

@@ -23,7 +23,7 @@ func (t *Tracer) newAggregation(L *lua.LState, kind capture.StateKind) int {
 		if kind == capture.Min || kind == capture.Max {
 			hint = "to compare numbers, use math." + kind.String()
 		}
-		return fail(L, misuse("in host code, %s() makes an aggregation and takes only a table of options", kind).WithHint(hint))
+		return fail(L, callError("in host code, %s() makes an aggregation and takes only a table of options", kind).WithHint(hint))
 	}
 	known := []string{"name", "capacity"}
 	if kind == capture.Hist {
@@ -32,7 +32,7 @@ func (t *Tracer) newAggregation(L *lua.LState, kind capture.StateKind) int {
 	opts := checkSettings(L, 1, kind.String(), known...)
 	decl := declareState(L, kind, opts)
 	decl.Linear = linearRange(L, opts)
-	return give(L, newObject(aggregation{t.store.NewAggregation(decl)}, t.classes.aggregation))
+	return push(L, newObject(aggregation{t.store.NewAggregation(decl)}, t.classes.aggregation))
 }
 
 func (t *Tracer) aggregationClass() *lua.LTable {
@@ -41,15 +41,15 @@ func (t *Tracer) aggregationClass() *lua.LTable {
 		"__pairs": t.pairsOfRows,
 		"__len":   countRows,
 		"__newindex": func(L *lua.LState) int {
-			return fail(L, misuse("%s cannot be assigned to", state.Describe(self[tallies](L, "aggregation").Declared())).
+			return fail(L, callError("%s cannot be assigned to", state.Describe(checkSelf[tallies](L, "aggregation").Declared())).
 				WithHint("probes :add() to an aggregation, and clear() empties it; a map() takes assignments"))
 		},
-		"__tostring": func(L *lua.LState) int { return give(L, lua.LString(t.plainTables().Aggregation(checkSnapshot(L)))) },
+		"__tostring": func(L *lua.LState) int { return push(L, lua.LString(t.plainTables().Aggregation(checkSnapshot(L)))) },
 	})
 }
 
 func checkSnapshot(L *lua.LState) *state.Snapshot {
-	snapshot, err := self[tallies](L, "aggregation").Snapshot()
+	snapshot, err := checkSelf[tallies](L, "aggregation").Snapshot()
 	check(L, err)
 	return snapshot
 }
@@ -57,18 +57,18 @@ func checkSnapshot(L *lua.LState) *state.Snapshot {
 // indexAggregation implements a[key]. If the aggregation has no keys, the key is instead the name of a field of its
 // one value, such as "count".
 func (t *Tracer) indexAggregation(L *lua.LState) int {
-	a, key := self[tallies](L, "aggregation"), L.Get(2)
+	a, key := checkSelf[tallies](L, "aggregation"), L.Get(2)
 	switch decl := a.Declared(); {
 	case state.IsKeyed(decl):
 		tally, err := a.Get(t.freezeKey(L))
 		check(L, err)
-		return give(L, t.thawTally(tally))
+		return push(L, t.thawTally(tally))
 	case key == lua.LString("add"):
-		return give(L, L.NewFunction(onlyInProbes(":add()")))
+		return push(L, L.NewFunction(onlyInProbes(":add()")))
 	case decl.Kind == capture.Hist || decl.Kind == capture.Stats:
-		return give(L, vm.Get(L, t.thawTally(checkSnapshot(L).Whole), key))
+		return push(L, vm.Get(L, t.thawTally(checkSnapshot(L).Whole), key))
 	}
-	return give(L, lua.LNil)
+	return push(L, lua.LNil)
 }
 
 func (t *Tracer) thawTally(tally *state.Tally) lua.LValue {
@@ -82,29 +82,29 @@ func (t *Tracer) thawTally(tally *state.Tally) lua.LValue {
 }
 
 func (t *Tracer) value(L *lua.LState) int {
-	return give(L, t.thawTally(checkWhole(L)))
+	return push(L, t.thawTally(checkWhole(L)))
 }
 
 // checkWhole returns the single value of the aggregation in the first argument. It raises an error if the
 // aggregation has keys.
 func checkWhole(L *lua.LState) *state.Tally {
-	if decl := self[tallies](L, "aggregation").Declared(); state.IsKeyed(decl) {
-		fail(L, misuse("%s has keys", state.Describe(decl)).WithHint("index it by a key, or walk it with pairs() or rows()"))
+	if decl := checkSelf[tallies](L, "aggregation").Declared(); state.IsKeyed(decl) {
+		fail(L, callError("%s has keys", state.Describe(decl)).WithHint("index it by a key, or walk it with pairs() or rows()"))
 	}
 	return checkSnapshot(L).Whole
 }
 
 func (t *Tracer) drain(L *lua.LState) int {
-	snapshot, err := self[aggregation](L, "aggregation").Drain()
+	snapshot, err := checkSelf[aggregation](L, "aggregation").Drain()
 	check(L, err)
-	return give(L, newObject(snapshot, t.classes.aggregation))
+	return push(L, newObject(snapshot, t.classes.aggregation))
 }
 
 func checkHistogram(L *lua.LState) *state.Tally {
 	if a, ok := objectOf[tallies](L.Get(1)); ok && a.Declared().Kind == capture.Hist {
 		return checkWhole(L)
 	}
-	return self[*state.Tally](L, "histogram")
+	return checkSelf[*state.Tally](L, "histogram")
 }
 
 func (t *Tracer) histogramClass() *lua.LTable {
@@ -113,14 +113,14 @@ func (t *Tracer) histogramClass() *lua.LTable {
 	return t.newClass("histogram", functions{
 		"__index": func(L *lua.LState) int {
 			if name := L.Get(2).String(); slices.Contains(names, name) {
-				return give(L, t.thaw(checkHistogram(L).Field(name)))
+				return push(L, t.thaw(checkHistogram(L).Field(name)))
 			}
-			return give(L, methods.RawGet(L.Get(2)))
+			return push(L, methods.RawGet(L.Get(2)))
 		},
 		"__pairs": func(L *lua.LState) int { return t.pairsOfRecord(L, checkHistogram(L).Value().(*capture.Table)) },
 		"__tostring": func(L *lua.LState) int {
 			tally := checkHistogram(L)
-			return give(L, lua.LString(t.plainTables().Histogram(tally.Decl.Name, tally)))
+			return push(L, lua.LString(t.plainTables().Histogram(tally.Decl.Name, tally)))
 		},
 	})
 }
@@ -130,7 +130,7 @@ func (t *Tracer) percentile(L *lua.LState) int {
 	if inRange := p >= 0 && p <= 100; !inRange {
 		vm.ArgError(L, 2, "a percentile is from 0 to 100")
 	}
-	return give(L, t.thaw(tally.Percentile(p)))
+	return push(L, t.thaw(tally.Percentile(p)))
 }
 
 func (t *Tracer) buckets(L *lua.LState) int {
@@ -143,5 +143,5 @@ func (t *Tracer) buckets(L *lua.LState) int {
 		entry.RawSetString("count", vm.Int(bucket.Count))
 		list = append(list, entry)
 	}
-	return give(L, vm.List(list...))
+	return push(L, vm.List(list...))
 }

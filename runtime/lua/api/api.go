@@ -113,7 +113,7 @@ func declareProbeBuiltins(v *vm.VM) {
 
 func onlyInProbes(what string) lua.LGFunction {
 	return func(L *lua.LState) int {
-		return fail(L, misuse("%s works only in a probe function, and this is host code", what).
+		return fail(L, callError("%s works only in a probe function, and this is host code", what).
 			WithHint("call it in a function given to probe() or span(); an event or a map() brings its result to the host"))
 	}
 }
@@ -194,7 +194,7 @@ func (t *Tracer) newClass(name string, metamethods functions) *lua.LTable {
 
 // classWithMethods returns the metatable for userdata that hold a T, and have only methods and a text.
 func classWithMethods[T any](t *Tracer, name string, text func(T) string, methods functions) *lua.LTable {
-	toString := func(L *lua.LState) int { return give(L, lua.LString(text(self[T](L, name)))) }
+	toString := func(L *lua.LState) int { return push(L, lua.LString(text(checkSelf[T](L, name)))) }
 	class := t.newClass(name, functions{"__tostring": toString})
 	class.RawSetString("__index", t.newMethods(methods))
 	return class

@@ -11,8 +11,8 @@ import (
 	"gtr/runtime/value/state"
 )
 
-// give pushes one result and returns 1, which is how a Go function returns a value to Lua.
-func give(L *lua.LState, result lua.LValue) int {
+// push pushes one result and returns 1, which is how a Go function returns a value to Lua.
+func push(L *lua.LState, result lua.LValue) int {
 	L.Push(result)
 	return 1
 }
@@ -35,8 +35,10 @@ func badArgument(L *lua.LState, n int, format string, args ...any) *diag.Error {
 	return diag.Errorf(vm.CallSite(L).Arg(n), format, args...)
 }
 
-// misuse returns an error with no span. When it is raised, it is reported at the whole call.
-func misuse(format string, args ...any) *diag.Error { return diag.Errorf(diag.Span{}, format, args...) }
+// callError returns an error with no span. When it is raised, it is reported at the whole call.
+func callError(format string, args ...any) *diag.Error {
+	return diag.Errorf(diag.Span{}, format, args...)
+}
 
 func newObject(value any, class *lua.LTable) *lua.LUserData {
 	return &lua.LUserData{Value: value, Metatable: class}
@@ -50,9 +52,9 @@ func objectOf[T any](value lua.LValue) (found T, ok bool) {
 	return found, ok
 }
 
-// self returns the Go value behind the first argument. If that is not a T, it raises an error that names the wanted
+// checkSelf returns the Go value behind the first argument. If that is not a T, it raises an error that names the wanted
 // type.
-func self[T any](L *lua.LState, wanted string) T {
+func checkSelf[T any](L *lua.LState, wanted string) T {
 	found, ok := objectOf[T](L.Get(1))
 	if !ok {
 		got := vm.TypeName(L.Get(1))
@@ -67,9 +69,9 @@ func self[T any](L *lua.LState, wanted string) T {
 // iterate implements __pairs: it returns to Lua an iterator that yields n entries.
 func iterate(L *lua.LState, n int, entry func(i int) (key, value lua.LValue)) int {
 	next := 0
-	return give(L, L.NewFunction(func(L *lua.LState) int {
+	return push(L, L.NewFunction(func(L *lua.LState) int {
 		if next == n {
-			return give(L, lua.LNil)
+			return push(L, lua.LNil)
 		}
 		key, value := entry(next)
 		next++

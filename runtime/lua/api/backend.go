@@ -47,5 +47,5 @@ type pattern struct {
 
 // returning makes a builtin that always has the same result.
 func returning(result lua.LValue) lua.LGFunction {
-	return func(L *lua.LState) int { return give(L, result) }
+	return func(L *lua.LState) int { return push(L, result) }
 }

@@ -31,7 +31,7 @@ func (b *liveBackend) capture(L *lua.LState, d *declaration, sites int) *capture
 	case 0:
 		b.captures = captureSet{copies: map[*lua.LTable]*capture.Table{}}
 	case maxProbes:
-		fail(L, misuse("at most %d probes can attach together", maxProbes).WithHint("give one probe a wildcard or a list of sites"))
+		fail(L, callError("at most %d probes can attach together", maxProbes).WithHint("give one probe a wildcard or a list of sites"))
 	}
 	check(L, locate(site.CheckCount(waitingSites+sites), vm.CallSite(L).Arg(1)))
 	before := b.captures.entries
@@ -39,7 +39,7 @@ func (b *liveBackend) capture(L *lua.LState, d *declaration, sites int) *capture
 	if b.captures.entries > maxCaptured {
 		b.captures.entries = before
 		clear(b.captures.copies)
-		fail(L, misuse("the tables that the probes capture have more than %d entries", maxCaptured).
+		fail(L, callError("the tables that the probes capture have more than %d entries", maxCaptured).
 			WithHint("a probe copies each table that it names, and all that those hold; name only the part that it needs, or use map()"))
 	}
 	return probe

@@ -21,7 +21,7 @@ func (p place) field(key capture.Value) place {
 		value, err := p.get()
 		found, ok := value.(*capture.Table)
 		if err == nil && !ok {
-			err = misuse("the record has just been removed")
+			err = callError("the record has just been removed")
 		}
 		return found, err
 	}
@@ -91,40 +91,40 @@ func (t *Tracer) thawCopy(value capture.Value, from *origin) lua.LValue {
 	return t.thaw(value)
 }
 
-// giveStored ends an __index metamethod by returning the value in a place. A record remembers the place, so that
+// pushStored ends an __index metamethod by returning the value in a place. A record remembers the place, so that
 // its fields can be assigned.
-func (t *Tracer) giveStored(L *lua.LState, p place) int {
+func (t *Tracer) pushStored(L *lua.LState, p place) int {
 	value, err := p.get()
 	check(L, err)
 	if _, isRecord := value.(*capture.Table); !isRecord {
-		return give(L, t.thaw(value))
+		return push(L, t.thaw(value))
 	}
-	return give(L, t.thawCopy(value, &origin{p, vm.CallSite(L).At}))
+	return push(L, t.thawCopy(value, &origin{p, vm.CallSite(L).At}))
 }
 
 func (t *Tracer) copiedClass() *lua.LTable {
 	return t.newClass("record", functions{
 		"__index": func(L *lua.LState) int {
-			c, key := self[copied](L, "record"), t.freeze(L.Get(2))
+			c, key := checkSelf[copied](L, "record"), t.freeze(L.Get(2))
 			var from *origin
 			if at := vm.CallSite(L).At; c.origin.isPartOf(at) {
 				from = &origin{c.origin.field(key), at}
 			}
-			return give(L, t.thawCopy(c.record.Get(key), from))
+			return push(L, t.thawCopy(c.record.Get(key), from))
 		},
 		"__newindex": func(L *lua.LState) int {
-			c := self[copied](L, "record")
+			c := checkSelf[copied](L, "record")
 			if !c.origin.isPartOf(vm.CallSite(L).At) {
-				return fail(L, misuse("a record read from a map is a copy, and cannot be assigned to").
+				return fail(L, callError("a record read from a map is a copy, and cannot be assigned to").
 					WithHint("assign through the map, as in m[key].field = value"))
 			}
 			check(L, c.origin.field(t.freeze(L.Get(2))).set(t.freeze(L.Get(3))))
 			return 0
 		},
-		"__len":   func(L *lua.LState) int { return give(L, vm.Int(self[copied](L, "record").record.Length)) },
-		"__pairs": func(L *lua.LState) int { return t.pairsOfRecord(L, self[copied](L, "record").record) },
+		"__len":   func(L *lua.LState) int { return push(L, vm.Int(checkSelf[copied](L, "record").record.Length)) },
+		"__pairs": func(L *lua.LState) int { return t.pairsOfRecord(L, checkSelf[copied](L, "record").record) },
 		"__tostring": func(L *lua.LState) int {
-			return give(L, lua.LString(t.codec.Text(self[copied](L, "record").record)))
+			return push(L, lua.LString(t.codec.Text(checkSelf[copied](L, "record").record)))
 		},
 	})
 }

@@ -21,7 +21,7 @@ type emitter struct{ *capture.Event }
 func (e emitter) captured() capture.Value { return e.Event }
 
 func (t *Tracer) newEmitter(L *lua.LState) int {
-	return give(L, newObject(emitter{t.backend.newEvent(checkEventName(L))}, t.classes.emitter))
+	return push(L, newObject(emitter{t.backend.newEvent(checkEventName(L))}, t.classes.emitter))
 }
 
 func checkEventName(L *lua.LState) string {
@@ -35,7 +35,7 @@ func (t *Tracer) emitterClass() *lua.LTable {
 	return classWithMethods(t, "event", func(e emitter) string { return "event: " + e.Name }, functions{
 		"emit": onlyInProbes(":emit()"),
 		"on": func(L *lua.LState) int {
-			topic, function := event.Topic{Event: self[emitter](L, "event").Event}, vm.CheckFunction(L, 2)
+			topic, function := event.Topic{Event: checkSelf[emitter](L, "event").Event}, vm.CheckFunction(L, 2)
 			t.session.Handlers.Subscribe(topic, t.newEventHandler(function, t.emittedFields))
 			return 0
 		},

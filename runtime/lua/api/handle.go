@@ -25,7 +25,7 @@ func (h handle) String() string {
 
 func (t *Tracer) handleClass() *lua.LTable {
 	return classWithMethods(t, "probe", handle.String, functions{"detach": func(L *lua.LState) int {
-		if h := self[handle](L, "probe"); h.number != 0 {
+		if h := checkSelf[handle](L, "probe"); h.number != 0 {
 			h.detach()
 		}
 		return 0
@@ -37,5 +37,5 @@ func (t *Tracer) listProbes(L *lua.LState) int {
 	for _, h := range t.backend.handles() {
 		handles = append(handles, newObject(h, t.classes.handle))
 	}
-	return give(L, vm.List(handles...))
+	return push(L, vm.List(handles...))
 }

@@ -26,7 +26,7 @@ func (t *Tracer) hostFunctions() functions {
 		"option":   t.declareOption,
 		"exit":     t.exit,
 		"losses":   t.losses,
-		"now":      func(L *lua.LState) int { return give(L, vm.Int(t.session.Now())) },
+		"now":      func(L *lua.LState) int { return push(L, vm.Int(t.session.Now())) },
 	}
 }
 
@@ -89,7 +89,7 @@ func (t *Tracer) losses(L *lua.LState) int {
 	for cause, count := range counts {
 		table.RawSetString(object.Cause(cause).String(), vm.Int(count))
 	}
-	return give(L, table)
+	return push(L, table)
 }
 
 func (t *Tracer) declareOption(L *lua.LState) int {
@@ -120,7 +120,7 @@ func (t *Tracer) declareOption(L *lua.LState) int {
 		vm.Unwind(L, session.ErrExit)
 	}
 	t.updateArguments()
-	return give(L, t.thaw(value))
+	return push(L, t.thaw(value))
 }
 
 // updateArguments refreshes the global arg after a call of option(). Until an option is declared, the word after it

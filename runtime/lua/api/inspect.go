@@ -28,13 +28,13 @@ const (
 // contents.
 func (t *Tracer) inspect(L *lua.LState) int {
 	if text, isState := t.showState(L); isState {
-		return give(L, lua.LString(text))
+		return push(L, lua.LString(text))
 	}
 	if text, isString := L.Get(1).(lua.LString); isString && text != "" {
-		return give(L, lua.LString(safetext.Text(string(text))))
+		return push(L, lua.LString(safetext.Text(string(text))))
 	}
 	i := inspector{L: L, vm: t.vm}
-	return give(L, lua.LString(i.text(L.Get(1))))
+	return push(L, lua.LString(i.text(L.Get(1))))
 }
 
 type inspector struct {

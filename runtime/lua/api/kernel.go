@@ -28,16 +28,16 @@ func (t *Tracer) parseType(L *lua.LState) (btf.Type, error) {
 func (t *Tracer) hasField(L *lua.LState) int {
 	has, err := t.kernel.Target().HasField(vm.CheckString(L, 1), vm.CheckString(L, 2))
 	check(L, err)
-	return give(L, lua.LBool(has))
+	return push(L, lua.LBool(has))
 }
 
 func (t *Tracer) enum(L *lua.LState) int {
 	value, found, err := t.kernel.Target().Types.Enumerator(vm.CheckString(L, 1))
 	check(L, err)
 	if !found {
-		return give(L, lua.LNil)
+		return push(L, lua.LNil)
 	}
-	return give(L, vm.Int(value))
+	return push(L, vm.Int(value))
 }
 
 func (t *Tracer) sizeof(L *lua.LState) int {
@@ -47,7 +47,7 @@ func (t *Tracer) sizeof(L *lua.LState) int {
 	if err != nil {
 		return fail(L, badArgument(L, 1, "%s has no known size", types.CName(typ)))
 	}
-	return give(L, vm.Int(int64(size)))
+	return push(L, vm.Int(int64(size)))
 }
 
 func (t *Tracer) offsetof(L *lua.LState) int {
@@ -55,7 +55,7 @@ func (t *Tracer) offsetof(L *lua.LState) int {
 	check(L, err)
 	offset, err := types.OffsetOf(typ, vm.CheckString(L, 2))
 	check(L, locate(err, vm.CallSite(L).Arg(2)))
-	return give(L, vm.Int(offset))
+	return push(L, vm.Int(offset))
 }
 
 func (t *Tracer) constants(L *lua.LState) int {
@@ -79,5 +79,5 @@ func (t *Tracer) constants(L *lua.LState) int {
 	marker := vm.NewTable(0, 1)
 	marker.RawSetString(capture.ConstantsField, lua.LTrue)
 	constants.Metatable = marker
-	return give(L, constants)
+	return push(L, constants)
 }

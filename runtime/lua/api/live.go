@@ -36,14 +36,14 @@ func (b *liveBackend) open(t *Tracer) {
 			name := vm.CheckString(L, 1)
 			made, err := b.source.Counters.Add(name)
 			check(L, locate(err, vm.CallSite(L).Arg(1)))
-			return give(L, newObject(counter{made, &capture.Counter{Name: name}}, counterClass))
+			return push(L, newObject(counter{made, &capture.Counter{Name: name}}, counterClass))
 		},
 		"object": func(L *lua.LState) int {
 			loaded, err := b.source.Objects.Load(vm.CheckString(L, 1))
 			check(L, err)
-			return give(L, t.mapsOf(loaded))
+			return push(L, t.mapsOf(loaded))
 		},
-		"walltime":        func(L *lua.LState) int { return give(L, vm.Float(b.source.Clock.Wall(vm.CheckInt(L, 1)))) },
+		"walltime":        func(L *lua.LState) int { return push(L, vm.Float(b.source.Clock.Wall(vm.CheckInt(L, 1)))) },
 		"target":          returning(pidOrNil(b.source.Target.PID())),
 		"scoped":          returning(lua.LBool(b.source.Target.Scope != object.WholeSystem)),
 		"kernel.has_site": hasSiteIn(b.source.Sites),
@@ -117,7 +117,7 @@ func hasSiteIn(sites *site.Sites) lua.LGFunction {
 		if !site.IsNoMatch(err) {
 			check(L, locate(err, vm.CallSite(L).Arg(1)))
 		}
-		return give(L, lua.LBool(err == nil))
+		return push(L, lua.LBool(err == nil))
 	}
 }
 
@@ -139,7 +139,7 @@ func (c counter) captured() capture.Value { return c.decl }
 func (t *Tracer) counterClass() *lua.LTable {
 	text := func(c counter) string { return "counter: " + c.decl.Name }
 	return classWithMethods(t, "counter", text, functions{"read": func(L *lua.LState) int {
-		count, err := self[counter](L, "counter").Read()
+		count, err := checkSelf[counter](L, "counter").Read()
 		check(L, err)
 		// The second result is there only if the count is an estimate.
 		if L.Push(vm.Int(count.Value)); count.Share == 1 {

@@ -20,32 +20,32 @@ func (t *Tracer) newMap(L *lua.LState) int {
 	opts := checkSettings(L, 1, "map", "name", "capacity", "lru")
 	decl := declareState(L, capture.Map, opts)
 	decl.LRU = opts.flag("lru")
-	return give(L, newObject(hostMap{t.store.NewMap(decl)}, t.classes.maps))
+	return push(L, newObject(hostMap{t.store.NewMap(decl)}, t.classes.maps))
 }
 
 func (t *Tracer) mapClass() *lua.LTable {
 	return t.newClass("map", functions{
 		"__index": func(L *lua.LState) int {
-			m, key := self[hostMap](L, "map"), t.freezeKey(L)
+			m, key := checkSelf[hostMap](L, "map"), t.freezeKey(L)
 			get := func() (capture.Value, error) { return m.Get(key) }
-			return t.giveStored(L, place{get, func(value capture.Value) error { return m.set(key, value) }})
+			return t.pushStored(L, place{get, func(value capture.Value) error { return m.set(key, value) }})
 		},
 		"__newindex": func(L *lua.LState) int {
-			m := self[hostMap](L, "map")
+			m := checkSelf[hostMap](L, "map")
 			if L.Get(2) == lua.LNil {
-				return fail(L, misuse("%s: the key is nil", state.Describe(m.Decl)))
+				return fail(L, callError("%s: the key is nil", state.Describe(m.Decl)))
 			}
 			check(L, m.set(t.freezeKey(L), t.freeze(L.Get(3))))
 			return 0
 		},
 		"__pairs": t.pairsOfRows,
 		"__len": func(L *lua.LState) int {
-			n, err := self[hostMap](L, "map").Len()
+			n, err := checkSelf[hostMap](L, "map").Len()
 			check(L, err)
-			return give(L, vm.Int(int64(n)))
+			return push(L, vm.Int(int64(n)))
 		},
 		"__tostring": func(L *lua.LState) int {
-			return give(L, lua.LString(t.plainTables().Rows(self[hostMap](L, "map").Decl.Name, checkRows(L))))
+			return push(L, lua.LString(t.plainTables().Rows(checkSelf[hostMap](L, "map").Decl.Name, checkRows(L))))
 		},
 	})
 }
@@ -55,7 +55,7 @@ func (t *Tracer) freezeKey(L *lua.LState) capture.Value {
 	key := t.freeze(L.Get(2))
 	if _, isTable := key.(*capture.Table); isTable {
 		if _, err := capture.TypeOf(key); err != nil {
-			fail(L, misuse("wrong key: %v", err))
+			fail(L, callError("wrong key: %v", err))
 		}
 	}
 	return key
@@ -64,7 +64,7 @@ func (t *Tracer) freezeKey(L *lua.LState) capture.Value {
 func (m hostMap) set(key, value capture.Value) error {
 	switch err := m.Set(key, value); {
 	case errors.Is(err, loader.ErrFull):
-		return misuse("%s is full, with %s", state.Describe(m.Decl), countOf(m.Decl.Capacity, "key")).
+		return callError("%s is full, with %s", state.Describe(m.Decl), countOf(m.Decl.Capacity, "key")).
 			WithHint("give it a larger capacity, or lru = true to drop the oldest keys")
 	case err != nil:
 		return cannotStore(m.Decl, err)
@@ -73,7 +73,7 @@ func (m hostMap) set(key, value capture.Value) error {
 }
 
 func cannotStore(decl *state.Decl, err error) error {
-	problem := misuse("%s: %v", state.Describe(decl), err)
+	problem := callError("%s: %v", state.Describe(decl), err)
 	if decl.Shape != nil {
 		problem.Hint = "its types and lengths were fixed when its probes were attached; store such a value before that, at the script's top level"
 	}

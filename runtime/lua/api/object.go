@@ -42,21 +42,21 @@ func (t *Tracer) objectMapClass() *lua.LTable {
 	const name = "map of an object"
 	return t.newClass(name, functions{
 		"__index": func(L *lua.LState) int {
-			m, key := self[objectMap](L, name), t.freeze(L.Get(2))
+			m, key := checkSelf[objectMap](L, name), t.freeze(L.Get(2))
 			m.owner.MarkUsed()
-			return t.giveStored(L, place{
+			return t.pushStored(L, place{
 				get: func() (capture.Value, error) { return m.Get(key) },
 				set: func(value capture.Value) error { return m.Set(key, value) },
 			})
 		},
 		"__newindex": func(L *lua.LState) int {
-			check(L, self[objectMap](L, name).Set(t.freeze(L.Get(2)), t.freeze(L.Get(3))))
+			check(L, checkSelf[objectMap](L, name).Set(t.freeze(L.Get(2)), t.freeze(L.Get(3))))
 			return 0
 		},
 		"__pairs": t.pairsOfRows,
 		"__len":   countRows,
 		"__tostring": func(L *lua.LState) int {
-			return give(L, lua.LString(t.plainTables().Rows(self[objectMap](L, name).Name, checkRows(L))))
+			return push(L, lua.LString(t.plainTables().Rows(checkSelf[objectMap](L, name).Name, checkRows(L))))
 		},
 	})
 }
@@ -65,7 +65,7 @@ func (t *Tracer) outputMapClass() *lua.LTable {
 	const name = "output map"
 	text := func(m objectMap) string { return name + ": " + m.Name }
 	return classWithMethods(t, name, text, functions{"on": func(L *lua.LState) int {
-		t.handleOutput(L, self[objectMap](L, name), vm.CheckFunction(L, 2))
+		t.handleOutput(L, checkSelf[objectMap](L, name), vm.CheckFunction(L, 2))
 		return 0
 	}})
 }

@@ -51,10 +51,10 @@ func (t *Tracer) printFunctions() functions {
 		"output.record":  t.printRecord,
 		"terminal.size": func(L *lua.LState) int {
 			if out.Screen == nil {
-				return give(L, lua.LNil)
+				return push(L, lua.LNil)
 			}
 			columns, rows := out.Screen.Size()
-			return give(L, vm.Int(int64(columns))) + give(L, vm.Int(int64(rows)))
+			return push(L, vm.Int(int64(columns))) + push(L, vm.Int(int64(rows)))
 		},
 		"terminal.redraw": func(*lua.LState) int {
 			if out.Screen != nil && !out.Screen.Shared {

@@ -41,12 +41,12 @@ func (t *Tracer) declare(L *lua.LState, d *declaration, opts settings) int {
 		opts.refuse("scope", `"target" or "system"`)
 	}
 	if t.optionsOnly {
-		return give(L, newObject(handle{}, t.classes.handle))
+		return push(L, newObject(handle{}, t.classes.handle))
 	}
 	if len(d.patterns) == 0 && !d.optional {
 		vm.ArgError(L, 1, "the list of sites is empty")
 	}
-	return give(L, newObject(t.backend.declare(L, d), t.classes.handle))
+	return push(L, newObject(t.backend.declare(L, d), t.classes.handle))
 }
 
 func checkProbeFunction(L *lua.LState, n int, function *lua.LFunction) *lua.LFunction {

@@ -24,7 +24,7 @@ func (b replayBackend) Source() session.Source { return b.source }
 func (b replayBackend) open(t *Tracer) {
 	unrecorded := func(what string) lua.LGFunction {
 		return func(L *lua.LState) int {
-			return fail(L, misuse("%s cannot be replayed: a recording holds only events and samples", what))
+			return fail(L, callError("%s cannot be replayed: a recording holds only events and samples", what))
 		}
 	}
 	define(t.vm, functions{
@@ -33,9 +33,9 @@ func (b replayBackend) open(t *Tracer) {
 		"walltime": func(L *lua.LState) int {
 			seconds, known := b.source.Player.Wall(vm.CheckInt(L, 1))
 			if !known {
-				return fail(L, misuse("this recording does not say what time it was").WithHint("record with perf record -k monotonic"))
+				return fail(L, callError("this recording does not say what time it was").WithHint("record with perf record -k monotonic"))
 			}
-			return give(L, vm.Float(seconds))
+			return push(L, vm.Float(seconds))
 		},
 		"target":          returning(pidOrNil(b.source.Player.Target)),
 		"scoped":          returning(lua.LFalse),

@@ -26,25 +26,25 @@ func (t *Tracer) newShared(L *lua.LState) int {
 	if err != nil {
 		return fail(L, badArgument(L, 1, "%v", err))
 	}
-	return give(L, newObject(shared{made}, t.classes.shared))
+	return push(L, newObject(shared{made}, t.classes.shared))
 }
 
 func (t *Tracer) sharedClass() *lua.LTable {
 	return t.newClass("shared", functions{
-		"__index": func(L *lua.LState) int { return t.giveStored(L, t.checkSharedField(L)) },
+		"__index": func(L *lua.LState) int { return t.pushStored(L, t.checkSharedField(L)) },
 		"__newindex": func(L *lua.LState) int {
 			check(L, t.checkSharedField(L).set(t.freeze(L.Get(3))))
 			return 0
 		},
-		"__pairs": func(L *lua.LState) int { return t.pairsOfRecord(L, self[shared](L, "shared").Record()) },
+		"__pairs": func(L *lua.LState) int { return t.pairsOfRecord(L, checkSelf[shared](L, "shared").Record()) },
 		"__tostring": func(L *lua.LState) int {
-			return give(L, lua.LString(t.codec.Text(self[shared](L, "shared").Record())))
+			return push(L, lua.LString(t.codec.Text(checkSelf[shared](L, "shared").Record())))
 		},
 	})
 }
 
 func (t *Tracer) checkSharedField(L *lua.LState) place {
-	s := self[shared](L, "shared")
+	s := checkSelf[shared](L, "shared")
 	key, valid := capture.FieldKey(t.freeze(L.Get(2)))
 	i := slices.Index(s.Fields, key)
 	if !valid || i < 0 {
@@ -53,7 +53,7 @@ func (t *Tracer) checkSharedField(L *lua.LState) place {
 			names = append(names, field.String())
 		}
 		name := vm.ToString(L, L.Get(2))
-		fail(L, misuse("%s has no field '%s'", state.Describe(s.Decl), name).
+		fail(L, callError("%s has no field '%s'", state.Describe(s.Decl), name).
 			WithHint(cmp.Or(diag.DidYouMean(name, names), "its fields are those given to shared{}: "+diag.List(names, "and"))))
 	}
 	return place{

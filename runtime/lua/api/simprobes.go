@@ -82,7 +82,7 @@ func (s *Simulation) emit(L *lua.LState) int {
 	if s.firing == nil {
 		return onlyInProbes(":emit()")(L)
 	}
-	record := object.Record{Kind: object.EventRecord, Event: self[emitter](L, "event").Event}
+	record := object.Record{Kind: object.EventRecord, Event: checkSelf[emitter](L, "event").Event}
 	check(L, s.source.add(record, s.header, s.recordFrom(L.Get(2))))
 	return 0
 }
@@ -128,22 +128,22 @@ func (s *Simulation) indexInProbe(L *lua.LState) int {
 		}
 	}
 	if L.Get(2) == lua.LString("add") && !state.IsKeyed(a.Decl) {
-		return give(L, L.NewFunction(adder(false, nil)))
+		return push(L, L.NewFunction(adder(false, nil)))
 	}
-	return give(L, s.newMethods(functions{"add": adder(true, s.freeze(L.Get(2)))}))
+	return push(L, s.newMethods(functions{"add": adder(true, s.freeze(L.Get(2)))}))
 }
 
 // newCounter returns a counter that reads the firing's field of the same name, and 0 in host code.
 func (s *Simulation) newCounter(L *lua.LState) int {
 	name := vm.CheckString(L, 1)
-	return give(L, s.newMethods(functions{"read": func(L *lua.LState) int {
+	return push(L, s.newMethods(functions{"read": func(L *lua.LState) int {
 		if s.firing == nil {
-			return give(L, vm.Int(0))
+			return push(L, vm.Int(0))
 		}
 		if s.firing.RawGetString(name) == lua.LNil {
 			vm.RaiseFault(L, "the probe reads a counter: give the firing a field "+name)
 		}
-		return give(L, s.firing.RawGetString(name))
+		return push(L, s.firing.RawGetString(name))
 	}}))
 }
 
@@ -154,12 +154,12 @@ func (s *Simulation) buf(L *lua.LState) int {
 		most = length
 	}
 	if !isReadable || length < 0 {
-		return give(L, lua.LNil)
+		return push(L, lua.LNil)
 	}
 	if data, most = data[:min(length, int64(len(data)))], vm.OptInt(L, 3, most); int64(len(data)) > most {
 		data = data[:most] + "..."
 	}
-	return give(L, data)
+	return push(L, data)
 }
 
 // isConstant reports whether an expression uses only literals, sizeof, and variables from outside
@@ -187,12 +187,12 @@ func (s *Simulation) cast(L *lua.LState) int {
 	}
 	n, isInt := vm.ToInt(x)
 	if strings.Contains(vm.CheckString(L, 1), "*") && isInt && n == 0 {
-		return give(L, lua.LNil)
+		return push(L, lua.LNil)
 	}
 	// A type that this machine's kernel does not describe, such as a user program's, narrows nothing.
 	typ, err := s.parseType(L)
 	if err != nil || !isInt {
-		return give(L, x)
+		return push(L, x)
 	}
 	if scalar, _ := types.ScalarOf(typ); scalar.Size > 0 && scalar.Size < types.WordSize {
 		unused := 64 - 8*scalar.Size
@@ -202,5 +202,5 @@ func (s *Simulation) cast(L *lua.LState) int {
 			n = int64(uint64(n) >> unused)
 		}
 	}
-	return give(L, vm.Int(n))
+	return push(L, vm.Int(n))
 }

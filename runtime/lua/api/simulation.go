@@ -64,9 +64,9 @@ func (s *Simulation) open(t *Tracer) {
 	define(t.vm, functions{
 		"counter": s.newCounter,
 		"object": func(L *lua.LState) int {
-			return fail(L, misuse("object() cannot run under gtr test: only the kernel can run a compiled BPF file"))
+			return fail(L, callError("object() cannot run under gtr test: only the kernel can run a compiled BPF file"))
 		},
-		"walltime":        func(L *lua.LState) int { return give(L, vm.Float(clock.Wall(vm.CheckInt(L, 1)))) },
+		"walltime":        func(L *lua.LState) int { return push(L, vm.Float(clock.Wall(vm.CheckInt(L, 1)))) },
 		"target":          returning(lua.LNil),
 		"scoped":          returning(lua.LFalse),
 		"kernel.has_site": returning(lua.LTrue),

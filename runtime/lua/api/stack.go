@@ -42,7 +42,7 @@ func (t *Tracer) frames(L *lua.LState) int {
 		frames = append(frames, entry)
 		return entry
 	}
-	kernel, user := t.codec.Frames(capture.Packed(self[stack](L, "stack")))
+	kernel, user := t.codec.Frames(capture.Packed(checkSelf[stack](L, "stack")))
 	for _, frame := range kernel {
 		add(cmp.Or(frame.Name, frame.String()), cmp.Or(frame.Module, "vmlinux"), frame.Address)
 	}
@@ -60,5 +60,5 @@ func (t *Tracer) frames(L *lua.LState) int {
 			}
 		}
 	}
-	return give(L, vm.List(frames...))
+	return push(L, vm.List(frames...))
 }

@@ -70,16 +70,16 @@ func checkRows(L *lua.LState) []state.Row {
 	if m, isMap := objectOf[objectMap](L.Get(1)); isMap {
 		return m.rows(L)
 	}
-	a := self[tallies](L, "aggregation or map")
+	a := checkSelf[tallies](L, "aggregation or map")
 	if decl := a.Declared(); decl.Shape != nil && !state.IsKeyed(decl) {
-		fail(L, misuse("%s has no keys", state.Describe(decl)).WithHint("value() gives what it holds"))
+		fail(L, callError("%s has no keys", state.Describe(decl)).WithHint("value() gives what it holds"))
 	}
 	snapshot, err := a.Snapshot()
 	check(L, err)
 	return snapshot.Rows
 }
 
-func countRows(L *lua.LState) int { return give(L, vm.Int(int64(len(checkRows(L))))) }
+func countRows(L *lua.LState) int { return push(L, vm.Int(int64(len(checkRows(L))))) }
 
 func (t *Tracer) rowValue(row state.Row) lua.LValue {
 	if row.Tally != nil {
@@ -115,14 +115,14 @@ func (t *Tracer) rows(L *lua.LState) int {
 		entry.RawSetString("value", t.rowValue(rows[i]))
 		list[i] = entry
 	}
-	return give(L, vm.List(list...))
+	return push(L, vm.List(list...))
 }
 
 func (t *Tracer) clear(L *lua.LState) int {
 	if m, isMap := objectOf[hostMap](L.Get(1)); isMap {
 		check(L, m.Clear())
 	} else {
-		check(L, self[aggregation](L, "aggregation or map").Clear())
+		check(L, checkSelf[aggregation](L, "aggregation or map").Clear())
 	}
 	return 0
 }

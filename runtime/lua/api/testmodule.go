@@ -28,7 +28,7 @@ func (s *Simulation) openModule(L *lua.LState) int {
 	firing := func(fire func(*lua.LState, string, *lua.LTable) bool) lua.LGFunction {
 		return func(L *lua.LState) int {
 			s.start(L, nil)
-			return give(L, lua.LBool(fire(L, vm.CheckString(L, 1), vm.CheckTable(L, 2))))
+			return push(L, lua.LBool(fire(L, vm.CheckString(L, 1), vm.CheckTable(L, 2))))
 		}
 	}
 	module := s.newMethods(functions{
@@ -48,26 +48,26 @@ func (s *Simulation) openModule(L *lua.LState) int {
 		},
 		"status": func(L *lua.LState) int {
 			if status, exited := s.session.Exited(); exited {
-				return give(L, vm.Int(int64(status)))
+				return push(L, vm.Int(int64(status)))
 			}
-			return give(L, lua.LNil)
+			return push(L, lua.LNil)
 		},
-		"output": func(L *lua.LState) int { return give(L, lua.LString(s.harness.Output())) },
+		"output": func(L *lua.LState) int { return push(L, lua.LString(s.harness.Output())) },
 		// firing returns the running probe's firing and site, or nothing in host code.
 		"firing": func(L *lua.LState) int {
 			if s.firing == nil {
 				return 0
 			}
-			return give(L, s.firing) + give(L, lua.LString(s.header.site))
+			return push(L, s.firing) + push(L, lua.LString(s.header.site))
 		},
 		"matches": func(L *lua.LState) int {
-			return give(L, lua.LBool(wildcard.Matches(vm.CheckString(L, 1), vm.CheckString(L, 2))))
+			return push(L, lua.LBool(wildcard.Matches(vm.CheckString(L, 1), vm.CheckString(L, 2))))
 		},
 		"opaque": opaque, "default": defaultOf,
 	})
 	module.RawSetString("states", s.states)
 	module.RawSetString("faults", s.faults)
-	return give(L, module)
+	return push(L, module)
 }
 
 func (s *Simulation) declareCase(L *lua.LState) int {
@@ -113,7 +113,7 @@ func (s *Simulation) start(L *lua.LState, script func() error) {
 // opaque wraps a Lua function so that probes do not freeze it, and it still sees the test's state.
 func opaque(L *lua.LState) int {
 	function := vm.CheckFunction(L, 1)
-	return give(L, L.NewFunction(func(L *lua.LState) int {
+	return push(L, L.NewFunction(func(L *lua.LState) int {
 		L.Insert(function, 1)
 		L.Call(L.GetTop()-1, lua.MultRet)
 		return L.GetTop()
@@ -125,8 +125,8 @@ func defaultOf(L *lua.LState) int {
 	declared, found := builtin.Lookup(vm.CheckString(L, 1))
 	if n := vm.CheckInt(L, 2); found && n >= 1 && n <= int64(len(declared.InProbes().Params)) {
 		if number, isInt := declared.InProbes().Params[n-1].Default.(builtin.Int); isInt {
-			return give(L, vm.Int(int64(number)))
+			return push(L, vm.Int(int64(number)))
 		}
 	}
-	return give(L, lua.LNil)
+	return push(L, lua.LNil)
 }

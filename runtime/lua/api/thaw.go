@@ -82,9 +82,9 @@ func (t *Tracer) recordClass() *lua.LTable {
 	return t.newClass(recordName, functions{"__tostring": func(L *lua.LState) int {
 		record := t.freeze(L.Get(1))
 		if _, err := capture.TypeOf(record); err != nil { // Host code has stored something in it that a record cannot hold.
-			return give(L, lua.LString(L.Get(1).String()))
+			return push(L, lua.LString(L.Get(1).String()))
 		}
-		return give(L, lua.LString(t.codec.Text(record)))
+		return push(L, lua.LString(t.codec.Text(record)))
 	}})
 }
 
@@ -95,13 +95,13 @@ func (nilKey) captured() capture.Value { return nil }
 
 func (t *Tracer) newNilKey() *lua.LUserData {
 	return newObject(nilKey{}, t.newClass("nil key", functions{
-		"__tostring": func(L *lua.LState) int { return give(L, lua.LString("nil")) },
+		"__tostring": func(L *lua.LState) int { return push(L, lua.LString("nil")) },
 		"__concat":   concatAsText,
 	}))
 }
 
 func concatAsText(L *lua.LState) int {
-	return give(L, lua.LString(vm.ToString(L, L.Get(1))+vm.ToString(L, L.Get(2))))
+	return push(L, lua.LString(vm.ToString(L, L.Get(1))+vm.ToString(L, L.Get(2))))
 }
 
 // An interner maps each identity to one value. Its pointers are weak, so that a value is freed once the script has

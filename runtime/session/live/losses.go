@@ -40,7 +40,7 @@ func (s *Source) kernelLosses(atEnd bool) (losses loss.List) {
 // ReportLosses tells of the counted losses, and of changes during the run that have kept
 // probes from firing.
 func (s *Source) ReportLosses() {
-	if unseen := s.Sites.Unseen(); unseen != "" {
+	if unseen := s.Sites.UnprobedModules(); unseen != "" {
 		s.Log.Printf("gtr: %s", unseen)
 	}
 	for _, name := range s.Probes.modules.unloaded() {

@@ -70,7 +70,7 @@ func (p *Probes) Resolve(pattern string, options site.Options) (site.Match, erro
 	if len(match.Sites) == 1 {
 		noun = "site"
 	}
-	log.Detail("%s: %d %s, by %s", pattern, len(match.Sites), noun, match.Means)
+	log.Detail("%s: %d %s, by %s", pattern, len(match.Sites), noun, match.Method)
 	reportSkipped(log, match.Skipped)
 	for _, notice := range match.Notices {
 		log.Notice("%s", notice)
@@ -174,7 +174,7 @@ func (b *batch) switchOn() (err error) {
 func (p *Probes) warnOfUncountedDrops() {
 	in := p.installer
 	for _, probe := range p.pending {
-		if notice := in.Sites.Uncounted(probe.Sites, in.Target.Scope == object.WholeSystem && !probe.System); notice != "" {
+		if notice := in.Sites.UncountedLosses(probe.Sites, in.Target.Scope == object.WholeSystem && !probe.System); notice != "" {
 			in.Log.Notice("%s", notice)
 			return
 		}

@@ -31,4 +31,6 @@ type Probe struct {
 	Strings *Table
 	// GlobalNames lists the globals that are not nil, to suggest spellings.
 	GlobalNames func() []string
+	// Module returns a module that the script has loaded, or nil. It is used to check spellings.
+	Module func(name string) Value
 }

@@ -104,6 +104,9 @@ func (r *resolver) statement(s syntax.Stmt) {
 		r.expressions(s.Values...)
 		r.declare(s.Vars...)
 		r.checkOneClose(s.Vars)
+		for i := range min(len(s.Vars), len(s.Values)) {
+			s.Vars[i].Initial = s.Values[i]
+		}
 	case *syntax.LocalFunction:
 		r.declare(s.Var)
 		r.function(s.Func)

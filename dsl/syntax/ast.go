@@ -49,6 +49,7 @@ type Variable struct {
 	Owner      *Function
 	Captured   bool // an inner function uses it
 	Reassigned bool // it is the target of an assignment
+	Initial    Expr // the expression that a local statement pairs with it, or nil
 }
 
 // An Attrib is the attribute in angle brackets after a local's name.

@@ -44,6 +44,8 @@ func (c *checker) binary(e *syntax.Binary) value {
 	case syntax.Eq, syntax.Ne:
 		c.tests.noteNilCheck(e.Left)
 		c.tests.noteNilCheck(e.Right)
+		c.checkComparedName(e.Left, left, right)
+		c.checkComparedName(e.Right, right, left)
 		equal := c.equal(left, right, e.At)
 		if e.Op == syntax.Ne {
 			return c.not(term{equal, e.At})

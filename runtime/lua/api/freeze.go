@@ -16,6 +16,8 @@ func Capture(v *vm.VM, function, enter *lua.LFunction) *capture.Probe {
 
 func (f *freezer) probe(function, enter *lua.LFunction) *capture.Probe {
 	probe := &capture.Probe{Strings: f.table(f.vm.StringMethods()), GlobalNames: f.vm.GlobalNames}
+	machine := f.vm
+	probe.Module = func(name string) capture.Value { return (&freezer{vm: machine}).value(machine.LoadedModule(name)) }
 	if function != nil {
 		probe.Func, _ = f.value(function).(*capture.Function)
 	}

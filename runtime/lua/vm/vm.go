@@ -155,6 +155,9 @@ func (v *VM) Global(name string) lua.LValue { return v.L.G.Global.RawGetString(n
 // GlobalNames lists the globals that are not nil.
 func (v *VM) GlobalNames() []string { return stringKeys(v.L.G.Global) }
 
+// LoadedModule returns what require has returned for a name, or nil if it has not loaded it.
+func (v *VM) LoadedModule(name string) lua.LValue { return v.modules.loaded.RawGetString(name) }
+
 // StringMethods returns the table in which strings find their methods.
 func (v *VM) StringMethods() *lua.LTable { return v.strings }
 

@@ -1,41 +1,17 @@
 package callframe
 
-// The instructions (DW_CFA_...). The first three have an operand in their low six bits.
-const (
-	opAdvance = 0x40
-	opOffset  = 0x80
-	opRestore = 0xc0
+import "github.com/go-delve/delve/pkg/dwarf/frame"
 
-	opNop                  = 0x00
-	opSetLocation          = 0x01
-	opAdvance1             = 0x02
-	opAdvance2             = 0x03
-	opAdvance4             = 0x04
-	opOffsetExtended       = 0x05
-	opRestoreExtended      = 0x06
-	opUndefined            = 0x07
-	opSameValue            = 0x08
-	opRegister             = 0x09
-	opRememberState        = 0x0a
-	opRestoreState         = 0x0b
-	opDefCFA               = 0x0c
-	opDefCFARegister       = 0x0d
-	opDefCFAOffset         = 0x0e
-	opDefCFAExpression     = 0x0f
-	opExpression           = 0x10
-	opOffsetSigned         = 0x11
-	opDefCFASigned         = 0x12
-	opDefCFAOffsetSigned   = 0x13
-	opValueOffset          = 0x14
-	opValueOffsetSigned    = 0x15
-	opValueExpression      = 0x16
+// The instructions that Delve's frame package has no names for. They are extensions by Arm and
+// by GNU.
+const (
 	opToggleSigningWithPC  = 0x2c
 	opToggleSigning        = 0x2d
-	opArgumentsSize        = 0x2e
 	opNegativeOffsetLegacy = 0x2f
 )
 
 // An interpreter runs call frame instructions, as section 6.4 of DWARF 5 defines them.
+// DW_CFA_advance_loc, DW_CFA_offset and DW_CFA_restore have an operand in their low six bits.
 type interpreter struct {
 	*cie
 	State
@@ -51,11 +27,11 @@ func (m *interpreter) run(r reader, advancing func(to uint64)) bool {
 	for len(r.Rest) > 0 && !r.Overrun {
 		op, to := r.Fixed(1), m.address
 		switch {
-		case op&0xc0 == opAdvance:
+		case op&0xc0 == frame.DW_CFA_advance_loc:
 			to += op & 0x3f * m.codeUnit
-		case op == opAdvance1, op == opAdvance2, op == opAdvance4:
-			to += r.Fixed(1<<(op-opAdvance1)) * m.codeUnit
-		case op == opSetLocation:
+		case op == frame.DW_CFA_advance_loc1, op == frame.DW_CFA_advance_loc2, op == frame.DW_CFA_advance_loc4:
+			to += r.Fixed(1<<(op-frame.DW_CFA_advance_loc1)) * m.codeUnit
+		case op == frame.DW_CFA_set_loc:
 			to = r.pointer(m.encoding)
 		case !m.changeCFA(op, &r) && !m.changeRegister(op, &r) && !m.changeOther(op, &r):
 			return false
@@ -73,17 +49,17 @@ func (m *interpreter) run(r reader, advancing func(to uint64)) bool {
 
 func (m *interpreter) changeCFA(op uint64, r *reader) bool {
 	switch op {
-	case opDefCFA:
+	case frame.DW_CFA_def_cfa:
 		m.CFA = CFA{CFASum, r.LEB(), int64(r.LEB())}
-	case opDefCFASigned:
+	case frame.DW_CFA_def_cfa_sf:
 		m.CFA = CFA{CFASum, r.LEB(), r.SignedLEB() * m.dataUnit}
-	case opDefCFARegister:
+	case frame.DW_CFA_def_cfa_register:
 		m.CFA.Kind, m.CFA.Register = CFASum, r.LEB()
-	case opDefCFAOffset:
+	case frame.DW_CFA_def_cfa_offset:
 		m.setCFAOffset(int64(r.LEB()))
-	case opDefCFAOffsetSigned:
+	case frame.DW_CFA_def_cfa_offset_sf:
 		m.setCFAOffset(r.SignedLEB() * m.dataUnit)
-	case opDefCFAExpression:
+	case frame.DW_CFA_def_cfa_expression:
 		m.CFA = cfaOfExpression(r.part(r.LEB()))
 	default:
 		return false
@@ -100,35 +76,35 @@ func (m *interpreter) setCFAOffset(offset int64) {
 func (m *interpreter) changeRegister(op uint64, r *reader) bool {
 	var register uint64
 	switch {
-	case op >= opOffset:
+	case op >= frame.DW_CFA_offset:
 		op, register = op&0xc0, op&0x3f
-	case opOffsetExtended <= op && op <= opRegister, op == opExpression, op == opOffsetSigned,
-		opValueOffset <= op && op <= opValueExpression, op == opNegativeOffsetLegacy:
+	case frame.DW_CFA_offset_extended <= op && op <= frame.DW_CFA_register, op == frame.DW_CFA_expression, op == frame.DW_CFA_offset_extended_sf,
+		frame.DW_CFA_val_offset <= op && op <= frame.DW_CFA_val_expression, op == opNegativeOffsetLegacy:
 		register = r.LEB()
 	default:
 		return false
 	}
 	now := Saved{Kind: Elsewhere}
 	switch op {
-	case opOffset, opOffsetExtended:
+	case frame.DW_CFA_offset, frame.DW_CFA_offset_extended:
 		now = Saved{AtOffset, int64(r.LEB()) * m.dataUnit}
-	case opOffsetSigned:
+	case frame.DW_CFA_offset_extended_sf:
 		now = Saved{AtOffset, r.SignedLEB() * m.dataUnit}
 	case opNegativeOffsetLegacy:
 		now = Saved{AtOffset, -int64(r.LEB()) * m.dataUnit}
-	case opRestore, opRestoreExtended:
+	case frame.DW_CFA_restore, frame.DW_CFA_restore_extended:
 		if initial := m.column(&m.initial, register); initial != nil {
 			now = *initial
 		}
-	case opUndefined:
+	case frame.DW_CFA_undefined:
 		now.Kind = Undefined
-	case opSameValue:
+	case frame.DW_CFA_same_value:
 		now.Kind = Unchanged
-	case opRegister:
+	case frame.DW_CFA_register:
 		now = Saved{InRegister, int64(r.LEB())}
-	case opValueOffset, opValueOffsetSigned:
+	case frame.DW_CFA_val_offset, frame.DW_CFA_val_offset_sf:
 		r.LEB()
-	case opExpression, opValueExpression:
+	case frame.DW_CFA_expression, frame.DW_CFA_val_expression:
 		r.Take(r.LEB())
 	}
 	if column := m.column(&m.State, register); column != nil {
@@ -152,13 +128,13 @@ func (m *interpreter) column(s *State, register uint64) *Saved {
 
 func (m *interpreter) changeOther(op uint64, r *reader) bool {
 	switch last := len(m.remembered) - 1; {
-	case op == opRememberState && last < maxRemembered:
+	case op == frame.DW_CFA_remember_state && last < maxRemembered:
 		m.remembered = append(m.remembered, m.State)
-	case op == opRestoreState && last >= 0:
+	case op == frame.DW_CFA_restore_state && last >= 0:
 		m.State, m.remembered = m.remembered[last], m.remembered[:last]
-	case op == opArgumentsSize:
+	case op == frame.DW_CFA_GNU_args_size:
 		r.LEB()
-	case op != opNop && op != opToggleSigning && op != opToggleSigningWithPC:
+	case op != frame.DW_CFA_nop && op != opToggleSigning && op != opToggleSigningWithPC:
 		return false
 	}
 	return true

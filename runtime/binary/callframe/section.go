@@ -14,7 +14,8 @@
 //   - OpenTelemetry's eBPF profiler gives only the stack deltas of its own unwinder, and
 //     reads files through its own ELF package.
 //
-// It may import only the internal helpers.
+// It takes the names of the instructions from Delve, and may otherwise import only the internal
+// helpers.
 package callframe
 
 import (

@@ -126,7 +126,7 @@ func liveCode(table *kallsyms.Table) func(kallsyms.Symbol) bool {
 		generated := s.Module == "bpf" || strings.HasPrefix(s.Module, "__builtin__")
 		// The linker script defines some variables, such as jiffies, as symbols of code.
 		beyond := s.Module == "" && textEnd != 0 && s.Address > textEnd
-		return s.IsCode() && !generated && !beyond && (s.Address < initStart || initEnd <= s.Address) && !matchesAny(markers, s.Name)
+		return s.IsCode() && !generated && !beyond && (s.Address < initStart || initEnd <= s.Address) && !wildcard.MatchesAny(markers, s.Name)
 	}
 }
 

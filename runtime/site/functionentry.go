@@ -30,7 +30,7 @@ func (f *finder) addCopies(functions []function) error {
 			f.skip(name, untraceable)
 			continue
 		}
-		if wild && !f.listing && matchesAny(unsafeFunctions, fn.Name) {
+		if wild && !f.listing && wildcard.MatchesAny(unsafeFunctions, fn.Name) {
 			f.skip(name, "probing it can hang the kernel, so it must be named outright")
 			continue
 		}
@@ -88,7 +88,7 @@ func (f *finder) entrySite(name string, fn function, hook target.Hook) *target.S
 		Func:    fn.source,
 		Hook:    hook,
 		Session: hook == target.MultiKprobe && f.support.sessions(),
-		Foreign: isForeignFunction(fn.source),
+		Foreign: wildcard.MatchesAny(foreignFunctions, fn.source),
 		Attach:  target.Attachment{Symbol: fn.Name, Module: fn.Module, Address: fn.Address},
 		Args: sync.OnceValue(func() []target.Arg {
 			if hook == target.Trampoline {

@@ -95,7 +95,7 @@ func (f *finder) addPlaces(places []symbol.Place, obstacle string, name func(sym
 // the address.
 func (f *finder) functionAt(s kallsyms.Symbol) kallsyms.Symbol {
 	for _, alias := range f.table.At(s.Address) {
-		if !matchesAny(markers, alias.Name) {
+		if !wildcard.MatchesAny(markers, alias.Name) {
 			return alias
 		}
 	}
@@ -108,7 +108,7 @@ func (f *finder) insideSite(name, function string, around kallsyms.Symbol, offse
 			Name:    name,
 			Func:    function,
 			Hook:    target.Kprobe,
-			Foreign: isForeignFunction(function),
+			Foreign: wildcard.MatchesAny(foreignFunctions, function),
 			Attach:  target.Attachment{Symbol: around.Name, Module: around.Module, Address: around.Address, Offset: offset},
 			Args:    sync.OnceValue(args),
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/cilium/ebpf/link"
 
 	"gtr/runtime/internal/loss"
+	"gtr/runtime/internal/parallel"
 )
 
 // An attachment is one thing in the kernel that makes a program run: a BPF link, a timer,
@@ -117,18 +118,13 @@ func (l *Links) Detach(progress func(done, total int)) error {
 	defer l.detaching.Unlock()
 	attachments := l.takeAll()
 	total := len(attachments)
-	waiting, results := make(chan attachment, total), make(chan error, total)
-	for _, a := range attachments {
-		waiting <- a
-	}
-	close(waiting)
-	for range min(total, maxClosers) {
-		go func() {
-			for a := range waiting {
-				results <- a.Close()
-			}
-		}()
-	}
+	results := make(chan error, total)
+	go func() {
+		_ = parallel.For(total, maxClosers, func(i int) error {
+			results <- attachments[i].Close()
+			return nil
+		})
+	}()
 	var errs []error
 	for done := range total {
 		errs = append(errs, <-results)

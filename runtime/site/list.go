@@ -24,7 +24,7 @@ func (s *Sites) List(pattern string) ([]*target.Site, error) {
 	lister.user = s.user
 	name, rest, hasKind := strings.Cut(pattern, ":")
 	if _, isKind := findKind(kinds(), name); isKind || hasKind && !wildcard.In(name) {
-		if !isKind && slices.Contains(s.tracepointGroups(), name) {
+		if !isKind && s.isTracepointGroup(name) {
 			name, rest = "tracepoint", pattern
 		}
 		match, err := lister.Resolve(name+":"+cmp.Or(rest, "*"), Options{listing: true})
@@ -66,13 +66,9 @@ func (s *Sites) listKinds(kindPattern, rest string) (sites []*target.Site, failu
 	return sites, failure
 }
 
-func (s *Sites) tracepointGroups() (groups []string) {
+func (s *Sites) isTracepointGroup(group string) bool {
 	names, _ := s.kernel.Tracepoints()
-	for _, name := range names {
-		group, _, _ := strings.Cut(name, ":")
-		groups = append(groups, group)
-	}
-	return groups
+	return slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, group+":") })
 }
 
 // sortByName sorts sites by name. Of several copies of a function that share a name, it keeps one.

@@ -13,10 +13,6 @@ const foreignEvents = `
 	timer_expire_* hrtimer_expire_* workqueue_execute_* writeback_start writeback_written
 	jbd2_start_commit jbd2_end_commit jbd2_commit_* jbd2_run_stats mm_vmscan_kswapd_*`
 
-func isForeignEvent(name string) bool {
-	return matchesAny(foreignEvents, name)
-}
-
 // foreignFunctions are the kernel functions that commonly run in another task in the same way.
 const foreignFunctions = `
 	try_to_wake_up ttwu_* wake_up_new_task enqueue_task* activate_task complete_signal
@@ -24,7 +20,3 @@ const foreignFunctions = `
 	netif_receive_skb* __netif_receive_skb* napi_* net_rx_action ip_rcv ipv6_rcv ip_local_deliver udp_rcv udpv6_rcv
 	tcp_v4_rcv tcp_v6_rcv tcp_rcv_* tcp_retransmit_* __tcp_retransmit_skb tcp_set_state tcp_finish_connect
 	call_timer_fn process_one_work wb_workfn wb_writeback jbd2_journal_commit_transaction balance_pgdat`
-
-func isForeignFunction(name string) bool {
-	return matchesAny(foreignFunctions, name)
-}

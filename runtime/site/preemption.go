@@ -9,6 +9,7 @@ import (
 	"github.com/cilium/ebpf/link"
 
 	"gtr/compiler/target"
+	"gtr/runtime/internal/wildcard"
 	"gtr/runtime/linux/kernel"
 	"gtr/runtime/linux/perf"
 )
@@ -87,7 +88,7 @@ const neverPreempted = `sched_switch sched_waking sched_wakeup sched_wakeup_new 
 // iterators returns the iterator functions to probe in place of the named raw tracepoints, keyed by tracepoint. It
 // returns nil if this kernel does not need the replacement, or cannot make it.
 func (s *Sites) iterators(r request, names []string) map[string]function {
-	preemptible := func(name string) bool { return !matchesAny(neverPreempted, name) }
+	preemptible := func(name string) bool { return !wildcard.MatchesAny(neverPreempted, name) }
 	if r.listing || !slices.ContainsFunc(names, preemptible) || !s.kernel.Target().MayPreemptRawTracepoints() || !s.support.multiKprobes() {
 		return nil
 	}
@@ -170,7 +171,7 @@ func (s *Sites) MayBePreempted(site *target.Site) bool {
 	case target.SyscallContext:
 		return site.Call.Via.Hook.Context() == target.ArgumentsContext && s.kernel.Target().MayPreemptRawTracepoints()
 	case target.ArgumentsContext:
-		return !matchesAny(neverPreempted, site.Func) && s.kernel.Target().MayPreemptRawTracepoints()
+		return !wildcard.MatchesAny(neverPreempted, site.Func) && s.kernel.Target().MayPreemptRawTracepoints()
 	}
 	return site.Hook.Context() == target.TrampolineContext && kernel.Preempts()
 }

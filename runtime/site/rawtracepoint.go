@@ -84,7 +84,7 @@ func (s *Sites) rawTracepointSite(name string, proto *btf.FuncProto, iterators m
 			Name:    "rawtracepoint:" + name,
 			Func:    name,
 			Hook:    target.RawTracepoint,
-			Foreign: isForeignEvent(name),
+			Foreign: wildcard.MatchesAny(foreignEvents, name),
 			Attach:  target.Attachment{Symbol: name},
 			Args: sync.OnceValue(func() (args []target.Arg) {
 				for i, param := range s.withNames(name, proto).Params[1:] {

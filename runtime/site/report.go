@@ -167,14 +167,11 @@ func (s *Sites) silentLosses() []Finding {
 // reports the count, which Linux 6.7 added along with the counting.
 func (s *Sites) countsMisses() bool {
 	info, _ := target.ParseType(withoutSuggestions{s.kernel.Target().Types}, "struct bpf_link_info")
-	for _, name := range []string{"kprobe_multi", "missed"} {
-		if info == nil {
-			return false
-		}
-		member, _ := types.FindMember(info, name)
-		info = member.Type
+	if info == nil {
+		return false
 	}
-	return info != nil
+	_, err := types.OffsetOf(info, "kprobe_multi.missed")
+	return err == nil
 }
 
 func perfFindings() []Finding {

@@ -96,7 +96,7 @@ func (s *Sites) tracepointSite(fullName string) (*target.Site, error) {
 		Name:    key.name,
 		Func:    name,
 		Hook:    target.Tracepoint,
-		Foreign: isForeignEvent(name),
+		Foreign: wildcard.MatchesAny(foreignEvents, name),
 		Attach:  target.Attachment{Group: group, Symbol: name, ID: format.ID},
 		Args: sync.OnceValue(func() (args []target.Arg) {
 			for _, field := range format.Fields {

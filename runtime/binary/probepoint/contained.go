@@ -6,6 +6,7 @@ import (
 
 	"gtr/runtime/binary/instruction"
 	"gtr/runtime/binary/symbol"
+	"gtr/runtime/internal/wildcard"
 )
 
 // The limits beyond which IsContained gives up. The depth stays well below the 64 uretprobes
@@ -56,7 +57,7 @@ func (c *callTree) height(address uint64, depth int) int {
 	}
 	c.heights[address] = unknown // so that recursion counts as unknown
 	f, found := c.b.Extent(address)
-	if !found || f.Address != address || depth == maxCallDepth || matchesAny(usesReturnAddress, f.Symbol) {
+	if !found || f.Address != address || depth == maxCallDepth || wildcard.MatchesAny(usesReturnAddress, f.Symbol) {
 		return unknown
 	}
 	callees, known := c.callees(f)
@@ -117,6 +118,6 @@ func (c *callTree) callees(f symbol.Function) (callees []uint64, known bool) {
 // returns, or that ends the program.
 func (c *callTree) isPlainImport(slot uint64) bool {
 	name := c.b.SlotAt(slot).Symbol
-	return c.b.ImportsFromLibc(name) && (matchesAny(endsProgram, name) ||
-		!matchesAny(usesReturnAddress, name) && !matchesAny(callsBack, name) && !matchesAny(leavesStack, name))
+	return c.b.ImportsFromLibc(name) && (wildcard.MatchesAny(endsProgram, name) ||
+		!wildcard.MatchesAny(usesReturnAddress, name) && !wildcard.MatchesAny(callsBack, name) && !wildcard.MatchesAny(leavesStack, name))
 }

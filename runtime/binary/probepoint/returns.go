@@ -3,7 +3,6 @@ package probepoint
 import (
 	"cmp"
 	"errors"
-	"slices"
 	"strings"
 
 	"gtr/runtime/binary/symbol"
@@ -33,7 +32,7 @@ func ChooseReturns(b *symbol.Binary, f symbol.Function, entry uint64, callersThr
 	r := Returns{Instructions: exits.Returns, Shared: exits.Shared}
 	doubt, isHarmless := exits.Doubt, true
 	for _, d := range exits.TailCalls {
-		switch harmless := !isUnsafeTailCall(b, d, callersThrow) && !matchesAny(usesReturnAddress, f.Symbol); {
+		switch harmless := !isUnsafeTailCall(b, d, callersThrow) && !wildcard.MatchesAny(usesReturnAddress, f.Symbol); {
 		case !d.Certain:
 			doubt, isHarmless = cmp.Or(doubt, "it may end in a jump that gtr cannot follow"), isHarmless && harmless
 		case harmless:
@@ -49,7 +48,7 @@ func ChooseReturns(b *symbol.Binary, f symbol.Function, entry uint64, callersThr
 		return r, nil
 	case b.IsGo(f.Address):
 		return Returns{}, errors.New(doubt + ", and a uretprobe would crash Go code")
-	case matchesAny(usesReturnAddress, f.Symbol):
+	case wildcard.MatchesAny(usesReturnAddress, f.Symbol):
 		return Returns{}, errors.New(doubt + ", and a uretprobe would change the return address, which it uses")
 	case !isHarmless || b.HasExceptions() && (exits.Calls || exits.Doubt != "") || exits.CallsBack && callersThrow():
 		return Returns{}, errors.New(doubt + ", and a uretprobe would abort the program if an exception passed through")
@@ -65,16 +64,12 @@ const (
 	callsBack = `qsort* bsearch lfind lsearch t*search tfind tdelete twalk* tdestroy *ftw* scandir* glob* *_once dl* *exit* fork argp_* raise *kill sig*`
 )
 
-func matchesAny(patterns, name string) bool {
-	return slices.ContainsFunc(strings.Fields(patterns), func(pattern string) bool { return wildcard.Matches(pattern, name) })
-}
-
 // isUnsafeTailCall reports whether a uretprobe could harm the code that a tail call goes to.
 func isUnsafeTailCall(b *symbol.Binary, d TailCall, callersThrow func() bool) bool {
 	switch {
-	case b.IsGo(d.Address) || matchesAny(usesReturnAddress, d.To):
+	case b.IsGo(d.Address) || wildcard.MatchesAny(usesReturnAddress, d.To):
 		return true
-	case d.To == "" || matchesAny(callsBack, d.To):
+	case d.To == "" || wildcard.MatchesAny(callsBack, d.To):
 		return b.HasExceptions() || callersThrow()
 	}
 	return b.HasExceptions() && !strings.HasPrefix(d.To, "operator delete") && !d.ToIFUNC && !b.ImportsFromLibc(d.To)

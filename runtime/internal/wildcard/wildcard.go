@@ -32,3 +32,14 @@ func Matches(pattern, name string) bool {
 	}
 	return strings.Trim(pattern[p:], "*") == ""
 }
+
+// MatchesAny reports whether name matches any of a list of patterns that are separated by
+// white space.
+func MatchesAny(patterns, name string) bool {
+	for pattern := range strings.FieldsSeq(patterns) {
+		if Matches(pattern, name) {
+			return true
+		}
+	}
+	return false
+}

@@ -181,10 +181,7 @@ func (d *debugData) findUnits(file *dwarfFile) error {
 			}
 		}
 		if u.Entry = d.entry(file.base + dwarf.Offset(start+header)); u.Entry != nil {
-			u.ranges = sync.OnceValue(func() [][2]uint64 {
-				ranges, _ := d.Ranges(u.Entry)
-				return ranges
-			})
+			u.ranges = sync.OnceValue(func() [][2]uint64 { return d.rangesOf(u.Entry) })
 			u.outline = sync.OnceValue(func() *outline { return d.outline(u.Entry) })
 			u.lines = sync.OnceValue(func() *lineTable { return d.lineTable(u.Entry) })
 			d.units = append(d.units, u)
@@ -204,6 +201,12 @@ const (
 func (d *debugData) entry(offset dwarf.Offset) *dwarf.Entry {
 	e, _ := d.readerAt(offset).Next()
 	return e
+}
+
+// rangesOf returns the address ranges of an entry's code, leaving out any error in reading them.
+func (d *debugData) rangesOf(e *dwarf.Entry) [][2]uint64 {
+	ranges, _ := d.Ranges(e)
+	return ranges
 }
 
 // children returns the entries directly inside one.

@@ -52,8 +52,7 @@ func (d *debugData) callsAt(function *dwarf.Entry, pc uint64) []*dwarf.Entry {
 			if e.Tag != dwarf.TagInlinedSubroutine && e.Tag != dwarf.TagLexDwarfBlock {
 				return false
 			}
-			ranges, _ := d.Ranges(e)
-			return slices.ContainsFunc(ranges, func(r [2]uint64) bool { return r[0] <= pc && pc < r[1] })
+			return slices.ContainsFunc(d.rangesOf(e), func(r [2]uint64) bool { return r[0] <= pc && pc < r[1] })
 		})
 		if i < 0 {
 			break

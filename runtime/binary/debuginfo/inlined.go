@@ -92,7 +92,7 @@ func (d *debugData) copiesIn(u unit, copiesWanted func(call *dwarf.Entry) bool) 
 			if pc, hasCode := d.entryOf(call); hasCode {
 				s := scope{data: d, unit: u, pc: pc, blocks: []*dwarf.Entry{function, call}}
 				place := s.place(1, func() []target.Arg { return s.parameters(1, true) })
-				place.Ranges, _ = d.Ranges(call)
+				place.Ranges = d.rangesOf(call)
 				places = append(places, place)
 			}
 		})

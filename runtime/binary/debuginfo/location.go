@@ -250,15 +250,14 @@ func load(address target.Location) target.Location {
 // address or as a register that holds one.
 func (s scope) frameBase() target.Location {
 	c := &scan.Cursor{Rest: s.expression(s.blocks[0].AttrField(dwarf.AttrFrameBase), false)}
-	switch base, _ := s.evaluate(c, false); base.Kind {
+	base, _ := s.evaluate(c, false)
+	switch base.Kind {
 	case target.InContext:
 		return target.Location{Kind: target.Sum, Register: base.Offset}
 	case target.Indirect:
 		base.Kind = target.Sum
-		return base
-	default:
-		return base
 	}
+	return base
 }
 
 // frameAddress returns the stack pointer as it was before the function was called.

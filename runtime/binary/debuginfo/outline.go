@@ -94,9 +94,8 @@ func (d *debugData) outline(root *dwarf.Entry) *outline {
 			scopes = scopes[:len(scopes)-1]
 			continue
 		case e.Tag == dwarf.TagSubprogram:
-			ranges, _ := d.Ranges(e)
 			before := len(o.code)
-			if o.functions, o.code = append(o.functions, e), addExtents(o.code, ranges, e); len(o.code) > before {
+			if o.functions, o.code = append(o.functions, e), addExtents(o.code, d.rangesOf(e), e); len(o.code) > before {
 				o.withCode = append(o.withCode, e)
 			}
 		case e.Tag == dwarf.TagEnumerationType, nameOf(e) != "" && (isCompound(e.Tag) || e.Tag == dwarf.TagTypedef || e.Tag == dwarf.TagBaseType):

@@ -33,8 +33,7 @@ func isCall(e *dwarf.Entry) bool {
 // address counts too, because a block's first statements may start before any instruction of
 // its own.
 func (d *debugData) covers(e *dwarf.Entry, pc uint64) bool {
-	ranges, _ := d.Ranges(e)
-	return inRanges(ranges, pc)
+	return inRanges(d.rangesOf(e), pc)
 }
 
 func inRanges(ranges [][2]uint64, pc uint64) bool {
@@ -46,7 +45,7 @@ func (d *debugData) entryOf(e *dwarf.Entry) (pc uint64, found bool) {
 	if pc, isAddress := e.Val(dwarf.AttrEntrypc).(uint64); isAddress {
 		return pc, true
 	}
-	ranges, _ := d.Ranges(e)
+	ranges := d.rangesOf(e)
 	if len(ranges) == 0 {
 		return 0, false
 	}

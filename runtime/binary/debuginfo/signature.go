@@ -180,19 +180,18 @@ func (d *debugData) byConvention(function *dwarf.Entry) (signature Signature, co
 }
 
 // InScope returns the parameters and locals of the function around an instruction of a user program.
-func (debug *Debug) InScope(address uint64) ([]target.Arg, error) {
-	return guard.Call(func() ([]target.Arg, error) {
-		d, err := debug.load()
-		if err != nil {
-			return nil, err
+func (debug *Debug) InScope(address uint64) (_ []target.Arg, err error) {
+	defer guard.Recover(&err)()
+	d, err := debug.load()
+	if err != nil {
+		return nil, err
+	}
+	for _, i := range extentsAt(d.byPC(), address) {
+		if scopes := d.scopesAt(d.units[i], address); len(scopes) > 0 {
+			return scopes[0].variables(0), nil
 		}
-		for _, i := range extentsAt(d.byPC(), address) {
-			if scopes := d.scopesAt(d.units[i], address); len(scopes) > 0 {
-				return scopes[0].variables(0), nil
-			}
-		}
-		return nil, errUndescribed
-	})
+	}
+	return nil, errUndescribed
 }
 
 // IsOptimised reports whether an instruction of a user program was built by optimising GCC, whose

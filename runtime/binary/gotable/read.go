@@ -90,13 +90,11 @@ func Read(file *elffile.File) *Table {
 }
 
 // sample visits about 128 functions from all over the table, leaving out C functions.
-func (t *Table) sample() iter.Seq[Func] {
+func (t *Table) sample(yield func(Func) bool) {
 	const size = 128
-	return func(yield func(Func) bool) {
-		for i := uint64(0); i < t.count; i += t.count/size + 1 {
-			if f := t.function(i); f.field(funcStack) != 0 && !yield(f) {
-				return
-			}
+	for i := uint64(0); i < t.count; i += t.count/size + 1 {
+		if f := t.function(i); f.field(funcStack) != 0 && !yield(f) {
+			return
 		}
 	}
 }
@@ -108,7 +106,7 @@ func (t *Table) startsName(offset uint64) bool {
 // hasSoundRecords checks a sample of the function records. Each must agree with the index that
 // leads to it, have a valid name, and have a stack depth of 0 at its entry.
 func (t *Table) hasSoundRecords() bool {
-	for f := range t.sample() {
+	for f := range t.sample {
 		if t.text+f.field(funcEntry) != f.Start || !t.startsName(f.field(funcName)) || f.valueAt(f.field(funcStack), f.Start) != 0 {
 			return false
 		}
@@ -121,7 +119,7 @@ func (t *Table) hasSoundRecords() bool {
 // none.
 func (t *Table) hasSoundInlining() bool {
 	seen, named := false, false
-	for f := range t.sample() {
+	for f := range t.sample {
 		table, calls := f.inlining()
 		for r := range f.runs(table) {
 			if r.Value < 0 {

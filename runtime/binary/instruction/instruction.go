@@ -68,14 +68,12 @@ func (i Instruction) End() uint64 {
 // Decode decodes the code that starts at an address, for a GOARCH. It stops at the first
 // instruction that it does not know, and reports whether it reached the end.
 func Decode(arch string, code []byte, address uint64) (instructions []Instruction, whole bool) {
-	var d interface {
-		decode(code []byte, address uint64) (Instruction, bool)
-	} = &amd64{}
+	decode := new(amd64).decode
 	if arch == "arm64" {
-		d = &arm64{}
+		decode = new(arm64).decode
 	}
 	for len(code) > 0 {
-		next, known := d.decode(code, address)
+		next, known := decode(code, address)
 		if !known {
 			return instructions, false
 		}

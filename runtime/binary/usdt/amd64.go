@@ -15,11 +15,7 @@ var memoryForm = regexp.MustCompile(`^(%fs:)?([^()%]*)(?:\((%\w+)?(?:,(%\w+)(?:,
 
 func (r reader) amd64(operand string) (target.Location, error) {
 	if text, isImmediate := strings.CutPrefix(operand, "$"); isImmediate {
-		value, named, err := r.value(text)
-		if named != nil {
-			return r.relative(value), err
-		}
-		return constant(value), err
+		return r.immediate(text)
 	}
 	parts := memoryForm.FindStringSubmatch(strings.ReplaceAll(operand, " ", ""))
 	if parts == nil || operand == "" {

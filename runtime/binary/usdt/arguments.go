@@ -108,6 +108,15 @@ func (r reader) value(text string) (value int64, named *symbol.Variable, _ error
 	return value, named, nil
 }
 
+// immediate returns the value of an operand that is a number, or the address of a symbol.
+func (r reader) immediate(text string) (target.Location, error) {
+	value, named, err := r.value(text)
+	if named != nil {
+		return r.relative(value), err
+	}
+	return constant(value), err
+}
+
 // relative returns the run-time value of an address in the file. Unless the file is always
 // loaded at the same place, that is computed from the instruction pointer.
 func (r reader) relative(address int64) target.Location {

@@ -30,11 +30,7 @@ func (r reader) arm64(operand string) (target.Location, error) {
 	case operand == "":
 		return target.Location{}, errForm
 	}
-	value, named, err := r.value(strings.TrimPrefix(operand, "#"))
-	if named != nil {
-		return r.relative(value), err
-	}
-	return constant(value), err
+	return r.immediate(strings.TrimPrefix(operand, "#"))
 }
 
 func (r reader) arm64Register(name string) (int64, error) {

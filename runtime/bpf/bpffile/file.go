@@ -5,7 +5,8 @@
 // conventions for section names. Keys, values and records are converted to and from script
 // values by the BTF in the file.
 //
-// It may import runtime/linux, runtime/binary, the compiler's capture package and diag.
+// It may import runtime/linux, runtime/binary, the compiler's capture package, diag and the
+// runtime's internal helpers.
 package bpffile
 
 import (

@@ -2,6 +2,7 @@ package bpffile
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"gtr/compiler/capture"
 	"gtr/dsl/diag"
+	"gtr/runtime/internal/scan"
 )
 
 // A member is a typed part of a key, value or record: a field of a struct or union, a global
@@ -70,10 +72,7 @@ func (m member) size() int {
 }
 
 func (m member) width() int {
-	if m.bits != 0 {
-		return m.bits
-	}
-	return 8 * m.size()
+	return cmp.Or(m.bits, 8*m.size())
 }
 
 // inner returns a member of m, with its offset counted from the same origin as m's.
@@ -169,7 +168,7 @@ func (m member) decodeWord(typ btf.Type, data []byte) capture.Value {
 		}
 	}
 	if isSigned(typ) {
-		return capture.Int(int64(word<<(64-width)) >> (64 - width))
+		return capture.Int(scan.SignExtend(word, uint64(width)))
 	}
 	return capture.Int(word)
 }

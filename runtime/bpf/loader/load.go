@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"sync"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/btf"
@@ -51,9 +52,11 @@ func (p *Pool) Load(obj *object.Object, options Options) (*Loaded, error) {
 	l := &Loaded{Object: obj, Programs: make([]Program, len(obj.Programs)), pool: p, maps: map[string]*Map{}}
 	err := p.makeMaps(l)
 	if err == nil {
-		filled := fillOuterMaps(l.made)
+		// Programs refer only to the outer arrays, so they can be loaded while those are filled.
+		var filling sync.WaitGroup
+		filling.Go(func() { err = fillOuterMaps(l.made) })
 		l.loadPrograms(options)
-		err = filled()
+		filling.Wait()
 	}
 	if err != nil {
 		l.Discard()

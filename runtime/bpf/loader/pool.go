@@ -94,19 +94,14 @@ func checkRoom(spec *object.Map) error {
 
 func outlivesBatch(spec *object.Map) bool { return spec.Role <= object.StateMap }
 
-// fillOuterMaps starts to fill the arrays of maps, and returns a function that waits until
-// that is done. Programs can be loaded meanwhile, because they refer only to the outer arrays.
-func fillOuterMaps(maps []*Map) (wait func() error) {
-	done := make(chan error, 1)
-	go func() {
-		done <- parallel.For(len(maps), maxThreads, func(i int) error {
-			if err := maps[i].fill(); err != nil {
-				return mapError(maps[i].Spec, err)
-			}
-			return nil
-		})
-	}()
-	return func() error { return <-done }
+// fillOuterMaps fills those of the maps that are arrays of maps.
+func fillOuterMaps(maps []*Map) error {
+	return parallel.For(len(maps), maxThreads, func(i int) error {
+		if err := maps[i].fill(); err != nil {
+			return mapError(maps[i].Spec, err)
+		}
+		return nil
+	})
 }
 
 // Flip switches programs to the other generation of each of an aggregation's maps. That

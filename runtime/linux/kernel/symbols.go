@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"os"
+	"slices"
 	"strings"
 
 	"gtr/dsl/diag"
@@ -51,12 +52,7 @@ func (s symbols) Address(name string) (uint64, bool, error) {
 	if table.Hidden() {
 		return 0, false, HiddenAddresses()
 	}
-	best := candidates[0]
-	for _, other := range candidates[1:] {
-		if rank(other) > rank(best) {
-			best = other
-		}
-	}
+	best := slices.MaxFunc(candidates, func(a, b kallsyms.Symbol) int { return rank(a) - rank(b) })
 	return best.Address, true, nil
 }
 

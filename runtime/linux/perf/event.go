@@ -51,19 +51,14 @@ func open(attr *unix.PerfEventAttr) (*Event, error) {
 	if err != nil {
 		return nil, err
 	}
+	attr.Size = uint32(unsafe.Sizeof(*attr))
+	attr.Bits |= unix.PerfBitDisabled
 	for cpu := 0; ; cpu++ {
-		event, err := openFor(attr, -1, cpu)
+		event, err := Log(nil).open(*attr, -1, cpu, 0)
 		if !errors.Is(err, unix.ENODEV) || cpu+1 == cpus {
 			return event, err
 		}
 	}
-}
-
-// openFor opens an event for a thread and a CPU, either of which may be -1 for all.
-func openFor(attr *unix.PerfEventAttr, tid, cpu int) (*Event, error) {
-	attr.Size = uint32(unsafe.Sizeof(*attr))
-	attr.Bits |= unix.PerfBitDisabled
-	return Log(nil).open(*attr, tid, cpu, 0)
 }
 
 // FD returns the event's descriptor.

@@ -1,6 +1,7 @@
 package perf
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -147,7 +148,6 @@ type Gaps struct {
 }
 
 func (g *Gaps) add(failure error) {
-	if g.Count++; g.Failure == nil {
-		g.Failure = failure
-	}
+	g.Count++
+	g.Failure = cmp.Or(g.Failure, failure)
 }

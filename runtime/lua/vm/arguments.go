@@ -126,19 +126,15 @@ func checkOption(L *lua.LState, n int, fallback string, options ...string) strin
 
 // push pushes values and returns their count, which is what a Go function returns to Lua.
 func push(L *lua.LState, results ...lua.LValue) int {
-	pushAll(L, results)
+	for _, value := range results {
+		L.Push(value)
+	}
 	return len(results)
 }
 
 func pushInt[N int | int64](L *lua.LState, n N) int { return push(L, Int(int64(n))) }
 func pushString(L *lua.LState, text string) int     { return push(L, lua.LString(text)) }
 func pushBool(L *lua.LState, truth bool) int        { return push(L, lua.LBool(truth)) }
-
-func pushAll(L *lua.LState, values []lua.LValue) {
-	for _, value := range values {
-		L.Push(value)
-	}
-}
 
 // popFrom removes the values from index first to the top of the stack, and returns them.
 func popFrom(L *lua.LState, first int) []lua.LValue {
@@ -173,9 +169,15 @@ func invoke(L *lua.LState, nargs, nresults int) {
 // apply calls a function, and returns its first result.
 func apply(L *lua.LState, function lua.LValue, args ...lua.LValue) lua.LValue {
 	L.Push(function)
-	pushAll(L, args)
+	push(L, args...)
 	invoke(L, len(args), 1)
 	result := L.Get(-1)
 	L.Pop(1)
 	return result
+}
+
+// applyFor calls the first value of call with the others, and returns exactly count results.
+func applyFor(L *lua.LState, count int, call ...lua.LValue) []lua.LValue {
+	invoke(L, push(L, call...)-1, count)
+	return popFrom(L, L.GetTop()-count+1)
 }

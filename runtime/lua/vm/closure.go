@@ -124,9 +124,7 @@ func watchCell(cell *lua.LTable, warn func(diag.Span)) {
 	if cell.RawGetString(mark) != lua.LNil {
 		return
 	}
-	meta := NewTable(0, 2)
-	meta.RawSetString("__index", List(cell.RawGetInt(1)))
-	meta.RawSetString("__newindex", helper(func(L *lua.LState) int {
+	cell.Metatable = indexMetatable(List(cell.RawGetInt(1)), helper(func(L *lua.LState) int {
 		cell.Metatable = lua.LNil
 		cell.RawSetInt(1, L.Get(3))
 		warn(CallSite(L).At)
@@ -134,5 +132,4 @@ func watchCell(cell *lua.LTable, warn func(diag.Span)) {
 	}))
 	cell.RawSetString(mark, lua.LTrue)
 	cell.RawSetInt(1, lua.LNil)
-	cell.Metatable = meta
 }

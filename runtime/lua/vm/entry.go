@@ -90,13 +90,7 @@ func insertSaveCalls(entry *syntax.Function) (declared []*syntax.Variable) {
 	var body []syntax.Stmt
 	for _, statement := range entry.Body {
 		body = append(body, statement)
-		var variables []*syntax.Variable
-		switch statement := statement.(type) {
-		case *syntax.Local:
-			variables = statement.Vars
-		case *syntax.LocalFunction:
-			variables = []*syntax.Variable{statement.Var}
-		}
+		variables := declaredBy(statement)
 		for _, variable := range variables {
 			expr, stmt := syntax.ExprAt{At: variable.At}, syntax.StmtAt{At: variable.At}
 			use := &syntax.Return{StmtAt: stmt, Values: []syntax.Expr{&syntax.Name{ExprAt: expr, Name: variable.Name}}}

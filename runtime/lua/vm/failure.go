@@ -59,6 +59,14 @@ func Raise(_ *lua.LState, err error) {
 	panic(&failure{cause: err, level: 1, fatal: exits || errors.Is(err, ErrInterrupted)})
 }
 
+// orRaise returns a Go call's result, or raises its error as Raise does.
+func orRaise[T any](result T, err error) T {
+	if err != nil {
+		Raise(nil, err)
+	}
+	return result
+}
+
 // Errorf raises an error that points at the call of the running Go function.
 func Errorf(_ *lua.LState, format string, args ...any) {
 	panic(&failure{message: fmt.Sprintf(format, args...), level: 1})

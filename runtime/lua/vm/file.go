@@ -59,8 +59,12 @@ func (f *file) write(text string) error {
 	if f.sink == nil {
 		return syscall.EBADF
 	}
-	if err := f.unread(); err != nil {
-		return err
+	// Move the file's position back over the bytes that were buffered but not yet read, so that
+	// the write goes where the script expects.
+	if f.reader != nil && f.reader.Buffered() > 0 {
+		if _, err := f.seek(0, io.SeekCurrent); err != nil {
+			return err
+		}
 	}
 	if f.writer == nil {
 		f.writer = bufio.NewWriter(f.sink)
@@ -79,16 +83,6 @@ func (f *file) flush() error {
 	}
 	defer f.writer.Reset(f.sink)
 	return f.writer.Flush()
-}
-
-// unread moves the file's position back over the bytes that were buffered but not yet read, so
-// that a write goes where the script expects.
-func (f *file) unread() error {
-	if f.reader == nil || f.reader.Buffered() == 0 {
-		return nil
-	}
-	_, err := f.seek(0, io.SeekCurrent)
-	return err
 }
 
 func (f *file) seek(offset int64, whence int) (int64, error) {

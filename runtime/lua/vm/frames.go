@@ -144,15 +144,7 @@ func calleeName(call *syntax.Call) string {
 	if call.Method != nil {
 		return call.Method.Value
 	}
-	switch callee := call.Func.(type) {
-	case *syntax.Name:
-		return callee.Name
-	case *syntax.Index:
-		if key, ok := callee.Key.(*syntax.String); ok {
-			return key.Value
-		}
-	}
-	return ""
+	return lower.LastName(call.Func)
 }
 
 // calledName returns the name by which the running Go function was called.

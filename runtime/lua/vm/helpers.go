@@ -27,11 +27,8 @@ func (v *VM) newHelpers() *lower.Helpers {
 		operators[op] = helper(func(L *lua.LState) int { return push(L, bitwise(L, op, L.Get(1), L.Get(-1))) })
 	}
 	// When a script indexes a wideInt, gopher-lua's own message would call it "userdata".
-	unindexable := NewTable(0, 2)
 	refuse := helper(func(L *lua.LState) int { panic(operandFailure("index", L.Get(1), 0)) })
-	unindexable.RawSetString("__index", refuse)
-	unindexable.RawSetString("__newindex", refuse)
-	v.L.SetMetatable(wideInt(0), unindexable)
+	v.L.SetMetatable(wideInt(0), indexMetatable(refuse, refuse))
 
 	return &lower.Helpers{
 		Int: Int, Float: Float, Operators: operators,

@@ -3,6 +3,7 @@ package vm
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
@@ -209,10 +210,8 @@ func setUpvalue(L *lua.LState) int {
 // from now on.
 func setEnvironment(function *lua.LFunction, env lua.LValue) {
 	function.Env = asEnvironment(env)
-	for i, name := range function.Proto.DbgUpvalues {
-		if name == lower.EnvName {
-			function.Upvalues[i] = &lua.Upvalue{}
-			function.Upvalues[i].SetValue(List(env))
-		}
+	if i := slices.Index(function.Proto.DbgUpvalues, lower.EnvName); i >= 0 {
+		function.Upvalues[i] = &lua.Upvalue{}
+		function.Upvalues[i].SetValue(List(env))
 	}
 }

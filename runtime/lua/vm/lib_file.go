@@ -164,7 +164,7 @@ func lineReader(L *lua.LState, value lua.LValue, closes bool) lua.LValue {
 			Errorf(L, "file is already closed")
 		}
 		L.SetTop(1)
-		pushAll(L, formats)
+		push(L, formats...)
 		count := read(L, f, 2)
 		switch {
 		case L.Get(-count) != lua.LNil:

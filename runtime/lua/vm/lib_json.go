@@ -140,12 +140,8 @@ func (e *jsonEncoder) members(container lua.LValue) (members []member) {
 		}
 		return members
 	}
-	results := func(count int, call ...lua.LValue) []lua.LValue {
-		invoke(e.L, push(e.L, call...)-1, count)
-		return popFrom(e.L, e.L.GetTop()-count+1)
-	}
-	for step := results(3, method, container); ; {
-		pair := results(2, step...)
+	for step := applyFor(e.L, 3, method, container); ; {
+		pair := applyFor(e.L, 2, step...)
 		if step[2] = pair[0]; pair[0] == lua.LNil {
 			return members
 		}
@@ -216,17 +212,13 @@ func (m *jsonModule) decode(L *lua.LState) int {
 	}
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
-	return push(L, m.next(L, decoder))
+	return push(L, m.next(decoder))
 }
 
 // next decodes the next value from text that is known to be valid. It returns Go's nil at a
 // closing bracket.
-func (m *jsonModule) next(L *lua.LState, decoder *json.Decoder) lua.LValue {
-	token, err := decoder.Token()
-	if err != nil {
-		Raise(L, err)
-	}
-	switch token := token.(type) {
+func (m *jsonModule) next(decoder *json.Decoder) lua.LValue {
+	switch token := orRaise(decoder.Token()).(type) {
 	case bool:
 		return lua.LBool(token)
 	case string:
@@ -235,17 +227,17 @@ func (m *jsonModule) next(L *lua.LState, decoder *json.Decoder) lua.LValue {
 		return toNumber(lua.LString(token))
 	case json.Delim:
 		if token == '[' || token == '{' {
-			return m.nextContainer(L, decoder, token == '[')
+			return m.nextContainer(decoder, token == '[')
 		}
 		return nil
 	}
 	return m.null
 }
 
-func (m *jsonModule) nextContainer(L *lua.LState, decoder *json.Decoder, isArray bool) lua.LValue {
+func (m *jsonModule) nextContainer(decoder *json.Decoder, isArray bool) lua.LValue {
 	t := NewTable(0, 0)
 	for index := 1; ; index++ {
-		switch item := m.next(L, decoder); {
+		switch item := m.next(decoder); {
 		case item == nil && isArray && index == 1:
 			t.Metatable = m.arrayMeta
 			return t
@@ -254,7 +246,7 @@ func (m *jsonModule) nextContainer(L *lua.LState, decoder *json.Decoder, isArray
 		case isArray:
 			t.RawSetInt(index, item)
 		default:
-			t.RawSet(item, m.next(L, decoder))
+			t.RawSet(item, m.next(decoder))
 		}
 	}
 }

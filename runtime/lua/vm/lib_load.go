@@ -79,13 +79,13 @@ func asEnvironment(value lua.LValue) *lua.LTable {
 	if t, ok := value.(*lua.LTable); ok {
 		return t
 	}
-	env, meta := NewTable(0, 0), NewTable(0, 2)
-	meta.RawSetString("__index", helper(func(L *lua.LState) int { return push(L, Get(L, value, L.Get(2))) }))
-	meta.RawSetString("__newindex", helper(func(L *lua.LState) int {
+	get := helper(func(L *lua.LState) int { return push(L, Get(L, value, L.Get(2))) })
+	set := helper(func(L *lua.LState) int {
 		Set(L, value, L.Get(2), L.Get(3))
 		return 0
-	}))
-	env.Metatable = meta
+	})
+	env := NewTable(0, 0)
+	env.Metatable = indexMetatable(get, set)
 	return env
 }
 
@@ -102,10 +102,7 @@ func (v *VM) loadfile(L *lua.LState) int {
 }
 
 func (v *VM) dofile(L *lua.LState) int {
-	function, err := v.loadArgument(L)
-	if err != nil {
-		Raise(L, err)
-	}
+	function := orRaise(v.loadArgument(L))
 	L.SetTop(0)
 	L.Push(function)
 	L.Call(0, lua.MultRet)

@@ -10,13 +10,7 @@ import (
 	"gtr/dsl/pack"
 )
 
-func checkItems(L *lua.LState) []pack.Item {
-	items, err := pack.Parse(CheckString(L, 1))
-	if err != nil {
-		Raise(L, err)
-	}
-	return items
-}
+func checkItems(L *lua.LState) []pack.Item { return orRaise(pack.Parse(CheckString(L, 1))) }
 
 func stringPackSize(L *lua.LState) int {
 	size := 0

@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -81,9 +82,7 @@ func (v *VM) findLoader(L *lua.LState, name lua.LString) (loader, data lua.LValu
 	}
 	var tried strings.Builder
 	for i := range Length(searchers) {
-		push(L, searchers.RawGet(Int(i+1)), name)
-		invoke(L, 1, 2)
-		found := popFrom(L, L.GetTop()-1)
+		found := applyFor(L, 2, searchers.RawGet(Int(i+1)), name)
 		if found[0].Type() == lua.LTFunction {
 			return found[0], found[1]
 		} else if text, ok := toText(found[0]); ok && text != "" {
@@ -110,16 +109,14 @@ func (v *VM) moduleHint(name string) string {
 	for _, directory := range v.options.SearchPath {
 		folders = append(folders, os.DirFS(directory))
 	}
-	for _, folder := range slices.DeleteFunc(folders, func(f fs.FS) bool { return f == nil }) {
+	for _, folder := range folders {
 		files, _ := fs.Glob(folder, "*.lua")
 		for _, file := range files {
 			names = append(names, strings.TrimSuffix(file, ".lua"))
 		}
 	}
-	if hint := diag.DidYouMean(name, names); hint != "" {
-		return hint
-	}
-	return "require looks for Lua files beside the script, then in GTR_PATH, then in the built-in library"
+	return cmp.Or(diag.DidYouMean(name, names),
+		"require looks for Lua files beside the script, then in GTR_PATH, then in the built-in library")
 }
 
 func (v *VM) searchPreload(L *lua.LState) int {
@@ -153,31 +150,18 @@ func (v *VM) searchFiles(L *lua.LState) int {
 	if err := CheckTrust(path, depth); err != nil {
 		Unwind(L, &diag.Error{At: CallSite(L).Arg(1), Message: err.Problem, Hint: err.Remedy})
 	}
-	function, err := v.loadFile(path)
-	if err != nil {
-		Raise(L, err)
-	}
-	return push(L, function, lua.LString(path))
+	return push(L, orRaise(v.loadFile(path)), lua.LString(path))
 }
 
 func (v *VM) searchBuiltin(L *lua.LState) int {
 	name := CheckString(L, 1)
 	base := strings.ReplaceAll(name, ".", "/")
 	for _, path := range []string{base + ".lua", base + "/init.lua"} {
-		if v.options.Builtin == nil {
-			break
+		if data, err := fs.ReadFile(v.options.Builtin, path); err == nil {
+			file := diag.NewFile("builtin/"+path, string(data))
+			v.modules.builtin[file] = true
+			return push(L, orRaise(v.Load(file)), lua.LString(file.Name))
 		}
-		data, err := fs.ReadFile(v.options.Builtin, path)
-		if err != nil {
-			continue
-		}
-		file := diag.NewFile("builtin/"+path, string(data))
-		v.modules.builtin[file] = true
-		function, err := v.Load(file)
-		if err != nil {
-			Raise(L, err)
-		}
-		return push(L, function, lua.LString(file.Name))
 	}
 	return pushString(L, "no built-in module '"+name+"'")
 }

@@ -25,12 +25,9 @@ func (v *VM) newSearch(L *lua.LState, mayAnchor bool) *search {
 
 // next finds the first match at or after an offset. It skips an empty match at the end of the
 // previous one.
-func (s *search) next(L *lua.LState, from int64) bool {
+func (s *search) next(from int64) bool {
 	for ; from <= int64(len(s.Subject)); from++ {
-		end, err := s.At(int(from))
-		if err != nil {
-			Raise(L, err)
-		}
+		end := orRaise(s.At(int(from)))
 		if end >= 0 && end != s.end {
 			s.start, s.end = int(from), end
 			return true
@@ -76,7 +73,7 @@ func (v *VM) find(L *lua.LState) int {
 			return pushInt(L, from+i+1) + pushInt(L, from+i+int64(len(wanted)))
 		}
 	default:
-		if s := v.newSearch(L, true); s.next(L, from) {
+		if s := v.newSearch(L, true); s.next(from) {
 			return pushInt(L, s.start+1) + pushInt(L, s.end) + s.pushCaptures(L, 0)
 		}
 	}
@@ -84,7 +81,7 @@ func (v *VM) find(L *lua.LState) int {
 }
 
 func (v *VM) match(L *lua.LState) int {
-	if s := v.newSearch(L, true); s.next(L, startOffset(OptInt(L, 3, 1), len(s.Subject))) {
+	if s := v.newSearch(L, true); s.next(startOffset(OptInt(L, 3, 1), len(s.Subject))) {
 		return s.pushCaptures(L, 1)
 	}
 	return push(L, lua.LNil)
@@ -94,7 +91,7 @@ func (v *VM) gmatch(L *lua.LState) int {
 	s := v.newSearch(L, false)
 	from := startOffset(OptInt(L, 3, 1), len(s.Subject))
 	return push(L, L.NewFunction(func(L *lua.LState) int {
-		if !s.next(L, max(from, int64(s.end))) {
+		if !s.next(max(from, int64(s.end))) {
 			return 0
 		}
 		return s.pushCaptures(L, 1)
@@ -114,7 +111,7 @@ func (v *VM) gsub(L *lua.LState) int {
 	}
 	var result []byte
 	copied, count := 0, int64(0)
-	for ; count < limit && s.next(L, int64(copied)); count++ {
+	for ; count < limit && s.next(int64(copied)); count++ {
 		result, copied = append(result, s.Subject[copied:s.start]...), s.end
 		if isText {
 			result = s.expand(L, result, template)

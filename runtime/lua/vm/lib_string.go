@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -34,21 +35,21 @@ func (v *VM) openString() {
 	v.L.SetMetatable(lua.LString(""), meta)
 }
 
-// startOffset turns a Lua start position, which counts from 1 or back from the end, into an
-// offset. The offset may lie past the end.
-func startOffset(position int64, length int) int64 {
+// fromStart turns a Lua position, which counts from 1 or back from the end, into one that counts
+// from 1. It returns 0 for a position before the start.
+func fromStart(position int64, length int) int64 {
 	if position < 0 {
-		position += int64(length) + 1
+		return max(position+int64(length)+1, 0)
 	}
-	return max(position, 1) - 1
+	return position
 }
+
+// startOffset turns a Lua start position into an offset, which may lie past the end.
+func startOffset(position int64, length int) int64 { return max(fromStart(position, length), 1) - 1 }
 
 // substring returns the bytes from one position to another, both included.
 func substring(text string, first, last int64) string {
-	if last < 0 {
-		last += int64(len(text)) + 1
-	}
-	start, end := startOffset(first, len(text)), min(last, int64(len(text)))
+	start, end := startOffset(first, len(text)), min(fromStart(last, len(text)), int64(len(text)))
 	if start >= end {
 		return ""
 	}
@@ -147,10 +148,7 @@ func appendVerb(L *lua.LState, text []byte, verb format.Verb, n int) []byte {
 		}
 		return verb.AppendText(text, converted)
 	case verb.Letter == 'p':
-		if at := address(value); at != "" {
-			return verb.AppendText(text, at)
-		}
-		return verb.AppendText(text, "(null)")
+		return verb.AppendText(text, cmp.Or(address(value), "(null)"))
 	}
 	switch value := value.(type) {
 	case lua.LString:

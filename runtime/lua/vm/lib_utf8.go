@@ -55,11 +55,7 @@ func continues(text string, offset int64) bool {
 
 // position returns argument n as a position from 1, or 0 if it lies before the start.
 func position(L *lua.LState, n int, fallback int64, text string) int64 {
-	p := OptInt(L, n, fallback)
-	if p < 0 {
-		return max(p+int64(len(text))+1, 0)
-	}
-	return p
+	return fromStart(OptInt(L, n, fallback), len(text))
 }
 
 func utf8Char(L *lua.LState) int {

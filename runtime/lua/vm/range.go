@@ -4,13 +4,15 @@ import (
 	"math"
 
 	lua "github.com/yuin/gopher-lua"
+
+	"gtr/runtime/lua/vm/internal/lower"
 )
 
 // A numberRange is the state of a numeric for loop. If its start and step are integers it counts
 // with n, step and left, which cannot overflow. Otherwise it is fractional, and uses x, stride and
 // limit.
 type numberRange struct {
-	hidden
+	lower.Hidden
 	done, fractional bool
 
 	n, step int64

@@ -113,15 +113,21 @@ var renamed = map[string]string{
 func localsOf(chunk *syntax.Function) []*syntax.Variable {
 	var locals []*syntax.Variable
 	syntax.Walk(chunk, func(node syntax.Node) bool {
-		switch node := node.(type) {
-		case *syntax.Local:
-			locals = append(locals, node.Vars...)
-		case *syntax.LocalFunction:
-			locals = append(locals, node.Var)
-		case *syntax.Function:
-			locals = append(locals, node.Params...)
-		}
+		locals = append(locals, declaredBy(node)...)
 		return true
 	})
 	return locals
+}
+
+// declaredBy returns the variables of a local statement, or the parameters of a function.
+func declaredBy(node syntax.Node) []*syntax.Variable {
+	switch node := node.(type) {
+	case *syntax.Local:
+		return node.Vars
+	case *syntax.LocalFunction:
+		return []*syntax.Variable{node.Var}
+	case *syntax.Function:
+		return node.Params
+	}
+	return nil
 }

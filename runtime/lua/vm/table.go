@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 
 	lua "github.com/yuin/gopher-lua"
+
+	"gtr/runtime/lua/vm/internal/lower"
 )
 
 // arrayLimit is the first integer key that goes to a table's hash part. It is low because
@@ -20,14 +22,14 @@ const arrayLimit = 512
 // moments: when a key is added, which Lua forbids during a traversal, and when the hash part is
 // empty.
 type tableStats struct {
-	hidden
+	lower.Hidden
 	deleted   int   // keys deleted since the last rebuild
 	recountAt int   // the value of deleted at which to count the live keys again
 	stale     bool  // most keys are deleted ones, so a rebuild is due
 	length    int64 // the last result of Length
 }
 
-type statsKey struct{ hidden }
+type statsKey struct{ lower.Hidden }
 
 // minRecountInterval is the least number of deletions between two counts of the live keys. Also, a
 // deletion gives a table its tableStats with a chance of one in this number, so a table with few
@@ -58,6 +60,14 @@ func List(values ...lua.LValue) *lua.LTable {
 		t.RawSetInt(i+1, value)
 	}
 	return t
+}
+
+// indexMetatable returns a metatable with the given __index and __newindex.
+func indexMetatable(index, newIndex lua.LValue) *lua.LTable {
+	meta := NewTable(0, 2)
+	meta.RawSetString("__index", index)
+	meta.RawSetString("__newindex", newIndex)
+	return meta
 }
 
 // Next returns the key that follows key, and its value; both are nil at the end.

@@ -31,12 +31,6 @@ func (p Pointer) String() string { return "0x" + strconv.FormatUint(uint64(p), 1
 // Type makes a Pointer a Lua value.
 func (Pointer) Type() lua.LValueType { return lua.LTUserData }
 
-// Embedding hidden makes a Go type a lua.LValue, for values that scripts never see.
-type hidden struct{}
-
-func (hidden) String() string       { return "hidden" }
-func (hidden) Type() lua.LValueType { return lua.LTUserData }
-
 // Int returns n as a Lua value.
 func Int(n int64) lua.LValue {
 	if n < -maxExact || n > maxExact {

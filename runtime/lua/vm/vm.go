@@ -20,6 +20,7 @@ package vm
 import (
 	"cmp"
 	"context"
+	"embed"
 	"io"
 	"io/fs"
 	"maps"
@@ -85,6 +86,7 @@ func New(options Options) *VM {
 	configure()
 	options.Stdout, options.Stderr = cmp.Or(options.Stdout, io.Discard), cmp.Or(options.Stderr, io.Discard)
 	options.Stdin = cmp.Or[io.Reader](options.Stdin, strings.NewReader(""))
+	options.Builtin = cmp.Or[fs.FS](options.Builtin, embed.FS{}) // the zero embed.FS has no files
 	// An empty entry, as in "a::b", does not stand for the working directory.
 	options.SearchPath = slices.DeleteFunc(slices.Clone(options.SearchPath), func(directory string) bool { return directory == "" })
 	L := lua.NewState(lua.Options{
@@ -142,7 +144,7 @@ func (v *VM) call(function lua.LValue, args []lua.LValue) ([]lua.LValue, *failur
 	L := v.thread.state
 	base := L.GetTop()
 	L.Push(function)
-	pushAll(L, args)
+	push(L, args...)
 	if failed := v.protect(L, len(args), errorPolicy{wantsTraceback: true}); failed != nil {
 		return nil, failed
 	}

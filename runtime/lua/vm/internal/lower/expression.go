@@ -92,7 +92,7 @@ func (l *lowerer) value(e syntax.Expr) ast.Expr {
 		return l.binary(e)
 	case *syntax.Unary:
 		if e.Op == syntax.Not {
-			return &ast.UnaryNotOpExpr{Expr: l.value(e.Operand)}
+			return not(l.value(e.Operand))
 		}
 		if l.literal(e) == nil {
 			return l.callHelper(e, l.helpers.Operators[e.Op], l.value(e.Operand))
@@ -234,7 +234,7 @@ func (l *lowerer) equality(e *syntax.Binary) ast.Expr {
 	}
 	equal := l.callHelper(e, l.helpers.Operators[syntax.Eq], left, right)
 	if e.Op == syntax.Ne {
-		return &ast.UnaryNotOpExpr{Expr: equal}
+		return not(equal)
 	}
 	return equal
 }

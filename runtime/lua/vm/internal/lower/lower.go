@@ -80,7 +80,7 @@ func (c *Chunk) Site(line int) Site { return c.sites[line] }
 
 // A Function is the source of a prototype.
 type Function struct {
-	internal
+	Hidden
 	Chunk *Chunk
 	Def   *syntax.Function
 }
@@ -90,11 +90,12 @@ func FunctionOf(proto *lua.FunctionProto) *Function {
 	return proto.Constants[len(proto.Constants)-1].(*Function)
 }
 
-// Embedding internal makes a Go type a lua.LValue, so that it can be a prototype's constant.
-type internal struct{}
+// Embedding Hidden makes a Go type a lua.LValue, for values that scripts never see, such as a
+// prototype's constants.
+type Hidden struct{}
 
-func (internal) String() string       { return "internal" }
-func (internal) Type() lua.LValueType { return lua.LTUserData }
+func (Hidden) String() string       { return "hidden" }
+func (Hidden) Type() lua.LValueType { return lua.LTUserData }
 
 // InCell reports whether a variable's register holds a cell and not the value.
 func InCell(v *syntax.Variable) bool { return v.Captured && v.Reassigned }

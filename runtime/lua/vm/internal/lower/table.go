@@ -14,7 +14,7 @@ const maxBatch = 16
 // A Shape is a table constructor, or a run of its fields, with its constants
 // filled in. What is not constant arrives as arguments, in source order.
 type Shape struct {
-	internal
+	Hidden
 	Slots []Slot
 	// Rest is the table index of the first argument that no slot takes. Such arguments come from a
 	// call or ... at the constructor's end.
@@ -100,18 +100,23 @@ func (l *lowerer) fieldValue(b *batch, e syntax.Expr) lua.LValue {
 
 // nameResult notes that value, if it is a call, is assigned to target.
 func (l *lowerer) nameResult(target, value syntax.Expr) {
-	call, ok := value.(*syntax.Call)
-	if !ok {
-		return
+	if call, ok := value.(*syntax.Call); ok {
+		l.variables[call] = LastName(target)
 	}
-	switch target := target.(type) {
+}
+
+// LastName returns the name that an expression ends in: the b of b, of a.b and of the key "b". For
+// any other expression it returns "".
+func LastName(e syntax.Expr) string {
+	switch e := e.(type) {
 	case *syntax.Name:
-		l.variables[call] = target.Name
+		return e.Name
 	case *syntax.String:
-		l.variables[call] = target.Value
+		return e.Value
 	case *syntax.Index:
-		if key, ok := target.Key.(*syntax.String); ok {
-			l.variables[call] = key.Value
+		if key, ok := e.Key.(*syntax.String); ok {
+			return key.Value
 		}
 	}
+	return ""
 }

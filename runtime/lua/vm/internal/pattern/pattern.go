@@ -15,11 +15,6 @@ const (
 	pollEvery   = 1 << 16
 )
 
-// An Error is a mistake in a pattern. As in Lua, it is reported only when matching reaches it.
-type Error string
-
-func (e Error) Error() string { return string(e) }
-
 // A Capture is the bytes [Start, End) of the subject, or for "()", the offset Start.
 type Capture struct {
 	Start, End int
@@ -45,20 +40,18 @@ type Matcher struct {
 func IsPlain(pattern string) bool { return !strings.ContainsAny(pattern, "^$*+?.([%-") }
 
 // At tries to match at an offset. It returns the offset at which the match ends, or -1. The caller
-// must remove a leading ^ from the pattern.
+// must remove a leading ^ from the pattern. As in Lua, a mistake in the pattern is an error only
+// when matching reaches it.
 func (m *Matcher) At(start int) (end int, err error) {
 	m.Captures, m.err = m.Captures[:0], nil
 	end = m.match(start, 0, 0)
-	if m.err != nil {
-		return -1, m.err
-	}
-	return end, nil
+	return end, m.err
 }
 
 // fail records an error. It returns 0, which reads as a successful match and so stops the
 // backtracking.
 func (m *Matcher) fail(format string, args ...any) int {
-	m.err = Error(fmt.Sprintf(format, args...))
+	m.err = fmt.Errorf(format, args...)
 	return 0
 }
 
@@ -67,7 +60,7 @@ func (m *Matcher) match(s, p, depth int) int {
 	if depth > maxDepth {
 		return m.fail("pattern too complex")
 	}
-	if m.steps++; m.steps%pollEvery == 0 && m.Poll != nil {
+	if m.steps++; m.steps%pollEvery == 0 {
 		m.Poll()
 	}
 	for s >= 0 && p < len(m.Pattern) && m.err == nil {

@@ -55,7 +55,7 @@ func (r *REPL) enter(name string, source []byte) error {
 			r.Log.Notice("probe %d is on %v", m.Number, m)
 		}
 	}
-	if before == 0 && len(r.Live.Probes.All()) > 0 && r.screen() != nil {
+	if before == 0 && len(r.Live.Probes.All()) > 0 && r.screen != nil {
 		r.Log.Notice(".watch shows the results as they come")
 	}
 	r.show(values)

@@ -31,39 +31,27 @@ type Terminal struct {
 	History *terminal.History
 }
 
-type terminalInput struct {
-	terminal.Editor
-	results *terminal.Stream
-}
-
 // OnTerminal returns a REPL with prompts and line editing.
 func OnTerminal(config Config, t Terminal) *REPL {
 	r := newREPL(config)
-	r.input = &terminalInput{results: t.Results, Editor: terminal.Editor{
+	r.screen, r.stream = t.Screen, t.Results
+	r.input = &terminal.Editor{
 		Screen: t.Screen, History: t.History, Prompt: "gtr> ", Continuation: "...> ", IsComplete: isComplete,
 		Complete: func(before string) (word string, choices []string) {
 			r.do(func() { word, choices = r.complete(before) })
 			return word, choices
 		},
-	}}
+	}
 	t.Results.Limit(true)
 	return r
-}
-
-// screen returns the terminal's screen, or nil if the input is a pipe.
-func (r *REPL) screen() *terminal.Screen {
-	if t, is := r.input.(*terminalInput); is {
-		return t.Screen
-	}
-	return nil
 }
 
 // limit turns on or off the limiting of results, which stops busy probes from flooding the terminal. It first
 // flushes the results so far, so that the change affects only later ones.
 func (r *REPL) limit(limited bool) {
 	_ = r.Results.Flush() // The session reports a failure when the run ends.
-	if t, is := r.input.(*terminalInput); is {
-		t.results.Limit(limited)
+	if r.stream != nil {
+		r.stream.Limit(limited)
 	}
 }
 

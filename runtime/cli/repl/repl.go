@@ -37,6 +37,8 @@ type REPL struct {
 	Config
 	prompt   *api.Prompt
 	input    input
+	screen   *terminal.Screen // nil if the input is a pipe
+	stream   *terminal.Stream // where results reach the screen; nil likewise
 	requests chan func() error
 	closed   chan struct{}
 
@@ -56,7 +58,7 @@ func newREPL(config Config) *REPL {
 func (r *REPL) Run() (int, error) {
 	go r.read()
 	status, err := r.Session.Interact(r)
-	if r.failed && r.screen() == nil {
+	if r.failed && r.screen == nil {
 		status = 1
 	}
 	return status, err
@@ -74,8 +76,8 @@ func (r *REPL) HandlerFailed(err error) {
 // Close is called by the session when it ends.
 func (r *REPL) Close() {
 	close(r.closed)
-	if screen := r.screen(); screen != nil {
-		screen.Close()
+	if r.screen != nil {
+		r.screen.Close()
 	}
 }
 
@@ -158,7 +160,7 @@ func (r *REPL) show(text string) {
 // atEnd ends the session at the end of the input. If the input was a pipe and there is a command or a duration, it
 // first waits for that to finish, as gtr run would.
 func (r *REPL) atEnd() {
-	if r.screen() == nil && (r.Live.Target.Command != nil || r.Live.Duration > 0) {
+	if r.screen == nil && (r.Live.Target.Command != nil || r.Live.Duration > 0) {
 		r.do(r.start)
 		select {
 		case <-r.Live.Target.Done():

@@ -33,7 +33,7 @@ func (r *REPL) announceEnd() {
 				status, _ := target.Command.Status()
 				what = fmt.Sprintf("%s has ended with status %d", target.Command.Name, status)
 			}
-			if r.screen() != nil {
+			if r.screen != nil {
 				r.Log.Notice("%s; .results shows what was gathered, and Ctrl-D ends", what)
 			}
 			return nil

@@ -1,6 +1,7 @@
 package repl
 
 import (
+	"cmp"
 	"io"
 	"strings"
 
@@ -43,14 +44,11 @@ func (r *REPL) save(name string) error {
 	if err != nil {
 		return err
 	}
-	if _, err = io.WriteString(file, strings.Join(r.transcript, "\n")+"\n"); err == nil {
-		err = file.Keep()
-	}
-	if err != nil {
-		file.Discard()
+	defer file.Discard() // After Close, this does nothing.
+	if _, err := io.WriteString(file, strings.Join(r.transcript, "\n")+"\n"); err != nil {
 		return err
 	}
-	if err := file.Close(); err != nil {
+	if err := cmp.Or(file.Keep(), file.Close()); err != nil {
 		return err
 	}
 	r.Log.Notice("saved; gtr run %s runs it", name)

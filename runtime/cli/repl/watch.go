@@ -14,34 +14,26 @@ const watchEvery = 500 * time.Millisecond
 // A watch is an expression whose value is shown above the prompt and refreshed at intervals.
 type watch struct {
 	expression string // "" for all results
-	stopped    chan struct{}
 }
 
 // startWatching implements .watch. Without a terminal it cannot redraw, so it shows the value just once.
 func (r *REPL) startWatching(expression string) error {
 	r.stopWatching()
 	r.startIfReady()
-	w := &watch{expression: expression, stopped: make(chan struct{})}
+	w := &watch{expression: expression}
 	text, err := r.evaluateWatch(w)
-	if err != nil || r.screen() == nil {
+	if err != nil || r.screen == nil {
 		r.show(text)
 		return err
 	}
 	r.watch = w
 	r.pin(text)
-	go func() {
-		for {
-			select {
-			case <-w.stopped:
-				return
-			case <-time.After(watchEvery):
-			}
-			if !r.send(func() error { r.refresh(w); return nil }) {
-				return
-			}
-		}
-	}()
+	r.refreshLater(w)
 	return nil
+}
+
+func (r *REPL) refreshLater(w *watch) {
+	time.AfterFunc(watchEvery, func() { r.send(func() error { r.refresh(w); return nil }) })
 }
 
 func (r *REPL) evaluateWatch(w *watch) (text string, err error) {
@@ -59,10 +51,12 @@ func (r *REPL) evaluateWatch(w *watch) (text string, err error) {
 	return text, err
 }
 
+// refresh shows a watch's current value and schedules the next refresh, unless the watch has been stopped.
 func (r *REPL) refresh(w *watch) {
 	if r.watch != w {
 		return
 	}
+	r.refreshLater(w)
 	text, err := r.evaluateWatch(w)
 	if err == nil {
 		r.pin(text)
@@ -74,13 +68,12 @@ func (r *REPL) refresh(w *watch) {
 }
 
 func (r *REPL) pin(text string) {
-	r.screen().Pin("--- watching " + cmp.Or(r.watch.expression, "the results") + " until Ctrl-C ---\n" + text)
+	r.screen.Pin("--- watching " + cmp.Or(r.watch.expression, "the results") + " until Ctrl-C ---\n" + text)
 }
 
 func (r *REPL) stopWatching() {
 	if r.watch != nil {
-		close(r.watch.stopped)
 		r.watch = nil
-		r.screen().Pin("")
+		r.screen.Pin("")
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"sort"
 
 	"golang.org/x/sys/unix"
 
@@ -162,10 +163,7 @@ func (r *Reader) ordered() (record, error) {
 
 func (r *Reader) release(until int64) {
 	slices.SortStableFunc(r.waiting, func(a, b record) int { return cmp.Compare(a.time, b.time) })
-	n := slices.IndexFunc(r.waiting, func(w record) bool { return w.time > until })
-	if n < 0 {
-		n = len(r.waiting)
-	}
+	n := sort.Search(len(r.waiting), func(i int) bool { return r.waiting[i].time > until })
 	r.ready, r.waiting = r.waiting[:n], r.waiting[n:]
 }
 
@@ -207,7 +205,9 @@ func (r *Reader) Next() (sample *Sample, note []byte, err error) {
 	}
 }
 
-func parseNote(note record) (kind uint64, data []byte, err error) {
+// joinNote collects the parts of a note. It returns no data for a notePart, and the whole note at
+// its last part.
+func (r *Reader) joinNote(note record) (kind uint64, data []byte, err error) {
 	c := newCursor(note.body)
 	magic, version, kind, data := string(c.Take(uint64(len(noteMagic)))), c.u32(), c.u32(), c.Take(c.u32())
 	switch {
@@ -216,15 +216,8 @@ func parseNote(note record) (kind uint64, data []byte, err error) {
 	case note.kind != recordNote || magic != noteMagic || c.Overrun:
 		return 0, nil, damaged("the record at byte %d is not one of gtr's", note.offset)
 	}
-	return kind, data, nil
-}
-
-// joinNote collects the parts of a note. It returns no data for a notePart, and the whole note at
-// its last part.
-func (r *Reader) joinNote(note record) (kind uint64, data []byte, err error) {
-	kind, data, err = parseNote(note)
-	if r.note = append(r.note, data...); err != nil || kind == notePart {
-		return kind, nil, err
+	if r.note = append(r.note, data...); kind == notePart {
+		return kind, nil, nil
 	}
 	data, r.note = r.note, nil
 	return kind, data, nil

@@ -32,14 +32,12 @@ type attr struct {
 	kind, config, period, sampleType, readFormat, bits uint64
 }
 
-const bitUseClock = 1 << 25
-
 func attrOf(t *trace.Type, id int) attr {
 	a := attr{
 		kind: unix.PERF_TYPE_TRACEPOINT, config: uint64(id), period: 1,
 		sampleType: unix.PERF_SAMPLE_IDENTIFIER | unix.PERF_SAMPLE_IP | unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_TIME |
 			unix.PERF_SAMPLE_ADDR | unix.PERF_SAMPLE_CPU | unix.PERF_SAMPLE_PERIOD | unix.PERF_SAMPLE_RAW,
-		bits: unix.PerfBitSampleIDAll | unix.PerfBitMmap | unix.PerfBitComm | bitUseClock,
+		bits: unix.PerfBitSampleIDAll | unix.PerfBitMmap | unix.PerfBitComm | unix.PerfBitUseClockID,
 	}
 	if t.Timer && len(t.Fields) == 0 {
 		a.kind, a.config = unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_CPU_CLOCK

@@ -120,14 +120,17 @@ func (w *Writer) Write(r *trace.Record) error {
 	return w.err
 }
 
-// sampleID writes the sample_id fields that end every record that is not a sample.
-func (w *Writer) sampleID(start int) {
-	w.b.align(start)
-	w.b.u32(w.latest.pid)
-	w.b.u32(w.latest.tid)
-	w.b.u64(uint64(w.latest.time))
-	w.b.u64(uint64(w.latest.cpu))
-	w.b.u64(uint64(w.latest.id))
+// sideRecord writes a record that is not a sample. Each of these ends with the sample_id fields.
+func (w *Writer) sideRecord(kind, misc int, fill func()) {
+	w.b.record(kind, misc, func() {
+		start := len(w.b)
+		fill()
+		w.b.align(start)
+		w.b.u64(pair(w.latest.pid, w.latest.tid))
+		w.b.u64(uint64(w.latest.time))
+		w.b.u64(uint64(w.latest.cpu))
+		w.b.u64(uint64(w.latest.id))
+	})
 }
 
 // announceComm writes a record for the latest thread's command name, unless that is unchanged.
@@ -139,12 +142,10 @@ func (w *Writer) announceComm(comm string) {
 		w.comms.Clear()
 	}
 	w.comms.Set(w.latest.tid, comm)
-	start := len(w.b)
-	w.b.record(unix.PERF_RECORD_COMM, 0, func() {
+	w.sideRecord(unix.PERF_RECORD_COMM, 0, func() {
 		w.b.u32(w.latest.pid)
 		w.b.u32(w.latest.tid)
 		w.b.cString(safetext.Line(comm))
-		w.sampleID(start)
 	})
 }
 
@@ -171,15 +172,13 @@ func (w *Writer) announceMapping(m *trace.Mapping) {
 	if path == trace.KernelPath {
 		path, offset = path+kernelReference, m.Start
 	}
-	start := len(w.b)
-	w.b.record(unix.PERF_RECORD_MMAP, modeOf(m.Kernel), func() {
+	w.sideRecord(unix.PERF_RECORD_MMAP, modeOf(m.Kernel), func() {
 		w.b.u32(at.pid)
 		w.b.u32(tid)
 		w.b.u64(m.Start)
 		w.b.u64(m.Limit - m.Start)
 		w.b.u64(offset)
 		w.b.cString(path)
-		w.sampleID(start)
 	})
 }
 
@@ -241,11 +240,10 @@ func (w *Writer) send() {
 
 // Close records how many records were lost, and writes the sections and header that perf needs.
 func (w *Writer) Close(lost int64) error {
-	if start := len(w.b); lost > 0 {
-		w.b.record(unix.PERF_RECORD_LOST, 0, func() {
+	if lost > 0 {
+		w.sideRecord(unix.PERF_RECORD_LOST, 0, func() {
 			w.b.u64(uint64(w.latest.id))
 			w.b.u64(uint64(lost))
-			w.sampleID(start)
 		})
 	}
 	w.note(noteEnd, nil)

@@ -63,7 +63,7 @@ func (p *Program) emitSample(record *object.Record, fields value) {
 func (p *Program) wakeReader() {
 	const largestPage = 64 << 10
 	wakeup := p.mapFor(mapKey{role: object.Wakeup}, func() *object.Map {
-		return &object.Map{Name: "bell", Type: object.RingBuffer, MaxEntries: largestPage}
+		return &object.Map{Name: "wakeup", Type: object.RingBuffer, MaxEntries: largestPage}
 	})
 	asleep := p.Global(p.Control(), object.ControlAsleep)
 	p.If(p.Load(asleep, 0, types.WordSize), func() {

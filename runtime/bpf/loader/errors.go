@@ -93,7 +93,7 @@ func programError(program *object.Program, err error) error {
 	if verified {
 		log = strings.Join(append(rejection.Log, rejection.Cause.Error()), "\n")
 	}
-	if len(program.Points) > 0 && program.Points[0].Site.Hook == target.Trampoline {
+	if len(program.Points) > 0 && program.Points[0].Site.Hook.Context() == target.TrampolineContext {
 		// The kernel checks the target function before it verifies any instruction. So if no
 		// instruction was verified, the function is at fault and not the program.
 		if !verified || len(rejection.Log) == 0 || strings.Contains(log, "processed 0 insns") {

@@ -23,9 +23,9 @@ type doorbell struct {
 // shows up in probes on the scheduler.
 const quietBeforeSleep = 5 * time.Second
 
-// AddBell maps the ring buffer of role object.Wakeup, which has size bytes. asleep is the shared
+// AddWakeup maps the ring buffer of role object.Wakeup, which has size bytes. asleep is the shared
 // word object.ControlAsleep.
-func (r *Reader) AddBell(fd, size int, asleep *atomic.Uint64) error {
+func (r *Reader) AddWakeup(fd, size int, asleep *atomic.Uint64) error {
 	ring, err := mapRing(fd, size)
 	if err != nil {
 		return err

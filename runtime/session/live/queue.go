@@ -50,17 +50,17 @@ func (q *queue) startReader() (err error) {
 	return err
 }
 
-// addMaps starts to read a batch's new Rings, Samples and Bell maps, any of which may be nil.
-func (q *queue) addMaps(rings, samples, bell *loader.Map, probes []*Probe) error {
-	if rings == nil && samples == nil && bell == nil {
+// addMaps starts to read a batch's new Rings, Samples and Wakeup maps, any of which may be nil.
+func (q *queue) addMaps(rings, samples, wakeup *loader.Map, probes []*Probe) error {
+	if rings == nil && samples == nil && wakeup == nil {
 		return nil
 	}
 	err := q.startReader()
 	if err == nil && samples != nil {
 		q.samples, err = q.openPerfRings(ring.Own, samples.PutFD, q.Saving && samplesEachCall(probes))
 	}
-	if err == nil && bell != nil {
-		err = q.reader.AddBell(bell.FD(), bell.Spec.MaxEntries, q.controlWord(object.ControlAsleep))
+	if err == nil && wakeup != nil {
+		err = q.reader.AddWakeup(wakeup.FD(), wakeup.Spec.MaxEntries, q.controlWord(object.ControlAsleep))
 	}
 	for i := 0; err == nil && rings != nil && i < len(rings.Inner); i++ {
 		err = q.reader.AddRing(ring.Own, rings.Inner[i].FD(), rings.Spec.Inner.MaxEntries)

@@ -31,7 +31,7 @@ func doPerfStep(name string, n []int64) error {
 	case "roams": // roams=N,K makes marker 0, then K page faults on each of N successive CPUs, then marker 1
 		return faultAcrossCPUs(int(n[0]), int(n[1]))
 	case "rally": // rally=N makes the markers from 0 to N-1 in two pinned threads that take turns
-		return alternate(uint32(n[0]))
+		return rally(uint32(n[0]))
 	case "spin": // spin=MILLISECONDS of its own CPU time
 		return inThreads(1, func() {
 			for used := (unix.Timespec{}); time.Duration(used.Nano()).Milliseconds() < n[0]; {
@@ -88,7 +88,7 @@ func faultAcrossCPUs(rounds, pages int) (err error) {
 // rawMark makes a marker without telling Go's scheduler, which could otherwise make calls or switch threads.
 func rawMark(value int64) { _, _, _ = unix.RawSyscall(unix.SYS_LSEEK, MarkerFD, uintptr(value), 0) }
 
-func alternate(count uint32) error {
+func rally(count uint32) error {
 	const futexWait, futexWake, spins = 128, 129, 20_000
 	var next, players, asleep atomic.Uint32
 	futex := func(operation, value uintptr) {

@@ -21,6 +21,7 @@ import (
 	"gtr/compiler/internal/sema"
 	"gtr/compiler/internal/ssa"
 	"gtr/compiler/object"
+	"gtr/compiler/target"
 	"gtr/dsl/diag"
 )
 
@@ -41,17 +42,22 @@ func Compile(setting object.Setting, batch Batch) (_ *object.Object, err error) 
 	if err != nil {
 		return nil, err
 	}
-	obj, err := generate(setting, batch, checked)
-	if _, pastLimit := errors.AsType[*diag.Error](err); pastLimit && shrink(checked.States) {
-		return generate(setting, batch, checked)
+	obj, err := generate(setting, batch, checked, true)
+	// Two features cost code and maps that the script did not ask for: maps that grow, and the
+	// second copy of a timer's probes. A batch that is past a limit gets another try without them.
+	hasTimer := slices.ContainsFunc(batch.Probes, func(probe *capture.Probe) bool {
+		return slices.ContainsFunc(probe.Sites, func(site *target.Site) bool { return site.Timer })
+	})
+	if _, pastLimit := errors.AsType[*diag.Error](err); pastLimit && (shrink(checked.States) || hasTimer) {
+		return generate(setting, batch, checked, false)
 	}
 	return obj, err
 }
 
-func generate(setting object.Setting, batch Batch, checked *sema.Result) (_ *object.Object, err error) {
+func generate(setting object.Setting, batch Batch, checked *sema.Result, lateTimers bool) (_ *object.Object, err error) {
 	defer recoverAsError(&err)
 	unit := lower.NewUnit(setting, batch.Number, batch.Probes, checked.States)
-	programs, last := dispatch.Build(unit, batch.Probes, checked), batch.Probes[len(batch.Probes)-1].At
+	programs, last := dispatch.Build(unit, batch.Probes, checked, lateTimers), batch.Probes[len(batch.Probes)-1].At
 	if err := checkMemory(unit.Object, setting.Kernel.CPUs, last); err != nil {
 		return nil, err
 	}

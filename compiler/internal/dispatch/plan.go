@@ -92,7 +92,10 @@ type builder struct {
 }
 
 // Build returns the programs for a batch of probes.
-func Build(unit *lower.Unit, probes []*capture.Probe, checked *sema.Result) (programs []Program) {
+//
+// With lateTimers, a timer firing that the kernel has dropped is run late where that is possible.
+// Without it, the firing is counted as skipped, which takes far less code.
+func Build(unit *lower.Unit, probes []*capture.Probe, checked *sema.Result, lateTimers bool) (programs []Program) {
 	b := &builder{Unit: unit, probes: probes, calls: map[int]callStore{}, timeline: map[int]*object.Record{}}
 	var entries, returns []*chain
 	var userReturns []Program
@@ -102,7 +105,7 @@ func Build(unit *lower.Unit, probes []*capture.Probe, checked *sema.Result) (pro
 		case site.Hook.InUserCode() && site.Entry != nil:
 			userReturns = append(userReturns, b.attached(c, nil))
 		case site.Timer:
-			programs = append(programs, b.timed(c)...)
+			programs = append(programs, b.timed(c, lateTimers)...)
 		case c.returns != nil:
 			programs = append(programs, b.session(c))
 		case !site.Hook.IsSyscall():

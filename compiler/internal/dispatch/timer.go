@@ -14,7 +14,7 @@ import (
 // instead, or counts the loss.
 
 // timed builds the programs for a chain at a timer.
-func (b *builder) timed(c *chain) []Program {
+func (b *builder) timed(c *chain, runLate bool) []Program {
 	if canTell, _ := b.Kernel.HasField("struct perf_event", "bpf_cookie"); !canTell {
 		return []Program{b.attached(c, nil)}
 	}
@@ -31,7 +31,7 @@ func (b *builder) timed(c *chain) []Program {
 	p.Store(flag, 0, types.WordSize, p.Const(0))
 	p.JumpIf(hasRun, p.end)
 	p.Identify()
-	p.runChain(c.forDroppedFiring(), func() *ssa.Value { return p.attachedSite(c) })
+	p.runChain(c.forDroppedFiring(runLate), func() *ssa.Value { return p.attachedSite(c) })
 	watcher := p.finish(nil)
 	watcher.RawTracepoint, watcher.Redundant = "hrtimer_expire_exit", true
 	return []Program{watcher, own}
@@ -39,14 +39,14 @@ func (b *builder) timed(c *chain) []Program {
 
 // forDroppedFiring returns the chain to run for a firing that the kernel has dropped. Steps that need the
 // interrupted registers only count the loss, since those are out of reach. So do all the steps of a
-// profile: its sample would show only a tracer's own work.
-func (c *chain) forDroppedFiring() *chain {
+// profile: its sample would show only a tracer's own work. Without runLate, every step only counts.
+func (c *chain) forDroppedFiring(runLate bool) *chain {
 	needsRegisters := func(n *sema.Node) bool {
 		return n.Op == sema.OpSiteWord || n.Op == sema.OpKernelStack || usesPerfEvents(n)
 	}
 	late := &chain{sites: c.sites}
 	for _, s := range c.steps {
-		if c.sites[0].Hook.IsAboutTask() || (&chain{steps: []step{s}}).has(needsRegisters) {
+		if !runLate || c.sites[0].Hook.IsAboutTask() || (&chain{steps: []step{s}}).has(needsRegisters) {
 			s.role = missing
 		}
 		late.steps = append(late.steps, s)

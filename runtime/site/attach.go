@@ -37,10 +37,7 @@ func mechanismOf(hook target.Hook) mechanism {
 
 // Prepare sets a program's type, attach type and attach target for a site.
 func (s *Sites) Prepare(spec *ebpf.ProgramSpec, site *target.Site) error {
-	hook := site.Hook
-	if hook.IsSyscall() {
-		hook = site.Call.Via.Hook
-	}
+	hook := site.AttachHook()
 	m := mechanismOf(hook)
 	if spec.Type, spec.AttachType, spec.AttachTo = m.programType, ebpf.AttachNone, ""; m.prepare != nil {
 		m.prepare(spec, site)

@@ -38,7 +38,7 @@ func (a *attacher) attachSyscalls(points []Point) error {
 	switch a.prog.Type() {
 	case ebpf.Kprobe:
 		return a.attachMultiKprobes([]Point{{Site: &target.Site{
-			Name: site.Name, Func: tracepoint, Hook: site.Call.Via.Hook, Iterator: true,
+			Name: site.Name, Func: tracepoint, Hook: site.AttachHook(), Iterator: true,
 			Attach: target.Attachment{Symbol: iteratorPrefix + tracepoint},
 		}}})
 	case ebpf.TracePoint:

@@ -34,6 +34,12 @@ func perfRequest(name string) (r request, isPerf bool) {
 	return request{kind: k, rest: rest}, isPerf
 }
 
+// IsSampling reports whether a site's name is that of a sampling perf event.
+func IsSampling(name string) bool {
+	_, isPerf := perfRequest(name)
+	return isPerf
+}
+
 // A perfEvent describes the event to open for a sampling site or a counter.
 type perfEvent struct {
 	perf.Spec

@@ -169,7 +169,7 @@ func (s *Sites) trySessions() bool {
 func (s *Sites) MayBePreempted(site *target.Site) bool {
 	switch site.Hook.Context() {
 	case target.SyscallContext:
-		return site.Call.Via.Hook.Context() == target.ArgumentsContext && s.kernel.Target().MayPreemptRawTracepoints()
+		return site.AttachHook().Context() == target.ArgumentsContext && s.kernel.Target().MayPreemptRawTracepoints()
 	case target.ArgumentsContext:
 		return !wildcard.MatchesAny(neverPreempted, site.Func) && s.kernel.Target().MayPreemptRawTracepoints()
 	}

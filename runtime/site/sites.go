@@ -124,6 +124,14 @@ func (k kind) exit() string {
 	return k.name
 }
 
+// ReturnOf returns the name of the site at which a call to an entry site returns, such as
+// sysret:read for syscall:read. It returns false for a kind that has no such site.
+func ReturnOf(entry string) (name string, has bool) {
+	kindName, rest, _ := strings.Cut(entry, ":")
+	k, found := findKind(kinds(), kindName)
+	return k.exit() + ":" + rest, found && k.exit() != k.name
+}
+
 // asKprobe returns "kretprobe" for a kind of return site, and otherwise "kprobe".
 func (k kind) asKprobe() string { return choose(k.entryKind != "", "kretprobe", "kprobe") }
 

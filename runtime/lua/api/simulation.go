@@ -3,7 +3,6 @@ package api
 import (
 	"errors"
 	"slices"
-	"strings"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -14,6 +13,7 @@ import (
 	"gtr/runtime/linux/ring"
 	"gtr/runtime/lua/vm"
 	"gtr/runtime/session"
+	"gtr/runtime/site"
 	"gtr/runtime/value"
 	"gtr/runtime/value/state"
 )
@@ -116,21 +116,21 @@ func (s *Simulation) fire(L *lua.LState, site string, firing *lua.LTable) (found
 
 // simulateCall fires a call's entry, lets its time pass, and fires its return. It reports
 // whether any probe or span is at either end.
-func (s *Simulation) simulateCall(L *lua.LState, site string, firing *lua.LTable) (found bool) {
+func (s *Simulation) simulateCall(L *lua.LState, entrySite string, firing *lua.LTable) (found bool) {
 	saved := map[*simulatedProbe]lua.LValue{}
 	for _, p := range s.probes {
-		if !p.isAt(site) {
+		if !p.isAt(entrySite) {
 			continue
 		}
 		switch found = true; {
 		case p.detached:
 		case !p.isSpan:
-			s.runProbe(L, p, site, firing)
+			s.runProbe(L, p, entrySite, firing)
 		case p.enter == nil:
 			saved[p] = lua.LNil
 		default:
 			// A span skips the call if its enter function faults or returns false.
-			s.inFiring(L, site, firing, func(args lua.LValue) error {
+			s.inFiring(L, entrySite, firing, func(args lua.LValue) error {
 				result, err := s.callProbe(p.enter, args)
 				if err == nil && result != lua.LFalse {
 					saved[p] = result
@@ -142,12 +142,11 @@ func (s *Simulation) simulateCall(L *lua.LState, site string, firing *lua.LTable
 	ret, ns := integerOr(firing, "ret", 0), integerOr(firing, "ns", 0)
 	duration, _ := vm.ToFloat(ns)
 	s.advance(L, int64(duration))
-	kind, rest, _ := strings.Cut(site, ":")
-	returnSite := map[string]string{"syscall": "sysret", "kprobe": "kretprobe", "fentry": "fexit", "uprobe": "uretprobe"}[kind] + ":" + rest
+	returnSite, hasReturn := site.ReturnOf(entrySite)
 	for _, p := range s.probes {
 		if entry, isOpen := saved[p]; isOpen {
-			s.runProbe(L, p, site, firing, ret, ns, entry)
-		} else if !p.isSpan && p.isAt(returnSite) {
+			s.runProbe(L, p, entrySite, firing, ret, ns, entry)
+		} else if hasReturn && !p.isSpan && p.isAt(returnSite) {
 			found = true
 			s.runProbe(L, p, returnSite, firing, ret)
 		}
@@ -221,7 +220,7 @@ func (s *Simulation) takeSample(sample *capture.Sample, args, data lua.LValue) e
 	add(object.SampleComm, s.freeze(s.firing.RawGetString("comm")))
 	arguments := s.recordFrom(args)
 	for _, name := range []string{object.SampleIP, object.SampleAddr, object.SamplePeriod} {
-		if n, isInt := arguments.Get(capture.String(name)).(capture.Int); isInt && isSamplingSite(s.header.site) {
+		if n, isInt := arguments.Get(capture.String(name)).(capture.Int); isInt && site.IsSampling(s.header.site) {
 			add(name, n)
 		}
 	}
@@ -233,11 +232,6 @@ func (s *Simulation) takeSample(sample *capture.Sample, args, data lua.LValue) e
 		add(object.SampleData, s.recordFrom(data))
 	}
 	return s.source.add(object.Record{Kind: object.SampleRecord, Sample: sample}, s.header, fields)
-}
-
-func isSamplingSite(site string) bool {
-	kind, _, _ := strings.Cut(site, ":")
-	return slices.Contains([]string{"profile", "software", "hardware", "pmu", "watchpoint"}, kind)
 }
 
 // recordFrom copies a table's fields for a record. In a test, a table may stand for a pointer to a

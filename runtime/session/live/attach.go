@@ -2,12 +2,12 @@ package live
 
 import (
 	"slices"
-	"sync"
 
 	"gtr/compiler/object"
 	"gtr/compiler/target"
 	"gtr/dsl/diag"
 	"gtr/runtime/cli/output"
+	"gtr/runtime/internal/parallel"
 	"gtr/runtime/site"
 )
 
@@ -107,15 +107,8 @@ func detach(links []link, log *output.Log) {
 	}
 	progress := log.StartProgress("detaching:", total)
 	defer progress.End()
-	var group sync.WaitGroup
-	turns := make(chan struct{}, maxDetaching)
-	for _, l := range links {
-		turns <- struct{}{}
-		group.Go(func() {
-			// Even a close that fails has released its descriptor, so there is nothing to report.
-			_ = l.Detach(progress.Part(len(l.points())))
-			<-turns
-		})
-	}
-	group.Wait()
+	// Even a close that fails has released its descriptor, so there is nothing to report.
+	_ = parallel.For(len(links), maxDetaching, func(i int) error {
+		return links[i].Detach(progress.Part(len(links[i].points())))
+	})
 }

@@ -99,10 +99,9 @@ type Source struct {
 	Counters *Counters
 	Objects  *Objects
 
-	queue     *queue
-	installer *installer
-	scope     *scope
-	halter    halter
+	queue  *queue
+	scope  *scope
+	halter halter
 	// finalLosses has the kernel's counts from the time at which the probes were off.
 	finalLosses atomic.Pointer[loss.List]
 }
@@ -124,9 +123,9 @@ func New(config Config) *Source {
 	r.setting = settingOf(config, r.space)
 
 	s := &Source{resources: r, queue: &queue{resources: r}, Counters: &Counters{resources: r}}
-	s.installer = &installer{resources: r, queue: s.queue, halter: &s.halter}
-	s.scope = &scope{installer: s.installer}
-	s.Probes = &Probes{installer: s.installer, scope: s.scope, modules: probedModules{}}
+	in := &installer{resources: r, queue: s.queue, halter: &s.halter}
+	s.scope = &scope{installer: in}
+	s.Probes = &Probes{installer: in, scope: s.scope, modules: probedModules{}}
 	s.Objects = &Objects{resources: r, queue: s.queue}
 	return s
 }

@@ -75,8 +75,7 @@ const (
 func (a *Aggregation) parts() []part {
 	parts := []part{{a.Decl.key, a.Decl.maps.InUse()}}
 	if short := a.Decl.shortMaps; short != nil {
-		key, _ := object.ShortKey(a.Decl.Shape.Key)
-		parts = append(parts, part{value.NewPlan(&key), short.InUse()})
+		parts = append(parts, part{a.Decl.shortKey, short.InUse()})
 	}
 	return parts
 }

@@ -27,6 +27,7 @@ type Decl struct {
 	maps       *loader.Tiers
 	// shortMaps holds the keys with short stacks, if this is an aggregation keyed by a stack.
 	shortMaps *loader.Tiers
+	shortKey  *value.Plan
 }
 
 func (s *Store) declare(declared *capture.State) *Decl { return &Decl{State: declared, store: s} }
@@ -79,6 +80,10 @@ func (s *Store) Adopt(states []object.State) {
 			d.key, d.value = value.NewPlan(&d.Shape.Key), value.NewPlan(&d.Shape.Value)
 		}
 		d.maps, d.shortMaps = s.config.Pool.Tiers(object.StateMap, d.State), s.config.Pool.Tiers(object.ShortKeys, d.State)
+		if d.shortMaps != nil && d.shortKey == nil {
+			key, _ := object.ShortKey(d.Shape.Key)
+			d.shortKey = value.NewPlan(&key)
+		}
 		s.mutex.Unlock()
 	}
 }

@@ -20,23 +20,22 @@ func TestRecordingOfFirstRelease(t *testing.T) { runScripts(t, firstRelease) }
 
 // TestToolsOfFirstRelease runs the tools' own test scripts with the release's tools in
 // GTR_PATH, where they take the place of the built-in ones. The scripts that need a
-// guest are run by TestToolsInGuests.
+// guest are run by TestToolsInGuests. A script with the line "# since 0.1.0" is about
+// behaviour that the tools gained after the release, and is left out.
 func TestToolsOfFirstRelease(t *testing.T) {
 	findCauses(t)
 	tools := unpackToolsOfFirstRelease(t)
-	// The script "test" is about gtr test, and "transfers" is about behaviour that the tools gained after the
-	// release.
-	leftOut := []string{"test", "transfers"}
 
 	scripts := t.TempDir()
 	files, _ := filepath.Glob(filepath.Join(toolsFolder, "*.txtar"))
 	for _, file := range files {
-		if slices.Contains(leftOut, stem(file)) {
-			continue
-		}
 		script, err := os.ReadFile(file)
 		if err != nil {
 			t.Fatal(err)
+		}
+		// The script "test" is about gtr test, and "transfers" is newer than the release.
+		if stem(file) == "test" || stem(file) == "transfers" || slices.Contains(strings.Split(string(script), "\n"), "# since 0.1.0") {
+			continue
 		}
 		script = append([]byte("env GTR_PATH='"+tools+"':$GTR_PATH\n"), script...)
 		if err := os.WriteFile(filepath.Join(scripts, filepath.Base(file)), script, 0o644); err != nil {

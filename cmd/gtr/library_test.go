@@ -21,11 +21,20 @@ var everywhere = testflag.Bool("all", false, "test the tools and user programs i
 
 const toolsFolder = "testdata/tools"
 
-// buildCauses compiles the programs that cause the events which the tools trace.
+// buildCauses compiles the programs that cause the events which the tools trace. There is one for each C file
+// beside the scripts. A line "// Link with: FLAGS" in the file adds to gcc's command line.
 func buildCauses(t *testing.T) (folder string) {
 	folder = t.TempDir()
-	for name, flags := range map[string][]string{"cause": nil, "handshake": {"-l:libssl.so.3"}} {
-		words := append([]string{"-O1", "-o", filepath.Join(folder, name), filepath.Join(toolsFolder, name+".c")}, flags...)
+	sources, _ := filepath.Glob(filepath.Join(toolsFolder, "*.c"))
+	for _, source := range sources {
+		code, err := os.ReadFile(source)
+		if err != nil {
+			t.Fatal(err)
+		}
+		words := []string{"-O1", "-o", filepath.Join(folder, stem(source)), source}
+		if flags := regexp.MustCompile(`(?m)^// Link with: (.*)`).FindSubmatch(code); flags != nil {
+			words = append(words, strings.Fields(string(flags[1]))...)
+		}
 		if text, err := exec.Command(need.Tool(t, "gcc"), words...).CombinedOutput(); err != nil {
 			t.Fatalf("%v\n%s", err, text)
 		}
@@ -88,28 +97,33 @@ func TestEveryToolLoads(t *testing.T) {
 		t.Skip("needs -all")
 	}
 	for _, name := range builtInTools(t) {
-		source, _ := fs.ReadFile(scripts.Tools(), name+".lua")
-		words := []string{"run", name, "-d", "0.1"}
-		switch text := string(source); {
-		case strings.Contains(text, "tool.sites()"):
-			words = append(words, "vfs_read")
-		case strings.Contains(text, "tool.library("):
-			words = append(words, "--library", "/stand-in")
-		}
-		if text, err := exec.Command("gtr", words...).CombinedOutput(); err != nil {
+		if text, err := briefRun(name).CombinedOutput(); err != nil {
 			t.Errorf("%s: %v\n%s", name, err, text)
 		}
 	}
 }
 
-// buildStandIn makes an arm64 program that has the functions which the tools probe in libraries.
-func buildStandIn(t *testing.T) string {
+// briefRun returns the command that runs a tool for a moment, with whatever arguments it needs in a guest.
+func briefRun(name string, flags ...string) *exec.Cmd {
+	source, _ := fs.ReadFile(scripts.Tools(), name+".lua")
+	words := append([]string{"run", name, "-d", "0.1"}, flags...)
+	switch text := string(source); {
+	case strings.Contains(text, "tool.sites()"):
+		words = append(words, "vfs_read")
+	case strings.Contains(text, "tool.library("):
+		words = append(words, "--library", "/stand-in")
+	}
+	return exec.Command("gtr", words...)
+}
+
+// buildStandIn makes a program that has the functions which the tools probe in libraries.
+func buildStandIn(t *testing.T, compiler string) string {
 	var source strings.Builder
 	for _, name := range []string{"readline", "SSL_do_handshake", "SSL_read", "SSL_write", "main"} {
 		source.WriteString("int " + name + "(void) { return 0; }\n")
 	}
 	program := filepath.Join(t.TempDir(), "stand-in")
-	cmd := exec.Command(need.Tool(t, "aarch64-linux-gnu-gcc"), "-static", "-xc", "-", "-o", program)
+	cmd := exec.Command(need.Tool(t, compiler), "-static", "-xc", "-", "-o", program)
 	for _, name := range []string{"malloc", "pthread_create", "pthread_mutex_lock", "getaddrinfo", "gethostbyname", "gethostbyname2"} {
 		cmd.Args = append(cmd.Args, "-Wl,-u,"+name)
 	}
@@ -130,7 +144,7 @@ func TestToolsInGuests(t *testing.T) {
 	if !*everywhere {
 		kernels = []guest.Kernel{kernels[0], guest.Newest()}
 	}
-	causes := buildCauses(t)
+	causes, _ := filepath.Glob(filepath.Join(buildCauses(t), "*"))
 	for _, k := range kernels {
 		t.Run(k.Name, func(t *testing.T) {
 			t.Parallel()
@@ -143,9 +157,9 @@ func TestToolsInGuests(t *testing.T) {
 				flags = append(flags, "-test.short")
 			}
 			if k.Arch == runtime.GOARCH {
-				m.Tools = []string{filepath.Join(causes, "cause"), filepath.Join(causes, "handshake"), need.Tool(t, "bash"), need.Tool(t, "strace")}
+				m.Tools = append([]string{need.Tool(t, "bash"), need.Tool(t, "strace")}, causes...)
 			} else {
-				m.Files, flags = map[string]string{"/stand-in": buildStandIn(t)}, []string{"-test.run=^TestEveryToolLoads$", "-all"}
+				m.Files, flags = map[string]string{"/stand-in": buildStandIn(t, "aarch64-linux-gnu-gcc")}, []string{"-test.run=^TestEveryToolLoads$", "-all"}
 			}
 			m.Test(t, guest.Suite{Package: "gtr/cmd/gtr", Flags: append(flags, "-test.timeout=0")})
 		})

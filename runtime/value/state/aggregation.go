@@ -176,6 +176,7 @@ func (a *Aggregation) reset() (*Snapshot, error) {
 		generation = retired
 	}
 	snapshot, err := a.collect(a.store.config.Codec, parts, generation, (*loader.Map).Take)
+	a.store.resetValues = a.store.resetValues || !snapshot.isEmpty()
 	if a.store.totals != nil {
 		a.store.totals.remember(snapshot)
 	}
@@ -248,6 +249,8 @@ func (s *Snapshot) Declared() *Decl { return s.Decl }
 
 // Snapshot returns s.
 func (s *Snapshot) Snapshot() (*Snapshot, error) { return s, nil }
+
+func (s *Snapshot) isEmpty() bool { return len(s.Rows) == 0 && s.Whole.Count == 0 && s.Whole.Sum == 0 }
 
 // Get returns a key's tally, or nil.
 func (s *Snapshot) Get(key capture.Value) (*Tally, error) {

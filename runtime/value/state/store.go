@@ -34,6 +34,8 @@ type Store struct {
 	// captured has the states that probes have captured.
 	captured map[*capture.State]*Decl
 	stopped  bool
+	// resetValues says that an aggregation was not empty when it was drained or cleared.
+	resetValues bool
 	// These serve to detect lost updates; see overwrite.go.
 	reads       map[*Decl]*handlerReads
 	overwritten map[*Decl]bool
@@ -62,6 +64,19 @@ func (s *Store) Unread() []*Aggregation {
 		}
 	}
 	return unread
+}
+
+// HasCounted reports whether probes have added to any aggregation, even one that has been reset since.
+func (s *Store) HasCounted() (bool, error) {
+	if s.resetValues {
+		return true, nil
+	}
+	for _, a := range s.aggregations {
+		if snapshot, err := a.contents(s.config.Codec); err != nil || !snapshot.isEmpty() {
+			return err == nil, err
+		}
+	}
+	return false, nil
 }
 
 // Describe names a state for a message.

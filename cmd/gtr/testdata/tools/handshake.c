@@ -1,4 +1,5 @@
 // handshake sends five bytes over TLS from one of its threads to another. It declares
+// Link with: -l:libssl.so.3
 // what it uses of OpenSSL, so that it builds without the headers.
 #include <pthread.h>
 #include <sys/socket.h>

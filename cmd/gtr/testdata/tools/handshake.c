@@ -1,6 +1,6 @@
 // handshake sends five bytes over TLS from one of its threads to another. It declares
-// Link with: -l:libssl.so.3
 // what it uses of OpenSSL, so that it builds without the headers.
+// Link with: -l:libssl.so.3
 #include <pthread.h>
 #include <sys/socket.h>
 

@@ -22,6 +22,8 @@ type Probe struct {
 	// Span says that Func runs at the return of a call whose entry was seen.
 	Span  bool
 	Enter *Function // a span's opts.enter, or nil
+	// Unpaired says that a span's Func also runs at a return whose entry was not seen.
+	Unpaired bool
 	// System says that the probe fires outside the scope too.
 	System bool
 	// Timeline makes a span emit an object.SpanRecord for each call.

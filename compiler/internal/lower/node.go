@@ -57,7 +57,9 @@ func (f *function) node(n *sema.Node) value {
 	case op <= sema.OpRawRecord:
 		return f.read(n)
 	case op == sema.OpSaved:
-		return f.as(n.Type, f.view(memoryRef{f.call.Saved, 0}, f.call.SavedType))
+		return f.nilIfUnpaired(f.as(n.Type, f.view(memoryRef{f.call.Saved, 0}, f.call.SavedType)))
+	case op == sema.OpElapsed:
+		return f.nilIfUnpaired(f.wordValue(n.Type, f.call.Elapsed))
 	case op == sema.OpComm:
 		return f.comm(n)
 	case op == sema.OpTraced:
@@ -83,6 +85,13 @@ func (f *function) node(n *sema.Node) value {
 	return value{}
 }
 
+func (f *function) nilIfUnpaired(v value) value {
+	if f.call.Unpaired != nil {
+		v.tag = f.Select(f.call.Unpaired, f.Const(int64(types.TagNil)), v.tag)
+	}
+	return v
+}
+
 func (p *Program) convert(t types.Type, v value) value {
 	if t.Kind.IsBuffer() {
 		v.Type = t
@@ -102,8 +111,6 @@ func (f *function) contextWord(n *sema.Node) *ssa.Value {
 		return f.SiteWord(n)
 	case sema.OpContext:
 		return f.Address(f.Context())
-	case sema.OpElapsed:
-		return f.call.Elapsed
 	case sema.OpIteration:
 		return f.loop.iteration
 	case sema.OpCPU:

@@ -81,6 +81,8 @@ type Call struct {
 	// Argument, if set, gives the value of an OpArgument.
 	Argument func(*sema.Node) *ssa.Value
 	Elapsed  *ssa.Value
+	// Unpaired, if set, is 1 at a return whose entry was not seen. Elapsed and the memory at Saved are then zero.
+	Unpaired *ssa.Value
 	// Saved points to enter's result: it is written by an enter function, and
 	// read by the function at the return.
 	Saved *ssa.Value

@@ -140,9 +140,15 @@ func (b *batch) checkProbe(probe *capture.Probe) *outcome {
 	all := make([]Checked, len(probe.Sites))
 	found := &outcome{checked: all, saw: map[*shape]int{}, bodies: map[*Body]bool{}}
 	var anywhere *Checked // a result that did not depend on its site
+	type side struct {
+		hook     target.Hook
+		isReturn bool
+	}
+	bySide := map[side]*Checked{}
 	for i, site := range probe.Sites {
-		if anywhere != nil {
-			all[i] = *anywhere
+		at := side{site.Hook, site.Entry != nil}
+		if earlier := cmp.Or(anywhere, bySide[at]); earlier != nil {
+			all[i] = *earlier
 			continue
 		}
 		view := &siteView{Site: site, kernel: b.kernel, cTypes: b.cTypes, longestName: longestName}
@@ -157,7 +163,11 @@ func (b *batch) checkProbe(probe *capture.Probe) *outcome {
 		if found.problem != earlier && view.consulted && usual > 0 && site.Call.IsRare() { //nolint:errorlint // it asks whether another has come
 			found.problem, all[i] = earlier, Checked{}
 		}
-		if !view.consulted {
+		switch {
+		case view.consulted:
+		case view.consultedHook:
+			bySide[at] = &all[i]
+		default:
 			anywhere = &all[i]
 		}
 	}

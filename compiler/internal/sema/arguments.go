@@ -68,7 +68,7 @@ func (r *reader) argumentAt(position int64, at diag.Span) value {
 }
 
 func (r *reader) returnValue(at diag.Span) value {
-	r.site.consulted = true
+	r.site.consultSharedBySyscalls()
 	site := r.site.Site
 	if r.probe.Span {
 		site = site.Return

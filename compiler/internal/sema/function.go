@@ -30,7 +30,7 @@ func (c *checker) checkSite() (checked Checked) {
 			params[1] = c.result
 		}
 		if probe.Span {
-			params = append(params, c.word(OpElapsed, probe.At), c.saved(saved))
+			params = append(params, c.elapsed(), c.saved(saved))
 		}
 		if result := c.run(probe.Func, params...); probe.Sample != nil {
 			c.output.sample(result)
@@ -39,12 +39,20 @@ func (c *checker) checkSite() (checked Checked) {
 	return checked
 }
 
+// elapsed returns the value of a span's ns parameter.
+func (c *checker) elapsed() value {
+	t := types.Integer()
+	t.Nil = c.probe.Unpaired
+	return c.add(&Node{Op: OpElapsed, Type: t, At: c.probe.At})
+}
+
 // saved returns the value of a span's saved parameter. It is never false, since that result of
 // enter skips the call.
 func (c *checker) saved(result types.Type) value {
 	if result.False = false; result.IsEmpty() {
 		return known{}
 	}
+	result.Nil = result.Nil || c.probe.Unpaired
 	return c.add(&Node{Op: OpSaved, Type: result, testable: true})
 }
 

@@ -26,6 +26,8 @@ type siteView struct {
 	atReturn bool
 	// consulted says that what the checker has found may not hold at the probe's other sites.
 	consulted bool
+	// consultedHook says that it may hold only at the entries, or the returns, of the same hook.
+	consultedHook bool
 	// named says that the error message already names the site.
 	named bool
 }
@@ -37,6 +39,13 @@ type cTypeCache map[cTypeName]btf.Type
 type cTypeName struct {
 	in   target.Types
 	name string
+}
+
+// consultSharedBySyscalls notes the use of something that all system calls have in common, such as
+// the type of their result. A probe on all of them then need not be checked hundreds of times.
+func (sv *siteView) consultSharedBySyscalls() {
+	sv.consultedHook = true
+	sv.consulted = sv.consulted || !sv.Hook.IsSyscall()
 }
 
 func (sv *siteView) siteArgs() []target.Arg {
@@ -104,7 +113,7 @@ func (sv *siteView) findType(name string) (typ btf.Type, first error) {
 }
 
 func (sv *siteView) typeSources() []target.Types {
-	sv.consulted = true
+	sv.consultSharedBySyscalls()
 	if sv.Types == nil {
 		return []target.Types{sv.kernel.Types}
 	}

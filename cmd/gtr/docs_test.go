@@ -20,6 +20,7 @@ import (
 	"gtr/internal/examples"
 	"gtr/internal/guest"
 	"gtr/internal/need"
+	"gtr/internal/peers"
 	"gtr/runtime/cli/option"
 	"gtr/scripts"
 )
@@ -132,10 +133,14 @@ func pageShell(t *testing.T) examples.Shell {
 
 func runCommands(t *testing.T, shell examples.Shell, b examples.Block) {
 	for _, tool := range b.Needs() {
-		if _, err := exec.LookPath(tool); err != nil && guest.Current() != "" {
+		switch _, err := exec.LookPath(tool); {
+		case err != nil && guest.Current() != "":
 			t.Skipf("this guest has no %s; -all gives it one", tool)
+		case tool == "bpftrace" && guest.Current() == "":
+			shell.Env = append(slices.Clip(shell.Env), "PATH="+peers.Need(t, tool).Bin()+":"+os.Getenv("PATH"))
+		default:
+			need.Tool(t, tool)
 		}
-		need.Tool(t, tool)
 		if tool == "bpftrace" || tool == "perf" {
 			shell.Prelude = "[ -d /sys/kernel/tracing/events ] || mount -t tracefs tracefs /sys/kernel/tracing"
 		}
@@ -212,8 +217,8 @@ func TestDocsBesidePeersInAGuest(t *testing.T) {
 	}
 	guest.Machine{
 		Kernel:  guest.Kernels()[0],
-		Files:   map[string]string{"/src/gtr/docs": "../../docs", "/src/gtr/README.md": "../../README.md"},
-		Tools:   []string{need.Tool(t, "bpftrace"), need.Tool(t, "perf")},
+		Files:   map[string]string{"/src/gtr/docs": "../../docs", "/src/gtr/README.md": "../../README.md", "/usr/local": peers.Need(t, "bpftrace").Folder},
+		Tools:   []string{need.Tool(t, "perf")},
 		Timeout: 15 * time.Minute,
 	}.Test(t, guest.Suite{Package: "gtr/cmd/gtr", Flags: []string{"-test.run=^TestDocsCommands$/^(bpftrace|perf)$"}})
 }

@@ -15,6 +15,7 @@ import (
 	"runtime"
 	"time"
 
+	"gtr/internal/command"
 	"gtr/internal/guest/wire"
 )
 
@@ -133,7 +134,7 @@ const agentName = "guest-agent"
 func goBuild(ctx context.Context, arch, verb string, args ...string) error {
 	cmd := exec.CommandContext(ctx, "go", append([]string{verb, "-buildvcs=false"}, args...)...)
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch)
-	_, err := output(cmd)
+	_, err := command.Output(cmd)
 	return err
 }
 

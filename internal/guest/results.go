@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"gtr/internal/command"
 )
 
 // Test runs the suites in one boot, and reports each as a subtest, with the tests that
@@ -64,7 +66,7 @@ type failure struct{ test, output string }
 func readResults(text string) (r results, err error) {
 	convert := exec.Command("go", "tool", "test2json")
 	convert.Stdin = strings.NewReader(text)
-	converted, err := output(convert)
+	converted, err := command.Output(convert)
 	if err != nil {
 		return r, err
 	}

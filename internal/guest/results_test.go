@@ -6,11 +6,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"gtr/internal/command"
 )
 
 func TestResultsShowOnlyWhatDidNotPass(t *testing.T) {
 	sample := filepath.Join(t.TempDir(), "sample")
-	if _, err := output(exec.Command("go", "test", "-c", "-o", sample, "../suite/testdata/sample")); err != nil {
+	if _, err := command.Output(exec.Command("go", "test", "-c", "-o", sample, "../suite/testdata/sample")); err != nil {
 		t.Fatal(err)
 	}
 	text, _ := exec.Command(sample, "-test.v=test2json").CombinedOutput() // The sample crashes on purpose.

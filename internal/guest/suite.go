@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"gtr/internal/command"
 	"gtr/internal/need"
 )
 
@@ -37,7 +38,7 @@ func (m Machine) RunSuites(ctx context.Context, suites ...Suite) (status int, er
 	maps.Copy(files, m.Files)
 	script := "failed=0\n"
 	for i, suite := range suites {
-		listed, err := output(exec.CommandContext(ctx, "go", "list", "-f", "{{.ImportPath}} {{.Dir}}", suite.Package))
+		listed, err := command.Output(exec.CommandContext(ctx, "go", "list", "-f", "{{.ImportPath}} {{.Dir}}", suite.Package))
 		if err != nil {
 			return 0, err
 		}
@@ -87,7 +88,7 @@ func (k Kernel) Require(t testing.TB) {
 // NoteSources makes go test discard its cached result of this test whenever any file in the tree changes.
 func NoteSources(t testing.TB) {
 	t.Helper()
-	root, err := output(exec.Command("go", "list", "-m", "-f", "{{.Dir}}"))
+	root, err := command.Output(exec.Command("go", "list", "-m", "-f", "{{.Dir}}"))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -139,9 +139,15 @@ func (p *program) leave(s step, site *target.Site) {
 	}
 	missing, done := p.NewBlock(), p.NewBlock()
 	call := p.takeCall(s.probe, p.callKey(entrySite, true), l.savedOffset()+l.saved.Size(), missing)
+	if probe.Unpaired {
+		run.Unpaired = p.makeUpEntry(call, l, missing)
+	}
 	p.JumpIf(p.Load(call, callSkipped, 8), done)
 	if probe.Span {
 		run.Elapsed = p.Binary(ssa.OpSub, run.Elapsed, p.Load(call, callStart, 8))
+	}
+	if probe.Unpaired {
+		run.Elapsed = p.Keep(p.Not(run.Unpaired), run.Elapsed)
 	}
 	arguments := make([]*ssa.Value, len(l.arguments))
 	for i := range arguments {
@@ -157,11 +163,28 @@ func (p *program) leave(s step, site *target.Site) {
 	p.Run(s.Func, run)
 	p.Jump(done)
 
-	p.Start(missing)
-	if !site.Code.SharedReturns {
-		p.Count(object.Counter{Cause: object.Unpaired, At: probe.At, What: "the entry was missed, or came before tracing began"})
+	if !probe.Unpaired {
+		p.Start(missing)
+		if !site.Code.SharedReturns {
+			p.Count(object.Counter{Cause: object.Unpaired, At: probe.At, What: "the entry was missed, or came before tracing began"})
+		}
 	}
 	p.Start(done)
+}
+
+// makeUpEntry builds the block missing for a span that also takes unpaired returns. That block
+// fills call with zeros and the arguments as they are now, and then joins the path on which the
+// entry was found. The result is 1 on the first path, and 0 on the second.
+func (p *program) makeUpEntry(call *ssa.Value, l callLayout, missing *ssa.Block) *ssa.Value {
+	joined := p.NewScalarBlock(1)
+	p.Jump(joined, p.Const(0))
+	p.Start(missing)
+	p.CopyTo(call, p.Zeroed(call.Slot.Size), call.Slot.Size)
+	for i, n := range l.arguments {
+		p.Store(call, callArguments+i*types.WordSize, 8, p.SiteWord(n))
+	}
+	p.Start(joined, p.Const(1))
+	return joined.Params[0]
 }
 
 func (b *builder) spanRecord(probe int) *object.Record {

@@ -221,7 +221,7 @@ func mergeAlike(chains []*chain) (shared []*chain) {
 // shape returns a string that is equal for chains that compile to the same code.
 func (c *chain) shape() string {
 	site := c.sites[0]
-	key := fmt.Sprint(site.Hook, site.Entry == nil, site.Call.Kind, site.Code, site.LoopJumps == nil, c.savesSyscall)
+	key := fmt.Sprint(site.Hook, site.Entry == nil, c.syscallKind(), site.Code, site.LoopJumps == nil, c.savesSyscall)
 	for _, s := range c.steps {
 		if s.role == entering && !losesArguments(site) {
 			s.Func = nil // the entry keeps nothing for it
@@ -235,6 +235,19 @@ func (c *chain) shape() string {
 		key += " then " + c.returns.shape()
 	}
 	return key
+}
+
+// syscallKind returns the kind of the chain's system calls, as far as that makes a difference to
+// its code.
+func (c *chain) syscallKind() target.SyscallKind {
+	switch site := c.sites[0]; {
+	case losesNumber(site):
+		return target.Execs
+	case site.Call.Kind == target.Forks && site.Entry == nil,
+		site.Call.Kind == target.Unknown && !c.has(func(n *sema.Node) bool { return n.Op == sema.OpFuncName }):
+		return target.Ordinary
+	}
+	return c.sites[0].Call.Kind
 }
 
 func (b *builder) points(chains ...*chain) (points []object.Point) {

@@ -129,17 +129,16 @@ func (d dispatch) routeReturn() *ssa.Value {
 }
 
 // routeSaved handles the return of an exec or a sigreturn, which has lost its number. It jumps to
-// routed if the entry saved which call it was. A command's first exec starts outside the scope, so
-// it was not saved and its return is not seen.
+// routed if the entry saved which call it was.
 func (d dispatch) routeSaved(number *ssa.Value, routed *ssa.Block) {
-	arch, candidate, ordinary := d.Kernel.Arch, d.NewBlock(), d.NewBlock()
+	arch, candidate, unsaved, ordinary := d.Kernel.Arch, d.NewBlock(), d.NewBlock(), d.NewBlock()
 	for _, n := range append([]int{afterSigreturn}, arch.ExecNumbers...) {
 		d.JumpIf(d.Immediate(ssa.OpEq, number, int64(n)), candidate)
 	}
 	d.Jump(ordinary)
 	d.Start(candidate)
 	calls, key := d.Map(d.batch.savedSyscalls()), d.Spill(d.Task())
-	entry := d.Load(d.Lookup(calls, key, ordinary), 0, types.WordSize)
+	entry := d.Load(d.Lookup(calls, key, unsaved), 0, types.WordSize)
 	d.Delete(calls, key)
 	for i, c := range d.chains {
 		for _, site := range c.sites {
@@ -148,7 +147,33 @@ func (d dispatch) routeSaved(number *ssa.Value, routed *ssa.Block) {
 			}
 		}
 	}
+	d.Start(unsaved)
+	d.routeUnsavedExec(number, routed)
 	d.Start(ordinary)
+}
+
+// routeUnsavedExec handles the return of an exec whose entry was not seen. If it failed, as when
+// seccomp refused it, it is like any other call. If it succeeded, it may be the command's first
+// exec, which starts outside the scope. Only a span that asks for unpaired returns gets that.
+func (d dispatch) routeUnsavedExec(number *ssa.Value, routed *ssa.Block) {
+	failed := d.Immediate(ssa.OpNe, d.ContextWord(d.Syscall.Via.ResultOffset), 0)
+	for i, c := range d.chains {
+		wanted := failed
+		if !slices.ContainsFunc(c.steps, func(s step) bool { return !d.batch.probes[s.probe].Unpaired }) {
+			wanted = d.Const(1)
+		}
+		for _, site := range c.sites {
+			if site.Call.Kind != target.Execs {
+				continue
+			}
+			own, compat := site.Call.Number, int64(0)
+			if site.Call.Callers == target.Compat { // the arguments of an exec differ, so no site is for both
+				own, compat = site.Call.CompatNumber, 1
+			}
+			is := d.Binary(ssa.OpAnd, d.Immediate(ssa.OpEq, number, int64(own)), d.Immediate(ssa.OpEq, d.InCompatCall(), compat))
+			d.JumpIf(d.Binary(ssa.OpAnd, is, wanted), routed, d.Const(d.routeTo(i, site)))
+		}
+	}
 }
 
 func (b *builder) savedSyscalls() *object.Map {

@@ -27,6 +27,7 @@ func layers() [][]string {
 		{"dsl/"},
 		{"compiler/types"},
 		{"compiler/target"},
+		{"compiler/cdef"},
 		{"compiler/builtin", "compiler/builtin/"},
 		{"compiler/capture"},
 		{"compiler/object"},

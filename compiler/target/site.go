@@ -8,6 +8,8 @@ package target
 
 import (
 	"github.com/cilium/ebpf/btf"
+
+	"gtr/compiler/types"
 )
 
 // A Site is one place where probes fire. The runtime returns the same *Site for the same place
@@ -49,6 +51,9 @@ type Site struct {
 	Args func() []Arg
 	// Result returns a return site's value; its Type is *btf.Void if it has none.
 	Result func() Arg
+
+	// Display returns how the kernel's own trace shows an argument, or nil. It may be nil itself.
+	Display func(arg string) *types.Display
 
 	// Foreign says that the site often fires while another task is running than the one that the
 	// event is about, as wake-ups and I/O completions do.

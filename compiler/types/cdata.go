@@ -84,3 +84,49 @@ func ByteClassOf(element btf.Type) ByteClass {
 	}
 	return Bytes
 }
+
+// IsFloat reports whether t is a float or a double.
+func IsFloat(t btf.Type) bool {
+	f, is := btf.UnderlyingType(t).(*btf.Float)
+	return is && (f.Size == 4 || f.Size == 8) && f.Name != "vector"
+}
+
+// A Sequence is the struct behind a Go string or slice, or a Rust &str.
+type Sequence struct {
+	Element btf.Type
+	// Data and Length are the offsets of its pointer and of the number of elements.
+	Data, Length btf.Bits
+}
+
+// SequenceOf reports whether t is such a struct.
+func SequenceOf(t btf.Type) (Sequence, bool) {
+	name, first := btf.UnderlyingType(t).TypeName(), "array"
+	if name == "string" {
+		first = "str"
+	} else if !strings.HasPrefix(name, "[]") {
+		return Sequence{}, false
+	}
+	data, hasData := FindMember(t, first)
+	length, hasLength := FindMember(t, "len")
+	pointer, isPointer := btf.UnderlyingType(data.Type).(*btf.Pointer)
+	if !hasData || !hasLength || !isPointer {
+		return Sequence{}, false
+	}
+	return Sequence{pointer.Target, data.Offset, length.Offset}, true
+}
+
+// Complete returns the definition of a struct or union that is only declared, if it is among the
+// types that have its name. It returns any other type as it is.
+func Complete(t btf.Type, named func(name string) ([]btf.Type, error)) btf.Type {
+	forward, ok := btf.UnderlyingType(t).(*btf.Fwd)
+	if !ok {
+		return t
+	}
+	candidates, _ := named(forward.Name) // without them it stays incomplete
+	for _, candidate := range candidates {
+		if CName(candidate) == CName(forward) && len(Members(candidate)) > 0 {
+			return candidate
+		}
+	}
+	return t
+}

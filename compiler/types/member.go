@@ -45,9 +45,40 @@ func NoMember(t btf.Type, name string) *diag.Error {
 	case *btf.Pointer, *btf.Array:
 		hint = "index it first: p[0]." + name
 	case *btf.Struct, *btf.Union:
+		if paths := nestedPaths(under, name); paths != nil {
+			hint = "did you mean " + diag.List(paths, "or") + "?"
+		}
 		hint = cmp.Or(hint, fmt.Sprintf("gtr list '%s' shows its fields", CName(under)))
 	}
 	return &diag.Error{Message: fmt.Sprintf("%s has no field '%s'", CName(btf.QualifiedType(t)), name), Hint: hint}
+}
+
+// nestedPaths looks for a name among the members of a struct's members. It also finds those that
+// differ only in their prefix, because the kernel reaches many through macros: sk_dport is really
+// __sk_common.skc_dport.
+func nestedPaths(t btf.Type, name string) []string {
+	const mostVisited, mostOffered = 10_000, 3
+	stem := func(name string) string {
+		_, rest, _ := strings.Cut(strings.TrimLeft(name, "_"), "_")
+		return cmp.Or(rest, name)
+	}
+	var exact, similar []string
+	queue := Members(t)
+	for i := 0; i < min(len(queue), mostVisited); i++ {
+		for _, m := range Members(queue[i].Type) {
+			path := queue[i].Name + "." + m.Name
+			if m.Name == name {
+				exact = append(exact, path)
+			} else if stem(name) != name && stem(m.Name) == stem(name) {
+				similar = append(similar, path)
+			}
+			queue = append(queue, btf.Member{Name: path, Type: m.Type})
+		}
+	}
+	if exact != nil {
+		similar = exact
+	}
+	return similar[:min(len(similar), mostOffered)]
 }
 
 // FindMember finds a member of a struct or union by name, also inside its

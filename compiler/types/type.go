@@ -7,6 +7,7 @@ package types
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,17 +29,19 @@ const (
 	String
 	Stack   // frames, innermost first, 8 bytes each
 	Address // an IP address of 4 or 16 bytes
+	Float   // the bits of a double
+	Copy    // what deref has copied; see form.go
 	Record
 )
 
 // IsWord reports whether the kind's payload is one 64-bit word.
-func (k Kind) IsWord() bool { return k == Int || k == Pointer || k == Symbol }
+func (k Kind) IsWord() bool { return k == Int || k == Pointer || k == Symbol || k == Float }
 
 // IsBuffer reports whether the kind's payload is a length and bytes.
-func (k Kind) IsBuffer() bool { return k == String || k == Stack || k == Address }
+func (k Kind) IsBuffer() bool { return k == String || k == Stack || k == Address || k == Copy }
 
 func (k Kind) String() string {
-	return [...]string{"nothing", "integer", "pointer", "symbol", "string", "stack", "address", "record"}[k]
+	return [...]string{"nothing", "integer", "pointer", "symbol", "string", "stack", "address", "float", "copy", "record"}[k]
 }
 
 // A Type is a set of values. It may include any of nil, false and true, and the values of at most
@@ -51,6 +54,10 @@ type Type struct {
 	Fields []Field  // a Record's
 	Target btf.Type // what a Pointer points to
 	User   bool     // the Pointer is known to be a user address
+	Form   *Form    // a Copy's
+	// Shown may be set on a field of a record that holds a site's arguments. Such a record is only
+	// ever emitted, so Join and Equal ignore it.
+	Shown *Display
 }
 
 // A Field is a member of a record.
@@ -145,7 +152,7 @@ func Join(a, b Type) (Type, bool) {
 	if b.Kind == None {
 		return t, true
 	}
-	if a.Kind != b.Kind {
+	if a.Kind != b.Kind || !reflect.DeepEqual(a.Form, b.Form) {
 		return Type{}, false
 	}
 	t.Cap = max(a.Cap, b.Cap)
@@ -182,7 +189,7 @@ func joinFields(a, b Type) ([]Field, bool) {
 // Equal reports whether a and b are one type, with one layout.
 func Equal(a, b Type) bool {
 	return a.Kind == b.Kind && a.Nil == b.Nil && a.False == b.False && a.True == b.True &&
-		a.Cap == b.Cap && a.User == b.User && (a.Kind != Pointer || SameC(a.Target, b.Target)) &&
+		a.Cap == b.Cap && a.User == b.User && (a.Kind != Pointer || SameC(a.Target, b.Target)) && reflect.DeepEqual(a.Form, b.Form) &&
 		slices.EqualFunc(a.Fields, b.Fields, func(x, y Field) bool { return x.Key == y.Key && Equal(x.Type, y.Type) })
 }
 

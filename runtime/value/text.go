@@ -1,6 +1,7 @@
 package value
 
 import (
+	"math"
 	"strconv"
 	"strings"
 	"unicode"
@@ -96,9 +97,19 @@ func (c *Codec) AppendPrintf(dst []byte, f *format.Format, record *Plan, memory 
 	for i := range f.Verbs {
 		verb, field := &f.Verbs[i], record.Fields[i].In(memory)
 		dst = appendLiteral(dst, verb.Before)
+		if field.Type.Shown != nil {
+			if text, suits := c.displayed(field); suits {
+				dst = safetext.Escape(append(dst, text...), len(dst))
+				continue
+			}
+		}
 		kind := types.None
 		if field.Tag() == types.TagPayload {
 			kind = field.Type.Kind
+		}
+		if kind == types.Float && verb.TakesFloat() {
+			dst = verb.AppendFloat(dst, math.Float64frombits(uint64(field.Word())))
+			continue
 		}
 		if kind == types.Int || kind.IsWord() && (verb.TakesInt() || verb.TakesFloat()) {
 			start := len(dst)
@@ -151,10 +162,16 @@ func (c *Codec) AppendField(dst []byte, field *Plan, memory []byte) []byte {
 	if dst = append(dst, ' '); field.Key.Index == 0 {
 		dst = append(append(dst, field.Key.Name...), '=')
 	}
-	c.scratch = c.AppendText(c.scratch[:0], field, memory)
-	text := borrow(c.scratch)
-	if field.Type.Kind == types.String && NeedsQuotes(text) {
+	text, isDisplayed := c.displayed(field.In(memory))
+	if !isDisplayed {
+		c.scratch = c.AppendText(c.scratch[:0], field, memory)
+		text = borrow(c.scratch)
+	}
+	if (isDisplayed || field.Type.Kind == types.String) && NeedsQuotes(text) {
 		return strconv.AppendQuote(dst, text)
+	}
+	if field.Type.Kind == types.Copy || field.Type.Kind == types.Record {
+		return safetext.EscapeLine(append(dst, text...), len(dst))
 	}
 	return append(dst, text...)
 }

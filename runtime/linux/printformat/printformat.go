@@ -2,8 +2,8 @@
 //
 // That line is the arguments of a C call of printf, with all macros expanded. The package does not
 // evaluate it. It recognises the shapes that give names to a field's values or bits, and the
-// conversions for addresses. Any other field gets no Display. It may import the compiler's types and
-// cdef.
+// conversions for addresses. Any other field gets no Display. It may import the compiler's types,
+// target and cdef.
 package printformat
 
 import (
@@ -11,8 +11,10 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 
 	"gtr/compiler/cdef"
+	"gtr/compiler/target"
 	"gtr/compiler/types"
 )
 
@@ -23,9 +25,23 @@ var (
 	namingCall = regexp.MustCompile(`^__print_(symbolic|flags)(?:_u64)?\s*\((.*)\)$`)
 )
 
-// Display returns how the text after "print fmt:" shows a field, or nil if it does so plainly. The
-// scope evaluates its constants, which may name the kernel's enums and types.
-func Display(text, field string, scope *cdef.Scope) *types.Display {
+// Displays returns a function that says how the text after "print fmt:" shows a field, or gives nil
+// if it does so plainly. The text's constants may name the kernel's enums and types. Looking those up
+// is slow, so nothing is parsed until a field is asked for.
+func Displays(text string, kernel *target.Kernel) func(field string) *types.Display {
+	var mu sync.Mutex
+	known := map[string]*types.Display{}
+	return func(field string) *types.Display {
+		mu.Lock()
+		defer mu.Unlock()
+		if _, seen := known[field]; !seen {
+			known[field] = display(text, field, cdef.NewScope(kernel.Arch, kernel.Types))
+		}
+		return known[field]
+	}
+}
+
+func display(text, field string, scope *cdef.Scope) *types.Display {
 	p, args := parser{field, scope}, split(strings.ReplaceAll(text, "\n", " "), ',')
 	if names := p.allNames(args[1:]); names != nil {
 		return &types.Display{As: types.AsName, Names: names}

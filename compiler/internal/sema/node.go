@@ -191,6 +191,9 @@ const (
 // Floats reports whether the op's nodes appear only as arguments, and never in a list.
 func (op Op) Floats() bool { return op <= OpField }
 
+// WaitsForPages reports whether the op's reads wait for a page, in a program that may sleep.
+func (op Op) WaitsForPages() bool { return op == OpReadString || op == OpReadBuffer }
+
 func (op Op) hasEffect() bool { return op >= OpSet }
 
 // isVisible reports whether the op has an effect that shows outside the probe function.

@@ -1,6 +1,6 @@
 // Package debugfile finds the files that hold the symbols and DWARF of a stripped program: its
-// separate debug file, the file that dwz shares among several of those, and the symbol table
-// that may be compressed inside the program.
+// separate debug file, the file that dwz shares among several of those, the files of split
+// DWARF, and the symbol table that may be compressed inside the program.
 //
 // It looks in the same places as gdb, and accepts a file only if its build ID or checksum
 // matches. It may import elffile and the internal helpers.
@@ -77,6 +77,24 @@ func (f *Finder) Symbols() *elffile.File { return f.symbols() }
 
 // Shared returns the file that dwz moved the common parts of the DWARF to, or nil.
 func (f *Finder) Shared() *elffile.File { return f.shared() }
+
+// Package returns the .dwp file, or nil. It has no build ID, so the caller checks each of its units.
+func (f *Finder) Package() *elffile.File {
+	places := []string{f.program.Path + ".dwp", f.DWARF().Path + ".dwp", path.Join(Root, f.program.Path+".dwp")}
+	return f.openFirst(places, func(other *elffile.File) bool { return other.SectionNamed(".debug_cu_index") != nil })
+}
+
+// SplitUnit returns the first .dwo file that fits, or nil. It looks where the compiler wrote the
+// file, and then beside the program, in case both have been moved.
+func (f *Finder) SplitUnit(folder, name string, fits func(*elffile.File) bool) *elffile.File {
+	beside := path.Dir(f.program.Path)
+	if path.IsAbs(name) {
+		folder = "/"
+	} else if !path.IsAbs(folder) {
+		folder = path.Join(beside, folder)
+	}
+	return f.openFirst([]string{path.Join(folder, name), path.Join(beside, name), path.Join(beside, path.Base(name))}, fits)
+}
 
 func (f *Finder) isComplete() bool { return f.program.HasDWARF() && f.program.HasSymtab() }
 

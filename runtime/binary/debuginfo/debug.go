@@ -48,6 +48,8 @@ type Program struct {
 	Frames func() callframe.Index
 	// Shared returns the file that dwz moved common entries to, or nil if it is missing.
 	Shared func() *elffile.File
+	// Split may be nil.
+	Split SplitFiles
 }
 
 // A Debug is the DWARF of one file, of version 2 to 5. It reads the file on first use, and is
@@ -116,6 +118,8 @@ type debugData struct {
 	// shared is the file into which dwz moved the entries that several files have in common,
 	// or nil.
 	shared *dwarfFile
+	// files has all that have entries, in the order of their bases.
+	files []*dwarfFile
 
 	arch    *target.Arch
 	program *Program // nil for the kernel
@@ -156,27 +160,41 @@ func loadDebug(file *elffile.File, options Options) (_ *debugData, err error) {
 			return nil, err
 		}
 	}
-	if err = d.findUnits(d.dwarfFile); err == nil && d.shared != nil {
-		err = d.findUnits(d.shared)
+	if d.files = []*dwarfFile{d.dwarfFile}; d.shared != nil && d.shared.Data != nil {
+		d.files = append(d.files, d.shared)
 	}
-	return d, err
+	for _, file := range d.files {
+		units, err := d.unitsIn(file)
+		if err != nil {
+			return nil, err
+		}
+		d.units = append(d.units, units...)
+	}
+	if d.program != nil && d.program.Split != nil {
+		d.joinSplitUnits(d.program.Split)
+	}
+	return d, nil
 }
 
-// findUnits lists a file's units by hopping from one header to the next, which is much quicker
+// unitsIn lists a file's units by hopping from one header to the next, which is much quicker
 // than reading their entries.
-func (d *debugData) findUnits(file *dwarfFile) error {
-	const lengthSize, version4Header, version5Header = 4, 11, 12
+func (d *debugData) unitsIn(file *dwarfFile) (units []unit, err error) {
+	const lengthSize, version4Header, version5Header, idSize = 4, 11, 12, 8
 	info := file.section("info")
 	for c := (scan.Cursor{Rest: info}); len(c.Rest) > 0; {
 		start := len(info) - len(c.Rest)
 		u := unit{bytes: c.Take(c.Fixed(lengthSize))}
 		if c.Overrun {
-			return errors.New("a unit is cut short, or is in the 64-bit format")
+			return nil, errors.New("a unit is cut short, or is in the 64-bit format")
 		}
 		header := version4Header
 		if u.version = scan.At(u.bytes, 0).Fixed(2); u.version >= 5 {
-			header = version5Header
-			if kind := scan.At(u.bytes, 2).Fixed(1); kind != unitCompiled && kind != unitPartial {
+			switch scan.At(u.bytes, 2).Fixed(1) {
+			case unitCompiled, unitPartial:
+				header = version5Header
+			case unitSkeleton, unitSplit:
+				header = version5Header + idSize
+			default:
 				continue
 			}
 		}
@@ -184,17 +202,18 @@ func (d *debugData) findUnits(file *dwarfFile) error {
 			u.ranges = sync.OnceValue(func() [][2]uint64 { return d.rangesOf(u.Entry) })
 			u.outline = sync.OnceValue(func() *outline { return d.outline(u.Entry) })
 			u.lines = sync.OnceValue(func() *lineTable { return d.lineTable(u.Entry) })
-			d.units = append(d.units, u)
+			units = append(units, u)
 		}
 	}
-	return nil
+	return units, nil
 }
 
-// The DWARF 5 unit types that gtr reads (DW_UT_compile and DW_UT_partial). The others hold
-// only a type, or the name of a split file.
+// The DWARF 5 unit types that gtr reads (DW_UT_...). The others hold only a type.
 const (
 	unitCompiled = 1
 	unitPartial  = 3
+	unitSkeleton = 4
+	unitSplit    = 5
 )
 
 // entry returns the entry at an offset, or nil if there is none.
@@ -205,6 +224,9 @@ func (d *debugData) entry(offset dwarf.Offset) *dwarf.Entry {
 
 // rangesOf returns the address ranges of an entry's code, leaving out any error in reading them.
 func (d *debugData) rangesOf(e *dwarf.Entry) [][2]uint64 {
+	if file := d.fileOf(e.Offset); file.skeleton != nil {
+		return file.splitRanges(e)
+	}
 	ranges, _ := d.Ranges(e)
 	return ranges
 }

@@ -1,8 +1,10 @@
 package debuginfo
 
 import (
+	"cmp"
 	"debug/dwarf"
 	"fmt"
+	"sort"
 	"strings"
 	"sync"
 
@@ -14,12 +16,14 @@ import (
 // A dwarfFile holds the DWARF sections of one file. Each is decompressed on first use.
 type dwarfFile struct {
 	*dwarf.Data
-	// base is added to the offsets of its entries, so that an offset also tells which of two
-	// files an entry is in.
+	// base is added to the offsets of its entries, so that an offset also tells which file an
+	// entry is in.
 	base     dwarf.Offset
 	sections map[string]func() ([]byte, error) // by name, without ".debug_"
 	// the same data with the line tables, which are large and seldom needed
 	withLines func() (*dwarf.Data, error)
+	// skeleton is set if the sections are those of a split unit.
+	skeleton *dwarf.Entry
 }
 
 func openDWARF(file *elffile.File, at elffile.Placement, base dwarf.Offset) (*dwarfFile, error) {
@@ -51,8 +55,11 @@ func openDWARF(file *elffile.File, at elffile.Placement, base dwarf.Offset) (*dw
 	return f, err
 }
 
-// section returns the contents of a section, or nil if it is damaged.
+// section returns the contents of a section, or nil if it is missing or damaged.
 func (f *dwarfFile) section(name string) []byte {
+	if f.sections[name] == nil {
+		return nil
+	}
 	data, _ := f.sections[name]()
 	return data
 }
@@ -68,14 +75,12 @@ func (f *dwarfFile) parse(lines []byte) (*dwarf.Data, error) {
 }
 
 func (d *debugData) fileOf(offset dwarf.Offset) *dwarfFile {
-	if d.shared != nil && d.shared.Data != nil && offset >= d.shared.base {
-		return d.shared
-	}
-	return d.dwarfFile
+	return d.files[sort.Search(len(d.files), func(i int) bool { return d.files[i].base > offset })-1]
 }
 
 // lineReader returns a reader of a unit's line table, or nil if it has none.
 func (d *debugData) lineReader(root *dwarf.Entry) (*dwarf.LineReader, error) {
+	root = cmp.Or(d.fileOf(root.Offset).skeleton, root)
 	file, own := d.fileOf(root.Offset), *root
 	data, err := file.withLines()
 	if err != nil {
@@ -88,9 +93,8 @@ func (d *debugData) lineReader(root *dwarf.Entry) (*dwarf.LineReader, error) {
 	return data.LineReader(&own)
 }
 
-// A reader reads entries as if a debug file and its dwz file were one. It resolves the
-// references and strings that point from the first into the second, which debug/dwarf leaves
-// as numbers.
+// A reader reads entries as if all files were one. It also resolves the references and strings
+// that point into a dwz file, which debug/dwarf leaves as numbers.
 type reader struct {
 	*dwarf.Reader
 	own, shared *dwarfFile
@@ -105,18 +109,19 @@ func (d *debugData) readerAt(offset dwarf.Offset) reader {
 
 func (r reader) Next() (*dwarf.Entry, error) {
 	e, err := r.Reader.Next()
-	if e == nil || r.shared == nil {
+	if e == nil || r.shared == nil && r.own.base == 0 {
 		return e, err
 	}
 	e.Offset += r.own.base
 	for i, field := range e.Field {
 		offset, _ := field.Val.(int64)
-		switch field.Class {
-		case dwarf.ClassReference:
+		switch class := field.Class; {
+		case class == dwarf.ClassReference:
 			e.Field[i].Val = field.Val.(dwarf.Offset) + r.own.base
-		case dwarf.ClassReferenceAlt:
+		case r.shared == nil:
+		case class == dwarf.ClassReferenceAlt:
 			e.Field[i].Val = dwarf.Offset(offset) + r.shared.base
-		case dwarf.ClassStringAlt:
+		case class == dwarf.ClassStringAlt:
 			e.Field[i].Val = scan.StringAt(r.shared.section("str"), uint64(offset))
 		}
 	}

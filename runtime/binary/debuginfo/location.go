@@ -92,12 +92,13 @@ func (s scope) evaluate(c *scan.Cursor, inFunction bool) (result target.Location
 	return result, pieceSize
 }
 
-// The operations that Delve's op package lacks. The last two are GNU extensions.
+// The operations that Delve's op package lacks. The last three are GNU extensions.
 const (
-	opIndexedAddress op.Opcode = 0xa1
-	opEntryValue     op.Opcode = 0xa3
-	opUninitialised  op.Opcode = 0xf0
-	opOldEntryValue  op.Opcode = 0xf3
+	opIndexedAddress    op.Opcode = 0xa1
+	opEntryValue        op.Opcode = 0xa3
+	opUninitialised     op.Opcode = 0xf0
+	opOldEntryValue     op.Opcode = 0xf3
+	opOldIndexedAddress op.Opcode = 0xfb
 )
 
 // step applies one operation to the stack. inFunction is false while the frame base itself is
@@ -179,8 +180,8 @@ func (s scope) operand(code op.Opcode, c *scan.Cursor) target.Location {
 		}
 	case code == op.DW_OP_addr:
 		return s.static(c.Fixed(8))
-	case code == opIndexedAddress:
-		return s.static(s.indexedAddress(c.LEB()))
+	case code == opIndexedAddress || code == opOldIndexedAddress:
+		return s.static(s.lists().address(c.LEB()))
 	case op.DW_OP_reg0 <= code && code <= op.DW_OP_reg31:
 		return s.register(uint64(code - op.DW_OP_reg0))
 	case code == op.DW_OP_regx:

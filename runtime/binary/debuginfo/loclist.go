@@ -40,31 +40,50 @@ func (s scope) expression(field *dwarf.Field, atEntry bool) []byte {
 }
 
 func (s scope) locationList(field *dwarf.Field) []locationEntry {
-	base, _ := s.unit.Val(dwarf.AttrLowpc).(uint64)
-	lists := s.data.section("loclists")
+	file := s.data.fileOf(s.unit.Offset)
 	switch value := field.Val.(type) {
 	case int64:
-		if s.unit.version < 5 {
-			return readOldList(scan.At(s.data.section("loc"), uint64(value)), base)
+		if s.unit.version >= 5 {
+			return s.lists().read(scan.At(file.section("loclists"), uint64(value)))
+		} else if file.skeleton != nil {
+			return s.lists().readOldSplit(scan.At(file.section("loc"), uint64(value)))
 		}
-		return s.readList(scan.At(lists, uint64(value)), base)
+		return s.lists().readOld(scan.At(file.section("loc"), uint64(value)))
 	case uint64: // an index into the unit's table of offsets
-		table := uint64(numberOf(s.unit.Entry, dwarf.AttrLoclistsBase))
-		return s.readList(scan.At(lists, table+scan.At(lists, table+4*value).Fixed(4)), base)
+		lists, table := file.section("loclists"), uint64(numberOf(s.unit.Entry, dwarf.AttrLoclistsBase))
+		return s.lists().read(scan.At(lists, table+scan.At(lists, table+4*value).Fixed(4)))
 	}
 	return nil
 }
 
-// readOldList reads a list of DWARF 4 or earlier.
-func readOldList(c *scan.Cursor, base uint64) (list []locationEntry) {
+// A listReader reads the location lists of one unit, or its range lists, which are much the same
+// without the expressions.
+type listReader struct {
+	base      uint64
+	addresses []byte // the unit's table
+	isRanges  bool
+}
+
+func (s scope) lists() listReader {
+	base, _ := s.unit.Val(dwarf.AttrLowpc).(uint64)
+	addresses := scan.At(s.data.fileOf(s.unit.Offset).section("addr"), uint64(numberOf(s.unit.Entry, dwarf.AttrAddrBase)))
+	return listReader{base: base, addresses: addresses.Rest}
+}
+
+func (r listReader) address(index uint64) uint64 { return scan.At(r.addresses, 8*index).Fixed(8) }
+
+// readOld reads a list of DWARF 4 or earlier.
+func (r listReader) readOld(c *scan.Cursor) (list []locationEntry) {
 	for {
 		switch start, end := c.Fixed(8), c.Fixed(8); {
 		case start == 0 && end == 0:
 			return list
 		case start == ^uint64(0):
-			base = end
+			r.base = end
+		case r.isRanges:
+			list = append(list, locationEntry{r.base + start, r.base + end, nil})
 		default:
-			list = append(list, locationEntry{base + start, base + end, c.Take(c.Fixed(2))})
+			list = append(list, locationEntry{r.base + start, r.base + end, c.Take(c.Fixed(2))})
 		}
 	}
 }
@@ -81,37 +100,57 @@ const (
 	listStartLength
 )
 
-func (s scope) readList(c *scan.Cursor, base uint64) (list []locationEntry) {
+// readOldSplit reads a location list of DWARF 4 in a split unit. Compilers write only two kinds of
+// entry there.
+func (r listReader) readOldSplit(c *scan.Cursor) (list []locationEntry) {
 	for {
-		var start, end uint64
-		switch c.Fixed(1) {
-		case listBaseIndex:
-			base = s.indexedAddress(c.LEB())
-			continue
-		case listBase:
-			base = c.Fixed(8)
-			continue
+		kind, start, end := c.Fixed(1), r.address(c.LEB()), uint64(0)
+		switch kind {
 		case listStartIndexEndIndex:
-			start, end = s.indexedAddress(c.LEB()), s.indexedAddress(c.LEB())
+			end = r.address(c.LEB())
 		case listStartIndexLength:
-			start = s.indexedAddress(c.LEB())
-			end = start + c.LEB()
-		case listOffsetPair:
-			start, end = base+c.LEB(), base+c.LEB()
-		case listDefault:
-			end = ^uint64(0)
-		case listStartEnd:
-			start, end = c.Fixed(8), c.Fixed(8)
-		case listStartLength:
-			start = c.Fixed(8)
-			end = start + c.LEB()
+			end = start + c.Fixed(4)
 		default:
 			return list
 		}
-		list = append(list, locationEntry{start, end, c.Take(c.LEB())})
+		list = append(list, locationEntry{start, end, c.Take(c.Fixed(2))})
 	}
 }
 
-func (s scope) indexedAddress(index uint64) uint64 {
-	return scan.At(s.data.section("addr"), uint64(numberOf(s.unit.Entry, dwarf.AttrAddrBase))+8*index).Fixed(8)
+func (r listReader) read(c *scan.Cursor) (list []locationEntry) {
+	for {
+		var entry locationEntry
+		kind := c.Fixed(1)
+		if r.isRanges && kind >= listDefault { // Range lists have no default, and number the rest from there.
+			kind++
+		}
+		switch kind {
+		case listBaseIndex:
+			r.base = r.address(c.LEB())
+			continue
+		case listBase:
+			r.base = c.Fixed(8)
+			continue
+		case listStartIndexEndIndex:
+			entry.start, entry.end = r.address(c.LEB()), r.address(c.LEB())
+		case listStartIndexLength:
+			entry.start = r.address(c.LEB())
+			entry.end = entry.start + c.LEB()
+		case listOffsetPair:
+			entry.start, entry.end = r.base+c.LEB(), r.base+c.LEB()
+		case listDefault:
+			entry.end = ^uint64(0)
+		case listStartEnd:
+			entry.start, entry.end = c.Fixed(8), c.Fixed(8)
+		case listStartLength:
+			entry.start = c.Fixed(8)
+			entry.end = entry.start + c.LEB()
+		default:
+			return list
+		}
+		if !r.isRanges {
+			entry.expression = c.Take(c.LEB())
+		}
+		list = append(list, entry)
+	}
 }

@@ -7,6 +7,8 @@ import (
 	"sort"
 	"strings"
 
+	"github.com/go-delve/delve/pkg/dwarf/op"
+
 	"gtr/runtime/binary/symname"
 )
 
@@ -19,6 +21,8 @@ type outline struct {
 	code     []extent[*dwarf.Entry]
 	// types has the named types, and all enums.
 	types []*dwarf.Entry
+	// variables has those that are outside functions, and in C++ the local ones that are static.
+	variables []*dwarf.Entry
 	// scopes has the prefix that qualifies an entry's name, such as "std::".
 	scopes map[dwarf.Offset]string
 }
@@ -75,6 +79,11 @@ func isCompound(tag dwarf.Tag) bool {
 	return tag == dwarf.TagStructType || tag == dwarf.TagClassType || tag == dwarf.TagUnionType
 }
 
+func isPlaced(variable *dwarf.Entry) bool {
+	expression, _ := variable.Val(dwarf.AttrLocation).([]byte)
+	return len(expression) > 0 && slices.Contains([]op.Opcode{op.DW_OP_addr, op.DW_OP_const8u, op.DW_OP_const4u, opIndexedAddress, opOldIndexedAddress}, op.Opcode(expression[0]))
+}
+
 // maxNesting bounds how deeply namespaces, blocks and types may nest.
 const maxNesting = 256
 
@@ -100,11 +109,13 @@ func (d *debugData) outline(root *dwarf.Entry) *outline {
 			}
 		case e.Tag == dwarf.TagEnumerationType, nameOf(e) != "" && (isCompound(e.Tag) || e.Tag == dwarf.TagTypedef || e.Tag == dwarf.TagBaseType):
 			o.types = append(o.types, e)
+		case e.Tag == dwarf.TagVariable && (len(scopes) == 1 || e.Val(dwarf.AttrExternal) != nil || isPlaced(e)):
+			o.variables = append(o.variables, e)
 		}
 		// C++ has functions inside functions: lambdas, and the methods of local classes.
 		hasLocals := language == languageCPlusPlus && (e.Tag == dwarf.TagLexDwarfBlock || e.Tag == dwarf.TagSubprogram && e.Val(dwarf.AttrDeclaration) == nil)
 		isScope := language != languageC && language != languageGo && (e.Tag == dwarf.TagNamespace || isCompound(e.Tag))
-		if scope != "" && (isScope || e.Tag == dwarf.TagSubprogram || e.Tag == dwarf.TagTypedef || e.Tag == dwarf.TagEnumerationType) {
+		if scope != "" && (isScope || e.Tag == dwarf.TagSubprogram || e.Tag == dwarf.TagTypedef || e.Tag == dwarf.TagEnumerationType || e.Tag == dwarf.TagVariable) {
 			o.scopes[e.Offset] = scope
 		}
 		switch name := nameOf(e); {

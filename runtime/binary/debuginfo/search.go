@@ -11,7 +11,7 @@ import (
 // need not be parsed. A unit qualifies if its bytes contain a name, or the offset of that name
 // in .debug_str. A name may be followed by template arguments.
 func (d *debugData) unitsMentioning(words []string) []unit {
-	if len(words) > maxNarrowing || len(d.section("str_offsets")) > 0 || slices.Contains(words, "operator") || slices.Contains(words, "") {
+	if len(words) > maxNarrowing || len(d.files[len(d.files)-1].section("str_offsets"))+len(d.section("str_offsets")) > 0 || slices.Contains(words, "operator") || slices.Contains(words, "") {
 		return d.units
 	}
 	var needles [][]byte

@@ -68,7 +68,7 @@ func (d *debugData) functionScope(name string, pc uint64) (s scope, found bool) 
 func (d *debugData) signature(entry Entry) (Signature, error) {
 	s, found := d.functionScope(entry.Symbol, entry.Address)
 	if !found || entry.IsGoAssembly || isAssembly(s.unit) {
-		return Signature{}, errUndescribed
+		return Signature{}, d.undescribed(entry.Address)
 	}
 	if d.languageOf(s.unit.Entry) == languageGo {
 		return d.goSignature(s.blocks[0]), nil
@@ -191,7 +191,7 @@ func (debug *Debug) InScope(address uint64) (_ []target.Arg, err error) {
 			return scopes[0].variables(0), nil
 		}
 	}
-	return nil, errUndescribed
+	return nil, d.undescribed(address)
 }
 
 // IsOptimised reports whether an instruction of a user program was built by optimising GCC, whose

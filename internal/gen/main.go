@@ -2,8 +2,8 @@
 //
 //	go run ./internal/gen LINUX_SOURCE
 //
-// The numbers and arguments of system calls come from that folder of Linux's source, and
-// all other numbers from golang.org/x/sys/unix. It imports nothing of gtr.
+// The numbers and arguments of system calls, and the names of their flags, come from that folder
+// of Linux's source. The constants of the linux module come from golang.org/x/sys/unix. It imports nothing of gtr.
 package main
 
 import (
@@ -31,6 +31,9 @@ func generate(source string) error {
 		if err := writeLibrary("scripts/lib/linux/"+arch+".lua", arch, tables[arch]); err != nil {
 			return err
 		}
+	}
+	if err := writeGroups("runtime/linux/sysdecode/groups_table.go", source); err != nil {
+		return err
 	}
 	return writeSyscallTable("runtime/linux/kernel/syscalls_table.go", tables)
 }

@@ -15,7 +15,6 @@ import (
 	"slices"
 
 	"gtr/compiler/capture"
-	"gtr/compiler/internal/bpf"
 	"gtr/compiler/internal/dispatch"
 	"gtr/compiler/internal/lower"
 	"gtr/compiler/internal/sema"
@@ -94,59 +93,4 @@ func recoverAsError(err *error) {
 	default:
 		*err = &diag.InternalError{Problem: fmt.Sprint("the compiler failed: ", r), Dump: string(debug.Stack())}
 	}
-}
-
-// optimize runs the passes over a program. If keep is set, it returns the program's
-// text as it was before them and after each one.
-func optimize(program *ssa.Program, keep bool) (stages []object.Stage, err error) {
-	note := func(after string) {
-		if keep {
-			stages = append(stages, object.Stage{After: after, Text: program.String()})
-		}
-	}
-	note("lowering")
-	err = ssa.OptimizeObserved(program, note)
-	return stages, err
-}
-
-func assemble(unit *lower.Unit, programs []dispatch.Program) (*object.Object, error) {
-	obj, err := unit.Finish()
-	if err != nil {
-		return nil, err
-	}
-	// Compile the largest programs first, so that one which is too large is reported without
-	// waiting for the rest.
-	order := make([]int, len(programs))
-	for i := range order {
-		order[i] = i
-	}
-	slices.SortStableFunc(order, func(i, j int) int { return programs[j].NumValues() - programs[i].NumValues() })
-	obj.Programs = make([]*object.Program, len(programs))
-	shared := bpf.NewSharedScratch(unit.Kernel.CPUs)
-	for _, i := range order {
-		program := programs[i]
-		stages, err := optimize(program.Program, unit.KeepStages)
-		if err != nil {
-			return nil, err
-		}
-		name := fmt.Sprint("gtr_", i)
-		options := bpf.Options{Name: name, CPUs: unit.Kernel.CPUs, Result: program.Result}
-		if len(program.Points) > 0 && program.Points[0].Site.Hook.InUserCode() {
-			options.Shared = shared
-		}
-		code, err := bpf.Assemble(program.Program, options)
-		if err != nil {
-			return nil, err
-		}
-		if code.Scratch != nil && !slices.Contains(obj.Maps, code.Scratch) {
-			obj.Maps = append(obj.Maps, code.Scratch)
-		}
-		programs[i].Program = nil // lets its memory be collected
-		obj.Programs[i] = &object.Program{
-			Name: name, Instructions: code.Instructions, Sources: code.Sources,
-			Points: program.Points, RawTracepoint: program.RawTracepoint, Paired: program.Paired, Redundant: program.Redundant,
-			Stages: stages,
-		}
-	}
-	return obj, nil
 }

@@ -101,6 +101,9 @@ type CodeInfo struct {
 	// BeforeReturn says that a return site fires at return instructions, with the
 	// stack pointer as it was at the entry. A uretprobe fires after they have run.
 	BeforeReturn bool
+	// EmulateReturn says that all of those are plain ret instructions, and that the kernel lets the
+	// site's program carry them out, which is faster than leaving that to the kernel.
+	EmulateReturn bool
 	// SharedReturns says that some of those instructions are in functions that this one jumps to,
 	// and so also end other calls. A return without an entry is then not a loss.
 	SharedReturns bool

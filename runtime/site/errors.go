@@ -1,9 +1,11 @@
 package site
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 
 	"gtr/dsl/diag"
 )
@@ -69,16 +71,28 @@ func IsNoMatch(err error) bool {
 	return is
 }
 
-type noMatchError struct{ report error }
+// A noMatchError makes its report only when someone looks at it. Suggesting similar names can take
+// longer than all the rest of a start, and an optional probe has no use for them.
+type noMatchError struct{ report func() error }
 
-func (e noMatchError) Error() string { return e.report.Error() }
-func (e noMatchError) Unwrap() error { return e.report }
+func (e noMatchError) Error() string { return e.report().Error() }
+func (e noMatchError) Unwrap() error { return e.report() }
 
-func noMatch(r request, hint string) error {
-	if hint == "" {
-		hint = fmt.Sprintf("gtr list '%s:*' shows what there is", r.kind.name)
-	}
-	return noMatchError{&diag.Error{Message: fmt.Sprintf("no site matches %q", r), Hint: hint}}
+// noMatchBecause marks an error as saying that a pattern names nothing.
+func noMatchBecause(report error) error { return noMatchError{func() error { return report }} }
+
+// noMatch is the error for a pattern that matches nothing. hint may be nil, or may return "".
+func noMatch(r request, hint func() string) error {
+	return noMatchError{sync.OnceValue(func() error {
+		var advice string
+		if hint != nil {
+			advice = hint()
+		}
+		return &diag.Error{
+			Message: fmt.Sprintf("no site matches %q", r),
+			Hint:    cmp.Or(advice, fmt.Sprintf("gtr list '%s:*' shows what there is", r.kind.name)),
+		}
+	})}
 }
 
 // suggest returns a hint that offers the candidates that are spelt almost like name, each with prefix before it. It

@@ -1,13 +1,11 @@
 package site
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"gtr/dsl/diag"
 	"gtr/runtime/binary/kallsyms"
@@ -160,13 +158,15 @@ func (s *Sites) functions(r request) (Match, error) {
 		return Match{}, err
 	}
 	// Reading /proc/kallsyms is slow, so load the kernel's types at the same time.
-	var table *kallsyms.Table
-	var reading sync.WaitGroup
-	reading.Go(func() { table, err = s.kernel.Kallsyms() })
-	unsupported := s.checkSupport(r)
+	if s.support.kprobes() {
+		go func() { _, _ = s.kernel.Kallsyms() }() // The call below gets the same result.
+	}
+	if err := s.checkSupport(r); err != nil {
+		return Match{}, err
+	}
 	_ = s.kernel.CheckTypes() // Without types, probes can still read arguments by position.
-	reading.Wait()
-	if err := cmp.Or(unsupported, err); err != nil {
+	table, err := s.kernel.Kallsyms()
+	if err != nil {
 		return Match{}, err
 	}
 	debug, err := s.debugFiles(q)
@@ -214,7 +214,7 @@ func (f *finder) skip(name, reason string) {
 func (f *finder) result() (Match, error) {
 	match := f.match
 	if len(match.Sites) == 0 && len(match.Skipped) == 0 {
-		return Match{}, noMatch(f.request, f.hint())
+		return Match{}, noMatch(f.request, f.hint)
 	}
 	if len(match.Sites) == 0 {
 		problem := &diag.Error{Message: fmt.Sprintf("cannot probe %s: %s", match.Skipped[0].Name, match.Skipped[0].Reason)}
@@ -224,7 +224,7 @@ func (f *finder) result() (Match, error) {
 		case f.kind.entry() == "fentry" && match.Skipped[0].Reason != untraceable && f.support.kprobes():
 			problem.Hint = fmt.Sprintf("use %s:%s", f.kind.asKprobe(), f.rest)
 		}
-		return Match{}, noMatchError{problem}
+		return Match{}, noMatchBecause(problem)
 	}
 	match.Method = describeHooks(match.Sites)
 	if !f.listing && f.kind.entry() != "kprobe" && f.support.avoidsTrampolines(f.wantsReturn()) {

@@ -143,7 +143,7 @@ func (f *finder) addOffsets(functions []function) error {
 // addLine adds the sites of a pattern kprobe:FILE.c:LINE.
 func (f *finder) addLine() error {
 	if len(f.debug) == 0 {
-		return noMatchError{kernel.NoDWARF(f.String())}
+		return noMatchBecause(kernel.NoDWARF(f.String()))
 	}
 	var lines []symbol.SourceLine
 	for _, file := range f.debug {
@@ -162,7 +162,7 @@ func (f *finder) addLine() error {
 	}
 	f.addPlaces(places, "", func(symbol.Place) string { return fmt.Sprintf("%s:%d", f.name, f.line) })
 	if len(f.match.Sites) == 0 {
-		return noMatch(f.request, f.lineHint(lines))
+		return noMatch(f.request, func() string { return f.lineHint(lines) })
 	}
 	if slices.ContainsFunc(lines, func(line symbol.SourceLine) bool { return line.Inlined }) {
 		f.match.Notices = append(f.match.Notices, fmt.Sprintf(optimisedAway, f))

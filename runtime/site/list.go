@@ -43,7 +43,7 @@ func (s *Sites) List(pattern string) ([]*target.Site, error) {
 	for i, site := range all {
 		names[i] = site.Func
 	}
-	return nil, noMatchError{&diag.Error{Message: fmt.Sprintf("no site matches %q", pattern), Hint: suggest("", rest, names)}}
+	return nil, noMatchBecause(&diag.Error{Message: fmt.Sprintf("no site matches %q", pattern), Hint: suggest("", rest, names)})
 }
 
 // listKinds lists the sites of each main kind that kindPattern matches. If it cannot read one kind, it still lists
@@ -136,7 +136,7 @@ func (s *Sites) typeNames(pattern string) (string, error) {
 		}
 	}
 	if len(lines) == 0 {
-		return "", noMatchError{&diag.Error{Message: fmt.Sprintf("no type matches %q", pattern)}}
+		return "", noMatchBecause(&diag.Error{Message: fmt.Sprintf("no type matches %q", pattern)})
 	}
 	slices.Sort(lines)
 	return strings.Join(slices.Compact(lines), ""), nil

@@ -98,7 +98,7 @@ func (s *Sites) perfSites(r request) (Match, error) {
 		failure = cmp.Or(failure, err)
 	}
 	if match.Sites == nil {
-		return Match{}, cmp.Or(failure, noMatch(r, ""))
+		return Match{}, cmp.Or(failure, noMatch(r, nil))
 	}
 	return match, nil
 }
@@ -186,15 +186,15 @@ func checkPresent(r request, event perfEvent) error {
 	case r.kind.name == "watchpoint" || !isAbsent(perf.Try(event.Spec)):
 		return nil
 	case r.kind.name == "hardware" && !hasPMU():
-		return noMatchError{&diag.MachineError{
+		return noMatchBecause(&diag.MachineError{
 			Problem: fmt.Sprintf("%s needs hardware counters (a PMU), and this machine has none", r),
 			Remedy:  "use software:cpu-clock to see where time goes; a virtual machine must be given a PMU by its host",
-		}}
+		})
 	}
-	return noMatchError{&diag.MachineError{
+	return noMatchBecause(&diag.MachineError{
 		Problem: fmt.Sprintf("this machine cannot count %s", r),
 		Remedy:  fmt.Sprintf("gtr list '%s:*' shows what there is", r.kind.name),
-	}}
+	})
 }
 
 // checkSamples asks the kernel whether it can sample an event at the requested rate. Some PMUs can count but cannot
@@ -204,10 +204,10 @@ func checkSamples(r request, event perfEvent) error {
 		return &diag.MachineError{Problem: fmt.Sprintf("%s asks for more than %d samples a second", r, most), Remedy: "ask for fewer, or raise kernel.perf_event_max_sample_rate"}
 	}
 	if (r.kind.name == "hardware" || r.kind.name == "pmu") && isAbsent(perf.Try(event.Spec)) {
-		return noMatchError{&diag.MachineError{
+		return noMatchBecause(&diag.MachineError{
 			Problem: fmt.Sprintf("this machine can count %s, but not sample it in that way", r),
 			Remedy:  "read it through counter(), or leave out its modifiers",
-		}}
+		})
 	}
 	return nil
 }

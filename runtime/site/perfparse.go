@@ -53,7 +53,7 @@ func (s *Sites) parseEvent(r request) (perfEvent, error) {
 		event.Spec, found = perf.ThisMachine().Hardware(name)
 	}
 	if !found {
-		return event, noMatch(r, suggestEvent(name))
+		return event, noMatch(r, func() string { return suggestEvent(name) })
 	}
 	return event, event.applySuffix(r, suffix)
 }
@@ -97,10 +97,12 @@ func pmuEvent(r request) (event perfEvent, err error) {
 	if names := devices.Names(); devices.Err() != nil {
 		return event, devices.Err()
 	} else if !slices.Contains(names, parts[pmu]) {
-		return event, noMatch(r, cmp.Or(diag.DidYouMean(parts[pmu], names), "the PMUs here are "+diag.List(names, "and")))
+		return event, noMatch(r, func() string {
+			return cmp.Or(diag.DidYouMean(parts[pmu], names), "the PMUs here are "+diag.List(names, "and"))
+		})
 	}
 	if event.Spec, err = devices.Event(parts[pmu], parts[terms]); err != nil {
-		return event, noMatchError{err}
+		return event, noMatchBecause(err)
 	}
 	event.name = parts[terms]
 	return event, event.applySuffix(r, strings.TrimPrefix(parts[suffix], ":"))

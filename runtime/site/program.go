@@ -163,7 +163,7 @@ func (u *userSpace) open(r request, name string) ([]*program, error) {
 		if wildcard.In(name) {
 			hint = "FILE takes no wildcard"
 		}
-		return nil, noMatchError{&diag.Error{Message: fmt.Sprintf("%s: %v", r, err), Hint: hint}}
+		return nil, noMatchBecause(&diag.Error{Message: fmt.Sprintf("%s: %v", r, err), Hint: hint})
 	}
 	u.named[name] = programs
 	return programs, nil

@@ -40,7 +40,7 @@ func (s *Sites) rawTracepoints(r request) (Match, error) {
 		}
 	}
 	if len(match.Sites) == 0 {
-		return Match{}, noMatch(r, suggest("rawtracepoint:", r.rest, s.rawTracepointNames()))
+		return Match{}, noMatch(r, func() string { return suggest("rawtracepoint:", r.rest, s.rawTracepointNames()) })
 	}
 	return match, nil
 }

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"gtr/compiler/target"
-	"gtr/compiler/types"
 	"gtr/dsl/diag"
 	"gtr/runtime/linux/kernel"
 	"gtr/runtime/linux/perf"
@@ -165,14 +163,7 @@ func (s *Sites) silentLosses() []Finding {
 
 // countsMisses reports whether the kernel counts the firings that it drops. It looks in BTF for the field that
 // reports the count, which Linux 6.7 added along with the counting.
-func (s *Sites) countsMisses() bool {
-	info, _ := target.ParseType(withoutSuggestions{s.kernel.Target().Types}, "struct bpf_link_info")
-	if info == nil {
-		return false
-	}
-	_, err := types.OffsetOf(info, "kprobe_multi.missed")
-	return err == nil
-}
+func (s *Sites) countsMisses() bool { return s.hasField("struct bpf_link_info", "kprobe_multi.missed") }
 
 func perfFindings() []Finding {
 	return []Finding{

@@ -26,6 +26,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"gtr/compiler/target"
 	"gtr/dsl/diag"
@@ -42,6 +43,8 @@ type Sites struct {
 	support support
 	user    *userSpace
 	run     Run
+	// syscallTable gives the result of makeSyscallTable, which it calls once.
+	syscallTable func() []syscall
 	// awaitingExec has the watchpoints whose addresses only the command's exec will tell.
 	awaitingExec []*sampler
 
@@ -65,7 +68,7 @@ func New(k *kernel.Kernel) *Sites { return ForRun(k, Run{Log: output.Discard()})
 // ForRun is New for sites that a run will attach to.
 func ForRun(k *kernel.Kernel, run Run) *Sites {
 	s := &Sites{kernel: k, run: run, known: map[siteKey]*target.Site{}, user: newUserSpace()}
-	s.support = s.newSupport()
+	s.support, s.syscallTable = s.newSupport(), sync.OnceValue(s.makeSyscallTable)
 	s.user.setTarget(run)
 	return s
 }
@@ -180,8 +183,10 @@ func findKind(among []kind, name string) (_ kind, found bool) {
 // wrapped, so use errors.As. IsNoMatch tells whether the pattern merely matched nothing.
 func (s *Sites) Resolve(pattern string, options Options) (Match, error) {
 	match, err := s.resolveByKind(pattern, options)
-	if problem, ok := errors.AsType[*diag.Error](err); ok {
-		problem.Hint = cmp.Or(diag.LookalikeHint(pattern), problem.Hint)
+	if hint := diag.LookalikeHint(pattern); hint != "" {
+		if problem, ok := errors.AsType[*diag.Error](err); ok {
+			problem.Hint = hint
+		}
 	}
 	return match, err
 }

@@ -9,13 +9,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gtr/compiler/target"
+	"gtr/compiler/types"
 	"gtr/dsl/diag"
 	"gtr/runtime/linux/kernel"
 	"gtr/runtime/linux/perf"
 )
 
-// support says which ways of probing kernel functions and system calls work on this kernel. Each is tested on first
-// use, usually by loading a small program, because version numbers do not tell how a kernel was configured.
+// support says which ways of probing work on this kernel. Each is tested on first use,
+// usually by loading a small program, because version numbers do not tell how a kernel was configured.
 type support struct {
 	// privileged reports whether gtr may load programs. If not, the other features cannot be tested, but scripts
 	// must still compile.
@@ -25,6 +26,8 @@ type support struct {
 	sessions     func() bool
 	countsMisses func() bool
 	syscalls     func() syscallMethod
+	// emulatedReturns and uprobeCalls are described at the functions that test them.
+	emulatedReturns, uprobeCalls func() bool
 	// trampolines returns why fentry and fexit do not work, or "".
 	trampolines func() string
 }
@@ -38,6 +41,7 @@ func (s *Sites) newSupport() support {
 	m.multiKprobes = sync.OnceValue(func() bool { return m.kprobes() && m.privileged() && features.HaveBPFLinkKprobeMulti() == nil })
 	m.sessions, m.syscalls = sync.OnceValue(s.trySessions), sync.OnceValue(s.chooseSyscalls)
 	m.countsMisses = sync.OnceValue(s.countsMisses)
+	m.emulatedReturns, m.uprobeCalls = sync.OnceValue(s.tryEmulatedReturns), sync.OnceValue(s.tryUprobeCalls)
 	m.trampolines = sync.OnceValue(func() string {
 		if _, err := s.kernel.BTFCache().Kernel(); err != nil {
 			return "it has no BTF of its own"
@@ -59,6 +63,16 @@ func (s *Sites) newSupport() support {
 	return m
 }
 
+// hasField reports whether one of the kernel's own types has a field. It is false if the types cannot be read.
+func (s *Sites) hasField(typeName, path string) bool {
+	typ := s.typeOrNil(typeName)
+	if typ == nil {
+		return false
+	}
+	_, err := types.MemberAt(typ, path)
+	return err == nil
+}
+
 // checkSupport fails if the kernel supports no site of the request's kind. The error names a kind that does work.
 func (s *Sites) checkSupport(r request) error {
 	unsupported := &diag.MachineError{Remedy: "tracepoint:, rawtracepoint: and syscall: sites work here; gtr list shows them"}
@@ -78,7 +92,7 @@ func (s *Sites) checkSupport(r request) error {
 	default:
 		return nil
 	}
-	return noMatchError{unsupported}
+	return noMatchBecause(unsupported)
 }
 
 // These limit how many functions a kernel: pattern probes with fentry. Fentry costs least at each firing and misses

@@ -34,7 +34,7 @@ func (s *Sites) syscalls(r request) (Match, error) {
 		match.Sites = append(match.Sites, site)
 	}
 	if len(match.Sites) == 0 {
-		return Match{}, noMatch(r, s.syscallHint(r))
+		return Match{}, noMatch(r, func() string { return s.syscallHint(r) })
 	}
 	return match, nil
 }
@@ -45,10 +45,10 @@ type syscall struct {
 	info target.SyscallInfo
 }
 
-// syscallTable returns every system call that can be a site. First come the calls of 64-bit programs. A 32-bit call
+// makeSyscallTable returns every system call that can be a site. First come the calls of 64-bit programs. A 32-bit call
 // with the same name and arguments shares that entry, and the other 32-bit calls follow. The last entry stands for
 // all unknown numbers.
-func (s *Sites) syscallTable() (table []syscall) {
+func (s *Sites) makeSyscallTable() (table []syscall) {
 	arch, byName := s.kernel.Target().Arch.Name, map[string]int{}
 	var known [2][]int
 	for i, call := range kernel.Syscalls(arch) {

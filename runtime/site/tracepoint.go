@@ -54,7 +54,7 @@ func (s *Sites) tracepoints(r request) (Match, error) {
 		}
 		return Match{}, err
 	}
-	return Match{}, noMatch(r, tracepointHint(r.rest, names))
+	return Match{}, noMatch(r, func() string { return tracepointHint(r.rest, names) })
 }
 
 func useSyscallSite(name string) error {

@@ -67,8 +67,11 @@ func (f *userFinder) addUSDT(p usdt.Probe) {
 	}
 	f.add(f.intern(userKey{what: "usdt:" + name, address: p.Address}, name, func(site *target.Site) {
 		around, _ := b.Extent(p.Address)
-		site.Func, site.Attach.Offsets, site.Attach.Semaphore = p.Name, f.offsets(p.Address), semaphore
 		site.Code.AtEntry = around.Address == p.Address && !b.HasFrame(p.Address)
+		if !f.listing && probepoint.HasLongNopAfter(b, p.Address) && f.support.uprobeCalls() {
+			p.Address++
+		}
+		site.Func, site.Attach.Offsets, site.Attach.Semaphore = p.Name, f.offsets(p.Address), semaphore
 		site.Args = sync.OnceValue(func() []target.Arg { return p.Args(b.Arch, b) })
 	}))
 }

@@ -4,55 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
-	"os"
 	"slices"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
-	"github.com/cilium/ebpf/features"
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 
 	"gtr/compiler/target"
-	"gtr/dsl/diag"
-	"gtr/runtime/linux/kernel"
 )
-
-func chooseUserHook() (target.Hook, error) {
-	if _, err := os.Stat("/sys/bus/event_source/devices/uprobe/type"); err != nil {
-		if kernel.CheckPrivileges() != nil || features.HaveBPFLinkUprobeMulti() != nil {
-			return target.Uprobe, &diag.MachineError{Problem: "this kernel is built without uprobe events", Remedy: "use one with CONFIG_UPROBE_EVENTS"}
-		}
-	}
-	if kernel.CheckPrivileges() == nil && multiUprobesFollowThreads() {
-		return target.MultiUprobe, nil
-	}
-	return target.Uprobe, nil
-}
-
-// multiUprobesFollowThreads reports whether the kernel has multi-uprobe links that fire in all
-// the threads of a process. In the first kernels with such links, they fired in only one. The
-// fix for that also changed the error for a negative pid from ESRCH to EINVAL, so this tests
-// for that.
-func multiUprobesFollowThreads() bool {
-	if features.HaveBPFLinkUprobeMulti() != nil {
-		return false
-	}
-	prog, err := ebpf.NewProgram(&ebpf.ProgramSpec{
-		Type: ebpf.Kprobe, AttachType: ebpf.AttachTraceUprobeMulti,
-		Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()},
-	})
-	if err != nil {
-		return false
-	}
-	defer func() { _ = prog.Close() }()
-	self, err := link.OpenExecutable("/proc/self/exe")
-	if err == nil {
-		_, err = self.UprobeMulti(nil, prog, &link.UprobeMultiOptions{Addresses: []uint64{1}, PID: math.MaxUint32})
-	}
-	return errors.Is(err, unix.EINVAL)
-}
 
 // maySleep reports whether a program reads user memory in a way that waits for page faults.
 func maySleep(instructions asm.Instructions) bool {
@@ -121,6 +81,8 @@ func (a *attacher) logAttached(points []Point, where string) {
 	}
 	if site := points[0].Site; isUretprobe(site) {
 		where = "as a uretprobe, " + where
+	} else if site.Code.EmulateReturn {
+		where = "at return instructions, which the probe emulates, " + where
 	} else if isReturn(site) {
 		where = "at return instructions, " + where
 	}

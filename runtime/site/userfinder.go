@@ -14,6 +14,7 @@ import (
 type userFinder struct {
 	request
 	*userSpace
+	support *support
 	program *program
 	file    string // as the pattern spells it
 	name    string // the rest of the pattern
@@ -45,7 +46,9 @@ func (s *Sites) inEachFile(r request, resolve func(*userFinder) (Match, error)) 
 			return Match{}, err
 		} else if err != nil {
 			failure = cmp.Or(failure, err)
-			match.Skipped = []Skip{{Name: fmt.Sprintf("%s (%s)", r, p), Reason: messageOf(err)}}
+			if len(programs) > 1 {
+				match.Skipped = []Skip{{Name: fmt.Sprintf("%s (%s)", r, p), Reason: messageOf(err)}}
+			}
 		}
 		all.Sites, all.Named = append(all.Sites, match.Sites...), append(all.Named, match.Named...)
 		all.Skipped, all.Notices = append(all.Skipped, match.Skipped...), append(all.Notices, match.Notices...)
@@ -71,7 +74,7 @@ func messageOf(err error) string {
 // splitUserPattern finds where FILE ends. It returns a finder that has no program yet, and the
 // programs that FILE stands for.
 func (s *Sites) splitUserPattern(r request) (userFinder, []*program, error) {
-	f := userFinder{request: r, userSpace: s.user}
+	f := userFinder{request: r, userSpace: s.user, support: &s.support}
 	// Both a path and a C++ name may contain colons, so each colon is tried in turn.
 	var failure error
 	for at, c := range r.rest {
@@ -82,7 +85,7 @@ func (s *Sites) splitUserPattern(r request) (userFinder, []*program, error) {
 		programs, err := f.open(r, f.file)
 		if err == nil {
 			if _, lack := f.hook(); lack != nil && !r.listing {
-				return f, nil, noMatchError{lack}
+				return f, nil, noMatchBecause(lack)
 			}
 			return f, programs, nil
 		}
@@ -153,9 +156,11 @@ func (f *userFinder) finish(hint func() string) (Match, error) {
 	case len(f.match.Sites) > 0:
 	case len(f.match.Skipped) > 0:
 		first := f.match.Skipped[0]
-		return Match{}, noMatchError{&diag.Error{Message: fmt.Sprintf("cannot probe %s: %s", first.Name, first.Reason)}}
+		return Match{}, noMatchBecause(&diag.Error{Message: fmt.Sprintf("cannot probe %s: %s", first.Name, first.Reason)})
 	default:
-		return Match{}, noMatch(f.request, cmp.Or(hint(), fmt.Sprintf("gtr list '%s' shows what there is", f.siteName(f.kind.entry(), "*"))))
+		return Match{}, noMatch(f.request, func() string {
+			return cmp.Or(hint(), fmt.Sprintf("gtr list '%s' shows what there is", f.siteName(f.kind.entry(), "*")))
+		})
 	}
 	if !f.System && !f.listing && f.program.IsLibrary() {
 		const slow = "probes in %s slow every process that uses it"

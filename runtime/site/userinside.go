@@ -99,7 +99,7 @@ func (f *userFinder) atLine(source, digits string) (Match, error) {
 		return Match{}, err
 	}
 	if f.program.Debug() == nil {
-		return Match{}, noMatchError{&diag.Error{Message: fmt.Sprintf("%s needs DWARF", f), Hint: f.program.NoDWARF().Error()}}
+		return Match{}, noMatchBecause(&diag.Error{Message: fmt.Sprintf("%s needs DWARF", f), Hint: f.program.NoDWARF().Error()})
 	}
 	line, _ := strconv.Atoi(digits)
 	lines, err := f.program.Debug().Line(source, line)

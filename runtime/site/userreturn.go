@@ -28,8 +28,10 @@ func (f *userFinder) placeReturn(entry *target.Site, fn userFunction, probed uin
 	uretprobe := *exit
 	uretprobe.Attach.Offsets, uretprobe.Code.AtEntry = f.offsets(returns.Uretprobes...), false
 	exit.Attach.Offsets, exit.Code.BeforeReturn = f.offsets(returns.Instructions...), true
-	// x86-64 single-steps a probed ret, which costs several traps.
+	// x86-64 single-steps a probed ret, which costs several traps. An emulated ret costs one, and a
+	// uretprobe less than one.
 	isAMD64 := f.program.Arch.Name == "amd64"
+	exit.Code.EmulateReturn = probepoint.ArePlainReturns(f.program.Binary, returns.Instructions) && f.support.emulatedReturns()
 	isRisky := isAMD64 && seccompSeesUretprobes(kernel.Release())
 	if isRisky && returns.Uretprobes != nil {
 		f.notice("%s takes a uretprobe, which on this kernel can kill a process that has a seccomp filter; Linux 6.12.14 and 6.13.3 mend that", f)

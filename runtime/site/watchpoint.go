@@ -51,7 +51,9 @@ func (s *Sites) watchpointEvent(r request) (perfEvent, error) {
 		if address, found, err = symbols.Address(place); err != nil {
 			return event, err
 		} else if !found {
-			return event, noMatch(r, cmp.Or(diag.DidYouMean(place, symbols.Names()), "the kernel has no such symbol; a program's is FILE:SYMBOL"))
+			return event, noMatch(r, func() string {
+				return cmp.Or(diag.DidYouMean(place, symbols.Names()), "the kernel has no such symbol; a program's is FILE:SYMBOL")
+			})
 		}
 	}
 	return event, event.watch(address)

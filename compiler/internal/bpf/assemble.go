@@ -41,6 +41,9 @@ type Code struct {
 	Sources []diag.Span
 	// Scratch is a Private map that the instructions refer to, or nil. It may be Options.Shared.
 	Scratch *object.Map
+	// ScratchSize is how many bytes of each of its values they use. The caller must make the values
+	// of a shared map that large.
+	ScratchSize int
 }
 
 // Assemble translates a program that has been through ssa.Optimize. If the program is past a size
@@ -69,7 +72,7 @@ func (e *emitter) finish() (*Code, error) {
 	if err := e.resolveJumps(); err != nil {
 		return nil, err
 	}
-	code := &Code{Instructions: e.instructions, Sources: e.sources, Scratch: e.scratchMap}
+	code := &Code{Instructions: e.instructions, Sources: e.sources, Scratch: e.scratchMap, ScratchSize: e.frame.scratchSize}
 	if err := checkCode(code); err != nil {
 		return nil, err
 	}

@@ -128,7 +128,6 @@ func (f *frame) scratchMap(o Options) *object.Map {
 		return nil
 	}
 	if o.Shared != nil {
-		o.Shared.ValueSize = max(o.Shared.ValueSize, f.scratchSize)
 		return o.Shared
 	}
 	return &object.Map{

@@ -55,6 +55,11 @@ func (b *builder) attached(c *chain, first func(*program)) Program {
 	site := func() *ssa.Value { return p.attachedSite(c) }
 	p.leaveIfIteration(c.sites[0], site)
 	p.runChain(c, site)
+	if c.sites[0].Code.EmulateReturn {
+		p.Start(p.end)
+		p.emulateReturn()
+		p.end = p.NewBlock()
+	}
 	done := p.finish(b.points(c))
 	done.Paired = c.isPaired()
 	return done

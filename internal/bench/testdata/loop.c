@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sdt.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -20,6 +21,20 @@ WHOLE long outer(long n) { return work(n) + 1; }
 // No one can tell what indirect calls.
 static long (*volatile pointer)(long) = work;
 WHOLE long indirect(long n) { return pointer(n) + 1; }
+
+// mark has a USDT probe as older headers write it. Current ones add a ten-byte nop, as in mark_long.
+WHOLE void mark(long n) { DTRACE_PROBE1(loop, short, n); }
+#ifdef __x86_64__
+#undef _SDT_NOP
+#define _SDT_NOP nop; .quad 0x841f0f2e66; .short 0
+#endif
+WHOLE __attribute__((aligned(16))) void mark_long(long n) { DTRACE_PROBE1(loop, long, n); }
+
+static void open_missing(long n) {
+  char path[32];
+  snprintf(path, sizeof path, "/n/%ld", n);
+  open(path, O_RDONLY);
+}
 
 // deep calls work from under so many frames.
 WHOLE long deep(long n, long last, int depth) {
@@ -63,7 +78,9 @@ int main(int argc, char **argv) {
   }
 
   int calls = !strcmp(mode, "call"), nests = !strcmp(mode, "nest"), branches = !strcmp(mode, "tree");
-  int points = !strcmp(mode, "pointer"), dives = !strcmp(mode, "deep");
+  int points = !strcmp(mode, "pointer"), dives = !strcmp(mode, "deep"), opens = !strcmp(mode, "open");
+  int marks = !strcmp(mode, "mark"), marks_long = !strcmp(mode, "mark-long");
+  int digits = snprintf(NULL, 0, "%ld", count - 1);
   long start = now(CLOCK_MONOTONIC), i = 0;
   for (int part = 0; part < PARTS; part++) {
     long from = now(CLOCK_MONOTONIC);
@@ -72,8 +89,11 @@ int main(int argc, char **argv) {
       if (calls) work(i);
       else if (nests) outer(i);
       else if (points) indirect(i);
-      else if (branches) descend(i, 4);
-      else lseek(-1, i, SEEK_SET);
+      else if (branches) descend(i, digits);
+      else if (marks) mark(i);
+      else if (marks_long) mark_long(i);
+      else if (opens) open_missing(i + 1);
+      else lseek(-1, i + 1, SEEK_SET);
     }
     long took = now(CLOCK_MONOTONIC) - from;
     if (took < fastest) fastest = took;

@@ -137,3 +137,12 @@ func IsNop(b *symbol.Binary, address uint64) bool {
 	instructions := peek(b, address)
 	return b.IsCode(address) && len(instructions) > 0 && instructions[0].IsNop
 }
+
+// HasLongNopAfter reports whether a one-byte nop is followed by the ten-byte nop that recent x86-64
+// kernels can probe without a trap. Current USDT headers write that pair. The kernel refuses the
+// long one if it crosses into another page.
+func HasLongNopAfter(b *symbol.Binary, address uint64) bool {
+	const pair, pageSize = "\x90\x66\x2e\x0f\x1f\x84\x00\x00\x00\x00\x00", 4096
+	first, last := address+1, address+uint64(len(pair))-1
+	return b.Arch.Name == "amd64" && string(b.Read(address, uint64(len(pair)))) == pair && first/pageSize == last/pageSize
+}

@@ -3,8 +3,10 @@ package probepoint
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strings"
 
+	"gtr/runtime/binary/instruction"
 	"gtr/runtime/binary/symbol"
 	"gtr/runtime/internal/wildcard"
 )
@@ -73,4 +75,21 @@ func isUnsafeTailCall(b *symbol.Binary, d TailCall, callersThrow func() bool) bo
 		return b.HasExceptions() || callersThrow()
 	}
 	return b.HasExceptions() && !strings.HasPrefix(d.To, "operator delete") && !d.ToIFUNC && !b.ImportsFromLibc(d.To)
+}
+
+// ArePlainReturns reports whether there are addresses, and each has an x86-64 ret that pops only the
+// return address. A ret that starts its function does not count, because a uretprobe may be set
+// there, which needs the stack pointer to stay as it is.
+func ArePlainReturns(b *symbol.Binary, addresses []uint64) bool {
+	const ret, repeatPrefix = "\xc3", "\xf3"
+	return b.Arch.Name == "amd64" && len(addresses) > 0 && !slices.ContainsFunc(addresses, func(address uint64) bool {
+		f, found := b.Extent(address)
+		isPlain := strings.HasPrefix(strings.TrimPrefix(string(b.Read(address, 2)), repeatPrefix), ret)
+		return !isPlain || !found || startsFunction(b, f, address)
+	})
+}
+
+// startsFunction reports whether only no-ops come before an instruction in its function.
+func startsFunction(b *symbol.Binary, f symbol.Function, address uint64) bool {
+	return !slices.ContainsFunc(peek(b, f.Address), func(i instruction.Instruction) bool { return i.Address < address && !i.IsNop })
 }

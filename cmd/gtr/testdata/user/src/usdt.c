@@ -3,6 +3,12 @@
 #include <stdio.h>
 #include <sys/sdt.h>
 
+// Current headers follow each probe's nop with one of ten bytes.
+#if defined LONG_NOP && defined __x86_64__
+#undef _SDT_NOP
+#define _SDT_NOP nop; .quad 0x841f0f2e66; .short 0
+#endif
+
 #define SEMAPHORE(name) __attribute__((section(".probes"), used)) volatile unsigned short shop_##name##_semaphore
 SEMAPHORE(sizes); SEMAPHORE(constants); SEMAPHORE(memory); SEMAPHORE(twice); SEMAPHORE(gc__start); SEMAPHORE(guarded);
 SEMAPHORE(floating); SEMAPHORE(written);

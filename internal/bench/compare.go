@@ -1,8 +1,12 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"log"
 	"slices"
+	"strings"
 )
 
 // compare prints the table of gtr beside its peers.
@@ -14,7 +18,10 @@ func (b bench) compare() error {
 			continue
 		}
 		runs, err := b.takeTurns(r)
-		if err != nil {
+		if errors.Is(err, errOtherMethod) {
+			log.Printf("left out %q: %v", r.lines[0].name, err)
+			continue
+		} else if err != nil {
 			return fmt.Errorf("%s: %w", r.lines[0].name, err)
 		}
 		for _, l := range r.lines {
@@ -32,15 +39,29 @@ func (b bench) compare() error {
 
 // takeTurns runs gtr, the peer and the floor in turn for each round, and returns their results in that order.
 func (b bench) takeTurns(r row) (runs [3][]result, err error) {
-	for round := range b.rounds {
+	contenders := [...]contender{r.gtr, r.peer, r.floor}
+	if !b.peers {
+		contenders[1] = contender{}
+	}
+	// Only the time that is added to a call is so sensitive that all must be measured side by side.
+	isAdded := r.lines[0].unit == added.unit
+	for i, c := range contenders {
+		if !isAdded && c.command != nil {
+			runs[i] = b.earlier[jobOf(c, r.workload)]
+		}
+	}
+	for {
 		var before result
-		if r.lines[0].unit == added.unit {
+		due := func(i int) bool { return contenders[i].command != nil && len(runs[i]) < b.roundsOf(contenders[i]) }
+		if !due(0) && !due(1) && !due(2) {
+			return runs, nil
+		} else if isAdded {
 			if before, err = b.run(untraced(), r.workload); err != nil {
 				return runs, err
 			}
 		}
-		for i, c := range []contender{r.gtr, r.peer, r.floor} {
-			if c.command == nil || i == 1 && (!b.peers || c.once && round > 0) {
+		for i, c := range contenders {
+			if !due(i) {
 				continue
 			}
 			got, err := b.run(c, r.workload)
@@ -49,10 +70,23 @@ func (b bench) takeTurns(r row) (runs [3][]result, err error) {
 			}
 			got.untraced = before.steady
 			runs[i] = append(runs[i], got)
+			b.earlier[jobOf(c, r.workload)] = runs[i]
 		}
 	}
-	return runs, nil
 }
+
+// roundsOf returns how often a contender runs. Asking for fewer rounds than the default limits all of them.
+func (b bench) roundsOf(c contender) int {
+	if rounds := cmp.Or(c.rounds, b.rounds); b.rounds >= defaultRounds || rounds < b.rounds {
+		return rounds
+	}
+	return b.rounds
+}
+
+// A job identifies the runs of one command line, so that rows can share them.
+type job string
+
+func jobOf(c contender, w workload) job { return job(strings.Join(c.command(w.command()), " ")) }
 
 func (l line) print(runs [3][]result) {
 	var cells, ratios [3]string

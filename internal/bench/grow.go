@@ -34,7 +34,7 @@ func (b bench) growths() []growth {
 			const sites = 50
 			for i := range n {
 				call := kernel.Syscalls("amd64")[i%sites].Name // lseek is among these
-				fmt.Fprintf(&script, "probe('syscall:%s', function() if reg('si') == %d then c[func()]:add() end end)\n", call, i/sites)
+				fmt.Fprintf(&script, "probe('syscall:%s', function() if reg('si') == %d then c[func()]:add() end end)\n", call, i/sites+1)
 			}
 			return before("gtr", seeksByName, "./gtr", "run", "-q", "long.lua", "--"), workload{"seek", n / sites}, os.WriteFile(b.path("long.lua"), []byte(script.String()), 0o600)
 		}},
@@ -65,7 +65,8 @@ func (b bench) grow() error {
 			if err != nil {
 				return err
 			}
-			runs, err := bench{folder: b.folder, rounds: min(b.rounds, 3)}.takeTurns(row{lines: []line{{g.name, wall}}, workload: w, gtr: c})
+			clear(b.earlier) // some jobs have the same command line at each size
+			runs, err := b.takeTurns(row{lines: []line{{g.name, wall}}, workload: w, gtr: c.times(3)})
 			if err != nil {
 				return fmt.Errorf("%d %s: %w", size, g.name, err)
 			}

@@ -36,11 +36,13 @@ func addedToCall(runs []result) float64 {
 }
 
 var (
-	added   = measure{"ns added", addedToCall}
-	perCall = median("ns a call", func(r result) float64 { return float64(r.loop) / float64(r.calls) })
-	rate    = median("thousand/s", func(r result) float64 { return float64(r.calls-r.lost) / milliseconds(r.wall) })
-	wall    = median("ms", func(r result) float64 { return milliseconds(r.wall) })
-	report  = median("ms", func(r result) float64 { return milliseconds(r.report) })
-	memory  = median("MB", func(r result) float64 { return float64(r.peakKB) / 1024 })
-	idle    = median("µs of CPU/s", func(r result) float64 { return milliseconds(r.loop) * 1000 / float64(r.calls) })
+	added = measure{"ns added", addedToCall}
+	wall  = median("ms", func(r result) float64 { return milliseconds(r.wall) })
+	// wallForAll scales up the time of a run that has lost events, to what it would be for all of them.
+	wallForAll = median("ms", func(r result) float64 {
+		return milliseconds(r.wall) * float64(r.calls) / float64(max(r.calls-r.lost, 1))
+	})
+	report = median("ms", func(r result) float64 { return milliseconds(r.report) })
+	memory = median("MB", func(r result) float64 { return float64(r.peakKB) / 1024 })
+	idle   = median("µs of CPU/s", func(r result) float64 { return milliseconds(r.loop) * 1000 / float64(r.calls) })
 )

@@ -1,8 +1,12 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
-// A row is one job of the benchmark, with the commands by which gtr, a peer and the floor each do it.
+// A row is one job of the benchmark, with the commands by which gtr, a peer and the floor each do it. A contender
+// without a command is left out.
 type row struct {
 	lines []line
 	workload
@@ -19,73 +23,142 @@ type line struct {
 const (
 	countSeeks  = `probe("syscall:lseek", function() count(comm()) end)`
 	printSeeks  = `probe("syscall:lseek", function(args) printf("%d %d\n", pid(), args.offset) end)`
+	emitSeeks   = `local seek = event("seek") probe("syscall:lseek", function(args) seek:emit{fd = args.fd, at = args.offset} end) `
+	sampleSeeks = `sample("syscall:lseek", {})`
 	countStacks = `probe("uprobe:./loop:work", function() count(ustack()) end)`
 	countKeys   = `local c = count{capacity = %d} probe("syscall:lseek", function(args) c[args.offset]:add() end)`
 	timeCalls   = `local h = hist() span(%q, function(_, _, ns) h:add(ns) end) on_exit(function() print(value(h).count) end)`
 
 	peerEnter  = "tracepoint:syscalls:sys_enter_lseek /pid == cpid/ "
 	peerCounts = peerEnter + "{ @[comm] = count(); }"
-	peerPrints = peerEnter + `{ printf("%d %d\n", pid, args->offset); }`
+	peerPrints = peerEnter + `{ printf("%d %d\n", pid, args.offset); }`
 	peerUprobe = "uprobe:./loop:work /pid == cpid/ "
-	peerTimes  = "%s /pid == cpid/ { @start[tid] = nsecs; } %s /@start[tid]/ { @h = hist(nsecs - @start[tid]); delete(@start[tid]); }"
+	peerTimes  = "%s /pid == cpid/ { @start[tid] = nsecs; } %s /@start[tid]/ { @h = hist(nsecs - @start[tid]); delete(@start, tid); }"
 )
 
 func rows() []row {
-	const many, few, keys, stacks = 2_000_000, 200_000, 100_000, 10_000
-	seeks, calls := workload{"seek", many}, workload{"call", few}
-	bars := check{pattern: `^\[.*[)\]] +(\d+) \|`}
-	userSpan := func(name, function string, w workload) row {
-		site := "probe:./loop:" + function
-		return row{[]line{{name, added}}, w,
-			gtr(total, fmt.Sprintf(timeCalls, "u"+site)), bpftrace(bars, fmt.Sprintf(peerTimes, "u"+site, "uret"+site)), floor(total, "span-"+function)}
-	}
-	byStack := func(name string, w workload) row {
-		return row{[]line{{name, added}}, w,
-			gtr(total, countStacks), bpftrace(total, peerUprobe+"{ @[ustack] = count(); }"), floor(total, "stacks")}
+	return slices.Concat(syscallRows(), userRows(), burstRows(), startRows(), resultRows())
+}
+
+func addedRow(name string, w workload, gtr, peer, floor contender) row {
+	return row{[]line{{name, added}}, w, gtr, peer, floor}
+}
+
+func syscallRows() []row {
+	const calls = 500_000
+	seeks, timeSeeks := workload{"seek", calls}, fmt.Sprintf(timeCalls, "syscall:lseek")
+	peerSpan := func(c check, call string) contender {
+		return bpftrace(c, fmt.Sprintf(peerTimes, "tracepoint:syscalls:sys_enter_"+call, "tracepoint:syscalls:sys_exit_"+call))
 	}
 	return []row{
-		{[]line{{"count a system call by `comm()`", added}}, seeks,
-			gtr(byName, countSeeks), bpftrace(byName, peerCounts), floor(byName, "count")},
-		{[]line{{"a system call's latency histogram", added}}, seeks,
-			gtr(total, fmt.Sprintf(timeCalls, "syscall:lseek")),
-			bpftrace(bars, fmt.Sprintf(peerTimes, "tracepoint:syscalls:sys_enter_lseek", "tracepoint:syscalls:sys_exit_lseek")), floor(total, "latency")},
-		{[]line{{"a call that no probe names", added}}, seeks,
+		addedRow("count a system call by `comm()`", seeks,
+			gtr(byName, countSeeks), bpftrace(byName, peerCounts), floor(byName, "count")),
+		addedRow("a system call's latency histogram", seeks,
+			gtr(total, timeSeeks), peerSpan(bars, "lseek"), floor(total, "latency")),
+		addedRow("that count, attached as under preemption", seeks,
+			gtrUnderPreemption(byName, countSeeks), bpftrace(byName, peerCounts), contender{}),
+		addedRow("that histogram, attached as under preemption", seeks,
+			gtrUnderPreemption(total, timeSeeks), peerSpan(bars, "lseek"), contender{}),
+		addedRow("a call that no probe names, beside a count of a rare one", seeks,
 			gtr(nothing, `probe("syscall:sync", function() count(comm()) end)`),
-			bpftrace(nothing, "tracepoint:syscalls:sys_enter_sync /pid == cpid/ { @[comm] = count(); }"), floor(nothing, "unnamed")},
-		{[]line{{"the same, beside a span", added}}, seeks,
-			gtr(nothing, `span("syscall:sync", function(_, _, ns) sum(ns, comm()) end)`),
-			bpftrace(nothing, fmt.Sprintf(peerTimes, "tracepoint:syscalls:sys_enter_sync", "tracepoint:syscalls:sys_exit_sync")), floor(nothing, "unnamed-span")},
-		{[]line{{"a process outside the scope", added}}, workload{"outside", many},
-			gtr(nothing, countSeeks), bpftrace(nothing, peerCounts), floor(nothing, "count")},
-		{[]line{{"a uprobe count", added}}, calls,
-			gtr(total, `probe("uprobe:./loop:work", function() count() end)`), bpftrace(total, peerUprobe+"{ @ = count(); }"), floor(total, "uprobe")},
-		userSpan("a uprobe span", "outer", workload{"nest", few}),
-		userSpan("a uprobe span, on a function that calls by a pointer", "indirect", workload{"pointer", few}),
-		byStack("a count by user stack", calls),
-		byStack("a count by user stack, 40 frames deeper", workload{"deep", few}),
-		{[]line{{"`printf` of 2 million events to a file", rate}}, seeks,
-			gtr(printed, printSeeks).allowingLoss(), bpftrace(printed, peerPrints).allowingLoss(), floor(printed, "print").allowingLoss()},
-		{[]line{{"the same through a Lua handler, beside `printf`", rate}}, seeks,
-			gtr(total, `local ev, n = event("seek"), 0 probe("syscall:lseek", function(args) ev:emit{fd = args.fd, at = args.offset} end)
-				ev:on(function(e) if e.fd ~= 0 and e.at >= 0 then n = n + 1 end end) on_exit(function() print(n) end)`).allowingLoss(),
-			bpftrace(printed, peerPrints).allowingLoss(), floor(total, "read").allowingLoss()},
-		{[]line{{"2 million tracepoint samples to perf.data, beside `perf record`", perCall}, {"the same, start to exit", wall}}, seeks,
-			gtr(samples, `sample("syscall:lseek", {})`, "--save", "out.data").saving(),
-			before("perf", peerSamples, "perf", "record", "-q", "-N", "-e", "syscalls:sys_enter_lseek", "-o", "out.data", "--").saving(), contender{}},
-		{[]line{{"start to exit, one probe", wall}, {"its peak memory", memory}}, workload{"seek", 1},
-			gtr(byName, countSeeks), bpftrace(byName, peerCounts), floor(byName, "start")},
-		{[]line{{"start to exit, every system call by wildcard", wall}}, workload{"seek", 1},
+			bpftrace(nothing, "tracepoint:syscalls:sys_enter_sync /pid == cpid/ { @[comm] = count(); }"), floor(nothing, "unnamed")),
+		addedRow("a call that no probe names, beside a span on a rare one", seeks,
+			gtr(nothing, `span("syscall:sync", function(_, _, ns) sum(ns, comm()) end)`), peerSpan(nothing, "sync"), floor(nothing, "unnamed-span")),
+		addedRow("a probed call in a process outside the scope", workload{"outside", calls},
+			gtr(nothing, countSeeks), bpftrace(nothing, peerCounts), floor(nothing, "count")),
+	}
+}
+
+func userRows() []row {
+	const few = 100_000
+	span := func(name, function, mode string) row {
+		site := "probe:./loop:" + function
+		return addedRow(name, workload{mode, few},
+			gtr(total, fmt.Sprintf(timeCalls, "u"+site)), bpftrace(bars, fmt.Sprintf(peerTimes, "u"+site, "uret"+site)), floor(total, "span-"+function))
+	}
+	count := func(name, site, mode string, floor contender) row {
+		return addedRow(name, workload{mode, few},
+			gtr(total, fmt.Sprintf(`probe(%q, function() count() end)`, site)), bpftrace(total, site+" /pid == cpid/ { @ = count(); }"), floor)
+	}
+	byStack := func(name, mode string) row {
+		return addedRow(name, workload{mode, few},
+			gtr(total, countStacks), bpftrace(total, peerUprobe+"{ @[ustack] = count(); }"), floor(total, "stacks"))
+	}
+	besideLibbpf := span("that span, beside libbpf-tools' `funclatency`", "outer", "nest")
+	besideLibbpf.peer = funclatency("outer")
+	return []row{
+		count("a USDT count", "usdt:./loop:loop:short", "mark", contender{}),
+		count("a USDT count, with a ten-byte `nop`", "usdt:./loop:loop:long", "mark-long", contender{}),
+		count("a uprobe count", "uprobe:./loop:work", "call", floor(total, "uprobe")),
+		span("a uprobe span", "outer", "nest"),
+		besideLibbpf,
+		span("a uprobe span, on a function that calls by a pointer", "indirect", "pointer"),
+		byStack("a count by user stack", "call"),
+		byStack("a count by user stack, 40 frames deeper", "deep"),
+	}
+}
+
+// burstRounds is how often gtr runs each burst, since a loss may show in only one run of several.
+const burstRounds = 10
+
+func burstRows() []row {
+	events, calls := workload{"seek", 2_000_000}, workload{"seek", 500_000}
+	burst := func(name string, w workload, gtr, peer, floor contender) row {
+		return row{[]line{{name, wallForAll}}, w, gtr.allowingLoss().times(burstRounds), peer.allowingLoss().times(1), floor.allowingLoss()}
+	}
+	// With its default buffer, bpftrace loses most of a burst.
+	const roomy = "config = { perf_rb_pages = 32768 } "
+	peerLines, decoded := bpftrace(printed, roomy+peerPrints), check{label: "lseek(-1, "}
+	save := burst("2 million samples to perf.data, beside `perf record`", events,
+		gtr(samples, sampleSeeks, "--save", "out.data").saving(),
+		before("perf", peerSamples, "perf", "record", "-q", "-N", "-e", "syscalls:sys_enter_lseek", "-o", "out.data", "--").saving(), contender{})
+	return []row{
+		burst("2 million events, by `printf`", events, gtr(printed, printSeeks), peerLines, floor(printed, "print")),
+		burst("2 million events, as JSON", events,
+			gtr(check{label: `"at":`}, emitSeeks, "-f", "json"),
+			bpftrace(check{label: `"at": `}, roomy+peerEnter+"{ print((fd=args.fd, at=args.offset)); }", "-f", "json"), contender{}),
+		burst("2 million events, by a Lua handler that prints two fields", events,
+			gtr(printed, emitSeeks+`seek:on(function(e) printf("%d %d\n", e.fd, e.at) end)`), peerLines, contender{}),
+		save,
+		burst("`opensnoop` on 500,000 opens", workload{"open", 500_000}, tool(check{label: " /n/"}, "opensnoop"), contender{}, contender{}),
+		burst("`trace` on 500,000 calls, beside `strace -f`", calls,
+			tool(decoded, "trace"), before("strace", decoded, "strace", "-f", "-o", "/dev/stdout"), contender{}),
+		burst("that `trace`, beside `perf trace`", calls,
+			tool(decoded, "trace"), before("perf", check{label: "lseek(fd: -1, offset: "}, "perf", "trace", "-o", "/dev/stdout", "--"), contender{}),
+	}
+}
+
+func startRows() []row {
+	oneCall, peer := workload{"each", 1}, bpftrace(byName, peerCounts)
+	ofTool := func(name string, c check) row {
+		return row{[]line{{"start to exit of `" + name + "`, beside that one probe", wall}}, oneCall, tool(c, name), peer, contender{}}
+	}
+	return []row{
+		{[]line{{"start to exit, one probe", wall}, {"its peak memory", memory}}, oneCall, gtr(byName, countSeeks), peer, floor(byName, "start")},
+		ofTool("trace", check{label: "lseek(-1, "}),
+		ofTool("syscount", check{pattern: `\blseek\b`}),
+		ofTool("opensnoop", check{label: " /n/"}),
+		{[]line{{"start to exit, every system call by wildcard", wall}}, oneCall,
 			gtr(seeksByName, `probe("syscall:*", function() count(func()) end)`),
-			bpftrace(seeksByName, "tracepoint:syscalls:sys_enter_* /pid == cpid/ { @[probe] = count(); }").slow(), floor(byName, "start")},
+			bpftrace(seeksByName, "tracepoint:syscalls:sys_enter_* /pid == cpid/ { @[probe] = count(); }").times(1), floor(byName, "start")},
+	}
+}
+
+func resultRows() []row {
+	const keys, stacks = 100_000, 10_000
+	// bpftrace names frames only while their process lives, so it prints at a call that the loop makes for the purpose.
+	peerNames := bpftrace(check{pattern: `^\s+work\b`}, fmt.Sprintf("config = { max_map_keys = %d } ", stacks)+peerUprobe+
+		"{ @[ustack] = count(); } tracepoint:syscalls:sys_enter_getppid /pid == cpid/ { print(@); clear(@); exit(); }")
+	replay := func(name string, words ...string) contender { return before(name, samples, words...).times(3) }
+	return []row{
 		{[]line{{"print a map of 100,000 keys", report}}, workload{"seek", keys},
 			gtr(total, fmt.Sprintf(countKeys, keys)),
-			bpftrace(total, peerEnter+"{ @[args->offset] = count(); }", fmt.Sprint("BPFTRACE_MAP_KEYS_MAX=", keys)), floor(total, "keys")},
+			bpftrace(total, fmt.Sprintf("config = { max_map_keys = %d } ", keys)+peerEnter+"{ @[args.offset] = count(); }"), floor(total, "keys")},
 		{[]line{{"name 10,000 stacks", report}}, workload{"tree", stacks},
-			gtr(named, countStacks),
-			bpftrace(check{pattern: `^\s+work\b`}, peerUprobe+"{ @[ustack] = count(); } tracepoint:syscalls:sys_enter_getppid /pid == cpid/ { print(@); clear(@); exit(); }",
-				fmt.Sprint("BPFTRACE_MAP_KEYS_MAX=", stacks), "LINGER=1").allowingLoss(),
-			floor(check{pattern: `^\s+work\b`}, "stacks").allowingLoss()},
+			gtr(named, countStacks), peerNames.lingering().allowingLoss(), floor(check{pattern: `^\s+work\b`}, "stacks").allowingLoss()},
+		{[]line{{"`gtr replay` of a million samples, beside `perf script`", wall}}, workload{recorded, 1_000_000},
+			replay("gtr", "./gtr", "replay"), replay("perf", "perf", "script", "-i"), contender{}},
 		{[]line{{"idle, with a `printf` that never fires", idle}}, workload{"idle", 2},
-			gtr(nothing, printSeeks), bpftrace(nothing, peerPrints).slow(), contender{}},
+			gtr(nothing, printSeeks).times(1), bpftrace(nothing, peerPrints).times(1), contender{}},
 	}
 }

@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -17,6 +19,29 @@ type workload struct {
 	mode  string
 	calls int
 }
+
+// recorded is the mode of a workload that is not the loop, but a recording of so many of its calls.
+const recorded = "recorded"
+
+func (w workload) command() []string {
+	if w.mode == recorded {
+		return []string{fmt.Sprint(w.calls, ".data")}
+	}
+	return []string{"./loop", w.mode, strconv.Itoa(w.calls)}
+}
+
+// record makes the recording that a workload names, unless it exists.
+func (b bench) record(w workload) error {
+	name := w.command()[0]
+	if _, err := os.Stat(b.path(name)); err == nil {
+		return nil
+	}
+	_, err := b.run(gtr(nothing, sampleSeeks, "--save", name), workload{"seek", w.calls})
+	return err
+}
+
+// errOtherMethod says that a tracer has not said what its contender expects.
+var errOtherMethod = errors.New("on this kernel the tracer uses another method")
 
 // A result is one run.
 type result struct {
@@ -34,61 +59,74 @@ type result struct {
 func (b bench) run(c contender, w workload) (got result, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
 	defer cancel()
-	traced := []string{"./loop", w.mode, strconv.Itoa(w.calls)}
-	var stderr, beside bytes.Buffer
-	wait := func() error { return nil }
-	if w.mode == "outside" {
-		outsider := exec.CommandContext(ctx, traced[0], traced[1:]...)
-		outsider.Dir, outsider.Stderr = b.folder, &beside
-		if err := outsider.Start(); err != nil {
-			return got, err
-		}
-		wait, traced[1] = outsider.Wait, "hold"
-	}
-	cmd := b.command(ctx, c.command(traced))
-	cmd.Stderr = &stderr
-	start := time.Now()
-	err = cmd.Run()
-	got = result{calls: w.calls, wall: time.Since(start)}
-	if err != nil {
-		cancel()
-	}
-	if err = errors.Join(err, wait()); err != nil {
-		return got, fmt.Errorf("%s: %w\n%s", c.name, err, &stderr)
-	}
-	got.peakKB = cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
-
-	var ended int64
-	_, times, _ := bytes.Cut(append(beside.Bytes(), stderr.Bytes()...), []byte("loop: "))
-	if _, err := fmt.Sscan(string(times), &got.loop, &got.steady, &ended); err != nil {
-		return got, fmt.Errorf("%s did not run the loop: %s", c.name, &stderr)
-	}
-	out, err := os.Stat(b.path("out"))
-	if err != nil {
-		return got, err
-	}
-	got.report = out.ModTime().Sub(time.Unix(0, ended))
-	if c.then != nil {
-		if err := b.command(ctx, c.then).Run(); err != nil {
+	_ = os.Remove(b.path("out.data"))
+	got, messages, err := b.trace(ctx, c, w)
+	switch {
+	case err != nil:
+		return got, fmt.Errorf("%s: %w\n%s", c.name, err, messages)
+	case !strings.Contains(messages, c.says):
+		return got, errOtherMethod
+	case c.then != nil:
+		if _, err := b.execute(ctx, c.then, io.Discard); err != nil {
 			return got, fmt.Errorf("reading what %s saved: %w", c.name, err)
 		}
 	}
-	got.lost, err = c.check.missed(b.path("out"), w.calls)
-	if err != nil {
+	if got.lost, err = c.check.missed(b.path("out"), w.calls); err != nil {
 		return got, fmt.Errorf("%s: %w", c.name, err)
 	}
-	if got.lost < 0 || got.lost > 0 && !c.mayLose {
-		return got, fmt.Errorf("%s accounts for %d of %d calls\n%s", c.name, w.calls-got.lost, w.calls, &stderr)
+	if got.lost < 0 || got.lost > 0 && !c.mayLose || got.lost == w.calls {
+		return got, fmt.Errorf("%s accounts for %d of %d calls\n%s", c.name, w.calls-got.lost, w.calls, messages)
 	}
 	return got, nil
 }
 
-// command returns a command whose output goes to the file "out". It runs in a private mount namespace with tracefs
-// mounted, which bpftrace and perf need.
-func (b bench) command(ctx context.Context, words []string) *exec.Cmd {
-	const mounted = `mount -t tracefs none /sys/kernel/tracing 2>/dev/null; exec "$@" >out`
-	_ = os.Remove(b.path("out")) // Truncating a large old file would count as the tracer's time.
-	cmd := exec.CommandContext(ctx, "sh", append([]string{"-c", mounted, "sh"}, words...)...)
-	cmd.Dir, cmd.SysProcAttr = b.folder, &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
-	return cmd
+// trace runs and times a contender. messages is what it and the loop wrote to standard error.
+func (b bench) trace(ctx context.Context, c contender, w workload) (got result, messages string, err error) {
+	var stderr, beside bytes.Buffer
+	traced, wait := w.command(), func() error { return nil }
+	switch w.mode {
+	case recorded:
+		err = b.record(w)
+	case "outside":
+		outsider := exec.CommandContext(ctx, traced[0], traced[1:]...)
+		outsider.Dir, outsider.Stderr = b.folder, &beside
+		err, wait, traced[1] = outsider.Start(), outsider.Wait, "hold"
+	}
+	if err != nil {
+		return got, "", err
+	}
+	if got, err = b.execute(ctx, c.command(traced), &stderr); err == nil {
+		err = wait()
+	}
+	if got.calls, messages = w.calls, stderr.String(); err != nil || w.mode == recorded {
+		return got, messages, err
+	}
+	var ended int64
+	_, times, _ := strings.Cut(beside.String()+messages, "loop: ")
+	if _, err := fmt.Sscan(times, &got.loop, &got.steady, &ended); err != nil {
+		return got, messages, errors.New("it did not run the loop")
+	}
+	out, err := os.Stat(b.path("out"))
+	if err == nil {
+		got.report = out.ModTime().Sub(time.Unix(0, ended))
+	}
+	return got, messages, err
+}
+
+// execute runs a command whose output goes to the file "out", and returns its time and memory.
+func (b bench) execute(ctx context.Context, words []string, stderr io.Writer) (got result, err error) {
+	// Some file systems flush a file that has been truncated when it is closed, which would count as the tracer's time.
+	_ = os.Remove(b.path("out"))
+	out, err := os.Create(b.path("out"))
+	if err != nil {
+		return got, err
+	}
+	defer func() { _ = out.Close() }()
+	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = b.folder, out, stderr, time.Second
+	start := time.Now()
+	if err := cmd.Run(); err != nil {
+		return got, err
+	}
+	return result{wall: time.Since(start), peakKB: cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss}, nil
 }

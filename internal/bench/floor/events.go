@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/binary"
-	"fmt"
 	"os"
 	"sync/atomic"
 	"time"
@@ -50,13 +49,3 @@ func (j *job) stream(take func(first, offset uint64)) {
 }
 
 func (j *job) printEvents() { j.stream(j.printPair) }
-
-func (j *job) readEvents() {
-	count := 0
-	j.stream(func(pid, offset uint64) {
-		if pid != 0 && int64(offset) >= 0 {
-			count++
-		}
-	})
-	must(fmt.Fprintln(j.out, count))
-}

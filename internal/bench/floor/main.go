@@ -46,7 +46,6 @@ func main() {
 		"span-outer":    func() { j.timeCalls("outer") },
 		"stacks":        j.countByStack,
 		"print":         j.printEvents,
-		"read":          j.readEvents,
 	}[os.Args[1]]
 	if run == nil {
 		log.Fatalf("there is no job %q", os.Args[1])

@@ -81,6 +81,7 @@ int main(int argc, char **argv) {
   int points = !strcmp(mode, "pointer"), dives = !strcmp(mode, "deep"), opens = !strcmp(mode, "open");
   int marks = !strcmp(mode, "mark"), marks_long = !strcmp(mode, "mark-long");
   int digits = snprintf(NULL, 0, "%ld", count - 1);
+  if (!strcmp(mode, "each")) open_missing(1); // and then one lseek, so that each tool has a call to show
   long start = now(CLOCK_MONOTONIC), i = 0;
   for (int part = 0; part < PARTS; part++) {
     long from = now(CLOCK_MONOTONIC);

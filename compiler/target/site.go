@@ -125,6 +125,8 @@ type SyscallInfo struct {
 	// 64-bit programs and then for 32-bit ones.
 	Known *[2][]int
 	Via   SyscallHook
+	// Reads returns the table that syscall.capture() follows. It is the same for all calls.
+	Reads func(ABI, ReadOptions) []ReadStep
 }
 
 // Callers says which programs make a system call with a site's arguments.

@@ -12,6 +12,7 @@ import (
 	"gtr/compiler/types"
 	"gtr/runtime/internal/wildcard"
 	"gtr/runtime/linux/kernel"
+	"gtr/runtime/linux/sysdecode"
 )
 
 // syscalls resolves syscall: and sysret: patterns.
@@ -107,7 +108,7 @@ func syscallOfEntryPoint(name string) string {
 }
 
 func (s *Sites) syscallSite(call syscall, via syscallMethod) *target.Site {
-	call.info.Via = via.SyscallHook
+	call.info.Via, call.info.Reads = via.SyscallHook, sysdecode.Reads
 	site := &target.Site{
 		Name: "syscall:" + call.Name,
 		Func: call.Name,

@@ -12,6 +12,7 @@ import (
 	"gtr/dsl/diag"
 	"gtr/runtime/internal/wildcard"
 	"gtr/runtime/linux/kernel"
+	"gtr/runtime/linux/printformat"
 )
 
 // tracepoints resolves tracepoint:GROUP:NAME.
@@ -104,6 +105,7 @@ func (s *Sites) tracepointSite(fullName string) (*target.Site, error) {
 			}
 			return args
 		}),
+		Display: printformat.Displays(format.Print, s.kernel.Target()),
 	}
 	return s.known[key], nil
 }

@@ -13,6 +13,8 @@ type Format struct {
 	Name   string
 	ID     uint64
 	Fields []Field
+	// Print is the text after "print fmt:".
+	Print string
 }
 
 // A Field is one member of a tracepoint's record.
@@ -67,6 +69,7 @@ func ParseFormat(text string) (*Format, error) {
 			return nil, fmt.Errorf("malformed line %q", line)
 		}
 		if key == "print fmt" { // free text, which may run over several lines
+			_, format.Print, _ = strings.Cut(text, "print fmt:")
 			break
 		}
 	}

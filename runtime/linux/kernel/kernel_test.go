@@ -46,7 +46,7 @@ field: that is none"
 		{Name: "addr", Type: "__u8", Shape: Array, Offset: 32, Size: 16},
 		{Name: "path", Type: "char", Shape: DataLoc, Offset: 48, Size: 4},
 		{Name: "ids", Type: "u32", Shape: RelLoc, Offset: 52, Size: 4},
-	}}
+	}, Print: " \"text\nfield: that is none\"\n"}
 	if err != nil || !reflect.DeepEqual(format, want) {
 		t.Errorf("got %+v, %v", format, err)
 	}

@@ -44,7 +44,7 @@ func (p *program) finish(points []object.Point) Program {
 // nil, it builds the code that the program starts with.
 func (b *builder) attached(c *chain, first func(*program)) Program {
 	p := b.newProgram(c.sites[0].Hook)
-	p.MaySleep = p.Hook.InUserCode() && c.has(readsString) && !c.has(usesPerfEvents)
+	p.MaySleep = p.Hook.InUserCode() && c.has(waitsForPages) && !c.has(usesPerfEvents)
 	if first != nil {
 		first(p)
 	}
@@ -81,7 +81,7 @@ func (c *chain) has(wanted func(*sema.Node) bool) (found bool) {
 	return found
 }
 
-func readsString(n *sema.Node) bool { return n.Op == sema.OpReadString || n.Op == sema.OpReadBuffer }
+func waitsForPages(n *sema.Node) bool { return n.Op.WaitsForPages() }
 
 // usesPerfEvents reports whether a node uses a perf event. Older kernels refuse that in a program
 // that may sleep.

@@ -22,14 +22,14 @@ import (
 // cutMark follows the text of a string that was truncated.
 const cutMark = "..."
 
-// A Codec converts values. It is not safe for concurrent use.
+// A Codec converts values. Several goroutines may use it at once only for values whose text
+// has no names of code in it.
 type Codec struct {
 	Names Names
 
 	// addresses has each symbol that Decode has named, so that host code can use the
 	// name to look up the key that it came from.
 	addresses map[capture.String]uint64
-	scratch   []byte
 }
 
 // NewCodec returns a Codec that shows addresses by their names.

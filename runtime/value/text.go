@@ -119,13 +119,16 @@ func (c *Codec) AppendPrintf(dst []byte, f *format.Format, record *Plan, memory 
 			continue
 		}
 		// The verb %q escapes by its own rules.
-		if c.scratch = c.AppendText(c.scratch[:0], &record.Fields[i], memory); verb.Letter != 'q' {
-			c.scratch = safetext.Escape(c.scratch, 0)
+		start := len(dst)
+		if dst = c.AppendText(dst, &record.Fields[i], memory); verb.Letter != 'q' {
+			dst = safetext.Escape(dst, start)
 		}
-		if text := borrow(c.scratch); kind == types.None && verb.Letter != 's' {
-			dst = verb.AppendText(dst, text)
-		} else {
-			dst = verb.AppendString(dst, text)
+		switch {
+		case verb.Letter == 's' && verb.Width <= len(dst)-start && verb.Precision < 0:
+		case kind == types.None && verb.Letter != 's':
+			dst = Rewrite(dst, start, verb.AppendText)
+		default:
+			dst = Rewrite(dst, start, verb.AppendString)
 		}
 	}
 	return appendLiteral(dst, f.Tail)
@@ -162,18 +165,25 @@ func (c *Codec) AppendField(dst []byte, field *Plan, memory []byte) []byte {
 	if dst = append(dst, ' '); field.Key.Index == 0 {
 		dst = append(append(dst, field.Key.Name...), '=')
 	}
+	start := len(dst)
 	text, isDisplayed := c.displayed(field.In(memory))
-	if !isDisplayed {
-		c.scratch = c.AppendText(c.scratch[:0], field, memory)
-		text = borrow(c.scratch)
+	if dst = append(dst, text...); !isDisplayed {
+		dst = c.AppendText(dst, field, memory)
 	}
-	if (isDisplayed || field.Type.Kind == types.String) && NeedsQuotes(text) {
-		return strconv.AppendQuote(dst, text)
+	switch kind := field.Type.Kind; {
+	case (isDisplayed || kind == types.String) && NeedsQuotes(borrow(dst[start:])):
+		return Rewrite(dst, start, strconv.AppendQuote)
+	case kind == types.Copy || kind == types.Record:
+		return safetext.EscapeLine(dst, start)
 	}
-	if field.Type.Kind == types.Copy || field.Type.Kind == types.Record {
-		return safetext.EscapeLine(append(dst, text...), len(dst))
-	}
-	return append(dst, text...)
+	return dst
+}
+
+// Rewrite replaces dst[start:] by what convert appends for it. It works in the spare capacity of
+// dst, so goroutines that format at the same time need no scratch space.
+func Rewrite(dst []byte, start int, convert func(dst []byte, text string) []byte) []byte {
+	both := convert(dst, borrow(dst[start:]))
+	return append(both[:start], both[len(dst):]...)
 }
 
 // NeedsQuotes reports whether a string would be ambiguous or unsafe in a line of fields.

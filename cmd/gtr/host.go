@@ -29,7 +29,10 @@ func defaultEnvironment() environment {
 }
 
 func (call *invocation) logOptions() output.LogOptions {
-	return output.LogOptions{Terminal: terminal.Is(os.Stderr), Quiet: call.quiet, Verbosity: call.verbosity}
+	return output.LogOptions{
+		Terminal: terminal.Is(os.Stderr), SharesTerminal: terminal.Is(os.Stdout) && call.outputs.Results == "",
+		Quiet: call.quiet, Verbosity: call.verbosity,
+	}
 }
 
 func (call *invocation) openKernel() (*kernel.Kernel, error) {

@@ -9,12 +9,12 @@ import (
 	"gtr/runtime/session"
 )
 
-// duplicateWindow is how long after the first signal another one is ignored as a duplicate. timeout and sudo may
+// duplicateWindow is how long after a signal another one is ignored as a duplicate. timeout and sudo may
 // forward a signal that gtr has also received directly.
 const duplicateWindow = 100 * time.Millisecond
 
-// forwardSignals makes SIGINT, SIGTERM and SIGHUP end the session normally, with its results. A second signal makes
-// gtr exit at once.
+// forwardSignals makes SIGINT, SIGTERM and SIGHUP end the session normally, with its results. A further signal drops
+// the events that still wait, or if there are none, makes gtr exit at once.
 func forwardSignals(s *session.Session, interpreter session.Interpreter) {
 	// Go exits at a broken standard output unless SIGPIPE is handled. With a handler, the write returns an error.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
@@ -25,10 +25,13 @@ func forwardSignals(s *session.Session, interpreter session.Interpreter) {
 	}
 	go func() {
 		s.Signal(<-signals, interpreter)
-		first := time.Now()
+		last := time.Now()
 		for again := range signals {
 			// When a terminal closes, both it and the shell send SIGHUP, so a second one is not a request to hurry.
-			if time.Since(first) > duplicateWindow && again != syscall.SIGHUP {
+			if time.Since(last) <= duplicateWindow || again == syscall.SIGHUP {
+				continue
+			}
+			if last = time.Now(); !s.DropBacklog() {
 				os.Exit(session.SignalStatus(again))
 			}
 		}

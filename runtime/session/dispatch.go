@@ -9,18 +9,24 @@ import (
 	"gtr/runtime/value/state"
 )
 
-// A Sink is where events end up: text, JSON, a saved file, or a Lua handler. It is called
-// on the session's goroutine.
+// A Sink is where events end up: a saved file, or a Lua handler. It is called on the session's
+// goroutine.
 type Sink interface {
 	Write(*event.Event) error
 }
 
-// A Printer is the sink for what nothing else takes. It writes to the session's Results.
+// A Formatter gives the Format of a schema's events. The session writes that text to its Results.
+//
+// A Sink that is also a Formatter, and is its topic's first subscriber, gets only the events that
+// its Format refuses.
+type Formatter interface {
+	Format(*event.Schema) event.Format
+}
+
+// A Printer formats the events that nothing else takes, and refuses none. It writes the final
+// results to the session's Results.
 type Printer interface {
-	Sink
-	// Flush passes on any lines that Write has collected. The session calls it before
-	// anything else writes to Results, which keeps the lines in order.
-	Flush()
+	Formatter
 	// These print the state that host code has not read.
 	WriteAggregation(*state.Snapshot)
 	WriteMap(state.Table)
@@ -40,83 +46,130 @@ type Exporter interface {
 }
 
 // exportDelay is the longest that an event waits in the Exporter's buffers, and so the most
-// that a recording loses if gtr is killed. A slow handler can make it longer.
+// that a recording loses if gtr is killed. A backlog or a slow handler can make it longer.
 const exportDelay = 100 * time.Millisecond
 
 // A dispatcher sends each event to its sinks: first to the Exporter, then to the handlers
 // that subscribe to it, and to the Printer only if neither takes it.
 type dispatcher struct {
 	session *Session
-	// route is that of the last event. Most events have the same schema as the one before.
-	route route
+	// routes are valid while Handlers.subscriptions equals subscriptions. last is the route of
+	// the last event, since most events have the same schema as the one before.
+	routes        map[*event.Schema]*route
+	last          *route
+	subscriptions int
+	// lines collects formatted events until flush, because taking the stream's lock would be a
+	// large part of the cost of each short line.
+	lines []byte
+	// serialUntil is when printBacklog may use other goroutines again.
+	serialUntil time.Time
 	// flushDue receives exportDelay after the first event that the Exporter has not flushed.
 	flushDue  chan struct{}
 	unflushed bool
+	// exports says that some event has gone to the Exporter.
+	exports bool
 }
 
 // A route is where the events of one schema go.
 type route struct {
-	schema          *event.Schema
-	subscriptions   int
-	export, printed bool
-	subscribers     []*subscriber
+	schema      *event.Schema
+	export      bool
+	subscribers []*subscriber
+	// format may be nil. If there are subscribers, it stands in for the first.
+	format event.Format
+	// concurrent says that format is all there is to do, and that any goroutine may call it.
+	concurrent bool
 }
 
 func newDispatcher(s *Session) dispatcher {
-	return dispatcher{session: s, flushDue: make(chan struct{}, 1)}
+	return dispatcher{session: s, routes: map[*event.Schema]*route{}, last: &route{}, flushDue: make(chan struct{}, 1)}
 }
 
-func (d *dispatcher) findRoute(schema *event.Schema) {
-	handlers, exporter := &d.session.Handlers, d.session.config.Exporter
-	r := route{schema: schema, subscriptions: handlers.subscriptions, subscribers: handlers.subscribers[schema.Topic()]}
-	r.export = exporter != nil && exporter.Takes(schema)
-	r.printed = !r.export && r.subscribers == nil && schema.Kind != object.SpanRecord
-	d.route = r
+func (d *dispatcher) forgetRoutes() {
+	clear(d.routes)
+	d.last, d.subscriptions = &route{}, d.session.Handlers.subscriptions
 }
 
-// deliver dispatches one event. It returns false if a handler has added a timer, or the run
-// has been stopped.
+func (d *dispatcher) routeOf(schema *event.Schema) *route {
+	if d.subscriptions != d.session.Handlers.subscriptions {
+		d.forgetRoutes()
+	}
+	if d.last.schema != schema {
+		if d.last = d.routes[schema]; d.last == nil {
+			d.last = d.newRoute(schema)
+			d.routes[schema] = d.last
+		}
+	}
+	return d.last
+}
+
+func (d *dispatcher) newRoute(schema *event.Schema) *route {
+	s, r := d.session, &route{schema: schema}
+	if exporter := s.config.Exporter; !schema.IsPrint() {
+		r.export, r.subscribers = exporter != nil && exporter.Takes(schema), s.Handlers.subscribers[schema.Topic()]
+	}
+	switch {
+	case r.subscribers != nil:
+		if first := r.subscribers[0]; first.formatter != nil && !first.failed {
+			r.format = first.formatter.Format(schema)
+		}
+	case !r.export && schema.Kind != object.SpanRecord:
+		r.format = s.config.Printer.Format(schema)
+	}
+	r.concurrent = r.format != nil && !r.export && len(r.subscribers) <= 1 && schema.IsSelfContained()
+	return r
+}
+
+// deliver dispatches one event. It returns false if the source should return to the session,
+// because a handler has added a timer, or the run or the delivery has to end.
 func (d *dispatcher) deliver(e *event.Event) bool {
 	s := d.session
 	timers := len(s.Handlers.timers)
-	switch {
-	case s.shutdown.dropEvents.Load():
-		s.undelivered.Add(1)
-	case s.config.Timestamps:
+	if s.config.Timestamps {
 		s.config.Results.SetTimestamp(e.Time())
 		d.dispatch(e)
-		s.config.Printer.Flush()
+		d.flush()
 		s.config.Results.SetTimestamp(0)
-	default:
+	} else {
 		d.dispatch(e)
 	}
-	return len(s.Handlers.timers) == timers && !s.shutdown.isStopped()
+	return len(s.Handlers.timers) == timers && s.shutdown.isStopped() == s.finishing && !s.shutdown.dropBacklog.Load()
 }
 
 func (d *dispatcher) dispatch(e *event.Event) {
-	s := d.session
-	if e.Schema.IsPrint() {
-		s.succeeds(s.config.Printer.Write(e))
-		return
-	}
-	if d.route.schema != e.Schema || d.route.subscriptions != s.Handlers.subscriptions {
-		d.findRoute(e.Schema)
-	}
-	switch r := &d.route; {
-	case r.printed:
-		s.succeeds(s.config.Printer.Write(e))
-	case r.export:
+	const flushAt = 16 << 10
+	r := d.routeOf(e.Schema)
+	if r.export {
 		d.export(e)
-		fallthrough
-	default:
-		d.callSubscribers(e, r.subscribers)
+	}
+	subscribers, handled := r.subscribers, false
+	if r.format != nil {
+		if lines, ok := r.format(d.lines, e); ok {
+			d.lines, subscribers, handled = lines, subscribers[min(1, len(subscribers)):], true
+		}
+	}
+	if len(subscribers) > 0 {
+		d.flush()
+		if !d.callSubscribers(e, subscribers) && !handled {
+			d.session.undelivered.Add(1)
+		}
+	} else if len(d.lines) >= flushAt {
+		d.flush()
+	}
+}
+
+// flush passes the collected lines on. It must be called before anything else writes to Results.
+func (d *dispatcher) flush() {
+	if len(d.lines) > 0 {
+		d.session.config.Results.WriteUnwrapped(d.lines)
+		d.lines = d.lines[:0]
 	}
 }
 
 func (d *dispatcher) export(e *event.Event) {
 	d.session.succeeds(d.session.config.Exporter.Write(e))
 	if !d.unflushed {
-		d.unflushed = true
+		d.unflushed, d.exports = true, true
 		time.AfterFunc(exportDelay, func() { d.flushDue <- struct{}{} })
 	}
 }
@@ -126,19 +179,15 @@ func (d *dispatcher) flushExporter() {
 	d.session.succeeds(d.session.config.Exporter.Flush())
 }
 
-func (d *dispatcher) callSubscribers(e *event.Event, subscribers []*subscriber) {
-	if subscribers == nil {
-		return
-	}
-	s, handled := d.session, false
-	s.config.Printer.Flush()
+// callSubscribers reports whether any was still there to be called.
+func (d *dispatcher) callSubscribers(e *event.Event, subscribers []*subscriber) (called bool) {
 	for _, one := range subscribers {
 		if !one.failed {
-			one.event, handled = e, true
-			s.callHandler(&one.handler)
+			one.event, called = e, true
+			if d.session.callHandler(&one.handler); one.failed {
+				d.forgetRoutes()
+			}
 		}
 	}
-	if !handled {
-		s.undelivered.Add(1)
-	}
+	return called
 }

@@ -49,16 +49,10 @@ func (s *Session) Finish() (int, error) {
 	return status, nil
 }
 
-func (s *Session) drain() {
-	dropped, err := s.config.Source.Drain(s.Signalled(), s.dispatcher.deliver)
-	s.config.Printer.Flush()
-	s.undelivered.Add(dropped)
-	s.succeeds(err)
-}
-
 // runLastHandlers gives each every() its last, partial interval, and then runs on_exit.
 func (s *Session) runLastHandlers() {
 	h := &s.Handlers
+	s.closing = true
 	for _, t := range slices.Clone(h.timers) {
 		if s.began && t.repeats {
 			s.callHandler(&t.handler)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"gtr/runtime/value/event"
@@ -17,9 +16,7 @@ type handler struct {
 	// failed says that it has returned an error, and is not to be called again.
 	failed bool
 	// interrupted says that the session has stopped it, because of a signal.
-	interrupted atomic.Bool
-	// ticksSinceSignal counts the checks that have found it running since the signal.
-	ticksSinceSignal int
+	interrupted bool
 }
 
 // A subscriber is a handler that passes events to a sink.
@@ -27,6 +24,8 @@ type subscriber struct {
 	handler
 	// event is the argument for the next run. Keeping it here avoids a closure for each event.
 	event *event.Event
+	// formatter is the sink, if that is a Formatter.
+	formatter Formatter
 }
 
 type timer struct {
@@ -69,6 +68,7 @@ func (h *Handlers) OnExit(run func() error) { h.exits = append(h.exits, &handler
 func (h *Handlers) Subscribe(topic event.Topic, sink Sink) {
 	s := &subscriber{handler: handler{takesEvents: true}}
 	s.run = func() error { return sink.Write(s.event) }
+	s.formatter, _ = sink.(Formatter)
 	h.subscribers[topic] = append(h.subscribers[topic], s)
 	h.subscriptions++
 }
@@ -92,9 +92,8 @@ func (h *Handlers) removeTimer(t *timer) {
 }
 
 // startTimers starts the clock of the timers so far. The time spent attaching probes does not count.
-func (h *Handlers) startTimers() {
+func (h *Handlers) startTimers(now int64) {
 	h.timersStarted = true
-	now := h.now()
 	for _, t := range h.timers {
 		t.due = now + int64(t.delay)
 	}

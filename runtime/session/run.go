@@ -3,6 +3,7 @@ package session
 import (
 	"errors"
 	"io"
+	"slices"
 	"time"
 )
 
@@ -25,7 +26,7 @@ func (s *Session) Interact(console Console) (int, error) {
 func (s *Session) Start(script func() error) bool {
 	source, main := s.config.Source, &handler{run: script}
 	s.callHandler(main)
-	s.abandoned = main.interrupted.Load()
+	s.abandoned = main.interrupted
 	if !s.shutdown.isStopped() {
 		source.Announce()
 	}
@@ -47,7 +48,10 @@ func (s *Session) Start(script func() error) bool {
 		return false
 	}
 	s.began = true
-	s.Handlers.startTimers()
+	now := source.Now()
+	if s.Handlers.startTimers(now); s.config.Duration > 0 {
+		s.endsAt = now + min(int64(s.config.Duration), Never-now)
+	}
 	go s.stopOnTime(source.Done())
 	return true
 }
@@ -75,10 +79,11 @@ func (s *Session) Loop() {
 	if s.console != nil {
 		requests = s.console.Requests()
 	}
-	source, deliver := s.config.Source, s.dispatcher.deliver
+	source := s.config.Source
 	for !s.shutdown.isStopped() {
-		wait, err := source.Read(s.Handlers.nextDue(), deliver)
-		if s.config.Printer.Flush(); errors.Is(err, io.EOF) || !s.succeeds(err) {
+		due := s.Handlers.nextDue()
+		wait, err := s.read(due)
+		if errors.Is(err, io.EOF) || !s.succeeds(err) {
 			return
 		}
 		// Under a flood of events the loop never gets to the select below, so poll here too.
@@ -90,13 +95,7 @@ func (s *Session) Loop() {
 			wait = 0 // The request may have added something to wait for.
 		default:
 		}
-		if s.runDueTimer() {
-			continue
-		}
-		if due := s.Handlers.nextDue(); due != Never {
-			wait = min(wait, time.Duration(due-source.Now()))
-		}
-		if wait <= 0 {
+		if s.runDueTimer() || wait <= 0 || s.Handlers.nextDue() != due {
 			continue
 		}
 		_ = s.config.Results.Flush() // Finish reports a failure.
@@ -113,24 +112,52 @@ func (s *Session) Loop() {
 	}
 }
 
-// RunDueTimers runs the timers that are due now, without waiting for the loop to get to them.
+// read delivers some of the events before the time at which the next timer is due. It returns as
+// Source.Read does.
+func (s *Session) read(nextTimer int64) (wait time.Duration, err error) {
+	if s.dispatcher.printBacklog(nextTimer) {
+		return 0, nil
+	}
+	defer s.dispatcher.flush()
+	return s.config.Source.Read(nextTimer, s.dispatcher.deliver)
+}
+
+// reached returns the time up to which events have been delivered. A timer runs when that gets to
+// it, so it comes after all earlier events and before all later ones, however far behind gtr is.
+func (s *Session) reached() int64 {
+	if s.backlog != nil {
+		return s.backlog.Reached()
+	}
+	return s.Now()
+}
+
+// RunDueTimers runs the timers that have no delay, without waiting for the loop to get to them.
 func (s *Session) RunDueTimers() {
-	for range len(s.Handlers.timers) {
-		s.runDueTimer()
+	for _, t := range slices.Clone(s.Handlers.timers) {
+		if t.delay == 0 && t.due != Never && !s.shutdown.isStopped() {
+			s.runTimer(t)
+		}
 	}
 }
 
 // runDueTimer runs the next timer if it is due, and reports whether it was.
 func (s *Session) runDueTimer() bool {
 	t := s.Handlers.nextTimer()
-	if t == nil || t.due > s.Now() || s.shutdown.isStopped() {
+	if t == nil || t.due > s.reached() || s.shutdown.isStopped() {
 		return false
 	}
+	s.runTimer(t)
+	return true
+}
+
+func (s *Session) runTimer(t *timer) {
+	start := s.Now()
 	if exited := s.callHandler(&t.handler); exited || t.failed || !t.repeats {
 		s.Handlers.removeTimer(t)
-	} else {
-		// If the handler took longer than the interval, the turns that it missed are skipped.
-		t.due += int64(time.Duration(s.Now()-t.due).Truncate(t.delay) + t.delay)
+		return
 	}
-	return true
+	// Turns are skipped if they were missed while the handler ran, or are overdue and have no
+	// event between them.
+	missed := max(s.Now()-start, s.reached()-t.due)
+	t.due += int64(time.Duration(missed).Truncate(t.delay) + t.delay)
 }

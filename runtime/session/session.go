@@ -4,8 +4,9 @@
 // kernel (package live), a recording (package replay) or a test. A run, a replay, a test and
 // the REPL all go through the same three steps: Start, Loop and Finish.
 //
-// One goroutine owns a Session, and all host code runs on it. The package knows neither Lua
-// nor BPF, and formats nothing. It may import value, cli/output and internal.
+// One goroutine owns a Session, and all host code runs on it. Others only help to turn a backlog
+// into text. The package knows neither Lua nor BPF, nor any format.
+// It may import value, cli/output and internal.
 package session
 
 import (
@@ -52,11 +53,17 @@ type Session struct {
 
 	config     Config
 	console    Console // nil outside the REPL
+	backlog    Backlog // may be nil
 	dispatcher dispatcher
 	shutdown   shutdown
 
+	// running is the call of host code that is under way, if any.
+	running call
+	// endsAt is when the Duration is over, or Never.
+	endsAt int64
 	// began says that Start got as far as tracing, and finishing that Finish has been called.
-	began, finishing bool
+	// closing says that it has got to the last handlers.
+	began, finishing, closing bool
 	// abandoned says that a signal has interrupted the script's top level.
 	abandoned bool
 	// exited says that host code has called exit(). status is the first number given to it.
@@ -69,7 +76,10 @@ type Session struct {
 
 // New returns a session that has run nothing yet.
 func New(config Config) *Session {
-	s := &Session{config: config, Handlers: newHandlers(config.Source.Now), shutdown: shutdown{stopped: make(chan struct{})}}
+	s := &Session{
+		config: config, Handlers: newHandlers(config.Source.Now), backlog: config.Source.Backlog(),
+		shutdown: shutdown{stopped: make(chan struct{})}, endsAt: Never,
+	}
 	s.dispatcher = newDispatcher(s)
 	return s
 }
@@ -128,9 +138,9 @@ func (s *Session) succeeds(err error) bool {
 func (s *Session) Call(code func() error) error { return s.runAndCommit(&handler{run: code}) }
 
 func (s *Session) runAndCommit(h *handler) error {
-	s.shutdown.setRunning(h)
+	s.running = call{handler: h, afterSignal: s.Signalled()}
 	err := h.run()
-	s.shutdown.setRunning(nil)
+	s.running.handler = nil
 	if err != nil || s.shutdown.isStopped() {
 		s.config.Source.Discard()
 		return err
@@ -146,7 +156,7 @@ func (s *Session) callHandler(h *handler) (exited bool) {
 		return false
 	case errors.Is(err, ErrExit):
 		return true
-	case h.interrupted.Load():
+	case h.interrupted:
 		s.config.Log.Printf("gtr: stopped host code that was still running: %v", err)
 	case s.console != nil:
 		s.console.HandlerFailed(err)

@@ -2,7 +2,6 @@ package session
 
 import (
 	"os"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -14,29 +13,21 @@ type shutdown struct {
 	// stopped is closed by the first Stop. stopFlag says the same, and is quicker to check.
 	stopped  chan struct{}
 	stopFlag atomic.Bool
-	// dropEvents says that a signal has waited long enough, so the remaining events are only counted.
-	dropEvents atomic.Bool
-
-	mutex   sync.Mutex
-	signal  os.Signal // nil until one arrives
-	running *handler  // nil between handlers
-	// changes counts the starts and ends of handlers, which tells one call from the next.
-	changes uint64
+	// signal is nil until one arrives.
+	signal atomic.Pointer[os.Signal]
+	// dropBacklog says that the remaining events are only to be counted.
+	dropBacklog atomic.Bool
 }
 
 func (d *shutdown) isStopped() bool { return d.stopFlag.Load() }
 
-func (d *shutdown) setRunning(h *handler) {
-	d.mutex.Lock()
-	d.running = h
-	d.changes++
-	d.mutex.Unlock()
-}
+func (d *shutdown) drop() { d.dropBacklog.Store(true) }
 
 func (d *shutdown) receivedSignal() os.Signal {
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	return d.signal
+	if signal := d.signal.Load(); signal != nil {
+		return *signal
+	}
+	return nil
 }
 
 // Stop turns the probes off and makes Loop return. It may be called from any goroutine.
@@ -58,67 +49,74 @@ type Interpreter interface {
 // After a signal, the session checks on the running handler at each tick.
 const (
 	signalTick = 100 * time.Millisecond
-	// The handler that was running when the signal came is interrupted after runningTicks.
+	// A call of a handler is interrupted after runningTicks.
 	runningTicks = 4
-	// Events are dropped after deliveryTicks, and an event's handler is interrupted a tick later.
-	deliveryTicks = 5
 	// The last handlers (every and on_exit) print results, which are worth waiting for. After
 	// slowTicks the other results are printed ahead of such a handler, and after closingTicks
-	// it is interrupted. Only ticks that it spends in its own Lua code count.
+	// it is interrupted.
 	slowTicks, closingTicks = 3, 50
 )
 
-// Signal ends the run as Ctrl-C does: with its results, but within a bounded time. It may be
-// called once, from any goroutine.
+// unattendedLimit is how long the backlog is delivered after a signal other than SIGINT. Nobody may
+// be there to send a second one, and a service manager soon sends SIGKILL, which would lose the
+// other results too.
+const unattendedLimit = 5 * time.Second
+
+// A call is one run of a handler.
+type call struct {
+	handler     *handler
+	afterSignal bool
+	// ticks counts the checks that have found it running.
+	ticks int
+}
+
+// Signal ends the run as Ctrl-C does: with its results, and without waiting for a handler that
+// is stuck. It may be called once, from any goroutine.
 func (s *Session) Signal(signal os.Signal, interpreter Interpreter) {
-	d := &s.shutdown
-	d.mutex.Lock()
-	d.signal = signal
-	changesAtSignal := d.changes
-	d.mutex.Unlock()
+	s.shutdown.signal.Store(&signal)
 	s.config.Log.LimitStalls()
 	s.Stop()
+	if signal != syscall.SIGINT {
+		time.AfterFunc(unattendedLimit, s.shutdown.drop)
+	}
 	go func() {
 		for tick := 1; ; tick++ {
 			time.Sleep(signalTick)
-			d.mutex.Lock()
-			d.dropEvents.Store(tick >= deliveryTicks)
-			switch h, sameCall := d.running, d.changes == changesAtSignal; {
-			case h == nil:
-			case sameCall && tick >= runningTicks, h.takesEvents && tick > deliveryTicks:
-				h.interrupt(interpreter)
-			case !sameCall && !h.takesEvents:
-				interpreter.Interject(func() { s.countTick(h, interpreter) })
-			}
-			d.mutex.Unlock()
+			interpreter.Interject(func() { s.checkOnHandler(tick, interpreter) })
 		}
 	}()
 }
 
-// countTick runs inside a handler that has started since the signal. Because it runs between
-// two Lua steps, time that gtr's own code spends for the handler, such as naming many
-// stacks, is not counted.
-func (s *Session) countTick(h *handler, interpreter Interpreter) {
-	if s.shutdown.running != h {
+// DropBacklog follows Signal. It has the events that still wait counted as lost, and reports
+// whether there were any. It may be called from any goroutine.
+func (s *Session) DropBacklog() bool {
+	return s.backlog != nil && s.backlog.Len() > 0 && !s.shutdown.dropBacklog.Swap(true)
+}
+
+// checkOnHandler runs inside a handler, between two Lua steps or while Lua code waits. So time that
+// gtr's own code spends for the handler counts as one tick at most, whether it names many stacks
+// or waits for a slow reader. The exception is a script's top level or a timer that the signal
+// found running, since no event is lost by interrupting those.
+func (s *Session) checkOnHandler(sinceSignal int, interpreter Interpreter) {
+	c := &s.running
+	if c.handler == nil {
 		return
 	}
-	h.ticksSinceSignal++
-	switch ticks := h.ticksSinceSignal; {
-	case ticks == closingTicks, ticks == runningTicks && !s.finishing:
-		h.interrupt(interpreter)
-	case ticks == slowTicks && s.finishing:
+	if c.ticks++; !c.afterSignal && !c.handler.takesEvents {
+		c.ticks = sinceSignal
+	}
+	switch closing := s.closing && c.afterSignal; {
+	case c.ticks >= closingTicks, c.ticks >= runningTicks && !closing:
+		c.handler.interrupted = true
+		interpreter.Interrupt()
+	case c.ticks == slowTicks && closing:
 		s.printUnreadAggregations()
 		s.config.Log.Notice("the script's last handlers are still running; Ctrl-C again ends gtr at once")
 	}
 }
 
-func (h *handler) interrupt(interpreter Interpreter) {
-	h.interrupted.Store(true)
-	interpreter.Interrupt()
-}
-
 // Signalled reports whether a signal has ended the run.
-func (s *Session) Signalled() bool { return s.shutdown.receivedSignal() != nil }
+func (s *Session) Signalled() bool { return s.shutdown.signal.Load() != nil }
 
 // SignalStatus returns the exit status that a shell shows for a process that a signal has killed.
 func SignalStatus(signal os.Signal) int { return 128 + int(signal.(syscall.Signal)) }

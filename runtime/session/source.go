@@ -15,14 +15,14 @@ const Never = math.MaxInt64
 
 // A Source gives a session its events and its clock.
 type Source interface {
-	// Now returns the time in nanoseconds. Timers go by this clock.
+	// Now returns the time in nanoseconds. Timers go by this clock, but wait for a Backlog.
 	Now() int64
 	// Read passes the events that are ready to deliver, in order of time, and returns how
 	// long the session may wait before it reads again. It fails with io.EOF when there is
 	// nothing more to wait for.
 	//
-	// The next timer is due at nextTimer. A source whose clock is not the real one must
-	// return when that clock gets there, and whenever deliver returns false.
+	// The next timer is due at nextTimer. Read delivers no later event, and has the session
+	// wait no longer than until that timer can run. It returns when deliver returns false.
 	Read(nextTimer int64, deliver func(*event.Event) bool) (wait time.Duration, err error)
 	// Losses returns what the source has lost so far. It may be called from any goroutine.
 	Losses() loss.List
@@ -54,13 +54,38 @@ type Probes interface {
 	Done() <-chan struct{}
 	// Halt turns all probes off. It may be called from any goroutine, and more than once.
 	Halt()
-	// Drain follows Halt. It waits for the probes that are still running, and delivers the
-	// remaining events. In a hurry, it may drop a large backlog and return its count.
-	Drain(hurry bool, deliver func(*event.Event) bool) (dropped int64, err error)
+	// Quiesce follows Halt, and waits for the probes that are still running. The Backlog then
+	// has all remaining events.
+	Quiesce() error
+	// Backlog returns nil if the source makes events only as they are read.
+	Backlog() Backlog
 	// UnreadMaps returns the maps of compiled BPF files that host code has not looked at.
 	UnreadMaps() ([]state.Table, error)
 	// ExitStatus returns the status that a probe has given to exit(), or nil.
 	ExitStatus() *int
+}
+
+// A Backlog has the events that have happened, but that Read has not yet delivered.
+type Backlog interface {
+	// Len returns their number. It may be called from any goroutine.
+	Len() int64
+	// Reached returns a time such that all earlier events have been delivered. It is never
+	// later than now, or than the end of the run.
+	Reached() int64
+	// Split returns the oldest events in at most n parts, whose reading ends before the time until.
+	Split(n int, until int64) []Part
+	// Drop follows Quiesce. It discards the events, and returns their number.
+	Drop() int64
+}
+
+// A Part is a stretch of a Backlog.
+type Part interface {
+	// Read passes events to accept until that refuses one, and reports whether all were
+	// accepted. Different parts may be read on different goroutines at once.
+	Read(accept func(*event.Event) bool) (whole bool)
+	// Consume removes the accepted events from the Backlog. The parts before this one must
+	// have been consumed whole.
+	Consume()
 }
 
 // NoProbes implements Probes by doing nothing.
@@ -87,8 +112,11 @@ func (NoProbes) Done() <-chan struct{} { return nil }
 // Halt does nothing.
 func (NoProbes) Halt() {}
 
-// Drain has nothing to deliver.
-func (NoProbes) Drain(bool, func(*event.Event) bool) (int64, error) { return 0, nil }
+// Quiesce does nothing.
+func (NoProbes) Quiesce() error { return nil }
+
+// Backlog returns nil.
+func (NoProbes) Backlog() Backlog { return nil }
 
 // UnreadMaps returns none.
 func (NoProbes) UnreadMaps() ([]state.Table, error) { return nil, nil }

@@ -4,32 +4,36 @@ import (
 	"slices"
 
 	"gtr/compiler/capture"
-	"gtr/compiler/object"
-	"gtr/compiler/types"
 	"gtr/runtime/cli/output"
 	"gtr/runtime/internal/loss"
 	"gtr/runtime/sink/jsonl"
 	"gtr/runtime/sink/text"
 	"gtr/runtime/value"
-	"gtr/runtime/value/event"
 	"gtr/runtime/value/state"
 )
 
 // JSON writes results as JSON objects, one on each line. It implements session.Printer.
 type JSON struct {
 	results *output.Stream
-	codec   *value.Codec
 	// text formats what has no object of its own.
 	text *text.Printer
-	line jsonl.Line
+	jsonWriter
+}
+
+// A jsonWriter appends gtr's values to a line.
+type jsonWriter struct {
+	codec *value.Codec
+	line  jsonl.Line
 }
 
 // WrapText is the output.Wrapper for JSON. It turns anything that is printed into a "text" object.
-func WrapText(dst, text []byte) []byte {
+func WrapText(dst, text []byte) []byte { return appendTextObject(dst, string(text)) }
+
+func appendTextObject(dst []byte, text string) []byte {
 	l := jsonl.Line(dst)
-	if len(text) > 0 {
+	if text != "" {
 		l.Begin("text")
-		l.Key("text").String(string(text))
+		l.QuotedKey(`"text"`).String(text)
 		l.End()
 	}
 	return l
@@ -38,7 +42,7 @@ func WrapText(dst, text []byte) []byte {
 // NewJSON returns a printer for a stream that was made with WrapText. The text printer must write
 // to the same stream.
 func NewJSON(results *output.Stream, text *text.Printer) *JSON {
-	return &JSON{results: results, codec: text.Codec, text: text}
+	return &JSON{results: results, text: text, jsonWriter: jsonWriter{codec: text.Codec}}
 }
 
 func (j *JSON) write(kind string, fill func(l *jsonl.Line)) {
@@ -49,71 +53,9 @@ func (j *JSON) write(kind string, fill func(l *jsonl.Line)) {
 	j.results.WriteUnwrapped(j.line)
 }
 
-// Write writes an event, a sample, or the text of one print.
-func (j *JSON) Write(e *event.Event) error {
-	header := func(l *jsonl.Line) {
-		l.Key("time").Int(e.Time())
-		l.Key("cpu").Int(int64(e.CPU()))
-		l.Key("pid").Int(int64(e.PID()))
-		l.Key("tid").Int(int64(e.TID()))
-		l.Key("site").String(e.Site.Name)
-	}
-	switch {
-	case e.Schema.IsPrint() || e.Schema.Foreign != nil:
-		// Flushing at once gives each print an object of its own.
-		defer j.text.Flush()
-		return j.text.Write(e)
-	case e.Schema.Kind == object.SampleRecord:
-		j.write("sample", func(l *jsonl.Line) {
-			header(l)
-			j.sampleFields(e)
-		})
-	default:
-		j.write("event", func(l *jsonl.Line) {
-			l.Key("name").String(e.Schema.Event.Name)
-			header(l)
-			l.Key("fields").Object(func() { j.eventFields(e) })
-		})
-	}
-	return nil
-}
+func (j *jsonWriter) key(key capture.Value) { j.line.Key(j.codec.Text(key)) }
 
-// Flush does nothing, since Write holds nothing back.
-func (j *JSON) Flush() {}
-
-func (j *JSON) eventFields(e *event.Event) {
-	for i := range e.Schema.Plan.Fields {
-		field := &e.Schema.Plan.Fields[i]
-		j.key(capture.KeyOfField(field.Key))
-		j.value(j.codec.Decode(field, e.Body()))
-	}
-}
-
-func (j *JSON) sampleFields(e *event.Event) {
-	known := &e.Schema.SampleFields
-	var stacks []capture.Packed
-	for i := range e.Schema.Plan.Fields {
-		switch field := &e.Schema.Plan.Fields[i]; {
-		case field == known.Raw:
-		case (field == known.IP || field == known.Addr) && field.Type.Kind.IsWord():
-			j.line.Key(field.Key.Name).Hex(uint64(e.Word(field)))
-		case field.Type.Kind == types.Stack:
-			words, _ := field.In(e.Body()).Buffer()
-			stacks = append(stacks, capture.Packed{Kind: types.Stack, Data: string(words)})
-		default:
-			j.line.Key(field.Key.Name)
-			j.value(j.codec.Decode(field, e.Body()))
-		}
-	}
-	if stacks != nil {
-		j.line.Key("stack")
-		j.stack(stacks...)
-	}
-}
-
-func (j *JSON) key(key capture.Value) { j.line.Key(j.codec.Text(key)) }
-
-func (j *JSON) value(v capture.Value) {
+func (j *jsonWriter) value(v capture.Value) {
 	switch v := v.(type) {
 	case capture.Bool:
 		j.line.Bool(bool(v))
@@ -135,7 +77,7 @@ func (j *JSON) value(v capture.Value) {
 }
 
 // stack writes an array with the text of each frame.
-func (j *JSON) stack(parts ...capture.Packed) {
+func (j *jsonWriter) stack(parts ...capture.Packed) {
 	j.line.Array(func() {
 		for _, part := range parts {
 			for _, frame := range j.codec.FrameTexts(part) {
@@ -146,7 +88,7 @@ func (j *JSON) stack(parts ...capture.Packed) {
 }
 
 // record writes an array if no field has a name, and otherwise an object.
-func (j *JSON) record(t *capture.Table) {
+func (j *jsonWriter) record(t *capture.Table) {
 	isNamed := func(e capture.Entry) bool {
 		i, isInt := e.Key.(capture.Int)
 		return !isInt || i < 1 || int64(i) > t.Length
@@ -162,14 +104,14 @@ func (j *JSON) record(t *capture.Table) {
 	j.line.Object(func() { j.entries(t) })
 }
 
-func (j *JSON) entries(t *capture.Table) {
+func (j *jsonWriter) entries(t *capture.Table) {
 	for _, entry := range t.Entries {
 		j.key(entry.Key)
 		j.value(entry.Value)
 	}
 }
 
-func (j *JSON) tally(t *state.Tally) {
+func (j *jsonWriter) tally(t *state.Tally) {
 	if t.Decl.Kind != capture.Hist {
 		j.value(t.Value())
 		return
@@ -189,7 +131,7 @@ func (j *JSON) tally(t *state.Tally) {
 	})
 }
 
-func (j *JSON) rows(rows []state.Row) {
+func (j *jsonWriter) rows(rows []state.Row) {
 	rows, _ = state.Sorted(rows, "value") // Sorting by value cannot fail.
 	l := &j.line
 	l.Key("rows").Array(func() {

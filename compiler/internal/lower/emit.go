@@ -95,9 +95,9 @@ func (p *Program) emit(record *object.Record, fields value) {
 		p.writeComm(memoryRef{to, int(size) - object.CommSize})
 	}
 
-	// A wake-up costs more than a record, so only the record that takes the ring past a quarter
-	// full sends one.
-	past := p.Immediate(ssa.OpSub, p.Call(asm.FnRingbufQuery, ring, p.Const(availableData)), int64(p.RingSize/4))
+	// A wake-up costs more than a record, so only a record that fills another eighth of the ring
+	// sends one. CPUs that share a ring can both miss such a point, but hardly all of them.
+	past := p.Immediate(ssa.OpAnd, p.Call(asm.FnRingbufQuery, ring, p.Const(availableData)), int64(p.RingSize/8-1))
 	flags := p.Select(p.Immediate(ssa.OpULt, past, size+ringHeaderSize), p.Const(forceWakeUp), p.Const(noWakeUp))
 	p.Call(asm.FnRingbufSubmit, to, flags)
 	p.wakeReader()

@@ -11,6 +11,8 @@ import (
 type LogOptions struct {
 	// Terminal says that the Log goes to one, where it can show progress.
 	Terminal bool
+	// SharesTerminal says that the results go to that terminal too.
+	SharesTerminal bool
 	// Quiet hides all but errors and losses.
 	Quiet bool
 	// Verbosity is the number of -v flags.
@@ -22,12 +24,17 @@ type Log struct {
 	LogOptions
 	to      *stallGuard
 	results *Stream
+	status  *status
 }
 
 // NewLog returns a Log that writes to w. Before each message it flushes results,
 // unless that is nil.
 func NewLog(w io.Writer, results *Stream, options LogOptions) *Log {
-	return &Log{options, newStallGuard(w), results}
+	l := &Log{LogOptions: options, to: newStallGuard(w), results: results}
+	if l.status = (&status{to: l.to}); options.SharesTerminal && results != nil {
+		results.showBelow(l.status)
+	}
+	return l
 }
 
 // Discard returns a Log that shows nothing.
@@ -35,7 +42,7 @@ func Discard() *Log { return NewLog(io.Discard, nil, LogOptions{}) }
 
 // Background returns a Log for background goroutines. It does not flush the results,
 // since a reader that has stopped reading those would block the goroutine.
-func (l *Log) Background() *Log { return &Log{l.LogOptions, l.to, nil} }
+func (l *Log) Background() *Log { return &Log{l.LogOptions, l.to, nil, l.status} }
 
 // LimitStalls makes the Log and its results give up on a reader that has stopped reading.
 // It may be called once.
@@ -50,7 +57,7 @@ func (l *Log) Write(text []byte) (int, error) {
 	if l.results != nil {
 		_ = l.results.Flush() // The session reports a failure when the run ends.
 	}
-	return l.to.Write(text)
+	return l.status.writeAbove(l.to, text)
 }
 
 // Printf writes a line that no flag hides.

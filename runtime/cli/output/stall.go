@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -22,9 +23,9 @@ type stallGuard struct {
 	limited chan struct{}
 
 	mutex sync.Mutex
-	// chunk is a copy of the text being written, since a write that was given up may still go through.
-	chunk []byte
-	err   error
+	// text is a copy of what is being written, since a write that was given up may still go through.
+	text []byte
+	err  error
 }
 
 func newStallGuard(to io.Writer) *stallGuard {
@@ -33,40 +34,55 @@ func newStallGuard(to io.Writer) *stallGuard {
 
 func (g *stallGuard) limit() { close(g.limited) }
 
-func (g *stallGuard) Write(text []byte) (written int, err error) {
+func (g *stallGuard) Write(text []byte) (int, error) {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
-	for written < len(text) && g.err == nil {
-		chunk := text[written:]
+	if g.err != nil {
+		return 0, g.err
+	}
+	g.text = append(g.text[:0], text...)
+	var written atomic.Int64
+	done := make(chan error, 1)
+	go func() { done <- g.writeChunks(&written) }()
+	g.err = g.await(done, &written)
+	return int(written.Load()), g.err
+}
+
+// writeChunks writes the text in pieces, so that await can tell a slow reader from a stalled one.
+func (g *stallGuard) writeChunks(written *atomic.Int64) error {
+	for rest := g.text; len(rest) > 0; {
+		chunk := rest
 		if len(chunk) > chunkSize {
 			// Ending a write at a newline keeps lines whole if others write to the same file.
 			if end := bytes.IndexByte(chunk[chunkSize:], '\n'); end >= 0 {
 				chunk = chunk[:chunkSize+end+1]
 			}
 		}
-		g.chunk = append(g.chunk[:0], chunk...)
-		if g.err = g.writeChunk(); g.err == nil {
-			written += len(chunk)
+		if _, err := g.to.Write(chunk); err != nil {
+			return err
 		}
+		rest = rest[len(chunk):]
+		written.Add(int64(len(chunk)))
 	}
-	return written, g.err
+	return nil
 }
 
-func (g *stallGuard) writeChunk() error {
-	done := make(chan error, 1)
-	go func() {
-		_, err := g.to.Write(g.chunk)
-		done <- err
-	}()
+func (g *stallGuard) await(done <-chan error, written *atomic.Int64) error {
 	select {
 	case err := <-done:
 		return err
 	case <-g.limited:
 	}
-	select {
-	case err := <-done:
-		return err
-	case <-time.After(stallLimit):
-		return fmt.Errorf("their reader has taken nothing for %v", stallLimit)
+	const checks = 10
+	for before, idle := written.Load(), 0; idle < checks; {
+		select {
+		case err := <-done:
+			return err
+		case <-time.After(stallLimit / checks):
+		}
+		if idle++; written.Load() != before {
+			before, idle = written.Load(), 0
+		}
 	}
+	return fmt.Errorf("their reader has taken nothing for %v", stallLimit)
 }

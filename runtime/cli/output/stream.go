@@ -31,6 +31,8 @@ type Stream struct {
 	buffer []byte
 	timer  *time.Timer
 	err    error
+	// status is nil unless the stream shares a terminal with a Log.
+	status *status
 
 	timestamp int64 // the time that starts each line, or 0
 	midLine   bool
@@ -66,9 +68,13 @@ func (s *Stream) write(text []byte, wrap Wrapper) {
 		}
 		s.midLine = text[len(text)-1] != '\n'
 	}
-	if wrap != nil {
+	switch {
+	case wrap != nil:
 		s.buffer = wrap(s.buffer, text)
-	} else {
+	case len(text) >= bufferSize:
+		s.flush()
+		s.send(text)
+	default:
 		s.buffer = append(s.buffer, text...)
 	}
 	if len(s.buffer) >= bufferSize {
@@ -93,12 +99,28 @@ func (s *Stream) Flush() error {
 }
 
 func (s *Stream) flush() {
-	if s.err == nil && len(s.buffer) > 0 {
-		if _, s.err = s.to.Write(s.buffer); s.err != nil {
-			close(s.failed)
-		}
-	}
+	s.send(s.buffer)
 	s.buffer = s.buffer[:0]
+}
+
+func (s *Stream) send(text []byte) {
+	switch {
+	case s.err != nil || len(text) == 0:
+		return
+	case s.status != nil:
+		_, s.err = s.status.writeAbove(s.to, text)
+	default:
+		_, s.err = s.to.Write(text)
+	}
+	if s.err != nil {
+		close(s.failed)
+	}
+}
+
+func (s *Stream) showBelow(status *status) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.status = status
 }
 
 // Failed is closed when a write has failed.

@@ -30,7 +30,7 @@ func (r *Reader) AddWakeup(fd, size int, asleep *atomic.Uint64) error {
 	if err != nil {
 		return err
 	}
-	r.doorbell = &doorbell{ring: ring, asleep: asleep}
+	r.doorbell.Store(&doorbell{ring: ring, asleep: asleep})
 	return r.listen(fd)
 }
 

@@ -13,15 +13,29 @@ type merger struct {
 // position. Programs read that word, so each store to it costs them a cache miss.
 const releaseEvery = 64
 
-// pass delivers records in time order until deliver returns false, and returns their number.
-// It stops at the watermark: the latest time up to which every ring is known to be complete.
-// now must have been read from the clock before the call.
-func (m *merger) pass(now int64, deliver func(Record) bool) (delivered int) {
-	watermark := now
+// scan indexes the new records of all rings. It returns the watermark: the latest time up to
+// which every ring is known to be complete. now must have been read from the clock before the call.
+func (m *merger) scan(now int64) (watermark int64) {
+	watermark = now
 	for _, r := range m.rings {
 		r.scan(now, m.slack)
 		watermark = min(watermark, r.complete)
 	}
+	return watermark
+}
+
+// indexed returns how many records have been scanned, but not yet delivered.
+func (m *merger) indexed() (count int64) {
+	for _, r := range m.rings {
+		count += int64(len(r.queue) - r.head)
+	}
+	return count
+}
+
+// merge delivers the indexed records in time order, up to a watermark. If deliver returns false,
+// that record stays in its ring and merge stops. It returns how many records it has delivered,
+// and a time before which it has delivered all.
+func (m *merger) merge(watermark int64, deliver func(Record) bool) (delivered int, complete int64) {
 	m.heap = m.heap[:0]
 	for _, r := range m.rings {
 		if r.hasBy(watermark) {
@@ -31,13 +45,19 @@ func (m *merger) pass(now int64, deliver func(Record) bool) (delivered int) {
 	for i := len(m.heap)/2 - 1; i >= 0; i-- {
 		m.siftDown(i)
 	}
-	for more := true; more && len(m.heap) > 0; delivered++ {
+	for complete = watermark; len(m.heap) > 0; delivered++ {
 		r := m.heap[0]
-		if next := r.queue[r.head]; r.output == nil && r.source == Own {
-			more = deliver(r.record(next.position))
+		next := r.queue[r.head]
+		var record Record
+		if r.output == nil && r.source == Own {
+			record = r.record(next.position)
 		} else {
 			m.scratch = r.assemble(m.scratch[:0], next)
-			more = deliver(m.scratch)
+			record = m.scratch
+		}
+		if !deliver(record) {
+			complete = next.time
+			break
 		}
 		if r.head++; r.head%releaseEvery == 0 {
 			r.release()
@@ -53,7 +73,7 @@ func (m *merger) pass(now int64, deliver func(Record) bool) (delivered int) {
 	for _, r := range m.rings {
 		r.release()
 	}
-	return delivered
+	return delivered, complete
 }
 
 // siftDown restores the heap below index i. container/heap would cost an interface call for

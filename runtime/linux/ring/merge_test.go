@@ -77,9 +77,12 @@ func TestEveryRecordArrivesOnceInTimeOrder(t *testing.T) {
 		for clock := int64(1); clock < steps; clock++ {
 			step(random.IntN(len(writers)), clock)
 			if random.IntN(40) == 0 {
-				m.pass(clock, func(r Record) bool {
+				m.merge(m.scan(clock), func(r Record) bool {
+					if random.IntN(100) == 0 {
+						return false
+					}
 					read = append(read, r.Time())
-					return random.IntN(100) > 0
+					return true
 				})
 			}
 		}
@@ -92,7 +95,7 @@ func TestEveryRecordArrivesOnceInTimeOrder(t *testing.T) {
 				step(i, steps+int64(i))
 			}
 		}
-		m.pass(2*steps, func(r Record) bool {
+		m.merge(m.scan(2*steps), func(r Record) bool {
 			read = append(read, r.Time())
 			return true
 		})
@@ -113,7 +116,7 @@ func TestReadingDoesNotAllocate(t *testing.T) {
 	m := &merger{rings: []*ring{r}}
 	allocations := testing.AllocsPerRun(10, func() {
 		r.scanned = 0
-		if n := m.pass(records, func(Record) bool { return true }); n != records {
+		if n, _ := m.merge(m.scan(records), func(Record) bool { return true }); n != records {
 			t.Fatalf("read %d records", n)
 		}
 	})

@@ -62,10 +62,10 @@ func TestSamplesThatAppearWithinTheSlackArriveWholeAndInOrder(t *testing.T) {
 				written = append(written, time)
 			}
 			if random.IntN(30) == 0 {
-				m.pass(clock, take)
+				m.merge(m.scan(clock), take)
 			}
 		}
-		m.pass(2*steps, take)
+		m.merge(m.scan(2*steps), take)
 		if slices.Sort(written); len(read) < steps/2 || !slices.Equal(read, written) {
 			t.Fatalf("seed %d: the %d records read are not the %d written, in order", seed, len(read), len(written))
 		}

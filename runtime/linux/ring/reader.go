@@ -1,10 +1,13 @@
 package ring
 
 import (
+	"encoding/binary"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -16,29 +19,33 @@ import (
 // seen.
 const Tick = 50 * time.Millisecond
 
-// A Reader reads a set of BPF ring buffers and perf rings as one stream.
+// A Reader reads a set of BPF ring buffers and perf rings as one stream. One goroutine reads, and
+// any may add rings.
 type Reader struct {
 	merger
-	clock    Clock
-	epoll    int
-	poll     *os.File
-	woken    chan struct{}
-	doorbell *doorbell // may be nil
+	clock Clock
+	// epoll watches the rings, and the eventfd interrupter.
+	epoll, interrupter int
+	events             [64]unix.EpollEvent
+	doorbell           atomic.Pointer[doorbell] // may be nil
 
 	mu    sync.Mutex
-	added []*ring // rings from AddOutput that the merger does not have yet
+	added []*ring // rings that the merger does not have yet
 }
 
 // NewReader returns a reader that has no rings yet.
-func NewReader(clock Clock) (*Reader, error) {
-	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+func NewReader(clock Clock) (_ *Reader, err error) {
+	r := &Reader{clock: clock, interrupter: -1}
+	if r.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err == nil {
+		r.interrupter, err = unix.Eventfd(0, unix.EFD_CLOEXEC)
+	}
+	if err == nil {
+		err = r.listen(r.interrupter)
+	}
 	if err != nil {
+		r.Close()
 		return nil, fmt.Errorf("watching the event buffers: %w", err)
 	}
-	// A non-blocking descriptor is waited for by Go's own poller, so watch ties up no thread.
-	_ = unix.SetNonblock(epoll, true)
-	r := &Reader{clock: clock, epoll: epoll, poll: os.NewFile(uintptr(epoll), "rings"), woken: make(chan struct{}, 1)}
-	go r.watch()
 	return r, nil
 }
 
@@ -49,20 +56,24 @@ func (r *Reader) AddRing(source Source, fd, size int) error {
 		return err
 	}
 	ring.source, ring.scanned = source, ring.consumer.Load()
-	r.rings = append(r.rings, ring)
-	return r.listen(fd)
+	return r.add(ring, fd)
 }
 
 // AddOutput adds the ring of a perf.Outputs event, which must stay open for as long as the
-// reader is used. It may be called from any goroutine.
+// reader is used.
 func (r *Reader) AddOutput(source Source, e *perf.Event) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.added = append(r.added, &ring{
+	return r.add(&ring{
 		consumer: e.Ring.Tail, producer: e.Ring.Head, mask: uint64(len(e.Ring.Data) - 1),
 		source: source, output: &output{e.Ring, e.Opened.CPU},
-	})
-	return r.listen(e.FD())
+	}, e.FD())
+}
+
+func (r *Reader) add(ring *ring, fd int) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.added = append(r.added, ring)
+	r.interrupt() // The reader may be asleep, and this ring may need polling.
+	return r.listen(fd)
 }
 
 func (r *Reader) takeAdded() {
@@ -76,52 +87,48 @@ func (r *Reader) listen(fd int) error {
 	return os.NewSyscallError("watching an event buffer", err)
 }
 
-// watch passes on the kernel's wake-ups until the reader is closed.
-func (r *Reader) watch() {
-	conn, err := r.poll.SyscallConn()
-	if err != nil {
+// wait returns after a time, or earlier if a ring is filling up, a program rings the doorbell,
+// or interrupt is called. It blocks its thread, so that the kernel wakes that thread directly.
+func (r *Reader) wait(limit time.Duration) {
+	milliseconds := -1
+	if limit <= 0 {
 		return
+	} else if limit < time.Hour {
+		milliseconds = int((limit + time.Millisecond - 1) / time.Millisecond)
 	}
-	events := make([]unix.EpollEvent, 256)
-	_ = conn.Read(func(epoll uintptr) (done bool) {
-		_, _ = unix.EpollWait(int(epoll), events, 0) // only to clear the events, so that the next one is reported
-		select {
-		case r.woken <- struct{}{}:
-		default:
-		}
-		return false
-	})
+	_, _ = unix.EpollWait(r.epoll, r.events[:], milliseconds) // A signal only causes an early poll.
 }
 
-// Woken returns a channel that receives when a ring is filling up, or a program rings the
-// doorbell.
-func (r *Reader) Woken() <-chan struct{} { return r.woken }
+// interrupt ends the wait that is under way, or else the next one. Each write to an eventfd is a
+// new edge for epoll, so the counter is never read.
+func (r *Reader) interrupt() {
+	_, _ = unix.Write(r.interrupter, binary.NativeEndian.AppendUint64(nil, 1))
+}
 
-// Read delivers, in time order, the records that no later arrival can precede, until deliver
-// returns false. A record is valid only during that call. Read returns how long the caller may
-// wait on Woken before it must read again.
-func (r *Reader) Read(deliver func(Record) bool) time.Duration {
+// read delivers, in time order, the records that no later arrival can precede, until deliver
+// refuses one. A record is valid only during that call. It returns a time before which all
+// records have been delivered, and how long the caller may wait before it must read again.
+func (r *Reader) read(deliver func(Record) bool) (complete int64, wait time.Duration) {
 	// Waiting for late samples risks losing records, so the wait shrinks as the rings fill.
 	r.slack = int64(max(minSlack, float64(maxSlack)*(1-2*r.fullest())))
 	now := r.clock.Now()
 	r.takeAdded()
-	delivered := r.pass(now, deliver)
-	if delivered > 0 && r.doorbell != nil {
-		r.doorbell.quietFrom = 0
+	delivered, complete := r.merge(r.scan(now), deliver)
+	doorbell := r.doorbell.Load()
+	if delivered > 0 && doorbell != nil {
+		doorbell.quietFrom = 0
 	}
-	// Programs wake the reader only as a ring crosses their threshold. A ring that is already
-	// nearly there or beyond may cause no wake-up, so it is read again at once or soon.
-	switch filling := r.fullest() > 1.0/8; {
-	case filling && delivered >= releaseEvery:
-		return 0
-	case filling:
-		return time.Millisecond
-	case r.isHolding():
-		return maxSlack
-	case delivered > 0 || r.doorbell == nil || slices.ContainsFunc(r.rings, (*ring).needsPolling):
-		return Tick
+	// A ring that is still filling after a pass has records that are held back, or is written
+	// about as fast as it is read. Neither should wait for the next wake-up.
+	switch {
+	case r.fullest() > 1.0/8:
+		return complete, time.Millisecond
+	case r.indexed() > 0:
+		return complete, maxSlack
+	case delivered > 0 || doorbell == nil || slices.ContainsFunc(r.rings, (*ring).needsPolling):
+		return complete, Tick
 	}
-	return r.doorbell.idleWait(now, r.clock)
+	return complete, doorbell.idleWait(now, r.clock)
 }
 
 // The bounds on how long records are held back, in case an older perf sample is still being
@@ -138,30 +145,31 @@ func (r *Reader) fullest() (share float64) {
 	return share
 }
 
-// isHolding reports whether any ring has records that were seen but not yet delivered.
-func (r *Reader) isHolding() bool {
-	return slices.ContainsFunc(r.rings, func(ring *ring) bool { return ring.head < len(ring.queue) })
+// endOfTime is the watermark once no program writes any more.
+const endOfTime = math.MaxInt64
+
+func (r *Reader) scanRest() {
+	r.takeAdded()
+	r.scan(r.clock.Now())
 }
 
 // ReadRest delivers every remaining record. Call it once no program writes any more.
 func (r *Reader) ReadRest(deliver func(Record)) {
-	const endOfTime = 1<<63 - 1
-	r.takeAdded()
-	all := func(record Record) bool {
+	r.scanRest()
+	r.merge(endOfTime, func(record Record) bool {
 		deliver(record)
 		return true
-	}
-	r.slack = 0
-	r.pass(endOfTime, all)
+	})
 }
 
 // Close unmaps the rings.
 func (r *Reader) Close() {
-	_ = r.poll.Close()
+	_, _ = unix.Close(r.epoll), unix.Close(r.interrupter)
+	r.takeAdded()
 	for _, ring := range r.rings {
 		ring.unmap()
 	}
-	if r.doorbell != nil {
-		r.doorbell.ring.unmap()
+	if doorbell := r.doorbell.Load(); doorbell != nil {
+		doorbell.ring.unmap()
 	}
 }

@@ -2,9 +2,9 @@
 //
 // Records come through BPF ring buffers and perf rings, which the package maps into memory. A
 // Reader indexes the new records of each ring, and merges the rings up to the time before
-// which no further record can appear. Records stay in their ring until they are delivered, and
-// most are never copied. Programs seldom wake the reader, because that slows the traced task;
-// it polls instead.
+// which no further record can appear. A Collector runs that on a thread of its own, and copies
+// the records to a queue, where they wait for their consumer. Programs seldom wake the reader,
+// because that slows the traced task; it polls instead.
 //
 // It may import perf and the compiler's object package.
 package ring

@@ -2,7 +2,6 @@ package ring
 
 import (
 	"fmt"
-	"iter"
 	"os"
 	"sync/atomic"
 	"unsafe"
@@ -75,23 +74,6 @@ func (r *ring) record(position uint64) Record {
 	return r.data[position&r.mask+unix.BPF_RINGBUF_HDR_SZ:][:r.header(position)&^ringFlags]
 }
 
-// finished advances scanned up to end, or up to a record that is still being written. It
-// yields the position of each record on the way, except those that their programs discarded.
-func (r *ring) finished(end uint64) iter.Seq[uint64] {
-	return func(yield func(uint64) bool) {
-		for r.scanned < end {
-			position, header := r.scanned, r.header(r.scanned)
-			if header&unix.BPF_RINGBUF_BUSY_BIT != 0 {
-				return
-			}
-			r.scanned += (uint64(header&^ringFlags) + unix.BPF_RINGBUF_HDR_SZ + 7) &^ 7
-			if header&unix.BPF_RINGBUF_DISCARD_BIT == 0 && !yield(position) {
-				return
-			}
-		}
-	}
-}
-
 // scan indexes the new records, and updates complete. now must have been read from the clock
 // before the call.
 //
@@ -99,17 +81,25 @@ func (r *ring) finished(end uint64) iter.Seq[uint64] {
 // after they reserve, so the record must be later than the last poll at which it was not yet
 // reserved.
 func (r *ring) scan(now, slack int64) {
-	r.queue = r.queue[:copy(r.queue, r.queue[r.head:])]
-	r.head = 0
+	if r.head >= len(r.queue)/2 {
+		r.queue, r.head = r.queue[:copy(r.queue, r.queue[r.head:])], 0
+	}
 	if r.output != nil {
 		r.scanOutput(now - slack)
 		return
 	}
 	end := r.producer.Load()
-	for position := range r.finished(end) {
-		if r.source == Own {
+	for r.scanned < end {
+		position, header := r.scanned, r.header(r.scanned)
+		if header&unix.BPF_RINGBUF_BUSY_BIT != 0 {
+			break
+		}
+		r.scanned += (uint64(header&^ringFlags) + unix.BPF_RINGBUF_HDR_SZ + 7) &^ 7
+		switch {
+		case header&unix.BPF_RINGBUF_DISCARD_BIT != 0:
+		case r.source == Own:
 			r.enqueue(r.record(position).Time(), position)
-		} else {
+		default:
 			r.enqueue(now, position)
 		}
 	}
@@ -129,7 +119,7 @@ func (r *ring) enqueue(time int64, position uint64) {
 	added := slot{time, position, position}
 	i := len(r.queue)
 	r.queue = append(r.queue, added)
-	for ; i > 0 && r.queue[i-1].time > time; i-- {
+	for ; i > r.head && r.queue[i-1].time > time; i-- {
 		r.queue[i] = r.queue[i-1]
 		added.floor = r.queue[i].floor
 	}

@@ -3,11 +3,9 @@ package live
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"golang.org/x/sys/unix"
 
-	"gtr/compiler/target"
 	"gtr/dsl/diag"
 	"gtr/runtime/linux/kernel"
 	"gtr/runtime/linux/perf"
@@ -25,43 +23,38 @@ const (
 // than this, several share a ring.
 const maxRings = 16
 
-// A budget is the most memory for one CPU's perf ring, and for those of all CPUs together.
-type budget struct{ each, all int }
-
-// budgetFor gives samples larger rings than events have, as long as there are few CPUs.
-// Samples are large, and the first ones hold up the rest while their code is being named.
-// If a sample is saved at each call of something, a tight loop makes them about as fast as gtr
-// can write them. The rings must then hold all that arrives during any pause of the writer.
-func budgetFor(savesEachCall bool, available int) budget {
-	if large := (budget{64 << 20, 128 << 20}); savesEachCall && large.all <= available/32 {
-		return large
-	}
-	return budget{4 * DefaultBuffer, maxRings * DefaultBuffer}
+// queueLimit returns the most memory for events that have left the rings and wait to be handled.
+// It follows the size of a ring, so that --buffer sets both.
+func queueLimit(ringSize, usable int) int {
+	const timesRing, shareOfMemory = 128, 4
+	return min(timesRing*ringSize, usable/shareOfMemory)
 }
 
-// ringSize exceeds the budget if keeping to it would leave each CPU too little.
-func (b budget) ringSize(cpus int) int {
-	size := b.each
-	for size > 8*MinBuffer && size*cpus > b.all {
+// usableMemory returns how much gtr can take before it is killed, or makes others swap.
+func usableMemory() int {
+	if available, known := kernel.AvailableMemory(); known {
+		return min(available, kernel.MemoryLimit())
+	}
+	return kernel.MemoryLimit()
+}
+
+// perfRingSize gives samples larger rings than events have, as long as there are few CPUs, because
+// samples stay in their ring while an older one may still turn up. It exceeds the budget for all
+// CPUs if keeping to it would leave each too little.
+func perfRingSize(cpus int) int {
+	size := 4 * DefaultBuffer
+	for size > 8*MinBuffer && size*cpus > maxRings*DefaultBuffer {
 		size /= 2
 	}
 	return size
 }
 
-// samplesEachCall reports whether a probe takes a sample at every firing of a site that has
-// no sampling period.
-func samplesEachCall(probes []*Probe) bool {
-	hasNoPeriod := func(site *target.Site) bool { return !site.Hook.Samples() }
-	return slices.ContainsFunc(probes, func(p *Probe) bool { return p.Sample != nil && slices.ContainsFunc(p.Sites, hasNoPeriod) })
-}
-
 // openPerfRings opens a perf ring for each CPU, calls put to store it in the programs' map,
-// and adds it to the reader.
-func (q *queue) openPerfRings(source ring.Source, put func(cpu, fd int) error, savesEachCall bool) (*perf.Set, error) {
+// and adds it to the collector.
+func (q *queue) openPerfRings(c *ring.Collector, source ring.Source, put func(cpu, fd int) error) (*perf.Set, error) {
 	size := q.setting.RingSize
 	if q.Buffer == 0 {
-		available, _ := kernel.AvailableMemory()
-		size = budgetFor(savesEachCall, available).ringSize(q.setting.Kernel.CPUs)
+		size = perfRingSize(q.setting.Kernel.CPUs)
 	}
 	options := q.run.PerfOptions()
 	options.Disabled = true
@@ -77,12 +70,12 @@ func (q *queue) openPerfRings(source ring.Source, put func(cpu, fd int) error, s
 	} else if err != nil {
 		return nil, &diag.MachineError{Problem: "cannot make the buffers for samples: " + err.Error(), Remedy: "give a smaller --buffer, or raise ulimit -l"}
 	}
-	// A ring cannot be taken away from the reader again, so it gets none until all have been made.
+	// A ring cannot be taken away from the collector again, so it gets none until all have been made.
 	err = outputs.Start(func(e *perf.Event) error {
 		if err := putEvent(e, put); err != nil || e.Ring.Data == nil {
 			return err
 		}
-		return q.reader.AddOutput(source, e)
+		return c.AddOutput(source, e)
 	})
 	return outputs, err
 }

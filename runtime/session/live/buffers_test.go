@@ -2,22 +2,21 @@ package live
 
 import "testing"
 
-func TestRingSizes(t *testing.T) {
-	const kb, mb, gb = 1 << 10, 1 << 20, 1 << 30
-	for _, c := range []struct {
-		savesEachCall         bool
-		available, cpus, want int
-	}{
-		{false, 64 * gb, 2, 16 * mb},
-		{false, 64 * gb, 6, 8 * mb},
-		{false, 64 * gb, 256, 512 * kb},
-		{true, 4 * gb, 2, 64 * mb},
-		{true, 4 * gb, 16, 8 * mb},
-		{true, 4 * gb, 1024, 512 * kb},
-		{true, 3 * gb, 2, 16 * mb},
-		{true, 0, 2, 16 * mb},
+const kb, mb, gb = 1 << 10, 1 << 20, 1 << 30
+
+func TestPerfRingSizes(t *testing.T) {
+	for cpus, want := range map[int]int{2: 16 * mb, 6: 8 * mb, 256: 512 * kb} {
+		if got := perfRingSize(cpus); got != want {
+			t.Errorf("%d CPUs: got %d, want %d", cpus, got, want)
+		}
+	}
+}
+
+func TestQueueLimits(t *testing.T) {
+	for _, c := range []struct{ ringSize, usable, want int }{
+		{DefaultBuffer, 64 * gb, 512 * mb}, {DefaultBuffer, 200 * mb, 50 * mb}, {MinBuffer, 64 * gb, 8 * mb}, {MaxBuffer, 64 * gb, 16 * gb},
 	} {
-		if got := budgetFor(c.savesEachCall, c.available).ringSize(c.cpus); got != c.want {
+		if got := queueLimit(c.ringSize, c.usable); got != c.want {
 			t.Errorf("%+v: got %d", c, got)
 		}
 	}

@@ -1,7 +1,7 @@
 package live
 
 import (
-	"time"
+	"sync/atomic"
 
 	"gtr/compiler/object"
 	"gtr/compiler/target"
@@ -11,23 +11,32 @@ import (
 	"gtr/runtime/internal/loss"
 	"gtr/runtime/linux/perf"
 	"gtr/runtime/linux/ring"
+	"gtr/runtime/session"
 	"gtr/runtime/site"
 	"gtr/runtime/value/event"
 )
 
-// A queue merges the kernel's rings into one stream of events, in order of time, and gives
-// each record its schema.
+// A queue has the events of all the kernel's rings, in order of time. It implements session.Backlog.
 type queue struct {
 	*resources
-	// reader is nil until there is a ring.
-	reader *ring.Reader
+	// collector is nil until there is a ring.
+	collector atomic.Pointer[ring.Collector]
 	// samples has the perf rings of the Samples map.
 	samples *perf.Set
 	// tables is indexed by batch number, and foreign by ring.Source minus one.
 	tables  []recordTables
 	foreign []foreignMap
-	// event is reused, so that delivering one allocates nothing.
-	event event.Event
+	// decoder is for the session's goroutine, and decoders for the parts of a Split.
+	decoder  decoder
+	decoders []*decoder
+	// endedAt is when the probes went off. It is session.Never until their last event is in.
+	endedAt int64
+}
+
+func newQueue(r *resources) *queue {
+	q := &queue{resources: r, endedAt: session.Never}
+	q.decoder.queue = q
+	return q
 }
 
 // recordTables turn the numbers in the header of a batch's record into what they stand for.
@@ -43,27 +52,31 @@ type foreignMap struct {
 	rings *perf.Set
 }
 
-func (q *queue) startReader() (err error) {
-	if q.reader == nil {
-		q.reader, err = ring.NewReader(q.Clock)
+// startCollector returns the collector, which it starts at the first call.
+func (q *queue) startCollector() (c *ring.Collector, err error) {
+	if c = q.collector.Load(); c == nil {
+		ringSize := q.setting.RingSize
+		c, err = ring.NewCollector(q.Clock, func() int { return queueLimit(ringSize, usableMemory()) })
+		q.collector.Store(c)
 	}
-	return err
+	return c, err
 }
 
 // addMaps starts to read a batch's new Rings, Samples and Wakeup maps, any of which may be nil.
-func (q *queue) addMaps(rings, samples, wakeup *loader.Map, probes []*Probe) error {
+func (q *queue) addMaps(rings, samples, wakeup *loader.Map) error {
 	if rings == nil && samples == nil && wakeup == nil {
 		return nil
 	}
-	err := q.startReader()
+	c, err := q.startCollector()
 	if err == nil && samples != nil {
-		q.samples, err = q.openPerfRings(ring.Own, samples.PutFD, q.Saving && samplesEachCall(probes))
+		q.samples, err = q.openPerfRings(c, ring.Own, samples.PutFD)
 	}
 	if err == nil && wakeup != nil {
-		err = q.reader.AddWakeup(wakeup.FD(), wakeup.Spec.MaxEntries, q.controlWord(object.ControlAsleep))
+		c.WakeWhenSet(q.controlWord(object.ControlStopped))
+		err = c.AddWakeup(wakeup.FD(), wakeup.Spec.MaxEntries, q.controlWord(object.ControlAsleep))
 	}
 	for i := 0; err == nil && rings != nil && i < len(rings.Inner); i++ {
-		err = q.reader.AddRing(ring.Own, rings.Inner[i].FD(), rings.Spec.Inner.MaxEntries)
+		err = c.AddRing(ring.Own, rings.Inner[i].FD(), rings.Spec.Inner.MaxEntries)
 	}
 	return err
 }
@@ -77,15 +90,16 @@ func (q *queue) addBatch(obj *object.Object) {
 	q.tables = append(q.tables, tables)
 }
 
-func (q *queue) addForeignMap(m *bpffile.Map, schema *event.Schema) (err error) {
-	if err := q.startReader(); err != nil {
+func (q *queue) addForeignMap(m *bpffile.Map, schema *event.Schema) error {
+	c, err := q.startCollector()
+	if err != nil {
 		return err
 	}
 	added, source := foreignMap{schema: schema}, ring.Source(len(q.foreign)+1)
 	if m.IsRing() {
-		err = q.reader.AddRing(source, m.FD(), m.Size())
+		err = c.AddRing(source, m.FD(), m.Size())
 	} else {
-		added.rings, err = q.openPerfRings(source, m.PutEvent, false)
+		added.rings, err = q.openPerfRings(c, source, m.PutEvent)
 	}
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
@@ -93,8 +107,15 @@ func (q *queue) addForeignMap(m *bpffile.Map, schema *event.Schema) (err error) 
 	return err
 }
 
-func (q *queue) eventOf(record ring.Record) *event.Event {
-	e := &q.event
+// A decoder gives records their schemas. Each goroutine needs its own.
+type decoder struct {
+	queue *queue
+	// event is reused, so that delivering one allocates nothing.
+	event event.Event
+}
+
+func (d *decoder) decode(record ring.Record) *event.Event {
+	e, q := &d.event, d.queue
 	if source := record.Source(); source != ring.Own {
 		e.Record, e.Schema, e.Site = record, q.foreign[source-1].schema, nil
 		return e
@@ -102,39 +123,6 @@ func (q *queue) eventOf(record ring.Record) *event.Event {
 	tables := &q.tables[record.Batch()]
 	e.Record, e.Schema, e.Site = record, tables.schemas[record.Schema()], tables.sites[record.Site()]
 	return e
-}
-
-// read delivers events for at most one ring.Tick, so that a flood or a slow handler cannot
-// starve the timers. It returns how soon it wants to be called again.
-func (q *queue) read(deliver func(*event.Event) bool) time.Duration {
-	const eventsPerClockRead = 16
-	start, count, more := time.Now(), 0, true
-	wait := q.reader.Read(func(record ring.Record) bool {
-		deliver(q.eventOf(record))
-		count++
-		more = count%eventsPerClockRead != 0 || time.Since(start) < ring.Tick
-		return more
-	})
-	if !more {
-		return 0
-	}
-	return wait
-}
-
-// maxBacklogAtSignal is in bytes. More than that cannot even be put in order in the time
-// that gtr allows itself after a signal.
-const maxBacklogAtSignal = 32 << 20
-
-// readRest delivers all that is left once the probes are off.
-func (q *queue) readRest(hurry bool, deliver func(*event.Event) bool) (dropped int64) {
-	if q.reader == nil {
-		return 0
-	}
-	if hurry && q.reader.Backlog() > maxBacklogAtSignal {
-		dropped = q.reader.Discard()
-	}
-	q.reader.ReadRest(func(record ring.Record) { deliver(q.eventOf(record)) })
-	return dropped
 }
 
 // addLosses adds what other compilers' programs could not write. gtr's own count their losses themselves.
@@ -149,8 +137,8 @@ func (q *queue) addLosses(losses *loss.List) {
 }
 
 func (q *queue) close() {
-	if q.reader != nil {
-		q.reader.Close()
+	if c := q.collector.Load(); c != nil {
+		c.Close()
 	}
 	if q.samples != nil {
 		q.samples.Close()

@@ -55,8 +55,7 @@ type Config struct {
 	Interactive bool
 	// Costs makes each probe count its hits and its time.
 	Costs bool
-	// Saving says that events go to a file. They then carry their task's command name, and
-	// samples may get larger rings.
+	// Saving says that events go to a file. They then carry their task's command name.
 	Saving bool
 	// Spans makes each span emit a record, for a timeline.
 	Spans bool
@@ -92,6 +91,12 @@ func (r *resources) controlWord(offset int) *atomic.Uint64 {
 	return nil
 }
 
+// probeExited reports whether a probe has ended the run by calling exit().
+func (r *resources) probeExited() bool {
+	stopped := r.controlWord(object.ControlStopped)
+	return stopped != nil && stopped.Load() == object.ControlExited
+}
+
 // A Source is a session.Source whose events come from the kernel.
 type Source struct {
 	*resources
@@ -102,6 +107,8 @@ type Source struct {
 	queue  *queue
 	scope  *scope
 	halter halter
+	// haltedAt is the time of the first Halt, or 0.
+	haltedAt atomic.Int64
 	// finalLosses has the kernel's counts from the time at which the probes were off.
 	finalLosses atomic.Pointer[loss.List]
 }
@@ -122,7 +129,7 @@ func New(config Config) *Source {
 	r.Store = state.NewStore(state.Config{Pool: &r.pool, Codec: r.Codec, Log: config.Log})
 	r.setting = settingOf(config, r.space)
 
-	s := &Source{resources: r, queue: &queue{resources: r}, Counters: &Counters{resources: r}}
+	s := &Source{resources: r, queue: newQueue(r), Counters: &Counters{resources: r}}
 	in := &installer{resources: r, queue: s.queue, halter: &s.halter}
 	s.scope = &scope{installer: in}
 	s.Probes = &Probes{installer: in, scope: s.scope, modules: probedModules{}}
@@ -189,34 +196,34 @@ func (s *Source) IsTracing() bool {
 	return len(s.Probes.batches) > 0 || s.Counters.started > 0 || s.Objects.attached > 0
 }
 
-// Read delivers the events that are in the rings.
+// Read delivers events from the queue.
 func (s *Source) Read(nextTimer int64, deliver func(*event.Event) bool) (time.Duration, error) {
-	stopped := s.controlWord(object.ControlStopped)
-	switch {
-	case stopped != nil && stopped.Load() != 0: // A probe has called exit().
-		return 0, io.EOF
-	case s.queue.reader != nil:
-		return s.queue.read(deliver), nil
-	case nextTimer == session.Never && s.Target.Command == nil && !s.Interactive && !s.IsTracing():
+	isIdle := nextTimer == session.Never && s.Target.Command == nil && !s.Interactive && !s.IsTracing()
+	if !s.Probes.ending && (isIdle || s.probeExited()) {
 		return 0, io.EOF
 	}
-	return session.Never, nil
+	return s.queue.read(nextTimer, deliver)
 }
 
-// Woken receives when a ring is filling up, or when an event ends a quiet spell.
+// Woken receives when there are events, or a probe has called exit().
 func (s *Source) Woken() <-chan struct{} {
-	if s.queue.reader == nil {
-		return nil
+	if c := s.queue.collector.Load(); c != nil {
+		return c.Woken()
 	}
-	return s.queue.reader.Woken()
+	return nil
 }
+
+// Backlog returns the events that wait in the queue.
+func (s *Source) Backlog() session.Backlog { return s.queue }
 
 // Halt turns all probes off.
-func (s *Source) Halt() { s.halter.halt() }
+func (s *Source) Halt() {
+	s.haltedAt.CompareAndSwap(0, s.Now())
+	s.halter.halt()
+}
 
-// Drain waits for running probes, takes the final count of their losses, and delivers the
-// rest of their events.
-func (s *Source) Drain(hurry bool, deliver func(*event.Event) bool) (dropped int64, err error) {
+// Quiesce waits for running probes, and takes the final count of their losses.
+func (s *Source) Quiesce() (err error) {
 	s.Probes.ending = true
 	s.Counters.stop()
 	s.Objects.detach()
@@ -225,7 +232,8 @@ func (s *Source) Drain(hurry bool, deliver func(*event.Event) bool) (dropped int
 	}
 	s.Store.ProbesStopped()
 	s.finalLosses.Store(new(s.kernelLosses(true)))
-	return s.queue.readRest(hurry, deliver), err
+	s.queue.finish(s.haltedAt.Load())
+	return err
 }
 
 // UnreadMaps returns what the programs of compiled BPF files have stored.

@@ -21,7 +21,7 @@ type Line []byte
 // Begin opens the object with its "type".
 func (l *Line) Begin(kind string) {
 	*l = append(*l, '{')
-	l.Key("type").String(kind)
+	l.QuotedKey(`"type"`).String(kind)
 }
 
 // End closes the object and the line.
@@ -37,6 +37,23 @@ func (l *Line) separate() {
 func (l *Line) Key(name string) *Line {
 	l.String(name)
 	*l = append(*l, ':')
+	return l
+}
+
+// A Quoted is a string as JSON writes it.
+type Quoted string
+
+// Quote prepares a key that is written many times.
+func Quote(name string) Quoted {
+	l := Line("{")
+	l.String(name)
+	return Quoted(l[1:])
+}
+
+// QuotedKey is a quicker Key.
+func (l *Line) QuotedKey(name Quoted) *Line {
+	l.separate()
+	*l = append(append(*l, name...), ':')
 	return l
 }
 

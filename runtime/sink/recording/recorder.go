@@ -60,8 +60,7 @@ func Describe(record *event.Schema) []byte {
 func (r *Recorder) Record(e *event.Event, flat *trace.Record) error {
 	s := r.schemas.Get(e.Schema)
 	if s == nil {
-		holdsCode := func(t *types.Type) bool { return t.Kind == types.Symbol || t.Kind == types.Stack }
-		s = &recorded{e.Schema.Plan.Select(holdsCode)}
+		s = &recorded{e.Schema.CodeFields()}
 		r.schemas.Set(e.Schema, s)
 	}
 	site := r.sites.Get(e.Site) - 1

@@ -24,9 +24,6 @@ type Printer struct {
 	Tables
 	results *output.Stream
 	log     *output.Log
-	// lines collects the lines of events until Flush, because taking the stream's lock
-	// would be a large part of the cost of each short line.
-	lines []byte
 	// These decide whether a blank line goes before the next aggregation.
 	printedOne, lastWasLong bool
 }
@@ -36,33 +33,22 @@ func NewPrinter(results *output.Stream, log *output.Log, tables Tables) *Printer
 	return &Printer{Tables: tables, results: results, log: log}
 }
 
-// Write prints an event, a sample, or what a probe gave to print or printf.
-func (p *Printer) Write(e *event.Event) error {
-	const flushAt = 8 << 10
-	switch schema := e.Schema; {
-	case schema.Kind == object.PrintfRecord:
-		p.lines = p.Codec.AppendPrintf(p.lines, &schema.Format, schema.Plan, e.Body())
-	case schema.Kind == object.PrintRecord:
-		p.lines = p.Codec.AppendPrint(p.lines, schema.Plan, e.Body())
-	case schema.Kind == object.SampleRecord:
-		p.lines = append(p.appendSample(p.lines, e), '\n')
-	case schema.Foreign != nil:
-		p.lines = append(p.appendForeign(append(p.lines, schema.Event.Name+": "...), e), '\n')
-	default:
-		p.lines = append(append(p.lines, schema.Event.Name...), ':')
-		p.lines = append(p.Codec.AppendFields(p.lines, schema.Plan, e.Body()), '\n')
-	}
-	if len(p.lines) >= flushAt {
-		p.Flush()
-	}
-	return nil
-}
-
-// Flush passes the collected lines on to the stream.
-func (p *Printer) Flush() {
-	if len(p.lines) > 0 {
-		_, _ = p.results.Write(p.lines)
-		p.lines = p.lines[:0]
+// Format returns the format of an event, a sample, or what a probe gave to print or printf.
+func (p *Printer) Format(schema *event.Schema) event.Format {
+	return func(dst []byte, e *event.Event) ([]byte, bool) {
+		switch {
+		case schema.Kind == object.PrintfRecord:
+			return p.Codec.AppendPrintf(dst, &schema.Format, schema.Plan, e.Body()), true
+		case schema.Kind == object.PrintRecord:
+			return p.Codec.AppendPrint(dst, schema.Plan, e.Body()), true
+		case schema.Kind == object.SampleRecord:
+			dst = p.appendSample(dst, e)
+		case schema.Foreign != nil:
+			dst = p.appendForeign(append(dst, schema.Event.Name+": "...), e)
+		default:
+			dst = p.Codec.AppendFields(append(append(dst, schema.Event.Name...), ':'), schema.Plan, e.Body())
+		}
+		return append(dst, '\n'), true
 	}
 }
 

@@ -26,6 +26,10 @@ type Event struct {
 	Site *target.Site
 }
 
+// A Format appends the text of an event to dst. It returns false if it needs host code for that
+// event. If the schema is self-contained, several goroutines may call it at once.
+type Format func(dst []byte, e *Event) (_ []byte, ok bool)
+
 // A Schema describes the records that one call in a script makes.
 type Schema struct {
 	object.Record
@@ -84,6 +88,18 @@ func (s *Schema) Topic() Topic { return Topic{s.Event, s.Sample} }
 // IsPrint reports whether the records come from print or printf.
 func (s *Schema) IsPrint() bool {
 	return s.Kind == object.PrintRecord || s.Kind == object.PrintfRecord
+}
+
+// CodeFields returns the symbols and stacks at any depth of the records.
+func (s *Schema) CodeFields() []*value.Plan {
+	return s.Plan.Select(func(t *types.Type) bool { return t.Kind == types.Symbol || t.Kind == types.Stack })
+}
+
+// IsSelfContained reports whether the text of a record follows from its bytes alone, with no
+// names or types to look up.
+func (s *Schema) IsSelfContained() bool {
+	mayNameCode := func(t *types.Type) bool { return t.Kind == types.Copy || t.Shown != nil && t.Shown.As == types.AsCode }
+	return s.Foreign == nil && s.CodeFields() == nil && s.Plan.Select(mayNameCode) == nil
 }
 
 // SavedSize is the size of a record's body in a run that saves to a file. There, the task's

@@ -85,32 +85,67 @@ function report.summary(...)
   end)
 end
 
---- Prints an aggregation's largest rows and resets it, at each --interval. The columns can name
---- `key` and `value`. If the key or the value is a record, they can also name its fields.
----@param aggregation any
+--- Declares --top and --interval, and at each interval prints the rows that `text` returns as a table.
+--- With -f json it calls `json` instead. Both functions get the number of rows to show, or nil for all.
 ---@param columns report.Column[]
----@param defaults? { interval?: number, top?: integer, by?: string }
-function report.top(aggregation, columns, defaults)
-  defaults = defaults or {}
-  local top = option("top", defaults.top or 20, "show only this many rows; 0 shows all")
+---@param defaults { interval?: number, top?: integer }
+---@param text fun(top: integer?): table[]
+---@param json fun(top: integer?)
+local function tabulate(columns, defaults, text, json)
+  local given = option("top", defaults.top or 20, "show only this many rows; 0 shows all")
+  local top = given > 0 and given or nil
   local show_heading, show_row = layout(columns)
   local repeats
   repeats = report.each_interval(defaults.interval or 1, function()
-    local snapshot = drain(aggregation)
-    if output.is_json() then return print(snapshot) end
+    if output.is_json() then return json(top) end
+    local shown = text(top)
     if repeats then
       terminal.redraw()
       print(os.date("\n[%H:%M:%S]"))
     end
     show_heading()
-    for _, row in ipairs(rows(snapshot, { top = top > 0 and top or nil, by = defaults.by })) do
+    for _, row in ipairs(shown) do
+      show_row(row)
+      if row.stack then report.stack(row.stack) end
+    end
+  end)
+end
+
+--- Prints an aggregation's largest rows and resets it, at each --interval. The columns can name
+--- `key` and `value`. If the key or the value is a record, they can also name its fields.
+--- A field `stack` is printed below its row.
+---@param aggregation any
+---@param columns report.Column[]
+---@param defaults? { interval?: number, top?: integer, by?: string }
+function report.top(aggregation, columns, defaults)
+  defaults = defaults or {}
+  tabulate(columns, defaults, function(top)
+    local shown = rows(drain(aggregation), { top = top, by = defaults.by })
+    for _, row in ipairs(shown) do
       for _, part in ipairs { row.key, row.value } do
         if type(part) == "table" then
           for name, field in pairs(part) do row[name] = field end
         end
       end
-      show_row(row)
     end
+    return shown
+  end, function() print(drain(aggregation)) end)
+end
+
+--- Like `report.top`, for rows that host code computes. At each --interval, `gather` returns a list of them.
+--- With -f json, each row is a record of the given name, and all are written.
+---@param name string
+---@param columns report.Column[]
+---@param defaults { interval?: number, top?: integer, by: string } `by` names the field whose largest values come first
+---@param gather fun(): table[]
+function report.ranking(name, columns, defaults, gather)
+  local function ranked(top)
+    local all = gather()
+    table.sort(all, function(a, b) return a[defaults.by] > b[defaults.by] end)
+    return table.move(all, 1, math.min(top or #all, #all), 1, {})
+  end
+  tabulate(columns, defaults, ranked, function()
+    for _, row in ipairs(ranked()) do output.record(name, row) end
   end)
 end
 

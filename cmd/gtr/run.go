@@ -18,7 +18,11 @@ import (
 func runScript(call *invocation) (int, error) {
 	return call.runLive(func(h *host.Host) (int, error) {
 		call.speedUpStart(h)
-		return h.Session.Run(func() error { return call.runTopLevel(h) })
+		status, err := h.Session.Run(func() error { return call.runTopLevel(h) })
+		if err != nil {
+			return status, err
+		}
+		return status, call.noteIfNothingSeen(h)
 	})
 }
 

@@ -105,6 +105,7 @@ func (d *dispatcher) routeOf(schema *event.Schema) *route {
 
 func (d *dispatcher) newRoute(schema *event.Schema) *route {
 	s, r := d.session, &route{schema: schema}
+	s.hadEvents = true
 	if exporter := s.config.Exporter; !schema.IsPrint() {
 		r.export, r.subscribers = exporter != nil && exporter.Takes(schema), s.Handlers.subscribers[schema.Topic()]
 	}

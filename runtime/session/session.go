@@ -72,6 +72,7 @@ type Session struct {
 	failures      []error
 	undelivered   atomic.Int64
 	printedUnread bool
+	hadEvents     bool
 }
 
 // New returns a session that has run nothing yet.
@@ -93,6 +94,9 @@ func (s *Session) Losses() loss.List {
 	losses.Merge(s.ownLosses())
 	return losses
 }
+
+// HadEvents reports whether the source has given any event, sample or printed line.
+func (s *Session) HadEvents() bool { return s.hadEvents || s.undelivered.Load() > 0 }
 
 // ErrExit is what a handler returns when it has ended by calling exit().
 var ErrExit = errors.New("exit")

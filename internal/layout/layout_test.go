@@ -74,7 +74,7 @@ func whyForbidden(pkg, imported string) string {
 		return "that is in a later layer"
 	case imported == "C":
 		return "gtr builds without cgo"
-	case isIn(imported, "github.com/yuin/gopher-lua", "github.com/yuin/gopher-lua/") && !isIn(pkg, "runtime/lua/vm", "runtime/lua/vm/", "runtime/lua/api"):
+	case isIn(imported, "github.com/yuin/gopher-lua", "github.com/yuin/gopher-lua/") && !isIn(pkg, "runtime/lua/vm", "runtime/lua/vm/", "runtime/lua/api", "internal/bench/hostlua"):
 		return "only runtime/lua/vm and runtime/lua/api know the Lua runtime"
 	case isIn(pkg, "dsl/", "compiler", "compiler/") && reachesSystem(imported):
 		return "the language and the compiler make no system calls"

@@ -6,6 +6,7 @@ linters:
     - copyloopvar
     - durationcheck
     - errorlint
+    - forbidigo
     - gochecknoinits
     - intrange
     - makezero
@@ -18,9 +19,18 @@ linters:
     errcheck:
       # A report that cannot be written has nowhere else to go.
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^lua\.(LTable\.(Raw[GS]et(Int|H)?|Append|Insert|Remove|Len|MaxN|Next|ForEach)|LState\.(P?Call|CallByParam|[GS]et(Field|Table|Metatable|MetaField)|Raw[GS]et.*|Check.*|Opt.*|RaiseError|ArgError))$
+          msg: gopher-lua knows neither gtr's integers nor its frames; use package vm
     nolintlint:
       require-explanation: true
       require-specific: true
+  exclusions:
+    rules:
+      - path: ^runtime/lua/vm/
+        linters: [forbidigo]
 
 formatters:
   enable: [gofmt]

@@ -73,24 +73,19 @@ func fileLimits() map[string]limitTrial {
 		"tokens": {refusal: "more than # names", script: func(n int) string {
 			return sayOK + strings.Repeat("x = 1\n", (n-4)/3) + strings.Repeat(";", (n-4)%3)
 		}},
-		"functions": {refusal: "more than # functions", script: func(n int) string { return numbered(n, "function f@() end f@()") + sayOK }},
 		"nesting": {refusal: "nested more than # deep", script: func(n int) string {
 			return sayOK + strings.Repeat("do\n", n-1) + strings.Repeat("end\n", n-1)
 		}},
 		"links in a chain": {refusal: "more than # long", script: func(n int) string { return "x = 0" + numbered(n, "+ 1") + sayOK }},
 		"locals": {refusal: "more than # local", script: func(n int) string {
 			return sayOK + "function f()\n" + numbered(n, "local v@") + "end"
-		}, within: 199, past: 201},
+		}},
 		"variables from outside": {refusal: "more than # variables from outside", script: func(n int) string {
 			return sayOK + numbered(150, "local a@") + "function f()\n" + numbered(n-150, "local b@") +
 				"return function()\n" + numbered(150, "f(a@)") + numbered(n-150, "f(b@)") + "end end"
 		}},
-		"branches": {refusal: "more than # branches", script: func(n int) string { return sayOK + "local x\n" + numbered(n, "if x then end") }},
-		"length, if it branches": {refusal: "more than # instructions", within: 131_000 / 5, past: 131_100 / 5, script: func(n int) string {
-			return "local x = 0\n" + numbered(n, "x = x + 1") + "if x > 0 then print('ok') end"
-		}},
-		"names of methods": {refusal: "more than # different methods", script: func(n int) string {
-			return sayOK + "function f(x)\n" + numbered(n, "x:m@()") + "end"
+		"values in a list": {refusal: "more than # values", script: func(n int) string {
+			return sayOK + "type(1" + strings.Repeat(", 1", n-1) + ")"
 		}},
 	}
 }
@@ -319,10 +314,8 @@ func TestLimitsFarPast(t *testing.T) {
 	tree := "local r = x\n" + numbered(7, "r = {r, r, r, r, r, r, r, r, r, r}")
 	for name, trial := range map[string][2]string{
 		"brackets":            {"x = " + strings.Repeat("(", 1<<20), "nested"},
-		"arguments":           {"x = 1\nprint(" + strings.Repeat("x, ", 300) + "x)", "big.lua:2:907: the function is too large"},
-		"gotos":               {strings.Repeat("do goto done end\n", 200_000) + "::done:: print()", "branches"},
+		"arguments":           {"x = 1\nprint(" + strings.Repeat("x, ", 300) + "x)", "big.lua:2:769: the list has more than"},
 		"a table":             {"x = {" + strings.Repeat("{},", 5<<20), "names, numbers"},
-		"small functions":     {"x = {" + strings.Repeat("function()end,", 150_000) + "}", "functions"},
 		"inlining":            {probing(doubling(60, "if a > 5 then return a - 1 end return a * 3"), "", "f60(x) == 1"), "statements"},
 		"inlining at sites":   {doubling(14, "return a") + "probe('syscall:*', function(args) f14(args[1]) end)", "statements"},
 		"unrolling":           {probing("", numbered(40, "for i = 1, 2 do")+"s.n = x\n"+numbered(40, "end"), "true"), "deep"},

@@ -61,6 +61,8 @@ func tracing() []Builtin {
 			"Returns how much has been lost so far, as a table with a count for each cause."),
 		onHost("walltime", takes(required("ns", integer)).gives(number),
 			"Converts a time from `now()` to seconds since the Unix epoch."),
+		onHost("strftime", takes(required("format", text), required("ns", integer)).gives(text),
+			"Formats a time from `now()` as `os.date` does. Also, `%f` gives microseconds, `%N` nanoseconds, `%3N` three digits of the second, and `%s` Unix seconds."),
 		onHost("kernel.has_site", takes(required("site", text)).gives(boolean),
 			"Returns whether a site's name or pattern matches anything on this kernel."),
 		anywhere("kernel.has_field", takes(required("type", text), required("field", text)).gives(boolean),

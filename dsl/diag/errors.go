@@ -11,6 +11,8 @@ type Error struct {
 	Message string
 	Hint    string
 	Notes   []Note
+	// Standard is the error as standard Lua words it, if it is about syntax and Lua's words differ.
+	Standard Note
 }
 
 // A Note points at a second place that explains an Error.
@@ -33,6 +35,12 @@ func (e *Error) WithHint(hint string) *Error {
 // WithNote adds a note and returns e.
 func (e *Error) WithNote(at Span, message string) *Error {
 	e.Notes = append(e.Notes, Note{at, message})
+	return e
+}
+
+// InLua sets Standard and returns e.
+func (e *Error) InLua(standard Note) *Error {
+	e.Standard = standard
 	return e
 }
 

@@ -60,15 +60,15 @@ func (v *Verb) AppendInt(dst []byte, n int64) []byte {
 // f is written as tostring would write it. Lua raises an error in that case.
 func (v *Verb) AppendFloat(dst []byte, f float64) []byte {
 	if !v.TakesFloat() {
-		if n, whole := number.FloatToInt(f); whole {
-			return v.AppendInt(dst, n)
-		}
 		if v.Letter == 'q' {
 			return appendQuotedFloat(dst, f)
 		}
+		if n, whole := number.FloatToInt(f); whole {
+			return v.AppendInt(dst, n)
+		}
 		return v.AppendText(dst, number.FloatString(f))
 	}
-	prefix := v.sign(f < 0)
+	prefix := v.sign(math.Signbit(f))
 	f = math.Abs(f)
 	if math.IsInf(f, 0) || math.IsNaN(f) {
 		return v.appendNumber(dst, prefix, 0, []byte(number.FloatString(f)), false)

@@ -4,6 +4,7 @@
 package format
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 )
@@ -17,7 +18,7 @@ type Format struct {
 // A Verb is one conversion, such as %-8s.
 type Verb struct {
 	Before string // the text between the previous verb and this one
-	Letter byte   // one of "diuoxXc", "aAeEfFgG", "s", "q" and "p"
+	Letter byte   // one of "diuoxXc", "aAeEfgG", "s", "q" and "p"
 
 	Width     int
 	Precision int // -1 if there is none
@@ -29,7 +30,10 @@ type Verb struct {
 func (v *Verb) TakesInt() bool { return strings.IndexByte("diuoxXc", v.Letter) >= 0 }
 
 // TakesFloat reports whether the verb writes any number as a float.
-func (v *Verb) TakesFloat() bool { return strings.IndexByte("aAeEfFgG", v.Letter) >= 0 }
+func (v *Verb) TakesFloat() bool { return strings.IndexByte("aAeEfgG", v.Letter) >= 0 }
+
+// maxVerb is the length of the longest verb that Lua takes, without its percent sign.
+const maxVerb = 21
 
 // Parse reads a format. Its errors are worded as Lua's are, and have no position.
 func Parse(text string) (Format, error) {
@@ -45,6 +49,9 @@ func Parse(text string) (Format, error) {
 			continue
 		}
 		length := min(len(rest)-len(strings.TrimLeft(rest, "-+ #.0123456789"))+1, len(rest))
+		if length > maxVerb {
+			return Format{}, errors.New("invalid format (too long)")
+		}
 		verb, err := parseVerb(rest[:length])
 		if err != nil {
 			return Format{}, err
@@ -68,7 +75,7 @@ func parseVerb(spec string) (Verb, error) {
 		allowed = "-0"
 	case 'o', 'x', 'X':
 		allowed = "-#0"
-	case 'a', 'A', 'e', 'E', 'f', 'F', 'g', 'G':
+	case 'a', 'A', 'e', 'E', 'f', 'g', 'G':
 		allowed = "-+ #0"
 	case 's':
 		allowed = "-"

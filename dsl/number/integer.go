@@ -3,7 +3,10 @@
 // it, so that they agree. It imports nothing of gtr.
 package number
 
-import "math"
+import (
+	"cmp"
+	"math"
+)
 
 // FloorDiv returns a // b. b must not be 0.
 func FloorDiv(a, b int64) int64 {
@@ -25,11 +28,42 @@ func Mod(a, b int64) int64 {
 
 // FloatMod returns a % b for floats.
 func FloatMod(a, b float64) float64 {
-	remainder := math.Mod(a, b)
+	remainder := Remainder(a, b)
 	if remainder != 0 && (remainder < 0) != (b < 0) {
 		remainder += b
 	}
 	return remainder
+}
+
+// Remainder is C's fmod. math.Mod works bit by bit, so it is left only the huge quotients.
+func Remainder(a, b float64) float64 {
+	x, y := math.Abs(a), math.Abs(b)
+	switch quotient := math.Floor(x / y); {
+	case x < y:
+		return a
+	case quotient < 1<<52:
+		// The division may have been rounded up to the next whole number.
+		remainder := math.FMA(-quotient, y, x)
+		if remainder < 0 {
+			remainder = math.FMA(1-quotient, y, x)
+		}
+		return math.Copysign(remainder, a)
+	case y == 0 || math.IsInf(x, 0):
+		return a * b / (a * b) // this is the processor's NaN, whose sign C's has too
+	}
+	return math.Mod(a, b)
+}
+
+// CompareMixed compares an integer with a float exactly, as cmp.Compare would. f must not be NaN.
+func CompareMixed(n int64, f float64) int {
+	// Converting n may round it, but never past a float.
+	if order := cmp.Compare(float64(n), f); order != 0 {
+		return order
+	}
+	if whole, ok := FloatToInt(f); ok {
+		return cmp.Compare(n, whole)
+	}
+	return -1
 }
 
 // ShiftLeft returns a << n. A negative n shifts right.

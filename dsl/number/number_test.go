@@ -46,7 +46,7 @@ func TestParse(t *testing.T) {
 
 func TestFloatString(t *testing.T) {
 	for f, want := range map[float64]string{
-		3: "3", 1e18: "1000000000000000000", 1 << 63: "9.2233720368548e+18", 0.1: "0.1", -1e-5: "-1e-05",
+		3: "3.0", 1e15: "1e+15", math.Copysign(0, -1): "-0.0", 1 << 63: "9.2233720368548e+18", 0.1: "0.1", -1e-5: "-1e-05",
 		1.000000000000001: "1.0", math.Inf(-1): "-inf",
 	} {
 		if got := number.FloatString(f); got != want {

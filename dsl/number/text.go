@@ -78,12 +78,22 @@ func parseDigits(digits string, base int, negative bool) (int64, bool) {
 	return n, digits != ""
 }
 
-// AppendFloat appends f as tostring writes it: as an integer if it equals one.
-func AppendFloat(dst []byte, f float64) []byte {
+// AppendPlain appends f as gtr's results show it: as an integer if it equals one.
+func AppendPlain(dst []byte, f float64) []byte {
 	if n, ok := FloatToInt(f); ok {
 		return strconv.AppendInt(dst, n, 10)
 	}
+	if math.IsNaN(f) {
+		f = math.Abs(f)
+	}
+	return AppendFloat(dst, f)
+}
+
+// AppendFloat appends f as tostring writes it.
+func AppendFloat(dst []byte, f float64) []byte {
 	switch {
+	case math.IsNaN(f) && math.Signbit(f):
+		return append(dst, "-nan"...)
 	case math.IsNaN(f):
 		return append(dst, "nan"...)
 	case math.IsInf(f, 1):

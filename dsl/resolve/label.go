@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -67,7 +68,8 @@ func (r *resolver) bindGoto(jump *syntax.Goto) {
 	for _, b := range r.frame.blocks {
 		names = slices.AppendSeq(names, maps.Keys(b.labels))
 	}
-	r.fail(diag.Errorf(jump.At, "no visible label '%s' for goto", jump.Name).WithHint(cmp.Or(
+	standard := diag.Note{At: jump.At, Message: fmt.Sprintf("no visible label '%s' for <goto> at line %d", jump.Name, jump.At.Line())}
+	r.fail(diag.Errorf(jump.At, "no visible label '%s' for goto", jump.Name).InLua(standard).WithHint(cmp.Or(
 		diag.DidYouMean(jump.Name, names),
 		"put ::"+jump.Name+":: in this block, or in one round it in the same function")))
 }

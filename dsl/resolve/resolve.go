@@ -69,7 +69,8 @@ func (r *resolver) declare(vars ...*syntax.Variable) {
 		r.frame.locals = append(r.frame.locals, v)
 		if len(r.frame.locals) > MaxLocals {
 			r.fail(diag.Errorf(v.At, "more than %d local variables in one function", MaxLocals).
-				WithHint("keep related values in a table, or end their scope with do ... end"))
+				WithHint("keep related values in a table, or end their scope with do ... end").
+				InLua(syntax.OverLimit("local variables", MaxLocals, r.frame.def)))
 		}
 	}
 }

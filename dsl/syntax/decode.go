@@ -31,6 +31,9 @@ func Read(name string, source io.Reader) (*diag.File, error) {
 // never guesses an encoding. Other bytes pass unchanged, since a Lua string may hold any.
 func decoder() transform.Transformer { return unicode.BOMOverride(transform.Nop) }
 
+// lineEndings are those that Lua knows.
+var lineEndings = strings.NewReplacer("\r\n", "\n", "\n\r", "\n", "\r", "\n")
+
 // Decode turns a file, as an editor saved it, into source text in which every line ends in "\n".
 func Decode(name string, data []byte) (*diag.File, error) {
 	if len(data) > MaxSize {
@@ -44,7 +47,7 @@ func Decode(name string, data []byte) (*diag.File, error) {
 		return nil, diag.Errorf(diag.Span{File: diag.NewFile(name, "")}, "the file starts as UTF-16 does, but is not UTF-16").
 			WithHint("save it as UTF-8")
 	}
-	return diag.NewFile(name, strings.ReplaceAll(strings.ReplaceAll(string(decoded), "\r\n", "\n"), "\r", "\n")), nil
+	return diag.NewFile(name, lineEndings.Replace(string(decoded))), nil
 }
 
 // AsUTF8 honours a byte order mark at the start of a stream, as Decode does in a file. The

@@ -83,8 +83,9 @@ func numeralHint(text string) string {
 
 // notAStatement returns the error for an expression in a place where a statement is required.
 func (p *parser) notAStatement(e Expr) *diag.Error {
+	standard := near("syntax error", p.token.at)
 	if err := foreignSyntax(p.token.at); err != nil {
-		return err
+		return err.InLua(standard)
 	}
 	hint := "a statement is a call, f(x), or an assignment, x = 1"
 	if p.token.kind == "==" {
@@ -93,7 +94,7 @@ func (p *parser) notAStatement(e Expr) *diag.Error {
 	if name, ok := e.(*Name); ok {
 		hint = cmp.Or(keywordHint(name.Name), hint)
 	}
-	return diag.Errorf(e.Span(), "'%s' is not a statement", abridged(e.Span())).WithHint(hint)
+	return diag.Errorf(e.Span(), "'%s' is not a statement", abridged(e.Span())).WithHint(hint).InLua(standard)
 }
 
 // keywordHint suggests Lua's keyword for a word that may be meant as one.
@@ -118,14 +119,15 @@ func keywordHint(word string) string {
 
 // expected returns the error for a next token that is not the one required.
 func (p *parser) expected(what, hint string) *diag.Error {
+	standard := near(cmp.Or(standardExpected[what], what+" expected"), p.token.at)
 	if err := foreignSyntax(p.token.at); err != nil {
-		return err
+		return err.InLua(standard)
 	}
 	found := "'" + abridged(p.token.at) + "'"
 	if p.token.kind == endOfFile {
 		found = "the end of the file"
 	}
-	return diag.Errorf(p.token.at, "expected %s, found %s", what, found).WithHint(hint)
+	return diag.Errorf(p.token.at, "expected %s, found %s", what, found).WithHint(hint).InLua(standard)
 }
 
 // unclosed returns the error for a construct that starts with opener and lacks its closer.
@@ -143,7 +145,11 @@ func (p *parser) unclosed(closer kind, opener token) *diag.Error {
 	case (closer == "}" || closer == ")") && (next == nameToken || next == numberToken || next == stringToken):
 		hint += ", or a comma is missing"
 	}
-	return p.expected("'"+string(closer)+"'", hint)
+	err := p.expected("'"+string(closer)+"'", hint)
+	if line := opener.at.Line(); line != err.Standard.At.Line() {
+		err.Standard = near(fmt.Sprintf("'%s' expected (to close '%s' at line %d)", closer, opener.kind, line), p.token.at)
+	}
+	return err
 }
 
 // noteIndentation is called at a block's end keyword. It remembers the first block whose end is

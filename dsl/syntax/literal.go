@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -25,7 +26,8 @@ func (s *scanner) longBracket(what string) (text string, found bool) {
 	closer := "]" + level + "]"
 	text, _, closed := strings.Cut(body, closer)
 	if !closed {
-		panic(diag.Errorf(s.from(start), "unfinished long %s", what).WithHint("close it with " + closer))
+		panic(diag.Errorf(s.from(start), "unfinished long %s", what).WithHint("close it with " + closer).
+			InLua(near(fmt.Sprintf("unfinished long %s (starting at line %d)", what, s.from(start).Line()), s.from(s.pos))))
 	}
 	s.pos += len(text) + len(closer)
 	return strings.TrimPrefix(text, "\n"), true
@@ -42,9 +44,13 @@ func (s *scanner) quotedString() string {
 			if slices.ContainsFunc(diag.Lookalikes(s.from(start).Text()), func(l diag.Lookalike) bool { return l.Plain == `"` }) {
 				hint = fmt.Sprintf("a curly quote does not close a string; type %c instead", quote)
 			}
-			panic(diag.Errorf(s.from(start), "unfinished string").WithHint(hint))
+			shown := s.from(start)
+			if c != '\n' {
+				shown = s.from(s.pos)
+			}
+			panic(diag.Errorf(s.from(start), "unfinished string").WithHint(hint).InLua(near("unfinished string", shown)))
 		case c == '\\':
-			text = s.escape(text)
+			text = s.escape(start, text)
 		default:
 			text = append(text, c)
 			s.pos++
@@ -54,17 +60,20 @@ func (s *scanner) quotedString() string {
 	return string(text)
 }
 
-// escape appends the value of the escape sequence that comes next.
-func (s *scanner) escape(text []byte) []byte {
+// escape appends the value of the escape sequence that comes next, in the string that starts at opening.
+func (s *scanner) escape(opening int, text []byte) []byte {
 	start := s.pos
 	s.pos++
-	invalid := func(hint string) *diag.Error {
-		return diag.Errorf(s.from(start), "invalid escape sequence '%s'", s.from(start).Text()).WithHint(hint)
+	// Lua shows the string up to the first wrong byte, which is at offset wrong.
+	invalid := func(hint string, wrong int) *diag.Error {
+		shown := diag.Span{File: s.file, Start: opening, End: min(wrong+1, len(s.file.Text))}
+		return diag.Errorf(s.from(start), "invalid escape sequence '%s'", s.from(start).Text()).WithHint(hint).
+			InLua(near("invalid escape sequence", shown))
 	}
 	if isDigit(s.peek()) {
 		value, err := strconv.ParseUint(s.take(3, isDigit), 10, 8)
 		if err != nil {
-			panic(invalid(`a decimal escape goes up to \255`))
+			panic(invalid(`a decimal escape goes up to \255`, s.pos))
 		}
 		return append(text, byte(value))
 	}
@@ -81,21 +90,28 @@ func (s *scanner) escape(text []byte) []byte {
 		digits := s.take(2, isHexDigit)
 		value, err := strconv.ParseUint(digits, 16, 8)
 		if err != nil || len(digits) != 2 {
-			panic(invalid(`\x takes two hexadecimal digits, as in \x0a`))
+			panic(invalid(`\x takes two hexadecimal digits, as in \x0a`, s.pos))
 		}
 		return append(text, byte(value))
 	case 'u':
+		const form = `a code point goes in braces, as in \u{e9}, and is at most 7FFFFFFF`
+		wrong := s.pos
 		opened := s.take(1, func(c byte) bool { return c == '{' })
 		value, err := strconv.ParseUint(s.take(len(s.rest()), isHexDigit), 16, 31)
-		closed := s.take(1, func(c byte) bool { return c == '}' })
-		if err != nil || opened == "" || closed == "" {
-			panic(invalid(`a code point goes in braces, as in \u{e9}, and is at most 7FFFFFFF`))
+		if opened != "" {
+			wrong = s.pos
+		}
+		if errors.Is(err, strconv.ErrRange) {
+			wrong--
+		}
+		if closed := s.take(1, func(c byte) bool { return c == '}' }); err != nil || opened == "" || closed == "" {
+			panic(invalid(form, wrong))
 		}
 		return AppendUTF8(text, uint32(value))
 	case 'e':
-		panic(invalid(`the escape character is \27`))
+		panic(invalid(`the escape character is \27`, s.pos-1))
 	}
-	panic(invalid(`write \\ for a backslash; Lua patterns escape with %, as in %d and %.`))
+	panic(invalid(`write \\ for a backslash; Lua patterns escape with %, as in %d and %.`, s.pos-1))
 }
 
 // take scans up to limit wanted bytes.

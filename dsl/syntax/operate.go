@@ -6,6 +6,20 @@ import (
 	"gtr/dsl/number"
 )
 
+// This file defines the operators on numbers, for host code and for constants in probes.
+
+// IsArithmetic reports whether the operator is one that OnFloats applies.
+func (op Op) IsArithmetic() bool { return op >= Add && op <= Pow || op == Neg }
+
+// IsBitwise reports whether the operator takes only integers.
+func (op Op) IsBitwise() bool { return op >= BitOr && op <= Shr || op == BitNot }
+
+// KeepsInts reports whether an arithmetic or bitwise operator gives an integer for integers.
+func (op Op) KeepsInts() bool { return op != Div && op != Pow }
+
+// Divides reports whether the operator is an error if its right operand is the integer 0.
+func (op Op) Divides() bool { return op == FloorDiv || op == Mod }
+
 // OnFloats applies an arithmetic operator. Neg ignores b.
 func (op Op) OnFloats(a, b float64) float64 {
 	switch op {
@@ -27,9 +41,21 @@ func (op Op) OnFloats(a, b float64) float64 {
 	return -a
 }
 
-// OnBits applies a bitwise operator. BitNot ignores b.
-func (op Op) OnBits(a, b int64) int64 {
+// OnInts applies an operator that KeepsInts. The result wraps around. A unary operator ignores b.
+func (op Op) OnInts(a, b int64) int64 {
 	switch op {
+	case Add:
+		return a + b
+	case Sub:
+		return a - b
+	case Mul:
+		return a * b
+	case FloorDiv:
+		return number.FloorDiv(a, b)
+	case Mod:
+		return number.Mod(a, b)
+	case Neg:
+		return -a
 	case BitAnd:
 		return a & b
 	case BitOr:

@@ -45,7 +45,8 @@ func Parse(file *diag.File) (chunk *Function, err error) {
 	p.advance()
 	body := p.block()
 	if p.token.kind != endOfFile {
-		panic(diag.Errorf(p.token.at, "unexpected '%s'", p.token.kind).WithHint("nothing that it could belong to is open here"))
+		panic(diag.Errorf(p.token.at, "unexpected '%s'", p.token.kind).WithHint("nothing that it could belong to is open here").
+			InLua(near("<eof> expected", p.token.at)))
 	}
 	return &Function{ExprAt: ExprAt{diag.Span{File: file, End: len(file.Text)}}, IsVararg: true, Body: body}, nil
 }
@@ -117,7 +118,7 @@ func (p *parser) name(hint string) token {
 func (p *parser) nest() {
 	if p.nesting++; p.nesting > MaxNesting {
 		panic(diag.Errorf(p.token.at, "the code is nested more than %d deep", MaxNesting).
-			WithHint("move the inner part into a local or a function"))
+			WithHint("move the inner part into a local or a function").InLua(near("C stack overflow", p.token.at)))
 	}
 }
 

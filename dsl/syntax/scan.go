@@ -124,7 +124,7 @@ func (s *scanner) scan() token {
 	}
 	_, size := utf8.DecodeRuneInString(rest)
 	s.pos += size
-	panic(strayCharacter(s.from(start)))
+	panic(strayCharacter(s.from(start)).InLua(near("unexpected symbol", diag.Span{File: s.file, Start: start, End: start + 1})))
 }
 
 func (s *scanner) numeral() token {
@@ -142,7 +142,7 @@ func (s *scanner) numeral() token {
 	at := s.from(start)
 	numeral, ok := number.Parse(at.Text())
 	if !ok {
-		panic(diag.Errorf(at, "malformed number '%s'", at.Text()).WithHint(numeralHint(at.Text())))
+		panic(diag.Errorf(at, "malformed number '%s'", at.Text()).WithHint(numeralHint(at.Text())).InLua(near("malformed number", at)))
 	}
 	return token{kind: numberToken, at: at, numeral: numeral}
 }

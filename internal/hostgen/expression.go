@@ -10,7 +10,7 @@ var literals = map[kind][]string{
 	integer: strings.Fields("0 1 2 3 (-1) (-7) 5 10 010 0x10 63 64 255 511 512 513 1000"),
 	wide: strings.Fields(`0 (-1) 9007199254740991 9007199254740992 9007199254740993 (-9007199254740993)
 		0xffffffff81000001 math.maxinteger math.mininteger 0x7ffffffffffffffe 1234567890123456789 0x100000000`),
-	float:    strings.Fields("0.5 (-2.5) 3.0 1e2 0.1 .25 1e-3 0x1.8p1 123.456 (-0.75)"),
+	float:    strings.Fields("0.5 (-2.5) 3.0 1e2 0.1 .25 1e-3 0x1.8p1 123.456 (-0.75) 0.0 (-0.0) 1e15 0x1p53 (-0x1p63) 1e100"),
 	text:     {`""`, `"a"`, `'abc'`, `"hello world"`, `"12"`, `"a,b;;c"`, `"\0\1\255"`, `"h\u{e9}\u{20ac}"`, `[[x(y)z]]`, `"  Key = 10 "`, `"a\nb"`},
 	anything: strings.Fields("nil nil true false false"),
 	list:     {"({})", "({1, 2, 3})", "({5, 3, 9, 1, 3})"},
@@ -41,7 +41,7 @@ var operations = map[kind][]string{
 ($a and $i or $i)
 select('#', $v)
 math.max($i, $i)
-math.floor($f)
+math.floor($f % 1000.5)
 (($s):byte($i) or 0)
 (($o):get($a))
 ("12" + $i)
@@ -55,22 +55,32 @@ $i
 ($w << $i)
 ($w >> $i)
 ($w << $i % 64)
-(($w >> 2) + ($w >> 2))
-(($w >> 1) - ($w >> 1))
-(($w >> 33) * ($w >> 32))
-(- ($w >> 1))
-(($w | 1) // ($w | 1))
+($w + $w)
+($w - $w)
+($w * $w)
+($w * 33 + $i)
+(- $w)
+($w // ($w | 1))
+(math.tointeger($f) or 0)
 ($w % ($w | 1))
 math.min($w, $w)
-math.abs($w | 1)
+math.abs($w)
 math.fmod($w, $w | 1)
 math.tointeger(tostring($w))
 (string.unpack("<i8", string.pack(">i8", $w)))`),
 	float: forms(`
 ($f + $f)
-($f - $i)
-($f * $f % 1000.5)
+($f - id($i))
+($f * $f)
+($w + $f)
+($w * 1.0)
+($w / ($i | 1))
 ($i / 8)
+($i // 1.0)
+($w % 7.0)
+math.max($f, $i)
+math.fmod($f, 3)
+("1e1" * $i)
 ($f / 3)
 ($f // 0.25)
 ($f % -0.75)
@@ -83,6 +93,9 @@ math.sqrt(math.abs($f))
 ($s .. $s)
 ($s .. $i .. $s)
 ($w .. "")
+($f .. "")
+math.type($a and $f or $w)
+("%s %q"):format($f, $f)
 tostring($o)
 type($a)
 ($s):sub($i % 9 - 4, $i)
@@ -90,7 +103,7 @@ type($a)
 ($s):reverse()
 ($s):rep($i % 3, $s):sub(1, 30)
 ("%5d|%-4s|%x"):format($i, type($a), $w)
-("%.3f"):format($f + 0.0001)
+("%.3f"):format($f)
 table.concat($l, $s, 1, 0)
 table.concat($l, ",")
 (($s):gsub("%w", function(c) return c < "c" and c:upper() end))`),
@@ -114,6 +127,10 @@ $o
 ($i < $i)
 ($w <= $w)
 ($w > $f)
+($f <= $w)
+($w == $f)
+math.ceil($f)
+($r)[$f]
 ($s >= $s)
 ($i < $i and $s <= $s or $a)
 ($o < $i)
@@ -214,7 +231,7 @@ func stored(k kind) string {
 	case integer:
 		return "$i % 10007"
 	case float:
-		return "$f % 1000.5"
+		return "$f % 1e16"
 	case text:
 		return "($s):sub(-24)"
 	}

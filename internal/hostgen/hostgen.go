@@ -23,7 +23,7 @@ var Prelude string
 type kind byte
 
 const (
-	integer  kind = 'i' // small enough that no sum or product of a few overflows
+	integer  kind = 'i' // small, so that it can be an index or a count
 	wide     kind = 'w' // any 64 bits
 	float    kind = 'f'
 	text     kind = 's'

@@ -32,8 +32,8 @@ string.char, $i, 65
 string.len, $a and $i
 tersely, string.format, $V, $w
 tersely, string.format, $V, $i
-tersely, string.format, $V, $f // 1 + 0.375
-tersely, string.format, $V, (($S):gsub("%z", ""))
+tersely, string.format, $V, $f
+tersely, string.format, $V, $S
 string.format, "%q %s", $S, $a == 1
 tersely, string.pack, $P, $i, $w, $i
 tersely, string.pack, $P, $i % 100, $i % 100, $i % 100
@@ -46,6 +46,10 @@ math.ult, $w, $w
 math.ceil, $f
 math.fmod, $i, $i
 math.type, $w
+math.floor, $f
+math.abs, $f
+math.modf, $f
+function(seed, ...) math.randomseed(seed) return math.random(), math.random(...) end, $w, $i, $w
 select, $n, 1, 2, 3
 utf8.len, $U, $n, $n, $a
 utf8.codepoint, $U, $n, $n, $a

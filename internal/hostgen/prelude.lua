@@ -1,8 +1,8 @@
--- What generated programs start with. It hides only what the manual lists as
--- different: how a whole float is written, and addresses.
+-- What generated programs start with. It hides only what Lua leaves open:
+-- addresses, and the order of keys.
 local function show(v, depth)
   if type(v) == "number" then
-    return v ~= v and "nan" or tostring(math.tointeger(v) or v)
+    return tostring(v)
   elseif type(v) == "string" then
     return (("%q"):format(v):gsub("0x%x%x%x%x%x%x%x%x+", "ADDRESS"))
   elseif type(v) == "table" and depth < 2 then

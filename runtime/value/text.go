@@ -25,7 +25,7 @@ func (c *Codec) appendValue(dst []byte, v capture.Value) []byte {
 	case capture.Int:
 		return strconv.AppendInt(dst, int64(v), 10)
 	case capture.Float:
-		return number.AppendFloat(dst, float64(v))
+		return number.AppendPlain(dst, float64(v))
 	case capture.Pointer:
 		return appendPointer(dst, uint64(v))
 	case capture.String:

@@ -6,7 +6,6 @@ import (
 	"gtr/compiler/capture"
 	"gtr/compiler/types"
 	"gtr/dsl/diag"
-	"gtr/dsl/number"
 	"gtr/dsl/syntax"
 )
 
@@ -119,34 +118,18 @@ func numberOf(v value) (float64, bool) {
 func foldArithmetic(op syntax.Op, left, right value) (known, bool) {
 	x, leftIsInt := constantOf[capture.Int](left)
 	y, rightIsInt := constantOf[capture.Int](right)
-	if leftIsInt && rightIsInt && op != syntax.Div && op != syntax.Pow {
-		if y == 0 && (op == syntax.FloorDiv || op == syntax.Mod) {
+	if leftIsInt && rightIsInt && op.KeepsInts() {
+		if y == 0 && op.Divides() {
 			return known{}, false
 		}
-		return knownInt(foldIntegers(op, int64(x), int64(y))), true
+		return knownInt(op.OnInts(int64(x), int64(y))), true
 	}
 	a, leftIsNumber := numberOf(left)
 	b, rightIsNumber := numberOf(right)
-	if !leftIsNumber || !rightIsNumber || op < syntax.Add {
+	if !leftIsNumber || !rightIsNumber || op.IsBitwise() {
 		return known{}, false
 	}
 	return knownNumber(op.OnFloats(a, b)), true
-}
-
-func foldIntegers(op syntax.Op, x, y int64) int64 {
-	switch op {
-	case syntax.Add:
-		return x + y
-	case syntax.Sub:
-		return x - y
-	case syntax.Mul:
-		return x * y
-	case syntax.FloorDiv:
-		return number.FloorDiv(x, y)
-	case syntax.Mod:
-		return number.Mod(x, y)
-	}
-	return op.OnBits(x, y)
 }
 
 func (c *checker) length(t term, at diag.Span) value {

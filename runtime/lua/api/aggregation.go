@@ -115,7 +115,7 @@ func (t *Tracer) histogramClass() *lua.LTable {
 			if name := L.Get(2).String(); slices.Contains(names, name) {
 				return push(L, t.thaw(checkHistogram(L).Field(name)))
 			}
-			return push(L, methods.RawGet(L.Get(2)))
+			return push(L, vm.RawGet(methods, L.Get(2)))
 		},
 		"__pairs": func(L *lua.LState) int { return t.pairsOfRecord(L, checkHistogram(L).Value().(*capture.Table)) },
 		"__tostring": func(L *lua.LState) int {

@@ -70,7 +70,7 @@ type Tracer struct {
 
 // classes are the metatables of the tracer's values.
 type classes struct {
-	record, copied, stack, histogram   *lua.LTable
+	record, stack, histogram           *lua.LTable
 	maps, shared, aggregation, emitter *lua.LTable
 	handle, objectMap, outputMap       *lua.LTable
 }
@@ -85,7 +85,7 @@ func Open(c Config) *Tracer {
 		kernel: c.Kernel, store: c.Store, codec: c.Text.Codec, log: c.Log, output: c.Output,
 	}
 	t.classes = classes{
-		record: t.recordClass(), copied: t.copiedClass(), stack: t.stackClass(), histogram: t.histogramClass(),
+		record: t.recordClass(), stack: t.stackClass(), histogram: t.histogramClass(),
 		maps: t.mapClass(), shared: t.sharedClass(), aggregation: t.aggregationClass(), emitter: t.emitterClass(),
 		handle: t.handleClass(), objectMap: t.objectMapClass(), outputMap: t.outputMapClass(),
 	}
@@ -137,7 +137,7 @@ func libraryTable(v *vm.VM, name string) *lua.LTable {
 	table, exists := v.Global(name).(*lua.LTable)
 	if !exists {
 		table = vm.NewTable(0, 0)
-		v.L.SetGlobal(name, table)
+		v.L.G.Global.RawSetString(name, table)
 	}
 	return table
 }
@@ -159,8 +159,8 @@ func (t *Tracer) defineArg(name string) []lua.LValue {
 		values[i] = lua.LString(word)
 	}
 	arg := vm.List(values...)
-	arg.RawSet(vm.Int(0), lua.LString(name))
-	t.vm.L.SetGlobal("arg", arg)
+	vm.RawSet(arg, vm.Int(0), lua.LString(name))
+	t.vm.L.G.Global.RawSetString("arg", arg)
 	return values
 }
 

@@ -15,7 +15,7 @@ type Backend interface {
 	// Source returns the source of the session that the Tracer must be given.
 	Source() session.Source
 
-	// open defines the builtins that only the backend can: counter, object, walltime, target,
+	// open defines the builtins that only the backend can: counter, object, walltime, strftime, target,
 	// scoped and kernel.has_site. It is called after all others have been defined.
 	open(*Tracer)
 	// declare carries out a call of probe(), span() or sample(). It may replace d.sample.

@@ -79,15 +79,15 @@ func (f *freezer) unchanged(table *lua.LTable) *capture.Table {
 // sameMetatable reports whether a table's metatable is the same as when the earlier copy was made. It is false for
 // a metatable that has a metatable itself.
 func (f *freezer) sameMetatable(table *lua.LTable, earlier *capture.Table) bool {
-	meta, has := table.Metatable.(*lua.LTable)
-	if !has || earlier.Meta == nil {
-		return !has && earlier.Meta == nil
+	meta := vm.Metatable(table)
+	if meta == nil || earlier.Meta == nil {
+		return meta == nil && earlier.Meta == nil
 	}
-	return meta.Metatable == lua.LNil && f.unchanged(meta) == earlier.Meta
+	return vm.Metatable(meta) == nil && f.unchanged(meta) == earlier.Meta
 }
 
 // isFlat reports whether a value has no contents that could change: it is neither a table nor a Lua function.
 func isFlat(value lua.LValue) bool {
 	function, isFunction := value.(*lua.LFunction)
-	return value.Type() != lua.LTTable && (!isFunction || function.IsG)
+	return value.Type() != lua.LTTable && (!isFunction || !vm.IsLua(function))
 }

@@ -61,22 +61,15 @@ func withField(old *capture.Table, key, value capture.Value) *capture.Table {
 	return changed
 }
 
-// A copied is a record that was read from a map or a shared{}.
+// An origin is where a record was read from, if that was by indexing a map or a shared{}.
 //
-// It behaves as it does in a probe: m[k].field = v changes the map, but after local r = m[k], assigning to r.field
-// is an error. The two look the same to a metamethod, so the copy remembers the source span of the expression that
+// Such a record behaves as it does in a probe: m[k].field = v changes the map, but after local r = m[k], assigning to
+// r.field is an error. The two look the same to the table, so it remembers the source span of the expression that
 // read it, and accepts an assignment only if the target's expression starts with that one.
-type copied struct {
-	record *capture.Table
-	origin *origin // nil if it was not read by indexing
-}
-
 type origin struct {
 	place
 	at diag.Span // the expression that read it
 }
-
-func (c copied) captured() capture.Value { return c.record }
 
 // isPartOf reports whether the expression that read the copy is a prefix of the expression at a span, as m[k] is of
 // m[k].field.
@@ -84,11 +77,26 @@ func (o *origin) isPartOf(at diag.Span) bool {
 	return o != nil && o.at.File == at.File && o.at.Start == at.Start && o.at.End < at.End
 }
 
+// thawCopy is thaw for a value that is stored in a map. from is nil unless it was read by indexing.
 func (t *Tracer) thawCopy(value capture.Value, from *origin) lua.LValue {
-	if record, ok := value.(*capture.Table); ok {
-		return newObject(copied{record, from}, t.classes.copied)
+	record, ok := value.(*capture.Table)
+	if !ok {
+		return t.thaw(value)
 	}
-	return t.thaw(value)
+	table := t.thawRecord(record, func(entry capture.Entry) lua.LValue {
+		if _, isRecord := entry.Value.(*capture.Table); isRecord && from != nil {
+			return t.thawCopy(entry.Value, &origin{from.field(entry.Key), from.at})
+		}
+		return t.thawCopy(entry.Value, nil)
+	})
+	vm.InterceptStores(table, func(L *lua.LState, key, value lua.LValue) {
+		if !from.isPartOf(vm.CallSite(L).At) {
+			fail(L, callError("a record read from a map is a copy, and cannot be assigned to").
+				WithHint("assign through the map, as in m[key].field = value"))
+		}
+		check(L, from.field(t.freeze(key)).set(t.freeze(value)))
+	})
+	return table
 }
 
 // pushStored ends an __index metamethod by returning the value in a place. A record remembers the place, so that
@@ -100,33 +108,6 @@ func (t *Tracer) pushStored(L *lua.LState, p place) int {
 		return push(L, t.thaw(value))
 	}
 	return push(L, t.thawCopy(value, &origin{p, vm.CallSite(L).At}))
-}
-
-func (t *Tracer) copiedClass() *lua.LTable {
-	return t.newClass("record", functions{
-		"__index": func(L *lua.LState) int {
-			c, key := checkSelf[copied](L, "record"), t.freeze(L.Get(2))
-			var from *origin
-			if at := vm.CallSite(L).At; c.origin.isPartOf(at) {
-				from = &origin{c.origin.field(key), at}
-			}
-			return push(L, t.thawCopy(c.record.Get(key), from))
-		},
-		"__newindex": func(L *lua.LState) int {
-			c := checkSelf[copied](L, "record")
-			if !c.origin.isPartOf(vm.CallSite(L).At) {
-				return fail(L, callError("a record read from a map is a copy, and cannot be assigned to").
-					WithHint("assign through the map, as in m[key].field = value"))
-			}
-			check(L, c.origin.field(t.freeze(L.Get(2))).set(t.freeze(L.Get(3))))
-			return 0
-		},
-		"__len":   func(L *lua.LState) int { return push(L, vm.Int(checkSelf[copied](L, "record").record.Length)) },
-		"__pairs": func(L *lua.LState) int { return t.pairsOfRecord(L, checkSelf[copied](L, "record").record) },
-		"__tostring": func(L *lua.LState) int {
-			return push(L, lua.LString(t.codec.Text(checkSelf[copied](L, "record").record)))
-		},
-	})
 }
 
 func (t *Tracer) pairsOfRecord(L *lua.LState, record *capture.Table) int {

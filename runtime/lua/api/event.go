@@ -87,7 +87,7 @@ func (h *eventHandler) Write(e *event.Event) error {
 		table.Metatable = h.tracer.classes.record
 	}
 	for _, field := range p.fields {
-		table.RawSet(field.key, field.get(e))
+		vm.RawSet(table, field.key, field.get(e))
 	}
 	return h.tracer.call(h.function, table)
 }

@@ -96,7 +96,7 @@ func (f *freezer) table(table *lua.LTable) *capture.Table {
 		}
 		frozen.Add(f.value(key), f.value(value))
 	}
-	if meta, ok := table.Metatable.(*lua.LTable); ok && !isRecordClass(meta) {
+	if meta := vm.Metatable(table); meta != nil && !isRecordClass(meta) {
 		frozen.Meta = f.table(meta)
 	}
 	return frozen

@@ -120,7 +120,7 @@ func (t *Tracer) declareOption(L *lua.LState) int {
 		vm.Unwind(L, session.ErrExit)
 	}
 	t.updateArguments()
-	return push(L, t.thaw(value))
+	return push(L, vm.IntIfWhole(t.thaw(value)))
 }
 
 // updateArguments refreshes the global arg after a call of option(). Until an option is declared, the word after it
@@ -132,10 +132,10 @@ func (t *Tracer) updateArguments() {
 		return
 	}
 	for i := range t.arguments {
-		arg.RawSet(vm.Int(int64(i+1)), lua.LNil)
+		vm.RawSet(arg, vm.Int(int64(i+1)), lua.LNil)
 	}
 	for i, word := range arguments {
-		arg.RawSet(vm.Int(int64(i+1)), lua.LString(word))
+		vm.RawSet(arg, vm.Int(int64(i+1)), lua.LString(word))
 	}
 	t.arguments = arguments
 }

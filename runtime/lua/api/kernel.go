@@ -72,8 +72,8 @@ func (t *Tracer) constants(L *lua.LState) int {
 		if scalar.Signed && scalar.Size == 4 {
 			number = vm.Int(int64(int32(constant.Value)))
 		}
-		if constants.RawSet(name, number); constants.RawGet(number) == lua.LNil {
-			constants.RawSet(number, name)
+		if vm.RawSet(constants, name, number); vm.RawGet(constants, number) == lua.LNil {
+			vm.RawSet(constants, number, name)
 		}
 	}
 	marker := vm.NewTable(0, 1)

@@ -31,6 +31,7 @@ func (b *liveBackend) Source() session.Source { return b.source }
 func (b *liveBackend) open(t *Tracer) {
 	b.Tracer = t
 	counterClass := t.counterClass()
+	defineClock(t.vm, wallOffset(b.source.Clock))
 	define(t.vm, functions{
 		"counter": func(L *lua.LState) int {
 			name := vm.CheckString(L, 1)
@@ -43,7 +44,6 @@ func (b *liveBackend) open(t *Tracer) {
 			check(L, err)
 			return push(L, t.mapsOf(loaded))
 		},
-		"walltime":        func(L *lua.LState) int { return push(L, vm.Float(b.source.Clock.Wall(vm.CheckInt(L, 1)))) },
 		"target":          returning(pidOrNil(b.source.Target.PID())),
 		"scoped":          returning(lua.LBool(b.source.Target.Scope != object.WholeSystem)),
 		"kernel.has_site": hasSiteIn(b.source.Sites),

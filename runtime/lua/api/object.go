@@ -95,8 +95,8 @@ func (t *Tracer) handleOutput(L *lua.LState, m objectMap, function *lua.LFunctio
 		}
 		record.Metatable = t.classes.record
 		add := func(key, value lua.LValue) {
-			if record.RawGet(key) == lua.LNil {
-				record.RawSet(key, value)
+			if vm.RawGet(record, key) == lua.LNil {
+				vm.RawSet(record, key, value)
 			}
 		}
 		for _, header := range headers {

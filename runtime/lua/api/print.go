@@ -4,7 +4,6 @@ import (
 	"io"
 	"slices"
 	"strconv"
-	"strings"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -41,10 +40,16 @@ type Screen struct {
 // since that is the script's own text.
 func (t *Tracer) printFunctions() functions {
 	out := t.output
+	var spare []byte
 	return functions{
 		"print": t.print,
 		"printf": func(L *lua.LState) int {
-			_, _ = out.Results.Write(formattedText(L))
+			// A __tostring may call printf too, and must not get the same buffer.
+			text := spare
+			spare = nil
+			text = vm.AppendFormatted(text[:0], L, safetext.Text)
+			_, _ = out.Results.Write(text)
+			spare = text
 			return 0
 		},
 		"output.is_json": returning(lua.LBool(out.JSON != nil)),
@@ -157,37 +162,7 @@ func printedLine(L *lua.LState) (line []byte) {
 }
 
 // formattedText returns what printf makes of its arguments.
-func formattedText(L *lua.LState) []byte {
-	text := vm.Format(L, 1)
-	if safetext.Text(text) != text {
-		text = formatEscaped(L)
-	}
-	return []byte(text)
-}
-
-// formatEscaped applies a format one verb at a time, and escapes the text of each verb. The caller must already
-// have checked that the format fits its arguments.
-func formatEscaped(L *lua.LState) string {
-	var text strings.Builder
-	for format, n := vm.CheckString(L, 1), 2; ; {
-		literal, rest, found := strings.Cut(format, "%")
-		if text.WriteString(literal); !found {
-			return text.String()
-		}
-		length := len(rest) - len(strings.TrimLeft(rest, "-+ #.0123456789")) + 1
-		verb, value := "%"+rest[:length], L.Get(n)
-		if format = rest[length:]; verb != "%%" {
-			n++
-		}
-		if strings.HasSuffix(verb, "s") { // Escaping must come before padding.
-			value = lua.LString(safetext.Text(vm.ToString(L, value)))
-		}
-		L.Push(lua.LString(verb))
-		L.Push(value)
-		text.WriteString(safetext.Text(vm.Format(L, L.GetTop()-1)))
-		L.Pop(2)
-	}
-}
+func formattedText(L *lua.LState) []byte { return vm.AppendFormatted(nil, L, safetext.Text) }
 
 // printObject writes the first argument as a JSON object if it is a map, an aggregation or a record, and reports
 // whether it did.

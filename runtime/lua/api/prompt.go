@@ -20,7 +20,7 @@ type Prompt struct {
 
 // NewPrompt returns a prompt that has run nothing yet.
 func (t *Tracer) NewPrompt() *Prompt {
-	t.vm.L.SetGlobal("arg", vm.List())
+	t.vm.L.G.Global.RawSetString("arg", vm.List())
 	return &Prompt{t, t.vm.NewScope()}
 }
 
@@ -114,17 +114,14 @@ func (p *Prompt) valueAt(path []string) lua.LValue {
 func (p *Prompt) tablesOf(value lua.LValue) (tables []*lua.LTable) {
 	const deepest = 16 // The chain may be a cycle.
 	for len(tables) < deepest {
-		var meta lua.LValue
 		switch v := value.(type) {
 		case lua.LString:
 			return append(tables, p.tracer.vm.StringMethods())
 		case *lua.LTable:
-			tables, meta = append(tables, v), v.Metatable
-		case *lua.LUserData:
-			meta = v.Metatable
+			tables = append(tables, v)
 		}
-		class, has := meta.(*lua.LTable)
-		if !has {
+		class := vm.Metatable(value)
+		if class == nil {
 			break
 		}
 		value = class.RawGetString("__index")

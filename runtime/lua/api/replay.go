@@ -4,7 +4,6 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gtr/compiler/capture"
-	"gtr/runtime/lua/vm"
 	"gtr/runtime/session"
 	"gtr/runtime/session/replay"
 	"gtr/runtime/site"
@@ -27,16 +26,16 @@ func (b replayBackend) open(t *Tracer) {
 			return fail(L, callError("%s cannot be replayed: a recording holds only events and samples", what))
 		}
 	}
+	defineClock(t.vm, func(L *lua.LState) int64 {
+		run := b.source.Player.Run
+		if run.WallStart == 0 {
+			fail(L, callError("this recording does not say what time it was").WithHint("record with perf record -k monotonic"))
+		}
+		return run.WallStart - run.Start
+	})
 	define(t.vm, functions{
-		"counter": returning(t.newMethods(functions{"read": unrecorded("a counter")})),
-		"object":  unrecorded("object()"),
-		"walltime": func(L *lua.LState) int {
-			seconds, known := b.source.Player.Wall(vm.CheckInt(L, 1))
-			if !known {
-				return fail(L, callError("this recording does not say what time it was").WithHint("record with perf record -k monotonic"))
-			}
-			return push(L, vm.Float(seconds))
-		},
+		"counter":         returning(t.newMethods(functions{"read": unrecorded("a counter")})),
+		"object":          unrecorded("object()"),
 		"target":          returning(pidOrNil(b.source.Player.Target)),
 		"scoped":          returning(lua.LFalse),
 		"kernel.has_site": hasSiteIn(b.sites),

@@ -60,13 +60,12 @@ func (s *Simulation) Names() value.Names { return &s.source }
 
 func (s *Simulation) open(t *Tracer) {
 	s.Tracer = t
-	clock := ring.NewClock()
+	defineClock(t.vm, wallOffset(ring.NewClock()))
 	define(t.vm, functions{
 		"counter": s.newCounter,
 		"object": func(L *lua.LState) int {
 			return fail(L, callError("object() cannot run under gtr test: only the kernel can run a compiled BPF file"))
 		},
-		"walltime":        func(L *lua.LState) int { return push(L, vm.Float(clock.Wall(vm.CheckInt(L, 1)))) },
 		"target":          returning(lua.LNil),
 		"scoped":          returning(lua.LFalse),
 		"kernel.has_site": returning(lua.LTrue),
@@ -197,7 +196,7 @@ func (s *Simulation) inFiring(L *lua.LState, site string, firing *lua.LTable, ru
 	s.firing = nil
 	if fault, isFault := errors.AsType[*vm.Fault](err); isFault {
 		s.source.faults++
-		s.faults.RawSet(vm.Int(vm.Length(s.faults)+1), lua.LString(fault.Error()))
+		vm.RawSet(s.faults, vm.Int(vm.Length(s.faults)+1), lua.LString(fault.Error()))
 	} else if !errors.Is(err, session.ErrExit) {
 		check(L, err)
 	}

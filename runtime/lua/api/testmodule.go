@@ -115,7 +115,7 @@ func opaque(L *lua.LState) int {
 	function := vm.CheckFunction(L, 1)
 	return push(L, L.NewFunction(func(L *lua.LState) int {
 		L.Insert(function, 1)
-		L.Call(L.GetTop()-1, lua.MultRet)
+		vm.Invoke(L, L.GetTop()-1, lua.MultRet)
 		return L.GetTop()
 	}))
 }

@@ -27,16 +27,16 @@ func (t *Tracer) thaw(value capture.Value) lua.LValue {
 	case capture.Packed:
 		return t.thawStack(value)
 	case *capture.Table:
-		return t.thawRecord(value, t.thaw)
+		return t.thawRecord(value, func(field capture.Entry) lua.LValue { return t.thaw(field.Value) })
 	}
 	return lua.LNil
 }
 
-func (t *Tracer) thawRecord(record *capture.Table, thawField func(capture.Value) lua.LValue) *lua.LTable {
+func (t *Tracer) thawRecord(record *capture.Table, thawField func(capture.Entry) lua.LValue) *lua.LTable {
 	table := vm.NewTable(int(record.Length), len(record.Entries)-int(record.Length))
 	table.Metatable = t.classes.record
 	for _, entry := range record.Entries {
-		table.RawSet(t.thaw(entry.Key), thawField(entry.Value))
+		vm.RawSet(table, t.thaw(entry.Key), thawField(entry))
 	}
 	return table
 }
@@ -52,7 +52,7 @@ func (t *Tracer) thawKey(key capture.Value) lua.LValue {
 	// If host code has changed the table since it was made, it no longer stands for this key.
 	table := t.keys.get(identity)
 	if table == nil || !t.isUnchanged(table, record) {
-		table = t.thawRecord(record, t.thawKey)
+		table = t.thawRecord(record, func(field capture.Entry) lua.LValue { return t.thawKey(field.Value) })
 		t.keys.put(identity, table)
 	}
 	return table
@@ -64,7 +64,7 @@ func (t *Tracer) isUnchanged(table *lua.LTable, record *capture.Table) bool {
 		fields++
 	}
 	for _, entry := range record.Entries {
-		if table.RawGet(t.thaw(entry.Key)) != t.thawKey(entry.Value) {
+		if vm.RawGet(table, t.thaw(entry.Key)) != t.thawKey(entry.Value) {
 			return false
 		}
 	}

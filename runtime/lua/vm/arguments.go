@@ -10,11 +10,11 @@ import (
 )
 
 // ArgError raises an error about argument n of the running Go function.
-func ArgError(L *lua.LState, n int, message string) { panic(argumentFailure(L, n, message)) }
+func ArgError(L *lua.LState, n int, message string) { panic(argumentFailure(L, n, message).thrown()) }
 
 func argumentFailure(L *lua.LState, n int, message string) *failure {
 	site := CallSite(L)
-	name, isMethod := calledName(L, site)
+	name, isMethod := threadOf(L).calledName()
 	text := fmt.Sprintf("bad argument #%d to '%s' (%s)", n, name, message)
 	switch {
 	case isMethod && n == 1:
@@ -48,24 +48,24 @@ func checkAny(L *lua.LState, n int) lua.LValue {
 	return L.Get(n)
 }
 
-func checkNumber(L *lua.LState, n int) lua.LValue {
+func checkNumeric(L *lua.LState, n int) register {
 	value := toNumber(L.Get(n))
-	if value == lua.LNil {
+	if isNil(value) {
 		typeError(L, n, "number")
 	}
-	return value
+	return unbox(value)
 }
 
 // CheckInt returns argument n, which must be an integer or a string that converts to one.
 func CheckInt(L *lua.LState, n int) int64 {
-	value, ok := ToInt(checkNumber(L, n))
+	value, ok := checkNumeric(L, n).toInt()
 	checkArg(L, ok, n, "number has no integer representation")
 	return value
 }
 
 // OptInt is CheckInt for an argument that may be nil.
 func OptInt(L *lua.LState, n int, fallback int64) int64 {
-	if L.Get(n) == lua.LNil {
+	if isNil(L.Get(n)) {
 		return fallback
 	}
 	return CheckInt(L, n)
@@ -73,7 +73,7 @@ func OptInt(L *lua.LState, n int, fallback int64) int64 {
 
 // CheckFloat returns argument n, which must be a number or a string that converts to one.
 func CheckFloat(L *lua.LState, n int) float64 {
-	value, _ := ToFloat(checkNumber(L, n))
+	value, _ := checkNumeric(L, n).toFloat()
 	return value
 }
 
@@ -87,7 +87,7 @@ func CheckString(L *lua.LState, n int) string {
 }
 
 func optString(L *lua.LState, n int, fallback string) string {
-	if L.Get(n) == lua.LNil {
+	if isNil(L.Get(n)) {
 		return fallback
 	}
 	return CheckString(L, n)
@@ -119,7 +119,7 @@ func checkOption(L *lua.LState, n int, fallback string, options ...string) strin
 	if !slices.Contains(options, text) {
 		f := argumentFailure(L, n, "invalid option '"+text+"'")
 		f.hint = "the options are " + diag.List(options, "and")
-		panic(f)
+		panic(f.thrown())
 	}
 	return text
 }
@@ -136,48 +136,22 @@ func pushInt[N int | int64](L *lua.LState, n N) int { return push(L, Int(int64(n
 func pushString(L *lua.LState, text string) int     { return push(L, lua.LString(text)) }
 func pushBool(L *lua.LState, truth bool) int        { return push(L, lua.LBool(truth)) }
 
+func pop(L *lua.LState) lua.LValue {
+	value := L.Get(-1)
+	L.Pop(1)
+	return value
+}
+
 // popFrom removes the values from index first to the top of the stack, and returns them.
 func popFrom(L *lua.LState, first int) []lua.LValue {
-	values := make([]lua.LValue, max(L.GetTop()-first+1, 0))
-	for i := range values {
-		values[i] = L.Get(first + i)
+	return appendPopped(nil, L, max(L.GetTop()-first+1, 0))
+}
+
+func appendPopped(values []lua.LValue, L *lua.LState, count int) []lua.LValue {
+	values = slices.Grow(values, count)
+	for i := range count {
+		values = append(values, L.Get(i-count))
 	}
-	L.Pop(len(values))
+	L.Pop(count)
 	return values
-}
-
-// invoke calls the value that is below nargs arguments on the stack, following __call metamethods.
-func invoke(L *lua.LState, nargs, nresults int) {
-	const maxCallChain = 100
-	slot := L.GetTop() - nargs
-	for range maxCallChain {
-		callee := L.Get(slot)
-		if _, ok := callee.(*lua.LFunction); ok {
-			L.Call(nargs, nresults)
-			return
-		}
-		method := L.GetMetaField(callee, "__call")
-		if method == lua.LNil {
-			panic(&failure{message: "attempt to call a " + TypeName(callee) + " value"})
-		}
-		L.Insert(method, slot)
-		nargs++
-	}
-	Errorf(L, "'__call' chain too long")
-}
-
-// apply calls a function, and returns its first result.
-func apply(L *lua.LState, function lua.LValue, args ...lua.LValue) lua.LValue {
-	L.Push(function)
-	push(L, args...)
-	invoke(L, len(args), 1)
-	result := L.Get(-1)
-	L.Pop(1)
-	return result
-}
-
-// applyFor calls the first value of call with the others, and returns exactly count results.
-func applyFor(L *lua.LState, count int, call ...lua.LValue) []lua.LValue {
-	invoke(L, push(L, call...)-1, count)
-	return popFrom(L, L.GetTop()-count+1)
 }

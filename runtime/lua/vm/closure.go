@@ -1,14 +1,12 @@
 package vm
 
 import (
-	"iter"
-	"slices"
+	"cmp"
 
 	lua "github.com/yuin/gopher-lua"
 
 	"gtr/dsl/diag"
 	"gtr/dsl/syntax"
-	"gtr/runtime/lua/vm/internal/lower"
 )
 
 // A Closure is a Lua function's syntax tree, with the current values of the outer variables and
@@ -21,115 +19,84 @@ type Closure struct {
 
 // ClosureOf returns a Lua function as a Closure. It reports false for a Go function.
 func ClosureOf(function *lua.LFunction) (Closure, bool) {
-	if function.IsG {
+	c := closureOf(function)
+	if c == nil {
 		return Closure{}, false
 	}
-	c := Closure{
-		Def:      lower.FunctionOf(function.Proto).Def,
-		Captures: map[*syntax.Variable]lua.LValue{},
-		Globals:  map[string]lua.LValue{},
-	}
-	for variable, value := range upvalues(function) {
-		if lower.InCell(variable) {
-			value = cellValue(value)
+	result := Closure{Def: c.proto.def, Captures: map[*syntax.Variable]lua.LValue{}, Globals: map[string]lua.LValue{}}
+	for i, variable := range c.proto.upvalues {
+		value := c.cells[i].value.box()
+		if variable != c.proto.chunk.env {
+			result.Captures[variable] = value
+			continue
 		}
-		c.Captures[variable] = value
-	}
-	env := environmentOf(function)
-	for _, name := range c.Def.Globals {
-		if value := inherited(env, name); value != lua.LNil {
-			c.Globals[name] = value
-		}
-	}
-	return c, true
-}
-
-// upvalues yields each variable that a function captures, with its value. If lower.InCell is true
-// of the variable, it yields the cell instead.
-func upvalues(function *lua.LFunction) iter.Seq2[*syntax.Variable, lua.LValue] {
-	return func(yield func(*syntax.Variable, lua.LValue) bool) {
-		for _, variable := range lower.FunctionOf(function.Proto).Def.Captures {
-			if !yield(variable, upvalue(function, lower.NameOf(variable)).Value()) {
-				return
+		for _, name := range c.proto.def.Globals {
+			if global := inherited(value, name); !isNil(global) {
+				result.Globals[name] = global
 			}
 		}
 	}
-}
-
-// upvalue returns the upvalue that has a name from lower.NameOf, or nil.
-func upvalue(function *lua.LFunction, name string) *lua.Upvalue {
-	if i := slices.Index(function.Proto.DbgUpvalues, name); i >= 0 {
-		return function.Upvalues[i]
-	}
-	return nil
-}
-
-func environmentOf(function *lua.LFunction) lua.LValue {
-	if env := upvalue(function, lower.EnvName); env != nil {
-		return cellValue(env.Value())
-	}
-	return function.Env
+	return result, true
 }
 
 // inherited looks up a global in an environment. It follows __index tables but not __index
 // functions, so it runs no Lua code.
 func inherited(env lua.LValue, name string) lua.LValue {
-	for range lua.MaxTableGetLoop {
+	for range maxChain {
 		t, ok := env.(*lua.LTable)
 		if !ok {
 			break
 		}
-		meta, hasMeta := t.Metatable.(*lua.LTable)
-		if value := t.RawGetString(name); value != lua.LNil || !hasMeta {
+		if value := t.RawGetString(name); !isNil(value) {
 			return value
 		}
-		env = meta.RawGetString("__index")
+		env = fieldOf(Metatable(t), "__index")
 	}
 	return lua.LNil
-}
-
-// cellValue returns the value in a cell. While the cell is watched, that value is in the __index
-// table of its metatable.
-func cellValue(value lua.LValue) lua.LValue {
-	cell := value.(*lua.LTable)
-	if meta, watched := cell.Metatable.(*lua.LTable); watched {
-		cell = meta.RawGetString("__index").(*lua.LTable)
-	}
-	return cell.RawGetInt(1)
 }
 
 // WatchCaptures arranges for warn to be called when the script next assigns to an outer local or a
 // global that the function uses. It warns at most once for each variable, however many functions
 // share it.
 func (v *VM) WatchCaptures(function *lua.LFunction, warn func(name string, at diag.Span)) {
-	if function.IsG {
+	c := closureOf(function)
+	if c == nil {
 		return
 	}
-	for variable, value := range upvalues(function) {
-		if lower.InCell(variable) {
-			watchCell(value.(*lua.LTable), func(at diag.Span) { warn(variable.Name, at) })
+	for i, variable := range c.proto.upvalues {
+		if cell := c.cells[i]; variable != c.proto.chunk.env {
+			cell.watch = cmp.Or(cell.watch, &watch{})
+			cell.watch.arm(func(at diag.Span) { warn(variable.Name, at) })
 		}
 	}
-	for _, name := range lower.FunctionOf(function.Proto).Def.Globals {
-		if _, seen := v.watched[lua.LString(name)]; !seen {
-			v.watched[lua.LString(name)] = func(at diag.Span) { warn(name, at) }
-		}
+	for _, name := range c.proto.def.Globals {
+		v.globalWatch(name).arm(func(at diag.Span) { warn(name, at) })
 	}
 }
 
-// watchCell moves a cell's value into its metatable. Reads still find the value through __index,
-// and the next store calls __newindex, which restores the cell and warns.
-func watchCell(cell *lua.LTable, warn func(diag.Span)) {
-	const mark = "watched"
-	if cell.RawGetString(mark) != lua.LNil {
-		return
+// A watch reports the first assignment to a variable after it has been armed.
+type watch struct {
+	warn     func(diag.Span)
+	wasArmed bool
+}
+
+func (w *watch) arm(warn func(diag.Span)) {
+	if !w.wasArmed {
+		w.warn, w.wasArmed = warn, true
 	}
-	cell.Metatable = indexMetatable(List(cell.RawGetInt(1)), helper(func(L *lua.LState) int {
-		cell.Metatable = lua.LNil
-		cell.RawSetInt(1, L.Get(3))
-		warn(CallSite(L).At)
-		return 0
-	}))
-	cell.RawSetString(mark, lua.LTrue)
-	cell.RawSetInt(1, lua.LNil)
+}
+
+func (w *watch) notice(at *site) {
+	if warn := w.warn; warn != nil {
+		w.warn = nil
+		warn(at.node.Span())
+	}
+}
+
+// globalWatch returns the watch that all assignments to a global share.
+func (v *VM) globalWatch(name string) *watch {
+	if v.watches[name] == nil {
+		v.watches[name] = &watch{}
+	}
+	return v.watches[name]
 }

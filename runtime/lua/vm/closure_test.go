@@ -124,7 +124,6 @@ func TestProbeMode(t *testing.T) {
 	if _, err := m.CallProbe(m.function("return function() return try({} + 1) end")); !errors.As(err, new(*diag.Error)) {
 		t.Errorf("a type error is no fault, but try gives %v", err)
 	}
-	m.expect("print(math.maxinteger + 1 > 0)", "true")
 	m.expectError("try(1)", "attempt to call a nil value (global 'try')")
 }
 
@@ -140,6 +139,16 @@ func TestFreezeKeepsCapturesAsTheyStood(t *testing.T) {
 	m.mustRun("change()")
 	for function, want := range map[*lua.LFunction]string{frozen: "[1 a inherited old]", live: "[2 b inherited new]"} {
 		if results, err := m.CallProbe(function); fmt.Sprint(results) != want {
+			t.Errorf("got %v, %v; want %s", results, err, want)
+		}
+	}
+}
+
+func TestAFrozenFunctionHasNoWholeFloats(t *testing.T) {
+	m := newMachine(t, vm.Options{})
+	live := m.function(`local unit = {1e3} return function(n) return n // 1e6 .. " " .. n // unit[1] .. " " .. 2 ^ 4 end`)
+	for function, want := range map[*lua.LFunction]string{vm.Freeze(live): "[3 3000 16]", live: "[3.0 3000.0 16.0]"} {
+		if results, err := m.CallProbe(function, vm.Float(3e6)); fmt.Sprint(results) != want {
 			t.Errorf("got %v, %v; want %s", results, err, want)
 		}
 	}

@@ -6,75 +6,74 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"gtr/dsl/number"
 	"gtr/dsl/syntax"
 )
 
-func equal(L *lua.LState, a, b lua.LValue) bool {
-	if a == b {
-		return true
+// rawEqual is == without metamethods.
+func rawEqual(a, b register) bool {
+	switch {
+	case a.isInt():
+		n, whole := b.toInt()
+		return whole && a.bits == n
+	case !a.isFloat():
+		return a.ref == b.ref
+	case b.isInt():
+		return rawEqual(b, a)
 	}
-	switch a.(type) {
-	case *lua.LTable, *lua.LUserData:
-		if basicType(a) == basicType(b) {
-			result, found := metamethod(L, syntax.Eq, a, b)
-			return found && lua.LVAsBool(result)
-		}
-	}
-	return false
+	return b.isFloat() && a.float() == b.float()
 }
 
-// ordered returns a < b or a <= b, as op says.
-func ordered(L *lua.LState, op syntax.Op, a, b lua.LValue) bool {
-	if order, ok := compare(a, b); ok {
-		return order < 0 || order == 0 && op == syntax.Le
-	}
-	if result, found := metamethod(L, op, a, b); found {
-		return lua.LVAsBool(result)
-	}
-	if op == syntax.Le {
-		if result, found := metamethod(L, syntax.Lt, b, a); found {
-			return lua.LVIsFalse(result)
-		}
-	}
-	message := "attempt to compare " + TypeName(a) + " with " + TypeName(b)
-	if TypeName(a) == TypeName(b) {
-		message = "attempt to compare two " + TypeName(a) + " values"
-	}
-	panic(&failure{message: message})
+// mayCallEq reports whether comparing two values that are not the same looks for __eq.
+func mayCallEq(a, b register) bool {
+	return (Metatable(a.ref) != nil || Metatable(b.ref) != nil) && a.ref.Type() == b.ref.Type()
 }
 
-// compare orders two numbers, two strings or two pointers. If either is NaN it returns 1, which
-// makes both < and <= false.
-func compare(a, b lua.LValue) (order int, ok bool) {
-	switch a := a.(type) {
+// precedes returns a < b, or with orEqual, a <= b.
+func precedes[T cmp.Ordered](a, b T, orEqual bool) bool { return a < b || orEqual && a == b }
+
+// orderPlainly is precedes for two numbers, two strings or two pointers. ok is false for others.
+func orderPlainly(a, b register, orEqual bool) (holds, ok bool) {
+	switch {
+	case a.isInt() && b.isInt():
+		return precedes(a.bits, b.bits, orEqual), true
+	case a.isFloat() && b.isFloat():
+		return precedes(a.float(), b.float(), orEqual), true
+	case a.isInt() && b.isFloat():
+		return !math.IsNaN(b.float()) && precedes(number.CompareMixed(a.bits, b.float()), 0, orEqual), true
+	case a.isFloat() && b.isInt():
+		return !math.IsNaN(a.float()) && precedes(0, number.CompareMixed(b.bits, a.float()), orEqual), true
+	}
+	switch x := a.ref.(type) {
 	case lua.LString:
-		b, ok := b.(lua.LString)
-		return cmp.Compare(a, b), ok
+		y, ok := b.ref.(lua.LString)
+		return precedes(x, y, orEqual), ok
 	case Pointer:
-		b, ok := b.(Pointer)
-		return cmp.Compare(a, b), ok
+		y, ok := b.ref.(Pointer)
+		return precedes(x, y, orEqual), ok
 	}
-	x, leftOK := ToFloat(a)
-	y, rightOK := ToFloat(b)
-	switch {
-	case !leftOK || !rightOK:
-		return 0, false
-	case x < y:
-		return -1, true
-	case x != y:
-		return 1, true
-	case math.Abs(x) < maxExact:
-		return 0, true
+	return false, false
+}
+
+// order is precedes for any values.
+func (t *thread) order(a, b register, orEqual bool) bool {
+	if holds, ok := orderPlainly(a, b, orEqual); ok {
+		return holds
 	}
-	// The two are equal as floats, but are too large for that to prove them equal. A number of
-	// this size is an integer unless it is 2^63 or more, and then it is greater than any integer.
-	i, leftOK := ToInt(a)
-	j, rightOK := ToInt(b)
-	switch {
-	case leftOK == rightOK:
-		return cmp.Compare(i, j), true
-	case leftOK:
-		return -1, true
+	if orEqual {
+		if result, found := t.metamethod(syntax.Le, a, b); found {
+			return result.isTrue()
+		}
+		// Distributions build Lua 5.4 so that, as in 5.3, a <= b falls back on not (b < a).
+		if result, found := t.metamethod(syntax.Lt, b, a); found {
+			return !result.isTrue()
+		}
+	} else if result, found := t.metamethod(syntax.Lt, a, b); found {
+		return result.isTrue()
 	}
-	return 1, true
+	left, right := TypeName(a.ref), TypeName(b.ref)
+	if left == right {
+		panic(operatorError("attempt to compare two " + left + " values"))
+	}
+	panic(operatorError("attempt to compare " + left + " with " + right))
 }

@@ -9,7 +9,6 @@ import (
 	"gtr/dsl/diag"
 	"gtr/dsl/resolve"
 	"gtr/dsl/syntax"
-	"gtr/runtime/lua/vm/internal/lower"
 )
 
 // A Scope runs the REPL's entries as if they were parts of one file: each sees the top-level
@@ -20,7 +19,7 @@ type Scope struct {
 }
 
 type savedLocal struct {
-	cell   *lua.LTable
+	cell   *cell
 	attrib syntax.Attrib
 }
 
@@ -52,21 +51,21 @@ func (s *Scope) Load(file *diag.File) (*lua.LFunction, error) {
 	for _, variable := range slices.Concat(earlier, declared) {
 		variable.Reassigned = true
 	}
-	proto, err := lower.Compile(outer, s.vm.helpers)
+	proto, err := s.vm.compileChunk(outer)
 	if err != nil {
 		return nil, err
 	}
-	results, err := s.vm.Call(s.vm.L.NewFunctionFromProto(proto), s.vm.L.NewFunction(s.save))
+	results, err := s.vm.Call(&newClosure(proto, []*cell{s.vm.newEnv()}).function, s.vm.L.NewFunction(s.save))
 	if err != nil {
 		return nil, err
 	}
-	function := results[0].(*lua.LFunction)
-	for _, variable := range earlier {
-		if captured := upvalue(function, lower.NameOf(variable)); captured != nil {
-			captured.SetValue(s.locals[variable.Name].cell)
+	function := closureOf(results[0].(*lua.LFunction))
+	for i, variable := range function.proto.upvalues {
+		if slices.Contains(earlier, variable) {
+			function.cells[i] = s.locals[variable.Name].cell
 		}
 	}
-	return function, nil
+	return &function.function, nil
 }
 
 func (s *Scope) namedIn(entry *syntax.Function) (variables []*syntax.Variable) {
@@ -107,9 +106,9 @@ func insertSaveCalls(entry *syntax.Function) (declared []*syntax.Variable) {
 
 // save remembers the cell of the variable that its argument, a closure, has captured.
 func (s *Scope) save(L *lua.LState) int {
-	for variable, cell := range upvalues(CheckFunction(L, 1)) {
-		s.locals[variable.Name] = savedLocal{cell.(*lua.LTable), variable.Attrib}
-	}
+	c := closureOf(CheckFunction(L, 1))
+	variable := c.proto.upvalues[0]
+	s.locals[variable.Name] = savedLocal{c.cells[0], variable.Attrib}
 	return 0
 }
 
@@ -129,7 +128,7 @@ func (s *Scope) Names() []string { return slices.AppendSeq(s.vm.GlobalNames(), m
 // Value returns the value of the local with a name, or else of the global.
 func (s *Scope) Value(name string) lua.LValue {
 	if local, known := s.locals[name]; known {
-		return cellValue(local.cell)
+		return local.cell.value.box()
 	}
 	return s.vm.Global(name)
 }
@@ -137,17 +136,15 @@ func (s *Scope) Value(name string) lua.LValue {
 // Snapshot returns a function that restores the locals, the globals and the set of loaded modules to
 // what they are now. It does not restore the contents of tables.
 func (s *Scope) Snapshot() (undo func()) {
-	locals, values := maps.Clone(s.locals), map[*lua.LTable]lua.LValue{}
+	locals, values := maps.Clone(s.locals), map[*cell]register{}
 	for _, local := range locals {
-		values[local.cell] = cellValue(local.cell)
+		values[local.cell] = local.cell.value
 	}
 	undoGlobals, undoModules := snapshotTable(s.vm.L.G.Global), snapshotTable(s.vm.modules.loaded)
 	return func() {
 		s.locals = locals
 		for cell, value := range values {
-			if cellValue(cell) != value { // an assignment has also removed any watch, so a raw store is right
-				cell.RawSetInt(1, value)
-			}
+			cell.value = value
 		}
 		undoGlobals()
 		undoModules()
@@ -159,11 +156,11 @@ func snapshotTable(table *lua.LTable) (undo func()) {
 	return func() {
 		for key := range maps.Collect(Each(table)) {
 			if before[key] == nil {
-				table.RawSet(key, lua.LNil)
+				RawSet(table, key, lua.LNil)
 			}
 		}
 		for key, value := range before {
-			table.RawSet(key, value)
+			RawSet(table, key, value)
 		}
 	}
 }

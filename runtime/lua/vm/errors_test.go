@@ -2,7 +2,7 @@ package vm_test
 
 import (
 	"errors"
-	"fmt"
+	"runtime/debug"
 	"strings"
 	"testing"
 	"time"
@@ -36,14 +36,12 @@ func TestErrorsOfGoFunctions(t *testing.T) {
 	m.define("hinted", func(L *lua.LState) { vm.Raise(L, &diag.Error{Message: "bad site", Hint: "try another"}) })
 	m.define("placed", func(L *lua.LState) { vm.Raise(L, diag.Errorf(vm.CallSite(L).Arg(2), "bad option")) })
 	m.define("lacking", func(L *lua.LState) { vm.Raise(L, lacking) })
-	m.define("native", func(L *lua.LState) { L.RaiseError("sent by %s", "root@1") })
-	m.define("checked", func(L *lua.LState) { L.CheckTable(1) })
+	m.define("checked", func(L *lua.LState) { vm.CheckTable(L, 1) })
 	m.define("buggy", func(*lua.LState) { panic("a slip") })
 
 	m.expectError(" hinted()", "test.lua:1:2: bad site\n   hinted()\n   ^~~~~~~~\nhint: try another")
 	m.expectError("placed(1, 22)", "test.lua:1:11: bad option\n")
-	m.expectError("native()", "test.lua:1:1: sent by root@1\n")
-	m.expectError("local alias = checked alias(1)", "test.lua:1:23: bad argument #1 to alias (table expected")
+	m.expectError("local alias = checked alias(1)", "test.lua:1:29: bad argument #1 to 'alias' (table expected")
 	m.expect("print(pcall(function() hinted() end))", "false\ttest.lua:1: bad site")
 	if _, err := m.run("lacking()"); !errors.Is(err, lacking) {
 		t.Errorf("got %v, want the machine's error as it was raised", err)
@@ -104,21 +102,29 @@ func TestInterruptStopsOneCall(t *testing.T) {
 	}
 }
 
-func TestFunctionsPastTheInterpretersLimitsAreRefused(t *testing.T) {
-	names := func(prefix string, count int) string {
-		list := make([]string, count)
-		for i := range list {
-			list[i] = fmt.Sprint(prefix, i)
-		}
-		return strings.Join(list, ", ")
+// Go cannot recover from running out of its own stack, so the limit must allow for how much of that
+// a call takes.
+func TestRecursionOfAnyShapeOverflowsSafely(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it fills the stack several times")
 	}
-	m := newMachine(t, vm.Options{})
-	m.expect("local "+names("a", 180)+" for _, v in ipairs{1} do print(v + 1) end", "2")
-	for _, source := range []string{
-		"local " + names("a", 199) + " print(a1 + a2)",
-		fmt.Sprintf("local %s\nlocal function f() local %s return function() return {%[1]s, %[2]s} end end", names("a", 150), names("b", 150)),
-		"local x = 1 if x then " + strings.Repeat("x = x + 1 ", 30000) + "end",
+	defer debug.SetMaxStack(debug.SetMaxStack(1 << 29))
+	for name, body := range map[string]string{
+		"plain":      "return 1 + f()",
+		"a chain":    "return f()" + strings.Repeat(" + 1", 5000),
+		"loops":      strings.Repeat("for _ in next, {1} do ", 35) + "f()" + strings.Repeat(" end", 35),
+		"arguments":  "return " + strings.Repeat("type(", 90) + "f()" + strings.Repeat(")", 90),
+		"tables":     "return " + strings.Repeat("{", 90) + "f()" + strings.Repeat("}", 90),
+		"varargs":    "return 1 + f(1, ...)",
+		"metamethod": "return setmetatable({}, {__index = f}).x",
+		"gsub":       "return (('x'):gsub('x', f))",
 	} {
-		m.expectError(source, "the function is too large")
+		t.Run(name, func(t *testing.T) {
+			m := newMachine(t, vm.Options{})
+			m.expectError("local function f(...) "+body+" end f()", "stack overflow")
+			m.expectError("local function f(...) "+body+" end coroutine.wrap(f)()", "stack overflow")
+		})
 	}
+	const deep = "local function f(n) if n == 0 then return 0 end return 1 + f(n - 1) end "
+	newMachine(t, vm.Options{}).expect(deep+"print(f(190000), coroutine.wrap(f)(9900))", "190000\t9900")
 }

@@ -3,8 +3,6 @@ package vm
 import (
 	"errors"
 	"fmt"
-	"regexp"
-	"runtime/debug"
 	"strconv"
 	"strings"
 
@@ -12,7 +10,6 @@ import (
 
 	"gtr/dsl/diag"
 	"gtr/dsl/syntax"
-	"gtr/runtime/lua/vm/internal/lower"
 )
 
 // ErrInterrupted is wrapped by the error of a Call that Interrupt stopped.
@@ -23,7 +20,7 @@ type ExitError struct{ Status int }
 
 func (e *ExitError) Error() string { return "exit status " + strconv.Itoa(e.Status) }
 
-// A failure is a Lua error. It is raised as a Go panic, and caught by protect.
+// A failure is a Lua error. It is raised by a Go panic with the result of thrown, and caught by protect.
 type failure struct {
 	// A failure starts with one of these: a message that still needs its place, a Lua value that
 	// is passed on as it is, or a Go error.
@@ -48,7 +45,21 @@ type failure struct {
 
 	// These are set by locate, which also sets value.
 	located   bool
-	traceback []frame // the Lua frames, from level outwards
+	traceback []step // the Lua frames, from level outwards
+}
+
+// A step is what a failure keeps of a Lua function's frame, which later calls will reuse.
+type step struct {
+	*site
+	in *closure
+}
+
+func (f *failure) Error() string { return f.message }
+
+// thrown wraps a failure as gopher-lua's PCall expects. The dummy traceback keeps that from making
+// its own, which takes quadratic time.
+func (f *failure) thrown() *lua.ApiError {
+	return &lua.ApiError{Object: lua.LNil, StackTrace: "none", Cause: f}
 }
 
 // Raise raises an error that pcall can catch. If nothing catches it, Call returns it. A
@@ -56,7 +67,7 @@ type failure struct {
 // unchanged. Any other error becomes a *diag.Error that points at the call of the Go function.
 func Raise(_ *lua.LState, err error) {
 	_, exits := errors.AsType[*ExitError](err)
-	panic(&failure{cause: err, level: 1, fatal: exits || errors.Is(err, ErrInterrupted)})
+	panic((&failure{cause: err, level: 1, fatal: exits || errors.Is(err, ErrInterrupted)}).thrown())
 }
 
 // orRaise returns a Go call's result, or raises its error as Raise does.
@@ -69,25 +80,24 @@ func orRaise[T any](result T, err error) T {
 
 // Errorf raises an error that points at the call of the running Go function.
 func Errorf(_ *lua.LState, format string, args ...any) {
-	panic(&failure{message: fmt.Sprintf(format, args...), level: 1})
+	panic((&failure{message: fmt.Sprintf(format, args...), level: 1}).thrown())
 }
 
 // Unwind makes the innermost Call return err. No pcall stops it.
-func Unwind(_ *lua.LState, err error) { panic(&failure{cause: err, fatal: true}) }
+func Unwind(_ *lua.LState, err error) { panic((&failure{cause: err, fatal: true}).thrown()) }
 
 // Exit unwinds with an *ExitError.
 func Exit(L *lua.LState, status int) { Unwind(L, &ExitError{status}) }
 
-func raiseAtOperator(message string) { panic(&failure{message: message}) }
+func operatorError(message string) *lua.ApiError { return (&failure{message: message}).thrown() }
+
+func raiseAtOperator(message string) { panic(operatorError(message)) }
 
 // calledOperand is the operand number for the value that a call tried to call.
 const calledOperand = -1
 
 func operandFailure(action string, value lua.LValue, operand int) *failure {
-	return typeFailure(action, TypeName(value), operand)
-}
-
-func typeFailure(action, typeName string, operand int) *failure {
+	typeName := TypeName(value)
 	return &failure{
 		message:      "attempt to " + action + " a " + strings.ReplaceAll(typeName, "%", "%%") + " value%s",
 		namesOperand: true, operand: operand,
@@ -97,92 +107,42 @@ func typeFailure(action, typeName string, operand int) *failure {
 
 const stackOverflow = "stack overflow"
 
-// loweredNames matches the artefacts of lowering in gopher-lua's own messages: the made-up source
-// name and line, and the suffix that makes each variable's name unique.
-var loweredNames = regexp.MustCompile(`^(?:` + lower.SourceName + `:\d+:)? |@\d+\b`)
-
-// failureOf turns the value of a panic into a failure. L's stack must not have been unwound yet. A
-// panic that is not a Lua error is a bug in gtr.
-func failureOf(L *lua.LState, thrown any) *failure {
-	switch thrown := thrown.(type) {
-	case *failure:
-		return thrown
-	case *lua.ApiError:
-		if text, ok := thrown.Object.(lua.LString); ok {
-			return translate(L, string(text))
-		}
-		return &failure{value: thrown.Object, level: 1}
-	case string:
-		if thrown == "lua callstack overflow" {
-			return translate(L, " registry overflow")
-		}
-	}
-	return &failure{cause: &diag.InternalError{Problem: fmt.Sprint(thrown), Dump: string(debug.Stack())}, fatal: true}
+func errStackOverflow() *lua.ApiError {
+	return (&failure{message: stackOverflow, hint: "does a function call itself without end?"}).thrown()
 }
 
-// translate puts one of gopher-lua's messages into the words of Lua 5.4.
-func translate(L *lua.LState, message string) *failure {
-	message = loweredNames.ReplaceAllStringFunc(message, func(match string) string {
-		if match[0] == '@' && !strings.Contains(message, "bad argument #") {
-			return match
-		}
-		return ""
-	})
-	if rest, ok := strings.CutPrefix(message, "attempt to index a non-table object("); ok {
-		typeName, _, _ := strings.Cut(rest, ")")
-		return typeFailure("index", typeName, 0)
+// failureOf returns the failure in an error from PCall. A panic that is not a Lua error is a bug in
+// gtr.
+func failureOf(err error) *failure {
+	thrown, _ := err.(*lua.ApiError)          //nolint:errorlint // PCall does not wrap it
+	if f, ok := thrown.Cause.(*failure); ok { //nolint:errorlint // nor does thrown
+		return f
 	}
-	switch message {
-	case "attempt to call a non-function object":
-		return operandFailure("call", callee(L), calledOperand)
-	case "registry overflow":
-		return &failure{message: stackOverflow, hint: "does a function call itself without end?"}
-	case "too many recursions in gettable":
-		return &failure{message: "'__index' chain too long; possible loop"}
-	case "too many recursions in settable":
-		return &failure{message: "'__newindex' chain too long; possible loop"}
-	case "table index is nil":
-		return &failure{message: message}
-	}
-	return &failure{message: message, level: 1}
-}
-
-// callee returns the value that the running Lua function failed to call. gopher-lua's error does
-// not include it, so it is read from the register that the call instruction names.
-func callee(L *lua.LState) lua.LValue {
-	top, _ := L.GetStack(0)
-	if function := functionIn(L, top); !function.IsG {
-		for pc, instruction := range function.Proto.Code {
-			opcode, register := int(instruction>>26), int(instruction>>18&0xff)
-			if function.Proto.DbgSourcePositions[pc] == top.CurrentLine && (opcode == lua.OP_CALL || opcode == lua.OP_TAILCALL) {
-				_, value := L.GetLocal(top, register+1)
-				return value
-			}
-		}
-	}
-	return lua.LNil
+	return &failure{cause: &diag.InternalError{Problem: thrown.Object.String(), Dump: thrown.StackTrace}, fatal: true}
 }
 
 // maxTraceback is how many frames a failure keeps for its report.
 const maxTraceback = 12
 
-// locate finds where a failure happened, and builds the value that pcall returns. L's stack must
-// not have been unwound yet. Without withTraceback, it keeps only one frame.
-func (f *failure) locate(L *lua.LState, withTraceback bool) {
+// locate finds where a failure happened, and builds the value that pcall returns. The thread's frames
+// must not have been unwound yet. Without withTraceback, it keeps only one frame.
+func (f *failure) locate(t *thread, withTraceback bool) {
 	if f.located {
 		return
 	}
 	f.located = true
 	place, description, level := "", "", 0
-	for frame := range frames(L) {
-		if level == f.level && frame.source != nil {
-			place = frame.place()
+	for frame := range t.frames() {
+		if level == f.level && frame.closure != nil {
+			if f.value == nil {
+				place = frame.at.place()
+			}
 			if f.namesOperand {
-				description = f.describeOperand(frame)
+				description = f.describeOperand(frame.at, frame.closure.proto.def)
 			}
 		}
-		if level++; level > f.level && frame.source != nil {
-			if f.traceback = append(f.traceback, frame); !withTraceback || len(f.traceback) == maxTraceback {
+		if level++; level > f.level && frame.closure != nil {
+			if f.traceback = append(f.traceback, step{frame.at, frame.closure}); !withTraceback || len(f.traceback) == maxTraceback {
 				break
 			}
 		}
@@ -207,9 +167,9 @@ func (f *failure) locate(L *lua.LState, withTraceback bool) {
 
 // describeOperand finds the operand that caused the failure, points focus at it, and returns words
 // for it such as " (local 'x')".
-func (f *failure) describeOperand(at frame) string {
+func (f *failure) describeOperand(at *site, in *syntax.Function) string {
 	var operand syntax.Expr
-	switch node := at.site.Node.(type) {
+	switch node := at.node.(type) {
 	case *syntax.Index:
 		operand = node.Object
 	case *syntax.Unary:
@@ -217,46 +177,40 @@ func (f *failure) describeOperand(at frame) string {
 	case *syntax.Binary:
 		operands := []syntax.Expr{node.Left, node.Right}
 		if node.Op == syntax.Concat {
-			operands = lower.ConcatOperands(node)
+			operands = concatOperands(node)
 		}
 		operand = operands[max(f.operand, 0)]
-	case *syntax.GenericFor:
-		f.focus, f.hint = node.Values[0].Span(), "to walk a table, write pairs(t) or ipairs(t)"
-		return " (for iterator 'for iterator')"
+	case *syntax.Name:
+		operand = &syntax.Name{ExprAt: node.ExprAt, Name: "_ENV", Var: node.Env}
 	case *syntax.Call:
-		if operand = node.Func; node.Method != nil && f.operand == calledOperand {
-			f.nilExpr, f.focus = &syntax.Index{Object: node.Func, Key: node.Method}, node.Method.At
-			return " (method '" + node.Method.Value + "')"
-		}
-	default:
-		return ""
+		operand = node.Func
+	}
+	if f.operand != calledOperand {
+		f.pointAt(operand)
+		return variableWords(describe(operand, in))
+	}
+	if loop, ok := at.node.(*syntax.GenericFor); ok && at.event == "" {
+		f.focus, f.hint = loop.Values[0].Span(), "to walk a table, write pairs(t) or ipairs(t)"
+	} else if call, ok := at.node.(*syntax.Call); ok && call.Method != nil {
+		f.nilExpr, f.focus = &syntax.Index{Object: call.Func, Key: call.Method}, call.Method.At
+	} else if ok {
+		f.pointAt(operand)
+	}
+	return variableWords(at.callee(in))
+}
+
+func (f *failure) pointAt(operand syntax.Expr) {
+	if operand == nil {
+		return
 	}
 	if f.focus = operand.Span(); strings.Contains(f.message, " a nil value") {
 		f.nilExpr = operand
 	}
-	return describe(operand, at.source.Def)
 }
 
-func describe(e syntax.Expr, in *syntax.Function) string {
-	words := func(kind, name string) string { return " (" + kind + " '" + name + "')" }
-	switch e := e.(type) {
-	case *syntax.Paren:
-		return describe(e.Inner, in)
-	case *syntax.String:
-		return words("constant", e.Value)
-	case *syntax.Name:
-		switch {
-		case e.Var == nil:
-			return words("global", e.Name)
-		case e.Var.Owner == in:
-			return words("local", e.Name)
-		}
-		return words("upvalue", e.Name)
-	case *syntax.Index:
-		if key, ok := e.Key.(*syntax.String); ok {
-			return words("field", key.Value)
-		}
-		return words("field", "?")
+func variableWords(kind, name string) string {
+	if kind == "" {
+		return ""
 	}
-	return ""
+	return " (" + kind + " '" + name + "')"
 }

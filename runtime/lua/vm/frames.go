@@ -8,74 +8,100 @@ import (
 
 	"gtr/dsl/diag"
 	"gtr/dsl/syntax"
-	"gtr/runtime/lua/vm/internal/lower"
 )
 
-// A frame is one active call on a thread's stack.
-type frame struct {
-	function *lua.LFunction
-	source   *lower.Function // nil for a Go function
-	site     lower.Site
-}
-
-// maxFrames limits a walk of the stack. The walk takes quadratic time, since gopher-lua needs n
-// steps to reach the nth frame.
-const maxFrames = 1000
-
-// frames yields a thread's frames, innermost first. It leaves out those of helpers, which the
-// script did not call.
-func frames(L *lua.LState) iter.Seq[frame] {
-	return func(yield func(frame) bool) {
-		for level, count := 0, 0; count < maxFrames; level++ {
-			// In place of a frame that a tail call replaced, gopher-lua gives the outermost frame.
-			// That one is always a helper's, so it is skipped below.
-			record, ok := L.GetStack(level)
-			if !ok {
-				return
-			}
-			f := frame{function: functionIn(L, record)}
-			if !f.function.IsG {
-				f.source = lower.FunctionOf(f.function.Proto)
-				f.site = f.source.Chunk.Site(record.CurrentLine)
-			}
-			if isHelper(f.function) {
-				continue
-			}
-			if count++; !yield(f) {
-				return
-			}
+// frames yields a thread's frames, innermost first.
+func (t *thread) frames() iter.Seq[*frame] {
+	return func(yield func(*frame) bool) {
+		for f := t.frame; f != t.bottom && yield(f); {
+			f = f.caller
 		}
 	}
 }
 
-// functionIn returns a frame's function. As a side effect it sets record.CurrentLine.
-func functionIn(L *lua.LState, record *lua.Debug) *lua.LFunction {
-	function, _ := L.GetInfo("fl", record, nil)
-	return function.(*lua.LFunction)
-}
-
-func frameAt(L *lua.LState, level int64) (frame, bool) {
-	for f := range frames(L) {
+// frameAt returns nil if the stack has no such level. The innermost frame is level 0.
+func (t *thread) frameAt(level int64) *frame {
+	for f := range t.frames() {
 		if level == 0 {
-			return f, true
+			return f
 		}
 		level--
 	}
-	return frame{}, false
+	return nil
 }
 
-// span returns the source of the operation that a Lua frame is running.
-func (f frame) span() diag.Span {
-	if binary, ok := f.site.Node.(*syntax.Binary); ok {
-		return binary.OpAt
+func (f *frame) function() *lua.LFunction {
+	if f.closure != nil {
+		return &f.closure.function
 	}
-	return f.site.Node.Span()
+	return f.native
 }
 
-func (f frame) place() string { return placeOf(f.span()) }
+// span returns the part of the source that stands for an operation.
+func (s *site) span() diag.Span {
+	switch node := s.node.(type) {
+	case *syntax.Binary:
+		return node.OpAt
+	case *syntax.GenericFor:
+		return node.Values[0].Span()
+	}
+	return s.node.Span()
+}
+
+func (s *site) place() string { return placeOf(s.span()) }
 
 // placeOf returns the "file:line: " that Lua puts before an error message.
 func placeOf(at diag.Span) string { return at.File.Name + ":" + strconv.Itoa(at.Line()) + ": " }
+
+// callee says how an operation in a function names what it calls, as "local" and "f" do. Both are
+// empty if it has no name.
+func (s *site) callee(in *syntax.Function) (kind, name string) {
+	if s.event != "" {
+		return "metamethod", s.event[2:]
+	}
+	switch node := s.node.(type) {
+	case *syntax.GenericFor:
+		return "for iterator", "for iterator"
+	case *syntax.Call:
+		if node.Method != nil {
+			return "method", node.Method.Value
+		}
+		return describe(node.Func, in)
+	}
+	return "", ""
+}
+
+// name says how the caller has named a frame's function.
+func (f *frame) name() (kind, name string) {
+	if f.isTailCall || f.caller.closure == nil {
+		return "", ""
+	}
+	return f.caller.at.callee(f.caller.closure.proto.def)
+}
+
+// describe says what kind of variable an expression in a function is, and its name.
+func describe(e syntax.Expr, in *syntax.Function) (kind, name string) {
+	switch e := e.(type) {
+	case *syntax.Paren:
+		return describe(e.Inner, in)
+	case *syntax.String:
+		return "constant", e.Value
+	case *syntax.Name:
+		switch {
+		case e.Var == nil && e.Name != "_ENV":
+			return "global", e.Name
+		case e.Var != nil && e.Var.Owner == in:
+			return "local", e.Name
+		}
+		return "upvalue", e.Name
+	case *syntax.Index:
+		if key, ok := e.Key.(*syntax.String); ok {
+			return "field", key.Value
+		}
+		return "field", "?"
+	}
+	return "", ""
+}
 
 // A Site is the place in a script from which a Go function was called.
 type Site struct {
@@ -91,16 +117,15 @@ type Site struct {
 
 // CallSite returns the place from which the running Go function was called.
 func CallSite(L *lua.LState) Site {
-	level := 0
-	for f := range frames(L) {
-		if f.source == nil {
-			level++
+	t := threadOf(L)
+	for f := range t.frames() {
+		if f.closure == nil {
 			continue
 		}
-		site := Site{At: f.span()}
-		if level == 1 {
-			site.Call, _ = f.site.Node.(*syntax.Call)
-			site.Variable = f.site.Variable
+		site := Site{At: f.at.span()}
+		if f == t.frame.caller && f.at.event == "" {
+			site.Call, _ = f.at.node.(*syntax.Call)
+			site.Variable = f.at.variable
 		}
 		return site
 	}
@@ -131,41 +156,21 @@ func (s Site) argument(n int) syntax.Expr {
 	return s.Call.Args[n-1]
 }
 
-// callee returns the name of the function that a frame is calling, or "".
-func (f frame) callee() string {
-	call, _ := f.site.Node.(*syntax.Call)
-	return calleeName(call)
-}
-
-func calleeName(call *syntax.Call) string {
-	if call == nil {
-		return ""
-	}
-	if call.Method != nil {
-		return call.Method.Value
-	}
-	return lower.LastName(call.Func)
-}
-
 // calledName returns the name by which the running Go function was called.
-func calledName(L *lua.LState, site Site) (name string, isMethod bool) {
-	if name := calleeName(site.Call); name != "" {
-		return name, site.Call.Method != nil
+func (t *thread) calledName() (name string, isMethod bool) {
+	if kind, name := t.frame.name(); name != "" {
+		return name, kind == "method"
 	}
-	running, _ := frameAt(L, 0)
-	if name, ok := globalName(L.G.Global, running.function); ok {
+	if name, ok := t.vm.BuiltinName(t.frame.function()); ok {
 		return name, false
 	}
 	return "?", false
 }
 
-// BuiltinName returns the name of a Go function among the globals, such as "print" or "os.time".
+// BuiltinName returns the name of a function among the globals, such as "print" or "os.time". That is
+// the name that was defined first, so a script's own alias is not chosen.
 func (v *VM) BuiltinName(function *lua.LFunction) (string, bool) {
-	return globalName(v.L.G.Global, function)
-}
-
-// globalName returns the name that was defined first, so a script's own alias is not chosen.
-func globalName(globals *lua.LTable, function *lua.LFunction) (string, bool) {
+	globals := v.L.G.Global
 	for name, value := range Each(globals) {
 		if value == function {
 			return name.String(), true

@@ -2,7 +2,6 @@ package vm
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"io"
 	"os"
@@ -12,8 +11,8 @@ import (
 
 // An interruption holds the requests that other goroutines make of the one that runs Lua.
 type interruption struct {
-	// requested says that one of the other two may be set. It is checked before each instruction,
-	// so that the usual case costs a single load.
+	// requested says that one of the other two may be set. It is checked at each call and each
+	// turn of a loop, so that the usual case costs a single load.
 	requested    atomic.Bool
 	interrupted  atomic.Bool
 	interjection atomic.Pointer[func()]
@@ -26,7 +25,7 @@ func (v *VM) Interrupt() {
 	v.requested.Store(true)
 }
 
-// Interject makes the VM's goroutine call do at the next Lua instruction, or while Lua code waits.
+// Interject makes the VM's goroutine call do at the next call or turn of a loop, or while Lua code waits.
 // Only one such function can be pending: a later one replaces it.
 func (v *VM) Interject(do func()) {
 	v.interjection.Store(&do)
@@ -49,21 +48,27 @@ func (v *VM) checkInterrupt() bool {
 
 // poll handles pending requests, and raises ErrInterrupted if the Call has been interrupted.
 func (v *VM) poll() {
-	if v.requested.Load() && v.checkInterrupt() {
-		panic(&failure{cause: ErrInterrupted, fatal: true})
+	if v.requested.Load() {
+		v.answer()
 	}
 }
 
-// An interrupter is a context whose Done method polls the VM. gopher-lua calls that method before
-// each instruction, and offers no other hook.
-type interrupter struct {
-	context.Context
-	vm *VM
+// poll is the VM's poll, for a place in a Lua function.
+func (f *frame) poll(at *site) {
+	if f.thread.vm.requested.Load() {
+		f.answerAt(at)
+	}
 }
 
-func (c *interrupter) Done() <-chan struct{} {
-	c.vm.poll()
-	return nil
+func (f *frame) answerAt(at *site) {
+	f.at = at
+	f.thread.vm.answer()
+}
+
+func (v *VM) answer() {
+	if v.checkInterrupt() {
+		panic((&failure{cause: ErrInterrupted, fatal: true}).thrown())
+	}
 }
 
 // pollInterval is how often a waiting script checks for an interrupt.
@@ -85,8 +90,8 @@ func inBackground[T any](call func() (T, error)) <-chan asyncResult[T] {
 	return done
 }
 
-// await waits for a result, or returns ErrInterrupted. The interrupt stays pending, so the next
-// Lua instruction raises it.
+// await waits for a result, or returns ErrInterrupted. The interrupt stays pending, so it is
+// raised when the Go function returns.
 func await[T any](v *VM, done <-chan asyncResult[T]) (value T, err error) {
 	for {
 		select {

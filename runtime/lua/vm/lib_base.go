@@ -12,19 +12,19 @@ import (
 
 func (v *VM) openBase() {
 	globals := v.L.G.Global
-	next, nextItem := v.L.NewFunction(baseNext), v.L.NewFunction(baseNextItem)
+	v.next, v.nextItem = v.L.NewFunction(baseNext), v.L.NewFunction(baseNextItem)
 	v.install(globals, library{
-		"assert": baseAssert, "error": baseError, "pcall": v.pcall, "xpcall": v.xpcall,
-		"print": v.print, "warn": v.newWarn(), "collectgarbage": collectGarbage,
+		"assert": baseAssert, "error": baseError, "pcall": pcall, "xpcall": xpcall,
+		"print": v.print, "warn": v.newWarn(), "collectgarbage": v.newCollectGarbage(),
 		"load": v.load, "loadfile": v.loadfile, "dofile": v.dofile, "require": v.require,
 		"getmetatable": getMetatable, "setmetatable": setMetatable,
 		"select": baseSelect, "tonumber": baseToNumber,
 		"tostring": func(L *lua.LState) int { return pushString(L, ToString(L, checkAny(L, 1))) },
-		"type":     func(L *lua.LState) int { return pushString(L, basicType(checkAny(L, 1))) },
-		"rawequal": func(L *lua.LState) int { return pushBool(L, checkAny(L, 1) == checkAny(L, 2)) },
-		"rawget":   func(L *lua.LState) int { return push(L, CheckTable(L, 1).RawGet(checkAny(L, 2))) },
+		"type":     func(L *lua.LState) int { return push(L, typeNames[checkAny(L, 1).Type()]) },
+		"rawequal": func(L *lua.LState) int { return pushBool(L, rawEqual(unbox(checkAny(L, 1)), unbox(checkAny(L, 2)))) },
+		"rawget":   func(L *lua.LState) int { return push(L, RawGet(CheckTable(L, 1), checkAny(L, 2))) },
 		"rawset": func(L *lua.LState) int {
-			rawStore(CheckTable(L, 1), checkAny(L, 2), checkAny(L, 3))
+			RawSet(CheckTable(L, 1), checkAny(L, 2), checkAny(L, 3))
 			return push(L, L.Get(1))
 		},
 		"rawlen": func(L *lua.LState) int {
@@ -34,31 +34,43 @@ func (v *VM) openBase() {
 			return pushInt(L, Length(check[*lua.LTable](L, 1, "table or string")))
 		},
 		"pairs": func(L *lua.LState) int {
-			if method := L.GetMetaField(checkAny(L, 1), "__pairs"); method != lua.LNil {
-				invoke(L, push(L, method, L.Get(1))-1, 3)
+			if method := metaField(L, checkAny(L, 1), "__pairs"); method != lua.LNil {
+				Invoke(L, push(L, method, L.Get(1))-1, 3)
 				return 3
 			}
-			return push(L, next, CheckTable(L, 1), lua.LNil)
+			return push(L, v.next, CheckTable(L, 1), lua.LNil)
 		},
 		"ipairs": func(L *lua.LState) int {
 			if checkAny(L, 1) == lua.LNil {
 				typeError(L, 1, "table")
 			}
-			return push(L, nextItem, L.Get(1), Int(0))
+			return push(L, v.nextItem, L.Get(1), Int(0))
 		},
 	})
-	globals.RawSetString("next", next)
+	globals.RawSetString("next", v.next)
 	globals.RawSetString("_G", globals)
 	globals.RawSetString("_VERSION", lua.LString("Lua 5.4"))
 	v.modules.loaded.RawSetString("_G", globals)
 }
 
-func baseNext(L *lua.LState) int {
-	key, value := Next(CheckTable(L, 1), L.Get(2))
-	if key == lua.LNil {
-		return push(L, key)
+// typeNames has what type() gives for each type.
+var typeNames = func() (names [lua.LTChannel + 1]lua.LValue) {
+	for kind := range names {
+		names[kind] = lua.LString(lua.LValueType(kind).String())
 	}
-	return push(L, key, value)
+	return names
+}()
+
+func baseNext(L *lua.LState) int {
+	position, ok := cursorAt(CheckTable(L, 1), unbox(L.Get(2)))
+	if !ok {
+		raiseAtOperator("invalid key to 'next'")
+	}
+	key, value := position.next()
+	if isNil(value) {
+		return push(L, value)
+	}
+	return push(L, key.box(), value)
 }
 
 func baseNextItem(L *lua.LState) int {
@@ -77,14 +89,14 @@ func baseAssert(L *lua.LState) int {
 	if L.GetTop() == 1 {
 		RaiseFault(L, "assertion failed!")
 	}
-	panic(thrownValue(L, L.Get(2), 1))
+	panic(thrownValue(L, L.Get(2), 1).thrown())
 }
 
-func baseError(L *lua.LState) int { panic(thrownValue(L, L.Get(1), OptInt(L, 2, 1))) }
+func baseError(L *lua.LState) int { panic(thrownValue(L, L.Get(1), OptInt(L, 2, 1)).thrown()) }
 
 func thrownValue(L *lua.LState, value lua.LValue, level int64) *failure {
 	if text, ok := value.(lua.LString); ok && level > 0 {
-		if caller, _ := frameAt(L, level); caller.source != nil {
+		if caller := threadOf(L).frameAt(level); caller != nil && caller.closure != nil {
 			return &failure{message: string(text), level: int(level), fault: true}
 		}
 	}
@@ -121,41 +133,62 @@ func (v *VM) newWarn() lua.LGFunction {
 	}
 }
 
-func collectGarbage(L *lua.LState) int {
-	switch checkOption(L, 1, "collect", "collect", "step", "count", "isrunning", "stop", "restart",
-		"incremental", "generational", "setpause", "setstepmul") {
-	case "collect":
-		runtime.GC()
-	case "count":
-		var stats runtime.MemStats
-		runtime.ReadMemStats(&stats)
-		return push(L, Float(float64(stats.HeapAlloc)/1024))
-	case "step", "isrunning":
-		return push(L, lua.LTrue)
-	case "incremental", "generational":
-		return pushString(L, "incremental")
+// newCollectGarbage returns collectgarbage. Go's collector serves all of gtr, so a script cannot stop
+// or tune it. The settings are only remembered.
+func (v *VM) newCollectGarbage() lua.LGFunction {
+	mode, isRunning := "incremental", true
+	return func(L *lua.LState) int {
+		switch option := checkOption(L, 1, "collect", "collect", "step", "count", "isrunning", "stop", "restart",
+			"incremental", "generational", "setpause", "setstepmul"); option {
+		case "collect":
+			v.thread.releaseFrames()
+			runtime.GC()
+		case "count":
+			var stats runtime.MemStats
+			runtime.ReadMemStats(&stats)
+			return push(L, Float(float64(stats.HeapAlloc)/1024))
+		case "stop", "restart":
+			isRunning = option == "restart"
+		case "step", "isrunning":
+			return pushBool(L, isRunning || option == "step")
+		case "incremental", "generational":
+			mode, option = option, mode
+			return pushString(L, option)
+		}
+		return pushInt(L, 0)
 	}
-	return pushInt(L, 0)
 }
 
 func getMetatable(L *lua.LState) int {
-	switch value := checkAny(L, 1).(type) {
-	case wideInt, Pointer:
-		return push(L, lua.LNil)
-	default:
-		return push(L, L.GetMetatable(value))
+	meta := threadOf(L).vm.metatableOf(checkAny(L, 1))
+	if shown := fieldOf(meta, "__metatable"); !isNil(shown) {
+		return push(L, shown)
 	}
+	return push(L, orNil(meta))
+}
+
+func orNil(t *lua.LTable) lua.LValue {
+	if t == nil {
+		return lua.LNil
+	}
+	return t
+}
+
+// checkMetatable returns argument 2, which must be a table or nil.
+func checkMetatable(L *lua.LState) *lua.LTable {
+	meta, ok := L.Get(2).(*lua.LTable)
+	if !ok && (!isNil(L.Get(2)) || L.GetTop() < 2) {
+		typeError(L, 2, "nil or table")
+	}
+	return meta
 }
 
 func setMetatable(L *lua.LState) int {
-	t := CheckTable(L, 1)
-	if _, ok := L.Get(2).(*lua.LTable); !ok && (L.Get(2) != lua.LNil || L.GetTop() < 2) {
-		typeError(L, 2, "nil or table")
-	}
-	if L.GetMetaField(t, "__metatable") != lua.LNil {
+	t, meta := CheckTable(L, 1), checkMetatable(L)
+	if !isNil(metaField(L, t, "__metatable")) {
 		Errorf(L, "cannot change a protected metatable")
 	}
-	t.Metatable = L.Get(2)
+	setMetatableOf(t, meta)
 	return push(L, t)
 }
 

@@ -3,11 +3,15 @@ package vm
 import (
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 	"time"
 
 	lua "github.com/yuin/gopher-lua"
 )
+
+// dateOffsets has what C subtracts from a field of a date, before it must fit 32 bits.
+var dateOffsets = map[string]int64{"year": 1900, "month": 1}
 
 func osTime(L *lua.LState) int {
 	if L.Get(1) == lua.LNil {
@@ -25,7 +29,7 @@ func osTime(L *lua.LState) int {
 			return fallback
 		case !whole:
 			Errorf(L, "field '%s' is not an integer", name)
-		case n < math.MinInt32 || n > math.MaxInt32:
+		case n-dateOffsets[name] < math.MinInt32 || n-dateOffsets[name] > math.MaxInt32:
 			Errorf(L, "field '%s' is out-of-bound", name)
 		}
 		return int(n)
@@ -65,29 +69,70 @@ func setDate(L *lua.LState, date *lua.LTable, t time.Time) {
 
 func osDate(L *lua.LState) int {
 	const farthest = 1 << 55 // C's years have 32 bits
-	layout, universal := strings.CutPrefix(optString(L, 1, "%c"), "!")
+	layout := optString(L, 1, "%c")
+	if _, whole := ToInt(L.Get(2)); isNumber(L.Get(2)) && !whole {
+		f := argumentFailure(L, 2, "number has no integer representation")
+		f.hint = `os.date takes whole seconds; for a time from now() or an event, write strftime("%T.%f", e.time)`
+		panic(f.thrown())
+	}
 	seconds := OptInt(L, 2, time.Now().Unix())
 	if seconds < -farthest || seconds > farthest {
 		Errorf(L, "date result cannot be represented in this installation")
 	}
-	t := time.Unix(seconds, 0)
-	if universal {
-		t = t.In(time.FixedZone("GMT", 0))
-	}
+	layout, t := inZone(layout, time.Unix(seconds, 0))
 	if layout == "*t" {
 		date := NewTable(0, 9)
 		setDate(L, date, t)
 		return push(L, date)
 	}
-	return pushString(L, strftime(L, layout, t))
+	return pushString(L, strftime(L, layout, t, false))
 }
 
-func strftime(L *lua.LState, layout string, t time.Time) string {
+// inZone applies a layout's leading "!", which asks for universal time.
+func inZone(layout string, t time.Time) (string, time.Time) {
+	layout, universal := strings.CutPrefix(layout, "!")
+	if universal {
+		t = t.In(time.FixedZone("GMT", 0))
+	}
+	return layout, t
+}
+
+// FormatTime formats a time by the layout in a Go function's first argument. That is as for os.date,
+// with these added: %s for Unix seconds, %f for microseconds, %N for nanoseconds, and %1N to %9N for that
+// many digits of the second.
+func FormatTime(L *lua.LState, t time.Time) string {
+	layout, t := inZone(CheckString(L, 1), t)
+	return strftime(L, layout, t, true)
+}
+
+// addedPart formats the conversion that starts a layout if it is one that FormatTime adds, and returns
+// its length.
+func addedPart(layout string, t time.Time) (part string, length int) {
+	fraction := func(digits byte) string { return strconv.Itoa(1e9 + t.Nanosecond())[1 : 1+digits] }
+	switch {
+	case strings.HasPrefix(layout, "s"):
+		return strconv.FormatInt(t.Unix(), 10), 1
+	case strings.HasPrefix(layout, "f"):
+		return fraction(6), 1
+	case strings.HasPrefix(layout, "N"):
+		return fraction(9), 1
+	case len(layout) > 1 && layout[0] >= '1' && layout[0] <= '9' && layout[1] == 'N':
+		return fraction(layout[0] - '0'), 2
+	}
+	return "", 0
+}
+
+func strftime(L *lua.LState, layout string, t time.Time, extended bool) string {
 	var text strings.Builder
 	for {
 		literal, rest, found := strings.Cut(layout, "%")
 		if text.WriteString(literal); !found {
 			return text.String()
+		}
+		if part, length := addedPart(rest, t); extended && length > 0 {
+			text.WriteString(part)
+			layout = rest[length:]
+			continue
 		}
 		// In the C locale, the modifiers E and O change nothing.
 		layout = rest
@@ -117,9 +162,9 @@ func datePart(L *lua.LState, conversion byte, t time.Time) string {
 	sinceSunday, sinceMonday := int(t.Weekday()), (int(t.Weekday())+6)%7
 	switch conversion {
 	case 'c':
-		return strftime(L, "%a %b %e %T %Y", t)
+		return strftime(L, "%a %b %e %T %Y", t, false)
 	case 'F':
-		return strftime(L, "%Y-%m-%d", t)
+		return strftime(L, "%Y-%m-%d", t, false)
 	case 'Y':
 		return fmt.Sprint(t.Year())
 	case 'G':

@@ -9,14 +9,13 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gtr/dsl/diag"
-	"gtr/runtime/lua/vm/internal/lower"
 )
 
-// openDebug provides the parts of the debug library that ordinary modules rely on.
+// openDebug provides the debug library, apart from hooks.
 func (v *VM) openDebug() {
 	v.module("debug", library{
-		"traceback": v.traceback, "getinfo": v.getInfo,
-		"getupvalue": getUpvalue, "setupvalue": setUpvalue,
+		"traceback": v.traceback, "getinfo": getInfo, "getlocal": getLocal, "setlocal": setLocal,
+		"getupvalue": getUpvalue, "setupvalue": setUpvalue, "upvalueid": upvalueID, "upvaluejoin": upvalueJoin,
 		// There are no hooks, but some modules save and clear the hook before they run code.
 		"gethook": func(L *lua.LState) int { return push(L, lua.LNil) },
 		"sethook": func(L *lua.LState) int {
@@ -24,43 +23,41 @@ func (v *VM) openDebug() {
 			checkArg(L, L.Get(1) == lua.LNil, 1, "hooks are not supported")
 			return 0
 		},
-		"getmetatable": func(L *lua.LState) int {
-			switch value := checkAny(L, 1).(type) {
-			case *lua.LTable:
-				return push(L, value.Metatable)
-			case *lua.LUserData:
-				return push(L, value.Metatable)
-			}
-			return getMetatable(L)
+		// Only a module in C could make a userdata that has user values.
+		"getuservalue": func(L *lua.LState) int { return push(L, lua.LNil) },
+		"setuservalue": func(L *lua.LState) int {
+			check[*lua.LUserData](L, 1, "userdata")
+			return push(L, lua.LNil)
 		},
+		"getregistry":  func(L *lua.LState) int { return push(L, L.G.Registry) },
+		"getmetatable": func(L *lua.LState) int { return push(L, orNil(v.metatableOf(checkAny(L, 1)))) },
 		"setmetatable": func(L *lua.LState) int {
-			if L.Get(2) != lua.LNil {
-				check[*lua.LTable](L, 2, "nil or table")
+			value, meta := L.Get(1), checkMetatable(L)
+			checkArg(L, value.Type() != lua.LTUserData, 1, "its metatable cannot be changed")
+			if table, ok := value.(*lua.LTable); ok {
+				setMetatableOf(table, meta)
+			} else {
+				v.typeMetatables[value.Type()] = meta
 			}
-			switch L.Get(1).(type) {
-			case wideInt, Pointer, *lua.LUserData:
-				ArgError(L, 1, "its metatable cannot be changed")
-			}
-			L.SetMetatable(L.Get(1), L.Get(2))
-			return push(L, L.Get(1))
+			return push(L, value)
 		},
 	})
 }
 
-// takeThread removes the optional first argument, a coroutine, and returns its state. That is nil
-// if the coroutine has not started or has ended. Without such an argument it returns L.
-func takeThread(L *lua.LState) *lua.LState {
+// takeThread removes the optional first argument, a coroutine, and returns it or else the running
+// thread.
+func takeThread(L *lua.LState) *thread {
 	c, ok := L.Get(1).(*coroutine)
 	if !ok {
-		return L
+		return threadOf(L)
 	}
 	L.Remove(1)
-	return c.state
+	return c.thread
 }
 
 func (v *VM) traceback(L *lua.LState) int {
-	const mostLines = 20
-	state := takeThread(L)
+	const firstLevels, lastLevels = 10, 11
+	t := takeThread(L)
 	message, isText := toText(L.Get(1))
 	if isText {
 		message += "\n"
@@ -68,88 +65,76 @@ func (v *VM) traceback(L *lua.LState) int {
 		return push(L, L.Get(1))
 	}
 	skip := OptInt(L, 2, 1)
-	if state != L {
+	if t != v.thread {
 		skip = OptInt(L, 2, 0)
 	}
+	frames := slices.Collect(t.frames())
+	frames = frames[min(uint64(skip), uint64(len(frames))):]
 	lines := []string{message + "stack traceback:"}
-	if state == nil {
-		return pushString(L, lines[0])
-	}
-	var shown []frame
-	for f := range frames(state) {
-		if skip--; skip >= 0 {
-			continue
+	for i := 0; i < len(frames); i++ {
+		if skipped := len(frames) - firstLevels - lastLevels; i == firstLevels && skipped > 1 {
+			lines, i = append(lines, fmt.Sprintf("...\t(skipping %d levels)", skipped)), i+skipped
 		}
-		if shown = append(shown, f); len(shown) > mostLines {
-			break
+		if lines = append(lines, v.describeFrame(frames[i])); frames[i].isTailCall {
+			lines = append(lines, "(...tail calls...)")
 		}
-	}
-	shown = append(shown, frame{})
-	for i, f := range shown[:min(len(shown)-1, mostLines)] {
-		lines = append(lines, v.describeFrame(f, shown[i+1]))
-	}
-	if len(shown) > mostLines+1 {
-		lines = append(lines, "...")
 	}
 	return pushString(L, strings.Join(lines, "\n\t"))
 }
 
-func (v *VM) describeFrame(f, caller frame) string {
-	if f.source == nil {
-		if name, ok := v.BuiltinName(f.function); ok {
-			return "[C]: in function '" + name + "'"
-		}
-		return "[C]: in ?"
+func (v *VM) describeFrame(f *frame) string {
+	place := "[C]: "
+	if f.closure != nil {
+		place = f.at.place()
 	}
-	switch def, name := f.source.Def, cmp.Or(f.source.Def.Name, caller.callee()); {
-	case def == f.source.Chunk.Def:
-		return f.place() + "in main chunk"
-	case name != "":
-		return f.place() + "in function '" + name + "'"
-	default:
-		return fmt.Sprintf("%sin function <%s:%d>", f.place(), def.At.File.Name, def.At.Line())
+	if name, ok := v.BuiltinName(f.function()); ok {
+		return place + "in function '" + name + "'"
 	}
+	switch kind, name := f.name(); {
+	case kind != "":
+		return place + "in " + kind + " '" + name + "'"
+	case f.closure == nil:
+		return place + "in ?"
+	case f.closure.proto.def == f.closure.proto.chunk.def:
+		return place + "in main chunk"
+	}
+	at := f.closure.proto.def.At
+	return fmt.Sprintf("%sin function <%s:%d>", place, at.File.Name, at.Line())
 }
 
 // getInfo is debug.getinfo. It ignores the argument that selects fields, and fills in all that it
 // knows.
-func (v *VM) getInfo(L *lua.LState) int {
-	state := takeThread(L)
+func getInfo(L *lua.LState) int {
+	t := takeThread(L)
 	function, byValue := L.Get(1).(*lua.LFunction)
-	line, name := -1, ""
+	line, kind, name, isTailCall := -1, "", "", false
 	if !byValue {
-		level := CheckInt(L, 1)
-		if state == nil || level < 0 {
+		f := t.frameAt(CheckInt(L, 1))
+		if f == nil {
 			return push(L, lua.LNil)
 		}
-		f, found := frameAt(state, level)
-		if !found {
-			return push(L, lua.LNil)
+		if function, isTailCall = f.function(), f.isTailCall; f.closure != nil {
+			line = f.at.span().Line()
 		}
-		if function = f.function; f.source != nil {
-			line = f.span().Line()
-		}
-		caller, _ := frameAt(state, level+1)
-		name = caller.callee()
+		kind, name = f.name()
 	}
-	info := NewTable(0, 12)
+	info := NewTable(0, 13)
 	text := func(key, value string) { info.RawSetString(key, lua.LString(value)) }
 	count := func(key string, n int) { info.RawSetString(key, Int(int64(n))) }
-	what, source, shortSource, first, last, params, captures, vararg := "C", "=[C]", "[C]", -1, -1, 0, 0, true
+	what, source, shortSource, first, last, params, upvalues, vararg := "C", "=[C]", "[C]", -1, -1, 0, 0, true
 	if name != "" {
 		text("name", name)
 	}
-	text("namewhat", "")
-	if !function.IsG {
-		lowered := lower.FunctionOf(function.Proto)
-		def := lowered.Def
+	if c := closureOf(function); c != nil {
+		def := c.proto.def
 		end := diag.Span{File: def.At.File, Start: def.At.End, End: def.At.End}
-		what, source, shortSource, first, last = "Lua", "@"+end.File.Name, end.File.Name, def.At.Line(), end.Line()
-		params, captures, vararg = len(def.Params), len(def.Captures), def.IsVararg
-		if def == lowered.Chunk.Def {
+		what, source, shortSource, first, last = "Lua", cmp.Or(c.proto.chunk.source, "@"+end.File.Name), end.File.Name, def.At.Line(), end.Line()
+		params, upvalues, vararg = len(def.Params), len(c.cells), def.IsVararg
+		if def == c.proto.chunk.def {
 			what, first, last = "main", 0, 0
 		}
 	}
+	text("namewhat", kind)
 	text("what", what)
 	text("source", source)
 	text("short_src", shortSource)
@@ -157,61 +142,9 @@ func (v *VM) getInfo(L *lua.LState) int {
 	count("linedefined", first)
 	count("lastlinedefined", last)
 	count("nparams", params)
-	count("nups", captures)
+	count("nups", upvalues)
 	info.RawSetString("isvararg", lua.LBool(vararg))
+	info.RawSetString("istailcall", lua.LBool(isTailCall))
 	info.RawSetString("func", function)
 	return push(L, info)
-}
-
-// checkUpvalue returns the function in argument 1, and the index in its Captures of the upvalue
-// that argument 2 numbers, or -1. If the function uses globals, _ENV counts as a last upvalue with
-// the index len(Captures).
-func checkUpvalue(L *lua.LState) (*lua.LFunction, Closure, int) {
-	function, n := CheckFunction(L, 1), CheckInt(L, 2)-1
-	closure, isLua := ClosureOf(function)
-	if !isLua || n < 0 || n >= int64(len(closure.Def.Captures)+min(len(closure.Def.Globals), 1)) {
-		return function, closure, -1
-	}
-	return function, closure, int(n)
-}
-
-func getUpvalue(L *lua.LState) int {
-	function, closure, i := checkUpvalue(L)
-	switch {
-	case i < 0:
-		return 0
-	case i == len(closure.Def.Captures):
-		return push(L, lua.LString(lower.EnvName), environmentOf(function))
-	}
-	variable := closure.Def.Captures[i]
-	return push(L, lua.LString(variable.Name), closure.Captures[variable])
-}
-
-func setUpvalue(L *lua.LState) int {
-	value := checkAny(L, 3)
-	function, closure, i := checkUpvalue(L)
-	switch {
-	case i < 0:
-		return 0
-	case i == len(closure.Def.Captures):
-		setEnvironment(function, value)
-		return pushString(L, lower.EnvName)
-	}
-	variable := closure.Def.Captures[i]
-	if slot := upvalue(function, lower.NameOf(variable)); lower.InCell(variable) {
-		Set(L, slot.Value(), Int(1), value)
-	} else {
-		slot.SetValue(value)
-	}
-	return pushString(L, variable.Name)
-}
-
-// setEnvironment changes the environment of one function, and so of the closures that it creates
-// from now on.
-func setEnvironment(function *lua.LFunction, env lua.LValue) {
-	function.Env = asEnvironment(env)
-	if i := slices.Index(function.Proto.DbgUpvalues, lower.EnvName); i >= 0 {
-		function.Upvalues[i] = &lua.Upvalue{}
-		function.Upvalues[i].SetValue(List(env))
-	}
 }

@@ -2,6 +2,7 @@ package vm
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"io"
 	"slices"
@@ -11,13 +12,14 @@ import (
 )
 
 func (v *VM) fileMetatable() *lua.LTable {
-	meta := v.install(NewTable(0, 4), library{
-		"__close": func(L *lua.LState) int {
-			if f := toFile(L.Get(1)); f != nil && !f.closed {
-				closeFile(L)
-			}
-			return 0
-		},
+	release := func(L *lua.LState) int {
+		if f := toFile(L.Get(1)); f == nil || !f.closed {
+			closeFile(L)
+		}
+		return 0
+	}
+	meta := v.install(NewTable(0, 5), library{
+		"__close": release, "__gc": release,
 		"__tostring": func(L *lua.LState) int {
 			if f := toFile(L.Get(1)); f != nil && f.closed {
 				return pushString(L, "file (closed)")
@@ -86,14 +88,22 @@ func closeFile(L *lua.LState) int {
 
 // write writes the arguments from index first on. Its result on success is self.
 func write(L *lua.LState, f *file, first int, self lua.LValue) int {
-	var text strings.Builder
+	var text []byte
 	for n := first; n <= L.GetTop(); n++ {
 		if !joinable(L.Get(n)) {
 			typeError(L, n, "string")
 		}
-		text.WriteString(joinedText(L.Get(n)))
+		text = appendWritten(text, unbox(L.Get(n)))
 	}
-	return pushFileResult(L, f.write(text.String()), "", self)
+	return pushFileResult(L, f.write(string(text)), "", self)
+}
+
+// appendWritten differs from concatenation in a whole float, to which Lua 5.4's io.write adds no ".0".
+func appendWritten(text []byte, value register) []byte {
+	if text = appendJoinable(text, value); value.isFloat() {
+		return bytes.TrimSuffix(text, []byte(".0"))
+	}
+	return text
 }
 
 // read pushes a value for each format from index first on, and stops after the first that fails.
@@ -157,6 +167,8 @@ func readOne(L *lua.LState, reader *bufio.Reader, n int) (lua.LValue, error) {
 // lineReader returns the iterator of io.lines and file:lines, for the formats from argument 2 on.
 // If closes is set, the iterator closes the file at its end.
 func lineReader(L *lua.LState, value lua.LValue, closes bool) lua.LValue {
+	const maxFormats = 250
+	checkArg(L, L.GetTop()-1 <= maxFormats, maxFormats+2, "too many arguments")
 	formats := popFrom(L, 2)
 	return L.NewFunction(func(L *lua.LState) int {
 		f := toFile(value)

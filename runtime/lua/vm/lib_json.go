@@ -2,6 +2,7 @@ package vm
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"math"
@@ -35,7 +36,7 @@ func (v *VM) openJSON(L *lua.LState) int {
 				L.Insert(NewTable(0, 0), 1)
 			}
 			t := CheckTable(L, 1)
-			t.Metatable = m.arrayMeta
+			setMetatableOf(t, m.arrayMeta)
 			return push(L, t)
 		},
 	})
@@ -103,7 +104,7 @@ func (e *jsonEncoder) value(value lua.LValue) {
 		e.text.Write(digits)
 	case value.Type() == lua.LTBool:
 		e.text.WriteString(value.String())
-	case isTable, e.L.GetMetaField(value, "__pairs") != lua.LNil:
+	case isTable, metaField(e.L, value, "__pairs") != lua.LNil:
 		e.container(value)
 	default:
 		e.quote(e.textOf(value, "a "+TypeName(value)))
@@ -113,7 +114,7 @@ func (e *jsonEncoder) value(value lua.LValue) {
 // textOf converts a value such as a pointer or a stack to a string. It refuses an object that has
 // no __tostring.
 func (e *jsonEncoder) textOf(value lua.LValue, what string) string {
-	if address(value) != "" && e.L.GetMetaField(value, "__tostring") == lua.LNil {
+	if address(value) != "" && metaField(e.L, value, "__tostring") == lua.LNil {
 		e.refuse(what)
 	}
 	return ToString(e.L, value)
@@ -131,9 +132,15 @@ type member struct {
 	name       string
 }
 
+// index returns 0 for a key that is not an integer.
+func (m member) index() int64 {
+	n, _ := ToInt(m.key)
+	return n
+}
+
 // members returns the keys and values that pairs would give.
 func (e *jsonEncoder) members(container lua.LValue) (members []member) {
-	method := e.L.GetMetaField(container, "__pairs")
+	method := metaField(e.L, container, "__pairs")
 	if method == lua.LNil {
 		for key, value := range Each(container.(*lua.LTable)) {
 			members = append(members, member{key: key, value: value})
@@ -157,14 +164,13 @@ func (e *jsonEncoder) container(container lua.LValue) {
 	}
 	members := e.members(container)
 	t, isTable := container.(*lua.LTable)
-	marked := isTable && t.Metatable == e.arrayMeta
+	marked := isTable && Metatable(t) == e.arrayMeta
 	isArray := (marked || len(members) > 0) && !slices.ContainsFunc(members, func(m member) bool {
-		index, _ := ToInt(m.key)
-		return index < 1 || index > int64(len(members))
+		return m.index() < 1 || m.index() > int64(len(members))
 	})
 	brackets := "[]"
 	if isArray {
-		slices.SortFunc(members, func(a, b member) int { order, _ := compare(a.key, b.key); return order })
+		slices.SortFunc(members, func(a, b member) int { return cmp.Compare(a.index(), b.index()) })
 	} else if marked {
 		e.refuse("an array whose keys are not 1 to n")
 	} else {
@@ -244,9 +250,9 @@ func (m *jsonModule) nextContainer(decoder *json.Decoder, isArray bool) lua.LVal
 		case item == nil:
 			return t
 		case isArray:
-			t.RawSetInt(index, item)
+			setItem(t, index, item)
 		default:
-			t.RawSet(item, m.next(decoder))
+			RawSet(t, item, m.next(decoder))
 		}
 	}
 }

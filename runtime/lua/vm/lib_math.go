@@ -2,7 +2,6 @@ package vm
 
 import (
 	"math"
-	"math/rand/v2"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -11,11 +10,10 @@ import (
 )
 
 func (v *VM) openMath() {
-	source := rand.NewPCG(rand.Uint64(), rand.Uint64())
-	generator := rand.New(source)
+	generator := newGenerator()
 	table := v.module("math", library{
-		"abs": v.mathAbs, "fmod": mathFmod, "modf": mathModf, "log": mathLog,
-		"floor": rounding(math.Floor), "ceil": rounding(math.Ceil),
+		"abs": ofNumber(absolute), "floor": ofNumber(floor), "ceil": ofNumber(ceil),
+		"fmod": mathFmod, "modf": mathModf, "log": mathLog,
 		"min": extreme(false), "max": extreme(true),
 		"sqrt": ofFloat(math.Sqrt), "exp": ofFloat(math.Exp),
 		"sin": ofFloat(math.Sin), "cos": ofFloat(math.Cos), "tan": ofFloat(math.Tan),
@@ -36,32 +34,21 @@ func (v *VM) openMath() {
 			return push(L, lua.LNil)
 		},
 		"type": func(L *lua.LState) int {
-			if _, ok := ToInt(checkAny(L, 1)); ok {
+			switch checkAny(L, 1).(type) {
+			case Integer:
 				return pushString(L, "integer")
-			} else if isNumber(L.Get(1)) {
+			case lua.LNumber:
 				return pushString(L, "float")
 			}
 			return push(L, lua.LNil)
 		},
-		"random": func(L *lua.LState) int { return push(L, random(L, generator)) },
-		"randomseed": func(L *lua.LState) int {
-			first, second := rand.Int64(), rand.Int64()
-			if L.GetTop() > 0 {
-				var whole bool
-				if first, whole = ToInt(checkNumber(L, 1)); !whole {
-					first = int64(math.Float64bits(CheckFloat(L, 1)))
-				}
-				second = OptInt(L, 2, 0)
-			}
-			source.Seed(uint64(first), uint64(second))
-			return pushInt(L, first) + pushInt(L, second)
-		},
+		"random": generator.random, "randomseed": generator.randomSeed,
 
 		// These are deprecated, but distributions build Lua 5.4 with them for compatibility with
 		// 5.3.
 		"cosh": ofFloat(math.Cosh), "sinh": ofFloat(math.Sinh), "tanh": ofFloat(math.Tanh), "log10": ofFloat(log10),
 		"pow": func(L *lua.LState) int {
-			return push(L, v.arithmetic(L, syntax.Pow, checkNumber(L, 1), checkNumber(L, 2)))
+			return push(L, Float(syntax.Pow.OnFloats(CheckFloat(L, 1), CheckFloat(L, 2))))
 		},
 		"ldexp": func(L *lua.LState) int {
 			return push(L, Float(math.Ldexp(CheckFloat(L, 1), int(int32(CheckInt(L, 2))))))
@@ -81,54 +68,69 @@ func ofFloat(f func(float64) float64) lua.LGFunction {
 	return func(L *lua.LState) int { return push(L, Float(f(CheckFloat(L, 1)))) }
 }
 
-func rounding(round func(float64) float64) lua.LGFunction {
-	return func(L *lua.LState) int {
-		value := checkNumber(L, 1)
-		if f, ok := value.(lua.LNumber); ok {
-			value = Float(round(float64(f)))
-		}
-		return push(L, value)
+// checkNumber returns argument n as an integer if it is one, and otherwise as a float.
+func checkNumber(L *lua.LState, n int) register {
+	if value := unbox(L.Get(n)); value.isInt() {
+		return value
 	}
+	return floatRegister(CheckFloat(L, n))
 }
 
+func ofNumber(f func(register) register) lua.LGFunction {
+	return func(L *lua.LState) int { return push(L, f(checkNumber(L, 1)).box()) }
+}
+
+func floor(x register) register { return rounded(x, math.Floor) }
+func ceil(x register) register  { return rounded(x, math.Ceil) }
+
+func rounded(x register, round func(float64) float64) register {
+	if x.isInt() {
+		return x
+	}
+	return floatRegister(round(x.float())).intIfWhole()
+}
+
+func absolute(x register) register {
+	if x.isInt() {
+		return intRegister(max(x.bits, -x.bits))
+	}
+	return floatRegister(math.Abs(x.float()))
+}
+
+// extreme takes any values that < can compare, as Lua's does.
 func extreme(largest bool) lua.LGFunction {
 	return func(L *lua.LState) int {
-		best := checkAny(L, 1)
+		best := unbox(checkAny(L, 1))
 		for i := 2; i <= L.GetTop(); i++ {
-			if next := L.Get(i); largest && ordered(L, syntax.Lt, best, next) || !largest && ordered(L, syntax.Lt, next, best) {
-				best = next
-			}
+			best = threadOf(L).extremeOf(largest, best, unbox(L.Get(i)))
 		}
-		return push(L, best)
+		return push(L, best.box())
 	}
 }
 
-func (v *VM) mathAbs(L *lua.LState) int {
-	value := checkNumber(L, 1)
-	if f, _ := ToFloat(value); f < 0 {
-		value = v.arithmetic(L, syntax.Neg, value, value)
+func (t *thread) extremeOf(largest bool, a, b register) register {
+	if largest && t.order(a, b, false) || !largest && t.order(b, a, false) {
+		return b
 	}
-	return push(L, value)
+	return a
 }
 
 func mathFmod(L *lua.LState) int {
-	a, wholeA := ToInt(checkNumber(L, 1))
-	b, wholeB := ToInt(checkNumber(L, 2))
-	if !wholeA || !wholeB {
-		return push(L, Float(math.Mod(CheckFloat(L, 1), CheckFloat(L, 2))))
+	a, b := checkNumber(L, 1), checkNumber(L, 2)
+	if !a.isInt() || !b.isInt() {
+		return push(L, Float(number.Remainder(CheckFloat(L, 1), CheckFloat(L, 2))))
 	}
-	checkArg(L, b != 0, 2, "zero")
-	return pushInt(L, a%b)
+	checkArg(L, b.bits != 0, 2, "zero")
+	return pushInt(L, a.bits%b.bits)
 }
 
 func mathModf(L *lua.LState) int {
-	value := checkNumber(L, 1)
-	f, ok := value.(lua.LNumber)
-	if !ok || math.IsInf(float64(f), 0) {
-		return push(L, value, Int(0))
+	x := checkNumber(L, 1)
+	whole, fraction := rounded(x, math.Trunc), 0.0
+	if x.isFloat() && math.Trunc(x.float()) != x.float() {
+		fraction = x.float() - math.Trunc(x.float())
 	}
-	whole, fraction := math.Modf(float64(f))
-	return push(L, Float(whole), Float(fraction))
+	return push(L, whole.box(), Float(fraction))
 }
 
 func mathLog(L *lua.LState) int {
@@ -154,25 +156,4 @@ func log10(x float64) float64 {
 		return nearest
 	}
 	return log
-}
-
-func random(L *lua.LState, generator *rand.Rand) lua.LValue {
-	low, high := int64(1), int64(0)
-	switch L.GetTop() {
-	case 0:
-		return Float(generator.Float64())
-	case 1:
-		if high = CheckInt(L, 1); high == 0 {
-			return Int(int64(generator.Uint64()))
-		}
-	case 2:
-		low, high = CheckInt(L, 1), CheckInt(L, 2)
-	default:
-		Errorf(L, "wrong number of arguments")
-	}
-	checkArg(L, low <= high, L.GetTop(), "interval is empty")
-	if count := uint64(high-low) + 1; count != 0 {
-		return Int(low + int64(generator.Uint64N(count)))
-	}
-	return Int(int64(generator.Uint64()))
 }

@@ -119,7 +119,7 @@ func needData(L *lua.LState, ok bool, n int, message string) {
 	if !ok {
 		f := argumentFailure(L, n, message)
 		f.fault = true
-		panic(f)
+		panic(f.thrown())
 	}
 }
 

@@ -82,7 +82,7 @@ func (v *VM) findLoader(L *lua.LState, name lua.LString) (loader, data lua.LValu
 	}
 	var tried strings.Builder
 	for i := range Length(searchers) {
-		found := applyFor(L, 2, searchers.RawGet(Int(i+1)), name)
+		found := applyFor(L, 2, RawGet(searchers, Int(i+1)), name)
 		if found[0].Type() == lua.LTFunction {
 			return found[0], found[1]
 		} else if text, ok := toText(found[0]); ok && text != "" {
@@ -91,13 +91,13 @@ func (v *VM) findLoader(L *lua.LState, name lua.LString) (loader, data lua.LValu
 	}
 	f := &failure{message: fmt.Sprintf("module '%s' not found", name), level: 1, focus: CallSite(L).Arg(1)}
 	// A script that catches the error gets Lua's long form.
-	caller, _ := frameAt(L, 1)
+	caller := v.thread.frameAt(1)
 	long := f.message + ":" + tried.String()
-	if caller.source != nil {
-		long = caller.place() + long
+	if caller != nil && caller.closure != nil {
+		long = caller.at.place() + long
 	}
 	f.value, f.hint = lua.LString(long), v.moduleHint(string(name))
-	panic(f)
+	panic(f.thrown())
 }
 
 func (v *VM) moduleHint(name string) string {
@@ -168,7 +168,7 @@ func (v *VM) searchBuiltin(L *lua.LState) int {
 
 // expand puts a name into each template of a path such as package.path.
 func expand(templates, name string) []string {
-	paths := strings.FieldsFunc(templates, func(r rune) bool { return r == ';' })
+	paths := strings.Split(templates, ";")
 	for i, template := range paths {
 		paths[i] = strings.ReplaceAll(template, "?", name)
 	}

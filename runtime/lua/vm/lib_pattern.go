@@ -155,17 +155,19 @@ func (s *search) lookUp(L *lua.LState, replacement lua.LValue) string {
 	if replacement.Type() == lua.LTTable {
 		value = Get(L, replacement, s.capture(L, 0))
 	} else {
+		t := threadOf(L)
 		L.Push(replacement)
-		L.Call(s.pushCaptures(L, 1), 1)
-		value = L.Get(-1)
-		L.Pop(1)
+		t.unyieldable++
+		t.invoke(replacement, s.pushCaptures(L, 1), 1)
+		t.unyieldable--
+		value = pop(L)
 	}
 	if lua.LVIsFalse(value) {
 		return s.Subject[s.start:s.end]
 	}
 	text, ok := toText(value)
 	if !ok {
-		Errorf(L, "invalid replacement value (a %s)", basicType(value))
+		Errorf(L, "invalid replacement value (a %s)", value.Type())
 	}
 	return text
 }

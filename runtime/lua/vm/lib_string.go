@@ -1,13 +1,12 @@
 package vm
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
-	lua "github.com/yuin/gopher-lua"
+	"gtr/dsl/syntax"
 
-	"gtr/dsl/format"
+	lua "github.com/yuin/gopher-lua"
 )
 
 // maxString bounds one string, since Go cannot recover from running out of memory.
@@ -18,7 +17,7 @@ func (v *VM) openString() {
 		"byte": stringByte, "char": stringChar, "rep": stringRep, "sub": stringSub,
 		"find": v.find, "match": v.match, "gmatch": v.gmatch, "gsub": v.gsub,
 		"pack": stringPack, "unpack": stringUnpack, "packsize": stringPackSize,
-		"format": func(L *lua.LState) int { return pushString(L, Format(L, 1)) },
+		"format": stringFormat,
 		"len":    func(L *lua.LState) int { return pushInt(L, len(CheckString(L, 1))) },
 		"lower":  changeCase('A', 'Z'),
 		"upper":  changeCase('a', 'z'),
@@ -30,9 +29,15 @@ func (v *VM) openString() {
 		"startswith": func(L *lua.LState) int { return pushBool(L, strings.HasPrefix(CheckString(L, 1), CheckString(L, 2))) },
 		"endswith":   func(L *lua.LState) int { return pushBool(L, strings.HasSuffix(CheckString(L, 1), CheckString(L, 2))) },
 	})
-	meta := NewTable(0, 1)
+	metamethods := library{}
+	for op, event := range events {
+		if op := syntax.Op(op); op.IsArithmetic() {
+			metamethods[event] = stringArithmetic(op)
+		}
+	}
+	meta := NewTable(0, len(metamethods)+1)
 	meta.RawSetString("__index", v.strings)
-	v.L.SetMetatable(lua.LString(""), meta)
+	v.typeMetatables[lua.LTString] = v.install(meta, metamethods)
 }
 
 // fromStart turns a Lua position, which counts from 1 or back from the end, into one that counts
@@ -64,15 +69,29 @@ func stringSub(L *lua.LState) int {
 // detach returns part, a substring of whole. It copies a small part, which would otherwise keep
 // all of whole from being collected.
 func detach(part, whole string) lua.LValue {
+	if len(part) == 1 {
+		return characters[part[0]]
+	}
 	if len(whole) > 4*len(part)+64 {
 		part = strings.Clone(part)
 	}
 	return lua.LString(part)
 }
 
+// characters has the strings of one byte, so that walking a string allocates nothing.
+var characters = func() (all [256]lua.LValue) {
+	for c := range all {
+		all[c] = lua.LString([]byte{byte(c)})
+	}
+	return all
+}()
+
 func stringByte(L *lua.LState) int {
 	text, first := CheckString(L, 1), OptInt(L, 2, 1)
 	part := substring(text, first, OptInt(L, 3, first))
+	if !threadOf(L).hasRoom(uint64(len(part))) {
+		Errorf(L, "string slice too long")
+	}
 	for _, c := range []byte(part) {
 		pushInt(L, int(c))
 	}
@@ -112,54 +131,4 @@ func changeCase(first, last byte) lua.LGFunction {
 		}
 		return pushString(L, string(text))
 	}
-}
-
-// Format applies string.format to a Go function's arguments from index first on. Beyond Lua's
-// conversions it accepts %u.
-func Format(L *lua.LState, first int) string {
-	parsed, err := format.Parse(CheckString(L, first))
-	if err != nil {
-		Raise(L, err)
-	}
-	var room [128]byte
-	text := room[:0]
-	for i, verb := range parsed.Verbs {
-		n := first + 1 + i
-		checkArg(L, n <= L.GetTop(), n, "no value")
-		text = appendVerb(L, append(text, verb.Before...), verb, n)
-	}
-	return string(append(text, parsed.Tail...))
-}
-
-func appendVerb(L *lua.LState, text []byte, verb format.Verb, n int) []byte {
-	value := L.Get(n)
-	if p, ok := value.(Pointer); ok && (verb.TakesInt() || verb.Letter == 'p') {
-		return verb.AppendInt(text, int64(p))
-	}
-	switch {
-	case verb.TakesInt():
-		return verb.AppendInt(text, CheckInt(L, n))
-	case verb.TakesFloat():
-		return verb.AppendFloat(text, CheckFloat(L, n))
-	case verb.Letter == 's':
-		converted := ToString(L, value)
-		if kind := value.Type(); kind == lua.LTTable || kind == lua.LTUserData {
-			L.Replace(n, lua.LString(converted)) // a caller that formats again must not run __tostring again
-		}
-		return verb.AppendText(text, converted)
-	case verb.Letter == 'p':
-		return verb.AppendText(text, cmp.Or(address(value), "(null)"))
-	}
-	switch value := value.(type) {
-	case lua.LString:
-		return verb.AppendString(text, string(value))
-	case lua.LNumber:
-		return verb.AppendFloat(text, float64(value))
-	case wideInt:
-		return verb.AppendInt(text, int64(value))
-	case lua.LBool, *lua.LNilType, Pointer:
-	default:
-		ArgError(L, n, "value has no literal form")
-	}
-	return append(text, value.String()...)
 }

@@ -2,11 +2,8 @@ package vm
 
 import (
 	"math"
-	"slices"
 
 	lua "github.com/yuin/gopher-lua"
-
-	"gtr/dsl/syntax"
 )
 
 func (v *VM) openTable() {
@@ -24,14 +21,14 @@ func (v *VM) openTable() {
 
 // checkList returns argument n, which must be a table, or a userdata that has __index.
 func checkList(L *lua.LState, n int) lua.LValue {
-	if _, isObject := L.Get(n).(*lua.LUserData); isObject && L.GetMetaField(L.Get(n), "__index") != lua.LNil {
+	if _, isObject := L.Get(n).(*lua.LUserData); isObject && metaField(L, L.Get(n), "__index") != lua.LNil {
 		return L.Get(n)
 	}
 	return CheckTable(L, n)
 }
 
 func listLength(L *lua.LState, list lua.LValue) int64 {
-	n, ok := ToInt(toNumber(length(L, list)))
+	n, ok := ToInt(toNumber(threadOf(L).length(list).box()))
 	if !ok {
 		Errorf(L, "object length is not an integer")
 	}
@@ -54,7 +51,7 @@ func (v *VM) copyItems(L *lua.LState, to lua.LValue, target int64, from lua.LVal
 			i = count - 1 - i
 		}
 		v.poll()
-		Set(L, to, Int(target+i), Get(L, from, Int(source+i)))
+		v.thread.set(to, intRegister(target+i), v.thread.get(from, intRegister(source+i)))
 	}
 }
 
@@ -104,11 +101,11 @@ func tableConcat(L *lua.LState) int {
 	separator, first, last := optString(L, 2, ""), OptInt(L, 3, 1), lastIndex(L, 4, list)
 	var joined []byte
 	for i := first; i <= last; i++ {
-		item := Get(L, list, Int(i))
+		item := threadOf(L).get(list, intRegister(i))
 		if !joinable(item) {
-			Errorf(L, "invalid value (%s) at index %d in table for 'concat'", basicType(item), i)
+			Errorf(L, "invalid value (%s) at index %d in table for 'concat'", item.Type(), i)
 		}
-		if joined = append(joined, joinedText(item)...); len(joined) > maxString {
+		if joined = appendJoinable(joined, unbox(item)); len(joined) > maxString {
 			Errorf(L, "resulting string too large")
 		}
 		if i == last {
@@ -125,39 +122,11 @@ func tableUnpack(L *lua.LState) int {
 	if first > last {
 		return 0
 	}
-	if uint64(last-first) >= uint64(L.Options.RegistryMaxSize)*15/16 {
+	if !threadOf(L).hasRoom(uint64(last - first)) {
 		Errorf(L, "too many results to unpack")
 	}
 	for i := range last - first + 1 {
-		L.Push(Get(L, list, Int(first+i)))
+		L.Push(threadOf(L).get(list, intRegister(first+i)))
 	}
 	return int(last - first + 1)
-}
-
-// tableSort is stable, and leaves the table as it was if a comparison fails.
-func (v *VM) tableSort(L *lua.LState) int {
-	list := checkList(L, 1)
-	size := listLength(L, list)
-	checkArg(L, size < math.MaxInt32, 1, "array too big")
-	less := func(a, b lua.LValue) bool { return ordered(L, syntax.Lt, a, b) }
-	if L.Get(2) != lua.LNil && size > 1 {
-		function := CheckFunction(L, 2)
-		less = func(a, b lua.LValue) bool { return lua.LVAsBool(apply(L, function, a, b)) }
-	}
-	var items []lua.LValue
-	for i := range size {
-		v.poll()
-		items = append(items, Get(L, list, Int(i+1)))
-	}
-	// The sort asks only whether the result is negative, so one call of less is enough.
-	slices.SortStableFunc(items, func(a, b lua.LValue) int {
-		if less(a, b) {
-			return -1
-		}
-		return 0
-	})
-	for i, item := range items {
-		Set(L, list, Int(int64(i+1)), item)
-	}
-	return 0
 }

@@ -21,6 +21,8 @@ func TestTablesStaySmall(t *testing.T) {
 		"string keys":       "t.kept = true for i = 1, 200000 do local key = 'k' .. i rawset(t, key, i) t[key] = nil end",
 		"emptied in a walk": "for i = 1, 200000 do t[-i] = true end for key in pairs(t) do t[key] = nil end",
 		"a popped list":     "for i = 1, 100000 do table.insert(t, i) end while #t > 10 do table.remove(t) end",
+		"a queue":           "local head = 1 for tail = 1, 1000000 do t[tail] = tail if tail > 100 then t[head], head = nil, head + 1 end end",
+		"powers of two":     "for i = 0, 40 do t[1 << i] = true end",
 		"part of a string":  "local text = ('x'):rep(1 << 24) t[1], t[2] = text:sub(1, 3), text:match('..')",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -44,10 +46,11 @@ func TestWalksSeeEachKeyOnceWhileTablesAreRebuilt(t *testing.T) {
 				if not t[key] then t[key], size = round, size + 1 end
 			end
 			local seen, visits, before, share = {}, 0, size, round % 4 / 3
-			for key in pairs(t) do
+			-- A for loop walks the table itself if it is given next, and otherwise calls the iterator.
+			for key in round % 3 == 0 and next or function(...) return next(...) end, t do
 				if seen[key] then wrong = wrong + 1 end
 				seen[key], visits = true, visits + 1
-				if math.random() < share then t[key], size = nil, size - 1 else t[key] = nil t[key] = -round end
+				if math.random() < share then t[key], size = nil, size - 1 else t[key] = -round end
 			end
 			if visits ~= before then wrong = wrong + 1 end
 		end

@@ -1,8 +1,8 @@
 package vm_test
 
 import (
-	"math"
-	"math/big"
+	"os"
+	"path/filepath"
 	"testing"
 
 	lua "github.com/yuin/gopher-lua"
@@ -11,55 +11,65 @@ import (
 	"gtr/runtime/lua/vm"
 )
 
-func TestIntegersAreExact(t *testing.T) {
-	m := newMachine(t, vm.Options{})
-	for source, want := range map[string]string{
-		"9007199254740992 + 1, -9007199254740992 - 1":                     "9007199254740993\t-9007199254740993",
-		"3037000499 * 3037000499, 3 ^ 39":                                 "9223372030926249001\t4052555153018976267",
-		"9007199254740993 - 2 == 9007199254740991":                        "true",
-		"9007199254740993 > 9007199254740992, math.maxinteger < 2 ^ 63":   "true\ttrue",
-		"({[1 << 60] = 'found'})[2 ^ 60], ({[1 << 60] = 1})[1 << 60 | 1]": "found\tnil",
-		"type(1 << 60), math.type(1 << 60), getmetatable(1 << 60)":        "number\tinteger\tnil",
-		"('%d %u %x %s'):format(-1 << 60, -1, -1 << 60, 1 << 60)":         "-1152921504606846976 18446744073709551615 f000000000000000 1152921504606846976",
-		"math.maxinteger .. '', tonumber('9223372036854775807') - 1":      "9223372036854775807\t9223372036854775806",
-		"math.floor(9007199254740993), 18014398509481986 / 2":             "9007199254740993\t9007199254740993",
-
-		// Unlike Lua.
-		"3.0, 6 / 2, 1e15, math.type(3.0), -0.0, 1 / (0 * -1)":                "3\t3\t1000000000000000\tinteger\t0\tinf",
-		"math.maxinteger + 1, math.mininteger - 1, math.abs(math.mininteger)": "9.2233720368548e+18\t-9.2233720368548e+18\t9.2233720368548e+18",
-		"1.5 // 0, 0 / 0": "inf\tnan",
-	} {
-		m.expect("print("+source+")", want)
+// An operator may be folded, take a constant, take two variables, or run as a metamethod of strings.
+// Each way must give what lua5.4 gives.
+func TestOperatorsAgreeWithLua(t *testing.T) {
+	const source = `
+		local operands = {"0", "1", "-1", "3", "-7", "64", "0.0", "-0.0", "2.0", "0.5", "-5.25", "1e15", "1e308", "1e999",
+			"0x7fffffffffffffff", "0x8000000000000000", "0x20000000000001", "0x1p53", "0x1p63", "-0x1p63"}
+		local forms = {"return (%s) OP (%s)", "local a = %s return a OP (%s)", "local a, b = %s, %s return a OP b", "return '%s' OP (%s)"}
+		for op in ("+ - * / // % ^ & | ~ << >> < <= > >= == ~= .."):gmatch("%S+") do
+			for _, a in ipairs(operands) do
+				for _, b in ipairs(operands) do
+					local line = {a, op, b}
+					-- Lua 5.4.4 compiles x - 0 as x + 0, which is wrong for -0.0.
+					if table.concat(line) == "-0.0-0" then b = "0.0" end
+					for _, form in ipairs(forms) do
+						local ok, result = pcall(load((form:format(a, b):gsub("OP", {OP = op}))))
+						line[#line + 1] = not ok and "error" or result ~= result and "nan" or tostring(result)
+					end
+					print(table.concat(line, " "))
+				end
+			end
+		end`
+	path := filepath.Join(t.TempDir(), "operators.lua")
+	if err := os.WriteFile(path, []byte(source), 0o600); err != nil {
+		t.Fatal(err)
 	}
+	compareWithLua(t, path)
 }
 
-func TestArithmeticIsExactOrAFloatOnTheHostAndWrapsInProbes(t *testing.T) {
-	m := newMachine(t, vm.Options{})
-	operands := rapid.Custom(func(t *rapid.T) int64 {
-		return rapid.SampledFrom([]int64{0, 1 << 31, 1 << 53, -1 << 53, 1 << 62, math.MinInt64}).Draw(t, "edge") +
-			rapid.OneOf(rapid.Int64Range(-3, 3), rapid.Int64()).Draw(t, "offset")
+// The model is a Go map. The keys are chosen to cross between a table's array part and its hash part.
+func TestATableHoldsWhatWasStored(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		table, model := vm.NewTable(0, 0), map[int64]lua.LValue{}
+		for step := range rapid.IntRange(1, 30).Draw(t, "runs") {
+			key, stride := rapid.Int64Range(-5, 1500).Draw(t, "start"), rapid.SampledFrom([]int64{1, -1, 2, 17, -17}).Draw(t, "stride")
+			deletes := rapid.Bool().Draw(t, "deletes")
+			for range rapid.IntRange(1, 700).Draw(t, "count") {
+				if key += stride; deletes {
+					vm.RawSet(table, vm.Float(float64(key)), lua.LNil)
+					delete(model, key)
+				} else {
+					model[key] = vm.Int(int64(step))
+					vm.RawSet(table, vm.Int(key), model[key])
+				}
+			}
+			if n := vm.Length(table); n > 0 && model[n] == nil || model[n+1] != nil {
+				t.Fatalf("the length %d is not a border", n)
+			}
+		}
+		for key, value := range vm.Each(table) {
+			n, _ := vm.ToInt(key)
+			if model[n] != value || vm.RawGet(table, key) != value {
+				t.Fatalf("key %v has %v, want %v", key, value, model[n])
+			}
+			delete(model, n)
+		}
+		if len(model) > 0 {
+			t.Fatalf("the walk missed %d keys", len(model))
+		}
 	})
-	for op, exact := range map[string]func(z, a, b *big.Int) *big.Int{"+": (*big.Int).Add, "-": (*big.Int).Sub, "*": (*big.Int).Mul} {
-		function := m.mustRun("return function(a, b) return a " + op + " b end")[0]
-		rapid.Check(t, func(t *rapid.T) {
-			a, b := operands.Draw(t, "a"), operands.Draw(t, "b")
-			want := exact(new(big.Int), big.NewInt(a), big.NewInt(b))
-			results, err := m.Call(function, vm.Int(a), vm.Int(b))
-			if err != nil {
-				t.Fatal(err)
-			}
-			near, _ := want.Float64()
-			n, whole := vm.ToInt(results[0])
-			f, _ := vm.ToFloat(results[0])
-			if whole != want.IsInt64() || whole && n != want.Int64() || math.Abs(f-near) > math.Abs(near)*1e-15 {
-				t.Errorf("%d %s %d gives %v, want %v", a, op, b, results[0], want)
-			}
-			wrapped := int64(want.And(want, new(big.Int).SetUint64(math.MaxUint64)).Uint64())
-			if results, err = m.CallProbe(function, vm.Int(a), vm.Int(b)); err != nil || results[0] != vm.Int(wrapped) {
-				t.Errorf("in a probe, %d %s %d gives %v, %v; want %d", a, op, b, results, err, wrapped)
-			}
-		})
-	}
 }
 
 func TestPointers(t *testing.T) {

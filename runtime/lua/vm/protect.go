@@ -10,80 +10,75 @@ const maxNesting = 200
 type errorPolicy struct {
 	handler        lua.LValue // xpcall's message handler, or nil
 	wantsTraceback bool       // the error may reach the user, so record its callers
-	leavesOpen     bool       // do not close the to-be-closed values, as in a coroutine that died
+	// leavesOpen keeps the frames, and does not close the to-be-closed values, as in a coroutine that
+	// has died.
+	leavesOpen bool
 }
 
-// protect calls the function that is below nargs arguments on the stack, and leaves its results in
+// protect calls the value that is below nargs arguments on the stack, and leaves its results in
 // their place. If the call raises an error, protect returns it.
-func (v *VM) protect(L *lua.LState, nargs int, policy errorPolicy) *failure {
-	t := v.thread
+func (t *thread) protect(nargs int, policy errorPolicy) *failure {
+	L := t.state
+	if function, ok := L.Get(-nargs - 1).(*lua.LFunction); !ok || !IsLua(function) {
+		L.Insert(t.vm.invoker, L.GetTop()-nargs)
+		nargs++
+	}
 	if t.nesting >= maxNesting {
 		L.Pop(nargs + 1)
 		f := &failure{message: "C stack overflow"}
-		f.locate(L, policy.wantsTraceback)
+		f.locate(t, policy.wantsTraceback)
 		return f
 	}
-	// Call an empty function first, so that a full stack overflows here. If it overflowed inside
-	// PCall, gopher-lua would lose eight frames and spend minutes on a traceback.
-	L.Push(v.noop)
-	L.Call(0, 0)
-
-	mark := len(t.deferred)
+	frame, mark, unyieldable := t.frame, len(t.deferred), t.unyieldable
 	t.nesting++
-	t.policy = policy
-	L.Insert(v.trampoline, L.GetTop()-nargs)
-	err := L.PCall(nargs+1, lua.MultRet, nil)
-	t.nesting--
+	err := L.PCall(nargs, lua.MultRet, nil)
 	if err == nil {
+		t.nesting--
 		return nil
 	}
-	f := t.thrown
-	t.thrown = nil
-	if policy.handler != nil && f.message == stackOverflow {
-		f = v.handle(L, f, policy.handler) // the handler could not run until the stack had unwound
+	// gopher-lua has dropped its own frames, but gtr's still show where the error was raised.
+	f := failureOf(err)
+	f.locate(t, policy.wantsTraceback)
+	if policy.handler != nil && !f.fatal {
+		f = t.handle(f, policy.handler)
 	}
-	if f.fatal || policy.leavesOpen {
+	t.nesting, t.unyieldable = t.nesting-1, unyieldable
+	if policy.leavesOpen {
 		return f
 	}
-	return v.closeAfter(L, t, mark, f, policy)
+	if t.frame = frame; f.fatal {
+		return f
+	}
+	return t.closeAfter(mark, f, policy)
 }
 
-// runProtected is the function that PCall calls. It calls the real one, and so sees an error while
-// the Lua stack is still intact.
-func (v *VM) runProtected(L *lua.LState) int {
-	t := v.thread
-	policy := t.policy
-	defer func() {
-		thrown := recover()
-		if thrown == nil {
-			return
-		}
-		f := failureOf(L, thrown)
-		f.locate(L, policy.wantsTraceback)
-		if policy.handler != nil && !f.fatal && f.message != stackOverflow {
-			f = v.handle(L, f, policy.handler)
-		}
-		t.thrown = f
-		// Raise the error again through L.Error, which closes the upvalues of the frames that are
-		// being unwound. The dummy traceback keeps PCall from making its own, which takes
-		// quadratic time.
-		L.Panic = func(*lua.LState) { panic(&lua.ApiError{Object: lua.LNil, StackTrace: "none"}) }
-		L.Error(lua.LNil, 0)
-	}()
-	invoke(L, L.GetTop()-1, lua.MultRet)
+// invokeFirst calls its first argument with the others. It is what PCall calls in place of anything
+// but a Lua function, which needs Invoke.
+func invokeFirst(L *lua.LState) int {
+	Invoke(L, L.GetTop()-1, lua.MultRet)
 	return L.GetTop()
 }
 
+// protectInline is protect for a part of the Lua function that is running in f.
+func (t *thread) protectInline(f *frame, part func()) *failure {
+	// The part runs in a new frame of gopher-lua's, and may need the function's "..." there.
+	L := t.state
+	count := len(f.closure.proto.params) + max(f.varargs, 0)
+	L.Push(&lua.LFunction{IsG: true, GFunction: func(*lua.LState) int { part(); return 0 }})
+	for i := range count {
+		L.Push(L.Get(i + 1))
+	}
+	return t.protect(count, errorPolicy{wantsTraceback: true})
+}
+
 // handle passes an error through xpcall's handler.
-func (v *VM) handle(L *lua.LState, f *failure, handler lua.LValue) (handled *failure) {
-	defer func() {
-		if thrown := recover(); thrown != nil { // the stack had no room for protect itself
-			handled = f
-		}
-	}()
+func (t *thread) handle(f *failure, handler lua.LValue) *failure {
+	L, size := t.state, t.size
 	base := L.GetTop()
-	push(L, handler, f.value)
-	if failed := v.protect(L, 1, errorPolicy{handler: handler}); failed != nil {
+	t.size = t.usualSize + handlerReserve
+	t.unyieldable++
+	failed := t.protect(push(L, handler, f.value)-1, errorPolicy{handler: handler})
+	if t.size = size; failed != nil {
 		return failed
 	}
 	f.value = L.Get(base + 1)
@@ -95,36 +90,28 @@ func (v *VM) handle(L *lua.LState, f *failure, handler lua.LValue) (handled *fai
 // again.
 func mustCatch(f *failure) lua.LValue {
 	if f.fatal {
-		panic(f)
+		panic(f.thrown())
 	}
 	return f.value
 }
 
-func (v *VM) pcall(L *lua.LState) int {
+func pcall(L *lua.LState) int {
 	checkAny(L, 1)
-	return v.callCatching(L, errorPolicy{})
+	return callCatching(L, errorPolicy{})
 }
 
-func (v *VM) xpcall(L *lua.LState) int {
+func xpcall(L *lua.LState) int {
 	handler := CheckFunction(L, 2)
 	L.Remove(2)
-	return v.callCatching(L, errorPolicy{handler: handler})
+	return callCatching(L, errorPolicy{handler: handler})
 }
 
-func (v *VM) callCatching(L *lua.LState, policy errorPolicy) int {
-	if failed := v.protect(L, L.GetTop()-1, policy); failed != nil {
+func callCatching(L *lua.LState, policy errorPolicy) int {
+	if failed := threadOf(L).protect(L.GetTop()-1, policy); failed != nil {
 		return push(L, lua.LFalse, mustCatch(failed))
 	}
 	L.Insert(lua.LTrue, 1)
 	return L.GetTop()
-}
-
-// deferClose registers the value of a to-be-closed variable.
-func (v *VM) deferClose(L *lua.LState, value lua.LValue, name string) {
-	if lua.LVAsBool(value) && L.GetMetaField(value, "__close") == lua.LNil {
-		raiseAtOperator("variable '" + name + "' got a non-closable value")
-	}
-	v.thread.deferred = append(v.thread.deferred, value)
 }
 
 func (t *thread) popDeferred() lua.LValue {
@@ -134,30 +121,17 @@ func (t *thread) popDeferred() lua.LValue {
 	return value
 }
 
-// closeDeferred closes to-be-closed values whose scope ends without an error.
-func (v *VM) closeDeferred(L *lua.LState) int {
-	for range int(L.Get(1).(lua.LNumber)) {
-		if value := v.thread.popDeferred(); lua.LVAsBool(value) {
-			apply(L, L.GetMetaField(value, "__close"), value, lua.LNil)
-		}
-	}
-	return L.GetTop() - 1
-}
-
-// closeAfter closes t's to-be-closed values until mark of them are left. Each __close method gets
-// the current error, which starts as f and may be nil. An error in one of them replaces it, and
-// the last is returned.
-func (v *VM) closeAfter(L *lua.LState, t *thread, mark int, f *failure, policy errorPolicy) *failure {
+// closeAfter closes to-be-closed values until mark of them are left. Each __close method gets the
+// current error, which starts as f and may be nil. An error in one of them replaces it, and the last
+// is returned.
+func (t *thread) closeAfter(mark int, f *failure, policy errorPolicy) *failure {
+	L := t.state
 	for base := L.GetTop(); len(t.deferred) > mark && (f == nil || !f.fatal); L.SetTop(base) {
 		value, problem := t.popDeferred(), lua.LNil
-		if lua.LVIsFalse(value) {
-			continue
-		}
 		if f != nil {
 			problem = f.value
 		}
-		push(L, L.GetMetaField(value, "__close"), value, problem)
-		if failed := v.protect(L, 2, policy); failed != nil {
+		if failed := t.protect(push(L, metaField(L, value, "__close"), value, problem)-1, policy); failed != nil {
 			f = failed
 		}
 	}

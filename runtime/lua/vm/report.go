@@ -19,7 +19,7 @@ const maxCallers = 3
 func (v *VM) report(f *failure) error {
 	// An error inside one of the built-in modules is nearly always their caller's, so point at
 	// that.
-	traceback := slices.DeleteFunc(slices.Clone(f.traceback), func(f frame) bool { return v.modules.builtin[f.span().File] })
+	traceback := slices.DeleteFunc(slices.Clone(f.traceback), func(s step) bool { return v.modules.builtin[s.span().File] })
 	if len(traceback) == 0 {
 		traceback = f.traceback
 	}
@@ -44,7 +44,7 @@ func (v *VM) report(f *failure) error {
 		report.At = f.focus
 		report.Hint = cmp.Or(report.Hint, v.nilHint(f.nilExpr, traceback[0]))
 	}
-	callers := slices.CompactFunc(traceback, func(a, b frame) bool { return a.site.Node == b.site.Node })[1:]
+	callers := slices.CompactFunc(traceback, func(a, b step) bool { return a.node == b.node })[1:]
 	for _, caller := range callers[:min(len(callers), maxCallers)] {
 		report.Notes = append(report.Notes, diag.Note{At: caller.span(), Message: "called from here"})
 	}
@@ -56,7 +56,7 @@ func (v *VM) describeValue(value lua.LValue) string {
 	if text, ok := toText(value); ok {
 		return text
 	}
-	if method := v.L.GetMetaField(value, "__tostring"); method != lua.LNil {
+	if method := metaField(v.L, value, "__tostring"); method != lua.LNil {
 		if results, failed := v.call(method, []lua.LValue{value}); failed == nil && len(results) > 0 {
 			return results[0].String()
 		}
@@ -65,17 +65,17 @@ func (v *VM) describeValue(value lua.LValue) string {
 }
 
 // nilHint suggests what was meant by a global, or a field of a global table, that was nil.
-func (v *VM) nilHint(e syntax.Expr, in frame) string {
+func (v *VM) nilHint(e syntax.Expr, at step) string {
 	switch e := e.(type) {
 	case *syntax.Name:
 		if e.Var != nil {
 			return ""
 		}
-		locals := localsOf(in.source.Chunk.Def)
+		locals := localsOf(at.in.proto.chunk.def)
 		if i := slices.IndexFunc(locals, func(v *syntax.Variable) bool { return v.Name == e.Name }); i >= 0 {
 			return fmt.Sprintf("the local '%s' on line %d is not in scope here", e.Name, locals[i].At.Line())
 		}
-		names := stringKeys(in.function.Env)
+		names := v.GlobalNames()
 		for _, local := range locals {
 			if local.At.Start < e.At.Start {
 				names = append(names, local.Name)
@@ -88,7 +88,7 @@ func (v *VM) nilHint(e syntax.Expr, in frame) string {
 		if !isName || !isText || name.Var != nil {
 			return ""
 		}
-		if t, ok := in.function.Env.RawGetString(name.Name).(*lua.LTable); ok {
+		if t, ok := v.Global(name.Name).(*lua.LTable); ok {
 			return cmp.Or(renamed[name.Name+"."+key.Value], diag.DidYouMean(key.Value, stringKeys(t)))
 		}
 	}

@@ -3,228 +3,200 @@ package vm
 import (
 	"iter"
 	"math"
-	"math/rand/v2"
 
 	lua "github.com/yuin/gopher-lua"
-
-	"gtr/runtime/lua/vm/internal/lower"
 )
 
-// arrayLimit is the first integer key that goes to a table's hash part. It is low because
-// gopher-lua allocates the array part up to the highest key, and a key may be a pid.
-const arrayLimit = 512
-
-// A tableStats is bookkeeping for a table that is a long list, or has had many deletions. It is
-// stored in the table itself, under a key that scripts never see.
+// gopher-lua puts every whole lua.LNumber key in a table's array part, and makes that as long as the
+// highest key, which may be a pid. To gopher-lua an Integer is just another key for the hash part.
+// So this file decides which integers go where. It keeps two things true:
 //
-// gopher-lua never frees a deleted key, so a table with many of them is rebuilt now and then. A
-// rebuild would break a traversal whose current key has been deleted. That leaves two safe
-// moments: when a key is added, which Lua forbids during a traversal, and when the hash part is
-// empty.
-type tableStats struct {
-	lower.Hidden
-	deleted   int   // keys deleted since the last rebuild
-	recountAt int   // the value of deleted at which to count the live keys again
-	stale     bool  // most keys are deleted ones, so a rebuild is due
-	length    int64 // the last result of Length
-}
-
-type statsKey struct{ lower.Hidden }
-
-// minRecountInterval is the least number of deletions between two counts of the live keys. Also, a
-// deletion gives a table its tableStats with a chance of one in this number, so a table with few
-// deletions seldom gets one.
-const minRecountInterval = 128
-
-func statsOf(t *lua.LTable) *tableStats {
-	stats, _ := t.RawGetH(statsKey{}).(*tableStats)
-	return stats
-}
-
-func addStats(t *lua.LTable) *tableStats {
-	stats := &tableStats{}
-	t.RawSetH(statsKey{}, stats)
-	return stats
-}
+//   - The array part does not end in nil, so its length is the table's, and is found at once.
+//   - The hash part has no key from 1 to one past that length.
+const (
+	// Keys below smallKeys always go to the array part, so that pairs yields them in order.
+	smallKeys = 512
+	// A larger key goes there if it is at most maxGap past the end.
+	maxGap = 16
+)
 
 // NewTable returns a table with room for the given numbers of list items and other fields.
 func NewTable(items, fields int) *lua.LTable {
-	// With no size given, gopher-lua would reserve 32 of each at the first store.
-	return (*lua.LState)(nil).CreateTable(min(max(items, 1), arrayLimit), max(fields, 1))
+	// With no size given, gopher-lua reserves 32 of that kind at the first store. That is rare for
+	// items in a table that starts with only fields, so such a table is spared the array.
+	if items == 0 && fields == 0 {
+		items = 4
+	}
+	return (*lua.LState)(nil).CreateTable(items, max(fields, 1))
 }
 
 // List returns a table of values, from index 1.
 func List(values ...lua.LValue) *lua.LTable {
 	t := NewTable(len(values), 0)
 	for i, value := range values {
-		t.RawSetInt(i+1, value)
+		setItem(t, i+1, value)
 	}
 	return t
 }
 
-// indexMetatable returns a metatable with the given __index and __newindex.
-func indexMetatable(index, newIndex lua.LValue) *lua.LTable {
-	meta := NewTable(0, 2)
-	meta.RawSetString("__index", index)
-	meta.RawSetString("__newindex", newIndex)
-	return meta
-}
-
-// Next returns the key that follows key, and its value; both are nil at the end.
-func Next(t *lua.LTable, key lua.LValue) (lua.LValue, lua.LValue) {
-	key, value := t.Next(key)
-	if _, isStats := key.(statsKey); isStats {
-		return t.Next(key)
-	}
-	return key, value
-}
-
-// Each yields a table's integer keys below arrayLimit in order, and then the other keys in the
-// order in which they were added.
-func Each(t *lua.LTable) iter.Seq2[lua.LValue, lua.LValue] {
-	return func(yield func(key, value lua.LValue) bool) {
-		for key, value := Next(t, lua.LNil); key != lua.LNil && yield(key, value); {
-			key, value = Next(t, key)
-		}
+// setItem stores an item in a new table, whose hash part has no integer keys.
+func setItem(t *lua.LTable, index int, value lua.LValue) {
+	if !isNil(value) {
+		t.RawSetInt(index, value)
 	}
 }
 
 // Length returns #t, ignoring any metatable.
-func Length(t *lua.LTable) int64 {
-	has := func(i int64) bool { return t.RawGetH(Int(i)) != lua.LNil }
-	low := int64(t.Len())
-	if low < arrayLimit-1 || !has(arrayLimit) {
-		return low
+func Length(t *lua.LTable) int64 { return int64(t.Len()) }
+
+// RawGet returns t[key], ignoring any metatable.
+func RawGet(t *lua.LTable, key lua.LValue) lua.LValue { return rawGet(t, unbox(key)) }
+
+func rawGet(t *lua.LTable, key register) lua.LValue {
+	if text, ok := key.ref.(lua.LString); ok {
+		return t.RawGetString(string(text))
 	}
-	stats := statsOf(t)
-	if stats == nil {
-		stats = addStats(t)
+	n, isInt := key.toInt()
+	if !isInt {
+		return t.RawGetH(key.box())
 	}
-	// Lists mostly grow and shrink by one, so the search starts where the last one ended.
-	low = max(stats.length-1, arrayLimit)
-	if !has(low) {
-		low = arrayLimit
+	if value := t.RawGetInt(int(n)); !isNil(value) {
+		return value
 	}
-	high := low + 1
-	for step := int64(1); has(high) && high < math.MaxInt64/2; step *= 2 {
-		low, high = high, high+step
-	}
-	for high-low > 1 {
-		if middle := low + (high-low)/2; has(middle) {
-			low = middle
-		} else {
-			high = middle
-		}
-	}
-	stats.length = low
-	return low
+	return t.RawGetH(Integer(n))
 }
 
-// Get returns object[key].
-func Get(L *lua.LState, object, key lua.LValue) lua.LValue { return L.GetTable(object, key) }
+// RawSet does t[key] = value, ignoring any metatable.
+func RawSet(t *lua.LTable, key, value lua.LValue) { rawSet(t, unbox(key), value) }
 
-// Set does object[key] = value.
-func Set(L *lua.LState, object, key, value lua.LValue) {
-	for range lua.MaxTableGetLoop {
-		t, isTable := object.(*lua.LTable)
-		method := lua.LNil
-		if !isTable || t.Metatable != lua.LNil && t.RawGet(key) == lua.LNil {
-			method = L.GetMetaField(object, "__newindex")
+func rawSet(t *lua.LTable, key register, value lua.LValue) {
+	if key.isFloat() {
+		if math.IsNaN(key.float()) {
+			raiseAtOperator("table index is NaN")
 		}
-		switch {
-		case method.Type() == lua.LTFunction:
-			apply(L, method, object, key, value)
-			return
-		case method != lua.LNil:
-			object = method
-		case !isTable:
-			panic(operandFailure("index", object, 0))
-		default:
-			rawStore(t, key, value)
-			return
-		}
-	}
-	raiseAtOperator("'__newindex' chain too long; possible loop")
-}
-
-func inArray(key lua.LValue) bool {
-	n, ok := key.(lua.LNumber)
-	return ok && n >= 1 && n < arrayLimit && n == lua.LNumber(int(n))
-}
-
-// rawStore does t[key] = value, ignoring any metatable, and rebuilds the table when that is due.
-func rawStore(t *lua.LTable, key, value lua.LValue) {
-	n, isNumber := key.(lua.LNumber)
-	switch {
-	case key == lua.LNil:
+		key = key.intIfWhole()
+	} else if isNil(key.ref) {
 		raiseAtOperator("table index is nil")
-	case isNumber && math.IsNaN(float64(n)):
-		raiseAtOperator("table index is NaN")
-	case inArray(key):
-		t.RawSetInt(int(n), value)
-	case value == lua.LNil:
+	}
+	if isNil(value) {
 		remove(t, key)
+		return
+	}
+	if x, ok := t.Metatable.(*extras); ok && x.stale && isNil(rawGet(t, key)) {
+		x.rebuild(t)
+	}
+	if key.isInt() && key.bits > 0 {
+		setPositive(t, key, value)
+	} else {
+		t.RawSetH(key.box(), value)
+	}
+}
+
+func setPositive(t *lua.LTable, key register, value lua.LValue) {
+	n, length := int(key.bits), t.Len()
+	switch {
+	case n <= length:
+		t.RawSetInt(n, value)
+	case n < smallKeys, n == length+1, n <= length+maxGap && isNil(t.RawGetH(Integer(n))):
+		t.RawSetInt(n, value)
+		for i := max(length+2, smallKeys); i < n; i++ {
+			moveToArray(t, i)
+		}
+		for n++; n >= smallKeys && moveToArray(t, n); {
+			n++
+		}
 	default:
-		stats := statsOf(t)
-		due := stats != nil && stats.stale && t.RawGetH(key) == lua.LNil
-		t.RawSetH(key, value)
-		if due {
-			rebuild(t)
+		if x, ok := t.Metatable.(*extras); ok {
+			x.trimmedFrom = min(x.trimmedFrom, n-1)
 		}
+		t.RawSetH(key.box(), value)
 	}
 }
 
-func remove(t *lua.LTable, key lua.LValue) {
-	if t.RawGetH(key) == lua.LNil {
+// moveToArray moves a key from the hash part to the array part, and reports whether it was there.
+func moveToArray(t *lua.LTable, n int) bool {
+	value := t.RawGetH(Integer(n))
+	if isNil(value) {
+		return false
+	}
+	t.RawSetH(Integer(n), lua.LNil)
+	t.RawSetInt(n, value)
+	extrasOf(t).deleted++
+	return true
+}
+
+func remove(t *lua.LTable, key register) {
+	if isNil(rawGet(t, key)) {
 		return
 	}
-	t.RawSetH(key, lua.LNil)
-	stats := statsOf(t)
-	if stats == nil {
-		if rand.N(minRecountInterval) != 0 {
-			return
+	x, length := extrasOf(t), t.Len()
+	switch n := int(key.bits); {
+	case !key.isInt() || n < 1 || n > length:
+		t.RawSetH(key.box(), lua.LNil)
+	case n < length:
+		t.RawSetInt(n, lua.LNil)
+	default:
+		x.trimmedFrom = max(x.trimmedFrom, n)
+		for t.RawSetInt(n, lua.LNil); n > 0 && isNil(t.RawGetInt(n)); n-- {
+			t.Remove(n)
 		}
-		stats = addStats(t)
 	}
-	if stats.deleted++; stats.deleted < stats.recountAt {
-		return
-	}
-	live := -1 // the tableStats entry does not count
-	t.ForEach(func(key, _ lua.LValue) {
-		if !inArray(key) {
-			live++
-		}
-	})
-	stats.stale, stats.recountAt = stats.deleted >= max(live, minRecountInterval), stats.deleted+live
-	if live == 0 && stats.stale {
-		rebuild(t)
-	} else if live < minRecountInterval {
-		stats.recountAt = stats.deleted + minRecountInterval
+	if x.deleted++; x.deleted >= x.recountAt {
+		x.recount(t)
 	}
 }
 
-// rebuild copies a table's live entries to fresh storage, in place.
-func rebuild(t *lua.LTable) {
-	fresh := NewTable(0, 0)
-	fresh.Metatable = t.Metatable
-	addStats(fresh).recountAt = minRecountInterval
-	for key, value := range Each(t) {
-		fresh.RawSet(key, value)
-	}
-	*t = *fresh
+// A cursor is a position in the traversal of a table: first its array part, and then its hash part.
+type cursor struct {
+	table *lua.LTable
+	index int        // the last position in the array part
+	key   lua.LValue // the last key in the hash part, or Go's nil before the first
 }
 
-// length returns #value.
-func length(L *lua.LState, value lua.LValue) lua.LValue {
-	if text, ok := value.(lua.LString); ok {
-		return Int(int64(len(text)))
+// next returns the next key and its value. The value is nil at the end.
+func (c *cursor) next() (register, lua.LValue) {
+	for c.key == nil {
+		c.index++
+		if value := c.table.RawGetInt(c.index); !isNil(value) {
+			return intRegister(int64(c.index)), value
+		}
+		// gopher-lua enters the hash part from the array's last index, or from nil if it has none.
+		if length := c.table.Len(); length == 0 {
+			c.key = lua.LNil
+		} else if c.index > length {
+			c.key = lua.LNumber(length)
+		}
 	}
-	if method := L.GetMetaField(value, "__len"); method != lua.LNil {
-		return apply(L, method, value, value)
+	key, value := c.table.Next(c.key)
+	c.key = key
+	return unbox(key), value
+}
+
+// cursorAt returns the cursor that has just yielded a key. ok is false if the table never had that
+// key. It cannot tell that once any key has been deleted.
+func cursorAt(t *lua.LTable, key register) (c cursor, ok bool) {
+	if isNil(key.ref) {
+		return cursor{table: t}, true
 	}
-	t, ok := value.(*lua.LTable)
-	if !ok {
-		panic(operandFailure("get length of", value, 0))
+	key = key.intIfWhole()
+	end := t.Len()
+	x, hasExtras := t.Metatable.(*extras)
+	if hasExtras {
+		end = max(end, x.trimmedFrom)
 	}
-	return Int(Length(t))
+	if key.isInt() && key.bits >= 1 && key.bits <= int64(end) {
+		return cursor{table: t, index: int(key.bits)}, true
+	}
+	return cursor{table: t, key: key.box()}, hasExtras || !isNil(rawGet(t, key))
+}
+
+// Each yields a table's list items in order, and then the other keys in the order in which they
+// were added.
+func Each(t *lua.LTable) iter.Seq2[lua.LValue, lua.LValue] {
+	return func(yield func(key, value lua.LValue) bool) {
+		c := cursor{table: t}
+		for key, value := c.next(); !isNil(value) && yield(key.box(), value); {
+			key, value = c.next()
+		}
+	}
 }

@@ -1,15 +1,16 @@
-// Package vm runs a script's host code: Lua 5.4 with exact 64-bit integers, on gopher-lua.
+// Package vm runs a script's host code: Lua 5.4, on gopher-lua.
 //
-// gopher-lua implements Lua 5.1, and all its numbers are float64. So gtr parses the script itself,
-// and the package internal/lower rewrites the tree into a small part of that language, in which
-// operators and other operations are calls of Go functions from this package (helpers.go). The
-// standard library is this package's own too (the lib_ files). Errors travel as Go panics of type
-// *failure until a protected call catches them (failure.go, protect.go), and each coroutine has a
-// goroutine (coroutine.go).
+// gopher-lua provides the values, tables and functions, the stack, and every call, protected or not.
+// Its bytecode is that of Lua 5.1, whose numbers are all float64, so gtr cannot use that. It compiles
+// the body of each Lua function to a tree of Go closures over unboxed values instead (the compile
+// files, register.go), and gives the result to gopher-lua as a Go function (function.go). The
+// standard library is this package's own too (the lib_ files). Errors travel as Go panics until a
+// protected call catches them (failure.go, protect.go), and each coroutine has a goroutine
+// (coroutine.go).
 //
-// Go code that shares values with Lua must make numbers with Int and Float, because each number
-// has exactly one representation. It must measure and traverse tables with Length, Next and Each,
-// because a table may hold an entry that scripts must not see.
+// Go code that shares values with Lua must make numbers with Int and Float. It may use a table's
+// RawGetString and RawSetString, and set the Metatable of a new table. For all else it must use this
+// package's RawGet, RawSet, Get, Set, Length, Each, Metatable and Invoke.
 //
 // One goroutine owns a VM. Only Interrupt and Interject may be called from another.
 //
@@ -19,7 +20,6 @@ package vm
 
 import (
 	"cmp"
-	"context"
 	"embed"
 	"io"
 	"io/fs"
@@ -31,8 +31,8 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gtr/dsl/diag"
+	"gtr/dsl/format"
 	"gtr/dsl/resolve"
-	"gtr/runtime/lua/vm/internal/lower"
 )
 
 // Options are a VM's standard streams, and the places where it finds modules. Each may be left
@@ -51,35 +51,27 @@ type VM struct {
 	// L is the main thread.
 	L *lua.LState
 
-	options    Options
-	helpers    *lower.Helpers
-	trampoline *lua.LFunction // runProtected, as a Lua function
-	noop       *lua.LFunction // a function that does nothing; see protect
-	strings    *lua.LTable    // the string library
-	modules    modules
-	files      files
-	stdin      io.Reader
-	coroutines coroutines
+	options Options
+	invoker *lua.LFunction // invokeFirst, as a Lua value
+	// next and nextItem are the iterators of pairs and ipairs, which a for loop recognises.
+	next, nextItem *lua.LFunction
+	strings        *lua.LTable // the string library
+	typeMetatables [lua.LTChannel + 1]*lua.LTable
+	formats        map[string]format.Format
+	modules        modules
+	files          files
+	stdin          io.Reader
+	coroutines     coroutines
 
-	thread  *thread // the thread that is running
-	inProbe bool    // true during CallProbe
-	// watched has the callbacks of WatchCaptures for globals, by name. A callback becomes nil once
-	// it has been called.
-	watched map[lua.LValue]func(diag.Span)
+	thread  *thread           // the thread that is running
+	inProbe bool              // true during CallProbe
+	watches map[string]*watch // see globalWatch
 	interruption
 }
 
-// The limits of the main thread. Both stacks grow on demand.
-const (
-	maxCallDepth = 200_000
-	maxStack     = 1 << 20
-)
-
-// configure applies the settings that gopher-lua offers only as package variables.
-var configure = sync.OnceFunc(func() {
-	lua.MaxArrayIndex = arrayLimit
-	lua.CompatVarArg = false
-})
+// configure applies the setting that gopher-lua offers only as a package variable. It is table.go
+// that keeps an array part from growing too long.
+var configure = sync.OnceFunc(func() { lua.MaxArrayIndex = 1 << 52 })
 
 // New returns a VM.
 func New(options Options) *VM {
@@ -89,17 +81,12 @@ func New(options Options) *VM {
 	options.Builtin = cmp.Or[fs.FS](options.Builtin, embed.FS{}) // the zero embed.FS has no files
 	// An empty entry, as in "a::b", does not stand for the working directory.
 	options.SearchPath = slices.DeleteFunc(slices.Clone(options.SearchPath), func(directory string) bool { return directory == "" })
-	L := lua.NewState(lua.Options{
-		SkipOpenLibs:  true,
-		CallStackSize: maxCallDepth, MinimizeStackMemory: true,
-		RegistrySize: 1024, RegistryGrowStep: maxStack / 32, RegistryMaxSize: maxStack,
-	})
-	v := &VM{L: L, options: options, thread: &thread{state: L}, watched: map[lua.LValue]func(diag.Span){}}
+	L := lua.NewState(mainLimits.stateOptions(1024, 32<<10))
+	v := &VM{L: L, options: options, watches: map[string]*watch{}, formats: map[string]format.Format{}}
 	v.stdin = &interruptibleReader{vm: v, from: options.Stdin}
-	L.SetContext(&interrupter{context.Background(), v})
-	v.trampoline = helper(v.runProtected)
-	v.noop = helper(func(*lua.LState) int { return 0 })
-	v.helpers = v.newHelpers()
+	v.invoker = &lua.LFunction{IsG: true, GFunction: invokeFirst}
+	v.thread = v.newThread(mainLimits)
+	v.thread.adopt(L)
 	v.openLibraries()
 	return v
 }
@@ -115,16 +102,18 @@ func (v *VM) Close() error {
 
 // Load compiles a file into a function. Its error is a *diag.Error.
 func (v *VM) Load(file *diag.File) (*lua.LFunction, error) {
-	chunk, err := resolve.File(file)
+	def, err := resolve.File(file)
 	if err != nil {
 		return nil, err
 	}
-	proto, err := lower.Compile(chunk, v.helpers)
+	proto, err := v.compileChunk(def)
 	if err != nil {
 		return nil, err
 	}
-	return v.L.NewFunctionFromProto(proto), nil
+	return &newClosure(proto, []*cell{v.newEnv()}).function, nil
 }
+
+func (v *VM) newEnv() *cell { return &cell{value: register{ref: v.L.G.Global}} }
 
 // Call calls a function, and may be used while another Call is under way. An error
 // in Lua code is a *diag.Error; see also Raise, Unwind, Exit and Interrupt.
@@ -137,15 +126,18 @@ func (v *VM) Call(function lua.LValue, args ...lua.LValue) ([]lua.LValue, error)
 }
 
 func (v *VM) call(function lua.LValue, args []lua.LValue) ([]lua.LValue, *failure) {
-	if v.thread.nesting == 0 {
-		v.interrupted.Store(false)
-		v.thread.deferred = nil // exit() or an interrupt may have left values unclosed
+	t, L := v.thread, v.thread.state
+	if t.nesting == 0 {
+		if v.interrupted.Load() {
+			v.interrupted.Store(false)
+		}
+		t.deferred = nil // exit() or an interrupt may have left values unclosed
 	}
-	L := v.thread.state
 	base := L.GetTop()
 	L.Push(function)
-	push(L, args...)
-	if failed := v.protect(L, len(args), errorPolicy{wantsTraceback: true}); failed != nil {
+	failed := t.protect(push(L, args...), errorPolicy{wantsTraceback: true})
+	t.releaseFrames()
+	if failed != nil {
 		return nil, failed
 	}
 	return popFrom(L, base+1), nil
@@ -204,5 +196,6 @@ func (v *VM) openLibraries() {
 	v.openOS()
 	v.openIO()
 	v.openDebug()
+	v.installShortcuts()
 	v.Preload("json", v.openJSON)
 }

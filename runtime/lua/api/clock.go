@@ -1,0 +1,35 @@
+package api
+
+import (
+	"time"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gtr/runtime/linux/ring"
+	"gtr/runtime/lua/vm"
+)
+
+// defineClock defines the builtins that convert a time from now(). offset returns what must be added
+// to such a time to give Unix nanoseconds.
+func defineClock(v *vm.VM, offset func(*lua.LState) int64) {
+	define(v, functions{
+		"walltime": func(L *lua.LState) int { return push(L, vm.Float(float64(vm.CheckInt(L, 1)+offset(L))/1e9)) },
+		"strftime": func(L *lua.LState) int {
+			return push(L, lua.LString(vm.FormatTime(L, time.Unix(0, vm.CheckInt(L, 2)+offset(L)))))
+		},
+	})
+}
+
+// wallOffset returns the offset for defineClock on this machine. It follows a change of the system's
+// time, but not the jitter between two readings, which would give one time two texts.
+func wallOffset(clock ring.Clock) func(*lua.LState) int64 {
+	var offset int64
+	return func(*lua.LState) int64 {
+		// The thread may be preempted between the readings, so the offset is known only to lie in a range.
+		before, wall, after := clock.Now(), time.Now().UnixNano(), clock.Now()
+		if slack := time.Microsecond.Nanoseconds(); offset < wall-after-slack || offset > wall-before+slack {
+			offset = wall - before - (after-before)/2
+		}
+		return offset
+	}
+}

@@ -1,0 +1,109 @@
+package vm
+
+import (
+	"math"
+
+	lua "github.com/yuin/gopher-lua"
+)
+
+// A shortcut does what a small library function does for its usual arguments. Calling such a
+// function through gopher-lua costs several times as much as its work. A shortcut raises no error
+// and calls no Lua code. It returns its result, or nil if it has none, and the number of results. For
+// any other arguments it returns declined, and the function itself runs.
+type shortcut func(args []register) (result register, count int)
+
+const declined = -1
+
+func (shortcut) String() string       { return "shortcut" }
+func (shortcut) Type() lua.LValueType { return lua.LTUserData }
+
+// addShortcuts gives the functions in a library their shortcuts, as their only upvalue.
+func addShortcuts(library *lua.LTable, shortcuts map[string]shortcut) {
+	for name, s := range shortcuts {
+		upvalue := &lua.Upvalue{}
+		upvalue.SetValue(s)
+		library.RawGetString(name).(*lua.LFunction).Upvalues = []*lua.Upvalue{upvalue}
+	}
+}
+
+func tryShortcut(callee lua.LValue, args []register, pending int) (register, int) {
+	if function, ok := callee.(*lua.LFunction); ok && !IsLua(function) && len(function.Upvalues) > 0 && len(args) > 0 && pending == 0 {
+		if s, ok := function.Upvalues[0].Value().(shortcut); ok {
+			return s(args)
+		}
+	}
+	return register{}, declined
+}
+
+func resultIf(ok bool, result register) (register, int) {
+	if ok {
+		return result, 1
+	}
+	return result, declined
+}
+
+func (v *VM) installShortcuts() {
+	library := func(name string) *lua.LTable { return v.Global(name).(*lua.LTable) }
+	addShortcuts(v.L.G.Global, map[string]shortcut{
+		"type": func(args []register) (register, int) { return register{ref: typeNames[args[0].ref.Type()]}, 1 },
+		"setmetatable": func(args []register) (register, int) {
+			table, isTable := args[0].ref.(*lua.LTable)
+			meta, hasMeta := args[len(args)-1].ref.(*lua.LTable)
+			if !isTable || !hasMeta || len(args) != 2 || Metatable(table) != nil {
+				return register{}, declined
+			}
+			setMetatableOf(table, meta)
+			return args[0], 1
+		},
+	})
+	addShortcuts(library("math"), map[string]shortcut{
+		"floor": onNumber(floor), "ceil": onNumber(ceil), "abs": onNumber(absolute),
+		"min": v.extremeOfTwo(false), "max": v.extremeOfTwo(true),
+		"sqrt": func(args []register) (register, int) {
+			x, ok := args[0].toFloat()
+			return resultIf(ok, floatRegister(math.Sqrt(x)))
+		},
+	})
+	addShortcuts(library("string"), map[string]shortcut{"byte": byteShortcut, "sub": subShortcut})
+	addShortcuts(library("table"), map[string]shortcut{
+		"insert": func(args []register) (register, int) {
+			list, ok := args[0].ref.(*lua.LTable)
+			if !ok || len(args) != 2 || !isNil(list.Metatable) {
+				return register{}, declined
+			}
+			rawSet(list, intRegister(Length(list)+1), args[1].box())
+			return nilRegister(), 0
+		},
+	})
+}
+
+func onNumber(f func(register) register) shortcut {
+	return func(args []register) (register, int) {
+		return resultIf(args[0].isInt() || args[0].isFloat(), f(args[0]))
+	}
+}
+
+func (v *VM) extremeOfTwo(largest bool) shortcut {
+	return func(args []register) (register, int) {
+		if len(args) != 2 || !isNumber(args[0].ref) || !isNumber(args[1].ref) {
+			return register{}, declined
+		}
+		return v.thread.extremeOf(largest, args[0], args[1]), 1
+	}
+}
+
+func byteShortcut(args []register) (register, int) {
+	text, ok := args[0].ref.(lua.LString)
+	if !ok || len(args) != 2 || !args[1].isInt() || uint64(args[1].bits-1) >= uint64(len(text)) {
+		return register{}, declined
+	}
+	return intRegister(int64(text[args[1].bits-1])), 1
+}
+
+func subShortcut(args []register) (register, int) {
+	text, ok := args[0].ref.(lua.LString)
+	if !ok || len(args) != 3 || !args[1].isInt() || !args[2].isInt() {
+		return register{}, declined
+	}
+	return register{ref: detach(substring(string(text), args[1].bits, args[2].bits), string(text))}, 1
+}

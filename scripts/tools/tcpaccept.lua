@@ -9,9 +9,8 @@ local report, sockets, tool = require("report"), require("sockets"), require("to
 local has_name, port = tool.name_filter(), option("port", 0, "show only this local port")
 local accepts = report.events("accept", { report.PID, report.COMM, sockets.LOCAL, sockets.REMOTE })
 
-probe({ "sysret:accept", "sysret:accept4" }, function(_, ret)
-  local sk = sockets.of(ret)
-  if not sockets.is_tcp(sk) or not has_name() then return end
+local complete = sockets.on_accept(function(sk)
   local ends = sockets.ends(sk)
-  if port == 0 or ends.lport == port then accepts:emit(ends) end
+  if has_name() and (port == 0 or ends.lport == port) then accepts:emit(ends) end
 end)
+if not complete then require("files").report_asynchronous() end

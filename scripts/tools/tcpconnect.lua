@@ -1,17 +1,24 @@
---- Show each attempt to open an outgoing TCP connection.
+--- Show each attempt to open an outgoing TCP connection, with its result and how long that took.
 ---
 ---   gtr run tcpconnect -- curl example.com
----   gtr run tcpconnect --port 443
+---   gtr run tcpconnect --port 443 --failed
 ---
 --- @area Network
-local linux, report, sockets, tool = require("linux"), require("report"), require("sockets"), require("tool")
+local connects, report, sockets = require("sockets.connects"), require("report"), require("sockets")
+local tool, units = require("tool"), require("units")
 
-local has_name, port = tool.name_filter(), option("port", 0, "show only this remote port")
-local connects = report.events("connect", { report.PID, report.COMM, { "LOCAL", -22, "laddr" }, sockets.REMOTE })
+local is_wanted = tool.failure_filter()
+local attempts = report.events("connect", {
+  report.PID, report.COMM, sockets.LOCAL, sockets.REMOTE, { "TIME(ms)", 10, "ns", units.ms },
+  { "RESULT", 0, "ret", function(ret) return ret == 0 and "connected" or units.result(ret) end, pure = true },
+})
 
--- The kernel has not chosen the local port yet at this point, so only the local address is shown.
-probe("rawtracepoint:inet_sock_set_state", function(args)
-  if args.newstate ~= linux.tcp_state.TCP_SYN_SENT or not sockets.is_tcp(args.sk) or not has_name() then return end
-  local ends = sockets.ends(args.sk)
-  if port == 0 or ends.rport == port then connects:emit(ends) end
-end, { scope = "target" })
+local function show_unfinished(attempt)
+  if output.is_json() then return output.record("connect", attempt) end
+  printf("%-7d %-16s still waits for %s, after %s\n",
+    attempt.pid, attempt.comm, sockets.endpoint(attempt.raddr, attempt.rport), units.time(attempt.ns))
+end
+
+connects.on_result(function(attempt)
+  if is_wanted(attempt.ret) then attempts:emit(attempt) end
+end, show_unfinished)

@@ -13,6 +13,7 @@ import (
 	"gtr/compiler/target"
 	"gtr/dsl/diag"
 	"gtr/runtime/binary/locate"
+	"gtr/runtime/binary/probepoint"
 	"gtr/runtime/internal/wildcard"
 	"gtr/runtime/linux/tracee"
 )
@@ -41,6 +42,9 @@ type program struct {
 	*locate.File
 	types target.Types
 	sites map[userKey]*target.Site
+	// callGraph may give nil. byCallGraph counts the functions that have a uretprobe because of it.
+	callGraph   func() *probepoint.CallGraph
+	byCallGraph int
 	// wasInPlace says that its path led to it when it was opened.
 	wasInPlace bool
 	// foundIn is the process in whose mappings it was found, and view is that process's view,
@@ -177,6 +181,7 @@ func (u *userSpace) adopt(file *locate.File) *program {
 		return u.programs[i]
 	}
 	p := &program{File: file, types: file.Types(), sites: map[userKey]*target.Site{}, wasInPlace: u.inodeAt(file.Path) == file.ID.Inode}
+	p.callGraph = sync.OnceValue(func() *probepoint.CallGraph { return u.readCallGraph(p) })
 	u.programs = append(u.programs, p)
 	return p
 }

@@ -1,6 +1,7 @@
 package site
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -8,6 +9,7 @@ import (
 
 	"gtr/compiler/target"
 	"gtr/runtime/binary/probepoint"
+	"gtr/runtime/binary/symbol"
 	"gtr/runtime/linux/kernel"
 )
 
@@ -40,7 +42,7 @@ func (f *userFinder) placeReturn(entry *target.Site, fn userFunction, probed uin
 		*exit = uretprobe
 	} else if returns.Uretprobes != nil {
 		exit.ExtraUretprobe = &uretprobe
-	} else if returns.Early == "" && isAMD64 && !isRisky && entry.LoopJumps == nil && !f.throws() && probepoint.IsContained(f.program.Binary, fn.Function) {
+	} else if returns.Early == "" && isAMD64 && !isRisky && entry.LoopJumps == nil && !f.throws() && f.prefersUretprobe(exit, fn) {
 		uretprobe.Attach.Offsets, exit.FasterUretprobe = f.offsets(probed), &uretprobe
 	}
 	if returns.Early == "" {
@@ -60,6 +62,41 @@ func (f *userFinder) placeReturn(entry *target.Site, fn userFunction, probed uin
 		f.notice("%s may end in a tail call to %s, which gtr cannot safely follow: such a call counts as ended there", entry.Name, returns.Early)
 	}
 	return nil
+}
+
+// maxByCallGraph is how many functions of a program get a uretprobe on the word of its call graph.
+// They may all call each other, and the kernel keeps only 64 uretprobes pending for a thread.
+const maxByCallGraph = 32
+
+// prefersUretprobe reports whether a uretprobe on a function is known to be harmless and exact. It
+// reads the whole program only if the return cannot be emulated, since that is nearly as cheap.
+func (f *userFinder) prefersUretprobe(exit *target.Site, fn userFunction) bool {
+	p := f.program
+	if probepoint.IsContained(p.Binary, fn.Function) {
+		return true
+	}
+	if exit.Code.EmulateReturn || p.byCallGraph == maxByCallGraph || !p.callGraph().AllowsUretprobe(fn.Function) {
+		return false
+	}
+	p.byCallGraph++
+	return true
+}
+
+// readCallGraph returns nil if something in a program's process may be harmed by a uretprobe.
+func (u *userSpace) readCallGraph(p *program) *probepoint.CallGraph {
+	if p.IsLibrary() {
+		return nil
+	}
+	view, libraries := cmp.Or(p.view, u.view()), map[string]*symbol.Binary{}
+	for _, path := range view.Needed(p.Path) {
+		library, err := view.Find(path)
+		if err != nil {
+			return nil
+		}
+		defer func() { _ = library.Close() }()
+		libraries[path] = library.Binary
+	}
+	return probepoint.ReadCallGraph(p.Binary, libraries)
 }
 
 // seccompSeesUretprobes reports whether a kernel release returns from a uretprobe through a

@@ -12,7 +12,13 @@
 volatile int sink;
 
 KEPT int leaf(int n) { return n + 1; }
+#ifdef AGAIN
+KEPT int opaque(int n);
+static int again(int n) { return n < 199 ? opaque(n + 1) + 1 : 0; }
+int (*volatile pointer)(int) = again;
+#else
 int (*volatile pointer)(int) = leaf;
+#endif
 
 // No one can tell what it calls, and it ends in a function of which one can.
 KEPT int opaque(int n) { return leaf(pointer(n)); }

@@ -60,7 +60,7 @@ static long now(clockid_t clock) {
 }
 
 int main(int argc, char **argv) {
-  enum { PARTS = 200 };
+  enum { PARTS = 2000 };
   if (argc != 3) return 2;
   const char *mode = argv[1];
   long count = atol(argv[2]), fastest = LONG_MAX;

@@ -10,6 +10,7 @@ package value
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 	"net/netip"
 	"slices"
 	"strings"
@@ -51,6 +52,8 @@ func (c *Codec) Decode(plan *Plan, memory []byte) capture.Value {
 		return capture.Int(d.Word())
 	case types.Pointer:
 		return capture.Pointer(d.Word())
+	case types.Float:
+		return capture.Float(math.Float64frombits(uint64(d.Word())))
 	case types.Symbol:
 		name := capture.String(c.symbolText(object.Frame(d.Word())))
 		c.addresses[name] = uint64(d.Word())
@@ -62,6 +65,8 @@ func (c *Codec) Decode(plan *Plan, memory []byte) capture.Value {
 	switch {
 	case d.Type.Kind == types.Stack:
 		return capture.Packed{Kind: types.Stack, Data: string(data), Cut: cut}
+	case d.Type.Kind == types.Copy:
+		return c.DecodeCopy(d.Type.Form, data)
 	case d.Type.Kind == types.Address:
 		address, _ := netip.AddrFromSlice(data)
 		return capture.String(address.String())

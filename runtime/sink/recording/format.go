@@ -34,6 +34,9 @@ type layout struct {
 	Nil, False, True bool     `json:",omitempty"`
 	Cap              int      `json:",omitempty"`
 	Fields           []layout `json:",omitempty"`
+
+	Form  *types.Form    `json:",omitempty"`
+	Shown *types.Display `json:",omitempty"`
 }
 
 // A note is a piece of gtr's own data between the samples, stored as JSON. It has one of its fields.

@@ -13,7 +13,7 @@ const (
 )
 
 func layoutOf(key types.Key, t types.Type) layout {
-	l := layout{Name: text(key.Name), Index: key.Index, Kind: t.Kind.String(), Nil: t.Nil, False: t.False, True: t.True, Cap: t.Cap}
+	l := layout{Name: text(key.Name), Index: key.Index, Kind: t.Kind.String(), Nil: t.Nil, False: t.False, True: t.True, Cap: t.Cap, Form: t.Form, Shown: t.Shown}
 	for _, field := range t.Fields {
 		l.Fields = append(l.Fields, layoutOf(field.Key, field.Type))
 	}
@@ -22,7 +22,7 @@ func layoutOf(key types.Key, t types.Type) layout {
 
 // parse returns the type, and whether a probe could have such a type. It subtracts each field from left.
 func (l layout) parse(left *int) (t types.Type, ok bool) {
-	t = types.Type{Nil: l.Nil, False: l.False, True: l.True, Cap: l.Cap}
+	t = types.Type{Nil: l.Nil, False: l.False, True: l.True, Cap: l.Cap, Form: l.Form, Shown: l.Shown}
 	for ; t.Kind.String() != l.Kind; t.Kind++ {
 		if t.Kind == types.Record {
 			return t, false
@@ -36,7 +36,7 @@ func (l layout) parse(left *int) (t types.Type, ok bool) {
 		t.Fields = append(t.Fields, types.Field{Key: types.Key{Name: string(field.Name), Index: field.Index}, Type: fieldType})
 	}
 	*left--
-	return t, *left >= 0 && 0 <= t.Cap && t.Cap <= maxBody && (t.Kind == types.Record || t.Fields == nil)
+	return t, *left >= 0 && 0 <= t.Cap && t.Cap <= maxBody && (t.Kind == types.Record || t.Fields == nil) && (t.Kind != types.Copy || t.Form.Measure())
 }
 
 // isSample reports whether a type has only the fields of a sample, each of the right kind.

@@ -78,8 +78,19 @@ func (r *Recorder) Record(e *event.Event, flat *trace.Record) error {
 }
 
 func (r *Recorder) nameAll(d types.Datum) {
-	if d.Type.Kind == types.Symbol {
-		r.name(uint64(d.Word()))
+	if d.Type.Kind.IsWord() {
+		if word := uint64(d.Word()); d.Type.Kind == types.Symbol || object.Frame(word).InKernel() {
+			r.name(word)
+		}
+		return
+	}
+	if d.Type.Kind == types.Copy {
+		data, _ := d.Buffer()
+		for _, address := range value.CodeIn(d.Type.Form, data) {
+			r.name(address)
+		}
+	}
+	if d.Type.Kind != types.Stack {
 		return
 	}
 	for words, _ := d.Buffer(); len(words) > 0; words = words[types.WordSize:] {

@@ -90,17 +90,16 @@ func (s *Schema) IsPrint() bool {
 	return s.Kind == object.PrintRecord || s.Kind == object.PrintfRecord
 }
 
-// CodeFields returns the symbols and stacks at any depth of the records.
+// CodeFields returns the fields, at any depth of the records, that may be shown by the name of code.
 func (s *Schema) CodeFields() []*value.Plan {
-	return s.Plan.Select(func(t *types.Type) bool { return t.Kind == types.Symbol || t.Kind == types.Stack })
+	return s.Plan.Select(func(t *types.Type) bool {
+		return t.Kind == types.Symbol || t.Kind == types.Stack || t.Kind == types.Copy || t.Shown != nil && t.Shown.As == types.AsCode
+	})
 }
 
 // IsSelfContained reports whether the text of a record follows from its bytes alone, with no
 // names or types to look up.
-func (s *Schema) IsSelfContained() bool {
-	mayNameCode := func(t *types.Type) bool { return t.Kind == types.Copy || t.Shown != nil && t.Shown.As == types.AsCode }
-	return s.Foreign == nil && s.CodeFields() == nil && s.Plan.Select(mayNameCode) == nil
-}
+func (s *Schema) IsSelfContained() bool { return s.Foreign == nil && s.CodeFields() == nil }
 
 // SavedSize is the size of a record's body in a run that saves to a file. There, the task's
 // command name follows the fields of each record that is not a sample.

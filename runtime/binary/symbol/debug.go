@@ -19,7 +19,7 @@ func (b *Binary) findDebug() *Debug {
 	if file == nil || b.Arch == nil {
 		return nil
 	}
-	return debuginfo.New(file, debuginfo.Options{Arch: b.Arch, Program: &debuginfo.Program{Frames: b.frames, Shared: b.debugFiles.Shared}})
+	return debuginfo.New(file, debuginfo.Options{Arch: b.Arch, Program: &debuginfo.Program{Frames: b.frames, Shared: b.debugFiles.Shared, Split: b.debugFiles}})
 }
 
 // Types returns the program's own types. Without DWARF there are none.

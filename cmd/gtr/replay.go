@@ -5,14 +5,16 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 
 	"gtr/runtime/cli/host"
 	"gtr/runtime/cli/option"
+	"gtr/runtime/sink/perfdata"
 )
 
 func replayCommand() command {
 	return command{
-		name: "replay", operands: "FILE.data [SCRIPT|TOOL|-e CODE [script options]]",
+		name: "replay", operands: "FILE.data|- [SCRIPT|TOOL|-e CODE [script options]]",
 		summary: "Run a recording through a script's handlers, or convert it",
 		flags:   []string{"eval", "output", "format", "save", "quiet"}, takesScript: true, run: replay,
 	}
@@ -22,22 +24,46 @@ func replay(call *invocation) (int, error) {
 	if err := call.checkReplay(); err != nil {
 		return 0, err
 	}
-	file, err := os.Open(call.operands[0])
+	name, file := "standard input", os.Stdin
+	if call.operands[0] != "-" {
+		var err error
+		name = call.operands[0]
+		if file, err = os.Open(name); err != nil {
+			return 0, fmt.Errorf("cannot read %s: %w", name, errors.Unwrap(err))
+		}
+		defer func() { _ = file.Close() }() // The file was only read.
+	}
+	input, err := perfdata.OpenInput(file, spool)
 	if err != nil {
-		return 0, fmt.Errorf("cannot read %s: %w", call.operands[0], errors.Unwrap(err))
+		return 0, fmt.Errorf("cannot replay %s: %w", name, err)
 	}
-	defer func() { _ = file.Close() }() // The file was only read.
-	info, err := file.Stat()
-	if err != nil || !info.Mode().IsRegular() {
-		return 0, fmt.Errorf("cannot replay %s: it is a folder or a pipe, and gtr reads one perf.data file, twice", file.Name())
-	}
+	defer input.Close()
 	replayHost := func(config host.Config) (*host.Host, func(), error) {
-		h, err := host.Replay(config, file.Name(), io.NewSectionReader(file, 0, info.Size()))
+		h, err := host.Replay(config, name, input)
 		return h, func() {}, err
 	}
 	return call.runSession(replayHost, func(h *host.Host) (int, error) {
 		return h.Session.Run(func() error { return call.runTopLevel(h) })
 	})
+}
+
+// spool copies a pipe to its end. Ctrl-C reaches both ends of perf record -o - | gtr replay -, and
+// the first is meant for perf, which then completes its output. So only a second one stops gtr.
+func spool(to io.Writer, pipe *os.File) error {
+	interrupts, copied := make(chan os.Signal, 1), make(chan error, 1)
+	signal.Notify(interrupts, os.Interrupt)
+	defer signal.Stop(interrupts)
+	go func() {
+		_, err := io.Copy(to, pipe)
+		copied <- err
+	}()
+	select {
+	case err := <-copied:
+		return err
+	case <-interrupts:
+		signal.Stop(interrupts)
+		return <-copied
+	}
 }
 
 func (call *invocation) checkReplay() error {

@@ -19,6 +19,8 @@ type Frame struct {
 	Offset  uint64 // from the start of the function
 	Module  string
 	IsData  bool // Name is a variable's
+	// Foreign says that the frame is from a stack that perf took, and so is not that of a probe.
+	Foreign bool
 }
 
 func (f Frame) String() string {
@@ -64,6 +66,9 @@ func (c *Codec) Frames(stack capture.Packed) (kernel []Frame, user []object.Fram
 }
 
 func isProbeMachinery(f Frame) bool {
+	if f.Foreign {
+		return false
+	}
 	// BPF programs and trampolines are listed under the module "bpf", or have no symbols
 	// at all. In the second case the lookup may find the last variable of a nearby module.
 	if f.Name == "" || f.IsData || f.Module == "bpf" {

@@ -41,6 +41,7 @@ type Binary struct {
 
 	debugFiles    *debugfile.Finder
 	functions     func() *functionTable
+	labels        func() []Function
 	goTable       func() *gotable.Table // gives nil if there is no Go code
 	debug         func() *Debug
 	frames        func() callframe.Index
@@ -84,6 +85,7 @@ func newBinary(image *elffile.File, open debugfile.Opener) (*Binary, error) {
 	b := &Binary{File: image, debugFiles: debugfile.NewFinder(image, open)}
 	b.goTable = guard.Once(func() *gotable.Table { return gotable.Read(image) })
 	b.functions = sync.OnceValue(b.readFunctions)
+	b.labels = guard.Once(b.readLabels)
 	b.debug = guard.Once(b.findDebug)
 	b.frames = guard.Once(b.readCallFrames)
 	b.hasExceptions = guard.Once(b.findExceptions)

@@ -9,11 +9,13 @@ func (b *Binary) FunctionAt(offset uint64) (name string, into uint64, found bool
 	if !found {
 		return "", 0, false
 	}
-	f, found := b.Around(address)
-	if !found {
-		return "", 0, false
+	if f, found := b.Around(address); found {
+		return f.Name(), address - f.Address, true
 	}
-	return f.Name(), address - f.Address, true
+	if name, into, found := b.stubAround(address); found {
+		return name, into, true
+	}
+	return b.labelBefore(address)
 }
 
 // Frames returns the function and the inlined calls that contain the instruction at a file

@@ -53,14 +53,18 @@ type functionTable struct {
 	byName func() map[string][]int32
 }
 
+// fullTable returns the file that has the full symbol table, if any has.
+func (b *Binary) fullTable() *elffile.File {
+	if b.HasSymbols() {
+		return b.File
+	}
+	return cmp.Or(b.debugFiles.Symbols(), b.File)
+}
+
 // symbols visits the full symbol table, from the debug file if need be, and then the dynamic
 // one. A symbol may be in both.
 func (b *Binary) symbols(yield func(elffile.Symbol) bool) {
-	full := b.File
-	if !full.HasSymbols() {
-		full = cmp.Or(b.debugFiles.Symbols(), full)
-	}
-	for s := range full.Symbols() {
+	for s := range b.fullTable().Symbols() {
 		if !yield(s) {
 			return
 		}
@@ -106,12 +110,7 @@ func (b *Binary) Variable(name string) (address, size uint64, found bool) {
 
 func (b *Binary) readFunctions() *functionTable {
 	all := b.listFunctions()
-	slices.SortFunc(all, func(f, g Function) int {
-		if f.Address != g.Address {
-			return cmp.Compare(f.Address, g.Address)
-		}
-		return cmp.Or(aliasRank(f)-aliasRank(g), strings.Compare(f.Symbol, g.Symbol))
-	})
+	slices.SortFunc(all, compareFunctions)
 	all = slices.CompactFunc(all, func(f, g Function) bool { return f.Address == g.Address && f.Symbol == g.Symbol })
 	return &functionTable{all: all, byName: sync.OnceValue(func() map[string][]int32 {
 		index := make(map[string][]int32, len(all))
@@ -120,6 +119,13 @@ func (b *Binary) readFunctions() *functionTable {
 		}
 		return index
 	})}
+}
+
+func compareFunctions(f, g Function) int {
+	if f.Address != g.Address {
+		return cmp.Compare(f.Address, g.Address)
+	}
+	return cmp.Or(aliasRank(f)-aliasRank(g), strings.Compare(f.Symbol, g.Symbol))
 }
 
 // aliasRank orders the names of one function, lowest first: global before local, then by

@@ -22,6 +22,7 @@ import (
 	"gtr/runtime/session/live"
 	"gtr/runtime/session/replay"
 	"gtr/runtime/sink"
+	"gtr/runtime/sink/perfdata"
 	"gtr/runtime/sink/recording"
 	"gtr/runtime/sink/text"
 	"gtr/runtime/sink/trace"
@@ -96,11 +97,11 @@ func Live(config Config, tracing live.Config) *Host {
 }
 
 // Replay returns a host whose events come from a recording.
-func Replay(config Config, name string, file *io.SectionReader) (*Host, error) {
+func Replay(config Config, name string, input perfdata.Input) (*Host, error) {
 	h := newHost(config)
 	space := addrspace.New(addrspace.Config{Kernel: config.Kernel})
 	names := value.NewLiveNames(config.Kernel, space, h.Log)
-	player, err := recording.Open(name, file, recording.Local{Machine: recording.ThisMachine(names, config.Kernel), Space: space})
+	player, err := recording.Open(name, input, recording.Local{Machine: recording.ThisMachine(names, config.Kernel), Space: space})
 	if err != nil {
 		space.Close()
 		return nil, err

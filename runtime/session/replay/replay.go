@@ -91,7 +91,7 @@ func (s *Source) End(signal os.Signal) int {
 	for _, lost := range s.Player.Losses {
 		s.log.Printf("gtr: in the recorded run, %s: %s", lost.Summary(), lost.What)
 	}
-	for _, warning := range s.Player.Warnings {
+	for _, warning := range s.Player.Warnings() {
 		s.log.Printf("gtr: %s", warning)
 	}
 	if signal != nil {

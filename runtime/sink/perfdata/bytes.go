@@ -72,8 +72,15 @@ func newCursor(data []byte) *cursor { return &cursor{scan.Cursor{Rest: data}} }
 
 func (c *cursor) words(n uint64) []byte { return c.Take(min(n, 1<<32) * 8) }
 
+// u64 is Fixed(8), but quicker. Most of a sample is read with it.
+func (c *cursor) u64() uint64 {
+	if word := c.Take(8); word != nil {
+		return binary.LittleEndian.Uint64(word)
+	}
+	return 0
+}
+
 func (c *cursor) u32() uint64 { return c.Fixed(4) }
-func (c *cursor) u64() uint64 { return c.Fixed(8) }
 func (c *cursor) s32() int    { return int(int32(c.u32())) }
 
 func (c *cursor) text() string    { return untilZero(c.Take(c.u32())) }

@@ -6,6 +6,9 @@
 // the samples, in notes. A note is a record of a type that perf no longer uses, and skips. As a
 // result, a recording can be read up to the point where it was cut.
 //
+// The Reader also reads what perf record writes: to a file, a pipe or a folder, and compressed or
+// not. It returns the samples that perf script would show.
+//
 // Of gtr's packages it imports only trace and the helpers in runtime/internal.
 package perfdata
 
@@ -35,12 +38,19 @@ const (
 	recordAttr        = 64
 	recordNote        = 65 // PERF_RECORD_HEADER_EVENT_TYPE
 	recordTracing     = 66
+	recordBuildID     = 67
 	recordRoundEnd    = 68
 	recordAuxtrace    = 71
+	recordStat        = 76
 	recordFeature     = 80
 	recordCompressed  = 81
 	recordCompressed2 = 83
+	recordCPUStats    = 85
+	lastUserRecord    = 86
 )
+
+// recordDeferred is PERF_RECORD_CALLCHAIN_DEFERRED, the last of the kernel's record types.
+const recordDeferred = 22
 
 // The sections that follow the data, by their bits in the file's header.
 const (
@@ -57,13 +67,15 @@ const (
 )
 
 const (
-	miscMappingBuildID = 1 << 14
-	miscBuildIDSize    = 1 << 15
+	miscFiltered    = 1 << 15 // in PERF_RECORD_LOST_SAMPLES
+	miscBuildIDSize = 1 << 15
 	// In a call chain, a word of contextFirst or more is not an address. It says whether the
 	// frames that follow are the kernel's or the user's.
 	contextFirst  = 1<<64 + unix.PERF_CONTEXT_MAX
 	contextKernel = 1<<64 + unix.PERF_CONTEXT_KERNEL
 	contextUser   = 1<<64 + unix.PERF_CONTEXT_USER
+	// contextDeferred is followed by a cookie, which stands for the user's frames.
+	contextDeferred = 1<<64 - 640
 	// kernelReference is the symbol at which the kernel's mapping starts.
 	kernelReference = "_text"
 	everyProcess    = -1

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math/bits"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -30,16 +31,26 @@ type Event struct {
 func (e *Event) Attributes() (kind, config uint64) { return e.kind, e.config }
 
 // HasStack reports whether samples have a call chain.
-func (e *Event) HasStack() bool { return e.sampleType&unix.PERF_SAMPLE_CALLCHAIN != 0 }
+func (e *Event) HasStack() bool {
+	return e.records(unix.PERF_SAMPLE_CALLCHAIN) || e.isOffCPU()
+}
 
-// CopiesStack reports whether samples have a copy of the user stack's memory instead of its
-// frames, as with perf record --call-graph dwarf.
-func (e *Event) CopiesStack() bool { return e.sampleType&unix.PERF_SAMPLE_STACK_USER != 0 }
+// HasRaw reports whether samples have raw data. A member of a group that only its leader samples
+// has none.
+func (e *Event) HasRaw() bool {
+	return e.records(unix.PERF_SAMPLE_RAW) && (e.period != 0 || !e.records(unix.PERF_SAMPLE_READ))
+}
 
-var (
-	errCompressed = errors.New("it is compressed, which gtr does not read; record without -z")
-	errNoRecord   = errors.New("it was cut before its first record")
-)
+func (e *Event) copiesStack() bool {
+	return e.wordsOf(unix.PERF_SAMPLE_STACK_USER|unix.PERF_SAMPLE_REGS_USER) == 2
+}
+
+// isOffCPU reports whether this is the event that --off-cpu adds. perf too knows it by its name.
+func (e *Event) isOffCPU() bool { return e.kind == unix.PERF_TYPE_SOFTWARE && e.Name == "offcpu-time" }
+
+var errNoRecord = errors.New("it was cut before its first record")
+
+func tooShort(rec record) error { return damaged("the record at byte %d is too short", rec.offset) }
 
 func damaged(format string, args ...any) error {
 	return fmt.Errorf("it is damaged: "+format, args...)
@@ -58,7 +69,7 @@ func (r *Reader) load(s section) *cursor {
 		return &cursor{scan.Cursor{Overrun: true}}
 	}
 	data := make([]byte, s.size)
-	if _, err := io.ReadFull(io.NewSectionReader(r.file, int64(s.offset), int64(s.size)), data); err != nil {
+	if _, err := io.ReadFull(io.NewSectionReader(r.input.Main, int64(s.offset), int64(s.size)), data); err != nil {
 		return &cursor{scan.Cursor{Overrun: true}}
 	}
 	return newCursor(data)
@@ -84,8 +95,8 @@ func (r *Reader) readHeader() error {
 	switch {
 	case r.size < fileHeaderSize:
 		return errors.New("it was cut within its header")
-	case features&(1<<featureFolder) != 0:
-		return errors.New("it is part of a folder (perf record --threads), and gtr reads only single files")
+	case features&(1<<featureFolder) != 0 && len(r.input.Parts) == 0:
+		return errors.New("it is only the header of a recording by perf record --threads; give the folder, with the files data.0, data.1 and so on")
 	case data.offset < fileHeaderSize:
 		return damaged("its data would start within its header")
 	}
@@ -128,7 +139,9 @@ func (r *Reader) readAttrs(c *cursor, entrySize uint64) error {
 func (r *Reader) addEvent(attributes []byte, ids *cursor) {
 	a := newCursor(attributes)
 	kind, _ := a.u32(), a.u32()
-	e := &Event{attr: attr{kind, a.u64(), a.u64(), a.u64(), a.u64(), a.u64()}}
+	e := &Event{attr: attr{kind: kind, config: a.u64(), period: a.u64(), sampleType: a.u64(), readFormat: a.u64(), bits: a.u64()}}
+	a.words(3) // the wakeup, and a breakpoint's fields
+	e.branchType, e.userRegisters = a.u64(), a.u64()
 	for r.events = append(r.events, e); len(ids.Rest) > 0; {
 		r.byID[ids.u64()] = e
 	}
@@ -143,8 +156,9 @@ func (r *Reader) readPiped(rec record) {
 		size := newCursor(rec.body).u64() >> 32
 		r.addEvent(c.Take(size), c)
 	case recordTracing:
-		size := c.u32()
-		r.readFormats(r.load(section{r.offset - size, size}))
+		r.readFormats(r.load(section{rec.offset + recordHeaderSize + uint64(len(rec.body)), c.u32()}))
+	case recordBuildID:
+		r.addBuildID(uint64(rec.misc), c)
 	case recordFeature:
 		if read := r.featureReader(int(c.u64())); read != nil {
 			read(c)
@@ -200,13 +214,16 @@ func (r *Reader) readEventNames(c *cursor) {
 func (r *Reader) readBuildIDs(c *cursor) {
 	for len(c.Rest) > 0 {
 		_, misc, size := c.u32(), c.Fixed(2), c.Fixed(2)
-		entry := newCursor(c.Take(size - recordHeaderSize))
-		_, id, length := entry.u32(), entry.Take(buildIDSize), entry.u32()&0xff
-		if misc&miscBuildIDSize != 0 {
-			id = id[:min(length, uint64(len(id)))]
-		}
-		r.tasks.buildIDs[untilZero(entry.Rest)] = id
+		r.addBuildID(misc, newCursor(c.Take(size-recordHeaderSize)))
 	}
+}
+
+func (r *Reader) addBuildID(misc uint64, entry *cursor) {
+	_, id, length := entry.u32(), entry.Take(buildIDSize), entry.u32()&0xff
+	if misc&miscBuildIDSize != 0 {
+		id = id[:min(length, uint64(len(id)))]
+	}
+	r.buildIDs[untilZero(entry.Rest)] = slices.Clone(id)
 }
 
 func (r *Reader) readFormats(c *cursor) {

@@ -1,258 +1,125 @@
 package perfdata
 
 import (
-	"bufio"
-	"cmp"
-	"encoding/binary"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
-	"math"
 	"slices"
-	"sort"
 
 	"golang.org/x/sys/unix"
 
 	"gtr/runtime/sink/trace"
 )
 
-// A Reader reads a file that a Writer or perf record wrote. Its error messages call the file "it",
-// so the caller should put the file's name before them.
+// A Reader reads a recording that a Writer or perf record wrote. Its error messages call the
+// recording "it", so the caller should put its name before them.
+//
+// It reads the recording twice. Open makes a survey, which finds all that comes after the samples
+// that need it. Next then reads the samples.
 type Reader struct {
 	Run trace.Run
 	// Own says that a Writer made the file.
 	Own bool
-	// Cut says that the file lacks its end, and Lost counts the records that were lost before they
-	// reached it. Both are final once Next has returned io.EOF. So is the Run of a file that perf
-	// wrote to a pipe.
-	Cut  bool
-	Lost int64
+	Survey
 
-	file   io.ReaderAt
-	size   uint64
+	input  Input
+	size   uint64 // of the main file
 	data   section
 	piped  bool
-	in     *bufio.Reader
-	offset uint64 // of the next record
 	events []*Event
 	byID   map[uint64]*Event
-	tasks  tasks
+	// buildIDs has the ids that the header gives, by path.
+	buildIDs map[string][]byte
+	deferred deferredChains
+	note     []byte // the parts of a long note that have been read so far
+
+	pass
 	sample Sample
-	note   []byte // the parts of a long note that have been read so far
-	closed bool   // the last note was seen
-
-	// perf's records are not in time order. Each is in waiting until no earlier one can follow,
-	// and then in ready. newest is the latest time seen, and previousRound is what that was at the
-	// end of the last round.
-	waiting, ready        []record
-	newest, previousRound int64
-	err                   error
+	// counts is what is left of the latest record's counter values, each of which becomes a sample.
+	counts counts
+	// previous has each counter's value at its last sample.
+	previous map[counter]uint64
 }
 
-// A record is one record of the file. Its body does not include the header.
-type record struct {
-	kind, misc uint64
-	body       []byte
-	offset     uint64
-	time       int64
+// A pass is the state of one reading of the records.
+type pass struct {
+	streams []*stream
+	sorter  sorter // not used for a Writer's file, which is in order
+	tasks   tasks
 }
 
-// Open reads a file's header, and the descriptions of its run and events.
-func Open(file io.ReaderAt, size int64) (*Reader, error) {
-	r := &Reader{file: file, size: uint64(size), byID: map[uint64]*Event{}, tasks: newTasks()}
+// Open reads through a recording, and calls note with the data of each call of Writer.Note. It
+// stops at any damage. If there are samples before that, Open succeeds, and Next reports the
+// damage when it gets there.
+func Open(input Input, note func([]byte) error) (*Reader, error) {
+	r := &Reader{
+		input: input, size: uint64(input.Main.Size()),
+		byID: map[uint64]*Event{}, buildIDs: map[string][]byte{}, previous: map[counter]uint64{},
+	}
 	if err := r.readHeader(); err != nil {
 		return nil, err
 	}
-	r.offset = r.data.offset
-	r.in = bufio.NewReaderSize(io.NewSectionReader(file, int64(r.data.offset), int64(r.data.size)), 2*maxRecordSize)
-	if !r.Own {
-		return r, nil
-	}
-	if err := r.readRun(); err != nil {
+	if err := r.survey(note); err != nil {
 		return nil, err
 	}
+	r.rewind(func(rec record) (int64, bool) { return r.timeOf(rec), rec.kind < firstUserRecord })
 	return r, nil
 }
 
-// readRun reads the first note, which has several parts if the command line is long.
-func (r *Reader) readRun() error {
+func (r *Reader) rewind(admit func(record) (time int64, wanted bool)) {
+	r.pass = pass{sorter: sorter{admit: admit}, tasks: newTasks(r.buildIDs)}
+	r.streams = []*stream{newStream(r.input.Main, r.data, r.Cut || r.piped)}
+	r.sorter.add(r.streams[0], 0)
+	roundSize := partRound
+	// Under --overwrite, each buffer is stored from its newest record to its oldest.
+	if slices.ContainsFunc(r.events, func(e *Event) bool { return e.bits&unix.PerfBitWriteBackward != 0 }) {
+		roundSize = 0
+	}
+	for _, part := range r.input.Parts {
+		in := newStream(part, section{size: uint64(part.Size())}, true)
+		r.streams = append(r.streams, in)
+		r.sorter.add(in, roundSize)
+	}
+}
+
+// Next returns the next sample in time order, which is valid until the next call. At the end it
+// returns io.EOF.
+func (r *Reader) Next() (*Sample, error) {
 	for {
-		next, err := r.read()
-		if err != nil {
-			return errNoRecord
+		if found, err := r.nextCount(); err != nil {
+			return nil, err
+		} else if found {
+			return &r.sample, nil
 		}
-		switch kind, text, err := r.joinNote(next); {
+		rec, err := r.nextRecord()
+		switch {
 		case err != nil:
-			return err
-		case kind == notePart:
-		case kind != noteRun || json.Unmarshal(text, &r.Run) != nil:
-			return damaged("it describes no run")
-		default:
-			return nil
-		}
-	}
-}
-
-// read returns the next record in the file, which is valid until the next call.
-func (r *Reader) read() (record, error) {
-	header, err := r.in.Peek(recordHeaderSize)
-	if err != nil {
-		return record{}, r.endOfData(err, len(header) > 0)
-	}
-	c := newCursor(header)
-	next := record{kind: c.u32(), misc: c.Fixed(2), offset: r.offset}
-	size := c.Fixed(2)
-	if size == 0 && r.Cut { // after a crash, blocks that were never written read as zeros
-		return record{}, io.EOF
-	} else if size < recordHeaderSize {
-		return record{}, damaged("the record at byte %d has no length", r.offset)
-	}
-	whole, err := r.in.Peek(int(size))
-	if err != nil {
-		return record{}, r.endOfData(err, true)
-	}
-	next.body = whole[recordHeaderSize:]
-	// These two are followed by data that their size leaves out.
-	if body := newCursor(next.body); next.kind == recordAuxtrace {
-		size, next.body = size+min(body.u64(), r.size), nil
-	} else if next.kind == recordTracing {
-		size, next.body = size+body.u32(), slices.Clone(next.body)
-	}
-	r.offset += size
-	if _, err := r.in.Discard(int(size)); err != nil {
-		return record{}, r.endOfData(err, true)
-	}
-	return next, nil
-}
-
-func (r *Reader) endOfData(err error, inRecord bool) error {
-	if r.Cut = r.Cut || r.piped && inRecord; errors.Is(err, io.EOF) && inRecord && !r.Cut {
-		return damaged("the record at byte %d runs past the end of the data", r.offset)
-	}
-	return err
-}
-
-// ordered returns the next record in time order. perf record drains the buffers of all CPUs in
-// rounds, and no record is earlier than any from two rounds before it.
-func (r *Reader) ordered() (record, error) {
-	for len(r.ready) == 0 && r.err == nil {
-		var next record
-		switch next, r.err = r.read(); {
-		case r.err != nil:
-			r.release(math.MaxInt64)
-		case next.kind == recordCompressed || next.kind == recordCompressed2:
-			r.err = errCompressed
-		case next.kind == recordRoundEnd:
-			r.release(r.previousRound)
-			r.previousRound = r.newest
-		case next.kind < firstUserRecord:
-			next.body, next.time = slices.Clone(next.body), r.timeOf(next)
-			r.waiting, r.newest = append(r.waiting, next), max(r.newest, next.time)
-		case r.piped:
-			r.readPiped(next)
-		}
-	}
-	if len(r.ready) == 0 {
-		return record{}, r.err
-	}
-	next := r.ready[0]
-	r.ready = r.ready[1:]
-	return next, nil
-}
-
-func (r *Reader) release(until int64) {
-	slices.SortStableFunc(r.waiting, func(a, b record) int { return cmp.Compare(a.time, b.time) })
-	n := sort.Search(len(r.waiting), func(i int) bool { return r.waiting[i].time > until })
-	r.ready, r.waiting = r.waiting[:n], r.waiting[n:]
-}
-
-// Next returns either the next sample in time order, or the next data that was given to
-// Writer.Note. Both are valid only until the next call. At the end it returns io.EOF.
-func (r *Reader) Next() (sample *Sample, note []byte, err error) {
-	source := r.ordered
-	if r.Own {
-		source = r.read
-	}
-	for {
-		next, err := source()
-		if errors.Is(err, io.EOF) && r.Own {
-			r.Cut = !r.closed
+		case rec.kind == unix.PERF_RECORD_SAMPLE && isOfGuest(rec):
+		case rec.kind == unix.PERF_RECORD_SAMPLE:
+			if err = r.parseSample(rec); err == nil && r.sample.Event.sampleType&unix.PERF_SAMPLE_READ == 0 {
+				return &r.sample, nil
+			}
+		case !r.Own:
+			err = r.tasks.follow(rec)
 		}
 		if err != nil {
-			return nil, nil, err
-		}
-		c := newCursor(next.body)
-		switch next.kind {
-		case unix.PERF_RECORD_SAMPLE:
-			if err := r.parseSample(next); err != nil {
-				return nil, nil, err
-			}
-			return &r.sample, nil, nil
-		case recordNote:
-			if note, err = r.takeNote(next); note != nil || err != nil {
-				return nil, note, err
-			}
-		case unix.PERF_RECORD_LOST:
-			c.u64()
-			r.Lost += int64(min(c.u64(), uint64(math.MaxInt64-r.Lost)))
-		default:
-			r.tasks.follow(next, c)
-		}
-		if c.Overrun {
-			return nil, nil, damaged("the record at byte %d is too short", next.offset)
+			return nil, err
 		}
 	}
 }
 
-// joinNote collects the parts of a note. It returns no data for a notePart, and the whole note at
-// its last part.
-func (r *Reader) joinNote(note record) (kind uint64, data []byte, err error) {
-	c := newCursor(note.body)
-	magic, version, kind, data := string(c.Take(uint64(len(noteMagic)))), c.u32(), c.u32(), c.Take(c.u32())
-	switch {
-	case magic == noteMagic && version != Version:
-		return 0, nil, fmt.Errorf("it is in version %d of gtr's format, and this gtr reads version %d", version, Version)
-	case note.kind != recordNote || magic != noteMagic || c.Overrun:
-		return 0, nil, damaged("the record at byte %d is not one of gtr's", note.offset)
+func (r *Reader) nextRecord() (rec record, err error) {
+	if !r.Own {
+		return r.sorter.next()
 	}
-	if r.note = append(r.note, data...); kind == notePart {
-		return kind, nil, nil
+	// Only the survey reads notes. Nothing after a damaged one can be trusted.
+	if rec, err = r.streams[0].next(); err == nil && r.damage != nil && rec.offset >= r.damagedAt {
+		err = r.damage
 	}
-	data, r.note = r.note, nil
-	return kind, data, nil
+	return rec, err
 }
 
-// takeNote handles a note. It returns data only for a private note that is complete.
-func (r *Reader) takeNote(note record) ([]byte, error) {
-	kind, data, err := r.joinNote(note)
-	if err != nil {
-		return nil, err
-	}
-	switch kind {
-	case notePrivate:
-		return data, nil
-	case noteType:
-		t := &trace.Type{}
-		if json.Unmarshal(data, t) != nil {
-			return nil, damaged("the event at byte %d is not described", note.offset)
-		}
-		e := &Event{Type: t, attr: attrOf(t, len(r.events)+1)}
-		r.events = append(r.events, e)
-		r.byID[uint64(len(r.events))] = e
-	case noteEnd:
-		r.closed = true
-	}
-	return nil, nil
-}
+// Disordered reports whether some samples may have come out of order, because putting them in
+// order would have taken too much memory.
+func (r *Reader) Disordered() bool { return r.sorter.overflowed }
 
-// privateOf returns the part of raw data that is a record's Private.
-func privateOf(raw []byte) ([]byte, bool) {
-	if len(raw) < rawFields {
-		return nil, false
-	}
-	c := newCursor(raw)
-	c.Take(uint64(binary.LittleEndian.Uint16(raw[rawPrivate:])))
-	private := c.Take(uint64(binary.LittleEndian.Uint16(raw[rawPrivate+2:])))
-	return private, !c.Overrun
-}
+func isEnd(err error) bool { return errors.Is(err, io.EOF) }

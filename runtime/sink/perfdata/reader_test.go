@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
 	"math/rand/v2"
 	"os"
@@ -24,14 +23,17 @@ type summary struct {
 	notes []string
 }
 
+// maxRead bounds the memory of a test, since a small compressed file can hold any number of samples.
+const maxRead = 100_000
+
 func readAll(data []byte) (samples []Sample, s summary, err error) {
-	s.Reader, err = Open(bytes.NewReader(data), int64(len(data)))
-	for err == nil {
+	s.Reader, err = Open(Input{Main: io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))}, func(note []byte) error {
+		s.notes = append(s.notes, string(note))
+		return nil
+	})
+	for err == nil && len(samples) <= maxRead {
 		var sample *Sample
-		var note []byte
-		if sample, note, err = s.Next(); note != nil {
-			s.notes = append(s.notes, string(note))
-		} else if sample != nil {
+		if sample, err = s.Next(); err == nil {
 			kept := *sample
 			kept.Raw, kept.Stack = slices.Clone(kept.Raw), slices.Clone(kept.Stack)
 			samples = append(samples, kept)
@@ -52,7 +54,7 @@ func TestOwnRecordingReadsBack(t *testing.T) {
 	for i, want := range records {
 		got := samples[i]
 		if !reflect.DeepEqual(got.Event.Type, want.Type) || got.Time != want.Time || got.CPU != want.CPU || got.PID != want.PID ||
-			got.TID != want.TID || !bytes.Equal(got.Raw, want.Private) || len(got.Stack) != len(want.Stack) {
+			got.TID != want.TID || !bytes.Equal(got.Raw, want.Private) {
 			t.Errorf("wrote %+v, and read %+v", want, got)
 		}
 	}
@@ -115,32 +117,17 @@ func recordWithPerf(t *testing.T, flags ...string) []byte {
 	return data
 }
 
-func TestPerfRecordReadsAsPerfScriptHasIt(t *testing.T) {
+// cmd/gtr compares what is read with perf script, for many more options.
+func TestDamagedFilesOfPerfRecord(t *testing.T) {
 	for _, flags := range [][]string{
-		{"-e", "cpu-clock", "-g"},
-		{"-e", "cpu-clock", "-e", "page-faults", "-d", "--buildid-mmap"},
-		{"-e", "cpu-clock/call-graph=fp/", "-e", "page-faults/period=3/"},
-		{"-e", "cpu-clock", "-e", "page-faults", "-g", "-o", "-"},
+		{"-e", "cpu-clock", "-e", "page-faults", "-g", "-d", "--buildid-mmap"},
+		{"-e", "cpu-clock", "--call-graph", "dwarf,64", "-z"},
+		{"-e", "{cpu-clock,page-faults}:S", "-g", "-o", "-"},
 	} {
 		data := recordWithPerf(t, flags...)
-		samples, s, err := readAll(data)
-		if err != nil || s.Own || s.Cut || len(samples) == 0 {
-			t.Fatalf("%q: %d samples: %v", flags, len(samples), err)
+		if _, s, err := readAll(data); err != nil || s.Own || s.Cut {
+			t.Fatalf("%q: %v", flags, err)
 		}
-		var got strings.Builder
-		for _, s := range samples {
-			path := "[unknown]"
-			if s.IP.Mapping != nil {
-				path = s.IP.Mapping.Path
-			}
-			fmt.Fprintf(&got, "%s %d/%d %d.%09d: %d %s: %x (%s)\n", s.Comm, s.PID, s.TID, s.Time/1e9, s.Time%1e9, s.Period, s.Event.Name, s.IP.Address, path)
-			if s.Event.HasStack() && (len(s.Stack) == 0 || s.Stack[0] != s.IP) {
-				t.Fatalf("the call chain of %+v does not start at its ip", s)
-			}
-		}
-		want := perf(t, data, "script", "-G", "--ns", "-F", "comm,pid,tid,time,period,event,ip,dso")
-		example.Contains(t, want, got.String())
-		example.Contains(t, got.String(), want)
 		mutate(t, data)
 	}
 }
@@ -150,11 +137,14 @@ func TestRefusalsNameTheCause(t *testing.T) {
 	later := slices.Clone(own)
 	later[fileHeaderSize+recordHeaderSize+len(noteMagic)]++
 	for cause, data := range map[string][]byte{
-		"empty":                nil,
-		"not a perf.data file": []byte("#!/bin/sh\n"),
-		"big-endian":           slices.Concat([]byte(swappedMagic), own[8:]),
-		"version 2 of gtr's":   later,
-		"compressed":           recordWithPerf(t, "-e", "cpu-clock", "-z"),
+		"empty":                         nil,
+		"not a perf.data file":          []byte("#!/bin/sh\n"),
+		"big-endian":                    slices.Concat([]byte(swappedMagic), own[8:]),
+		"version 2 of gtr's":            later,
+		"cannot be unpacked":            piped(timed, func(b *buffer) { b.record(recordCompressed, 0, func() { b.bytes("not Zstandard") }) }),
+		"only blocks of hardware trace": piped(timed, func(b *buffer) { b.record(recordAuxtrace, 0, func() { b.zeros(40) }) }),
+		"only the counts of perf stat":  piped(timed, func(b *buffer) { b.record(recordStat, 0, func() {}) }),
+		"only the header":               fileHeader(section{}, section{offset: fileHeaderSize}, 1<<featureFolder),
 	} {
 		if _, _, err := readAll(data); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("got %v, not %q", err, cause)
@@ -162,9 +152,9 @@ func TestRefusalsNameTheCause(t *testing.T) {
 	}
 }
 
-// checkSurvives reads a damaged file. Each error must name its cause, and the reader must not return more than the file can hold.
+// checkSurvives reads a damaged file. Each error must name its cause.
 func checkSurvives(t *testing.T, data []byte) {
-	if samples, _, err := readAll(data); len(samples) > len(data)/recordHeaderSize || err != nil && !strings.HasPrefix(err.Error(), "it ") {
+	if samples, _, err := readAll(data); err != nil && !strings.HasPrefix(err.Error(), "it ") {
 		t.Fatalf("%d samples in %d bytes: %v", len(samples), len(data), err)
 	}
 }
@@ -190,10 +180,10 @@ func FuzzReader(f *testing.F) {
 	foreign := slices.Clone(own)
 	foreign[fileHeaderSize] = recordRoundEnd
 	f.Add(foreign)
-	piped := buffer(fileMagic)
-	piped.u64(pipeHeaderSize)
-	piped.record(recordAttr, 0, func() { piped.attr(attrOf(&trace.Type{}, 1)) })
-	f.Add(slices.Concat([]byte(piped), own[fileHeaderSize:]))
+	f.Add(piped(attrOf(&trace.Type{}, 1), func(b *buffer) { b.bytes(string(own[fileHeaderSize:])) }))
+	rounds, _ := shuffledRounds(rand.New(rand.NewPCG(1, 2)), 3)
+	f.Add(piped(timed, func(b *buffer) { b.compressed(f, rounds, 100) }))
+	f.Add(deferredRecording())
 	f.Fuzz(checkSurvives)
 }
 

@@ -30,6 +30,8 @@ func fileHeader(attrs, data section, features uint64) (b buffer) {
 // An attr holds the fields of a perf_event_attr that this package uses.
 type attr struct {
 	kind, config, period, sampleType, readFormat, bits uint64
+	// These are only read.
+	branchType, userRegisters uint64
 }
 
 func attrOf(t *trace.Type, id int) attr {

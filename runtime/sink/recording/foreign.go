@@ -1,13 +1,13 @@
 package recording
 
 import (
-	"bytes"
 	"encoding/binary"
-	"encoding/hex"
 	"fmt"
-	"path"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -15,6 +15,7 @@ import (
 	"gtr/compiler/object"
 	"gtr/compiler/target"
 	"gtr/compiler/types"
+	"gtr/runtime/internal/memo"
 	"gtr/runtime/internal/safetext"
 	"gtr/runtime/sink/perfdata"
 	"gtr/runtime/sink/trace"
@@ -33,13 +34,13 @@ type Local struct {
 // foreign is the Machine and the decoder for a file that perf record wrote.
 type foreign struct {
 	Local
-	warn    func(string)
-	schemas map[*perfdata.Event]*perfEvent
-	codes   map[[2]string]object.Code // by path and build id
-	kernel  *trace.Mapping            // as recorded
-	// If the recorded kernel is the one that is running, shift is what KASLR has moved it by since.
-	shift      uint64
-	sameKernel bool
+	*foreignKernel
+	reader  *perfdata.Reader
+	schemas memo.Map[*perfdata.Event, *perfEvent]
+	code    foreignCode
+	rules   memo.Map[object.Frame, object.Rule]
+	// shortfalls counts the stacks that lack frames, by the cause.
+	shortfalls map[string]int64
 	words      []byte
 }
 
@@ -50,15 +51,18 @@ type perfEvent struct {
 	args []argument
 }
 
-func newForeign(local Local, warn func(string)) *foreign {
-	return &foreign{Local: local, warn: warn, schemas: map[*perfdata.Event]*perfEvent{}, codes: map[[2]string]object.Code{}}
+func newForeign(local Local, reader *perfdata.Reader, kallsyms string) *foreign {
+	return &foreign{
+		Local: local, reader: reader, foreignKernel: newForeignKernel(local.Machine, reader, kallsyms),
+		code: newForeignCode(local.Space, reader.Run.Release), shortfalls: map[string]int64{},
+	}
 }
 
 // maxFrames is well above the 127 that perf record takes unless a sysctl has been raised.
 const maxFrames = 512
 
 func (f *foreign) describe(e *perfdata.Event) (*event.Schema, error) {
-	if a := f.schemas[e]; a != nil {
+	if a := f.schemas.Get(e); a != nil {
 		return a.Schema, nil
 	}
 	a := &perfEvent{site: &target.Site{Name: siteOf(e)}}
@@ -71,8 +75,10 @@ func (f *foreign) describe(e *perfdata.Event) (*event.Schema, error) {
 	add(object.SampleSymbol, types.Type{Kind: types.Symbol})
 	add(object.SampleAddr, types.Integer())
 	add(object.SamplePeriod, types.Integer())
-	add(object.SampleRaw, types.Text(types.MaxString))
-	if e.Format != "" {
+	if e.HasRaw() {
+		add(object.SampleRaw, types.Text(types.MaxString))
+	}
+	if e.HasRaw() && e.Format != "" {
 		var args types.Type
 		var err error
 		if args, a.args, err = argumentsOf(e.Format); err != nil {
@@ -84,21 +90,26 @@ func (f *foreign) describe(e *perfdata.Event) (*event.Schema, error) {
 		add(object.SampleKernelStack, types.Type{Kind: types.Stack, Cap: maxFrames * types.WordSize})
 		add(object.SampleUserStack, types.Type{Kind: types.Stack, Cap: maxFrames * types.WordSize})
 	}
-	if e.CopiesStack() {
-		f.warn(a.site.Name + " was recorded with --call-graph dwarf, whose user stacks gtr does not unwind; record with -g")
-	}
 	a.Schema = event.NewSchema(object.Record{Kind: object.SampleRecord, Type: t, Sample: &capture.Sample{Number: -1, Stacks: e.HasStack()}})
 	for i := range a.args {
 		a.args[i].plan = &a.SampleFields.Args.Fields[i]
 	}
-	f.schemas[e] = a
+	f.schemas.Set(e, a)
 	return a.Schema, nil
 }
+
+var withCorePMU = regexp.MustCompile(`^(?:software|cpu|cpu_[a-z]+|armv[0-9]\w*)/([\w.-]+)[,/]`)
 
 // siteOf names an event as a script would.
 func siteOf(e *perfdata.Event) string {
 	kind, config := e.Attributes()
 	name := safetext.Line(e.Name)
+	// Newer versions of perf write cycles as cpu/cycles/, or as cpu_core/cycles/ if the CPUs differ.
+	if match := withCorePMU.FindStringSubmatch(name); match != nil && kind == unix.PERF_TYPE_SOFTWARE {
+		return "software:" + match[1]
+	} else if match != nil && kind < unix.PERF_TYPE_MAX {
+		return "hardware:" + match[1]
+	}
 	switch {
 	case name == "" && kind == unix.PERF_TYPE_SOFTWARE && config == unix.PERF_COUNT_SW_CPU_CLOCK:
 		return "software:cpu-clock"
@@ -120,87 +131,87 @@ func siteOf(e *perfdata.Event) string {
 }
 
 func (f *foreign) decode(dst []byte, s *perfdata.Sample) ([]byte, *target.Site, error) {
-	a := f.schemas[s.Event]
+	a := f.schemas.Get(s.Event)
 	dst = append(dst, make([]byte, a.SavedSize())...)
 	body, fields := dst[len(dst)-a.SavedSize():], &a.SampleFields
 	setBytes(fields.Comm.In(body), []byte(s.Comm))
 	fields.IP.In(body).SetWord(int64(s.IP.Address))
-	fields.Symbol.In(body).SetWord(int64(f.word(s.IP)))
+	fields.Symbol.In(body).SetWord(int64(f.word(s.PID, s.IP)))
 	fields.Addr.In(body).SetWord(int64(s.Addr))
 	fields.Period.In(body).SetWord(int64(s.Period))
-	setBytes(fields.Raw.In(body), s.Raw)
+	if fields.Raw != nil {
+		setBytes(fields.Raw.In(body), s.Raw)
+	}
 	for _, arg := range a.args {
 		arg.copy(body, s.Raw)
 	}
 	if s.Event.HasStack() {
-		user := slices.IndexFunc(s.Stack, func(frame perfdata.Frame) bool { return !object.Frame(frame.Address).InKernel() })
+		user := slices.IndexFunc(s.Stack, func(frame perfdata.Frame) bool { return !frame.Kernel })
 		if user < 0 {
 			user = len(s.Stack)
 		}
-		setBytes(fields.KernelStack.In(body), f.stack(s.Stack[:user]))
-		setBytes(fields.UserStack.In(body), f.stack(s.Stack[user:]))
+		f.setFrames(s.PID, s.Stack[:user])
+		setBytes(fields.KernelStack.In(body), f.words)
+		if f.setFrames(s.PID, s.Stack[user:]); s.LacksUserStack {
+			f.endIncomplete("the recording ends before their deferred user frames")
+		} else if len(f.words) == 0 {
+			f.unwind(s)
+		}
+		setBytes(fields.UserStack.In(body), f.words)
 	}
 	return dst, a.site, nil
 }
 
 func setBytes(d types.Datum, data []byte) {
-	d.SetBuffer(string(data[:min(len(data), d.Type.Cap)]), len(data) > d.Type.Cap)
+	// SetBuffer copies the text, so it need not be a copy already.
+	d.SetBuffer(unsafe.String(unsafe.SliceData(data), min(len(data), d.Type.Cap)), len(data) > d.Type.Cap)
 }
 
-func (f *foreign) stack(frames []perfdata.Frame) []byte {
+func (f *foreign) push(word object.Frame) {
+	f.words = binary.LittleEndian.AppendUint64(f.words, uint64(word))
+}
+
+func (f *foreign) setFrames(pid int, frames []perfdata.Frame) {
 	f.words = f.words[:0]
 	for i, frame := range frames {
-		word := f.word(frame)
-		if i > 0 && !word.InKernel() {
+		word := f.word(pid, frame)
+		if i > 0 && !frame.Kernel {
 			word |= object.FrameReturns
 		}
-		f.words = binary.LittleEndian.AppendUint64(f.words, uint64(word))
-	}
-	return f.words
-}
-
-func (f *foreign) word(frame perfdata.Frame) object.Frame {
-	m, word := frame.Mapping, object.Frame(frame.Address)
-	switch {
-	case word.InKernel():
-		if f.kernel == nil && m != nil && m.Path == trace.KernelPath {
-			f.compareKernel(m)
-		}
-		return word
-	case m == nil || m.Path == "//anon" || !path.IsAbs(m.Path) && m.Path != "[vdso]":
-		return word % object.CodeVDSO.Frame(0)
-	}
-	file := [2]string{m.Path, string(m.BuildID)}
-	if _, known := f.codes[file]; !known {
-		f.codes[file] = f.Space.Adopt(m.Path, hex.EncodeToString(m.BuildID))
-	}
-	return f.codes[file].Frame(object.Frame(frame.Address - m.Start + m.Offset).Offset())
-}
-
-// compareKernel allows for a kernel that has been booted again at another address.
-func (f *foreign) compareKernel(recorded *trace.Mapping) {
-	f.kernel = recorded
-	switch running := f.Local.KernelMapping(""); {
-	case running == nil:
-		f.warn("the kernel's frames have no names, since it hides its addresses from this user")
-	case !bytes.Equal(running.BuildID, recorded.BuildID) && (recorded.BuildID != nil || running.Start != recorded.Start):
-		f.warn("the kernel's frames have no names, since the recording is from another kernel")
-	default:
-		f.sameKernel, f.shift = true, running.Start-recorded.Start
+		f.push(word)
 	}
 }
 
-func (f *foreign) Kernel(address uint64) value.Frame {
-	// Modules have no fixed distance to the kernel.
-	if frame := f.Local.Kernel(address + f.shift); f.sameKernel && (frame.Module == "" || f.shift == 0) {
-		return frame
-	}
-	return value.Frame{}
+func (f *foreign) endIncomplete(cause string) {
+	f.push(object.FrameIncomplete)
+	f.shortfalls[cause]++
 }
+
+func (f *foreign) word(pid int, frame perfdata.Frame) object.Frame {
+	if frame.Kernel {
+		return f.foreignKernel.word(frame)
+	}
+	return f.code.word(pid, frame)
+}
+
+func (f *foreign) Kernel(address uint64) value.Frame { return f.foreignKernel.name(address) }
 
 func (f *foreign) KernelMapping(module string) *trace.Mapping {
 	if module == "" {
-		return f.kernel
+		return f.reader.Kernel
 	}
 	return f.Local.KernelMapping(module)
+}
+
+func (f *foreign) warnings() (all []string) {
+	if omitted := f.reader.Omissions(); omitted != nil {
+		all = append(all, "the replay leaves out what gtr does not read: "+strings.Join(omitted, ", "))
+	}
+	if f.reader.Disordered() {
+		all = append(all, "some samples may be out of order, since sorting them would take more than 1 GB; record with a smaller -m")
+	}
+	for _, cause := range slices.Sorted(maps.Keys(f.shortfalls)) {
+		all = append(all, fmt.Sprintf("incomplete stacks: %d, since %s", f.shortfalls[cause], cause))
+	}
+	return slices.Concat(all, f.foreignKernel.warnings(), f.code.warnings())
 }

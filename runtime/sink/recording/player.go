@@ -22,15 +22,13 @@ type Player struct {
 	Machine
 	Run    trace.Run
 	Target int // the traced process, or 0
-	// Losses are the recorded run's. Warnings are what else a user should know of the file.
-	Losses   loss.List
-	Warnings []string
+	// Losses are the recorded run's.
+	Losses loss.List
 
 	name       string
 	reader     *perfdata.Reader
 	decoder    decoder
 	start, end int64
-	samples    int64
 	event      event.Event
 
 	events  map[string]*capture.Event
@@ -58,13 +56,18 @@ type sampleCall struct {
 
 // Open reads through a recording once, because the names and losses are at its end. For a
 // file from perf record, the Player takes the names of code from this machine.
-func Open(name string, file *io.SectionReader, local Local) (*Player, error) {
-	p := &Player{name: name, events: map[string]*capture.Event{}, schemas: map[source]*event.Schema{}}
-	err := p.scan(file, file.Size(), local)
-	if err == nil {
-		p.reader, err = perfdata.Open(file, file.Size())
+func Open(name string, input perfdata.Input, local Local) (p *Player, err error) {
+	p = &Player{name: name, events: map[string]*capture.Event{}, schemas: map[source]*event.Schema{}}
+	notes := newNotes()
+	if p.reader, err = perfdata.Open(input, notes.read); err != nil {
+		return nil, p.explain(err)
 	}
-	return p, p.explain(err)
+	if p.Machine, p.decoder = notes, notes; !p.reader.Own {
+		foreign := newForeign(local, p.reader, input.Kallsyms)
+		p.Machine, p.decoder = foreign, foreign
+	}
+	p.summarize(p.reader, notes)
+	return p, nil
 }
 
 func (p *Player) explain(err error) error {
@@ -74,39 +77,8 @@ func (p *Player) explain(err error) error {
 	return fmt.Errorf("cannot replay %s: %w", p.name, err)
 }
 
-func (p *Player) scan(file io.ReaderAt, size int64, local Local) error {
-	r, err := perfdata.Open(file, size)
-	if err != nil {
-		return err
-	}
-	notes := newNotes()
-	if p.Machine, p.decoder = notes, notes; !r.Own {
-		foreign := newForeign(local, func(warning string) { p.Warnings = append(p.Warnings, warning) })
-		p.Machine, p.decoder = foreign, foreign
-	}
-	// The scan stops at any damage. If there are samples before it, they are replayed, and Next
-	// reports the damage when it gets there.
-	for err == nil {
-		var sample *perfdata.Sample
-		var note []byte
-		if sample, note, err = r.Next(); note != nil {
-			err = notes.read(note)
-		} else if sample != nil {
-			if p.end = max(p.end, sample.Time); p.samples == 0 {
-				p.start = sample.Time
-			}
-			p.samples++
-		}
-	}
-	p.summarize(r, notes)
-	if errors.Is(err, errBadNote) || p.samples == 0 && !errors.Is(err, io.EOF) {
-		return err
-	}
-	return nil
-}
-
 func (p *Player) summarize(r *perfdata.Reader, notes *notes) {
-	if p.Run = r.Run; notes.begin != nil {
+	if p.Run, p.start, p.end = r.Run, r.First, r.Last; notes.begin != nil {
 		p.start, p.Target = notes.begin.Time, notes.begin.Target
 	}
 	if p.end = max(p.end, p.start); notes.end != nil {
@@ -117,9 +89,18 @@ func (p *Player) summarize(r *perfdata.Reader, notes *notes) {
 	if p.Run.WallStart != 0 {
 		p.Run.WallStart += p.start - p.Run.Start
 	}
-	if p.Run.Start = p.start; r.Cut {
-		p.Warnings = append(p.Warnings, fmt.Sprintf("%s was cut before its end, by a kill, a full disk or a partial copy; it holds %d records", p.name, p.samples))
+	p.Run.Start = p.start
+}
+
+// Warnings returns what a user should know of the file, and of the samples that have been read.
+func (p *Player) Warnings() (all []string) {
+	if r := p.reader; r.Cut {
+		all = append(all, fmt.Sprintf("%s was cut before its end, by a kill, a full disk or a partial copy; it holds %d records", p.name, r.Samples))
 	}
+	if foreign, is := p.decoder.(*foreign); is {
+		all = append(all, foreign.warnings()...)
+	}
+	return all
 }
 
 // Interval returns when tracing began and ended.
@@ -149,15 +130,12 @@ func (p *Player) Sample(patterns []string) *capture.Sample {
 
 // Next returns the next event or sample, which is valid until the next call.
 func (p *Player) Next() (*event.Event, error) {
-	for {
-		sample, _, err := p.reader.Next()
-		if err != nil {
-			return nil, p.explain(err)
-		} else if sample != nil {
-			e, err := p.convert(sample)
-			return e, p.explain(err)
-		}
+	sample, err := p.reader.Next()
+	if err != nil {
+		return nil, p.explain(err)
 	}
+	e, err := p.convert(sample)
+	return e, p.explain(err)
 }
 
 func (p *Player) convert(s *perfdata.Sample) (*event.Event, error) {

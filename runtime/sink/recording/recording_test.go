@@ -98,7 +98,7 @@ func record(t testing.TB) []byte {
 func replay(data []byte) (string, error) {
 	here := Local{madeUp{}, addrspace.New(addrspace.Config{})}
 	defer here.Space.Close()
-	p, err := Open("x.data", io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), here)
+	p, err := Open("x.data", perfdata.Input{Main: io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))}, here)
 	if err != nil {
 		return "", err
 	}

@@ -15,6 +15,7 @@ import (
 	"gtr/compiler/object"
 	"gtr/runtime/binary/locate"
 	"gtr/runtime/binary/symbol"
+	"gtr/runtime/stack/unwind"
 )
 
 // A code is a body of code that has a number, by which stack frames refer to it: a file, the
@@ -62,6 +63,8 @@ type code struct {
 
 	origin uint64 // the address of offset 0 in anonymous memory
 	jit    *perfMap
+	// rows is the unwind table on the host, which only the replay of a copied stack needs.
+	rows []unwind.Row
 }
 
 // A user is a process that maps a file, with one of its mappings of that file.
@@ -252,36 +255,6 @@ func mountOf(file *locate.File) uint64 {
 	var status unix.Statx_t
 	_ = unix.Statx(int(file.Handle.Fd()), "", unix.AT_EMPTY_PATH|unix.AT_STATX_DONT_SYNC, unix.STATX_MNT_ID, &status) // a failure leaves 0
 	return status.Mnt_id
-}
-
-// Adopt assigns a number to a file that a recording names, for use in frames. Those frames get
-// names only if the file exists here and has the given build ID. An empty build ID matches any
-// file.
-func (s *Space) Adopt(path, buildID string) object.Code {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if filepath.IsAbs(path) {
-		file, err := locate.Own().Find(path)
-		if err == nil && buildID != "" && hex.EncodeToString(file.BuildID()) != buildID {
-			_ = file.Close()
-		} else if err == nil {
-			if c := s.hold(file, user{}); c != nil {
-				return c.number
-			}
-		}
-	}
-	if s.nextCode == object.FirstProgramCode {
-		return 0
-	}
-	c := &code{module: filepath.Base(path), path: path, buildID: buildID}
-	if path == vdsoName {
-		if own := ownVDSO(); own.buildID == buildID {
-			c = own
-		}
-	}
-	c.number, s.codes[s.nextCode] = s.nextCode, c
-	s.nextCode++
-	return s.nextCode - 1
 }
 
 const vdsoName = "[vdso]"

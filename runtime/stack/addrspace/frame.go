@@ -21,6 +21,8 @@ type Frame struct {
 	// Address is the virtual address in the file, as addr2line takes it. If there is no file,
 	// it is the address in the process.
 	Address uint64
+	// Provisional says that a later lookup of the same frame may know more.
+	Provisional bool
 
 	// Only Source sets these. Inlined is set if this call was inlined into the function of the
 	// next frame.
@@ -54,7 +56,7 @@ func (s *Space) Lookup(word object.Frame) Frame {
 		return frame
 	}
 	frame, at := s.lookup(word, false)
-	if at != nil { // otherwise a later lookup may know more, so the frame is not cached
+	if frame.Provisional = at == nil && s.programs != nil; !frame.Provisional {
 		if len(s.named) == maxNamed {
 			clear(s.named)
 		}

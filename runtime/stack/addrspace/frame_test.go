@@ -31,14 +31,14 @@ func TestNames(t *testing.T) {
 	s := New(Config{})
 	defer s.Close()
 	path, entry := adoptSelf(t, s)
-	if got := s.Adopt(path, s.Lookup(entry).BuildID); got != entry.Code() {
+	if got := adopt(s, path, s.Lookup(entry).BuildID); got != entry.Code() {
 		t.Errorf("one file has the numbers %d and %d", entry.Code(), got)
 	}
 	for word, want := range map[object.Frame]string{
 		entry:                            "gtr/runtime/stack/addrspace.New",
 		entry + 5 | object.FrameReturns:  "gtr/runtime/stack/addrspace.New+0x5",
 		entry.Code().Frame(0x10):         "program+0x10",
-		s.Adopt(path, "00").Frame(0x123): "program+0x123",
+		adopt(s, path, "00").Frame(0x123): "program+0x123",
 		object.FrameIncomplete:           "[incomplete]",
 		0x7f0000001234:                   "0x7f0000001234",
 	} {
@@ -74,4 +74,9 @@ func TestSplitPattern(t *testing.T) {
 			t.Errorf("%s splits into %q and %q", pattern, file, function)
 		}
 	}
+}
+
+func adopt(s *Space, path, buildID string) object.Code {
+	code, _ := s.Adopt(path, buildID)
+	return code
 }

@@ -33,6 +33,9 @@ type perfMap struct {
 
 const perfMapsRoom = 256 << 20
 
+// anyUser stands for a user who is not known.
+const anyUser = -1
+
 func newPerfMap(view *locate.View, pid, uid int, room *int64) *perfMap {
 	m := &perfMap{view: view, path: fmt.Sprintf("/tmp/perf-%d.map", pid), uid: uid, room: room}
 	m.open() // the process may delete it as it ends
@@ -48,7 +51,7 @@ func (m *perfMap) open() {
 		return
 	}
 	var status unix.Stat_t
-	if unix.Fstat(int(file.Fd()), &status) == nil && (int(status.Uid) == m.uid || status.Uid == 0) {
+	if unix.Fstat(int(file.Fd()), &status) == nil && (int(status.Uid) == m.uid || status.Uid == 0 || m.uid == anyUser) {
 		m.file, m.withheld = file, ""
 	} else {
 		m.withheld = foreignPerfMap

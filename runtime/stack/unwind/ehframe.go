@@ -15,7 +15,10 @@ func (t *builder) readEHFrame(section callframe.Section) {
 		if t.mustStop() {
 			return
 		}
-		t.function(f.Start, f.Size, func() bool { return f.Rows(t.addState) })
+		// The linker moves the descriptions of the code that it discards to address 0.
+		if f.Start != 0 {
+			t.function(f.Start, f.Size, func() bool { return f.Rows(t.addState) })
+		}
 	}
 }
 

@@ -1,9 +1,10 @@
 // Package unwind builds the table with which BPF programs walk stacks through one program or
 // library.
 //
-// It reads .eh_frame, uses Go's own tables for Go code, and on x86-64 inspects the prologues
+// It reads .eh_frame and .debug_frame, uses Go's own tables for Go code, and on x86-64 inspects the prologues
 // of code that neither describes. Each row is reduced to a 32-bit rule, and the rows are
-// arranged as a search tree of fixed-size nodes. The package makes no system calls.
+// arranged as a search tree of fixed-size nodes. A Walk applies the same rules on the host, to a
+// stack that perf has copied. The package makes no system calls.
 //
 // It may import symbol, callframe and the compiler's object package.
 package unwind
@@ -15,6 +16,7 @@ import (
 	"slices"
 
 	"gtr/compiler/object"
+	"gtr/runtime/binary/callframe"
 	"gtr/runtime/binary/symbol"
 )
 
@@ -38,6 +40,9 @@ func Table(ctx context.Context, b *symbol.Binary) []Row {
 	t.readEHFrame(b.EHFrame())
 	if t.lacksGo(b) {
 		t.readGo(b)
+	} else if data, _ := b.Section(".debug_frame"); data != nil {
+		// Code that is built with -g and -fno-asynchronous-unwind-tables is described only there.
+		t.readEHFrame(callframe.Section{Data: data, IsDebug: true})
 	}
 	if t.amd64 {
 		t.readUndescribed(b)

@@ -10,7 +10,7 @@ read_globals = {
   "stats", "hist", "value", "rows", "clear", "drain", "pid", "tid", "ppid",
   "uid", "gid", "comm", "cgroup", "cpu", "task", "traced", "site", "func",
   "reg", "kstack", "ustack", "within", "random", "str", "buf", "argv", "path",
-  "try", "cast", "sizeof", "offsetof", "container_of", "kaddr", "kvar",
+  "vma", "try", "cast", "sizeof", "offsetof", "container_of", "kaddr", "kvar",
   "ksym", "usym", "ip", "ntohs", "ntohl",
   string = { fields = { "startswith", "endswith" } },
 }

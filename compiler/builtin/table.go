@@ -172,6 +172,8 @@ func memory() []Builtin {
 			"Reads a NULL-terminated array of strings, and joins them with spaces into one string."+truncated(defaultLongString)),
 		inProbes("path", takes(required("file", cValue), most.orElse(Int(defaultLongString))).gives(text+orNil),
 			"Returns the path of a `struct file *`, a `struct path` or a `struct dentry *`."+truncated(defaultLongString)),
+		inProbes("vma", takes(addr).gives(cValue),
+			"Returns the `struct vm_area_struct *` of the current process's mapping at an address, or nil if nothing is mapped there."),
 		inProbes("try", takes(required("expr", anything)).gives(anything),
 			"Returns the value of the expression, or nil if evaluating it would cause a fault."),
 		inProbes("cast", takes(typ, required("x", cValue)).gives(cValue),

@@ -182,8 +182,8 @@ func (s addressSpace) enter(start, size, bias *ssa.Value) {
 	s.bias.set(bias)
 }
 
-// A mapping is what is read of a vm_area_struct.
-type mapping struct{ start, end, flags, page, file *ssa.Value }
+// A mapping is the address of a vm_area_struct, and what is read of it.
+type mapping struct{ vma, start, end, flags, page, file *ssa.Value }
 
 // The bits of vm_flags.
 const (
@@ -191,6 +191,14 @@ const (
 	vmMayShare  = 0x80
 	mappingBits = 12 // mappings start and end at multiples of 4 KB
 )
+
+// mappingAt returns the current process's vm_area_struct that covers an address, or 0.
+func (p *Program) mappingAt(address *ssa.Value) *ssa.Value {
+	done, none := p.NewScalarBlock(1), p.Const(0)
+	p.JumpIf(p.Not(p.mm()), done, none)
+	p.Start(done, addressSpace{Program: p}.findMapping(address, done, none).vma)
+	return done.Params[0]
+}
 
 // findMapping finds the mapping of an address in the process's maple tree, or jumps to unmapped,
 // with args. It takes no lock, and another thread may be changing the tree. So it checks what it
@@ -212,6 +220,7 @@ func (s addressSpace) findMapping(address *ssa.Value, unmapped *ssa.Block, args 
 			for i, field := range fields {
 				s.Store(result, i*types.WordSize, types.WordSize, vma(field, 0))
 			}
+			node.set(child)
 			s.Return(1)
 		})
 		s.leaveLoopIf(missed.get())
@@ -219,7 +228,7 @@ func (s addressSpace) findMapping(address *ssa.Value, unmapped *ssa.Block, args 
 	})
 	word := func(i int) *ssa.Value { return s.Load(result, i*types.WordSize, types.WordSize) }
 	s.JumpIf(s.Not(word(1)), unmapped, args...)
-	return mapping{start: word(0), end: word(1), flags: word(2), page: word(3), file: word(4)}
+	return mapping{vma: node.get(), start: word(0), end: word(1), flags: word(2), page: word(3), file: word(4)}
 }
 
 // mapleChild returns the child of a maple tree's node that covers an address. A pointer to a node

@@ -41,6 +41,7 @@ func implementations() map[string]implementation {
 		"buf":   one(call.readBuffer),
 		"argv":  one(call.argv),
 		"path":  one(call.filePath),
+		"vma":   one(call.mapping),
 		"ksym":  asSymbol(OpConvert),
 		"usym":  asSymbol(OpFrame),
 		"ip":    one(call.ipAddress),

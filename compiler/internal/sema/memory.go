@@ -79,6 +79,11 @@ func (call *builtinCall) filePath() value {
 	return call.apply(OpPath, types.Text(call.size(1)).OrNil(), call.at, call.node(of), mount)
 }
 
+func (call *builtinCall) mapping() value {
+	address, _ := call.address(call.arg(0), call.role(0))
+	return call.apply(OpMapping, call.site.kernelPointer("struct vm_area_struct", call.at).OrNil(), call.at, address)
+}
+
 func (call *builtinCall) ipAddress() value {
 	source, at := call.arg(0), call.at
 	t := call.runTimeType(source)

@@ -162,6 +162,7 @@ const (
 	OpKernelStack
 	OpUserStack // see OpKernelStack
 	OpFrame     // an address in the form of a stack's frame
+	OpMapping   // the vm_area_struct at an address, or nil
 	OpWithin    // whether a frame is in Ranges
 	OpTableGet  // the key's value in Table, or nil
 

@@ -85,7 +85,7 @@ for name in ("pid tid ppid uid gid cgroup comm"):gmatch("%S+") do
   builtins[name] = function(t) return t and t[name] or given(name) end
 end
 for name in ("cpu task random kstack ustack"):gmatch("%S+") do builtins[name] = function() return given(name) end end
-for name in ("reg kvar kaddr"):gmatch("%S+") do builtins[name] = function(which) return given(name)[which] end end
+for name in ("reg kvar kaddr vma"):gmatch("%S+") do builtins[name] = function(which) return given(name)[which] end end
 for name, fn in pairs(builtins) do _G[name] = native.opaque(fn) end
 
 return probes

@@ -1,4 +1,4 @@
---- Show a histogram of the sizes of disk requests, for each command.
+--- Show a histogram of the sizes of disk requests, for each command and disk.
 ---
 ---   gtr run bitesize -d 10
 ---
@@ -7,6 +7,6 @@ local disks, report = require("disks"), require("report")
 
 local bytes = hist()
 
-disks.on_request(function(request) bytes[{ comm = request.comm }]:add(request.bytes) end)
+disks.on_request(function(request) bytes[{ comm = request.comm, disk = request.disk }]:add(request.bytes) end)
 
 report.summary(bytes)

@@ -1,32 +1,30 @@
 --- Count the page cache's hits and misses in each second.
 ---
---- The figures are estimates. Hits are computed as the accesses to cached folios (groups of pages),
---- minus the folios that were newly added or written to.
+--- The figures are in pages. A miss is a page that had to be read from storage, on demand or ahead of it. A hit is
+--- a use of a cached page, other than the first use after such a read.
 ---
 ---   gtr run cachestat
 ---
 --- @area Files
-local report, tool = require("report"), require("tool")
+local pagecache, pages, report = require("pagecache"), require("pages"), require("report")
 
-local folios = count()
+local totals = sum()
 local show = report.records("cache", {
   { "TIME", -8, "time" }, { "HITS", 10, "hits" }, { "MISSES", 10, "misses" }, { "DIRTIED", 10, "dirtied" },
   { "HIT%", 7, "ratio", function(ratio) return ("%.1f"):format(100 * ratio) end },
 })
 
-for kind, where in pairs {
-  used = "kernel:folio_mark_accessed",
-  added = "rawtracepoint:mm_filemap_add_to_page_cache",
-  dirtied = "rawtracepoint:writeback_dirty_folio",
-} do
-  probe(tool.first_site(where), function() folios[kind]:add() end, { scope = "target" })
-end
+local function miss(_, count) totals.misses:add(count) end
+
+pagecache.follow{ readahead = miss, single_read = miss, hit = function(_, count) totals.hits:add(count) end }
+
+probe("rawtracepoint:writeback_dirty_folio", function(args)
+  totals.dirtied:add(pages.in_folio(args.folio))
+end, { scope = "target" })
 
 report.each_interval(1, function()
-  local counts = drain(folios)
-  local dirtied = counts.dirtied or 0
-  local misses = math.max((counts.added or 0) - dirtied, 0)
-  local hits = math.max((counts.used or 0) - dirtied - misses, 0)
+  local counts = drain(totals)
+  local hits, misses = counts.hits or 0, counts.misses or 0
   local ratio = hits + misses > 0 and hits / (hits + misses) or nil
-  show{ time = os.date("%H:%M:%S"), hits = hits, misses = misses, dirtied = dirtied, ratio = ratio }
+  show{ time = os.date("%H:%M:%S"), hits = hits, misses = misses, dirtied = counts.dirtied or 0, ratio = ratio }
 end)

@@ -1,26 +1,21 @@
 --- Show the files that are read and written most.
 ---
+--- mmap-read and mmap-write are page faults on a mapped file, with the bytes that they gave access to.
+---
 ---   gtr run filetop
 ---   gtr run filetop --interval 0 -- make
 ---
 --- @area Files
-local files, report, units = require("files"), require("report"), require("units")
+local fileio, report, units = require("fileio"), require("report"), require("units")
 
 local bytes = stats()
-local sites, operations = files.sites("sysret", { read = files.READS, write = files.WRITES })
 
-local function note(operation, fd, ret)
-  local file = ret > 0 and files.of(fd) or nil
-  if files.is(file, "S_IFREG") then
-    bytes[{ pid = pid(), comm = comm(), op = operation, path = path(file, 256) }]:add(ret)
-  end
-end
-
-probe(sites, function(args, ret) note(operations[func()], args.fd, ret) end)
-files.on_transfer(note)
-files.report_asynchronous()
+fileio.on_operation({ "read", "write" }, function(operation, file, ret, _, command)
+  -- A page fault can add no bytes, if an earlier one has counted them.
+  if ret > 0 then bytes[{ pid = pid(), comm = command, op = operation, path = path(file, 256) }]:add(ret) end
+end)
 
 report.top(bytes, {
-  report.PID, report.COMM, { "OP", -5, "op" },
+  report.PID, report.COMM, { "OP", -10, "op" },
   { "CALLS", 8, "count" }, { "BYTES", 8, "sum", units.size }, { "PATH", 0, "path" },
 }, { by = "sum" })

@@ -1,5 +1,7 @@
 --- Show histograms of the latency of file reads, writes, opens and syncs, by file system.
 ---
+--- mmap-read and mmap-write are page faults on a mapped file.
+---
 ---   gtr run fsdist -d 10
 ---   gtr run fsdist --fs ext4 --ms --interval 5
 ---

@@ -3,10 +3,13 @@
 ---   gtr run mdflush
 ---
 --- @area Disks
-local report, tool = require("report"), require("tool")
+local disks, report = require("disks"), require("report")
 
 local flushes = report.events("flush", { report.PID, report.COMM, { "DEVICE", 0, "device" } })
 
-probe(tool.first_site("kernel:md_flush_request"), function(args)
-  flushes:emit{ comm = comm(), device = args.mddev.gendisk.disk_name }
-end)
+-- The RAID levels handle a flush in different functions, but each gets it as a bio.
+probe("rawtracepoint:block_bio_queue", function(args)
+  if args.bio.bi_opf & disks.PREFLUSH == 0 then return end
+  local device = args.bio.bi_bdev.bd_disk.disk_name
+  if device:startswith("md") then flushes:emit{ comm = comm(), device = device } end
+end, { scope = "target" })

@@ -1,6 +1,7 @@
 --- Show each writeback of dirty pages to disk, with its reason and duration.
 ---
---- Kernel threads do this work for all processes, so a command or -p only sets when the run ends.
+--- Kernel threads do most of this work for all processes, so a command or -p only sets when the run ends. The reason
+--- "direct" is a task that writes a file's pages itself, as fsync does.
 ---
 ---   gtr run writeback
 ---
@@ -27,3 +28,15 @@ probe("tracepoint:writeback:writeback_written", function(args)
     rounds:emit{ device = args.name, pages = start.budget - args.nr_pages, ns = ns, reason = REASONS[args.reason] }
   end
 end, { scope = "system" })
+
+span("kernel:do_writepages", function(args, _, ns, budget)
+  local pages = budget - args.wbc.nr_to_write
+  if pages <= 0 or ns < min_ns then return end
+  local inode = args.mapping.host
+  -- The inodes of block devices share one superblock, so only their own writeback state knows the device.
+  local own = kernel.has_field("struct inode", "i_wb") and inode.i_wb
+  local device = own and own.bdi or inode.i_sb.s_bdi
+  rounds:emit{ device = device.dev_name, pages = pages, ns = ns, reason = "direct" }
+end, {
+  enter = function(args) return not started[task()] and args.wbc.nr_to_write end, scope = "system", optional = true,
+})

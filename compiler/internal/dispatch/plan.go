@@ -244,10 +244,19 @@ func (c *chain) syscallKind() target.SyscallKind {
 	case losesNumber(site):
 		return target.Execs
 	case site.Call.Kind == target.Forks && site.Entry == nil,
-		site.Call.Kind == target.Unknown && !c.has(func(n *sema.Node) bool { return n.Op == sema.OpFuncName }):
+		site.Call.Kind == target.Unknown && !c.has(takesFuncName):
 		return target.Ordinary
 	}
 	return c.sites[0].Call.Kind
+}
+
+// takesFuncName reports whether func() is among a node's arguments. Like a constant or a record, it
+// is in no list of nodes, and is computed where it is used.
+func takesFuncName(n *sema.Node) bool {
+	return slices.ContainsFunc(n.Args, func(arg *sema.Node) bool {
+		isComputedHere := arg.Op == sema.OpNarrow || arg.Op == sema.OpField || arg.Op == sema.OpRecord
+		return arg.Op == sema.OpFuncName || isComputedHere && takesFuncName(arg)
+	})
 }
 
 func (b *builder) points(chains ...*chain) (points []object.Point) {

@@ -75,7 +75,7 @@ func Open(options Options) (*Kernel, error) {
 		CPUs:         cpus,
 		PIDNamespace: pidNamespace(),
 		Types:        k.types,
-		KnowsTypes:   options.BTF == "" && unix.Access("/sys/kernel/btf/vmlinux", unix.R_OK) == nil,
+		KnowsTypes:   options.BTF == "" && unix.Access(ownBTF, unix.R_OK) == nil,
 		Symbols:      symbols{k},
 		PreemptCount: sync.OnceValue(k.findPreemptCount),
 		Kfunc:        k.kfunc,

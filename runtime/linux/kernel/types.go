@@ -17,6 +17,8 @@ import (
 type types struct {
 	cache  *btf.Cache
 	kernel func() (*btf.Spec, error)
+	// ownEnumerators gives nil if the kernel's constants must be found by decoding its types.
+	ownEnumerators func() map[string]int64
 
 	// mu is held whenever types are decoded. When the btf library decodes a module's type, it
 	// also decodes the kernel types that it refers to, without taking its own lock on those.
@@ -33,6 +35,9 @@ type typeIndex struct {
 func newTypes(options Options) *types {
 	t := &types{cache: btf.NewCache(), indexes: map[*btf.Spec]*typeIndex{}}
 	t.kernel = sync.OnceValues(func() (*btf.Spec, error) { return t.load(options) })
+	if t.ownEnumerators = sync.OnceValue(readOwnEnumerators); options.BTF != "" {
+		t.ownEnumerators = func() map[string]int64 { return nil }
+	}
 	return t
 }
 
@@ -132,8 +137,13 @@ func (t *types) Names() (names []string) {
 
 // Enumerator returns the value of the first enum constant that has a name.
 func (t *types) Enumerator(name string) (value int64, found bool, err error) {
+	own, _ := t.kernel() // search reports any failure
 	err = t.search(func(spec *btf.Spec) bool {
-		value, found = t.index(spec).enumerators[name]
+		if spec == own && t.ownEnumerators() != nil {
+			value, found = t.ownEnumerators()[name]
+		} else {
+			value, found = t.index(spec).enumerators[name]
+		}
 		return found
 	})
 	return value, found, err

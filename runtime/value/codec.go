@@ -31,6 +31,7 @@ type Codec struct {
 	// addresses has each symbol that Decode has named, so that host code can use the
 	// name to look up the key that it came from.
 	addresses map[capture.String]uint64
+	texts     frameTexts
 }
 
 // NewCodec returns a Codec that shows addresses by their names.

@@ -40,12 +40,43 @@ func (c *Codec) frame(address, back uint64) Frame {
 	return frame
 }
 
-func (c *Codec) symbolText(word object.Frame) string {
-	if word.InKernel() {
-		return c.frame(uint64(word), 0).String()
-	}
-	return safetext.Line(c.Names.Lookup(word).String())
+// A frameText is a frame as it is shown.
+type frameText struct {
+	text        string
+	isMachinery bool
 }
+
+// frameTexts remembers the texts of frames, since a few of them make up most stacks. The first
+// map has the kernel's return addresses, which are named by the byte before them.
+type frameTexts struct{ returns, others map[object.Frame]frameText }
+
+func (c *Codec) textOf(word object.Frame, back uint64) frameText {
+	const maxTexts = 1 << 16
+	cache := &c.texts.others
+	if back != 0 {
+		cache = &c.texts.returns
+	}
+	shown, known := (*cache)[word]
+	if known {
+		return shown
+	}
+	if word.InKernel() {
+		frame := c.frame(uint64(word), back)
+		shown = frameText{safetext.Line(frame.String()), isProbeMachinery(frame)}
+	} else {
+		frame := c.Names.Lookup(word)
+		if shown.text = safetext.Line(frame.String()); frame.Provisional {
+			return shown
+		}
+	}
+	if *cache == nil || len(*cache) == maxTexts {
+		*cache = map[object.Frame]frameText{}
+	}
+	(*cache)[word] = shown
+	return shown
+}
+
+func (c *Codec) symbolText(word object.Frame) string { return c.textOf(word, 0).text }
 
 // Frames splits a stack into its kernel frames and its user frames, each innermost first.
 // It leaves out the frames of the probe itself. Names can name the user frames.
@@ -81,13 +112,39 @@ func isProbeMachinery(f Frame) bool {
 
 // FrameTexts returns the text of each frame of a stack, innermost first.
 func (c *Codec) FrameTexts(stack capture.Packed) []string {
-	kernel, user := c.Frames(stack)
-	texts := make([]string, 0, len(kernel)+len(user))
-	for _, frame := range kernel {
-		texts = append(texts, frame.String())
+	return c.appendTexts(make([]string, 0, len(stack.Data)/types.WordSize), []byte(stack.Data))
+}
+
+// appendTexts leaves out the same frames as Frames. A stack's kernel frames come before its user frames.
+func (c *Codec) appendTexts(texts []string, words []byte) []string {
+	start, first := len(texts), -1
+	for i := 0; len(words) >= types.WordSize; i, words = i+1, words[types.WordSize:] {
+		word, back := object.Frame(binary.LittleEndian.Uint64(words)), uint64(0)
+		if word.InKernel() && i > 0 {
+			back = 1
+		}
+		shown := c.textOf(word, back)
+		if texts = append(texts, shown.text); first < 0 && word.InKernel() && !shown.isMachinery {
+			first = i
+		}
 	}
-	for _, word := range user {
-		texts = append(texts, c.symbolText(word))
+	return slices.Delete(texts, start, start+max(first, 0))
+}
+
+// AppendFrames appends each frame of a field that is a stack, on an indented line of its own.
+func (c *Codec) AppendFrames(dst []byte, field *Plan, memory []byte) []byte {
+	if d := field.In(memory); d.Tag() == types.TagPayload {
+		words, _ := d.Buffer()
+		var usual [64]string
+		for _, text := range c.appendTexts(usual[:0], words) {
+			dst = append(append(dst, "\n    "...), text...)
+		}
 	}
-	return texts
+	return dst
+}
+
+// AppendSymbol appends " name=value" for a field that is a symbol. It is AppendField, but quicker.
+func (c *Codec) AppendSymbol(dst []byte, field *Plan, memory []byte) []byte {
+	dst = append(append(append(dst, ' '), field.Key.Name...), '=')
+	return append(dst, c.symbolText(object.Frame(field.In(memory).Word()))...)
 }

@@ -59,7 +59,9 @@ func (p *Printer) appendSample(dst []byte, e *event.Event) []byte {
 	for i := range e.Schema.Plan.Fields {
 		switch field := &e.Schema.Plan.Fields[i]; {
 		case field.In(body).Tag() != types.TagPayload:
-		case field == known.Comm, field == known.Symbol:
+		case field == known.Symbol:
+			dst = p.Codec.AppendSymbol(dst, field, body)
+		case field == known.Comm:
 			dst = p.Codec.AppendField(dst, field, body)
 		case field == known.Addr && e.Word(field) != 0:
 			dst = strconv.AppendUint(append(dst, " addr=0x"...), uint64(e.Word(field)), 16)
@@ -67,8 +69,10 @@ func (p *Printer) appendSample(dst []byte, e *event.Event) []byte {
 			dst = p.Codec.AppendFields(dst, field, body)
 		}
 	}
-	if stack, _ := e.Stack(); stack.Data != "" {
-		dst = append(append(dst, '\n'), value.Indent(p.Codec.Text(stack))...)
+	for _, stack := range [...]*value.Plan{known.KernelStack, known.UserStack} {
+		if stack != nil {
+			dst = p.Codec.AppendFrames(dst, stack, body)
+		}
 	}
 	return dst
 }

@@ -31,7 +31,7 @@ func (r *Reader) readDeferred(rec record) error {
 	} else if d.byCookie == nil {
 		d.byCookie, d.distinct = map[cookie]int32{}, map[chainKey]int32{}
 	}
-	space := r.tasks.spaces[pid]
+	space := r.tasks.spaces.Get(pid)
 	index, known := d.distinct[chainKey{string(words), space.version}]
 	if !known {
 		index = int32(len(d.chains))

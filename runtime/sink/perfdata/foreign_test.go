@@ -127,8 +127,9 @@ func TestPartsAreMerged(t *testing.T) {
 		}
 		input.Parts = append(input.Parts, section(b))
 	}
-	r, err := Open(input, nil)
+	r, err := Open(input)
 	example.Must(t, err)
+	example.Must(t, r.Scan(nil))
 	var times []int64
 	for s, err := r.Next(); err == nil; s, err = r.Next() {
 		times = append(times, s.Time)

@@ -68,6 +68,7 @@ const (
 
 const (
 	miscFiltered    = 1 << 15 // in PERF_RECORD_LOST_SAMPLES
+	bitDefers       = 1 << 38 // defer_callchain, in a perf_event_attr
 	miscBuildIDSize = 1 << 15
 	// In a call chain, a word of contextFirst or more is not an address. It says whether the
 	// frames that follow are the kernel's or the user's.

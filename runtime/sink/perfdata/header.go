@@ -41,6 +41,10 @@ func (e *Event) HasRaw() bool {
 	return e.records(unix.PERF_SAMPLE_RAW) && (e.period != 0 || !e.records(unix.PERF_SAMPLE_READ))
 }
 
+// HasWholeStack reports whether the record of a sample holds all its frames, so that they take no
+// more room than it does.
+func (e *Event) HasWholeStack() bool { return !e.copiesStack() && e.bits&bitDefers == 0 }
+
 func (e *Event) copiesStack() bool {
 	return e.wordsOf(unix.PERF_SAMPLE_STACK_USER|unix.PERF_SAMPLE_REGS_USER) == 2
 }
@@ -151,14 +155,14 @@ func (r *Reader) addEvent(attributes []byte, ids *cursor) {
 // is a pipe, in which it cannot seek back to the header.
 func (r *Reader) readPiped(rec record) {
 	c := newCursor(rec.body)
-	switch rec.kind {
+	switch rec.kind() {
 	case recordAttr:
 		size := newCursor(rec.body).u64() >> 32
 		r.addEvent(c.Take(size), c)
 	case recordTracing:
 		r.readFormats(r.load(section{rec.offset + recordHeaderSize + uint64(len(rec.body)), c.u32()}))
 	case recordBuildID:
-		r.addBuildID(uint64(rec.misc), c)
+		r.addBuildID(rec.misc(), c)
 	case recordFeature:
 		if read := r.featureReader(int(c.u64())); read != nil {
 			read(c)

@@ -23,10 +23,10 @@ func (r *Reader) surveyOwn(private func([]byte) error) error {
 			return nil
 		case err != nil:
 			r.damage, r.damagedAt = err, r.streams[0].offset
-		case rec.kind == recordNote:
+		case rec.kind() == recordNote:
 			data, r.damage = r.takeNote(rec)
 			r.damagedAt = rec.offset
-		case rec.kind == unix.PERF_RECORD_SAMPLE, rec.kind == unix.PERF_RECORD_LOST:
+		case rec.kind() == unix.PERF_RECORD_SAMPLE, rec.kind() == unix.PERF_RECORD_LOST:
 			r.surveyRecord(rec)
 		}
 		if data != nil {
@@ -68,7 +68,7 @@ func (r *Reader) joinNote(note record) (kind uint64, data []byte, err error) {
 	switch {
 	case magic == noteMagic && version != Version:
 		return 0, nil, fmt.Errorf("it is in version %d of gtr's format, and this gtr reads version %d", version, Version)
-	case note.kind != recordNote || magic != noteMagic || c.Overrun:
+	case note.kind() != recordNote || magic != noteMagic || c.Overrun:
 		return 0, nil, damaged("the record at byte %d is not one of gtr's", note.offset)
 	}
 	if r.note = append(r.note, data...); kind == notePart {

@@ -28,7 +28,7 @@ func (r *Reader) Omissions() (all []string) {
 }
 
 // nameOfSkipped returns "" for the records that only describe the machine or the recording.
-func nameOfSkipped(kind uint16) string {
+func nameOfSkipped(kind uint32) string {
 	switch {
 	case kind == unix.PERF_RECORD_SAMPLE:
 		return "samples of virtual machines"

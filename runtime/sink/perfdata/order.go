@@ -9,6 +9,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // A sorter puts the records of perf's files in the order of their times.
@@ -29,7 +30,7 @@ type sorter struct {
 	// held is roughly how many bytes the runs take.
 	held, runsMade int
 	// overflowed says that records were released early because of maxHeld.
-	overflowed bool
+	overflowed atomic.Bool
 	spent      *run // the run that the latest record has emptied
 	err        error
 }
@@ -37,6 +38,8 @@ type sorter struct {
 const (
 	maxHeld = 1 << 30
 	runCost = 64
+	// longestRun keeps the runs of a large round small enough to be used again.
+	longestRun = 256 << 10
 	// partRound is the size of a round in a file of perf record --threads, which marks none. Such
 	// a file has the records of one buffer, which only interrupts put out of order.
 	partRound = 256 << 10
@@ -53,7 +56,7 @@ type sorterInput struct {
 // A run holds records whose times do not fall. Each is stored as three words, which are its time,
 // its offset and its header, and then its body.
 type run struct {
-	data   []byte
+	data   buffer
 	read   int
 	time   int64 // of the first record that has not been read
 	number int   // orders runs of equal times
@@ -62,20 +65,21 @@ type run struct {
 var spareRuns = sync.Pool{New: func() any { return new(run) }}
 
 func (r *run) add(time int64, rec record) {
-	le := binary.LittleEndian
-	r.data = le.AppendUint64(le.AppendUint64(r.data, uint64(time)), rec.offset)
-	r.data = le.AppendUint64(r.data, uint64(rec.kind)|uint64(rec.misc)<<16|uint64(len(rec.body))<<32)
-	r.data = append(r.data, rec.body...)
+	le, into := binary.LittleEndian, r.data.extend(24+len(rec.body))
+	le.PutUint64(into, uint64(time))
+	le.PutUint64(into[8:], rec.offset)
+	le.PutUint64(into[16:], rec.header)
+	copy(into[24:], rec.body)
 }
 
 func (r *run) take() record {
 	le, data := binary.LittleEndian, r.data[r.read:]
 	header := le.Uint64(data[16:])
-	size := 24 + int(header>>32)
+	size := 16 + int(header>>48)
 	if r.read += size; r.read < len(r.data) {
 		r.time = int64(le.Uint64(data[size:]))
 	}
-	return record{kind: uint16(header), misc: uint16(header >> 16), body: data[24:size:size], offset: le.Uint64(data[8:])}
+	return record{header: header, body: data[24:size:size], offset: le.Uint64(data[8:])}
 }
 
 type runHeap []*run
@@ -109,7 +113,7 @@ func (s *sorter) next() (record, error) {
 		if len(s.inputs) == 0 {
 			return record{}, cmp.Or(s.err, io.EOF)
 		} else if s.held > maxHeld {
-			s.overflowed = true
+			s.overflowed.Store(true)
 			break
 		}
 		s.advance()
@@ -148,7 +152,7 @@ func (s *sorter) readRound(in *sorterInput) error {
 			return err
 		}
 		if time, wanted := s.admit(rec); wanted {
-			if current == nil || time < latest {
+			if current == nil || time < latest || len(current.data) > longestRun {
 				current = s.startRun(time)
 			}
 			before := len(current.data)
@@ -156,7 +160,7 @@ func (s *sorter) readRound(in *sorterInput) error {
 			s.held += len(current.data) - before
 			latest, in.newest = time, max(in.newest, time)
 		}
-		if size += len(rec.body); rec.kind == recordRoundEnd || in.roundSize > 0 && size > in.roundSize {
+		if size += len(rec.body); rec.kind() == recordRoundEnd || in.roundSize > 0 && size > in.roundSize {
 			in.safe, in.previous = in.previous, in.newest
 			break
 		}

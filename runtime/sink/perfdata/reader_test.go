@@ -27,7 +27,11 @@ type summary struct {
 const maxRead = 100_000
 
 func readAll(data []byte) (samples []Sample, s summary, err error) {
-	s.Reader, err = Open(Input{Main: io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))}, func(note []byte) error {
+	s.Reader, err = Open(Input{Main: io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))})
+	if err != nil {
+		return nil, s, err
+	}
+	err = s.Scan(func(note []byte) error {
 		s.notes = append(s.notes, string(note))
 		return nil
 	})

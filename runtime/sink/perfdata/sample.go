@@ -63,20 +63,28 @@ func (r *Reader) eventOf(rec record) *Event {
 	if len(r.events) == 0 {
 		return nil
 	}
-	first, c := r.events[0], newCursor(rec.body)
-	identified, isSample := first.records(unix.PERF_SAMPLE_IDENTIFIER), rec.kind == unix.PERF_RECORD_SAMPLE
+	first, at := r.events[0], 0
+	identified, isSample := first.records(unix.PERF_SAMPLE_IDENTIFIER), rec.kind() == unix.PERF_RECORD_SAMPLE
 	switch {
 	case len(r.events) == 1 && !r.Own, !identified && !isSample:
 		return first
 	case !isSample:
-		c.Take(uint64(len(rec.body)) - 8)
+		at = len(rec.body)/8 - 1
 	case !identified:
-		c.words(first.wordsOf(beforeTime | unix.PERF_SAMPLE_TIME | unix.PERF_SAMPLE_ADDR))
+		at = int(first.wordsOf(beforeTime | unix.PERF_SAMPLE_TIME | unix.PERF_SAMPLE_ADDR))
 	}
-	if id := c.u64(); id != 0 || r.Own {
+	if id := rec.word(at); id != 0 || r.Own {
 		return r.byID[id]
 	}
 	return first // perf gives no id to the records that it makes up.
+}
+
+// word returns a word of the body by its index, or 0 if there is none.
+func (rec record) word(index int) uint64 {
+	if uint(index) >= uint(len(rec.body)/8) {
+		return 0
+	}
+	return binary.LittleEndian.Uint64(rec.body[8*index:])
 }
 
 // untimed is the time of the totals that --off-cpu adds at the end, whose own times are made up.
@@ -85,31 +93,29 @@ const untimed = math.MaxInt64
 // timeOf returns a record's time. That is 0 if it has none, like those that perf synthesises for
 // the tasks that exist at the start.
 func (r *Reader) timeOf(rec record) int64 {
-	if rec.kind >= firstUserRecord {
+	if rec.kind() >= firstUserRecord {
 		return 0
 	}
-	e, c := r.eventOf(rec), newCursor(rec.body)
-	switch {
+	switch e := r.eventOf(rec); {
 	case e == nil || !e.records(unix.PERF_SAMPLE_TIME):
 		return 0
-	case rec.kind == unix.PERF_RECORD_SAMPLE:
-		c.words(e.wordsOf(beforeTime))
+	case rec.kind() == unix.PERF_RECORD_SAMPLE:
+		return int64(min(rec.word(int(e.wordsOf(beforeTime))), untimed))
 	case e.bits&unix.PerfBitSampleIDAll == 0:
 		return 0
 	default:
-		c.Take(uint64(len(rec.body)) - 8*e.wordsOf(fromTime))
+		return int64(min(rec.word(len(rec.body)/8-int(e.wordsOf(fromTime))), untimed))
 	}
-	return int64(min(c.u64(), untimed))
 }
 
 // threadOf returns the thread of a record that is not a sample.
 func (r *Reader) threadOf(rec record) (pid, tid int) {
-	e, c := r.eventOf(rec), newCursor(rec.body)
+	e := r.eventOf(rec)
 	if e == nil || !e.records(unix.PERF_SAMPLE_TID) {
 		return 0, 0
 	}
-	c.Take(uint64(len(rec.body)) - 8*e.wordsOf(fromTime|unix.PERF_SAMPLE_TID))
-	return c.s32(), c.s32()
+	thread := rec.word(len(rec.body)/8 - int(e.wordsOf(fromTime|unix.PERF_SAMPLE_TID)))
+	return int(int32(thread)), int(int32(thread >> 32))
 }
 
 // field reads a one-word field, or returns 0 if the event does not record it.
@@ -168,7 +174,7 @@ func (r *Reader) parseSample(rec record) error {
 
 // locate fills in what a sample's numbers stand for.
 func (r *Reader) locate(s *Sample, ip uint64, chain []byte) {
-	s.Comm, s.Space = r.tasks.comm(s.TID), r.tasks.spaces[s.PID]
+	s.Comm, s.Space = r.tasks.comm(s.TID), r.tasks.spaces.Get(s.PID)
 	s.IP = r.tasks.frame(s.Space, ip, ip>>63 != 0)
 	var cookie uint64
 	if s.Stack, cookie = r.tasks.appendChain(s.Stack, chain, s.Space); cookie != 0 {

@@ -9,13 +9,17 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-// A record is one record of the file. Its body does not include the header.
+// A record is one record of the file. It is small enough for the compiler to keep in registers.
 type record struct {
-	kind, misc uint16
-	body       []byte
+	// header has the type, the flags and the size, as the file does.
+	header uint64
+	body   []byte
 	// offset is the record's place in its file, or that of the compressed record that holds its end.
 	offset uint64
 }
+
+func (rec record) kind() uint32 { return uint32(rec.header) }
+func (rec record) misc() uint64 { return rec.header >> 32 & 0xffff }
 
 // A splitter buffers bytes, and divides them into records.
 type splitter struct {
@@ -38,7 +42,7 @@ func (s *splitter) take() (next record, whole bool, err error) {
 	} else if size > len(s.rest) {
 		return next, false, nil
 	}
-	next = record{kind: uint16(min(uint32(header), 1<<16-1)), misc: uint16(header >> 32), body: s.rest[recordHeaderSize:size:size]}
+	next = record{header: header, body: s.rest[recordHeaderSize:size:size]}
 	s.rest = s.rest[size:]
 	return next, true, nil
 }
@@ -114,7 +118,7 @@ func (s *stream) nextStored() (record, error) {
 // skipAttachment moves past the data that follows two kinds of record, and that their size leaves out.
 func (s *stream) skipAttachment(rec record) error {
 	var size uint64
-	switch rec.kind {
+	switch rec.kind() {
 	case recordAuxtrace:
 		size = newCursor(rec.body).u64()
 	case recordTracing:
@@ -181,7 +185,7 @@ func (s *stream) whyUnpackingEnded(err error) error {
 
 // takePacked reports whether a record is a compressed one, and if so makes it the decoder's next input.
 func (s *stream) takePacked(rec record) bool {
-	switch rec.kind {
+	switch rec.kind() {
 	case recordCompressed:
 		s.packed = rec.body
 	case recordCompressed2:

@@ -18,12 +18,13 @@ type Survey struct {
 	Lost int64
 	// Cut says that the recording lacks its end.
 	Cut bool
-	// Kernel is where the kernel was loaded, or nil. InKernel says that some samples were taken there.
-	Kernel   *trace.Mapping
-	InKernel bool
+	// Kernel is where the kernel was loaded, or nil.
+	Kernel *trace.Mapping
+	// Largest is the size of the largest sample's record.
+	Largest int
 
 	// skipped counts the records that no sample is made of, by their type.
-	skipped map[uint16]int64
+	skipped map[uint32]int64
 	// overrun is what PERF_RECORD_LOST reports, and totalled is perf's own total of the same.
 	overrun, totalled int64
 	// damage is what ended the survey of a Writer's file, at the offset damagedAt.
@@ -32,7 +33,7 @@ type Survey struct {
 }
 
 func (r *Reader) survey(note func([]byte) error) (err error) {
-	r.skipped = map[uint16]int64{}
+	r.skipped = map[uint32]int64{}
 	if r.rewind(r.surveyRecord); r.Own {
 		err = r.surveyOwn(note)
 	} else {
@@ -50,7 +51,7 @@ func (r *Reader) survey(note func([]byte) error) (err error) {
 func (r *Reader) surveyForeign() error {
 	for {
 		rec, err := r.sorter.next()
-		if err == nil && rec.kind == recordDeferred {
+		if err == nil && rec.kind() == recordDeferred {
 			err = r.readDeferred(rec)
 		} else if err == nil {
 			err = r.tasks.follow(rec)
@@ -66,7 +67,7 @@ func (r *Reader) surveyForeign() error {
 // surveyRecord counts a record. It returns the record's time, if the survey needs it in order.
 func (r *Reader) surveyRecord(rec record) (time int64, wanted bool) {
 	c := newCursor(rec.body)
-	switch rec.kind {
+	switch rec.kind() {
 	case unix.PERF_RECORD_SAMPLE:
 		r.countSample(rec)
 	case unix.PERF_RECORD_COMM, unix.PERF_RECORD_FORK, unix.PERF_RECORD_MMAP, unix.PERF_RECORD_MMAP2, recordDeferred:
@@ -76,7 +77,7 @@ func (r *Reader) surveyRecord(rec record) (time int64, wanted bool) {
 		r.overrun = addLost(r.overrun, c.u64())
 	case unix.PERF_RECORD_LOST_SAMPLES:
 		switch {
-		case rec.misc&miscFiltered != 0: // These are the samples that the user's filter rejected.
+		case rec.misc()&miscFiltered != 0: // These are the samples that the user's filter rejected.
 		case r.timeOf(rec) == 0:
 			// perf writes these at the end. They repeat the PERF_RECORD_LOST records, and add
 			// the losses after which the kernel wrote nothing more.
@@ -89,7 +90,7 @@ func (r *Reader) surveyRecord(rec record) (time int64, wanted bool) {
 			r.readPiped(rec)
 		}
 	default:
-		r.skipped[rec.kind]++
+		r.skipped[rec.kind()]++
 	}
 	return 0, false
 }
@@ -100,17 +101,17 @@ func addLost(total int64, more uint64) int64 {
 
 func (r *Reader) countSample(rec record) {
 	if isOfGuest(rec) {
-		r.skipped[rec.kind]++
+		r.skipped[rec.kind()]++
 		return
 	}
 	if time := r.timeOf(rec); time != untimed {
 		r.First, r.Last = min(cmp.Or(r.First, time), time), max(r.Last, time)
 	}
 	r.Samples++
-	r.InKernel = r.InKernel || rec.misc&unix.PERF_RECORD_MISC_CPUMODE_MASK == unix.PERF_RECORD_MISC_KERNEL
+	r.Largest = max(r.Largest, len(rec.body))
 }
 
 func isOfGuest(rec record) bool {
-	mode := rec.misc & unix.PERF_RECORD_MISC_CPUMODE_MASK
+	mode := rec.misc() & unix.PERF_RECORD_MISC_CPUMODE_MASK
 	return mode == unix.PERF_RECORD_MISC_GUEST_KERNEL || mode == unix.PERF_RECORD_MISC_GUEST_USER
 }

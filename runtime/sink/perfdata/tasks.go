@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gtr/runtime/internal/memo"
 	"gtr/runtime/sink/trace"
 )
 
@@ -82,8 +83,8 @@ func (s *Space) add(m *Mapping) {
 //
 // An exec removes no mappings. The samples taken during it still have the old program's stack.
 type tasks struct {
-	comms    map[int]string // by tid
-	spaces   map[int]Space  // by pid
+	comms    memo.Map[int, string] // by tid
+	spaces   memo.Map[int, Space]  // by pid
 	inKernel Space
 	kernel   *trace.Mapping
 	versions int
@@ -91,22 +92,25 @@ type tasks struct {
 }
 
 func newTasks(buildIDs map[string][]byte) tasks {
-	return tasks{comms: map[int]string{0: "swapper"}, spaces: map[int]Space{}, buildIDs: buildIDs}
+	t := tasks{buildIDs: buildIDs}
+	t.comms.Set(0, "swapper")
+	return t
 }
 
 func (t *tasks) follow(rec record) error {
 	c := newCursor(rec.body)
-	switch rec.kind {
+	switch rec.kind() {
 	case unix.PERF_RECORD_COMM:
 		_, tid := c.s32(), c.s32()
-		t.comms[tid] = c.cString()
+		t.comms.Set(tid, c.cString())
 	case unix.PERF_RECORD_FORK:
 		pid, parent, tid, parentThread := c.s32(), c.s32(), c.s32(), c.s32()
 		// perf sets this flag in the forks that it makes up for the processes that already exist.
-		if t.comms[tid] = t.comms[parentThread]; pid != parent && rec.misc&unix.PERF_RECORD_MISC_FORK_EXEC == 0 {
-			space := t.spaces[parent]
+		if t.comms.Set(tid, t.comms.Get(parentThread)); pid != parent && rec.misc()&unix.PERF_RECORD_MISC_FORK_EXEC == 0 {
+			space := t.spaces.Get(parent)
 			space.shared = true
-			t.spaces[pid], t.spaces[parent] = space, space
+			t.spaces.Set(parent, space)
+			t.spaces.Set(pid, space)
 		}
 	case unix.PERF_RECORD_MMAP, unix.PERF_RECORD_MMAP2:
 		t.addMapping(rec, c)
@@ -125,11 +129,11 @@ func (t *tasks) follow(rec record) error {
 
 func (t *tasks) addMapping(rec record, c *cursor) {
 	pid, _ := c.s32(), c.s32()
-	m := &Mapping{Mapping: trace.Mapping{Start: c.u64(), Kernel: pid == everyProcess}, IsData: rec.misc&unix.PERF_RECORD_MISC_MMAP_DATA != 0}
+	m := &Mapping{Mapping: trace.Mapping{Start: c.u64(), Kernel: pid == everyProcess}, IsData: rec.misc()&unix.PERF_RECORD_MISC_MMAP_DATA != 0}
 	m.Limit, m.Offset = m.Start+min(c.u64(), ^m.Start), c.u64()
-	if rec.kind == unix.PERF_RECORD_MMAP2 {
+	if rec.kind() == unix.PERF_RECORD_MMAP2 {
 		length, id := c.u32()&0xff, c.Take(buildIDSize)
-		if c.u64(); rec.misc&unix.PERF_RECORD_MISC_MMAP_BUILD_ID != 0 && length > 0 {
+		if c.u64(); rec.misc()&unix.PERF_RECORD_MISC_MMAP_BUILD_ID != 0 && length > 0 {
 			m.BuildID = slices.Clone(id[:min(length, uint64(len(id)))])
 		}
 	}
@@ -144,16 +148,16 @@ func (t *tasks) addMapping(rec record, c *cursor) {
 	case m.Kernel:
 		t.inKernel.add(m)
 	default:
-		space := t.spaces[pid]
+		space := t.spaces.Get(pid)
 		space.add(m)
 		t.versions++
 		space.version = t.versions
-		t.spaces[pid] = space
+		t.spaces.Set(pid, space)
 	}
 }
 
 func (t *tasks) comm(tid int) string {
-	if comm := t.comms[tid]; comm != "" {
+	if comm := t.comms.Get(tid); comm != "" {
 		return comm
 	}
 	return ":" + strconv.Itoa(tid)

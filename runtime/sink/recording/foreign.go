@@ -75,8 +75,10 @@ func (f *foreign) describe(e *perfdata.Event) (*event.Schema, error) {
 	add(object.SampleSymbol, types.Type{Kind: types.Symbol})
 	add(object.SampleAddr, types.Integer())
 	add(object.SamplePeriod, types.Integer())
+	// Each record is zeroed before it is filled, so its fields are no larger than this file needs.
+	most := (f.reader.Largest + types.WordSize - 1) &^ (types.WordSize - 1)
 	if e.HasRaw() {
-		add(object.SampleRaw, types.Text(types.MaxString))
+		add(object.SampleRaw, types.Text(min(most, types.MaxString)))
 	}
 	if e.HasRaw() && e.Format != "" {
 		var args types.Type
@@ -87,8 +89,12 @@ func (f *foreign) describe(e *perfdata.Event) (*event.Schema, error) {
 		add(object.SampleArgs, args)
 	}
 	if e.HasStack() {
-		add(object.SampleKernelStack, types.Type{Kind: types.Stack, Cap: maxFrames * types.WordSize})
-		add(object.SampleUserStack, types.Type{Kind: types.Stack, Cap: maxFrames * types.WordSize})
+		stack := types.Type{Kind: types.Stack, Cap: maxFrames * types.WordSize}
+		if e.HasWholeStack() {
+			stack.Cap = min(most, stack.Cap)
+		}
+		add(object.SampleKernelStack, stack)
+		add(object.SampleUserStack, stack)
 	}
 	a.Schema = event.NewSchema(object.Record{Kind: object.SampleRecord, Type: t, Sample: &capture.Sample{Number: -1, Stacks: e.HasStack()}})
 	for i := range a.args {
@@ -142,8 +148,8 @@ func (f *foreign) decode(dst []byte, s *perfdata.Sample) ([]byte, *target.Site, 
 	if fields.Raw != nil {
 		setBytes(fields.Raw.In(body), s.Raw)
 	}
-	for _, arg := range a.args {
-		arg.copy(body, s.Raw)
+	for i := range a.args {
+		a.args[i].copy(body, s.Raw)
 	}
 	if s.Event.HasStack() {
 		user := slices.IndexFunc(s.Stack, func(frame perfdata.Frame) bool { return !frame.Kernel })

@@ -30,9 +30,6 @@ func newForeignKernel(local Machine, reader *perfdata.Reader, copied string) *fo
 		}
 		return runningSymbols(local, reader)
 	})
-	if reader.InKernel {
-		go k.symbols()
-	}
 	return k
 }
 

@@ -11,6 +11,7 @@ import (
 	"gtr/compiler/object"
 	"gtr/compiler/target"
 	"gtr/runtime/internal/loss"
+	"gtr/runtime/internal/memo"
 	"gtr/runtime/internal/wildcard"
 	"gtr/runtime/sink/perfdata"
 	"gtr/runtime/sink/trace"
@@ -33,7 +34,7 @@ type Player struct {
 
 	events  map[string]*capture.Event
 	calls   []sampleCall
-	schemas map[source]*event.Schema
+	schemas memo.Map[source, *event.Schema]
 }
 
 // A decoder makes gtr's records of a file's samples.
@@ -57,9 +58,14 @@ type sampleCall struct {
 // Open reads through a recording once, because the names and losses are at its end. For a
 // file from perf record, the Player takes the names of code from this machine.
 func Open(name string, input perfdata.Input, local Local) (p *Player, err error) {
-	p = &Player{name: name, events: map[string]*capture.Event{}, schemas: map[source]*event.Schema{}}
+	p = &Player{name: name, events: map[string]*capture.Event{}}
 	notes := newNotes()
-	if p.reader, err = perfdata.Open(input, notes.read); err != nil {
+	if p.reader, err = perfdata.Open(input); err != nil {
+		return nil, p.explain(err)
+	} else if !p.reader.Own {
+		go local.KernelMapping("") // This reads the kernel's symbols, which takes as long as scanning a large file.
+	}
+	if err := p.reader.Scan(notes.read); err != nil {
 		return nil, p.explain(err)
 	}
 	if p.Machine, p.decoder = notes, notes; !p.reader.Own {
@@ -124,7 +130,7 @@ func (p *Player) Event(name string) *capture.Event {
 func (p *Player) Sample(patterns []string) *capture.Sample {
 	sample := &capture.Sample{Number: len(p.calls)}
 	p.calls = append(p.calls, sampleCall{patterns, sample})
-	clear(p.schemas)
+	p.schemas.Clear()
 	return sample
 }
 
@@ -150,10 +156,10 @@ func (p *Player) convert(s *perfdata.Sample) (*event.Event, error) {
 		return nil, err
 	}
 	from := source{s.Event, e.Site}
-	if p.schemas[from] == nil {
-		p.schemas[from] = p.route(*recorded, e.Site.Name)
+	if e.Schema = p.schemas.Get(from); e.Schema == nil {
+		e.Schema = p.route(*recorded, e.Site.Name)
+		p.schemas.Set(from, e.Schema)
 	}
-	e.Schema = p.schemas[from]
 	return e, nil
 }
 

@@ -61,7 +61,7 @@ func typeOf(f kernel.Field) types.Type {
 }
 
 // copy copies the argument from the kernel's raw record. Bytes past the record's end read as zero.
-func (a argument) copy(body, raw []byte) {
+func (a *argument) copy(body, raw []byte) {
 	cut := func(offset, size uint32) []byte {
 		return raw[min(int(offset), len(raw)):min(int(offset)+int(size), len(raw))]
 	}
@@ -93,10 +93,17 @@ func (a argument) copy(body, raw []byte) {
 	}
 }
 
-func (a argument) number(data []byte) int64 {
-	var word [types.WordSize]byte
-	unused := 8 * (len(word) - copy(word[:], data))
-	n := int64(binary.LittleEndian.Uint64(word[:]))
+func (a *argument) number(data []byte) int64 {
+	var n int64
+	size := min(len(data), types.WordSize)
+	if size == types.WordSize {
+		n = int64(binary.LittleEndian.Uint64(data))
+	} else {
+		for i, b := range data {
+			n |= int64(b) << (8 * i)
+		}
+	}
+	unused := 8 * (types.WordSize - size)
 	if a.Signed {
 		return n << unused >> unused
 	}

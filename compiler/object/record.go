@@ -60,7 +60,7 @@ const (
 )
 
 // A Record describes the body of the records that one call in the script emits. The body follows
-// the header.
+// the header, and is packed as packing.go says.
 type Record struct {
 	Kind   RecordKind
 	At     diag.Span

@@ -127,7 +127,8 @@ func (r *rig) run(p probegen.Program) (string, []string, error) {
 			return "", nil, err
 		}
 		r.reader.ReadRest(func(record ring.Record) {
-			fields := types.Datum{Type: &obj.Records[record.Schema()].Type, Memory: record.Body()}
+			t := &obj.Records[record.Schema()].Type
+			fields := types.Datum{Type: t, Memory: ring.Record(object.NewUnpacker(t, 0).Unpack(record)).Body()}
 			for j := range fields.Type.Fields {
 				transcript.WriteString(show(fields.Field(j)) + " ")
 			}

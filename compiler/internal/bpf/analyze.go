@@ -39,6 +39,9 @@ type function struct {
 	// the header of the main function's stack.
 	argument  *variable
 	variables []*variable
+	// dynptr is the offset of the function's struct bpf_dynptr from its frame pointer.
+	dynptr     int
+	usesDynptr bool
 	// clobbered has the registers that are overwritten at each point.
 	clobbered []registerSet
 }
@@ -180,6 +183,8 @@ func (s *analyzer) use(f *function, v *ssa.Value, at diag.Span, claimed bool) []
 	switch v.Op {
 	case ssa.OpContext:
 		s.loopsUseContext = s.loopsUseContext || f.parent != nil
+	case ssa.OpDynptr:
+		f.usesDynptr = true
 	case ssa.OpSlot:
 		if s.slotOf[v.Slot] == nil {
 			made := &slot{Slot: v.Slot, at: at, life: interval{from: s.step}, first: f, reach: interval{0, v.Slot.Size - 1}}

@@ -9,7 +9,10 @@ import (
 	"gtr/compiler/object"
 )
 
-const wordSize = 8
+const (
+	wordSize   = 8
+	dynptrSize = 16
+)
 
 // In a program with loops or scratch memory, the main function's stack starts with a header that
 // holds the addresses of the scratch memory and the context. A loop's body gets the header's
@@ -105,7 +108,10 @@ func (f *frame) place(u *unit, withScratch bool) error {
 			}
 			depth = packStack(stackSlots, depth)
 		}
-		depth = packStack(onStack, depth)
+		if depth = packStack(onStack, depth); fn.usesDynptr {
+			depth += dynptrSize
+			fn.dynptr = -depth
+		}
 		stackEnd[fn] = stackEnd[fn.parent] + roundUp(max(depth, 1), frameAlignment)
 		if stackEnd[fn] > maxStack {
 			return stackError(fn)

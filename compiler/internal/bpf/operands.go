@@ -48,6 +48,9 @@ func (e *emitter) fetch(dst asm.Register, o operand) {
 		e.constant(dst, v.Int)
 	case v.Op == ssa.OpMap:
 		e.add(loadMap(dst, v.Map))
+	case v.Op == ssa.OpDynptr:
+		e.copy(dst, asm.RFP)
+		e.advance(dst, e.current.dynptr)
 	case v.Op == ssa.OpPerCPU:
 		e.add(target.LoadVariable(dst, btf.TypeID(v.Int)))
 	case v.Op == ssa.OpContext:

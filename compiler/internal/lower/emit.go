@@ -33,15 +33,71 @@ func (p *Program) EmitSpan(record *object.Record, ns *ssa.Value) {
 	p.emit(record, v)
 }
 
-func (p *Program) write(to, time *ssa.Value, record *object.Record, fields value) {
+// A packedRecord is a record that is about to be sent. The package object describes its form.
+type packedRecord struct {
+	*object.Record
+	fixedType types.Type
+	fields    value
+	// buffers follow the first fixedSize bytes. size counts both, and is at most maxSize.
+	buffers            []value
+	size               *ssa.Value
+	fixedSize, maxSize int
+}
+
+func (p *Program) pack(record *object.Record, fields value) *packedRecord {
+	r := &packedRecord{Record: record, fixedType: object.FixedPart(record.Type), fields: fields}
+	r.fixedSize = object.HeaderSize + r.fixedType.Size() + p.TrailerSize(record.Kind)
+	r.size, r.maxSize = p.Const(int64(r.fixedSize)), r.fixedSize
+	var addBuffers func(t *types.Type, v value)
+	addBuffers = func(t *types.Type, v value) {
+		if length, isConstant := v.word.Constant(); object.IsPacked(t) && (!isConstant || length > 0) {
+			r.buffers, r.size, r.maxSize = append(r.buffers, v), p.Binary(ssa.OpAdd, r.size, v.word), r.maxSize+v.Cap
+		}
+		for i := range t.Fields {
+			addBuffers(&t.Fields[i].Type, v.fields[i])
+		}
+	}
+	addBuffers(&record.Type, p.as(record.Type, fields))
+	return r
+}
+
+// eachBuffer calls write with each of a record's buffers, and the offset at which its bytes go.
+func (p *Program) eachBuffer(r *packedRecord, write func(buffer value, offset *ssa.Value)) {
+	offset := p.Const(int64(r.fixedSize))
+	for _, buffer := range r.buffers {
+		write(buffer, offset)
+		offset = p.Binary(ssa.OpAdd, offset, buffer.word)
+	}
+}
+
+// usedBytes returns a buffer's bytes and their number, for a helper whose source the verifier checks.
+func (p *Program) usedBytes(v value) (bytes, length *ssa.Value) {
+	bytes = p.bytes(v)
+	if _, isConstant := v.word.Constant(); isConstant {
+		return bytes, v.word
+	}
+	// The verifier knows only a mask for the length. A slot gets room for that, but a map's value has none.
+	if length = p.Bound(v.word, v.Cap); bytes.Op != ssa.OpSlot {
+		slot := p.NewSlot(v.Cap)
+		p.Read(ssa.KernelSpace, slot, length, bytes)
+		return slot, length
+	}
+	return bytes, length
+}
+
+// write writes the header and the fixed part of a record.
+func (p *Program) write(to, time *ssa.Value, r *packedRecord) {
 	p.Store(to, object.HeaderTime, 8, time)
 	p.Store(to, object.HeaderBatch, 4, p.Const(int64(p.batch)))
-	p.Store(to, object.HeaderRecord, 4, p.Const(int64(p.recordIndex(record))))
+	p.Store(to, object.HeaderRecord, 4, p.Const(int64(p.recordIndex(r.Record))))
 	p.Store(to, object.HeaderSite, 4, p.Site())
 	p.Store(to, object.HeaderCPU, 4, p.cpu())
 	p.Store(to, object.HeaderTID, 4, p.TID())
 	p.Store(to, object.HeaderPID, 4, p.PID())
-	p.store(memoryRef{to, object.HeaderSize}, record.Type, fields)
+	p.store(memoryRef{to, object.HeaderSize}, r.fixedType, r.fields)
+	if p.TrailerSize(r.Kind) > 0 {
+		p.writeComm(memoryRef{to, r.fixedSize - object.CommSize})
+	}
 }
 
 func (p *Program) countFullBuffer() {
@@ -49,12 +105,17 @@ func (p *Program) countFullBuffer() {
 }
 
 // emitSample sends a record as a perf sample's raw data.
-func (p *Program) emitSample(record *object.Record, fields value) {
-	size := object.HeaderSize + record.Type.Size()
-	slot := p.NewSlot(size)
-	p.write(slot, p.Const(0), record, fields) // the kernel gives it a time
+func (p *Program) emitSample(r *packedRecord) {
+	slot, size := p.NewSlot(r.maxSize), r.size
+	p.write(slot, p.Const(0), r) // the kernel gives it a time
+	p.eachBuffer(r, func(buffer value, offset *ssa.Value) {
+		p.Read(ssa.KernelSpace, p.Index(slot, offset, r.maxSize), p.Bound(buffer.word, buffer.Cap), p.bytes(buffer))
+	})
+	if r.buffers != nil {
+		size = p.Bound(size, r.maxSize)
+	}
 	events := p.mapFor(mapKey{role: object.Samples}, func() *object.Map { return p.perfEvents("samples") })
-	status := p.Call(asm.FnPerfEventOutput, p.Context(), p.Map(events), p.Const(currentCPU), slot, p.Const(int64(size)))
+	status := p.Call(asm.FnPerfEventOutput, p.Context(), p.Map(events), p.Const(currentCPU), slot, size)
 	p.countLostSample(status)
 	p.wakeReader()
 }
@@ -75,37 +136,60 @@ func (p *Program) wakeReader() {
 }
 
 func (p *Program) emit(record *object.Record, fields value) {
+	r := p.pack(record, fields)
 	if record.Kind == object.SampleRecord {
-		p.emitSample(record, fields)
+		p.emitSample(r)
 		return
-	}
-	size := int64(object.HeaderSize + record.Type.Size())
-	withComm := p.Comms && (record.Kind == object.EventRecord || record.Kind == object.SpanRecord)
-	if withComm {
-		size += object.CommSize
 	}
 	// The host must wait for this record before its last read of the ring: an unfinished record
 	// hides all that come after it.
 	defer p.beginUpdate()()
 	full, done := p.NewBlock(), p.NewBlock()
 	ring := p.LookupMap(p.Map(p.rings()), p.Immediate(ssa.OpUMod, p.cpu(), int64(p.Rings)), full)
-	to := p.Find(ssa.MapValue, asm.FnRingbufReserve, []*ssa.Value{ring, p.Const(size), p.Const(0)}, full)
-	p.write(to, p.Now(), record, fields)
-	if withComm {
-		p.writeComm(memoryRef{to, int(size) - object.CommSize})
+	if r.buffers == nil {
+		to := p.Find(ssa.MapValue, asm.FnRingbufReserve, []*ssa.Value{ring, r.size, p.Const(0)}, full)
+		p.write(to, p.Now(), r)
+		p.Call(asm.FnRingbufSubmit, to, p.wakeUpFlags(ring, r.size))
+	} else {
+		p.emitVariable(ring, r, full)
 	}
-
-	// A wake-up costs more than a record, so only a record that fills another eighth of the ring
-	// sends one. CPUs that share a ring can both miss such a point, but hardly all of them.
-	past := p.Immediate(ssa.OpAnd, p.Call(asm.FnRingbufQuery, ring, p.Const(availableData)), int64(p.RingSize/8-1))
-	flags := p.Select(p.Immediate(ssa.OpULt, past, size+ringHeaderSize), p.Const(forceWakeUp), p.Const(noWakeUp))
-	p.Call(asm.FnRingbufSubmit, to, flags)
 	p.wakeReader()
 	p.Jump(done)
 
 	p.Start(full)
 	p.countFullBuffer()
 	p.Start(done)
+}
+
+// emitVariable sends a record whose size is known only at run time, or jumps to full. That takes
+// a dynptr. bpf_ringbuf_output would do too, but the clock could then not be read after the
+// record is reserved.
+func (p *Program) emitVariable(ring *ssa.Value, r *packedRecord, full *ssa.Block) {
+	dynptr, zero, unreserved, sent := p.Dynptr(), p.Const(0), p.NewBlock(), p.NewBlock()
+	p.Call(asm.FnRingbufReserveDynptr, ring, r.size, zero, dynptr)
+	to := p.Find(ssa.MapValue, asm.FnDynptrData, []*ssa.Value{dynptr, zero, p.Const(int64(r.fixedSize))}, unreserved)
+	p.write(to, p.Now(), r)
+	p.eachBuffer(r, func(buffer value, offset *ssa.Value) {
+		bytes, length := p.usedBytes(buffer)
+		p.Call(asm.FnDynptrWrite, dynptr, offset, bytes, length, zero)
+	})
+	p.Call(asm.FnRingbufSubmitDynptr, dynptr, p.wakeUpFlags(ring, r.size))
+	p.Jump(sent)
+
+	// The verifier wants a dynptr released even if nothing was reserved.
+	p.Start(unreserved)
+	p.Call(asm.FnRingbufDiscardDynptr, dynptr, zero)
+	p.Jump(full)
+	p.Start(sent)
+}
+
+// wakeUpFlags returns the flags for submitting a record of a size. A wake-up costs more than a
+// record, so only a record that fills another eighth of the ring sends one. CPUs that share a ring
+// can both miss such a point, but hardly all of them.
+func (p *Program) wakeUpFlags(ring, size *ssa.Value) *ssa.Value {
+	taken := p.Immediate(ssa.OpAnd, p.Immediate(ssa.OpAdd, size, ringHeaderSize+types.WordSize-1), -types.WordSize)
+	past := p.Immediate(ssa.OpAnd, p.Call(asm.FnRingbufQuery, ring, p.Const(availableData)), int64(p.RingSize/8-1))
+	return p.Select(p.Binary(ssa.OpULt, past, taken), p.Const(forceWakeUp), p.Const(noWakeUp))
 }
 
 func (p *Program) exit(status []value) {

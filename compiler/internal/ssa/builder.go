@@ -100,6 +100,10 @@ func (b *Builder) Map(m *object.Map) *Value {
 	return b.float(floatingKey{op: OpMap, inMap: m}, Handle)
 }
 
+// Dynptr returns a struct bpf_dynptr, as helpers take it. It is no slot, because the verifier
+// allows it only on the stack, and lets nothing else read that memory. Each function has one.
+func (b *Builder) Dynptr() *Value { return b.float(floatingKey{op: OpDynptr}, Handle) }
+
 // Offset returns a pointer moved by a constant.
 func (b *Builder) Offset(pointer *Value, offset int) *Value {
 	return b.add(Value{Op: OpOffset, Type: pointer.Type, Args: []*Value{pointer}, Int: int64(offset)})

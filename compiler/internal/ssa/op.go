@@ -14,6 +14,7 @@ const (
 	OpGlobal  // the address of byte Int of the only value of Map
 	OpMap     // Map itself
 	OpPerCPU  // the kernel's per-CPU variable whose BTF id is Int
+	OpDynptr  // the address of the current function's struct bpf_dynptr
 
 	OpParam // a block's parameter
 
@@ -117,6 +118,7 @@ var (
 		OpGlobal:          {"global", floats, nil},
 		OpMap:             {"map", floats, nil},
 		OpPerCPU:          {"percpu", floats, nil},
+		OpDynptr:          {"dynptr", floats, nil},
 		OpParam:           {"param", removable, nil},
 		OpAdd:             {"add", pure | removable | commutative, twoScalars},
 		OpSub:             {"sub", pure | removable, twoScalars},

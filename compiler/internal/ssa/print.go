@@ -34,6 +34,8 @@ func (v *Value) String() string {
 		return fmt.Sprintf("&%s%+d", v.Map.Name, v.Int)
 	case OpMap:
 		return v.Map.Name
+	case OpDynptr:
+		return "&dynptr"
 	case OpPerCPU:
 		return fmt.Sprint("percpu#", v.Int)
 	}

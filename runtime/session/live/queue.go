@@ -9,6 +9,7 @@ import (
 	"gtr/runtime/bpf/bpffile"
 	"gtr/runtime/bpf/loader"
 	"gtr/runtime/internal/loss"
+	"gtr/runtime/internal/memo"
 	"gtr/runtime/linux/perf"
 	"gtr/runtime/linux/ring"
 	"gtr/runtime/session"
@@ -107,11 +108,12 @@ func (q *queue) addForeignMap(m *bpffile.Map, schema *event.Schema) error {
 	return err
 }
 
-// A decoder gives records their schemas. Each goroutine needs its own.
+// A decoder unpacks records, and gives them their schemas. Each goroutine needs its own.
 type decoder struct {
 	queue *queue
 	// event is reused, so that delivering one allocates nothing.
-	event event.Event
+	event     event.Event
+	unpackers memo.Map[*event.Schema, *object.Unpacker]
 }
 
 func (d *decoder) decode(record ring.Record) *event.Event {
@@ -121,7 +123,13 @@ func (d *decoder) decode(record ring.Record) *event.Event {
 		return e
 	}
 	tables := &q.tables[record.Batch()]
-	e.Record, e.Schema, e.Site = record, tables.schemas[record.Schema()], tables.sites[record.Site()]
+	e.Schema, e.Site = tables.schemas[record.Schema()], tables.sites[record.Site()]
+	unpacker := d.unpackers.Get(e.Schema)
+	if unpacker == nil {
+		unpacker = object.NewUnpacker(&e.Schema.Type, q.setting.TrailerSize(e.Schema.Kind))
+		d.unpackers.Set(e.Schema, unpacker)
+	}
+	e.Record = unpacker.Unpack(record)
 	return e
 }
 

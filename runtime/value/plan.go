@@ -1,6 +1,10 @@
 package value
 
-import "gtr/compiler/types"
+import (
+	"encoding/binary"
+
+	"gtr/compiler/types"
+)
 
 // A Plan says where a value lies in a record's bytes. For a value that is a record
 // itself, it holds the plans of its fields.
@@ -35,6 +39,23 @@ func (p *Plan) addFields() {
 // In returns the value within the bytes of the outermost one.
 func (p *Plan) In(memory []byte) types.Datum {
 	return types.Datum{Type: p.Type, Memory: memory[p.Offset:]}
+}
+
+// AppendIdentity appends bytes that are equal for two values of the plan exactly if the values are.
+// Unlike the value's own bytes, they leave out the unused room of its buffers.
+func (p *Plan) AppendIdentity(dst, memory []byte) []byte {
+	d := p.In(memory)
+	switch dst = append(dst, byte(d.Tag())); {
+	case d.Type.Kind.IsWord():
+		return binary.LittleEndian.AppendUint64(dst, uint64(d.Word()))
+	case d.Type.Kind.IsBuffer():
+		data, _ := d.Buffer()
+		return append(dst, d.Memory[d.Type.PayloadOffset():][:types.BufferBytes+len(data)]...)
+	}
+	for i := range p.Fields {
+		dst = p.Fields[i].AppendIdentity(dst, memory)
+	}
+	return dst
 }
 
 // Field returns the plan of the field with a name, or nil if there is none.

@@ -1,5 +1,7 @@
 --- The ways in which tools show their results: a line for each event, a screen like top's, or
 --- an aggregation that is printed at intervals. With -f json, each of them writes JSON records instead.
+local native = require("gtr.columns")
+
 local report = {}
 
 ---@class report.Column
@@ -7,9 +9,23 @@ local report = {}
 ---@field [2] integer                      the width; a negative width aligns the text to the left
 ---@field [3] string|fun(row: table): any  the name of the row's field, or a function that computes the value
 ---@field [4]? fun(value: any): string     formats the value; the default is tostring
+---@field absent? string                   what is shown for nil; the default is "-"
+---@field pure? boolean                    the functions give the same text whenever the fields that they read are the same
 
 --- The columns that most tools start with.
 report.PID, report.COMM = { "PID", -7, "pid" }, { "COMM", -16, "comm" }
+
+--- Returns the text of a cell. It is one line, so that traced text cannot pass for another row. Only a stack has several.
+---@param column report.Column
+---@param row table
+---@return string
+local function cell(column, row)
+  local get, show = column[3], column[4]
+  local value = row[get]
+  if type(get) == "function" then value = get(row) end
+  if value == nil then value = column.absent or "-" elseif show then value = show(value) or value end
+  return type(value) == "userdata" and tostring(value) or native.escape(tostring(value))
+end
 
 ---@param columns report.Column[]
 ---@return fun() show_heading
@@ -21,12 +37,7 @@ local function layout(columns)
   end
   local format, cells = table.concat(verbs, " ") .. "\n", {}
   return function() printf(format, table.unpack(headings)) end, function(row)
-    for i = 1, #columns do
-      local get, show = columns[i][3], columns[i][4]
-      local cell = row[get]
-      if type(get) == "function" then cell = get(row) end
-      cells[i] = cell == nil and "-" or show and show(cell) or tostring(cell)
-    end
+    for i = 1, #columns do cells[i] = cell(columns[i], row) end
     printf(format, table.unpack(cells))
   end
 end
@@ -37,19 +48,16 @@ function report.stack(stack)
   for frame in tostring(stack):gmatch("[^\n]+") do printf("    %s\n", frame) end
 end
 
---- Returns a new event whose handler prints it as one line of a table. If the event has a
---- field `stack`, the stack is printed below that line.
+--- Returns a new event that is printed as one line of a table. If the event has a field `stack`,
+--- the stack is printed below that line. Lua runs only for the columns that have functions of their
+--- own, and for a `pure` one only once for the same values.
 ---@param name string
 ---@param columns report.Column[]
 function report.events(name, columns)
   local ev = event(name)
   if not output.is_json() then
-    local show_heading, show_row = layout(columns)
-    on_start(show_heading)
-    ev:on(function(e)
-      show_row(e)
-      if e.stack then report.stack(e.stack) end
-    end)
+    native.print(ev, columns, cell)
+    on_start((layout(columns)))
   end
   return ev
 end

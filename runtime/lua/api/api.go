@@ -93,6 +93,7 @@ func Open(c Config) *Tracer {
 	for _, group := range []functions{t.probeFunctions(), t.hostFunctions(), t.kernelFunctions(), t.stateFunctions(), t.printFunctions()} {
 		define(t.vm, group)
 	}
+	t.vm.Preload("gtr.columns", t.openColumns)
 	t.backend.open(t)
 	declareProbeBuiltins(t.vm)
 	libraryTable(t.vm, "kernel").RawSetString("arch", lua.LString(t.kernel.Target().Arch.Name))

@@ -43,24 +43,31 @@ func (t *Tracer) emitterClass() *lua.LTable {
 }
 
 // An eventHandler is the sink that passes events to a Lua function, as tables.
-//
-// A new table costs several times as much as the call. Most handlers only read fields such as
-// e.name, so they cannot tell if they get the same table each time, with only those fields set.
 type eventHandler struct {
-	tracer   *Tracer
+	eventTables
 	function *lua.LFunction
-	// fields returns the fields of a schema's events, without the header fields that all events have.
-	fields func(*event.Schema) []eventField
-	// onlyReads says that the function does nothing with its argument but read the fields in reads.
-	onlyReads bool
-	reads     []string
-	tables    memo.Map[*event.Schema, *eventTable]
 }
 
 func (t *Tracer) newEventHandler(function *lua.LFunction, fields func(*event.Schema) []eventField) *eventHandler {
-	h := &eventHandler{tracer: t, function: function, fields: fields}
+	h := &eventHandler{eventTables{tracer: t, fields: fields}, function}
 	h.reads, h.onlyReads = fieldsRead(function)
 	return h
+}
+
+func (h *eventHandler) Write(e *event.Event) error { return h.tracer.call(h.function, h.of(e)) }
+
+// eventTables turns events into tables.
+//
+// A new table costs several times as much as a call. Most functions only read fields such as
+// e.name, so they cannot tell if they get the same table each time, with only those fields set.
+type eventTables struct {
+	tracer *Tracer
+	// fields returns the fields of a schema's events, without the header fields that all events have.
+	fields func(*event.Schema) []eventField
+	// onlyReads says that nothing is done with a table but to read the fields in reads.
+	onlyReads bool
+	reads     []string
+	tables    memo.Map[*event.Schema, *eventTable]
 }
 
 // An eventTable says how to fill the table for the events of one schema.
@@ -75,7 +82,7 @@ type eventField struct {
 	get func(*event.Event) lua.LValue
 }
 
-func (h *eventHandler) Write(e *event.Event) error {
+func (h *eventTables) of(e *event.Event) *lua.LTable {
 	p := h.tables.Get(e.Schema)
 	if p == nil {
 		p = h.newTable(e.Schema)
@@ -89,7 +96,7 @@ func (h *eventHandler) Write(e *event.Event) error {
 	for _, field := range p.fields {
 		vm.RawSet(table, field.key, field.get(e))
 	}
-	return h.tracer.call(h.function, table)
+	return table
 }
 
 func (t *Tracer) emittedFields(schema *event.Schema) (fields []eventField) {
@@ -110,7 +117,7 @@ func (t *Tracer) fieldOf(plan *value.Plan) eventField {
 	return field
 }
 
-func (h *eventHandler) newTable(schema *event.Schema) *eventTable {
+func (h *eventTables) newTable(schema *event.Schema) *eventTable {
 	p := &eventTable{fields: h.fields(schema)}
 	for _, header := range headerFields() {
 		if !slices.ContainsFunc(p.fields, func(f eventField) bool { return f.key == header.key }) {
@@ -124,14 +131,15 @@ func (h *eventHandler) newTable(schema *event.Schema) *eventTable {
 	return p
 }
 
-func headerFields() []eventField {
-	return []eventField{
-		{lua.LString("time"), func(e *event.Event) lua.LValue { return vm.Int(e.Time()) }},
-		{lua.LString("cpu"), func(e *event.Event) lua.LValue { return vm.Int(int64(e.CPU())) }},
-		{lua.LString("pid"), func(e *event.Event) lua.LValue { return vm.Int(int64(e.PID())) }},
-		{lua.LString("tid"), func(e *event.Event) lua.LValue { return vm.Int(int64(e.TID())) }},
-		{lua.LString("site"), func(e *event.Event) lua.LValue { return lua.LString(e.Site.Name) }},
+func headerFields() (fields []eventField) {
+	for _, header := range event.HeaderFields() {
+		get := func(e *event.Event) lua.LValue { return vm.Int(header.Integer(e)) }
+		if header.Integer == nil {
+			get = func(e *event.Event) lua.LValue { return lua.LString(e.Site.Name) }
+		}
+		fields = append(fields, eventField{lua.LString(header.Name), get})
 	}
+	return fields
 }
 
 // fieldsRead returns the names of the fields that a function reads from its first parameter. only reports whether

@@ -20,15 +20,8 @@ func NewClock() Clock {
 }
 
 // Now returns the time in nanoseconds.
-func (c Clock) Now() int64 { return readClock(unix.CLOCK_MONOTONIC) - c.shift }
-
-// Wall converts a time on the clock to seconds since the Unix epoch.
-func (c Clock) Wall(ns int64) float64 {
-	return float64(readClock(unix.CLOCK_REALTIME)-c.Now()+ns) / 1e9
-}
-
-func readClock(id int32) int64 {
+func (c Clock) Now() int64 {
 	var now unix.Timespec
-	_ = unix.ClockGettime(id, &now) // fails only on an unknown clock
-	return now.Nano()
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // fails only on an unknown clock
+	return now.Nano() - c.shift
 }

@@ -22,7 +22,7 @@ linters:
     forbidigo:
       analyze-types: true
       forbid:
-        - pattern: ^lua\.(LTable\.(Raw[GS]et(Int|H)?|Append|Insert|Remove|Len|MaxN|Next|ForEach)|LState\.(P?Call|CallByParam|[GS]et(Field|Table|Metatable|MetaField)|Raw[GS]et.*|Check.*|Opt.*|RaiseError|ArgError))$
+        - pattern: ^lua\.(LTable\.(Raw[GS]et(Int|H)?|RawGetString|Append|Insert|Remove|Len|MaxN|Next|ForEach)|LState\.(P?Call|CallByParam|[GS]et(Field|Table|Metatable|MetaField)|Raw[GS]et.*|Check.*|Opt.*|RaiseError|ArgError))$
           msg: gopher-lua knows neither gtr's integers nor its frames; use package vm
     nolintlint:
       require-explanation: true

@@ -105,7 +105,7 @@ func Open(c Config) *Tracer {
 func declareProbeBuiltins(v *vm.VM) {
 	missing := functions{}
 	for _, b := range builtin.All() {
-		if table, field := placeOf(v, b.Name); b.Side&builtin.Probe != 0 && table.RawGetString(field) == lua.LNil {
+		if table, field := placeOf(v, b.Name); b.Side&builtin.Probe != 0 && vm.Field(table, field) == lua.LNil {
 			missing[b.Name] = onlyInProbes(b.Name + "()")
 		}
 	}

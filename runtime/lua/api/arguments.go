@@ -109,7 +109,7 @@ func (s settings) get(name string) lua.LValue {
 	if s.table == nil {
 		return lua.LNil
 	}
-	return s.table.RawGetString(name)
+	return vm.Field(s.table, name)
 }
 
 func (s settings) has(name string) bool { return s.get(name) != lua.LNil }

@@ -51,7 +51,7 @@ func (i *inspector) text(value lua.LValue) string {
 	case *lua.LFunction:
 		return i.function(value)
 	case *lua.LTable:
-		if class := vm.Metatable(value); class == nil || class.RawGetString("__tostring") == lua.LNil {
+		if class := vm.Metatable(value); class == nil || vm.Field(class, "__tostring") == lua.LNil {
 			return i.table(value)
 		}
 	}

@@ -103,7 +103,7 @@ func (p *Prompt) valueAt(path []string) lua.LValue {
 	for _, name := range path[1:] {
 		tables := p.tablesOf(value)
 		for value = lua.LNil; len(tables) > 0 && value == lua.LNil; tables = tables[1:] {
-			value = tables[0].RawGetString(name)
+			value = vm.Field(tables[0], name)
 		}
 	}
 	return value
@@ -124,7 +124,7 @@ func (p *Prompt) tablesOf(value lua.LValue) (tables []*lua.LTable) {
 		if class == nil {
 			break
 		}
-		value = class.RawGetString("__index")
+		value = vm.Field(class, "__index")
 	}
 	return tables
 }

@@ -45,7 +45,7 @@ func (s *Simulation) defineProbeSide() {
 		define(s.vm, functions{name: s.listingState(s.vm.Global(name).(*lua.LFunction).GFunction)})
 	}
 	s.classes.aggregation.RawSetString("__index", s.vm.L.NewFunction(s.indexInProbe))
-	s.classes.emitter.RawGetString("__index").(*lua.LTable).RawSetString("emit", s.vm.L.NewFunction(s.emit))
+	vm.Field(s.classes.emitter, "__index").(*lua.LTable).RawSetString("emit", s.vm.L.NewFunction(s.emit))
 }
 
 // listingState makes a constructor add its result to gtr.test.state, under its variable's name.
@@ -140,10 +140,10 @@ func (s *Simulation) newCounter(L *lua.LState) int {
 		if s.firing == nil {
 			return push(L, vm.Int(0))
 		}
-		if s.firing.RawGetString(name) == lua.LNil {
+		if vm.Field(s.firing, name) == lua.LNil {
 			vm.RaiseFault(L, "the probe reads a counter: give the firing a field "+name)
 		}
-		return push(L, s.firing.RawGetString(name))
+		return push(L, vm.Field(s.firing, name))
 	}}))
 }
 

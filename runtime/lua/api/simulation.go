@@ -107,7 +107,7 @@ func (s *Simulation) fire(L *lua.LState, site string, firing *lua.LTable) (found
 	for _, p := range s.probes {
 		if !p.isSpan && p.isAt(site) {
 			found = true
-			s.runProbe(L, p, site, firing, firing.RawGetString("ret"))
+			s.runProbe(L, p, site, firing, vm.Field(firing, "ret"))
 		}
 	}
 	return found
@@ -154,7 +154,7 @@ func (s *Simulation) simulateCall(L *lua.LState, entrySite string, firing *lua.L
 }
 
 func integerOr(table *lua.LTable, field string, fallback int64) lua.LValue {
-	if given := table.RawGetString(field); given != lua.LNil {
+	if given := vm.Field(table, field); given != lua.LNil {
 		return given
 	}
 	return vm.Int(fallback)
@@ -188,11 +188,11 @@ func (s *Simulation) inFiring(L *lua.LState, site string, firing *lua.LTable, ru
 		return
 	}
 	number := func(field string) int64 {
-		n, _ := vm.ToInt(firing.RawGetString(field))
+		n, _ := vm.ToInt(vm.Field(firing, field))
 		return n
 	}
 	s.firing, s.header = firing, madeUpHeader{site, number("cpu"), number("pid"), number("tid")}
-	err := run(firing.RawGetString("args"))
+	err := run(vm.Field(firing, "args"))
 	s.firing = nil
 	if fault, isFault := errors.AsType[*vm.Fault](err); isFault {
 		s.source.faults++
@@ -216,7 +216,7 @@ func (s *Simulation) advance(L *lua.LState, nanoseconds int64) {
 func (s *Simulation) takeSample(sample *capture.Sample, args, data lua.LValue) error {
 	fields := &capture.Table{}
 	add := func(name string, v capture.Value) { fields.Add(capture.String(name), v) }
-	add(object.SampleComm, s.freeze(s.firing.RawGetString("comm")))
+	add(object.SampleComm, s.freeze(vm.Field(s.firing, "comm")))
 	arguments := s.recordFrom(args)
 	for _, name := range []string{object.SampleIP, object.SampleAddr, object.SamplePeriod} {
 		if n, isInt := arguments.Get(capture.String(name)).(capture.Int); isInt && site.IsSampling(s.header.site) {
@@ -224,8 +224,8 @@ func (s *Simulation) takeSample(sample *capture.Sample, args, data lua.LValue) e
 		}
 	}
 	if sample.Stacks {
-		add(object.SampleKernelStack, s.source.stack(s.firing.RawGetString("kstack").String()))
-		add(object.SampleUserStack, s.source.stack(s.firing.RawGetString("ustack").String()))
+		add(object.SampleKernelStack, s.source.stack(vm.Field(s.firing, "kstack").String()))
+		add(object.SampleUserStack, s.source.stack(vm.Field(s.firing, "ustack").String()))
 	}
 	if add(object.SampleArgs, arguments); data.Type() == lua.LTTable {
 		add(object.SampleData, s.recordFrom(data))

@@ -75,7 +75,7 @@ func (t *Tracer) isUnchanged(table *lua.LTable, record *capture.Table) bool {
 const recordName = "record"
 
 func isRecordClass(meta *lua.LTable) bool {
-	return meta.RawGetString("__metatable") == lua.LString(recordName)
+	return vm.Field(meta, "__metatable") == lua.LString(recordName)
 }
 
 func (t *Tracer) recordClass() *lua.LTable {

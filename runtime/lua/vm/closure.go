@@ -47,7 +47,7 @@ func inherited(env lua.LValue, name string) lua.LValue {
 		if !ok {
 			break
 		}
-		if value := t.RawGetString(name); !isNil(value) {
+		if value := Field(t, name); !isNil(value) {
 			return value
 		}
 		env = fieldOf(Metatable(t), "__index")

@@ -21,7 +21,7 @@ type flow int
 const (
 	proceed flow = iota
 	leaveLoop
-	// leaveFunction follows a return statement, which has pushed its values.
+	// leaveFunction follows a return statement, which has set the frame's results.
 	leaveFunction
 	// tailCall says that the frame now has the callee's closure, and the stack only its arguments.
 	tailCall
@@ -114,7 +114,7 @@ func (p *prototype) compile(forProbes bool) *prototype {
 		c.upvalues[variable] = i
 	}
 	p.params = c.declare(p.def.Params...)
-	p.entry = c.site(p.def, "")
+	p.entry, p.isCallFree = c.site(p.def, ""), !p.def.IsVararg
 	p.body = c.block(p.def.Body)
 	if len(p.def.Captures) > maxUpvalues {
 		panic(diag.Errorf(p.def.At, "the function is too large: it uses more than %d variables from outside", maxUpvalues).

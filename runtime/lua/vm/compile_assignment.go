@@ -13,14 +13,19 @@ type target struct {
 	variable    func(*frame, register)
 	object, key term
 	at          *site
-	global      *watch // nil unless the field is a global
+	global      *watch      // nil unless the field is a global
+	field       *fieldCache // nil unless the key is a constant string
 }
 
 func (c *compiler) target(e syntax.Expr) *target {
 	name, isName := e.(*syntax.Name)
 	if !isName {
 		index := e.(*syntax.Index)
-		return &target{object: c.term(index.Object), key: c.term(index.Key), at: c.site(e, "__newindex")}
+		t := &target{object: c.term(index.Object), key: c.term(index.Key), at: c.site(e, "__newindex")}
+		if name, ok := index.Key.(*syntax.String); ok {
+			t.field = &fieldCache{key: lua.LString(name.Value)}
+		}
+		return t
 	}
 	if variable := c.variableOf(name); variable != nil {
 		return &target{variable: c.variableStore(e, variable)}
@@ -46,6 +51,14 @@ func (c *compiler) variableStore(node syntax.Node, variable *syntax.Variable) fu
 
 func (t *target) storeField(f *frame, object, key, value register) {
 	table, isTable := object.ref.(*lua.LTable)
+	if isTable && t.field != nil {
+		if shape, ok := table.Metatable.(*Shape); ok {
+			if position := t.field.positionIn(shape); !isNil(table.RawGetInt(position)) {
+				table.RawSetInt(position, value.box())
+				return
+			}
+		}
+	}
 	if t.global != nil && table == f.thread.state.G.Global {
 		t.global.notice(t.at)
 	}

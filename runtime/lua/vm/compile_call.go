@@ -19,6 +19,7 @@ type call struct {
 }
 
 func (c *compiler) call(e *syntax.Call) *call {
+	c.proto.isCallFree = false
 	compiled := &call{at: c.site(e, ""), callee: c.term(e.Func), first: c.reserve(len(e.Args) + 1)}
 	if e.Method != nil {
 		compiled.method, compiled.lookUp = register{ref: lua.LString(e.Method.Value)}, c.site(e, "__index")
@@ -52,33 +53,70 @@ func (c *call) gather(f *frame) (callee lua.LValue, args []register, pending int
 // pushCall puts a function and its arguments on the stack, below those that are pending there, and
 // returns the number of arguments.
 func (t *thread) pushCall(callee lua.LValue, args []register, pending int) int {
-	L := t.state
+	t.setAside(pending)
+	t.state.Push(callee)
+	t.pushArguments(args)
+	return len(args) + pending
+}
+
+// setAside moves pending arguments off the stack, until pushArguments puts them back after the others.
+func (t *thread) setAside(pending int) {
 	if pending > 0 {
-		t.scratch = appendPopped(t.scratch[:0], L, pending)
+		t.scratch = appendPopped(t.scratch, t.state, pending)
 	}
-	L.Push(callee)
+}
+
+func (t *thread) pushArguments(args []register) {
+	L := t.state
 	for _, arg := range args {
 		L.Push(arg.box())
 	}
-	if pending > 0 {
+	if len(t.scratch) > 0 {
 		push(L, t.scratch...)
 		clear(t.scratch)
+		t.scratch = t.scratch[:0]
 	}
-	return len(args) + pending
 }
 
 // finish makes a gathered call, and returns its results as a spread does.
 func (t *thread) finish(callee lua.LValue, args []register, pending int) (register, int) {
-	if result, count := tryShortcut(callee, args, pending); count >= 0 {
+	if result, count := t.tryInPlace(callee, args, pending); count != declined {
 		return result, count
 	}
-	L := t.state
-	base := L.GetTop() - pending
+	base := t.state.GetTop() - pending
 	t.invoke(callee, t.pushCall(callee, args, pending), lua.MultRet)
-	if count := L.GetTop() - base; count != 1 {
+	return t.asSpread(t.state.GetTop() - base)
+}
+
+// tryInPlace runs a shortcut or a call-free function. For any other call, its count is declined.
+func (t *thread) tryInPlace(callee lua.LValue, args []register, pending int) (register, int) {
+	if function, ok := callee.(*lua.LFunction); ok && len(function.Upvalues) > 0 && pending == 0 {
+		held := function.Upvalues[0].Value()
+		if c, ok := held.(*closure); ok && c.proto.isCallFree {
+			return t.runInPlace(c, args)
+		} else if s, ok := held.(shortcut); ok && len(args) > 0 {
+			return s(args)
+		}
+	}
+	return register{}, declined
+}
+
+// asSpread returns the values on top of the stack as a spread does.
+func (t *thread) asSpread(count int) (register, int) {
+	if count != 1 {
 		return register{}, count
 	}
-	return unbox(pop(L)), 1
+	return unbox(pop(t.state)), 1
+}
+
+// first adjusts the values of a spread to one.
+func (t *thread) first(only register, count int) register {
+	if count == 1 {
+		return only
+	}
+	var result [1]register
+	popInto(t.state, count, result[:])
+	return result[0]
 }
 
 func (c *compiler) callForAll(e *syntax.Call) spread {
@@ -91,20 +129,18 @@ func (c *compiler) callForAll(e *syntax.Call) spread {
 
 func (c *compiler) callForOne(e *syntax.Call) expression {
 	if isTry(e) {
-		all := list{rest: c.try(e)}
-		return func(f *frame) register {
-			var result [1]register
-			all.fill(f, result[:])
-			return result[0]
-		}
+		all := c.try(e)
+		return func(f *frame) register { return f.thread.first(all(f)) }
 	}
 	compiled := c.call(e)
 	return func(f *frame) register {
 		callee, args, pending := compiled.gather(f)
-		if result, count := tryShortcut(callee, args, pending); count >= 0 {
-			return result
-		}
 		t := f.thread
+		if result, count := t.tryInPlace(callee, args, pending); count == 1 {
+			return result
+		} else if count != declined {
+			return t.first(result, count)
+		}
 		t.invoke(callee, t.pushCall(callee, args, pending), 1)
 		return unbox(pop(t.state))
 	}
@@ -127,13 +163,9 @@ func (c *compiler) tailCall(e *syntax.Call) statement {
 		if !IsLua(function) {
 			return f.leaveWith(t.finish(function, args, pending))
 		}
-		t.scratch = appendPopped(t.scratch[:0], L, pending)
+		t.setAside(pending)
 		L.SetTop(0)
-		for _, arg := range args {
-			L.Push(arg.box())
-		}
-		push(L, t.scratch...)
-		clear(t.scratch)
+		t.pushArguments(args)
 		f.closure = closureOf(function)
 		return tailCall
 	}
@@ -141,9 +173,7 @@ func (c *compiler) tailCall(e *syntax.Call) statement {
 
 // leaveWith returns the values of a spread from the function.
 func (f *frame) leaveWith(only register, count int) flow {
-	if f.results = count; count == 1 {
-		f.thread.state.Push(only.box())
-	}
+	f.result, f.results = only, count
 	return leaveFunction
 }
 

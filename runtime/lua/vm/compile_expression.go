@@ -140,16 +140,22 @@ func (c *compiler) variable(variable *syntax.Variable) expression {
 }
 
 func (c *compiler) field(node syntax.Node, object term, name string) expression {
-	at, key := c.site(node, "__index"), register{ref: lua.LString(name)}
+	at, cache := c.site(node, "__index"), &fieldCache{key: lua.LString(name)}
 	return func(f *frame) register {
 		holder := object.in(f)
 		if table, ok := holder.ref.(*lua.LTable); ok {
-			if value := table.RawGetString(name); !isNil(value) {
+			var value lua.LValue
+			if shape, ok := table.Metatable.(*Shape); ok {
+				value = table.RawGetInt(cache.positionIn(shape))
+			} else {
+				value = table.RawGetString(name)
+			}
+			if !isNil(value) {
 				return unbox(value)
 			}
 		}
 		f.at = at
-		return unbox(f.thread.getAbsent(holder.box(), key))
+		return unbox(f.thread.getAbsent(holder.box(), register{ref: cache.key}))
 	}
 }
 
@@ -162,7 +168,7 @@ func (c *compiler) index(e *syntax.Index) expression {
 	return func(f *frame) register {
 		holder, k := object.in(f), key.in(f)
 		if table, ok := holder.ref.(*lua.LTable); ok {
-			if k.isInt() {
+			if k.isInt() && isNil(table.Metatable) {
 				if value := table.RawGetInt(int(k.bits)); !isNil(value) {
 					return unbox(value)
 				}

@@ -176,16 +176,22 @@ func (c *compiler) returnStatement(s *syntax.Return) statement {
 		}
 	}
 	values := c.list(s.Values)
+	if len(values.fixed) == 1 && values.rest == nil {
+		only := values.fixed[0]
+		return func(f *frame) flow { return f.leaveWith(only.in(f), 1) }
+	}
 	return func(f *frame) flow {
+		t, count := f.thread, len(values.fixed)
 		for _, value := range values.fixed {
-			result := value.in(f).box()
-			f.thread.state.Push(result)
+			t.state.Push(value.in(f).box())
 		}
-		if f.results = 0; values.rest != nil {
-			f.leaveWith(values.rest(f))
+		if values.rest != nil {
+			only, more := values.rest(f)
+			if count += more; more == 1 {
+				t.state.Push(only.box())
+			}
 		}
-		f.results += len(values.fixed)
-		return leaveFunction
+		return f.leaveWith(t.asSpread(count))
 	}
 }
 

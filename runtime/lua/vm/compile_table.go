@@ -13,6 +13,9 @@ type tableField struct {
 }
 
 func (c *compiler) table(e *syntax.Table) expression {
+	if shape := shapeOf(e); shape != nil {
+		return c.record(e, shape)
+	}
 	var fields []tableField
 	var rest spread
 	items, named, onlyNames := 0, 0, true
@@ -58,6 +61,34 @@ func (c *compiler) table(e *syntax.Table) expression {
 				storeItem(table, items+i, L.Get(i-count))
 			}
 			L.Pop(count)
+		}
+		return register{ref: table}
+	}
+}
+
+// shapeOf returns nil unless a constructor has only named fields.
+func shapeOf(e *syntax.Table) *Shape {
+	var names []string
+	for _, field := range e.Fields {
+		name, ok := field.Key.(*syntax.String)
+		if !ok {
+			return nil
+		}
+		names = append(names, name.Value)
+	}
+	return NewShape(names, nil)
+}
+
+func (c *compiler) record(e *syntax.Table, shape *Shape) expression {
+	values := make([]term, len(e.Fields))
+	for i, field := range e.Fields {
+		c.nameResult(shape.names[i], field.Value)
+		values[i] = c.term(field.Value)
+	}
+	return func(f *frame) register {
+		table := shape.NewTable()
+		for i, value := range values {
+			shape.Fill(table, i, value.in(f).box())
 		}
 		return register{ref: table}
 	}

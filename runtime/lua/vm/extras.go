@@ -25,6 +25,7 @@ type extras struct {
 const minRecountInterval = 128
 
 func extrasOf(t *lua.LTable) *extras {
+	expand(t)
 	x, ok := t.Metatable.(*extras)
 	if !ok {
 		x = &extras{meta: Metatable(t), recountAt: minRecountInterval}

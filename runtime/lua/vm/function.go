@@ -22,11 +22,12 @@ type prototype struct {
 	def   *syntax.Function
 	entry *site
 
-	body     statement
-	params   []local
-	upvalues []*syntax.Variable // in the order of their first use, as Lua numbers them
-	slots    int
-	cost     int // how much of the stack a call takes
+	body       statement
+	params     []local
+	upvalues   []*syntax.Variable // in the order of their first use, as Lua numbers them
+	slots      int
+	cost       int  // how much of the stack a call takes
+	isCallFree bool // see callFree
 
 	forProbes *prototype // see probeVariant
 }
@@ -78,9 +79,7 @@ func enter(L *lua.LState) int {
 	f := t.pushFrame(p.cost + max(nargs-len(p.params), 0))
 	f.closure, f.isTailCall = c, false
 	for {
-		if len(f.slots) < p.slots {
-			f.slots = make([]register, p.slots)
-		}
+		f.makeRoom(p.slots)
 		for i := range p.params {
 			p.params[i].bind(f, unbox(L.Get(i+1)))
 		}
@@ -95,7 +94,48 @@ func enter(L *lua.LState) int {
 			f.charge(p.cost + max(nargs-len(p.params), 0))
 			continue
 		}
-		t.frame = f.caller
+		if t.frame = f.caller; f.results == 1 {
+			L.Push(f.result.box())
+		}
 		return f.results
+	}
+}
+
+// callFree returns the closure of a Lua function that makes no calls and takes no varargs. For any
+// other value it returns nil.
+func callFree(value lua.LValue) *closure {
+	if function, ok := value.(*lua.LFunction); ok {
+		if c := closureOf(function); c != nil && c.proto.isCallFree {
+			return c
+		}
+	}
+	return nil
+}
+
+// runInPlace runs a function from callFree, and returns its results as a spread does. Like a
+// call-free expression, it needs no frame of gopher-lua's, and its numbers need not be boxed.
+func (t *thread) runInPlace(c *closure, args []register) (register, int) {
+	p := c.proto
+	f := t.pushFrame(p.cost)
+	f.closure, f.isTailCall = c, false
+	f.makeRoom(p.slots)
+	for i, param := range p.params {
+		if i < len(args) {
+			param.bind(f, args[i])
+		} else {
+			param.bind(f, nilRegister())
+		}
+	}
+	f.poll(p.entry)
+	if p.body(f) == proceed {
+		f.results = 0
+	}
+	t.frame = f.caller
+	return f.result, f.results
+}
+
+func (f *frame) makeRoom(slots int) {
+	if len(f.slots) < slots {
+		f.slots = make([]register, slots)
 	}
 }

@@ -37,7 +37,9 @@ func (v *VM) openDebug() {
 			if table, ok := value.(*lua.LTable); ok {
 				setMetatableOf(table, meta)
 			} else {
-				v.typeMetatables[value.Type()] = meta
+				if v.typeMetatables[value.Type()] = meta; meta != nil {
+					expand(meta)
+				}
 			}
 			return push(L, value)
 		},

@@ -137,7 +137,7 @@ func (v *VM) searchFiles(L *lua.LState) int {
 	// or ;.
 	candidates := v.inSearchPath(name)
 	if templates != v.defaultPath() {
-		candidates = expand(templates, name)
+		candidates = expandPath(templates, name)
 	}
 	path, tried := findFile(candidates)
 	if path == "" {
@@ -166,8 +166,8 @@ func (v *VM) searchBuiltin(L *lua.LState) int {
 	return pushString(L, "no built-in module '"+name+"'")
 }
 
-// expand puts a name into each template of a path such as package.path.
-func expand(templates, name string) []string {
+// expandPath puts a name into each template of a path such as package.path.
+func expandPath(templates, name string) []string {
 	paths := strings.Split(templates, ";")
 	for i, template := range paths {
 		paths[i] = strings.ReplaceAll(template, "?", name)
@@ -194,7 +194,7 @@ func searchPath(L *lua.LState) int {
 	if separator := optString(L, 3, "."); separator != "" {
 		name = strings.ReplaceAll(name, separator, optString(L, 4, "/"))
 	}
-	path, tried := findFile(expand(CheckString(L, 2), name))
+	path, tried := findFile(expandPath(CheckString(L, 2), name))
 	if path == "" {
 		return push(L, lua.LNil, lua.LString(tried))
 	}

@@ -13,16 +13,23 @@ func Metatable(value lua.LValue) *lua.LTable {
 	} else if object, ok := value.(*lua.LUserData); ok {
 		meta = object.Metatable
 	}
-	if x, ok := meta.(*extras); ok {
+	if s, ok := meta.(*Shape); ok {
+		return s.meta
+	} else if x, ok := meta.(*extras); ok {
 		return x.meta
 	}
 	t, _ := meta.(*lua.LTable)
 	return t
 }
 
-// setMetatableOf gives a table a metatable, which may be nil.
+// setMetatableOf gives a table a metatable, which may be nil. A metatable never has a shape.
 func setMetatableOf(t, meta *lua.LTable) {
-	if x, ok := t.Metatable.(*extras); ok {
+	if meta != nil {
+		expand(meta)
+	}
+	if s, ok := t.Metatable.(*Shape); ok {
+		t.Metatable = s.withMetatable(meta)
+	} else if x, ok := t.Metatable.(*extras); ok {
 		x.meta = meta
 	} else if meta == nil {
 		t.Metatable = lua.LNil

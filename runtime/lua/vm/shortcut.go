@@ -8,8 +8,8 @@ import (
 
 // A shortcut does what a small library function does for its usual arguments. Calling such a
 // function through gopher-lua costs several times as much as its work. A shortcut raises no error
-// and calls no Lua code. It returns its result, or nil if it has none, and the number of results. For
-// any other arguments it returns declined, and the function itself runs.
+// and calls no Lua code. It returns its results as a spread does. For any other
+// arguments its count is declined, and the function itself runs.
 type shortcut func(args []register) (result register, count int)
 
 const declined = -1
@@ -24,15 +24,6 @@ func addShortcuts(library *lua.LTable, shortcuts map[string]shortcut) {
 		upvalue.SetValue(s)
 		library.RawGetString(name).(*lua.LFunction).Upvalues = []*lua.Upvalue{upvalue}
 	}
-}
-
-func tryShortcut(callee lua.LValue, args []register, pending int) (register, int) {
-	if function, ok := callee.(*lua.LFunction); ok && !IsLua(function) && len(function.Upvalues) > 0 && len(args) > 0 && pending == 0 {
-		if s, ok := function.Upvalues[0].Value().(shortcut); ok {
-			return s(args)
-		}
-	}
-	return register{}, declined
 }
 
 func resultIf(ok bool, result register) (register, int) {
@@ -72,7 +63,7 @@ func (v *VM) installShortcuts() {
 				return register{}, declined
 			}
 			rawSet(list, intRegister(Length(list)+1), args[1].box())
-			return nilRegister(), 0
+			return register{}, 0
 		},
 	})
 }

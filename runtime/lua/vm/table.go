@@ -13,6 +13,8 @@ import (
 //
 //   - The array part does not end in nil, so its length is the table's, and is found at once.
 //   - The hash part has no key from 1 to one past that length.
+//
+// The exception is a table that has a Shape.
 const (
 	// Keys below smallKeys always go to the array part, so that pairs yields them in order.
 	smallKeys = 512
@@ -47,12 +49,23 @@ func setItem(t *lua.LTable, index int, value lua.LValue) {
 }
 
 // Length returns #t, ignoring any metatable.
-func Length(t *lua.LTable) int64 { return int64(t.Len()) }
+func Length(t *lua.LTable) int64 {
+	if _, hasShape := t.Metatable.(*Shape); hasShape {
+		return 0
+	}
+	return int64(t.Len())
+}
+
+// Field returns t[name], ignoring any metatable.
+func Field(t *lua.LTable, name string) lua.LValue { return RawGet(t, lua.LString(name)) }
 
 // RawGet returns t[key], ignoring any metatable.
 func RawGet(t *lua.LTable, key lua.LValue) lua.LValue { return rawGet(t, unbox(key)) }
 
 func rawGet(t *lua.LTable, key register) lua.LValue {
+	if s, ok := t.Metatable.(*Shape); ok {
+		return t.RawGetInt(s.position(key.ref))
+	}
 	if text, ok := key.ref.(lua.LString); ok {
 		return t.RawGetString(string(text))
 	}
@@ -77,6 +90,14 @@ func rawSet(t *lua.LTable, key register, value lua.LValue) {
 		key = key.intIfWhole()
 	} else if isNil(key.ref) {
 		raiseAtOperator("table index is nil")
+	}
+	if s, ok := t.Metatable.(*Shape); ok {
+		if position := s.position(key.ref); position > 0 {
+			t.RawSetInt(position, value)
+			return
+		} else if !isNil(value) {
+			expand(t)
+		}
 	}
 	if isNil(value) {
 		remove(t, key)
@@ -155,6 +176,15 @@ type cursor struct {
 
 // next returns the next key and its value. The value is nil at the end.
 func (c *cursor) next() (register, lua.LValue) {
+	if s, ok := c.table.Metatable.(*Shape); ok {
+		for i := s.position(c.key); i < len(s.keys); i++ {
+			if value := c.table.RawGetInt(i + 1); !isNil(value) {
+				c.key = s.keys[i]
+				return register{ref: c.key}, value
+			}
+		}
+		return nilRegister(), lua.LNil
+	}
 	for c.key == nil {
 		c.index++
 		if value := c.table.RawGetInt(c.index); !isNil(value) {
@@ -177,6 +207,9 @@ func (c *cursor) next() (register, lua.LValue) {
 func cursorAt(t *lua.LTable, key register) (c cursor, ok bool) {
 	if isNil(key.ref) {
 		return cursor{table: t}, true
+	}
+	if s, ok := t.Metatable.(*Shape); ok {
+		return cursor{table: t, key: key.ref}, s.position(key.ref) > 0
 	}
 	key = key.intIfWhole()
 	end := t.Len()

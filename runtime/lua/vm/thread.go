@@ -20,7 +20,7 @@ type thread struct {
 	deferred    []lua.LValue
 	nesting     int          // how many protected calls and coroutines enclose the running code
 	unyieldable int          // how many of the calls under way cannot be suspended
-	scratch     []lua.LValue // see pushCall
+	scratch     []lua.LValue // see setAside
 
 	suspension
 }
@@ -83,8 +83,10 @@ type frame struct {
 	caller, callee *frame
 	used           int // how much of the stack is in use, this call included
 	varargs        int // how many there are; they stay on gopher-lua's stack, after the parameters
-	results        int // how many a return statement has pushed
-	isTailCall     bool
+	// A return statement leaves its values as a spread does.
+	result     register
+	results    int
+	isTailCall bool
 }
 
 func (t *thread) pushFrame(cost int) *frame {
@@ -118,7 +120,7 @@ func (t *thread) releaseFrames() {
 	const mostKept = 200
 	for f, count := t.frame.callee, 0; f != nil && f.used != 0; f, count = f.callee, count+1 {
 		clear(f.slots)
-		f.closure, f.native, f.used = nil, nil, 0
+		f.closure, f.native, f.result, f.used = nil, nil, register{}, 0
 		if count == mostKept {
 			f.callee = nil
 		}
@@ -163,6 +165,14 @@ func (t *thread) followCall(callee lua.LValue, nargs int) (*lua.LFunction, int) 
 // apply calls a value, and returns its first result.
 func (t *thread) apply(callee lua.LValue, args ...lua.LValue) lua.LValue {
 	L := t.state
+	if c := callFree(callee); c != nil {
+		var room [3]register
+		unboxed := room[:0]
+		for _, arg := range args {
+			unboxed = append(unboxed, unbox(arg))
+		}
+		return t.first(t.runInPlace(c, unboxed)).box()
+	}
 	L.Push(callee)
 	t.invoke(callee, push(L, args...), 1)
 	return pop(L)

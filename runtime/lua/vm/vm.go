@@ -8,9 +8,9 @@
 // protected call catches them (failure.go, protect.go), and each coroutine has a goroutine
 // (coroutine.go).
 //
-// Go code that shares values with Lua must make numbers with Int and Float. It may use a table's
-// RawGetString and RawSetString, and set the Metatable of a new table. For all else it must use this
-// package's RawGet, RawSet, Get, Set, Length, Each, Metatable and Invoke.
+// Go code that shares values with Lua must make numbers with Int and Float. On a table that it
+// has made itself, it may use RawSetString and set the Metatable. For all else it must use this
+// package's Field, RawGet, RawSet, Get, Set, Length, Each, Metatable and Invoke.
 //
 // One goroutine owns a VM. Only Interrupt and Interject may be called from another.
 //

@@ -1,0 +1,101 @@
+package vm
+
+import (
+	"slices"
+
+	lua "github.com/yuin/gopher-lua"
+)
+
+// maxShapeFields limits a Shape, whose names are searched one by one.
+const maxShapeFields = 16
+
+// A Shape lists the fields that several tables have, as all from the constructor {x = 1, y = 2} do.
+//
+// gopher-lua keeps a table's string keys in two Go maps and a slice, which take ten allocations to
+// build, and three lookups to update. A table that has a shape keeps only the values, in its array
+// part. The shape stands in place of its metatable. When it needs any other key, it is expanded to
+// the usual form, for good.
+type Shape struct {
+	hidden
+	*fieldNames
+	meta *lua.LTable
+}
+
+type fieldNames struct {
+	names []string
+	keys  []lua.LValue // the same, as Lua values
+	// latest is the shape that withMetatable made last. Most constructors serve one class.
+	latest *Shape
+}
+
+// NewShape returns nil if there are no names, or too many, or if one is repeated. meta may be nil.
+func NewShape(names []string, meta *lua.LTable) *Shape {
+	if len(names) == 0 || len(names) > maxShapeFields {
+		return nil
+	}
+	s := &Shape{fieldNames: &fieldNames{names: names}, meta: meta}
+	for i, name := range names {
+		if slices.Index(names, name) < i {
+			return nil
+		}
+		s.keys = append(s.keys, lua.LString(name))
+	}
+	return s
+}
+
+// NewTable returns a table of this shape. The caller must then give each field its value, with Fill.
+func (s *Shape) NewTable() *lua.LTable {
+	t := (*lua.LState)(nil).CreateTable(len(s.names), 0)
+	t.Metatable = s
+	return t
+}
+
+// Fill sets a field of a table that still has this shape. i is the index of its name.
+func (*Shape) Fill(t *lua.LTable, i int, value lua.LValue) { t.RawSetInt(i+1, value) }
+
+// position returns where in the array part a field is, or 0 if the shape lacks it.
+func (s *Shape) position(key lua.LValue) int {
+	if name, ok := key.(lua.LString); ok {
+		return slices.Index(s.names, string(name)) + 1
+	}
+	return 0
+}
+
+func (s *Shape) withMetatable(meta *lua.LTable) *Shape {
+	if s.latest == nil || s.latest.meta != meta {
+		s.latest = &Shape{fieldNames: s.fieldNames, meta: meta}
+	}
+	return s.latest
+}
+
+// expand gives a table the usual form, if it has a shape.
+func expand(t *lua.LTable) {
+	s, ok := t.Metatable.(*Shape)
+	if !ok {
+		return
+	}
+	fresh := NewTable(0, len(s.names)+1)
+	setMetatableOf(fresh, s.meta)
+	for i, name := range s.names {
+		// A field that is nil is added and deleted, since a traversal may be at it.
+		fresh.RawSetString(name, lua.LTrue)
+		RawSet(fresh, s.keys[i], t.RawGetInt(i+1))
+	}
+	*t = *fresh
+}
+
+// A fieldCache remembers where the tables that one expression has met keep a field.
+type fieldCache struct {
+	key      lua.LValue
+	names    *fieldNames
+	position int
+}
+
+func (c *fieldCache) positionIn(s *Shape) int {
+	if c.names != s.fieldNames {
+		c.refresh(s)
+	}
+	return c.position
+}
+
+func (c *fieldCache) refresh(s *Shape) { c.names, c.position = s.fieldNames, s.position(c.key) }

@@ -51,22 +51,35 @@ func (c *compiler) variableStore(node syntax.Node, variable *syntax.Variable) fu
 
 func (t *target) storeField(f *frame, object, key, value register) {
 	table, isTable := object.ref.(*lua.LTable)
-	if isTable && t.field != nil {
-		if shape, ok := table.Metatable.(*Shape); ok {
-			if position := t.field.positionIn(shape); !isNil(table.RawGetInt(position)) {
-				table.RawSetInt(position, value.box())
-				return
-			}
-		}
+	if isTable && t.storeInPlace(f, table, key, value) {
+		return
 	}
 	if t.global != nil && table == f.thread.state.G.Global {
 		t.global.notice(t.at)
 	}
-	if f.at = t.at; isTable && isNil(table.Metatable) {
+	if f.at = t.at; isTable && isPlain(table) {
 		rawSet(table, key, value.box())
 	} else {
 		f.thread.set(object.box(), key, value.box())
 	}
+}
+
+// storeInPlace handles the commonest stores: to an item that a list has, and to a field of a table
+// that has a shape.
+func (t *target) storeInPlace(f *frame, table *lua.LTable, key, value register) bool {
+	position := 0
+	if shape, ok := table.Metatable.(*Shape); ok && t.field != nil {
+		if position = t.field.positionIn(shape); position == 0 {
+			return !isNil(value.ref) && isNil(fieldOf(shape.meta, "__newindex")) && f.thread.vm.addField(table, shape, key.ref, value.box())
+		}
+	} else if key.isInt() && !isNil(value.ref) && isPlain(table) {
+		position = int(key.bits)
+	}
+	if isNil(table.RawGetInt(position)) {
+		return false
+	}
+	table.RawSetInt(position, value.box())
+	return true
 }
 
 func (c *compiler) assignment(s *syntax.Assign) statement {

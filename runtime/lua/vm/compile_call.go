@@ -80,25 +80,30 @@ func (t *thread) pushArguments(args []register) {
 
 // finish makes a gathered call, and returns its results as a spread does.
 func (t *thread) finish(callee lua.LValue, args []register, pending int) (register, int) {
-	if result, count := t.tryInPlace(callee, args, pending); count != declined {
-		return result, count
+	if function, ok := callee.(*lua.LFunction); ok && len(function.Upvalues) > 0 && pending == 0 {
+		held := function.Upvalues[0].Value()
+		if c, ok := held.(*closure); ok {
+			if c.proto.isCallFree {
+				return t.runInPlace(c, args)
+			}
+			L := t.state
+			L.Push(callee)
+			for _, arg := range args {
+				L.Push(arg.box())
+			}
+			t.entering = c
+			L.Call(len(args), lua.MultRet)
+			return t.frame.callee.result, t.frame.callee.results
+		}
+		if s, ok := held.(shortcut); ok && len(args) > 0 {
+			if result, count := s(args); count != declined {
+				return result, count
+			}
+		}
 	}
 	base := t.state.GetTop() - pending
 	t.invoke(callee, t.pushCall(callee, args, pending), lua.MultRet)
 	return t.asSpread(t.state.GetTop() - base)
-}
-
-// tryInPlace runs a shortcut or a call-free function. For any other call, its count is declined.
-func (t *thread) tryInPlace(callee lua.LValue, args []register, pending int) (register, int) {
-	if function, ok := callee.(*lua.LFunction); ok && len(function.Upvalues) > 0 && pending == 0 {
-		held := function.Upvalues[0].Value()
-		if c, ok := held.(*closure); ok && c.proto.isCallFree {
-			return t.runInPlace(c, args)
-		} else if s, ok := held.(shortcut); ok && len(args) > 0 {
-			return s(args)
-		}
-	}
-	return register{}, declined
 }
 
 // asSpread returns the values on top of the stack as a spread does.
@@ -114,8 +119,14 @@ func (t *thread) first(only register, count int) register {
 	if count == 1 {
 		return only
 	}
-	var result [1]register
-	popInto(t.state, count, result[:])
+	return t.firstOnStack(count)
+}
+
+func (t *thread) firstOnStack(count int) register {
+	result := [1]register{nilRegister()}
+	if count > 0 {
+		popInto(t.state, count, result[:])
+	}
 	return result[0]
 }
 
@@ -133,16 +144,45 @@ func (c *compiler) callForOne(e *syntax.Call) expression {
 		return func(f *frame) register { return f.thread.first(all(f)) }
 	}
 	compiled := c.call(e)
+	if selects(e) {
+		return c.selection(compiled)
+	}
 	return func(f *frame) register {
-		callee, args, pending := compiled.gather(f)
+		return f.thread.first(f.thread.finish(compiled.gather(f)))
+	}
+}
+
+// selects reports whether a call looks like select(n, ...), where evaluating n twice would do no harm.
+func selects(e *syntax.Call) bool {
+	name, ok := e.Func.(*syntax.Name)
+	if !ok || name.Name != "select" || e.Method != nil || len(e.Args) != 2 {
+		return false
+	}
+	_, isVararg := e.Args[1].(*syntax.Vararg)
+	switch n := e.Args[0].(type) {
+	case *syntax.String, *syntax.Int:
+		return isVararg
+	case *syntax.Name:
+		return isVararg && n.Var != nil
+	}
+	return false
+}
+
+// selection compiles such a call so that it does not copy the varargs. A loop over them would
+// otherwise take quadratic time.
+func (c *compiler) selection(compiled *call) expression {
+	params := int64(len(c.proto.def.Params))
+	return func(f *frame) register {
 		t := f.thread
-		if result, count := t.tryInPlace(callee, args, pending); count == 1 {
-			return result
-		} else if count != declined {
-			return t.first(result, count)
+		if function, _ := compiled.callee.in(f).ref.(*lua.LFunction); function == t.vm.selector {
+			n, count := compiled.args.fixed[0].in(f), int64(max(f.varargs, 0))
+			if n.isInt() && n.bits >= 1 && n.bits <= count {
+				return unbox(t.state.Get(int(params + n.bits)))
+			} else if n.ref == lua.LString("#") {
+				return intRegister(count)
+			}
 		}
-		t.invoke(callee, t.pushCall(callee, args, pending), 1)
-		return unbox(pop(t.state))
+		return t.first(t.finish(compiled.gather(f)))
 	}
 }
 

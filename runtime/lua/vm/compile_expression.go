@@ -168,12 +168,12 @@ func (c *compiler) index(e *syntax.Index) expression {
 	return func(f *frame) register {
 		holder, k := object.in(f), key.in(f)
 		if table, ok := holder.ref.(*lua.LTable); ok {
-			if k.isInt() && isNil(table.Metatable) {
+			if k.isInt() && isPlain(table) {
 				if value := table.RawGetInt(int(k.bits)); !isNil(value) {
 					return unbox(value)
 				}
 			}
-			if value := rawGet(table, k); !isNil(value) || isNil(table.Metatable) {
+			if value := rawGet(table, k); !isNil(value) || isPlain(table) {
 				return unbox(value)
 			}
 		}

@@ -190,7 +190,7 @@ func (l *genericLoop) run(f *frame) flow {
 				control, value = position.next()
 			} else {
 				control = intRegister(control.bits + 1)
-				if value = table.RawGetInt(int(control.bits)); isNil(value) || !isNil(table.Metatable) {
+				if value = table.RawGetInt(int(control.bits)); isNil(value) || !isPlain(table) {
 					f.at = l.at
 					value = t.get(state, control)
 				}

@@ -14,7 +14,7 @@ func (c *compiler) unary(e *syntax.Unary) expression {
 	if op == syntax.Len {
 		return func(f *frame) register {
 			value := operand.in(f)
-			if table, ok := value.ref.(*lua.LTable); ok && isNil(table.Metatable) {
+			if table, ok := value.ref.(*lua.LTable); ok && Metatable(table) == nil {
 				return intRegister(Length(table))
 			}
 			f.at = at
@@ -162,8 +162,12 @@ func (c *compiler) order(e *syntax.Binary) condition {
 	left, at := c.term(e.Left), c.site(e, events[e.Op])
 	orEqual, reversed := e.Op == syntax.Le || e.Op == syntax.Ge, e.Op == syntax.Gt || e.Op == syntax.Ge
 	right := c.term(e.Right)
+	constant, isConstant := c.constant(e.Right)
 	return func(f *frame) bool {
-		a, b := left.in(f), right.in(f)
+		a, b := left.in(f), constant
+		if !isConstant {
+			b = right.in(f)
+		}
 		if reversed {
 			a, b = b, a
 		}

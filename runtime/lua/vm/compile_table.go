@@ -13,6 +13,14 @@ type tableField struct {
 }
 
 func (c *compiler) table(e *syntax.Table) expression {
+	if len(e.Fields) == 0 {
+		empty := &Shape{fieldNames: &fieldNames{}}
+		return func(*frame) register {
+			table := NewTable(0, 0)
+			table.Metatable = empty
+			return register{ref: table}
+		}
+	}
 	if shape := shapeOf(e); shape != nil {
 		return c.record(e, shape)
 	}

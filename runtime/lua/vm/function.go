@@ -73,9 +73,12 @@ func closureOf(function *lua.LFunction) *closure {
 
 // enter runs a call of a Lua function, and then the tail calls that replace it.
 func enter(L *lua.LState) int {
-	c := L.Get(lua.GlobalsIndex - 1).(*closure)
-	p := c.proto
-	t, nargs := p.vm.thread, L.GetTop()
+	t := threadOf(L)
+	c, keepsResult := t.entering, true
+	if t.entering = nil; c == nil {
+		c, keepsResult = L.Get(lua.GlobalsIndex-1).(*closure), false
+	}
+	p, nargs := c.proto, L.GetTop()
 	f := t.pushFrame(p.cost + max(nargs-len(p.params), 0))
 	f.closure, f.isTailCall = c, false
 	for {
@@ -94,10 +97,12 @@ func enter(L *lua.LState) int {
 			f.charge(p.cost + max(nargs-len(p.params), 0))
 			continue
 		}
-		if t.frame = f.caller; f.results == 1 {
-			L.Push(f.result.box())
+		if t.frame = f.caller; f.results != 1 {
+			return f.results
+		} else if keepsResult {
+			return 0
 		}
-		return f.results
+		return push(L, f.result.box())
 	}
 }
 

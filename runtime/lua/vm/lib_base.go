@@ -47,6 +47,7 @@ func (v *VM) openBase() {
 			return push(L, v.nextItem, L.Get(1), Int(0))
 		},
 	})
+	v.selector = globals.RawGetString("select").(*lua.LFunction)
 	globals.RawSetString("next", v.next)
 	globals.RawSetString("_G", globals)
 	globals.RawSetString("_VERSION", lua.LString("Lua 5.4"))
@@ -146,7 +147,7 @@ func (v *VM) newCollectGarbage() lua.LGFunction {
 		case "count":
 			var stats runtime.MemStats
 			runtime.ReadMemStats(&stats)
-			return push(L, Float(float64(stats.HeapAlloc)/1024))
+			return push(L, Float(float64(int(stats.HeapAlloc)-len(ballast))/1024))
 		case "stop", "restart":
 			isRunning = option == "restart"
 		case "step", "isrunning":

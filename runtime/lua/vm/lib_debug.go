@@ -37,9 +37,7 @@ func (v *VM) openDebug() {
 			if table, ok := value.(*lua.LTable); ok {
 				setMetatableOf(table, meta)
 			} else {
-				if v.typeMetatables[value.Type()] = meta; meta != nil {
-					expand(meta)
-				}
+				v.typeMetatables[value.Type()] = meta
 			}
 			return push(L, value)
 		},

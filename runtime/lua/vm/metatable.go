@@ -22,25 +22,31 @@ func Metatable(value lua.LValue) *lua.LTable {
 	return t
 }
 
-// setMetatableOf gives a table a metatable, which may be nil. A metatable never has a shape.
-func setMetatableOf(t, meta *lua.LTable) {
-	if meta != nil {
-		expand(meta)
+// isPlain reports whether a table is in the usual form, and has nothing that intercepts its operations.
+func isPlain(t *lua.LTable) bool {
+	if x, ok := t.Metatable.(*extras); ok {
+		return x.meta == nil && x.onStore == nil
 	}
+	return isNil(t.Metatable)
+}
+
+// setMetatableOf gives a table a metatable, which may be nil.
+func setMetatableOf(t, meta *lua.LTable) {
 	if s, ok := t.Metatable.(*Shape); ok {
 		t.Metatable = s.withMetatable(meta)
 	} else if x, ok := t.Metatable.(*extras); ok {
 		x.meta = meta
-	} else if meta == nil {
-		t.Metatable = lua.LNil
 	} else {
-		t.Metatable = meta
+		t.Metatable = orNil(meta)
 	}
 }
 
 // metatableOf also knows the metatables that all values of a type share, as strings do.
 func (v *VM) metatableOf(value lua.LValue) *lua.LTable {
-	if kind := value.Type(); kind != lua.LTTable && kind != lua.LTUserData {
+	if _, isTable := value.(*lua.LTable); isTable {
+		return Metatable(value)
+	}
+	if kind := value.Type(); kind != lua.LTUserData {
 		return v.typeMetatables[kind]
 	}
 	return Metatable(value)
@@ -51,7 +57,7 @@ func fieldOf(meta *lua.LTable, name string) lua.LValue {
 	if meta == nil {
 		return lua.LNil
 	}
-	return meta.RawGetString(name)
+	return Field(meta, name)
 }
 
 func metaField(L *lua.LState, value lua.LValue, name string) lua.LValue {

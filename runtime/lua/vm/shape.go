@@ -13,8 +13,8 @@ const maxShapeFields = 16
 //
 // gopher-lua keeps a table's string keys in two Go maps and a slice, which take ten allocations to
 // build, and three lookups to update. A table that has a shape keeps only the values, in its array
-// part. The shape stands in place of its metatable. When it needs any other key, it is expanded to
-// the usual form, for good.
+// part. The shape stands in place of its metatable. An assignment such as t.z = 3 gives it a longer
+// shape. When it needs any other key, it is expanded to the usual form, for good.
 type Shape struct {
 	hidden
 	*fieldNames
@@ -26,7 +26,13 @@ type fieldNames struct {
 	keys  []lua.LValue // the same, as Lua values
 	// latest is the shape that withMetatable made last. Most constructors serve one class.
 	latest *Shape
+	// longer has the lists that add one name to this one, as assignments have needed them.
+	longer map[string]*fieldNames
 }
+
+// maxLongerLists limits those in a VM. Assignments in an order that depends on data could need any
+// number.
+const maxLongerLists = 10_000
 
 // NewShape returns nil if there are no names, or too many, or if one is repeated. meta may be nil.
 func NewShape(names []string, meta *lua.LTable) *Shape {
@@ -61,17 +67,41 @@ func (s *Shape) position(key lua.LValue) int {
 	return 0
 }
 
-func (s *Shape) withMetatable(meta *lua.LTable) *Shape {
-	if s.latest == nil || s.latest.meta != meta {
-		s.latest = &Shape{fieldNames: s.fieldNames, meta: meta}
+func (n *fieldNames) withMetatable(meta *lua.LTable) *Shape {
+	if n.latest == nil || n.latest.meta != meta {
+		n.latest = &Shape{fieldNames: n, meta: meta}
 	}
-	return s.latest
+	return n.latest
+}
+
+// addField stores a field that a table's shape lacks, and reports whether a longer shape was to be had.
+func (v *VM) addField(t *lua.LTable, s *Shape, key, value lua.LValue) bool {
+	name := key.String()
+	longer := s.longer[name]
+	if longer == nil {
+		if len(s.names) == maxShapeFields || v.longerLists == maxLongerLists {
+			return false
+		}
+		if s.longer == nil {
+			s.longer = map[string]*fieldNames{}
+		}
+		longer = &fieldNames{names: append(slices.Clip(s.names), name), keys: append(slices.Clip(s.keys), key)}
+		s.longer[name] = longer
+		v.longerLists++
+	}
+	t.Metatable = longer.withMetatable(s.meta)
+	t.RawSetInt(len(longer.names), value)
+	return true
 }
 
 // expand gives a table the usual form, if it has a shape.
 func expand(t *lua.LTable) {
 	s, ok := t.Metatable.(*Shape)
 	if !ok {
+		return
+	}
+	if len(s.names) == 0 { // it came from {}, which has room for either form
+		t.Metatable = orNil(s.meta)
 		return
 	}
 	fresh := NewTable(0, len(s.names)+1)

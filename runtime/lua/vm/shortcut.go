@@ -59,11 +59,21 @@ func (v *VM) installShortcuts() {
 	addShortcuts(library("table"), map[string]shortcut{
 		"insert": func(args []register) (register, int) {
 			list, ok := args[0].ref.(*lua.LTable)
-			if !ok || len(args) != 2 || !isNil(list.Metatable) {
+			if !ok || len(args) != 2 || !isPlain(list) {
 				return register{}, declined
 			}
 			rawSet(list, intRegister(Length(list)+1), args[1].box())
 			return register{}, 0
+		},
+		"remove": func(args []register) (register, int) {
+			list, ok := args[0].ref.(*lua.LTable)
+			if !ok || len(args) != 1 || !isPlain(list) {
+				return register{}, declined
+			}
+			last := intRegister(Length(list))
+			item := rawGet(list, last)
+			remove(list, last)
+			return unbox(item), 1
 		},
 	})
 }

@@ -3,6 +3,7 @@ package vm
 import (
 	"iter"
 	"math"
+	"slices"
 
 	lua "github.com/yuin/gopher-lua"
 )
@@ -57,17 +58,22 @@ func Length(t *lua.LTable) int64 {
 }
 
 // Field returns t[name], ignoring any metatable.
-func Field(t *lua.LTable, name string) lua.LValue { return RawGet(t, lua.LString(name)) }
+func Field(t *lua.LTable, name string) lua.LValue {
+	if s, ok := t.Metatable.(*Shape); ok {
+		return t.RawGetInt(slices.Index(s.names, name) + 1)
+	}
+	return t.RawGetString(name)
+}
 
 // RawGet returns t[key], ignoring any metatable.
 func RawGet(t *lua.LTable, key lua.LValue) lua.LValue { return rawGet(t, unbox(key)) }
 
 func rawGet(t *lua.LTable, key register) lua.LValue {
-	if s, ok := t.Metatable.(*Shape); ok {
-		return t.RawGetInt(s.position(key.ref))
-	}
 	if text, ok := key.ref.(lua.LString); ok {
-		return t.RawGetString(string(text))
+		return Field(t, string(text))
+	}
+	if _, hasShape := t.Metatable.(*Shape); hasShape {
+		return lua.LNil
 	}
 	n, isInt := key.toInt()
 	if !isInt {

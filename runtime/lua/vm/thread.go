@@ -15,6 +15,9 @@ type thread struct {
 
 	// frame is the innermost call. bottom stands for no call, and is the caller of the outermost.
 	frame, bottom *frame
+	// entering is set as Lua code calls a Lua function. That caller reads the results from the frame,
+	// so a single one need not be boxed.
+	entering *closure
 	stackLimits
 	// deferred has the to-be-closed values that are in scope, innermost last.
 	deferred    []lua.LValue

@@ -55,7 +55,9 @@ type VM struct {
 	invoker *lua.LFunction // invokeFirst, as a Lua value
 	// next and nextItem are the iterators of pairs and ipairs, which a for loop recognises.
 	next, nextItem *lua.LFunction
-	strings        *lua.LTable // the string library
+	selector       *lua.LFunction // select, which the compiler recognises
+	longerLists    int            // see maxLongerLists
+	strings        *lua.LTable    // the string library
 	typeMetatables [lua.LTChannel + 1]*lua.LTable
 	formats        map[string]format.Format
 	modules        modules
@@ -71,7 +73,14 @@ type VM struct {
 
 // configure applies the setting that gopher-lua offers only as a package variable. It is table.go
 // that keeps an array part from growing too long.
-var configure = sync.OnceFunc(func() { lua.MaxArrayIndex = 1 << 52 })
+var configure = sync.OnceFunc(func() {
+	lua.MaxArrayIndex = 1 << 52
+	ballast = make([]byte, 8<<20)
+})
+
+// ballast is never touched, so it takes no memory. But Go collects each time the heap has doubled, and
+// with gtr's small heap a script that makes garbage would otherwise spend a fifth of its time on that.
+var ballast []byte
 
 // New returns a VM.
 func New(options Options) *VM {

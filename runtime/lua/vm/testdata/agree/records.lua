@@ -38,3 +38,18 @@ for key in pairs(class) do
 end
 print(seen)
 print(load("return x", "chunk", "t", point("global"))(), (("x y"):gsub("%a", point("a", "b"))))
+
+-- Assignments add fields to an empty table, up to any number, and it may then turn into a list.
+for _, count in ipairs{0, 1, 15, 16, 17, 40} do
+  local source = {"local t, meta = {}, {} setmetatable(t, meta) meta.__index = {f1 = 'inherited'}"}
+  for i = 1, count do source[#source + 1] = ("t.f%d = %d"):format(i, i) end
+  local t = load(table.concat(source, " ") .. " t.f1 = nil t.gone = nil return t")()
+  print(t.f1, t.f2, t.f17)
+  show(t)
+  t[1], t.f1 = "item", "again"
+  show(t)
+end
+local guarded = setmetatable({}, {__newindex = function(_, key) print("refused", key) end})
+guarded.x = 1
+print(next(guarded), table.remove({}), table.remove{1, 2}, table.remove{[0] = "zero"})
+print((function(...) local i = 3 return (select(1, ...)), (select(i, ...)), (select("#", ...)), (select(-1, ...)) end)("a", nil))

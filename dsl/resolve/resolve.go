@@ -9,9 +9,6 @@ import (
 	"gtr/dsl/syntax"
 )
 
-// MaxLocals is the most locals that one function may have in scope, as in Lua.
-const MaxLocals = 200
-
 // Chunk resolves a parsed file. It fills in the fields of the tree whose comments say that this
 // package sets them. Its error is a *diag.Error.
 func Chunk(chunk *syntax.Function) error {
@@ -67,10 +64,8 @@ func (r *resolver) declare(vars ...*syntax.Variable) {
 		v.Owner = r.frame.def
 		r.visible[v.Name] = append(r.visible[v.Name], v)
 		r.frame.locals = append(r.frame.locals, v)
-		if len(r.frame.locals) > MaxLocals {
-			r.fail(diag.Errorf(v.At, "more than %d local variables in one function", MaxLocals).
-				WithHint("keep related values in a table, or end their scope with do ... end").
-				InLua(syntax.OverLimit("local variables", MaxLocals, r.frame.def)))
+		if len(r.frame.locals) > syntax.MaxLocals {
+			r.fail(syntax.TooManyLocals(v, r.frame.def.At))
 		}
 	}
 }

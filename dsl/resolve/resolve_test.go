@@ -100,7 +100,7 @@ func TestGotoFindsTheInnermostLabel(t *testing.T) {
 }
 
 func TestLocalsAreLimitedAsInLua(t *testing.T) {
-	for count, refused := range map[int]bool{resolve.MaxLocals: false, resolve.MaxLocals + 1: true} {
+	for count, refused := range map[int]bool{syntax.MaxLocals: false, syntax.MaxLocals + 1: true} {
 		if _, err := resolve.File(diag.NewFile("test.lua", strings.Repeat("local x\n", count))); (err != nil) != refused {
 			t.Errorf("%d locals give %v", count, err)
 		}

@@ -1,5 +1,7 @@
 package syntax
 
+import "gtr/dsl/diag"
+
 // binaryOps gives how tightly each operator binds on its left and its right.
 var binaryOps = map[kind]struct {
 	op          Op
@@ -20,10 +22,17 @@ const unaryBinding = 12
 
 func (p *parser) expression() Expr { return p.operation(0) }
 
-func (p *parser) expressions() []Expr {
-	list := []Expr{p.expression()}
+func (p *parser) expressions() []Expr { return p.listFrom(p.expression(), p.expression) }
+
+// listFrom parses the rest of a list whose items are separated by commas.
+func (p *parser) listFrom(first Expr, item func() Expr) []Expr {
+	list := []Expr{first}
 	for p.accept(",") {
-		list = append(list, p.expression())
+		if len(list) == maxValues {
+			panic(diag.Errorf(p.token.at, "the list has more than %d values", maxValues).WithHint("keep related values in a table").
+				InLua(near("function or expression needs too many registers", p.token.at)))
+		}
+		list = append(list, item())
 	}
 	return list
 }
@@ -192,7 +201,10 @@ func (p *parser) functionBody(opener token, name string, params []*Variable) *Fu
 		}
 	}
 	p.close(")", parenthesis)
+	outer := p.function
+	p.function = opener.at
 	f.Body = p.blockToEnd(opener)
+	p.function = outer
 	f.ExprAt = p.exprFrom(opener.at)
 	return f
 }

@@ -19,10 +19,25 @@ const (
 	MaxChain = 10000
 )
 
+// These limits are Lua's own.
+const (
+	// MaxLocals is the most locals that one function may have in scope.
+	MaxLocals = 200
+	// maxValues bounds a list of expressions, such as a call's arguments.
+	maxValues = 254
+)
+
+// TooManyLocals returns the error for a variable that is past MaxLocals in a function.
+func TooManyLocals(v *Variable, in diag.Span) *diag.Error {
+	return diag.Errorf(v.At, "more than %d local variables in one function", MaxLocals).
+		WithHint("keep related values in a table, or end their scope with do ... end").InLua(OverLimit("local variables", MaxLocals, in))
+}
+
 type parser struct {
 	scanner  scanner
 	token    token     // the next one
 	previous diag.Span // of the last one taken
+	function diag.Span // the keyword of the innermost function, or else the whole file
 
 	tokens, nesting, chain int
 
@@ -41,14 +56,15 @@ func Parse(file *diag.File) (chunk *Function, err error) {
 			panic(problem)
 		}
 	}()
-	p := &parser{scanner: newScanner(file)}
+	whole := diag.Span{File: file, End: len(file.Text)}
+	p := &parser{scanner: newScanner(file), function: whole}
 	p.advance()
 	body := p.block()
 	if p.token.kind != endOfFile {
 		panic(diag.Errorf(p.token.at, "unexpected '%s'", p.token.kind).WithHint("nothing that it could belong to is open here").
 			InLua(near("<eof> expected", p.token.at)))
 	}
-	return &Function{ExprAt: ExprAt{diag.Span{File: file, End: len(file.Text)}}, IsVararg: true, Body: body}, nil
+	return &Function{ExprAt: ExprAt{whole}, IsVararg: true, Body: body}, nil
 }
 
 // IsIncomplete reports whether err, from Parse, means only that the text ends too early, so that

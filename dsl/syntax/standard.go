@@ -21,13 +21,14 @@ func near(message string, at diag.Span) diag.Note {
 	return diag.Note{At: at, Message: message + " near '" + text + "'"}
 }
 
-// OverLimit returns Lua's message for a function that has too many of something.
-func OverLimit(what string, limit int, in *Function) diag.Note {
-	where := fmt.Sprintf("function at line %d", in.At.Line())
-	if in.At.Start == 0 && in.At.End == len(in.At.File.Text) {
+// OverLimit returns Lua's message for a function that has too many of something. in is the
+// function's span, or its start.
+func OverLimit(what string, limit int, in diag.Span) diag.Note {
+	where := fmt.Sprintf("function at line %d", in.Line())
+	if in.Start == 0 && in.End == len(in.File.Text) {
 		where = "main function"
 	}
-	return diag.Note{At: in.At, Message: fmt.Sprintf("too many %s (limit is %d) in %s", what, limit, where)}
+	return diag.Note{At: in, Message: fmt.Sprintf("too many %s (limit is %d) in %s", what, limit, where)}
 }
 
 // standardExpected has Lua's message for what the parser expects, unless that is just "... expected".

@@ -174,6 +174,9 @@ func (p *parser) localStatement() Stmt {
 	s := &Local{}
 	for more := true; more; more = p.accept(",") {
 		v := p.variable(form)
+		if len(s.Vars) == MaxLocals {
+			panic(TooManyLocals(v, p.function))
+		}
 		v.Attrib = p.attribute()
 		s.Vars = append(s.Vars, v)
 	}
@@ -229,10 +232,7 @@ func (p *parser) callOrAssignment() Stmt {
 		}
 		return &CallStmt{StmtAt{call.At}, call}
 	}
-	targets := []Expr{first}
-	for p.accept(",") {
-		targets = append(targets, p.suffixedExpression())
-	}
+	targets := p.listFrom(first, p.suffixedExpression)
 	for _, target := range targets {
 		switch target.(type) {
 		case *Name, *Index:

@@ -29,11 +29,8 @@ const (
 	firstLabel
 )
 
-// These limits are Lua's own.
-const (
-	maxUpvalues = 255
-	maxValues   = 254
-)
+// maxUpvalues is Lua's own limit.
+const maxUpvalues = 255
 
 // A site is an operation that can fail or call a function.
 type site struct {
@@ -118,7 +115,7 @@ func (p *prototype) compile(forProbes bool) *prototype {
 	p.body = c.block(p.def.Body)
 	if len(p.def.Captures) > maxUpvalues {
 		panic(diag.Errorf(p.def.At, "the function is too large: it uses more than %d variables from outside", maxUpvalues).
-			WithHint("keep related values in a table").InLua(syntax.OverLimit("upvalues", maxUpvalues, p.def)))
+			WithHint("keep related values in a table").InLua(syntax.OverLimit("upvalues", maxUpvalues, p.def.At)))
 	}
 	// A slot takes a tenth of what a stack's value stands for, and a nested closure about half.
 	p.cost = 2 + c.deepest/2 + p.slots/10

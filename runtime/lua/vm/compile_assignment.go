@@ -116,7 +116,6 @@ func (c *compiler) assignment(s *syntax.Assign) statement {
 // multipleAssignment evaluates all expressions first, and then stores from right to left.
 func (c *compiler) multipleAssignment(s *syntax.Assign) statement {
 	count := len(s.Targets)
-	checkListLength(s.Targets)
 	first, targets := c.reserve(3*count), make([]*target, count)
 	for i, e := range s.Targets {
 		targets[i] = c.target(e)

@@ -3,7 +3,6 @@ package vm
 import (
 	lua "github.com/yuin/gopher-lua"
 
-	"gtr/dsl/diag"
 	"gtr/dsl/syntax"
 )
 
@@ -210,16 +209,7 @@ type list struct {
 	rest  spread // nil if there is none
 }
 
-func checkListLength(expressions []syntax.Expr) {
-	if len(expressions) > maxValues {
-		at := expressions[maxValues].Span()
-		panic(diag.Errorf(at, "the list has more than %d values", maxValues).WithHint("keep related values in a table").
-			InLua(diag.Note{At: at, Message: "function or expression needs too many registers"}))
-	}
-}
-
 func (c *compiler) list(expressions []syntax.Expr) (l list) {
-	checkListLength(expressions)
 	for i, e := range expressions {
 		if i == len(expressions)-1 {
 			if l.rest = c.spread(e); l.rest != nil {

@@ -21,6 +21,7 @@ for _, source in ipairs{
   "\1", "for 1", "goto nowhere", "f(", "end",
 } do problem(source) end
 print(select(2, load("local v" .. (", v"):rep(200))):match("too many local variables.*function"))
+print(select(2, load("\nfunction f() local v" .. (", v"):rep(200))):match("too many local variables.*line %d"))
 print(select(2, load("return 1" .. (", 1"):rep(300))):match("too many registers"))
 print(load("return debug.getinfo(1, 'l').currentline\n\r")(), load("\n\r\r\nreturn debug.getinfo(1, 'l').currentline")())
 print(select(2, load("?", "=" .. ("n"):rep(80))), select(2, load("?", "@" .. ("n"):rep(80))))

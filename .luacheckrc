@@ -4,13 +4,14 @@ max_line_length = 120
 
 read_globals = {
   "probe", "span", "sample", "probes", "counter", "object", "event",
-  "on_start", "on_exit", "every", "after", "option", "target", "scoped",
-  "losses", "walltime", "strftime", "kernel", "output", "terminal", "printf",
-  "exit", "now", "map", "shared", "count", "sum", "min", "max", "avg",
-  "stats", "hist", "value", "rows", "clear", "drain", "pid", "tid", "ppid",
-  "uid", "gid", "comm", "cgroup", "cpu", "task", "traced", "site", "func",
-  "reg", "kstack", "ustack", "within", "random", "str", "buf", "argv", "path",
-  "vma", "try", "cast", "sizeof", "offsetof", "container_of", "kaddr", "kvar",
-  "ksym", "usym", "ip", "ntohs", "ntohl",
+  "on_start", "on_exit", "every", "after", "option", "target",
+  "target_program", "scoped", "losses", "walltime", "strftime", "kernel",
+  "output", "terminal", "printf", "exit", "now", "map", "shared", "count",
+  "sum", "min", "max", "avg", "stats", "hist", "value", "rows", "clear",
+  "drain", "pid", "tid", "ppid", "uid", "gid", "comm", "cgroup", "cpu",
+  "task", "traced", "site", "func", "reg", "kstack", "ustack", "within",
+  "random", "str", "buf", "argv", "path", "vma", "try", "cast", "sizeof",
+  "offsetof", "container_of", "kaddr", "kvar", "ksym", "usym", "ip", "ntohs",
+  "ntohl",
   string = { fields = { "startswith", "endswith" } },
 }

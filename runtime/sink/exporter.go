@@ -20,9 +20,11 @@ type Run struct {
 	Machine recording.Machine
 	// TargetPID is the traced process, or 0.
 	TargetPID int
-	Store     *state.Store
-	Log       *output.Log
-	Now       func() int64
+	// TargetName is its name if it was running before the run, and otherwise "".
+	TargetName string
+	Store      *state.Store
+	Log        *output.Log
+	Now        func() int64
 	// Losses must be safe for concurrent use.
 	Losses func() loss.List
 }
@@ -147,7 +149,7 @@ func (x *Exporter) writeProfiles(end int64) error {
 			if !slices.ContainsFunc(profiles, func(p *trace.Profile) bool { return len(p.Entries) > 0 }) {
 				x.run.Log.Printf("gtr: %s has no stacks: they come from sample(), and from aggregations keyed by kstack() or ustack()", s.name)
 			}
-			err = errors.Join(err, s.firstError(s.writeProfiles(s.files[0], x.run.Info, end, profiles)))
+			err = errors.Join(err, s.firstError(s.writeProfiles(s.files[0], x.run, end, profiles)))
 		}
 	}
 	return err

@@ -85,6 +85,15 @@ func (f *Files) SaveSpans() bool {
 	return slices.ContainsFunc(f.saves, func(s *save) bool { return s.spans })
 }
 
+// StacksInPlaceOfText returns the name of the first file that gets the stacks of aggregations, or "" if there is
+// none. It also returns "" if the user has asked for the text in a file as well.
+func (f *Files) StacksInPlaceOfText() string {
+	if i := slices.IndexFunc(f.saves, func(s *save) bool { return s.writeProfiles != nil }); i >= 0 && f.results == nil {
+		return f.saves[i].name
+	}
+	return ""
+}
+
 // Close keeps the files that were finished, removes the others, and releases the port.
 func (f *Files) Close() (err error) {
 	if f.metrics != nil {

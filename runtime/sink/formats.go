@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"gtr/compiler/object"
@@ -29,7 +30,7 @@ type format struct {
 	// seeks says that it cannot go to a pipe, and spans that it holds spans.
 	seeks, spans  bool
 	newWriter     func(files []*outfile.File, run Run) eventWriter
-	writeProfiles func(w io.Writer, run trace.Run, end int64, profiles []*trace.Profile) error
+	writeProfiles func(w io.Writer, run Run, end int64, profiles []*trace.Profile) error
 }
 
 // An eventWriter takes events as they come. Its begin may be nil.
@@ -45,11 +46,13 @@ func formats() []format {
 		{extension: ".data", seeks: true, newWriter: newPerfDataWriter},
 		{extension: ".ctf", members: []string{ctf.MetadataFile, ctf.StreamFile}, newWriter: newCTFWriter},
 		{extension: ".pftrace", spans: true, newWriter: newPerfettoWriter},
-		{extension: ".pprof", writeProfiles: pprof.Write},
-		{extension: ".folded", writeProfiles: func(w io.Writer, _ trace.Run, _ int64, profiles []*trace.Profile) error {
+		{extension: ".pprof", writeProfiles: func(w io.Writer, run Run, end int64, profiles []*trace.Profile) error {
+			return pprof.Write(w, run.Info, end, profiles)
+		}},
+		{extension: ".folded", writeProfiles: func(w io.Writer, _ Run, _ int64, profiles []*trace.Profile) error {
 			return folded.Write(w, profiles)
 		}},
-		{extension: ".svg", writeProfiles: func(w io.Writer, run trace.Run, _ int64, profiles []*trace.Profile) error {
+		{extension: ".svg", writeProfiles: func(w io.Writer, run Run, _ int64, profiles []*trace.Profile) error {
 			return flame.Write(w, titleOf(run, profiles), profiles)
 		}},
 	}
@@ -78,11 +81,19 @@ func newPerfettoWriter(files []*outfile.File, run Run) eventWriter {
 	}
 }
 
-func titleOf(run trace.Run, profiles []*trace.Profile) string {
+// titleOf says what a flame graph shows, of which command or process, and on which machine.
+func titleOf(run Run, profiles []*trace.Profile) string {
+	title := "Stacks"
 	if len(profiles) == 1 {
-		return profiles[0].Name + " on " + run.Host
+		title = profiles[0].Name
 	}
-	return "Stacks on " + run.Host
+	// The command follows "--" in the command line of gtr, or of perf for one of its recordings.
+	if i := slices.Index(run.Info.Command, "--"); i >= 0 {
+		title += fmt.Sprintf(" of %.100s", strings.Join(run.Info.Command[i+1:], " "))
+	} else if run.TargetName != "" {
+		title += fmt.Sprintf(" of %s (process %d)", run.TargetName, run.TargetPID)
+	}
+	return title + " on " + run.Info.Host
 }
 
 func formatOf(name string) (format, error) {

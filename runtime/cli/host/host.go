@@ -92,7 +92,9 @@ func Live(config Config, tracing live.Config) *Host {
 		Machine: unix.ByteSliceToString(names.Machine[:]), CPUs: config.Kernel.Target().CPUs, Command: os.Args,
 		Start: h.Live.Now(), WallStart: time.Now().UnixNano(),
 	}
-	h.assemble(api.Live(h.Live), h.Live.Codec, sink.Run{Info: info, Machine: machine, TargetPID: tracing.Target.PID(), Store: h.Live.Store})
+	h.assemble(api.Live(h.Live), h.Live.Codec, sink.Run{
+		Info: info, Machine: machine, TargetPID: tracing.Target.PID(), Store: h.Live.Store, TargetName: tracing.Target.ProcessName(),
+	})
 	return h
 }
 
@@ -173,6 +175,9 @@ func (h *Host) assemble(backend api.Backend, codec *value.Codec, run sink.Run) {
 
 func (h *Host) newOutput(codec *value.Codec) api.Output {
 	out := api.Output{Results: h.Results, Screen: h.config.Screen}
+	if h.config.Files != nil && !h.config.JSON {
+		out.StackFile = h.config.Files.StacksInPlaceOfText()
+	}
 	if h.Tables.Codec = codec; out.Screen != nil {
 		// Some terminals wrap a line that fills the last column.
 		h.Tables.Style = text.Style{Colour: out.Screen.Colour, Columns: func() int {

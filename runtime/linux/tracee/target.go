@@ -1,6 +1,12 @@
 package tracee
 
-import "gtr/compiler/object"
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"gtr/compiler/object"
+)
 
 // A Target is what a run traces. The zero Target is the whole system.
 type Target struct {
@@ -10,6 +16,27 @@ type Target struct {
 	Process *Process
 	// Cgroup is set for the scope object.Cgroup.
 	Cgroup *Cgroup
+}
+
+// Program returns a path that leads to the program of the command or process, or "" if there is none.
+func (t Target) Program() string {
+	switch {
+	case t.Command != nil:
+		return t.Command.Path()
+	case t.Process != nil:
+		return fmt.Sprintf("/proc/%d/exe", t.PID())
+	}
+	return ""
+}
+
+// ProcessName returns the command name of a process that was running before the run, or "" if the target is
+// no such process or has ended.
+func (t Target) ProcessName() string {
+	if t.Process == nil {
+		return ""
+	}
+	name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", t.PID()))
+	return strings.TrimSuffix(string(name), "\n")
 }
 
 // PID returns the id of the command or process, or 0 if there is none.

@@ -45,6 +45,7 @@ func (b *liveBackend) open(t *Tracer) {
 			return push(L, t.mapsOf(loaded))
 		},
 		"target":          returning(pidOrNil(b.source.Target.PID())),
+		"target_program":  returning(textOrNil(b.source.Target.Program())),
 		"scoped":          returning(lua.LBool(b.source.Target.Scope != object.WholeSystem)),
 		"kernel.has_site": hasSiteIn(b.source.Sites),
 	})
@@ -119,6 +120,13 @@ func hasSiteIn(sites *site.Sites) lua.LGFunction {
 		}
 		return push(L, lua.LBool(err == nil))
 	}
+}
+
+func textOrNil(text string) lua.LValue {
+	if text == "" {
+		return lua.LNil
+	}
+	return lua.LString(text)
 }
 
 func pidOrNil(pid int) lua.LValue {

@@ -25,6 +25,8 @@ type Output struct {
 	JSON *sink.JSON
 	// Screen is nil unless the results are text on a terminal.
 	Screen *Screen
+	// StackFile is the result of output.stack_file, or "".
+	StackFile string
 }
 
 // A Screen is the terminal that results go to.
@@ -52,8 +54,9 @@ func (t *Tracer) printFunctions() functions {
 			spare = text
 			return 0
 		},
-		"output.is_json": returning(lua.LBool(out.JSON != nil)),
-		"output.record":  t.printRecord,
+		"output.is_json":    returning(lua.LBool(out.JSON != nil)),
+		"output.stack_file": returning(textOrNil(out.StackFile)),
+		"output.record":     t.printRecord,
 		"terminal.size": func(L *lua.LState) int {
 			if out.Screen == nil {
 				return push(L, lua.LNil)

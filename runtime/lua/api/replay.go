@@ -37,6 +37,7 @@ func (b replayBackend) open(t *Tracer) {
 		"counter":         returning(t.newMethods(functions{"read": unrecorded("a counter")})),
 		"object":          unrecorded("object()"),
 		"target":          returning(pidOrNil(b.source.Player.Target)),
+		"target_program":  returning(lua.LNil),
 		"scoped":          returning(lua.LFalse),
 		"kernel.has_site": hasSiteIn(b.sites),
 	})

@@ -67,6 +67,7 @@ func (s *Simulation) open(t *Tracer) {
 			return fail(L, callError("object() cannot run under gtr test: only the kernel can run a compiled BPF file"))
 		},
 		"target":          returning(lua.LNil),
+		"target_program":  returning(lua.LNil),
 		"scoped":          returning(lua.LFalse),
 		"kernel.has_site": returning(lua.LTrue),
 	})

@@ -47,7 +47,7 @@ func ownProcessCases() map[string]perfCase {
 		"dwarf-short":  {command: "record --call-graph dwarf,256 -- $frameless", has: `recurse\+\w+ \[incomplete\]$`, warns: "perf copied too little"},
 		"debug-frame":  {command: "record --call-graph dwarf -- $described", has: throughRecursion},
 		"compressed":   {command: "record -z -m 64 --call-graph dwarf,16384 -- $frameless", has: `spin\+\w+ for_a_while\+\w+ handler\+.* main\+`},
-		"aio":     {command: "record --compression-level=9 --aio -g -- $framed", has: throughRecursion},
+		"aio":          {command: "record --compression-level=9 --aio -g -- $framed", has: throughRecursion},
 		"group":        {command: "record -g -e '{cpu-clock,page-faults,context-switches}:S' -- $framed", has: `software:page-faults`},
 		"read":         {command: "record -e cpu-clock:S --running-time -- $framed", has: `spin\+`},
 		"group-of-all": {command: "record -e '{cpu-clock,page-faults}' -- $framed", has: `software:page-faults`},

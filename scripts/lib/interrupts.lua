@@ -4,8 +4,8 @@ local report, units = require("report"), require("units")
 local interrupts = {}
 
 --- Times each run of a handler from the tracepoint `entry` to the tracepoint `leave`, and reports the totals by name.
----@param entry string
----@param leave string
+---@param entry string|string[]
+---@param leave string|string[]
 ---@param column report.Column            the column that shows the name, which is in the field `irq`
 ---@param name_of fun(args: table): any   a probe function that returns the name, given the arguments of `leave`
 function interrupts.report(entry, leave, column, name_of)

@@ -1,4 +1,6 @@
 --- Traces tasks and the scheduler.
+local report = require("report")
+
 local tasks = {}
 
 local TASK_RUNNING, TASK_DEAD = 0, 0x80
@@ -15,7 +17,8 @@ function tasks.is_wanted(t) return t.pid ~= 0 and traced(t) end
 function tasks.on_switch(fn)
   probe("rawtracepoint:sched_switch", function(args)
     local state = args.prev_state
-    local runnable = args.preempt or state == TASK_RUNNING
+    -- That state is out of date if a signal or a wake-up has kept the task from going to sleep.
+    local runnable = args.preempt or state == TASK_RUNNING or args.prev.__state == TASK_RUNNING
     fn(args.prev, args.next, runnable and "preempted" or state & TASK_DEAD ~= 0 and "dead" or "blocked")
   end, everywhere)
 end
@@ -26,7 +29,8 @@ function tasks.on_run_queue_wait(fn)
   local queued = map { name = "queued" }
 
   probe({ "rawtracepoint:sched_wakeup", "rawtracepoint:sched_wakeup_new" }, function(args)
-    if tasks.is_wanted(args.p) then queued[args.p] = now() end
+    -- A task that was preempted on its way to sleep is woken while it already waits.
+    if tasks.is_wanted(args.p) and not queued[args.p] then queued[args.p] = now() end
   end, everywhere)
 
   tasks.on_switch(function(prev, next, how)
@@ -52,6 +56,18 @@ function tasks.stack_key()
     if not only_kernel then key.ustack = ustack() end
     return key
   end
+end
+
+--- Like `report.summary`, for an aggregation by stack. If --save puts the stacks in a file,
+--- it prints only their number.
+---@param aggregation any
+function tasks.report_stacks(aggregation)
+  local file = output.stack_file()
+  if not file then return report.summary(aggregation) end
+  report.each_interval(0, function()
+    local stacks = #drain(aggregation)
+    if stacks > 0 then printf("%d %s to %s\n", stacks, stacks == 1 and "stack goes" or "stacks go", file) end
+  end)
 end
 
 return tasks

@@ -1,4 +1,6 @@
 --- Declares the options that many tools share, so that they have the same names in each tool.
+local linux = require("linux")
+
 local tool = {}
 
 --- Prints a message about a wrong command line, and ends the run with status 2.
@@ -36,11 +38,21 @@ function tool.min_ns(default)
   return math.floor(option("min", default, "show only what takes at least this many milliseconds", "ms") * 1e6)
 end
 
---- Declares --name, and returns a probe function that tells whether the current command's name matches it.
----@return fun(): boolean
+--- Declares --name, and returns a probe function that tells whether a task's command name matches it.
+--- The default is the current task.
+---@return fun(t?: any): boolean
 function tool.name_filter()
   local name = option("name", nil, "show only the commands whose name contains this text")
-  return function() return not name or comm():find(name, 1, true) ~= nil end
+  return function(...) return not name or comm(...):find(name, 1, true) ~= nil end
+end
+
+--- Declares --signal, and returns a probe function that tells whether to show the signal with a given number.
+---@return fun(signal: integer): boolean
+function tool.signal_filter()
+  local name = option("signal", nil, "show only this signal, by name or number")
+  local wanted = name and (tonumber(name) or linux.signal["SIG" .. name:upper():gsub("^SIG", "")])
+  if name and not wanted then tool.usage("there is no signal named %s", name) end
+  return function(signal) return not wanted or signal == wanted end
 end
 
 --- Declares --failed, and returns a probe function that tells whether to show a system call with a given result.
@@ -53,8 +65,10 @@ end
 --- Declares --ms, and returns the unit for a histogram of times: its name, and its length in nanoseconds.
 ---@return { name: string, ns: integer }
 function tool.time_unit()
-  if option("ms", false, "measure in milliseconds instead of microseconds") then return { name = "msecs", ns = 1e6 } end
-  return { name = "usecs", ns = 1e3 }
+  if option("ms", false, "measure in milliseconds instead of microseconds") then
+    return { name = "msecs", ns = 1000000 }
+  end
+  return { name = "usecs", ns = 1000 }
 end
 
 --- Declares --library, and returns the prefix "uprobe:FILE:", to which the caller appends a function's name.

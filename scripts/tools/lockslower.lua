@@ -1,38 +1,138 @@
---- Show the stack each time that a thread waits for or holds a mutex for a long time.
+--- Add up the long waits for mutexes and read-write locks, and the long holds of them, by call site.
+---
+--- A wait belongs to the place that asked for the lock, and a hold to the place that released it. Each row has
+--- the stack of its longest time. Threads that still wait when the run ends are shown too.
 ---
 ---   gtr run lockslower --min 5 -- ./server
+---   gtr run lockslower --each -p 181
 ---   gtr run lockslower --kernel --save locks.svg -d 10
 ---
 --- @area Any function
-local report, tool, units = require("report"), require("tool"), require("units")
+local linux, locks, report = require("linux"), require("locks"), require("report")
+local tool, units = require("tool"), require("units")
 
 local min_ns, libc = tool.min_ns(1), tool.library("libc")
-local lock, unlock = libc .. "pthread_mutex_lock", libc .. "pthread_mutex_unlock"
-if option("kernel", false, "trace the kernel's mutexes instead of pthread mutexes") then
-  lock, unlock = tool.first_site("kprobe:mutex_lock"), "kprobe:mutex_unlock"
-end
-local locked = lock:gsub("probe:", "retprobe:", 1)
+local in_kernel = option("kernel", false, "trace the kernel's mutexes and rwsems instead of pthread locks")
+local shows_each = option("each", false, "also show each wait and hold as it ends") or output.is_json()
 
-local show = report.records("slow_lock", {
+-- Each group has the functions that take one kind of lock. Only the first of a mutex's must exist.
+local TAKERS = in_kernel and {
+  mutex = { "mutex_lock", "mutex_lock_interruptible", "mutex_lock_killable", "mutex_trylock" },
+  ["rwsem:read"] = { "down_read", "down_read_interruptible", "down_read_killable", "down_read_trylock" },
+  ["rwsem:write"] = { "down_write", "down_write_killable", "down_write_trylock" },
+} or {
+  mutex = { "pthread_mutex_lock", "pthread_mutex_trylock", "pthread_mutex_timedlock", "pthread_mutex_clocklock" },
+  ["rwlock:read"] = { "pthread_rwlock_*rdlock" },
+  ["rwlock:write"] = { "pthread_rwlock_*wrlock" },
+}
+local RELEASERS = in_kernel and { "mutex_unlock", "up_read", "up_write" }
+  or { "pthread_mutex_unlock", "pthread_rwlock_unlock" }
+
+local entry, leave = libc, "uret" .. libc:sub(2)
+if in_kernel then
+  entry = tool.first_site("kernel:mutex_lock"):match("^%a+:")
+  leave = tool.first_site("fexit:mutex_lock", "kretprobe:mutex_lock"):match("^%a+:")
+end
+
+local function sites(prefix, names)
+  local all = {}
+  for i, name in ipairs(names) do all[i] = prefix .. name end
+  return all
+end
+
+local show = shows_each and report.records("slow_lock", {
   { "TID", -7, "tid" }, report.COMM, { "WAS", -6, "was" }, { "TIME(ms)", 10, "ns", units.ms }, { "LOCK", 0, "lock" },
 })
 
+-- The times since the last report, by what they have in common.
+local times = {}
+
 local function on_sample(s)
-  show{ tid = s.tid, comm = s.comm, was = s.data.was, ns = s.data.ns, lock = s.data.lock, stack = s.stack }
-  if not output.is_json() then report.stack(s.stack) end
+  local was, kind, ns = s.data.was, s.data.kind, s.data.ns
+  if show then
+    show{ tid = s.tid, comm = s.comm, was = was, ns = ns, lock = s.data.lock, stack = s.stack, kind = kind }
+    if not output.is_json() then report.stack(s.stack) end
+  end
+  local name = was .. kind .. tostring(s.stack)
+  local time = times[name] or { was = was, kind = kind, stack = s.stack, count = 0, sum = 0, max = 0 }
+  times[name], time.count, time.sum, time.max = time, time.count + 1, time.sum + ns, math.max(time.max, ns)
 end
 
--- For each thread and lock, the time at which the thread began to wait for it. Once the thread has
--- the lock, the time at which it got it.
-local since = map()
+-- What each thread is waiting for, and the locks that it holds.
+local asked, held = map(), map()
 
-local function advance(args, was, next_start)
-  local key = { task(), cast("void *", args[1]) }
-  local ns = now() - (since[key] or now())
-  since[key] = next_start
-  return was ~= nil and ns >= min_ns and { was = was, ns = ns, lock = key[2] }
+local function if_slow(was, kind, lock, since)
+  local ns = now() - since
+  return ns >= min_ns and { was = was, kind = kind, ns = ns, lock = lock }
 end
 
-probe(lock, function(args) advance(args, nil, now()) end)
-sample(locked, { stacks = true, on = on_sample, filter = function(args) return advance(args, "waited", now()) end })
-sample(unlock, { stacks = true, on = on_sample, filter = function(args) return advance(args, "held", nil) end })
+local function succeeded(ret)
+  if not in_kernel then return cast("int", ret) == 0 or cast("int", ret) == linux.errno.EOWNERDEAD end
+  if func():endswith("trylock") then return cast("int", ret) ~= 0 end
+  return not (func():endswith("interruptible") or func():endswith("killable")) or cast("int", ret) == 0
+end
+
+local function taken(_, ret)
+  local wait = asked[task().pid]
+  if not wait then return false end
+  asked[task().pid] = nil
+  if succeeded(ret) then
+    -- A thread may take a recursive mutex, or a read lock, again. It holds it until the last release.
+    local key = { task().pid, wait.lock }
+    local hold = not in_kernel and held[key] or { kind = wait.kind, since = now(), depth = 0 }
+    held[key] = { kind = hold.kind, since = hold.since, depth = hold.depth + 1 }
+  end
+  return if_slow("waited", wait.kind, wait.lock, wait.since)
+end
+
+local function released(lock)
+  local key = { task().pid, cast("void *", lock) }
+  local hold = held[key]
+  if not hold then return false end
+  held[key] = hold.depth > 1 and { kind = hold.kind, since = hold.since, depth = hold.depth - 1 } or nil
+  return hold.depth == 1 and if_slow("held", hold.kind, key[2], hold.since)
+end
+
+local function sample_if(where, filter)
+  sample(where, { stacks = true, on = on_sample, filter = filter, optional = true })
+end
+
+for kind, names in pairs(TAKERS) do
+  local function asks(args)
+    asked[task().pid] = { kind = kind, lock = cast("void *", args[1]), since = now(), tid = tid() }
+  end
+  probe(entry .. names[1], asks, { optional = kind ~= "mutex" })
+  if #names > 1 then probe(sites(entry, { table.unpack(names, 2) }), asks, { optional = true }) end
+  sample_if(sites(leave, names), taken)
+end
+sample_if(sites(entry, RELEASERS), function(args) return released(args[1]) end)
+
+if not in_kernel then
+  -- A wait on a condition variable gives up its mutex, and takes it back before it returns.
+  local lent = map()
+  sample_if(entry .. "pthread_cond_*wait", function(args)
+    lent[task().pid] = cast("long", args[2])
+    return released(args[2])
+  end)
+  probe(leave .. "pthread_cond_*wait", function()
+    local lock = lent[task().pid]
+    if not lock then return end
+    lent[task().pid], held[{ task().pid, cast("void *", lock) }] = nil, { kind = "mutex", since = now(), depth = 1 }
+  end, { optional = true })
+end
+
+-- A thread that is killed while it waits is no longer waiting.
+probe("rawtracepoint:sched_process_exit", function() asked[task().pid] = nil end)
+
+locks.report(true, function()
+  local all = {}
+  for _, time in pairs(times) do all[#all + 1] = time end
+  times = {}
+  for _, wait in pairs(asked) do
+    local ns, where = now() - wait.since, ("thread %d, for lock %s"):format(wait.tid, wait.lock)
+    if ns >= min_ns then
+      all[#all + 1] = { was = "waiting", kind = wait.kind, call_site = where, count = 1, sum = ns, max = ns }
+    end
+  end
+  return all
+end)

@@ -4,7 +4,7 @@
 ---   gtr run offcputime --min 1 -- ./slow
 ---
 --- @area CPU
-local report, tasks, tool = require("report"), require("tasks"), require("tool")
+local tasks, tool = require("tasks"), require("tool")
 
 local min_ns, stack_key = tool.min_ns(0), tasks.stack_key()
 local only_blocked = option("blocked", false, "count only blocked time, not the time after a preemption")
@@ -21,4 +21,4 @@ tasks.on_switch(function(prev, next, how)
   if ns >= min_ns then usecs[away.key]:add(ns // 1000) end
 end)
 
-report.summary(usecs)
+tasks.report_stacks(usecs)

@@ -5,7 +5,7 @@
 ---   gtr run profile --only 'parse_*' -- ./server
 ---
 --- @area CPU
-local report, tasks = require("report"), require("tasks")
+local tasks = require("tasks")
 
 local hz = option("frequency", 99, "take this many samples a second on each CPU")
 local only = option("only", nil, "keep only the samples taken in this function, given as [FILE:]FUNC")
@@ -17,4 +17,4 @@ probe("profile:hz:" .. hz, function(args)
   if (with_idle or task().pid ~= 0) and (not only or within(args.ip, only)) then samples[stack_key()]:add() end
 end)
 
-report.summary(samples)
+tasks.report_stacks(samples)

@@ -14,8 +14,17 @@ local function run_queue()
   return kvar("runqueues")
 end
 
+-- Since Linux 6.12, a thread that has had more than its share stays on the queue for a while after it goes
+-- to sleep. The queue's length includes it, but it waits for nothing.
+local function sleepers(fair)
+  if kernel.has_field("struct cfs_rq", "h_nr_runnable") then return fair.h_nr_queued - fair.h_nr_runnable end
+  if kernel.has_field("struct cfs_rq", "h_nr_delayed") then return fair.h_nr_delayed end
+  return 0
+end
+
 probe("profile:hz:99", function()
-  local others = math.max(run_queue().nr_running - 1, 0)
+  local queue = run_queue()
+  local others = math.max(queue.nr_running - sleepers(queue.cfs) - 1, 0)
   if by_cpu then waiting[{ cpu = cpu() }]:add(others) else waiting:add(others) end
 end)
 

@@ -4,9 +4,9 @@
 ---   gtr run stackcount uprobe:libc:malloc --save malloc.svg -- ./server
 ---
 --- @area Any function
-local report, tasks, tool = require("report"), require("tasks"), require("tool")
+local tasks, tool = require("tasks"), require("tool")
 
 local stack_key, calls = tasks.stack_key(), count()
-report.summary(calls)
+tasks.report_stacks(calls)
 
 probe(tool.sites(), function() calls[stack_key()]:add() end, { scope = "target" })

@@ -159,7 +159,7 @@ func (s *Sites) functions(r request) (Match, error) {
 	}
 	// Reading /proc/kallsyms is slow, so load the kernel's types at the same time.
 	if s.support.kprobes() {
-		go func() { _, _ = s.kernel.Kallsyms() }() // The call below gets the same result.
+		s.kernel.PreloadFunctions(wildcard.In(q.name))
 	}
 	if err := s.checkSupport(r); err != nil {
 		return Match{}, err

@@ -92,6 +92,7 @@ func (s *Sites) iterators(r request, names []string) map[string]function {
 	if r.listing || !slices.ContainsFunc(names, preemptible) || !s.kernel.Target().MayPreemptRawTracepoints() || !s.support.multiKprobes() {
 		return nil
 	}
+	s.kernel.PreloadFunctions(true)
 	table, err := s.kernel.Kallsyms()
 	if err != nil {
 		return nil

@@ -60,6 +60,15 @@ func (k *Kernel) Traceable(function kallsyms.Symbol) bool {
 	return false
 }
 
+// PreloadFunctions starts to read the kernel's symbols, and optionally the list behind Traceable. The
+// kernel takes tens of milliseconds to write out each, which can overlap.
+func (k *Kernel) PreloadFunctions(traceable bool) {
+	k.preloading.Go(func() { _, _ = k.Kallsyms() }) // a later call gets the same error
+	if traceable {
+		k.preloading.Go(func() { k.traceable() })
+	}
+}
+
 func (k *Kernel) readTraceable() map[string]bool {
 	text, err := k.tracefs.read("available_filter_functions")
 	if err != nil || text == "" {

@@ -42,6 +42,7 @@ type Kernel struct {
 	kallsyms func() (*kallsyms.Table, error)
 	tracefs  filesystem
 
+	preloading sync.WaitGroup
 	traceable  func() map[string]bool
 	debugFiles func() ([]DebugFile, error)
 	mapped     []*elffile.File
@@ -101,6 +102,7 @@ func (k *Kernel) BTFCache() *btf.Cache {
 
 // Close releases the files and private mounts that k has opened.
 func (k *Kernel) Close() error {
+	k.preloading.Wait()
 	err := k.tracefs.close()
 	for _, file := range k.mapped {
 		err = errors.Join(err, file.Close())

@@ -2,8 +2,10 @@ package main
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 
 	"gtr/runtime/linux/kernel"
@@ -22,8 +24,19 @@ func (b bench) growths() []growth {
 			return gtr(total, fmt.Sprintf(countKeys, n)), workload{"seek", n}, nil
 		}},
 		{"events, printed", 1_000_000, func(n int) (contender, workload, error) {
-			return gtr(printed, printSeeks).allowingLoss(), workload{"seek", n}, nil
+			return gtr(printed, printSeeks), workload{"seek", n}, nil
 		}},
+		{"processes, each profiled for 2 ms", 50, func(n int) (contender, workload, error) {
+			return gtr(byName, countSeeks+`probe("profile:hz:999", function() count(kstack(), ustack()) end)`), workload{"crowd", n}, nil
+		}},
+		{"series, counted and scraped", 1000, scrape},
+		savedStacks("out.folded", countStacks, check{pattern: `outer.*work.* (\d+)$`}, "cat", "out.folded"),
+		savedStacks("out.svg", countStacks, check{pattern: `>all \((\d+)`}, "sed", "s/,//g", "out.svg"),
+		savedStacks("out.pprof", countStacks, check{pattern: `of (\d+) total`}, "go", "tool", "pprof", "-top", "-symbolize=none", "out.pprof"),
+		savedStacks("out.data", sampleStacks, check{pattern: ` outer$`}, "perf", "script", "-i", "out.data", "-F", "ip,sym"),
+		// These two formats have no reader at hand, so only the probe's own count is checked.
+		savedStacks("out.ctf", sampleStacks+countCalls, total),
+		savedStacks("out.pftrace", sampleStacks+countCalls, total),
 		{"sites, by a wildcard on user functions", 1000, func(n int) (contender, workload, error) {
 			script := countSeeks + `probe("uprobe:./sites:f*", function() count(func()) end)`
 			return gtr(byName, script), workload{"seek", 1}, b.buildFunctions("sites", n)
@@ -39,6 +52,32 @@ func (b bench) growths() []growth {
 			return before("gtr", seeksByName, "./gtr", "run", "-q", "long.lua", "--"), workload{"seek", n / sites}, os.WriteFile(b.path("long.lua"), []byte(script.String()), 0o600)
 		}},
 	}
+}
+
+const (
+	sampleStacks = `sample("uprobe:./loop:work", {stacks = true}) `
+	countCalls   = `local n = count() probe("uprobe:./loop:work", function() n:add() end) on_exit(function() print(value(n)) end)`
+)
+
+// savedStacks is the growth for one format of --save. reader, if there is one, prints the file for the check.
+func savedStacks(file, script string, c check, reader ...string) growth {
+	return growth{"stacks, saved as `" + filepath.Ext(file) + "`", 10_000, func(n int) (contender, workload, error) {
+		saver := gtr(c, script, "--save", file)
+		saver.then = reader
+		return saver, workload{"tree", n}, nil
+	}}
+}
+
+// scrape is the job in which the traced command asks gtr for its metrics after the loop.
+func scrape(series int) (contender, workload, error) {
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return contender{}, workload{}, err
+	}
+	address := free.Addr().String()
+	const script = `local seeks = count() probe("syscall:lseek", function(args) if args.fd == -1 then seeks[args.offset]:add() end end)`
+	return before("gtr", check{pattern: `^\w*seeks\w*\{.*\} (\d+)$`}, "./gtr", "run", "-q", "-e", script, "--metrics", address, "--",
+		"sh", "-c", `"$@" && curl -sS --noproxy '*' "http://$0/metrics"`, address), workload{"seek", series}, free.Close()
 }
 
 func (b bench) buildFunctions(name string, count int) error {

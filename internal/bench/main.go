@@ -1,6 +1,6 @@
 // Bench compares gtr with the current bpftrace, perf, strace and libbpf-tools, and with the minimal tracer in floor,
 // and prints the tables of docs/performance.md. They take turns tracing the same small C program, and every run's
-// output is checked. It needs root, gcc and <sys/sdt.h>, and gets the peers through package peers. It runs gtr as a
+// output is checked. It needs root, gcc, curl and <sys/sdt.h>, and gets the peers through package peers. It runs gtr as a
 // command, and imports only the table of system calls from it.
 package main
 

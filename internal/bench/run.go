@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -59,7 +60,10 @@ type result struct {
 func (b bench) run(c contender, w workload) (got result, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
 	defer cancel()
-	_ = os.Remove(b.path("out.data"))
+	saved, _ := filepath.Glob(b.path("out.*"))
+	for _, file := range saved {
+		_ = os.RemoveAll(file) // Replacing it would count as the tracer's time.
+	}
 	got, messages, err := b.trace(ctx, c, w)
 	switch {
 	case err != nil:

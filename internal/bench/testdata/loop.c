@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sdt.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -59,6 +60,22 @@ static long now(clockid_t clock) {
   return t.tv_sec * 1000000000 + t.tv_nsec;
 }
 
+// crowd starts so many processes, which all live until the last has started. Each makes one lseek, and then works
+// for 2 ms of CPU time.
+static void crowd(long count) {
+  int alive[2];
+  if (pipe(alive)) exit(1);
+  for (long i = 0; i < count; i++) {
+    if (fork()) continue;
+    lseek(-1, i + 1, SEEK_SET);
+    for (long n = 0; now(CLOCK_PROCESS_CPUTIME_ID) < 2000000; n++) deep(0, 10000, n % 20);
+    close(alive[1]);
+    _exit(read(alive[0], &i, 1));
+  }
+  close(alive[1]);
+  while (wait(NULL) > 0) continue;
+}
+
 int main(int argc, char **argv) {
   enum { PARTS = 2000 };
   if (argc != 3) return 2;
@@ -81,6 +98,7 @@ int main(int argc, char **argv) {
   int points = !strcmp(mode, "pointer"), dives = !strcmp(mode, "deep"), opens = !strcmp(mode, "open");
   int marks = !strcmp(mode, "mark"), marks_long = !strcmp(mode, "mark-long");
   int digits = snprintf(NULL, 0, "%ld", count - 1);
+  if (!strcmp(mode, "crowd")) crowd(count), count = 0;
   if (!strcmp(mode, "each")) open_missing(1); // and then one lseek, so that each tool has a call to show
   long start = now(CLOCK_MONOTONIC), i = 0;
   for (int part = 0; part < PARTS; part++) {

@@ -23,6 +23,10 @@ const Space = " \t\n\v\f\r"
 func Parse(text string) (Numeral, bool) {
 	text = strings.Trim(text, Space)
 	digits, negative := cutSign(text)
+	// strconv builds an error for each text that it refuses, which costs more than the parsing.
+	if digits == "" || digits[0] != '.' && (digits[0] < '0' || digits[0] > '9') {
+		return Numeral{}, false
+	}
 	hex := len(digits) > 2 && digits[0] == '0' && digits[1]|0x20 == 'x'
 	if hex {
 		if n, ok := parseDigits(digits[2:], 16, negative); ok {
@@ -31,11 +35,13 @@ func Parse(text string) (Numeral, bool) {
 		if !strings.ContainsAny(digits, "pP") {
 			text += "p0"
 		}
-	} else if n, err := strconv.ParseInt(text, 10, 64); err == nil {
-		return Numeral{Int: n}, true
+	} else if !strings.Contains(digits, ".") {
+		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+			return Numeral{Int: n}, true
+		}
 	}
-	// Go also reads "inf", "nan" and 1_000.
-	if strings.ContainsAny(text, "nN_") {
+	// Go also reads 1_000.
+	if strings.Contains(text, "_") {
 		return Numeral{}, false
 	}
 	f, err := strconv.ParseFloat(text, 64)

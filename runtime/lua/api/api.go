@@ -122,7 +122,7 @@ func onlyInProbes(what string) lua.LGFunction {
 func define(v *vm.VM, group functions) {
 	for _, name := range slices.Sorted(maps.Keys(group)) {
 		table, field := placeOf(v, name)
-		table.RawSetString(field, v.L.NewFunction(group[name]))
+		vm.RawSet(table, lua.LString(field), v.L.NewFunction(group[name]))
 	}
 }
 

@@ -11,8 +11,9 @@ type call struct {
 	at *site
 	// callee is the function, or for a method call, the object.
 	callee term
-	method register // its ref is Go's nil unless this is a method call
-	lookUp *site    // of the method
+	// method finds the function of a method call, once the object is in the slot first. It is nil for
+	// any other call.
+	method expression
 	args   list
 	// first is the slot from which the arguments are gathered. A shortcut reads them there, unboxed.
 	first int
@@ -22,7 +23,7 @@ func (c *compiler) call(e *syntax.Call) *call {
 	c.proto.isCallFree = false
 	compiled := &call{at: c.site(e, ""), callee: c.term(e.Func), first: c.reserve(len(e.Args) + 1)}
 	if e.Method != nil {
-		compiled.method, compiled.lookUp = register{ref: lua.LString(e.Method.Value)}, c.site(e, "__index")
+		compiled.method = c.field(e, term{slot: compiled.first}, e.Method.Value)
 	}
 	compiled.args = c.list(e.Args)
 	return compiled
@@ -33,9 +34,9 @@ func (c *call) gather(f *frame) (callee lua.LValue, args []register, pending int
 	first := c.callee.in(f)
 	callee, args = first.box(), f.slots[c.first:]
 	count := 0
-	if c.method.ref != nil {
-		f.at = c.lookUp
-		callee, args[0], count = f.thread.get(callee, c.method), first, 1
+	if c.method != nil {
+		args[0], count = first, 1
+		callee = c.method(f).box()
 	}
 	for _, arg := range c.args.fixed {
 		args[count] = arg.in(f)

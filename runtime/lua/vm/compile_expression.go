@@ -139,13 +139,13 @@ func (c *compiler) variable(variable *syntax.Variable) expression {
 }
 
 func (c *compiler) field(node syntax.Node, object term, name string) expression {
-	at, cache := c.site(node, "__index"), &fieldCache{key: lua.LString(name)}
+	at, member := c.site(node, "__index"), newMemberCache(name)
 	return func(f *frame) register {
 		holder := object.in(f)
 		if table, ok := holder.ref.(*lua.LTable); ok {
 			var value lua.LValue
 			if shape, ok := table.Metatable.(*Shape); ok {
-				value = table.RawGetInt(cache.positionIn(shape))
+				value = table.RawGetInt(member.own.positionIn(shape))
 			} else {
 				value = table.RawGetString(name)
 			}
@@ -154,7 +154,7 @@ func (c *compiler) field(node syntax.Node, object term, name string) expression 
 			}
 		}
 		f.at = at
-		return unbox(f.thread.getAbsent(holder.box(), register{ref: cache.key}))
+		return unbox(member.absent(f.thread, holder.box()))
 	}
 }
 

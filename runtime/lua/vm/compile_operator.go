@@ -77,8 +77,12 @@ func (c *compiler) arithmetic(e *syntax.Binary) expression {
 		if a.isInt() && b.isInt() && keepsInts && (!divides || b.bits != 0) {
 			return intRegister(op.OnInts(a.bits, b.bits))
 		}
-		if a.isFloat() && b.isFloat() && takesFloats {
-			return floatRegister(op.OnFloats(a.float(), b.float()))
+		if takesFloats && (a.isFloat() || b.isFloat() || !keepsInts) {
+			if x, ok := a.toFloat(); ok {
+				if y, ok := b.toFloat(); ok {
+					return floatRegister(op.OnFloats(x, y))
+				}
+			}
 		}
 		return f.operate(at, op, a, b)
 	}
@@ -173,6 +177,8 @@ func (c *compiler) order(e *syntax.Binary) condition {
 		}
 		if a.isInt() && b.isInt() {
 			return precedes(a.bits, b.bits, orEqual)
+		} else if a.isFloat() && b.isFloat() {
+			return precedes(a.float(), b.float(), orEqual)
 		}
 		f.at = at
 		return f.thread.order(a, b, orEqual)

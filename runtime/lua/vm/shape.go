@@ -79,7 +79,7 @@ func (v *VM) addField(t *lua.LTable, s *Shape, key, value lua.LValue) bool {
 	name := key.String()
 	longer := s.longer[name]
 	if longer == nil {
-		if len(s.names) == maxShapeFields || v.longerLists == maxLongerLists {
+		if len(s.names) >= maxShapeFields || v.longerLists == maxLongerLists {
 			return false
 		}
 		if s.longer == nil {
@@ -126,6 +126,45 @@ func (c *fieldCache) positionIn(s *Shape) int {
 		c.refresh(s)
 	}
 	return c.position
+}
+
+// in returns the field of a table, ignoring any metatable.
+func (c *fieldCache) in(t *lua.LTable) lua.LValue {
+	if s, ok := t.Metatable.(*Shape); ok {
+		return t.RawGetInt(c.positionIn(s))
+	}
+	return t.RawGetString(string(c.key.(lua.LString)))
+}
+
+// A memberCache finds a field or a method, be it the object's own or that of its class.
+type memberCache struct{ own, index, inherited fieldCache }
+
+func newMemberCache(name string) *memberCache {
+	field := fieldCache{key: lua.LString(name)}
+	return &memberCache{own: field, index: fieldCache{key: lua.LString("__index")}, inherited: field}
+}
+
+// absent returns a member that the object does not hold itself.
+func (c *memberCache) absent(t *thread, object lua.LValue) lua.LValue {
+	if meta := t.vm.metatableOf(object); meta != nil {
+		if class, ok := c.index.in(meta).(*lua.LTable); ok {
+			if value := c.inherited.in(class); !isNil(value) {
+				return value
+			}
+		}
+	}
+	return t.getAbsent(object, register{ref: c.own.key})
+}
+
+// compact gives a shape to a table that has only string keys and no metatable, however many.
+func compact(t *lua.LTable) {
+	s := &Shape{fieldNames: &fieldNames{}}
+	var values []lua.LValue
+	for key, value := range Each(t) {
+		s.names, s.keys, values = append(s.names, key.String()), append(s.keys, key), append(values, value)
+	}
+	*t = *List(values...)
+	t.Metatable = s
 }
 
 func (c *fieldCache) refresh(s *Shape) { c.names, c.position = s.fieldNames, s.position(c.key) }

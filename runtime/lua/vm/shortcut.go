@@ -37,6 +37,23 @@ func (v *VM) installShortcuts() {
 	library := func(name string) *lua.LTable { return v.Global(name).(*lua.LTable) }
 	addShortcuts(v.L.G.Global, map[string]shortcut{
 		"type": func(args []register) (register, int) { return register{ref: typeNames[args[0].ref.Type()]}, 1 },
+		"tostring": func(args []register) (register, int) {
+			if !joinable(args[0].ref) || !isNil(fieldOf(v.metatableOf(args[0].ref), "__tostring")) {
+				return register{}, declined
+			}
+			if _, isText := args[0].ref.(lua.LString); isText {
+				return args[0], 1
+			}
+			return join(args[:1]), 1
+		},
+		"tonumber": func(args []register) (register, int) {
+			if _, isText := args[0].ref.(lua.LString); !isText || len(args) > 1 {
+				return register{}, declined
+			}
+			return unbox(toNumber(args[0].ref)), 1
+		},
+		"pairs":  v.iterationShortcut(v.next, lua.LNil),
+		"ipairs": v.iterationShortcut(v.nextItem, Int(0)),
 		"setmetatable": func(args []register) (register, int) {
 			table, isTable := args[0].ref.(*lua.LTable)
 			meta, hasMeta := args[len(args)-1].ref.(*lua.LTable)
@@ -76,6 +93,15 @@ func (v *VM) installShortcuts() {
 			return unbox(item), 1
 		},
 	})
+}
+
+func (v *VM) iterationShortcut(iterator *lua.LFunction, start lua.LValue) shortcut {
+	return func(args []register) (register, int) {
+		if table, ok := args[0].ref.(*lua.LTable); ok && Metatable(table) == nil {
+			return register{}, push(v.thread.state, iterator, table, start)
+		}
+		return register{}, declined
+	}
 }
 
 func onNumber(f func(register) register) shortcut {

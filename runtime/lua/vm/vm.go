@@ -206,5 +206,9 @@ func (v *VM) openLibraries() {
 	v.openIO()
 	v.openDebug()
 	v.installShortcuts()
+	for _, name := range []string{"string", "table", "math"} {
+		compact(v.Global(name).(*lua.LTable))
+	}
+	compact(v.typeMetatables[lua.LTString])
 	v.Preload("json", v.openJSON)
 }

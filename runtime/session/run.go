@@ -91,7 +91,7 @@ func (s *Session) Loop() {
 		case <-s.dispatcher.flushDue:
 			s.dispatcher.flushExporter()
 		case request := <-requests:
-			s.succeeds(request())
+			s.serve(request)
 			wait = 0 // The request may have added something to wait for.
 		default:
 		}
@@ -106,8 +106,26 @@ func (s *Session) Loop() {
 		case <-s.dispatcher.flushDue:
 			s.dispatcher.flushExporter()
 		case request := <-requests:
-			s.succeeds(request())
+			s.serve(request)
 		case <-s.shutdown.stopped:
+		}
+	}
+}
+
+// serve does a console's work, and then delivers the events up to its end, so that they come before
+// the next request. It gives up soon if there is a backlog, because the user must be able to stop a flood.
+func (s *Session) serve(request func() error) {
+	const limit = 50 * time.Millisecond
+	s.succeeds(request())
+	until, giveUp := min(s.Now(), s.Handlers.nextDue()), time.Now().Add(limit)
+	for s.reached() < until && time.Now().Before(giveUp) && !s.shutdown.isStopped() {
+		wait, err := s.read(until)
+		if err != nil {
+			return // Loop gets the same error next.
+		}
+		select {
+		case <-s.config.Source.Woken():
+		case <-time.After(min(wait, time.Until(giveUp))):
 		}
 	}
 }

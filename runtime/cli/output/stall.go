@@ -21,6 +21,9 @@ const (
 type stallGuard struct {
 	to      io.Writer
 	limited chan struct{}
+	// isFile says that there is no reader to stall. Writes then need no goroutine of their own,
+	// whose waking would disturb the traced program.
+	isFile bool
 
 	mutex sync.Mutex
 	// text is a copy of what is being written, since a write that was given up may still go through.
@@ -29,7 +32,18 @@ type stallGuard struct {
 }
 
 func newStallGuard(to io.Writer) *stallGuard {
-	return &stallGuard{to: to, limited: make(chan struct{})}
+	return &stallGuard{to: to, limited: make(chan struct{}), isFile: isSeekable(to)}
+}
+
+func isSeekable(w io.Writer) bool {
+	switch w := w.(type) {
+	case interface{ Seekable() bool }:
+		return w.Seekable()
+	case io.Seeker:
+		_, err := w.Seek(0, io.SeekCurrent)
+		return err == nil
+	}
+	return false
 }
 
 func (g *stallGuard) limit() { close(g.limited) }
@@ -39,6 +53,8 @@ func (g *stallGuard) Write(text []byte) (int, error) {
 	defer g.mutex.Unlock()
 	if g.err != nil {
 		return 0, g.err
+	} else if g.isFile {
+		return g.to.Write(text)
 	}
 	g.text = append(g.text[:0], text...)
 	var written atomic.Int64

@@ -129,7 +129,7 @@ func (c *Collector) Peek(batches []Batch) (_ []Batch, complete int64) {
 	return c.queue.peek(batches)
 }
 
-// Consume removes the oldest records, which must all be of the first batch. They take size bytes of it.
+// Consume removes the oldest records, which take size bytes of their batches.
 func (c *Collector) Consume(records, size int) {
 	if c.queue.consume(records, size) {
 		c.interrupt()

@@ -3,10 +3,16 @@ package ring
 // A merger delivers the records of several rings in time order.
 type merger struct {
 	rings []*ring
-	heap  []*ring // a min-heap of the rings that have a record to deliver, by its time
+	heap  []nextRecord // a min-heap of the rings that have a record to deliver
 	// slack is how long a sample may take to appear in its perf ring, in nanoseconds.
 	slack   int64
 	scratch Record
+}
+
+// A nextRecord is the time of the record that a ring delivers next.
+type nextRecord struct {
+	time int64
+	ring *ring
 }
 
 // releaseEvery is how many records are delivered between updates of a ring's consumer
@@ -39,14 +45,14 @@ func (m *merger) merge(watermark int64, deliver func(Record) bool) (delivered in
 	m.heap = m.heap[:0]
 	for _, r := range m.rings {
 		if r.hasBy(watermark) {
-			m.heap = append(m.heap, r)
+			m.heap = append(m.heap, nextRecord{r.queue[r.head].time, r})
 		}
 	}
 	for i := len(m.heap)/2 - 1; i >= 0; i-- {
 		m.siftDown(i)
 	}
 	for complete = watermark; len(m.heap) > 0; delivered++ {
-		r := m.heap[0]
+		r := m.heap[0].ring
 		next := r.queue[r.head]
 		var record Record
 		if r.output == nil && r.source == Own {
@@ -62,7 +68,9 @@ func (m *merger) merge(watermark int64, deliver func(Record) bool) (delivered in
 		if r.head++; r.head%releaseEvery == 0 {
 			r.release()
 		}
-		if !r.hasBy(watermark) {
+		if r.hasBy(watermark) {
+			m.heap[0].time = r.queue[r.head].time
+		} else {
 			last := len(m.heap) - 1
 			m.heap[0], m.heap = m.heap[last], m.heap[:last]
 		}
@@ -79,16 +87,16 @@ func (m *merger) merge(watermark int64, deliver func(Record) bool) (delivered in
 // siftDown restores the heap below index i. container/heap would cost an interface call for
 // each comparison.
 func (m *merger) siftDown(i int) {
-	next := func(i int) int64 { return m.heap[i].queue[m.heap[i].head].time }
-	for {
-		child := 2*i + 1
-		if child+1 < len(m.heap) && next(child+1) < next(child) {
-			child++
+	heap, sinking := m.heap, m.heap[i]
+	for child := 2*i + 1; child < len(heap); i, child = child, 2*child+1 {
+		if child+1 < len(heap) {
+			// Which child is earlier cannot be predicted, so this is arithmetic and no branch.
+			child += int(uint64(heap[child+1].time-heap[child].time) >> 63)
 		}
-		if child >= len(m.heap) || next(i) <= next(child) {
-			return
+		if sinking.time <= heap[child].time {
+			break
 		}
-		m.heap[i], m.heap[child] = m.heap[child], m.heap[i]
-		i = child
+		heap[i] = heap[child]
 	}
+	heap[i] = sinking
 }

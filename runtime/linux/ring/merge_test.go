@@ -14,8 +14,10 @@ import (
 
 const testRingSize = 4096
 
-func memoryRing() *ring {
-	return &ring{consumer: new(atomic.Uint64), producer: new(atomic.Uint64), data: make([]byte, 2*testRingSize), mask: testRingSize - 1}
+func memoryRing() *ring { return memoryRingOf(testRingSize) }
+
+func memoryRingOf(size uint64) *ring {
+	return &ring{consumer: new(atomic.Uint64), producer: new(atomic.Uint64), data: make([]byte, 2*size), mask: size - 1}
 }
 
 // A writer goes through a program's steps: reserve, read the clock, commit.
@@ -29,7 +31,7 @@ type writer struct {
 func (w *writer) put(offset uint64, data []byte) {
 	for i, b := range data {
 		at := (w.position + offset + uint64(i)) & w.ring.mask
-		w.ring.data[at], w.ring.data[at+testRingSize] = b, b
+		w.ring.data[at], w.ring.data[at+w.ring.mask+1] = b, b
 	}
 }
 

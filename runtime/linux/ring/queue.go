@@ -138,8 +138,8 @@ func (q *queue) peek(batches []Batch) (_ []Batch, complete int64) {
 	return batches, q.complete
 }
 
-// consume removes the oldest records, which must all be of the first batch. They take size
-// bytes. It reports whether that has made room for a writer that waits.
+// consume removes the oldest records, which take size bytes. It reports whether that has made
+// room for a writer that waits.
 func (q *queue) consume(records, size int) (madeRoom bool) {
 	q.length.Add(-int64(records))
 	var surplus []*chunk

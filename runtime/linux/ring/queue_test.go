@@ -3,6 +3,8 @@ package ring
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
+	"math"
 	"math/rand/v2"
 	"runtime"
 	"testing"
@@ -118,5 +120,33 @@ func TestWhatDoesNotFitAtTheEndIsDeliveredOrCounted(t *testing.T) {
 			t.Errorf("took %d, dropped %d, left %d", taken, dropped, c.Len())
 		}
 		c.Close()
+	}
+}
+
+// BenchmarkCollect gives the collector's time for each record, if they come from many rings in random order.
+func BenchmarkCollect(b *testing.B) {
+	const ringSize, perPass = 1 << 20, 16000
+	for _, rings := range []int{1, 16} {
+		b.Run(fmt.Sprint(rings, " rings"), func(b *testing.B) {
+			m, q, random := &merger{}, &queue{limit: func() int { return math.MaxInt }}, rand.New(rand.NewPCG(1, 0))
+			defer q.clear()
+			for range rings {
+				m.rings = append(m.rings, memoryRingOf(ringSize))
+			}
+			for i := range int64(perPass) {
+				w := reserve(m.rings[random.IntN(rings)], object.HeaderSize+16)
+				w.stamp(i + 1)
+				w.setHeader(0)
+			}
+			for b.Loop() {
+				for _, r := range m.rings {
+					r.scanned = 0
+				}
+				m.merge(m.scan(perPass), q.push)
+				q.publish(0)
+				q.consume(perPass, perPass*(lengthSize+object.HeaderSize+16))
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N)/perPass, "ns/record")
+		})
 	}
 }

@@ -164,7 +164,10 @@ func (r *Reader) ReadRest(deliver func(Record)) {
 
 // Close unmaps the rings.
 func (r *Reader) Close() {
+	r.mu.Lock()
 	_, _ = unix.Close(r.epoll), unix.Close(r.interrupter)
+	r.epoll, r.interrupter = -1, -1 // A CPU that comes online may still add a ring.
+	r.mu.Unlock()
 	r.takeAdded()
 	for _, ring := range r.rings {
 		ring.unmap()

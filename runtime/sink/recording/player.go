@@ -112,11 +112,6 @@ func (p *Player) Warnings() (all []string) {
 // Interval returns when tracing began and ended.
 func (p *Player) Interval() (start, end int64) { return p.start, p.end }
 
-// Wall turns a time into Unix seconds, if the recording has both clocks.
-func (p *Player) Wall(time int64) (seconds float64, known bool) {
-	return float64(p.Run.WallStart+time-p.Run.Start) / 1e9, p.Run.WallStart != 0
-}
-
 // Event returns the topic under which the recorded events of a name are delivered.
 func (p *Player) Event(name string) *capture.Event {
 	if p.events[name] == nil {

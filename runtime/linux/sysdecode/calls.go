@@ -86,7 +86,8 @@ func (a *abi) fileRules() []rule {
 		{"readlink readlinkat", "buf", a.out(name(result()))},
 		{"getcwd", "buf", a.out(cString())},
 		{"umask", "mask " + theResult, octal(4)},
-		{"mknod mknodat ustat", "dev", device(4)},
+		{"mknod mknodat", "dev", ifParam("mode", isDevice, device(4))},
+		{"ustat", "dev", device(4)},
 		{"utime", "filename times", asInput()},
 		{"utimes", "filename", asInput()},
 		{"utimes futimesat", "utimes", times(timeval(a.word))},
@@ -144,7 +145,7 @@ func (a *abi) memoryRules() []rule {
 	ranges := alike(hex(a.word), "iov_base", "iov_len")
 	return []rule{
 		{"brk mmap mmap2 mremap shmat map_shadow_stack", theResult, hex(8)},
-		{"mmap mmap2 get_mempolicy map_shadow_stack ptrace", "addr", a.address()},
+		{"mmap mmap2 munmap mremap get_mempolicy map_shadow_stack ptrace", "addr", a.address()},
 		{"mmap mmap2 mprotect pkey_mprotect remap_file_pages", "prot", a.named("prot")},
 		{"mmap mmap2 remap_file_pages", "flags", a.named("map")},
 		{"mmap mmap2", "off pgoff", hex(a.word)},
@@ -222,6 +223,7 @@ func (a *abi) processRules() []rule {
 		{"capget", "dataptr", a.out(capabilities)},
 		{"capset", "data", a.in(capabilities)},
 		{"seccomp", "op", a.named("seccomp")},
+		{"seccomp", "uargs", a.by("op", allBits, "seccomp", a.address(), choice{"SECCOMP_SET_MODE_FILTER", a.filterProgram()})},
 		{"seccomp", "flags", a.named("seccomp_flags")},
 		{"landlock_create_ruleset", "flags", a.named("landlock_create")},
 		{"landlock_add_rule", "rule_type", a.named("landlock_rule")},
@@ -238,6 +240,7 @@ func (a *abi) signalRules() []rule {
 	return []rule{
 		{"rt_sigprocmask sigprocmask", "how", a.named("sigprocmask")},
 		{"rt_sigtimedwait", "uinfo", a.out(one(a.signalInfo()))},
+		{"rt_sigtimedwait", theResult, signalResult()},
 		{"pidfd_send_signal", "info", asInput()},
 		{"pidfd_send_signal", "flags", a.named("pidfd_signal")},
 		{"signalfd4", "flags", a.named("signalfd")},

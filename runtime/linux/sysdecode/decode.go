@@ -110,7 +110,7 @@ type writer struct {
 }
 
 func (w *writer) start(last, entry string) error {
-	if err := w.exit.parse(last); err != nil || last == "" {
+	if w.exit.parse(last) != nil || last == "" {
 		return ErrNotSnapshot
 	}
 	if err := w.entry.parse(entry); err != nil {
@@ -151,7 +151,12 @@ func (w *writer) isPair() bool {
 }
 
 func (w *writer) hasReplacedProgram() bool {
-	return w.exit.exists() && w.exit.result() == 0 && w.exit.abi().call(w.exit.number()).isExec()
+	if !w.exit.exists() || w.exit.result() != 0 {
+		return false
+	}
+	// An exec clears the registers. An execveat that only checks whether the program may run still has its flag.
+	const flags, onlyChecks = 4 * 8, 0x10000
+	return w.exit.abi().call(w.exit.number()).isExec() && integer(w.exit.registers()[flags:], 4)&onlyChecks == 0
 }
 
 // bytesOf returns the register of a parameter. A 32-bit program passes 64 bits in two.

@@ -96,10 +96,12 @@ func socketEnds(about string) string {
 func (a *abi) fileMode(size int) kind {
 	types, special := a.group("file_type"), a.group("file_bits")
 	return scalar(size, func(w *writer, mode uint64) {
-		if mode&unix.S_IFMT != 0 {
-			types.show(w, mode&unix.S_IFMT)
-			w.text("|")
+		if mode&unix.S_IFMT == 0 {
+			w.octal(mode)
+			return
 		}
+		types.show(w, mode&unix.S_IFMT)
+		w.text("|")
 		if mode&0o7000 != 0 {
 			special.show(w, mode&0o7000)
 			w.text("|")

@@ -541,6 +541,9 @@ var groups = [...]group{
 		{0x0, "SECCOMP_SET_MODE_STRICT"}, {0x1, "SECCOMP_SET_MODE_FILTER"}, {0x2, "SECCOMP_GET_ACTION_AVAIL"},
 		{0x3, "SECCOMP_GET_NOTIF_SIZES"},
 	}},
+	{"seccomp_mode", false, enum, []constant{
+		{0x0, "SECCOMP_MODE_DISABLED"}, {0x1, "SECCOMP_MODE_STRICT"}, {0x2, "SECCOMP_MODE_FILTER"},
+	}},
 	{"seccomp_flags", false, 0, []constant{
 		{0x1, "SECCOMP_FILTER_FLAG_TSYNC"}, {0x2, "SECCOMP_FILTER_FLAG_LOG"}, {0x4, "SECCOMP_FILTER_FLAG_SPEC_ALLOW"},
 		{0x8, "SECCOMP_FILTER_FLAG_NEW_LISTENER"}, {0x10, "SECCOMP_FILTER_FLAG_TSYNC_ESRCH"},

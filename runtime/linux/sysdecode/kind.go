@@ -94,15 +94,25 @@ func (a *abi) by(param string, mask uint32, group string, otherwise kind, choice
 	}}
 }
 
-// ifAny returns a kind that is ignored unless another parameter has one of the bits of mask.
-func ifAny(param string, mask uint64, k kind) kind {
+// when returns a kind that shows nothing unless a condition holds.
+func when(holds func(*writer) bool, k kind) kind {
 	show := k.show
 	k.show = func(w *writer, b string) {
-		if w.word(param)&mask != 0 {
+		if holds(w) {
 			show(w, b)
 		}
 	}
 	return k
+}
+
+// ifParam returns a kind that is ignored unless another parameter passes a test.
+func ifParam(param string, passes func(uint64) bool, k kind) kind {
+	return when(func(w *writer) bool { return passes(w.word(param)) }, k)
+}
+
+// ifAny returns a kind that is ignored unless another parameter has one of the bits of mask.
+func ifAny(param string, mask uint64, k kind) kind {
+	return ifParam(param, func(v uint64) bool { return v&mask != 0 }, k)
 }
 
 // A field is a member of a struct.
@@ -171,13 +181,7 @@ func alike(k kind, names ...string) kind {
 
 // onlyIf returns the kind of a field that is left out unless the struct's bytes pass a test.
 func onlyIf(passes func(record string) bool, k kind) kind {
-	show := k.show
-	k.show = func(w *writer, b string) {
-		if passes(w.record) {
-			show(w, b)
-		}
-	}
-	return k
+	return when(func(w *writer) bool { return passes(w.record) }, k)
 }
 
 // hasBits returns a test of the 32 bits at an offset, for onlyIf.

@@ -196,12 +196,20 @@ func (a *abi) prctlArguments() []rule {
 			choice{"PR_SET_NAME", a.in(cString())},
 			choice{"PR_GET_NAME", a.out(cString())},
 			choice{"PR_SET_PDEATHSIG", signal()},
+			choice{"PR_SET_SECCOMP", a.named("seccomp_mode")},
 			choice{"PR_GET_PDEATHSIG", a.out(boxed(signal()))},
 			choice{"PR_GET_CHILD_SUBREAPER", a.out(boxed(signed(4)))},
 			choice{"PR_CAPBSET_READ PR_CAPBSET_DROP", a.named("capability")},
 			choice{"PR_SET_DUMPABLE PR_SET_KEEPCAPS PR_SET_TIMERSLACK PR_SET_CHILD_SUBREAPER PR_SET_NO_NEW_PRIVS PR_SET_PTRACER", signed(a.word)})},
-		{"prctl", "arg3 arg4 arg5", a.by("option", allBits, "prctl", hex(a.word), choice{takeNone + " " + takeOne, ignored()})},
+		{"prctl", "arg3", a.by("option", allBits, "prctl", hex(a.word),
+			choice{takeNone + " " + takeOne, ignored()}, choice{"PR_SET_SECCOMP", a.filterProgram()})},
+		{"prctl", "arg4 arg5", a.by("option", allBits, "prctl", hex(a.word), choice{takeNone + " PR_SET_SECCOMP " + takeOne, ignored()})},
 	}
+}
+
+// filterProgram is the kind of a pointer to a struct sock_fprog.
+func (a *abi) filterProgram() kind {
+	return a.in(one(record(2*a.word, field{"len", 0, unsigned(2)}, field{"filter", a.word, a.address()})))
 }
 
 // ipcFlags is the kind of the flags that create an object of System V IPC, whose low bits are its mode.

@@ -31,6 +31,10 @@ func signal() kind {
 	return scalar(4, func(w *writer, v uint64) { w.text(SignalName(int(int32(v)))) })
 }
 
+func signalResult() kind {
+	return scalar(4, func(w *writer, v uint64) { w.out = fmt.Appendf(w.out, "%d (%s)", v, SignalName(int(v))) })
+}
+
 // signalSet is the kind of a sigset_t. One that is mostly full is shown by the signals that it lacks.
 func signalSet(size int) kind {
 	return scalar(size, func(w *writer, set uint64) {

@@ -36,7 +36,7 @@ func (a *abi) describeStructs() map[string]kind {
 		"__kernel_old_itimerval": interval(timeval(w)), "old_itimerval32": interval(timeval(4)),
 		"timezone":       alike(signed(4), "tz_minuteswest", "tz_dsttime"),
 		"utimbuf":        alike(long, "actime", "modtime"),
-		"old_utimbuf32":  alike(long, "actime", "modtime"),
+		"old_utimbuf32":  alike(signed(4), "actime", "modtime"),
 		"tms":            alike(long, "tms_utime", "tms_stime", "tms_cutime", "tms_cstime"),
 		"__kernel_timex": abridged(field{"modes", 0, a.named("adjtimex")}, field{"offset", 8, signed(8)}, field{"freq", 16, signed(8)}),
 

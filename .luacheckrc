@@ -12,6 +12,6 @@ read_globals = {
   "task", "traced", "site", "func", "reg", "kstack", "ustack", "within",
   "random", "str", "buf", "argv", "path", "vma", "try", "cast", "sizeof",
   "offsetof", "container_of", "kaddr", "kvar", "ksym", "usym", "ip", "ntohs",
-  "ntohl",
+  "ntohl", "syscall",
   string = { fields = { "startswith", "endswith" } },
 }

@@ -109,6 +109,8 @@ func options() []Class {
 		{"SpanOptions", "The options of `span`.", "", []Field{
 			optionalField("enter", "fun(args: table<string|integer,gtr.C>): any",
 				"A function that runs at the call's entry. Its result is passed on as `saved`. If it returns `false`, the call is skipped."),
+			optionalField("unpaired", boolean,
+				"For system calls: if true, `fn` also runs at a return whose entry was not seen, with nil for `ns` and `saved`."),
 			mayBeMissing, scope,
 		}},
 		{"SampleOptions", "The options of `sample`.", "", []Field{

@@ -12,6 +12,8 @@ const (
 	DefaultString = 256
 	// defaultLongString is for command lines and paths, in bytes.
 	defaultLongString = 1024
+	// DefaultCallData is for the buffers of a captured system call, in bytes.
+	DefaultCallData = 32
 	// MaxStackDepth is the default depth of a stack in frames, and also the greatest.
 	MaxStackDepth = 127
 )
@@ -20,7 +22,8 @@ const (
 func Groups() []Group {
 	return []Group{
 		{"Tracing", tracing()}, {"State", state()}, {"The current task and site", context()},
-		{"Memory and C data", memory()}, {"Lua's library in probes", standard()},
+		{"Memory and C data", memory()}, {"System calls as text", syscalls()},
+		{"Lua's library in probes", standard()},
 	}
 }
 
@@ -77,8 +80,9 @@ func tracing() []Builtin {
 			"Returns whether results are written as JSON."),
 		onHost("output.stack_file", takes().gives(text+orNil),
 			"Returns the name of the file in which `--save` puts the stacks of aggregations, if that may take the place of printing them. It is nil with `-f json` or `-o`."),
-		onHost("output.record", takes(name, required("fields", table)),
-			"Writes a table to the output. With `-f json` it is a typed JSON record, and otherwise a line of its fields."),
+		onHost("output.record", takes(name, required("fields", table), optional("event", table)),
+			"Writes a table to the output. With `-f json` it is a typed JSON record, and otherwise a line of its fields. "+
+				"Given an event, the JSON is that of an event with the same time, ids and site."),
 		onHost("terminal.size", takes().gives(integer+orNil, integer+orNil),
 			"Returns the number of columns and rows of the terminal that results go to, or nil if they go elsewhere."),
 		onHost("terminal.redraw", takes(),
@@ -172,8 +176,9 @@ func memory() []Builtin {
 		inProbes("buf", takes(p, required("len", integer), most).gives(text+orNil),
 			fmt.Sprintf("Reads `len` bytes at an address as a string. It is truncated to `max` bytes, which is at most %d. "+
 				"By default `max` is `len` if that is a constant, and otherwise %d.", types.MaxString, DefaultString)+unreadable),
-		inProbes("argv", takes(p, most.orElse(Int(defaultLongString))).gives(text+orNil),
-			"Reads a NULL-terminated array of strings, and joins them with spaces into one string."+truncated(defaultLongString)),
+		inProbes("argv", takes(optional("p", cValue), most.orElse(Int(defaultLongString))).gives(text+orNil),
+			"Reads a NULL-terminated array of strings, and joins them with spaces into one string. "+
+				"Without arguments, it reads the command line of the current process."+truncated(defaultLongString)),
 		inProbes("path", takes(required("file", cValue), most.orElse(Int(defaultLongString))).gives(text+orNil),
 			"Returns the path of a `struct file *`, a `struct path` or a `struct dentry *`."+truncated(defaultLongString)),
 		inProbes("vma", takes(addr).gives(cValue),

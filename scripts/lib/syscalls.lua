@@ -1,4 +1,5 @@
 --- Decodes the arguments of system calls. A probe reads them, and host code formats them as strace does.
+--- It knows only the common calls. syscall.capture() and syscall.format() know all, and compile faster.
 local linux = require("linux")
 local sockets = require("sockets")
 

@@ -54,6 +54,10 @@ func (f *function) node(n *sema.Node) value {
 		return f.arithmetic(n)
 	case op <= sema.OpAddress4:
 		return f.stringOp(n)
+	case op == sema.OpCommandLine:
+		return f.commandLine(n.Type)
+	case op == sema.OpSnapshot:
+		return f.snapshot(n)
 	case op <= sema.OpRawRecord:
 		return f.read(n)
 	case op == sema.OpSaved:

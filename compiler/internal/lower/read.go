@@ -156,14 +156,33 @@ func (g stringBuilder) peek(space ssa.Space, address *ssa.Value, offset int64, s
 }
 
 func (p *Program) argv(t types.Type, space ssa.Space, array *ssa.Value) value {
+	return p.joinStrings(t, space, array, func(g stringBuilder, iteration, _ *ssa.Value) *ssa.Value {
+		return p.userPointer(array, iteration, func(address *ssa.Value, size int) *ssa.Value { return g.peek(space, address, 0, size) })
+	})
+}
+
+// commandLine reads the current process's arguments. They follow each other in its memory, so each starts as far from
+// the first as it does in the result.
+func (p *Program) commandLine(t types.Type) value {
+	mm := p.Field(p.Task(), "task_struct", "mm")
+	first, end := p.Field(mm, "mm_struct", "arg_start"), p.Field(mm, "mm_struct", "arg_end")
+	return p.joinStrings(t, ssa.UserSpace, first, func(_ stringBuilder, _, start *ssa.Value) *ssa.Value {
+		address := p.Binary(ssa.OpAdd, first, start)
+		return p.Keep(p.Binary(ssa.OpULt, address, end), address)
+	})
+}
+
+// joinStrings joins strings with spaces. addressOf returns the address of the one that will be at start in the result,
+// or 0 after the last. If origin is 0, a failure is no loss.
+func (p *Program) joinStrings(t types.Type, space ssa.Space, origin *ssa.Value, addressOf func(g stringBuilder, iteration, start *ssa.Value) *ssa.Value) value {
 	room := t.Cap + overread
 	slot, g := p.Zeroed(room), stringBuilder{p, p.Spill(p.Const(0))}
 	p.Loop(p.Const(int64(room)), func(iteration *ssa.Value) {
-		next := p.userPointer(array, iteration, func(address *ssa.Value, size int) *ssa.Value { return g.peek(space, address, 0, size) })
+		start := p.Binary(ssa.OpAdd, g.length(), p.Immediate(ssa.OpNe, iteration, 0))
+		next := addressOf(g, iteration, start)
 		g.stopIf(p.Not(next))
 		// In the first iteration, the string overwrites this space.
 		p.Store(p.Index(slot, g.length(), room), 0, 1, p.Const(' '))
-		start := p.Binary(ssa.OpAdd, g.length(), p.Immediate(ssa.OpNe, iteration, 0))
 		left := p.Bound(p.Binary(ssa.OpSub, p.Const(int64(room)), start), room)
 		length, ok := p.lengthRead(p.ReadString(space, p.Index(slot, start, room), left, next))
 		g.failIf(p.Not(ok))
@@ -175,6 +194,6 @@ func (p *Program) argv(t types.Type, space ssa.Space, array *ssa.Value) value {
 	ok := p.Binary(ssa.OpLe, p.Const(0), length)
 	p.If(p.Not(ok), func() { p.zero(memoryRef{slot, 0}, slot.Slot.Size) })
 	v := p.stringFromSlot(t, slot, p.notNegative(length), ok)
-	p.countLost(v, array)
+	p.countLost(v, origin)
 	return v
 }

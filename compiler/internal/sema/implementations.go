@@ -50,6 +50,7 @@ func implementations() map[string]implementation {
 		// A direct call of try never gets here: checker.call handles it, before the argument is evaluated.
 		"try": none(func(c call) { fail(c.at, "write try(expr)", "try cannot be called through another function") }),
 
+		"syscall.capture":  one(call.captureSyscall),
 		"cast":             one(call.cast),
 		"sizeof":           one(call.typeSize),
 		"offsetof":         one(call.fieldOffset),

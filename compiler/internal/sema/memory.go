@@ -112,7 +112,12 @@ func (call *builtinCall) ipAddress() value {
 	return call.apply(OpConvert, types.Type{Kind: types.Address, Cap: min(size, ipv6Size)}, at, call.node(source))
 }
 
-func (call *builtinCall) argv() value { return call.read(OpArgv, call.size(1)) }
+func (call *builtinCall) argv() value {
+	if len(call.args.terms) == 0 {
+		return call.apply(OpCommandLine, types.Text(call.size(1)).OrNil(), call.at)
+	}
+	return call.read(OpArgv, call.size(1))
+}
 
 // asSymbol implements ksym and usym. Op turns the address into the form of a stack's frame.
 func asSymbol(op Op) implementation {

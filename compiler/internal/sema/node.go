@@ -134,7 +134,11 @@ const (
 	OpReadArray  // an array of bytes, or nil
 	OpReadBuffer // (address, length); if it cannot be read, nil and a counted loss
 	OpArgv
-	OpPath      // (dentry, vfsmount or 0)
+	OpPath // (dentry, vfsmount or 0)
+	OpCommandLine
+	// OpSnapshot captures the current system call by the table of steps in Const. Int is 1 at its return, and Size is 1
+	// if the table describes descriptors.
+	OpSnapshot
 	OpRawRecord // (length): the first bytes of the record of tracepoint number Int
 
 	OpArgument    // Size bytes at Loc, as they were at the call's entry

@@ -90,7 +90,7 @@ func Open(c Config) *Tracer {
 		handle: t.handleClass(), objectMap: t.objectMapClass(), outputMap: t.outputMapClass(),
 	}
 	t.nilKey = t.newNilKey()
-	for _, group := range []functions{t.probeFunctions(), t.hostFunctions(), t.kernelFunctions(), t.stateFunctions(), t.printFunctions()} {
+	for _, group := range []functions{t.probeFunctions(), t.hostFunctions(), t.kernelFunctions(), t.stateFunctions(), t.printFunctions(), t.syscallFunctions()} {
 		define(t.vm, group)
 	}
 	t.vm.Preload("gtr.columns", t.openColumns)

@@ -32,6 +32,7 @@ type declaration struct {
 	// For a sample, function is the filter and may be nil. enter is nil unless a span has that option.
 	function, enter *lua.LFunction
 	isSpan          bool
+	unpaired        bool
 	// sample is nil except for sample().
 	sample *capture.Sample
 	// scope is "target", "system", or "" if the script does not say.

@@ -48,6 +48,8 @@ func (b *liveBackend) open(t *Tracer) {
 		"target_program":  returning(textOrNil(b.source.Target.Program())),
 		"scoped":          returning(lua.LBool(b.source.Target.Scope != object.WholeSystem)),
 		"kernel.has_site": hasSiteIn(b.source.Sites),
+
+		"syscall.in_progress": b.callsInProgress,
 	})
 }
 
@@ -60,6 +62,9 @@ func (b *liveBackend) declare(L *lua.LState, d *declaration) handle {
 	}
 	probe := b.capture(L, d, len(sites))
 	probe.At, probe.Sites, probe.Span, probe.Sample, probe.System = vm.CallSite(L).Arg(1), sites, d.isSpan, d.sample, d.scope == "system"
+	if probe.Unpaired = d.unpaired; d.unpaired && slices.ContainsFunc(sites, func(site *target.Site) bool { return !site.Hook.IsSyscall() }) {
+		fail(L, badArgument(L, 3, "the option unpaired is only for system calls"))
+	}
 	if d.scope == "" {
 		b.warnIfForeign(probe.At, sites)
 	}

@@ -113,15 +113,27 @@ func (t *Tracer) printRecord(L *lua.LState) int {
 	if problem := whyNotData(record); problem != "" {
 		return fail(L, badArgument(L, 2, "%s", problem))
 	}
-	if t.output.JSON != nil {
-		t.output.JSON.WriteRecord(name, record)
-	} else {
+	switch json := t.output.JSON; {
+	case json == nil:
 		t.output.Text.WriteRecord(name, record)
+	case L.Get(3) == lua.LNil:
+		json.WriteRecord(name, record)
+	default:
+		origin := vm.CheckTable(L, 3)
+		json.WriteEvent(name, func(member string) capture.Value { return t.scalarOrNil(vm.Field(origin, member)) }, record)
 	}
 	return 0
 }
 
-// whyNotData returns the reason why a table cannot be written as a record, or "" if it can.
+func (t *Tracer) scalarOrNil(value lua.LValue) capture.Value {
+	if value.Type() == lua.LTTable {
+		return nil
+	}
+	return t.freeze(value)
+}
+
+// whyNotData returns the reason why a table cannot be written as a record, or "" if it can. It replaces
+// each json.null in the table by nil.
 func whyNotData(record *capture.Table) string { return new(dataCheck).problem(record, nil) }
 
 // maxRecordValues limits the size of a written record. A few small tables that refer to each other many times could
@@ -141,7 +153,11 @@ func (c *dataCheck) problem(v capture.Value, within []*capture.Table) string {
 		if slices.Contains(within, v) {
 			return "the table holds itself"
 		}
-		for _, entry := range v.Entries {
+		for i, entry := range v.Entries {
+			if entry.Value == (capture.Opaque{Description: "a json.null"}) {
+				v.Entries[i].Value = nil
+				continue
+			}
 			if _, isField := capture.FieldKey(entry.Key); !isField {
 				return "a key must be a name or a position, not " + capture.Describe(entry.Key)
 			}

@@ -16,7 +16,7 @@ func (t *Tracer) probeFunctions() functions {
 			return t.declareProbe(L, checkSettings(L, 3, "probe", "optional", "scope"), false)
 		},
 		"span": func(L *lua.LState) int {
-			return t.declareProbe(L, checkSettings(L, 3, "span", "enter", "optional", "scope"), true)
+			return t.declareProbe(L, checkSettings(L, 3, "span", "enter", "optional", "scope", "unpaired"), true)
 		},
 		"sample": t.declareSample,
 		"event":  t.newEmitter,
@@ -27,7 +27,7 @@ func (t *Tracer) probeFunctions() functions {
 func (t *Tracer) declareProbe(L *lua.LState, opts settings, isSpan bool) int {
 	checkPatterns(L) // Check the sites first, so that the first wrong argument is reported.
 	d := &declaration{isSpan: isSpan, function: checkProbeFunction(L, 2, vm.CheckFunction(L, 2)), enter: opts.function("enter")}
-	if d.enter != nil {
+	if d.unpaired = opts.flag("unpaired"); d.enter != nil {
 		checkProbeFunction(L, 3, d.enter)
 	}
 	return t.declare(L, d, opts)

@@ -21,7 +21,7 @@ import (
 // that need C types or the script's syntax. The ones that only read the made-up firing are
 // written in Lua, in the module gtr.test.probes.
 func (s *Simulation) defineProbeSide() {
-	all := functions{"buf": s.buf, "cast": s.cast}
+	all := functions{"buf": s.buf, "cast": s.cast, "syscall.capture": s.captureSyscall}
 	// inProbes adds a builtin that does one thing in a probe and stays as it is in host code.
 	inProbes := func(name string, probeSide lua.LGFunction) {
 		hostSide := s.vm.Global(name).(*lua.LFunction).GFunction

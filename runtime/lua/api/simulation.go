@@ -3,6 +3,7 @@ package api
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -32,6 +33,8 @@ type Simulation struct {
 	// firing is the test's table for the probe that is running, or nil in host code.
 	firing *lua.LTable
 	header madeUpHeader
+	// returning says that the probe is a span's function, whose site is that of the call's entry.
+	returning bool
 	// probeExit is set when that probe calls exit(). The run ends once its events are delivered.
 	probeExit func()
 
@@ -109,6 +112,9 @@ func (s *Simulation) fire(L *lua.LState, site string, firing *lua.LTable) (found
 		if !p.isSpan && p.isAt(site) {
 			found = true
 			s.runProbe(L, p, site, firing, vm.Field(firing, "ret"))
+		} else if name, isReturn := strings.CutPrefix(site, "sysret:"); isReturn && p.unpaired && p.isAt("syscall:"+name) {
+			found = true
+			s.runProbe(L, p, "syscall:"+name, firing, integerOr(firing, "ret", 0))
 		}
 	}
 	return found
@@ -168,6 +174,8 @@ func (s *Simulation) runProbe(L *lua.LState, p *simulatedProbe, site string, fir
 	}
 	s.inFiring(L, site, firing, func(args lua.LValue) (err error) {
 		var result lua.LValue = lua.LTrue
+		s.returning = p.isSpan
+		defer func() { s.returning = false }()
 		if p.function != nil {
 			result, err = s.callProbe(p.function, append([]lua.LValue{args}, more...)...)
 		}

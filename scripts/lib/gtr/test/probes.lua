@@ -75,7 +75,11 @@ local builtins = {
   func = function() return select(2, current("func")):match("[^:]*$") end,
   traced = function() return current("traced").traced ~= false end,
   str = function(p, most) return text("str", type(p) == "string" and p:match("[^\0]*"), most) end,
-  argv = function(p, most) return text("argv", p and table.concat(p, " "), most) end,
+  argv = function(...)
+    local p, most = ...
+    if select("#", ...) == 0 then p = given("argv") end
+    return text("argv", p and table.concat(p, " "), most)
+  end,
   path = function(file, most) return text("path", file and file.path, most) end,
   ip = function(x) return math.type(x) and ("%d.%d.%d.%d"):format(string.pack("<j", x):byte(1, 4)) or x end,
   container_of = container_of, ntohs = swapper(2), ntohl = swapper(4), ksym = tostring, usym = tostring,

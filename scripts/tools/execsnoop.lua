@@ -12,6 +12,23 @@ local execs = report.events("exec", {
   report.PID, { "PPID", -7, "ppid" }, report.COMM, { "RESULT", -7, "ret", units.result }, { "ARGS", 0, "args" },
 })
 
-span({ "syscall:execve", "syscall:execveat" }, function(_, ret, _, words)
-  if (ret < 0) == failed and has_name() then execs:emit{ ppid = ppid(), comm = comm(), ret = ret, args = words } end
-end, { enter = function(args) return argv(args.argv) end })
+local function show(ret, words)
+  if has_name() then execs:emit{ ppid = ppid(), comm = comm(), ret = ret, args = words } end
+end
+
+if failed then
+  -- The arguments are read at the return, by when the kernel has touched their pages. They are still there after an
+  -- exec that failed, and the casts tell the compiler so.
+  span({ "syscall:execve", "syscall:execveat" }, function(args, ret)
+    if ret < 0 then show(ret, argv(cast("long", args.argv)) or str(cast("long", args.filename))) end
+  end, { unpaired = true })
+else
+  -- Every exec that succeeds passes here, also one that the kernel starts by itself.
+  probe("rawtracepoint:sched_process_exec", function(args)
+    local words, program = argv(), args.bprm
+    -- For a script, the kernel has put the interpreter in front.
+    local script = program.interp ~= program.filename and str(program.filename)
+    local start = words and script and words:find(" " .. script, 1, true)
+    show(0, words and start and words:sub(start + 1) or words)
+  end)
+end

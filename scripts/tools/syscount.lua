@@ -23,12 +23,14 @@ local function add(ret, ...)
   calls[by_process and { pid = pid(), comm = comm() } or { syscall = func() }]:add(...)
 end
 
+-- A call that seccomp refuses has no entry, and nor has one that began before the trace. Those count at their returns.
+local sites = "syscall:" .. pattern
 if latency then
-  span("syscall:" .. pattern, function(_, ret, ns) add(ret, ns) end)
+  span(sites, function(_, ret, ns) add(ret, ns or 0) end, { unpaired = true })
 elseif only_failed or wanted then
   probe("sysret:" .. pattern, function(_, ret) add(ret) end)
 else
-  probe("syscall:" .. pattern, function() add() end)
+  span(sites, function(_, _, ns) if not ns then add() end end, { unpaired = true, enter = function() add() end })
 end
 
 local columns = by_process and { report.PID, report.COMM } or { { "SYSCALL", -24, "syscall" } }

@@ -5,7 +5,7 @@
 // first instruction runs. A running process is held by a pidfd. The package also lists a
 // target's threads from /proc, in order to put them in scope.
 //
-// It may import kernel, diag and the runtime's internal helpers.
+// It may import kernel, sysdecode, diag and the runtime's internal helpers.
 package tracee
 
 import (
@@ -52,6 +52,7 @@ func Hold(argv []string, attributes os.ProcAttr, as *User) (*Command, error) {
 	if as != nil {
 		attributes.Env = as.environment(os.Environ())
 	}
+	attributes.Env = withoutPreemption(attributes.Env)
 	// The launcher inherits its end of the socket under the same number. Passing it through
 	// attributes would renumber it, and could replace an inherited file.
 	unix.CloseOnExec(fds[0])

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -62,6 +63,37 @@ func LaunchIfAsked(args []string) {
 	os.Exit(1)
 }
 
+// Go's runtime sends SIGURG to a thread that has run for 10 ms, as it may in an exec. The signal
+// would then reach the command. So the launcher runs with this setting at the end of GODEBUG.
+const noPreemption = "asyncpreemptoff=1"
+
+// withoutPreemption returns the launcher's environment, given the command's. nil stands for gtr's own.
+func withoutPreemption(environment []string) []string {
+	if environment == nil {
+		environment = os.Environ()
+	}
+	i := slices.IndexFunc(environment, func(entry string) bool { return strings.HasPrefix(entry, "GODEBUG=") })
+	if environment = slices.Clone(environment); i < 0 {
+		return append(environment, "GODEBUG="+noPreemption)
+	}
+	environment[i] += "," + noPreemption
+	return environment
+}
+
+// commandEnvironment undoes withoutPreemption in the launcher.
+func commandEnvironment() (environment []string) {
+	for _, entry := range os.Environ() {
+		if strings.HasPrefix(entry, "GODEBUG=") {
+			entry = strings.TrimSuffix(entry, ","+noPreemption)
+		}
+		environment = append(environment, entry)
+	}
+	if os.Getenv("GODEBUG") == noPreemption {
+		return slices.DeleteFunc(environment, func(entry string) bool { return entry == "GODEBUG="+noPreemption })
+	}
+	return environment
+}
+
 // launch returns only if it fails.
 func launch(order byte, ids, path string, argv []string) (step byte, err error) {
 	if ids != "" {
@@ -72,10 +104,10 @@ func launch(order byte, ids, path string, argv []string) (step byte, err error) 
 	if order == runToBeStopped { // only now, because a change of user clears the setting
 		_ = unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGCONT), 0, 0, 0) // fails only for a bad signal
 	}
-	err = syscall.Exec(path, argv, os.Environ())
+	err = syscall.Exec(path, argv, commandEnvironment())
 	if errors.Is(err, syscall.ENOEXEC) && isText(path) {
 		// As shells do, take a file with no #! line for a shell script.
-		_ = syscall.Exec("/bin/sh", append([]string{"sh", path}, argv[1:]...), os.Environ())
+		_ = syscall.Exec("/bin/sh", append([]string{"sh", path}, argv[1:]...), commandEnvironment())
 	}
 	return executing, err
 }

@@ -13,10 +13,15 @@ local THEIRS = {
   { "^clone%(child_stack=[%w]+, flags=([%w_|]+).*%)", "clone(%1)" }, { "%] => %[", " => " },
 }
 
---- The same for gtr's lines.
+--- gtr shows an exec's arguments and a link's target in full, where strace takes them for data.
+local function shortened(start, rest)
+  return start .. rest:gsub('"([^"]*)"', function(text) return #text > 32 and '"' .. text:sub(1, 32) .. '"...' end)
+end
+
+--- The same as THEIRS, for gtr's lines.
 local OURS = {
   { " <[%d.]+>$", "" }, { " <refused by seccomp>$", "" }, { "%(Interrupted by a signal%)", "" },
-  { "^clone%(([%w_|]+).*%)", "clone(%1)" }, { '^(readlink.-", "' .. ("[^\"]"):rep(32) .. ')[^"]+"', '%1"...' },
+  { "^clone%(([%w_|]+).*%)", "clone(%1)" }, { '^(readlink.-", )(.*)', shortened }, { '^(execve.-", )(.*)', shortened },
 }
 
 local function rewritten(line, rules)

@@ -69,12 +69,17 @@ local filtered = min_ns > 0 or not has_result(0)
 local waiting = filtered and map { name = "waiting" }
 local has_seccomp = kernel.has_field("struct task_struct", "seccomp.mode")
 
+local SIGKILL = 9
+
+-- A thread that is being killed leaves its call with an error that the program never sees.
+local function is_killed() return task().pending.signal.sig[0] & (1 << (SIGKILL - 1)) ~= 0 end
+
 -- A thread that calls exec takes the id of its process's main thread, so the id at the entry is saved.
 span(sites, function(_, ret, ns, saved)
   local caller = saved or tid()
   local entry = filtered and waiting[caller] or nil
   if filtered then waiting[caller] = nil end
-  if not is_wanted(ret, ns) then return end
+  if not is_wanted(ret, ns) or ret < 0 and is_killed() then return end
   returns:emit{
     comm = comm(), caller = caller, ret = ret, ns = ns,
     call = syscall.capture(nil, bytes, paths), entry = entry and entry.call,
@@ -95,7 +100,7 @@ probe("rawtracepoint:sched_process_exit", function()
 end)
 
 if not filtered then
-  local SIGKILL, SIGINFO_SIZE, SI_USER, SI_KERNEL = 9, 48, 0, 0x80
+  local SIGINFO_SIZE, SI_USER, SI_KERNEL = 48, 0, 0x80
   local QUEUED, IGNORED, GROUP_EXIT = 0, 1, 4
 
   -- In place of a pointer to a siginfo, 0 says that the current process is the sender, and 1 that the kernel is.

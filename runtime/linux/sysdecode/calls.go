@@ -180,7 +180,7 @@ func (a *abi) processRules() []rule {
 	if a.word == 8 {
 		groupID = id(4)
 	}
-	capabilities := one(abridged(inOrder(0, hex(4), "effective", "permitted", "inheritable")...))
+	capabilities := one(a.capabilities())
 	return append(a.prctlArguments(), []rule{
 		{"execve execveat", "filename", a.execPath()},
 		{"execve execveat", "argv", a.execArguments()},

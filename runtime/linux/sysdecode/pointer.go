@@ -1,7 +1,9 @@
 package sysdecode
 
 import (
+	"encoding/binary"
 	"math"
+	"math/bits"
 
 	"gtr/compiler/target"
 )
@@ -264,6 +266,15 @@ func (w *writer) bits(b string, count int, show func(bit int)) {
 		w.text("...")
 	}
 	w.text("]")
+}
+
+// set shows the first count bits of a word. If most are set, it shows those that are not, after a tilde.
+func (w *writer) set(word uint64, count int, show func(bit int)) {
+	if bits.OnesCount64(word) >= count*2/3 {
+		w.text("~")
+		word = ^word
+	}
+	w.bits(string(binary.LittleEndian.AppendUint64(nil, word)), count, show)
 }
 
 // cpus is a set of CPUs with a length in bytes.

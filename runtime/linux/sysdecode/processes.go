@@ -207,6 +207,17 @@ func (a *abi) prctlArguments() []rule {
 	}
 }
 
+// capabilities is the kind of the data of capget and capset. That is two structs, with the low and the high halves of
+// three sets.
+func (a *abi) capabilities() kind {
+	const half = 12
+	g := a.group("capability")
+	set := kind{size: 4, show: func(w *writer, b string) {
+		w.set(integer(b, 4)|integer(b[half:], 4)<<32, len(g.constants), func(bit int) { g.show(w, uint64(bit)) })
+	}}
+	return record(2*half, inOrder(0, set, "effective", "permitted", "inheritable")...)
+}
+
 // filterProgram is the kind of a pointer to a struct sock_fprog.
 func (a *abi) filterProgram() kind {
 	return a.in(one(record(2*a.word, field{"len", 0, unsigned(2)}, field{"filter", a.word, a.address()})))

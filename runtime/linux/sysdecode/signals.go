@@ -1,9 +1,7 @@
 package sysdecode
 
 import (
-	"encoding/binary"
 	"fmt"
-	"math/bits"
 	"strconv"
 	"strings"
 	"syscall"
@@ -35,14 +33,10 @@ func signalResult() kind {
 	return scalar(4, func(w *writer, v uint64) { w.out = fmt.Appendf(w.out, "%d (%s)", v, SignalName(int(v))) })
 }
 
-// signalSet is the kind of a sigset_t. One that is mostly full is shown by the signals that it lacks.
+// signalSet is the kind of a sigset_t.
 func signalSet(size int) kind {
 	return scalar(size, func(w *writer, set uint64) {
-		if bits.OnesCount64(set) >= 8*size*2/3 {
-			w.text("~")
-			set = ^set
-		}
-		w.bits(string(binary.LittleEndian.AppendUint64(nil, set)), 8*size, func(bit int) { w.text(strings.TrimPrefix(SignalName(bit+1), "SIG")) })
+		w.set(set, 8*size, func(bit int) { w.text(strings.TrimPrefix(SignalName(bit+1), "SIG")) })
 	})
 }
 

@@ -1,7 +1,7 @@
 --- Show each system call, signal and exit, as strace does, without stopping the program.
 ---
 ---   gtr run trace -- ls
----   gtr run trace -p 181 --paths --stacks       where a process is stuck, and on which file
+---   gtr run trace -p 181 --paths       in which calls a process is stuck, and on which files
 ---   gtr run trace --syscall 'open*,connect' --failed -p 181
 ---   gtr run trace --summary -- make
 ---   gtr run trace --event tracepoint:sched:sched_switch -- sleep 0.1

@@ -67,12 +67,12 @@ func tableOfCall(call sysdecode.Call) *lua.LTable {
 		vm.RawSet(values, vm.Int(int64(i+1)), value)
 		vm.RawSet(texts, vm.Int(int64(i+1)), lua.LString(argument.Text))
 	}
-	vm.SetField(table, "name", lua.LString(call.Name))
-	vm.SetField(table, "count", vm.Int(int64(len(call.Arguments))))
-	vm.SetField(table, "args", values)
-	vm.SetField(table, "text", texts)
+	table.RawSetString("name", lua.LString(call.Name))
+	table.RawSetString("count", vm.Int(int64(len(call.Arguments))))
+	table.RawSetString("args", values)
+	table.RawSetString("text", texts)
 	if call.Result != "" {
-		vm.SetField(table, "result", lua.LString(call.Result))
+		table.RawSetString("result", lua.LString(call.Result))
 	}
 	return table
 }

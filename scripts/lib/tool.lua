@@ -78,4 +78,13 @@ function tool.library(default)
   return "uprobe:" .. option("library", default, "the file to probe: a path, a program or a library") .. ":"
 end
 
+--- Ends the run with an error, because the file that `tool.library` gave does not have a function.
+---@param prefix string the result of `tool.library`
+---@param name string
+function tool.lacking(prefix, name)
+  local file = prefix:match("^uprobe:(.*):$")
+  io.stderr:write(arg[0], ": there is no program or library ", file, " that has ", name, "; see --library\n")
+  exit(1)
+end
+
 return tool

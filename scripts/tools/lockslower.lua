@@ -15,23 +15,29 @@ local min_ns, libc = tool.min_ns(1), tool.library("libc")
 local in_kernel = option("kernel", false, "trace the kernel's mutexes and rwsems instead of pthread locks")
 local shows_each = option("each", false, "also show each wait and hold as it ends") or output.is_json()
 
--- Each group has the functions that take one kind of lock. Only the first of a mutex's must exist.
 local TAKERS = in_kernel and {
-  mutex = { "mutex_lock", "mutex_lock_interruptible", "mutex_lock_killable", "mutex_trylock" },
-  ["rwsem:read"] = { "down_read", "down_read_interruptible", "down_read_killable", "down_read_trylock" },
-  ["rwsem:write"] = { "down_write", "down_write_killable", "down_write_trylock" },
+  "mutex_lock", "mutex_lock_interruptible", "mutex_lock_killable", "mutex_trylock",
+  "down_read", "down_read_interruptible", "down_read_killable", "down_read_trylock",
+  "down_write", "down_write_killable", "down_write_trylock",
 } or {
-  mutex = { "pthread_mutex_lock", "pthread_mutex_trylock", "pthread_mutex_timedlock", "pthread_mutex_clocklock" },
-  ["rwlock:read"] = { "pthread_rwlock_*rdlock" },
-  ["rwlock:write"] = { "pthread_rwlock_*wrlock" },
+  "pthread_mutex_lock", "pthread_mutex_trylock", "pthread_mutex_timedlock", "pthread_mutex_clocklock",
+  "pthread_rwlock_*rdlock", "pthread_rwlock_*wrlock",
 }
 local RELEASERS = in_kernel and { "mutex_unlock", "up_read", "up_write" }
   or { "pthread_mutex_unlock", "pthread_rwlock_unlock" }
 
+local function kind_of_lock()
+  if func():find("mutex", 1, true) then return "mutex" end
+  if in_kernel then return func():startswith("down_read") and "rwsem:read" or "rwsem:write" end
+  return func():endswith("rdlock") and "rwlock:read" or "rwlock:write"
+end
+
+-- The prefixes of the sites at a function's entry and at its return.
 local entry, leave = libc, "uret" .. libc:sub(2)
 if in_kernel then
-  entry = tool.first_site("kernel:mutex_lock"):match("^%a+:")
-  leave = tool.first_site("fexit:mutex_lock", "kretprobe:mutex_lock"):match("^%a+:")
+  entry, leave = "kernel:", tool.first_site("fexit:mutex_lock", "kretprobe:mutex_lock"):match("^%a+:")
+elseif not kernel.has_site(libc .. "pthread_mutex_lock") then
+  tool.lacking(libc, "pthread_mutex_lock")
 end
 
 local function sites(prefix, names)
@@ -97,14 +103,10 @@ local function sample_if(where, filter)
   sample(where, { stacks = true, on = on_sample, filter = filter, optional = true })
 end
 
-for kind, names in pairs(TAKERS) do
-  local function asks(args)
-    asked[task().pid] = { kind = kind, lock = cast("void *", args[1]), since = now(), tid = tid() }
-  end
-  probe(entry .. names[1], asks, { optional = kind ~= "mutex" })
-  if #names > 1 then probe(sites(entry, { table.unpack(names, 2) }), asks, { optional = true }) end
-  sample_if(sites(leave, names), taken)
-end
+probe(sites(entry, TAKERS), function(args)
+  asked[task().pid] = { kind = kind_of_lock(), lock = cast("void *", args[1]), since = now(), tid = tid() }
+end, { optional = true })
+sample_if(sites(leave, TAKERS), taken)
 sample_if(sites(entry, RELEASERS), function(args) return released(args[1]) end)
 
 if not in_kernel then

@@ -1,6 +1,6 @@
 --- Show the memory that was allocated and not freed, by the stack that allocated it.
 ---
---- It traces the allocators of libc, jemalloc, tcmalloc and mimalloc, one that is linked into the traced
+--- It traces the allocators of libc, jemalloc and mimalloc, one that is linked into the traced
 --- program, and the program's own calls of mmap. --library names another allocator, and traces only that.
 ---
 ---   gtr run memleak -- ./server
@@ -13,7 +13,7 @@ local library, min_ns = tool.library("libc"), tool.min_ns(0)
 local top = option("top", 10, "show only this many stacks; 0 shows all")
 local capacity = option("capacity", 0, "track at most this many blocks; 0 uses the default capacity of a map")
 
-local REPLACEMENTS = { "libjemalloc", "libtcmalloc", "libtcmalloc_minimal", "libmimalloc" }
+local REPLACEMENTS = { "libjemalloc", "libmimalloc" }
 
 -- Each of these prefixes becomes a site when a function's name is added. jemalloc's functions have a prefix
 -- of their own when it is built into a program.
@@ -31,7 +31,7 @@ if library == "uprobe:libc:" then
   -- The command may be a script, in which there is nothing to probe.
   if target_program() then pcall(add_if_allocator, "uprobe:" .. target_program() .. ":") end
 end
-if #prefixes == 0 then tool.usage("%s is not a file that has malloc", library:sub(#"uprobe:" + 1, -2)) end
+if #prefixes == 0 then tool.lacking(library, "malloc") end
 
 local function sites(names)
   local all = {}
@@ -62,15 +62,13 @@ local function finish(address, size, stack)
 end
 
 local function allocators(names, size)
-  -- A call has no result to read if it ends in a jump to a slow path. That function is then probed itself.
-  span(sites(names), function(args, ret, _, stack) finish(try(cast("long", ret)) or 0, size(args), stack) end,
+  span(sites(names), function(args, ret, _, stack) finish(cast("long", ret), size(args), stack) end,
     { enter = begin, optional = true })
 end
 
 -- _Zn and _Zd start the names of C++'s new and delete. Those of the C++ library call malloc and free, but
 -- the replacements have their own.
-allocators("malloc valloc pvalloc mallocx _Znw* _Zna* tcmalloc::allocate_full_*",
-  function(args) return cast("long", args[1]) end)
+allocators("malloc valloc pvalloc mallocx _Znw* _Zna*", function(args) return cast("long", args[1]) end)
 allocators("calloc", function(args) return args[1] * args[2] end)
 allocators("memalign aligned_alloc", function(args) return args[2] end)
 
@@ -112,7 +110,6 @@ local function changed(ns, old, old_bytes, new, new_bytes)
     entered = now() - ns, old = cast("long", old), old_bytes = cast("long", old_bytes),
     new = cast("long", new), new_bytes = cast("long", new_bytes), stack = new_bytes ~= 0 and ustack(32) or nil,
   }
-  if new_bytes ~= 0 then allocations:add() end
 end
 
 span(sites("mmap"), function(args, ret, ns)
@@ -141,9 +138,9 @@ end)
 -- These allocators also map memory for themselves when they start, when they free, and in threads of their own.
 local function is_allocators_own(stack)
   for _, frame in ipairs(stack:frames()) do
-    if frame.name:find("^_?r?jem?_") then return true end
+    if frame.name:startswith("je_") or frame.name:startswith("_rjem_") then return true end
     for _, name in ipairs(REPLACEMENTS) do
-      if frame.module and frame.module:startswith(name) and not frame.name:find("mmap") then return true end
+      if frame.module and frame.module:startswith(name) then return true end
     end
   end
   return false
@@ -174,6 +171,7 @@ end
 
 report.each_interval(0, function()
   local leaks, seen = find_leaks(), value(allocations)
+  -- If no allocator was seen at work, the program may have one that is not probed.
   if #leaks == 0 and seen > 0 and not output.is_json() then
     print(min_ns > 0 and "nothing has been outstanding for that long" or "nothing is outstanding")
   end

@@ -49,12 +49,15 @@ static pthread_t start(void *(*run)(void *), void *argument) {
   return thread;
 }
 
-// Writes a number that a test compares gtr's with.
-static void tell(const char *name, long value) {
+// Writes the least and the greatest number that gtr's may be.
+static void tell_range(const char *name, long least, long greatest) {
   FILE *file = fopen(name, "w");
-  fprintf(file, "%ld\n", value);
+  fprintf(file, "%ld %ld\n", least, greatest);
   fclose(file);
 }
+
+// Writes a number that a test compares gtr's with.
+static void tell(const char *name, long value) { tell_range(name, value, value); }
 
 static void *exit_later(void *unused) {
   nap(200);
@@ -91,7 +94,6 @@ static void ignore(int signal) {}
 static void kills(void) {
   siginfo_t info = {.si_code = SI_QUEUE};
   int me = getpid();
-  tell("pid", me);
   signal(SIGUSR1, ignore);
   must(kill(me, SIGUSR1));
   must(syscall(SYS_tkill, me, SIGUSR1));
@@ -236,13 +238,15 @@ static void *work_in_bursts(void *unused) {
 static void queue(void) {
   pthread_t all[8];
   add_schedstat(-1);
+  long ran_before = -ran_ns, waited_before = -waited_ns;
   stay_on_cpu();
   deadline = ns_of(CLOCK_MONOTONIC) + 2000 * MS;
   for (int i = 0; i < 8; i++) all[i] = start(i < 2 ? work_steadily : work_in_bursts, NULL);
   for (int i = 0; i < 8; i++) pthread_join(all[i], NULL);
   add_schedstat(1);
-  tell("ran-us", ran_ns / 1000);
-  tell("waited-us", waited_ns / 1000);
+  // Of the time before this function, only the part since the exec was traced.
+  tell_range("ran-us", ran_ns / 1000, (ran_ns + ran_before) / 1000);
+  tell_range("waited-us", waited_ns / 1000, (waited_ns + waited_before) / 1000);
 }
 
 static int ends[2];
@@ -268,10 +272,7 @@ static void delayed(void) {
   // The time that threads have waited is the integral of the queue's length, which a sampler at 99 Hz adds up.
   // By chance it may find half a thread more in each sample. It finds less, by any amount, if the emulator
   // has to wait for a CPU and misses samples.
-  long samples = waited_ns * 99 / (1000 * MS);
-  FILE *bounds = fopen("waiting-samples", "w");
-  fprintf(bounds, "1 %ld\n", samples + 75);
-  fclose(bounds);
+  tell_range("waiting-samples", 1, waited_ns * 99 / (1000 * MS) + 75);
 }
 
 KEPT void wake_reader(void) { must(write(ends[1], "", 1)); }
@@ -417,6 +418,21 @@ KEPT void leaks(void) {
   munmap(new_pages(7, 0), 7 * PAGE);
 }
 
+static void *churn(void *unused) {
+  for (int i = 0; i < 300; i++) {
+    free(keep(realloc(keep(malloc(200000)), 400000)));
+    munmap(new_pages(2, 0), 2 * PAGE);
+  }
+  return keep(malloc(1006));
+}
+
+// Threads get the addresses that others have only just freed.
+static void churns(void) {
+  pthread_t all[4];
+  for (int i = 0; i < 4; i++) all[i] = start(churn, NULL);
+  for (int i = 0; i < 4; i++) pthread_join(all[i], NULL);
+}
+
 int main(int count, char **words) {
   static const struct {
     const char *name;
@@ -425,7 +441,7 @@ int main(int count, char **words) {
 #define ACTION(name) {#name, name}
     ACTION(exits), ACTION(kills), ACTION(raises), ACTION(naps), ACTION(threads), ACTION(set_uid), ACTION(nothing),
     ACTION(hogs), ACTION(faults), ACTION(queue), ACTION(wakes), ACTION(futexes), ACTION(locks), ACTION(deadlock),
-    ACTION(kernel_locks), ACTION(opens), ACTION(leaks), ACTION(delayed),
+    ACTION(kernel_locks), ACTION(opens), ACTION(leaks), ACTION(delayed), ACTION(churns),
   };
   for (unsigned i = 0; count > 1 && i < sizeof actions / sizeof *actions; i++) {
     if (strcmp(words[1], actions[i].name) == 0) {

@@ -65,6 +65,9 @@ const (
 	// ShortOverflow and ShortReserve are the later tiers of ShortKeys.
 	ShortOverflow
 	ShortReserve
+	// KeyCache is in front of an aggregation's StateMap, and has generations as that does. keycache.go
+	// describes it.
+	KeyCache
 	// ShortKeys is a second StateMap for an aggregation. It has the keys that fit the smaller type
 	// that ShortKey returns.
 	ShortKeys
@@ -113,11 +116,12 @@ type Map struct {
 	Inner                          *Map
 	Contents                       []MapEntry
 
-	State    *capture.State   // for the roles from Overflowed to StateMap
-	Unpaired int              // for Calls and CallSlots
-	Shards   int              // for a keyed histogram's generation
-	Stride   int              // for CallSlots
-	Counter  *capture.Counter // for CounterEvents
+	State     *capture.State   // for the roles from Overflowed to StateMap
+	Unpaired  int              // for Calls and CallSlots
+	Shards    int              // for a keyed histogram's generation
+	CachedKey int              // the size of the keys in a KeyCache's generation
+	Stride    int              // for CallSlots
+	Counter   *capture.Counter // for CounterEvents
 }
 
 // EntrySize returns the kernel's memory for one entry of a hash.

@@ -91,6 +91,9 @@ func (f *function) cell(n *sema.Node, row *ssa.Value, done *ssa.Block, first fun
 			return inSlot
 		}
 		f.sizeReserve(n, t)
+		if cache := f.takeCache(t); cache != nil {
+			f.findInCache(cache, inSlot, first, done, found)
+		}
 		f.findCell(t, keyIn, first, done, found)
 	}
 	if short, worthwhile := object.ShortKey(keyType); worthwhile {

@@ -86,6 +86,11 @@ func hashOf(tier *object.Map) *object.Map {
 	return tier
 }
 
+// generationsOf describes the array of maps that holds the current generation of an aggregation's map.
+func generationsOf(m *object.Map) *object.Map {
+	return &object.Map{Name: m.Name, Type: object.ArrayOfMaps, KeySize: 4, ValueSize: 4, MaxEntries: 1, Inner: m}
+}
+
 // tiers returns the tiers of a state's StateMap or ShortKeys. The function describe gives the first
 // of them.
 func (u *Unit) tiers(role object.Role, state *capture.State, describe func() *object.Map) tiers {
@@ -94,7 +99,7 @@ func (u *Unit) tiers(role object.Role, state *capture.State, describe func() *ob
 		return u.mapFor(mapKey{role: role, state: state}, func() *object.Map {
 			m := describe()
 			if m.Name = state.Name; state.Kind.IsAggregation() {
-				return &object.Map{Name: state.Name, Type: object.ArrayOfMaps, KeySize: 4, ValueSize: 4, MaxEntries: 1, Inner: m}
+				return generationsOf(m)
 			}
 			return m
 		})

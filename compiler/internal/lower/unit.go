@@ -37,6 +37,8 @@ type Unit struct {
 	tables   map[*sema.Table]*object.Map
 	pool     []byte
 	pooled   map[string]int
+	// cachedUpdates counts the places that use a key cache.
+	cachedUpdates int
 
 	// UsesTraced says that a program asks whether a thread other than the current one is in scope.
 	UsesTraced bool

@@ -56,6 +56,13 @@ func (m *Map) valueSize() int {
 
 // Get returns a key's value, or nil if it has none.
 func (m *Map) Get(key []byte) ([]byte, error) {
+	if m.Spec.CachedKey != 0 {
+		return m.getCached(key)
+	}
+	return m.lookUp(key)
+}
+
+func (m *Map) lookUp(key []byte) ([]byte, error) {
 	value := make([]byte, m.valueSize())
 	switch err := m.element(unix.BPF_MAP_LOOKUP_ELEM, key, value); {
 	case errors.Is(err, unix.ENOENT):
@@ -102,7 +109,7 @@ func (m *Map) Delete(key []byte) error {
 // whole hash bucket at a time, so however programs change the map meanwhile, no key is visited
 // twice, and no key that stays in the map is missed.
 func (m *Map) Each(visit func(key, value []byte)) error {
-	return m.walk(unix.BPF_MAP_LOOKUP_BATCH, visit)
+	return m.walk(unix.BPF_MAP_LOOKUP_BATCH, m.cachedEntries(visit))
 }
 
 // Take is like Each, but also empties the map. In an array it sets the values to zero.
@@ -111,7 +118,8 @@ func (m *Map) Take(visit func(key, value []byte)) error {
 		return m.walk(unix.BPF_MAP_LOOKUP_AND_DELETE_BATCH, visit)
 	}
 	var failed error
-	err := m.Each(func(key, value []byte) {
+	visit = m.cachedEntries(visit)
+	err := m.walk(unix.BPF_MAP_LOOKUP_BATCH, func(key, value []byte) {
 		visit(key, value)
 		if failed == nil && len(bytes.TrimLeft(value, "\x00")) > 0 {
 			failed = m.Put(key, nil)

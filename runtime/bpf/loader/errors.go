@@ -40,7 +40,7 @@ func mapError(spec *object.Map, err error) error {
 	switch spec.Role {
 	case object.Rings:
 		what, lessMemory = "the event buffers", "ask for less with --buffer"
-	case object.Overflowed, object.Overflow, object.Reserve, object.ShortOverflow, object.ShortReserve, object.ShortKeys, object.StateMap:
+	case object.Overflowed, object.Overflow, object.Reserve, object.ShortOverflow, object.ShortReserve, object.KeyCache, object.ShortKeys, object.StateMap:
 		what, lessMemory = fmt.Sprintf("%s '%s'", spec.State.Kind, spec.State.Name), "give it a smaller capacity"
 		if errors.Is(err, unix.E2BIG) {
 			return diag.Errorf(spec.State.At, "%s is larger than the kernel allows", what).

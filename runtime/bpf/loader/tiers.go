@@ -17,6 +17,9 @@ import (
 // Get, Put and Delete serve a script's map(), and follow the same rules as the generated
 // programs.
 type Tiers struct {
+	// Cache is an aggregation's KeyCache, or nil.
+	Cache *Map
+
 	first, overflow, reserve, overflowed *Map
 }
 
@@ -28,7 +31,11 @@ func (p *Pool) Tiers(role object.Role, state *capture.State) *Tiers {
 		return nil
 	}
 	overflow, reserve := role.LaterTiers()
-	return &Tiers{find(role), find(overflow), find(reserve), find(object.Overflowed)}
+	t := &Tiers{first: find(role), overflow: find(overflow), reserve: find(reserve), overflowed: find(object.Overflowed)}
+	if role == object.StateMap {
+		t.Cache = find(object.KeyCache)
+	}
+	return t
 }
 
 // InUse returns the maps that may have entries, in order. Until the first map has overflowed

@@ -74,6 +74,9 @@ const (
 
 func (a *Aggregation) parts() []part {
 	parts := []part{{a.Decl.key, a.Decl.maps.InUse()}}
+	if cache := a.Decl.maps.Cache; cache != nil {
+		parts[0].tiers = slices.Insert(parts[0].tiers, 0, cache)
+	}
 	if short := a.Decl.shortMaps; short != nil {
 		parts = append(parts, part{a.Decl.shortKey, short.InUse()})
 	}
@@ -201,22 +204,26 @@ func (a *Aggregation) collect(codec *value.Codec, parts []part, generation int, 
 	snapshot := a.emptySnapshot()
 	for _, p := range parts {
 		add := a.adder(codec, snapshot, p)
-		for _, tier := range p.tiers {
-			err = errors.Join(err, walk(tier.Inner[generation], add))
+		for i, tier := range p.tiers {
+			// A key has several entries if it is a histogram's, or if CPUs have added it to different tiers.
+			mayRepeat := a.Decl.Kind == capture.Hist || i < len(p.tiers)-1
+			err = errors.Join(err, walk(tier.Inner[generation], func(key, value []byte) { add(key, value, mayRepeat) }))
 		}
 	}
 	snapshot.Rows = slices.DeleteFunc(snapshot.Rows, func(r Row) bool { return r.Tally.isBlank() })
 	return snapshot, err
 }
 
-// adder returns a function that adds a map entry of one part to a snapshot.
-func (a *Aggregation) adder(codec *value.Codec, snapshot *Snapshot, p part) func(key, value []byte) {
+// adder returns a function that adds a map entry of one part to a snapshot. Its mayRepeat says
+// that a later entry may have the same key.
+func (a *Aggregation) adder(codec *value.Codec, snapshot *Snapshot, p part) func(key, value []byte, mayRepeat bool) {
 	if !IsKeyed(a.Decl) {
-		return func(index, value []byte) { snapshot.Whole.add(a.cell, value, int(binary.LittleEndian.Uint32(index))) }
+		return func(index, value []byte, _ bool) {
+			snapshot.Whole.add(a.cell, value, int(binary.LittleEndian.Uint32(index)))
+		}
 	}
-	// A key has several entries if it is a histogram's, or if CPUs have added it to different tiers.
-	byKey, repeats := map[string]*Tally{}, a.Decl.Kind == capture.Hist || len(p.tiers) > 1
-	return func(key, value []byte) {
+	byKey := map[string]*Tally{}
+	return func(key, value []byte, mayRepeat bool) {
 		row := 0
 		if a.Decl.Kind == capture.Hist {
 			split := len(key) - types.WordSize
@@ -226,7 +233,7 @@ func (a *Aggregation) adder(codec *value.Codec, snapshot *Snapshot, p part) func
 		if tally == nil {
 			tally = &Tally{Decl: a.Decl}
 			snapshot.Rows = append(snapshot.Rows, Row{Key: codec.Decode(p.key, key), Tally: tally})
-			if repeats {
+			if mayRepeat {
 				byKey[string(key)] = tally
 			}
 		}

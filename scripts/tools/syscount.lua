@@ -30,7 +30,11 @@ if latency then
 elseif only_failed or wanted then
   probe("sysret:" .. pattern, function(_, ret) add(ret) end)
 else
-  span(sites, function(_, _, ns) if not ns then add() end end, { unpaired = true, enter = function() add() end })
+  local function enter()
+    add()
+    return true
+  end
+  span(sites, function(_, _, _, counted) if not counted then add() end end, { unpaired = true, enter = enter })
 end
 
 local columns = by_process and { report.PID, report.COMM } or { { "SYSCALL", -24, "syscall" } }

@@ -41,7 +41,7 @@ func (c *chain) size() (nodes int) {
 	const perStep, perPairing, perCostly, perWalk = 8, 8, 16, 200
 	count := func(n *sema.Node) {
 		switch nodes++; {
-		case n.Op == sema.OpUserStack || n.Op == sema.OpFrame || n.Op == sema.OpPath || n.Op == sema.OpDecimal:
+		case n.Op == sema.OpUserStack || n.Op == sema.OpFrame || n.Op == sema.OpPath || n.Op == sema.OpDecimal || n.Op == sema.OpSnapshot:
 			nodes += perWalk
 		case n.Type.Kind.IsBuffer() || n.State != nil || n.Record != nil:
 			nodes += perCostly

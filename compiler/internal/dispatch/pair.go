@@ -123,9 +123,18 @@ func (p *program) enter(s step, site *target.Site) {
 	p.Start(keep)
 	key := p.callKey(p.Site, false)
 	if probe.Span {
-		p.Store(call, callStart, 8, p.Now())
+		p.Store(call, callStart, 8, p.spanClock(s.probe))
 	}
 	p.saveCall(s.probe, key, call)
+}
+
+// spanClock reads the clock for a span. That is a good part of a span's cost, so it gives 0 if
+// nothing uses the duration.
+func (p *program) spanClock(probe int) *ssa.Value {
+	if p.batch.usesDuration[probe] || p.batch.probes[probe].Timeline {
+		return p.Now()
+	}
+	return p.Const(0)
 }
 
 func (p *program) leave(s step, site *target.Site) {
@@ -135,7 +144,7 @@ func (p *program) leave(s step, site *target.Site) {
 	entrySite := func() *ssa.Value { return p.Immediate(ssa.OpSub, returnSite(), 1) }
 	run := lower.Call{SavedType: l.saved}
 	if probe.Span {
-		run.Elapsed, p.Site = p.Now(), entrySite
+		run.Elapsed, p.Site = p.spanClock(s.probe), entrySite
 	}
 	missing, done := p.NewBlock(), p.NewBlock()
 	call := p.takeCall(s.probe, p.callKey(entrySite, true), l.savedOffset()+l.saved.Size(), missing)

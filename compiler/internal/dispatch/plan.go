@@ -84,8 +84,10 @@ type builder struct {
 	probes   []*capture.Probe
 	calls    map[int]callStore // by probe
 	timeline map[int]*object.Record
-	syscalls *object.Map
-	costs    *object.Map
+	// usesDuration has the spans that read ns at any of their sites.
+	usesDuration map[int]bool
+	syscalls     *object.Map
+	costs        *object.Map
 	// countsCompat says that some dispatcher already counts the 32-bit calls that cannot be traced.
 	countsCompat bool
 	loopMarks    *object.Map
@@ -96,7 +98,7 @@ type builder struct {
 // With lateTimers, a timer firing that the kernel has dropped is run late where that is possible.
 // Without it, the firing is counted as skipped, which takes far less code.
 func Build(unit *lower.Unit, probes []*capture.Probe, checked *sema.Result, lateTimers bool) (programs []Program) {
-	b := &builder{Unit: unit, probes: probes, calls: map[int]callStore{}, timeline: map[int]*object.Record{}}
+	b := &builder{Unit: unit, probes: probes, calls: map[int]callStore{}, timeline: map[int]*object.Record{}, usesDuration: map[int]bool{}}
 	var entries, returns []*chain
 	var userReturns []Program
 	chains := mergeAlike(joinSessions(b.preferUretprobes(b.plan(checked))))
@@ -157,6 +159,11 @@ func (b *builder) plan(checked *sema.Result) (chains []*chain) {
 			}
 			if probe.Span {
 				site = site.Return
+				sema.Walk(functions.Func.Nodes, func(n *sema.Node) {
+					if n.Op == sema.OpElapsed {
+						b.usesDuration[i] = true
+					}
+				})
 			}
 			switch {
 			case site.Entry != nil && site.Call.Kind == target.NoReturn:

@@ -11,7 +11,7 @@ read_globals = {
   "drain", "pid", "tid", "ppid", "uid", "gid", "comm", "cgroup", "cpu",
   "task", "traced", "site", "func", "reg", "kstack", "ustack", "within",
   "random", "str", "buf", "argv", "path", "vma", "try", "cast", "sizeof",
-  "offsetof", "container_of", "kaddr", "kvar", "ksym", "usym", "ip", "ntohs",
-  "ntohl", "syscall",
+  "offsetof", "container_of", "kaddr", "kvar", "uaddr", "uvar", "deref",
+  "nameof", "cdef", "ksym", "usym", "ip", "ntohs", "ntohl", "syscall",
   string = { fields = { "startswith", "endswith" } },
 }

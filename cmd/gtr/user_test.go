@@ -135,7 +135,9 @@ func TestUser(t *testing.T) {
 		Deadline: deadline(),
 		Setup: func(env *testscript.Env) error {
 			env.Values[testKey{}] = env.T()
-			return nil
+			sources, err := filepath.Abs(filepath.Join(userFolder, "src"))
+			env.Setenv("SOURCES", sources)
+			return err
 		},
 		Condition: func(condition string) (bool, error) { return condition == "guest" && inGuest, nil },
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){

@@ -166,14 +166,14 @@ func context() []Builtin {
 func memory() []Builtin {
 	const unreadable = " Returns nil if the memory cannot be read."
 	p, most, typ, field := required("p", cValue), size("max", types.MaxString), required("type", text), required("field", text)
-	addr, x := required("addr", cValue), required("x", integer)
+	addr, x, variable := required("addr", cValue), required("x", integer), required("name", text).shownAs(`"[FILE:]NAME"`)
 	truncated := func(bytes int) string {
 		return fmt.Sprintf(" It is truncated to `max` bytes, which is %d by default and at most %d.", bytes, types.MaxString)
 	}
 	return []Builtin{
-		inProbes("str", takes(p, most.orElse(Int(DefaultString))).gives(text+orNil),
+		anywhere("str", takes(p, most.orElse(Int(DefaultString))).gives(text+orNil),
 			"Reads the NUL-terminated string at an address."+truncated(DefaultString)+unreadable),
-		inProbes("buf", takes(p, required("len", integer), most).gives(text+orNil),
+		anywhere("buf", takes(p, required("len", integer), most).gives(text+orNil),
 			fmt.Sprintf("Reads `len` bytes at an address as a string. It is truncated to `max` bytes, which is at most %d. "+
 				"By default `max` is `len` if that is a constant, and otherwise %d.", types.MaxString, DefaultString)+unreadable),
 		inProbes("argv", takes(optional("p", cValue), most.orElse(Int(defaultLongString))).gives(text+orNil),
@@ -185,16 +185,28 @@ func memory() []Builtin {
 			"Returns the `struct vm_area_struct *` of the current process's mapping at an address, or nil if nothing is mapped there."),
 		inProbes("try", takes(required("expr", anything)).gives(anything),
 			"Returns the value of the expression, or nil if evaluating it would cause a fault."),
-		inProbes("cast", takes(typ, required("x", cValue)).gives(cValue),
+		anywhere("cast", takes(typ, required("x", cValue)).gives(cValue),
 			"Converts an integer, a pointer, a boolean or a struct that was passed in registers to a C type. Casting 0 to a pointer gives nil, and casting nil to an integer gives 0."),
 		anywhere("sizeof", takes(typ).gives(integer), "Returns the size of a C type in bytes."),
 		anywhere("offsetof", takes(typ, field).gives(integer),
 			"Returns the offset of a field in bytes. Name a nested field with dots, as in `\"a.b\"`."),
-		inProbes("container_of", takes(p, typ, field).gives(cValue),
+		anywhere("container_of", takes(p, typ, field).gives(cValue),
 			"Takes a pointer to a field of a struct, and returns a pointer to that struct."),
-		inProbes("kaddr", takes(required("name", text)).gives(cValue), "Returns the address of a kernel symbol."),
-		inProbes("kvar", takes(required("name", text), optional("type", text)).gives(cValue),
-			"Reads a variable of the kernel. Give its `type` if the kernel's BTF does not have it."),
+		anywhere("kaddr", takes(required("name", text)).gives(cValue), "Returns the address of a kernel symbol."),
+		declare("kvar", Both,
+			"Reads a variable of the kernel. Give its `type` if the kernel's BTF does not have it. For a per-CPU variable, host code must give the `cpu`.",
+			takes(required("name", text), optional("type", text+orNil), optional("cpu", integer)).gives(cValue), takes(required("name", text), optional("type", text)).gives(cValue)),
+		onHost("kernel.list", takes(required("head", cValue), typ, field).gives(function),
+			"Iterates over a list in the live kernel, given its `list_head` or `hlist_head`, the type of its entries, and their field that links them."),
+		inProbes("uaddr", takes(variable).gives(cValue), "Returns the address of a symbol of a user program or library in the current process."),
+		inProbes("uvar", takes(variable, optional("type", text)).gives(cValue),
+			"Reads a global or thread-local variable of a user program or library. Give its `type` if there is no DWARF for it."),
+		anywhere("deref", takes(p, optional("depth", integer).orElse(Int(0))).gives(anything),
+			"Copies what a pointer points to, for printing or emitting. It follows the pointers in that to the given depth, which is 0 by default. Host code gets a table."),
+		anywhere("nameof", takes(required("x", cValue), optional("type", text)).gives(text),
+			"Returns the name of an enum's value, or of a tracepoint field's value or flags. For a plain integer, and in host code, give the enum as `type`."),
+		anywhere("cdef", takes(required("declarations", text)).gives("table<string,integer>"),
+			"Declares C structs, unions, enums, typedefs and macros for the code that follows, and returns a table of their integer constants."),
 		inProbes("ksym", takes(addr).gives("gtr.Symbol"), "Marks an address as kernel code, so that it is printed as a symbol's name."),
 		inProbes("usym", takes(addr).gives("gtr.Symbol"), "Marks an address as code of the current process, so that it is printed as a symbol's name."),
 		inProbes("ip", takes(required("x", cValue)).gives("gtr.Address"),

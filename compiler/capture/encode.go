@@ -3,6 +3,7 @@ package capture
 import (
 	"errors"
 	"fmt"
+	"math"
 
 	"gtr/compiler/types"
 )
@@ -60,11 +61,19 @@ func KeyOfField(key types.Key) Value {
 }
 
 // TypeOf returns the smallest type that holds v, or the reason why probes cannot store v.
-func TypeOf(v Value) (types.Type, error) { return typeOf(v, 0, new(int)) }
+func TypeOf(v Value) (types.Type, error) { return typeOf(v, 0, &typing{}) }
+
+// TypeOfRead is TypeOf for a value that stands for one that a probe has read, and so may have floats.
+func TypeOfRead(v Value) (types.Type, error) { return typeOf(v, 0, &typing{floats: true}) }
+
+type typing struct {
+	fields int
+	floats bool
+}
 
 // typeOf counts fields as it goes and stops at the limit, since a table may hold another many
 // times, or itself.
-func typeOf(v Value, depth int, fields *int) (types.Type, error) {
+func typeOf(v Value, depth int, state *typing) (types.Type, error) {
 	switch v := v.(type) {
 	case nil:
 		return types.Type{Nil: true}, nil
@@ -72,6 +81,10 @@ func typeOf(v Value, depth int, fields *int) (types.Type, error) {
 		return types.Type{True: bool(v), False: !bool(v)}, nil
 	case Int:
 		return types.Integer(), nil
+	case Float:
+		if state.floats {
+			return types.Type{Kind: types.Float}, nil
+		}
 	case Pointer:
 		return types.VoidPointer(), nil
 	case Packed:
@@ -82,16 +95,16 @@ func typeOf(v Value, depth int, fields *int) (types.Type, error) {
 		}
 		return types.Text(len(v)), nil
 	case *Table:
-		return recordTypeOf(v, depth, fields)
+		return recordTypeOf(v, depth, state)
 	}
 	return types.Type{}, fmt.Errorf("%s cannot be stored", Describe(v))
 }
 
-func recordTypeOf(t *Table, depth int, fields *int) (types.Type, error) {
+func recordTypeOf(t *Table, depth int, state *typing) (types.Type, error) {
 	if depth == types.MaxDepth {
 		return types.Type{}, fmt.Errorf("a table nested more than %d deep cannot be stored", types.MaxDepth)
 	}
-	if *fields += len(t.Entries); *fields > types.MaxFields {
+	if state.fields += len(t.Entries); state.fields > types.MaxFields {
 		return types.Type{}, types.ErrTooManyFields
 	}
 	if t.Meta != nil {
@@ -103,7 +116,7 @@ func recordTypeOf(t *Table, depth int, fields *int) (types.Type, error) {
 		if !ok {
 			return types.Type{}, errors.New("a record's fields are names, or positions from 1")
 		}
-		fieldType, err := typeOf(entry.Value, depth+1, fields)
+		fieldType, err := typeOf(entry.Value, depth+1, state)
 		if err != nil {
 			return types.Type{}, err
 		}
@@ -113,7 +126,7 @@ func recordTypeOf(t *Table, depth int, fields *int) (types.Type, error) {
 }
 
 // Encode writes v to zeroed memory, or says why v does not have that memory's type. It accepts an
-// integer in place of a pointer or a symbol.
+// integer in place of a pointer, a symbol or a float.
 func Encode(to types.Datum, v Value) error {
 	t := to.Type
 	switch v := v.(type) {
@@ -132,8 +145,16 @@ func Encode(to types.Datum, v Value) error {
 			return nil
 		}
 	case Int:
+		if t.Kind == types.Float {
+			return Encode(to, Float(v))
+		}
 		if t.Kind.IsWord() {
 			to.SetWord(int64(v))
+			return nil
+		}
+	case Float:
+		if t.Kind == types.Float {
+			to.SetWord(int64(math.Float64bits(float64(v))))
 			return nil
 		}
 	case Pointer:

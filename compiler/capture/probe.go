@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"gtr/compiler/cdef"
 	"gtr/compiler/target"
 	"gtr/dsl/diag"
 )
@@ -28,6 +29,11 @@ type Probe struct {
 	System bool
 	// Timeline makes a span emit an object.SpanRecord for each call.
 	Timeline bool
+
+	// Declared has the types that cdef had declared by the time of the call, or is nil.
+	Declared *cdef.Scope
+	// Variables finds those of user programs. It may be nil.
+	Variables target.Variables
 
 	// Strings is the table in which the methods of strings are looked up.
 	Strings *Table

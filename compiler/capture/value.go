@@ -3,7 +3,7 @@
 //
 // The runtime makes the copies when a probe is declared, and nothing changes them afterwards. Maps
 // and aggregations appear only as their declarations, and what they hold is passed with each batch
-// as a Stored. The package does not know the Lua runtime. It imports dsl, types and target.
+// as a Stored. The package does not know the Lua runtime. It imports dsl, types, target and cdef.
 package capture
 
 import (

@@ -33,6 +33,8 @@ type Image struct {
 	// CodeShift is an address in the file.
 	CodeEnd, CodeShift int64
 	PageSize           int64
+	// UsesMusl says that its C library is musl, and not glibc.
+	UsesMusl bool
 }
 
 // A Storage is one way to get from a file to a variable.

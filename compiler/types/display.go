@@ -103,6 +103,15 @@ func (n *Names) Of(value int64) (text string) {
 	return text
 }
 
+// Longest returns the length of the longest text for some flags.
+func (n *Names) Longest() int {
+	length := len("0xffffffffffffffff")
+	for _, item := range n.Items {
+		length += len(item.Text) + len(n.Separator)
+	}
+	return min(length, MaxString)
+}
+
 func (n *Names) ofValue(value int64) string {
 	if text, found := n.Find(value); found {
 		return text

@@ -84,25 +84,34 @@ func nestedPaths(t btf.Type, name string) []string {
 // FindMember finds a member of a struct or union by name, also inside its
 // anonymous members. The result's Offset is from the start of t.
 func FindMember(t btf.Type, name string) (btf.Member, bool) {
-	for _, m := range Members(t) {
-		if m.Name == name {
+	for _, m := range directMembers(t) {
+		if m.Name == "" {
+			if inner, found := FindMember(m.Type, name); found {
+				inner.Offset += m.Offset
+				return inner, true
+			}
+		} else if m.Name == name {
 			return m, true
 		}
 	}
 	return btf.Member{}, false
 }
 
+func directMembers(t btf.Type) []btf.Member {
+	switch t := btf.UnderlyingType(t).(type) {
+	case *btf.Struct:
+		return t.Members
+	case *btf.Union:
+		return t.Members
+	}
+	return nil
+}
+
 // Members lists the named members of a struct or union, with those of its
 // anonymous members in their place.
 func Members(t btf.Type) []btf.Member {
-	var direct, all []btf.Member
-	switch t := btf.UnderlyingType(t).(type) {
-	case *btf.Struct:
-		direct = t.Members
-	case *btf.Union:
-		direct = t.Members
-	}
-	for _, m := range direct {
+	var all []btf.Member
+	for _, m := range directMembers(t) {
 		if m.Name != "" {
 			all = append(all, m)
 			continue

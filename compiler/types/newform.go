@@ -23,8 +23,8 @@ type FormRequest struct {
 }
 
 const (
-	// copiedText is the most bytes that are copied of a string, if there is room.
-	copiedText = 256
+	// CopiedText is the most bytes that are copied of a string, if there is room.
+	CopiedText = 256
 	// copiedElements is the most elements that are copied of a Go slice.
 	copiedElements = 16
 )
@@ -37,7 +37,7 @@ func NewForm(r FormRequest, complete func(btf.Type) btf.Type) (*Form, error) {
 	if r.InProbe {
 		size, reads = MaxCopy, MaxCopyReads
 	}
-	for _, text := range []int{copiedText, copiedText / 4, 0} {
+	for _, text := range []int{CopiedText, CopiedText / 4, 0} {
 		b := formBuilder{complete: complete, text: text, left: size}
 		root := &Form{Kind: FormPointer, Width: 8 * WordSize, Element: b.form(complete(r.Target), "", r.Depth)}
 		if r.Slice {
@@ -150,20 +150,24 @@ func (b *formBuilder) compound(f *Form, t btf.Type, depth int) {
 		}
 	}
 	f.Kind = FormStruct
-	named := map[string]bool{}
+	places := map[string]int{}
 	for _, m := range Members(t) {
 		member := b.form(m.Type, m.Name, depth)
-		// In C++ a member hides one of the same name in a base class, which comes later.
-		if member == nil || named[m.Name] {
+		if member == nil {
 			continue
 		}
 		member.Name, member.Offset, member.Width = m.Name, int(m.Offset), cmp.Or(int(m.BitfieldSize), member.Width)
 		if m.BitfieldSize > 0 && member.Kind != FormBool { // Its type may be a wide one, or that of an address.
 			member.Kind = FormInteger
 		}
-		// A damaged description may put a member outside its struct.
-		if named[m.Name] = true; member.isSound() && member.Offset+member.Width <= f.Width {
-			f.Members = append(f.Members, member)
+		// In C++ a member hides those of the same name in its base classes, which come later. An
+		// empty one does not, or the deleter of a unique_ptr would hide its pointer.
+		switch earlier, isTaken := places[m.Name]; {
+		case !member.isSound() || member.Offset+member.Width > f.Width: // The description is damaged.
+		case !isTaken:
+			places[m.Name], f.Members = len(f.Members), append(f.Members, member)
+		case f.Members[earlier].Kind == FormStruct && f.Members[earlier].Members == nil:
+			f.Members[earlier] = member
 		}
 	}
 }

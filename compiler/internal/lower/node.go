@@ -76,6 +76,8 @@ func (f *function) node(n *sema.Node) value {
 		return f.wordValue(n.Type, f.userFrame(f.word(n, 0)))
 	case op == sema.OpMapping:
 		return f.convert(n.Type, value{word: f.mappingAt(f.word(n, 0))})
+	case op == sema.OpLoadBias:
+		return f.loadBias(n.Type, n.Image)
 	case op == sema.OpWithin:
 		return f.boolean(f.within(f.word(n, 0), n.Ranges))
 	case op == sema.OpCounter:

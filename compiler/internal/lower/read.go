@@ -33,6 +33,11 @@ func (f *function) read(n *sema.Node) value {
 		return f.readBytes(t, space, address, f.Const(int64(t.Cap)))
 	case sema.OpReadBuffer:
 		return f.readBuffer(t, space, address, f.word(n, 1))
+	case sema.OpCopy:
+		return f.copyData(t, space, address, f.word(n, 1))
+	case sema.OpPageIn:
+		f.pageIn(address, n.Int)
+		return f.arg(n, 0)
 	case sema.OpRawRecord:
 		return f.rawRecord(t, n.Int, f.word(n, 0))
 	case sema.OpArgv:

@@ -23,6 +23,8 @@ func (f *function) stringOp(n *sema.Node) value {
 		return f.concat(n.Type, s, f.arg(n, 1))
 	case sema.OpDecimal:
 		return f.decimal(n.Type, s.word)
+	case sema.OpFlagNames:
+		return f.flagNames(n.Type, n.Names, s.word)
 	case sema.OpSubstring:
 		return f.substring(n.Type, s, f.word(n, 1), f.word(n, 2))
 	case sema.OpBytes:

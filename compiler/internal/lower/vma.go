@@ -210,7 +210,7 @@ func (s addressSpace) findMapping(address *ssa.Value, unmapped *ssa.Block, args 
 	missed := s.newCell(s.Const(0))
 	s.Loop(s.Const(maxSteps), func(*ssa.Value) {
 		s.If(s.Not(node.get()), func() { node.set(s.Field(s.mm(), "mm_struct", "mm_mt", "ma_root")) })
-		child, isLeaf := s.mapleChild(node.get(), address)
+		child, isLeaf, _ := s.mapleChild(node.get(), address)
 		node.set(child)
 		s.If(s.Not(isLeaf), func() { s.Return(0) })
 		node.set(s.Const(0))
@@ -232,8 +232,9 @@ func (s addressSpace) findMapping(address *ssa.Value, unmapped *ssa.Block, args 
 }
 
 // mapleChild returns the child of a maple tree's node that covers an address. A pointer to a node
-// has the node's type in its low byte. Slot i covers the addresses up to pivot i.
-func (p *Program) mapleChild(tagged, address *ssa.Value) (child, isLeaf *ssa.Value) {
+// has the node's type in its low byte. Slot i covers the addresses up to pivot i, which is returned
+// too. That is 0 for the last slot, which ends where the node does.
+func (p *Program) mapleChild(tagged, address *ssa.Value) (child, isLeaf, pivot *ssa.Value) {
 	const leaf, withGaps = 1, 3 // maple_leaf_64 and maple_arange_64
 	kind := p.Immediate(ssa.OpAnd, p.Immediate(ssa.OpShr, tagged, 3), 0xf)
 	first, size := p.layout("maple_range_64", "pivot")
@@ -251,5 +252,6 @@ func (p *Program) mapleChild(tagged, address *ssa.Value) (child, isLeaf *ssa.Val
 	}
 	pivots := p.Select(p.Immediate(ssa.OpEq, kind, withGaps), p.Const(int64(fewerSize/types.WordSize)), p.Const(int64(size/types.WordSize)))
 	slot := p.IndexWords(node, p.Binary(ssa.OpAdd, pivots, p.Min(index, pivots)), (size+slotsSize)/types.WordSize-1)
-	return p.Load(slot, 0, types.WordSize), p.Immediate(ssa.OpEq, kind, leaf)
+	pivot = p.Keep(p.Binary(ssa.OpLt, index, pivots), p.Load(p.IndexWords(node, index, size/types.WordSize), 0, types.WordSize))
+	return p.Load(slot, 0, types.WordSize), p.Immediate(ssa.OpEq, kind, leaf), pivot
 }

@@ -26,7 +26,7 @@ func (r *reader) allArgs(at diag.Span) (all []printedArg) {
 			key.Index = i + 1
 		}
 		if n := r.wholeValue(r.readArg(arg, OpArgument, at), at); n != nil {
-			all = append(all, printedArg{arg, key, n})
+			all = append(all, printedArg{arg, key, r.site.shown(arg, n)})
 		}
 	}
 	return all

@@ -38,6 +38,7 @@ type batch struct {
 	tables tableSet
 	code   codeRanges
 	cTypes cTypeCache
+	cData  cDataCache
 	bodies *bodySet
 	budget budget
 }
@@ -151,7 +152,7 @@ func (b *batch) checkProbe(probe *capture.Probe) *outcome {
 			all[i] = *earlier
 			continue
 		}
-		view := &siteView{Site: site, kernel: b.kernel, cTypes: b.cTypes, longestName: longestName}
+		view := &siteView{Site: site, kernel: b.kernel, cTypes: b.cTypes, declared: probe.Declared, longestName: longestName}
 		c, earlier := b.newChecker(probe, view, found), found.problem
 		if err := attempt(func() { all[i] = c.checkSite() }); err != nil {
 			if problem, ok := errors.AsType[*diag.Error](err); ok && view.consulted && !view.named && usual > 1 {

@@ -118,7 +118,11 @@ func (r *reader) readArg(arg target.Arg, op Op, at diag.Span) value {
 	case r.site.Hook.Context() == target.RecordContext && !isScalar:
 		place = cPlace{address: r.word(OpContext, at), offset: arg.Loc.Offset}
 	}
-	return r.load(place, arg.Type, at)
+	v := r.load(place, arg.Type, at)
+	if n, isNode := v.(*Node); isNode {
+		n.display = func() *types.Display { return r.site.displayOf(arg) }
+	}
+	return v
 }
 
 func (call *builtinCall) register() value {

@@ -90,6 +90,11 @@ func (r *reader) load(place cPlace, typ btf.Type, at diag.Span) value {
 		if place.address == nil {
 			return inRegisters{place, typ}
 		}
+	case *btf.Float:
+		if !types.IsFloat(typ) {
+			return unreadableType(typ)
+		}
+		return r.floatValue(place, int(underlying.Size), at)
 	case *btf.Array:
 		if place.address == nil {
 			return inRegisters{place, typ}
@@ -98,9 +103,13 @@ func (r *reader) load(place cPlace, typ btf.Type, at diag.Span) value {
 			return r.byteArray(place, class, int(underlying.Nelems), at)
 		}
 	default:
-		return unusable{problem: fmt.Sprintf("a probe cannot read a value of type %s", types.CName(typ))}
+		return unreadableType(typ)
 	}
 	return r.apply(OpConvert, types.Type{Kind: types.Pointer, Target: typ, User: place.space == UserSpace}, at, r.addressOf(place, at))
+}
+
+func unreadableType(typ btf.Type) unusable {
+	return unusable{problem: fmt.Sprintf("a probe cannot read a value of type %s", types.CName(typ))}
 }
 
 func (r *reader) addressOf(place cPlace, at diag.Span) *Node {
@@ -137,6 +146,7 @@ func (r *reader) scalarValue(word *Node, typ btf.Type, user bool, at diag.Span) 
 	if scalar, _ := types.ScalarOf(typ); scalar.Bool {
 		return r.test(OpNot, at, r.test(OpEqual, at, word, intNode(0)))
 	}
+	word.display = func() *types.Display { return displayOfType(typ) }
 	return word
 }
 

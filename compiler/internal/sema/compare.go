@@ -16,6 +16,9 @@ func (b *builder) equal(left, right term, at diag.Span) value {
 	if b.isTable(left) && b.isTable(right) {
 		return b.sameTable(left, right, at)
 	}
+	if b.comparesFloats(left, right) {
+		return b.equalFloats(left, right, at)
+	}
 	left, right = b.comparable(left, right), b.comparable(right, left)
 	x, leftIsConstant := b.env.constant(left.value)
 	y, rightIsConstant := b.env.constant(right.value)
@@ -104,8 +107,14 @@ func (b *builder) order(left, right term, orEqual bool, at diag.Span) value {
 	if folded, ok := foldOrder(left.value, right.value, orEqual); ok {
 		return folded
 	}
+	op := OpLess
+	if orEqual {
+		op = OpLessEqual
+	}
 	leftType, rightType := b.runTimeType(left), b.runTimeType(right)
 	switch {
+	case b.comparesFloats(left, right):
+		return b.orderFloats(left, right, op, at)
 	case leftType.Kind == types.String && rightType.Kind == types.String:
 		fail(at, "use ==, :startswith or :byte", "a probe cannot put strings in order")
 	case leftType.Kind == types.Pointer && rightType.Kind == types.Pointer:
@@ -130,10 +139,6 @@ func (b *builder) order(left, right term, orEqual bool, at diag.Span) value {
 	}
 	if f, isFloat := constantOf[capture.Float](left.value); isFloat {
 		return b.belowFraction(b.integer(right, role), float64(f), false, at)
-	}
-	op := OpLess
-	if orEqual {
-		op = OpLessEqual
 	}
 	return b.test(op, at, b.integer(left, role), b.integer(right, role))
 }

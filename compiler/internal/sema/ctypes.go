@@ -6,7 +6,6 @@ import (
 	"github.com/cilium/ebpf/btf"
 
 	"gtr/compiler/types"
-	"gtr/dsl/diag"
 )
 
 func (call *builtinCall) typeArg(i int) btf.Type {
@@ -48,7 +47,7 @@ func (call *builtinCall) castable(t term) term {
 	case typ.Kind == types.None && (typ.True || typ.False):
 		isTrue := term{call.equal(t, term{knownBool(true), t.at}, t.at), t.at}
 		t.value = call.word(OpSelect, t.at, call.node(isTrue), intNode(1), intNode(0))
-	case typ.IsEmpty() || typ.Kind == types.String: // Go's slices and strings
+	case typ.IsEmpty() || typ.Kind == types.String || typ.Kind == types.Float: // Go's slices are of the first kind.
 		call.skipResult(t)
 	}
 	return t
@@ -79,47 +78,24 @@ func (call *builtinCall) hasField() value {
 }
 
 func (call *builtinCall) symbolAddress(symbol term) int64 {
-	name := call.constantString(symbol, "a symbol's name")
-	address, found, err := call.kernel.Symbols.Address(name)
-	if check(symbol.at, err); !found {
-		fail(symbol.at, diag.DidYouMean(name, call.kernel.Symbols.Names()), "the kernel has no symbol '%s'", name)
-	}
+	address, err := call.kernel.SymbolAddress(call.constantString(symbol, "a symbol's name"))
+	check(symbol.at, err)
 	return int64(address)
 }
 
 func (call *builtinCall) kernelVariable() value {
 	at, address := call.at, call.symbolAddress(call.arg(0))
 	place := cPlace{address: intNode(address)}
-	if offsets, perCPU := call.perCPUOffsets(uint64(address)); perCPU {
-		own := cPlace{address: call.word(OpAdd, at, intNode(offsets), call.word(OpMul, at, call.word(OpCPU, at), intNode(types.WordSize)))}
+	if offsets, perCPU := call.kernel.PerCPUOffsets(uint64(address)); perCPU {
+		own := cPlace{address: call.word(OpAdd, at, intNode(int64(offsets)), call.word(OpMul, at, call.word(OpCPU, at), intNode(types.WordSize)))}
 		place.address = call.word(OpAdd, at, call.memory.readAligned(own, 0, types.WordSize, at), place.address)
 	}
 	if len(call.args.terms) > 1 {
 		return call.memory.load(place, call.typeArg(1), at)
 	}
-	name := call.constantString(call.arg(0), "")
-	candidates, err := call.kernel.Types.Named(name)
+	typ, err := call.kernel.VariableType(call.constantString(call.arg(0), ""))
 	check(at, err)
-	for _, candidate := range candidates {
-		if variable, ok := candidate.(*btf.Var); ok {
-			return call.memory.load(place, variable.Type, at)
-		}
-	}
-	fail(at, fmt.Sprintf(`give its type, as in kvar("%s", "unsigned long")`, name), "the kernel's BTF does not have the type of '%s'", name)
-	return nil
-}
-
-// perCPUOffsets reports whether a kernel variable is a per-CPU one. If so, it returns the address
-// of the array that has each CPU's offset.
-func (call *builtinCall) perCPUOffsets(variable uint64) (offsets int64, perCPU bool) {
-	var addresses [3]uint64
-	for i, name := range []string{"__per_cpu_start", "__per_cpu_end", "__per_cpu_offset"} {
-		address, found, err := call.kernel.Symbols.Address(name)
-		if addresses[i] = address; !found || err != nil {
-			return 0, false
-		}
-	}
-	return int64(addresses[2]), addresses[0] <= variable && variable < addresses[1]
+	return call.memory.load(place, typ, at)
 }
 
 func (call *builtinCall) typeSize() value {

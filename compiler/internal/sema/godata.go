@@ -1,8 +1,6 @@
 package sema
 
 import (
-	"strings"
-
 	"github.com/cilium/ebpf/btf"
 
 	"gtr/compiler/builtin"
@@ -20,22 +18,14 @@ func (goSlice) abstract() {}
 
 // goValue reads a Go string or slice, and returns nil for any other struct.
 func (r *reader) goValue(place cPlace, typ btf.Type, at diag.Span) value {
-	name, first := btf.UnderlyingType(typ).TypeName(), "array"
-	if name == "string" {
-		first = "str"
-	} else if !strings.HasPrefix(name, "[]") {
-		return nil
-	}
-	data, hasData := types.FindMember(typ, first)
-	size, hasSize := types.FindMember(typ, "len")
-	pointer, isPointer := btf.UnderlyingType(data.Type).(*btf.Pointer)
-	if !hasData || !hasSize || !isPointer {
+	sequence, is := types.SequenceOf(typ)
+	if !is {
 		return nil
 	}
 	const wordBits = 8 * types.WordSize
-	array, length := r.bits(place, int64(data.Offset), wordBits, false, at), r.bits(place, int64(size.Offset), wordBits, true, at)
-	if types.ByteClassOf(pointer.Target) == types.NotBytes {
-		return goSlice{array, length, pointer.Target}
+	array, length := r.bits(place, int64(sequence.Data), wordBits, false, at), r.bits(place, int64(sequence.Length), wordBits, true, at)
+	if types.ByteClassOf(sequence.Element) == types.NotBytes {
+		return goSlice{array, length, sequence.Element}
 	}
 	return r.add(&Node{Op: OpReadBuffer, Type: types.Text(builtin.DefaultString).OrNil(), At: at, Args: []*Node{array, length}, Space: UserSpace})
 }

@@ -57,6 +57,11 @@ func implementations() map[string]implementation {
 		"container_of":     one(call.containerOf),
 		"kaddr":            one(call.kernelAddress),
 		"kvar":             one(call.kernelVariable),
+		"uaddr":            one(call.userAddress),
+		"uvar":             one(call.userVariable),
+		"deref":            one(call.deref),
+		"nameof":           one(call.nameOf),
+		"cdef":             one(call.declareTypes),
 		"kernel.has_field": one(call.hasField),
 		"kernel.enum":      one(call.kernelEnum),
 

@@ -70,6 +70,8 @@ func (c *checker) index(object, key term, at diag.Span) value {
 	hint := ""
 	if typ.Kind == types.Int {
 		hint = fmt.Sprintf(`if it is an address, give it a type: cast("struct name *", %s)`, shortText(object.at))
+	} else if typ.Kind == types.Copy {
+		hint = "only host code sees the fields of what deref has copied; in a probe, read them through the pointer, as in p.field"
 	} else if isFunction(object.value) {
 		hint = "to call it, add ()"
 	}

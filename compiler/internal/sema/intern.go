@@ -2,6 +2,7 @@ package sema
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"fmt"
 
 	"gtr/compiler/capture"
@@ -19,6 +20,7 @@ type bodySet struct {
 	constants numbering[capture.Value]
 	locations numbering[target.Location]
 	verbs     numbering[format.Verb]
+	forms     numbering[*types.Form]
 }
 
 type numbering[T comparable] map[T]int64
@@ -37,7 +39,7 @@ func (n numbering[T]) of(item T) int64 {
 }
 
 func newBodySet() *bodySet {
-	return &bodySet{map[string]*Body{}, numbering[*diag.File]{}, numbering[capture.Value]{}, numbering[target.Location]{}, numbering[format.Verb]{}}
+	return &bodySet{map[string]*Body{}, numbering[*diag.File]{}, numbering[capture.Value]{}, numbering[target.Location]{}, numbering[format.Verb]{}, numbering[*types.Form]{}}
 }
 
 func (s *bodySet) intern(body *Body) *Body {
@@ -88,6 +90,12 @@ func (f *fingerprint) node(n *Node) {
 	if n.Path != nil || n.Ranges != nil {
 		rest = fmt.Append(rest, n.Path, n.Ranges)
 	}
+	if n.Names != nil {
+		rest = fmt.Append(rest, n.Names.Separator, n.Names.Items)
+	}
+	if n.Image != nil {
+		rest = fmt.Append(rest, *n.Image)
+	}
 	if n.Table != nil {
 		rest = fmt.Appendf(rest, "%p", n.Table)
 	}
@@ -115,7 +123,12 @@ func (f *fingerprint) layout(t types.Type) {
 			f.text[len(f.text)-1] = 1
 		}
 	}
-	f.numbers(int64(t.Kind), int64(t.Cap), int64(len(t.Fields)))
+	f.numbers(int64(t.Kind), int64(t.Cap), int64(len(t.Fields)), f.forms.of(t.Form))
+	var shown []byte
+	if t.Shown != nil {
+		shown, _ = json.Marshal(t.Shown) // Plain data cannot fail to marshal.
+	}
+	f.name(string(shown))
 	for _, field := range t.Fields {
 		f.name(field.Key.String())
 		f.layout(field.Type)

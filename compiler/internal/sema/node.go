@@ -46,6 +46,8 @@ type Node struct {
 	Path    []types.Key // leads to a field in a State's value
 	Table   *Table
 	Ranges  []target.CodeRange // sorted, and not overlapping
+	Names   *types.Names
+	Image   *target.Image
 	Record  *object.Record
 	Label   *Label
 	Carried []*Node // a value for each of Label's parameters
@@ -58,6 +60,8 @@ type Node struct {
 	testable   bool    // with other constants it could have been nil or false, so a test of it is no mistake
 	tested     int     // its number among the nodes that tests have narrowed, or 0
 	fields     []*Node // the OpField nodes made so far
+	// display is set if the node was read as an enum or as an argument, for nameof.
+	display func() *types.Display
 }
 
 // A Label is a place to jump to.
@@ -120,6 +124,7 @@ const (
 	OpLength
 	OpConcat
 	OpDecimal    // an integer's digits
+	OpFlagNames  // the names of an integer's bits, by Names
 	OpSubstring  // (s, i, j), as Lua has them
 	OpBytes      // (s, offset): Size bytes from inside s, as a little-endian integer
 	OpFind       // (s, text, init): where text starts, or nil
@@ -139,6 +144,8 @@ const (
 	// OpSnapshot captures the current system call by the table of steps in Const. Int is 1 at its return, and Size is 1
 	// if the table describes descriptors.
 	OpSnapshot
+	OpCopy      // (address, length): what deref makes, or nil
+	OpPageIn    // its argument, once Int bytes from that address are in memory
 	OpRawRecord // (length): the first bytes of the record of tracepoint number Int
 
 	OpArgument    // Size bytes at Loc, as they were at the call's entry
@@ -167,6 +174,7 @@ const (
 	OpUserStack // see OpKernelStack
 	OpFrame     // an address in the form of a stack's frame
 	OpMapping   // the vm_area_struct at an address, or nil
+	OpLoadBias  // the load bias of Image in the current process, or nil
 	OpWithin    // whether a frame is in Ranges
 	OpTableGet  // the key's value in Table, or nil
 
@@ -197,7 +205,9 @@ const (
 func (op Op) Floats() bool { return op <= OpField }
 
 // WaitsForPages reports whether the op's reads wait for a page, in a program that may sleep.
-func (op Op) WaitsForPages() bool { return op == OpReadString || op == OpReadBuffer }
+func (op Op) WaitsForPages() bool {
+	return op == OpReadString || op == OpReadBuffer || op == OpCopy || op == OpPageIn
+}
 
 func (op Op) hasEffect() bool { return op >= OpSet }
 

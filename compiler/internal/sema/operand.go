@@ -55,6 +55,8 @@ func integerHint(t term, typ types.Type) string {
 		return aggregationHint
 	case typ.Kind == types.Pointer:
 		return `index it, as in p[1], or take its address with cast("long", p)`
+	case typ.Kind == types.Float:
+		return floatHint
 	case typ.Kind == types.String:
 		return "a probe does not turn strings into numbers; use tonumber outside it"
 	case typ.Kind == types.None && (typ.True || typ.False):
@@ -83,7 +85,7 @@ func (b *builder) text(t term, role string) *Node {
 // points into.
 func (b *builder) address(t term, role string) (*Node, Space) {
 	typ := b.runTimeType(t)
-	if typ.IsEmpty() || typ.True || !typ.Kind.IsWord() && (typ.Kind != types.None || !typ.Nil) {
+	if typ.IsEmpty() || typ.True || typ.Kind == types.Float || !typ.Kind.IsWord() && (typ.Kind != types.None || !typ.Nil) {
 		fail(t.at, "", "%s must be a pointer or an integer, not %s", role, b.describe(t))
 	}
 	if typ.User {

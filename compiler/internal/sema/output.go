@@ -129,6 +129,8 @@ func (call *builtinCall) printf() {
 			fail(t.at, fmt.Sprintf("read the string with str(%s), or show the address with %%p", shortText(t.at)), "%s is a pointer, not a string", quote(t.at))
 		case !numeric:
 			fields[i] = call.output.printable(t)
+		case typ.Kind == types.Float && verb.TakesFloat() && !typ.True && !typ.False:
+			fields[i] = call.node(t)
 		case typ.True || typ.False || typ.Kind != types.None && typ.Kind != types.Int && typ.Kind != types.Pointer:
 			fail(t.at, "%s shows any value", "%%%c takes an integer, and %s may be %s", verb.Letter, quote(t.at), describeType(notWord(typ)))
 		default:

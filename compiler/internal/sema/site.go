@@ -8,6 +8,7 @@ import (
 
 	"github.com/cilium/ebpf/btf"
 
+	"gtr/compiler/cdef"
 	"gtr/compiler/target"
 	"gtr/compiler/types"
 	"gtr/dsl/diag"
@@ -20,6 +21,8 @@ type siteView struct {
 	*target.Site
 	kernel *target.Kernel
 	cTypes cTypeCache
+	// declared has the types that cdef has declared, or is nil.
+	declared *cdef.Scope
 	// longestName has the length of the longest site() and func() among the probe's sites.
 	longestName map[Op]int
 	// atReturn says that the function being checked runs at a call's return.
@@ -96,8 +99,8 @@ func (sv *siteView) cType(name string, at diag.Span) btf.Type {
 	return typ
 }
 
-// findType looks a type up in the traced program and then in the kernel. If neither has it, the
-// error is the first one's.
+// findType looks a type up among the script's own, in the traced program and then in the kernel. If
+// none has it, the error is from the first search.
 func (sv *siteView) findType(name string) (typ btf.Type, first error) {
 	for _, in := range sv.typeSources() {
 		key, err := cTypeName{in, name}, error(nil)
@@ -115,9 +118,9 @@ func (sv *siteView) findType(name string) (typ btf.Type, first error) {
 func (sv *siteView) typeSources() []target.Types {
 	sv.consultSharedBySyscalls()
 	if sv.Types == nil {
-		return []target.Types{sv.kernel.Types}
+		return []target.Types{sv.declared.Over(sv.kernel.Types)}
 	}
-	return []target.Types{sv.Types, sv.kernel.Types}
+	return []target.Types{sv.declared.Over(sv.Types), sv.kernel.Types}
 }
 
 // kernelPointer returns the type of a pointer, never nil, to one of the kernel's types.
@@ -129,17 +132,7 @@ func (sv *siteView) kernelPointer(name string, at diag.Span) types.Type {
 
 // complete returns the definition of a struct that is only declared, if there is one.
 func (sv *siteView) complete(typ btf.Type) btf.Type {
-	forward, ok := btf.UnderlyingType(typ).(*btf.Fwd)
-	if !ok {
-		return typ
-	}
-	candidates, _ := sv.typeSources()[0].Named(forward.Name) // without them it stays incomplete
-	for _, candidate := range candidates {
-		if types.CName(candidate) == types.CName(forward) && len(types.Members(candidate)) > 0 {
-			return candidate
-		}
-	}
-	return typ
+	return types.Complete(typ, func(name string) ([]btf.Type, error) { return sv.typeSources()[0].Named(name) })
 }
 
 // isPathName reports whether a system call's argument is a C string that can still be read. The

@@ -76,7 +76,7 @@ func (b *builder) typeName(t term) value {
 		kind := b.runTimeType(t).Kind
 		_, isNumber := numberOf(t.value)
 		switch {
-		case isNumber || kind == types.Int:
+		case isNumber || kind == types.Int || kind == types.Float:
 			return knownString("number")
 		case kind == types.String:
 			return knownString("string")

@@ -34,3 +34,6 @@ func (a Identity) Is(b Identity) bool {
 // MayBe is for a file that can no longer be opened, and goes by its inode number alone. It
 // ignores the high bits, in which overlayfs may put the number of a layer.
 func (a Identity) MayBe(id ID) bool { return uint32(a.id.Inode) == uint32(id.Inode) }
+
+// Size returns the file's size in bytes.
+func (a Identity) Size() int64 { return a.size }

@@ -18,6 +18,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gtr/compiler/builtin"
+	"gtr/compiler/cdef"
 	"gtr/dsl/diag"
 	"gtr/runtime/cli/option"
 	"gtr/runtime/cli/output"
@@ -60,7 +61,9 @@ type Tracer struct {
 	arguments []string
 	// samples counts the calls of sample() so far.
 	samples int
-	classes classes
+	// declared has the types that cdef has declared so far, or is nil.
+	declared *cdef.Scope
+	classes  classes
 	// keys and stacks map equal records, and equal stacks, to the same Lua value. Lua compares tables and userdata
 	// by identity, so without this they could not be used as keys of a table.
 	keys   interner[lua.LTable]

@@ -51,9 +51,12 @@ func (i *inspector) text(value lua.LValue) string {
 	case *lua.LFunction:
 		return i.function(value)
 	case *lua.LTable:
-		if class := vm.Metatable(value); class == nil || vm.Field(class, "__tostring") == lua.LNil {
+		if class := vm.Metatable(value); class == nil || vm.Field(class, "__tostring") == lua.LNil || isRecordClass(class) {
 			return i.table(value)
 		}
+	}
+	if p, isPointer := objectOf[cPointer](value); isPointer {
+		return fmt.Sprintf("(%s) %#x", p.typeName(), p.address)
 	}
 	return safetext.Text(vm.ToString(i.L, value))
 }
@@ -79,7 +82,8 @@ func (i *inspector) table(table *lua.LTable) string {
 	var parts []string
 	position, left := int64(1), 0
 	for key, value := range vm.Each(table) {
-		if len(parts) == inspectedEntries || i.shown >= inspectedInAll {
+		// A struct from deref is shown whole, since its last fields matter as much as its first.
+		if len(parts) == inspectedEntries && vm.TypeName(table) != recordName || i.shown >= inspectedInAll {
 			left++
 			continue
 		}

@@ -9,6 +9,7 @@ import (
 	"gtr/compiler/object"
 	"gtr/compiler/target"
 	"gtr/dsl/diag"
+	"gtr/runtime/linux/kernelmemory"
 	"gtr/runtime/lua/vm"
 	"gtr/runtime/session"
 	"gtr/runtime/session/live"
@@ -30,6 +31,7 @@ func (b *liveBackend) Source() session.Source { return b.source }
 
 func (b *liveBackend) open(t *Tracer) {
 	b.Tracer = t
+	t.defineKernelReads(kernelmemory.Open)
 	counterClass := t.counterClass()
 	defineClock(t.vm, wallOffset(b.source.Clock))
 	define(t.vm, functions{
@@ -65,6 +67,7 @@ func (b *liveBackend) declare(L *lua.LState, d *declaration) handle {
 	if probe.Unpaired = d.unpaired; d.unpaired && slices.ContainsFunc(sites, func(site *target.Site) bool { return !site.Hook.IsSyscall() }) {
 		fail(L, badArgument(L, 3, "the option unpaired is only for system calls"))
 	}
+	probe.Declared, probe.Variables = b.declared, b.source.Sites.Variables()
 	if d.scope == "" {
 		b.warnIfForeign(probe.At, sites)
 	}

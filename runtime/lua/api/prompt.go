@@ -1,11 +1,15 @@
 package api
 
 import (
+	"regexp"
 	"strings"
 
+	"github.com/cilium/ebpf/btf"
 	lua "github.com/yuin/gopher-lua"
 
 	"gtr/compiler/capture"
+	"gtr/compiler/target"
+	"gtr/compiler/types"
 	"gtr/dsl/diag"
 	"gtr/dsl/syntax"
 	"gtr/runtime/lua/vm"
@@ -65,6 +69,9 @@ func (p *Prompt) Fields(path []string) (names []string) {
 	if len(path) == 0 {
 		return append(p.scope.Names(), syntax.Keywords()...)
 	}
+	if fields := p.kernelFields(path); fields != nil {
+		return fields
+	}
 	value := p.valueAt(path)
 	if s, is := objectOf[shared](value); is {
 		value = p.tracer.thaw(s.Record())
@@ -78,6 +85,33 @@ func (p *Prompt) Fields(path []string) (names []string) {
 				names = append(names, string(name))
 			}
 		}
+	}
+	return names
+}
+
+// Types returns the C types that entries can name.
+func (p *Prompt) Types() target.Types { return p.tracer.cTypes() }
+
+var kvarCall = regexp.MustCompile(`^kvar\(\s*["'](\w+)["'](?:\s*,\s*["']([^"']+))?`)
+
+// kernelFields returns the fields at the end of a path that starts at a pointer into the kernel, or
+// at a call of kvar. It goes by the types, and reads no memory.
+func (p *Prompt) kernelFields(path []string) (names []string) {
+	var typ btf.Type // It stays nil after an error, which only means that there is nothing to offer.
+	if pointer, is := objectOf[cPointer](p.scope.Value(path[0])); is {
+		typ = pointer.target
+	} else if call := kvarCall.FindStringSubmatch(path[0]); call != nil && call[2] != "" {
+		typ, _ = target.ParseType(p.Types(), call[2])
+	} else if call != nil {
+		typ, _ = p.tracer.kernel.Target().VariableType(call[1])
+	}
+	for _, link := range path[1:] {
+		name, _, _ := strings.Cut(link, "[")
+		m, _ := types.FindMember(p.tracer.pointee(typ), name)
+		typ = m.Type
+	}
+	for _, m := range types.Members(p.tracer.pointee(typ)) {
+		names = append(names, m.Name)
 	}
 	return names
 }

@@ -4,6 +4,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gtr/compiler/capture"
+	"gtr/runtime/linux/kernelmemory"
 	"gtr/runtime/session"
 	"gtr/runtime/session/replay"
 	"gtr/runtime/site"
@@ -32,6 +33,9 @@ func (b replayBackend) open(t *Tracer) {
 			fail(L, callError("this recording does not say what time it was").WithHint("record with perf record -k monotonic"))
 		}
 		return run.WallStart - run.Start
+	})
+	t.defineKernelReads(func() (*kernelmemory.Reader, error) {
+		return nil, callError("a read of the kernel in host code cannot be replayed: a recording holds only events and samples")
 	})
 	define(t.vm, functions{
 		"counter":         returning(t.newMethods(functions{"read": unrecorded("a counter")})),

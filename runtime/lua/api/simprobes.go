@@ -9,6 +9,7 @@ import (
 	"gtr/compiler/builtin"
 	"gtr/compiler/capture"
 	"gtr/compiler/object"
+	"gtr/compiler/target"
 	"gtr/compiler/types"
 	"gtr/dsl/format"
 	"gtr/dsl/syntax"
@@ -190,17 +191,12 @@ func (s *Simulation) cast(L *lua.LState) int {
 		return push(L, lua.LNil)
 	}
 	// A type that this machine's kernel does not describe, such as a user program's, narrows nothing.
-	typ, err := s.parseType(L)
+	typ, err := target.ParseType(s.cTypes(), vm.CheckString(L, 1))
 	if err != nil || !isInt {
 		return push(L, x)
 	}
 	if scalar, _ := types.ScalarOf(typ); scalar.Size > 0 && scalar.Size < types.WordSize {
-		unused := 64 - 8*scalar.Size
-		if n <<= unused; scalar.Signed {
-			n >>= unused
-		} else {
-			n = int64(uint64(n) >> unused)
-		}
+		n = types.Extend(uint64(n), 8*scalar.Size, scalar.Signed)
 	}
 	return push(L, vm.Int(n))
 }

@@ -66,7 +66,7 @@ type madeUpHeader struct {
 
 // add queues a record with some fields, encoded as a probe would encode them.
 func (s *madeUpSource) add(record object.Record, header madeUpHeader, fields *capture.Table) (err error) {
-	if record.Type, err = capture.TypeOf(fields); err != nil {
+	if record.Type, err = capture.TypeOfRead(fields); err != nil {
 		return err
 	}
 	e := &event.Event{Record: make([]byte, object.HeaderSize+record.Type.Size()), Schema: event.NewSchema(record), Site: &target.Site{Name: header.site}}

@@ -251,7 +251,7 @@ func (s *Simulation) recordFrom(table lua.LValue) *capture.Table {
 		return record
 	}
 	for _, entry := range frozen.Entries {
-		if _, err := capture.TypeOf(entry.Value); err != nil {
+		if _, err := capture.TypeOfRead(entry.Value); err != nil {
 			if _, isStruct := entry.Value.(*capture.Table); isStruct {
 				entry.Value = capture.Pointer(1)
 			}

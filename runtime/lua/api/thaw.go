@@ -80,8 +80,8 @@ func isRecordClass(meta *lua.LTable) bool {
 
 func (t *Tracer) recordClass() *lua.LTable {
 	return t.newClass(recordName, functions{"__tostring": func(L *lua.LState) int {
-		record := t.freeze(L.Get(1))
-		if _, err := capture.TypeOf(record); err != nil { // Host code has stored something in it that a record cannot hold.
+		record := t.recordOf(L.Get(1))
+		if record == nil { // Host code has stored something in it that a record cannot hold.
 			return push(L, lua.LString(L.Get(1).String()))
 		}
 		return push(L, lua.LString(t.codec.Text(record)))

@@ -16,6 +16,12 @@ local test = {
   --- The message of each fault so far.
   ---@type string[]
   faults = native.faults,
+  --- The kernel's variables by name, as `kvar` gives them to host code.
+  ---@type table<string, any>
+  kvar = probes.kernel.kvar,
+  --- The kernel's addresses by name, as `kaddr` gives them to host code.
+  ---@type table<string, integer>
+  kaddr = probes.kernel.kaddr,
   --- What exit() was given, once the script has called it.
   ---@type integer?
   status = nil,

@@ -19,9 +19,13 @@ function probes.complete(firing)
   return complete
 end
 
+--- What host code finds in the kernel, in place of a firing.
+probes.kernel = { args = {}, kvar = {}, kaddr = {} }
+
 --- Returns the firing and the site of the probe that is running.
 local function current(name)
   local firing, site = native.firing()
+  if not firing and (name == "kvar" or name == "kaddr" or name == "container_of") then return probes.kernel end
   if not firing then error(name .. "() works only in a probe function", 4) end
   return firing, site
 end
@@ -66,6 +70,34 @@ local function container_of(member, struct, path)
   error(("the probe calls container_of(): put the %s that has this %s in the firing"):format(struct, path), 2)
 end
 
+--- Copies a struct. A test does not say which tables are pointers, so this follows all but those that lead back.
+local function deref(struct, within)
+  if type(struct) ~= "table" then return struct end
+  if within[struct] then return nil end
+  local copy = {}
+  within[struct] = true
+  for name, value in pairs(struct) do copy[name] = deref(value, within) end
+  within[struct] = nil
+  return copy
+end
+
+local name_in_enum = nameof
+
+local function name_of(x, enum)
+  if type(x) == "string" then return x end
+  if enum or not native.firing() then return name_in_enum(x, enum) end
+  return (native.firing().nameof or {})[x] or tostring(x)
+end
+
+--- Iterates over a list's head, which in a test is a Lua list of the entries.
+local function list(head)
+  local i = 0
+  return function()
+    i = i + 1
+    return head[i]
+  end
+end
+
 local function swapper(size)
   return function(x) return (string.unpack(">I" .. size, string.pack("<j", x))) end
 end
@@ -82,6 +114,7 @@ local builtins = {
   end,
   path = function(file, most) return text("path", file and file.path, most) end,
   ip = function(x) return math.type(x) and ("%d.%d.%d.%d"):format(string.pack("<j", x):byte(1, 4)) or x end,
+  deref = function(p) return deref(p, {}) end, nameof = name_of,
   container_of = container_of, ntohs = swapper(2), ntohl = swapper(4), ksym = tostring, usym = tostring,
   within = function(address, pattern) return native.matches(pattern:match("[^:]*$"), address) end,
 }
@@ -89,7 +122,10 @@ for name in ("pid tid ppid uid gid cgroup comm"):gmatch("%S+") do
   builtins[name] = function(t) return t and t[name] or given(name) end
 end
 for name in ("cpu task random kstack ustack"):gmatch("%S+") do builtins[name] = function() return given(name) end end
-for name in ("reg kvar kaddr vma"):gmatch("%S+") do builtins[name] = function(which) return given(name)[which] end end
+for name in ("reg kvar kaddr uvar uaddr vma"):gmatch("%S+") do
+  builtins[name] = function(which) return given(name)[which] end
+end
 for name, fn in pairs(builtins) do _G[name] = native.opaque(fn) end
+rawset(kernel, "list", list)
 
 return probes

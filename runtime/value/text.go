@@ -188,7 +188,12 @@ func Rewrite(dst []byte, start int, convert func(dst []byte, text string) []byte
 
 // NeedsQuotes reports whether a string would be ambiguous or unsafe in a line of fields.
 func NeedsQuotes(text string) bool {
-	return text == "" || strings.ContainsAny(text, ` "`) || !IsPrintable(text)
+	for i := range len(text) {
+		if c := text[i]; c <= ' ' || c == '"' || c > '~' {
+			return strings.ContainsAny(text[i:], ` "`) || !IsPrintable(text[i:])
+		}
+	}
+	return text == ""
 }
 
 // Indent shifts each line of text to the right.

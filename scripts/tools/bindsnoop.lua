@@ -6,9 +6,10 @@
 --- @area Network
 local linux, report, sockets = require("linux"), require("report"), require("sockets")
 local tool, units = require("tool"), require("units")
+local options = require("sockets.options")
 
 local has_name, is_wanted = tool.name_filter(), tool.failure_filter()
-local port = option("port", 0, "show only this port")
+local port = options.port("show only this port")
 
 local OPTIONS = { "reuseaddr", "reuseport", "v6only", "freebind", "transparent", "no_port" }
 

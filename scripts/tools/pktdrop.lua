@@ -6,9 +6,10 @@
 ---
 --- @area Network
 local drops, linux, report, sockets = require("sockets.drops"), require("linux"), require("report"), require("sockets")
+local options = require("sockets.options")
 
 local wanted = option("reason", nil, "show only the drops whose reason contains this text")
-local port = option("port", 0, "show only the packets from or to this port")
+local port = options.port("show only the packets from or to this port")
 local with_stacks = option("stacks", false, "add the kernel stack")
 local summarise = option("summary", false, "count the drops by reason, and do not show each")
 wanted = wanted and wanted:upper()
@@ -40,7 +41,8 @@ drops.on_drop(nil, function(skb, packet, reason, location)
   if with_stacks then drop.stack = kstack() end
   if summarise then return dropped[drop]:add() end
   drop.saddr, drop.sport, drop.daddr, drop.dport = packet.saddr, packet.sport, packet.daddr, packet.dport
-  drop.bytes = skb.len
+  -- Each layer moves the start of the data, so an IP packet is measured from its header wherever it is dropped.
+  drop.bytes = skb.len + (packet.protocol and cast("long", skb.data) - cast("long", skb.head) - skb.network_header or 0)
   dropped:emit(drop)
 end)
 

@@ -5,10 +5,11 @@
 ---
 --- @area Network
 local openssl, report, tool, units = require("openssl"), require("report"), require("tool"), require("units")
+local options = require("sockets.options")
 
 local min_ns = tool.min_ns(0)
 local with_data = option("data", false, "add the unencrypted data, which may include passwords")
-local most = option("bytes", 256, "with --data, show this many bytes of each call", "bytes")
+local most = options.bytes(256, "with --data, show this many bytes of each call")
 local columns = {
   report.PID, report.COMM, { "CALL", -16, "call" }, { "RESULT", 7, "ret" }, { "TIME(ms)", 10, "ns", units.ms },
   { "BYTES", 7, "bytes" }, with_data and { "DATA", 0, "data" } or nil,

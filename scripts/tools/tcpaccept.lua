@@ -5,8 +5,9 @@
 ---
 --- @area Network
 local report, sockets, tool = require("report"), require("sockets"), require("tool")
+local options = require("sockets.options")
 
-local has_name, port = tool.name_filter(), option("port", 0, "show only this local port")
+local has_name, port = tool.name_filter(), options.port("show only this local port")
 local accepts = report.events("accept", { report.PID, report.COMM, sockets.LOCAL, sockets.REMOTE })
 
 local complete = sockets.on_accept(function(sk)

@@ -5,8 +5,9 @@
 ---
 --- @area Network
 local report, sockets, tool = require("report"), require("sockets"), require("tool")
+local options = require("sockets.options")
 
-local port = option("port", 0, "show only the connections with this local or remote port")
+local port = options.port("show only the connections with this local or remote port")
 local by_remote = option("by-remote", false, "make a histogram for each remote address")
 local unit, in_scope = tool.time_unit(), sockets.scope_filter()
 local times = hist{ name = unit.name }

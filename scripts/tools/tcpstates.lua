@@ -5,9 +5,10 @@
 ---
 --- @area Network
 local linux, report, sockets, units = require("linux"), require("report"), require("sockets"), require("units")
+local options = require("sockets.options")
 
 local state = linux.tcp_state
-local port = option("port", 0, "show only the sockets with this local or remote port")
+local port = options.port("show only the sockets with this local or remote port")
 local owner_of, is_scoped = require("sockets.owners").track(), scoped()
 local since = map()
 

@@ -5,8 +5,9 @@
 --- @area Network
 local linux, report, tool = require("linux"), require("report"), require("tool")
 local transfers = require("sockets.transfers")
+local options = require("sockets.options")
 
-local has_name, most = tool.name_filter(), option("bytes", 64, "show this many bytes of each message", "bytes")
+local has_name, most = tool.name_filter(), options.bytes(64, "show this many bytes of each message")
 local received = report.events("receive", { report.PID, report.COMM, { "BYTES", 7, "bytes" }, { "DATA", 0, "data" } })
 
 local ITERATORS = kernel.constants("enum iter_type")

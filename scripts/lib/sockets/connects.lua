@@ -4,6 +4,7 @@
 --- subflow, and its result is known when it leaves that state. The exception is an attempt that fails before it can
 --- send anything, for example for want of a route or of a free port. Only the caller's return value shows that.
 local linux, sockets, tool = require("linux"), require("sockets"), require("tool")
+local options = require("sockets.options")
 
 local connects = {}
 
@@ -58,7 +59,7 @@ end
 ---@param fn fun(attempt: sockets.Attempt)
 ---@param on_unfinished? fun(attempt: sockets.Attempt) host code, for each attempt that has none at the end of the run
 function connects.on_result(fn, on_unfinished)
-  local has_name, port = tool.name_filter(), option("port", 0, "show only this remote port")
+  local has_name, port = tool.name_filter(), options.port("show only this remote port")
   local waiting, begun = map { name = "attempts" }, on_unfinished and count { name = "attempts" }
 
   local function begin(sk)

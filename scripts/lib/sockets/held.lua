@@ -48,6 +48,9 @@ end
 ---@return table<integer, sockets.Owner>
 function held.sockets(pid) return add_sockets(pid, {}) end
 
+--- The inode numbers of namespaces start a little above this.
+local LEAST_NAMESPACE = 0xefffff00
+
 --- Returns the inode number of a process's network namespace. Lua can neither read a link nor stat a file,
 --- so this opens the namespace, and looks for it among gtr's own descriptors.
 ---@param pid integer
@@ -59,7 +62,7 @@ local function network_namespace(pid)
   local after = unmounted_files("/proc/self")
   file:close()
   for inode, mode in pairs(after) do
-    if mode == linux.open.O_RDONLY and not before[inode] then return inode end
+    if mode == linux.open.O_RDONLY and inode >= LEAST_NAMESPACE and not before[inode] then return inode end
   end
 end
 

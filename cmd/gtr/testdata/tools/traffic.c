@@ -589,7 +589,8 @@ static void drops(void) {
 }
 
 // Runs a gtr command with -p for a process whose sockets are older than the run. That process only waits in accept
-// and in read. The traffic comes from outside it, and gtr runs in another network namespace.
+// and in read. The traffic comes from outside it, once the script has written "ready". gtr runs in another
+// network namespace.
 static void held(void) {
   expect(isolated);
   int other = must(open("/proc/1/ns/net", O_RDONLY)), errors[2];
@@ -621,8 +622,7 @@ static void held(void) {
   }
   close(errors[1]);
   FILE *messages = fdopen(errors[0], "r");
-  while (fgets(data, sizeof data, messages) && fputs(data, stderr) >= 0 && !strstr(data, "tracing")) {}
-  sleep(1); // The tool reads the sockets of its target just after that line.
+  while (fgets(data, sizeof data, messages) && fputs(data, stderr) >= 0 && !strstr(data, "ready")) {}
 
   overflow("127.0.0.9", full_port);
   send_datagrams("127.0.0.9", 7000, 10);

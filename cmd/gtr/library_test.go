@@ -148,7 +148,7 @@ func TestToolsInGuests(t *testing.T) {
 	for _, k := range kernels {
 		t.Run(k.Name, func(t *testing.T) {
 			t.Parallel()
-			m := guest.Machine{Kernel: k, Modules: []string{"loop", "raid1", "brd", "ext4", "dm-mod", "lzo-rle", "zram"}, Timeout: time.Hour}
+			m := guest.Machine{Kernel: k, Modules: []string{"loop", "raid0", "raid1", "brd", "ext4", "dm-mod", "lzo-rle", "zram"}, Timeout: time.Hour}
 			flags := []string{"-test.run=^TestTools(OfFirstRelease)?$", "-test.parallel=2"}
 			if !*everywhere && k == guest.Newest() {
 				flags[0] = "-test.run=^TestTools$"

@@ -7,7 +7,7 @@ local FLAG_BITS, OPCODES = kernel.constants("enum req_flag_bits"), kernel.consta
 disks.PREFLUSH = 1 << FLAG_BITS.__REQ_PREFLUSH
 
 local EVERYWHERE = { scope = "system" }
-local OPERATION_MASK = 0xff
+local OPERATION_MASK, BLK_STS_AGAIN = 0xff, 12
 local NEEDS_FLUSH = disks.PREFLUSH | 1 << FLAG_BITS.__REQ_FUA
 local OPERATIONS = { [OPCODES.REQ_OP_ZONE_APPEND] = "write" }
 for _, name in ipairs { "read", "write", "flush", "discard", "secure_erase", "write_zeroes" } do
@@ -83,7 +83,10 @@ local function trace_bios(current_owner, started, finish)
     started[cast("long", bio)] = { time = now(), request = request }
   end, { scope = "target" })
 
-  probe("rawtracepoint:block_bio_complete", function(args) finish(args.bio) end, EVERYWHERE)
+  probe("rawtracepoint:block_bio_complete", function(args)
+    -- A device refuses a bio that must not wait, if it would have to. The submitter then sends a new one.
+    if args.bio.bi_status == BLK_STS_AGAIN then started[cast("long", args.bio)] = nil else finish(args.bio) end
+  end, EVERYWHERE)
 end
 
 --- Before Linux 6.3, swap and some file systems gave single pages to zram and other memory disks without a bio.

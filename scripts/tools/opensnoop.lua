@@ -2,6 +2,7 @@
 ---
 --- The path is the one that the program gave. With --full-paths it is that of the file that was opened, with
 --- symbolic links followed. If the attempt failed, it is the given path under the directory that it starts from.
+--- An io_uring request that opens a file into a registered slot has no descriptor, and FD shows its result.
 ---
 ---   gtr run opensnoop -- git status     the files of a command
 ---   gtr run opensnoop --failed          every open that fails
@@ -11,7 +12,7 @@
 local files, linux, report, tool = require("files"), require("linux"), require("report"), require("tool")
 local uring = require("uring")
 
-local MAX_PATH = 1024
+local MAX_PATH = 4096
 
 local has_name, has_result = tool.name_filter(), tool.failure_filter()
 local shows_flags = option("flags", false, "also show the open flags")
@@ -28,11 +29,9 @@ if shows_flags then
 end
 local opened = report.events("open", columns)
 
---- `file_of` is called only for a full path, so that the tool also runs on a kernel without types.
-local function show(command, ret, call, file_of)
+local function show(command, ret, call, file)
   local row = { comm = command, ret = ret, flags = call.flags, path = call.path }
   if full then
-    local file = file_of()
     row.full_path = file and path(file, MAX_PATH) or call.path and files.full_path(call.directory, call.path, MAX_PATH)
   end
   opened:emit(row)
@@ -52,21 +51,18 @@ end
 
 -- Probe the return. By then the kernel has read the path, so the path's page is in memory.
 probe({ "sysret:open", "sysret:openat", "sysret:openat2", "sysret:creat" }, function(args, ret)
-  if has_name() and has_result(ret) then show(comm(), ret, arguments(args), function() return files.of(ret) end) end
+  if has_name() and has_result(ret) then show(comm(), ret, arguments(args), full and files.of(ret)) end
 end, { optional = true })
 
-if kernel.has_field("struct file", "f_path") then
-  -- A handle has no path, so the path is that of the file.
-  probe("sysret:open_by_handle_at", function(args, ret)
-    if not (has_name() and has_result(ret)) then return end
-    local file = files.of(ret)
-    local call = { directory = args.mountdirfd, path = file and path(file, MAX_PATH), flags = args.flags }
-    show(comm(), ret, call, function() return nil end)
-  end)
-end
+-- A handle has no path, so the path is that of the file.
+probe("sysret:open_by_handle_at", function(args, ret)
+  if not (has_name() and has_result(ret)) then return end
+  local file = files.of(ret)
+  show(comm(), ret, { directory = args.mountdirfd, path = file and path(file, MAX_PATH), flags = args.flags }, nil)
+end)
 
 uring.on_request({ [uring.op.OPENAT] = true, [uring.op.OPENAT2] = true }, function(req, ret, _, command, call)
-  if has_result(ret) then show(command, ret, call, function() return uring.opened_file(req) end) end
+  if has_result(ret) then show(command, ret, call, full and uring.opened_file(req)) end
 end, function(req)
   local open = cast("struct io_open *", req)
   return has_name() and { directory = open.dfd, path = uring.path(open, MAX_PATH), flags = open.how.flags }

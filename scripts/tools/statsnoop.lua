@@ -7,7 +7,7 @@
 local files, linux, report, tool = require("files"), require("linux"), require("report"), require("tool")
 local units, uring = require("units"), require("uring")
 
-local MAX_PATH = 1024
+local MAX_PATH = 4096
 
 local has_name, has_result = tool.name_filter(), tool.failure_filter()
 local asked = report.events("stat", {

@@ -253,6 +253,12 @@ static void devices(void) {
   }
 }
 
+// io_uring first tries a read without waiting, which a device refuses if it has to split the read.
+static void large_read(void) {
+  start_ring(0);
+  must(RUN(READ, .fd = must(open(arguments[0], O_RDONLY | O_DIRECT)), .addr = (long)data, .len = MB / 4));
+}
+
 // The mounts are in a namespace of their own, and end with the process.
 static void mounts(void) {
   must(mkdir("old", 0700) | mkdir("new", 0700));
@@ -283,6 +289,7 @@ int main(int count, char **words) {
 #define ACTION(name) {#name, name}
     ACTION(uring), ACTION(polled), ACTION(unanswered), ACTION(cold), ACTION(mapped), ACTION(names), ACTION(every_way),
     ACTION(opens), ACTION(lives), ACTION(resident), ACTION(reread), ACTION(volume), ACTION(devices), ACTION(mounts),
+    ACTION(large_read),
   };
   arguments = words + 2;
   for (unsigned i = 0; count > 1 && i < sizeof actions / sizeof *actions; i++) {

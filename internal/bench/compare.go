@@ -7,6 +7,7 @@ import (
 	"log"
 	"slices"
 	"strings"
+	"time"
 )
 
 // compare prints the table of gtr beside its peers.
@@ -51,12 +52,12 @@ func (b bench) takeTurns(r row) (runs [3][]result, err error) {
 		}
 	}
 	for {
-		var before result
+		var plain time.Duration
 		due := func(i int) bool { return contenders[i].command != nil && len(runs[i]) < b.roundsOf(contenders[i]) }
 		if !due(0) && !due(1) && !due(2) {
 			return runs, nil
 		} else if isAdded {
-			if before, err = b.run(untraced(), r.workload); err != nil {
+			if plain, err = b.fastestUntraced(r.workload); err != nil {
 				return runs, err
 			}
 		}
@@ -68,11 +69,20 @@ func (b bench) takeTurns(r row) (runs [3][]result, err error) {
 			if err != nil {
 				return runs, err
 			}
-			got.untraced = before.steady
+			got.untraced = plain
 			runs[i] = append(runs[i], got)
 			b.earlier[jobOf(c, r.workload)] = runs[i]
 		}
 	}
+}
+
+// fastestUntraced runs a workload without a tracer once more, and returns its best steady time so far. A row that
+// had only its own runs to go by would come out too cheap if something else had slowed those.
+func (b bench) fastestUntraced(w workload) (time.Duration, error) {
+	got, err := b.run(untraced(), w)
+	job := jobOf(untraced(), w)
+	b.earlier[job] = append(b.earlier[job], got)
+	return slices.MinFunc(b.earlier[job], func(x, y result) int { return cmp.Compare(x.steady, y.steady) }).steady, err
 }
 
 // roundsOf returns how often a contender runs. Asking for fewer rounds than the default limits all of them.

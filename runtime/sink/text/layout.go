@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"gtr/runtime/cli/terminal"
-	"gtr/runtime/value"
 )
 
 // A Style fits tables to a terminal. The zero Style uses no colour and truncates nothing.
@@ -93,12 +92,28 @@ func (t table) fit(columns int) []int {
 	return widths
 }
 
+const indent = "    "
+
+// sizeOfStacks returns roughly how much text the rows with stacks take. That can be hundreds of megabytes, which
+// would be slow to grow by steps.
+func (t table) sizeOfStacks() (size int) {
+	const usualRow = 64
+	for _, c := range t {
+		for _, cell := range c.cells {
+			if c.layout == below {
+				size += usualRow + len(cell) + len(indent)*strings.Count(cell, "\n")
+			}
+		}
+	}
+	return size
+}
+
 func (t table) draw(style Style) string {
 	if len(t) == 0 {
 		return ""
 	}
 	widths := t.fit(style.columns())
-	var text, under []byte
+	text, under := make([]byte, 0, t.sizeOfStacks()), []byte(nil)
 	for row := range t[0].cells {
 		start := len(text)
 		under = under[:0]
@@ -107,7 +122,10 @@ func (t table) draw(style Style) string {
 			if c.layout == below {
 				// A stack may be empty, as the kernel stack of a sample in user code is.
 				if cell != "" {
-					under = append(append(under, value.Indent(cell)...), "\n\n"...)
+					for line := range strings.Lines(cell) {
+						under = append(append(under, indent...), line...)
+					}
+					under = append(under, "\n\n"...)
 				}
 				continue
 			}
@@ -119,7 +137,7 @@ func (t table) draw(style Style) string {
 			}
 		}
 		if text = text[:start+len(bytes.TrimRight(text[start:], " "))]; row == 0 {
-			text, under = []byte(style.paint(terminal.Bold, string(text))), nil
+			text, under = append(text[:0], style.paint(terminal.Bold, string(text))...), nil
 		}
 		text = append(append(text, '\n'), under...)
 	}

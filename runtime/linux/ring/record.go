@@ -18,7 +18,7 @@ import (
 // A Record is gtr's header followed by a body.
 type Record []byte
 
-func (r Record) field(offset int) int { return int(binary.LittleEndian.Uint32(r[offset:])) }
+func (r Record) field(offset int) int { return int(int32(binary.LittleEndian.Uint32(r[offset:]))) }
 
 // A Source says who writes to a ring. Own is gtr's programs. Numbers from 1 on are programs
 // from other compilers, whose records have no header, so the reader adds one.

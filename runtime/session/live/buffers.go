@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -24,10 +25,10 @@ const (
 const maxRings = 16
 
 // queueLimit returns the most memory for events that have left the rings and wait to be handled.
-// It follows the size of a ring, so that --buffer sets both.
-func queueLimit(ringSize, usable int) int {
-	const timesRing, shareOfMemory = 128, 4
-	return min(timesRing*ringSize, usable/shareOfMemory)
+// It follows --buffer, which may be 0, so that one flag makes room for any burst.
+func queueLimit(buffer, usable int) int {
+	const timesBuffer, shareOfMemory = 128, 4
+	return min(timesBuffer*cmp.Or(buffer, DefaultBuffer), usable/shareOfMemory)
 }
 
 // usableMemory returns how much gtr can take before it is killed, or makes others swap.
@@ -38,16 +39,30 @@ func usableMemory() int {
 	return kernel.MemoryLimit()
 }
 
-// perfRingSize gives samples larger rings than events have, as long as there are few CPUs, because
-// samples stay in their ring while an older one may still turn up. It exceeds the budget for all
-// CPUs if keeping to it would leave each too little.
-func perfRingSize(cpus int) int {
-	size := 4 * DefaultBuffer
-	for size > 8*MinBuffer && size*cpus > maxRings*DefaultBuffer {
+// A ring must hold what arrives while the collector waits for a CPU, which on an overloaded machine
+// can take a tenth of a second. So if there are few rings, they share the memory that many would take.
+const (
+	ringBudget  = maxRings * DefaultBuffer
+	largestRing = 4 * DefaultBuffer
+)
+
+// shareOf returns the size of each of several rings. It exceeds the budget if keeping to it would
+// leave each less than least.
+func shareOf(budget, rings, least int) int {
+	size := largestRing
+	for size > least && size*rings > budget {
 		size /= 2
 	}
 	return size
 }
+
+// eventRingSize makes rings larger than DefaultBuffer only if there is memory to spare.
+func eventRingSize(rings, usable int) int {
+	return shareOf(min(ringBudget, usable/64), rings, DefaultBuffer)
+}
+
+// perfRingSize is for the ring that each CPU has for samples.
+func perfRingSize(cpus int) int { return shareOf(ringBudget, cpus, 8*MinBuffer) }
 
 // openPerfRings opens a perf ring for each CPU, calls put to store it in the programs' map,
 // and adds it to the collector.

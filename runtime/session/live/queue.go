@@ -56,8 +56,7 @@ type foreignMap struct {
 // startCollector returns the collector, which it starts at the first call.
 func (q *queue) startCollector() (c *ring.Collector, err error) {
 	if c = q.collector.Load(); c == nil {
-		ringSize := q.setting.RingSize
-		c, err = ring.NewCollector(q.Clock, func() int { return queueLimit(ringSize, usableMemory()) })
+		c, err = ring.NewCollector(q.Clock, func() int { return queueLimit(q.Buffer, usableMemory()) })
 		q.collector.Store(c)
 	}
 	return c, err

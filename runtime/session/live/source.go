@@ -48,7 +48,7 @@ type Config struct {
 
 	// Duration is the session's limit. Only Announce uses it.
 	Duration time.Duration
-	// Buffer is the size of each event ring in bytes, or 0 for DefaultBuffer.
+	// Buffer is the size of each event ring in bytes, or 0 for a size that suits the machine.
 	Buffer int
 	// Interactive is for the REPL. The command then waits for StartCommand, and the run
 	// goes on after the target has ended, so that the user can look at the results.
@@ -141,7 +141,7 @@ func New(config Config) *Source {
 func settingOf(config Config, space *addrspace.Space) object.Setting {
 	setting := object.Setting{
 		Kernel: config.Kernel.Target(), Scope: config.Target.Scope, Self: os.Getpid(), Salt: rand.Uint64(),
-		RingSize: DefaultBuffer, Costs: config.Costs, Comms: config.Saving,
+		Costs: config.Costs, Comms: config.Saving,
 	}
 	setting.Kernel.Code = space
 	setting.Rings = min(setting.Kernel.CPUs, maxRings)
@@ -150,6 +150,8 @@ func settingOf(config Config, space *addrspace.Space) object.Setting {
 	}
 	if config.Buffer != 0 {
 		setting.RingSize = 1 << bits.Len(uint(config.Buffer-1))
+	} else {
+		setting.RingSize = eventRingSize(setting.Rings, usableMemory())
 	}
 	return setting
 }

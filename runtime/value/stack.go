@@ -42,8 +42,8 @@ func (c *Codec) frame(address, back uint64) Frame {
 
 // A frameText is a frame as it is shown.
 type frameText struct {
-	text        string
-	isMachinery bool
+	text                    string
+	isMachinery, interrupts bool
 }
 
 // frameTexts remembers the texts of frames, since a few of them make up most stacks. The first
@@ -62,7 +62,7 @@ func (c *Codec) textOf(word object.Frame, back uint64) frameText {
 	}
 	if word.InKernel() {
 		frame := c.frame(uint64(word), back)
-		shown = frameText{safetext.Line(frame.String()), isProbeMachinery(frame)}
+		shown = frameText{safetext.Line(frame.String()), isProbeMachinery(frame), isInterruptEntry(frame)}
 	} else {
 		frame := c.Names.Lookup(word)
 		if shown.text = safetext.Line(frame.String()); frame.Provisional {
@@ -83,9 +83,11 @@ func (c *Codec) symbolText(word object.Frame) string { return c.textOf(word, 0).
 func (c *Codec) Frames(stack capture.Packed) (kernel []Frame, user []object.Frame) {
 	for data := range slices.Chunk([]byte(stack.Data), types.WordSize) {
 		if word := object.Frame(binary.LittleEndian.Uint64(data)); word.InKernel() {
-			// All frames but the first are return addresses. If a call is the last instruction
-			// of its function, that is the start of the next function, so look one byte back.
-			kernel = append(kernel, c.frame(uint64(word), min(uint64(len(kernel)), 1)))
+			back := uint64(0)
+			if len(kernel) > 0 && !isInterruptEntry(kernel[len(kernel)-1]) {
+				back = 1
+			}
+			kernel = append(kernel, c.frame(uint64(word), back))
 		} else {
 			user = append(user, word)
 		}
@@ -94,6 +96,15 @@ func (c *Codec) Frames(stack capture.Packed) (kernel []Frame, user []object.Fram
 		kernel = kernel[first:]
 	}
 	return kernel, user
+}
+
+// isInterruptEntry reports whether the frame after this one is an instruction that was interrupted.
+// All other frames but a stack's first are return addresses. If a call is the last instruction of
+// its function, that is the start of the next function, so those are named by the byte before them.
+func isInterruptEntry(f Frame) bool {
+	return slices.ContainsFunc([]string{"asm_sysvec_", "asm_exc_", "asm_common_interrupt", "el1h_64_"}, func(prefix string) bool {
+		return strings.HasPrefix(f.Name, prefix) && !strings.HasSuffix(f.Name, "_handler")
+	})
 }
 
 func isProbeMachinery(f Frame) bool {
@@ -117,13 +128,14 @@ func (c *Codec) FrameTexts(stack capture.Packed) []string {
 
 // appendTexts leaves out the same frames as Frames. A stack's kernel frames come before its user frames.
 func (c *Codec) appendTexts(texts []string, words []byte) []string {
-	start, first := len(texts), -1
+	start, first, returns := len(texts), -1, false
 	for i := 0; len(words) >= types.WordSize; i, words = i+1, words[types.WordSize:] {
 		word, back := object.Frame(binary.LittleEndian.Uint64(words)), uint64(0)
-		if word.InKernel() && i > 0 {
+		if word.InKernel() && returns {
 			back = 1
 		}
 		shown := c.textOf(word, back)
+		returns = !shown.interrupts
 		if texts = append(texts, shown.text); first < 0 && word.InKernel() && !shown.isMachinery {
 			first = i
 		}

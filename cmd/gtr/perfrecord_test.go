@@ -73,10 +73,10 @@ func ownProcessCases() map[string]perfCase {
 
 func wholeSystemCases() map[string]perfCase {
 	return map[string]perfCase{
-		"all":     {command: "record -F 200 -a -g -- $framed", has: `^swapper `},
-		"dwarf":   {command: "record -F 200 -a --call-graph dwarf -z -- $frameless", has: ` main\+`},
-		"defer":   {command: "record -a -c 1 -e sched:sched_switch --call-graph fp,defer --threads -- $framed", has: `schedule\+.*nanosleep`},
-		"off-cpu": {command: "record -F 100 --off-cpu -g -- $framed", has: `software:offcpu-time .*nanosleep`},
+		"all":   {command: "record -F 200 -a -g -- $framed", has: `^swapper `},
+		"dwarf": {command: "record -F 200 -a --call-graph dwarf -z -- $frameless", has: ` main\+`},
+		"kcore": {command: "record -F 200 --kcore -g -- $framed", has: "do_syscall_64"},
+		"defer": {command: "record -a -c 1 -e sched:sched_switch --call-graph fp,defer --threads -- $framed", has: `schedule\+.*nanosleep`},
 	}
 }
 
@@ -233,6 +233,9 @@ func parseScript(t *testing.T, text string) (samples []scriptedSample) {
 			if strings.HasPrefix(frame.file, "/tmp/perf-vdso.so") { // This is perf's copy of it.
 				frame.file = "[vdso]"
 			}
+			if frame.file == "/proc/kcore" {
+				frame.file = "[kernel.kallsyms]"
+			}
 			if m[2] == "[unknown]" || m[2] == ".plt" { // gtr has no name for the head of the PLT.
 				frame.function, frame.offset = "", number(cmp.Or(m[5], m[1]), 16)
 			}
@@ -293,7 +296,7 @@ func sameFrames(s replayedSample, want []scriptedFrame, unwound bool) bool {
 		// gtr keeps 48 bits of an address at which there is no code.
 		switch distance := (offset - w.offset) % (1 << 48); {
 		// A call was the last instruction before this symbol. gtr names the code that has the call.
-		case i > 0 && w.offset == 0 && w.function != "" && offset > 0:
+		case i > 0 && !strings.HasPrefix(got[i-1], "asm_") && w.offset == 0 && w.function != "" && offset > 0:
 		// If this is its last frame, perf's unwinder takes it for a return address, and finds no name.
 		case name == "__restore_rt" && i == len(want)-1:
 		// perf's unwinder gives the byte before a return address.

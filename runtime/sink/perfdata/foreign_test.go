@@ -165,6 +165,35 @@ func TestDeferredFramesJoinTheirSample(t *testing.T) {
 	}
 }
 
+// Debian builds perf without --off-cpu, so this follows off_cpu_write in perf's source.
+func TestOffCPUSamples(t *testing.T) {
+	offCPU := attr{kind: unix.PERF_TYPE_SOFTWARE, period: 1, sampleType: unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_TIME | unix.PERF_SAMPLE_RAW}
+	samples, s, err := readAll(piped(offCPU, func(b *buffer) {
+		b.record(recordFeature, 0, func() {
+			b.u64(featureEvents)
+			b.u64(pair(1, 0))
+			b.u32(0)
+			b.text("offcpu-time")
+		})
+		for _, time := range []uint64{0xffffffff << 32, 70} {
+			b.record(unix.PERF_RECORD_SAMPLE, 0, func() {
+				b.u64(0)
+				b.u64(time)
+				b.u32(7*8 + 4)
+				for _, word := range []uint64{pair(5, 6), 900, 3, contextUser, 0xa1, 0xa2, 1} {
+					b.u64(word)
+				}
+			})
+		}
+	}))
+	if err != nil || !slices.Equal(timesOf(samples), []int64{70, 70}) || s.Last != 70 {
+		t.Fatal(samples, err)
+	}
+	if got := samples[1]; got.PID != 5 || got.TID != 6 || got.Period != 900 || got.IP.Address != 0xa1 || len(got.Stack) != 2 || !got.Event.HasStack() {
+		t.Errorf("%+v", got)
+	}
+}
+
 func TestEachLossCountsOnce(t *testing.T) {
 	_, s, err := readAll(piped(timed, func(b *buffer) {
 		b.words(unix.PERF_RECORD_LOST, 0, 1, 100, 0, 5)

@@ -13,8 +13,8 @@ import (
 	"hash/fnv"
 	"html"
 	"io"
-	"maps"
 	"slices"
+	"strings"
 
 	"gtr/runtime/internal/safetext"
 	"gtr/runtime/sink/trace"
@@ -35,42 +35,36 @@ const (
 	minShare = 1e-4
 )
 
-// A frame is a node of the tree. Its weight is the total of all the paths that pass through it.
-type frame struct {
-	trace.Step
-	weight   int64
-	children map[trace.Step]*frame
+// A path is the steps of a stack that have not been laid out yet, and its weight.
+type path struct {
+	steps  []trace.Step
+	weight int64
 }
 
-func (f *frame) add(path []trace.Step, weight int64) {
-	f.weight += weight
-	for _, step := range path {
-		if f.children[step] == nil {
-			if f.children == nil {
-				f.children = map[trace.Step]*frame{}
-			}
-			f.children[step] = &frame{Step: step}
-		}
-		f = f.children[step]
-		f.weight += weight
-	}
-}
-
-// A box is a frame with its position. start is its left edge, in units of weight.
+// A box is a frame as it is drawn. Its weight is the total of the paths that pass through it, and
+// start is its left edge in the same unit.
 type box struct {
-	*frame
-	start int64
-	depth int
+	trace.Step
+	weight, start int64
+	depth         int
+	paths         []path
 }
 
-// layOut returns the frames that are drawn, each before its children.
-func layOut(root *frame) (boxes []box, depth int) {
-	for todo := []box{{frame: root}}; len(todo) > 0; {
+// layOut returns the frames that are drawn, each before its children. It never looks beyond a frame
+// that is too narrow to draw, and in a large profile nearly all are.
+func layOut(root box) (boxes []box, depth int) {
+	for todo := []box{root}; len(todo) > 0; {
 		b := todo[len(todo)-1]
 		todo, boxes, depth = todo[:len(todo)-1], append(boxes, b), max(depth, b.depth)
-		for _, child := range slices.SortedFunc(maps.Values(b.children), byName) {
-			if float64(child.weight) >= minShare*float64(root.weight) {
-				todo = append(todo, box{child, b.start, b.depth + 1})
+		rest := slices.DeleteFunc(b.paths, func(p path) bool { return len(p.steps) == 0 })
+		slices.SortFunc(rest, byNextStep)
+		for len(rest) > 0 {
+			child, n := box{Step: rest[0].steps[0], start: b.start, depth: b.depth + 1}, 0
+			for ; n < len(rest) && rest[n].steps[0] == child.Step; n++ {
+				child.weight, rest[n].steps = child.weight+rest[n].weight, rest[n].steps[1:]
+			}
+			if child.paths, rest = rest[:n], rest[n:]; float64(child.weight) >= minShare*float64(root.weight) {
+				todo = append(todo, child)
 			}
 			b.start += child.weight
 		}
@@ -78,16 +72,16 @@ func layOut(root *frame) (boxes []box, depth int) {
 	return boxes, depth
 }
 
-func byName(a, b *frame) int {
-	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Origin, b.Origin))
+func byNextStep(a, b path) int {
+	return cmp.Or(strings.Compare(a.steps[0].Name, b.steps[0].Name), cmp.Compare(a.steps[0].Origin, b.steps[0].Origin))
 }
 
 // Write draws the profiles. It leaves out stacks whose weight is not positive.
 func Write(w io.Writer, title string, profiles []*trace.Profile) error {
-	root, unit := &frame{Step: trace.Step{Name: "all"}}, ""
-	for path, weight := range trace.Paths(profiles) {
+	root, unit := box{Step: trace.Step{Name: "all"}}, ""
+	for steps, weight := range trace.Paths(profiles) {
 		if weight > 0 {
-			root.add(path, weight)
+			root.paths, root.weight = append(root.paths, path{slices.Clone(steps), weight}), root.weight+weight
 		}
 	}
 	if len(profiles) == 1 {

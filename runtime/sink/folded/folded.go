@@ -11,7 +11,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strings"
 
 	"gtr/runtime/internal/safetext"
 	"gtr/runtime/sink/trace"
@@ -20,15 +19,21 @@ import (
 // Write writes a line for each distinct stack, in sorted order. The names of kernel frames end in
 // _[k].
 func Write(w io.Writer, profiles []*trace.Profile) error {
-	weights := map[string]int64{}
+	weights, texts := map[string]int64{}, map[trace.Step]string{}
+	var line []byte
 	for path, weight := range trace.Paths(profiles) {
-		frames := make([]string, len(path))
-		for i, step := range path {
-			if frames[i] = cmp.Or(safetext.Line(step.Name, ';'), `""`); step.Origin == trace.FromKernel {
-				frames[i] += "_[k]"
+		line = line[:0]
+		for _, step := range path {
+			text, known := texts[step]
+			if !known {
+				if text = cmp.Or(safetext.Line(step.Name, ';'), `""`); step.Origin == trace.FromKernel {
+					text += "_[k]"
+				}
+				texts[step] = text
 			}
+			line = append(append(line, text...), ';')
 		}
-		weights[strings.Join(frames, ";")] += weight
+		weights[string(line[:len(line)-1])] += weight
 	}
 	out := bufio.NewWriter(w)
 	for _, line := range slices.Sorted(maps.Keys(weights)) {

@@ -6,6 +6,7 @@ package metrics
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -72,27 +73,39 @@ func Name(text string) string {
 // Append appends a family in version 0.0.4 of the text format.
 func (f *Family) Append(dst []byte) []byte {
 	dst = fmt.Appendf(dst, "# HELP %s %s\n# TYPE %[1]s %[3]s\n", f.Name, escape(f.Help), f.Kind)
-	line := func(suffix string, labels Labels, value int64) {
-		if dst = append(append(dst, f.Name...), suffix...); labels != "" {
-			dst = append(append(append(dst, '{'), labels...), '}')
+	line := func(suffix string, labels, bound Labels, value int64) {
+		if dst = append(append(dst, f.Name...), suffix...); labels != "" || bound != "" {
+			if dst = append(append(dst, '{'), labels...); labels != "" && bound != "" {
+				dst = append(dst, ',')
+			}
+			dst = append(append(dst, bound...), '}')
 		}
 		dst = append(strconv.AppendInt(append(dst, ' '), value, 10), '\n')
 	}
-	for _, s := range f.Series {
+	bounds := make([]Labels, len(f.Bounds), len(f.Bounds)+1)
+	for i, bound := range f.Bounds {
+		bounds[i] = Labels("").With("le", strconv.FormatInt(bound, 10))
+	}
+	bounds = append(bounds, Labels("").With("le", "+Inf"))
+	for i, s := range f.Series {
+		start := len(dst)
 		if f.Kind == Counter || f.Kind == Gauge {
-			line("", s.Labels, s.Value)
+			line("", s.Labels, "", s.Value)
 			continue
 		}
 		if f.Kind == Histogram {
 			var below int64
-			for i, bound := range f.Bounds {
+			for i := range f.Bounds {
 				below += s.Buckets[i]
-				line("_bucket", s.Labels.With("le", strconv.FormatInt(bound, 10)), below)
+				line("_bucket", s.Labels, bounds[i], below)
 			}
-			line("_bucket", s.Labels.With("le", "+Inf"), s.Count)
+			line("_bucket", s.Labels, bounds[len(f.Bounds)], s.Count)
 		}
-		line("_sum", s.Labels, s.Value)
-		line("_count", s.Labels, s.Count)
+		line("_sum", s.Labels, "", s.Value)
+		line("_count", s.Labels, "", s.Count)
+		if i == 0 { // The other series are about as long, and growing by steps would take most of the time.
+			dst = slices.Grow(dst, min((len(dst)-start)*len(f.Series)*5/4, 64<<20))
+		}
 	}
 	return dst
 }

@@ -2,6 +2,7 @@ package elffile
 
 import (
 	"debug/elf"
+	"encoding/binary"
 	"iter"
 	"strings"
 
@@ -31,6 +32,13 @@ func (e *File) HasSymbols() bool {
 	return table != nil
 }
 
+// SymbolCount returns how many entries .symtab and the dynamic symbol table have together.
+func (e *File) SymbolCount() int {
+	full, _ := e.symbolsOf(elf.SHT_SYMTAB)
+	dynamic, _ := e.dynamicSymbols()
+	return (len(full) + len(dynamic)) / symbolSize
+}
+
 // Symbols visits the defined symbols of .symtab.
 func (e *File) Symbols() iter.Seq[Symbol] { return definedSymbols(e.symbolsOf(elf.SHT_SYMTAB)) }
 
@@ -42,9 +50,9 @@ func (e *File) DynamicSymbols() iter.Seq[Symbol] { return definedSymbols(e.dynam
 func definedSymbols(table, names []byte) iter.Seq[Symbol] {
 	return func(yield func(Symbol) bool) {
 		pool := string(names)
-		for c := (scan.Cursor{Rest: table}); len(c.Rest) >= symbolSize; {
-			nameAt, info, _, section := c.Fixed(4), c.Fixed(1), c.Fixed(1), c.Fixed(2)
-			s := Symbol{Address: c.Fixed(8), Size: c.Fixed(8), Info: byte(info)}
+		for le, rest := binary.LittleEndian, table; len(rest) >= symbolSize; rest = rest[symbolSize:] {
+			nameAt, section := uint64(le.Uint32(rest)), le.Uint16(rest[6:])
+			s := Symbol{Address: le.Uint64(rest[8:]), Size: le.Uint64(rest[16:]), Info: rest[4]}
 			if elf.SectionIndex(section) == elf.SHN_UNDEF || nameAt >= uint64(len(pool)) {
 				continue
 			}

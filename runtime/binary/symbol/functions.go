@@ -125,6 +125,9 @@ func compareFunctions(f, g Function) int {
 	if f.Address != g.Address {
 		return cmp.Compare(f.Address, g.Address)
 	}
+	if f.global == g.global && f.Symbol == g.Symbol { // Most pairs are one symbol from both tables.
+		return 0
+	}
 	return cmp.Or(aliasRank(f)-aliasRank(g), strings.Compare(f.Symbol, g.Symbol))
 }
 
@@ -144,6 +147,7 @@ func (b *Binary) listFunctions() (all []Function) {
 	// Go's own table survives stripping and spells names as the source does, so it takes
 	// precedence over the symbols.
 	goCode := b.goTable()
+	all = make([]Function, 0, b.fullTable().SymbolCount())
 	for f := range goCode.Functions {
 		all = append(all, Function{Symbol: f.Name(), Address: f.Start, Size: f.End - f.Start, global: true})
 	}

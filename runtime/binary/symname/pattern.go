@@ -11,13 +11,13 @@ import (
 // have wildcards. It may leave out parameters, template arguments and anonymous namespaces.
 type Pattern struct {
 	text    string
-	compact string // without spaces, which people and demanglers place differently
-	word    string // occurs in every symbol that matches, so most are rejected without demangling
+	compact string   // without spaces, which people and demanglers place differently
+	words   []string // occur in every symbol that matches, so most are rejected without demangling
 }
 
 // NewPattern prepares a pattern.
 func NewPattern(text string) Pattern {
-	return Pattern{text: text, compact: literalStars(strings.ReplaceAll(text, " ", "")), word: mangledWord(text)}
+	return Pattern{text: text, compact: literalStars(strings.ReplaceAll(text, " ", "")), words: mangledWords(text)}
 }
 
 // star replaces a * that is part of a name, so that it is not taken for a wildcard.
@@ -53,8 +53,10 @@ func (p Pattern) Matches(symbol string) bool {
 // MatchesSplit is Matches for a caller that has its own way to split off a clone suffix. Since
 // split may be slow, it is called only for the few symbols that pass a quick test.
 func (p Pattern) MatchesSplit(symbol string, split func() (original, suffix string)) bool {
-	if !strings.Contains(symbol, p.word) {
+	if !containsAll(symbol, p.words) {
 		return false
+	} else if p.text == "*" {
+		return true
 	}
 	original, _ := split()
 	switch {

@@ -6,12 +6,14 @@ package symname
 
 import (
 	"regexp"
+	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/ianlancetaylor/demangle"
 
 	"gtr/runtime/binary/internal/guard"
-	"gtr/runtime/internal/wildcard"
+	"gtr/runtime/internal/parallel"
 )
 
 // IsMangled reports whether a symbol looks like a mangled C++ or Rust name.
@@ -27,9 +29,53 @@ func Demangle(symbol string) string {
 
 // WithParameters is like Demangle, but keeps the parameter types, which tell overloads apart.
 func WithParameters(symbol string) string {
-	full, name := demangled(symbol, demangle.NoClones), Demangle(symbol)
+	return withParameters(symbol, Demangle(symbol))
+}
+
+func withParameters(symbol, name string) string {
+	full := demangled(symbol, demangle.NoClones)
 	// A function template demangles with its result type in front, which is cut off here.
 	return full[max(strings.Index(full, name+"("), 0):]
+}
+
+// Distinguish demangles many symbols, on all cores. A name in shown has its parameters if always is
+// set, or if another symbol has the same name with other parameters.
+func Distinguish(symbols []string, always bool) (names, shown []string) {
+	const chunk = 512
+	each := func(do func(i int)) {
+		_ = parallel.For((len(symbols)+chunk-1)/chunk, runtime.GOMAXPROCS(0), func(n int) error {
+			for i := n * chunk; i < min((n+1)*chunk, len(symbols)); i++ {
+				do(i)
+			}
+			return nil
+		})
+	}
+	names, shown = make([]string, len(symbols)), make([]string, len(symbols))
+	each(func(i int) { names[i] = Demangle(symbols[i]) })
+	// first[i] is the first symbol that has the name of symbol i, and stands for all of them.
+	indexes, first := make(map[string]int, len(symbols)), make([]int, len(symbols))
+	shared, overloaded := make([]bool, len(symbols)), make([]bool, len(symbols))
+	for i, name := range names {
+		if j, known := indexes[name]; known {
+			first[i], shared[j] = j, true
+		} else {
+			first[i], indexes[name] = i, i
+		}
+	}
+	each(func(i int) {
+		if always || shared[first[i]] {
+			shown[i] = withParameters(symbols[i], names[i])
+		}
+	})
+	for i, j := range first {
+		overloaded[j] = overloaded[j] || always || shown[i] != shown[j]
+	}
+	for i, j := range first {
+		if !overloaded[j] {
+			shown[i] = names[i]
+		}
+	}
+	return names, shown
 }
 
 func demangled(symbol string, options ...demangle.Option) (name string) {
@@ -54,26 +100,43 @@ func SplitClone(symbol string) (original, suffix string) {
 	return symbol[:len(symbol)-len(suffix)], suffix
 }
 
-// mangledWord returns the longest identifier in a name that must appear unchanged in its
-// mangled form, or "". Mangling abbreviates std:: names and operators, and encodes types and
-// non-ASCII letters.
-func mangledWord(name string) (longest string) {
+// mangledWords returns the identifiers in a name or pattern that must appear unchanged in its mangled
+// form. Mangling abbreviates std:: names and operators, and encodes types and non-ASCII letters.
+func mangledWords(name string) (words []string) {
 	if strings.ContainsAny(name, "<({ ") || strings.Contains(name, "std::") || strings.Contains(name, "operator") {
-		return ""
+		return nil
 	}
 	// Words are also split at dots, because a pattern may leave out the Go type arguments that
 	// come before a dot.
 	for word := range strings.FieldsFuncSeq(name, func(r rune) bool { return r == ':' || r == '.' }) {
-		if word = strings.TrimPrefix(word, "~"); !wildcard.In(word) && len(word) > len(longest) && !strings.ContainsFunc(word, func(r rune) bool { return r > '~' }) {
-			longest = word
+		if at := strings.IndexAny(word, "*?"); at >= 0 {
+			if word = word[:at]; !strings.HasPrefix(name, word) || mayStartInventedName(word) {
+				continue
+			}
+		}
+		if word = strings.TrimPrefix(word, "~"); word != "" && !strings.ContainsFunc(word, func(r rune) bool { return r > '~' }) {
+			words = append(words, word)
 		}
 	}
-	return longest
+	return words
+}
+
+// mayStartInventedName reports whether the start of a pattern may match words that the demangler
+// makes up, as in "non-virtual thunk to f". Spaces do not count in a match.
+func mayStartInventedName(start string) bool {
+	const invented = "std operator TLS VTT construction covariant guard hidden java non reference template thread transaction typeinfo virtual vtable invocation initializer"
+	return slices.ContainsFunc(strings.Fields(invented), func(word string) bool {
+		return strings.HasPrefix(word, start) || strings.HasPrefix(start, word) && !strings.HasPrefix(start, word+"_")
+	})
+}
+
+func containsAll(symbol string, words []string) bool {
+	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(symbol, word) })
 }
 
 // DemanglesTo reports whether a symbol is a mangled form of a name.
 func DemanglesTo(symbol, name string) bool {
-	return IsMangled(symbol) && strings.Contains(symbol, mangledWord(name)) && Demangle(symbol) == name
+	return IsMangled(symbol) && containsAll(symbol, mangledWords(name)) && Demangle(symbol) == name
 }
 
 // LastWord returns the unqualified name of a function or type, without namespaces, classes,

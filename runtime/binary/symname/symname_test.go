@@ -1,6 +1,16 @@
 package symname
 
-import "testing"
+import (
+	"slices"
+	"testing"
+)
+
+func TestOnlyOverloadsShowParameters(t *testing.T) {
+	_, shown := Distinguish([]string{"_Z1fi", "main", "_ZN1AC1Ei", "_Z1fc", "_ZN1AC2Ei"}, false)
+	if want := []string{"f(int)", "main", "A::A", "f(char)", "A::A"}; !slices.Equal(shown, want) {
+		t.Errorf("got %q", shown)
+	}
+}
 
 func TestPatterns(t *testing.T) {
 	const price, template = "_ZN4shop5priceEPKci", "_ZN4shop5twiceIlEET_S1_"
@@ -18,6 +28,12 @@ func TestPatterns(t *testing.T) {
 		{"shop::price(char const *, int)", price, true},
 		{"shop::price(char const*)", price, false},
 		{"shop::price(*)", price, true},
+		{"sh*", price, true},
+		{"shop::pr*", price, true},
+		{"s*", "_ZNSo5flushEv", true},
+		{"oper*", "_Znwm", true},
+		{"non-virtual*", "_ZThn8_N4shop5priceEv", true},
+		{"hid*", "_ZN12_GLOBAL__N_16hiddenEi", true},
 		{"_ZN4shop*", price, true},
 		{"shop::twice", template, true},
 		{"shop::twice<long>", template, true},

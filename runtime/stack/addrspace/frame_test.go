@@ -35,12 +35,12 @@ func TestNames(t *testing.T) {
 		t.Errorf("one file has the numbers %d and %d", entry.Code(), got)
 	}
 	for word, want := range map[object.Frame]string{
-		entry:                            "gtr/runtime/stack/addrspace.New",
-		entry + 5 | object.FrameReturns:  "gtr/runtime/stack/addrspace.New+0x5",
-		entry.Code().Frame(0x10):         "program+0x10",
+		entry:                             "gtr/runtime/stack/addrspace.New",
+		entry + 5 | object.FrameReturns:   "gtr/runtime/stack/addrspace.New+0x5",
+		entry.Code().Frame(0x10):          "program+0x10",
 		adopt(s, path, "00").Frame(0x123): "program+0x123",
-		object.FrameIncomplete:           "[incomplete]",
-		0x7f0000001234:                   "0x7f0000001234",
+		object.FrameIncomplete:            "[incomplete]",
+		0x7f0000001234:                    "0x7f0000001234",
 	} {
 		if got := s.Lookup(word).String(); got != want {
 			t.Errorf("%#x is %s, not %s", word, got, want)

@@ -74,14 +74,19 @@ func (s *Space) learnProbed(sites []*target.Site) {
 
 // learnRunning opens the files that the processes in scope have mapped now.
 func (s *Space) learnRunning() {
-	for _, tid := range mapwatch.Tasks(s.config.target()) {
+	tasks := mapwatch.Tasks(s.config.target())
+	// Tracing the whole system starts before all have been read.
+	if s.config.Scope == object.WholeSystem {
+		tasks = tracee.BusiestFirst(tasks)
+	}
+	for _, tid := range tasks {
 		if s.ctx.Err() != nil {
 			return
 		}
 		if view, _ := mapwatch.ViewOf(tid); view != nil {
 			mappings := view.Mappings()
 			s.mu.Lock()
-			s.changed[tid] = true
+			s.surveyed[tid] = mappings
 			s.learnMappings(tid, view, mappings...)
 			s.mu.Unlock()
 		}
@@ -156,6 +161,7 @@ func (s *Space) noteFrame(frame object.Frame, pid int) {
 	if c == nil || frame.Code() == object.CodeVDSO || !c.mayBeCode(frame.Offset()) {
 		return
 	}
+	s.hurry(c)
 	if _, known := c.places[frame.Offset()]; known {
 		return
 	}

@@ -24,6 +24,7 @@ import (
 
 	"gtr/compiler/object"
 	"gtr/compiler/target"
+	"gtr/runtime/binary/locate"
 	"gtr/runtime/bpf/loader"
 	"gtr/runtime/linux/kernel"
 	"gtr/runtime/linux/mapwatch"
@@ -75,7 +76,9 @@ type Space struct {
 	mapped  map[mappedFile]*code
 	jits    map[*code]bool
 	// changed has the processes that have started or mapped code since the last sweep.
-	changed       map[int]bool
+	changed map[int]bool
+	// surveyed has the mappings that were read at the start, until a sweep takes them over.
+	surveyed      map[int][]locate.Mapping
 	missedReports bool // the kernel has dropped reports since the last sweep
 	newFiles      int  // since the last sweep
 	idle          idleCodes
@@ -92,7 +95,8 @@ func New(config Config) *Space {
 	s := &Space{
 		config: config, nextCode: object.FirstHostCode, perfMapsRoom: perfMapsRoom,
 		codes: map[object.Code]*code{}, held: map[*code]bool{}, byStamp: map[stamp]*code{}, mapped: map[mappedFile]*code{},
-		jits: map[*code]bool{}, changed: map[int]bool{}, unnamed: map[object.Frame]Unnamed{}, sweepNow: make(chan struct{}, 1),
+		jits: map[*code]bool{}, changed: map[int]bool{}, surveyed: map[int][]locate.Mapping{},
+		unnamed: map[object.Frame]Unnamed{}, sweepNow: make(chan struct{}, 1),
 		named: map[object.Frame]Frame{}, sourced: map[object.Frame][]Frame{}, ranges: map[string][]target.CodeRange{},
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())

@@ -94,6 +94,8 @@ func (w sweeper) findUnused() []*code {
 	w.catchUp()
 	changed, missed, users := w.changed, w.missedReports, map[*code]user{}
 	w.changed, w.missedReports, w.newFiles = map[int]bool{}, false, 0
+	maps.Copy(w.processes, w.surveyed)
+	clear(w.surveyed)
 	for c := range w.held {
 		users[c] = c.user
 	}

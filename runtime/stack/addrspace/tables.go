@@ -16,7 +16,25 @@ type tables struct {
 	// separate so that a small file does not wait behind large ones: it often belongs to a
 	// program that has just started and is about to be probed.
 	small, large chan struct{}
-	pending      map[object.Code]chan struct{} // each is closed when its table is stored
+	// urgent is for the files that are on stacks already. On a machine with many processes, hundreds
+	// of files that never run may be ahead of them.
+	urgent  chan struct{}
+	pending map[object.Code]*pendingTable
+}
+
+type pendingTable struct {
+	needed chan struct{} // receives when a stack has needed the table
+	done   chan struct{} // is closed when the table is stored
+}
+
+// hurry lets a file's table go ahead of the others, if it is still waiting.
+func (s *Space) hurry(c *code) {
+	if s.tables != nil && s.tables.pending[c.number] != nil {
+		select {
+		case s.tables.pending[c.number].needed <- struct{}{}:
+		default:
+		}
+	}
 }
 
 const largeCode = 4 << 20
@@ -30,7 +48,7 @@ func (s *Space) wantTables() {
 	}
 	const maxAtOnce = 4
 	slots := min(runtime.GOMAXPROCS(0), maxAtOnce)
-	s.tables = &tables{make(chan struct{}, slots), make(chan struct{}, slots), map[object.Code]chan struct{}{}}
+	s.tables = &tables{make(chan struct{}, slots), make(chan struct{}, slots), make(chan struct{}, slots), map[object.Code]*pendingTable{}}
 	for _, c := range s.codes {
 		s.startTable(c)
 	}
@@ -40,17 +58,23 @@ func (s *Space) startTable(c *code) {
 	if s.tables == nil || c.binary == nil || c.nodes > 0 || s.tables.pending[c.number] != nil {
 		return
 	}
-	slots, done := s.tables.small, make(chan struct{})
+	slots, urgent := s.tables.small, s.tables.urgent
+	table := &pendingTable{needed: make(chan struct{}, 1), done: make(chan struct{})}
 	for _, segment := range c.segments {
 		if segment.Size > largeCode {
 			slots = s.tables.large
 		}
 	}
-	s.tables.pending[c.number] = done
+	s.tables.pending[c.number] = table
 	binary := c.borrow()
 	s.background.Go(func() {
-		defer close(done)
-		slots <- struct{}{}
+		defer close(table.done)
+		select {
+		case slots <- struct{}{}:
+		case <-table.needed:
+			slots = urgent
+			slots <- struct{}{}
+		}
 		defer func() { <-slots }()
 		nodes := 0
 		if s.ctx.Err() == nil {
@@ -88,13 +112,13 @@ func (s *Space) deleteNodes(number object.Code, from, to int) {
 }
 
 func (s *Space) awaitTables() {
-	var pending []chan struct{}
+	var pending []*pendingTable
 	s.mu.Lock()
 	if s.tables != nil {
 		pending = slices.Collect(maps.Values(s.tables.pending))
 	}
 	s.mu.Unlock()
-	for _, done := range pending {
-		<-done
+	for _, table := range pending {
+		<-table.done
 	}
 }

@@ -24,7 +24,7 @@ type partialProbe struct {
 // tracedFields returns the names of the fields at the end of a path into a probe's arguments or into C data. It
 // returns nil for any other path.
 func (r *REPL) tracedFields(entry string, path []string) (names []string) {
-	p := partialProbe{entry: entry, types: r.Live.Kernel.Target().Types}
+	p := partialProbe{entry: entry, types: r.prompt.Types()}
 	if call := lastMatch(`\b(?:probe|span|sample)\s*\(\s*\{?\s*(`+quoted+`|[\w.]+)[^(]*?function\s*\(\s*(\w*)[\s,]*(\w*)`, entry); call != nil {
 		pattern := unquoted(call[1])
 		if pattern == call[1] {

@@ -68,7 +68,7 @@ func assembleProgram(setting object.Setting, program dispatch.Program, name stri
 	return &object.Program{
 		Name: name, Instructions: code.Instructions, Sources: code.Sources,
 		Points: program.Points, RawTracepoint: program.RawTracepoint, Paired: program.Paired, Redundant: program.Redundant,
-		Stages: stages,
+		Probe: program.Probe, Stages: stages,
 	}, code, nil
 }
 

@@ -50,6 +50,7 @@ func values() []Class {
 	return []Class{
 		{"Probe", "A probe's handle, which `probe`, `span` and `sample` return.", "", []Field{
 			method("detach", takes(), "Turns the probe off permanently. What it has counted is kept."),
+			method("run", takes(), "Fires a probe on an `iter:` site again, for each object that is there now. Maps and aggregations have the results when it returns."),
 		}},
 		{"Aggregation", "An aggregation, which `count`, `sum`, `min`, `max`, `avg`, `stats` and `hist` create.", "", []Field{
 			method("add", takes(optional("v", integer)), "In a probe, adds a value. A count takes no value."),

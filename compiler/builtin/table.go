@@ -76,6 +76,7 @@ func tracing() []Builtin {
 			"Returns the value of an enum constant of this kernel, or nil if there is none of that name."),
 		onHost("kernel.constants", takes(required("type", text)).gives(table),
 			"Returns the constants of one of this kernel's enums, as a table that maps names to numbers and numbers to names."),
+		onHost("kernel.page_size", takes().gives(integer), "Returns the size of a page of memory in bytes."),
 		onHost("output.is_json", takes().gives(boolean),
 			"Returns whether results are written as JSON."),
 		onHost("output.stack_file", takes().gives(text+orNil),

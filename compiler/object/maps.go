@@ -154,6 +154,10 @@ const (
 	// ControlAsleep is not 0 while the reader has stopped polling for records. A program that
 	// writes a record then clears it, and writes to the Wakeup ring.
 	ControlAsleep
+	// ControlIteration numbers the runs of iterators, from 1. An exit() in one clears it.
+	ControlIteration
+	// ControlNoWait is not 0 if iterators must go on although their ring is filling up.
+	ControlNoWait
 	ControlSize
 )
 

@@ -62,6 +62,8 @@ type Program struct {
 	// Redundant says that other programs do this one's work if the kernel skips it, so a skip is no
 	// loss.
 	Redundant bool
+	// Probe is, for an iterator, the index of the one probe that it serves.
+	Probe int
 	// Stages has the program's intermediate form at each step of its compilation, if
 	// Setting.KeepStages asked for that.
 	Stages []Stage

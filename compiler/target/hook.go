@@ -19,6 +19,7 @@ const (
 	Uprobe                    // one uprobe or uretprobe, opened as a perf event
 	MultiUprobe               // a multi-uprobe link
 	PerfEvent                 // a sampling perf event
+	Iter                      // a BPF iterator over the kernel's live objects
 	numHooks
 )
 
@@ -42,7 +43,14 @@ const (
 	// SampleContext is a struct bpf_perf_event_data, which starts with the registers of
 	// the code that was interrupted.
 	SampleContext
+	// IterContext is a struct bpf_iter__NAME, which has the object at IterObject. The
+	// verifier gives its pointers types, so a helper reads it.
+	IterContext
 )
+
+// IterObject is the offset in an IterContext of the pointer to the task or socket. That is NULL
+// in one more call after the last object.
+const IterObject = 8
 
 // A hookTraits is a set of the yes-or-no properties of a hook. The method that
 // tests each one explains it.
@@ -82,6 +90,7 @@ func (h Hook) properties() hookProperties {
 		Uprobe:        {RegistersContext, uprobe},
 		MultiUprobe:   {RegistersContext, uprobe | multiLink},
 		PerfEvent:     {SampleContext, trapsOrInterrupts | samples},
+		Iter:          {IterContext, oneSitePerProgram},
 	}[h]
 }
 
@@ -96,6 +105,10 @@ func (h Hook) IsSyscall() bool { return h.Context() == SyscallContext }
 // IsBreakpoint reports whether the hook stops at an instruction and passes the
 // registers as they are there. Kprobes and uprobes do.
 func (h Hook) IsBreakpoint() bool { return h.Context() == RegistersContext }
+
+// Iterates reports whether the hook fires once for each live object when gtr asks for that.
+// Its programs run in one of gtr's own threads, and are about the object's task.
+func (h Hook) Iterates() bool { return h.Context() == IterContext }
 
 // IsKprobe reports whether the hook is a breakpoint in the kernel's code.
 func (h Hook) IsKprobe() bool { return h.IsBreakpoint() && h.InKernelCode() }

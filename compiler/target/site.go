@@ -45,6 +45,10 @@ type Site struct {
 	// the function that calls the tracepoint's users. Func is the tracepoint's name.
 	Iterator bool
 
+	// Owners is set on an iterator over sockets. It is the iterator over open files, which tells
+	// the task that has each socket.
+	Owners *Site
+
 	// Args returns the arguments, in order. It is a function because a wildcard may match thousands
 	// of sites whose types no probe asks for. A return site has no Args of its own, and uses those
 	// of its Entry.

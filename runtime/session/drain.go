@@ -16,7 +16,12 @@ const (
 // drain delivers the events that still wait when the probes are off. The timers that became due
 // before the end of the run take their turns among them.
 func (s *Session) drain() {
-	if s.succeeds(s.config.Source.Quiesce()); s.backlog == nil {
+	s.succeeds(s.config.Source.Quiesce())
+	s.deliverBacklog()
+}
+
+func (s *Session) deliverBacklog() {
+	if s.backlog == nil {
 		return
 	}
 	progress := drainProgress{session: s, next: time.Now().Add(progressDelay)}

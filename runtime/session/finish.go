@@ -53,16 +53,22 @@ func (s *Session) Finish() (int, error) {
 func (s *Session) runLastHandlers() {
 	h := &s.Handlers
 	s.closing = true
+	call := func(last *handler) {
+		// A handler that runs an iterator may cause more events.
+		if s.callHandler(last); s.backlog != nil && s.backlog.Len() > 0 {
+			s.deliverBacklog()
+		}
+	}
 	for _, t := range slices.Clone(h.timers) {
 		if s.began && t.repeats {
-			s.callHandler(&t.handler)
+			call(&t.handler)
 		}
 	}
 	// A handler may add another.
 	for len(h.exits) > 0 {
 		next := h.exits[0]
 		h.exits = h.exits[1:]
-		s.callHandler(next)
+		call(next)
 	}
 }
 

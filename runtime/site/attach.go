@@ -32,6 +32,7 @@ func mechanismOf(hook target.Hook) mechanism {
 		target.Uprobe:        {ebpf.Kprobe, nil, (*attacher).attachUser},
 		target.MultiUprobe:   {ebpf.Kprobe, prepareMultiUprobe, (*attacher).attachUser},
 		target.PerfEvent:     {ebpf.PerfEvent, nil, (*attacher).attachSamplers},
+		target.Iter:          {ebpf.Tracing, prepareIter, eachPoint((*attacher).linkIter)},
 	}[hook]
 }
 

@@ -38,6 +38,7 @@ func (s *Sites) Report() []Finding {
 		{"rawtracepoint", verdict(noTypes, s.rawTracepointFinding())},
 		{"uprobe, usdt", s.userFinding()},
 		{"interval", "yes"},
+		{"iter", verdict(noTypes, strings.Join(s.presentIters(), ", "))},
 	}
 	return slices.Concat(findings, perfFindings(), s.functionFindings(), s.silentLosses())
 }

@@ -167,6 +167,7 @@ func kinds() []kind {
 		{name: "uprobe", form: "uprobe:FILE:FUNC, uprobe:FILE:FUNC+OFFSET, uprobe:FILE:0xADDRESS or uprobe:FILE:SRC.c:LINE", allowsSpan: true, resolve: (*Sites).uprobes},
 		{name: "uretprobe", form: "uretprobe:FILE:FUNC", entryKind: "uprobe", resolve: (*Sites).uprobes},
 		{name: "usdt", form: "usdt:FILE:PROVIDER:NAME", resolve: (*Sites).usdtProbes},
+		{name: "iter", form: "iter:OBJECT, with one of " + strings.Join(iterNames(), ", "), resolve: (*Sites).iters},
 		{name: "interval", form: "interval:s:N, interval:ms:N or interval:us:N", resolve: (*Sites).interval},
 	}, perfKinds()...)
 }

@@ -11,15 +11,7 @@ local mappings = {}
 --- changes are at the list's end.
 ---@alias mappings.List mappings.Range[]
 
-local function read_page_size()
-  local file <close> = assert(io.open("/proc/self/smaps"))
-  for line in file:lines() do
-    local kilobytes = line:match("^KernelPageSize: *(%d+)")
-    if kilobytes then return tonumber(kilobytes) * 1024 end
-  end
-end
-
-local PAGE = read_page_size()
+local PAGE = kernel.page_size()
 
 --- Returns the end of a range. The kernel maps and unmaps whole pages.
 local function end_of(from, bytes) return from + (bytes + PAGE - 1) // PAGE * PAGE end

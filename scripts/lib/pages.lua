@@ -4,19 +4,8 @@ local files = require("files")
 
 local pages = {}
 
-local function page_size()
-  local AT_PAGESZ = 6
-  local file = assert(io.open("/proc/self/auxv", "rb"))
-  local vector = file:read("a")
-  file:close()
-  for at = 1, #vector, 16 do
-    local kind, size = string.unpack("jj", vector, at)
-    if kind == AT_PAGESZ then return size end
-  end
-end
-
 --- The size of a page in bytes.
-pages.SIZE = page_size()
+pages.SIZE = kernel.page_size()
 
 local IS_LARGE = 1 << kernel.constants("enum pageflags").PG_head
 local VM_EXEC, VM_SHARED, VM_RAND_READ = 0x4, 0x8, 0x10000

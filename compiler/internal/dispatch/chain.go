@@ -115,11 +115,7 @@ func (p *program) runChain(c *chain, site func() *ssa.Value) {
 	if c.savesSyscall {
 		p.saveSyscall(site())
 	}
-	p.Claim(p.CounterAddress(object.Counter{
-		Cause:  object.Skipped,
-		What:   "too many firings were under way at once on one CPU",
-		Remedy: "probe fewer of the functions that interrupts run",
-	}))
+	p.claimScratch()
 	for i, s := range c.steps {
 		next := p.NewBlock()
 		off := p.Not(p.Load(p.Global(p.Status(), object.SwitchOffset(s.probe)), 0, 8))
@@ -130,17 +126,30 @@ func (p *program) runChain(c *chain, site func() *ssa.Value) {
 		if p.isScoped(s) && !p.scopeChecked {
 			p.JumpIfOutsideScope(next)
 		}
-		p.Site, p.Probe = site, s.probe
-		if p.Costs {
-			p.runTimed(s, c.sites[0], next)
-		} else {
-			p.runStep(s, c.sites[0])
-		}
-		p.Start(next)
+		p.Site = site
+		p.runProbe(s, c.sites[0], next)
 	}
 	p.Probe = lower.NoProbe
 	p.Release()
 	p.Jump(p.end)
+}
+
+func (p *program) claimScratch() {
+	p.Claim(p.CounterAddress(object.Counter{
+		Cause:  object.Skipped,
+		What:   "too many firings were under way at once on one CPU",
+		Remedy: "probe fewer of the functions that interrupts run",
+	}))
+}
+
+// runProbe builds a step, with the count of its cost if that is wanted, and then starts the block next.
+func (p *program) runProbe(s step, site *target.Site, next *ssa.Block) {
+	if p.Probe = s.probe; p.Costs {
+		p.runTimed(s, site, next)
+	} else {
+		p.runStep(s, site)
+	}
+	p.Start(next)
 }
 
 func (p *program) runStep(s step, site *target.Site) {

@@ -27,6 +27,7 @@ type Program struct {
 	RawTracepoint string
 	Paired        bool
 	Redundant     bool
+	Probe         int
 	// Result is the value that the program returns on every path.
 	Result int64
 }
@@ -91,6 +92,7 @@ type builder struct {
 	// countsCompat says that some dispatcher already counts the 32-bit calls that cannot be traced.
 	countsCompat bool
 	loopMarks    *object.Map
+	owners       map[int]*object.Map // by probe
 }
 
 // Build returns the programs for a batch of probes.
@@ -98,7 +100,10 @@ type builder struct {
 // With lateTimers, a timer firing that the kernel has dropped is run late where that is possible.
 // Without it, the firing is counted as skipped, which takes far less code.
 func Build(unit *lower.Unit, probes []*capture.Probe, checked *sema.Result, lateTimers bool) (programs []Program) {
-	b := &builder{Unit: unit, probes: probes, calls: map[int]callStore{}, timeline: map[int]*object.Record{}, usesDuration: map[int]bool{}}
+	b := &builder{
+		Unit: unit, probes: probes,
+		calls: map[int]callStore{}, timeline: map[int]*object.Record{}, usesDuration: map[int]bool{}, owners: map[int]*object.Map{},
+	}
 	var entries, returns []*chain
 	var userReturns []Program
 	chains := mergeAlike(joinSessions(b.preferUretprobes(b.plan(checked))))
@@ -106,6 +111,8 @@ func Build(unit *lower.Unit, probes []*capture.Probe, checked *sema.Result, late
 		switch site := c.sites[0]; {
 		case site.Hook.InUserCode() && site.Entry != nil:
 			userReturns = append(userReturns, b.attached(c, nil))
+		case site.Hook.Iterates():
+			programs = append(programs, b.iterators(c)...)
 		case site.Timer:
 			programs = append(programs, b.timed(c, lateTimers)...)
 		case c.returns != nil:

@@ -100,6 +100,20 @@ func (p *Program) write(to, time *ssa.Value, r *packedRecord) {
 	}
 }
 
+func (p *Program) ownRing(missing *ssa.Block) *ssa.Value {
+	return p.LookupMap(p.Map(p.rings()), p.Immediate(ssa.OpUMod, p.cpu(), int64(p.Rings)), missing)
+}
+
+// RingIsHalfFull returns 1 if at least half of this CPU's ring is unread.
+func (p *Program) RingIsHalfFull() *ssa.Value {
+	missing, done := p.NewBlock(), p.NewScalarBlock(1)
+	unread := p.Call(asm.FnRingbufQuery, p.ownRing(missing), p.Const(availableData))
+	p.Jump(done, p.Binary(ssa.OpULe, p.Const(int64(p.RingSize/2)), unread))
+	p.Start(missing)
+	p.Start(done, p.Const(0))
+	return done.Params[0]
+}
+
 func (p *Program) countFullBuffer() {
 	p.Count(p.loss(object.Events, "the buffer was full", "make it larger with --buffer, filter in the probe, or count in place of printing"))
 }
@@ -145,7 +159,7 @@ func (p *Program) emit(record *object.Record, fields value) {
 	// hides all that come after it.
 	defer p.beginUpdate()()
 	full, done := p.NewBlock(), p.NewBlock()
-	ring := p.LookupMap(p.Map(p.rings()), p.Immediate(ssa.OpUMod, p.cpu(), int64(p.Rings)), full)
+	ring := p.ownRing(full)
 	if r.buffers == nil {
 		to := p.Find(ssa.MapValue, asm.FnRingbufReserve, []*ssa.Value{ring, r.size, p.Const(0)}, full)
 		p.write(to, p.Now(), r)
@@ -199,5 +213,8 @@ func (p *Program) exit(status []value) {
 		p.CompareExchange(control, object.ControlStatus, p.Const(0), p.Immediate(ssa.OpAdd, p.Immediate(ssa.OpAnd, status[0].word, statusMask), 1))
 	}
 	p.CompareExchange(control, object.ControlStopped, p.Const(0), p.Const(object.ControlExited))
+	if p.Hook.Iterates() {
+		p.Store(control, object.ControlIteration, types.WordSize, p.Const(0))
+	}
 	p.wakeReader()
 }

@@ -26,7 +26,9 @@ type Program struct {
 	// Site gives the id of the site for which code is being built.
 	Site func() *ssa.Value
 
-	pid, tid *ssa.Value // found by Identify, in a nested pid namespace
+	// subject, if it is set, is the task that takes the place of the current one.
+	subject  *ssa.Value
+	pid, tid *ssa.Value // found by Identify in a nested pid namespace, or by IdentifyAs
 }
 
 // NewProgram starts a program for a hook.
@@ -155,4 +157,9 @@ func (p *Program) fromTrampoline(helper asm.BuiltinFunc, index ...*ssa.Value) *s
 }
 
 // ContextWord reads 64 bits of the context.
-func (p *Program) ContextWord(offset int64) *ssa.Value { return p.Load(p.Context(), int(offset), 8) }
+func (p *Program) ContextWord(offset int64) *ssa.Value {
+	if p.Hook.Iterates() {
+		return p.Peek(ssa.KernelSpace, p.Address(p.Context()), offset, 8)
+	}
+	return p.Load(p.Context(), int(offset), 8)
+}

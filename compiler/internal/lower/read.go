@@ -11,12 +11,15 @@ import (
 	"gtr/compiler/types"
 )
 
-func spaceOf(n *sema.Node) ssa.Space {
+func (p *Program) spaceOf(n *sema.Node) ssa.Space {
+	if p.Hook.Iterates() { // the only user memory here is gtr's own
+		return ssa.KernelSpace
+	}
 	return [...]ssa.Space{sema.KernelSpace: ssa.KernelSpace, sema.UserSpace: ssa.UserSpace, sema.EitherSpace: ssa.EitherSpace}[n.Space]
 }
 
 func (f *function) read(n *sema.Node) value {
-	address, space, t := f.word(n, 0), spaceOf(n), n.Type
+	address, space, t := f.word(n, 0), f.spaceOf(n), n.Type
 	switch n.Op {
 	case sema.OpPeek:
 		return f.wordValue(t, f.Peek(space, address, n.Int, n.Size))

@@ -121,6 +121,11 @@ func (p *Program) inInterrupt() *ssa.Value {
 	return inside
 }
 
+// TaskInScope returns 1 if a task is in scope.
+func (p *Program) TaskInScope(task *ssa.Value) *ssa.Value {
+	return p.traced(p.wordValue(types.VoidPointer(), task))
+}
+
 // traced returns 1 if a task, or the thread with an id, is in scope.
 func (p *Program) traced(thread value) *ssa.Value {
 	id := thread.word

@@ -16,12 +16,22 @@ import (
 func (f *function) kernelStackOp(n *sema.Node) value {
 	t, whole := n.Type, n.Int == 1
 	switch {
+	case f.Hook.Iterates():
+		return f.iteratedStack(t)
 	case len(n.Args) > 0:
 		return f.stackWithCaller(t, whole, f.word(n, 0))
 	case !whole && (n.Ranges != nil || f.Hook.Context() == target.TrampolineContext):
 		return f.stackFromSite(t, n.Ranges)
 	}
 	return f.kernelStack(t, whole)
+}
+
+// iteratedStack returns the kernel stack of an iterator's task. A task that has ended has none.
+func (p *Program) iteratedStack(t types.Type) value {
+	slot, done := p.Zeroed(t.Cap), p.NewScalarBlock(1)
+	task := p.FindInContext(target.IterObject, done, p.Const(0))
+	p.Start(done, p.Call(asm.FnGetTaskStack, task, slot, p.Const(int64(t.Cap)), p.Const(0)))
+	return p.buffer(t, slot, p.notNegative(done.Params[0]), p.Const(0))
 }
 
 // stackWithCaller returns a kernel stack with caller inserted as its second frame.

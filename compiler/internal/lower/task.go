@@ -57,12 +57,20 @@ func (p *Program) Container(member *ssa.Value, typ string, path ...string) *ssa.
 }
 
 // Task returns the address of the current task.
-func (p *Program) Task() *ssa.Value { return p.Query(asm.FnGetCurrentTask) }
+func (p *Program) Task() *ssa.Value {
+	if p.subject != nil {
+		return p.subject
+	}
+	return p.Query(asm.FnGetCurrentTask)
+}
 
 // OwnInteger reads a field of the current task that is no pointer.
 func (p *Program) OwnInteger(path ...string) *ssa.Value {
-	offset, size := p.layout("task_struct", path...)
-	if p.Kernel.KnowsTypes {
+	return p.ownWord(p.layout("task_struct", path...))
+}
+
+func (p *Program) ownWord(offset int64, size int) *ssa.Value {
+	if p.Kernel.KnowsTypes && p.subject == nil {
 		return p.TypedField(ssa.CurrentTask, offset, size)
 	}
 	return p.Peek(ssa.KernelSpace, p.Task(), offset, size)
@@ -92,6 +100,12 @@ func (p *Program) Identify() {
 	}
 }
 
+// IdentifyAs is Identify for a program that is about another task than the one it runs in. That
+// task, which may be 0, counts as the current one from here on.
+func (p *Program) IdentifyAs(task *ssa.Value) {
+	p.subject, p.pid, p.tid = task, p.taskID(sema.OpPID, task), p.ThreadID(task)
+}
+
 // PID returns the current process's id in gtr's pid namespace, or 0.
 func (p *Program) PID() *ssa.Value {
 	if p.pid != nil {
@@ -115,6 +129,9 @@ func (p *Program) TID() *ssa.Value {
 }
 
 func (p *Program) currentID(op sema.Op) *ssa.Value {
+	if p.subject != nil {
+		return p.taskID(op, p.subject)
+	}
 	switch op {
 	case sema.OpPID:
 		return p.PID()
@@ -179,9 +196,10 @@ const ones, highs = 0x0101010101010101, ^0x7f7f7f7f7f7f7f7f
 // writeComm stores the current task's command name, and returns its length.
 func (p *Program) writeComm(to memoryRef) *ssa.Value {
 	read := func(i int) *ssa.Value { return p.Load(to.base, to.offset+i, types.WordSize) }
-	if p.avoidsHelpers() {
+	byFields := p.avoidsHelpers() || p.subject != nil
+	if byFields {
 		offset, _ := p.layout("task_struct", "comm")
-		read = func(i int) *ssa.Value { return p.TypedField(ssa.CurrentTask, offset+int64(i), types.WordSize) }
+		read = func(i int) *ssa.Value { return p.ownWord(offset+int64(i), types.WordSize) }
 	} else {
 		p.zero(to, object.CommSize) // on 6.1 the helper does not pad
 		p.Call(asm.FnGetCurrentComm, p.pointer(to), p.Const(object.CommSize))
@@ -191,7 +209,7 @@ func (p *Program) writeComm(to memoryRef) *ssa.Value {
 		word := read(i)
 		// Old bytes may follow the NUL while another thread renames this one.
 		name := p.Binary(ssa.OpAnd, unended, p.beforeNUL(word))
-		if p.avoidsHelpers() {
+		if byFields {
 			p.Store(to.base, to.offset+i, types.WordSize, p.Binary(ssa.OpAnd, word, name))
 		}
 		unended, marks = p.sign(name), p.Binary(ssa.OpAdd, marks, p.Immediate(ssa.OpAnd, p.Immediate(ssa.OpShr, name, 7), ones))

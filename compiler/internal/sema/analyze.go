@@ -172,5 +172,10 @@ func (b *batch) checkProbe(probe *capture.Probe) *outcome {
 			anywhere = &all[i]
 		}
 	}
+	for i, site := range probe.Sites {
+		if site.Hook.Iterates() && found.problem == nil {
+			found.problem = attempt(func() { checkAtIterator(site, all[i].Func) })
+		}
+	}
 	return found
 }

@@ -90,7 +90,15 @@ func (b *Builder) Return(result int64) { b.end(Exit{Kind: Return, Args: []*Value
 // Find calls a helper that returns a pointer of type t, or NULL. On NULL it jumps to missing, with
 // args.
 func (b *Builder) Find(t Type, helper asm.BuiltinFunc, helperArgs []*Value, missing *Block, args ...*Value) *Value {
-	nullable := b.add(Value{Op: OpCall, Type: Nullable, Helper: helper, Args: helperArgs})
+	return b.unlessNull(t, b.add(Value{Op: OpCall, Type: Nullable, Helper: helper, Args: helperArgs}), missing, args)
+}
+
+// FindInContext is Find for a pointer in the context, whose type the verifier knows.
+func (b *Builder) FindInContext(offset int64, missing *Block, args ...*Value) *Value {
+	return b.unlessNull(Typed, b.add(Value{Op: OpLoad, Type: Nullable, Args: []*Value{b.Context()}, Int: offset, Size: 8}), missing, args)
+}
+
+func (b *Builder) unlessNull(t Type, nullable *Value, missing *Block, args []*Value) *Value {
 	found := b.NewBlock()
 	b.end(Exit{Kind: NullCheck, Args: []*Value{nullable}, Edges: []Edge{{To: found}, {missing, slices.Clone(args)}}})
 	b.Start(found)

@@ -181,7 +181,7 @@ func (op Op) isComparison() bool { return OpEq <= op && op <= OpULe }
 func (op Op) callsHelper() bool { return op == OpQuery || op == OpCall || op == OpRetry }
 
 func (v *Value) isPure() bool {
-	return v.Op.info().flags&pure != 0 || v.Op == OpLoad && v.Args[0].Type == Context
+	return v.Op.info().flags&pure != 0 || v.Op == OpLoad && v.Args[0].Type == Context && v.Type != Nullable
 }
 
 // negate returns the comparison that holds when x op y does not.

@@ -14,6 +14,8 @@ type handle struct {
 	number int // from 1
 	name   string
 	detach func()
+	// iterate is nil unless the probe has an iter: site.
+	iterate func(*lua.LState)
 }
 
 func (h handle) String() string {
@@ -24,12 +26,22 @@ func (h handle) String() string {
 }
 
 func (t *Tracer) handleClass() *lua.LTable {
-	return classWithMethods(t, "probe", handle.String, functions{"detach": func(L *lua.LState) int {
-		if h := checkSelf[handle](L, "probe"); h.number != 0 {
-			h.detach()
-		}
-		return 0
-	}})
+	return classWithMethods(t, "probe", handle.String, functions{
+		"detach": func(L *lua.LState) int {
+			if h := checkSelf[handle](L, "probe"); h.number != 0 {
+				h.detach()
+			}
+			return 0
+		},
+		"run": func(L *lua.LState) int {
+			if h := checkSelf[handle](L, "probe"); h.iterate != nil {
+				h.iterate(L)
+			} else if h.number != 0 {
+				fail(L, callError("%s has no iter: site, so it cannot be run", h).WithHint("it fires by itself"))
+			}
+			return 0
+		},
+	})
 }
 
 func (t *Tracer) listProbes(L *lua.LState) int {

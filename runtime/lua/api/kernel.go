@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"os"
 
 	"github.com/cilium/ebpf/btf"
 	lua "github.com/yuin/gopher-lua"
@@ -16,6 +17,7 @@ import (
 func (t *Tracer) kernelFunctions() functions {
 	return functions{
 		"kernel.constants": t.constants,
+		"kernel.page_size": returning(vm.Int(int64(os.Getpagesize()))),
 		"kernel.has_field": t.hasField,
 		"kernel.enum":      t.enum,
 		"sizeof":           t.sizeof,

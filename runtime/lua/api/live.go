@@ -68,6 +68,9 @@ func (b *liveBackend) declare(L *lua.LState, d *declaration) handle {
 		fail(L, badArgument(L, 3, "the option unpaired is only for system calls"))
 	}
 	probe.Declared, probe.Variables = b.declared, b.source.Sites.Variables()
+	if d.sample != nil && slices.ContainsFunc(sites, func(site *target.Site) bool { return site.Hook.Iterates() }) {
+		fail(L, badArgument(L, 1, "an iterator cannot take perf samples").WithHint("use probe()"))
+	}
 	if d.scope == "" {
 		b.warnIfForeign(probe.At, sites)
 	}
@@ -81,7 +84,17 @@ func (b *liveBackend) declare(L *lua.LState, d *declaration) handle {
 }
 
 func (b *liveBackend) handleOf(probe *live.Probe) handle {
-	return handle{number: probe.Number, name: probe.String(), detach: func() { b.source.Probes.Detach(probe) }}
+	h := handle{number: probe.Number, name: probe.String(), detach: func() { b.source.Probes.Detach(probe) }}
+	if probe.Iterates() {
+		h.iterate = func(L *lua.LState) {
+			if !probe.IsOn() {
+				fail(L, callError("%s is not attached", h).
+					WithHint("a probe is attached when the code that declares it has returned, and runs once then; its results are there in on_start"))
+			}
+			check(L, b.source.Iterate(probe))
+		}
+	}
+	return h
 }
 
 func (b *liveBackend) handles() (all []handle) {

@@ -26,6 +26,8 @@ func (l link) points() []object.Point {
 	return l.program.Points
 }
 
+func (l link) iterates() bool { return len(l.points()) > 0 && l.points()[0].Site.Hook.Iterates() }
+
 func (in *installer) attach(b *batch, stopped <-chan struct{}) error {
 	skips, total := newSkips(b.probes), 0
 	for i, program := range b.loaded.Object.Programs {
@@ -69,8 +71,10 @@ func (in *installer) attachPrograms(b *batch, progress *output.Progress, options
 		if err != nil {
 			return err
 		}
-		if b.links = append(b.links, link{links, program}); len(program.Points) > 0 {
-			in.halter.add(link{links, program})
+		// The last handlers may still run an iterator, which costs nothing meanwhile.
+		made := link{links, program}
+		if b.links = append(b.links, made); len(program.Points) > 0 && !made.iterates() {
+			in.halter.add(made)
 		}
 	}
 	return nil

@@ -98,6 +98,15 @@ func (q *queue) finish(haltedAt int64) {
 	}
 }
 
+// catchUp has the records that are in the rings now moved to the queue, at once if the run has ended.
+func (q *queue) catchUp() {
+	if c := q.collector.Load(); c != nil && q.endedAt != session.Never {
+		c.Finish()
+	} else if c != nil {
+		c.Await(q.Clock.Now())
+	}
+}
+
 var errNoMemory = errors.New("cannot allocate memory for the remaining events")
 
 // read delivers the events before nextTimer, and returns how soon it wants to be called again.

@@ -14,7 +14,7 @@ import (
 
 // Announce tells the user what is being traced, if anything is.
 func (s *Source) Announce() {
-	if !s.IsTracing() {
+	if !s.awaitsFirings() {
 		return
 	}
 	t := s.Target

@@ -55,6 +55,8 @@ type Probes struct {
 	transaction *Transaction
 	// ending says that the run is over, and that all probes will be detached shortly.
 	ending bool
+	// iterations counts the runs of iterators.
+	iterations uint64
 }
 
 // Resolve finds the sites of a pattern, and tells the user of any that it had to leave out.
@@ -146,7 +148,13 @@ func (p *Probes) commit(stopped <-chan struct{}) error {
 	p.modules.add(obj)
 	p.warnOfUncountedDrops()
 	p.addBatch(b)
-	return b.switchOn()
+	err = b.switchOn()
+	for _, probe := range b.probes {
+		if err == nil && !in.probeExited() {
+			err = p.iterate(probe)
+		}
+	}
+	return err
 }
 
 func (p *Probes) addBatch(b *batch) {
@@ -210,6 +218,8 @@ func (b *batch) idleLinks() []link {
 	return slices.DeleteFunc(slices.Clone(b.links), func(l link) bool {
 		if l.points() == nil {
 			return anyOn
+		} else if l.iterates() {
+			return b.probes[l.program.Probe].IsOn()
 		}
 		return slices.ContainsFunc(l.points(), func(point object.Point) bool { return wanted[entryOf(point.Site)] })
 	})

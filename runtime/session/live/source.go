@@ -200,7 +200,7 @@ func (s *Source) IsTracing() bool {
 
 // Read delivers events from the queue.
 func (s *Source) Read(nextTimer int64, deliver func(*event.Event) bool) (time.Duration, error) {
-	isIdle := nextTimer == session.Never && s.Target.Command == nil && !s.Interactive && !s.IsTracing()
+	isIdle := nextTimer == session.Never && s.Target.Command == nil && !s.Interactive && !s.awaitsFirings()
 	if !s.Probes.ending && (isIdle || s.probeExited()) {
 		return 0, io.EOF
 	}

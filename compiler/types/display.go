@@ -1,6 +1,7 @@
 package types
 
 import (
+	"math/bits"
 	"slices"
 	"strconv"
 
@@ -59,8 +60,23 @@ func NamesOf(t btf.Type) *Names {
 	for _, constant := range enum.Values {
 		names.Items = append(names.Items, Name{Extend(constant.Value, 8*int(enum.Size), signed), constant.Name})
 	}
-	names.Zero = names.ofValue(0)
+	if names.Zero = names.ofValue(0); areFlags(names.Items) {
+		names.Flags, names.Separator = true, "|"
+	}
 	return names
+}
+
+// areFlags reports whether an enum's constants are single bits that are meant to be combined. Two
+// would not show that, since an enum that merely counts starts with 1 and 2 as well.
+func areFlags(items []Name) bool {
+	seen := int64(0)
+	for _, item := range items {
+		if item.Value&(item.Value-1) != 0 {
+			return false
+		}
+		seen |= item.Value
+	}
+	return bits.OnesCount64(uint64(seen)) > 2
 }
 
 // Extend widens the low width bits of a word to 64.
@@ -91,13 +107,13 @@ func (n *Names) Covers(value int64) bool {
 // without one in hexadecimal.
 func (n *Names) Of(value int64) (text string) {
 	for ; n != nil; n = n.Then {
-		switch bits := value & n.Mask; {
-		case bits == 0:
+		switch own := value & n.Mask; {
+		case own == 0:
 			text += n.Zero
 		case n.Flags:
-			text += n.Before + n.ofFlags(bits)
+			text += n.Before + n.ofFlags(own)
 		default:
-			text += n.Before + n.ofValue(bits)
+			text += n.Before + n.ofValue(own)
 		}
 	}
 	return text

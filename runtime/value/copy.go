@@ -93,8 +93,8 @@ func integerValue(form *types.Form, n int64) capture.Value {
 		return capture.Bool(n != 0)
 	}
 	if form.Names != nil {
-		if name, found := form.Names.Find(n); found {
-			return capture.String(name)
+		if _, isNamed := form.Names.Find(n); isNamed || form.Names.Flags && n != 0 {
+			return capture.String(form.Names.Of(n))
 		}
 	}
 	return capture.Int(n)

@@ -7,6 +7,7 @@ import (
 
 	"gtr/compiler/builtin"
 	"gtr/compiler/capture"
+	"gtr/compiler/target"
 	"gtr/compiler/types"
 	"gtr/dsl/diag"
 )
@@ -93,6 +94,12 @@ func (r *reader) load(place cPlace, typ btf.Type, at diag.Span) value {
 	case *btf.Float:
 		if !types.IsFloat(typ) {
 			return unreadableType(typ)
+		}
+		if place.address == nil && place.loc.Kind == target.InPieces {
+			// This is no failure yet, so that print(args) can still show the rest of the struct.
+			if _, found := pieceAt(place.loc, place.offset, 1); !found {
+				return unusable{problem: "a probe cannot read a float that is passed in a floating-point register"}
+			}
 		}
 		return r.floatValue(place, int(underlying.Size), at)
 	case *btf.Array:

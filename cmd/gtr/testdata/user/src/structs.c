@@ -54,6 +54,13 @@ float floats[] = {0, -0.0f, 1.5f, -1.5f, 0.1f, 1e-45f, 1e-40f, 1.17549435e-38f, 
 
 __attribute__((noipa)) void visit(struct order *order) { (void)order; }
 __attribute__((noipa)) void weigh(float *f, double *d) { (void)f, (void)d; }
+struct parcel {
+	struct {
+		long id;
+		double weight;
+	} inner;
+};
+__attribute__((noipa)) void send_parcel(struct parcel parcel) { (void)parcel; }
 __attribute__((noipa)) void done(void) {}
 
 int main(void) {
@@ -71,6 +78,7 @@ int main(void) {
 		.huge = (__int128)0x1234 << 80,
 	};
 	visit(root);
+	send_parcel((struct parcel){{6, 0.5}});
 	for (unsigned i = 0; i < sizeof floats / sizeof *floats; i++) {
 		double same = floats[i];
 		weigh(&floats[i], &same);

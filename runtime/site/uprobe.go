@@ -64,34 +64,32 @@ type userFunction struct {
 // functions returns each piece of code that a pattern names, once.
 func (f *userFinder) functions(pattern string) (found []userFunction) {
 	matched := withoutGoWrappers(f.program.Binary, f.program.Matching(pattern))
-	overloads := map[string]string{}
-	isOverloaded := map[string]bool{}
-	seen := map[uint64]bool{}
-	for _, named := range matched {
+	var symbols []string
+	matched = slices.DeleteFunc(matched, func(named symbol.Function) bool {
 		original, suffix := f.program.SplitClone(named)
 		// These run as part of a call that has begun elsewhere.
 		isPart := strings.Contains(suffix, ".cold") || strings.Contains(suffix, ".part")
 		if isPart && !strings.HasSuffix(pattern, suffix) {
-			continue
-		} else if isPart {
-			original = named.Symbol
+			return true
 		}
-		source, full := symname.Demangle(original), symname.WithParameters(original)
-		overloads[source] = cmp.Or(overloads[source], full)
-		isOverloaded[source] = isOverloaded[source] || overloads[source] != full
+		symbols = append(symbols, choose(isPart, named.Symbol, original))
+		return false
+	})
+	sources, shown := symname.Distinguish(symbols, strings.Contains(pattern, "("))
+	found = make([]userFunction, 0, len(matched))
+	seen := map[uint64]bool{}
+	for i, named := range matched {
 		choices := f.program.Choices(named)
 		if len(choices) == 0 {
-			f.skip(source, "it is an IFUNC, and gtr cannot tell which functions it chooses from")
+			f.skip(sources[i], "it is an IFUNC, and gtr cannot tell which functions it chooses from")
 		}
 		for _, choice := range choices {
-			if !seen[choice.Address] || f.listing {
-				seen[choice.Address], found = true, append(found, userFunction{choice, source, full, named.Indirect})
+			if !seen[choice.Address] {
+				found = append(found, userFunction{choice, sources[i], shown[i], named.Indirect})
 			}
-		}
-	}
-	for i, fn := range found {
-		if !isOverloaded[fn.source] && !strings.Contains(pattern, "(") {
-			found[i].shown = fn.source
+			if !f.listing {
+				seen[choice.Address] = true
+			}
 		}
 	}
 	return found
@@ -134,7 +132,7 @@ func (f *userFinder) addFunction(fn userFunction, isWild bool) {
 		site.Func, site.Attach.Offsets = fn.source, f.offsets(probed)
 		site.Code = target.CodeInfo{AtEntry: true, Go: b.IsGo(probed) && !b.IsGoAssembly(probed)}
 		site.Args = func() []target.Arg { return signature().Args }
-		pair(site, f.siteName(f.kind.exit(), fn.shown), func() target.Arg { return signature().Result })
+		pair(site, f.siteName("uretprobe", fn.shown), func() target.Arg { return signature().Result })
 		f.placeLoop(site, func() (probepoint.Loop, error) { return probepoint.FindLoop(b, fn.Function, probed) })
 		// placeReturn finds the return's offsets later, and only if a probe needs them.
 		site.Return.Attach.Offsets = nil

@@ -71,3 +71,18 @@ func TestSamplesThatAppearWithinTheSlackArriveWholeAndInOrder(t *testing.T) {
 		}
 	}
 }
+
+func TestForeignRecordsKeepTheirSource(t *testing.T) {
+	const source = Source(3)
+	r := memoryOutput()
+	r.source = source
+	writeSample(r, unix.PERF_RECORD_SAMPLE, 1, 0)
+	m, got := &merger{rings: []*ring{r}}, Own
+	m.merge(m.scan(1), func(record Record) bool {
+		got = record.Source()
+		return true
+	})
+	if got != source {
+		t.Errorf("the record's source is %d", got)
+	}
+}

@@ -29,7 +29,7 @@ const Own Source = 0
 
 // foreignBatch is the batch number in a header that the reader added. The schema field then
 // holds the Source.
-const foreignBatch = 1<<32 - 1
+const foreignBatch = 1<<31 - 1
 
 // Source returns who wrote the record. A record that is not Own has no batch, schema or site.
 // If it came from a ring buffer, it has no CPU or thread either, and its time is when the

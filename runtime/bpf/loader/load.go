@@ -65,12 +65,20 @@ func (p *Pool) Load(obj *object.Object, options Options) (*Loaded, error) {
 	return l, nil
 }
 
+// loadPrograms starts with the largest, so that the verifier is not left working on one of those
+// alone at the end.
 func (l *Loaded) loadPrograms(options Options) {
-	_ = parallel.For(len(l.Programs), runtime.GOMAXPROCS(0), func(i int) error {
+	programs, order := l.Object.Programs, make([]int, len(l.Programs))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(i, j int) int { return len(programs[j].Instructions) - len(programs[i].Instructions) })
+	_ = parallel.For(len(order), runtime.GOMAXPROCS(0), func(turn int) error {
+		i := order[turn]
 		select {
 		case <-options.Stop:
 		default:
-			l.Programs[i].Handle, l.Programs[i].Err = l.loadProgram(l.Object.Programs[i], options)
+			l.Programs[i].Handle, l.Programs[i].Err = l.loadProgram(programs[i], options)
 			if options.Progress != nil {
 				options.Progress()
 			}

@@ -1,6 +1,7 @@
 package sysdecode
 
 import (
+	"fmt"
 	"math"
 	"path"
 	"slices"
@@ -51,9 +52,18 @@ func (a *abi) execPath() kind {
 	k := a.in(cString())
 	show := k.show
 	k.show = func(w *writer, b string) {
-		if own := w.entry.find(target.PieceOfString, integer(b, a.word)); own != nil && !own.truncated || !w.string(w.programName()) {
+		own, copied := w.entry.find(target.PieceOfString, integer(b, a.word)), w.programName()
+		if own != nil && !own.truncated || copied == nil {
 			show(w, b)
+			return
 		}
+		// The kernel spells a path that starts at a descriptor as one under /dev/fd.
+		if w.call.name == "execveat" && w.entry.exists() {
+			if rest, isRelative := strings.CutPrefix(copied.bytes+"/", fmt.Sprintf("/dev/fd/%d/", w.word("fd"))); isRelative {
+				copied.bytes = strings.TrimSuffix(rest, "/")
+			}
+		}
+		w.string(copied)
 	}
 	return k
 }

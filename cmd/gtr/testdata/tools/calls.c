@@ -224,7 +224,7 @@ static void execs(void) {
       if (way == 0) execl("/bin/echo", "echo", "hello", NULL);
       if (way == 1) execl(untouched("/bin/echo"), untouched("echo"), untouched("two words"), "", NULL);
       if (way == 2) execl(untouched("./script"), "script", untouched("argument"), NULL);
-      if (way == 3) syscall(SYS_execveat, open("/bin/echo", O_PATH), "", (char *[]){"echo", "by-descriptor", NULL}, NULL, AT_EMPTY_PATH);
+      if (way == 3) syscall(SYS_execveat, open("/bin/echo", O_PATH), untouched(""), (char *[]){"echo", "by-descriptor", NULL}, NULL, AT_EMPTY_PATH);
       if (way == 4) pthread_create(&thread, NULL, exec_in_thread, NULL), pause();
       char *missing = untouched("/no/such/program");
       execl(missing, missing, NULL);

@@ -23,7 +23,7 @@ type chainKey struct {
 }
 
 func (r *Reader) readDeferred(rec record) error {
-	d, c := &r.deferred, newCursor(rec.body)
+	d, c := &r.deferred, newCursor(rec.body())
 	value, words := c.u64(), c.words(c.u64())
 	pid, tid := r.threadOf(rec)
 	if c.Overrun {

@@ -154,13 +154,13 @@ func (r *Reader) addEvent(attributes []byte, ids *cursor) {
 // readPiped handles a record that carries a part of the header. perf writes these when its output
 // is a pipe, in which it cannot seek back to the header.
 func (r *Reader) readPiped(rec record) {
-	c := newCursor(rec.body)
+	c := newCursor(rec.body())
 	switch rec.kind() {
 	case recordAttr:
-		size := newCursor(rec.body).u64() >> 32
+		size := newCursor(rec.body()).u64() >> 32
 		r.addEvent(c.Take(size), c)
 	case recordTracing:
-		r.readFormats(r.load(section{rec.offset + recordHeaderSize + uint64(len(rec.body)), c.u32()}))
+		r.readFormats(r.load(section{rec.offset + uint64(len(rec.data)), c.u32()}))
 	case recordBuildID:
 		r.addBuildID(rec.misc(), c)
 	case recordFeature:

@@ -63,7 +63,7 @@ func (r *Reader) readRun() error {
 // joinNote collects the parts of a note. It returns no data for a notePart, and the whole note at
 // its last part.
 func (r *Reader) joinNote(note record) (kind uint64, data []byte, err error) {
-	c := newCursor(note.body)
+	c := newCursor(note.body())
 	magic, version, kind, data := string(c.Take(uint64(len(noteMagic)))), c.u32(), c.u32(), c.Take(c.u32())
 	switch {
 	case magic == noteMagic && version != Version:

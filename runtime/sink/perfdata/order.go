@@ -53,8 +53,8 @@ type sorterInput struct {
 	newest, previous, safe int64
 }
 
-// A run holds records whose times do not fall. Each is stored as three words, which are its time,
-// its offset and its header, and then its body.
+// A run holds records whose times do not fall. Each is stored as two words, which are its time
+// and its offset, and then its data.
 type run struct {
 	data   buffer
 	read   int
@@ -65,21 +65,19 @@ type run struct {
 var spareRuns = sync.Pool{New: func() any { return new(run) }}
 
 func (r *run) add(time int64, rec record) {
-	le, into := binary.LittleEndian, r.data.extend(24+len(rec.body))
+	le, into := binary.LittleEndian, r.data.extend(16+len(rec.data))
 	le.PutUint64(into, uint64(time))
 	le.PutUint64(into[8:], rec.offset)
-	le.PutUint64(into[16:], rec.header)
-	copy(into[24:], rec.body)
+	copy(into[16:], rec.data)
 }
 
 func (r *run) take() record {
 	le, data := binary.LittleEndian, r.data[r.read:]
-	header := le.Uint64(data[16:])
-	size := 16 + int(header>>48)
+	size := 16 + sizeOf(data[16:])
 	if r.read += size; r.read < len(r.data) {
 		r.time = int64(le.Uint64(data[size:]))
 	}
-	return record{header: header, body: data[24:size:size], offset: le.Uint64(data[8:])}
+	return record{data: data[16:size:size], offset: le.Uint64(data[8:])}
 }
 
 type runHeap []*run
@@ -160,7 +158,7 @@ func (s *sorter) readRound(in *sorterInput) error {
 			s.held += len(current.data) - before
 			latest, in.newest = time, max(in.newest, time)
 		}
-		if size += len(rec.body); rec.kind() == recordRoundEnd || in.roundSize > 0 && size > in.roundSize {
+		if size += len(rec.body()); rec.kind() == recordRoundEnd || in.roundSize > 0 && size > in.roundSize {
 			in.safe, in.previous = in.previous, in.newest
 			break
 		}

@@ -69,7 +69,7 @@ func (r *Reader) eventOf(rec record) *Event {
 	case len(r.events) == 1 && !r.Own, !identified && !isSample:
 		return first
 	case !isSample:
-		at = len(rec.body)/8 - 1
+		at = len(rec.body())/8 - 1
 	case !identified:
 		at = int(first.wordsOf(beforeTime | unix.PERF_SAMPLE_TIME | unix.PERF_SAMPLE_ADDR))
 	}
@@ -81,10 +81,10 @@ func (r *Reader) eventOf(rec record) *Event {
 
 // word returns a word of the body by its index, or 0 if there is none.
 func (rec record) word(index int) uint64 {
-	if uint(index) >= uint(len(rec.body)/8) {
+	if uint(index) >= uint(len(rec.data)/8-1) {
 		return 0
 	}
-	return binary.LittleEndian.Uint64(rec.body[8*index:])
+	return binary.LittleEndian.Uint64(rec.data[recordHeaderSize+8*index:])
 }
 
 // untimed is the time of the totals that --off-cpu adds at the end, whose own times are made up.
@@ -104,7 +104,7 @@ func (r *Reader) timeOf(rec record) int64 {
 	case e.bits&unix.PerfBitSampleIDAll == 0:
 		return 0
 	default:
-		return int64(min(rec.word(len(rec.body)/8-int(e.wordsOf(fromTime))), untimed))
+		return int64(min(rec.word(len(rec.body())/8-int(e.wordsOf(fromTime))), untimed))
 	}
 }
 
@@ -114,7 +114,7 @@ func (r *Reader) threadOf(rec record) (pid, tid int) {
 	if e == nil || !e.records(unix.PERF_SAMPLE_TID) {
 		return 0, 0
 	}
-	thread := rec.word(len(rec.body)/8 - int(e.wordsOf(fromTime|unix.PERF_SAMPLE_TID)))
+	thread := rec.word(len(rec.body())/8 - int(e.wordsOf(fromTime|unix.PERF_SAMPLE_TID)))
 	return int(int32(thread)), int(int32(thread >> 32))
 }
 
@@ -127,7 +127,7 @@ func (c *cursor) field(e *Event, field uint64) uint64 {
 }
 
 func (r *Reader) parseSample(rec record) error {
-	e, c, s := r.eventOf(rec), newCursor(rec.body), &r.sample
+	e, c, s := r.eventOf(rec), newCursor(rec.body()), &r.sample
 	if e == nil {
 		return damaged("the sample at byte %d is of no event", rec.offset)
 	}

@@ -11,15 +11,17 @@ import (
 
 // A record is one record of the file. It is small enough for the compiler to keep in registers.
 type record struct {
-	// header has the type, the flags and the size, as the file does.
-	header uint64
-	body   []byte
+	data []byte // with the header
 	// offset is the record's place in its file, or that of the compressed record that holds its end.
 	offset uint64
 }
 
-func (rec record) kind() uint32 { return uint32(rec.header) }
-func (rec record) misc() uint64 { return rec.header >> 32 & 0xffff }
+func (rec record) kind() uint32 { return binary.LittleEndian.Uint32(rec.data) }
+func (rec record) misc() uint64 { return uint64(binary.LittleEndian.Uint16(rec.data[4:])) }
+func (rec record) body() []byte { return rec.data[recordHeaderSize:] }
+
+// sizeOf returns the size in the header that data starts with.
+func sizeOf(data []byte) int { return int(binary.LittleEndian.Uint16(data[6:])) }
 
 // A splitter buffers bytes, and divides them into records.
 type splitter struct {
@@ -35,14 +37,13 @@ func (s *splitter) take() (next record, whole bool, err error) {
 	if len(s.rest) < recordHeaderSize {
 		return next, false, nil
 	}
-	header := binary.LittleEndian.Uint64(s.rest)
-	size := int(header >> 48)
+	size := sizeOf(s.rest)
 	if size < recordHeaderSize {
 		return next, false, errNoLength
 	} else if size > len(s.rest) {
 		return next, false, nil
 	}
-	next = record{header: header, body: s.rest[recordHeaderSize:size:size]}
+	next = record{data: s.rest[:size:size]}
 	s.rest = s.rest[size:]
 	return next, true, nil
 }
@@ -99,9 +100,9 @@ func (s *stream) nextStored() (record, error) {
 		switch {
 		case whole:
 			next.offset = s.offset
-			s.offset += recordHeaderSize + uint64(len(next.body))
+			s.offset += uint64(len(next.data))
 			return next, s.skipAttachment(next)
-		case err != nil && s.mayBeCut && binary.LittleEndian.Uint64(s.stored.rest)>>48 == 0:
+		case err != nil && s.mayBeCut && sizeOf(s.stored.rest) == 0:
 			// After a crash, blocks that were never written read as zeros.
 			return record{}, s.endsWithinRecord()
 		case err != nil:
@@ -120,9 +121,9 @@ func (s *stream) skipAttachment(rec record) error {
 	var size uint64
 	switch rec.kind() {
 	case recordAuxtrace:
-		size = newCursor(rec.body).u64()
+		size = newCursor(rec.body()).u64()
 	case recordTracing:
-		size = newCursor(rec.body).u32()
+		size = newCursor(rec.body()).u32()
 	default:
 		return nil
 	}
@@ -187,9 +188,9 @@ func (s *stream) whyUnpackingEnded(err error) error {
 func (s *stream) takePacked(rec record) bool {
 	switch rec.kind() {
 	case recordCompressed:
-		s.packed = rec.body
+		s.packed = rec.body()
 	case recordCompressed2:
-		c := newCursor(rec.body)
+		c := newCursor(rec.body())
 		if s.packed = c.Take(c.u64()); c.Overrun {
 			s.storedErr = tooShort(rec)
 		}
@@ -210,7 +211,7 @@ func (s packedData) Read(into []byte) (int, error) {
 		}
 		var next record
 		if next, s.storedErr = s.nextStored(); s.storedErr == nil && !s.takePacked(next) {
-			next.body = slices.Clone(next.body)
+			next.data = slices.Clone(next.data)
 			s.between = append(s.between, next)
 		}
 	}

@@ -66,7 +66,7 @@ func (r *Reader) surveyForeign() error {
 
 // surveyRecord counts a record. It returns the record's time, if the survey needs it in order.
 func (r *Reader) surveyRecord(rec record) (time int64, wanted bool) {
-	c := newCursor(rec.body)
+	c := newCursor(rec.body())
 	switch rec.kind() {
 	case unix.PERF_RECORD_SAMPLE:
 		r.countSample(rec)
@@ -108,7 +108,7 @@ func (r *Reader) countSample(rec record) {
 		r.First, r.Last = min(cmp.Or(r.First, time), time), max(r.Last, time)
 	}
 	r.Samples++
-	r.Largest = max(r.Largest, len(rec.body))
+	r.Largest = max(r.Largest, len(rec.body()))
 }
 
 func isOfGuest(rec record) bool {

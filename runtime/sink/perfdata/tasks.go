@@ -98,7 +98,7 @@ func newTasks(buildIDs map[string][]byte) tasks {
 }
 
 func (t *tasks) follow(rec record) error {
-	c := newCursor(rec.body)
+	c := newCursor(rec.body())
 	switch rec.kind() {
 	case unix.PERF_RECORD_COMM:
 		_, tid := c.s32(), c.s32()

@@ -48,7 +48,7 @@ func (s *Sites) Prepare(spec *ebpf.ProgramSpec, site *target.Site) error {
 	if site.Hook.IsSyscall() && spec.Type == ebpf.RawTracepoint && s.kernel.Target().KnowsTypes {
 		spec.Type, spec.AttachType, spec.AttachTo = ebpf.Tracing, ebpf.AttachTraceRawTp, syscallTracepoint(site)
 	}
-	if hook.InUserCode() && maySleep(spec.Instructions) {
+	if (hook.InUserCode() || hook.Iterates()) && maySleep(spec.Instructions) {
 		spec.Flags |= unix.BPF_F_SLEEPABLE
 	}
 	return nil

@@ -17,7 +17,7 @@ import (
 // maySleep reports whether a program reads user memory in a way that waits for page faults.
 func maySleep(instructions asm.Instructions) bool {
 	return slices.ContainsFunc(instructions, func(i asm.Instruction) bool {
-		return i.IsBuiltinCall() && i.Constant == int64(asm.FnCopyFromUser)
+		return i.IsBuiltinCall() && (i.Constant == int64(asm.FnCopyFromUser) || i.Constant == int64(asm.FnCopyFromUserTask))
 	})
 }
 

@@ -1,8 +1,11 @@
 package lower
 
 import (
+	"github.com/cilium/ebpf/asm"
+
 	"gtr/compiler/internal/ssa"
 	"gtr/compiler/object"
+	"gtr/compiler/target"
 	"gtr/compiler/types"
 )
 
@@ -10,12 +13,29 @@ import (
 // one word, and serves several frames.
 const windowSize = 512
 
+// readStack copies from the thread's memory, and returns a status that is 0 on success.
+func (w *walk) readStack(to *ssa.Value, size int, from *ssa.Value) *ssa.Value {
+	if !w.Hook.Iterates() {
+		return w.Read(ssa.UserSpace, to, w.Const(int64(size)), from)
+	}
+	// The helper for another task's memory waits for that process's mmap_lock. A process that hangs with
+	// the lock would make gtr hang too, so the read fails if a writer has the lock or waits for it.
+	const writerOrWaiters = 3
+	done, failed := w.NewScalarBlock(1), w.Const(1)
+	if w.hasField("rw_semaphore", "count") {
+		w.JumpIf(w.Immediate(ssa.OpAnd, w.memoryInteger("mmap_lock", "count"), writerOrWaiters), done, failed)
+	}
+	task := w.FindInContext(target.IterObject, done, failed)
+	w.Start(done, w.Call(asm.FnCopyFromUserTask, to, w.Const(int64(size)), from, task, w.Const(0)))
+	return done.Params[0]
+}
+
 // stackWord reads a word of the stack through the window, or jumps to broken.
 func (w *walk) stackWord(address *ssa.Value, broken *ssa.Block) *ssa.Value {
 	const within = windowSize - types.WordSize
 	start := w.Immediate(ssa.OpAnd, address, ^within)
 	w.If(w.Binary(ssa.OpNe, start, w.windowStart.get()), func() {
-		w.JumpIf(w.Read(ssa.UserSpace, w.window, w.Const(windowSize), start), broken)
+		w.JumpIf(w.readStack(w.window, windowSize, start), broken)
 		w.windowStart.set(start)
 	})
 	return w.Load(w.Index(w.window, w.Immediate(ssa.OpAnd, address, within), within), 0, types.WordSize)
@@ -24,7 +44,7 @@ func (w *walk) stackWord(address *ssa.Value, broken *ssa.Block) *ssa.Value {
 // userWords reads count words directly, without the window, or jumps to broken.
 func (w *walk) userWords(address *ssa.Value, count int, broken *ssa.Block) func(i int) *ssa.Value {
 	slot := w.NewSlot(count * types.WordSize)
-	w.JumpIf(w.Read(ssa.UserSpace, slot, w.Const(int64(count*types.WordSize)), address), broken)
+	w.JumpIf(w.readStack(slot, count*types.WordSize, address), broken)
 	return func(i int) *ssa.Value { return w.Load(slot, i*types.WordSize, types.WordSize) }
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"gtr/compiler/internal/ssa"
 	"gtr/compiler/object"
+	"gtr/compiler/target"
 	"gtr/compiler/types"
 )
 
@@ -51,7 +52,7 @@ func (p *Program) userStack(t types.Type, whole bool) value {
 	}
 	// Until an exec has loaded the new program, the registers are those of one that has gone.
 	p.JumpIf(p.Not(p.memoryInteger("start_code")), done, p.Const(0), p.Const(0))
-	w.begin(p.userRegisters())
+	w.begin(p.userRegisters(done, p.Const(0), p.Const(0)))
 	// A thread that the kernel started for a process has never run its code.
 	p.JumpIf(p.Not(p.Binary(ssa.OpOr, w.ip.get(), w.sp.get())), done, p.Const(0), p.Const(0))
 	// A uretprobe's trampoline takes an iteration and gives no frame, so the loop allows twice the
@@ -76,14 +77,21 @@ func (p *Program) userStack(t types.Type, whole bool) value {
 }
 
 // userRegisters returns a function that reads the thread's registers as they were in user code.
-func (p *Program) userRegisters() func(name string) *ssa.Value {
+// It jumps to none, with args, if an iterator has no task.
+func (p *Program) userRegisters(none *ssa.Block, args ...*ssa.Value) func(name string) *ssa.Value {
 	registers := p.Kernel.Arch.Registers
 	if p.Hook.InUserCode() {
 		return func(name string) *ssa.Value { return p.ContextWord(registers[name]) }
 	}
 	size := types.WordSize + max(registers["sp"], registers["pc"])
 	saved := p.NewSlot(int(size))
-	p.Read(ssa.KernelSpace, saved, p.Const(size), p.Call(asm.FnTaskPtRegs, p.Call(asm.FnGetCurrentTaskBtf)))
+	var task *ssa.Value
+	if p.Hook.Iterates() {
+		task = p.FindInContext(target.IterObject, none, args...)
+	} else {
+		task = p.Call(asm.FnGetCurrentTaskBtf)
+	}
+	p.Read(ssa.KernelSpace, saved, p.Const(size), p.Call(asm.FnTaskPtRegs, task))
 	return func(name string) *ssa.Value { return p.Load(saved, int(registers[name]), types.WordSize) }
 }
 

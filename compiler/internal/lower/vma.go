@@ -114,7 +114,7 @@ func (p *Program) memoryInteger(path ...string) *ssa.Value {
 	if size > types.WordSize { // a seqcount, with its data for lockdep
 		size = 4
 	}
-	if p.Kernel.KnowsTypes {
+	if p.Kernel.KnowsTypes && p.subject == nil {
 		mm, _ := p.layout("task_struct", "mm")
 		return p.TypedField(ssa.Root(mm), offset, size)
 	}

@@ -13,8 +13,9 @@ func checkAtIterator(site *target.Site, body *Body) {
 		switch {
 		case n.Op == OpKernelStack && site.Owners != nil:
 			fail(n.At, "iter:task has each task's stack", "a socket of %s has no stack", site.Name)
+		case n.Op == OpUserStack && site.Func != "task":
+			refuse(n, "take their user stacks", "iter:task has each task's stack")
 		case n.Op == OpUserStack:
-			refuse(n, "take their user stacks", "kstack() works here")
 		case n.Op == OpCounter:
 			refuse(n, "read their counters", "")
 		case n.Op == OpCommandLine:

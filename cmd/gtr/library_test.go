@@ -110,7 +110,7 @@ func briefRun(name string, flags ...string) *exec.Cmd {
 	switch text := string(source); {
 	case strings.Contains(text, "tool.sites()"):
 		words = append(words, "vfs_read")
-	case strings.Contains(text, "tool.library("):
+	case strings.Contains(text, "tool.library(") || strings.Contains(text, `require("openssl")`):
 		words = append(words, "--library", "/stand-in")
 	}
 	return exec.Command("gtr", words...)

@@ -30,6 +30,10 @@ func TestEveryToolSaysThatItSawNothing(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = unix.Unmount(root, 0) })
+	// The kernel gives cgroups their state for perf events only once some controller has been enabled.
+	if err := os.WriteFile(filepath.Join(root, "cgroup.subtree_control"), []byte("+pids"), 0); err != nil {
+		t.Fatal(err)
+	}
 	empty := filepath.Join(root, "empty")
 	if err := os.Mkdir(empty, 0o755); err != nil {
 		t.Fatal(err)

@@ -11,6 +11,11 @@ local everywhere = { scope = "system" }
 ---@return boolean
 function tasks.is_wanted(t) return t.pid ~= 0 and traced(t) end
 
+--- Tells whether a task runs, or waits only for a CPU.
+---@param t any a struct task_struct *
+---@return boolean
+function tasks.is_runnable(t) return t.__state == TASK_RUNNING end
+
 --- Calls `fn(prev, next, how)` in the kernel at each context switch, while `prev` is still
 --- the current task. `how` says why `prev` leaves the CPU: "preempted", "blocked" or "dead".
 ---@param fn fun(prev: any, next: any, how: string)
@@ -18,7 +23,7 @@ function tasks.on_switch(fn)
   probe("rawtracepoint:sched_switch", function(args)
     local state = args.prev_state
     -- That state is out of date if a signal or a wake-up has kept the task from going to sleep.
-    local runnable = args.preempt or state == TASK_RUNNING or args.prev.__state == TASK_RUNNING
+    local runnable = args.preempt or state == TASK_RUNNING or tasks.is_runnable(args.prev)
     fn(args.prev, args.next, runnable and "preempted" or state & TASK_DEAD ~= 0 and "dead" or "blocked")
   end, everywhere)
 end
@@ -61,7 +66,9 @@ end
 --- Like `report.summary`, for an aggregation by stack. If --save puts the stacks in a file,
 --- it prints only their number.
 ---@param aggregation any
-function tasks.report_stacks(aggregation)
+---@param prepare? fun() is called before each report
+function tasks.report_stacks(aggregation, prepare)
+  if prepare then report.each_interval(0, prepare) end
   local file = output.stack_file()
   if not file then return report.summary(aggregation) end
   report.each_interval(0, function()

@@ -18,6 +18,12 @@ tasks.on_switch(function(prev, next, how)
   if blocked[next] then blocked[next] = nil end
 end)
 
+-- Threads that are blocked when the run begins count from then on.
+probe("iter:task", function(args)
+  local t = args.task
+  if t.on_cpu == 0 and t.exit_state == 0 and not tasks.is_runnable(t) and not blocked[t] then blocked[t] = now() end
+end)
+
 -- Unlike sched_wakeup, this tracepoint always fires in the waker.
 probe("rawtracepoint:sched_waking", function(args)
   local since = blocked[args.p]

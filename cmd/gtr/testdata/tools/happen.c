@@ -433,6 +433,16 @@ static void churns(void) {
   for (int i = 0; i < 4; i++) pthread_join(all[i], NULL);
 }
 
+KEPT void *hang(void *unused) { return keep((void *)(long)pause()); }
+
+static void hangs(void) {
+  pthread_t first = start(hang, NULL);
+  start(hang, NULL);
+  nap(300);
+  must(creat("asleep", 0600));
+  pthread_join(first, NULL);
+}
+
 int main(int count, char **words) {
   static const struct {
     const char *name;
@@ -442,6 +452,7 @@ int main(int count, char **words) {
     ACTION(exits), ACTION(kills), ACTION(raises), ACTION(naps), ACTION(threads), ACTION(set_uid), ACTION(nothing),
     ACTION(hogs), ACTION(faults), ACTION(queue), ACTION(wakes), ACTION(futexes), ACTION(locks), ACTION(deadlock),
     ACTION(kernel_locks), ACTION(opens), ACTION(leaks), ACTION(delayed), ACTION(churns),
+    ACTION(hangs),
   };
   for (unsigned i = 0; count > 1 && i < sizeof actions / sizeof *actions; i++) {
     if (strcmp(words[1], actions[i].name) == 0) {

@@ -11,7 +11,7 @@ import (
 // Other scripts are left alone: they may keep their results in maps, which the built-in tools never do without
 // counting as well.
 func (call *invocation) noteIfNothingSeen(h *host.Host) error {
-	if !call.script.builtIn || !h.Live.IsTracing() || h.Session.HadEvents() {
+	if !call.script.builtIn || !h.Live.IsTracing() || h.Session.HadEvents() || h.Tracer.HasShownCalls() {
 		return nil
 	}
 	counted, err := h.Live.Store.HasCounted()

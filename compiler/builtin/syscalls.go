@@ -21,6 +21,9 @@ func syscalls() []Builtin {
 		onHost("syscall.decode", takes(call, entry).gives(table),
 			"Like `syscall.format`, but returns a table: `name`, `count`, the list `args` with each argument's value or the string that it points to, "+
 				"the list `text` with each as it is shown, and `result` as it is shown."),
+		onHost("syscall.print", takes(required("ev", "gtr.Event"), required("fn", function)),
+			"Prints an event's fields `call`, `entry` and `ns` as a line of the tool `trace`, without entering Lua. "+
+				"An event that lacks `ns`, or has a `stack`, goes to the handler `fn` instead."),
 		onHost("syscall.in_progress", takes(bytes, paths).gives(table),
 			"Under `-p` or `--cgroup`, returns a table that maps each traced thread's id to a capture of the call in which it sleeps, or to false."),
 		onHost("syscall.signal", takes(required("number", integer)).gives(text), "Returns the name of a signal, also of a real-time one."),

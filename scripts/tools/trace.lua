@@ -61,12 +61,12 @@ end
 
 ---------------------------------------------------------------------------------------------------------------- Probes
 
-local entries, returns, signals, exits = event("entry"), event("return"), event("signal"), event("exit")
+local returns, signals, exits = event("return"), event("signal"), event("exit")
 
--- Each entry is sent to the host, which can then show a call that blocks. If a filter will drop most calls, the entry
--- waits in the kernel instead.
+-- Each thread's call waits here from its entry to its return. Host code looks here for calls that block.
+local waiting = map { name = "waiting" }
+local entry_size = paths and 1536 or 512
 local filtered = min_ns > 0 or not has_result(0)
-local waiting = filtered and map { name = "waiting" }
 local has_seccomp = kernel.has_field("struct task_struct", "seccomp.mode")
 
 local SIGKILL = 9
@@ -74,29 +74,30 @@ local SIGKILL = 9
 -- A thread that is being killed leaves its call with an error that the program never sees.
 local function is_killed() return task().pending.signal.sig[0] & (1 << (SIGKILL - 1)) ~= 0 end
 
--- A thread that calls exec takes the id of its process's main thread, so the id at the entry is saved.
-span(sites, function(_, ret, ns, saved)
-  local caller = saved or tid()
-  local entry = filtered and waiting[caller] or nil
-  if filtered then waiting[caller] = nil end
-  if not is_wanted(ret, ns) or ret < 0 and is_killed() then return end
+local function enter()
+  local call = syscall.capture(entry_size, bytes, paths)
+  waiting[tid()] = { time = now(), call = call, stack = stacks and ustack() or nil }
+  return tid() -- a thread that calls exec takes the id of its process's main thread
+end
+
+span(sites, function(_, ret, ns, caller)
+  if caller and ret < 0 and is_killed() then return end
+  local entry = caller and waiting[caller]
+  if caller then waiting[caller] = nil end
+  if not is_wanted(ret, ns) then return end
   returns:emit{
-    comm = comm(), caller = caller, ret = ret, ns = ns,
-    call = syscall.capture(nil, bytes, paths), entry = entry and entry.call,
+    comm = comm(), call = syscall.capture(nil, bytes, paths), entry = entry and entry.call, ret = ret, ns = ns,
     confined = has_seccomp and not ns and ret ~= 0 and task().seccomp.mode ~= 0,
-    stack = stacks and (filtered or not ns) and ustack() or nil,
+    stack = stacks and (entry and entry.stack or ustack()) or nil,
   }
-end, { unpaired = true, enter = function()
-  if filtered then
-    waiting[tid()] = { time = now(), call = syscall.capture(512, bytes, paths) }
-  else
-    entries:emit{ call = syscall.capture(nil, bytes, paths), stack = stacks and ustack() or nil }
-  end
-  return tid()
-end })
+end, { unpaired = true, enter = enter })
 
 probe("rawtracepoint:sched_process_exit", function()
-  if filtered then waiting[tid()] = nil else exits:emit{ comm = comm(), status = task().exit_code } end
+  local entry = waiting[tid()]
+  waiting[tid()] = nil
+  if filtered then return end
+  local stack = stacks and entry and entry.stack or nil
+  exits:emit{ comm = comm(), status = task().exit_code, call = entry and entry.call, stack = stack }
 end)
 
 if not filtered then
@@ -141,12 +142,12 @@ local function decode(call, entry)
 end
 
 --- Writes a call as JSON. `e` is the event at which the call has ended.
-local function write_call(e, call, entry, stack, refused)
-  local fields = decode(call, entry)
+local function write_call(e, entry, refused)
+  local fields = decode(e.call, entry)
   fields.comm, fields.ret, fields.ns = e.comm, e.ret or json.null, e.ns or json.null
-  fields.stack, fields.refused = stack, refused or nil
-  if not e.ret then e.site = "syscall:" .. fields.name end
-  output.record("syscall", fields, e)
+  fields.stack, fields.refused = e.stack, refused or nil
+  local site = e.ret and e.site or "syscall:" .. fields.name
+  output.record("syscall", fields, { time = e.time, cpu = e.cpu, pid = e.pid, tid = e.tid, site = site })
 end
 
 local function show_unfinished(tid, call, stack)
@@ -159,55 +160,46 @@ local function show_unfinished(tid, call, stack)
   show_stack(stack)
 end
 
--- These have, by thread, the call that it is in, when that began, and from where. `since` is false once the call has
--- ended or been shown. `is_older` has the threads that were there before the trace, until their first return.
-local entered, since, stack_of, is_older = {}, {}, {}, {}
-
 local function is_named(name)
   for pattern in names:gsub("%*", ".*"):gsub("%?", "."):gmatch("[^,]+") do
     if name:find("^" .. pattern .. "$") then return true end
   end
 end
 
-on_start(function()
-  for tid, call in pairs(syscall.in_progress(bytes, paths)) do
-    is_older[tid] = true
-    if call and has_result(0) and is_named(syscall.decode(call).name) then entered[tid], since[tid] = call, now() end
-  end
-end)
-
-entries:on(function(e)
-  local tid = e.tid
-  entered[tid], since[tid] = e.call, e.time
-  if stacks then stack_of[tid] = e.stack end
-end)
-
---- Returns the entry and the stack of the call that a thread has left, and whether it began before the trace.
-local function leave(tid)
-  local entry, stack, older = entered[tid], stack_of[tid], is_older[tid]
-  if entry then entered[tid], since[tid] = false, false end -- this is faster than removing the keys
-  if stack or older then stack_of[tid], is_older[tid] = nil, nil end
-  return entry, stack, older
+local function in_order(threads)
+  local tids = {}
+  for tid in pairs(threads) do table.insert(tids, tid) end
+  table.sort(tids)
+  return ipairs(tids)
 end
 
-local function forget(tid) entered[tid], since[tid], stack_of[tid], is_older[tid] = nil, nil, nil, nil end
+-- This has the threads that are older than the trace, each with the call that it was asleep in, or false.
+local older = {}
 
-returns:on(json and function(e)
-  local entry, stack, older = leave(e.caller)
-  if not e.ns and min_ns > 0 and not older then return end
-  write_call(e, e.call, e.entry or entry, e.stack or stack, e.confined and not older)
-end or function(e)
-  local entry, stack, older = leave(e.caller)
-  if e.ns then
-    printf("%-7d %s <%.6f>\n", e.tid, syscall.format(e.call, e.entry or entry), e.ns / 1e9)
-  elseif min_ns == 0 or older then
-    local why = e.confined and not older and " <refused by seccomp>" or ""
-    printf("%-7d %s%s\n", e.tid, syscall.format(e.call, entry), why)
-  else
-    return
+on_start(function()
+  older = syscall.in_progress(bytes, paths)
+  for _, tid in in_order(older) do
+    local call = older[tid]
+    if call and has_result(0) and not waiting[tid] and is_named(syscall.decode(call).name) then
+      show_unfinished(tid, call)
+    end
   end
-  if stacks then show_stack(e.stack or stack) end
 end)
+
+local function show_return(e)
+  local entry, refused = e.entry, false
+  if not e.ns then
+    local is_older = older[e.tid] ~= nil
+    entry, refused, older[e.tid] = older[e.tid], e.confined and not is_older, nil
+    if min_ns > 0 and not is_older then return end
+  end
+  if json then return write_call(e, entry, refused) end
+  local note = e.ns and (" <%.6f>"):format(e.ns / 1e9) or refused and " <refused by seccomp>" or ""
+  printf("%-7d %s%s\n", e.tid, syscall.format(e.call, entry), note)
+  show_stack(e.stack)
+end
+
+if json then returns:on(show_return) else syscall.print(returns, show_return) end
 
 signals:on(function(e)
   local name = syscall.signal(e.signal)
@@ -217,53 +209,42 @@ signals:on(function(e)
 end)
 
 exits:on(function(e)
-  local call, stack = leave(e.tid)
-  forget(e.tid)
   local status, signal, core = e.status >> 8 & 0xff, e.status & 0x7f, e.status & 0x80 ~= 0
+  older[e.tid] = nil
   if json then
-    local site, fields = e.site, { comm = e.comm, status = status }
-    if call then write_call(e, call, nil, stack) end
-    if signal ~= 0 then fields = { comm = e.comm, signal = signal, name = syscall.signal(signal), core = core } end
-    e.site = site
-    return output.record("exit", fields, e)
+    if e.call then write_call(e) end
+    if signal == 0 then return output.record("exit", { comm = e.comm, status = status }, e) end
+    return output.record("exit", { comm = e.comm, signal = signal, name = syscall.signal(signal), core = core }, e)
   end
-  if call then
-    printf("%-7d %s = ?\n", e.tid, syscall.format(call))
-    show_stack(stack)
-  end
+  if e.call then printf("%-7d %s = ?\n", e.tid, syscall.format(e.call)) end
+  show_stack(e.stack)
   local how = signal == 0 and "exited with " .. status or "killed by " .. syscall.signal(signal)
   printf("%-7d +++ %s%s +++\n", e.tid, how, core and " (core dumped)" or "")
 end)
 
--- A call is shown as unfinished if it is under way at two checks in a row, or at the end. The time since its entry
--- would mislead, since its return may be among the events that still wait to be handled.
-local at_last_check = {}
+-- `shown` has, by thread, when the call began that was last shown as unfinished.
+local shown = {}
 
-local function check(is_last)
-  local blocked, under_way = {}, {}
-  for tid, time in pairs(since) do
-    if time and (is_last or at_last_check[tid] == time) then table.insert(blocked, tid) end
-    under_way[tid] = time or nil
+--- Shows the calls that began before a time, and are still under way.
+local function show_blocked(before)
+  local blocked, still_shown = {}, {}
+  for tid, entry in pairs(waiting) do
+    if entry.time <= math.min(before, now() - min_ns) then
+      still_shown[tid] = entry.time
+      if shown[tid] ~= entry.time then blocked[tid] = entry end
+    end
   end
-  table.sort(blocked)
-  for _, tid in ipairs(blocked) do
-    since[tid] = false
-    show_unfinished(tid, entered[tid], stack_of[tid])
-  end
-  at_last_check = under_way
+  for _, tid in in_order(blocked) do show_unfinished(tid, blocked[tid].call, blocked[tid].stack) end
+  shown = still_shown
 end
 
-every(0.1, check)
-on_exit(function() check(true) end)
-
-if min_ns > 0 and has_result(0) then
-  local shown = {}
+-- Newer events may still wait to be printed, but those from before the last check do not. So a call that began before
+-- then comes after all its thread's earlier calls.
+if has_result(0) then
+  local last_check = 0
   every(0.1, function()
-    local slow = {}
-    for tid, entry in pairs(waiting) do
-      if now() - entry.time >= math.max(min_ns, 1e8) then slow[tid] = entry.time end
-      if slow[tid] and shown[tid] ~= entry.time then show_unfinished(tid, entry.call) end
-    end
-    shown = slow
+    show_blocked(last_check)
+    last_check = now()
   end)
+  on_exit(function() show_blocked(now()) end)
 end

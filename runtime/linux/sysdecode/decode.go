@@ -40,12 +40,12 @@ type Argument struct {
 	Content *string
 }
 
-// Format returns a call as one line. The snapshot last is from the call's entry or its return. In the second case, entry
+// Append appends a call as one line. The snapshot last is from the call's entry or its return. In the second case, entry
 // is the snapshot from the entry, or "". An entry that is of another call is ignored.
-func (d *Decoder) Format(last, entry string) (string, error) {
+func (d *Decoder) Append(dst []byte, last, entry string) ([]byte, error) {
 	w := &d.w
 	if err := w.start(last, entry); err != nil {
-		return "", err
+		return dst, err
 	}
 	w.text(w.call.name)
 	w.text("(")
@@ -63,10 +63,10 @@ func (d *Decoder) Format(last, entry string) (string, error) {
 		w.text(" = ")
 		w.showResult()
 	}
-	return string(w.out), nil
+	return append(dst, w.out...), nil
 }
 
-// Decode is like Format, but returns the parts of the call.
+// Decode is like Append, but returns the parts of the call.
 func (d *Decoder) Decode(last, entry string) (Call, error) {
 	w := &d.w
 	if err := w.start(last, entry); err != nil {

@@ -126,14 +126,14 @@ func TestAnyArgumentsAreShownAsText(t *testing.T) {
 			}
 			entry := thread.Capture(target.ReadOptions{Bytes: 32, Paths: true})
 			exit := thread.Capture(target.ReadOptions{Bytes: 32, Paths: true, Returned: true})
-			line, err := decoder.Format(exit, entry)
-			if err != nil || !strings.HasPrefix(line, c.name+"(") || strings.ContainsFunc(line, func(r rune) bool { return r < ' ' || r > '~' }) {
+			text, err := decoder.Append(nil, exit, entry)
+			if line := string(text); err != nil || !strings.HasPrefix(line, c.name+"(") || strings.ContainsFunc(line, func(r rune) bool { return r < ' ' || r > '~' }) {
 				t.Fatalf("%s: %q, %v", c.name, line, err)
 			}
 			damaged := []byte(exit[:len(exit)-random.IntN(2)*random.IntN(len(exit))])
 			damaged[random.IntN(len(damaged))] = byte(word())
 			_, _ = decoder.Decode(string(damaged), entry[:random.IntN(2)*len(entry)]) // it must only not panic
-			_, _ = decoder.Format(entry, "")
+			_, _ = decoder.Append(nil, entry, "")
 		}
 	})
 }

@@ -59,6 +59,8 @@ type Tracer struct {
 
 	// arguments is what the global arg was last set to.
 	arguments []string
+	// shownCalls says that syscall.format or syscall.decode has been called.
+	shownCalls bool
 	// samples counts the calls of sample() so far.
 	samples int
 	// declared has the types that cdef has declared so far, or is nil.

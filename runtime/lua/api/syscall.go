@@ -19,12 +19,13 @@ func (t *Tracer) syscallFunctions() functions {
 	var decoder sysdecode.Decoder
 	return functions{
 		"syscall.format": func(L *lua.LState) int {
-			line, err := decoder.Format(checkSnapshots(L))
+			last, entry := t.checkSnapshots(L)
+			line, err := decoder.Append(nil, last, entry)
 			refuseSnapshot(L, err)
 			return push(L, lua.LString(line))
 		},
 		"syscall.decode": func(L *lua.LState) int {
-			call, err := decoder.Decode(checkSnapshots(L))
+			call, err := decoder.Decode(t.checkSnapshots(L))
 			refuseSnapshot(L, err)
 			return push(L, tableOfCall(call))
 		},
@@ -33,13 +34,18 @@ func (t *Tracer) syscallFunctions() functions {
 			info += strings.Repeat("\x00", max(sysdecode.SignalInfoSize-len(info), 0))
 			return push(L, lua.LString(decoder.SignalInfo(t.kernel.Target().Arch.ABI(), info)))
 		},
+		"syscall.print":  t.printCalls,
 		"syscall.signal": func(L *lua.LState) int { return push(L, lua.LString(sysdecode.SignalName(int(vm.CheckInt(L, 1))))) },
 		// The live backend replaces this one.
 		"syscall.in_progress": func(L *lua.LState) int { return push(L, vm.NewTable(0, 0)) },
 	}
 }
 
-func checkSnapshots(L *lua.LState) (last, entry string) {
+// HasShownCalls reports whether the script has decoded a system call, which need not have come in an event.
+func (t *Tracer) HasShownCalls() bool { return t.shownCalls }
+
+func (t *Tracer) checkSnapshots(L *lua.LState) (last, entry string) {
+	t.shownCalls = true
 	if lua.LVAsBool(L.Get(2)) {
 		entry = vm.CheckString(L, 2)
 	}

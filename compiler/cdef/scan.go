@@ -41,7 +41,8 @@ func scan(source diag.Span) (tokens []token) {
 	if len(text) > MaxText {
 		fail(span(0, 1), "declare only the types that the script reads", "the declarations take more than %d MiB", MaxText>>20)
 	}
-	for i, length := 0, 0; i < len(text); i += length {
+	var length int
+	for i := 0; i < len(text); i += length {
 		switch rest := text[i:]; {
 		case rest[0] == '\n':
 			length, startsLine = 1, true

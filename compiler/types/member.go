@@ -63,10 +63,9 @@ func nestedPaths(t btf.Type, name string) []string {
 		return cmp.Or(rest, name)
 	}
 	var exact, similar []string
-	queue := Members(t)
-	for i := 0; i < min(len(queue), mostVisited); i++ {
-		for _, m := range Members(queue[i].Type) {
-			path := queue[i].Name + "." + m.Name
+	for queue, left := Members(t), mostVisited; len(queue) > 0 && left > 0; queue, left = queue[1:], left-1 {
+		for _, m := range Members(queue[0].Type) {
+			path := queue[0].Name + "." + m.Name
 			if m.Name == name {
 				exact = append(exact, path)
 			} else if stem(name) != name && stem(m.Name) == stem(name) {
@@ -85,12 +84,13 @@ func nestedPaths(t btf.Type, name string) []string {
 // anonymous members. The result's Offset is from the start of t.
 func FindMember(t btf.Type, name string) (btf.Member, bool) {
 	for _, m := range directMembers(t) {
-		if m.Name == "" {
+		switch m.Name {
+		case "":
 			if inner, found := FindMember(m.Type, name); found {
 				inner.Offset += m.Offset
 				return inner, true
 			}
-		} else if m.Name == name {
+		case name:
 			return m, true
 		}
 	}

@@ -104,7 +104,8 @@ const (
 // entry there.
 func (r listReader) readOldSplit(c *scan.Cursor) (list []locationEntry) {
 	for {
-		kind, start, end := c.Fixed(1), r.address(c.LEB()), uint64(0)
+		var end uint64
+		kind, start := c.Fixed(1), r.address(c.LEB())
 		switch kind {
 		case listStartIndexEndIndex:
 			end = r.address(c.LEB())

@@ -137,7 +137,7 @@ func (k *kernelReader) buf(L *lua.LState) int {
 		return push(L, lua.LNil)
 	}
 	if length > int64(most) {
-		data = append(data, "..."...)
+		return push(L, lua.LString(data)+"...")
 	}
 	return push(L, lua.LString(data))
 }

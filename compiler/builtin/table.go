@@ -197,6 +197,8 @@ func memory() []Builtin {
 		declare("kvar", Both,
 			"Reads a variable of the kernel. Give its `type` if the kernel's BTF does not have it. For a per-CPU variable, host code must give the `cpu`.",
 			takes(required("name", text), optional("type", text+orNil), optional("cpu", integer)).gives(cValue), takes(required("name", text), optional("type", text)).gives(cValue)),
+		onHost("kernel.task", takes(optional("pid", integer)).gives(cValue+orNil),
+			"Returns the `struct task_struct *` of a process in the live kernel, or nil if there is none. By default it is gtr's own."),
 		onHost("kernel.list", takes(required("head", cValue), typ, field).gives(function),
 			"Iterates over a list in the live kernel, given its `list_head` or `hlist_head`, the type of its entries, and their field that links them."),
 		inProbes("uaddr", takes(variable).gives(cValue), "Returns the address of a symbol of a user program or library in the current process."),

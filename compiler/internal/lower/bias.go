@@ -11,12 +11,23 @@ import (
 // finds it by looking through the process's mappings for the file's code. That needs nothing from the
 // process's own memory, whose pages may not be there, nor from its dynamic linker.
 //
-// The search starts at the address where it ended last time, which a table of hints remembers, so
-// it usually takes one step. A hint is only ever a place to start, and needs no lock. A negative
-// hint says that the process had no such mapping, and is a hash of what would change if it got one.
+// A table remembers where the last search ended. The next one starts there, so it usually takes one
+// step. That hint is only ever a place to start, and needs no lock. A negative hint says that the
+// process had no such mapping, and is a hash of what would change if it got one.
+//
+// Most kernels also count the changes to a process's mappings. While that count stands, the bias
+// itself is taken from the table. A checksum covers both, so a half-written entry is a miss.
+
+// The words of an entry in that table. The fourth is unused.
+const (
+	entryHint = iota * types.WordSize
+	entryBias
+	entryChecksum
+	entryWords = 4
+)
 
 const (
-	hintBits = 12
+	hintBits = 10
 	// maxSearchSteps allows for the kernel's usual limit on mappings, each with a gap beside it, in
 	// a tree of four levels.
 	maxSearchSteps = 65536 * 2 * 4
@@ -25,26 +36,38 @@ const (
 // loadBias returns a file's load bias in the current process, or nil if the process does not have it.
 func (p *Program) loadBias(t types.Type, file *target.Image) value {
 	done := p.NewScalarBlock(2)
-	p.JumpIf(p.Not(p.mm()), done, p.Const(0), p.Const(0))
-	hints := p.mapFor(mapKey{role: object.Private, contents: "hints"}, func() *object.Map { return oneValue("hints", types.WordSize<<hintBits) })
-	key := p.Mix(p.mm(), p.Const(int64(file.Inode)))
-	hint := func() *ssa.Value {
-		return p.IndexWords(p.Global(hints, 0), p.Immediate(ssa.OpShr, key, 64-hintBits), 1<<hintBits-1)
+	p.JumpIf(p.Not(p.memoryInteger("map_count")), done, p.Const(0), p.Const(0))
+	table := p.mapFor(mapKey{role: object.Private, contents: "biases"}, func() *object.Map {
+		return oneValue("biases", (entryWords<<hintBits+entryWords)*types.WordSize)
+	})
+	key := p.Mix(p.Const(int64(file.Inode)^file.Size<<32), addressSpace{Program: p}.identity()...)
+	entry := func() *ssa.Value {
+		index := p.Immediate(ssa.OpMul, p.Immediate(ssa.OpShr, key, 64-hintBits), entryWords)
+		return p.IndexWords(p.Global(table, 0), index, entryWords<<hintBits-1)
+	}
+	var version *ssa.Value
+	if p.hasField("mm_struct", "mm_lock_seq") {
+		version = p.Mix(key, p.memoryInteger("mm_lock_seq"))
+		bias := p.Load(entry(), entryBias, types.WordSize)
+		p.JumpIf(p.Binary(ssa.OpEq, p.Load(entry(), entryChecksum, types.WordSize), p.Mix(version, bias)), done, p.Const(1), bias)
 	}
 	absent := func() *ssa.Value {
-		state := append(addressSpace{Program: p}.identity(), p.memoryInteger("map_count"), p.memoryInteger("exec_vm"))
-		return p.Immediate(ssa.OpOr, p.Mix(key, state...), -1<<63)
+		return p.Immediate(ssa.OpOr, p.Mix(key, p.memoryInteger("map_count"), p.memoryInteger("exec_vm")), -1<<63)
 	}
-	start := p.Load(hint(), 0, types.WordSize)
+	start := p.Load(entry(), entryHint, types.WordSize)
 	p.If(p.sign(start), func() { p.JumpIf(p.Binary(ssa.OpEq, start, absent()), done, p.Const(0), p.Const(0)) })
 
 	found, bias := p.searchMappings(file, p.notNegative(start))
 	p.If(p.Not(found), func() {
-		p.Store(hint(), 0, types.WordSize, absent())
+		p.Store(entry(), entryHint, types.WordSize, absent())
 		p.Jump(done, p.Const(0), p.Const(0))
 	})
 	// Writing only what has changed lets all CPUs keep the table in their caches.
-	p.If(p.Binary(ssa.OpNe, found, start), func() { p.Store(hint(), 0, types.WordSize, found) })
+	p.If(p.Binary(ssa.OpNe, found, start), func() { p.Store(entry(), entryHint, types.WordSize, found) })
+	if version != nil {
+		p.Store(entry(), entryBias, types.WordSize, bias)
+		p.Store(entry(), entryChecksum, types.WordSize, p.Mix(version, bias))
+	}
 	p.Start(done, p.Const(1), bias)
 	return p.presentIf(done.Params[0], p.wordValue(t, done.Params[1]))
 }

@@ -32,7 +32,19 @@ type Reader struct {
 }
 
 // A request is the program's context.
-type request struct{ Address, Size, IsText uint64 }
+type request struct {
+	Address, Size uint64
+	Action        action
+}
+
+// An action is what the program puts in the buffer.
+type action uint64
+
+const (
+	readBytes action = iota
+	readText
+	ownTask
+)
 
 // Open loads the program.
 func Open() (*Reader, error) {
@@ -55,10 +67,16 @@ func Open() (*Reader, error) {
 		asm.LoadMapValue(asm.R1, buffer.FD(), 0),
 		asm.Mov.Imm(asm.R0, -1),
 		asm.JGT.Imm(asm.R2, chunk, "end"),
-		asm.JNE.Imm(asm.R4, 0, "text"),
+		asm.JEq.Imm(asm.R4, int32(readText), "text"),
+		asm.JEq.Imm(asm.R4, int32(ownTask), "task"),
 		asm.FnProbeReadKernel.Call(),
 		asm.Return(),
 		asm.FnProbeReadKernelStr.Call().WithSymbol("text"),
+		asm.Return(),
+		asm.Mov.Reg(asm.R6, asm.R1).WithSymbol("task"),
+		asm.FnGetCurrentTask.Call(),
+		asm.StoreMem(asm.R6, 0, asm.R0, asm.DWord),
+		asm.Mov.Imm(asm.R0, 0),
 		asm.Return().WithSymbol("end"),
 	}})
 	if err != nil {
@@ -79,8 +97,8 @@ func explain(err error) error {
 }
 
 // run fills the start of to, and returns the helper's status.
-func (r *Reader) run(to []byte, address, isText uint64) (status int) {
-	result, err := r.program.Run(&ebpf.RunOptions{Context: request{address, uint64(len(to)), isText}})
+func (r *Reader) run(to []byte, address uint64, what action) (status int) {
+	result, err := r.program.Run(&ebpf.RunOptions{Context: request{address, uint64(len(to)), what}})
 	if err != nil || int32(result) < 0 {
 		return -1
 	}
@@ -93,17 +111,24 @@ func (r *Reader) run(to []byte, address, isText uint64) (status int) {
 // Read fills a slice from an address, and reports whether it could.
 func (r *Reader) Read(to []byte, address uint64) bool {
 	for done := 0; done < len(to); done += chunk {
-		if r.run(to[done:min(done+chunk, len(to))], address+uint64(done), 0) < 0 {
+		if r.run(to[done:min(done+chunk, len(to))], address+uint64(done), readBytes) < 0 {
 			return false
 		}
 	}
 	return true
 }
 
+// OwnTask returns the address of the task_struct of one of gtr's threads, or 0.
+func (r *Reader) OwnTask() uint64 {
+	var word [types.WordSize]byte
+	r.run(word[:], 0, ownTask)
+	return binary.LittleEndian.Uint64(word[:])
+}
+
 // Text reads a C string of at most types.MaxString + 1 bytes, or its first most bytes.
 func (r *Reader) Text(address uint64, most int) (text []byte, ok bool) {
 	text = make([]byte, most+1)
-	withNUL := r.run(text, address, 1)
+	withNUL := r.run(text, address, readText)
 	return text[:max(withNUL-1, 0)], withNUL > 0
 }
 
@@ -120,7 +145,7 @@ func (r *Reader) Copy(form *types.Form, address uint64) (data []byte, ok bool) {
 		// The kernel has no Go strings or slices, whose lengths would matter here.
 		to, from, isRead := data[pointer.Target():][:size], binary.LittleEndian.Uint64(data[pointer.Bit/8:]), false
 		if from != 0 && pointer.Kind == types.FormText {
-			isRead = r.run(to, from, 1) > 0
+			isRead = r.run(to, from, readText) > 0
 		} else if from != 0 {
 			isRead = r.Read(to, from)
 		}

@@ -1,12 +1,14 @@
 package api
 
 import (
+	"os"
 	"sync"
 
 	"github.com/cilium/ebpf/btf"
 	lua "github.com/yuin/gopher-lua"
 
 	"gtr/compiler/builtin"
+	"gtr/compiler/target"
 	"gtr/compiler/types"
 	"gtr/runtime/linux/kernelmemory"
 	"gtr/runtime/lua/vm"
@@ -19,7 +21,7 @@ func (t *Tracer) defineKernelReads(open func() (*kernelmemory.Reader, error)) {
 	define(t.vm, functions{
 		"kaddr": func(L *lua.LState) int { return push(L, vm.Int(int64(k.symbolAddress(L)))) },
 		"kvar":  k.variable, "cast": k.cast, "container_of": k.containerOf,
-		"str": k.str, "buf": k.buf, "deref": k.deref, "kernel.list": k.list,
+		"str": k.str, "buf": k.buf, "deref": k.deref, "kernel.list": k.list, "kernel.task": k.task,
 	})
 }
 
@@ -159,8 +161,6 @@ func (k *kernelReader) deref(L *lua.LState) int {
 	return push(L, k.thaw(k.codec.DecodeCopy(form, data)))
 }
 
-// list implements kernel.list. Every kind of list has its next pointer first, in the head and in
-// each node. A list_head ends at its head, an hlist at NULL, and an hlist_nulls at an odd number.
 func (k *kernelReader) list(L *lua.LState) int {
 	head := checkPointer(L, 1, "kernel.list")
 	switch btf.UnderlyingType(head.target).TypeName() {
@@ -168,14 +168,21 @@ func (k *kernelReader) list(L *lua.LState) int {
 	default:
 		fail(L, badArgument(L, 1, "a list's head is a struct list_head or hlist_head, not a %s", head.typeName()))
 	}
-	container, next := k.checkContainer(L, 2), k.readWord(L, head.address)
+	container, next := k.checkContainer(L, 2), k.walk(L, head.address)
+	return push(L, L.NewFunction(func(L *lua.LState) int { return push(L, container(next(L))) }))
+}
+
+// walk returns a function that gives the address of each node of a list in turn, and then 0. Every
+// kind of list has its next pointer first, in the head and in each node. A list_head ends at its
+// head, an hlist at NULL, and an hlist_nulls at an odd number.
+func (k *kernelReader) walk(L *lua.LState, head uint64) func(*lua.LState) uint64 {
 	// A node that moves to another list during the walk leads round that one for ever. To notice
 	// that, the walk remembers the node that it was at after each power of two of steps.
-	steps, remembered := 0, uint64(0)
-	return push(L, L.NewFunction(func(L *lua.LState) int {
+	next, steps, remembered := k.readWord(L, head), 0, uint64(0)
+	return func(L *lua.LState) uint64 {
 		node := next
-		if node == head.address || node == 0 || node&1 != 0 {
-			return push(L, lua.LNil)
+		if node == head || node == 0 || node&1 != 0 {
+			return 0
 		}
 		if node == remembered {
 			fail(L, callError("the list does not lead back to its head; it has changed during the walk"))
@@ -184,6 +191,38 @@ func (k *kernelReader) list(L *lua.LState) int {
 			remembered = node
 		}
 		next = k.readWord(L, node)
-		return push(L, container(node))
-	}))
+		return node
+	}
+}
+
+// task implements kernel.task. It starts from gtr's own process, and so needs no symbols, which
+// some kernels lack for variables.
+func (k *kernelReader) task(L *lua.LState) int {
+	structOf := func(name string) btf.Type {
+		typ, err := target.ParseType(k.kernel.Target().Types, "struct "+name)
+		check(L, err)
+		return typ
+	}
+	offset := func(name, field string) uint64 {
+		n, err := types.OffsetOf(structOf(name), field)
+		check(L, err)
+		return uint64(n)
+	}
+	low := func(address uint64) int64 { return int64(int32(k.readWord(L, address))) }
+	own := k.readWord(L, k.memory(L).OwnTask()+offset("task_struct", "group_leader"))
+	links, ids, level, namespace := offset("task_struct", "tasks"), offset("task_struct", "thread_pid"), offset("pid", "level"), offset("upid", "ns")
+
+	// A struct pid has a number for each namespace from the root down to its own. gtr's is its last.
+	ownIDs := k.readWord(L, own+ids)
+	size, _ := btf.Sizeof(structOf("upid"))
+	depth := low(ownIDs + level)
+	entry := offset("pid", "numbers") + uint64(depth)*uint64(size)
+	wanted, number, ownNamespace := vm.OptInt(L, 1, int64(os.Getpid())), offset("upid", "nr"), k.readWord(L, ownIDs+entry+namespace)
+	for node, next := own+links, k.walk(L, own+links); node != 0; node = next(L) {
+		// A process that has just been reaped has no ids.
+		if of := k.readWord(L, node-links+ids); of != 0 && low(of+level) >= depth && low(of+entry+number) == wanted && k.readWord(L, of+entry+namespace) == ownNamespace {
+			return push(L, k.pointer(node-links, structOf("task_struct")))
+		}
+	}
+	return push(L, lua.LNil)
 }

@@ -95,11 +95,16 @@ func (p *Prompt) Types() target.Types { return p.tracer.cTypes() }
 var kvarCall = regexp.MustCompile(`^kvar\(\s*["'](\w+)["'](?:\s*,\s*["']([^"']+))?`)
 
 // kernelFields returns the fields at the end of a path that starts at a pointer into the kernel, or
-// at a call of kvar. It goes by the types, and reads no memory.
+// at a call of kvar or kernel.task. It goes by the types, and reads no memory.
 func (p *Prompt) kernelFields(path []string) (names []string) {
+	if len(path) > 1 && path[0] == "kernel" && strings.HasPrefix(path[1], "task(") {
+		path = path[1:]
+	}
 	var typ btf.Type // It stays nil after an error, which only means that there is nothing to offer.
 	if pointer, is := objectOf[cPointer](p.scope.Value(path[0])); is {
 		typ = pointer.target
+	} else if strings.HasPrefix(path[0], "task(") {
+		typ, _ = target.ParseType(p.Types(), "struct task_struct")
 	} else if call := kvarCall.FindStringSubmatch(path[0]); call != nil && call[2] != "" {
 		typ, _ = target.ParseType(p.Types(), call[2])
 	} else if call != nil {

@@ -22,6 +22,9 @@ local test = {
   --- The kernel's addresses by name, as `kaddr` gives them to host code.
   ---@type table<string, integer>
   kaddr = probes.kernel.kaddr,
+  --- The processes by pid, as `kernel.task` gives them. gtr's own is at 0.
+  ---@type table<integer, table>
+  tasks = probes.kernel.tasks,
   --- What exit() was given, once the script has called it.
   ---@type integer?
   status = nil,

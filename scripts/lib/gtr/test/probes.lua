@@ -20,7 +20,7 @@ function probes.complete(firing)
 end
 
 --- What host code finds in the kernel, in place of a firing.
-probes.kernel = { args = {}, kvar = {}, kaddr = {} }
+probes.kernel = { args = {}, kvar = {}, kaddr = {}, tasks = {} }
 
 --- Returns the firing and the site of the probe that is running.
 local function current(name)
@@ -127,5 +127,6 @@ for name in ("reg kvar kaddr uvar uaddr vma"):gmatch("%S+") do
 end
 for name, fn in pairs(builtins) do _G[name] = native.opaque(fn) end
 rawset(kernel, "list", list)
+rawset(kernel, "task", function(pid) return probes.kernel.tasks[pid or 0] end)
 
 return probes

@@ -10,12 +10,13 @@ local report = {}
 ---@field [3] string|fun(row: table): any  the name of the row's field, or a function that computes the value
 ---@field [4]? fun(value: any): string     formats the value; the default is tostring
 ---@field absent? string                   what is shown for nil; the default is "-"
----@field pure? boolean                    the functions give the same text whenever the fields that they read are the same
+---@field pure? boolean                    the text depends only on the fields that the functions read
 
 --- The columns that most tools start with.
 report.PID, report.COMM = { "PID", -7, "pid" }, { "COMM", -16, "comm" }
 
---- Returns the text of a cell. It is one line, so that traced text cannot pass for another row. Only a stack has several.
+--- Returns the text of a cell. It is one line, so that traced text cannot pass for another row.
+--- Only a stack has several.
 ---@param column report.Column
 ---@param row table
 ---@return string

@@ -122,8 +122,9 @@ func (c *Columns) Format(schema *event.Schema) event.Format {
 // Write prints any event. It calls compute for the text of the cells that need host code, and
 // prints nothing if that returns false.
 func (c *Columns) Write(e *event.Event, compute func(column int) (string, bool)) {
-	r, ok := c.rowOf(e.Schema), false
-	if c.line, ok = c.appendLine(c.line[:0], r, e, compute); !ok {
+	r := c.rowOf(e.Schema)
+	line, ok := c.appendLine(c.line[:0], r, e, compute)
+	if c.line = line; !ok {
 		return
 	}
 	if _, _ = c.results.Write(c.line); !r.hasStack(e) {

@@ -233,7 +233,7 @@ func parseScript(t *testing.T, text string) (samples []scriptedSample) {
 			if strings.HasPrefix(frame.file, "/tmp/perf-vdso.so") { // This is perf's copy of it.
 				frame.file = "[vdso]"
 			}
-			if frame.file == "/proc/kcore" {
+			if strings.HasSuffix(frame.file, "/kcore") {
 				frame.file = "[kernel.kallsyms]"
 			}
 			if m[2] == "[unknown]" || m[2] == ".plt" { // gtr has no name for the head of the PLT.

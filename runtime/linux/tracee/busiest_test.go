@@ -31,7 +31,8 @@ func TestBusiestFirst(t *testing.T) {
 	if err := unix.Kill(running, unix.SIGCONT); err != nil {
 		t.Fatal(err)
 	}
-	if got, want := BusiestFirst([]int{idle, wasBusy, running}), []int{running, wasBusy, idle}; !slices.Equal(got, want) {
-		t.Errorf("got %v, not %v", got, want)
+	got, want := []int{idle, wasBusy, running}, []int{running, wasBusy, idle}
+	if n := BusiestFirst(got); n != 1 || !slices.Equal(got, want) {
+		t.Errorf("got %v, not %v, and %d are running", got, want, n)
 	}
 }

@@ -72,13 +72,21 @@ func (s *Space) learnProbed(sites []*target.Site) {
 	}
 }
 
-// learnRunning opens the files that the processes in scope have mapped now.
-func (s *Space) learnRunning() {
-	tasks := mapwatch.Tasks(s.config.target())
-	// Tracing the whole system starts before all have been read.
+// learnRunning opens the files that the processes in scope have mapped now, and waits for their
+// tables. It closes busy when that is done for the processes that are likely to be on the first stacks.
+func (s *Space) learnRunning(busy chan<- struct{}) {
+	const maxBusy = 16
+	tasks, first := mapwatch.Tasks(s.config.target()), 0
 	if s.config.Scope == object.WholeSystem {
-		tasks = tracee.BusiestFirst(tasks)
+		first = min(tracee.BusiestFirst(tasks), maxBusy)
+		s.learnTasks(tasks[:first])
 	}
+	close(busy)
+	s.learnTasks(tasks[first:])
+}
+
+func (s *Space) learnTasks(tasks []int) {
+	defer s.awaitTables()
 	for _, tid := range tasks {
 		if s.ctx.Err() != nil {
 			return

@@ -104,7 +104,7 @@ func New(config Config) *Space {
 }
 
 // wholeSystemWait is the longest that tracing the whole system waits for the unwind tables of
-// the running processes.
+// the processes that are asleep.
 const wholeSystemWait = 300 * time.Millisecond
 
 // Prepare must be called before an object is loaded into the pool. If the object's programs
@@ -131,7 +131,7 @@ func (s *Space) Prepare(pool *loader.Pool, setting object.Setting, obj *object.O
 	if uses(object.UnwindTables) {
 		s.wantTables()
 	}
-	learned := make(chan struct{})
+	busy, learned := make(chan struct{}), make(chan struct{})
 	startup.Go(func() {
 		s.learnCommand()
 		s.learnProbed(obj.Sites)
@@ -142,15 +142,14 @@ func (s *Space) Prepare(pool *loader.Pool, setting object.Setting, obj *object.O
 		// The running processes are read only after the watcher has started, so that no
 		// mapping falls between the two.
 		startup.Wait()
-		s.learnRunning()
-		s.awaitTables()
+		s.learnRunning(busy)
 	})
 	return func() {
 		var late <-chan time.Time
 		if s.config.Scope == object.WholeSystem {
 			late = time.After(wholeSystemWait)
 		}
-		startup.Wait()
+		<-busy
 		select {
 		case <-learned:
 		case <-late:

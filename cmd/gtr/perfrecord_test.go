@@ -5,6 +5,7 @@ package main
 import (
 	"bytes"
 	"cmp"
+	"debug/elf"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -15,6 +16,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"gtr/internal/guest"
@@ -58,7 +60,7 @@ func ownProcessCases() map[string]perfCase {
 		"switches":     {command: "record --switch-events --namespaces --all-cgroups -g -- $framed", has: throughRecursion, warns: `context switches of --switch-events \(\d+\), cgroups`},
 		"registers":    {command: "record -I --user-regs=sp -W --code-page-size -g -- $framed", has: throughRecursion, warns: "registers, weights, page sizes"},
 		"id-in-mmap":   {command: "record --buildid-mmap -g -- $framed", has: throughRecursion},
-		"rebuilt":      {command: "cp $framed busy && perf record -q --no-bpf-event --no-buildid-mmap -o perf.data -g -- ./busy && rm busy && cp $frameless busy", has: throughRecursion},
+		"rebuilt":      {command: "cp $framed busy && perf record -q --no-bpf-event --no-buildid-mmap -o perf.data -g -- ./busy && rm busy && echo other > busy", has: throughRecursion},
 		"deleted":      {command: "cp $framed busy && record -g -- ./busy && rm busy", has: ` busy\+\w+ busy\+`, warns: "missing, have changed .*/busy"},
 		"threads":      {command: "record --threads -g -- $framed", has: throughRecursion},
 		"threads-z":    {command: "record --threads -z --call-graph dwarf -- $frameless", has: throughLibc},
@@ -236,7 +238,8 @@ func parseScript(t *testing.T, text string) (samples []scriptedSample) {
 			if strings.HasSuffix(frame.file, "/kcore") {
 				frame.file = "[kernel.kallsyms]"
 			}
-			if m[2] == "[unknown]" || m[2] == ".plt" { // gtr has no name for the head of the PLT.
+			// gtr names neither the head of the PLT, nor the variables that a broken chain of frame pointers leads to.
+			if m[2] == "[unknown]" || m[2] == ".plt" || isData(frame.file, number(m[5], 16)) {
 				frame.function, frame.offset = "", number(cmp.Or(m[5], m[1]), 16)
 			}
 			if frame.function == "" && !strings.HasPrefix(frame.file, "/") && frame.file != "[vdso]" || frame.file == "//anon" {
@@ -246,6 +249,22 @@ func parseScript(t *testing.T, text string) (samples []scriptedSample) {
 		}
 	}
 	return samples
+}
+
+// programHeaders has those of each file that isData has read.
+var programHeaders sync.Map
+
+func isData(path string, offset uint64) bool {
+	headers, known := programHeaders.Load(path)
+	if !known {
+		headers = []*elf.Prog(nil)
+		if file, err := elf.Open(path); err == nil {
+			headers, _ = file.Progs, file.Close()
+		}
+		programHeaders.Store(path, headers)
+	}
+	segments := headers.([]*elf.Prog)
+	return segments != nil && !slices.ContainsFunc(segments, func(p *elf.Prog) bool { return p.Flags&elf.PF_X != 0 && offset-p.Off < p.Filesz })
 }
 
 func compareSamples(t *testing.T, got []replayedSample, want []scriptedSample, command string) {

@@ -200,7 +200,7 @@ func (f *foreign) word(pid int, frame perfdata.Frame) object.Frame {
 	return f.code.word(pid, frame)
 }
 
-func (f *foreign) Kernel(address uint64) value.Frame { return f.foreignKernel.name(address) }
+func (f *foreign) Kernel(address uint64) value.Frame { return f.name(address) }
 
 func (f *foreign) KernelMapping(module string) *trace.Mapping {
 	if module == "" {

@@ -57,7 +57,8 @@ func (w *Walk) Step(rule object.Rule) bool {
 	if w.steps++; rule == object.RuleFrameless {
 		w.Broken, rule = true, object.RuleFramePointer
 	}
-	base, distance, ok := uint64(0), uint64(rule>>object.RuleWordsShift)*wordSize, true
+	var base uint64
+	distance, ok := uint64(rule>>object.RuleWordsShift)*wordSize, true
 	switch kind := bitsOf(rule, 0, object.RuleKindBits); {
 	case kind == object.RuleOutermost, kind == object.RuleFromFP && w.FP == 0:
 		return false

@@ -10,8 +10,9 @@ read_globals = {
   "sum", "min", "max", "avg", "stats", "hist", "value", "rows", "clear",
   "drain", "pid", "tid", "ppid", "uid", "gid", "comm", "cgroup", "cpu",
   "task", "traced", "site", "func", "reg", "kstack", "ustack", "within",
-  "random", "str", "buf", "argv", "path", "vma", "try", "cast", "sizeof",
-  "offsetof", "container_of", "kaddr", "kvar", "uaddr", "uvar", "deref",
-  "nameof", "cdef", "ksym", "usym", "ip", "ntohs", "ntohl", "syscall",
+  "serial", "signal", "override", "random", "str", "buf", "argv", "path",
+  "vma", "try", "cast", "sizeof", "offsetof", "container_of", "kaddr", "kvar",
+  "uaddr", "uvar", "deref", "nameof", "cdef", "ksym", "usym", "ip", "ntohs",
+  "ntohl", "syscall",
   string = { fields = { "startswith", "endswith" } },
 }

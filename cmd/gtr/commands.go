@@ -19,7 +19,7 @@ type command struct {
 
 func commands() []command {
 	describing := []string{"vmlinux", "btf", "verbose"}
-	scoping := slices.Concat([]string{"pid", "all", "cgroup", "no-inherit", "user", "duration", "buffer", "quiet"}, describing)
+	scoping := slices.Concat([]string{"pid", "all", "cgroup", "no-inherit", "user", "duration", "buffer", "unsafe", "quiet"}, describing)
 	tracing := slices.Concat(scoping, []string{"timestamps", "stats", "max-overhead"}, outputFlagNames())
 	compiling := slices.Concat(scoping, []string{"eval"})
 	const script = "SCRIPT|TOOL|-e CODE [script options]"
@@ -44,9 +44,10 @@ func commands() []command {
 		},
 	}, {
 		name: "span", operands: "SITE 'BODY' [-- COMMAND...]", summary: "Time calls, and run a line of Lua at each return; it can use args, ret and ns",
-		flags: tracing, takesCommand: true, run: oneLiner("span", "args, ret, ns"), examples: []string{
+		flags: append(slices.Clone(tracing), "to"), takesCommand: true, run: oneLiner("span", "args, ret, ns"), examples: []string{
 			"gtr span syscall:fsync 'hist(ns // 1000)'\tshow fsync's latency in microseconds",
 			"gtr span 'syscall:*' 'sum(ns, func())' -- make\tadd up the time in each system call",
+			"gtr span sysret:accept4 --to syscall:close 'hist(ns)' -p 181\ttime from one site to another",
 		},
 	}, {
 		name: "repl", operands: "[-- COMMAND...]", summary: "Add probes and look at results interactively, while tracing continues",

@@ -23,7 +23,8 @@ type settings struct {
 	buffer         int
 	vmlinux, btf   string
 	timestamps     bool
-	stats          bool
+	stats, unsafe  bool
+	to             string
 	maxOverhead    float64
 	passes         bool
 	quiet          bool
@@ -55,6 +56,8 @@ func (s *settings) allFlags() []flag {
 		{"timestamps", "T", "", "start each line that an event prints with the event's time", setSwitch(&s.timestamps)},
 		{"stats", "", "", "at the end, show each probe's hits, mean cost and losses", setSwitch(&s.stats)},
 		{"max-overhead", "", "PCT", "stop if the probes use more than this percentage of any CPU", s.setMaxOverhead},
+		{"unsafe", "", "", "let probes call signal() and override(), which change what they trace", setSwitch(&s.unsafe)},
+		{"to", "", "SITE", "time from the site to this one in the same thread, instead of to its return", s.setTo},
 		{"passes", "", "", "also show the intermediate form after each compiler pass", setSwitch(&s.passes)},
 		{"quiet", "q", "", "show only results, errors and losses", setSwitch(&s.quiet)},
 		{"verbose", "v", "", "show how each site is probed (in list, its arguments); -vv adds perf_event_open calls", s.addVerbosity},
@@ -82,6 +85,13 @@ func setText(text *string) func(string) error {
 
 func (s *settings) setCode(value string) error {
 	s.code = &value
+	return nil
+}
+
+func (s *settings) setTo(value string) error {
+	if s.to = value; value == "" {
+		return errors.New("a site")
+	}
 	return nil
 }
 

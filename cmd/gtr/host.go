@@ -74,7 +74,7 @@ func (call *invocation) liveHost(config host.Config) (*host.Host, func(), error)
 		return nil, nil, err
 	}
 	return host.Live(config, live.Config{
-		Target: target, Argv: call.argv, Buffer: call.buffer, Interactive: call.interactive,
+		Target: target, Argv: call.argv, Buffer: call.buffer, Interactive: call.interactive, Unsafe: call.unsafe,
 		Costs: call.stats || call.maxOverhead > 0 || call.interactive,
 	}), target.Close, nil
 }

@@ -34,7 +34,10 @@ func oneLiner(function, parameters string) func(*invocation) (int, error) {
 		if strings.Contains(body, "--") { // The body may end in a comment.
 			closing = "\nend)"
 		}
-		source := fmt.Sprintf("%s(%s, function(%s) %s%s", function, siteList(sites), parameters, body, closing)
+		if sites = siteList(sites); call.to != "" {
+			sites = fmt.Sprintf("{from = %s, to = %s}", sites, siteList(call.to))
+		}
+		source := fmt.Sprintf("%s(%s, function(%s) %s%s", function, sites, parameters, body, closing)
 		if strings.Contains(body, "linux.") { // A probe cannot call require itself.
 			source = `local linux = require("linux") ` + source
 		}

@@ -107,6 +107,13 @@ func options() []Class {
 	capacity := optionalField("capacity", integer, "The number of keys that it can hold. The default is 250000.")
 	return []Class{
 		{"ProbeOptions", "The options of `probe`.", "", []Field{mayBeMissing, scope}},
+		{"SpanEnds", "The sites of a `span` that runs from one site to another.", "", []Field{
+			field("from", "gtr.Sites", "Where the span starts. `fn` gets these arguments as `args`."),
+			field("to", "gtr.Sites", "Where it ends. `fn` gets its result as `ret`, or its arguments if it is no return."),
+			optionalField("key", "fun(args: table<string|integer,gtr.C>, ret: gtr.C): any",
+				"A function that runs at both sites, and returns what pairs them, or nil to skip a firing. By default they pair by thread."),
+			optionalField("across_processes", boolean, "If true, a key at user sites or system calls also pairs firings of different processes."),
+		}},
 		{"SpanOptions", "The options of `span`.", "", []Field{
 			optionalField("enter", "fun(args: table<string|integer,gtr.C>): any",
 				"A function that runs at the call's entry. Its result is passed on as `saved`. If it returns `false`, the call is skipped."),

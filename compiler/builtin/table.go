@@ -33,8 +33,9 @@ func tracing() []Builtin {
 	return []Builtin{
 		onHost("probe", takes(site, required("fn", "gtr.ProbeFunction"), optional("opts", "gtr.ProbeOptions")).gives("gtr.Probe"),
 			"Runs `fn(args)` in the kernel each time that the site fires. At a return site it runs `fn(args, ret)`."),
-		onHost("span", takes(site, required("fn", "gtr.SpanFunction"), optional("opts", "gtr.SpanOptions")).gives("gtr.Probe"),
-			"Pairs the entry of each call with its return, and runs `fn(args, ret, ns, saved)` in the kernel at the return. `ns` is how long the call took."),
+		onHost("span", takes(required("site", "gtr.Sites|gtr.SpanEnds"), required("fn", "gtr.SpanFunction"), optional("opts", "gtr.SpanOptions")).gives("gtr.Probe"),
+			"Pairs the entry of each call with its return, and runs `fn(args, ret, ns, saved)` in the kernel at the return. `ns` is how long the call took. "+
+				"With `{from = SITE, to = SITE}`, it times from one site to another."),
 		onHost("sample", takes(site, optional("opts", "gtr.SampleOptions")).gives("gtr.Probe"),
 			"Takes a perf sample each time that the site fires. The options include `filter`, `on`, `stacks` and `scope`."),
 		onHost("probes", takes().gives("gtr.Probe[]"),
@@ -160,6 +161,12 @@ func context() []Builtin {
 		inProbes("ustack", takes(depth).gives("gtr.Stack"), stack("user")),
 		inProbes("within", takes(required("addr", cValue), required("text", text).shownAs(`"[FILE:]FUNC"`)).gives(boolean),
 			"Returns whether an address lies in the code of a function. FUNC may contain wildcards."),
+		inProbes("serial", takes().gives(integer),
+			"Returns 1 the first time, then 2, and so on, with no number given twice on any CPU. Each call in the script counts by itself."),
+		inProbes("signal", takes(required("name", "string|integer")),
+			"Sends a signal, given as in `\"TERM\"` or by its number, to the current process. It needs `--unsafe`."),
+		inProbes("override", takes(required("value", integer)),
+			"Makes the system call or kernel function fail with a negative error number, without running it. It needs `--unsafe`."),
 		inProbes("random", takes().gives(integer), "Returns a pseudo-random integer from 0 to 2^32 - 1."),
 	}
 }
@@ -233,7 +240,7 @@ func standard() []Builtin {
 		inLibrary("error", takes(message.orElse(Text("error() was called"))),
 			"In a probe, causes a fault. The message must be a constant."),
 		inLibrary("ipairs", takes(t).gives(function), "Iterates over the items of a list. "+loops),
-		inLibrary("pairs", takes(t).gives(function), "Iterates over all keys and values. "+loops),
+		inLibrary("pairs", takes(t).gives(function), "Iterates over all keys and values. "+loops+" It also walks a `map()`."),
 		inLibrary("select", takes(required("n", "integer|string"), variadic("", anything)).gives(anything),
 			"Returns its arguments from number `n` on, or their count if `n` is `\"#\"`. In a probe, `n` must be a constant."),
 		inLibrary("type", takes(v).gives(text),

@@ -12,6 +12,24 @@ type Sample struct {
 	Stacks bool
 }
 
+// A Between is a span that runs from one site to another.
+type Between struct {
+	// A site may be both a start and an end.
+	Starts, Ends map[*target.Site]bool
+	// Key is nil if the sites pair by thread.
+	Key *Function
+	// InProcess says that a key pairs only firings of the same process.
+	InProcess bool
+	// Open is the map of the spans that have started.
+	Open *State
+}
+
+// EndsAnywhere reports whether a site ends spans outside the scope too. Kernel code often finishes
+// in an interrupt or a worker what a traced task has begun, and only a key can pair the two.
+func (b *Between) EndsAnywhere(site *target.Site) bool {
+	return b != nil && b.Key != nil && site.Hook.InKernelCode() && !b.Starts[site]
+}
+
 // A Probe is one call of probe(), span() or sample().
 type Probe struct {
 	At diag.Span // the call's site argument
@@ -23,6 +41,10 @@ type Probe struct {
 	// Span says that Func runs at the return of a call whose entry was seen.
 	Span  bool
 	Enter *Function // a span's opts.enter, or nil
+	// Between is set, and Span is not, for a span from one site to another.
+	Between *Between
+	// Unsafe allows signal() and override().
+	Unsafe bool
 	// Unpaired says that a span's Func also runs at a return whose entry was not seen.
 	Unpaired bool
 	// System says that the probe fires outside the scope too.
@@ -42,3 +64,6 @@ type Probe struct {
 	// Module returns a module that the script has loaded, or nil. It is used to check spellings.
 	Module func(name string) Value
 }
+
+// IsSpan reports whether the probe is a call of span().
+func (p *Probe) IsSpan() bool { return p.Span || p.Between != nil }

@@ -49,6 +49,9 @@ const (
 	// followed at UpdatingPhase by the index of the one that new updates use. The CPUs are
 	// UpdatingStride bytes apart.
 	Updating
+	// Verdicts maps a thread's id to what its pending system call must return, or to 0 if the call may
+	// run. Another word follows, which only programs read. The seccomp supervisor removes each entry.
+	Verdicts
 	// CodeNumbers and the next three serve user stacks; frames.go describes them.
 	CodeNumbers
 	CodeReports

@@ -49,6 +49,9 @@ type Site struct {
 	// the task that has each socket.
 	Owners *Site
 
+	// Overrides says how a probe can make the site's call fail.
+	Overrides Override
+
 	// Args returns the arguments, in order. It is a function because a wildcard may match thousands
 	// of sites whose types no probe asks for. A return site has no Args of its own, and uses those
 	// of its Entry.
@@ -97,6 +100,19 @@ func (s *Site) AttachHook() Hook {
 	}
 	return s.Hook
 }
+
+// An Override is a way to make a call fail without running it.
+type Override uint8
+
+// The ways to override.
+const (
+	CannotOverride Override = iota
+	// ByResult is a trampoline whose program's result, unless it is 0, is the function's.
+	ByResult
+	// BySeccomp is a kprobe on the function that runs seccomp filters, for the system call in
+	// Call. The program leaves the result in the Verdicts map, and a supervisor applies it.
+	BySeccomp
+)
 
 // CodeInfo says where in a user function a site fires.
 type CodeInfo struct {

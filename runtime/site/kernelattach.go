@@ -21,6 +21,8 @@ func prepareTrampoline(spec *ebpf.ProgramSpec, site *target.Site) {
 	spec.AttachType, spec.AttachTo = ebpf.AttachTraceFEntry, site.Attach.Symbol
 	if isReturn(site) {
 		spec.AttachType = ebpf.AttachTraceFExit
+	} else if site.Overrides == target.ByResult {
+		spec.AttachType = ebpf.AttachModifyReturn
 	}
 }
 

@@ -47,9 +47,13 @@ func trampolineObstacle(fn function, proto *btf.FuncProto) string {
 // tries fexit, for which the kernel has stricter rules than for fentry. It also attaches the program only if attach
 // is set, because detaching waits for several RCU grace periods.
 func (s *Sites) tryTrampoline(function string, attach bool) error {
+	return s.tryTracing(ebpf.AttachTraceFExit, function, attach)
+}
+
+func (s *Sites) tryTracing(attachType ebpf.AttachType, function string, attach bool) error {
 	const name = "gtr_trial"
 	spec := &ebpf.ProgramSpec{
-		Name: name, Type: ebpf.Tracing, AttachType: ebpf.AttachTraceFExit, AttachTo: function, License: "GPL",
+		Name: name, Type: ebpf.Tracing, AttachType: attachType, AttachTo: function, License: "GPL",
 		Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()},
 	}
 	// cilium/ebpf accepts a BTF cache only when it loads a collection, and without one it would parse the kernel's

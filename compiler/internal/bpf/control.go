@@ -74,18 +74,31 @@ func (e *emitter) enterMain() {
 	}
 }
 
-// enterBody starts a loop's body, which gets the iteration's number in R1 and the header's address
-// in R2.
+// enterBody starts a loop's body. From bpf_loop, that gets the iteration's number in R1 and the header's
+// address in R2. From bpf_for_each_map_elem, it gets the key in R2, the value in R3 and the header in R4.
 func (e *emitter) enterBody() {
-	iteration := e.current.Blocks[0].Params[0]
-	if e.scratchMap != nil && e.claimedAt[iteration.ID] {
-		e.add(asm.LoadMem(scratchBase, asm.R2, headerScratch, asm.DWord))
+	params, registers := e.current.Blocks[0].Params, []asm.Register{asm.R1, asm.R2}
+	if len(params) > 1 {
+		registers = []asm.Register{asm.R2, asm.R3, asm.R4}
+		e.forgetPointer(asm.R2)
+		e.forgetPointer(asm.R3)
 	}
-	e.define(iteration, asm.R1)
-	e.move(move{e.current.argument.place, operand{from: inRegister(asm.R2)}})
+	header := registers[len(params)]
+	if e.scratchMap != nil && e.claimedAt[params[0].ID] {
+		e.add(asm.LoadMem(scratchBase, header, headerScratch, asm.DWord))
+	}
+	moves := []move{{e.current.argument.place, operand{from: inRegister(header)}}}
+	for i, param := range params {
+		moves = append(moves, move{e.variables[param.ID].place, operand{from: inRegister(registers[i])}})
+	}
+	e.moveAll(slices.DeleteFunc(moves, move.isNoOp), asm.R0)
 }
 
 func (e *emitter) loop(v *ssa.Value) {
+	if v.WalksMaps() {
+		e.walkMaps(v)
+		return
+	}
 	count := e.operand(v.Args[0])
 	e.copy(asm.R1, e.heldOpaque(count, asm.R1))
 	// If the verifier can tell that the count is 0, it removes the body as dead code. Linux 6.12
@@ -95,14 +108,33 @@ func (e *emitter) loop(v *ssa.Value) {
 	if n, _ := count.immediate(); n <= 0 {
 		e.jumpIf(asm.JEq, asm.R1, 0, &done)
 	}
+	e.callWithBody(asm.FnLoop, v.Body)
+	e.bind(&done)
+}
+
+func (e *emitter) walkMaps(v *ssa.Value) {
+	var last label
+	if len(v.Args) > 2 {
+		e.jumpIf(asm.JEq, e.heldOpaque(e.operand(v.Args[0]), asm.R1), 0, &last)
+	}
+	for i, hash := range v.Args[1:] {
+		if i+2 == len(v.Args) {
+			e.bind(&last)
+		}
+		e.fetch(asm.R1, e.operand(hash))
+		e.callWithBody(asm.FnForEachMapElem, v.Body)
+	}
+}
+
+// callWithBody calls a helper that takes a loop's body and the header after its first argument, which is in R1.
+func (e *emitter) callWithBody(helper asm.BuiltinFunc, body *ssa.Func) {
 	if e.current.parent == nil {
 		e.add(asm.Mov.Reg(asm.R3, asm.RFP), asm.Add.Imm(asm.R3, -headerSize))
 	} else {
 		e.fetch(asm.R3, operand{from: e.current.argument.place})
 	}
-	body := asm.Instruction{OpCode: asm.LoadImmOp(asm.DWord), Dst: asm.R2, Src: asm.PseudoFunc, Constant: -1}
-	e.add(body.WithReference(e.symbol(e.bodies[v.Body])), asm.Mov.Imm(asm.R4, 0), asm.FnLoop.Call())
-	e.bind(&done)
+	address := asm.Instruction{OpCode: asm.LoadImmOp(asm.DWord), Dst: asm.R2, Src: asm.PseudoFunc, Constant: -1}
+	e.add(address.WithReference(e.symbol(e.bodies[body])), asm.Mov.Imm(asm.R4, 0), helper.Call())
 }
 
 // exit emits the end of a block. Next is the block that follows it in the listing, or nil.

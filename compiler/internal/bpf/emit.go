@@ -34,6 +34,11 @@ func (e *emitter) value(v *ssa.Value) {
 		base, offset := e.address(v)
 		op := [...]asm.AtomicOp{asm.AddAtomic, asm.OrAtomic, asm.AndAtomic}[v.Op-ssa.OpAtomicAdd]
 		e.add(atomic(op, base, offset, e.held(e.operand(v.Args[1]), asm.R1)))
+	case ssa.OpFetchAdd:
+		base, offset := e.address(v)
+		e.fetch(asm.R1, e.operand(v.Args[1]))
+		e.add(atomic(asm.FetchAdd, base, offset, asm.R1))
+		e.define(v, asm.R1)
 	case ssa.OpCompareExchange:
 		e.compareExchange(v)
 	case ssa.OpCall, ssa.OpQuery, ssa.OpKfunc:

@@ -65,7 +65,7 @@ func longestBranchPath(f *ssa.Func) (most int, at diag.Span) {
 				n++
 			case ssa.OpLoop:
 				inside, _ := longestBranchPath(v.Body)
-				n += inside + 2
+				n += (inside + 2) * v.HelperCalls()
 			}
 		}
 		if len(b.Exit.Edges) > 1 {

@@ -123,6 +123,9 @@ func (l *livenessAnalysis) operation(v *ssa.Value) {
 	}
 	if v.Op == ssa.OpLoop && l.parent != nil {
 		l.use(l.argument, usePoint, false)
+		if v.HelperCalls() > 1 { // it must outlive the first call
+			l.use(l.argument, definePoint, false)
+		}
 	}
 	if v.Type != ssa.Void {
 		x := &variable{value: v}

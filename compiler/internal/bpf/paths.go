@@ -33,8 +33,10 @@ func walkPaths(f *ssa.Func) (returning, operations float64) {
 				retried[v] = true
 			case ssa.OpLoop:
 				returns, inside := walkPaths(v.Body)
-				operations += 2 * paths * inside
-				paths *= returns + 2
+				for range v.HelperCalls() {
+					operations += 2 * paths * inside
+					paths *= returns + 2
+				}
 			}
 		}
 		operations += paths

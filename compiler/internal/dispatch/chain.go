@@ -51,6 +51,7 @@ func (b *builder) attached(c *chain, first func(*program)) Program {
 	p.Identify()
 	p.updateScope(c.sites[0])
 	p.leaveOutsideScope(c)
+	p.leaveUnlessOwnCall(c.sites[0])
 	p.leaveIfTargetHasOwn()
 	site := func() *ssa.Value { return p.attachedSite(c) }
 	p.leaveIfIteration(c.sites[0], site)
@@ -90,7 +91,7 @@ func usesPerfEvents(n *sema.Node) bool {
 }
 
 func (p *program) isScoped(s step) bool {
-	return !p.batch.probes[s.probe].System && p.Hook.IsAboutTask()
+	return !s.everywhere && p.Hook.IsAboutTask()
 }
 
 func (p *program) allScoped(chains ...*chain) bool {
@@ -116,6 +117,10 @@ func (p *program) runChain(c *chain, site func() *ssa.Value) {
 		p.saveSyscall(site())
 	}
 	p.claimScratch()
+	overriding := c.sites[0].Overrides != target.CannotOverride
+	if overriding {
+		p.Override = p.Spill(p.Const(0))
+	}
 	for i, s := range c.steps {
 		next := p.NewBlock()
 		off := p.Not(p.Load(p.Global(p.Status(), object.SwitchOffset(s.probe)), 0, 8))
@@ -129,7 +134,10 @@ func (p *program) runChain(c *chain, site func() *ssa.Value) {
 		p.Site = site
 		p.runProbe(s, c.sites[0], next)
 	}
-	p.Probe = lower.NoProbe
+	if p.Probe = lower.NoProbe; overriding {
+		p.endWithOverride(c.sites[0])
+		return
+	}
 	p.Release()
 	p.Jump(p.end)
 }

@@ -47,6 +47,8 @@ const (
 type step struct {
 	probe int
 	role  role
+	// everywhere says that the step runs outside the scope too.
+	everywhere bool
 	sema.Checked
 }
 
@@ -159,9 +161,10 @@ func (b *builder) plan(checked *sema.Result) (chains []*chain) {
 	}
 	for i, probe := range b.probes {
 		for j, site := range probe.Sites {
-			functions := checked.Probes[i][j]
+			functions, everywhere := checked.Probes[i][j], probe.System || probe.Between.EndsAnywhere(site)
+			stepAs := func(r role) step { return step{i, r, everywhere, functions} }
 			if functions.Func == nil {
-				add(site, step{i, skipping, functions})
+				add(site, stepAs(skipping))
 				continue
 			}
 			if probe.Span {
@@ -175,14 +178,14 @@ func (b *builder) plan(checked *sema.Result) (chains []*chain) {
 			switch {
 			case site.Entry != nil && site.Call.Kind == target.NoReturn:
 				if functions.Enter != nil {
-					add(site.Entry, step{i, entering, functions})
+					add(site.Entry, stepAs(entering))
 				}
 			case probe.Span || site.Entry != nil && (site.Code.SharedReturns || site.Code.MayMissReturns || losesArguments(site) && len(functions.Func.Arguments) > 0):
-				add(site.Entry, step{i, entering, functions})
-				add(site, step{i, returning, functions})
+				add(site.Entry, stepAs(entering))
+				add(site, stepAs(returning))
 				b.sizeCallStore(i, layoutOf(functions, site))
 			default:
-				add(site, step{i, firing, functions})
+				add(site, stepAs(firing))
 			}
 		}
 	}
@@ -242,7 +245,7 @@ func (c *chain) shape() string {
 		}
 		key += fmt.Sprintf(" %d %d %p %p", s.probe, s.role, s.Enter, s.Func)
 	}
-	if precedesScope(site) {
+	if precedesScope(site) || site.Overrides != target.CannotOverride {
 		key += site.Func
 	}
 	if c.returns != nil {

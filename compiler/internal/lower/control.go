@@ -91,9 +91,11 @@ type function struct {
 type loop struct {
 	node      *sema.Node
 	iteration *ssa.Value
-	carried   []memoryRef
-	exitIndex *ssa.Value // a slot with the number of the exit that was taken
-	exits     []exit
+	// key and value are those of the current entry, in a loop over a map.
+	key, value func() value
+	carried    []memoryRef
+	exitIndex  *ssa.Value // a slot with the number of the exit that was taken
+	exits      []exit
 }
 
 type exit struct {
@@ -171,19 +173,37 @@ func (f *function) runLoop(n *sema.Node) {
 	for i, param := range n.Label.Params {
 		l.carried = append(l.carried, memoryRef{f.inSlot(param.Type, f.value(n.Carried[i]), 0), 0})
 	}
-	f.Loop(f.Const(n.Int), func(iteration *ssa.Value) {
-		l.iteration, f.loop = iteration, l
+	loadCarried := func() {
 		for i, param := range n.Label.Params {
 			f.values[param] = f.view(l.carried[i], param.Type)
 		}
+	}
+	body := func() {
+		f.loop = l
+		loadCarried()
 		f.region(n.Body)
-	})
+	}
+	if n.State != nil {
+		l.exits = []exit{{}} // the first stands for the end of the map
+		f.eachEntry(l, body)
+	} else {
+		f.Loop(f.Const(n.Int), func(iteration *ssa.Value) {
+			l.iteration = iteration
+			body()
+		})
+	}
 	f.loop = outer
 	cases := make([]func(), len(l.exits))
 	for i, e := range l.exits {
-		cases[i] = func() { f.leave(e) }
+		cases[i] = func() {
+			if e.to != nil {
+				f.leave(e)
+			}
+		}
 	}
-	f.Switch(f.Load(l.exitIndex, 0, types.WordSize), cases)
+	if f.Switch(f.Load(l.exitIndex, 0, types.WordSize), cases); n.State != nil {
+		loadCarried()
+	}
 }
 
 func (f *function) nextIteration(n *sema.Node) {

@@ -8,7 +8,9 @@ import (
 	"gtr/compiler/capture"
 	"gtr/compiler/internal/sema"
 	"gtr/compiler/internal/ssa"
+	"gtr/compiler/object"
 	"gtr/compiler/types"
+	"gtr/dsl/diag"
 )
 
 func (f *function) value(n *sema.Node) value {
@@ -64,6 +66,14 @@ func (f *function) node(n *sema.Node) value {
 		return f.nilIfUnpaired(f.as(n.Type, f.view(memoryRef{f.call.Saved, 0}, f.call.SavedType)))
 	case op == sema.OpElapsed:
 		return f.nilIfUnpaired(f.wordValue(n.Type, f.call.Elapsed))
+	case op == sema.OpEntryKey:
+		return f.as(n.Type, f.loop.key())
+	case op == sema.OpEntryValue:
+		return f.as(n.Type, f.loop.value())
+	case op == sema.OpSerial:
+		return f.wordValue(n.Type, f.serial(n.At))
+	case op == sema.OpSignal:
+		return f.boolean(f.Immediate(ssa.OpNe, f.Extend(f.Call(asm.FnSendSignal, f.word(n, 0)), 32, false), 0))
 	case op == sema.OpComm:
 		return f.comm(n)
 	case op == sema.OpTraced:
@@ -136,6 +146,13 @@ func (f *function) contextWord(n *sema.Node) *ssa.Value {
 	return f.taskID(n.Op, f.word(n, 0))
 }
 
+func (p *Program) serial(at diag.Span) *ssa.Value {
+	count := p.mapFor(mapKey{role: object.Private, contents: fmt.Sprintf("serial %p %d", at.File, at.Start)}, func() *object.Map {
+		return oneValue("serial", types.WordSize)
+	})
+	return p.Immediate(ssa.OpAdd, p.FetchAdd(p.Global(count, 0), p.Const(1)), 1)
+}
+
 // Now reads CLOCK_MONOTONIC.
 func (p *Program) Now() *ssa.Value { return p.Call(asm.FnKtimeGetNs) }
 
@@ -147,6 +164,10 @@ func (f *function) effect(n *sema.Node) {
 		f.aggregate(n)
 	case sema.OpEmit:
 		f.emit(n.Record, f.arg(n, 0))
+	case sema.OpUnpaired:
+		f.Count(f.loss(object.Unpaired, n.Fault, ""))
+	case sema.OpOverride:
+		f.Store(f.Override, 0, types.WordSize, f.word(n, 0))
 	case sema.OpExit:
 		f.exit(f.all(n.Args))
 	case sema.OpResult:

@@ -21,6 +21,8 @@ type Program struct {
 	Syscall target.SyscallInfo
 	// MaySleep says that the program may wait for a page to be brought in.
 	MaySleep bool
+	// Override points to the word in which override() leaves the call's result.
+	Override *ssa.Value
 	// Probe is the index of the probe for which code is being built.
 	Probe int
 	// Site gives the id of the site for which code is being built.

@@ -2,6 +2,7 @@ package lower
 
 import (
 	"gtr/compiler/internal/ssa"
+	"gtr/compiler/object"
 	"gtr/compiler/target"
 	"gtr/compiler/types"
 )
@@ -68,3 +69,14 @@ func (p *Program) unknownSyscallName(t types.Type) value {
 	number := p.Extend(p.SyscallRegister(p.Kernel.Arch.SyscallNumber, 4), 32, true)
 	return p.concat(t, prefix, p.decimal(types.Text(t.Cap-prefix.Cap), number))
 }
+
+// Verdicts returns the Verdicts map.
+func (u *Unit) Verdicts() *object.Map {
+	const maxPending = 16384
+	return u.mapFor(mapKey{role: object.Verdicts}, func() *object.Map {
+		return u.Hash("verdicts", object.Hash, types.WordSize, 2*types.WordSize, maxPending)
+	})
+}
+
+// UniqueID returns a number that no site of another batch has.
+func (u *Unit) UniqueID(site *target.Site) int64 { return int64(u.batch)<<32 | int64(u.SiteID(site)) }

@@ -157,7 +157,9 @@ func (c *checker) length(t term, at diag.Span) value {
 			return knownInt(int64(array.Nelems))
 		}
 	}
-	if _, isState := constantOf[*capture.State](t.value); isState {
+	if state, isState := constantOf[*capture.State](t.value); isState && state.Kind == capture.Map {
+		return c.countEntries(state, at)
+	} else if isState {
 		fail(at, "take it in host code, or keep a count in shared{}", "a probe cannot take the length of %s", c.describe(t))
 	}
 	return c.stringLength(t, "the operand of '#'", at)

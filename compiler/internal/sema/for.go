@@ -151,6 +151,8 @@ func (c *checker) genericFor(s *syntax.GenericFor) {
 			c.iterate(s, values, at, done)
 		} else if table, isTable := constantOf[*capture.Table](it.over.value); isTable {
 			c.walkTable(table, it, at, done, body)
+		} else if state, isMap := constantOf[*capture.State](it.over.value); isMap {
+			c.walkMap(state, at, body)
 		} else {
 			c.walkRecord(it, done, body)
 		}
@@ -208,11 +210,17 @@ func (call *builtinCall) iteratorOver(indexed bool) value {
 	over := call.arg(0)
 	_, isTable := constantOf[*capture.Table](over.value)
 	_, isRecord := over.value.(*record)
+	state, isState := constantOf[*capture.State](over.value)
+	if isState && state.Kind == capture.Map && !indexed {
+		return iterator{over, false}
+	}
 	if call.runTimeType(over).Kind == types.Record {
 		call.requirePresent(over, "walked")
 	} else if !isTable && !isRecord {
 		hint := ""
-		if _, isState := constantOf[*capture.State](over.value); isState {
+		if isState && state.Kind == capture.Map {
+			hint = "pairs walks a map"
+		} else if isState {
 			hint = "walk it in host code, for instance in every() or on_exit()"
 		}
 		fail(over.at, hint, "in a probe, %s takes a captured table or a record, not %s", call.name, call.describe(over))

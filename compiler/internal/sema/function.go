@@ -9,6 +9,9 @@ import (
 // checkSite checks the probe's functions at the checker's site.
 func (c *checker) checkSite() (checked Checked) {
 	probe := c.probe
+	if probe.Between != nil {
+		return Checked{Func: c.body(c.checkBetween)}
+	}
 	var saved types.Type
 	if probe.Enter != nil {
 		checked.Enter = c.body(func() {

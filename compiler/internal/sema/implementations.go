@@ -36,6 +36,10 @@ func implementations() map[string]implementation {
 		"ustack": one(call.userStack),
 		"within": one(call.within),
 		"random": integerFrom(OpRandom),
+		"serial": integerFrom(OpSerial),
+
+		"signal":   none(call.signal),
+		"override": none(call.override),
 
 		"str":   one(call.readString),
 		"buf":   one(call.readBuffer),

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"gtr/compiler/capture"
 	"gtr/compiler/types"
 	"gtr/dsl/diag"
 	"gtr/dsl/syntax"
@@ -65,20 +66,52 @@ func (c *checker) limitIterations(iteration *Node) {
 // The body is checked repeatedly until it is known which cells change from one iteration to the
 // next, and what types they take. Those cells become the loop's parameters.
 func (c *checker) loop(at diag.Span, last int64, body func(iteration *Node)) {
+	c.repeat(Node{Op: OpLoop, At: at, Int: last + 1}, func() { body(c.word(OpIteration, at)) })
+}
+
+// walkMap checks a loop over the entries of a map.
+func (c *checker) walkMap(state *capture.State, at diag.Span, body func(key, v value)) {
+	s := c.shapes.shapeOf(state)
+	if s.read = true; s.Key.IsEmpty() {
+		fail(at, "store an entry in a probe, or in host code before this probe is attached", "nothing tells the type of the keys of '%s'", state.Name)
+	}
+	c.repeat(Node{Op: OpLoop, At: at, State: state}, func() {
+		var v value = known{}
+		if !s.Value.IsEmpty() {
+			v = c.apply(OpEntryValue, s.Value, at)
+		}
+		body(c.apply(OpEntryKey, s.Key.NotNil(), at), v)
+	})
+}
+
+// countEntries evaluates #m.
+func (c *checker) countEntries(state *capture.State, at diag.Span) value {
+	count := c.newCell("the count of entries")
+	c.env.set(count, knownInt(0))
+	c.walkMap(state, at, func(_, _ value) {
+		c.env.set(count, c.word(OpAdd, at, c.node(term{c.env.held(count), at}), intNode(1)))
+	})
+	return c.env.held(count)
+}
+
+// repeat checks the body of an OpLoop, and adds a copy of that node.
+func (c *checker) repeat(node Node, body func()) {
+	at := node.At
 	if c.loopDepth == maxLoopDepth {
 		fail(at, "loops in the functions that it calls count too", "a probe's loops can be nested at most %d deep", maxLoopDepth)
 	}
 	changing := changes{types: map[*cell]types.Type{}, unusable: map[*cell]value{}}
 	for round := 0; ; round++ {
 		start := c.snapshot()
-		loop := c.add(&Node{Op: OpLoop, At: at, Int: last + 1, Label: &Label{}})
+		loop := c.add(new(node))
+		loop.Label = &Label{}
 		cells := c.enterLoop(loop, &changing)
 		head, outer := c.env.clone(), c.nodes
 		c.nodes = nil
 		c.loopDepth++
 		c.path(func() {
 			c.countIteration(at)
-			body(c.word(OpIteration, at))
+			body()
 		})
 		c.loopDepth--
 		if c.env != nil && c.noteChanges(&changing, head, round) {
@@ -89,7 +122,9 @@ func (c *checker) loop(at diag.Span, last int64, body func(iteration *Node)) {
 			again := c.add(&Node{Op: OpJump, Label: loop.Label})
 			again.Carried = c.carry(cells, at)
 		}
-		loop.Body, c.nodes, c.env = c.nodes, outer, nil
+		if loop.Body, c.nodes, c.env = c.nodes, outer, nil; loop.State != nil {
+			c.env = head
+		}
 		return
 	}
 }

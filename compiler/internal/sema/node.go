@@ -157,6 +157,8 @@ const (
 	OpSiteName
 	OpFuncName
 	OpIteration // the iteration number of the innermost loop, from 0
+	OpEntryKey  // the key that the innermost loop has reached in its map
+	OpEntryValue
 	OpCPU
 	OpTask
 	OpPID // this and the next six read the task in their argument, or else the current task
@@ -190,6 +192,10 @@ const (
 	OpIncrease  // adds the last argument at Path; an absent entry starts from Const, if that is set
 	OpAggregate // (key, value); there may be no key, and a count has no value
 	OpEmit      // a Record
+	OpSerial    // the next number of the count that belongs to At
+	OpUnpaired  // counts a loss of that cause, which Fault describes
+	OpSignal    // sends a signal to the current process, and is true if it could not
+	OpOverride  // makes the current call fail with an error number
 	OpExit      // with a status, if any
 	OpResult    // what an enter function returns
 	OpLabel
@@ -197,7 +203,8 @@ const (
 	OpJumpIf // the same, if the truth of its argument equals Int
 	// OpLoop runs Body at most Int times. The first iteration gets Carried as the parameters of
 	// Label. A jump to Label starts the next iteration, and the last iteration always jumps
-	// elsewhere.
+	// elsewhere. With a State, it runs Body for each entry of that map instead. After the last
+	// one the list goes on, and the parameters keep their values.
 	OpLoop
 )
 

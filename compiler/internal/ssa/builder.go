@@ -156,6 +156,11 @@ func (b *Builder) Atomic(op Op, pointer *Value, offset int, v *Value) {
 	b.add(Value{Op: op, Args: []*Value{pointer, v}, Int: int64(offset), Size: 8})
 }
 
+// FetchAdd adds v to a word atomically, and returns what the word held.
+func (b *Builder) FetchAdd(pointer, v *Value) *Value {
+	return b.add(Value{Op: OpFetchAdd, Type: Scalar, Args: []*Value{pointer, v}, Size: 8})
+}
+
 // CompareExchange stores v if the memory holds expected, and returns what the memory held.
 func (b *Builder) CompareExchange(pointer *Value, offset int, expected, v *Value) *Value {
 	return b.add(Value{Op: OpCompareExchange, Type: Scalar, Args: []*Value{pointer, expected, v}, Int: int64(offset), Size: 8})

@@ -80,7 +80,7 @@ func checkOperands(b *Block, v *Value) error {
 	if v.Block != b || v.Op.Floats() || v.Op == OpParam {
 		return errors.New("it does not belong in this block")
 	}
-	if v.Op.callsHelper() {
+	if v.Op.callsHelper() || v.WalksMaps() {
 		for _, arg := range v.Args {
 			if arg.Type == Void || arg.Type == Nullable {
 				return fmt.Errorf("%s cannot be passed to a helper", arg)

@@ -3,6 +3,8 @@ package ssa
 import (
 	"slices"
 
+	"gtr/compiler/object"
+
 	"github.com/cilium/ebpf/asm"
 )
 
@@ -85,7 +87,10 @@ func (b *Builder) If(cond *Value, then func()) {
 }
 
 // Return ends the function.
-func (b *Builder) Return(result int64) { b.end(Exit{Kind: Return, Args: []*Value{b.Const(result)}}) }
+func (b *Builder) Return(result int64) { b.ReturnValue(b.Const(result)) }
+
+// ReturnValue is Return with a result that is known only at run time.
+func (b *Builder) ReturnValue(result *Value) { b.end(Exit{Kind: Return, Args: []*Value{result}}) }
 
 // Find calls a helper that returns a pointer of type t, or NULL. On NULL it jumps to missing, with
 // args.
@@ -126,6 +131,28 @@ func (b *Builder) Loop(iterations *Value, body func(iteration *Value)) {
 	b.Return(0)
 	b.block = outer
 }
+
+// EachEntry runs body for each entry of a hash map, and passes it the addresses of the key and the
+// value. If withEarlier is not 0, the entries of the earlier maps come first. The body ends as in
+// Loop, but Return(1) leaves only the current map.
+func (b *Builder) EachEntry(earlier []*object.Map, withEarlier *Value, last *object.Map, body func(key, value *Value)) {
+	args := []*Value{withEarlier}
+	for _, m := range append(slices.Clone(earlier), last) {
+		args = append(args, b.Map(m))
+	}
+	loop := b.add(Value{Op: OpLoop, Helper: asm.FnForEachMapElem, Args: args})
+	outer := b.block
+	loop.Body = b.startFunc(Scalar, Scalar)
+	body(b.block.Params[0], b.block.Params[1])
+	b.Return(0)
+	b.block = outer
+}
+
+// WalksMaps reports whether v is the OpLoop of an EachEntry.
+func (v *Value) WalksMaps() bool { return v.Op == OpLoop && v.Helper == asm.FnForEachMapElem }
+
+// HelperCalls returns how many helper calls an OpLoop has. The verifier checks its body for each.
+func (v *Value) HelperCalls() int { return max(len(v.Args)-1, 1) }
 
 // Switch builds cases[i] to run when index is i. Index must be one of them.
 func (b *Builder) Switch(index *Value, cases []func()) {

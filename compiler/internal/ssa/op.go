@@ -55,6 +55,7 @@ const (
 	OpAtomicAdd       // 8 bytes, as are the next three
 	OpAtomicOr        //
 	OpAtomicAnd       //
+	OpFetchAdd        // OpAtomicAdd that gives the old value
 	OpCompareExchange // (pointer, expected, new) gives the old value
 
 	// Reads of traced memory assume that it does not change during one firing, or one iteration of
@@ -67,7 +68,7 @@ const (
 	OpCall  // Helper
 	OpKfunc // the kernel's function whose BTF id is Int
 	OpRetry // (status, args...) calls Helper if status < 0, else gives status
-	OpLoop  // runs Body at most as many times as its argument
+	OpLoop  // runs Body at most as many times as its argument; see also Builder.EachEntry
 
 	// Scratch memory may be used between these two. If none is free, OpClaim adds
 	// 1 to the counter that is its argument and ends the program.
@@ -148,6 +149,7 @@ var (
 		OpAtomicAdd:       {"atomic_add", 0, pointerScalar},
 		OpAtomicOr:        {"atomic_or", 0, pointerScalar},
 		OpAtomicAnd:       {"atomic_and", 0, pointerScalar},
+		OpFetchAdd:        {"fetch_add", calls, pointerScalar},
 		OpCompareExchange: {"cmpxchg", calls, []operand{aPointer, aScalar, aScalar}},
 		OpPeek:            {"peek", pure | removable, []operand{aScalar}},
 		OpPeeked:          {"peeked", pure | removable, []operand{aScalar}},

@@ -58,7 +58,6 @@ func ForeignHint(word string) string {
 		"-l": "gtr list PATTERN lists sites", "-lv": "gtr list -v PATTERN lists sites with their arguments",
 		"--info":    "gtr info shows what this kernel allows",
 		"--dry-run": "gtr check compiles a script, and attaches nothing",
-		"--unsafe":  "no flag is needed: host code may call os.execute",
 		"-I":        "GTR_PATH lists the folders in which require looks", "--include": "types come from BTF and DWARF, with no headers",
 		"-g": "for call chains, use kstack() and ustack(), or gtr run profile",
 	}[word]

@@ -26,6 +26,8 @@ const launcherFlag = "--as-launcher"
 const (
 	justRun byte = iota
 	runToBeStopped
+	// installFilter comes before one of the others.
+	installFilter
 )
 
 // The steps that may fail.
@@ -34,9 +36,15 @@ const (
 	executing
 )
 
-// LaunchIfAsked acts as the launcher if this process was started by Hold, and then never
-// returns. A program that uses Hold must call it before anything else.
+// LaunchIfAsked acts as the launcher or the supervisor if this process was started as one, and
+// then never returns. A program that uses Hold must call it before anything else.
 func LaunchIfAsked(args []string) {
+	if len(args) == 2 && args[1] == supervisorFlag {
+		if supervise() != nil {
+			os.Exit(1)
+		}
+		os.Exit(0)
+	}
 	if len(args) < 6 || args[1] != launcherFlag {
 		return
 	}
@@ -54,6 +62,11 @@ func LaunchIfAsked(args []string) {
 	order := []byte{0}
 	if _, err = socket.Write(binary.NativeEndian.AppendUint32(nil, uint32(syscall.Gettid()))); err == nil {
 		_, err = socket.Read(order)
+	}
+	if err == nil && order[0] == installFilter {
+		if err = filterCalls(socket); err == nil {
+			_, err = socket.Read(order)
+		}
 	}
 	if err == nil {
 		step, err := launch(order[0], args[3], args[4], args[5:])

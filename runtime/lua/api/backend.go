@@ -1,6 +1,8 @@
 package api
 
 import (
+	"slices"
+
 	lua "github.com/yuin/gopher-lua"
 
 	"gtr/compiler/capture"
@@ -33,11 +35,25 @@ type declaration struct {
 	function, enter *lua.LFunction
 	isSpan          bool
 	unpaired        bool
+	// between is set for a span from one site to another. patterns then has the sites at which it starts.
+	between *spanEnds
 	// sample is nil except for sample().
 	sample *capture.Sample
 	// scope is "target", "system", or "" if the script does not say.
 	scope    string
 	optional bool
+}
+
+// timesCalls reports whether the declaration is a span from the entries of calls to their returns.
+func (d *declaration) timesCalls() bool { return d.isSpan && d.between == nil }
+
+// functions returns the places of the probe functions that the declaration has.
+func (d *declaration) functions() []**lua.LFunction {
+	all := []**lua.LFunction{&d.function, &d.enter}
+	if d.between != nil {
+		all = append(all, &d.between.key)
+	}
+	return slices.DeleteFunc(all, func(function **lua.LFunction) bool { return *function == nil })
 }
 
 // A pattern is a site as the script spells it.

@@ -25,7 +25,7 @@ type captureSet struct {
 }
 
 // capture freezes a probe's functions with all that they use, unless that would exceed a limit.
-func (b *liveBackend) capture(L *lua.LState, d *declaration, sites int) *capture.Probe {
+func (b *liveBackend) capture(L *lua.LState, d *declaration, sites int) (_ *capture.Probe, mayOverride bool) {
 	waiting, waitingSites := b.source.Probes.Pending()
 	switch waiting {
 	case 0:
@@ -35,14 +35,15 @@ func (b *liveBackend) capture(L *lua.LState, d *declaration, sites int) *capture
 	}
 	check(L, locate(site.CheckCount(waitingSites+sites), vm.CallSite(L).Arg(1)))
 	before := b.captures.entries
-	probe := (&freezer{vm: b.vm, captures: &b.captures}).probe(d.function, d.enter)
+	f := &freezer{vm: b.vm, captures: &b.captures}
+	probe := f.probe(d)
 	if b.captures.entries > maxCaptured {
 		b.captures.entries = before
 		clear(b.captures.copies)
 		fail(L, callError("the tables that the probes capture have more than %d entries", maxCaptured).
 			WithHint("a probe copies each table that it names, and all that those hold; name only the part that it needs, or use map()"))
 	}
-	return probe
+	return probe, f.sawOverride
 }
 
 // addEntry counts one more table entry, and reports whether there is room for it.

@@ -11,18 +11,21 @@ import (
 // Capture returns a probe that has no sites yet. It holds a copy of every value that its functions can see, as it
 // is now. function and enter are each a Lua function or nil.
 func Capture(v *vm.VM, function, enter *lua.LFunction) *capture.Probe {
-	return (&freezer{vm: v}).probe(function, enter)
+	return (&freezer{vm: v}).probe(&declaration{function: function, enter: enter})
 }
 
-func (f *freezer) probe(function, enter *lua.LFunction) *capture.Probe {
+func (f *freezer) probe(d *declaration) *capture.Probe {
 	probe := &capture.Probe{Strings: f.table(f.vm.StringMethods()), GlobalNames: f.vm.GlobalNames}
 	machine := f.vm
 	probe.Module = func(name string) capture.Value { return (&freezer{vm: machine}).value(machine.LoadedModule(name)) }
-	if function != nil {
-		probe.Func, _ = f.value(function).(*capture.Function)
+	frozen := func(function *lua.LFunction) (copied *capture.Function) {
+		if function != nil {
+			copied, _ = f.value(function).(*capture.Function)
+		}
+		return copied
 	}
-	if enter != nil {
-		probe.Enter, _ = f.value(enter).(*capture.Function)
+	if probe.Func, probe.Enter = frozen(d.function), frozen(d.enter); d.between != nil {
+		probe.Between = &capture.Between{Key: frozen(d.between.key)}
 	}
 	return probe
 }
@@ -36,6 +39,8 @@ type freezer struct {
 	done map[lua.LValue]capture.Value
 	// captures is nil unless the values are for a probe that will be attached.
 	captures *captureSet
+	// sawOverride says that the builtin override is among the values so far.
+	sawOverride bool
 }
 
 func (t *Tracer) freeze(value lua.LValue) capture.Value {
@@ -110,7 +115,7 @@ func (f *freezer) function(function *lua.LFunction) capture.Value {
 	if !isLua {
 		var frozen capture.Value = capture.Opaque{Description: "a function of the host"}
 		if name, known := f.vm.BuiltinName(function); known {
-			frozen = capture.Builtin(name)
+			frozen, f.sawOverride = capture.Builtin(name), f.sawOverride || name == "override"
 		}
 		f.remember(function, frozen)
 		return frozen

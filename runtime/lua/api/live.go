@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"slices"
 
 	lua "github.com/yuin/gopher-lua"
@@ -58,29 +59,85 @@ func (b *liveBackend) open(t *Tracer) {
 func (b *liveBackend) newEvent(name string) *capture.Event { return &capture.Event{Name: name} }
 
 func (b *liveBackend) declare(L *lua.LState, d *declaration) handle {
-	sites, named := b.resolve(L, d)
-	if len(sites) == 0 {
+	sites, named := b.resolve(L, d, d.patterns)
+	var ends []*target.Site
+	if d.between != nil {
+		var namedEnds []*target.Site
+		ends, namedEnds = b.resolve(L, d, d.between.to)
+		named = append(named, namedEnds...)
+	}
+	if len(sites) == 0 || d.between != nil && len(ends) == 0 {
 		return handle{}
 	}
-	probe := b.capture(L, d, len(sites))
-	probe.At, probe.Sites, probe.Span, probe.Sample, probe.System = vm.CallSite(L).Arg(1), sites, d.isSpan, d.sample, d.scope == "system"
-	if probe.Unpaired = d.unpaired; d.unpaired && slices.ContainsFunc(sites, func(site *target.Site) bool { return !site.Hook.IsSyscall() }) {
+	probe, mayOverride := b.capture(L, d, len(sites)+len(ends))
+	if mayOverride && b.source.Unsafe && !d.isSpan && d.sample == nil {
+		sites, named = b.forOverride(L, sites, named)
+	}
+	probe.At, probe.Sites, probe.Span, probe.Sample, probe.System = vm.CallSite(L).Arg(1), sites, d.timesCalls(), d.sample, d.scope == "system"
+	if probe.Unpaired = d.unpaired; d.unpaired && (d.between != nil || slices.ContainsFunc(sites, func(site *target.Site) bool { return !site.Hook.IsSyscall() })) {
 		fail(L, badArgument(L, 3, "the option unpaired is only for system calls"))
+	}
+	if d.between != nil {
+		b.addEnds(L, probe, ends, d.between.acrossProcesses)
 	}
 	probe.Declared, probe.Variables = b.declared, b.source.Sites.Variables()
 	if d.sample != nil && slices.ContainsFunc(sites, func(site *target.Site) bool { return site.Hook.Iterates() }) {
 		fail(L, badArgument(L, 1, "an iterator cannot take perf samples").WithHint("use probe()"))
 	}
 	if d.scope == "" {
-		b.warnIfForeign(probe.At, sites)
+		b.warnIfForeign(probe.At, slices.DeleteFunc(slices.Clone(probe.Sites), probe.Between.EndsAnywhere))
 	}
 	watched := map[*lua.LFunction]bool{}
-	for _, f := range []*lua.LFunction{d.function, d.enter} {
-		if f != nil {
-			b.watch(probe.At, f, watched)
-		}
+	for _, f := range d.functions() {
+		b.watch(probe.At, *f, watched)
 	}
 	return b.handleOf(b.source.Probes.Add(probe, named))
+}
+
+// maxOpenSpans is how many spans from one site to another can be open at once. The oldest then make room.
+const maxOpenSpans = 32768
+
+// addEnds completes a span from one site to another, whose probe so far has only the sites at which it starts.
+func (b *liveBackend) addEnds(L *lua.LState, probe *capture.Probe, ends []*target.Site, acrossProcesses bool) {
+	between := probe.Between
+	between.Starts, between.Ends = map[*target.Site]bool{}, map[*target.Site]bool{}
+	for _, one := range probe.Sites {
+		between.Starts[one] = true
+	}
+	for _, one := range ends {
+		if between.Ends[one] = true; !between.Starts[one] {
+			probe.Sites = append(probe.Sites, one)
+		}
+	}
+	// Addresses and descriptors mean something else in each process.
+	between.InProcess = !acrossProcesses
+	for _, one := range probe.Sites {
+		if between.InProcess = between.InProcess && (one.Hook.InUserCode() || one.Hook.IsSyscall()); one.Hook.Iterates() {
+			fail(L, badArgument(L, 1, "a span cannot start or end at an iterator"))
+		}
+	}
+	open := &capture.State{Kind: capture.Map, Name: "the span", At: probe.At, Capacity: maxOpenSpans, Grows: true, LRU: true}
+	between.Open = b.store.NewMap(open).Decl.Capture()
+}
+
+// forOverride replaces sites by those at which a probe can make the call fail. Those that the kernel
+// does not allow are left out, unless they are named or all there is.
+func (b *liveBackend) forOverride(L *lua.LState, sites, named []*target.Site) (replaced, stillNamed []*target.Site) {
+	var refusal error
+	for _, one := range sites {
+		other, err := b.source.Sites.ForOverride(one)
+		if refusal = cmp.Or(refusal, err); slices.Contains(named, one) {
+			check(L, locate(err, vm.CallSite(L).Arg(1)))
+			stillNamed = append(stillNamed, other)
+		}
+		if other != nil {
+			replaced = append(replaced, other)
+		}
+	}
+	if len(replaced) == 0 {
+		check(L, locate(cmp.Or(refusal, error(diag.Errorf(diag.Span{}, "the system calls of 32-bit programs cannot be overridden"))), vm.CallSite(L).Arg(1)))
+	}
+	return replaced, stillNamed
 }
 
 func (b *liveBackend) handleOf(probe *live.Probe) handle {
@@ -106,10 +163,10 @@ func (b *liveBackend) handles() (all []handle) {
 
 // resolve returns the sites that the patterns match, without repeats. named has those that the script asked for by
 // name, for which a failure to attach is an error.
-func (b *liveBackend) resolve(L *lua.LState, d *declaration) (sites, named []*target.Site) {
+func (b *liveBackend) resolve(L *lua.LState, d *declaration, patterns []pattern) (sites, named []*target.Site) {
 	seen := map[*target.Site]bool{}
-	for _, p := range d.patterns {
-		match, err := b.source.Probes.Resolve(p.text, site.Options{Span: d.isSpan, System: d.scope == "system"})
+	for _, p := range patterns {
+		match, err := b.source.Probes.Resolve(p.text, site.Options{Span: d.timesCalls(), System: d.scope == "system"})
 		if d.optional && site.IsNoMatch(err) {
 			b.log.Detail("%s is optional, and not on this kernel", p.text)
 			continue

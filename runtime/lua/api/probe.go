@@ -25,8 +25,14 @@ func (t *Tracer) probeFunctions() functions {
 }
 
 func (t *Tracer) declareProbe(L *lua.LState, opts settings, isSpan bool) int {
-	checkPatterns(L) // Check the sites first, so that the first wrong argument is reported.
-	d := &declaration{isSpan: isSpan, function: checkProbeFunction(L, 2, vm.CheckFunction(L, 2)), enter: opts.function("enter")}
+	// Check the sites first, so that the first wrong argument is reported.
+	d := &declaration{isSpan: isSpan}
+	if table, isTable := L.Get(1).(*lua.LTable); isSpan && isTable && (vm.Field(table, "from") != lua.LNil || vm.Field(table, "to") != lua.LNil) {
+		d.patterns, d.between = checkSpanEnds(L, table)
+	} else {
+		d.patterns = checkPatterns(L, L.Get(1))
+	}
+	d.function, d.enter = checkProbeFunction(L, 2, vm.CheckFunction(L, 2)), opts.function("enter")
 	if d.unpaired = opts.flag("unpaired"); d.enter != nil {
 		checkProbeFunction(L, 3, d.enter)
 	}
@@ -36,14 +42,14 @@ func (t *Tracer) declareProbe(L *lua.LState, opts settings, isSpan bool) int {
 // declare finishes the work that probe(), span() and sample() have in common, and returns the probe's handle to
 // Lua.
 func (t *Tracer) declare(L *lua.LState, d *declaration, opts settings) int {
-	d.patterns, d.scope, d.optional = checkPatterns(L), opts.text("scope", ""), opts.flag("optional")
+	d.scope, d.optional = opts.text("scope", ""), opts.flag("optional")
 	if d.scope != "" && d.scope != "target" && d.scope != "system" {
 		opts.refuse("scope", `"target" or "system"`)
 	}
 	if t.optionsOnly {
 		return push(L, newObject(handle{}, t.classes.handle))
 	}
-	if len(d.patterns) == 0 && !d.optional {
+	if (len(d.patterns) == 0 || d.between != nil && len(d.between.to) == 0) && !d.optional {
 		vm.ArgError(L, 1, "the list of sites is empty")
 	}
 	return push(L, newObject(t.backend.declare(L, d), t.classes.handle))
@@ -57,17 +63,42 @@ func checkProbeFunction(L *lua.LState, n int, function *lua.LFunction) *lua.LFun
 	return function
 }
 
-func checkPatterns(L *lua.LState) []pattern {
-	call := vm.CallSite(L)
-	if text, ok := L.Get(1).(lua.LString); ok {
-		return []pattern{{string(text), call.Arg(1)}}
+// spanEnds is what span({from = ..., to = ...}) has besides its first sites.
+type spanEnds struct {
+	to              []pattern
+	key             *lua.LFunction // nil to pair by thread
+	acrossProcesses bool
+}
+
+func checkSpanEnds(L *lua.LState, table *lua.LTable) (from []pattern, ends *spanEnds) {
+	fields := checkSettings(L, 1, "span", "from", "to", "key", "across_processes")
+	if vm.Field(table, "from") == lua.LNil || vm.Field(table, "to") == lua.LNil {
+		vm.ArgError(L, 1, "a span between two sites needs both from and to")
 	}
-	list, ok := L.Get(1).(*lua.LTable)
+	ends = &spanEnds{to: checkPatterns(L, vm.Field(table, "to")), key: fields.function("key"), acrossProcesses: fields.flag("across_processes")}
+	if ends.key != nil {
+		checkProbeFunction(L, 1, ends.key)
+	}
+	return checkPatterns(L, vm.Field(table, "from")), ends
+}
+
+// checkPatterns returns the sites in a value, which is the call's first argument or a part of it.
+func checkPatterns(L *lua.LState, sites lua.LValue) []pattern {
+	call := vm.CallSite(L)
+	if text, ok := sites.(lua.LString); ok && sites == L.Get(1) {
+		return []pattern{{string(text), call.Arg(1)}}
+	} else if ok {
+		return []pattern{{string(text), spanOfItem(call, string(text))}}
+	}
+	list, ok := sites.(*lua.LTable)
 	if !ok {
-		vm.ArgError(L, 1, "site or list of sites expected, got "+vm.TypeName(L.Get(1)))
+		vm.ArgError(L, 1, "site or list of sites expected, got "+vm.TypeName(sites))
 	}
 	var patterns []pattern
-	for _, item := range vm.Each(list) {
+	for key, item := range vm.Each(list) {
+		if key == lua.LString("from") || key == lua.LString("to") {
+			fail(L, badArgument(L, 1, "only span takes from and to").WithHint("span({from = SITE, to = SITE}, fn) times from one site to another"))
+		}
 		text, ok := item.(lua.LString)
 		if !ok {
 			vm.ArgError(L, 1, "a site must be a string, not a "+vm.TypeName(item))

@@ -16,6 +16,7 @@ func (t *Tracer) declareSample(L *lua.LState) int {
 	}
 	opts := checkSettings(L, 2, "sample", "filter", "on", "optional", "scope", "stacks")
 	d := &declaration{sample: &capture.Sample{Number: t.samples, Stacks: opts.flag("stacks")}, function: opts.function("filter")}
+	d.patterns = checkPatterns(L, L.Get(1))
 	if t.samples++; d.function != nil {
 		checkProbeFunction(L, 2, d.function)
 	}

@@ -22,7 +22,7 @@ import (
 // that need C types or the script's syntax. The ones that only read the made-up firing are
 // written in Lua, in the module gtr.test.probes.
 func (s *Simulation) defineProbeSide() {
-	all := functions{"buf": s.buf, "cast": s.cast, "syscall.capture": s.captureSyscall}
+	all := functions{"serial": s.serial, "buf": s.buf, "cast": s.cast, "syscall.capture": s.captureSyscall}
 	// inProbes adds a builtin that does one thing in a probe and stays as it is in host code.
 	inProbes := func(name string, probeSide lua.LGFunction) {
 		hostSide := s.vm.Global(name).(*lua.LFunction).GFunction
@@ -146,6 +146,12 @@ func (s *Simulation) newCounter(L *lua.LState) int {
 		}
 		return push(L, vm.Field(s.firing, name))
 	}}))
+}
+
+func (s *Simulation) serial(L *lua.LState) int {
+	at := vm.CallSite(L).At
+	s.serials[at]++
+	return push(L, vm.Int(s.serials[at]))
 }
 
 func (s *Simulation) buf(L *lua.LState) int {

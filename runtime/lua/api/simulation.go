@@ -40,6 +40,10 @@ type Simulation struct {
 
 	// The test reads these two as gtr.test.state and gtr.test.faults.
 	states, faults *lua.LTable
+	// objects has the firings that iterators give, in order.
+	objects []liveObject
+	// serials has the last result of each call of serial().
+	serials map[diag.Span]int64
 	// inline has the aggregations that probes make by calls such as count(key), by place.
 	inline map[diag.Span]*state.Aggregation
 }
@@ -48,11 +52,13 @@ type simulatedProbe struct {
 	declaration
 	handle   handle
 	detached bool
+	// open has the spans from one site to another that have started, by the text of their keys.
+	open map[string]openSpan
 }
 
 // NewSimulation returns a backend that offers the module gtr.simulation, on which gtr.test is built.
 func NewSimulation(harness Harness) *Simulation {
-	return &Simulation{harness: harness, states: vm.NewTable(0, 0), faults: vm.NewTable(0, 0), inline: map[diag.Span]*state.Aggregation{}}
+	return &Simulation{harness: harness, states: vm.NewTable(0, 0), faults: vm.NewTable(0, 0), serials: map[diag.Span]int64{}, inline: map[diag.Span]*state.Aggregation{}}
 }
 
 // Source returns the source that the test feeds.
@@ -84,14 +90,15 @@ func (s *Simulation) declare(_ *lua.LState, d *declaration) handle {
 	if len(d.patterns) == 0 {
 		return handle{}
 	}
-	p := &simulatedProbe{declaration: *d}
-	for _, function := range []**lua.LFunction{&p.function, &p.enter} {
-		if *function != nil {
-			*function = vm.Freeze(*function)
-		}
+	p := &simulatedProbe{declaration: *d, open: map[string]openSpan{}}
+	for _, function := range p.functions() {
+		*function = vm.Freeze(*function)
 	}
 	s.probes = append(s.probes, p)
 	p.handle = handle{number: len(s.probes), name: d.patterns[0].text, detach: func() { p.detached = true }}
+	if slices.ContainsFunc(d.patterns, func(one pattern) bool { return strings.HasPrefix(one.text, "iter:") }) {
+		p.handle.iterate = func(L *lua.LState) { s.iterate(L, p) }
+	}
 	return p.handle
 }
 
@@ -103,13 +110,17 @@ func (s *Simulation) handles() (all []handle) {
 }
 
 func (p *simulatedProbe) isAt(site string) bool {
-	return slices.ContainsFunc(p.patterns, func(one pattern) bool { return wildcard.Matches(one.text, site) })
+	return anyMatches(p.patterns, site) || p.between != nil && anyMatches(p.between.to, site)
+}
+
+func anyMatches(patterns []pattern, site string) bool {
+	return slices.ContainsFunc(patterns, func(one pattern) bool { return wildcard.Matches(one.text, site) })
 }
 
 // fire runs the probes and samples at a site, and reports whether there are any.
 func (s *Simulation) fire(L *lua.LState, site string, firing *lua.LTable) (found bool) {
 	for _, p := range s.probes {
-		if !p.isSpan && p.isAt(site) {
+		if !p.timesCalls() && p.isAt(site) {
 			found = true
 			s.runProbe(L, p, site, firing, vm.Field(firing, "ret"))
 		} else if name, isReturn := strings.CutPrefix(site, "sysret:"); isReturn && p.unpaired && p.isAt("syscall:"+name) {
@@ -130,7 +141,7 @@ func (s *Simulation) simulateCall(L *lua.LState, entrySite string, firing *lua.L
 		}
 		switch found = true; {
 		case p.detached:
-		case !p.isSpan:
+		case !p.timesCalls():
 			s.runProbe(L, p, entrySite, firing)
 		case p.enter == nil:
 			saved[p] = lua.LNil
@@ -152,7 +163,7 @@ func (s *Simulation) simulateCall(L *lua.LState, entrySite string, firing *lua.L
 	for _, p := range s.probes {
 		if entry, isOpen := saved[p]; isOpen {
 			s.runProbe(L, p, entrySite, firing, ret, ns, entry)
-		} else if hasReturn && !p.isSpan && p.isAt(returnSite) {
+		} else if hasReturn && !p.timesCalls() && p.isAt(returnSite) {
 			found = true
 			s.runProbe(L, p, returnSite, firing, ret)
 		}
@@ -173,8 +184,11 @@ func (s *Simulation) runProbe(L *lua.LState, p *simulatedProbe, site string, fir
 		return
 	}
 	s.inFiring(L, site, firing, func(args lua.LValue) (err error) {
+		if p.between != nil {
+			return s.pairSites(p, args, append(more, lua.LNil)[0])
+		}
 		var result lua.LValue = lua.LTrue
-		s.returning = p.isSpan
+		s.returning = p.timesCalls()
 		defer func() { s.returning = false }()
 		if p.function != nil {
 			result, err = s.callProbe(p.function, append([]lua.LValue{args}, more...)...)
@@ -193,9 +207,15 @@ func (s *Simulation) callProbe(function *lua.LFunction, args ...lua.LValue) (lua
 
 // inFiring runs the probe side of one firing, and then lets the session deliver what it has emitted.
 func (s *Simulation) inFiring(L *lua.LState, site string, firing *lua.LTable, run func(args lua.LValue) error) {
-	if _, exited := s.session.Exited(); exited {
-		return
+	if _, exited := s.session.Exited(); !exited {
+		s.runFiring(L, site, firing, run)
+		if s.advance(L, 0); s.probeExit != nil {
+			s.probeExit()
+		}
 	}
+}
+
+func (s *Simulation) runFiring(L *lua.LState, site string, firing *lua.LTable, run func(args lua.LValue) error) {
 	number := func(field string) int64 {
 		n, _ := vm.ToInt(vm.Field(firing, field))
 		return n
@@ -208,9 +228,6 @@ func (s *Simulation) inFiring(L *lua.LState, site string, firing *lua.LTable, ru
 		vm.RawSet(s.faults, vm.Int(vm.Length(s.faults)+1), lua.LString(fault.Error()))
 	} else if !errors.Is(err, session.ErrExit) {
 		check(L, err)
-	}
-	if s.advance(L, 0); s.probeExit != nil {
-		s.probeExit()
 	}
 }
 

@@ -32,7 +32,7 @@ func (s *Simulation) openModule(L *lua.LState) int {
 		}
 	}
 	module := s.newMethods(functions{
-		"case": s.declareCase, "load": s.load, "fire": firing(s.fire), "call": firing(s.simulateCall),
+		"case": s.declareCase, "load": s.load, "objects": s.setObjects, "fire": firing(s.fire), "call": firing(s.simulateCall),
 		"advance": func(L *lua.LState) int {
 			s.start(L, nil)
 			s.advance(L, int64(math.Round(checkSeconds(L, 1)*1e9)))
@@ -85,12 +85,19 @@ func (s *Simulation) load(L *lua.LState) int {
 	for i := 2; i <= L.GetTop(); i++ {
 		s.options.Words = append(s.options.Words, vm.ToString(L, L.Get(i)))
 	}
+	declaredBefore := len(s.probes)
 	s.start(L, func() error {
 		if err := s.Run(name, file); err != nil {
 			return err
 		}
+		for _, p := range s.probes[declaredBefore:] {
+			s.iterate(L, p)
+		}
 		return s.options.CheckWords(nil)
 	})
+	if len(s.objects) > 0 {
+		s.advance(L, 0)
+	}
 	return 0
 }
 

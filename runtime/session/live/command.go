@@ -3,12 +3,14 @@ package live
 import (
 	"math/bits"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"gtr/compiler/object"
+	"gtr/compiler/target"
 	"gtr/runtime/linux/tracee"
 )
 
@@ -46,7 +48,24 @@ func (s *Source) StartCommand(probesMayFollow bool) error {
 	if probesMayFollow {
 		s.scope.startForLater()
 	}
+	if calls := s.overriddenCalls(); len(calls) > 0 {
+		if err := s.Target.Command.Supervise(calls, s.pool.ByRole(object.Verdicts).FD()); err != nil {
+			return err
+		}
+	}
 	return s.Sites.ReleaseCommand(s.scope.expectCommand)
+}
+
+// overriddenCalls returns the numbers of the system calls that probes may make fail.
+func (s *Source) overriddenCalls() (numbers []int) {
+	for _, probe := range s.Probes.all {
+		for _, site := range probe.Sites {
+			if probe.IsOn() && site.Overrides == target.BySeccomp && !slices.Contains(numbers, site.Call.Number) {
+				numbers = append(numbers, site.Call.Number)
+			}
+		}
+	}
+	return numbers
 }
 
 // Done is closed when the command or process ends, unless the source is interactive.

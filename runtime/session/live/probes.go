@@ -31,7 +31,7 @@ func (p *Probe) IsOn() bool { return p.batch != nil && !p.detached }
 // String names the probe by its sites.
 func (p *Probe) String() string {
 	text := p.Sites[0].Name
-	if p.Span {
+	if p.IsSpan() {
 		text = "span " + text
 	} else if p.Sample != nil {
 		text = "sample " + text
@@ -83,7 +83,7 @@ func (p *Probes) Resolve(pattern string, options site.Options) (site.Match, erro
 // Add declares a probe, which the next commit attaches. It is an error then if the kernel
 // refuses one of the named sites. The others may be skipped.
 func (p *Probes) Add(captured *capture.Probe, named []*target.Site) *Probe {
-	captured.Timeline = captured.Span && p.installer.Spans
+	captured.Timeline, captured.Unsafe = captured.IsSpan() && p.installer.Spans, p.installer.Unsafe
 	probe := &Probe{Probe: captured, Number: len(p.all) + 1, named: named}
 	p.installer.mutex.Lock()
 	defer p.installer.mutex.Unlock()

@@ -57,6 +57,8 @@ type Config struct {
 	Costs bool
 	// Saving says that events go to a file. They then carry their task's command name.
 	Saving bool
+	// Unsafe lets probes change what they trace.
+	Unsafe bool
 	// Spans makes each span emit a record, for a timeline.
 	Spans bool
 }

@@ -25,6 +25,12 @@ local test = {
   --- The processes by pid, as `kernel.task` gives them. gtr's own is at 0.
   ---@type table<integer, table>
   tasks = probes.kernel.tasks,
+  --- What probes have given to signal() so far.
+  ---@type (string|integer)[]
+  signals = probes.signals,
+  --- What probes have given to override() so far.
+  ---@type integer[]
+  overrides = probes.overrides,
   --- What exit() was given, once the script has called it.
   ---@type integer?
   status = nil,
@@ -60,6 +66,15 @@ function test.call(site, firing)
   if not step(native.call, site, probes.complete(firing)) then
     error("the script has no probe or span at " .. site, 2)
   end
+end
+
+--- Sets what an iterator gives when a loaded script attaches to it, and at each `handle:run()`.
+---@param site string such as "iter:task"
+---@param firings gtr.Firing[]
+function test.objects(site, firings)
+  local complete = {}
+  for i, firing in ipairs(firings) do complete[i] = probes.complete(firing) end
+  native.objects(site, complete)
 end
 
 --- Ends the run. That runs each every() once more, then on_exit, and prints the aggregations that were never read.

@@ -125,6 +125,10 @@ for name in ("cpu task random kstack ustack"):gmatch("%S+") do builtins[name] = 
 for name in ("reg kvar kaddr uvar uaddr vma"):gmatch("%S+") do
   builtins[name] = function(which) return given(name)[which] end
 end
+for name in ("signal override"):gmatch("%S+") do
+  probes[name .. "s"] = {}
+  builtins[name] = function(value) table.insert(current(name) and probes[name .. "s"], value) end
+end
 for name, fn in pairs(builtins) do _G[name] = native.opaque(fn) end
 rawset(kernel, "list", list)
 rawset(kernel, "task", function(pid) return probes.kernel.tasks[pid or 0] end)

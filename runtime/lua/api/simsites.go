@@ -1,0 +1,81 @@
+package api
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gtr/runtime/lua/vm"
+)
+
+// An openSpan is a simulated span from one site to another that has started.
+type openSpan struct {
+	start       int64
+	args, saved lua.LValue
+}
+
+// pairSites runs a span from one site to another at the current firing.
+func (s *Simulation) pairSites(p *simulatedProbe, args, ret lua.LValue) (err error) {
+	name := fmt.Sprint(s.header.tid)
+	if p.between.key != nil {
+		key, err := s.callProbe(p.between.key, args, ret)
+		if err != nil || !lua.LVAsBool(key) {
+			return err
+		}
+		name = s.codec.Text(s.freeze(key))
+		if kind, _, _ := strings.Cut(s.header.site, ":"); !p.between.acrossProcesses && (kind[0] == 'u' || strings.HasPrefix(kind, "sys")) {
+			name = fmt.Sprint(s.header.pid, " ", name)
+		}
+	}
+	if span, isOpen := p.open[name]; isOpen && anyMatches(p.between.to, s.header.site) {
+		delete(p.open, name)
+		second := ret
+		if ret == lua.LNil {
+			second = args
+		}
+		if _, err := s.callProbe(p.function, span.args, second, vm.Int(s.source.now-span.start), span.saved); err != nil {
+			return err
+		}
+	}
+	if !anyMatches(p.patterns, s.header.site) {
+		return nil
+	}
+	var saved lua.LValue = lua.LNil
+	if delete(p.open, name); p.enter != nil {
+		saved, err = s.callProbe(p.enter, args, ret)
+	}
+	if err == nil && saved != lua.LFalse {
+		p.open[name] = openSpan{s.source.now, args, saved}
+	}
+	return err
+}
+
+// A liveObject is a firing that an iterator gives at each run.
+type liveObject struct {
+	site   string
+	firing *lua.LTable
+}
+
+// setObjects(site, firings) replaces what an iterator gives.
+func (s *Simulation) setObjects(L *lua.LState) int {
+	site := vm.CheckString(L, 1)
+	s.objects = slices.DeleteFunc(s.objects, func(old liveObject) bool { return old.site == site })
+	for _, firing := range vm.Each(vm.CheckTable(L, 2)) {
+		s.objects = append(s.objects, liveObject{site, firing.(*lua.LTable)})
+	}
+	return 0
+}
+
+// iterate fires a probe for the objects of its iterators. Its events wait for the running handler to return.
+func (s *Simulation) iterate(L *lua.LState, p *simulatedProbe) {
+	for _, object := range s.objects {
+		if p.isAt(object.site) && !p.detached && s.probeExit == nil {
+			s.runFiring(L, object.site, object.firing, func(args lua.LValue) error {
+				_, err := s.callProbe(p.function, args)
+				return err
+			})
+		}
+	}
+}

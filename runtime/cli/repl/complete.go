@@ -36,7 +36,7 @@ func (r *REPL) candidates(before string) (word string, choices []string) {
 		before = operand
 	}
 	if quote := openQuote(before); quote >= 0 {
-		if match(`\b(probe|span|sample|has_site)\s*\(?\s*(\{\s*(`+quoted+`\s*,\s*)*)?$`, before[:quote]) == nil {
+		if match(`\b(probe|span|sample|has_site)\s*\(?\s*(\{\s*(`+quoted+`\s*,\s*)*)?$|\bspan\b.*\b(from|to)\s*=\s*\{?\s*$`, before[:quote]) == nil {
 			return "", nil
 		}
 		return before[quote+1:], r.Live.Sites.Complete(before[quote+1:])

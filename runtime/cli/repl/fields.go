@@ -25,7 +25,7 @@ type partialProbe struct {
 // returns nil for any other path.
 func (r *REPL) tracedFields(entry string, path []string) (names []string) {
 	p := partialProbe{entry: entry, types: r.prompt.Types()}
-	if call := lastMatch(`\b(?:probe|span|sample)\s*\(\s*\{?\s*(`+quoted+`|[\w.]+)[^(]*?function\s*\(\s*(\w*)[\s,]*(\w*)`, entry); call != nil {
+	if call := lastMatch(`\b(?:probe|span|sample)\s*\(\s*\{?\s*(?:from\s*=\s*)?(`+quoted+`|[\w.]+)[^(]*?function\s*\(\s*(\w*)[\s,]*(\w*)`, entry); call != nil {
 		pattern := unquoted(call[1])
 		if pattern == call[1] {
 			pattern = r.prompt.Text(strings.Split(pattern, "."))

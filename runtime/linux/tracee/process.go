@@ -120,7 +120,7 @@ func (p *Process) HasHadChildren() bool {
 	proc := openProcfs()
 	listed := proc.listed(p.fd)
 	fields := proc.stat(listed)
-	return len(fields) > childFaults && fields[childFaults] != "0" || len(proc.descendants(listed)) > 0
+	return len(fields) > childFaults && fields[childFaults] != "0" || len(proc.descendants(listed, false)) > 0
 }
 
 // Others returns all processes except this one and gtr, by their pids in /proc.
@@ -141,13 +141,13 @@ func (p *Process) LacksLeader() bool {
 }
 
 // Threads returns the process's threads, and if asked those of its descendants.
-func (p *Process) Threads(descendants bool) []int { return p.threadsIn(openProcfs(), descendants) }
+func (p *Process) Threads(descendants bool) []int { return p.threadsIn(openProcfs(), descendants, false) }
 
-func (p *Process) threadsIn(proc *procfs, descendants bool) []int {
+func (p *Process) threadsIn(proc *procfs, descendants, withZombies bool) []int {
 	listed := proc.listed(p.fd)
 	tids := proc.threads(listed)
 	if descendants {
-		for _, pid := range proc.descendants(listed) {
+		for _, pid := range proc.descendants(listed, withZombies) {
 			tids = append(tids, proc.threads(pid)...)
 		}
 	}
@@ -172,7 +172,8 @@ func (p *Process) Mark(descendants bool, mark Marker) error {
 	if listed == 0 && proc.shortage == nil {
 		return &diag.MachineError{Problem: fmt.Sprintf("cannot list the threads of process %d", p.pid), Remedy: "mount /proc"}
 	}
-	markUntilStable(mark, func() []int { return p.threadsIn(proc, descendants) })
+	// Zombies fire no probe, but iterators give them.
+	markUntilStable(mark, func() []int { return p.threadsIn(proc, descendants, true) })
 	return proc.failure(fmt.Sprint("list the threads of process ", p.pid))
 }
 

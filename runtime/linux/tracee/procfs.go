@@ -83,14 +83,14 @@ func last(ids []int) int {
 	return ids[len(ids)-1]
 }
 
-// children maps each parent to its live child processes, leaving out gtr. All pids are as
+// children maps each parent to its child processes, leaving out gtr. All pids are as
 // listed.
-func (p *procfs) children() map[int][]int {
+func (p *procfs) children(withZombies bool) map[int][]int {
 	children := map[int][]int{}
 	for _, pid := range p.numberedEntries("/proc") {
 		const state, parent, threads = 0, 1, 17
 		fields := p.stat(pid)
-		if pid == p.self || len(fields) <= threads || fields[state] == "Z" && fields[threads] == "1" {
+		if pid == p.self || len(fields) <= threads || !withZombies && fields[state] == "Z" && fields[threads] == "1" {
 			continue
 		}
 		if ppid, err := strconv.Atoi(fields[parent]); err == nil {
@@ -131,11 +131,11 @@ func (p *procfs) own(listed int) int {
 }
 
 // descendants returns the descendants of a process. All pids are as listed.
-func (p *procfs) descendants(pid int) []int {
+func (p *procfs) descendants(pid int, withZombies bool) []int {
 	if pid == 0 { // the process has ended, and in /proc, 0 is the ancestor of every process
 		return nil
 	}
-	children, family := p.children(), []int{pid}
+	children, family := p.children(withZombies), []int{pid}
 	for i := 0; i < len(family); i++ {
 		family = append(family, children[family[i]]...)
 		delete(children, family[i]) // a reused pid can make a cycle

@@ -2,9 +2,8 @@ package sema
 
 import (
 	"fmt"
+	"slices"
 	"strings"
-
-	"golang.org/x/sys/unix"
 
 	"gtr/compiler/capture"
 	"gtr/compiler/target"
@@ -14,6 +13,9 @@ import (
 const (
 	maxSignal = 64
 	maxErrno  = 4095
+	// signalNames is in the order of the signals' numbers, which both architectures share.
+	signalNames = "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT " +
+		"CHLD CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS"
 )
 
 func (call *builtinCall) requireUnsafe(does string) {
@@ -29,7 +31,7 @@ func (call *builtinCall) signal() {
 	}
 	number := call.arg(0)
 	if name, isName := constantOf[capture.String](number.value); isName {
-		known := unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(string(name)), "SIG"))
+		known := 1 + slices.Index(strings.Fields(signalNames), strings.TrimPrefix(strings.ToUpper(string(name)), "SIG"))
 		if known == 0 {
 			fail(number.at, `name it as in "TERM" or "SIGSTOP", or give its number`, "there is no signal named '%s'", name)
 		}

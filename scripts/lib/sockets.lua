@@ -107,12 +107,18 @@ function sockets.current_process()
   return { pid = pid(), comm = task().flags & PF_IO_WORKER ~= 0 and comm(task().group_leader) or comm() }
 end
 
+--- For probes. Returns the local and the remote address in a `struct sock_common`.
+---@param common any
+function sockets.addresses(common)
+  if common.skc_family == linux.af.AF_INET6 then return ip(common.skc_v6_rcv_saddr), ip(common.skc_v6_daddr) end
+  return ip(common.skc_rcv_saddr), ip(common.skc_daddr)
+end
+
 local function ends_of(common, lport)
-  local six, process = common.skc_family == linux.af.AF_INET6, sockets.current_process()
+  local process, laddr, raddr = sockets.current_process(), sockets.addresses(common)
   return {
     pid = process.pid, comm = process.comm,
-    laddr = six and ip(common.skc_v6_rcv_saddr) or ip(common.skc_rcv_saddr), lport = lport,
-    raddr = six and ip(common.skc_v6_daddr) or ip(common.skc_daddr), rport = ntohs(common.skc_dport),
+    laddr = laddr, lport = lport, raddr = raddr, rport = ntohs(common.skc_dport),
   }
 end
 

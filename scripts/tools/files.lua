@@ -7,7 +7,7 @@
 ---   gtr run files --path /var/log
 ---
 --- @area Files
-local linux, report, tool = require("linux"), require("report"), require("tool")
+local files, linux, report, tool = require("files"), require("linux"), require("report"), require("tool")
 
 local has_name = tool.name_filter()
 local text = option("path", nil, "show only the files whose path contains this text")
@@ -38,16 +38,25 @@ local function special_name(file)
   if magic == PIDFS then return "anon_inode:[pidfd]" end
 end
 
+--- Returns a file's name, and whether it has been deleted.
+local function name_of(file)
+  local special, entry = special_name(file), file.f_path.dentry
+  if special then return special, false end
+  if entry.d_parent ~= entry then return path(file, 4096), entry.d_hash.pprev == nil end
+  -- A file in memory, as from memfd_create, has a name but never had a directory.
+  if file.f_inode.i_nlink == 0 then return "/" .. (files.name(entry.d_name) or ""), true end
+  return path(file, 4096), false
+end
+
 probe("iter:task_file", function(args)
   if not has_name() then return end
-  local file, inode, entry = args.file, args.file.f_inode, args.file.f_path.dentry
-  local special = special_name(file)
-  local name, deleted = special or path(file, 4096), not special and entry.d_hash.pprev == nil and entry.d_parent ~= entry
-  -- A file in memory, as from memfd_create, has a name but never had a directory.
-  if not special and entry.d_parent == entry and inode.i_nlink == 0 and name then name, deleted = "/" .. name:sub(1, 256), true end
+  local file, inode = args.file, args.file.f_inode
+  local name, deleted = name_of(file)
   if only_deleted and not deleted or text and not (name and name:find(text, 1, true)) then return end
+  local magic = inode.i_sb.s_magic
   listed:emit {
-    comm = comm(), fd = args.fd, mode = MODES[file.f_mode & 3], inode = inode.i_ino, size = inode.i_size, offset = file.f_pos,
-    type = not (special and special:startswith("a")) and TYPES[inode.i_mode & kind.S_IFMT] or "other", path = name, deleted = deleted,
+    comm = comm(), fd = args.fd, mode = MODES[file.f_mode & 3],
+    type = magic ~= ANON_INODE_FS and magic ~= PIDFS and TYPES[inode.i_mode & kind.S_IFMT] or "other",
+    inode = inode.i_ino, size = inode.i_size, offset = file.f_pos, path = name, deleted = deleted,
   }
 end)

@@ -27,7 +27,8 @@ end
 local chance = math.floor(percent / 100 * (1 << 32))
 
 local injected = report.events("injection", {
-  report.PID, report.COMM, { "CALL", -16, "call" }, { "NUMBER", 7, "number" }, { "ERROR", -12, "error" }, { "PATH", 0, "path" },
+  report.PID, report.COMM, { "CALL", -16, "call" }, { "NUMBER", 7, "number" },
+  { "ERROR", -12, "error" }, { "PATH", 0, "path" },
 })
 
 -- For each call that names a file, the position of that name. 0 stands for a descriptor as the first argument.

@@ -15,12 +15,15 @@ local port = option("port", 0, "show only the sockets with this local or remote 
 local listening = option("listening", false, "show only the sockets that wait for any peer")
 local sites = {}
 for _, name in ipairs { "tcp", "udp", "unix" } do
-  if option(name, false, "show " .. name .. " sockets; the default is all three kinds") then sites[#sites + 1] = "iter:" .. name end
+  local help = "show " .. name .. " sockets; the default is all three kinds"
+  if option(name, false, help) then sites[#sites + 1] = "iter:" .. name end
 end
 if #sites == 0 then sites = { "iter:tcp", "iter:udp", port == 0 and "iter:unix" or nil } end
 
 local function local_end(e) return e.laddr and sockets.endpoint(e.laddr, e.lport) or e.path or "*" end
-local function remote_end(e) return e.raddr and sockets.endpoint(e.raddr, e.rport) or e.peer and "socket:[" .. e.peer .. "]" or "*" end
+local function remote_end(e)
+  return e.raddr and e.rport ~= 0 and sockets.endpoint(e.raddr, e.rport) or e.peer and "inode " .. e.peer or "*"
+end
 local listed = report.events("socket", {
   report.PID, { "COMM", -16, "process" }, { "PROTO", -5, "protocol" }, { "STATE", -11, "state" },
   { "RECV-Q", 7, "receive_queue" }, { "SEND-Q", 7, "send_queue" }, { "INODE", 9, "inode" }, { "NETNS", 10, "netns" },
@@ -38,6 +41,8 @@ local function inode_of(sk)
   return socket and container_of(socket, "struct socket_alloc", "socket").vfs_inode.i_ino
 end
 
+local function unsent(sk) return sk.sk_wmem_alloc.refs.counter - 1 end
+
 local function tcp_queues(sk)
   local tcp = cast("struct tcp_sock *", sk)
   return math.max(cast("int", tcp.rcv_nxt - tcp.copied_seq), 0), cast("unsigned int", tcp.write_seq - tcp.snd_una)
@@ -49,7 +54,7 @@ local function unread(sk)
   local skb = head.next
   while skb and skb ~= head do
     if sk.sk_type == linux.sock.SOCK_DGRAM then return skb.len end
-    total = total + skb.len - cast("struct unix_skb_parms *", cast("char *", skb) + offsetof("struct sk_buff", "cb")).consumed
+    total = total + skb.len - cast("struct unix_skb_parms *", sockets.control_block(skb)).consumed
     skb = skb.next
   end
   return total
@@ -58,19 +63,23 @@ end
 local function describe_unix(row, sk)
   local unix = cast("struct unix_sock *", sk)
   if unix.addr then
-    local name = buf(cast("char *", unix.addr) + offsetof("struct unix_address", "name") + 2, unix.addr.len - 2, 110) or ""
+    local start = offsetof("struct unix_address", "name") + offsetof("struct sockaddr_un", "sun_path")
+    local name = buf(cast("char *", unix.addr) + start, unix.addr.len - 2, 110) or ""
     -- An abstract name starts with a NUL, and a path ends with one.
     row.path = name:byte(1) == 0 and "@" .. name:sub(2) or name:sub(1, -2)
   end
   row.peer = inode_of(unix.peer)
   if row.state == "LISTEN" then return sk.sk_receive_queue.qlen, sk.sk_max_ack_backlog end
-  return try(unread(sk)), sk.sk_wmem_alloc.refs.counter - 1
+  return try(unread(sk)), unsent(sk)
 end
 
 local function describe_internet(row, sk)
-  local common, ends = sk.__sk_common, sockets.request_ends(cast("struct request_sock *", sk))
-  row.laddr, row.lport, row.raddr, row.rport = ends.laddr, ends.lport, ends.raddr, ends.rport
-  if func() == "udp" then return sk.sk_backlog.rmem_alloc.counter - cast("struct udp_sock *", sk).forward_deficit, sk.sk_wmem_alloc.refs.counter - 1 end
+  local common = sk.__sk_common
+  row.laddr, row.raddr = sockets.addresses(common)
+  row.lport, row.rport = common.skc_num, ntohs(common.skc_dport)
+  if func() == "udp" then
+    return sk.sk_backlog.rmem_alloc.counter - cast("struct udp_sock *", sk).forward_deficit, unsent(sk)
+  end
   if common.skc_state == state.TCP_LISTEN then return sk.sk_ack_backlog, sk.sk_max_ack_backlog end
   return tcp_queues(sk)
 end
@@ -78,8 +87,8 @@ end
 probe(sites, function(args)
   local sk, number = args.sk, args.sk.__sk_common.skc_state
   -- In these two states the kernel keeps a smaller struct, which has only the addresses.
-  local is_whole = func() ~= "tcp" or number ~= state.TCP_TIME_WAIT and number ~= state.TCP_NEW_SYN_RECV
-  if func() == "tcp" and number == state.TCP_TIME_WAIT then number = cast("struct inet_timewait_sock *", sk).tw_substate end
+  local is_whole = number ~= state.TCP_TIME_WAIT and number ~= state.TCP_NEW_SYN_RECV
+  if number == state.TCP_TIME_WAIT then number = cast("struct inet_timewait_sock *", sk).tw_substate end
   if listening and number ~= state.TCP_LISTEN and number ~= state.TCP_CLOSE or not has_name() then return end
   local row = {
     process = pid() ~= 0 and comm(task().group_leader) or nil, protocol = func(), state = NAMES[number],

@@ -72,7 +72,7 @@ func (e *emitter) finish() (*Code, error) {
 	if err := e.resolveJumps(); err != nil {
 		return nil, err
 	}
-	code := &Code{Instructions: e.instructions, Sources: e.sources, Scratch: e.scratchMap, ScratchSize: e.frame.scratchSize}
+	code := &Code{Instructions: e.instructions, Sources: e.sources, Scratch: e.scratchMap, ScratchSize: e.scratchSize}
 	if err := checkCode(code); err != nil {
 		return nil, err
 	}

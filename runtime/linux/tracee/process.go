@@ -141,7 +141,9 @@ func (p *Process) LacksLeader() bool {
 }
 
 // Threads returns the process's threads, and if asked those of its descendants.
-func (p *Process) Threads(descendants bool) []int { return p.threadsIn(openProcfs(), descendants, false) }
+func (p *Process) Threads(descendants bool) []int {
+	return p.threadsIn(openProcfs(), descendants, false)
+}
 
 func (p *Process) threadsIn(proc *procfs, descendants, withZombies bool) []int {
 	listed := proc.listed(p.fd)

@@ -42,7 +42,7 @@ func (s *Simulation) pairSites(p *simulatedProbe, args, ret lua.LValue) (err err
 	if !anyMatches(p.patterns, s.header.site) {
 		return nil
 	}
-	var saved lua.LValue = lua.LNil
+	saved := lua.LNil
 	if delete(p.open, name); p.enter != nil {
 		saved, err = s.callProbe(p.enter, args, ret)
 	}

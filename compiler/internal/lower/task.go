@@ -143,6 +143,8 @@ func (p *Program) currentID(op sema.Op) *ssa.Value {
 		return p.Immediate(ssa.OpShr, p.Query(asm.FnGetCurrentUidGid), 32)
 	case sema.OpCgroup:
 		return p.Query(asm.FnGetCurrentCgroupId)
+	case sema.OpThreadStart:
+		return p.OwnInteger("start_time")
 	}
 	return p.taskID(op, p.Task())
 }
@@ -152,6 +154,10 @@ func (p *Program) taskID(op sema.Op, task *ssa.Value) *ssa.Value {
 	switch op {
 	case sema.OpTID:
 		return p.ThreadID(task)
+	case sema.OpThreadStart:
+		return field("start_time")
+	case sema.OpProcessStart:
+		return p.taskID(sema.OpThreadStart, field("group_leader"))
 	case sema.OpPPID:
 		return p.taskID(sema.OpPID, field("real_parent"))
 	case sema.OpUID:

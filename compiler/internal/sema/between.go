@@ -43,10 +43,11 @@ func (c *checker) runAtSite(fn *capture.Function) term {
 }
 
 // spanKey returns what pairs this firing with another. It ends the firing if there is nothing.
+// A task can exit with a span open, and the kernel reuses its id, so an id goes with its task's start time.
 func (c *checker) spanKey() *Node {
 	between, at := c.probe.Between, c.probe.At
 	if between.Key == nil {
-		return c.word(OpTID, at)
+		return positional([]*Node{c.word(OpTID, at), c.word(OpThreadStart, at)})
 	}
 	result := c.runAtSite(between.Key)
 	key := c.node(result)
@@ -57,7 +58,7 @@ func (c *checker) spanKey() *Node {
 		key = c.word(OpConvert, at, key)
 	}
 	if between.InProcess {
-		return positional([]*Node{c.word(OpPID, at), key})
+		return positional([]*Node{c.word(OpPID, at), c.word(OpProcessStart, at), key})
 	}
 	return key
 }

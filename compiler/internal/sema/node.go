@@ -168,7 +168,9 @@ const (
 	OpGID
 	OpComm
 	OpCgroup
-	OpTraced // of a task or a thread id
+	OpTraced       // of a task or a thread id
+	OpThreadStart  // the time at which the current thread was created
+	OpProcessStart // likewise for its process
 	// OpKernelStack takes the caller's address as an argument where the kernel's unwinder would
 	// miss it. If Int is 1, a stack that fills its buffer counts as truncated. OpUserStack uses Int
 	// in the same way.

@@ -149,7 +149,10 @@ func doNumeric(s step) error {
 	case "older": // older=HELPER,MAPTYPE [ PROGRAM... ]; with 0,0 there is no bpf call at all
 		return runIntercepted(s.inner, older(uint64(n[0]), uint64(n[1])))
 	case "sleep": // sleep=MILLISECONDS
+		// Go would otherwise often run the next step in another thread.
+		runtime.LockOSThread()
 		time.Sleep(time.Duration(n[0]) * time.Millisecond)
+		runtime.UnlockOSThread()
 	case "exit": // exit=STATUS
 		os.Exit(int(n[0]))
 	case "kill": // kill=SIGNAL, to itself

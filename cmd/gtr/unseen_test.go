@@ -40,9 +40,10 @@ func TestEveryToolSaysThatItSawNothing(t *testing.T) {
 	}
 	t.Cleanup(func() { _ = os.Remove(empty) })
 
-	aboutTheMachine := []string{"loads", "writeback"}
+	// Two are about the whole machine, and one needs a command.
+	takeNoCgroup := []string{"loads", "writeback", "inject"}
 	for _, name := range builtInTools(t) {
-		if slices.Contains(aboutTheMachine, name) {
+		if slices.Contains(takeNoCgroup, name) {
 			continue
 		}
 		text, err := briefRun(name, "--cgroup", empty).CombinedOutput()

@@ -110,6 +110,8 @@ func briefRun(name string, flags ...string) *exec.Cmd {
 	switch text := string(source); {
 	case strings.Contains(text, "tool.sites()"):
 		words = append(words, "vfs_read")
+	case name == "inject":
+		words = append(words, "--unsafe", "--syscall", "lseek", "--", "true")
 	case strings.Contains(text, "tool.library(") || strings.Contains(text, `require("openssl")`):
 		words = append(words, "--library", "/stand-in")
 	}

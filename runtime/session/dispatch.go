@@ -152,10 +152,29 @@ func (d *dispatcher) dispatch(e *event.Event) {
 	if len(subscribers) > 0 {
 		d.flush()
 		if !d.callSubscribers(e, subscribers) && !handled {
-			d.session.undelivered.Add(1)
+			d.countUnhandled(r)
 		}
 	} else if len(d.lines) >= flushAt {
 		d.flush()
+	}
+}
+
+func (d *dispatcher) countUnhandled(r *route) {
+	if r.export {
+		d.session.onlySaved.Add(1)
+	} else {
+		d.session.undelivered.Add(1)
+	}
+}
+
+// save is deliver for a backlog that is being given up. It only passes the event to the Exporter.
+func (d *dispatcher) save(e *event.Event) {
+	r := d.routeOf(e.Schema)
+	if r.export {
+		d.export(e)
+	}
+	if r.subscribers != nil || r.format != nil {
+		d.countUnhandled(r)
 	}
 }
 

@@ -2,7 +2,10 @@ package session
 
 import (
 	"fmt"
+	"syscall"
 	"time"
+
+	"gtr/runtime/value/event"
 )
 
 const (
@@ -11,6 +14,8 @@ const (
 	// unreadLimit is how long the delivery goes on once nobody reads the results, unless events
 	// are saved too. Handlers may have other effects, but the shell that waits for gtr matters more.
 	unreadLimit = 500 * time.Millisecond
+	// savingLimit is how long a backlog that has been given up is still saved.
+	savingLimit = 3 * time.Second
 )
 
 // drain delivers the events that still wait when the probes are off. The timers that became due
@@ -49,7 +54,22 @@ func (s *Session) deliverBacklog() {
 		default:
 		}
 	}
+	s.saveBacklog()
 	s.undelivered.Add(s.backlog.Drop())
+}
+
+// saveBacklog saves the events that no handler will get. That is quick unless the disk is slow.
+func (s *Session) saveBacklog() {
+	giveUp := time.Now().Add(savingLimit)
+	save := func(e *event.Event) bool {
+		s.dispatcher.save(e)
+		return s.failures == nil
+	}
+	for s.dispatcher.exports && s.failures == nil && s.backlog.Len() > 0 && time.Now().Before(giveUp) {
+		if _, err := s.config.Source.Read(Never, save); !s.succeeds(err) {
+			return
+		}
+	}
 }
 
 // A drainProgress tells the user why gtr has not ended yet, and how to end it.
@@ -70,6 +90,9 @@ func (p *drainProgress) show() {
 		times = "again"
 	}
 	text := fmt.Sprintf("%d events are still to be handled; Ctrl-C %s counts them as lost", s.backlog.Len(), times)
+	if s.Signalled() && s.shutdown.receivedSignal() != syscall.SIGINT {
+		text = fmt.Sprintf("%d events are still to be handled; those left %v after the signal count as lost", s.backlog.Len(), unattendedLimit)
+	}
 	if log := s.config.Log; log.Terminal {
 		log.SetStatus(text)
 	} else if s.Signalled() && !p.noticed {

@@ -95,5 +95,6 @@ func (s *Session) printUnreadAggregations() {
 
 func (s *Session) ownLosses() (losses loss.List) {
 	losses.Add(object.Counter{Cause: object.Events, What: "the run ended before they were handled"}, s.undelivered.Load())
+	losses.Add(object.Counter{Cause: object.Events, What: "they were saved, but the run ended before their handler got them"}, s.onlySaved.Load())
 	return losses
 }

@@ -67,12 +67,13 @@ type Session struct {
 	// abandoned says that a signal has interrupted the script's top level.
 	abandoned bool
 	// exited says that host code has called exit(). status is the first number given to it.
-	exited        bool
-	status        *int
-	failures      []error
-	undelivered   atomic.Int64
-	printedUnread bool
-	hadEvents     bool
+	exited   bool
+	status   *int
+	failures []error
+	// undelivered counts the events that nothing has taken, and onlySaved those that no handler has.
+	undelivered, onlySaved atomic.Int64
+	printedUnread          bool
+	hadEvents              bool
 }
 
 // New returns a session that has run nothing yet.

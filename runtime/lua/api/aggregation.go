@@ -35,8 +35,10 @@ func (t *Tracer) newAggregation(L *lua.LState, kind capture.StateKind) int {
 	return push(L, newObject(aggregation{t.store.NewAggregation(decl)}, t.classes.aggregation))
 }
 
+const valueHint = "value(a) gives an aggregation's value, and a[key] or rows(a) those of its keys"
+
 func (t *Tracer) aggregationClass() *lua.LTable {
-	return t.newClass("aggregation", functions{
+	class := t.newClass("aggregation", functions{
 		"__index": t.indexAggregation,
 		"__pairs": t.pairsOfRows,
 		"__len":   countRows,
@@ -46,6 +48,8 @@ func (t *Tracer) aggregationClass() *lua.LTable {
 		},
 		"__tostring": func(L *lua.LState) int { return push(L, lua.LString(t.plainTables().Aggregation(checkSnapshot(L)))) },
 	})
+	class.RawSetString(vm.HintField, lua.LString(valueHint))
+	return class
 }
 
 func checkSnapshot(L *lua.LState) *state.Snapshot {

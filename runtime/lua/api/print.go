@@ -149,6 +149,8 @@ func (c *dataCheck) problem(v capture.Value, within []*capture.Table) string {
 	switch v := v.(type) {
 	case capture.Bool, capture.Int, capture.Float, capture.String, capture.Pointer, capture.Packed:
 		return ""
+	case *capture.State:
+		return "the table holds " + capture.Describe(v) + ", which is no data; value() or rows() gives what it holds"
 	case *capture.Table:
 		if slices.Contains(within, v) {
 			return "the table holds itself"

@@ -75,5 +75,5 @@ func (t *thread) order(a, b register, orEqual bool) bool {
 	if left == right {
 		panic(operatorError("attempt to compare two " + left + " values"))
 	}
-	panic(operatorError("attempt to compare " + left + " with " + right))
+	panic((&failure{message: "attempt to compare " + left + " with " + right, hint: cmp.Or(operandHint(a.ref), operandHint(b.ref))}).thrown())
 }

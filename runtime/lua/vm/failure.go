@@ -101,8 +101,22 @@ func operandFailure(action string, value lua.LValue, operand int) *failure {
 	return &failure{
 		message:      "attempt to " + action + " a " + strings.ReplaceAll(typeName, "%", "%%") + " value%s",
 		namesOperand: true, operand: operand,
-		fault: action == "index" && typeName == "nil",
+		fault: action == "index" && typeName == "nil", hint: operandHint(value),
 	}
+}
+
+// HintField names the field of an object's metatable that has advice for a script which has used
+// the object as an operand.
+const HintField = "__hint"
+
+func operandHint(value lua.LValue) string {
+	if object, isObject := value.(*lua.LUserData); isObject {
+		if meta, has := object.Metatable.(*lua.LTable); has {
+			hint, _ := Field(meta, HintField).(lua.LString)
+			return string(hint)
+		}
+	}
+	return ""
 }
 
 const stackOverflow = "stack overflow"

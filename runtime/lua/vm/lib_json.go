@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -13,6 +14,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gtr/dsl/diag"
+	"gtr/runtime/internal/safetext"
 )
 
 // maxJSONDepth limits how deeply the tables of an encoded value may nest.
@@ -121,10 +123,18 @@ func (e *jsonEncoder) textOf(value lua.LValue, what string) string {
 }
 
 func (e *jsonEncoder) quote(text string) {
-	encoder := json.NewEncoder(&e.text)
+	var quoted strings.Builder
+	encoder := json.NewEncoder(&quoted)
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(text) // a string and a buffer cannot fail
-	e.text.Truncate(e.text.Len() - len("\n"))
+	// print would escape these characters in a way that JSON does not know.
+	for _, r := range strings.TrimSuffix(quoted.String(), "\n") {
+		if safetext.IsVisible(r) {
+			e.text.WriteRune(r)
+		} else {
+			fmt.Fprintf(&e.text, `\u%04x`, r)
+		}
+	}
 }
 
 type member struct {

@@ -151,7 +151,7 @@ func (e *File) Contents(section *elf.Section) ([]byte, error) {
 	case section.Size > maxSectionSize:
 		return nil, fmt.Errorf("section %s is too large", section.Name)
 	case section.Flags&elf.SHF_COMPRESSED != 0 || strings.HasPrefix(section.Name, ".zdebug_"):
-		return section.Data()
+		return e.decompress(section)
 	}
 	return e.data[section.Offset:][:section.FileSize], nil
 }

@@ -92,6 +92,7 @@ func (s *Sites) Attach(prog *ebpf.Program, points []Point, options AttachOptions
 		return nil, err
 	}
 	a := &attacher{AttachOptions: options, sites: s, log: PerfLog(s.run.Log), prog: prog, total: len(points), links: &Links{}}
+	a.links.RawTracepoint = prog.Type() == ebpf.RawTracepoint || prog.Type() == ebpf.Tracing && points[0].Site.Hook.IsSyscall()
 	if err := mechanismOf(points[0].Site.Hook).attach(a, points); err != nil {
 		_ = a.links.Close() // The refusal is the error that the user needs to see.
 		return nil, err

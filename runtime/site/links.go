@@ -60,6 +60,9 @@ func (l linkAttachment) missed() uint64 {
 
 // Links are all the attachments of one program. Once made, they are safe for concurrent use.
 type Links struct {
+	// RawTracepoint says that the program is attached to a raw or a BTF tracepoint.
+	RawTracepoint bool
+
 	mutex       sync.Mutex
 	attachments []attachment
 	// These keep the counts of attachments that have been closed.

@@ -104,6 +104,7 @@ func isClosed(channel <-chan struct{}) bool {
 // grace periods, and waits that overlap share them.
 const maxDetaching = 32
 
+// detach takes links in the order in which they were made.
 func detach(links []link, log *output.Log) {
 	total := 0
 	for _, l := range links {
@@ -111,8 +112,28 @@ func detach(links []link, log *output.Log) {
 	}
 	progress := log.StartProgress("detaching:", total)
 	defer progress.End()
-	// Even a close that fails has released its descriptor, so there is nothing to report.
-	_ = parallel.For(len(links), maxDetaching, func(i int) error {
-		return links[i].Detach(progress.Part(len(links[i].points())))
+	queues := detachQueues(links)
+	_ = parallel.For(len(queues), maxDetaching, func(i int) error {
+		for _, l := range queues[i] {
+			// Even a close that fails has released its descriptor, so there is nothing to report.
+			_ = l.Detach(progress.Part(len(l.points())))
+		}
+		return nil
 	})
+}
+
+// detachQueues divides links into queues that can be detached at the same time. The raw
+// tracepoints share the first, newest first. The kernel detaches those at once, except that it
+// waits for grace periods if a tracepoint's oldest program goes while another stays.
+func detachQueues(links []link) [][]link {
+	queues := [][]link{nil}
+	for _, l := range links {
+		if l.RawTracepoint {
+			queues[0] = append(queues[0], l)
+		} else {
+			queues = append(queues, []link{l})
+		}
+	}
+	slices.Reverse(queues[0])
+	return queues
 }

@@ -11,6 +11,7 @@ import (
 	"gtr/runtime/cli/host"
 	"gtr/runtime/cli/output"
 	"gtr/runtime/cli/terminal"
+	"gtr/runtime/linux/kernel"
 	"gtr/runtime/lua/api"
 	"gtr/runtime/sink"
 )
@@ -75,14 +76,17 @@ func (call *invocation) screen() *api.Screen {
 	return &api.Screen{Size: size, Colour: terminal.TakesColour(os.Stdout), Shared: call.sharesScreen}
 }
 
-// speedUpStart shortens the time until the first probe is attached. It loads the kernel's types in the background
-// while the script runs and is checked, and makes garbage collection rare for the first quarter of a second.
+// speedUpStart shortens the time until the first probe is attached. While the script runs and is checked, it loads
+// the kernel's types and makes room for descriptors. It makes garbage collection rare for the first quarter of a second.
 func (call *invocation) speedUpStart(h *host.Host) {
-	if !slices.ContainsFunc(call.script.chunk.Globals, func(name string) bool { return name == "probe" || name == "span" || name == "sample" }) {
+	// Many scripts leave it to a module to declare their probes.
+	mayProbe := func(name string) bool { return slices.Contains([]string{"probe", "span", "sample", "require"}, name) }
+	if !slices.ContainsFunc(call.script.chunk.Globals, mayProbe) {
 		return
 	}
 	const gcPercent = 1000
 	usual := debug.SetGCPercent(gcPercent)
 	time.AfterFunc(time.Second/4, func() { debug.SetGCPercent(usual) })
+	go kernel.GrowDescriptorTable()
 	go func() { _, _ = h.Live.Kernel.Target().Types.Named("task_struct") }() // The compiler reports a failure.
 }

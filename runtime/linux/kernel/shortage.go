@@ -54,6 +54,18 @@ func CheckDescriptors() error {
 	return nil
 }
 
+// GrowDescriptorTable has the kernel make room for the descriptors of a large script. Otherwise it
+// doubles the table each time that is full, from 64 entries on, and in a process with several
+// threads it waits for an RCU grace period each time. This call waits for one too, but meanwhile
+// other threads can use the entries that there already are.
+func GrowDescriptorTable() {
+	const last = 511
+	// It fails under a lower limit on open files, and the table then grows as it is needed.
+	if fd, err := unix.FcntlInt(uintptr(unix.Stderr), unix.F_DUPFD_CLOEXEC, last); err == nil {
+		_ = unix.Close(fd)
+	}
+}
+
 // AvailableMemory returns how many bytes the machine can give without swapping.
 func AvailableMemory() (bytes int, known bool) {
 	text, _ := os.ReadFile("/proc/meminfo")

@@ -18,35 +18,49 @@ end
 --- Returns the access mode of each of a process's open files, by inode number. It leaves out the files on mounted
 --- file systems, because their inode numbers may equal those of other processes' sockets.
 ---@param process string the process's folder in /proc
----@return table<integer, integer>
+---@return table<integer, integer> modes
+---@return table<integer, boolean> portless true for the files that are known not to be internet sockets
 local function unmounted_files(process)
-  local mounted, modes = {}, {}
+  local mounted, modes, portless = {}, {}, {}
   for id in ("\n" .. contents(process .. "/mountinfo")):gmatch("\n(%d+)") do mounted[id] = true end
   for fd = 0, (tonumber(contents(process .. "/status"):match("FDSize:%s*(%d+)")) or 0) - 1 do
     local info = contents(process .. "/fdinfo/" .. fd)
     local flags, mount, inode = info:match("flags:%s*(%d+)%s+mnt_id:%s*(%d+)%s+ino:%s*(%d+)")
-    if mount and not mounted[mount] then modes[tonumber(inode)] = tonumber(flags, 8) & linux.open.O_ACCMODE end
+    if mount and not mounted[mount] then
+      inode = tonumber(inode)
+      modes[inode] = tonumber(flags, 8) & linux.open.O_ACCMODE
+      -- These lines mark a Unix socket, an eventfd and an epoll instance.
+      portless[inode] = (info:find("\nscm_fds:") or info:find("\neventfd%-count:") or info:find("\ntfd:")) ~= nil
+    end
   end
-  return modes
+  return modes, portless
 end
 
 local function add_sockets(pid, owners)
   local process = "/proc/" .. pid
   local owner = { pid = pid, comm = contents(process .. "/comm"):sub(1, -2):sub(1, 15) }
-  for inode, mode in pairs(unmounted_files(process)) do
+  local modes, portless = unmounted_files(process)
+  local may_have_ports = false
+  for inode, mode in pairs(modes) do
     -- A socket is always open for both reading and writing, which a pipe is not.
-    if mode == linux.open.O_RDWR then owners[inode] = owners[inode] or owner end
+    if mode == linux.open.O_RDWR then
+      owners[inode], may_have_ports = owners[inode] or owner, may_have_ports or not portless[inode]
+    end
   end
   for child in contents(process .. "/task/" .. pid .. "/children"):gmatch("%d+") do
-    add_sockets(tonumber(child), owners)
+    may_have_ports = add_sockets(tonumber(child), owners) or may_have_ports
   end
-  return owners
+  return may_have_ports
 end
 
 --- Returns the owners of the sockets that a process and its descendants have open, by inode number.
 ---@param pid integer
----@return table<integer, sockets.Owner>
-function held.sockets(pid) return add_sockets(pid, {}) end
+---@return table<integer, sockets.Owner> owners
+---@return boolean may_have_ports if false, held.each_port would read the namespace's every socket and find none
+function held.sockets(pid)
+  local owners = {}
+  return owners, add_sockets(pid, owners)
+end
 
 --- The inode numbers of namespaces start a little above this.
 local LEAST_NAMESPACE = 0xefffff00

@@ -116,8 +116,9 @@ function owners.track(for_packets)
 
   on_start(function()
     if has_target then
-      local found = held.sockets(target())
+      local found, may_have_ports = held.sockets(target())
       for inode, owner in pairs(found) do by_socket[inode] = { pid = owner.pid, comm = owner.comm, inode = inode } end
+      if not may_have_ports then return end
       held.each_port(target(), found, function(namespace, protocol, lport, rport, owner)
         if for_packets or rport == 0 then by_port[{ namespace, protocol, lport, rport }] = owner end
       end)

@@ -192,9 +192,12 @@ func standardTypedef(name string) btf.Type {
 	return nil
 }
 
+// UnknownType begins the message for a name that no type has.
+const UnknownType = "unknown type "
+
 // namedType looks up a struct, union or enum by its tag, or a typedef if tag is "".
 func namedType(types Types, tag, name string) (btf.Type, error) {
-	unknown := &diag.Error{Message: "unknown type " + spell(tag, name)}
+	unknown := &diag.Error{Message: UnknownType + spell(tag, name)}
 	if types == nil {
 		return nil, unknown
 	}

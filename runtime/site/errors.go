@@ -25,7 +25,7 @@ func cannotPair(r request) error {
 			names = append(names, k.name+":")
 		}
 	}
-	return err.WithHint("span takes " + diag.List(names, "and") + " sites; pair other events through a map()")
+	return err.WithHint("span takes " + diag.List(names, "and") + " sites alone; for any other, name the end too: span({from = SITE, to = SITE}, fn), or --to SITE")
 }
 
 func unknownKind(pattern string) error {

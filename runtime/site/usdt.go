@@ -29,9 +29,9 @@ func (f *userFinder) findUSDT() (Match, error) {
 	}
 	// DTrace's manuals write gc-start for a probe that the ELF notes call gc__start.
 	dashed := strings.NewReplacer("__", "-")
-	var names []string
+	var names, bare []string
 	for _, p := range probes {
-		names = append(names, p.Provider+":"+p.Name)
+		names, bare = append(names, p.Provider+":"+p.Name), append(bare, p.Name)
 		if wildcard.Matches(provider, p.Provider) && (wildcard.Matches(name, p.Name) || wildcard.Matches(name, dashed.Replace(p.Name))) {
 			f.addUSDT(p)
 		}
@@ -44,6 +44,9 @@ func (f *userFinder) findUSDT() (Match, error) {
 			return f.program.Path + " has no USDT probes"
 		}
 		prefix := f.siteName("usdt", "")
+		if !hasProvider {
+			return cmp.Or(suggest(prefix, name, bare), suggest(prefix, name, names))
+		}
 		return cmp.Or(suggest(prefix, f.name, names), suggest(prefix, name, names))
 	})
 }

@@ -2,6 +2,7 @@ package sema
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -95,6 +96,9 @@ func (sv *siteView) sizeOf(typ btf.Type, at diag.Span) int {
 
 func (sv *siteView) cType(name string, at diag.Span) btf.Type {
 	typ, err := sv.findType(name)
+	if unknown, is := errors.AsType[*diag.Error](err); is && unknown.Hint == "" && strings.HasPrefix(unknown.Message, target.UnknownType) {
+		err = unknown.WithHint("if no debug information has the type, declare it with cdef")
+	}
 	check(at, err)
 	return typ
 }

@@ -12,6 +12,7 @@ import (
 type variableFinder struct {
 	*builtinCall
 	*target.Variable
+	name string // as the script wrote it
 }
 
 func (call *builtinCall) findVariable() variableFinder {
@@ -22,7 +23,7 @@ func (call *builtinCall) findVariable() variableFinder {
 	call.site.consultSharedBySyscalls()
 	v, err := call.probe.Variables.Variable(call.site.Site, name)
 	check(call.arg(0).at, err)
-	return variableFinder{call, v}
+	return variableFinder{call, v, name}
 }
 
 func (call *builtinCall) userAddress() value { return call.findVariable().locate() }
@@ -38,7 +39,7 @@ func (call *builtinCall) userVariable() value {
 			example = fmt.Sprintf("char[%d]", f.Size)
 		}
 		fail(call.at, fmt.Sprintf(`give its type, as in uvar(%s, "%s")`, shortText(call.arg(0).at), example),
-			"no DWARF has the type of %s, which takes %d bytes", quote(call.arg(0).at), f.Size)
+			"no DWARF has the type of '%s', which takes %d bytes", f.name, f.Size)
 	}
 	// A variable that the program has not written yet may be in a page that is not there.
 	address := call.add(&Node{Op: OpPageIn, Type: types.Integer(), At: call.at, Args: []*Node{f.locate()}, Int: f.Size, Space: UserSpace})

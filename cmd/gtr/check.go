@@ -10,6 +10,7 @@ import (
 
 // compile runs a script's top level with its output discarded, and compiles its probes without loading them.
 func compile(call *invocation) (obj *object.Object, err error) {
+	call.onlyCompiles = true
 	err = call.withHost(call.hostConfig(), call.liveHost, func(h *host.Host) (err error) {
 		if err = call.runTopLevel(h); errors.Is(err, session.ErrExit) {
 			return errors.New("the script called exit() before its end, so its probes were not compiled")

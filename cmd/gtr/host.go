@@ -75,7 +75,8 @@ func (call *invocation) liveHost(config host.Config) (*host.Host, func(), error)
 	}
 	return host.Live(config, live.Config{
 		Target: target, Argv: call.argv, Buffer: call.buffer, Interactive: call.interactive, Unsafe: call.unsafe,
-		Costs: call.stats || call.maxOverhead > 0 || call.interactive,
+		OnlyCompiles: call.onlyCompiles,
+		Costs:        call.stats || call.maxOverhead > 0 || call.interactive,
 	}), target.Close, nil
 }
 

@@ -23,6 +23,8 @@ type invocation struct {
 	options  *option.Set
 	argv     []string // the command to trace
 	environment
+	// onlyCompiles says that no probe will be attached.
+	onlyCompiles bool
 }
 
 // parse parses the words that follow a command's name.

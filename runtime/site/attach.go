@@ -93,6 +93,9 @@ func (s *Sites) Attach(prog *ebpf.Program, points []Point, options AttachOptions
 	}
 	a := &attacher{AttachOptions: options, sites: s, log: PerfLog(s.run.Log), prog: prog, total: len(points), links: &Links{}}
 	a.links.RawTracepoint = prog.Type() == ebpf.RawTracepoint || prog.Type() == ebpf.Tracing && points[0].Site.Hook.IsSyscall()
+	if points[0].Site.Overrides == target.BySeccomp { // They are all at one function, and the program tells them apart.
+		a.done, points = len(points)-1, points[:1]
+	}
 	if err := mechanismOf(points[0].Site.Hook).attach(a, points); err != nil {
 		_ = a.links.Close() // The refusal is the error that the user needs to see.
 		return nil, err

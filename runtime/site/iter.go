@@ -20,7 +20,8 @@ import (
 	"gtr/runtime/linux/netns"
 )
 
-func iterNames() []string { return []string{"task", "task_file", "task_vma", "tcp", "udp", "unix"} }
+// IterNames returns what may follow "iter:".
+func IterNames() []string { return []string{"task", "task_file", "task_vma", "tcp", "udp", "unix"} }
 
 func iteratesSockets(name string) bool { return !strings.HasPrefix(name, "task") }
 
@@ -31,7 +32,7 @@ func (s *Sites) iterContext(name string) btf.Type {
 }
 
 func (s *Sites) presentIters() []string {
-	return slices.DeleteFunc(iterNames(), func(name string) bool { return s.iterContext(name) == nil })
+	return slices.DeleteFunc(IterNames(), func(name string) bool { return s.iterContext(name) == nil })
 }
 
 // iters resolves iter:OBJECT.

@@ -55,26 +55,32 @@ func (s *Sites) beforeSeccomp(site *target.Site) (*target.Site, error) {
 	switch {
 	case site.Call.IsRare():
 		return nil, nil
-	case command == nil || command.Released():
+	case !s.run.OnlyCompiles && (command == nil || command.Released()):
 		return nil, &diag.Error{
 			Message: "a system call can be overridden only in a command that gtr has yet to start",
 			Hint:    "give the command after --; in a running process, override a kernel function, such as kernel:security_file_open",
 		}
 	}
-	var filters Match
-	var err error
-	for _, name := range []string{"__seccomp_permit_syscall", "__secure_computing"} {
-		if filters, err = s.Resolve("kprobe:"+name, Options{}); !IsNoMatch(err) {
-			break
-		}
+	if s.seccompFilters == nil {
+		s.seccompFilters = s.findSeccompFilters()
 	}
-	if err != nil {
+	if s.seccompFilters == nil {
 		return nil, &diag.MachineError{Problem: "cannot override a system call: that needs a kernel with seccomp and kprobes", Remedy: "gtr info shows what this kernel has"}
 	}
 	return s.intern(siteKey{name: "override:" + site.Name}, func() *target.Site {
 		return &target.Site{
 			Name: site.Name, Func: site.Func, Args: site.Args, Call: site.Call,
-			Hook: filters.Sites[0].Hook, Attach: filters.Sites[0].Attach, Overrides: target.BySeccomp,
+			Hook: s.seccompFilters.Hook, Attach: s.seccompFilters.Attach, Overrides: target.BySeccomp,
 		}
 	}), nil
+}
+
+// findSeccompFilters returns a kprobe's site at the function that runs a task's filters, or nil.
+func (s *Sites) findSeccompFilters() *target.Site {
+	for _, name := range []string{"__seccomp_permit_syscall", "__secure_computing"} {
+		if match, err := s.Resolve("kprobe:"+name, Options{}); err == nil {
+			return match.Sites[0]
+		}
+	}
+	return nil
 }

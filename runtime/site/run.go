@@ -17,6 +17,8 @@ import (
 
 // A Run is what the sites need to know about the run that uses them.
 type Run struct {
+	// OnlyCompiles says that nothing will be attached, so what a target would be needed for is allowed without one.
+	OnlyCompiles bool
 	// Target decides whose files the user sites are looked for in, and which tasks get
 	// uprobes and perf events.
 	Target tracee.Target

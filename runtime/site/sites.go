@@ -45,6 +45,8 @@ type Sites struct {
 	run     Run
 	// syscallTable gives the result of makeSyscallTable, which it calls once.
 	syscallTable func() []syscall
+	// seccompFilters is nil until an override has needed it.
+	seccompFilters *target.Site
 	// awaitingExec has the watchpoints whose addresses only the command's exec will tell.
 	awaitingExec []*sampler
 
@@ -167,7 +169,7 @@ func kinds() []kind {
 		{name: "uprobe", form: "uprobe:FILE:FUNC, uprobe:FILE:FUNC+OFFSET, uprobe:FILE:0xADDRESS or uprobe:FILE:SRC.c:LINE", allowsSpan: true, resolve: (*Sites).uprobes},
 		{name: "uretprobe", form: "uretprobe:FILE:FUNC", entryKind: "uprobe", resolve: (*Sites).uprobes},
 		{name: "usdt", form: "usdt:FILE:PROVIDER:NAME", resolve: (*Sites).usdtProbes},
-		{name: "iter", form: "iter:OBJECT, with one of " + strings.Join(iterNames(), ", "), resolve: (*Sites).iters},
+		{name: "iter", form: "iter:OBJECT, with one of " + strings.Join(IterNames(), ", "), resolve: (*Sites).iters},
 		{name: "interval", form: "interval:s:N, interval:ms:N or interval:us:N", resolve: (*Sites).interval},
 	}, perfKinds()...)
 }

@@ -21,9 +21,11 @@ local has_name = tool.name_filter()
 local errno = math.tointeger(tonumber(error_name)) or linux.errno[error_name:upper()]
 if not names then tool.usage("name the calls that fail, as in --syscall openat") end
 if not errno or errno < 1 or errno > 4095 then tool.usage("there is no error named %s", error_name) end
-if after < 0 or times < 0 or every_nth < 1 or percent < 0 or percent > 100 or (after + times + every_nth) % 1 ~= 0 then
-  tool.usage("--after, --times and --every take whole counts, and --percent a number up to 100")
+for name, count in pairs { after = after, times = times, every = every_nth } do
+  local least = name == "every" and 1 or 0
+  if count < least or count % 1 ~= 0 then tool.usage("--%s takes a whole number, from %d", name, least) end
 end
+if percent < 0 or percent > 100 then tool.usage("--percent takes a number from 0 to 100") end
 local chance = math.floor(percent / 100 * (1 << 32))
 
 local injected = report.events("injection", {
@@ -42,16 +44,20 @@ for position, calls in pairs {
 } do
   for call in calls:gmatch("%S+") do FILE_AT[call] = position end
 end
+local SECOND_AT = { rename = 2, link = 2, renameat = 4, renameat2 = 4, linkat = 4 }
 
 local sites = {}
-for call in names:gmatch("[^,]+") do
+for call in names:gmatch("[^,%s]+") do
+  if not kernel.has_site("syscall:" .. call) then tool.usage("there is no system call named %s", call) end
   if text and not FILE_AT[call] then tool.usage("--path does not work with %s, which names no file", call) end
   sites[#sites + 1] = "syscall:" .. call
 end
 
 local function file_in(args)
   local position = FILE_AT[func()]
-  if position == 0 then return try(path(files.of(args[1]), 4096)) end
+  if position == 0 then return path(files.of(args[1]), 4096) end
+  local second = text and SECOND_AT[func()] and str(args[SECOND_AT[func()]], 4096)
+  if second and second:find(text, 1, true) then return second end
   return position and str(args[position], 4096)
 end
 

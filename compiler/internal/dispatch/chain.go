@@ -51,9 +51,12 @@ func (b *builder) attached(c *chain, first func(*program)) Program {
 	p.Identify()
 	p.updateScope(c.sites[0])
 	p.leaveOutsideScope(c)
-	p.leaveUnlessOwnCall(c.sites[0])
 	p.leaveIfTargetHasOwn()
 	site := func() *ssa.Value { return p.attachedSite(c) }
+	if c.sites[0].Overrides == target.BySeccomp {
+		called := p.calledSite(c)
+		site = func() *ssa.Value { return called }
+	}
 	p.leaveIfIteration(c.sites[0], site)
 	p.runChain(c, site)
 	if c.sites[0].Code.EmulateReturn {

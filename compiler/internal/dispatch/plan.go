@@ -238,14 +238,14 @@ func mergeAlike(chains []*chain) (shared []*chain) {
 // shape returns a string that is equal for chains that compile to the same code.
 func (c *chain) shape() string {
 	site := c.sites[0]
-	key := fmt.Sprint(site.Hook, site.Entry == nil, c.syscallKind(), site.Code, site.LoopJumps == nil, c.savesSyscall)
+	key := fmt.Sprint(site.Hook, site.Entry == nil, c.syscallKind(), site.Code, site.LoopJumps == nil, c.savesSyscall, site.Overrides)
 	for _, s := range c.steps {
 		if s.role == entering && !losesArguments(site) {
 			s.Func = nil // the entry keeps nothing for it
 		}
 		key += fmt.Sprintf(" %d %d %p %p", s.probe, s.role, s.Enter, s.Func)
 	}
-	if precedesScope(site) || site.Overrides != target.CannotOverride {
+	if precedesScope(site) {
 		key += site.Func
 	}
 	if c.returns != nil {

@@ -76,17 +76,17 @@ func (d dispatch) route(number *ssa.Value) *ssa.Value {
 
 // routeByTable looks a number up in a table, and jumps to found or ends the program. It falls
 // through only for a number beyond the table.
-func (d dispatch) routeByTable(number *ssa.Value, routes []numberedRoute, otherwise int64, found *ssa.Block) {
+func (p *program) routeByTable(number *ssa.Value, routes []numberedRoute, otherwise int64, found *ssa.Block) {
 	last := slices.MaxFunc(routes, func(a, b numberedRoute) int { return int(a.number - b.number) }).number
 	words := slices.Repeat([]int64{otherwise}, int(2*last+2))
 	for _, r := range routes {
 		words[2*r.number+r.compat] = r.route
 	}
 	table, _ := binary.Append(nil, binary.LittleEndian, words) // fails only for a type of no fixed size
-	d.If(d.Immediate(ssa.OpULe, number, last), func() {
-		index := d.Binary(ssa.OpAdd, d.Immediate(ssa.OpShl, number, 1), d.InCompatCall())
-		route := d.Load(d.IndexWords(d.Global(d.Constants("syscalls", table, types.WordSize), 0), index, len(words)-1), 0, types.WordSize)
-		d.JumpIf(d.Not(route), d.end)
-		d.Jump(found, route)
+	p.If(p.Immediate(ssa.OpULe, number, last), func() {
+		index := p.Binary(ssa.OpAdd, p.Immediate(ssa.OpShl, number, 1), p.InCompatCall())
+		route := p.Load(p.IndexWords(p.Global(p.Constants("syscalls", table, types.WordSize), 0), index, len(words)-1), 0, types.WordSize)
+		p.JumpIf(p.Not(route), p.end)
+		p.Jump(found, route)
 	})
 }

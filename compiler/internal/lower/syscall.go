@@ -78,5 +78,7 @@ func (u *Unit) Verdicts() *object.Map {
 	})
 }
 
-// UniqueID returns a number that no site of another batch has.
-func (u *Unit) UniqueID(site *target.Site) int64 { return int64(u.batch)<<32 | int64(u.SiteID(site)) }
+// UniqueID turns a site's id into a number that no site of another batch has.
+func (p *Program) UniqueID(site *ssa.Value) *ssa.Value {
+	return p.Immediate(ssa.OpOr, site, int64(p.batch)<<32)
+}

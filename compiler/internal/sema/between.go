@@ -57,10 +57,21 @@ func (c *checker) spanKey() *Node {
 	if key.Type.Kind == types.Pointer {
 		key = c.word(OpConvert, at, key)
 	}
+	if kind := keyKind(c.shapes.shapeOf(between.Open).Key, between.InProcess); kind != types.None && kind != key.Type.Kind {
+		fail(result.at, "it must return the same kind of value at both ends", "the span's key is %s here, and of another kind at its other end", withArticle(key.Type))
+	}
 	if between.InProcess {
 		return positional([]*Node{c.word(OpPID, at), c.word(OpProcessStart, at), key})
 	}
 	return key
+}
+
+// keyKind returns the kind of the key function's results so far, given the type of the open spans' keys.
+func keyKind(stored types.Type, inProcess bool) types.Kind {
+	if inProcess && len(stored.Fields) == 2 {
+		return stored.Fields[1].Type.Kind
+	}
+	return stored.Kind
 }
 
 // leaveUnless ends the firing if t is nil or false.

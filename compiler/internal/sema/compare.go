@@ -70,6 +70,10 @@ func (b *builder) comparable(t, other term) term {
 		fail(t.at, fmt.Sprintf("a NULL pointer is nil: write %s == nil", shortText(other.at)), "a pointer is never 0")
 	case otherKind == types.Pointer && kind == types.String:
 		fail(other.at, fmt.Sprintf("read the string that it points to with str(%s)", shortText(other.at)), "a pointer never equals a string")
+	case kind == types.String && isNamed(other.value):
+		fail(other.at, fmt.Sprintf("compare its name: nameof(%s)", shortText(other.at)), "%s is a number, and never equals a string", quote(other.at))
+	case kind == types.String && otherKind == types.Float:
+		fail(t.at, "write the number without quotes", "a float never equals a string")
 	case otherKind == types.Symbol && kind == types.String:
 		fail(other.at, `compare addresses, as in addr == kaddr("name"), or compare the name in host code`,
 			"a symbol never equals a string: its name is known only on the host")
@@ -83,6 +87,16 @@ func (b *builder) comparable(t, other term) term {
 		requireSign(other)
 	}
 	return t
+}
+
+// isNamed reports whether v is an integer for which nameof has names.
+func isNamed(v value) bool {
+	n, isNode := v.(*Node)
+	if !isNode || n.Type.Kind != types.Int || n.display == nil {
+		return false
+	}
+	display := n.display()
+	return display != nil && display.Names != nil
 }
 
 // requireSign refuses t if it is a register of unknown type, whose sign cannot be known.

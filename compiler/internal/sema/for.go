@@ -217,13 +217,16 @@ func (call *builtinCall) iteratorOver(indexed bool) value {
 	if call.runTimeType(over).Kind == types.Record {
 		call.requirePresent(over, "walked")
 	} else if !isTable && !isRecord {
-		hint := ""
+		hint, takes := "", "a captured table or a record"
+		if !indexed {
+			takes = "a map(), " + takes
+		}
 		if isState && state.Kind == capture.Map {
 			hint = "pairs walks a map"
 		} else if isState {
 			hint = "walk it in host code, for instance in every() or on_exit()"
 		}
-		fail(over.at, hint, "in a probe, %s takes a captured table or a record, not %s", call.name, call.describe(over))
+		fail(over.at, hint, "in a probe, %s takes %s, not %s", call.name, takes, call.describe(over))
 	}
 	return iterator{over, indexed}
 }

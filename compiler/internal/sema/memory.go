@@ -65,7 +65,17 @@ func pointsTo(t types.Type, name string) bool {
 }
 
 func (call *builtinCall) filePath() value {
-	of, mount := call.arg(0), intNode(0)
+	if of := call.arg(0); call.runTimeType(of).Kind != types.Pointer {
+		return call.pathOf(of) // fails
+	}
+	return call.choose(call.at, func(done *label) value {
+		call.jumpIf(term{call.equal(call.arg(0), term{known{}, call.at}, call.at), call.at}, true, done, single(known{}, call.at))
+		return call.pathOf(call.arg(0))
+	})
+}
+
+func (call *builtinCall) pathOf(of term) value {
+	mount := intNode(0)
 	field := func(name string) term { return term{call.index(of, term{knownString(name), of.at}, of.at), of.at} }
 	if pointsTo(call.runTimeType(of), "file") {
 		of = field("f_path")

@@ -33,7 +33,9 @@ func (b *builder) concat(left, right term, at diag.Span) value {
 			switch b.runTimeType(part).Kind {
 			case types.Pointer:
 				hint = fmt.Sprintf("read the string that it points to with str(%s)", shortText(part.at))
-			case types.Address, types.Symbol, types.Stack, types.Float, types.Copy:
+			case types.Symbol, types.Stack, types.Float, types.Copy:
+				hint = fmt.Sprintf(`only the host makes text of it; print it with printf("%%s\n", %s)`, shortText(part.at))
+			case types.Address:
 				hint = fmt.Sprintf(`only the host makes text of it; print it with printf("%%s:%%d\n", %s, n), or make a key of the parts: {%[1]s, n}`, shortText(part.at))
 			}
 			fail(part.at, hint, "cannot concatenate %s, which is %s", quote(part.at), b.describe(part))

@@ -1,7 +1,10 @@
 package sema
 
 import (
+	"slices"
+
 	"gtr/compiler/object"
+	"gtr/compiler/target"
 	"gtr/compiler/types"
 )
 
@@ -15,7 +18,11 @@ func (call *builtinCall) comm() value {
 }
 
 func (call *builtinCall) task() value {
-	return call.apply(OpTask, call.site.kernelPointer("struct task_struct", call.at), call.at)
+	task := call.apply(OpTask, call.site.kernelPointer("struct task_struct", call.at), call.at)
+	if slices.ContainsFunc(call.probe.Sites, func(site *target.Site) bool { return site.Owners != nil }) {
+		return call.apply(OpConvert, task.Type.OrNil(), call.at, task) // a socket may have none
+	}
+	return task
 }
 
 func (call *builtinCall) traced() value {

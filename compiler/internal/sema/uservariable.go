@@ -38,7 +38,7 @@ func (call *builtinCall) userVariable() value {
 		if example == "" {
 			example = fmt.Sprintf("char[%d]", f.Size)
 		}
-		fail(call.at, fmt.Sprintf(`give its type, as in uvar(%s, "%s")`, shortText(call.arg(0).at), example),
+		fail(call.at, fmt.Sprintf(`give its type, as in uvar(%s, "%s"); for a function, use uaddr`, shortText(call.arg(0).at), example),
 			"no DWARF has the type of '%s', which takes %d bytes", f.name, f.Size)
 	}
 	// A variable that the program has not written yet may be in a page that is not there.

@@ -3,6 +3,8 @@ package api
 import (
 	"bytes"
 	"fmt"
+	"maps"
+	"weak"
 
 	"github.com/cilium/ebpf/btf"
 	lua "github.com/yuin/gopher-lua"
@@ -23,6 +25,9 @@ type cPointer struct {
 
 func (p cPointer) captured() capture.Value { return capture.Pointer(p.address) }
 
+// Pointer lets string.format take the address.
+func (p cPointer) Pointer() vm.Pointer { return vm.Pointer(p.address) }
+
 func (p cPointer) typeName() string { return types.CName(&btf.Pointer{Target: p.target}) }
 
 // A kernelReader reads the live kernel for host code.
@@ -31,6 +36,14 @@ type kernelReader struct {
 	// open loads the reader when it is first needed, or says why this run cannot have one.
 	open  func() (*kernelmemory.Reader, error)
 	class *lua.LTable
+	// pointers makes equal pointers one object, so that they are one key in a table.
+	pointers map[pointerIdentity]weak.Pointer[lua.LUserData]
+	pruneAt  int
+}
+
+type pointerIdentity struct {
+	address  uint64
+	typeName string
 }
 
 func (k *kernelReader) memory(L *lua.LState) *kernelmemory.Reader {
@@ -60,7 +73,18 @@ func (k *kernelReader) pointer(address uint64, target btf.Type) lua.LValue {
 	if address == 0 {
 		return lua.LNil
 	}
-	return newObject(cPointer{address, target}, k.class)
+	p := cPointer{address, target}
+	identity := pointerIdentity{address, types.CName(btf.UnderlyingType(target))}
+	if earlier := k.pointers[identity].Value(); earlier != nil {
+		return earlier
+	}
+	if len(k.pointers) >= k.pruneAt {
+		maps.DeleteFunc(k.pointers, func(_ pointerIdentity, made weak.Pointer[lua.LUserData]) bool { return made.Value() == nil })
+		k.pruneAt = 2*len(k.pointers) + 1024
+	}
+	made := newObject(p, k.class)
+	k.pointers[identity] = weak.Make(made)
+	return made
 }
 
 // scalar converts an integer to the Lua value of a C type: a pointer, a boolean or an integer.

@@ -3,6 +3,7 @@ package api
 import (
 	"os"
 	"sync"
+	"weak"
 
 	"github.com/cilium/ebpf/btf"
 	lua "github.com/yuin/gopher-lua"
@@ -16,7 +17,7 @@ import (
 
 // defineKernelReads defines the builtins with which host code reads the kernel.
 func (t *Tracer) defineKernelReads(open func() (*kernelmemory.Reader, error)) {
-	k := &kernelReader{Tracer: t, open: sync.OnceValues(open)}
+	k := &kernelReader{Tracer: t, open: sync.OnceValues(open), pointers: map[pointerIdentity]weak.Pointer[lua.LUserData]{}}
 	k.class = k.pointerClass()
 	define(t.vm, functions{
 		"kaddr": func(L *lua.LState) int { return push(L, vm.Int(int64(k.symbolAddress(L)))) },
@@ -54,7 +55,7 @@ func checkPointer(L *lua.LState, n int, function string) cPointer {
 func checkRange(L *lua.LState, n int, fallback, low, high int64) int {
 	i := vm.OptInt(L, n, fallback)
 	if i < low || i > high {
-		fail(L, badArgument(L, n, "it must be from %d to %d", low, high))
+		fail(L, badArgument(L, n, "%d is not from %d to %d", i, low, high))
 	}
 	return int(i)
 }

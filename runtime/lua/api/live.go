@@ -144,7 +144,9 @@ func (b *liveBackend) handleOf(probe *live.Probe) handle {
 	h := handle{number: probe.Number, name: probe.String(), detach: func() { b.source.Probes.Detach(probe) }}
 	if probe.Iterates() {
 		h.iterate = func(L *lua.LState) {
-			if !probe.IsOn() {
+			if probe.IsDetached() {
+				fail(L, callError("%s has been detached", h))
+			} else if !probe.IsOn() {
 				fail(L, callError("%s is not attached", h).
 					WithHint("a probe is attached when the code that declares it has returned, and runs once then; its results are there in on_start"))
 			}

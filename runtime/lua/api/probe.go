@@ -16,6 +16,9 @@ func (t *Tracer) probeFunctions() functions {
 			return t.declareProbe(L, checkSettings(L, 3, "probe", "optional", "scope"), false)
 		},
 		"span": func(L *lua.LState) int {
+			if opts, isTable := L.Get(3).(*lua.LTable); isTable && vm.Field(opts, "key") != lua.LNil {
+				fail(L, badArgument(L, 3, "span() has no option 'key'").WithHint("it goes beside the sites: span({from = SITE, to = SITE, key = fn}, ...)"))
+			}
 			return t.declareProbe(L, checkSettings(L, 3, "span", "enter", "optional", "scope", "unpaired"), true)
 		},
 		"sample": t.declareSample,

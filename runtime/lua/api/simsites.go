@@ -8,6 +8,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gtr/runtime/lua/vm"
+	"gtr/runtime/site"
 )
 
 // An openSpan is a simulated span from one site to another that has started.
@@ -60,10 +61,13 @@ type liveObject struct {
 
 // setObjects(site, firings) replaces what an iterator gives.
 func (s *Simulation) setObjects(L *lua.LState) int {
-	site := vm.CheckString(L, 1)
-	s.objects = slices.DeleteFunc(s.objects, func(old liveObject) bool { return old.site == site })
+	name := vm.CheckString(L, 1)
+	if !slices.ContainsFunc(site.IterNames(), func(known string) bool { return name == "iter:"+known }) {
+		vm.ArgError(L, 1, "there is no iterator named "+name)
+	}
+	s.objects = slices.DeleteFunc(s.objects, func(old liveObject) bool { return old.site == name })
 	for _, firing := range vm.Each(vm.CheckTable(L, 2)) {
-		s.objects = append(s.objects, liveObject{site, firing.(*lua.LTable)})
+		s.objects = append(s.objects, liveObject{name, firing.(*lua.LTable)})
 	}
 	return 0
 }

@@ -110,6 +110,9 @@ func operandFailure(action string, value lua.LValue, operand int) *failure {
 const HintField = "__hint"
 
 func operandHint(value lua.LValue) string {
+	if _, isPointer := value.(Pointer); isPointer {
+		return `a pointer from a probe has no type; cast("struct name *", p) gives it one, and cast("long", p) its address`
+	}
 	if object, isObject := value.(*lua.LUserData); isObject {
 		if meta, has := object.Metatable.(*lua.LTable); has {
 			hint, _ := Field(meta, HintField).(lua.LString)

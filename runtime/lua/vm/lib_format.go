@@ -67,7 +67,7 @@ func appendVerb(L *lua.LState, text []byte, verb *format.Verb, n int) []byte {
 	if i, ok := value.(Integer); ok && verb.Letter != 'p' {
 		return verb.AppendInt(text, int64(i))
 	}
-	if p, ok := value.(Pointer); ok && (verb.TakesInt() || verb.Letter == 'p') {
+	if p, ok := pointerIn(value); ok && (verb.TakesInt() || verb.Letter == 'p') {
 		return verb.AppendInt(text, int64(p))
 	}
 	switch {
@@ -88,4 +88,15 @@ func appendVerb(L *lua.LState, text []byte, verb *format.Verb, n int) []byte {
 		ArgError(L, n, "value has no literal form")
 	}
 	return append(text, value.String()...)
+}
+
+// pointerIn returns the address that a Pointer is, or that an object stands for.
+func pointerIn(value lua.LValue) (Pointer, bool) {
+	if object, isObject := value.(*lua.LUserData); isObject {
+		if typed, isPointer := object.Value.(interface{ Pointer() Pointer }); isPointer {
+			return typed.Pointer(), true
+		}
+	}
+	p, isPointer := value.(Pointer)
+	return p, isPointer
 }

@@ -28,6 +28,9 @@ type Probe struct {
 // IsOn reports whether the probe is attached.
 func (p *Probe) IsOn() bool { return p.batch != nil && !p.detached }
 
+// IsDetached reports whether the probe has been attached and then turned off.
+func (p *Probe) IsDetached() bool { return p.detached }
+
 // String names the probe by its sites.
 func (p *Probe) String() string {
 	text := p.Sites[0].Name

@@ -57,6 +57,8 @@ type Config struct {
 	Costs bool
 	// Saving says that events go to a file. They then carry their task's command name.
 	Saving bool
+	// OnlyCompiles is for gtr check and gtr dump.
+	OnlyCompiles bool
 	// Unsafe lets probes change what they trace.
 	Unsafe bool
 	// Spans makes each span emit a record, for a timeline.
@@ -118,7 +120,7 @@ type Source struct {
 // New returns a source that has touched nothing in the kernel yet.
 func New(config Config) *Source {
 	r := &resources{Config: config, Clock: ring.NewClock()}
-	r.run = site.Run{Target: config.Target, Log: config.Log, Hotplug: &r.hotplug, Control: r.controlWord}
+	r.run = site.Run{Target: config.Target, Log: config.Log, Hotplug: &r.hotplug, Control: r.controlWord, OnlyCompiles: config.OnlyCompiles}
 	r.Sites = site.ForRun(config.Kernel, r.run)
 	r.hotplug.Log = site.PerfLog(config.Log.Background())
 	target := config.Target

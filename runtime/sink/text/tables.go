@@ -14,6 +14,8 @@ import (
 type Tables struct {
 	Codec *value.Codec
 	Style
+	// isAverage says that the floats at hand are averages, which are rounded. Any other is shown whole.
+	isAverage bool
 }
 
 // Plain returns Tables that use no colour and truncate nothing.
@@ -31,6 +33,7 @@ func (t Tables) Aggregation(snapshot *state.Snapshot) string {
 	case decl.Kind == capture.Stats:
 		return t.Rows(decl.Name, []state.Row{{Key: &capture.Table{}, Tally: snapshot.Whole}})
 	}
+	t.isAverage = true
 	return t.cell(snapshot.Whole.Value())
 }
 
@@ -54,6 +57,7 @@ func (t Tables) Rows(name string, rows []state.Row) string {
 	rows, _ = state.Sorted(rows, "value")
 	var columns table
 	t.addColumns(&columns, rows, "key", func(r state.Row) capture.Value { return r.Key })
+	t.isAverage = rows[0].Tally != nil
 	t.addColumns(&columns, rows, name, state.Row.Result)
 	return columns.draw(t.Style)
 }
@@ -101,7 +105,9 @@ func (t Tables) cell(v capture.Value) string {
 	case capture.Int:
 		return strconv.FormatInt(int64(v), 10)
 	case capture.Float:
-		return strconv.FormatFloat(float64(v), 'f', 2, 64)
+		if t.isAverage {
+			return strconv.FormatFloat(float64(v), 'f', 2, 64)
+		}
 	case capture.String:
 		if v == "" || !value.IsPrintable(string(v)) {
 			return strconv.Quote(string(v))

@@ -125,9 +125,14 @@ for name in ("cpu task random kstack ustack"):gmatch("%S+") do builtins[name] = 
 for name in ("reg kvar kaddr uvar uaddr vma"):gmatch("%S+") do
   builtins[name] = function(which) return given(name)[which] end
 end
-for name in ("signal override"):gmatch("%S+") do
+for name, range in pairs { signal = { 1, 64 }, override = { -4095, -1 } } do
   probes[name .. "s"] = {}
-  builtins[name] = function(value) table.insert(current(name) and probes[name .. "s"], value) end
+  builtins[name] = function(value)
+    if current(name) and type(value) == "number" and (value < range[1] or value > range[2]) then
+      error(("%s takes a number from %d to %d"):format(name, range[1], range[2]), 2)
+    end
+    table.insert(probes[name .. "s"], value)
+  end
 end
 for name, fn in pairs(builtins) do _G[name] = native.opaque(fn) end
 rawset(kernel, "list", list)

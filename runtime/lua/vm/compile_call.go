@@ -89,10 +89,12 @@ func (t *thread) finish(callee lua.LValue, args []register, pending int) (regist
 			}
 			L := t.state
 			L.Push(callee)
+			if t.entering = c; len(args) <= len(c.proto.params) || !c.proto.def.IsVararg {
+				t.arguments, args = args, nil
+			}
 			for _, arg := range args {
 				L.Push(arg.box())
 			}
-			t.entering = c
 			L.Call(len(args), lua.MultRet)
 			return t.frame.callee.result, t.frame.callee.results
 		}

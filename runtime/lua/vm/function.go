@@ -74,8 +74,8 @@ func closureOf(function *lua.LFunction) *closure {
 // enter runs a call of a Lua function, and then the tail calls that replace it.
 func enter(L *lua.LState) int {
 	t := threadOf(L)
-	c, keepsResult := t.entering, true
-	if t.entering = nil; c == nil {
+	c, args, keepsResult := t.entering, t.arguments, true
+	if t.entering, t.arguments = nil, nil; c == nil {
 		c, keepsResult = L.Get(lua.GlobalsIndex-1).(*closure), false
 	}
 	p, nargs := c.proto, L.GetTop()
@@ -83,8 +83,13 @@ func enter(L *lua.LState) int {
 	f.closure, f.isTailCall = c, false
 	for {
 		f.makeRoom(p.slots)
-		for i := range p.params {
-			p.params[i].bind(f, unbox(L.Get(i+1)))
+		if nargs == 0 {
+			p.bind(f, args)
+			args = nil
+		} else {
+			for i := range p.params {
+				p.params[i].bind(f, unbox(L.Get(i+1)))
+			}
 		}
 		f.varargs = nargs - len(p.params)
 		f.poll(p.entry)
@@ -124,6 +129,16 @@ func (t *thread) runInPlace(c *closure, args []register) (register, int) {
 	f := t.pushFrame(p.cost)
 	f.closure, f.isTailCall = c, false
 	f.makeRoom(p.slots)
+	p.bind(f, args)
+	f.poll(p.entry)
+	if p.body(f) == proceed {
+		f.results = 0
+	}
+	t.frame = f.caller
+	return f.result, f.results
+}
+
+func (p *prototype) bind(f *frame, args []register) {
 	for i, param := range p.params {
 		if i < len(args) {
 			param.bind(f, args[i])
@@ -131,12 +146,6 @@ func (t *thread) runInPlace(c *closure, args []register) (register, int) {
 			param.bind(f, nilRegister())
 		}
 	}
-	f.poll(p.entry)
-	if p.body(f) == proceed {
-		f.results = 0
-	}
-	t.frame = f.caller
-	return f.result, f.results
 }
 
 func (f *frame) makeRoom(slots int) {

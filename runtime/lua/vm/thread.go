@@ -18,6 +18,8 @@ type thread struct {
 	// entering is set as Lua code calls a Lua function. That caller reads the results from the frame,
 	// so a single one need not be boxed.
 	entering *closure
+	// arguments may be set with it. They are then not on the stack, and need not be boxed either.
+	arguments []register
 	stackLimits
 	// deferred has the to-be-closed values that are in scope, innermost last.
 	deferred    []lua.LValue

@@ -76,6 +76,7 @@ func (call *invocation) liveHost(config host.Config) (*host.Host, func(), error)
 	return host.Live(config, live.Config{
 		Target: target, Argv: call.argv, Buffer: call.buffer, Interactive: call.interactive, Unsafe: call.unsafe,
 		OnlyCompiles: call.onlyCompiles,
+		BuiltIn:      call.script != nil && call.script.builtIn,
 		Costs:        call.stats || call.maxOverhead > 0 || call.interactive,
 	}), target.Close, nil
 }
@@ -111,5 +112,8 @@ func (call *invocation) runTopLevel(h *host.Host) error {
 	if err := h.Tracer.Run(call.script.name, call.script.file); err != nil {
 		return err
 	}
-	return call.options.CheckWords(call.flagNames())
+	if err := call.options.CheckWords(call.flagNames()); err != nil {
+		return err
+	}
+	return call.refuseStrayArguments()
 }

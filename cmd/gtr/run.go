@@ -21,7 +21,7 @@ func runScript(call *invocation) (int, error) {
 		call.speedUpStart(h)
 		status, err := h.Session.Run(func() error { return call.runTopLevel(h) })
 		if err != nil {
-			return status, err
+			return status, call.blameCommandLine(err)
 		}
 		return status, call.noteIfNothingSeen(h)
 	})

@@ -102,11 +102,13 @@ func values() []Class {
 
 func options() []Class {
 	mayBeMissing := optionalField("optional", boolean, "If true, it is not an error that the site matches nothing.")
+	mayNotReturn := optionalField("may_not_return", boolean,
+		"If true, a call that does not return is not counted as an `unpaired` loss. It is for scripts that keep track of such calls.")
 	scope := optionalField("scope", `"target"|"system"`, "With `\"system\"`, the probe also fires in tasks that are not being traced.")
 	name := optionalField("name", text, "The name that results show. By default it is the name of the variable.")
 	capacity := optionalField("capacity", integer, "The number of keys that it can hold. The default is 250000.")
 	return []Class{
-		{"ProbeOptions", "The options of `probe`.", "", []Field{mayBeMissing, scope}},
+		{"ProbeOptions", "The options of `probe`.", "", []Field{mayNotReturn, mayBeMissing, scope}},
 		{"SpanEnds", "The sites of a `span` that runs from one site to another.", "", []Field{
 			field("from", "gtr.Sites", "Where the span starts. `fn` gets these arguments as `args`."),
 			field("to", "gtr.Sites", "Where it ends. `fn` gets its result as `ret`, or its arguments if it is no return."),
@@ -126,6 +128,7 @@ func options() []Class {
 				"A function that runs in the kernel. The sample is kept if it returns true or a record. A record becomes the sample's `data`."),
 			optionalField("on", "fun(s: table<string,any>)", "A function that handles each sample in host code."),
 			optionalField("stacks", boolean, "If true, each sample has its call chains."),
+			mayNotReturn,
 			mayBeMissing, scope,
 		}},
 		{"StateOptions", "The options of `shared` and of aggregations.", "", []Field{name, capacity}},

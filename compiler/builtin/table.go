@@ -150,6 +150,9 @@ func context() []Builtin {
 		inProbes("comm", takes(task).gives(text), "Returns the command name"+ofTask),
 		inProbes("cgroup", takes(task).gives(integer), "Returns the id of the version 2 cgroup"+ofTask+" That id is the inode number of the cgroup's directory."),
 		inProbes("cpu", takes().gives(integer), "Returns the number of the CPU that the probe runs on."),
+		inProbes("in_interrupt", takes().gives(boolean),
+			"Returns whether the CPU is serving a hard or soft interrupt, in which the current task has no part. "+
+				"It is always false on an x86-64 kernel that was built without `CONFIG_KALLSYMS_ALL`."),
 		inProbes("task", takes().gives(cValue), "Returns the current task as a `struct task_struct *`."),
 		inProbes("traced", takes(required("task_or_tid", cValue).shownAs("task | tid")).gives(boolean),
 			"Returns whether a thread is among those being traced. Give its `struct task_struct *` or its thread id."),
@@ -186,7 +189,7 @@ func memory() []Builtin {
 				"By default `max` is `len` if that is a constant, and otherwise %d.", types.MaxString, DefaultString)+unreadable),
 		inProbes("argv", takes(optional("p", cValue), most.orElse(Int(defaultLongString))).gives(text+orNil),
 			"Reads a NULL-terminated array of strings, and joins them with spaces into one string. "+
-				"Without arguments, it reads the command line of the current process."+truncated(defaultLongString)),
+				"Without `p`, it reads the command line of the current process."+truncated(defaultLongString)),
 		inProbes("path", takes(required("file", cValue), most.orElse(Int(defaultLongString))).gives(text+orNil),
 			"Returns the path of a `struct file *`, a `struct path` or a `struct dentry *`."+truncated(defaultLongString)),
 		inProbes("vma", takes(addr).gives(cValue),

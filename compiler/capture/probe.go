@@ -47,6 +47,8 @@ type Probe struct {
 	Unsafe bool
 	// Unpaired says that a span's Func also runs at a return whose entry was not seen.
 	Unpaired bool
+	// MayNotReturn says that the calls which are left open are no loss.
+	MayNotReturn bool
 	// System says that the probe fires outside the scope too.
 	System bool
 	// Timeline makes a span emit an object.SpanRecord for each call.

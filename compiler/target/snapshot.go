@@ -62,8 +62,8 @@ const (
 	PieceIsUnreadable PieceTag = 0x80
 )
 
-// The offsets in the bytes of a PieceOfDescriptor. Those from the family to the path are zero
-// unless the file is a socket. The remote port and the addresses are in network byte order.
+// The offsets in the bytes of a PieceOfDescriptor. Those from the family to the path are for
+// a socket, and other files use two of their words. The remote port and the addresses are in network byte order.
 const (
 	DescriptorInode      = 0
 	DescriptorMagic      = 8 // of its file system
@@ -75,10 +75,21 @@ const (
 	DescriptorLocal6     = 56
 	DescriptorRemote6    = 72
 	DescriptorPath       = 88
+
+	DescriptorPID     = DescriptorFamily    // of a pidfd; 0 if its process is gone
+	DescriptorDeleted = DescriptorLocalPort // 1 if the file has lost the name in its path
 )
 
-// SocketMagic is the magic number of the file system that sockets belong to.
-const SocketMagic = 0x534f434b
+// The magic numbers of the file systems whose files have no path.
+const (
+	SocketMagic    = 0x534f434b
+	NamespaceMagic = 0x6e736673
+	PidfdMagic     = 0x50494446
+	AnonymousMagic = 0x09041934 // which had the pidfds before Linux 6.9
+)
+
+// PidfdName stands for the path of a pidfd.
+const PidfdName = "[pidfd]"
 
 // ReadOptions are the choices that shape the steps.
 type ReadOptions struct {

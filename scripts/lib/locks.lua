@@ -14,7 +14,12 @@ local LOCKING = {
 
 ---@param frame table
 local function is_locking(frame)
-  -- Without debug symbols, the C library's inner functions have no names.
+  -- Without debug symbols, the C library's inner functions have no names. With them, it sleeps in these.
+  if frame.module ~= "vmlinux" then
+    for _, part in ipairs { "lll_", "futex_", "syscall_cancel" } do
+      if frame.name:find("^[_GI]*" .. part) or frame.name:find("^__internal_" .. part) then return true end
+    end
+  end
   if frame.name:find("^libc%.so[.%d]*%+") or frame.name:find("^libpthread.*%+") then return true end
   for _, pattern in ipairs(LOCKING) do
     if frame.name:find(pattern) then return true end
@@ -29,7 +34,11 @@ function locks.call_site(stack)
   for _, frame in ipairs(stack:frames()) do
     if not is_locking(frame) then
       if frame.line then return ("%s (%s:%d)"):format(frame.name, frame.file:match("[^/]*$"), frame.line) end
-      return ("%s (0x%x)"):format(frame.name, frame.addr)
+      -- Only the stack's text has the offset in the function.
+      for line in tostring(stack):gmatch("[^\n]+") do
+        if line:startswith(frame.name .. "+0x") then return line end
+      end
+      return frame.name
     end
   end
   return "[unknown]"

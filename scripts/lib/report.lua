@@ -1,6 +1,6 @@
 --- The ways in which tools show their results: a line for each event, a screen like top's, or
 --- an aggregation that is printed at intervals. With -f json, each of them writes JSON records instead.
-local native = require("gtr.columns")
+local native, tool = require("gtr.columns"), require("tool")
 
 local report = {}
 
@@ -79,7 +79,7 @@ end
 ---@param fn fun()
 ---@return boolean repeats
 function report.each_interval(default, fn)
-  local seconds = option("interval", default, "seconds between reports; 0 reports once, at the end", "s")
+  local seconds = tool.duration("interval", default, "seconds between reports; 0 reports once, at the end", "s")
   if seconds > 0 then every(seconds, fn) else on_exit(fn) end
   return seconds > 0
 end
@@ -101,7 +101,7 @@ end
 ---@param text fun(top: integer?): table[]
 ---@param json fun(top: integer?)
 local function tabulate(columns, defaults, text, json)
-  local given = option("top", defaults.top or 20, "show only this many rows; 0 shows all")
+  local given = tool.top(defaults.top or 20, "rows")
   local top = given > 0 and given or nil
   local show_heading, show_row = layout(columns)
   local repeats

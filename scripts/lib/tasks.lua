@@ -50,15 +50,16 @@ function tasks.on_run_queue_wait(fn)
 end
 
 --- Declares --user-stacks and --kernel-stacks. Returns a probe function that returns a record of the current
---- command name and stacks, for use as a key.
----@return fun(): table
+--- command name and stacks, for use as a key. If its argument is true, the record is of an interrupt instead,
+--- and has nothing of the task that was interrupted.
+---@return fun(is_interrupt?: boolean): table
 function tasks.stack_key()
   local only_user = option("user-stacks", false, "take only user stacks")
   local only_kernel = option("kernel-stacks", false, "take only kernel stacks")
-  return function()
-    local key = { comm = comm() }
+  return function(is_interrupt)
+    local key = { comm = is_interrupt and "[interrupt]" or comm() }
     if not only_user then key.kstack = kstack() end
-    if not only_kernel then key.ustack = ustack() end
+    if not only_kernel then key.ustack = not is_interrupt and ustack() or nil end
     return key
   end
 end

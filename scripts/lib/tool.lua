@@ -3,6 +3,8 @@ local linux = require("linux")
 
 local tool = {}
 
+local SIGRTMIN, SIGRTMAX = 32, 64
+
 --- Prints a message about a wrong command line, and ends the run with status 2.
 ---@param format string
 ---@param ... any
@@ -31,11 +33,48 @@ function tool.sites()
   return sites
 end
 
+--- Returns an option's value as an integer. Ends the run if it is not a whole number within the bounds.
+---@param name string
+---@param number number
+---@param least integer
+---@param most? integer
+---@return integer
+function tool.whole(name, number, least, most)
+  local integer = math.tointeger(number)
+  if not integer or integer < least or most and integer > most then
+    local range = most and ("from %d to %d"):format(least, most) or ("of at least %d"):format(least)
+    tool.usage("--%s must be a whole number %s, not %s", name, range, number)
+  end
+  return integer
+end
+
+--- Declares an option that is a length of time, and returns it. Ends the run if it is negative.
+---@param name string
+---@param default number
+---@param help string
+---@param unit string
+---@return number
+function tool.duration(name, default, help, unit)
+  local time = option(name, default, help, unit)
+  if time < 0 then tool.usage("--%s must not be negative", name) end
+  return time
+end
+
+--- Declares --top, and returns it. 0 stands for all.
+---@param default integer
+---@param what string what is shown, such as "rows"
+---@return integer
+function tool.top(default, what)
+  return tool.whole("top", option("top", default, "show only this many " .. what .. "; 0 shows all"), 0)
+end
+
 --- Declares --min, and returns it in nanoseconds.
 ---@param default number milliseconds
+---@param help? string
 ---@return integer
-function tool.min_ns(default)
-  return math.floor(option("min", default, "show only what takes at least this many milliseconds", "ms") * 1e6)
+function tool.min_ns(default, help)
+  help = help or "show only what takes at least this many milliseconds"
+  return math.floor(tool.duration("min", default, help, "ms") * 1e6)
 end
 
 --- Declares --name, and returns a probe function that tells whether a task's command name matches it.
@@ -50,8 +89,12 @@ end
 ---@return fun(signal: integer): boolean
 function tool.signal_filter()
   local name = option("signal", nil, "show only this signal, by name or number")
-  local wanted = name and (tonumber(name) or linux.signal["SIG" .. name:upper():gsub("^SIG", "")])
-  if name and not wanted then tool.usage("there is no signal named %s", name) end
+  local bare = name and name:upper():gsub("^SIG", "")
+  local real_time = bare and bare:match("^RT_(%d+)$") or bare == "RTMIN" and 0
+  local wanted = name and (tonumber(name) or real_time and SIGRTMIN + real_time or linux.signal["SIG" .. bare])
+  if name and not (wanted and wanted >= 0 and wanted <= SIGRTMAX and wanted % 1 == 0) then
+    tool.usage("there is no signal named %s", name)
+  end
   return function(signal) return not wanted or signal == wanted end
 end
 

@@ -23,7 +23,7 @@ function units.result(ret) return ret < 0 and linux.errno[-ret] or tostring(ret)
 --- Returns a signal's name, or its number as text if it has no name.
 ---@param signal integer
 ---@return string
-function units.signal(signal) return linux.signal[signal] or tostring(signal) end
+function units.signal(signal) return signal >= 1 and signal <= 64 and syscall.signal(signal) or tostring(signal) end
 
 native.pure[units.result], native.pure[units.signal] = true, true
 

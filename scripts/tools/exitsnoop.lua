@@ -17,6 +17,18 @@ local exits = report.events("exit", {
   { "AGE", 8, "age_ns", units.time }, { "STATUS", 6, "status" }, { "SIGNAL", 0, "signal", units.signal },
 })
 
+-- gtr makes the command's process before it attaches the probes, so the command's age counts from its exec.
+local process, began = target(), map()
+local own_status <close> = process and io.open("/proc/self/status")
+if own_status then
+  local gtr = tonumber(own_status:read("a"):match("\nNSpid:[^\n]*%s(%d+)\n"))
+  probe("rawtracepoint:sched_process_exec", function()
+    if pid() == process and ppid() == gtr and not began[process] then began[process] = now() end
+  end)
+end
+
+local function birth(t) return process and tid(t) == process and began[process] or t.start_time end
+
 local function exited(t, is_last)
   if not (is_last or threads) then return end
   local shown, code = threads and t or t.group_leader, t.exit_code
@@ -26,7 +38,7 @@ local function exited(t, is_last)
   if only_failed and code == 0 or not has_name(shown) then return end
   local signal = code & 0x7f
   exits:emit{
-    tid = tid(shown), ppid = ppid(), comm = comm(shown), age_ns = now() - shown.start_time,
+    tid = tid(shown), ppid = ppid(), comm = comm(shown), age_ns = now() - birth(shown),
     status = signal == 0 and code >> 8 or nil, signal = signal ~= 0 and signal or nil,
   }
 end

@@ -1,7 +1,7 @@
 --- Add up the long waits for mutexes and read-write locks, and the long holds of them, by call site.
 ---
 --- A wait belongs to the place that asked for the lock, and a hold to the place that released it. Each row has
---- the stack of its longest time. Threads that still wait when the run ends are shown too.
+--- the stack of its longest time. Threads that still wait when the run ends, or when they are killed, are shown too.
 ---
 ---   gtr run lockslower --min 5 -- ./server
 ---   gtr run lockslower --each -p 181
@@ -100,7 +100,7 @@ local function released(lock)
 end
 
 local function sample_if(where, filter)
-  sample(where, { stacks = true, on = on_sample, filter = filter, optional = true })
+  sample(where, { stacks = true, on = on_sample, filter = filter, optional = true, may_not_return = true })
 end
 
 probe(sites(entry, TAKERS), function(args)
@@ -120,21 +120,93 @@ if not in_kernel then
     local lock = lent[task().pid]
     if not lock then return end
     lent[task().pid], held[{ task().pid, cast("void *", lock) }] = nil, { kind = "mutex", since = now(), depth = 1 }
-  end, { optional = true })
+  end, { optional = true, may_not_return = true })
 end
 
--- A thread that is killed while it waits is no longer waiting.
-probe("rawtracepoint:sched_process_exit", function() asked[task().pid] = nil end)
+-- The stack at which each thread sleeps. `is_asked` says that this is the wait in `asked` that began at `since`.
+-- Otherwise the thread was found asleep at `since`, and only its stack tells whether it waits for a lock.
+local asleep = map()
+local PF_SIGNALED = 0x400
+
+local function is_killed() return task().flags & PF_SIGNALED ~= 0 end
+
+-- A stack at each request for a lock would cost too much, and a killed thread has none left by the time it ends.
+probe("rawtracepoint:sched_switch", function(args)
+  if args.preempt or args.prev_state == 0 or is_killed() then return end
+  local wait = asked[task().pid]
+  if wait then
+    asleep[task().pid] = { stack = in_kernel and kstack() or ustack(), since = wait.since, is_asked = true }
+  elseif asleep[task().pid] then
+    asleep[task().pid] = nil
+  end
+end, { scope = "target" })
+
+-- This finds the waits that began before the run. The kernel leaves its own locking functions out of the stack of
+-- a sleeping thread, so it cannot find those for the kernel's locks.
+local sleepers = not in_kernel and probe("iter:task", function(args)
+  local t = args.task
+  if asked[t.pid] then return end
+  local known = asleep[t.pid]
+  if not t.mm or t.on_cpu ~= 0 or t.__state == 0 then
+    asleep[t.pid] = nil
+  elseif not known or known.is_asked then
+    asleep[t.pid] = { stack = ustack(), since = now(), is_asked = false }
+  end
+end)
+
+--- Returns the kind of lock that a stack's innermost frames wait for, if any.
+local function kind_in(stack)
+  local inner = tostring(stack):match("^" .. ("[^\n]*\n?"):rep(4))
+  if inner:find("pthread_mutex_%a*lock") then return "mutex" end
+  return inner:find("pthread_rwlock_%a*rdlock") and "rwlock:read"
+    or inner:find("pthread_rwlock_%a*wrlock") and "rwlock:write"
+end
+
+-- The waits that never got their lock, since the last report.
+local unfinished = {}
+
+--- Takes a thread's entries in `asked` and `asleep`, either of which may be nil, and the time up to which it waited.
+local function add_unfinished(wait, sleep, time)
+  local stack = sleep and (wait and sleep.since == wait.since or not wait and not sleep.is_asked) and sleep.stack or nil
+  local ns = time - (wait or sleep).since
+  local kind = ns >= min_ns and (wait and wait.kind or stack and kind_in(stack))
+  if not kind then return end
+  local where = wait and ("thread %d, for lock %s"):format(wait.tid, wait.lock)
+  table.insert(unfinished, {
+    was = "waiting", kind = kind, stack = stack, call_site = where, count = 1, sum = ns, max = ns,
+  })
+end
+
+local killed = event("killed")
+killed:on(function(e) add_unfinished(e.wait, e.sleep, e.time) end)
+
+probe("rawtracepoint:sched_process_exit", function()
+  local wait, sleep = asked[task().pid], asleep[task().pid]
+  asked[task().pid], asleep[task().pid] = nil, nil
+  if is_killed() and (wait or sleep and not sleep.is_asked) then killed:emit{ wait = wait, sleep = sleep } end
+end)
+
+-- gtr says that a tool saw nothing unless one of its probes has counted something, and host code cannot count.
+local has_found, found = map(), count()
+local tally = probe("iter:task", function() if has_found[1] then found:add() end end)
 
 locks.report(true, function()
-  local all = {}
-  for _, time in pairs(times) do all[#all + 1] = time end
-  times = {}
-  for _, wait in pairs(asked) do
-    local ns, where = now() - wait.since, ("thread %d, for lock %s"):format(wait.tid, wait.lock)
-    if ns >= min_ns then
-      all[#all + 1] = { was = "waiting", kind = wait.kind, call_site = where, count = 1, sum = ns, max = ns }
-    end
+  if sleepers then sleepers:run() end
+  local waits = {}
+  for thread, wait in pairs(asked) do
+    waits[thread] = wait
+    add_unfinished(wait, asleep[thread], now())
   end
+  for thread, sleep in pairs(asleep) do
+    if not waits[thread] then add_unfinished(nil, sleep, now()) end
+  end
+  if #unfinished > 0 then
+    has_found[1] = true
+    tally:run()
+  end
+  drain(found)
+  local all = unfinished
+  for _, time in pairs(times) do all[#all + 1] = time end
+  times, unfinished = {}, {}
   return all
 end)

@@ -9,9 +9,10 @@
 --- @area Memory
 local linux, mappings, report, tool = require("linux"), require("mappings"), require("report"), require("tool")
 
-local library, min_ns = tool.library("libc"), tool.min_ns(0)
-local top = option("top", 10, "show only this many stacks; 0 shows all")
+local library, top = tool.library("libc"), tool.top(10, "stacks")
+local min_ns = tool.min_ns(0, "show only the blocks that are at least this many milliseconds old")
 local capacity = option("capacity", 0, "track at most this many blocks; 0 uses the default capacity of a map")
+capacity = tool.whole("capacity", capacity, 0)
 
 local REPLACEMENTS = { "libjemalloc", "libmimalloc" }
 
@@ -135,6 +136,10 @@ changes:on(function(e)
   ranges_of[e.pid] = ranges[1] and ranges
 end)
 
+-- An exec frees all that the process had. This has the time of each process's last one.
+local execs = map()
+probe("rawtracepoint:sched_process_exec", function() execs[pid()] = now() end)
+
 -- These allocators also map memory for themselves when they start, when they free, and in threads of their own.
 local function is_allocators_own(stack)
   for _, frame in ipairs(stack:frames()) do
@@ -157,12 +162,15 @@ local function find_leaks()
     end
     leak.bytes, leak.blocks = leak.bytes + bytes, leak.blocks + 1
   end
-  for _, block in pairs(blocks) do
-    if block.time <= latest then add(block.stack, block.bytes, false) end
+  local exec_times = {}
+  for process, time in pairs(execs) do exec_times[process] = time end
+  local function counts(process, time) return time <= latest and time >= (exec_times[process] or 0) end
+  for key, block in pairs(blocks) do
+    if counts(key[1], block.time) then add(block.stack, block.bytes, false) end
   end
-  for _, ranges in pairs(ranges_of) do
+  for process, ranges in pairs(ranges_of) do
     for _, range in ipairs(ranges) do
-      if range.time <= latest then add(range.stack, range.to - range.from, true) end
+      if counts(process, range.time) then add(range.stack, range.to - range.from, true) end
     end
   end
   table.sort(leaks, function(a, b) return a.bytes > b.bytes end)

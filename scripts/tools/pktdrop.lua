@@ -25,10 +25,10 @@ local function protocol_of(skb, packet)
   return family and linux.af[family]
 end
 
-local dropped = summarise and count{ name = "drops" } or report.events("drop", {
-  { "DEVICE", -10, "device" }, { "PROTOCOL", -10, "protocol" }, drops.FROM, drops.TO, { "BYTES", 6, "bytes" },
-  drops.reason_column(-22), { "PLACE", 0, "location" },
-})
+local DEVICE, PROTOCOL = { "DEVICE", -10, "device" }, { "PROTOCOL", -10, "protocol" }
+local REASON, PLACE = drops.reason_column(-22), { "PLACE", 0, "location" }
+local dropped = summarise and count{ name = "drops" }
+  or report.events("drop", { DEVICE, PROTOCOL, drops.FROM, drops.TO, { "BYTES", 6, "bytes" }, REASON, PLACE })
 
 drops.on_drop(nil, function(skb, packet, reason, location)
   if wanted and not reason:find(wanted, 1, true) then return end
@@ -46,4 +46,6 @@ drops.on_drop(nil, function(skb, packet, reason, location)
   dropped:emit(drop)
 end)
 
-if summarise then report.summary(dropped) end
+if summarise then
+  report.top(dropped, { DEVICE, PROTOCOL, { "COUNT", 8, "value" }, REASON, PLACE }, { interval = 0, top = 0 })
+end

@@ -10,7 +10,7 @@
 local pagecache, report, tool = require("pagecache"), require("report"), require("tool")
 
 local unit = tool.time_unit()
-local top = option("top", 20, "show only this many rows; 0 shows all")
+local top = tool.top(20, "rows")
 local read, used, ages = sum(), sum(), hist{ name = unit.name .. " until use" }
 
 local function name_of(file) return file and path(file, 256) or "?" end

@@ -11,7 +11,7 @@
 local linux, report, sockets, tool = require("linux"), require("report"), require("sockets"), require("tool")
 
 local has_name = tool.name_filter()
-local port = option("port", 0, "show only the sockets with this local or remote port")
+local port = require("sockets.options").port("show only the sockets with this local or remote port")
 local listening = option("listening", false, "show only the sockets that wait for any peer")
 local sites = {}
 for _, name in ipairs { "tcp", "udp", "unix" } do

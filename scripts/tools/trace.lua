@@ -17,8 +17,10 @@ local stacks = option("stacks", false, "show the user stack of each call")
 local bytes = option("bytes", 32, "show this much of the data in each buffer", "bytes")
 local summary = option("summary", false, "show no calls, but the count, errors and time of each kind at the end")
 
-if bytes < 0 or bytes > 4096 or bytes % 1 ~= 0 then tool.usage("--bytes is a whole number from 0 to 4096") end
-bytes = math.floor(bytes)
+bytes = tool.whole("bytes", bytes, 0, 4096)
+if names:find("[%%!]") or not names:find("[^,]") then
+  tool.usage("--syscall takes names with wildcards, such as 'open*,read', and neither classes nor negation")
+end
 
 local sites = {}
 for name in names:gmatch("[^,]+") do table.insert(sites, "syscall:" .. name) end
@@ -127,6 +129,16 @@ if not filtered then
   end, { scope = "system" })
 end
 
+-- A thread that is stopped when the trace begins would otherwise seem to be blocked in the call that it will resume.
+local stops = event("stopped")
+
+probe("iter:task", function(args)
+  local STOPPED, TRACED, STOP_SIGNAL = 4, 8, 0xffff
+  local state = args.task.__state
+  if state & (STOPPED | TRACED) == 0 then return end
+  stops:emit{ comm = comm(), signal = state & STOPPED ~= 0 and args.task.jobctl & STOP_SIGNAL or nil }
+end)
+
 ---------------------------------------------------------------------------------------------------------------- Output
 
 local json = output.is_json() and require("json")
@@ -206,6 +218,12 @@ signals:on(function(e)
   local info = syscall.siginfo(e.info or string.pack("<i4 i4 i4 xxxx i4 I4", e.signal, 0, e.code, e.sender, e.uid))
   if json then return output.record("signal", { comm = e.comm, signal = e.signal, name = name, info = info }, e) end
   printf("%-7d --- %s %s ---\n", e.tid, name, info)
+end)
+
+stops:on(function(e)
+  local name = e.signal and syscall.signal(e.signal)
+  if json then return output.record("stopped", { comm = e.comm, signal = e.signal, name = name }, e) end
+  printf("%-7d --- stopped by %s ---\n", e.tid, name or "a debugger")
 end)
 
 exits:on(function(e)

@@ -1,7 +1,7 @@
 --- Add up the time that threads spend blocked, by the stacks that wake them.
 ---
 --- offcputime shows where a thread waits, and this shows what it waited for. With a command or -p, the
---- waker may be any task. If the kernel stack is an interrupt's, the waker is only the task that it interrupted.
+--- waker may be any task. A wake-up from an interrupt has the name [interrupt], and no user stack.
 ---
 ---   gtr run wakeuptime --save wakers.svg -p 181 -d 30
 ---   gtr run wakeuptime --kernel-stacks --min 10 -- ./slow
@@ -31,7 +31,7 @@ probe("rawtracepoint:sched_waking", function(args)
   blocked[args.p] = nil
   local ns = now() - since
   if ns < min_ns then return end
-  local key = stack_key()
+  local key = stack_key(in_interrupt())
   key.target = comm(args.p)
   usecs[key]:add(ns // 1000)
 end, { scope = "system" })

@@ -133,6 +133,8 @@ func (f *function) contextWord(n *sema.Node) *ssa.Value {
 		return f.loop.iteration
 	case sema.OpCPU:
 		return f.cpu()
+	case sema.OpInInterrupt:
+		return f.inInterrupt()
 	case sema.OpTask:
 		return f.Task()
 	case sema.OpNow:

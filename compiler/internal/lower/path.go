@@ -2,6 +2,7 @@ package lower
 
 import (
 	"gtr/compiler/internal/ssa"
+	"gtr/compiler/target"
 	"gtr/compiler/types"
 )
 
@@ -60,14 +61,23 @@ func (g stringBuilder) stepUp(at, names *ssa.Value) {
 }
 
 // nameRoot handles a file whose path has no components. The root gets "/". A socket, a pipe or the
-// like gets its dentry's name, or if that is empty the name of its file system.
+// like gets its dentry's name, or if that is empty the name of its file system. The dentries of
+// pidfds and namespaces are all named "/", so those get "[pidfd]" and the kind of namespace.
 func (g stringBuilder) nameRoot(dentry, names *ssa.Value) {
 	const longest = 64
 	system := g.Field(g.Field(g.Field(dentry, "dentry", "d_sb"), "super_block", "s_type"), "file_system_type", "name")
 	name := g.Select(g.Not(g.Field(dentry, "dentry", "d_name", "len")), system, g.Field(dentry, "dentry", "d_name", "name"))
 	slash := g.Address(g.Global(g.pooledText("/")))
 	name = g.Select(g.Binary(ssa.OpEq, g.Field(dentry, "dentry", "d_parent"), dentry), name, slash)
-	v := g.readChars(types.Text(longest), ssa.KernelSpace, name)
+	magic := g.Field(g.Field(dentry, "dentry", "d_sb"), "super_block", "s_magic")
+	named := g.NewScalarBlock(1)
+	g.JumpIf(g.Immediate(ssa.OpEq, magic, target.PidfdMagic), named, g.Address(g.Global(g.pooledText(target.PidfdName))))
+	g.If(g.Immediate(ssa.OpEq, magic, target.NamespaceMagic), func() {
+		namespace := g.Field(g.Field(dentry, "dentry", "d_inode"), "inode", "i_private")
+		g.Jump(named, g.Field(g.Field(namespace, "ns_common", "ops"), "proc_ns_operations", "name"))
+	})
+	g.Start(named, name)
+	v := g.readChars(types.Text(longest), ssa.KernelSpace, named.Params[0])
 	g.Read(ssa.KernelSpace, g.Index(names, g.Binary(ssa.OpSub, g.Const(longestPath), v.word), longestPath), g.Bound(v.word, longest), v.data)
 	g.setLength(v.word)
 }

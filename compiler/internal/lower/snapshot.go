@@ -162,6 +162,15 @@ func (s snapshot) addDescriptor(fd, left *ssa.Value) {
 	magic := s.Field(s.Field(dentry, "dentry", "d_sb"), "super_block", "s_magic")
 	s.Store(about, target.DescriptorMagic, types.WordSize, magic)
 	s.Store(about, target.DescriptorInode, types.WordSize, s.Field(s.Field(dentry, "dentry", "d_inode"), "inode", "i_ino"))
+	// As in the kernel's d_unlinked, a name is gone if its dentry is no root and has left the hash table.
+	hash, _ := s.layout("dentry", "d_hash", "pprev")
+	isRoot := s.Binary(ssa.OpEq, s.Field(dentry, "dentry", "d_parent"), dentry)
+	s.Store(about, target.DescriptorDeleted, types.WordSize, s.Not(s.Binary(ssa.OpOr, isRoot, s.Peek(ssa.KernelSpace, dentry, hash, types.WordSize))))
+	isPidfd := s.Immediate(ssa.OpEq, magic, target.PidfdMagic)
+	s.If(s.Binary(ssa.OpOr, isPidfd, s.Immediate(ssa.OpEq, magic, target.AnonymousMagic)), func() {
+		// Host code uses the result only if the file's name is that of a pidfd.
+		s.copyPID(about, s.Select(isPidfd, s.Field(s.Field(dentry, "dentry", "d_inode"), "inode", "i_private"), s.Field(file, "file", "private_data")))
+	})
 	s.If(s.Immediate(ssa.OpEq, magic, target.SocketMagic), func() {
 		s.copySocket(about, s.Field(s.Field(file, "file", "private_data"), "socket", "sk"))
 	})
@@ -169,6 +178,16 @@ func (s snapshot) addDescriptor(fd, left *ssa.Value) {
 	s.Read(ssa.KernelSpace, s.pieceBytes(), s.Bound(length, s.room), about)
 	truncated := s.Binary(ssa.OpOr, path.cut, s.Binary(ssa.OpEq, length, left))
 	s.endPiece(fd, length, s.Immediate(ssa.OpOr, s.Keep(truncated, s.Const(int64(target.PieceIsTruncated))), int64(target.PieceOfDescriptor)))
+}
+
+// copyPID stores the id of the task that a struct pid belongs to, if it still has one.
+func (s snapshot) copyPID(about, pid *ssa.Value) {
+	tasks, _ := s.layout("pid", "tasks")
+	links, _ := s.layout("task_struct", "pid_links")
+	link := s.Peek(ssa.KernelSpace, pid, tasks, types.WordSize)
+	s.If(link, func() {
+		s.Store(about, target.DescriptorPID, types.WordSize, s.taskID(sema.OpTID, s.Immediate(ssa.OpSub, link, links)))
+	})
 }
 
 func (s snapshot) copySocket(about, sock *ssa.Value) {

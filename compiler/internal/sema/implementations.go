@@ -38,6 +38,8 @@ func implementations() map[string]implementation {
 		"random": integerFrom(OpRandom),
 		"serial": integerFrom(OpSerial),
 
+		"in_interrupt": one(call.inInterrupt),
+
 		"signal":   none(call.signal),
 		"override": none(call.override),
 
@@ -112,6 +114,8 @@ func none(check func(*builtinCall)) implementation {
 }
 
 // integerFrom implements a builtin that takes nothing, and gives the integer result of one operation.
+func (call *builtinCall) inInterrupt() value { return call.test(OpInInterrupt, call.at) }
+
 func integerFrom(op Op) implementation {
 	return one(func(call *builtinCall) value { return call.word(op, call.at) })
 }

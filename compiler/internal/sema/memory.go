@@ -123,7 +123,7 @@ func (call *builtinCall) ipAddress() value {
 }
 
 func (call *builtinCall) argv() value {
-	if len(call.args.terms) == 0 {
+	if call.optional(0).value == (known{}) {
 		return call.apply(OpCommandLine, types.Text(call.size(1)).OrNil(), call.at)
 	}
 	return call.read(OpArgv, call.size(1))

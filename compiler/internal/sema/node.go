@@ -160,6 +160,7 @@ const (
 	OpEntryKey  // the key that the innermost loop has reached in its map
 	OpEntryValue
 	OpCPU
+	OpInInterrupt
 	OpTask
 	OpPID // this and the next six read the task in their argument, or else the current task
 	OpTID

@@ -160,6 +160,17 @@ func (s *Set) Arguments() []string {
 	return slices.DeleteFunc(rest, IsFlag)
 }
 
+// Values returns the values that were given for the options that take one.
+func (s *Set) Values() (values []string) {
+	uses, _ := s.split()
+	for _, u := range uses {
+		if !s.isSwitch[u.name] {
+			values = append(values, u.value)
+		}
+	}
+	return values
+}
+
 // Declare adds an option, and returns its value. A wrong value is a *UsageError.
 func (s *Set) Declare(option Option) (capture.Value, error) {
 	if slices.Contains(s.Taken, option.Name) {

@@ -282,11 +282,14 @@ func (w *writer) quoted(s string, truncated bool) {
 	}
 }
 
-func (w *writer) escaped(s string) {
+func (w *writer) escaped(s string) { w.escapedWith(s, "") }
+
+// escapedWith is like escaped, and also writes the characters of delimiters in octal.
+func (w *writer) escapedWith(s, delimiters string) {
 	const plain, letters = "\t\n\v\f\r\"\\", `tnvfr"\`
 	for i := range len(s) {
 		c := s[i]
-		if c >= ' ' && c <= '~' && c != '"' && c != '\\' {
+		if c >= ' ' && c <= '~' && c != '"' && c != '\\' && (delimiters == "" || strings.IndexByte(delimiters, c) < 0) {
 			w.out = append(w.out, c)
 		} else if at := strings.IndexByte(plain, c); at >= 0 {
 			w.out = append(w.out, '\\', letters[at])

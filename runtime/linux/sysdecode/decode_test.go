@@ -120,7 +120,7 @@ func TestAnyArgumentsAreShownAsText(t *testing.T) {
 	var decoder Decoder
 	eachCall(func(a *abi, number int, c *call) {
 		for range 20 {
-			thread := Thread{ABI: a.id, Number: number, Read: read, Path: func(int) string { return "/a\nb" }}
+			thread := Thread{ABI: a.id, Number: number, Read: read, File: func(int) File { return File{Path: "/a\nb"} }}
 			for i := range thread.Registers {
 				thread.Registers[i] = word()
 			}

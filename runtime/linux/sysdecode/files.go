@@ -52,23 +52,37 @@ func (w *writer) describe(fd int32) {
 		return
 	}
 	path, inode := p.bytes[target.DescriptorPath:], integer(p.bytes[target.DescriptorInode:], 8)
+	magic, isDeleted := integer(p.bytes[target.DescriptorMagic:], 8), false
+	escaped := func(text string) { w.escapedWith(text, "<>") }
 	w.text("<")
-	switch integer(p.bytes[target.DescriptorMagic:], 8) {
-	case target.SocketMagic:
-		w.escaped(path) // the name of its protocol
+	switch pid, hasPath := integer(p.bytes[target.DescriptorPID:], 8), strings.HasPrefix(path, "/"); {
+	case hasPath:
+		escaped(path)
+		isDeleted = integer(p.bytes[target.DescriptorDeleted:], 8) != 0
+	case magic == target.SocketMagic:
+		escaped(path) // the name of its protocol
 		w.out = fmt.Appendf(w.out, ":[%s]", socketEnds(p.bytes))
-	case unix.PIPEFS_MAGIC:
+	case magic == unix.PIPEFS_MAGIC:
 		w.out = fmt.Appendf(w.out, "pipe:[%d]", inode)
-	case unix.ANON_INODE_FS_MAGIC:
-		w.text("anon_inode:")
-		w.escaped(path)
+	case magic == target.NamespaceMagic:
+		escaped(path)
+		w.out = fmt.Appendf(w.out, ":[%d]", inode)
+	case path == target.PidfdName && pid != 0:
+		w.out = fmt.Appendf(w.out, "pid:%d", pid)
+	case magic == target.AnonymousMagic || magic == target.PidfdMagic:
+		escaped("anon_inode:" + path)
+	case magic == unix.TMPFS_MAGIC || magic == unix.HUGETLBFS_MAGIC: // a memfd, which never had a name
+		escaped("/" + path)
+		isDeleted = true
 	default:
-		w.escaped(path)
+		escaped(path)
 	}
 	if p.truncated {
 		w.text("...")
 	}
-	w.text(">")
+	if w.text(">"); isDeleted {
+		w.text("(deleted)")
+	}
 }
 
 // socketEnds returns the addresses of an internet socket as far as it has any, and otherwise the number of its inode.

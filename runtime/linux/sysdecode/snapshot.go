@@ -3,7 +3,10 @@ package sysdecode
 import (
 	"encoding/binary"
 	"errors"
+	"net/netip"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"gtr/compiler/target"
 )
@@ -95,8 +98,43 @@ type Thread struct {
 	Registers [target.ZeroRegister]uint64
 	// Read copies the memory at an address, as far as that is readable, and returns how many bytes it copied.
 	Read func(to []byte, address uint64) int
-	// Path says what a descriptor refers to, or returns "" if it is not open.
-	Path func(fd int) string
+	// File says what a descriptor refers to. Its path is "" if it is not open.
+	File func(fd int) File
+}
+
+// A File is what a descriptor refers to.
+type File struct {
+	Path    string // for a socket, the name of its protocol
+	Deleted bool
+	PID     int // of a pidfd
+	// Socket is the inode of a socket. An internet socket also has addresses.
+	Socket        uint64
+	Local, Remote netip.AddrPort
+}
+
+// piece returns the bytes of the file's PieceOfDescriptor.
+func (f File) piece() string {
+	about := make([]byte, target.DescriptorPath)
+	put := func(offset int, word uint64) { binary.LittleEndian.PutUint64(about[offset:], word) }
+	if put(target.DescriptorPID, uint64(f.PID)); f.Deleted {
+		put(target.DescriptorDeleted, 1)
+	}
+	if f.Socket != 0 {
+		put(target.DescriptorMagic, target.SocketMagic)
+		put(target.DescriptorInode, f.Socket)
+	}
+	if f.Local.IsValid() {
+		family, local, remote := unix.AF_INET, target.DescriptorLocal4, target.DescriptorRemote4
+		if f.Local.Addr().Is6() {
+			family, local, remote = unix.AF_INET6, target.DescriptorLocal6, target.DescriptorRemote6
+		}
+		put(target.DescriptorFamily, uint64(family))
+		put(target.DescriptorLocalPort, uint64(f.Local.Port()))
+		binary.BigEndian.PutUint16(about[target.DescriptorRemotePort:], f.Remote.Port())
+		copy(about[local:], f.Local.Addr().AsSlice())
+		copy(about[remote:], f.Remote.Addr().AsSlice())
+	}
+	return string(about) + f.Path
 }
 
 // Capture makes the snapshot that syscall.capture() would make in the thread. It carries out the same steps.
@@ -154,8 +192,8 @@ func (t Thread) Capture(options target.ReadOptions) string {
 			}
 			add(address, tag, text)
 		case target.ReadDescriptor:
-			if path := t.Path(int(int32(address))); path != "" && uint64(target.DescriptorPath+len(path)) <= left {
-				add(uint64(int32(address)), target.PieceOfDescriptor, string(make([]byte, target.DescriptorPath))+path)
+			if file := t.File(int(int32(address))); file.Path != "" && uint64(target.DescriptorPath+len(file.Path)) <= left {
+				add(uint64(int32(address)), target.PieceOfDescriptor, file.piece())
 			}
 		}
 	}

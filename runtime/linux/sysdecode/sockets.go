@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"gtr/compiler/target"
 )
 
 // socketAddress is a struct sockaddr of any family.
@@ -71,7 +73,7 @@ func (a *abi) msghdr() kind {
 		field{"msg_namelen", w, signed(4)},
 		field{"msg_iov", 2 * w, a.in(a.ioVector(sibling(3*w, w)))},
 		field{"msg_iovlen", 3 * w, unsigned(w)},
-		field{"msg_control", 4 * w, onlyIf(hasBits(5*w, allBits), a.in(block(sibling(5*w, w), 256, a.controlMessages)))},
+		field{"msg_control", 4 * w, onlyIf(hasBits(5*w, allBits), a.in(a.control(sibling(5*w, w))))},
 		field{"msg_controllen", 5 * w, unsigned(w)},
 		field{"msg_flags", 6 * w, a.named("msg")},
 	)
@@ -89,6 +91,45 @@ func (a *abi) mmsghdr(isReceived bool) kind {
 		show(w, b)
 	}
 	return k
+}
+
+// control is the ancillary data of a message.
+func (a *abi) control(n length) pointee {
+	messages := block(n, 256, a.controlMessages)
+	read := messages.read
+	messages.read = func(p *planner, address register) {
+		if read(p, address); p.Paths {
+			a.describeRights(p, address)
+		}
+	}
+	return messages
+}
+
+// describeRights reads what the descriptors of an SCM_RIGHTS message refer to. That message is the first, or follows
+// the credentials, which the kernel puts before it.
+func (a *abi) describeRights(p *planner, address register) {
+	const all = math.MaxUint32
+	header := a.word + 8
+	absent := p.jump(target.ReadJumpIfEqual, address, all, 0, 0)
+	next := p.sum(address, 0)
+	word := p.sum(target.ZeroRegister, 0)
+	load := func(offset int) register {
+		p.add(target.ReadStep{Op: target.ReadLoad, To: word, Base: next, Offset: int32(offset), Limit: 4})
+		return word
+	}
+	p.when(load(a.word+4), all, []uint32{unix.SCM_CREDENTIALS}, func() { p.increase(next, header+(ucred().size+a.word-1)&-a.word) })
+	otherLevel := p.jump(target.ReadJumpUnlessEqual, load(a.word), all, unix.SOL_SOCKET, 0)
+	otherType := p.jump(target.ReadJumpUnlessEqual, load(a.word+4), all, unix.SCM_RIGHTS, 0)
+	left := p.compute(target.ReadStep{
+		Op: target.ReadSet, Base: target.ZeroRegister, Offset: int32(-header), Count: load(0), Scale: 1, Limit: uint32(header + 4*maxItems),
+	})
+	tooShort := p.jump(target.ReadJumpUnlessEqual, left, 1<<31, 0, 0)
+	head := p.jump(target.ReadJumpIfEqual, left, all&^3, 0, 0)
+	p.add(target.ReadStep{Op: target.ReadDescriptor, Base: load(header)})
+	p.increase(next, 4)
+	p.increase(left, -4)
+	p.jump(target.ReadJumpIfEqual, target.ZeroRegister, 0, 0, head)
+	p.land(absent, otherLevel, otherType, tooShort, head)
 }
 
 // controlMessages shows a series of struct cmsghdr, each with its data.
@@ -114,7 +155,7 @@ func (a *abi) controlMessages(w *writer, b string, whole int) {
 		w.text(", cmsg_data=")
 		switch content := b[header:size]; {
 		case level == unix.SOL_SOCKET && kind == unix.SCM_RIGHTS:
-			w.items(signed(4), content, len(content)/4)
+			w.items(descriptor(), content, len(content)/4)
 		case level == unix.SOL_SOCKET && kind == unix.SCM_CREDENTIALS && len(content) >= ucred().size:
 			ucred().show(w, content)
 		default:

@@ -1,6 +1,8 @@
 package sysdecode
 
 import (
+	"math"
+
 	"golang.org/x/sys/unix"
 
 	"gtr/compiler/target"
@@ -62,7 +64,42 @@ func (a *abi) pollResult() kind {
 
 // descriptorSet is an fd_set. Its length is in bits, so reading as many bytes reads enough.
 func descriptorSet() pointee {
-	return block(given("n"), 128, func(w *writer, b string, count int) { w.bits(b, count, func(fd int) { w.decimal(int64(fd)) }) })
+	const mostBytes = 128
+	set := block(given("n"), mostBytes, func(w *writer, b string, count int) {
+		w.bits(b, count, func(fd int) {
+			w.decimal(int64(fd))
+			w.describe(int32(fd))
+		})
+	})
+	read := set.read
+	set.read = func(p *planner, address register) {
+		if read(p, address); p.Paths {
+			p.describeMembers(address, given("n").in(p), 8*mostBytes)
+		}
+	}
+	return set
+}
+
+// describeMembers reads what the descriptors in the first count bits of an fd_set refer to, 32 bits at a time.
+func (p *planner) describeMembers(address, count register, most uint32) {
+	const width, all = 32, math.MaxUint32
+	absent := p.jump(target.ReadJumpIfEqual, address, all, 0, 0)
+	left := p.compute(target.ReadStep{Op: target.ReadSet, Base: target.ZeroRegister, Offset: width - 1, Count: count, Scale: 1, Limit: most})
+	next, first := p.sum(address, 0), p.sum(target.ZeroRegister, 0)
+	head := p.jump(target.ReadJumpIfEqual, left, all&^(width-1), 0, 0)
+	word := p.value(place{register: next, inMemory: true}, width/8)
+	empty := p.jump(target.ReadJumpIfEqual, word, all, 0, 0)
+	for bit := range int32(width) {
+		unset := p.jump(target.ReadJumpIfEqual, word, 1<<bit, 0, 0)
+		p.add(target.ReadStep{Op: target.ReadDescriptor, Base: first, Offset: bit})
+		p.land(unset)
+	}
+	p.land(empty)
+	p.increase(next, width/8)
+	p.increase(first, width)
+	p.increase(left, -width)
+	p.jump(target.ReadJumpIfEqual, target.ZeroRegister, 0, 0, head)
+	p.land(absent, head)
 }
 
 func selectResult() kind {

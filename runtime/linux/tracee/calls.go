@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"gtr/compiler/object"
 	"gtr/compiler/target"
 	"gtr/runtime/linux/sysdecode"
@@ -36,9 +34,10 @@ func (t Target) CallsInProgress(native target.ABI, options target.ReadOptions) m
 	// Reading a process's memory takes its locks, and a process that hangs may hold those for ever.
 	const patience = 2 * time.Second
 	go func() {
-		listed := openProcfs().lister()
+		proc := openProcfs()
+		listed, files := proc.lister(), newOpenFiles(proc, patience/2)
 		for _, tid := range tids {
-			results <- found{tid, captureCall(listed(tid), native, options)}
+			results <- found{tid, captureCall(listed(tid), native, options, files)}
 		}
 	}()
 	for range tids {
@@ -72,7 +71,7 @@ func (p *procfs) lister() func(tid int) int {
 
 // captureCall takes a thread as listed. Its file "syscall" has the call's number, six arguments and two pointers if it
 // sleeps in a call, and fewer words otherwise.
-func captureCall(listed int, abi target.ABI, options target.ReadOptions) string {
+func captureCall(listed int, abi target.ABI, options target.ReadOptions, files *openFiles) string {
 	folder := fmt.Sprint("/proc/", listed)
 	text, _ := os.ReadFile(folder + "/syscall")
 	words := strings.Fields(string(text))
@@ -101,14 +100,7 @@ func captureCall(listed int, abi target.ABI, options target.ReadOptions) string 
 			n, _ := memory.ReadAt(to, int64(address))
 			return n
 		},
-		Path: func(fd int) string {
-			link := fmt.Sprint(folder, "/fd/", fd)
-			if fd == unix.AT_FDCWD {
-				link = folder + "/cwd"
-			}
-			path, _ := os.Readlink(link)
-			return path
-		},
+		File: func(fd int) sysdecode.File { return files.describe(folder, fd) },
 	}
 	thread.Number, _ = strconv.Atoi(words[0])
 	for i := range target.ResultRegister {

@@ -35,6 +35,7 @@ type declaration struct {
 	function, enter *lua.LFunction
 	isSpan          bool
 	unpaired        bool
+	mayNotReturn    bool
 	// between is set for a span from one site to another. patterns then has the sites at which it starts.
 	between *spanEnds
 	// sample is nil except for sample().

@@ -13,7 +13,7 @@ import (
 func (t *Tracer) probeFunctions() functions {
 	return functions{
 		"probe": func(L *lua.LState) int {
-			return t.declareProbe(L, checkSettings(L, 3, "probe", "optional", "scope"), false)
+			return t.declareProbe(L, checkSettings(L, 3, "probe", "may_not_return", "optional", "scope"), false)
 		},
 		"span": func(L *lua.LState) int {
 			if opts, isTable := L.Get(3).(*lua.LTable); isTable && vm.Field(opts, "key") != lua.LNil {
@@ -45,7 +45,7 @@ func (t *Tracer) declareProbe(L *lua.LState, opts settings, isSpan bool) int {
 // declare finishes the work that probe(), span() and sample() have in common, and returns the probe's handle to
 // Lua.
 func (t *Tracer) declare(L *lua.LState, d *declaration, opts settings) int {
-	d.scope, d.optional = opts.text("scope", ""), opts.flag("optional")
+	d.scope, d.optional, d.mayNotReturn = opts.text("scope", ""), opts.flag("optional"), opts.flag("may_not_return")
 	if d.scope != "" && d.scope != "target" && d.scope != "system" {
 		opts.refuse("scope", `"target" or "system"`)
 	}

@@ -14,7 +14,7 @@ func (t *Tracer) declareSample(L *lua.LState) int {
 		fail(L, badArgument(L, 2, "sample() takes a table of options").
 			WithHint("write {filter = function(args) ... end} to choose samples in the kernel, and {on = function(s) ... end} to handle them"))
 	}
-	opts := checkSettings(L, 2, "sample", "filter", "on", "optional", "scope", "stacks")
+	opts := checkSettings(L, 2, "sample", "filter", "may_not_return", "on", "optional", "scope", "stacks")
 	d := &declaration{sample: &capture.Sample{Number: t.samples, Stacks: opts.flag("stacks")}, function: opts.function("filter")}
 	d.patterns = checkPatterns(L, L.Get(1))
 	if t.samples++; d.function != nil {

@@ -111,7 +111,7 @@ func (s *Simulation) captureSyscall(L *lua.LState) int {
 		return onlyInProbes("syscall.capture()")(L)
 	}
 	kind, name, _ := strings.Cut(s.header.site, ":")
-	options, thread := checkReadOptions(L, 2), sysdecode.Thread{ABI: s.kernel.Target().Arch.ABI(), Path: func(int) string { return "" }}
+	options, thread := checkReadOptions(L, 2), sysdecode.Thread{ABI: s.kernel.Target().Arch.ABI(), File: func(int) (_ sysdecode.File) { return }}
 	number, params, found := sysdecode.Number(thread.ABI, name)
 	if !found {
 		vm.RaiseFault(L, "the probe calls syscall.capture(), and "+s.header.site+" is no system call")

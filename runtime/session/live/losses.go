@@ -1,6 +1,7 @@
 package live
 
 import (
+	"gtr/compiler/object"
 	"gtr/runtime/internal/loss"
 )
 
@@ -50,5 +51,12 @@ func (s *Source) ReportLosses() {
 		s.Log.Printf("gtr: %s was replaced during the run, and processes that use the new file have had no probes", path)
 	}
 	s.Log.Lines(s.Sites.ReportUnprobedFiles())
-	s.Log.Lines(s.Losses().Report())
+	losses := s.Losses()
+	for i := range losses {
+		// The remedies for strings are changes to the script, which a tool's user cannot make.
+		if s.BuiltIn && losses[i].Cause == object.Strings {
+			losses[i].Remedy = ""
+		}
+	}
+	s.Log.Lines(losses.Report())
 }

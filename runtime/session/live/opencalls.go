@@ -16,12 +16,16 @@ import (
 func (b *batch) addOpenCalls(losses *loss.List, atEnd bool) {
 	obj := b.loaded.Object
 	for _, calls := range append(b.loaded.ByRole(object.Calls), b.loaded.ByRole(object.CallSlots)...) {
+		index := obj.CounterProbes[calls.Spec.Unpaired]
+		if slices.ContainsFunc(b.probes, func(p *Probe) bool { return p.index == index && p.MayNotReturn }) {
+			continue
+		}
 		counter := obj.Counters[calls.Spec.Unpaired]
 		ended, living := openCalls(calls)
 		losses.Add(counter, ended)
 		// No probe fires when an exception unwinds a user function, so such a call cannot be
 		// told from one that is still running.
-		if atEnd && b.isInUserCode(obj.CounterProbes[calls.Spec.Unpaired]) {
+		if atEnd && b.isInUserCode(index) {
 			counter.What = "still under way at the end, or left by an exception, a panic or longjmp"
 			losses.Add(counter, living)
 		}

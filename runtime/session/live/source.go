@@ -61,6 +61,8 @@ type Config struct {
 	OnlyCompiles bool
 	// Unsafe lets probes change what they trace.
 	Unsafe bool
+	// BuiltIn says that the script is one of gtr's own tools.
+	BuiltIn bool
 	// Spans makes each span emit a record, for a timeline.
 	Spans bool
 }

@@ -3,23 +3,15 @@ local tool = require("tool")
 
 local options = {}
 
-local function whole(name, number, least, most)
-  local integer = math.tointeger(number)
-  if not integer or integer < least or integer > most then
-    tool.usage("--%s must be a whole number from %d to %d, not %s", name, least, most, number)
-  end
-  return integer
-end
-
 --- Declares --port, and returns it. 0 stands for any port.
 ---@param help string
 ---@return integer
-function options.port(help) return whole("port", option("port", 0, help), 0, 65535) end
+function options.port(help) return tool.whole("port", option("port", 0, help), 0, 65535) end
 
 --- Declares --bytes, and returns it. A probe's string holds at most 4096.
 ---@param default integer
 ---@param help string
 ---@return integer
-function options.bytes(default, help) return whole("bytes", option("bytes", default, help, "bytes"), 1, 4096) end
+function options.bytes(default, help) return tool.whole("bytes", option("bytes", default, help, "bytes"), 1, 4096) end
 
 return options

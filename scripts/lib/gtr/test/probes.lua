@@ -105,6 +105,7 @@ end
 local builtins = {
   site = function() return select(2, current("site")) end,
   func = function() return select(2, current("func")):match("[^:]*$") end,
+  in_interrupt = function() return current("in_interrupt").in_interrupt == true end,
   traced = function() return current("traced").traced ~= false end,
   str = function(p, most) return text("str", type(p) == "string" and p:match("[^\0]*"), most) end,
   argv = function(...)

@@ -68,8 +68,8 @@ func (c *checker) spanKey() *Node {
 
 // keyKind returns the kind of the key function's results so far, given the type of the open spans' keys.
 func keyKind(stored types.Type, inProcess bool) types.Kind {
-	if inProcess && len(stored.Fields) == 2 {
-		return stored.Fields[1].Type.Kind
+	if inProcess && len(stored.Fields) > 0 {
+		return stored.Fields[len(stored.Fields)-1].Type.Kind
 	}
 	return stored.Kind
 }

@@ -87,6 +87,8 @@ func (w *workload) do(s step) error {
 		openAt(unescape(s.text + `\0`))
 	case "write": // write=TEXT to MarkerFD, likewise
 		_, _ = syscall.Write(MarkerFD, unescape(s.text))
+	case "stay": // keeps the later steps in one thread, from which Go may otherwise move them at any time
+		runtime.LockOSThread()
 	case "print": // print=TEXT
 		fmt.Println(s.text)
 	case "exec": // becomes a workload with the inner steps
@@ -149,10 +151,7 @@ func doNumeric(s step) error {
 	case "older": // older=HELPER,MAPTYPE [ PROGRAM... ]; with 0,0 there is no bpf call at all
 		return runIntercepted(s.inner, older(uint64(n[0]), uint64(n[1])))
 	case "sleep": // sleep=MILLISECONDS
-		// Go would otherwise often run the next step in another thread.
-		runtime.LockOSThread()
 		time.Sleep(time.Duration(n[0]) * time.Millisecond)
-		runtime.UnlockOSThread()
 	case "exit": // exit=STATUS
 		os.Exit(int(n[0]))
 	case "kill": // kill=SIGNAL, to itself

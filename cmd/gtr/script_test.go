@@ -180,8 +180,9 @@ func eventually(ts *testscript.TestScript, what string, holds func() bool) {
 
 func awaitCommand(ts *testscript.TestScript, args []string) {
 	eventually(ts, args[0], func() bool {
-		_, err := os.Stat(ts.MkAbs(args[0]))
-		return err == nil
+		// A shell creates a file before it writes the value.
+		info, err := os.Stat(ts.MkAbs(args[0]))
+		return err == nil && (len(args) == 1 || info.Size() > 0)
 	})
 	if len(args) > 1 {
 		ts.Setenv(args[1], strings.TrimSpace(ts.ReadFile(args[0])))

@@ -45,6 +45,8 @@ type PreemptCount struct {
 	// PerCPU is the per-CPU variable that holds the count, or 0 if it is in the current task.
 	PerCPU btf.TypeID
 	Offset int64
+	// DepthShift is the first of the four bits with the depth of hard interrupts. Those for NMIs follow.
+	DepthShift int
 }
 
 // LoadVariable returns the instruction that gives dst the address of one of the kernel's variables.

@@ -109,16 +109,11 @@ func (p *Program) inInterrupt() *ssa.Value {
 	default:
 		count = p.PerCPUField(place.PerCPU, place.Offset, 4)
 	}
-	// In the preempt count, bit 8 is set in a softirq. The depths of hard interrupts and of NMIs
-	// have four bits each, which start at bit 16, or in later kernels at bit 24. A kprobe's
-	// breakpoint on x86-64 adds 1 to both depths, so that value still means a task.
-	const serving, breakpoint = 0x7fff0100, 0x110000
-	depths := p.Immediate(ssa.OpAnd, count, serving)
-	inside := p.Const(1)
-	for _, tasks := range []int64{0, breakpoint, breakpoint << 8} {
-		inside = p.Binary(ssa.OpAnd, inside, p.Immediate(ssa.OpNe, depths, tasks))
-	}
-	return inside
+	// Bit 8 is set in a softirq. A kprobe's breakpoint on x86-64 adds 1 to the depths of both hard
+	// interrupts and NMIs, so that value still means a task. The top bit may be the flag for rescheduling.
+	const inSoftIRQ, bothDepths, breakpoint = 0x100, 0x7f, 0x11
+	depths := p.Immediate(ssa.OpAnd, count, inSoftIRQ|bothDepths<<place.DepthShift)
+	return p.Binary(ssa.OpAnd, p.Immediate(ssa.OpNe, depths, 0), p.Immediate(ssa.OpNe, depths, breakpoint<<place.DepthShift))
 }
 
 // TaskInScope returns 1 if a task is in scope.

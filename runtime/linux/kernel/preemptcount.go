@@ -14,10 +14,15 @@ func (k *Kernel) findPreemptCount() *target.PreemptCount {
 	if !k.target.KnowsTypes {
 		return nil
 	}
+	// A kernel that has this variable counts in bits 16 to 23 how often interrupts have been turned off.
+	shift := 16
+	if _, id := findWithID[*btf.Var](k, "local_interrupt_disable_state"); id != 0 {
+		shift = 24
+	}
 	// On x86-64 the count is a per-CPU variable, except that from Linux 6.2 to 6.14 it is a
 	// member of the per-CPU struct pcpu_hot. On arm64 it is in the task.
 	if _, id := k.perCPUVariable("__preempt_count"); id != 0 {
-		return &target.PreemptCount{PerCPU: id}
+		return &target.PreemptCount{PerCPU: id, DepthShift: shift}
 	}
 	holder, id := k.perCPUVariable("pcpu_hot")
 	member := "preempt_count"
@@ -32,7 +37,7 @@ func (k *Kernel) findPreemptCount() *target.PreemptCount {
 	if err != nil {
 		return nil
 	}
-	return &target.PreemptCount{PerCPU: id, Offset: offset}
+	return &target.PreemptCount{PerCPU: id, Offset: offset, DepthShift: shift}
 }
 
 // perCPUVariable returns the type and the BTF ID of a per-CPU variable, or nil and 0 if

@@ -76,6 +76,8 @@ func (f *function) node(n *sema.Node) value {
 		return f.boolean(f.Immediate(ssa.OpNe, f.Extend(f.Call(asm.FnSendSignal, f.word(n, 0)), 32, false), 0))
 	case op == sema.OpComm:
 		return f.comm(n)
+	case op == sema.OpInInterrupt:
+		return f.boolean(f.inInterrupt())
 	case op == sema.OpTraced:
 		return f.boolean(f.traced(f.arg(n, 0)))
 	case op == sema.OpKernelStack:
@@ -133,8 +135,6 @@ func (f *function) contextWord(n *sema.Node) *ssa.Value {
 		return f.loop.iteration
 	case sema.OpCPU:
 		return f.cpu()
-	case sema.OpInInterrupt:
-		return f.inInterrupt()
 	case sema.OpTask:
 		return f.Task()
 	case sema.OpNow:

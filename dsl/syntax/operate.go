@@ -22,9 +22,14 @@ func (op Op) Divides() bool { return op == FloorDiv || op == Mod }
 
 // OnFloats applies an arithmetic operator. Neg ignores b.
 func (op Op) OnFloats(a, b float64) float64 {
-	switch op {
-	case Add:
+	if op == Add { // The commonest operator comes first, in a function that is short enough to be inlined.
 		return a + b
+	}
+	return op.otherOnFloats(a, b)
+}
+
+func (op Op) otherOnFloats(a, b float64) float64 {
+	switch op {
 	case Sub:
 		return a - b
 	case Mul:
@@ -43,9 +48,14 @@ func (op Op) OnFloats(a, b float64) float64 {
 
 // OnInts applies an operator that KeepsInts. The result wraps around. A unary operator ignores b.
 func (op Op) OnInts(a, b int64) int64 {
-	switch op {
-	case Add:
+	if op == Add { // See OnFloats.
 		return a + b
+	}
+	return op.otherOnInts(a, b)
+}
+
+func (op Op) otherOnInts(a, b int64) int64 {
+	switch op {
 	case Sub:
 		return a - b
 	case Mul:

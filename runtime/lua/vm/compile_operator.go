@@ -71,9 +71,21 @@ func (c *compiler) arithmetic(e *syntax.Binary) expression {
 			return f.operate(at, op, a, b)
 		}
 	}
+	if b, ok := c.constant(e.Right); ok && b.isFloat() && takesFloats {
+		return func(f *frame) register {
+			a := left.in(f)
+			if x, ok := a.toFloat(); ok {
+				return floatRegister(op.OnFloats(x, b.float()))
+			}
+			return f.operate(at, op, a, b)
+		}
+	}
 	right := c.term(e.Right)
 	return func(f *frame) register {
 		a, b := left.in(f), right.in(f)
+		if a.isFloat() && b.isFloat() && takesFloats {
+			return floatRegister(op.OnFloats(a.float(), b.float()))
+		}
 		if a.isInt() && b.isInt() && keepsInts && (!divides || b.bits != 0) {
 			return intRegister(op.OnInts(a.bits, b.bits))
 		}
@@ -147,7 +159,13 @@ func (c *compiler) condition(e syntax.Expr) condition {
 func (c *compiler) equality(e *syntax.Binary) condition {
 	left, wanted := c.term(e.Left), e.Op == syntax.Eq
 	if b, ok := c.constant(e.Right); ok {
-		return func(f *frame) bool { return rawEqual(b, left.in(f)) == wanted }
+		return func(f *frame) bool {
+			a := left.in(f)
+			if a.isInt() && b.isInt() {
+				return (a.bits == b.bits) == wanted
+			}
+			return rawEqual(b, a) == wanted
+		}
 	}
 	right, at := c.term(e.Right), c.site(e, "__eq")
 	return func(f *frame) bool {

@@ -42,6 +42,15 @@ func (c *compiler) blockThen(body []syntax.Stmt, last func() statement) statemen
 	if len(steps) == 1 {
 		return steps[0]
 	}
+	if len(steps) == 2 {
+		first, second := steps[0], steps[1]
+		return func(f *frame) flow {
+			if next := first(f); next != proceed {
+				return next
+			}
+			return second(f)
+		}
+	}
 	return func(f *frame) flow {
 		for _, step := range steps {
 			if next := step(f); next != proceed {

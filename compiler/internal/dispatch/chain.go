@@ -78,11 +78,8 @@ func (p *program) attachedSite(c *chain) *ssa.Value {
 }
 
 // has reports whether wanted holds for any node of the chain's code.
-func (c *chain) has(wanted func(*sema.Node) bool) (found bool) {
-	for _, s := range c.steps {
-		sema.Walk(s.nodes(), func(n *sema.Node) { found = found || wanted(n) })
-	}
-	return found
+func (c *chain) has(wanted func(*sema.Node) bool) bool {
+	return slices.ContainsFunc(c.steps, func(s step) bool { return sema.Contains(s.nodes(), wanted) })
 }
 
 func waitsForPages(n *sema.Node) bool { return n.Op.WaitsForPages() }

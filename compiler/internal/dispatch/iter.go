@@ -51,9 +51,7 @@ func (b *builder) iterator(s step, site *target.Site) Program {
 	if p.isScoped(s) {
 		p.JumpIf(p.Not(p.TaskInScope(subject)), p.end)
 	}
-	var emits bool
-	sema.Walk(s.nodes(), func(n *sema.Node) { emits = emits || n.Op == sema.OpEmit })
-	if emits {
+	if sema.Contains(s.nodes(), func(n *sema.Node) bool { return n.Op == sema.OpEmit }) {
 		// The result 1 makes the kernel stop, and offer the same object again at gtr's next read.
 		mayWait := p.Not(p.Load(p.Global(p.Control(), object.ControlNoWait), 0, types.WordSize))
 		p.If(p.Binary(ssa.OpAnd, mayWait, p.RingIsHalfFull()), func() { p.Return(1) })

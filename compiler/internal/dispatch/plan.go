@@ -169,11 +169,7 @@ func (b *builder) plan(checked *sema.Result) (chains []*chain) {
 			}
 			if probe.Span {
 				site = site.Return
-				sema.Walk(functions.Func.Nodes, func(n *sema.Node) {
-					if n.Op == sema.OpElapsed {
-						b.usesDuration[i] = true
-					}
-				})
+				b.usesDuration[i] = b.usesDuration[i] || functions.Func.ReadsElapsed
 			}
 			switch {
 			case site.Entry != nil && site.Call.Kind == target.NoReturn:

@@ -46,7 +46,7 @@ func (c *chain) forDroppedFiring(runLate bool) *chain {
 	}
 	late := &chain{sites: c.sites}
 	for _, s := range c.steps {
-		if !runLate || c.sites[0].Hook.IsAboutTask() || (&chain{steps: []step{s}}).has(needsRegisters) {
+		if !runLate || c.sites[0].Hook.IsAboutTask() || sema.Contains(s.nodes(), needsRegisters) {
 			s.role = missing
 		}
 		late.steps = append(late.steps, s)

@@ -17,8 +17,7 @@ func (f *function) eachEntry(l *loop, body func()) {
 		// An update moves a key from the reserve to the overflow, so this order meets it only once.
 		later, overflowed = []*object.Map{t.overflow, t.reserve}, f.hasOverflowed(t)
 	}
-	isChanged := false
-	sema.Walk(l.node.Body, func(n *sema.Node) { isChanged = isChanged || n.State == state && n.Op == sema.OpSet })
+	isChanged := sema.Contains(l.node.Body, func(n *sema.Node) bool { return n.State == state && n.Op == sema.OpSet })
 	// The kernel holds an RCU lock during the walk.
 	defer func(maySleep bool) { f.MaySleep = maySleep }(f.MaySleep)
 	f.MaySleep = false

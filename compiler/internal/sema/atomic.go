@@ -50,14 +50,14 @@ func (c *checker) increase(target *syntax.Index, sum, old, fallback syntax.Expr)
 	_, _, place := c.locate(target)
 	// The script evaluates the key twice and the atomic update only once, so the key must have no
 	// effect and must not be random.
-	if place == nil || contains(c.nodes[first:], func(n *Node) bool { return n.Op.isVisible() || n.Op == OpRandom }) {
+	if place == nil || Contains(c.nodes[first:], func(n *Node) bool { return n.Op.isVisible() || n.Op == OpRandom }) {
 		return false
 	}
 	var initial capture.Value
 	if fallback != nil {
 		before := len(c.nodes)
 		n, isInt := constantOf[capture.Int](c.expr(fallback).value)
-		if initial = n; !isInt || contains(c.nodes[before:], func(n *Node) bool { return n.Op.isVisible() }) {
+		if initial = n; !isInt || Contains(c.nodes[before:], func(n *Node) bool { return n.Op.isVisible() }) {
 			return false
 		}
 	}
@@ -103,7 +103,7 @@ func (c *checker) amountIn(sum, old syntax.Expr, p statePlace, cannotFault bool)
 	c.path(func() { amount = c.node(c.expr(sum)) })
 	c.substitutes = outer
 	added := c.nodes[first:]
-	visible := contains(added, func(n *Node) bool { return n.Op.isVisible() })
+	visible := Contains(added, func(n *Node) bool { return n.Op.isVisible() })
 	_, alwaysRecords := c.shapes.typeAt(p)
 	return amount, amount != nil && !writes(added, p.state) && (!visible || cannotFault || p.key == nil && alwaysRecords)
 }

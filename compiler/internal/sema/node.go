@@ -14,6 +14,8 @@
 package sema
 
 import (
+	"slices"
+
 	"gtr/compiler/capture"
 	"gtr/compiler/object"
 	"gtr/compiler/target"
@@ -27,6 +29,8 @@ type Body struct {
 	Nodes []*Node
 	// Arguments has the OpArgument nodes.
 	Arguments []*Node
+	// ReadsElapsed says that there is an OpElapsed node.
+	ReadsElapsed bool
 }
 
 // A Node is an operation and its result, which never changes.
@@ -230,4 +234,9 @@ func Walk(nodes []*Node, visit func(*Node)) {
 		visit(n)
 		Walk(n.Body, visit)
 	}
+}
+
+// Contains reports whether wanted holds for any of the nodes that Walk would visit.
+func Contains(nodes []*Node, wanted func(*Node) bool) bool {
+	return slices.ContainsFunc(nodes, func(n *Node) bool { return wanted(n) || Contains(n.Body, wanted) })
 }

@@ -33,8 +33,11 @@ func prune(body *Body) *Body {
 				n.Carried = slices.Delete(n.Carried, i, i+1)
 			}
 		}
-		if n.Op == OpArgument {
+		switch n.Op {
+		case OpArgument:
 			body.Arguments = append(body.Arguments, n)
+		case OpElapsed:
+			body.ReadsElapsed = true
 		}
 	})
 	Walk(body.Nodes, func(n *Node) {

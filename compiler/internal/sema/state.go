@@ -2,7 +2,6 @@ package sema
 
 import (
 	"fmt"
-	"slices"
 
 	"gtr/compiler/capture"
 	"gtr/compiler/types"
@@ -186,9 +185,5 @@ func nameByText(key *Node, parts []term) {
 
 // writes reports whether nodes may change a state.
 func writes(nodes []*Node, state *capture.State) bool {
-	return contains(nodes, func(n *Node) bool { return n.Op.isVisible() && n.State == state })
-}
-
-func contains(nodes []*Node, wanted func(*Node) bool) bool {
-	return slices.ContainsFunc(nodes, func(n *Node) bool { return wanted(n) || contains(n.Body, wanted) })
+	return Contains(nodes, func(n *Node) bool { return n.Op.isVisible() && n.State == state })
 }

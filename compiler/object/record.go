@@ -69,3 +69,9 @@ type Record struct {
 	Event  *capture.Event
 	Sample *capture.Sample
 }
+
+// NewSpanRecord returns the record that a span sends for the timeline.
+func NewSpanRecord(at diag.Span) *Record {
+	ns := types.Field{Key: types.Key{Name: "ns"}, Type: types.Integer()}
+	return &Record{Kind: SpanRecord, At: at, Type: types.Type{Kind: types.Record, Fields: []types.Field{ns}}}
+}

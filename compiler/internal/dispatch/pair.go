@@ -198,8 +198,7 @@ func (p *program) makeUpEntry(call *ssa.Value, l callLayout, missing *ssa.Block)
 
 func (b *builder) spanRecord(probe int) *object.Record {
 	if b.timeline[probe] == nil {
-		ns := types.Field{Key: types.Key{Name: "ns"}, Type: types.Integer()}
-		b.timeline[probe] = &object.Record{Kind: object.SpanRecord, At: b.probes[probe].At, Type: types.Type{Kind: types.Record, Fields: []types.Field{ns}}}
+		b.timeline[probe] = object.NewSpanRecord(b.probes[probe].At)
 	}
 	return b.timeline[probe]
 }

@@ -16,6 +16,9 @@ const (
 	spanSaved = "saved"
 )
 
+// spanKeyField is the field of an open span's key that has the result of the script's key function.
+var spanKeyField = types.Key{Name: "key"}
+
 // checkBetween checks a span from one site to another, at one of those sites. Its code is what a
 // script would write by hand with a map.
 func (c *checker) checkBetween() {
@@ -35,11 +38,15 @@ func (c *checker) checkBetween() {
 
 // runAtSite calls a function that takes the site's arguments and its result.
 func (c *checker) runAtSite(fn *capture.Function) term {
-	var result value = known{}
+	return c.run(fn, arguments{}, c.resultFor(fn, known{}))
+}
+
+// resultFor returns the second argument of a function. That is the call's result at a return, if the function uses it.
+func (c *checker) resultFor(fn *capture.Function, otherwise value) value {
 	if c.site.atReturn && usesParam(fn.Def, 1) {
-		result = c.memory.returnValue(fn.Def.At)
+		return c.memory.returnValue(fn.Def.At)
 	}
-	return c.run(fn, arguments{}, result)
+	return otherwise
 }
 
 // spanKey returns what pairs this firing with another. It ends the firing if there is nothing.
@@ -57,21 +64,17 @@ func (c *checker) spanKey() *Node {
 	if key.Type.Kind == types.Pointer {
 		key = c.word(OpConvert, at, key)
 	}
-	if kind := keyKind(c.shapes.shapeOf(between.Open).Key, between.InProcess); kind != types.None && kind != key.Type.Kind {
+	stored := c.shapes.shapeOf(between.Open).Key
+	if i := stored.FieldIndex(spanKeyField); i >= 0 && stored.Fields[i].Type.Kind != types.None && stored.Fields[i].Type.Kind != key.Type.Kind {
 		fail(result.at, "it must return the same kind of value at both ends", "the span's key is %s here, and of another kind at its other end", withArticle(key.Type))
 	}
+	var process []*Node
 	if between.InProcess {
-		return positional([]*Node{c.word(OpPID, at), c.word(OpProcessStart, at), key})
+		process = []*Node{c.word(OpPID, at), c.word(OpProcessStart, at)}
 	}
-	return key
-}
-
-// keyKind returns the kind of the key function's results so far, given the type of the open spans' keys.
-func keyKind(stored types.Type, inProcess bool) types.Kind {
-	if inProcess && len(stored.Fields) > 0 {
-		return stored.Fields[len(stored.Fields)-1].Type.Kind
-	}
-	return stored.Kind
+	whole := positional(process)
+	whole.addField(spanKeyField, key)
+	return whole
 }
 
 // leaveUnless ends the firing if t is nil or false.
@@ -172,13 +175,8 @@ func (c *checker) endSpan(open statePlace, ended *label) {
 	c.jumpIf(field(spanArgs), false, ended, list{})
 	ns := c.word(OpSub, at, now, c.node(field(spanStart)))
 	if probe.Timeline {
-		fields := &Node{Op: OpRecord, Type: types.Type{Kind: types.Record}}
-		fields.addField(types.Key{Name: "ns"}, ns)
-		c.add(&Node{Op: OpEmit, At: at, Args: []*Node{fields}, Record: &object.Record{Kind: object.SpanRecord, At: at, Type: fields.Type}})
+		record := object.NewSpanRecord(at)
+		c.add(&Node{Op: OpEmit, At: at, Args: []*Node{{Op: OpRecord, Type: record.Type, Args: []*Node{ns}}}, Record: record})
 	}
-	var second value = arguments{}
-	if c.site.atReturn && usesParam(probe.Func.Def, 1) {
-		second = c.memory.returnValue(probe.Func.Def.At)
-	}
-	c.run(probe.Func, field(spanArgs).value, second, ns, field(spanSaved).value)
+	c.run(probe.Func, field(spanArgs).value, c.resultFor(probe.Func, arguments{}), ns, field(spanSaved).value)
 }

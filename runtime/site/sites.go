@@ -112,6 +112,7 @@ type kind struct {
 	form       string // the syntax, for error messages
 	allowsSpan bool   // whether span() accepts this kind
 	entryKind  string // for a kind of return site, the kind of the matching entry
+	inProcess  bool   // see IsInProcess
 	resolve    func(*Sites, request) (Match, error)
 }
 
@@ -137,6 +138,14 @@ func ReturnOf(entry string) (name string, has bool) {
 	return k.exit() + ":" + rest, found && k.exit() != k.name
 }
 
+// IsInProcess reports whether a pattern's sites are in user programs or system calls. The addresses and descriptors
+// there mean something else in each process.
+func IsInProcess(pattern string) bool {
+	kindName, _, _ := strings.Cut(pattern, ":")
+	k, _ := findKind(kinds(), kindName)
+	return k.inProcess
+}
+
 // asKprobe returns "kretprobe" for a kind of return site, and otherwise "kprobe".
 func (k kind) asKprobe() string { return choose(k.entryKind != "", "kretprobe", "kprobe") }
 
@@ -157,8 +166,8 @@ func (r request) malformed() *diag.Error {
 
 func kinds() []kind {
 	return append([]kind{
-		{name: "syscall", form: "syscall:NAME", allowsSpan: true, resolve: (*Sites).syscalls},
-		{name: "sysret", form: "sysret:NAME", entryKind: "syscall", resolve: (*Sites).syscalls},
+		{name: "syscall", form: "syscall:NAME", allowsSpan: true, inProcess: true, resolve: (*Sites).syscalls},
+		{name: "sysret", form: "sysret:NAME", entryKind: "syscall", inProcess: true, resolve: (*Sites).syscalls},
 		{name: "tracepoint", form: "tracepoint:GROUP:NAME", resolve: (*Sites).tracepoints},
 		{name: "rawtracepoint", form: "rawtracepoint:NAME", resolve: (*Sites).rawTracepoints},
 		{name: "kernel", form: "kernel:[MODULE:]FUNC", allowsSpan: true, resolve: (*Sites).functions},
@@ -166,9 +175,9 @@ func kinds() []kind {
 		{name: "kretprobe", form: "kretprobe:[MODULE:]FUNC", entryKind: "kprobe", resolve: (*Sites).functions},
 		{name: "fentry", form: "fentry:[MODULE:]FUNC", allowsSpan: true, resolve: (*Sites).functions},
 		{name: "fexit", form: "fexit:[MODULE:]FUNC", entryKind: "fentry", resolve: (*Sites).functions},
-		{name: "uprobe", form: "uprobe:FILE:FUNC, uprobe:FILE:FUNC+OFFSET, uprobe:FILE:0xADDRESS or uprobe:FILE:SRC.c:LINE", allowsSpan: true, resolve: (*Sites).uprobes},
-		{name: "uretprobe", form: "uretprobe:FILE:FUNC", entryKind: "uprobe", resolve: (*Sites).uprobes},
-		{name: "usdt", form: "usdt:FILE:PROVIDER:NAME", resolve: (*Sites).usdtProbes},
+		{name: "uprobe", form: "uprobe:FILE:FUNC, uprobe:FILE:FUNC+OFFSET, uprobe:FILE:0xADDRESS or uprobe:FILE:SRC.c:LINE", allowsSpan: true, inProcess: true, resolve: (*Sites).uprobes},
+		{name: "uretprobe", form: "uretprobe:FILE:FUNC", entryKind: "uprobe", inProcess: true, resolve: (*Sites).uprobes},
+		{name: "usdt", form: "usdt:FILE:PROVIDER:NAME", inProcess: true, resolve: (*Sites).usdtProbes},
 		{name: "iter", form: "iter:OBJECT, with one of " + strings.Join(IterNames(), ", "), resolve: (*Sites).iters},
 		{name: "interval", form: "interval:s:N, interval:ms:N or interval:us:N", resolve: (*Sites).interval},
 	}, perfKinds()...)

@@ -2,6 +2,7 @@ package api
 
 import (
 	"slices"
+	"strings"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -62,6 +63,8 @@ type pattern struct {
 	text string
 	at   diag.Span
 }
+
+func (p pattern) iterates() bool { return strings.HasPrefix(p.text, "iter:") }
 
 // returning makes a builtin that always has the same result.
 func returning(result lua.LValue) lua.LGFunction {

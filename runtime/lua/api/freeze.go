@@ -25,7 +25,7 @@ func (f *freezer) probe(d *declaration) *capture.Probe {
 		return copied
 	}
 	if probe.Func, probe.Enter = frozen(d.function), frozen(d.enter); d.between != nil {
-		probe.Between = &capture.Between{Key: frozen(d.between.key)}
+		probe.Between = &capture.Between{Key: frozen(d.between.key), InProcess: d.between.inProcess}
 	}
 	return probe
 }

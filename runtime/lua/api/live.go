@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"slices"
 
 	lua "github.com/yuin/gopher-lua"
@@ -79,12 +78,9 @@ func (b *liveBackend) declare(L *lua.LState, d *declaration) handle {
 		fail(L, badArgument(L, 3, "the option unpaired is only for system calls"))
 	}
 	if d.between != nil {
-		b.addEnds(L, probe, ends, d.between.acrossProcesses)
+		b.addEnds(probe, ends)
 	}
 	probe.Declared, probe.Variables = b.declared, b.source.Sites.Variables()
-	if d.sample != nil && slices.ContainsFunc(sites, func(site *target.Site) bool { return site.Hook.Iterates() }) {
-		fail(L, badArgument(L, 1, "an iterator cannot take perf samples").WithHint("use probe()"))
-	}
 	if d.scope == "" {
 		b.warnIfForeign(probe.At, slices.DeleteFunc(slices.Clone(probe.Sites), probe.Between.EndsAnywhere))
 	}
@@ -93,52 +89,6 @@ func (b *liveBackend) declare(L *lua.LState, d *declaration) handle {
 		b.watch(probe.At, *f, watched)
 	}
 	return b.handleOf(b.source.Probes.Add(probe, named))
-}
-
-// maxOpenSpans is how many spans from one site to another can be open at once. The oldest then make room.
-const maxOpenSpans = 32768
-
-// addEnds completes a span from one site to another, whose probe so far has only the sites at which it starts.
-func (b *liveBackend) addEnds(L *lua.LState, probe *capture.Probe, ends []*target.Site, acrossProcesses bool) {
-	between := probe.Between
-	between.Starts, between.Ends = map[*target.Site]bool{}, map[*target.Site]bool{}
-	for _, one := range probe.Sites {
-		between.Starts[one] = true
-	}
-	for _, one := range ends {
-		if between.Ends[one] = true; !between.Starts[one] {
-			probe.Sites = append(probe.Sites, one)
-		}
-	}
-	// Addresses and descriptors mean something else in each process.
-	between.InProcess = !acrossProcesses
-	for _, one := range probe.Sites {
-		if between.InProcess = between.InProcess && (one.Hook.InUserCode() || one.Hook.IsSyscall()); one.Hook.Iterates() {
-			fail(L, badArgument(L, 1, "a span cannot start or end at an iterator"))
-		}
-	}
-	open := &capture.State{Kind: capture.Map, Name: "the span", At: probe.At, Capacity: maxOpenSpans, Grows: true, LRU: true}
-	between.Open = b.store.NewMap(open).Decl.Capture()
-}
-
-// forOverride replaces sites by those at which a probe can make the call fail. Those that the kernel
-// does not allow are left out, unless they are named or all there is.
-func (b *liveBackend) forOverride(L *lua.LState, sites, named []*target.Site) (replaced, stillNamed []*target.Site) {
-	var refusal error
-	for _, one := range sites {
-		other, err := b.source.Sites.ForOverride(one)
-		if refusal = cmp.Or(refusal, err); slices.Contains(named, one) {
-			check(L, locate(err, vm.CallSite(L).Arg(1)))
-			stillNamed = append(stillNamed, other)
-		}
-		if other != nil {
-			replaced = append(replaced, other)
-		}
-	}
-	if len(replaced) == 0 {
-		check(L, locate(cmp.Or(refusal, error(diag.Errorf(diag.Span{}, "the system calls of 32-bit programs cannot be overridden"))), vm.CallSite(L).Arg(1)))
-	}
-	return replaced, stillNamed
 }
 
 func (b *liveBackend) handleOf(probe *live.Probe) handle {

@@ -2,6 +2,7 @@ package api
 
 import (
 	"errors"
+	"slices"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -49,6 +50,9 @@ func (t *Tracer) declare(L *lua.LState, d *declaration, opts settings) int {
 	if d.scope != "" && d.scope != "target" && d.scope != "system" {
 		opts.refuse("scope", `"target" or "system"`)
 	}
+	if d.sample != nil && slices.ContainsFunc(d.patterns, pattern.iterates) {
+		fail(L, badArgument(L, 1, "an iterator cannot take perf samples").WithHint("use probe()"))
+	}
 	if t.optionsOnly {
 		return push(L, newObject(handle{}, t.classes.handle))
 	}
@@ -64,25 +68,6 @@ func checkProbeFunction(L *lua.LState, n int, function *lua.LFunction) *lua.LFun
 			WithHint("wrap the builtin, as in function(args) print(args) end"))
 	}
 	return function
-}
-
-// spanEnds is what span({from = ..., to = ...}) has besides its first sites.
-type spanEnds struct {
-	to              []pattern
-	key             *lua.LFunction // nil to pair by thread
-	acrossProcesses bool
-}
-
-func checkSpanEnds(L *lua.LState, table *lua.LTable) (from []pattern, ends *spanEnds) {
-	fields := checkSettings(L, 1, "span", "from", "to", "key", "across_processes")
-	if vm.Field(table, "from") == lua.LNil || vm.Field(table, "to") == lua.LNil {
-		vm.ArgError(L, 1, "a span between two sites needs both from and to")
-	}
-	ends = &spanEnds{to: checkPatterns(L, vm.Field(table, "to")), key: fields.function("key"), acrossProcesses: fields.flag("across_processes")}
-	if ends.key != nil {
-		checkProbeFunction(L, 1, ends.key)
-	}
-	return checkPatterns(L, vm.Field(table, "from")), ends
 }
 
 // checkPatterns returns the sites in a value, which is the call's first argument or a part of it.

@@ -3,7 +3,6 @@ package api
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -26,7 +25,7 @@ func (s *Simulation) pairSites(p *simulatedProbe, args, ret lua.LValue) (err err
 			return err
 		}
 		name = s.codec.Text(s.freeze(key))
-		if kind, _, _ := strings.Cut(s.header.site, ":"); !p.between.acrossProcesses && (kind[0] == 'u' || strings.HasPrefix(kind, "sys")) {
+		if p.between.inProcess {
 			name = fmt.Sprint(s.header.pid, " ", name)
 		}
 	}

@@ -96,7 +96,7 @@ func (s *Simulation) declare(_ *lua.LState, d *declaration) handle {
 	}
 	s.probes = append(s.probes, p)
 	p.handle = handle{number: len(s.probes), name: d.patterns[0].text, detach: func() { p.detached = true }}
-	if slices.ContainsFunc(d.patterns, func(one pattern) bool { return strings.HasPrefix(one.text, "iter:") }) {
+	if slices.ContainsFunc(d.patterns, pattern.iterates) {
 		p.handle.iterate = func(L *lua.LState) { s.iterate(L, p) }
 	}
 	return p.handle

@@ -43,6 +43,8 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "actions.h"
+
 // Some calls are meant to fail, or to overwrite their own inputs.
 #pragma GCC diagnostic ignored "-Wunused-result"
 #pragma GCC diagnostic ignored "-Wrestrict"
@@ -266,11 +268,6 @@ static void blocked(void) {
 }
 
 int main(int count, char **words) {
-  const struct { const char *name; void (*run)(void); } all[] = {
-    {"wide", wide}, {"serve", serve}, {"confined", confined}, {"execs", execs}, {"undelivered", undelivered}, {"blocked", blocked},
-  };
-  for (size_t i = 0; count == 2 && i < sizeof all / sizeof *all; i++) {
-    if (strcmp(words[1], all[i].name) == 0) return all[i].run(), 0;
-  }
-  return 2;
+  return RUN_ACTION(words[1],
+    ACTION(wide), ACTION(serve), ACTION(confined), ACTION(execs), ACTION(undelivered), ACTION(blocked));
 }

@@ -19,6 +19,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "actions.h"
+
 #define KEPT __attribute__((noipa))
 #define PAGE 4096
 
@@ -318,22 +320,10 @@ static void leak(void) {
 }
 
 int main(int count, char **words) {
-  static const struct {
-    const char *name;
-    void (*run)(void);
-  } actions[] = {
-#define ACTION(name) {#name, name}
+  argument = words[2];
+  return RUN_ACTION(words[1],
     ACTION(family), ACTION(signals), ACTION(privileges), ACTION(sleeper), ACTION(files), ACTION(disk), ACTION(cache),
     ACTION(spin), ACTION(leak), ACTION(clean), ACTION(faults), ACTION(swap), ACTION(hog), ACTION(talk),
     ACTION(overflow), ACTION(refused), ACTION(local), ACTION(lookup), ACTION(contend), ACTION(crowd),
-    ACTION(transfer), ACTION(batch), ACTION(asynchronous), ACTION(idle),
-  };
-  argument = words[2];
-  for (unsigned i = 0; count > 1 && i < sizeof actions / sizeof *actions; i++) {
-    if (strcmp(words[1], actions[i].name) == 0) {
-      actions[i].run();
-      return 0;
-    }
-  }
-  return 2;
+    ACTION(transfer), ACTION(batch), ACTION(asynchronous), ACTION(idle));
 }

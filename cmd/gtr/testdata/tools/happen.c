@@ -21,6 +21,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "actions.h"
+
 #define KEPT __attribute__((noipa))
 #define PAGE 4096
 #define MS 1000000L
@@ -444,21 +446,9 @@ static void hangs(void) {
 }
 
 int main(int count, char **words) {
-  static const struct {
-    const char *name;
-    void (*run)(void);
-  } actions[] = {
-#define ACTION(name) {#name, name}
+  return RUN_ACTION(words[1],
     ACTION(exits), ACTION(kills), ACTION(raises), ACTION(naps), ACTION(threads), ACTION(set_uid), ACTION(nothing),
     ACTION(hogs), ACTION(faults), ACTION(queue), ACTION(wakes), ACTION(futexes), ACTION(locks), ACTION(deadlock),
     ACTION(kernel_locks), ACTION(opens), ACTION(leaks), ACTION(delayed), ACTION(churns),
-    ACTION(hangs),
-  };
-  for (unsigned i = 0; count > 1 && i < sizeof actions / sizeof *actions; i++) {
-    if (strcmp(words[1], actions[i].name) == 0) {
-      actions[i].run();
-      return 0;
-    }
-  }
-  return 2;
+    ACTION(hangs));
 }

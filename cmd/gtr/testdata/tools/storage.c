@@ -17,6 +17,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "actions.h"
+
 #define PAGE 4096
 #define MB (1 << 20)
 
@@ -282,20 +284,9 @@ static void mounts(void) {
 }
 
 int main(int count, char **words) {
-  static const struct {
-    const char *name;
-    void (*run)(void);
-  } actions[] = {
-#define ACTION(name) {#name, name}
+  arguments = words + 2;
+  return RUN_ACTION(words[1],
     ACTION(uring), ACTION(polled), ACTION(unanswered), ACTION(cold), ACTION(mapped), ACTION(names), ACTION(every_way),
     ACTION(opens), ACTION(lives), ACTION(resident), ACTION(reread), ACTION(volume), ACTION(devices), ACTION(mounts),
-    ACTION(large_read),
-  };
-  arguments = words + 2;
-  for (unsigned i = 0; count > 1 && i < sizeof actions / sizeof *actions; i++) {
-    if (strcmp(words[1], actions[i].name) != 0) continue;
-    actions[i].run();
-    return 0;
-  }
-  return 2;
+    ACTION(large_read));
 }

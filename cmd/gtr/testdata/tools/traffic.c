@@ -29,6 +29,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "actions.h"
+
 #define must(call) checked((long)(call), #call, __LINE__)
 #define expect(condition) checked((condition) ? 0 : -1, #condition, __LINE__)
 
@@ -668,13 +670,6 @@ static void local(void) {
 }
 
 int main(int count, char **words) {
-  static const struct {
-    const char *name;
-    void (*run)(void);
-  } actions[] = {
-#define ACTION(name) {#name, name}
-    ACTION(connections), ACTION(slow_handshakes), ACTION(round_trips), ACTION(retransmissions), ACTION(drops), ACTION(held), ACTION(local),
-  };
   glob_t stale;
   if (glob("*.want", 0, NULL, &stale) == 0)
     for (size_t i = 0; i < stale.gl_pathc; i++) unlink(stale.gl_pathv[i]);
@@ -682,11 +677,6 @@ int main(int count, char **words) {
   command = words + 2;
   isolated = getenv("ISOLATED") != NULL;
   if (isolated) isolate();
-  for (unsigned i = 0; count > 1 && i < sizeof actions / sizeof *actions; i++) {
-    if (strcmp(words[1], actions[i].name) == 0) {
-      actions[i].run();
-      return 0;
-    }
-  }
-  return 2;
+  return RUN_ACTION(words[1],
+    ACTION(connections), ACTION(slow_handshakes), ACTION(round_trips), ACTION(retransmissions), ACTION(drops), ACTION(held), ACTION(local));
 }

@@ -11,8 +11,7 @@ import (
 	"regexp"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
+	"gtr/internal/cache"
 	"gtr/internal/command"
 )
 
@@ -23,38 +22,23 @@ type Source struct {
 }
 
 // Cached returns the path of a folder under gtr/ in the user's cache. If the folder does not exist yet, it calls fill
-// to create it. A file lock keeps parallel tests from downloading the same thing.
+// to create it.
 func (s Source) Cached(name string, fill func(a Apt, dir string) error) (string, error) {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
-	dir := filepath.Join(cache, "gtr", name)
-	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
-		return "", err
-	}
-	lock, err := os.Create(dir + ".lock")
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = lock.Close() }()
-	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX); err != nil {
-		return "", err
-	}
-	if _, err := os.Stat(dir); err == nil {
-		return dir, nil
-	}
-
-	work := dir + ".part"
-	defer func() { _ = os.RemoveAll(work) }()
-	a, err := newApt(work, s.Arch, s.Suite)
-	if err == nil {
-		err = fill(a, filepath.Join(work, "root"))
-	}
-	if err != nil {
-		return "", fmt.Errorf("downloading %s: %w", dir, err)
-	}
-	return dir, os.Rename(filepath.Join(work, "root"), dir)
+	return cache.Locked(name, func(dir string) error {
+		if _, err := os.Stat(dir); err == nil {
+			return nil
+		}
+		work := dir + ".part"
+		defer func() { _ = os.RemoveAll(work) }()
+		a, err := newApt(work, s.Arch, s.Suite)
+		if err == nil {
+			err = fill(a, filepath.Join(work, "root"))
+		}
+		if err != nil {
+			return fmt.Errorf("downloading %s: %w", dir, err)
+		}
+		return os.Rename(filepath.Join(work, "root"), dir)
+	})
 }
 
 // An Apt runs apt with a private state folder, for one architecture. It uses the machine's package sources, and

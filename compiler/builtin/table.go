@@ -85,6 +85,8 @@ func tracing() []Builtin {
 		onHost("output.record", takes(name, required("fields", table), optional("event", table)),
 			"Writes a table to the output. With `-f json` it is a typed JSON record, and otherwise a line of its fields. "+
 				"Given an event, the JSON is that of an event with the same time, ids and site."),
+		onHost("output.timeline", takes(name).gives("gtr.Timeline"+orNil),
+			"Returns a timeline for the script to fill, or nil if `--save` names neither a `.pftrace` file nor one for stacks. `name` is the title of its flame graph."),
 		onHost("terminal.size", takes().gives(integer+orNil, integer+orNil),
 			"Returns the number of columns and rows of the terminal that results go to, or nil if they go elsewhere."),
 		onHost("terminal.redraw", takes(),

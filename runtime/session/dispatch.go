@@ -186,8 +186,13 @@ func (d *dispatcher) flush() {
 	}
 }
 
-func (d *dispatcher) export(e *event.Event) {
-	d.session.succeeds(d.session.config.Exporter.Write(e))
+func (d *dispatcher) export(e *event.Event) { d.exported(d.session.config.Exporter.Write(e)) }
+
+// Exported takes the result of a write that host code has made to the Exporter. An error ends the run.
+func (s *Session) Exported(err error) { s.dispatcher.exported(err) }
+
+func (d *dispatcher) exported(err error) {
+	d.session.succeeds(err)
 	if !d.unflushed {
 		d.unflushed, d.exports = true, true
 		time.AfterFunc(exportDelay, func() { d.flushDue <- struct{}{} })

@@ -34,11 +34,15 @@ type Exporter struct {
 	files *Files
 	run   Run
 	// streams has the saves that take events as they come. The others are profiles, written at the end.
-	streams   []*save
-	flattener *flattener
-	profiler  *profiler // nil unless a profile is saved
-	totals    *state.Totals
-	begun     bool
+	streams []*save
+	// Each of those is either among the recorders, which get a record for each event, or among the
+	// timelines, which a script fills.
+	recorders, timelines []*save
+	scheduler            schedulerEvents
+	flattener            *flattener
+	profiler             *profiler // nil unless a profile is saved
+	totals               *state.Totals
+	begun                bool
 }
 
 // NewExporter returns the exporter for a run that has not started yet.
@@ -52,6 +56,7 @@ func NewExporter(files *Files, run Run) *Exporter {
 			save.writer, x.streams = save.newWriter(save.files, run), append(x.streams, save)
 		}
 	}
+	x.recorders = slices.Clone(x.streams)
 	x.totals = run.Store.KeepTotals(x.keysToKeep)
 	return x
 }
@@ -91,16 +96,23 @@ func (x *Exporter) Begin() (err error) {
 
 // Takes reports whether any file holds the events of a schema.
 func (x *Exporter) Takes(schema *event.Schema) bool {
-	return schema.Foreign == nil && (len(x.streams) > 0 || x.profiler != nil && schema.Kind == object.SampleRecord)
+	return schema.Foreign == nil && (x.flattens(schema) || x.scheduler.has(schema))
+}
+
+func (x *Exporter) flattens(schema *event.Schema) bool {
+	return len(x.recorders) > 0 || x.profiler != nil && schema.Kind == object.SampleRecord
 }
 
 // Write saves an event, a span or a sample.
 func (x *Exporter) Write(e *event.Event) (err error) {
+	if err = x.writeSchedulerEvent(e); !x.flattens(e.Schema) {
+		return err
+	}
 	flat := x.flattener.flatten(e)
 	if flat.Type.Kind == trace.Sample && x.profiler != nil {
 		x.profiler.addSample(flat)
 	}
-	for _, s := range x.streams {
+	for _, s := range x.recorders {
 		if !s.failed && (s.spans || flat.Type.Kind != trace.Span) {
 			if failure := s.writer.write(e, flat); failure != nil {
 				err = errors.Join(err, s.firstError(failure))

@@ -80,7 +80,8 @@ func (f *Files) SaveEvents() bool {
 	return slices.ContainsFunc(f.saves, func(s *save) bool { return s.newWriter != nil })
 }
 
-// SaveSpans reports whether any of the files is a timeline, which holds spans too.
+// SaveSpans reports whether any of the files is a timeline that gets a slice for each span. None is
+// once the script has called output.timeline().
 func (f *Files) SaveSpans() bool {
 	return slices.ContainsFunc(f.saves, func(s *save) bool { return s.spans })
 }

@@ -39,6 +39,8 @@ type eventWriter struct {
 	write func(e *event.Event, flat *trace.Record) error
 	flush func() error
 	close func(end int64, losses loss.List) error
+	// timeline is nil unless the format is one that a script can fill.
+	timeline *perfetto.Writer
 }
 
 func formats() []format {
@@ -60,7 +62,7 @@ func formats() []format {
 
 func newPerfDataWriter(files []*outfile.File, run Run) eventWriter {
 	r := recording.NewRecorder(files[0], run.Info, run.Machine)
-	return eventWriter{r.Begin, r.Record, r.Flush, r.Close}
+	return eventWriter{begin: r.Begin, write: r.Record, flush: r.Flush, close: r.Close}
 }
 
 func newCTFWriter(files []*outfile.File, run Run) eventWriter {
@@ -75,9 +77,10 @@ func newCTFWriter(files []*outfile.File, run Run) eventWriter {
 func newPerfettoWriter(files []*outfile.File, run Run) eventWriter {
 	w := perfetto.NewWriter(files[0], run.Info)
 	return eventWriter{
-		write: func(_ *event.Event, flat *trace.Record) error { return w.Write(flat) },
-		flush: w.Flush,
-		close: func(int64, loss.List) error { return w.Flush() },
+		write:    func(_ *event.Event, flat *trace.Record) error { return w.Write(flat) },
+		flush:    w.Flush,
+		close:    func(int64, loss.List) error { return w.Close() },
+		timeline: w,
 	}
 }
 

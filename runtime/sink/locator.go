@@ -27,6 +27,7 @@ type locator struct {
 	codec   *value.Codec
 	kernel  map[value.Frame]*trace.Location
 	user    map[object.Frame]*trace.Location
+	slices  map[sliceName]*trace.Location
 	symbols memo.Map[object.Frame, *trace.Location]
 	stacks  map[string][]*trace.Location
 	files   map[object.Code]*trace.Mapping
@@ -37,7 +38,7 @@ type locator struct {
 func newLocator(machine recording.Machine) *locator {
 	return &locator{
 		machine: machine, codec: value.NewCodec(machine), kernel: map[value.Frame]*trace.Location{},
-		user:   map[object.Frame]*trace.Location{},
+		user: map[object.Frame]*trace.Location{}, slices: map[sliceName]*trace.Location{},
 		stacks: map[string][]*trace.Location{}, files: map[object.Code]*trace.Mapping{},
 		anonymous: &trace.Mapping{Path: "//anon", Limit: uint64(object.CodeVDSO.Frame(0))},
 	}
@@ -81,7 +82,24 @@ func (l *locator) symbol(word object.Frame) *trace.Location {
 }
 
 func (l *locator) newLocation(address uint64, line trace.Line) *trace.Location {
-	return &trace.Location{ID: len(l.kernel) + len(l.user) + 1, Address: address, Lines: []trace.Line{line}}
+	return &trace.Location{ID: len(l.kernel) + len(l.user) + len(l.slices) + 1, Address: address, Lines: []trace.Line{line}}
+}
+
+type sliceName struct {
+	name     string
+	inKernel bool
+}
+
+// named returns the location that stands for the slices of a name. Its address only says whether it is in the kernel.
+func (l *locator) named(name string, inKernel bool) *trace.Location {
+	key := sliceName{name, inKernel}
+	if l.slices[key] == nil {
+		location := l.newLocation(0, trace.Line{Function: name})
+		if l.slices[key] = location; inKernel {
+			location.Address = 1 << 63
+		}
+	}
+	return l.slices[key]
 }
 
 func (l *locator) inKernel(frame value.Frame) *trace.Location {

@@ -19,8 +19,9 @@ type siteProfile struct {
 // A profiler builds the profiles that --save writes at the end.
 type profiler struct {
 	*locator
-	sites []*siteProfile
-	index map[string]*siteProfile
+	sites     []*siteProfile
+	index     map[string]*siteProfile
+	timelines []*trace.Profile
 }
 
 func (p *profiler) addSample(r *trace.Record) {
@@ -46,11 +47,12 @@ func holdsStack(t types.Type) bool {
 	return t.Kind == types.Stack || slices.ContainsFunc(t.Fields, func(f types.Field) bool { return holdsStack(f.Type) })
 }
 
-// profiles returns those of the samples, and then those of the aggregations.
+// profiles returns those of the samples, the timelines and the aggregations.
 func (p *profiler) profiles(totals *state.Totals) (all []*trace.Profile, err error) {
 	for _, s := range p.sites {
 		all = append(all, &s.Profile)
 	}
+	all = append(all, p.timelines...)
 	for _, a := range totals.Aggregations() {
 		if !isKeyedByStack(a.Decl) {
 			continue

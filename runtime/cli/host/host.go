@@ -76,7 +76,7 @@ func Live(config Config, tracing live.Config) *Host {
 	h := newHost(config)
 	tracing.Kernel, tracing.Log, tracing.Duration = config.Kernel, h.Log, config.Duration
 	if files := config.Files; files != nil {
-		tracing.Saving, tracing.Spans = files.SaveEvents(), files.SaveSpans()
+		tracing.Saving, tracing.Spans = files.SaveEvents(), files.SaveSpans
 	}
 	h.Live = live.New(tracing)
 	h.closeSource = h.Live.Close
@@ -159,7 +159,7 @@ func (h *Host) assemble(backend api.Backend, codec *value.Codec, run sink.Run) {
 	if config.Files != nil {
 		run.Log, run.Now, run.Losses = h.Log, backend.Source().Now, func() loss.List { return h.Session.Losses() }
 		h.exporter = sink.NewExporter(config.Files, run)
-		sessionConfig.Exporter = h.exporter
+		sessionConfig.Exporter, out.Exporter = h.exporter, h.exporter
 	}
 	h.Session = session.New(sessionConfig)
 	config.VM.Stdout, config.VM.Stderr = h.Results, h.Log

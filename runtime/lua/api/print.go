@@ -27,6 +27,8 @@ type Output struct {
 	Screen *Screen
 	// StackFile is the result of output.stack_file, or "".
 	StackFile string
+	// Exporter is nil if the run can save no files.
+	Exporter *sink.Exporter
 }
 
 // A Screen is the terminal that results go to.
@@ -57,6 +59,7 @@ func (t *Tracer) printFunctions() functions {
 		"output.is_json":    returning(lua.LBool(out.JSON != nil)),
 		"output.stack_file": returning(textOrNil(out.StackFile)),
 		"output.record":     t.printRecord,
+		"output.timeline":   t.newTimeline,
 		"terminal.size": func(L *lua.LState) int {
 			if out.Screen == nil {
 				return push(L, lua.LNil)

@@ -86,7 +86,7 @@ func (p *Probes) Resolve(pattern string, options site.Options) (site.Match, erro
 // Add declares a probe, which the next commit attaches. It is an error then if the kernel
 // refuses one of the named sites. The others may be skipped.
 func (p *Probes) Add(captured *capture.Probe, named []*target.Site) *Probe {
-	captured.Timeline, captured.Unsafe = captured.IsSpan() && p.installer.Spans, p.installer.Unsafe
+	captured.Timeline, captured.Unsafe = captured.IsSpan() && p.installer.Spans != nil && p.installer.Spans(), p.installer.Unsafe
 	probe := &Probe{Probe: captured, Number: len(p.all) + 1, named: named}
 	p.installer.mutex.Lock()
 	defer p.installer.mutex.Unlock()

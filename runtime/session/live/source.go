@@ -63,8 +63,8 @@ type Config struct {
 	Unsafe bool
 	// BuiltIn says that the script is one of gtr's own tools.
 	BuiltIn bool
-	// Spans makes each span emit a record, for a timeline.
-	Spans bool
+	// Spans reports whether a span that is declared now should emit a record, for a timeline. It may be nil.
+	Spans func() bool
 }
 
 // resources are what the parts of a Source share.

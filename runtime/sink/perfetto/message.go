@@ -15,6 +15,16 @@ func (m *message) Int(field protowire.Number, value int64) {
 	*m = protowire.AppendVarint(protowire.AppendTag(*m, field, protowire.VarintType), uint64(value))
 }
 
+// Fixed appends a fixed64 field.
+func (m *message) Fixed(field protowire.Number, value int64) {
+	*m = protowire.AppendFixed64(protowire.AppendTag(*m, field, protowire.Fixed64Type), uint64(value))
+}
+
+// Packed appends a repeated field whose integers are already encoded.
+func (m *message) Packed(field protowire.Number, varints []byte) {
+	*m = protowire.AppendBytes(protowire.AppendTag(*m, field, protowire.BytesType), varints)
+}
+
 // String appends a string field.
 func (m *message) String(field protowire.Number, text string) {
 	*m = protowire.AppendString(protowire.AppendTag(*m, field, protowire.BytesType), text)

@@ -1,5 +1,6 @@
 // Package perfetto writes a timeline in Perfetto's trace format. A span becomes a slice on its
-// thread's track, and an event or a sample becomes an instant. It needs only a few fields of
+// thread's track, and an event or a sample becomes an instant. Context switches and wake-ups are
+// written as Perfetto's own recorder writes them. The package needs only a few fields of
 // Perfetto's very large schema, so it encodes them with protowire instead of generated code.
 //
 // Of gtr's packages it imports only trace and the helpers in runtime/internal.
@@ -8,8 +9,6 @@ package perfetto
 import (
 	"bufio"
 	"io"
-
-	"google.golang.org/protobuf/encoding/protowire"
 
 	"gtr/runtime/internal/safetext"
 	"gtr/runtime/sink/trace"
@@ -21,10 +20,11 @@ const (
 	packetClocks, packetTime, packetSequence, packetEvent            = 6, 8, 10, 11
 	packetFlags, packetClock, packetTrack                            = 13, 58, 60
 	clocksClock, clocksPrimary, clockID, clockTime                   = 1, 2, 1, 2
-	trackUUID, trackProcess, trackThread                             = 1, 3, 4
+	trackUUID, trackName, trackProcess, trackThread, trackParent     = 1, 2, 3, 4, 5
 	processPID, processName                                          = 1, 6
 	threadPID, threadTID, threadName                                 = 1, 2, 5
 	eventAnnotation, eventType, eventTrack, eventCategory, eventName = 4, 9, 11, 22, 23
+	eventFlow                                                        = 47
 
 	annotationBool, annotationInt, annotationText      = 2, 4, 6
 	annotationPointer, annotationName, annotationItems = 7, 10, 12
@@ -33,28 +33,29 @@ const (
 // The values of its enums.
 const (
 	sliceBegin, sliceEnd, instant = 1, 2, 3
-	realtime, monotonic           = 1, 3
+	realtime, monotonic, boottime = 1, 3, 6
 	stateCleared                  = 1
 )
 
-// maxTracks limits how many tracks the writer remembers having described. Describing one again
-// does no harm.
-const maxTracks = 1 << 16
-
 // A Writer streams a trace. After each Flush, the file holds a valid trace.
 type Writer struct {
-	out   *bufio.Writer
-	b     message
-	names map[int64]string // by track
+	out    *bufio.Writer
+	b      message
+	tracks tracks
+	cpus   []*cpuBundle // by number; nil for a CPU that has had no event
+	// latest is the time of the scheduler's last event.
+	latest int64
 }
 
 // NewWriter begins a trace.
 func NewWriter(to io.Writer, run trace.Run) *Writer {
-	w := &Writer{out: bufio.NewWriterSize(to, 256<<10), names: map[int64]string{}}
+	w := &Writer{out: bufio.NewWriterSize(to, 256<<10), tracks: newTracks()}
 	w.packet(func() {
 		w.b.Int(packetFlags, stateCleared)
 		w.b.Message(packetClocks, func() {
-			for _, clock := range [][2]int64{{realtime, run.WallStart}, {monotonic, run.Start}} {
+			// Perfetto takes the scheduler's events to be on the boot clock, and offers no way to name the
+			// monotonic one. Declaring the two equal leaves their times as they are.
+			for _, clock := range [][2]int64{{realtime, run.WallStart}, {monotonic, run.Start}, {boottime, run.Start}} {
 				w.b.Message(clocksClock, func() {
 					w.b.Int(clockID, clock[0])
 					w.b.Int(clockTime, clock[1])
@@ -88,61 +89,56 @@ func (w *Writer) send() error {
 // Write adds a record. A span's start is earlier than records that are already written. That is
 // allowed, since Perfetto sorts a file by time.
 func (w *Writer) Write(r *trace.Record) error {
-	track := w.describeThread(r)
+	track, details := w.threadTrack(&trace.Thread{PID: r.PID, TID: r.TID, Comm: r.Comm}), func() { w.details(r) }
 	if r.Type.Kind != trace.Span {
-		w.event(track, instant, r.Time, r)
+		w.event(track.rows[0].uuid, instant, r.Time, details)
 	} else {
-		w.event(track, sliceBegin, r.Time-r.Duration, r)
-		w.event(track, sliceEnd, r.Time, nil)
+		row := w.rowFor(track, interval{r.Time - r.Duration, r.Time})
+		w.event(row, sliceBegin, r.Time-r.Duration, details)
+		w.event(row, sliceEnd, r.Time, func() {})
 	}
 	return w.send()
 }
 
-// describeThread returns the track of a record's thread, and describes the track if it is new or
-// its name has changed. A process gets the name of its main thread. Until that thread is seen, it
-// has the name of the first one that was.
-func (w *Writer) describeThread(r *trace.Record) (track int64) {
-	process := int64(r.PID+1) << 32
-	track = process | int64(uint32(r.TID+1))
-	if name, known := w.names[track]; known && name == r.Comm {
-		return track
+// WriteSlice adds a slice with all that is nested in it.
+func (w *Writer) WriteSlice(on trace.Track, s *trace.Slice) error {
+	track := w.track(on)
+	row := track.rows[0].uuid
+	if !s.Instant {
+		row = w.rowFor(track, interval{s.Start, s.End})
 	}
-	if len(w.names) >= maxTracks {
-		clear(w.names)
-	}
-	if _, known := w.names[process]; !known || r.TID == r.PID {
-		w.describe(process, r.Comm, trackProcess, processName, func() { w.b.Int(processPID, int64(r.PID)) })
-	}
-	w.describe(track, r.Comm, trackThread, threadName, func() {
-		w.b.Int(threadPID, int64(r.PID))
-		w.b.Int(threadTID, int64(r.TID))
-	})
-	return track
+	w.slice(row, s)
+	return w.send()
 }
 
-func (w *Writer) describe(track int64, name string, kind, nameField protowire.Number, identify func()) {
-	w.names[track] = name
-	w.packet(func() {
-		w.b.Message(packetTrack, func() {
-			w.b.Int(trackUUID, track)
-			w.b.Message(kind, func() {
-				identify()
-				w.b.String(nameField, safetext.Text(name))
-			})
-		})
-	})
+// slice relies on Perfetto's keeping events of equal times in the order of the file.
+func (w *Writer) slice(row int64, s *trace.Slice) {
+	details := func() {
+		w.b.String(eventName, safetext.Text(s.Name))
+		w.arguments(s.Args, s.Values)
+		for _, flow := range s.Flows {
+			w.b.Fixed(eventFlow, flow)
+		}
+	}
+	if s.Instant {
+		w.event(row, instant, s.Start, details)
+		return
+	}
+	w.event(row, sliceBegin, s.Start, details)
+	for i := range s.Children {
+		w.slice(row, &s.Children[i])
+	}
+	w.event(row, sliceEnd, s.End, func() {})
 }
 
-func (w *Writer) event(track, kind, time int64, r *trace.Record) {
+func (w *Writer) event(row, kind, time int64, details func()) {
 	w.packet(func() {
 		w.b.Int(packetTime, time)
 		w.b.Int(packetClock, monotonic)
 		w.b.Message(packetEvent, func() {
 			w.b.Int(eventType, kind)
-			w.b.Int(eventTrack, track)
-			if r != nil {
-				w.details(r)
-			}
+			w.b.Int(eventTrack, row)
+			details()
 		})
 	})
 }
@@ -150,9 +146,7 @@ func (w *Writer) event(track, kind, time int64, r *trace.Record) {
 func (w *Writer) details(r *trace.Record) {
 	w.b.String(eventName, safetext.Text(r.Type.Name))
 	w.b.String(eventCategory, safetext.Text(r.Site))
-	for i, field := range r.Type.Fields {
-		w.annotate(field.Name, func() { w.value(field, r.Values[i]) })
-	}
+	w.arguments(r.Type.Fields, r.Values)
 	if chain := r.Chain(); len(chain) > 0 {
 		w.annotate("call chain", func() {
 			for _, location := range chain {
@@ -161,6 +155,12 @@ func (w *Writer) details(r *trace.Record) {
 				}
 			}
 		})
+	}
+}
+
+func (w *Writer) arguments(fields []trace.Field, values []trace.Value) {
+	for i, field := range fields {
+		w.annotate(field.Name, func() { w.value(field, values[i]) })
 	}
 }
 
@@ -187,4 +187,18 @@ func (w *Writer) value(field trace.Field, v trace.Value) {
 }
 
 // Flush writes all that was added.
-func (w *Writer) Flush() error { return w.out.Flush() }
+func (w *Writer) Flush() error {
+	for _, cpu := range w.cpus {
+		if cpu != nil {
+			w.bundle(cpu)
+		}
+	}
+	_ = w.send() // Flush returns the same error
+	return w.out.Flush()
+}
+
+// Close ends the trace.
+func (w *Writer) Close() error {
+	w.endSchedule()
+	return w.Flush()
+}

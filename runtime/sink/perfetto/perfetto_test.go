@@ -29,7 +29,7 @@ func TestTraceDecodesByTheSchema(t *testing.T) {
 	}
 	const track = "47244640268"
 	example.Contains(t, text,
-		`clocks { clock_id: 1 timestamp: 1700000000000000000 } clocks { clock_id: 3 timestamp: 1000000000 } primary_trace_clock: BUILTIN_CLOCK_MONOTONIC`,
+		`clocks { clock_id: 1 timestamp: 1700000000000000000 } clocks { clock_id: 3 timestamp: 1000000000 } clocks { clock_id: 6 timestamp: 1000000000 } primary_trace_clock: BUILTIN_CLOCK_MONOTONIC`,
 		`process { pid: 10 process_name: "worker" }`,
 		`uuid: `+track+` thread { pid: 10 tid: 11 thread_name: "renamed" }`,
 		`{ int_value: -9223372036854775808 name: "int" }`, `{ pointer_value: 18446744073709551615 name: "p" }`,

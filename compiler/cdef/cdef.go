@@ -1,7 +1,8 @@
 // Package cdef parses C declarations, and lays their types out as gcc does on x86-64 and arm64.
 //
 // It reads structs, unions, enums and typedefs, and has enough of a preprocessor for text that is
-// pasted from a header: macros, conditions and #pragma pack. It reads no other file. Functions and
+// pasted from a header: macros, conditions and #pragma pack. It reads no file itself. An #include of a
+// common header gives that header's constants from a table, in headers.go. Functions and
 // variables are parsed and then dropped. The resulting types are BTF, like all C types in gtr.
 //
 // The text goes through scan.go, preprocess.go and declaration.go in turn. The package imports only
@@ -42,7 +43,11 @@ type Scope struct {
 
 	tags, typedefs map[string]btf.Type
 	enumerators    map[string]integer
+	enums          map[string]*btf.Enum // by the names of their constants
 	macros         map[string]*macro
+	fromHeaders    map[string]headerConstant
+	missing        []diag.Span
+	read           HeaderReader // may be nil
 	// alignments has the alignment of each struct and union, and of each typedef that sets one.
 	// BTF has no place for it.
 	alignments map[btf.Type]int64
@@ -54,7 +59,25 @@ func NewScope(arch *target.Arch, outer target.Types) *Scope {
 	return &Scope{
 		arch: arch, outer: outer, tags: map[string]btf.Type{}, typedefs: map[string]btf.Type{},
 		enumerators: map[string]integer{}, macros: predefined(arch), alignments: map[btf.Type]int64{},
+		enums: map[string]*btf.Enum{}, fromHeaders: map[string]headerConstant{},
 	}
+}
+
+// A HeaderReader returns the file that an #include in another file names, or nil to leave the header to the table.
+type HeaderReader func(name string, isQuoted bool, from *diag.File) *diag.File
+
+// Reading returns a scope like s, whose later declarations get their own headers from read.
+func (s *Scope) Reading(read HeaderReader) *Scope {
+	next := *s
+	next.read = read
+	return &next
+}
+
+func (s *Scope) readHeader(name string, at diag.Span) *diag.File {
+	if s.read == nil {
+		return nil
+	}
+	return s.read(name, strings.HasPrefix(at.Text(), `"`), at.File)
 }
 
 // A Constant is an enum's constant, or a macro that expands to an integer.
@@ -71,14 +94,64 @@ func (s *Scope) Declare(source diag.Span) (_ *Scope, _ []Constant, err error) {
 	next := *s
 	next.tags, next.typedefs, next.enumerators = maps.Clone(s.tags), maps.Clone(s.typedefs), maps.Clone(s.enumerators)
 	next.macros, next.alignments = maps.Clone(s.macros), maps.Clone(s.alignments)
+	next.enums, next.missing = maps.Clone(s.enums), slices.Clip(s.missing)
 
 	pre := newPreprocessor(&next)
-	p := newParser(&next, pre.run(scan(source)), source)
+	pre.run(scan(source))
+	p := newParser(&next, pre.output, source)
 	for !p.atEnd() {
 		p.declaration()
 	}
-	return &next, append(p.constants, pre.constants()...), nil
+	return &next, slices.Concat(p.constants, pre.constants(), pre.headerConstants()), nil
 }
+
+// Macro returns the text that a macro without parameters expands to. It returns false for one that cdef cannot expand.
+// A header's enum constant counts as a macro only if the outer types lack it.
+func (s *Scope) Macro(name string) (body string, ok bool) {
+	m := s.macros[name]
+	if m == nil {
+		return s.headerMacro(name)
+	}
+	if m.params != nil {
+		return "", false
+	}
+	var tokens []token
+	var err error
+	func() {
+		defer recoverFailure(&err)
+		tokens = newPreprocessor(s).expand([]token{m.name})
+	}()
+	words := make([]string, len(tokens))
+	for i, t := range tokens {
+		if words[i], ok = s.headerMacro(t.text); !ok {
+			words[i] = t.text
+		}
+	}
+	return strings.Join(words, " "), err == nil
+}
+
+func (s *Scope) headerMacro(name string) (body string, ok bool) {
+	constant, found := s.fromHeaders[name]
+	if _, isOwn := s.enumerators[name]; isOwn || !found {
+		return "", false
+	}
+	if constant.isEnumerator && s.outer != nil {
+		if _, isOuter, _ := s.outer.Enumerator(name); isOuter {
+			return "", false
+		}
+	}
+	return constant.text, true
+}
+
+// Enumerator returns a constant of a declared enum, and that enum.
+func (s *Scope) Enumerator(name string) (*btf.Enum, int64, bool) {
+	n, found := s.enumerators[name]
+	return s.enums[name], n.value, found
+}
+
+// MissingHeaders returns the names, with their quotes or brackets, of the included headers that gtr knows nothing of.
+// Declare skips them.
+func (s *Scope) MissingHeaders() []diag.Span { return s.missing }
 
 // Evaluate returns the value of an integer constant expression.
 func (s *Scope) Evaluate(expression string) (_ int64, err error) {

@@ -19,7 +19,7 @@ func declare(text string) (*Scope, []Constant, error) {
 }
 
 const header = `
-#include <stdint.h>
+#include <list.h>
 #ifndef LIST_H
 #define LIST_H
 #define BIT(n) (1UL << (n))

@@ -202,7 +202,7 @@ func (p *parser) lookUp(name string, at diag.Span) btf.Type {
 	typ, err := target.ParseType(p.Over(p.outer), name)
 	if problem, ok := errors.AsType[*diag.Error](err); ok {
 		if problem.At = at; problem.Hint == "" {
-			problem.Hint = "cdef reads no header files; declare it before it is used"
+			problem.Hint = "gtr takes no types from headers; declare it before it is used"
 		}
 	}
 	if err != nil {

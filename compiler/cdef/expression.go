@@ -243,13 +243,16 @@ func (p *parser) enumerator(name token) integer {
 	if n, found := p.enumerators[name.text]; found {
 		return n
 	}
+	if constant, found := p.fromHeaders[name.text]; found {
+		return p.valueOf(constant)
+	}
 	if p.outer != nil {
 		// If the outer types cannot be read, the name is as unknown as if they lacked it.
 		if value, found, _ := p.outer.Enumerator(name.text); found {
 			return narrowest(integer{value: value, long: true})
 		}
 	}
-	fail(name.at, "cdef reads no header files; add its #define", "unknown constant %s", name)
+	fail(name.at, "gtr has the constants of common headers only; add its #include or its #define", "unknown constant %s", name)
 	return integer{}
 }
 

@@ -1,6 +1,7 @@
 package cdef
 
 import (
+	"maps"
 	"slices"
 
 	"gtr/compiler/target"
@@ -48,6 +49,12 @@ type preprocessor struct {
 	conditions []condition
 	// packs is the stack of #pragma pack. Its last item is in force.
 	packs []int64
+	// output has the tokens for the parser.
+	output []token
+	// included has the headers from the table, and says whether the text itself names each. offered has the names of
+	// their constants.
+	included map[string]bool
+	offered  []string
 
 	expanding  map[*macro]bool
 	depth      nesting
@@ -62,14 +69,15 @@ type condition struct {
 }
 
 func newPreprocessor(s *Scope) *preprocessor {
-	return &preprocessor{Scope: s, packs: []int64{0}, expanding: map[*macro]bool{}, tokensLeft: MaxTokens}
+	return &preprocessor{Scope: s, packs: []int64{0}, included: map[string]bool{}, expanding: map[*macro]bool{}, tokensLeft: MaxTokens}
 }
 
 func (p *preprocessor) isActive() bool {
 	return len(p.conditions) == 0 || p.conditions[len(p.conditions)-1].active
 }
 
-func (p *preprocessor) run(tokens []token) (result []token) {
+func (p *preprocessor) run(tokens []token) {
+	open := len(p.conditions)
 	isDirective := func(t token) bool { return t.startsLine && t.text == "#" }
 	for len(tokens) > 0 {
 		length := 1
@@ -81,15 +89,14 @@ func (p *preprocessor) run(tokens []token) (result []token) {
 		} else if p.isActive() {
 			for _, t := range p.expand(tokens[:length]) {
 				t.pack = p.packs[len(p.packs)-1]
-				result = append(result, t)
+				p.output = append(p.output, t)
 			}
 		}
 		tokens = tokens[length:]
 	}
-	if len(p.conditions) > 0 {
-		fail(p.conditions[0].at, "", "this condition has no #endif")
+	if len(p.conditions) > open {
+		fail(p.conditions[open].at, "", "this condition has no #endif")
 	}
-	return result
 }
 
 func (p *preprocessor) directive(line cursor) {
@@ -120,29 +127,41 @@ func (p *preprocessor) command(word token, line cursor) {
 	case "define":
 		p.define(line)
 	case "undef":
-		delete(p.macros, line.name().text)
+		name := line.name().text
+		delete(p.macros, name)
+		if _, found := p.fromHeaders[name]; found {
+			p.fromHeaders = maps.Clone(p.fromHeaders)
+			delete(p.fromHeaders, name)
+		}
+	case "include":
+		p.include(line)
 	case "pragma":
 		if line.accept("pack") {
 			p.pack(newCursor(line.enclosed("(", ")"), word.at))
 		}
 	case "error":
 		fail(word.at, "", "the declarations stop here with #error")
-	case "include", "warning", "line", "":
+	case "warning", "line", "":
 	default:
 		fail(word.at, diag.DidYouMean(word.text, []string{"define", "include", "pragma", "ifdef", "ifndef", "endif"}), "unknown directive #%s", word.text)
 	}
 }
 
+func (p *preprocessor) isDefined(name string) bool {
+	constant, found := p.fromHeaders[name]
+	return p.macros[name] != nil || found && !constant.isEnumerator
+}
+
 func (p *preprocessor) holds(directive string, line cursor) bool {
 	if directive != "if" {
-		return (p.macros[line.name().text] != nil) == (directive == "ifdef")
+		return p.isDefined(line.name().text) == (directive == "ifdef")
 	}
 	var tokens []token
 	for !line.atEnd() {
 		t := line.next()
 		if t.text == "defined" {
 			parenthesised := line.accept("(")
-			if t.text = "0"; p.macros[line.name().text] != nil {
+			if t.text = "0"; p.isDefined(line.name().text) {
 				t.text = "1"
 			}
 			if parenthesised {
@@ -154,6 +173,9 @@ func (p *preprocessor) holds(directive string, line cursor) bool {
 	tokens = p.expand(tokens)
 	// In a condition, any name that is left counts as 0, and every number has 64 bits.
 	for i, t := range tokens {
+		if constant, found := p.fromHeaders[t.text]; found && !constant.isEnumerator {
+			continue
+		}
 		if t.isName() {
 			tokens[i].text = "0L"
 		} else if isDigit(t.text[0]) {
@@ -257,19 +279,24 @@ func (p *preprocessor) constants() (constants []Constant) {
 		if p.macros[m.name.text] != m || m.params != nil || len(m.body) == 0 {
 			continue
 		}
-		func() {
-			defer func() {
-				switch r := recover().(type) {
-				case nil:
-				case failure:
-					clear(p.expanding)
-					p.depth = 0
-				default:
-					panic(r)
-				}
-			}()
+		p.unlessFails(func() {
 			constants = append(constants, Constant{m.name.text, p.evaluate(p.expand([]token{m.name}), m.name.at).value})
-		}()
+		})
 	}
 	return constants
+}
+
+// unlessFails runs a function, and goes on if it finds a mistake in the text.
+func (p *preprocessor) unlessFails(attempt func()) {
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case failure:
+			clear(p.expanding)
+			p.depth = 0
+		default:
+			panic(r)
+		}
+	}()
+	attempt()
 }

@@ -122,7 +122,7 @@ func (p *parser) fields() (fields []field) {
 		return nil
 	}
 	at, base := p.peek().at, p.specifiers()
-	if p.accept(";") {
+	if p.accept(";") || base.defines && p.peek().text == "}" {
 		if _, isEnum := base.typ.(*btf.Enum); isEnum || !base.defines || base.typ.TypeName() != "" {
 			return nil
 		}
@@ -194,6 +194,7 @@ func (p *parser) enumBody(name string, attrs attributes) btf.Type {
 	// From here on, a constant that does not fit an int has the enum's own type.
 	for i, n := range values {
 		p.enumerators[enum.Values[i].Name] = narrowest(integer{n.value, enum.Size == 8, !enum.Signed})
+		p.enums[enum.Values[i].Name] = enum
 	}
 	return enum
 }

@@ -10,6 +10,7 @@ import (
 
 	"gtr/compiler/target"
 	"gtr/compiler/types"
+	"gtr/dsl/bpftrace/probename"
 	"gtr/runtime/internal/wildcard"
 	"gtr/runtime/linux/kernel"
 	"gtr/runtime/linux/sysdecode"
@@ -96,15 +97,7 @@ func syscallOfEntryPoint(name string) string {
 			name = strings.TrimPrefix(name, prefix)
 		}
 	}
-	switch name {
-	case "newstat", "newfstat", "newlstat", "newuname":
-		return strings.TrimPrefix(name, "new")
-	case "sendfile64":
-		return "sendfile"
-	case "umount":
-		return "umount2"
-	}
-	return name
+	return probename.Syscall(name)
 }
 
 func (s *Sites) syscallSite(call syscall, via syscallMethod) *target.Site {

@@ -42,7 +42,13 @@ func Compile(setting object.Setting, batch Batch) (_ *object.Object, err error) 
 		return nil, err
 	}
 	obj, err := generate(setting, batch, checked, true)
-	// Two features cost code and maps that the script did not ask for: maps that grow, and the
+	// The walkers make a stack's code several times larger. A batch that is past a limit with them
+	// gets only native frames, and the host says so if it meets a runtime.
+	if _, pastLimit := errors.AsType[*diag.Error](err); pastLimit && setting.Walkers != nil && takesUserStacks(checked) {
+		setting.Walkers = nil
+		obj, err = generate(setting, batch, checked, true)
+	}
+	// Two more features cost code and maps that the script did not ask for: maps that grow, and the
 	// second copy of a timer's probes. A batch that is past a limit gets another try without them.
 	hasTimer := slices.ContainsFunc(batch.Probes, func(probe *capture.Probe) bool {
 		return slices.ContainsFunc(probe.Sites, func(site *target.Site) bool { return site.Timer })
@@ -51,6 +57,13 @@ func Compile(setting object.Setting, batch Batch) (_ *object.Object, err error) 
 		return generate(setting, batch, checked, false)
 	}
 	return obj, err
+}
+
+func takesUserStacks(checked *sema.Result) bool {
+	takes := func(body *sema.Body) bool {
+		return body != nil && sema.Contains(body.Nodes, func(n *sema.Node) bool { return n.Op == sema.OpUserStack })
+	}
+	return slices.ContainsFunc(slices.Concat(checked.Probes...), func(c sema.Checked) bool { return takes(c.Enter) || takes(c.Func) })
 }
 
 func generate(setting object.Setting, batch Batch, checked *sema.Result, lateTimers bool) (_ *object.Object, err error) {

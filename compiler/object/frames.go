@@ -7,9 +7,9 @@ import "gtr/compiler/types"
 // stays valid after the process has exited.
 type Frame uint64
 
-// A Code is the number that identifies a file, or a region of one process's anonymous memory. A
-// value below CodeVDSO is not a code number: such a frame is a plain address at which nothing was
-// mapped.
+// A Code is the number that identifies a file, a region of one process's anonymous memory, or a
+// function of a language runtime. A value below CodeVDSO is not a code number: such a frame is a
+// plain address at which nothing was mapped.
 type Code uint32
 
 // The parts of a user frame.
@@ -67,8 +67,10 @@ const (
 	CodeIdentified                            // the number of the file that the identifier program last looked up, or 0
 	CodeIdentifiedKey                         // its CodeKey, of two words
 	_
-	CodesGiven // how many numbers programs have assigned
-	CodeCaches // the rest is for the programs' caches
+	CodesGiven      // how many numbers programs have assigned
+	FunctionsGiven  // and how many of them walkers have asked for
+	CodeHasRuntimes // the host sets it to 1 when it first stores something in the Runtimes map
+	CodeCaches      // the rest is for the programs' caches
 )
 
 // A program that assigns a code number reports it in a record on the ring CodeReports. These are

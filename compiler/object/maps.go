@@ -57,6 +57,10 @@ const (
 	CodeReports
 	CodeState
 	UnwindTables
+	// Runtimes and FunctionNumbers serve the walkers; walker.go describes the first. The second gives
+	// the Code of each function that they have defined, and only programs use it.
+	Runtimes
+	FunctionNumbers
 	// Overflowed is one mapped word. It is set, and never cleared, before the first key of a state
 	// goes into one of the next four maps.
 	Overflowed

@@ -21,6 +21,8 @@ type Setting struct {
 	Comms bool
 	// Costs makes each probe keep its hits and time in the Costs map.
 	Costs bool
+	// Walkers become a part of each walk of a user stack.
+	Walkers []Walker
 	// KeepStages makes the compiler fill in Program.Stages.
 	KeepStages bool
 }

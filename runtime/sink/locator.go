@@ -28,19 +28,28 @@ type locator struct {
 	kernel  map[value.Frame]*trace.Location
 	user    map[object.Frame]*trace.Location
 	slices  map[sliceName]*trace.Location
+	// managed has the frames of language runtimes. Each inlined call there has a location of its own,
+	// since those who read such a stack expect all the calls that the language shows.
+	managed map[object.Frame][]*trace.Location
+	count   int // of locations
 	symbols memo.Map[object.Frame, *trace.Location]
 	stacks  map[string][]*trace.Location
 	files   map[object.Code]*trace.Mapping
 	// anonymous stands for all memory that has no file. For that name, perf reads /tmp/perf-PID.map.
 	anonymous *trace.Mapping
+	// functions stands for the code of all the managed frames.
+	functions *trace.Mapping
 }
 
 func newLocator(machine recording.Machine) *locator {
 	return &locator{
 		machine: machine, codec: value.NewCodec(machine), kernel: map[value.Frame]*trace.Location{},
-		user: map[object.Frame]*trace.Location{}, slices: map[sliceName]*trace.Location{},
+		user: map[object.Frame]*trace.Location{}, slices: map[sliceName]*trace.Location{}, managed: map[object.Frame][]*trace.Location{},
 		stacks: map[string][]*trace.Location{}, files: map[object.Code]*trace.Mapping{},
 		anonymous: &trace.Mapping{Path: "//anon", Limit: uint64(object.CodeVDSO.Frame(0))},
+		functions: &trace.Mapping{
+			Path: "[managed]", Start: uint64(object.CodeAnonymous.Frame(0)), Limit: uint64((object.CodeAnonymous + object.MaxFunctions + 1).Frame(0)),
+		},
 	}
 }
 
@@ -55,7 +64,11 @@ func (l *locator) stack(words []byte) []*trace.Location {
 		stack = append(stack, l.inKernel(frame))
 	}
 	for _, word := range user {
-		stack = append(stack, l.inUser(word))
+		if word.Code().IsFunction() {
+			stack = append(stack, l.inFunction(word)...)
+		} else {
+			stack = append(stack, l.inUser(word))
+		}
 	}
 	if len(l.stacks) == maxStacks {
 		clear(l.stacks)
@@ -82,7 +95,8 @@ func (l *locator) symbol(word object.Frame) *trace.Location {
 }
 
 func (l *locator) newLocation(address uint64, line trace.Line) *trace.Location {
-	return &trace.Location{ID: len(l.kernel) + len(l.user) + len(l.slices) + 1, Address: address, Lines: []trace.Line{line}}
+	l.count++
+	return &trace.Location{ID: l.count, Address: address, Lines: []trace.Line{line}}
 }
 
 type sliceName struct {
@@ -125,6 +139,16 @@ func (l *locator) inUser(word object.Frame) *trace.Location {
 		location.Mapping = l.file(word.Code(), frame)
 	}
 	return location
+}
+
+func (l *locator) inFunction(word object.Frame) []*trace.Location {
+	if l.managed[word] == nil {
+		for _, frame := range l.machine.Source(word) {
+			location := l.newLocation(uint64(word), lineOf(frame))
+			location.Mapping, l.managed[word] = l.functions, append(l.managed[word], location)
+		}
+	}
+	return l.managed[word]
 }
 
 func (l *locator) file(code object.Code, frame addrspace.Frame) *trace.Mapping {

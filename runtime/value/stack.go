@@ -42,7 +42,9 @@ func (c *Codec) frame(address, back uint64) Frame {
 
 // A frameText is a frame as it is shown.
 type frameText struct {
-	text                    string
+	text string
+	// inlined has the calls that a language runtime has inlined there, innermost first.
+	inlined                 []string
 	isMachinery, interrupts bool
 }
 
@@ -62,11 +64,17 @@ func (c *Codec) textOf(word object.Frame, back uint64) frameText {
 	}
 	if word.InKernel() {
 		frame := c.frame(uint64(word), back)
-		shown = frameText{safetext.Line(frame.String()), isProbeMachinery(frame), isInterruptEntry(frame)}
+		shown = frameText{text: safetext.Line(frame.String()), isMachinery: isProbeMachinery(frame), interrupts: isInterruptEntry(frame)}
 	} else {
 		frame := c.Names.Lookup(word)
 		if shown.text = safetext.Line(frame.String()); frame.Provisional {
 			return shown
+		}
+		if frame.Language != "" {
+			calls := c.Names.Source(word)
+			for _, call := range calls[:len(calls)-1] {
+				shown.inlined = append(shown.inlined, safetext.Line(call.String()))
+			}
 		}
 	}
 	if *cache == nil || len(*cache) == maxTexts {
@@ -136,7 +144,7 @@ func (c *Codec) appendTexts(texts []string, words []byte) []string {
 		}
 		shown := c.textOf(word, back)
 		returns = !shown.interrupts
-		if texts = append(texts, shown.text); first < 0 && word.InKernel() && !shown.isMachinery {
+		if texts = append(append(texts, shown.inlined...), shown.text); first < 0 && word.InKernel() && !shown.isMachinery {
 			first = i
 		}
 	}

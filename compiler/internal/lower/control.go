@@ -83,6 +83,7 @@ type function struct {
 	values map[*sema.Node]value
 	labels map[*sema.Label]*label
 	loop   *loop
+	walker *walkerRun // is set if the function is a walker
 }
 
 // A loop is being built as a subprogram for bpf_loop. The values that it carries from one iteration
@@ -119,7 +120,7 @@ func (f *function) region(nodes []*sema.Node) {
 		}
 	}
 	for _, n := range nodes {
-		if n.At.File != nil {
+		if n.At.File != nil && f.walker == nil {
 			f.At = n.At
 		}
 		f.values[n] = f.node(n)

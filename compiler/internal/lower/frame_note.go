@@ -19,10 +19,10 @@ const (
 // noteFrame tells the host about an instruction in a file the first time that it appears in a
 // result. If the ring has no room, it tries again the next time.
 func (p *Program) noteFrame(frame *ssa.Value) {
-	const available, noWakeUp = 0, 1 // BPF_RB_AVAIL_DATA and BPF_RB_NO_WAKEUP
+	const noWakeUp = 1 // BPF_RB_NO_WAKEUP
 	done := p.NewBlock()
 	index := p.Immediate(ssa.OpShl, p.Immediate(ssa.OpShr, p.Mix(frame), 64-notedSetBits), 1)
-	set := p.IndexWords(p.Global(p.codeState(), ruleCache().end()), index, notedWords-1)
+	set := p.IndexWords(p.Global(p.codeState(), walkerCache().end()), index, notedWords-1)
 	latest := p.Load(set, 0, types.WordSize)
 	p.JumpIf(p.Binary(ssa.OpEq, latest, frame), done)
 	p.JumpIf(p.Binary(ssa.OpEq, p.Load(set, types.WordSize, types.WordSize), frame), done)
@@ -31,7 +31,7 @@ func (p *Program) noteFrame(frame *ssa.Value) {
 	// Half of the ring is reserved for reports of new code. The host reads the ring every second,
 	// so it is woken only when the ring starts to fill.
 	ring := p.Map(p.codeReports())
-	used := p.Call(asm.FnRingbufQuery, ring, p.Const(available))
+	used := p.Call(asm.FnRingbufQuery, ring, p.Const(availableData))
 	p.JumpIf(p.Binary(ssa.OpULt, p.Const(codeReportsSize/2), used), done)
 	flags := p.Select(p.Immediate(ssa.OpULt, used, codeReportsSize/16), p.Const(noWakeUp), p.Const(forceWakeUp))
 	p.JumpIf(p.Call(asm.FnRingbufOutput, ring, p.Spill(frame, p.PID()), p.Const(object.NoteSize), flags), done)

@@ -84,6 +84,12 @@ func (f *function) node(n *sema.Node) value {
 		return f.kernelStackOp(n)
 	case op == sema.OpUserStack:
 		return f.userStack(n.Type, n.Int == 1)
+	case op == sema.OpWalk:
+		args := make([]*ssa.Value, len(n.Args))
+		for i := range args {
+			args[i] = f.word(n, i)
+		}
+		return f.wordValue(n.Type, f.walker.call(n, args))
 	case op == sema.OpFrame:
 		return f.wordValue(n.Type, f.userFrame(f.word(n, 0)))
 	case op == sema.OpMapping:

@@ -37,6 +37,7 @@ type Unit struct {
 	tables   map[*sema.Table]*object.Map
 	pool     []byte
 	pooled   map[string]int
+	walkers  []*sema.Body // nil until a program needs them
 	// cachedUpdates counts the places that use a key cache.
 	cachedUpdates int
 

@@ -13,7 +13,8 @@ const (
 	walkBroken
 	walkGuessed // it followed a register that may not be a frame pointer, and may have missed frames
 	walkTooDeep
-	walk32Bit // the process is a 32-bit one
+	walk32Bit    // the process is a 32-bit one
+	walkerFailed // plus the walker's index
 )
 
 // A walk unwinds a user stack, one frame in each iteration of a loop.
@@ -34,12 +35,16 @@ type walk struct {
 
 	window      *ssa.Value // a copy of the stack from windowStart
 	windowStart cell
+
+	register func(name string) *ssa.Value // reads one as it was in the innermost frame
+	runtime  *runtimeWalk                 // nil if there are no walkers
 }
 
 func (w *walk) onAMD64() bool { return w.Kernel.Arch.Name == "amd64" }
 
 func (w *walk) begin(register func(name string) *ssa.Value) {
 	zero := func() cell { return w.newCell(w.Const(0)) }
+	w.register = register
 	w.count, w.outcome, w.returns, w.known = zero(), zero(), zero(), w.newCell(w.siteRule())
 	// A slot keeps its contents between iterations only if it is also used outside the loop.
 	w.window = w.NewSlot(windowSize + types.WordSize)
@@ -56,7 +61,11 @@ func (w *walk) begin(register func(name string) *ssa.Value) {
 
 func (w *walk) note(problem int64) {
 	outcome := w.outcome.get()
-	w.outcome.set(w.Binary(ssa.OpOr, outcome, w.Keep(w.Not(outcome), w.Const(problem))))
+	counts := w.Not(outcome)
+	if !w.whole { // Nothing is missing from a stack that has the depth that was asked for.
+		counts = w.Binary(ssa.OpAnd, counts, w.Not(w.isFull()))
+	}
+	w.outcome.set(w.Binary(ssa.OpOr, outcome, w.Keep(counts, w.Const(problem))))
 }
 
 func (w *walk) push(frame *ssa.Value) {
@@ -68,25 +77,25 @@ func (w *walk) push(frame *ssa.Value) {
 func (w *walk) isFull() *ssa.Value { return w.Immediate(ssa.OpEq, w.count.get(), int64(w.depth)) }
 
 func (w *walk) iteration() {
-	unmapped, broken := w.NewBlock(), w.NewBlock()
-	if w.whole {
-		w.If(w.isFull(), func() {
-			w.note(walkTooDeep)
-			w.Return(1)
-		})
-	}
+	unmapped, broken, outermost := w.NewBlock(), w.NewBlock(), w.NewBlock()
+	w.runWalker()
+	w.If(w.isFull(), func() {
+		w.note(walkTooDeep)
+		w.Return(1)
+	})
 	w.skipTrampoline()
 	// Look up the byte before a return address, since the call may be the last instruction of its
 	// function, and even of its mapping.
 	returns := w.returns.get()
 	call := w.frame(w.Binary(ssa.OpSub, w.ip.get(), returns), unmapped)
+	w.noticeRuntime(w.Binary(ssa.OpSub, w.ip.get(), returns), call)
 	rule := w.rule(call)
 	// A signal handler returns to the start of a function that never called it.
 	afterCall := w.Binary(ssa.OpAnd, returns, w.Immediate(ssa.OpNe, rule, int64(object.RuleSignal)))
 	w.push(w.Binary(ssa.OpOr, w.Binary(ssa.OpAdd, call, returns), w.Immediate(ssa.OpMul, afterCall, int64(object.FrameReturns))))
 	w.noteFrame(w.Binary(ssa.OpSub, w.Binary(ssa.OpAdd, call, returns), afterCall))
 	if !w.whole {
-		w.leaveLoopIf(w.isFull())
+		w.leaveLoopIf(w.Binary(ssa.OpAnd, w.isFull(), w.Not(w.mayReplaceFrame())))
 	}
 	w.If(w.Not(w.Immediate(ssa.OpShr, w.mask.get(), 32)), func() {
 		w.note(walk32Bit)
@@ -100,7 +109,7 @@ func (w *walk) iteration() {
 	w.JumpIf(rule, ruled, rule)
 	w.note(walkGuessed)
 	w.Start(ruled, framePointer)
-	w.step(ruled.Params[0], broken)
+	w.step(ruled.Params[0], outermost, broken)
 	w.Return(0)
 
 	w.Start(unmapped)
@@ -112,7 +121,8 @@ func (w *walk) iteration() {
 	})
 	w.Start(broken)
 	w.note(walkBroken)
-	w.Return(1)
+	w.Start(outermost)
+	w.endNativeWalk()
 }
 
 func (u *Unit) unwindTables() *object.Map {

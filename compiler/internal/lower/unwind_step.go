@@ -14,9 +14,9 @@ import (
 const windowSize = 512
 
 // readStack copies from the thread's memory, and returns a status that is 0 on success.
-func (w *walk) readStack(to *ssa.Value, size int, from *ssa.Value) *ssa.Value {
+func (w *walk) readStack(to, size, from *ssa.Value) *ssa.Value {
 	if !w.Hook.Iterates() {
-		return w.Read(ssa.UserSpace, to, w.Const(int64(size)), from)
+		return w.Read(ssa.UserSpace, to, size, from)
 	}
 	// The helper for another task's memory waits for that process's mmap_lock. A process that hangs with
 	// the lock would make gtr hang too, so the read fails if a writer has the lock or waits for it.
@@ -26,7 +26,7 @@ func (w *walk) readStack(to *ssa.Value, size int, from *ssa.Value) *ssa.Value {
 		w.JumpIf(w.Immediate(ssa.OpAnd, w.memoryInteger("mmap_lock", "count"), writerOrWaiters), done, failed)
 	}
 	task := w.FindInContext(target.IterObject, done, failed)
-	w.Start(done, w.Call(asm.FnCopyFromUserTask, to, w.Const(int64(size)), from, task, w.Const(0)))
+	w.Start(done, w.Call(asm.FnCopyFromUserTask, to, size, from, task, w.Const(0)))
 	return done.Params[0]
 }
 
@@ -35,7 +35,7 @@ func (w *walk) stackWord(address *ssa.Value, broken *ssa.Block) *ssa.Value {
 	const within = windowSize - types.WordSize
 	start := w.Immediate(ssa.OpAnd, address, ^within)
 	w.If(w.Binary(ssa.OpNe, start, w.windowStart.get()), func() {
-		w.JumpIf(w.readStack(w.window, windowSize, start), broken)
+		w.JumpIf(w.readStack(w.window, w.Const(windowSize), start), broken)
 		w.windowStart.set(start)
 	})
 	return w.Load(w.Index(w.window, w.Immediate(ssa.OpAnd, address, within), within), 0, types.WordSize)
@@ -44,7 +44,7 @@ func (w *walk) stackWord(address *ssa.Value, broken *ssa.Block) *ssa.Value {
 // userWords reads count words directly, without the window, or jumps to broken.
 func (w *walk) userWords(address *ssa.Value, count int, broken *ssa.Block) func(i int) *ssa.Value {
 	slot := w.NewSlot(count * types.WordSize)
-	w.JumpIf(w.readStack(slot, count*types.WordSize, address), broken)
+	w.JumpIf(w.readStack(slot, w.Const(int64(count*types.WordSize)), address), broken)
 	return func(i int) *ssa.Value { return w.Load(slot, i*types.WordSize, types.WordSize) }
 }
 
@@ -53,8 +53,8 @@ func (w *walk) below(base, slot *ssa.Value) *ssa.Value {
 }
 
 // returnTo continues the walk at a return address. The address 0 ends the stack.
-func (w *walk) returnTo(address *ssa.Value) {
-	w.leaveLoopIf(w.Not(address))
+func (w *walk) returnTo(address *ssa.Value, outermost *ssa.Block) {
+	w.JumpIf(w.Not(address), outermost)
 	if !w.onAMD64() {
 		address = w.Binary(ssa.OpAnd, address, w.mask.get())
 	}
@@ -62,23 +62,23 @@ func (w *walk) returnTo(address *ssa.Value) {
 	w.returns.set(w.Const(1))
 }
 
-// step restores the registers to their values in the caller. It leaves the loop if there is no
-// caller, and jumps to broken if the caller cannot be found.
-func (w *walk) step(rule *ssa.Value, broken *ssa.Block) {
+// step restores the registers to their values in the caller. It jumps to outermost if there is no
+// caller, and to broken if the caller cannot be found.
+func (w *walk) step(rule *ssa.Value, outermost, broken *ssa.Block) {
 	kind := w.bits(rule, 0, object.RuleKindBits)
 	is := func(k object.Rule) *ssa.Value { return w.Immediate(ssa.OpEq, kind, int64(k)) }
 	distance := w.Immediate(ssa.OpMul, w.Immediate(ssa.OpShr, rule, object.RuleWordsShift), types.WordSize)
 	based := w.NewScalarBlock(1)
 	w.If(is(object.RuleFromFP), func() {
-		w.leaveLoopIf(w.Not(w.fp.get()))
+		w.JumpIf(w.Not(w.fp.get()), outermost)
 		w.Jump(based, w.Binary(ssa.OpAdd, w.fp.get(), distance))
 	})
 	if w.onAMD64() {
 		w.JumpIf(is(object.RuleFromSP), based, w.Binary(ssa.OpAdd, w.sp.get(), distance))
 	}
-	w.leaveLoopIf(is(object.RuleOutermost))
+	w.JumpIf(is(object.RuleOutermost), outermost)
 	w.If(w.Binary(ssa.OpAnd, is(object.RuleInLink), w.Immediate(ssa.OpEq, w.count.get(), 1)), func() {
-		w.returnTo(w.link.get())
+		w.returnTo(w.link.get(), outermost)
 		w.Return(0)
 	})
 	if w.onAMD64() {
@@ -95,7 +95,7 @@ func (w *walk) step(rule *ssa.Value, broken *ssa.Block) {
 	}
 	slot := w.bits(rule, object.RuleFPSlotShift, object.RuleFPSlotBits)
 	w.If(slot, func() { w.fp.set(w.stackWord(w.below(base, slot), broken)) })
-	w.returnTo(w.stackWord(w.below(base, w.Const(1)), broken))
+	w.returnTo(w.stackWord(w.below(base, w.Const(1)), broken), outermost)
 }
 
 // uncommonRules applies the uncommon rules: those for signal handlers, and for code that realigns its

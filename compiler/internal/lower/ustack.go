@@ -55,9 +55,16 @@ func (p *Program) userStack(t types.Type, whole bool) value {
 	w.begin(p.userRegisters(done, p.Const(0), p.Const(0)))
 	// A thread that the kernel started for a process has never run its code.
 	p.JumpIf(p.Not(p.Binary(ssa.OpOr, w.ip.get(), w.sp.get())), done, p.Const(0), p.Const(0))
-	// A uretprobe's trampoline takes an iteration and gives no frame, so the loop allows twice the
-	// depth.
-	p.Loop(p.Const(int64(2*w.depth+2)), func(*ssa.Value) { w.iteration() })
+	w.beginRuntime()
+	// Some iterations give no frame: that of a uretprobe's trampoline, and some of a walker's.
+	iterations := int64(4*w.depth + 16)
+	p.Loop(p.Const(iterations), func(iteration *ssa.Value) {
+		p.If(p.Immediate(ssa.OpEq, iteration, iterations-1), func() {
+			w.note(walkBroken)
+			p.Return(1)
+		})
+		w.iteration()
+	})
 
 	outcome := w.outcome.get()
 	p.If(outcome, func() {
@@ -68,6 +75,7 @@ func (p *Program) userStack(t types.Type, whole bool) value {
 		p.countBy(p.loss(object.Stacks, "gtr had not read a file's unwind table yet, or could not",
 			"gtr reads beforehand the tables of the command, of programs that its arguments name, and of running processes"), p.Immediate(ssa.OpEq, outcome, walkGuessed))
 		p.countBy(p.loss(object.Stacks, "gtr does not walk the stacks of 32-bit processes", ""), p.Immediate(ssa.OpEq, outcome, walk32Bit))
+		w.countWalkerLosses(outcome)
 		if whole {
 			p.countBy(p.loss(object.Stacks, fmt.Sprintf("deeper than %d frames", w.depth), ""), p.Immediate(ssa.OpEq, outcome, walkTooDeep))
 		}

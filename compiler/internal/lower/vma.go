@@ -65,13 +65,14 @@ type cache struct{ offset, indexBits, words int }
 
 func regionCache() cache { return cache{offset: object.CodeCaches, indexBits: 12, words: 4} }
 func ruleCache() cache   { return cache{offset: regionCache().end(), indexBits: 13, words: 2} }
+func walkerCache() cache { return cache{offset: ruleCache().end(), indexBits: 13, words: 2} }
 
 // end returns the offset after the cache. It leaves room for an entry that starts at the last word,
 // since the verifier cannot rule that out.
 func (c cache) end() int { return c.offset + (c.words<<c.indexBits+c.words)*types.WordSize }
 
 func (u *Unit) codeState() *object.Map {
-	return u.mapped(object.CodeState, "code", ruleCache().end()+(notedWords+1)*types.WordSize)
+	return u.mapped(object.CodeState, "code", walkerCache().end()+(notedWords+1)*types.WordSize)
 }
 
 func (p *Program) cacheEntry(c cache, hash *ssa.Value) *ssa.Value {

@@ -140,6 +140,7 @@ func (p *Program) storeKey(to *ssa.Value, offset int, key [2]*ssa.Value) {
 func (u *Unit) Identifier() *Program {
 	u.codeReports()
 	u.unwindTables()
+	u.runtimes()
 	p := u.NewInternalProgram()
 	p.Claim(p.CounterAddress(object.Counter{Cause: object.Skipped}))
 	done := p.NewScalarBlock(1)

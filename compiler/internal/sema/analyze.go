@@ -43,6 +43,15 @@ type batch struct {
 	budget budget
 }
 
+func newBatch(kernel *target.Kernel, probes []*capture.Probe, stored map[*capture.State]capture.Stored) *batch {
+	return &batch{
+		kernel: kernel, probes: probes, outcomes: make([]*outcome, len(probes)), builtins: probeBuiltins(),
+		shapes: newShapeSet(stored), tables: tableSet{byView: map[tableView]*Table{}},
+		code:   codeRanges{kernel: kernel, byPattern: map[string][]target.CodeRange{}},
+		cTypes: cTypeCache{}, bodies: newBodySet(), budget: budget{stepsLeft: maxBatchSteps},
+	}
+}
+
 // An outcome is the result of checking one probe. It holds until a shape that the probe used changes.
 type outcome struct {
 	checked []Checked
@@ -85,12 +94,7 @@ func Analyze(kernel *target.Kernel, probes []*capture.Probe, stored map[*capture
 			panic(r)
 		}
 	}()
-	b := &batch{
-		kernel: kernel, probes: probes, outcomes: make([]*outcome, len(probes)), builtins: probeBuiltins(),
-		shapes: newShapeSet(stored), tables: tableSet{byView: map[tableView]*Table{}},
-		code:   codeRanges{kernel: kernel, byPattern: map[string][]target.CodeRange{}},
-		cTypes: cTypeCache{}, bodies: newBodySet(), budget: budget{stepsLeft: maxBatchSteps},
-	}
+	b := newBatch(kernel, probes, stored)
 	checked, err := b.checkToFixedPoint()
 	for i := 0; i < len(b.shapes.states); i++ { //nolint:intrange // a guess may reach more states
 		if state := b.shapes.states[i]; b.shapes.needsGuess(state) {

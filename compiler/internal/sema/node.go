@@ -205,6 +205,7 @@ const (
 	OpOverride  // makes the current call fail with an error number
 	OpExit      // with a status, if any
 	OpResult    // what an enter function returns
+	OpWalk      // a walker's call of the WalkCall in Int
 	OpLabel
 	OpJump   // to Label, with Carried
 	OpJumpIf // the same, if the truth of its argument equals Int

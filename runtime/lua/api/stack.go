@@ -55,6 +55,9 @@ func (t *Tracer) frames(L *lua.LState) int {
 			if frame.Line != 0 {
 				entry.RawSetString("line", vm.Int(int64(frame.Line)))
 			}
+			if frame.Language != "" {
+				entry.RawSetString("language", lua.LString(frame.Language))
+			}
 			if frame.Inlined {
 				entry.RawSetString("inlined", lua.LTrue)
 			}

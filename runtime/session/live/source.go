@@ -33,6 +33,7 @@ import (
 	"gtr/runtime/session"
 	"gtr/runtime/site"
 	"gtr/runtime/stack/addrspace"
+	"gtr/runtime/stack/language/all"
 	"gtr/runtime/value"
 	"gtr/runtime/value/event"
 	"gtr/runtime/value/state"
@@ -129,6 +130,7 @@ func New(config Config) *Source {
 	r.space = addrspace.New(addrspace.Config{
 		Kernel: config.Kernel, Scope: target.Scope, Log: site.PerfLog(config.Log.Background()),
 		Command: target.Command, Argv: config.Argv, Process: target.Process, Cgroup: target.Cgroup, Hotplug: &r.hotplug,
+		Runtimes: all.Runtimes(), Notice: config.Log.Background().Notice,
 	})
 	r.Names = value.NewLiveNames(config.Kernel, r.space, config.Log)
 	r.Codec = value.NewCodec(r.Names)
@@ -147,7 +149,7 @@ func New(config Config) *Source {
 func settingOf(config Config, space *addrspace.Space) object.Setting {
 	setting := object.Setting{
 		Kernel: config.Kernel.Target(), Scope: config.Target.Scope, Self: os.Getpid(), Salt: rand.Uint64(),
-		Costs: config.Costs, Comms: config.Saving,
+		Costs: config.Costs, Comms: config.Saving, Walkers: space.Walkers(),
 	}
 	setting.Kernel.Code = space
 	setting.Rings = min(setting.Kernel.CPUs, maxRings)

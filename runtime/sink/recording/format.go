@@ -73,11 +73,11 @@ type code struct {
 
 // A frame is the stored form of an addrspace.Frame. Kernel frames use some of the same fields.
 type frame struct {
-	Name, Module, Path, File    text   `json:",omitempty"`
-	BuildID                     string `json:",omitempty"`
-	Offset, FileOffset, Address uint64 `json:",omitempty"`
-	Line                        int    `json:",omitempty"`
-	Inlined                     bool   `json:",omitempty"`
+	Name, Module, Path, File, Language text   `json:",omitempty"`
+	BuildID                            string `json:",omitempty"`
+	Offset, FileOffset, Address        uint64 `json:",omitempty"`
+	Line                               int    `json:",omitempty"`
+	Inlined                            bool   `json:",omitempty"`
 }
 
 // A text keeps its bytes through JSON, even if they are not UTF-8.

@@ -228,6 +228,7 @@ func (s *Space) attach(c *code, file *locate.File, by user) {
 	c.file, c.stamp, c.user, c.wantsUser = file, stampOf(file), by, false
 	s.held[c], s.byStamp[c.stamp] = true, c
 	s.idle.remove(c)
+	s.recognize(c)
 	s.startTable(c)
 }
 

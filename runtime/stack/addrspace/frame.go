@@ -24,8 +24,12 @@ type Frame struct {
 	// Provisional says that a later lookup of the same frame may know more.
 	Provisional bool
 
-	// Only Source sets these. Inlined is set if this call was inlined into the function of the
-	// next frame.
+	// Language is set for a frame that a language runtime has named. Such a frame has no Module and
+	// no Address.
+	Language string
+
+	// In native code, only Source sets these. Inlined is set if this call was inlined into the
+	// function of the next frame.
 	File    string
 	Line    int
 	Inlined bool
@@ -36,6 +40,10 @@ const Incomplete = "[incomplete]"
 
 func (f Frame) String() string {
 	switch {
+	case f.Language != "" && f.File != "" && f.Line != 0:
+		return fmt.Sprintf("%s (%s:%d)", f.Name, f.File, f.Line)
+	case f.Language != "" && f.File != "":
+		return fmt.Sprintf("%s (%s)", f.Name, f.File)
 	case f.Name != "" && f.Offset == 0:
 		return f.Name
 	case f.Name != "":
@@ -51,6 +59,10 @@ const maxNamed = 1 << 16
 
 // Lookup names a user frame from its file's symbols. It is quick, because it reads no DWARF.
 func (s *Space) Lookup(word object.Frame) Frame {
+	if word.Code().IsFunction() {
+		calls := s.callsAt(word)
+		return calls[len(calls)-1]
+	}
 	frame, known := s.named[word]
 	if known {
 		return frame
@@ -68,6 +80,9 @@ func (s *Space) Lookup(word object.Frame) Frame {
 // Source is like Lookup, but adds source files and lines, and a frame for each inlined call,
 // innermost first. It may have to read the file's DWARF.
 func (s *Space) Source(word object.Frame) []Frame {
+	if word.Code().IsFunction() {
+		return s.callsAt(word)
+	}
 	if frames, known := s.sourced[word]; known {
 		return frames
 	}

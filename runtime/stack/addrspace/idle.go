@@ -59,6 +59,10 @@ func (s *Space) forget(c *code) {
 	s.idle.remove(c)
 	s.deleteNodes(c.number, 0, c.nodes)
 	c.nodes = 0
+	if s.runtimes.builds[c.number] != nil {
+		delete(s.runtimes.builds, c.number)
+		s.deleteRuntime(uint64(c.number.Frame(0)))
+	}
 	if c.places != nil && !c.deleted && !c.overwritten && (c.keepsKey || s.idle.keptKeys < object.MaxKeys/2) {
 		if !c.keepsKey {
 			c.keepsKey, s.idle.keptKeys = true, s.idle.keptKeys+1

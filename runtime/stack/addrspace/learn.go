@@ -48,6 +48,13 @@ func (s *Space) learnProgram(program string) {
 	for _, library := range view.Libraries() {
 		s.learnPath(library)
 	}
+	for _, r := range s.config.Runtimes {
+		if r.Libraries != nil {
+			for _, library := range r.Libraries(view.Program) {
+				s.learnPath(library)
+			}
+		}
+	}
 }
 
 func (s *Space) learnPath(path string) {
@@ -110,6 +117,7 @@ func (s *Space) learnMappings(pid int, view *locate.View, mappings ...locate.Map
 		}
 	}
 	_ = view.Close()
+	s.followRuntime(pid, mappings...)
 }
 
 // knows reports whether a mapping's file is already open and has a user. It also records that
@@ -145,6 +153,8 @@ func (s *Space) catchUp() {
 		if s.changed[m.PID] = true; !s.knows(m.Mapping) {
 			view, _ := s.viewOrGuess(m.PID)
 			s.learnMappings(m.PID, view, m.Mapping)
+		} else {
+			s.followRuntime(m.PID, m.Mapping)
 		}
 	}
 	for _, pid := range reports.Forked {
@@ -159,7 +169,7 @@ func (s *Space) catchUp() {
 		default:
 			s.learnSighted(seen)
 		}
-	}, s.noteFrame)
+	}, s.noteFrame, s.learnFunction)
 }
 
 // noteFrame records that a frame occurs in a result, so that it is named before its file is

@@ -23,10 +23,10 @@ import (
 // programs holds the maps through which gtr and the BPF programs share code numbers, unwind
 // tables and sightings. compiler/object/frames.go defines their layout.
 type programs struct {
-	loaded                     *loader.Loaded
-	state                      loader.Words
-	numbers, tables, sightings *ebpf.Map
-	reader                     *ringbuf.Reader
+	loaded                               *loader.Loaded
+	state                                loader.Words
+	numbers, tables, runtimes, sightings *ebpf.Map
+	reader                               *ringbuf.Reader
 }
 
 func loadPrograms(pool *loader.Pool, setting object.Setting) (*programs, error) {
@@ -64,6 +64,9 @@ func (p *programs) open(pool *loader.Pool) (err error) {
 	if p.tables, err = share(object.UnwindTables); err != nil {
 		return err
 	}
+	if p.runtimes, err = share(object.Runtimes); err != nil {
+		return err
+	}
 	if p.sightings, err = share(object.CodeReports); err != nil {
 		return err
 	}
@@ -77,7 +80,7 @@ func (p *programs) close() {
 	if p.reader != nil {
 		_ = p.reader.Close()
 	}
-	_, _, _ = p.numbers.Close(), p.tables.Close(), p.sightings.Close()
+	_, _, _, _ = p.numbers.Close(), p.tables.Close(), p.runtimes.Close(), p.sightings.Close()
 	p.loaded.Close()
 }
 
@@ -124,12 +127,16 @@ type sighting struct {
 }
 
 // readSightings drains the ring buffer. Besides sightings, it has notes of frames that became
-// part of a result.
-func (p *programs) readSightings(visit func(sighting), note func(frame object.Frame, pid int)) {
+// part of a result, and the definitions of functions.
+func (p *programs) readSightings(visit func(sighting), note func(frame object.Frame, pid int), define func(record []byte)) {
 	for record := (ringbuf.Record{}); p.reader.ReadInto(&record) == nil; {
 		word := func(offset int) uint64 { return binary.LittleEndian.Uint64(record.RawSample[offset:]) }
 		if len(record.RawSample) == object.NoteSize {
 			note(object.Frame(word(object.NoteFrame)), int(word(object.NotePID)))
+			continue
+		}
+		if object.Code(word(object.DefinitionCode)).IsFunction() {
+			define(record.RawSample)
 			continue
 		}
 		visit(sighting{

@@ -12,7 +12,10 @@
 // of a result, and those frames are named before the file is closed. Memory use therefore
 // grows with the results, and not with the number of files.
 //
-// It may import unwind, runtime/bpf, runtime/linux, runtime/binary and the compiler.
+// A file may hold a language runtime, whose walker then adds frames of its own. Those are
+// named as soon as the walker reports their functions.
+//
+// It may import unwind, language, runtime/bpf, runtime/linux, runtime/binary and the compiler.
 package addrspace
 
 import (
@@ -30,6 +33,7 @@ import (
 	"gtr/runtime/linux/mapwatch"
 	"gtr/runtime/linux/perf"
 	"gtr/runtime/linux/tracee"
+	"gtr/runtime/stack/language"
 )
 
 // A Config says what is traced. The zero Config is enough for naming the frames of a
@@ -44,6 +48,10 @@ type Config struct {
 	Cgroup  *tracee.Cgroup
 	Hotplug *perf.Hotplug
 	Log     perf.Log
+	// Runtimes are those whose frames stacks should have. Notice tells the user of one that they cannot
+	// have, and may be called on any goroutine.
+	Runtimes []language.Runtime
+	Notice   func(format string, args ...any)
 }
 
 func (c Config) target() tracee.Target {
@@ -88,12 +96,13 @@ type Space struct {
 	unnamed      map[object.Frame]Unnamed
 	// names32Bit has the base names of the 32-bit files that have been seen.
 	names32Bit []string
+	runtimes   runtimes
 }
 
 // New returns a Space that has read nothing yet, and needs no privileges until Prepare.
 func New(config Config) *Space {
 	s := &Space{
-		config: config, nextCode: object.FirstHostCode, perfMapsRoom: perfMapsRoom,
+		config: config, nextCode: object.FirstHostCode, perfMapsRoom: perfMapsRoom, runtimes: newRuntimes(),
 		codes: map[object.Code]*code{}, held: map[*code]bool{}, byStamp: map[stamp]*code{}, mapped: map[mappedFile]*code{},
 		jits: map[*code]bool{}, changed: map[int]bool{}, surveyed: map[int][]locate.Mapping{},
 		unnamed: map[object.Frame]Unnamed{}, sweepNow: make(chan struct{}, 1),
@@ -129,7 +138,7 @@ func (s *Space) Prepare(pool *loader.Pool, setting object.Setting, obj *object.O
 		})
 	}
 	if uses(object.UnwindTables) {
-		s.wantTables()
+		s.wantTables(uses(object.FunctionNumbers))
 	}
 	busy, learned := make(chan struct{}), make(chan struct{})
 	startup.Go(func() {

@@ -65,6 +65,7 @@ func (s *Space) sweepRegularly() {
 		rest = share * cpuTimeOf(func() {
 			unused = w.findUnused()
 			w.closePerfMaps()
+			w.forgetEndedRuntimes()
 		})
 		for _, c := range unused {
 			s.release(c)
@@ -107,7 +108,7 @@ func (w sweeper) findUnused() []*code {
 		}
 	}
 	maps.DeleteFunc(users, func(_ *code, u user) bool { return u.pid != 0 && u.process.Has(u.Mapping) })
-	maps.DeleteFunc(w.processes, func(pid int, _ []locate.Mapping) bool { return errors.Is(unix.Kill(pid, 0), unix.ESRCH) })
+	maps.DeleteFunc(w.processes, func(pid int, _ []locate.Mapping) bool { return isGone(pid) })
 	wanted := map[mappedFile]*code{}
 	w.mu.Lock()
 	for c, u := range users {
@@ -130,6 +131,8 @@ func (w sweeper) findUnused() []*code {
 	}
 	return slices.Collect(maps.Keys(users))
 }
+
+func isGone(pid int) bool { return errors.Is(unix.Kill(pid, 0), unix.ESRCH) }
 
 // hasAny reports whether a process was last seen to map one of some files that still needs a
 // user.

@@ -40,9 +40,10 @@ func (s *Space) hurry(c *code) {
 const largeCode = 4 << 20
 
 // wantTables starts to build unwind tables, for the files known so far and for all later ones.
-func (s *Space) wantTables() {
+func (s *Space) wantTables(hasWalkers bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.runtimes.lacksWalkers = s.runtimes.lacksWalkers || !hasWalkers
 	if s.tables != nil {
 		return
 	}
@@ -50,6 +51,7 @@ func (s *Space) wantTables() {
 	slots := min(runtime.GOMAXPROCS(0), maxAtOnce)
 	s.tables = &tables{make(chan struct{}, slots), make(chan struct{}, slots), make(chan struct{}, slots), map[object.Code]*pendingTable{}}
 	for _, c := range s.codes {
+		s.recognize(c)
 		s.startTable(c)
 	}
 }

@@ -19,6 +19,7 @@ const (
 	tooManyFiles    Unnamed = "processes had more files mapped than gtr can hold open"
 	foreignPerfMap  Unnamed = "their perf map belongs neither to root nor to the process's user"
 	fullPerfMaps    Unnamed = "the names in perf maps took more than 256 MB"
+	unreadFunction  Unnamed = "gtr could not read their functions from the process in time"
 )
 
 func (s *Space) whyUnread(c *code) Unnamed {

@@ -1,0 +1,216 @@
+-- CPython keeps a list of frames for each thread. Each call of the C function that evaluates
+-- bytecode runs a group of those frames, and has a local variable that marks the group: its anchor.
+-- So the native frame whose part of the stack holds the anchor is that call, and the group takes its
+-- place. This needs no symbol for the function, which a compiler may have split or inlined.
+
+-- The words that last through a walk.
+local BEGUN = 1
+local INTERPRETER = 2 -- the next one in which to look for the thread
+local FRAME = 3 -- the next Python frame
+local CFRAME = 4 -- up to 3.11, the next anchor
+local ANCHOR = 5 -- of the group that has FRAME, or 0 if that is still to be found
+local STOP = 6 -- the frame after that group
+local BOTTOM = 7 -- where the latest native frame's part of the stack starts
+local REPLACED = 8 -- 1 if that frame has been removed
+
+local read = walk.read
+
+---Tells whether a thread state is the current thread's, and is running code.
+---@param state integer
+---@return integer frame its innermost frame if so, and else 0
+local function frame_if_current(state)
+  -- A pthread_t is the thread pointer on x86-64, and a little below it on arm64.
+  if not math.ult(walk.thread() - read(state + settings.thread_id), 4096) then return 0 end
+  local cframe = read(state + settings.thread_cframe)
+  walk.set(CFRAME, cframe)
+  return read((settings.cframe_frame >= 0 and cframe + settings.cframe_frame) or state + settings.thread_frame)
+end
+
+---@param interpreter integer
+---@return integer frame the current thread's innermost frame in the interpreter, or 0
+local function innermost_frame(interpreter)
+  local first, key = read(interpreter + settings.interpreter_threads), walk.mix(interpreter, walk.thread())
+  -- The search starts with the state that was found last time, if that is still in the list.
+  local known = walk.recall(key)
+  local state = read(read(known + settings.thread_previous) + settings.thread_next) == known and known or 0
+  local following = first
+  for _ = 1, 8192 do
+    local frame = state ~= 0 and frame_if_current(state) or 0
+    if frame ~= 0 then
+      walk.remember(key, state)
+      return frame
+    end
+    if following == 0 then break end
+    state, following = following, read(following + settings.thread_next)
+  end
+  return 0
+end
+
+---From 3.12 on, a group ends with a frame that has no code, and that frame is the anchor.
+---@param frame integer
+local function is_entry(frame) return read(frame + settings.frame_owner, 1) >= settings.entry_owner end
+
+---Sets ANCHOR and STOP.
+---@param frame integer the one after the previous group
+---@return integer frame the group's first
+local function find_group(frame)
+  local anchor, stop
+  if settings.minor >= 12 then
+    if is_entry(frame) then frame = read(frame + settings.frame_previous) end
+    stop = frame
+    for _ = 1, 8192 do
+      if stop == 0 or is_entry(stop) then break end
+      stop = read(stop + settings.frame_previous)
+    end
+    anchor = stop | 1 -- It must not be 0.
+  else
+    anchor = walk.get(CFRAME)
+    local outer = read(anchor + settings.cframe_previous)
+    walk.set(CFRAME, outer)
+    if settings.minor == 11 then
+      stop = read(outer + settings.cframe_frame)
+    else
+      -- In 3.10 each frame has a call of its own, except that of a generator which is passing on an
+      -- exception. The outermost call takes what that leaves over.
+      stop = read(outer + settings.cframe_previous) ~= 0 and read(frame + settings.frame_previous) or 0
+    end
+  end
+  walk.set(ANCHOR, anchor)
+  walk.set(STOP, stop)
+  return frame
+end
+
+---Decodes the entry of a line table that starts at an address. From 3.11 on, only the first byte of
+---an entry has its top bit set, and any other byte decodes as an empty entry.
+---@param entry integer
+---@return integer size of the bytecode that it covers
+---@return integer step from the line of the entry before
+local function line_entry(entry)
+  local byte = read(entry, 1)
+  if settings.minor == 10 then
+    local step = (read(entry + 1, 1) ~ 128) - 128
+    return byte, step ~= -128 and step or 0
+  end
+  if byte < 128 then return 0, 0 end
+  local size, form = 2 * ((byte & 7) + 1), byte >> 3 & 15
+  if form < 10 or form == 15 then return size, 0 end
+  if form < 13 then return size, form - 10 end
+  -- A number follows, with 6 bits in each byte, and the sign in its lowest bit. Bit 6 of a byte says
+  -- that there is another.
+  local bytes, number, more = read(entry + 1, 4), 0, 1
+  for i = 0, 3 do
+    number = number | more * (bytes >> 8 * i & 63) << 6 * i
+    more = more & bytes >> 8 * i + 6
+  end
+  return size, (number >> 1) * (1 - 2 * (number & 1))
+end
+
+---@param code integer
+---@param offset integer of an instruction, in bytes; negative before the first
+---@return integer line or 0
+local function line_of(code, offset)
+  local line, lines = read(code + settings.code_first_line, 4), read(code + settings.code_lines)
+  local length = read(lines + settings.bytes_length)
+  -- The cache goes by the table's contents, since other code may have been at the same address.
+  local key = walk.hash(walk.mix(line, offset), lines + settings.bytes_data, length)
+  if key == 0 then return 0 end
+  local known = walk.recall(key)
+  if known ~= 0 or offset < 0 then return known ~= 0 and known or line end
+  local stride = settings.minor == 10 and 2 or 1
+  for i = 0, 32767 do
+    if i * stride >= length then break end
+    local size, step = line_entry(lines + settings.bytes_data + i * stride)
+    offset, line = offset - size, line + step
+    if offset < 0 then
+      walk.remember(key, line)
+      return line
+    end
+  end
+  return 0
+end
+
+---@param text integer a str
+---@return integer address of its characters
+---@return integer length in bytes
+---@return integer width of each character
+local function characters(text)
+  local COMPACT, ASCII = 1 << 5, 1 << 6
+  local state, address = read(text + settings.text_state, 1), text + settings.text_data
+  if state & COMPACT == 0 then
+    address = read(address)
+  elseif state & ASCII ~= 0 then
+    address = text + settings.ascii_data
+  end
+  local width = state >> 2 & 7
+  return address, read(text + settings.text_length) * width, width
+end
+
+---A function's number stands for its name and file, so it is the same in every process, and does not
+---depend on where the code object is.
+---@param name integer a str
+---@param file integer a str
+---@return integer number or 0
+local function number_of(name, file)
+  local name_at, name_length, name_width = characters(name)
+  local file_at, file_length, file_width = characters(file)
+  local name_hash = walk.hash(name_width << 8 | file_width, name_at, name_length)
+  local key = walk.hash(name_hash, file_at, file_length)
+  if name_hash == 0 or key == 0 then return 0 end
+  local number = walk.find(key)
+  if number ~= 0 then return number end
+  return walk.define(key, { name_width, name_length, file_width, file_length }, name_at, name_length, file_at, file_length)
+end
+
+---@param frame integer
+local function push(frame)
+  local code = read(frame + settings.frame_code) & ~3 -- From 3.14 on, the low bits are tags.
+  -- The interpreter may have been stopped while it changed the list, so this may be no code at all.
+  if read(read(code + settings.object_type) + settings.type_size) ~= settings.code_size then return walk.incomplete() end
+  local name, file = read(code + settings.code_name), read(code + settings.code_file)
+  -- From 3.13 on, a call of a class has a frame below that of __init__, which tracebacks hide. Its
+  -- code has "__init__" for a file too.
+  if name == file and settings.minor >= 13 and read(name + settings.text_length) == #"__init__" then return end
+  local position = read(frame + settings.frame_position)
+  local offset = settings.minor == 10 and 2 * ((position & 0xffffffff ~ 1 << 31) - (1 << 31)) or position - code - settings.code_size
+  walk.push(number_of(name, file), line_of(code, offset))
+end
+
+-- On arm64, the walk knows only where each frame's record is. gcc puts that below the locals.
+local top = walk.arch == "amd64" and walk.sp() or walk.fp()
+if walk.get(BEGUN) == 0 then
+  walk.set(BEGUN, 1)
+  walk.set(BOTTOM, top - 4096)
+  walk.set(INTERPRETER, read(walk.bias() + settings.interpreters))
+end
+
+local frame = walk.get(FRAME)
+if frame == 0 then
+  local interpreter = walk.get(INTERPRETER)
+  if interpreter == 0 then return end
+  walk.set(INTERPRETER, read(interpreter + settings.interpreter_next))
+  walk.set(FRAME, innermost_frame(interpreter))
+  walk.set(ANCHOR, 0)
+  return walk.again()
+end
+if walk.get(ANCHOR) == 0 then frame = find_group(frame) end
+
+if frame ~= walk.get(STOP) then
+  local bottom = walk.get(BOTTOM)
+  if walk.ended() == 1 then
+    -- The native frames between the remaining groups are missing, but the groups are still of use.
+    walk.incomplete()
+  elseif walk.get(ANCHOR) < bottom or walk.get(ANCHOR) >= top then
+    walk.set(FRAME, frame)
+    walk.set(BOTTOM, top)
+    walk.set(REPLACED, 0)
+    return
+  elseif walk.get(REPLACED) == 0 then
+    walk.drop()
+    walk.set(REPLACED, 1)
+  end
+  push(frame)
+  frame = read(frame + settings.frame_previous)
+end
+walk.set(FRAME, frame)
+if frame == walk.get(STOP) then walk.set(ANCHOR, 0) end
+return walk.again()

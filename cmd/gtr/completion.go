@@ -132,7 +132,7 @@ func (call *invocation) flagsAndOptions() (spelt []string) {
 }
 
 func (call *invocation) completeSite(start string) (choices []string) {
-	_ = call.withSites(func(sites *site.Sites) error { // After an error there is nothing to offer.
+	_ = call.withSites(nil, func(sites *site.Sites) error { // After an error there is nothing to offer.
 		choices = sites.Complete(start)
 		return nil
 	})

@@ -43,7 +43,8 @@ func (call *invocation) openKernel() (*kernel.Kernel, error) {
 func (call *invocation) hostConfig() host.Config {
 	return host.Config{
 		Messages: call.stderr, Log: call.logOptions(), Duration: call.duration, Timestamps: call.timestamps, Options: call.options,
-		VM: vm.Options{Stdin: call.stdin, SearchPath: append([]string{call.script.folder}, libraryPath()...), Builtin: scripts.Library()},
+		FetchesDebugFiles: true,
+		VM:                vm.Options{Stdin: call.stdin, SearchPath: append([]string{call.script.folder}, libraryPath()...), Builtin: scripts.Library()},
 	}
 }
 

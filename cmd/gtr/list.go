@@ -5,19 +5,20 @@ import (
 	"strings"
 
 	"gtr/compiler/object"
+	"gtr/runtime/binary/debuginfod"
 	"gtr/runtime/cli/output"
 	"gtr/runtime/linux/tracee"
 	"gtr/runtime/site"
 )
 
 // withSites calls use with the kernel's sites. With -p, user programs are looked up as that process sees them.
-func (call *invocation) withSites(use func(*site.Sites) error) error {
+func (call *invocation) withSites(servers *debuginfod.Client, use func(*site.Sites) error) error {
 	k, err := call.openKernel()
 	if err != nil {
 		return err
 	}
 	defer func() { _ = k.Close() }()
-	run := site.Run{Log: output.Discard()}
+	run := site.Run{Log: output.Discard(), DebugServers: servers}
 	if call.pid != 0 {
 		process, err := tracee.Find(call.pid)
 		if err != nil {
@@ -33,8 +34,11 @@ func (call *invocation) withSites(use func(*site.Sites) error) error {
 
 // describeKernel prints the text that describe returns. If describe returns an error too, it still prints the text.
 func describeKernel(call *invocation, describe func(*site.Sites) (string, error)) (int, error) {
-	return 0, call.withSites(func(sites *site.Sites) error {
-		done := output.NewLog(call.stderr, nil, call.logOptions()).Busy("looking")
+	log := output.NewLog(call.stderr, nil, call.logOptions())
+	servers := debuginfod.New(log)
+	defer servers.Close()
+	return 0, call.withSites(servers, func(sites *site.Sites) error {
+		done := log.Busy("looking")
 		text, err := describe(sites)
 		done()
 		return errors.Join(show(text), err)

@@ -81,6 +81,7 @@ func mainPage() string {
 	p.items("ENVIRONMENT", []string{
 		"GTR_PATH\tThe directories to search for modules and tools, separated by colons.",
 		"GTR_HISTORY\tThe REPL's history file. The default is ~/.local/state/gtr/history.jsonl. If it is empty, no history is kept.",
+		"DEBUGINFOD_URLS\tThe servers from which to fetch debug files, separated by spaces. Without it, gtr contacts none.",
 		"NO_COLOR\tIf set, turns colour off.",
 	})
 	p.section("EXIT STATUS", "The status is 2 if the command line is wrong, and 1 after any other error. "+

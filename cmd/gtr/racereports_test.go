@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"gtr/internal/need"
 )
 
 // raceWatch runs the tests, and fails if any gtr that they started had a data race. It collects the race detector's
@@ -13,6 +15,7 @@ import (
 type raceWatch struct{ *testing.M }
 
 func (m raceWatch) Run() int {
+	need.NoDebugServers()
 	if !underRaceDetector {
 		return m.M.Run()
 	}

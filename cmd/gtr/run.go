@@ -55,7 +55,7 @@ func (call *invocation) runSession(makeHost hostMaker, run func(*host.Host) (int
 	var log *output.Log
 	err = call.withHost(config, makeHost, func(h *host.Host) error {
 		log = h.Log
-		forwardSignals(h.Session, h.VM)
+		forwardSignals(h)
 		status, err = run(h)
 		return h.FinishFiles(err)
 	})

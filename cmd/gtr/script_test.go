@@ -8,6 +8,7 @@ package main
 //   - await FILE [VARIABLE] waits until a file exists, and can set a variable to its content.
 //   - signal NAME sends a signal such as INT or KILL to the last background program.
 //   - adds PATTERN FILE PERCENT checks numbers in the last output against one that gtr had no part in; see adds_test.go.
+//   - serve FOLDER starts a server of debug files on loopback; see debugfiles_test.go.
 //   - term, enter, keys, paste, sees, screen and rises drive a real terminal; see terminal_test.go.
 //
 // The conditions are [guest], [guest:NAME], and [dwarf] for a guest that has its kernel's debug package. Lua
@@ -119,6 +120,7 @@ func scriptParams(files []string) testscript.Params {
 			"status": withoutNegation(2, statusCommand),
 			"await":  withoutNegation(1, awaitCommand),
 			"signal": withoutNegation(1, signalCommand),
+			"serve":  withoutNegation(1, serveCommand),
 			"adds":   withoutNegation(3, addsCommand),
 			"term":   withoutNegation(3, openTerminal),
 			"enter":  withoutNegation(1, enterLine),

@@ -6,6 +6,7 @@ import (
 	"syscall"
 	"time"
 
+	"gtr/runtime/cli/host"
 	"gtr/runtime/session"
 )
 
@@ -13,9 +14,10 @@ import (
 // forward a signal that gtr has also received directly.
 const duplicateWindow = 100 * time.Millisecond
 
-// forwardSignals makes SIGINT, SIGTERM and SIGHUP end the session normally, with its results. A further signal drops
-// the events that still wait, or if there are none, makes gtr exit at once.
-func forwardSignals(s *session.Session, interpreter session.Interpreter) {
+// forwardSignals makes SIGINT, SIGTERM and SIGHUP end the session normally, with its results. A further signal ends
+// a wait for debug files, or else drops the events that still wait, or else makes gtr exit at once.
+func forwardSignals(h *host.Host) {
+	s := h.Session
 	// Go exits at a broken standard output unless SIGPIPE is handled. With a handler, the write returns an error.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	signals := make(chan os.Signal, 1)
@@ -24,14 +26,16 @@ func forwardSignals(s *session.Session, interpreter session.Interpreter) {
 		signal.Notify(signals, syscall.SIGHUP)
 	}
 	go func() {
-		s.Signal(<-signals, interpreter)
+		first := <-signals
+		h.DebugServers.Interrupt()
+		s.Signal(first, h.VM)
 		last := time.Now()
 		for again := range signals {
 			// When a terminal closes, both it and the shell send SIGHUP, so a second one is not a request to hurry.
 			if time.Since(last) <= duplicateWindow || again == syscall.SIGHUP {
 				continue
 			}
-			if last = time.Now(); !s.DropBacklog() {
+			if last = time.Now(); !h.DebugServers.Interrupt() && !s.DropBacklog() {
 				os.Exit(session.SignalStatus(again))
 			}
 		}

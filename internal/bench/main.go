@@ -17,6 +17,7 @@ import (
 	"strings"
 	"syscall"
 
+	"gtr/internal/need"
 	"gtr/internal/peers"
 )
 
@@ -38,6 +39,7 @@ func main() {
 	withPeers := flag.Bool("peers", true, "run the peers too")
 	flag.Parse()
 	log.SetFlags(0)
+	need.NoDebugServers()
 	wanted, err := regexp.Compile(*only)
 	if err == nil {
 		err = bench{rounds: max(*rounds, 1), wanted: wanted, peers: *withPeers, earlier: map[job][]result{}}.all()

@@ -19,9 +19,14 @@ func Missing(t testing.TB, format string, args ...any) {
 	t.Skipf("needs %s", what)
 }
 
+// NoDebugServers keeps gtr, gdb, perf and the like from fetching debug files, here and in every process that this one
+// starts. Some distributions name a server in each login's environment. Root and Tool call it.
+func NoDebugServers() { _ = os.Unsetenv("DEBUGINFOD_URLS") } // It cannot fail.
+
 // Root requires the privileges to load BPF programs.
 func Root(t testing.TB) {
 	t.Helper()
+	NoDebugServers()
 	if os.Geteuid() != 0 {
 		Missing(t, "root")
 	}
@@ -30,6 +35,7 @@ func Root(t testing.TB) {
 // Tool requires a program on PATH, and returns its path.
 func Tool(t testing.TB, name string) string {
 	t.Helper()
+	NoDebugServers()
 	path, err := exec.LookPath(name)
 	if err != nil {
 		Missing(t, "%s on PATH", name)

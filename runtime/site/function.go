@@ -180,7 +180,11 @@ func (s *Sites) functions(r request) (Match, error) {
 	case q.offset != 0:
 		err = f.addOffsets(findFunctions(table, q))
 	default:
-		err = f.addCopies(findFunctions(table, q))
+		functions := findFunctions(table, q)
+		if len(functions) == 0 && f.mayBeInlined() {
+			f.awaitKernelDWARF(f.likelyModules()...)
+		}
+		err = f.addCopies(functions)
 	}
 	if err != nil {
 		return Match{}, err
@@ -235,6 +239,17 @@ func (f *finder) result() (Match, error) {
 
 // hint explains to the user why no function matches the query.
 func (f *finder) hint() string {
+	if mistake := f.plainMistake(); mistake != "" || wildcard.In(f.name) {
+		return mistake
+	}
+	if len(f.debug) > 0 {
+		return "its module may not be loaded"
+	}
+	return "its module may not be loaded, or the compiler has inlined it; with --vmlinux FILE gtr finds inlined copies"
+}
+
+// plainMistake returns the hint for a name that the kernel's symbols show to be wrong, or "".
+func (f *finder) plainMistake() string {
 	prefix, modules := f.kind.name+":", kernel.LoadedModules()
 	if !slices.ContainsFunc(append(modules, ""), f.matchesModule) {
 		return strings.TrimSuffix(fmt.Sprintf("no module %s is loaded; %s", f.module, diag.DidYouMean(f.module, modules)), "; ")
@@ -259,11 +274,5 @@ func (f *finder) hint() string {
 	if call := syscallOfEntryPoint(f.name); slices.Contains(syscallNames(f.kernel.Target().Arch.Name), call) {
 		return "for the system call, use syscall:" + call
 	}
-	if misses := suggest(prefix, f.name, names); misses != "" || wildcard.In(f.name) {
-		return misses
-	}
-	if len(f.debug) > 0 {
-		return "its module may not be loaded"
-	}
-	return "its module may not be loaded, or the compiler has inlined it; with --vmlinux FILE gtr finds inlined copies"
+	return suggest(prefix, f.name, names)
 }

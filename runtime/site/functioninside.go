@@ -122,9 +122,9 @@ func (f *finder) addOffsets(functions []function) error {
 		if size := f.table.End(fn.Symbol) - fn.Address; !f.table.Hidden() && f.offset >= size {
 			return &diag.Error{Message: fmt.Sprintf("kprobe:%s is past the function's end: it has %#x bytes", name, size)}
 		}
-		debug := f.debugOf(fn.Module)
 		f.match.Sites = append(f.match.Sites, f.insideSite("kprobe:"+name, fn.source, fn.Symbol, f.offset, func() []target.Arg {
-			if debug != nil {
+			f.awaitKernelDWARF(fn.Module)
+			if debug := f.debugOf(fn.Module); debug != nil {
 				if args, found := debug.Variables(fn.Address + f.offset); found {
 					return args
 				}
@@ -142,7 +142,7 @@ func (f *finder) addOffsets(functions []function) error {
 
 // addLine adds the sites of a pattern kprobe:FILE.c:LINE.
 func (f *finder) addLine() error {
-	if len(f.debug) == 0 {
+	if f.awaitKernelDWARF(f.likelyModules()...); len(f.debug) == 0 {
 		return noMatchBecause(kernel.NoDWARF(f.String()))
 	}
 	var lines []symbol.SourceLine

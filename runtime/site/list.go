@@ -21,13 +21,13 @@ import (
 // Listing skips the checks that choose a hook, so the sites may be given to Describe but must not be attached to.
 func (s *Sites) List(pattern string) ([]*target.Site, error) {
 	lister := New(s.kernel)
-	lister.user = s.user
+	lister.user, lister.run.DebugServers = s.user, s.run.DebugServers
 	name, rest, hasKind := strings.Cut(pattern, ":")
 	if _, isKind := findKind(kinds(), name); isKind || hasKind && !wildcard.In(name) {
 		if !isKind && s.isTracepointGroup(name) {
 			name, rest = "tracepoint", pattern
 		}
-		match, err := lister.Resolve(name+":"+cmp.Or(rest, "*"), Options{listing: true})
+		match, err := lister.Resolve(name+":"+cmp.Or(rest, "*"), Options{listing: true, Need: Required})
 		return sortByName(match.Sites), err
 	}
 

@@ -12,6 +12,7 @@ import (
 	"gtr/compiler/object"
 	"gtr/compiler/target"
 	"gtr/dsl/diag"
+	"gtr/runtime/binary/debuginfod"
 	"gtr/runtime/binary/locate"
 	"gtr/runtime/binary/probepoint"
 	"gtr/runtime/internal/wildcard"
@@ -23,6 +24,9 @@ type userSpace struct {
 	view      func() *locate.View
 	family    *family // nil if probes go into all processes
 	isCommand bool
+
+	debugServers *debuginfod.Client
+	builtIn      bool
 
 	target   tracee.Target
 	unprobed unprobedFiles
@@ -40,7 +44,6 @@ type userSpace struct {
 // A program is an executable or a library that has sites.
 type program struct {
 	*locate.File
-	types target.Types
 	sites map[userKey]*target.Site
 	// callGraph may give nil. byCallGraph counts the functions that have a uretprobe because of it.
 	callGraph   func() *probepoint.CallGraph
@@ -79,7 +82,7 @@ func newUserSpace() *userSpace {
 
 // setTarget chooses the view in which files are looked up, and which processes get the probes.
 func (u *userSpace) setTarget(run Run) {
-	u.target = run.Target
+	u.target, u.debugServers, u.builtIn = run.Target, run.DebugServers, run.BuiltIn
 	switch scope, command, process := run.Target.Scope, run.Target.Command, run.Target.Process; {
 	case process != nil:
 		u.view = sync.OnceValue(func() *locate.View {
@@ -180,7 +183,7 @@ func (u *userSpace) adopt(file *locate.File) *program {
 		_ = file.Close()
 		return u.programs[i]
 	}
-	p := &program{File: file, types: file.Types(), sites: map[userKey]*target.Site{}, wasInPlace: u.inodeAt(file.Path) == file.ID.Inode}
+	p := &program{File: file, sites: map[userKey]*target.Site{}, wasInPlace: u.inodeAt(file.Path) == file.ID.Inode}
 	p.callGraph = sync.OnceValue(func() *probepoint.CallGraph { return u.readCallGraph(p) })
 	u.programs = append(u.programs, p)
 	return p

@@ -90,7 +90,7 @@ func (s *Sites) rawTracepointFinding() string {
 
 func (s *Sites) debugFinding() string {
 	files, err := s.kernel.DebugFiles()
-	if len(files) == 0 {
+	if len(files) == 0 || files[0].Module != "" {
 		return verdict(err, "no: source lines, locals and inlined copies need the kernel's debug package, or --vmlinux FILE")
 	}
 	return fmt.Sprintf("%s, and %d of %d loaded modules", files[0].Path, len(files)-1, len(kernel.LoadedModules()))

@@ -9,6 +9,7 @@ import (
 
 	"gtr/compiler/object"
 	"gtr/dsl/diag"
+	"gtr/runtime/binary/debuginfod"
 	"gtr/runtime/cli/output"
 	"gtr/runtime/internal/loss"
 	"gtr/runtime/linux/perf"
@@ -23,6 +24,9 @@ type Run struct {
 	// uprobes and perf events.
 	Target tracee.Target
 	Log    *output.Log
+	// DebugServers fetches debug files, and may be nil. BuiltIn says that the script is one of gtr's own tools.
+	DebugServers *debuginfod.Client
+	BuiltIn      bool
 	// Hotplug, if it is set, keeps perf events open as CPUs come and go.
 	Hotplug *perf.Hotplug
 	// Control returns the word at an offset in the Control map. The programs that track the scope report the

@@ -81,6 +81,8 @@ type Options struct {
 	Span bool
 	// System says that the probe fires in every process, whatever the target.
 	System bool
+	// Need decides whether the pattern may wait for a debug file.
+	Need Need
 
 	listing bool // The sites are only listed, and nothing will be attached.
 }

@@ -23,6 +23,7 @@ func (f *userFinder) findUprobes() (Match, error) {
 	if err := f.program.CheckGo(); err != nil {
 		return Match{}, &diag.Error{Message: fmt.Sprintf("%s: cannot use %s: %v", f.request, f.program.Path, err), Hint: "gtr reads programs from Go 1.18 to 1.27"}
 	}
+	f.awaitDebugFile()
 	if parts := userLineForm.FindStringSubmatch(f.name); parts != nil {
 		return f.atLine(parts[1], parts[2])
 	}

@@ -109,7 +109,7 @@ func (f *userFinder) intern(key userKey, name string, complete func(*target.Site
 	key.everywhere = f.System && f.family != nil
 	site := f.program.sites[key]
 	if site == nil {
-		site = &target.Site{Name: f.siteName(f.kind.entry(), name), Types: f.program.types}
+		site = &target.Site{Name: f.siteName(f.kind.entry(), name), Types: programTypes{f.userSpace, f.program}}
 		if !f.listing {
 			site.Hook, _ = f.hook()
 			f.program.sites[key] = site

@@ -53,8 +53,13 @@ func (u *userSpace) variable(own *program, text string) (*target.Variable, error
 	}
 	var paths, known []string
 	for _, p := range programs {
-		if found := p.Variables(name); len(found) > 0 {
-			return describeVariable(p, name, found)
+		found := p.Variables(name)
+		if len(found) == 0 && p.IsStripped() {
+			u.awaitDebugFileOf(p)
+			found = p.Variables(name)
+		}
+		if len(found) > 0 {
+			return u.describeVariable(p, name, found)
 		}
 		paths, known = append(paths, p.Path), append(known, p.VariableNames()...)
 	}
@@ -90,7 +95,7 @@ func (u *userSpace) programsFor(file string, own *program) ([]*program, error) {
 	return programs, nil
 }
 
-func describeVariable(p *program, name string, found []symbol.Variable) (*target.Variable, error) {
+func (u *userSpace) describeVariable(p *program, name string, found []symbol.Variable) (*target.Variable, error) {
 	if len(found) > 1 {
 		return nil, &diag.Error{
 			Message: fmt.Sprintf("%s has %d variables named '%s'", p.Path, len(found), name),
@@ -108,6 +113,9 @@ func describeVariable(p *program, name string, found []symbol.Variable) (*target
 	}
 	return &target.Variable{
 		File: image, Storage: storage.Kind, Slot: storage.Slot, Offset: storage.Offset, Size: int64(found[0].Size),
-		Type: sync.OnceValue(func() btf.Type { return p.VariableType(name, found[0]) }),
+		Type: sync.OnceValue(func() btf.Type {
+			u.awaitDebugFileOf(p)
+			return p.VariableType(name, found[0])
+		}),
 	}, nil
 }

@@ -34,6 +34,10 @@ func (m *sampler) watchSymbol() error {
 	}
 	defer func() { _ = file.Close() }()
 	address, found := addressOf(file, m.event.symbol)
+	if !found && file.IsStripped() {
+		file.FetchDebugFile(m.run.DebugServers).Wait()
+		address, found = addressOf(file, m.event.symbol)
+	}
 	if !found {
 		return diag.Errorf(m.at, "%s has no variable or function '%s'", file.Path, m.event.symbol)
 	}

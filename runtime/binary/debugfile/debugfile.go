@@ -3,22 +3,24 @@
 // DWARF, and the symbol table that may be compressed inside the program.
 //
 // It looks in the same places as gdb, and accepts a file only if its build ID or checksum
-// matches. It may import elffile and the internal helpers.
+// matches. It may import elffile, debuginfod and the internal helpers.
 package debugfile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ulikunitz/xz"
 
+	"gtr/runtime/binary/debuginfod"
 	"gtr/runtime/binary/elffile"
-	"gtr/runtime/binary/internal/guard"
 	"gtr/runtime/internal/scan"
 )
 
@@ -35,6 +37,7 @@ type Finder struct {
 	open    Opener
 
 	debugFile, symbols, shared func() *elffile.File
+	request                    atomic.Pointer[debuginfod.Request]
 
 	mu     sync.Mutex
 	opened []*elffile.File
@@ -43,7 +46,7 @@ type Finder struct {
 // NewFinder returns the finder for a program. If open is nil, it uses no other file.
 func NewFinder(program *elffile.File, open Opener) *Finder {
 	f := &Finder{program: program, open: open}
-	f.debugFile, f.symbols, f.shared = guard.Once(f.findDebugFile), guard.Once(f.findSymbols), guard.Once(f.findShared)
+	f.debugFile, f.symbols, f.shared = Once(f, f.findDebugFile), Once(f, f.findSymbols), Once(f, f.findShared)
 	return f
 }
 
@@ -105,11 +108,19 @@ func (f *Finder) findSymbols() *elffile.File {
 	return f.packedSymbols()
 }
 
-// findDebugFile looks where gdb does: first by build ID, and then by the name in .gnu_debuglink.
 func (f *Finder) findDebugFile() *elffile.File {
 	if f.isComplete() {
 		return nil
 	}
+	installed := f.findInstalled()
+	if installed != nil && installed.HasDWARF() {
+		return installed
+	}
+	return cmp.Or(f.openFetched(f.program.BuildID()), installed)
+}
+
+// findInstalled looks where gdb does: first by build ID, and then by the name in .gnu_debuglink.
+func (f *Finder) findInstalled() *elffile.File {
 	program, id := f.program, f.program.BuildID()
 	if file := f.openFirst(ByBuildID(id), func(other *elffile.File) bool { return bytes.Equal(other.BuildID(), id) }); file != nil {
 		return file
@@ -142,7 +153,10 @@ func (f *Finder) findShared() *elffile.File {
 		return nil
 	}
 	places := append(ByBuildID(id), name, path.Join(path.Dir(debug.Path), name), path.Join(Root, ".dwz", path.Base(name)))
-	return f.openFirst(places, func(other *elffile.File) bool { return bytes.Equal(other.BuildID(), id) })
+	if file := f.openFirst(places, func(other *elffile.File) bool { return bytes.Equal(other.BuildID(), id) }); file != nil {
+		return file
+	}
+	return f.openFetched(id)
 }
 
 // ByBuildID returns the paths at which debug packages install the file with a build ID.
@@ -169,14 +183,21 @@ func (f *Finder) openFirst(paths []string, fits func(*elffile.File) bool) *elffi
 			continue
 		}
 		if other.Headers.Machine == f.program.Headers.Machine && fits(other) {
-			f.mu.Lock()
-			defer f.mu.Unlock()
-			f.opened = append(f.opened, other)
-			return other
+			return f.keep(other)
 		}
 		_ = other.Close()
 	}
 	return nil
+}
+
+// keep takes ownership of a file, which may be nil, and returns it.
+func (f *Finder) keep(file *elffile.File) *elffile.File {
+	if file != nil {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.opened = append(f.opened, file)
+	}
+	return file
 }
 
 func (f *Finder) packedSymbols() *elffile.File {

@@ -20,11 +20,11 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 
 	"gtr/runtime/binary/callframe"
 	"gtr/runtime/binary/debugfile"
 	"gtr/runtime/binary/debuginfo"
+	"gtr/runtime/binary/debuginfod"
 	"gtr/runtime/binary/elffile"
 	"gtr/runtime/binary/gotable"
 	"gtr/runtime/binary/internal/guard"
@@ -84,11 +84,11 @@ func newBinary(image *elffile.File, open debugfile.Opener) (*Binary, error) {
 	}
 	b := &Binary{File: image, debugFiles: debugfile.NewFinder(image, open)}
 	b.goTable = guard.Once(func() *gotable.Table { return gotable.Read(image) })
-	b.functions = sync.OnceValue(b.readFunctions)
-	b.labels = guard.Once(b.readLabels)
-	b.debug = guard.Once(b.findDebug)
-	b.frames = guard.Once(b.readCallFrames)
-	b.hasExceptions = guard.Once(b.findExceptions)
+	b.functions = debugfile.Once(b.debugFiles, b.readFunctions)
+	b.labels = debugfile.Once(b.debugFiles, b.readLabels)
+	b.debug = debugfile.Once(b.debugFiles, b.findDebug)
+	b.frames = debugfile.Once(b.debugFiles, b.readCallFrames)
+	b.hasExceptions = debugfile.Once(b.debugFiles, b.findExceptions)
 	return b, nil
 }
 
@@ -100,6 +100,14 @@ func (b *Binary) Close() error {
 // FindDebugFiles maps the debug files now instead of on first use. It is for a caller whose
 // Opener will stop working.
 func (b *Binary) FindDebugFiles() { b.debugFiles.Preload() }
+
+// FetchDebugFile asks the servers for the file's DWARF, unless that is on this machine. It does not wait.
+func (b *Binary) FetchDebugFile(servers *debuginfod.Client) *debuginfod.Request {
+	return b.debugFiles.Fetch(servers)
+}
+
+// IsFetching reports whether a debug file that has been asked for may still arrive.
+func (b *Binary) IsFetching() bool { return b.debugFiles.IsFetching() }
 
 // Section returns a copy of a section's contents, and its address. A section that is not
 // loaded, such as .debug_frame, may come from the separate debug file.

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gtr/runtime/binary/debuginfod"
 	"gtr/runtime/cli/option"
 	"gtr/runtime/cli/output"
 	"gtr/runtime/internal/loss"
@@ -53,6 +54,8 @@ type Config struct {
 	Options *option.Set
 	// OptionsOnly is as in api.Config.
 	OptionsOnly bool
+	// FetchesDebugFiles allows the servers that the environment names.
+	FetchesDebugFiles bool
 }
 
 // A Host is a Lua VM with all that a script needs in order to run.
@@ -65,6 +68,8 @@ type Host struct {
 	Tables  text.Tables
 	// Live is nil for a replay or a test.
 	Live *live.Source
+	// DebugServers is nil unless debug files are fetched.
+	DebugServers *debuginfod.Client
 
 	config      Config
 	exporter    *sink.Exporter // nil without Files
@@ -75,6 +80,7 @@ type Host struct {
 func Live(config Config, tracing live.Config) *Host {
 	h := newHost(config)
 	tracing.Kernel, tracing.Log, tracing.Duration = config.Kernel, h.Log, config.Duration
+	tracing.DebugServers = h.DebugServers
 	if files := config.Files; files != nil {
 		tracing.Saving, tracing.Spans = files.SaveEvents(), files.SaveSpans
 	}
@@ -101,7 +107,7 @@ func Live(config Config, tracing live.Config) *Host {
 // Replay returns a host whose events come from a recording.
 func Replay(config Config, name string, input perfdata.Input) (*Host, error) {
 	h := newHost(config)
-	space := addrspace.New(addrspace.Config{Kernel: config.Kernel})
+	space := addrspace.New(addrspace.Config{Kernel: config.Kernel, DebugServers: h.DebugServers})
 	names := value.NewLiveNames(config.Kernel, space, h.Log)
 	player, err := recording.Open(name, input, recording.Local{Machine: recording.ThisMachine(names, config.Kernel), Space: space})
 	if err != nil {
@@ -135,6 +141,9 @@ func newHost(config Config) *Host {
 	}
 	h := &Host{config: config, Results: output.NewStream(orDiscard(config.Results), wrap)}
 	h.Log = output.NewLog(orDiscard(config.Messages), h.Results, config.Log)
+	if config.FetchesDebugFiles {
+		h.DebugServers = debuginfod.New(h.Log)
+	}
 	return h
 }
 
@@ -199,6 +208,7 @@ func (h *Host) FinishFiles(runErr error) error {
 
 // Close closes the script's files, detaches its probes, and releases all that is in the kernel.
 func (h *Host) Close() error {
+	defer h.DebugServers.Close()
 	defer h.closeSource()
 	return h.VM.Close()
 }

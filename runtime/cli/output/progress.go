@@ -20,7 +20,9 @@ func (l *Log) Busy(task string) (done func()) {
 			select {
 			case <-ticks:
 				seconds++
-				fmt.Fprintf(l.to, "\rgtr: %s (%ds)", task, seconds)
+				if !l.status.isSet() { // A status says more.
+					fmt.Fprintf(l.to, "\rgtr: %s (%ds)", task, seconds)
+				}
 			case <-ending:
 				if seconds > 0 {
 					_, _ = io.WriteString(l.to, "\r\x1b[K")

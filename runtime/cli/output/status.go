@@ -35,6 +35,12 @@ func (l *Log) SetStatus(text string) {
 	s.show()
 }
 
+func (s *status) isSet() bool {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.text != ""
+}
+
 // writeAbove writes text to w, which goes to the same terminal.
 func (s *status) writeAbove(w io.Writer, text []byte) (int, error) {
 	s.mutex.Lock()

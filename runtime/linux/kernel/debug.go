@@ -2,19 +2,23 @@ package kernel
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/cilium/ebpf/btf"
 
 	"gtr/dsl/diag"
 	"gtr/runtime/binary/debugfile"
 	"gtr/runtime/binary/debuginfo"
+	"gtr/runtime/binary/debuginfod"
 	"gtr/runtime/binary/elffile"
 	"gtr/runtime/binary/kallsyms"
 	"gtr/runtime/internal/shortage"
@@ -30,14 +34,40 @@ type DebugFile struct {
 // kernel's first. Finding none is not an error. It fails if the file given as Options.Vmlinux
 // cannot be used, or if something that it needs cannot be read.
 func (k *Kernel) DebugFiles() ([]DebugFile, error) {
-	return k.debugFiles()
+	return (*k.debugFiles.Load())()
+}
+
+func (k *Kernel) forgetDebugFiles() { k.debugFiles.Store(new(sync.OnceValues(k.findDebugFiles))) }
+
+// FetchDebugFiles waits for the DWARF of some modules that is not on this machine, and reports whether any has
+// arrived. The module "" is the kernel proper.
+func (k *Kernel) FetchDebugFiles(servers *debuginfod.Client, modules []string) (arrived bool) {
+	if servers == nil {
+		return false
+	}
+	files, _ := k.DebugFiles()
+	var requests []*debuginfod.Request
+	for _, module := range modules {
+		if !slices.ContainsFunc(files, func(file DebugFile) bool { return file.Module == module }) {
+			id, _ := runningBuildID(module)
+			requests = append(requests, servers.Request(id, cmp.Or(module, "the kernel")))
+		}
+	}
+	for _, request := range requests {
+		request.Wait()
+		arrived = arrived || request.Arrived()
+	}
+	if arrived {
+		k.forgetDebugFiles()
+	}
+	return arrived
 }
 
 // NoDWARF returns the error for a feature that needs the kernel's DWARF when none was found.
 func NoDWARF(what string) error {
 	return &diag.MachineError{
 		Problem: what + " needs the kernel's DWARF, and none for this build is in the usual debug folders",
-		Remedy:  "install the kernel's debug package (on Debian, linux-image-" + Release() + "-dbg), or give --vmlinux FILE",
+		Remedy:  "install the kernel's debug package (on Debian, linux-image-" + Release() + "-dbg), give --vmlinux FILE, or name a server in DEBUGINFOD_URLS",
 	}
 }
 
@@ -52,12 +82,25 @@ func vmlinuxPlaces() []string {
 	}
 }
 
-func (k *Kernel) findDebugFiles() ([]DebugFile, error) {
+func (k *Kernel) findDebugFiles() (files []DebugFile, _ error) {
 	image, err := k.openVmlinux()
-	if image == nil {
+	// The file of a module may have been fetched without the kernel's.
+	if err != nil || image == nil && !debuginfod.IsEnabled() {
 		return nil, err
 	}
-	k.mapped = append(k.mapped, image)
+	modules, err := readModules()
+	images, paths := map[string]*elffile.File{}, map[string][]string{}
+	if image != nil {
+		images[""], paths = image, moduleFiles(filepath.Dir(image.Path))
+	}
+	for i := 0; i < len(modules) && err == nil; i++ {
+		if image, err = firstUsable(paths[modules[i]], modules[i]); image != nil {
+			images[modules[i]] = image
+		}
+	}
+	if k.mapped = slices.AppendSeq(k.mapped, maps.Values(images)); err != nil || len(images) == 0 {
+		return nil, err
+	}
 	table, err := k.Kallsyms()
 	switch {
 	case err == nil && table.Hidden() && k.options.Vmlinux != "":
@@ -65,32 +108,19 @@ func (k *Kernel) findDebugFiles() ([]DebugFile, error) {
 	case err != nil || table.Hidden():
 		return nil, err
 	}
-	files := []DebugFile{k.debugFile(image, "", table)}
-	paths := moduleFiles(filepath.Dir(image.Path))
-	modules, err := readModules()
-	if err != nil {
-		return nil, err
-	}
-	for _, module := range modules {
-		file, err := firstUsable(paths[module], "/sys/module/"+module+"/notes/.note.gnu.build-id")
-		if err != nil {
-			return nil, err
-		}
-		if file != nil {
-			k.mapped = append(k.mapped, file)
-			files = append(files, k.debugFile(file, module, table))
+	for _, module := range append([]string{""}, modules...) {
+		if images[module] != nil {
+			files = append(files, k.debugFile(images[module], module, table))
 		}
 	}
 	return files, nil
 }
 
-const kernelNotes = "/sys/kernel/notes"
-
 func (k *Kernel) openVmlinux() (*elffile.File, error) {
 	if k.options.Vmlinux == "" {
-		return firstUsable(vmlinuxPlaces(), kernelNotes)
+		return firstUsable(vmlinuxPlaces(), "")
 	}
-	id, err := runningBuildID(kernelNotes)
+	id, err := runningBuildID("")
 	if err != nil {
 		return nil, err
 	}
@@ -104,16 +134,20 @@ func (k *Kernel) openVmlinux() (*elffile.File, error) {
 	return image, nil
 }
 
-// runningBuildID returns the build ID of the kernel or of a module, or nil if it has none.
-func runningBuildID(notesFile string) ([]byte, error) {
+// runningBuildID returns the build ID of a module, or for "" that of the kernel. It is nil if there is none.
+func runningBuildID(module string) ([]byte, error) {
+	notesFile := "/sys/kernel/notes"
+	if module != "" {
+		notesFile = "/sys/module/" + module + "/notes/.note.gnu.build-id"
+	}
 	notes, err := readOptional(notesFile)
 	return elffile.BuildID([]byte(notes)), err
 }
 
 // firstUsable returns the first file that has DWARF for the running build, or nil. After the
-// given paths it tries the place where debug packages link files by their build IDs.
-func firstUsable(paths []string, notesFile string) (*elffile.File, error) {
-	id, err := runningBuildID(notesFile)
+// given paths it tries the place where debug packages link files by their build IDs, and the fetched files.
+func firstUsable(paths []string, module string) (*elffile.File, error) {
+	id, err := runningBuildID(module)
 	if err != nil {
 		return nil, err
 	}
@@ -124,7 +158,11 @@ func firstUsable(paths []string, notesFile string) (*elffile.File, error) {
 			return nil, Shortage("read "+path, err, "")
 		}
 	}
-	return nil, nil
+	file := debuginfod.Open(id)
+	if file != nil && !file.HasDWARF() {
+		return nil, file.Close()
+	}
+	return file, nil
 }
 
 // openUsable opens a file if it has DWARF and the running build ID. The addresses of any other

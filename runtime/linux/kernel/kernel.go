@@ -16,6 +16,7 @@ import (
 	"os"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/btf"
@@ -44,7 +45,7 @@ type Kernel struct {
 
 	preloading sync.WaitGroup
 	traceable  func() map[string]bool
-	debugFiles func() ([]DebugFile, error)
+	debugFiles atomic.Pointer[func() ([]DebugFile, error)]
 	mapped     []*elffile.File
 }
 
@@ -70,7 +71,8 @@ func Open(options Options) (*Kernel, error) {
 		kallsyms: sync.OnceValues(readKallsyms),
 		tracefs:  filesystem{kind: "tracefs", usualPlace: "/sys/kernel/tracing"},
 	}
-	k.traceable, k.debugFiles = sync.OnceValue(k.readTraceable), sync.OnceValues(k.findDebugFiles)
+	k.traceable = sync.OnceValue(k.readTraceable)
+	k.forgetDebugFiles()
 	k.target = &target.Kernel{
 		Arch:         arch,
 		CPUs:         cpus,

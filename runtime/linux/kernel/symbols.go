@@ -66,7 +66,7 @@ func (s symbols) unlisted(name string, table *kallsyms.Table) (uint64, bool, err
 	if err != nil {
 		return 0, false, err
 	}
-	if len(files) > 0 {
+	if len(files) > 0 && files[0].Module == "" {
 		return files[0].Address(name)
 	}
 	return 0, false, &diag.MachineError{

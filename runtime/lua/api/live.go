@@ -118,8 +118,12 @@ func (b *liveBackend) handles() (all []handle) {
 // name, for which a failure to attach is an error.
 func (b *liveBackend) resolve(L *lua.LState, d *declaration, patterns []pattern) (sites, named []*target.Site) {
 	seen := map[*target.Site]bool{}
+	options := site.Options{Span: d.timesCalls(), System: d.scope == "system", Need: site.Required}
+	if d.optional {
+		options.Need = site.Optional
+	}
 	for _, p := range patterns {
-		match, err := b.source.Probes.Resolve(p.text, site.Options{Span: d.timesCalls(), System: d.scope == "system"})
+		match, err := b.source.Probes.Resolve(p.text, options)
 		if d.optional && site.IsNoMatch(err) {
 			b.log.Detail("%s is optional, and not on this kernel", p.text)
 			continue

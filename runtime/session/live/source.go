@@ -23,6 +23,7 @@ import (
 
 	"gtr/compiler/object"
 	"gtr/dsl/diag"
+	"gtr/runtime/binary/debuginfod"
 	"gtr/runtime/bpf/loader"
 	"gtr/runtime/cli/output"
 	"gtr/runtime/internal/loss"
@@ -64,6 +65,8 @@ type Config struct {
 	Unsafe bool
 	// BuiltIn says that the script is one of gtr's own tools.
 	BuiltIn bool
+	// DebugServers fetches debug files, and may be nil.
+	DebugServers *debuginfod.Client
 	// Spans reports whether a span that is declared now should emit a record, for a timeline. It may be nil.
 	Spans func() bool
 }
@@ -124,11 +127,12 @@ type Source struct {
 func New(config Config) *Source {
 	r := &resources{Config: config, Clock: ring.NewClock()}
 	r.run = site.Run{Target: config.Target, Log: config.Log, Hotplug: &r.hotplug, Control: r.controlWord, OnlyCompiles: config.OnlyCompiles}
+	r.run.DebugServers, r.run.BuiltIn = config.DebugServers, config.BuiltIn
 	r.Sites = site.ForRun(config.Kernel, r.run)
 	r.hotplug.Log = site.PerfLog(config.Log.Background())
 	target := config.Target
 	r.space = addrspace.New(addrspace.Config{
-		Kernel: config.Kernel, Scope: target.Scope, Log: site.PerfLog(config.Log.Background()),
+		Kernel: config.Kernel, Scope: target.Scope, Log: site.PerfLog(config.Log.Background()), DebugServers: config.DebugServers,
 		Command: target.Command, Argv: config.Argv, Process: target.Process, Cgroup: target.Cgroup, Hotplug: &r.hotplug,
 		Runtimes: all.Runtimes(), Notice: config.Log.Background().Notice,
 	})
@@ -241,6 +245,7 @@ func (s *Source) Quiesce() (err error) {
 		err = s.pool.WaitForPrograms()
 	}
 	s.Store.ProbesStopped()
+	s.space.EndTracing()
 	s.finalLosses.Store(new(s.kernelLosses(true)))
 	s.queue.finish(s.haltedAt.Load())
 	return err

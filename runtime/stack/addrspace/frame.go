@@ -68,7 +68,7 @@ func (s *Space) Lookup(word object.Frame) Frame {
 		return frame
 	}
 	frame, at := s.lookup(word, false)
-	if frame.Provisional = at == nil && s.programs != nil; !frame.Provisional {
+	if frame.Provisional = frame.Provisional || at == nil && s.programs != nil; !frame.Provisional {
 		if len(s.named) == maxNamed {
 			clear(s.named)
 		}
@@ -100,6 +100,9 @@ func (s *Space) Source(word object.Frame) []Frame {
 	}
 	if frames == nil {
 		frames = []Frame{outer}
+	}
+	if outer.Provisional {
+		return frames
 	}
 	if len(s.sourced) == maxNamed {
 		clear(s.sourced)
@@ -169,10 +172,12 @@ func (s *Space) lookup(word object.Frame, withSource bool) (Frame, *place) {
 	at := c.places[offset]
 	if at == nil && c.isIntact() {
 		binary := c.borrow()
+		frame.Provisional = s.awaitDebugFile(binary, withSource)
 		s.mu.Unlock()
 		at = readPlace(binary, offset, withSource)
 		s.mu.Lock()
 		c.readers--
+		s.noteUnnamed(word, fetchingFile, frame.Provisional && at.function == "")
 	}
 	if at != nil && at.function != "" {
 		frame.Name, frame.Offset = at.function, at.into+callOffset(word)

@@ -193,6 +193,7 @@ func (s *Space) noteFrame(frame object.Frame, pid int) {
 		s.learnProcess(pid)
 	}
 	s.reopen(c)
+	s.fetchDebugFile(c)
 }
 
 // reopen opens a released file again, if it is still at its path. It tries only once after

@@ -50,6 +50,10 @@ func (s *Space) findRanges(pattern string) ([]target.CodeRange, error) {
 		return nil, diag.Errorf(diag.Span{}, "%v", err)
 	}
 	module, found := filepath.Base(file.Path), file.Ranges(function)
+	if len(found) == 0 && name != "" && file.IsStripped() {
+		file.FetchDebugFile(s.config.DebugServers).Wait()
+		found = file.Ranges(function)
+	}
 	if len(found) == 0 {
 		var known []string
 		for _, f := range file.Functions() {

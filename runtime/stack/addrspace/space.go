@@ -27,6 +27,7 @@ import (
 
 	"gtr/compiler/object"
 	"gtr/compiler/target"
+	"gtr/runtime/binary/debuginfod"
 	"gtr/runtime/binary/locate"
 	"gtr/runtime/bpf/loader"
 	"gtr/runtime/linux/kernel"
@@ -52,6 +53,8 @@ type Config struct {
 	// have, and may be called on any goroutine.
 	Runtimes []language.Runtime
 	Notice   func(format string, args ...any)
+	// DebugServers fetches debug files.
+	DebugServers *debuginfod.Client
 }
 
 func (c Config) target() tracee.Target {
@@ -97,6 +100,8 @@ type Space struct {
 	// names32Bit has the base names of the 32-bit files that have been seen.
 	names32Bit []string
 	runtimes   runtimes
+	// waitsUntil is the time up to which frames may wait for debug files.
+	waitsUntil time.Time
 }
 
 // New returns a Space that has read nothing yet, and needs no privileges until Prepare.

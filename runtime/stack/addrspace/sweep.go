@@ -204,7 +204,7 @@ func (s *Space) release(c *code) {
 }
 
 func (c *code) isUnused() bool {
-	return c.file != nil && c.wantsUser && c.readers == 0 && (time.Since(c.used) >= sweepPeriod || isDeleted(c.file))
+	return c.file != nil && c.wantsUser && c.readers == 0 && !c.binary.IsFetching() && (time.Since(c.used) >= sweepPeriod || isDeleted(c.file))
 }
 
 func isDeleted(file *locate.File) bool {

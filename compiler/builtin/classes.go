@@ -42,7 +42,7 @@ func aliases() []Class {
 		{"Symbol", "A code address that is printed as a symbol's name.", anything, nil},
 		{"Address", "An IP address.", anything, nil},
 		{"ProbeFunction", "The function that `probe` runs. It gets `ret` only at a return site.", "fun(args: table<string|integer,gtr.C>, ret: gtr.C)", nil},
-		{"SpanFunction", "The function that `span` runs. `saved` is what `enter` returned.", "fun(args: table<string|integer,gtr.C>, ret: gtr.C, ns: integer, saved: any)", nil},
+		{"SpanFunction", "The function that `span` runs. `saved` is what `enter` returned.", "fun(args: table<string|integer,gtr.C>, ret: gtr.C, ns: integer, saved: any): boolean?", nil},
 	}
 }
 
@@ -71,6 +71,8 @@ func values() []Class {
 		}},
 		{"Event", "An event, which `event` creates.", "", []Field{
 			method("emit", takes(required("fields", table)), "In a probe, sends a record, or all of `args`, to host code."),
+			method("emit_for", takes(required("task", cValue), required("fields", table)),
+				"In a probe, adds a record to what another task's call holds. It does nothing if that task is not `holding`."),
 			method("on", takes(required("fn", "fun(e: table<string,any>)")),
 				"In host code, calls `fn(e)` for each record that is sent. `e` also has the fields `time`, `cpu`, `pid`, `tid` and `site`."),
 		}},
@@ -139,6 +141,7 @@ func options() []Class {
 		{"SpanOptions", "The options of `span`.", "", []Field{
 			optionalField("enter", "fun(args: table<string|integer,gtr.C>): any",
 				"A function that runs at the call's entry. Its result is passed on as `saved`. If it returns `false`, the call is skipped."),
+			optionalField("hold", boolean, "If true, what probes emit or print on the thread during the call is delivered only if `fn` returns true."),
 			optionalField("unpaired", boolean,
 				"For system calls: if true, `fn` also runs at a return whose entry was not seen, with nil for `ns` and `saved`."),
 			mayBeMissing, scope,

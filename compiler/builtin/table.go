@@ -158,6 +158,8 @@ func context() []Builtin {
 		inProbes("task", takes().gives(cValue), "Returns the current task as a `struct task_struct *`."),
 		inProbes("traced", takes(required("task_or_tid", cValue).shownAs("task | tid")).gives(boolean),
 			"Returns whether a thread is among those being traced. Give its `struct task_struct *` or its thread id."),
+		inProbes("holding", takes(task).gives(integer+orNil),
+			"Returns how many calls of spans with `hold` the current thread, or a task, is inside. It returns nil if there are none."),
 		inProbes("site", takes().gives(text), "Returns the full name of the site that fired, with any wildcard filled in."),
 		inProbes("func", takes().gives(text), "Returns only the name of the function, system call or event that fired."),
 		inProbes("reg", takes(required("name", text)).gives(integer),

@@ -1,6 +1,8 @@
 package capture
 
 import (
+	"slices"
+
 	"gtr/compiler/cdef"
 	"gtr/compiler/target"
 	"gtr/dsl/diag"
@@ -47,6 +49,9 @@ type Probe struct {
 	Unsafe bool
 	// Unpaired says that a span's Func also runs at a return whose entry was not seen.
 	Unpaired bool
+	// Hold says that the records of a span's call wait until Func has returned, and are dropped
+	// unless its result is true.
+	Hold bool
 	// MayNotReturn says that the calls which are left open are no loss.
 	MayNotReturn bool
 	// System says that the probe fires outside the scope too.
@@ -69,3 +74,18 @@ type Probe struct {
 
 // IsSpan reports whether the probe is a call of span().
 func (p *Probe) IsSpan() bool { return p.Span || p.Between != nil }
+
+// NestHolds takes the probes at a return in the script's order, and returns them in the order in
+// which they run. The spans that hold swap places, so that the one which began first ends last.
+func NestHolds[P any](probes []P, holds func(P) bool) []P {
+	nested, last := slices.Clone(probes), len(probes)
+	for i, probe := range probes {
+		if holds(probe) {
+			for last--; !holds(probes[last]); {
+				last--
+			}
+			nested[i] = probes[last]
+		}
+	}
+	return nested
+}

@@ -52,6 +52,9 @@ const (
 	// Verdicts maps a thread's id to what its pending system call must return, or to 0 if the call may
 	// run. Another word follows, which only programs read. The seccomp supervisor removes each entry.
 	Verdicts
+	// Holders and HoldBuffers serve the spans that hold; hold.go describes them.
+	Holders
+	HoldBuffers
 	// CodeNumbers and the next three serve user stacks; frames.go describes them.
 	CodeNumbers
 	CodeReports

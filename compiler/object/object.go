@@ -29,6 +29,8 @@ type Object struct {
 	// Switches is the number of on-switches in the Status map: one for each probe,
 	// in the batch's order. All start off.
 	Switches int
+	// Holding is what the programs were compiled for.
+	Holding Holding
 }
 
 // A State is a map, shared record or aggregation, with its inferred shape. Once the

@@ -19,6 +19,8 @@ type Setting struct {
 	// Comms puts the task's command name, in CommSize bytes, after the body of each
 	// EventRecord and SpanRecord.
 	Comms bool
+	// Holding is what earlier batches need. The compiler adds what this one does.
+	Holding Holding
 	// Costs makes each probe keep its hits and time in the Costs map.
 	Costs bool
 	// Walkers become a part of each walk of a user stack.

@@ -163,7 +163,7 @@ func (p *program) runProbe(s step, site *target.Site, next *ssa.Block) {
 func (p *program) runStep(s step, site *target.Site) {
 	switch s.role {
 	case firing:
-		p.Run(s.Func, lower.Call{})
+		p.Run(s.Func, lower.Call{Verdict: p.newVerdict()})
 	case entering:
 		p.enter(s, site)
 	case returning:

@@ -3,6 +3,7 @@ package dispatch
 import (
 	"slices"
 
+	"gtr/compiler/capture"
 	"gtr/compiler/internal/lower"
 	"gtr/compiler/internal/sema"
 	"gtr/compiler/internal/ssa"
@@ -11,8 +12,8 @@ import (
 	"gtr/compiler/types"
 )
 
-// The offsets of the words at the start of a saved call. Its arguments and the result of enter
-// follow.
+// The offsets of the words at the start of a saved call. Its arguments, the mark of its hold and the
+// result of enter follow.
 const (
 	callThread = iota * types.WordSize
 	callSkipped
@@ -23,11 +24,12 @@ const (
 // A callLayout says what an entry saves for its return.
 type callLayout struct {
 	arguments []*sema.Node
+	holds     bool
 	saved     types.Type
 }
 
-func layoutOf(functions sema.Checked, site *target.Site) (l callLayout) {
-	l.saved = functions.Saved
+func layoutOf(probe *capture.Probe, functions sema.Checked, site *target.Site) (l callLayout) {
+	l.holds, l.saved = probe.Hold, functions.Saved
 	for _, n := range functions.Func.Arguments {
 		if losesArguments(site) && l.argumentIndex(n) < 0 {
 			l.arguments = append(l.arguments, n)
@@ -40,7 +42,14 @@ func (l callLayout) argumentIndex(n *sema.Node) int {
 	return slices.IndexFunc(l.arguments, func(other *sema.Node) bool { return other.Loc == n.Loc && other.Size == n.Size })
 }
 
-func (l callLayout) savedOffset() int { return callArguments + len(l.arguments)*types.WordSize }
+func (l callLayout) markOffset() int { return callArguments + len(l.arguments)*types.WordSize }
+
+func (l callLayout) savedOffset() int {
+	if l.holds {
+		return l.markOffset() + sema.HoldMarkWords*types.WordSize
+	}
+	return l.markOffset()
+}
 
 // callKey returns the key of the current call. entry gives the id of the call's entry site. The key
 // has the stack frame and not a count of depth, so a missed return does not affect other calls. It
@@ -86,7 +95,8 @@ func (p *program) returnAddress(frame *ssa.Value, atReturn bool) *ssa.Value {
 }
 
 func (p *program) enter(s step, site *target.Site) {
-	probe, l := p.batch.probes[s.probe], layoutOf(s.Checked, site)
+	probe := p.batch.probes[s.probe]
+	l := layoutOf(probe, s.Checked, site)
 	p.At = probe.At
 	if site.Call.Kind == target.NoReturn {
 		p.Run(s.Enter, lower.Call{Saved: p.NewSlot(l.saved.Size()), SavedType: l.saved, Returned: func(*ssa.Value) {}})
@@ -112,13 +122,20 @@ func (p *program) enter(s step, site *target.Site) {
 		}
 		p.Store(call, callArguments+i*types.WordSize, 8, word)
 	}
+	if probe.Hold {
+		p.beginHold(call, l.markOffset())
+	}
 	if s.Enter == nil {
 		p.Store(call, callSkipped, 8, p.Const(0))
 	} else {
+		verdict := p.newVerdict()
 		p.Run(s.Enter, lower.Call{
-			Saved: p.Offset(call, l.savedOffset()), SavedType: l.saved,
+			Saved: p.Offset(call, l.savedOffset()), SavedType: l.saved, Verdict: verdict,
 			Returned: func(isFalse *ssa.Value) { p.Store(call, callSkipped, 8, isFalse) },
 		})
+		if probe.Hold {
+			p.If(p.Load(call, callSkipped, 8), func() { p.endHold(call, l.markOffset(), verdict) })
+		}
 	}
 	p.Start(keep)
 	key := p.callKey(p.Site, false)
@@ -138,11 +155,12 @@ func (p *program) spanClock(probe int) *ssa.Value {
 }
 
 func (p *program) leave(s step, site *target.Site) {
-	probe, l := p.batch.probes[s.probe], layoutOf(s.Checked, site)
+	probe := p.batch.probes[s.probe]
+	l := layoutOf(probe, s.Checked, site)
 	p.At = probe.At
 	returnSite := p.Site
 	entrySite := func() *ssa.Value { return p.Immediate(ssa.OpSub, returnSite(), 1) }
-	run := lower.Call{SavedType: l.saved}
+	run := lower.Call{SavedType: l.saved, Verdict: p.newVerdict()}
 	if probe.Span {
 		run.Elapsed, p.Site = p.spanClock(s.probe), entrySite
 	}
@@ -169,7 +187,9 @@ func (p *program) leave(s step, site *target.Site) {
 	if probe.Timeline {
 		p.EmitSpan(p.batch.spanRecord(s.probe), run.Elapsed)
 	}
-	p.Run(s.Func, run)
+	if p.Run(s.Func, run); probe.Hold {
+		p.endHold(call, l.markOffset(), run.Verdict)
+	}
 	p.Jump(done)
 
 	if !probe.Unpaired {

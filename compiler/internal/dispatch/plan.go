@@ -179,11 +179,14 @@ func (b *builder) plan(checked *sema.Result) (chains []*chain) {
 			case probe.Span || site.Entry != nil && (site.Code.SharedReturns || site.Code.MayMissReturns || losesArguments(site) && len(functions.Func.Arguments) > 0):
 				add(site.Entry, stepAs(entering))
 				add(site, stepAs(returning))
-				b.sizeCallStore(i, layoutOf(functions, site))
+				b.sizeCallStore(i, layoutOf(probe, functions, site))
 			default:
 				add(site, stepAs(firing))
 			}
 		}
+	}
+	for _, c := range chains {
+		c.steps = capture.NestHolds(c.steps, func(s step) bool { return s.role == returning && b.probes[s.probe].Hold })
 	}
 	return chains
 }

@@ -61,7 +61,7 @@ func (p *Program) countLostSample(status *ssa.Value) {
 	p.If(status, func() {
 		early := p.Binary(ssa.OpOr, p.Immediate(ssa.OpEq, status, noEvent), p.Immediate(ssa.OpEq, status, eventEnded))
 		p.countBy(p.loss(object.Events, "their CPU was coming online or going offline, and had no buffer", ""), early)
-		p.If(p.Not(early), p.countFullBuffer)
+		p.If(p.Not(early), func() { p.Count(p.fullBuffer()) })
 	})
 }
 

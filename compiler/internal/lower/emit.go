@@ -30,7 +30,7 @@ func (u *Unit) rings() *object.Map {
 func (p *Program) EmitSpan(record *object.Record, ns *ssa.Value) {
 	v := p.blank(record.Type, types.TagPayload)
 	v.fields[0] = p.wordValue(types.Integer(), ns)
-	p.emit(record, v)
+	p.emit(record, v, true)
 }
 
 // A packedRecord is a record that is about to be sent. The package object describes its form.
@@ -114,17 +114,23 @@ func (p *Program) RingIsHalfFull() *ssa.Value {
 	return done.Params[0]
 }
 
-func (p *Program) countFullBuffer() {
-	p.Count(p.loss(object.Events, "the buffer was full", "make it larger with --buffer, filter in the probe, or count in place of printing"))
+func (p *Program) fullBuffer() object.Counter {
+	return p.loss(object.Events, "the buffer was full", "make it larger with --buffer, filter in the probe, or count in place of printing")
+}
+
+// stage returns a slot that holds a whole record.
+func (p *Program) stage(r *packedRecord, time *ssa.Value) *ssa.Value {
+	slot := p.NewSlot(r.maxSize)
+	p.write(slot, time, r)
+	p.eachBuffer(r, func(buffer value, offset *ssa.Value) {
+		p.Read(ssa.KernelSpace, p.Index(slot, offset, r.maxSize), p.Bound(buffer.word, buffer.Cap), p.bytes(buffer))
+	})
+	return slot
 }
 
 // emitSample sends a record as a perf sample's raw data.
 func (p *Program) emitSample(r *packedRecord) {
-	slot, size := p.NewSlot(r.maxSize), r.size
-	p.write(slot, p.Const(0), r) // the kernel gives it a time
-	p.eachBuffer(r, func(buffer value, offset *ssa.Value) {
-		p.Read(ssa.KernelSpace, p.Index(slot, offset, r.maxSize), p.Bound(buffer.word, buffer.Cap), p.bytes(buffer))
-	})
+	slot, size := p.stage(r, p.Const(0)), r.size // The kernel gives it a time.
 	if r.buffers != nil {
 		size = p.Bound(size, r.maxSize)
 	}
@@ -149,45 +155,60 @@ func (p *Program) wakeReader() {
 	})
 }
 
-func (p *Program) emit(record *object.Record, fields value) {
-	r := p.pack(record, fields)
+// emit sends a record, unless the current task holds it. ofSpan is as for hold.
+func (p *Program) emit(record *object.Record, fields value, ofSpan bool) {
+	r, done := p.pack(record, fields), p.NewBlock()
+	if p.Holding != object.HoldsNothing {
+		p.hold(r, ofSpan, done)
+	}
 	if record.Kind == object.SampleRecord {
 		p.emitSample(r)
-		return
+	} else {
+		p.toRing(func() { p.Count(p.fullBuffer()) }, func(ring *ssa.Value, full *ssa.Block) { p.sendRecord(ring, r, full) })
 	}
+	p.Start(done)
+}
+
+// toRing builds the code that sends something through this CPU's ring. send jumps to full if there
+// is no room, and ifFull builds the code for that.
+func (p *Program) toRing(ifFull func(), send func(ring *ssa.Value, full *ssa.Block)) {
 	// The host must wait for this record before its last read of the ring: an unfinished record
 	// hides all that come after it.
 	defer p.beginUpdate()()
 	full, done := p.NewBlock(), p.NewBlock()
-	ring := p.ownRing(full)
-	if r.buffers == nil {
-		to := p.Find(ssa.MapValue, asm.FnRingbufReserve, []*ssa.Value{ring, r.size, p.Const(0)}, full)
-		p.write(to, p.Now(), r)
-		p.Call(asm.FnRingbufSubmit, to, p.wakeUpFlags(ring, r.size))
-	} else {
-		p.emitVariable(ring, r, full)
-	}
+	send(p.ownRing(full), full)
 	p.wakeReader()
 	p.Jump(done)
 
 	p.Start(full)
-	p.countFullBuffer()
+	ifFull()
 	p.Start(done)
 }
 
-// emitVariable sends a record whose size is known only at run time, or jumps to full. That takes
-// a dynptr. bpf_ringbuf_output would do too, but the clock could then not be read after the
-// record is reserved.
-func (p *Program) emitVariable(ring *ssa.Value, r *packedRecord, full *ssa.Block) {
-	dynptr, zero, unreserved, sent := p.Dynptr(), p.Const(0), p.NewBlock(), p.NewBlock()
-	p.Call(asm.FnRingbufReserveDynptr, ring, r.size, zero, dynptr)
-	to := p.Find(ssa.MapValue, asm.FnDynptrData, []*ssa.Value{dynptr, zero, p.Const(int64(r.fixedSize))}, unreserved)
-	p.write(to, p.Now(), r)
-	p.eachBuffer(r, func(buffer value, offset *ssa.Value) {
-		bytes, length := p.usedBytes(buffer)
-		p.Call(asm.FnDynptrWrite, dynptr, offset, bytes, length, zero)
+func (p *Program) sendRecord(ring *ssa.Value, r *packedRecord, full *ssa.Block) {
+	if r.buffers == nil {
+		to := p.Find(ssa.MapValue, asm.FnRingbufReserve, []*ssa.Value{ring, r.size, p.Const(0)}, full)
+		p.write(to, p.Now(), r)
+		p.Call(asm.FnRingbufSubmit, to, p.wakeUpFlags(ring, r.size))
+		return
+	}
+	p.sendVariable(ring, r.size, r.fixedSize, full, func(to, dynptr *ssa.Value) {
+		p.write(to, p.Now(), r)
+		p.eachBuffer(r, func(buffer value, offset *ssa.Value) {
+			bytes, length := p.usedBytes(buffer)
+			p.writeVariable(dynptr, offset, bytes, length)
+		})
 	})
-	p.Call(asm.FnRingbufSubmitDynptr, dynptr, p.wakeUpFlags(ring, r.size))
+}
+
+// sendVariable sends a record whose size is known only at run time, or jumps to full. That takes
+// a dynptr. bpf_ringbuf_output would do too, but the clock could then not be read after the
+// record is reserved. write gets a pointer to the first fixedSize bytes.
+func (p *Program) sendVariable(ring, size *ssa.Value, fixedSize int, full *ssa.Block, write func(to, dynptr *ssa.Value)) {
+	dynptr, zero, unreserved, sent := p.Dynptr(), p.Const(0), p.NewBlock(), p.NewBlock()
+	p.Call(asm.FnRingbufReserveDynptr, ring, size, zero, dynptr)
+	write(p.Find(ssa.MapValue, asm.FnDynptrData, []*ssa.Value{dynptr, zero, p.Const(int64(fixedSize))}, unreserved), dynptr)
+	p.Call(asm.FnRingbufSubmitDynptr, dynptr, p.wakeUpFlags(ring, size))
 	p.Jump(sent)
 
 	// The verifier wants a dynptr released even if nothing was reserved.
@@ -195,6 +216,10 @@ func (p *Program) emitVariable(ring *ssa.Value, r *packedRecord, full *ssa.Block
 	p.Call(asm.FnRingbufDiscardDynptr, dynptr, zero)
 	p.Jump(full)
 	p.Start(sent)
+}
+
+func (p *Program) writeVariable(dynptr, offset, bytes, length *ssa.Value) {
+	p.Call(asm.FnDynptrWrite, dynptr, offset, bytes, length, p.Const(0))
 }
 
 // wakeUpFlags returns the flags for submitting a record of a size. A wake-up costs more than a

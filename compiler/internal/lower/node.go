@@ -74,6 +74,10 @@ func (f *function) node(n *sema.Node) value {
 		return f.wordValue(n.Type, f.serial(n.At))
 	case op == sema.OpSignal:
 		return f.boolean(f.Immediate(ssa.OpNe, f.Extend(f.Call(asm.FnSendSignal, f.word(n, 0)), 32, false), 0))
+	case op == sema.OpHolding:
+		return f.holdingDepth(n)
+	case op == sema.OpBeginHold:
+		return f.beginHold(n.Type)
 	case op == sema.OpComm:
 		return f.comm(n)
 	case op == sema.OpInInterrupt:
@@ -171,12 +175,21 @@ func (f *function) effect(n *sema.Node) {
 	case sema.OpAggregate:
 		f.aggregate(n)
 	case sema.OpEmit:
-		f.emit(n.Record, f.arg(n, 0))
+		if len(n.Args) > 1 {
+			f.emitFor(f.word(n, 1), n.Record, f.arg(n, 0))
+		} else {
+			f.emit(n.Record, f.arg(n, 0), f.call.Verdict != nil)
+		}
+	case sema.OpKeep:
+		f.setVerdict(1)
+	case sema.OpEndHold:
+		f.endHold(f.arg(n, 0))
 	case sema.OpUnpaired:
 		f.Count(f.loss(object.Unpaired, n.Fault, ""))
 	case sema.OpOverride:
 		f.Store(f.Override, 0, types.WordSize, f.word(n, 0))
 	case sema.OpExit:
+		f.setVerdict(1) // A function that ends the run wants the call at which it does so.
 		f.exit(f.all(n.Args))
 	case sema.OpResult:
 		result := f.arg(n, 0)

@@ -94,6 +94,9 @@ type Call struct {
 	SavedType types.Type
 	// Returned is called with a value that is 1 if an enter function's result is false.
 	Returned func(isFalse *ssa.Value)
+	// Verdict is set for the functions of a span that holds. It points to a word that is set to 1
+	// if the call's records are to be kept.
+	Verdict *ssa.Value
 }
 
 // Run builds a probe function. The code after it runs however the function ends.

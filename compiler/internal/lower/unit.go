@@ -57,8 +57,9 @@ type mapKey struct {
 
 // NewUnit starts the object for a batch.
 func NewUnit(setting object.Setting, batch int, probes []*capture.Probe, states []object.State) *Unit {
+	setting.Holding = max(setting.Holding, object.HoldingFor(probes))
 	u := &Unit{
-		Setting: setting, batch: batch, Object: &object.Object{Switches: len(probes), States: states},
+		Setting: setting, batch: batch, Object: &object.Object{Switches: len(probes), States: states, Holding: setting.Holding},
 		siteIDs: map[*target.Site]int{}, counters: map[probeCounter]int{}, records: map[*object.Record]int{},
 		maps: map[mapKey]*object.Map{}, shapes: map[*capture.State]*capture.Shape{}, pooled: map[string]int{},
 		tables: map[*sema.Table]*object.Map{},

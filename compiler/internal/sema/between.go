@@ -14,6 +14,7 @@ const (
 	spanStart = "start"
 	spanArgs  = "args"
 	spanSaved = "saved"
+	spanMark  = "mark"
 )
 
 // spanKeyField is the field of an open span's key that has the result of the script's key function.
@@ -99,10 +100,21 @@ func (c *checker) countUnpaired(unless term, when bool, what string) {
 }
 
 func (c *checker) startSpan(open statePlace) {
-	probe, at := c.probe, open.at
+	probe := c.probe
 	if !probe.Between.Ends[c.site.Site] {
 		c.countUnpaired(c.openSpan(open), false, "the span started again before it had ended")
 	}
+	if !probe.Hold {
+		c.saveStart(open, nil)
+		return
+	}
+	mark := c.beginHold()
+	c.endHoldIfLeft(mark, c.abort, func() { c.saveStart(open, mark) })
+}
+
+// saveStart runs enter, and stores the open span. mark is nil unless the span holds.
+func (c *checker) saveStart(open statePlace, mark *Node) {
+	probe, at := c.probe, open.at
 	// A start that is skipped, or has a fault, is kept without a time, so that its end is not unpaired.
 	span := &Node{Op: OpRecord, Type: types.Type{Kind: types.Record}}
 	if probe.Enter != nil {
@@ -113,6 +125,9 @@ func (c *checker) startSpan(open statePlace) {
 		saved.Type.False = false
 		span = &Node{Op: OpRecord, Type: span.Type}
 		span.addField(types.Key{Name: spanSaved}, saved)
+	}
+	if mark != nil {
+		span.addField(types.Key{Name: spanMark}, mark)
 	}
 	span.addField(types.Key{Name: spanArgs}, c.argsFor(probe.Func.Def))
 	span.addField(types.Key{Name: spanStart}, c.word(OpNow, at))
@@ -178,5 +193,16 @@ func (c *checker) endSpan(open statePlace, ended *label) {
 		record := object.NewSpanRecord(at)
 		c.add(&Node{Op: OpEmit, At: at, Args: []*Node{{Op: OpRecord, Type: record.Type, Args: []*Node{ns}}}, Record: record})
 	}
-	c.run(probe.Func, field(spanArgs).value, c.resultFor(probe.Func, arguments{}), ns, field(spanSaved).value)
+	run := func() term {
+		return c.run(probe.Func, field(spanArgs).value, c.resultFor(probe.Func, arguments{}), ns, field(spanSaved).value)
+	}
+	if !probe.Hold {
+		run()
+		return
+	}
+	c.jumpIf(field(spanMark), false, ended, list{})
+	c.endHoldIfLeft(c.node(field(spanMark)), ended, func() {
+		c.keepIf(run())
+		c.jump(c.abort, list{}) // The hold ends here too.
+	})
 }

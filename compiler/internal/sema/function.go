@@ -37,6 +37,8 @@ func (c *checker) checkSite() (checked Checked) {
 		}
 		if result := c.run(probe.Func, params...); probe.Sample != nil {
 			c.output.sample(result)
+		} else if probe.Hold {
+			c.keepIf(result)
 		}
 	})
 	return checked

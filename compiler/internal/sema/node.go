@@ -191,6 +191,7 @@ const (
 	// argument.
 	OpNow
 	OpRandom
+	OpHolding // the number of holding calls that the current task, or its argument, is inside; or nil
 	OpCounter // the thread's count of Const, or nil
 	OpGet     // a map's value or nil; a shared record's field at Path
 
@@ -198,7 +199,7 @@ const (
 	OpSet       // stores the last argument at Path; in a map with no Path, nil deletes the key
 	OpIncrease  // adds the last argument at Path; an absent entry starts from Const, if that is set
 	OpAggregate // (key, value); there may be no key, and a count has no value
-	OpEmit      // a Record
+	OpEmit      // a Record; a second argument is the task that holds it
 	OpSerial    // the next number of the count that belongs to At
 	OpUnpaired  // counts a loss of that cause, which Fault describes
 	OpSignal    // sends a signal to the current process, and is true if it could not
@@ -206,6 +207,9 @@ const (
 	OpExit      // with a status, if any
 	OpResult    // what an enter function returns
 	OpWalk      // a walker's call of the WalkCall in Int
+	OpKeep      // the span's call is to keep what it holds
+	OpBeginHold // begins the hold of a span from one site to another, and gives its mark
+	OpEndHold   // (mark)
 	OpLabel
 	OpJump   // to Label, with Carried
 	OpJumpIf // the same, if the truth of its argument equals Int

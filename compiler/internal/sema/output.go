@@ -17,10 +17,10 @@ type emitter struct {
 	memory *reader
 }
 
-func (em *emitter) send(record object.Record, fields *Node) {
+func (em *emitter) send(record object.Record, fields *Node, holder ...*Node) {
 	checkSize(fields.Type, record.At)
 	record.Type = fields.Type
-	em.add(&Node{Op: OpEmit, At: record.At, Args: []*Node{fields}, Record: &record})
+	em.add(&Node{Op: OpEmit, At: record.At, Args: append([]*Node{fields}, holder...), Record: &record})
 }
 
 // A line is a format under construction, and the values for its verbs.
@@ -157,6 +157,11 @@ func notWord(t types.Type) types.Type {
 }
 
 func (em *emitter) emit(event *capture.Event, args list, at diag.Span) {
+	em.send(object.Record{Kind: object.EventRecord, At: at, Event: event}, em.eventFields(args, at))
+}
+
+// eventFields returns the record in the arguments of an emit.
+func (em *emitter) eventFields(args list, at diag.Span) *Node {
 	if len(args.terms) > 1 {
 		fail(args.terms[1].at, "put all in one record: ev:emit{a = 1, b = 2}", "emit takes one record")
 	}
@@ -171,5 +176,5 @@ func (em *emitter) emit(event *capture.Event, args list, at diag.Span) {
 	default:
 		fail(t.at, "name its fields: ev:emit{value = x}", "emit takes a record or args, not %s", em.describe(t))
 	}
-	em.send(object.Record{Kind: object.EventRecord, At: at, Event: event}, fields)
+	return fields
 }

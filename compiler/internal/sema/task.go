@@ -37,14 +37,18 @@ func (call *builtinCall) taskArg() []*Node {
 	if len(call.args.terms) == 0 {
 		return nil
 	}
-	task := call.arg(0)
-	if t := call.runTimeType(task); !pointsTo(t, "task_struct") && !call.isNil(task) {
+	return []*Node{call.taskIn(call.arg(0), call.name)}
+}
+
+// taskIn checks an argument of a function that takes a task.
+func (b *builder) taskIn(task term, function string) *Node {
+	if t := b.runTimeType(task); !pointsTo(t, "task_struct") && !b.isNil(task) {
 		hint := `cast("struct task_struct *", p) says that a pointer is one`
 		if t.Kind == types.Int {
 			hint = "a probe cannot find a task by its id"
 		}
-		fail(task.at, hint, "%s takes a struct task_struct *, not %s", call.name, call.describeC(task))
+		fail(task.at, hint, "%s takes a struct task_struct *, not %s", function, b.describeC(task))
 	}
-	call.requirePresent(task, "read through")
-	return []*Node{call.node(task)}
+	b.requirePresent(task, "read through")
+	return b.node(task)
 }

@@ -25,6 +25,12 @@ func (b *Builder) TypedField(root Root, offset int64, size int) *Value {
 	return b.add(Value{Op: OpField, Type: Scalar, Args: []*Value{b.Const(int64(root))}, Int: offset, Size: size})
 }
 
+// UserRegistersAddress returns where the current task's UserRegisters are.
+func (b *Builder) UserRegistersAddress() *Value {
+	task := b.add(Value{Op: OpQuery, Type: Typed, Helper: asm.FnGetCurrentTaskBtf})
+	return b.Address(b.add(Value{Op: OpQuery, Type: Typed, Helper: asm.FnTaskPtRegs, Args: []*Value{task}}))
+}
+
 // PerCPUField reads an integer from this CPU's copy of a variable of the kernel's.
 func (b *Builder) PerCPUField(variable btf.TypeID, offset int64, size int) *Value {
 	all := b.float(floatingKey{op: OpPerCPU, number: int64(variable)}, Handle)

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"gtr/compiler/object"
 )
 
 // A Collector empties a Reader's rings into a queue, on a thread of its own. So the rings do not
@@ -16,6 +18,13 @@ import (
 type Collector struct {
 	*Reader
 	queue queue
+	holds holds
+	// released has the records that envelopes have set free, and for which the queue had no room yet.
+	released []Record
+	// tasks is the work that other goroutines have left for the next pass.
+	tasks      []func()
+	tasksMutex sync.Mutex
+
 	woken chan struct{}
 	// awaited is the time of Await, or 0.
 	awaited atomic.Int64
@@ -37,6 +46,7 @@ func NewCollector(clock Clock, limit func() int) (*Collector, error) {
 	}
 	c := &Collector{Reader: reader, woken: make(chan struct{}, 1), stopped: make(chan struct{})}
 	c.queue.limit = sync.OnceValue(limit)
+	c.holds.byHolder, c.holds.limit = map[uint64]*held{}, c.queue.limit
 	go c.run()
 	return c, nil
 }
@@ -75,15 +85,17 @@ func raisePriority() (restore func()) {
 
 // collect makes one pass over the rings, and returns how long the next can wait.
 func (c *Collector) collect() time.Duration {
-	moved, full := 0, false
+	pushedBefore, full := c.queue.pushed, false
+	c.runTasks()
 	complete, wait := c.read(func(record Record) bool {
-		if full = !c.queue.push(record); !full {
-			moved++
-		}
+		full = !c.accept(record)
 		return !full
 	})
+	if !c.pushReleased() {
+		complete, full = 0, true
+	}
 	c.queue.publish(complete)
-	wake := moved > 0
+	wake := c.queue.pushed > pushedBefore
 	if !wake && c.queue.length.Load() == 0 {
 		c.queue.trim()
 	} else {
@@ -105,6 +117,47 @@ func (c *Collector) collect() time.Duration {
 		return Tick // Consume ends this wait when there is room.
 	}
 	return wait
+}
+
+// accept takes a record from a ring, unless the queue is full.
+func (c *Collector) accept(record Record) bool {
+	if len(c.released) > 0 && !c.pushReleased() {
+		return false
+	}
+	if record.Batch() != object.EnvelopeBatch {
+		return c.queue.push(record)
+	}
+	c.released = c.holds.open(record)
+	return true
+}
+
+// pushReleased moves the released records to the queue, and reports whether all have fitted.
+func (c *Collector) pushReleased() bool {
+	for ; len(c.released) > 0; c.released = c.released[1:] {
+		if !c.queue.push(c.released[0]) {
+			return false
+		}
+	}
+	c.released = nil
+	return true
+}
+
+// later has a task run by whoever empties the rings, before the next pass.
+func (c *Collector) later(task func()) {
+	c.tasksMutex.Lock()
+	defer c.tasksMutex.Unlock()
+	c.tasks = append(c.tasks, task)
+	c.interrupt()
+}
+
+func (c *Collector) runTasks() {
+	c.tasksMutex.Lock()
+	tasks := c.tasks
+	c.tasks = nil
+	c.tasksMutex.Unlock()
+	for _, task := range tasks {
+		task()
+	}
 }
 
 // Woken receives when there are new records, and as Await and WakeWhenSet ask.
@@ -148,8 +201,9 @@ func (c *Collector) Finish() {
 }
 
 func (c *Collector) collectRest() {
-	c.merge(endOfTime, c.queue.push)
-	c.inRings.Store(c.indexed())
+	c.merge(endOfTime, c.accept)
+	c.pushReleased()
+	c.inRings.Store(c.indexed() + int64(len(c.released)))
 	c.queue.publish(0)
 }
 
@@ -157,6 +211,7 @@ func (c *Collector) collectRest() {
 func (c *Collector) Drop() int64 {
 	count := c.Len()
 	c.inRings.Store(0)
+	c.released = nil
 	c.queue.clear()
 	return count
 }

@@ -51,6 +51,7 @@ type queue struct {
 	tail        []byte
 	filled      int
 	unpublished int64
+	pushed      int64 // in all
 
 	mutex         sync.Mutex
 	chunks, spare []*chunk
@@ -72,6 +73,7 @@ func (q *queue) push(record Record) bool {
 	copy(to[lengthSize:], record)
 	q.filled += size
 	q.unpublished++
+	q.pushed++
 	return true
 }
 

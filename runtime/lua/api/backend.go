@@ -36,6 +36,7 @@ type declaration struct {
 	function, enter *lua.LFunction
 	isSpan          bool
 	unpaired        bool
+	hold            bool
 	mayNotReturn    bool
 	// between is set for a span from one site to another. patterns then has the sites at which it starts.
 	between *spanEnds

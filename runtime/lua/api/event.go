@@ -33,7 +33,8 @@ func checkEventName(L *lua.LState) string {
 
 func (t *Tracer) emitterClass() *lua.LTable {
 	return classWithMethods(t, "event", func(e emitter) string { return "event: " + e.Name }, functions{
-		"emit": onlyInProbes(":emit()"),
+		"emit":     onlyInProbes(":emit()"),
+		"emit_for": onlyInProbes(":emit_for()"),
 		"on": func(L *lua.LState) int {
 			topic, function := event.Topic{Event: checkSelf[emitter](L, "event").Event}, vm.CheckFunction(L, 2)
 			t.session.Handlers.Subscribe(topic, t.newEventHandler(function, t.emittedFields))

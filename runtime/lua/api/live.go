@@ -73,7 +73,7 @@ func (b *liveBackend) declare(L *lua.LState, d *declaration) handle {
 		sites, named = b.forOverride(L, sites, named)
 	}
 	probe.At, probe.Sites, probe.Span, probe.Sample, probe.System = vm.CallSite(L).Arg(1), sites, d.timesCalls(), d.sample, d.scope == "system"
-	probe.MayNotReturn = d.mayNotReturn
+	probe.MayNotReturn, probe.Hold = d.mayNotReturn, d.hold
 	if probe.Unpaired = d.unpaired; d.unpaired && (d.between != nil || slices.ContainsFunc(sites, func(site *target.Site) bool { return !site.Hook.IsSyscall() })) {
 		fail(L, badArgument(L, 3, "the option unpaired is only for system calls"))
 	}

@@ -20,7 +20,7 @@ func (t *Tracer) probeFunctions() functions {
 			if opts, isTable := L.Get(3).(*lua.LTable); isTable && vm.Field(opts, "key") != lua.LNil {
 				fail(L, badArgument(L, 3, "span() has no option 'key'").WithHint("it goes beside the sites: span({from = SITE, to = SITE, key = fn}, ...)"))
 			}
-			return t.declareProbe(L, checkSettings(L, 3, "span", "enter", "optional", "scope", "unpaired"), true)
+			return t.declareProbe(L, checkSettings(L, 3, "span", "enter", "hold", "optional", "scope", "unpaired"), true)
 		},
 		"sample": t.declareSample,
 		"event":  t.newEmitter,
@@ -39,6 +39,11 @@ func (t *Tracer) declareProbe(L *lua.LState, opts settings, isSpan bool) int {
 	d.function, d.enter = checkProbeFunction(L, 2, vm.CheckFunction(L, 2)), opts.function("enter")
 	if d.unpaired = opts.flag("unpaired"); d.enter != nil {
 		checkProbeFunction(L, 3, d.enter)
+	}
+	if d.hold = opts.flag("hold"); d.hold && d.unpaired {
+		fail(L, badArgument(L, 3, "a span cannot have both hold and unpaired").WithHint("nothing is held for a call whose entry was not seen"))
+	} else if d.hold && d.between != nil && d.between.key != nil {
+		fail(L, badArgument(L, 3, "a span that has a key cannot hold").WithHint("events are held by thread, so leave out the key"))
 	}
 	return t.declare(L, d, opts)
 }

@@ -22,7 +22,7 @@ import (
 // that need C types or the script's syntax. The ones that only read the made-up firing are
 // written in Lua, in the module gtr.test.probes.
 func (s *Simulation) defineProbeSide() {
-	all := functions{"serial": s.serial, "buf": s.buf, "cast": s.cast, "syscall.capture": s.captureSyscall}
+	all := functions{"serial": s.serial, "holding": s.holding, "buf": s.buf, "cast": s.cast, "syscall.capture": s.captureSyscall}
 	// inProbes adds a builtin that does one thing in a probe and stays as it is in host code.
 	inProbes := func(name string, probeSide lua.LGFunction) {
 		hostSide := s.vm.Global(name).(*lua.LFunction).GFunction
@@ -46,7 +46,9 @@ func (s *Simulation) defineProbeSide() {
 		define(s.vm, functions{name: s.listingState(s.vm.Global(name).(*lua.LFunction).GFunction)})
 	}
 	s.classes.aggregation.RawSetString("__index", s.vm.L.NewFunction(s.indexInProbe))
-	vm.Field(s.classes.emitter, "__index").(*lua.LTable).RawSetString("emit", s.vm.L.NewFunction(s.emit))
+	for name, method := range (functions{"emit": s.emit, "emit_for": s.emitFor}) {
+		vm.Field(s.classes.emitter, "__index").(*lua.LTable).RawSetString(name, s.vm.L.NewFunction(method))
+	}
 }
 
 // listingState makes a constructor add its result to gtr.test.state, under its variable's name.
@@ -67,6 +69,20 @@ func (s *Simulation) listingState(construct lua.LGFunction) lua.LGFunction {
 	}
 }
 
+// send queues a record of the running probe, unless its thread holds it.
+func (s *Simulation) send(record object.Record, fields *capture.Table) error {
+	e, err := s.source.encode(record, s.header, fields)
+	if err != nil {
+		return err
+	}
+	if holder := s.ownHolder(); holder != nil {
+		holder.events = append(holder.events, e)
+	} else {
+		s.source.queue = append(s.source.queue, e)
+	}
+	return nil
+}
+
 // queueText queues a print or printf as a record that has only literal text.
 func (s *Simulation) queueText(L *lua.LState, text func(*lua.LState) []byte) int {
 	// In a probe a table is a record, and prints its fields.
@@ -75,7 +91,7 @@ func (s *Simulation) queueText(L *lua.LState, text func(*lua.LState) []byte) int
 			L.Replace(i, lua.LString(s.codec.Text(s.recordFrom(L.Get(i)))))
 		}
 	}
-	check(L, s.source.add(object.Record{Kind: object.PrintfRecord, Format: format.Format{Tail: string(text(L))}}, s.header, &capture.Table{}))
+	check(L, s.send(object.Record{Kind: object.PrintfRecord, Format: format.Format{Tail: string(text(L))}}, &capture.Table{}))
 	return 0
 }
 
@@ -84,7 +100,7 @@ func (s *Simulation) emit(L *lua.LState) int {
 		return onlyInProbes(":emit()")(L)
 	}
 	record := object.Record{Kind: object.EventRecord, Event: checkSelf[emitter](L, "event").Event}
-	check(L, s.source.add(record, s.header, s.recordFrom(L.Get(2))))
+	check(L, s.send(record, s.recordFrom(L.Get(2))))
 	return 0
 }
 

@@ -10,14 +10,15 @@ import (
 	"gtr/runtime/site"
 )
 
-// An openSpan is a simulated span from one site to another that has started.
+// An openSpan is a simulated span that has started.
 type openSpan struct {
 	start       int64
 	args, saved lua.LValue
+	mark        holdMark
 }
 
 // pairSites runs a span from one site to another at the current firing.
-func (s *Simulation) pairSites(p *simulatedProbe, args, ret lua.LValue) (err error) {
+func (s *Simulation) pairSites(p *simulatedProbe, args, ret lua.LValue) error {
 	name := fmt.Sprint(s.header.tid)
 	if p.between.key != nil {
 		key, err := s.callProbe(p.between.key, args, ret)
@@ -35,19 +36,18 @@ func (s *Simulation) pairSites(p *simulatedProbe, args, ret lua.LValue) (err err
 		if ret == lua.LNil {
 			second = args
 		}
-		if _, err := s.callProbe(p.function, span.args, second, vm.Int(s.source.now-span.start), span.saved); err != nil {
+		if err := s.leaveSpan(p, span, second); err != nil {
 			return err
 		}
 	}
 	if !anyMatches(p.patterns, s.header.site) {
 		return nil
 	}
-	saved := lua.LNil
-	if delete(p.open, name); p.enter != nil {
-		saved, err = s.callProbe(p.enter, args, ret)
-	}
-	if err == nil && saved != lua.LFalse {
-		p.open[name] = openSpan{s.source.now, args, saved}
+	s.endHold(p.open[name].mark, lua.LFalse, nil)
+	delete(p.open, name)
+	span, taken, err := s.enterSpan(p, args, ret)
+	if taken {
+		p.open[name] = span
 	}
 	return err
 }

@@ -64,15 +64,14 @@ type madeUpHeader struct {
 	cpu, pid, tid int64
 }
 
-// add queues a record with some fields, encoded as a probe would encode them.
-func (s *madeUpSource) add(record object.Record, header madeUpHeader, fields *capture.Table) (err error) {
+// encode returns the event that a probe would make now for a record with some fields.
+func (s *madeUpSource) encode(record object.Record, header madeUpHeader, fields *capture.Table) (_ *event.Event, err error) {
 	if record.Type, err = capture.TypeOfRead(fields); err != nil {
-		return err
+		return nil, err
 	}
 	e := &event.Event{Record: make([]byte, object.HeaderSize+record.Type.Size()), Schema: event.NewSchema(record), Site: &target.Site{Name: header.site}}
 	e.SetHeader(s.now, int(header.cpu), int(header.pid), int(header.tid))
-	s.queue = append(s.queue, e)
-	return capture.Encode(e.Schema.Plan.In(e.Body()), fields)
+	return e, capture.Encode(e.Schema.Plan.In(e.Body()), fields)
 }
 
 // stack returns a stack whose frames have the names on the lines of text.

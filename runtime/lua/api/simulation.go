@@ -35,6 +35,8 @@ type Simulation struct {
 	header madeUpHeader
 	// returning says that the probe is a span's function, whose site is that of the call's entry.
 	returning bool
+	// holders has the threads that are inside a span that holds, by id.
+	holders map[int64]*madeUpHolder
 	// probeExit is set when that probe calls exit(). The run ends once its events are delivered.
 	probeExit func()
 
@@ -58,7 +60,10 @@ type simulatedProbe struct {
 
 // NewSimulation returns a backend that offers the module gtr.simulation, on which gtr.test is built.
 func NewSimulation(harness Harness) *Simulation {
-	return &Simulation{harness: harness, states: vm.NewTable(0, 0), faults: vm.NewTable(0, 0), serials: map[diag.Span]int64{}, inline: map[diag.Span]*state.Aggregation{}}
+	return &Simulation{
+		harness: harness, states: vm.NewTable(0, 0), faults: vm.NewTable(0, 0),
+		serials: map[diag.Span]int64{}, inline: map[diag.Span]*state.Aggregation{}, holders: map[int64]*madeUpHolder{},
+	}
 }
 
 // Source returns the source that the test feeds.
@@ -131,10 +136,10 @@ func (s *Simulation) fire(L *lua.LState, site string, firing *lua.LTable) (found
 	return found
 }
 
-// simulateCall fires a call's entry, lets its time pass, and fires its return. It reports
-// whether any probe or span is at either end.
+// simulateCall fires a call's entry, runs the firing's function during, lets the rest of its time
+// pass, and fires its return. It reports whether any probe or span is at either end.
 func (s *Simulation) simulateCall(L *lua.LState, entrySite string, firing *lua.LTable) (found bool) {
-	saved := map[*simulatedProbe]lua.LValue{}
+	open, start := map[*simulatedProbe]openSpan{}, s.source.now
 	for _, p := range s.probes {
 		if !p.isAt(entrySite) {
 			continue
@@ -143,26 +148,27 @@ func (s *Simulation) simulateCall(L *lua.LState, entrySite string, firing *lua.L
 		case p.detached:
 		case !p.timesCalls():
 			s.runProbe(L, p, entrySite, firing)
-		case p.enter == nil:
-			saved[p] = lua.LNil
 		default:
-			// A span skips the call if its enter function faults or returns false.
 			s.inFiring(L, entrySite, firing, func(args lua.LValue) error {
-				result, err := s.callProbe(p.enter, args)
-				if err == nil && result != lua.LFalse {
-					saved[p] = result
+				span, taken, err := s.enterSpan(p, args)
+				if taken {
+					open[p] = span
 				}
 				return err
 			})
 		}
 	}
-	ret, ns := integerOr(firing, "ret", 0), integerOr(firing, "ns", 0)
-	duration, _ := vm.ToFloat(ns)
-	s.advance(L, int64(duration))
+	if during := vm.Field(firing, "during"); during != lua.LNil {
+		L.Push(during)
+		vm.Invoke(L, 0, 0)
+	}
+	duration, _ := vm.ToFloat(integerOr(firing, "ns", 0))
+	s.advance(L, max(0, start+int64(duration)-s.source.now))
+	ret := integerOr(firing, "ret", 0)
 	returnSite, hasReturn := site.ReturnOf(entrySite)
-	for _, p := range s.probes {
-		if entry, isOpen := saved[p]; isOpen {
-			s.runProbe(L, p, entrySite, firing, ret, ns, entry)
+	for _, p := range nestHolds(s.probes, open) {
+		if span, isOpen := open[p]; isOpen && !p.detached {
+			s.inFiring(L, entrySite, firing, func(lua.LValue) error { return s.leaveSpan(p, span, ret) })
 		} else if hasReturn && !p.timesCalls() && p.isAt(returnSite) {
 			found = true
 			s.runProbe(L, p, returnSite, firing, ret)
@@ -256,7 +262,7 @@ func (s *Simulation) takeSample(sample *capture.Sample, args, data lua.LValue) e
 	if add(object.SampleArgs, arguments); data.Type() == lua.LTTable {
 		add(object.SampleData, s.recordFrom(data))
 	}
-	return s.source.add(object.Record{Kind: object.SampleRecord, Sample: sample}, s.header, fields)
+	return s.send(object.Record{Kind: object.SampleRecord, Sample: sample}, fields)
 }
 
 // recordFrom copies a table's fields for a record. In a test, a table may stand for a pointer to a

@@ -12,6 +12,7 @@ func (s *Source) Losses() (losses loss.List) {
 	} else {
 		losses = s.kernelLosses(false)
 	}
+	s.queue.addHoldLosses(&losses)
 	losses.Merge(s.Names.Losses())
 	return losses
 }

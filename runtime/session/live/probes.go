@@ -107,7 +107,7 @@ func (p *Probes) Pending() (probes, sites int) {
 
 // Compile compiles the pending probes, and attaches nothing. With keepStages, the result
 // also has each program's intermediate form after each pass.
-func (p *Probes) Compile(keepStages bool) (*object.Object, error) {
+func (p *Probes) Compile(keepStages bool) (_ *object.Object, err error) {
 	if len(p.pending) == 0 {
 		return &object.Object{}, nil
 	}
@@ -117,6 +117,9 @@ func (p *Probes) Compile(keepStages bool) (*object.Object, error) {
 	setting.KeepStages = keepStages
 	for _, probe := range p.pending {
 		input.Probes = append(input.Probes, probe.Probe)
+	}
+	if setting.Holding, err = p.holdingFor(input.Probes); err != nil {
+		return nil, err
 	}
 	return compiler.Compile(setting, input)
 }
@@ -147,6 +150,7 @@ func (p *Probes) commit(stopped <-chan struct{}) error {
 		return err
 	}
 	in.Store.Adopt(obj.States)
+	in.setting.Holding = obj.Holding
 	in.queue.addBatch(obj)
 	p.modules.add(obj)
 	p.warnOfUncountedDrops()

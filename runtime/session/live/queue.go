@@ -32,6 +32,8 @@ type queue struct {
 	decoders []*decoder
 	// endedAt is when the probes went off. It is session.Never until their last event is in.
 	endedAt int64
+	// stopSweeping is nil until there are holders to sweep.
+	stopSweeping func()
 }
 
 func newQueue(r *resources) *queue {
@@ -88,6 +90,7 @@ func (q *queue) addBatch(obj *object.Object) {
 		tables.schemas = append(tables.schemas, event.NewSchema(*record))
 	}
 	q.tables = append(q.tables, tables)
+	q.watchHolders()
 }
 
 func (q *queue) addForeignMap(m *bpffile.Map, schema *event.Schema) error {
@@ -144,6 +147,9 @@ func (q *queue) addLosses(losses *loss.List) {
 }
 
 func (q *queue) close() {
+	if q.stopSweeping != nil {
+		q.stopSweeping()
+	}
 	if c := q.collector.Load(); c != nil {
 		c.Close()
 	}

@@ -156,6 +156,10 @@ func settingOf(config Config, space *addrspace.Space) object.Setting {
 		Costs: config.Costs, Comms: config.Saving, Walkers: space.Walkers(),
 	}
 	setting.Kernel.Code = space
+	if config.Interactive {
+		// Any later entry may declare a span that holds.
+		setting.Holding = object.HoldsByGoroutine
+	}
 	setting.Rings = min(setting.Kernel.CPUs, maxRings)
 	if config.Target.Cgroup != nil {
 		setting.CgroupID = config.Target.Cgroup.ID()

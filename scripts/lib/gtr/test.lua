@@ -7,6 +7,7 @@ local probes = require("gtr.test.probes")
 ---@field args? table      by name or position; a table stands for a pointer to a struct, a string for one to chars
 ---@field ret? integer
 ---@field ns? integer      how long a call takes
+---@field during? fun()    runs inside a call, and may fire other sites
 ---@field [string] any     what pid(), tid(), comm(), uid(), kstack() and the like give
 
 local test = {
@@ -59,7 +60,7 @@ function test.fire(site, firing)
   if not step(native.fire, site, probes.complete(firing)) then error("the script has no probe at " .. site, 2) end
 end
 
---- Simulates one call: fires its entry, advances the clock by `ns`, and fires its return.
+--- Simulates one call: fires its entry, runs `during`, advances the clock until `ns` have passed, and fires its return.
 ---@param site string the site of the entry
 ---@param firing? gtr.Firing
 function test.call(site, firing)

@@ -88,6 +88,14 @@ func CompileScope(setting object.Setting) (_ *object.Object, err error) {
 	return assemble(unit, dispatch.FollowProcess(unit))
 }
 
+// CompileCgroups returns the programs that keep the Cgroups map up to date, and write the
+// CgroupReports.
+func CompileCgroups(setting object.Setting) (_ *object.Object, err error) {
+	defer recoverAsError(&err)
+	unit := lower.NewUnit(setting, 0, nil, nil)
+	return assemble(unit, dispatch.FollowCgroups(unit))
+}
+
 // CompileIdentifier returns the program with which the host looks up or assigns the code number of
 // a file. object.CodeKey describes it.
 func CompileIdentifier(setting object.Setting) (_ *object.Object, err error) {

@@ -19,7 +19,7 @@ type command struct {
 
 func commands() []command {
 	describing := []string{"vmlinux", "btf", "verbose"}
-	scoping := slices.Concat([]string{"pid", "all", "cgroup", "no-inherit", "user", "duration", "buffer", "unsafe", "quiet"}, describing)
+	scoping := slices.Concat([]string{"pid", "all", "cgroup", "container", "pod", "unit", "by-container", "no-inherit", "user", "duration", "buffer", "unsafe", "quiet"}, describing)
 	tracing := slices.Concat(scoping, []string{"timestamps", "stats", "max-overhead"}, outputFlagNames())
 	compiling := slices.Concat(scoping, []string{"eval"})
 	const script = "SCRIPT|TOOL|-e CODE [script options]"
@@ -58,7 +58,7 @@ func commands() []command {
 		},
 	}, {
 		name: "list", operands: "[PATTERN | 'struct NAME']", summary: "List the sites that can be probed, or show a kernel type",
-		flags: append(describing, "pid"), run: list, examples: []string{
+		flags: append(describing, "pid", "container", "pod", "unit"), run: list, examples: []string{
 			"gtr list 'tracepoint:sched:*'\tlist a group of tracepoints",
 			"gtr list -v syscall:openat\tshow a site's arguments",
 			"gtr list 'struct file'\tshow a kernel struct and its members",

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"gtr/runtime/cli/option"
+	"gtr/runtime/linux/container"
 	"gtr/runtime/session/live"
 )
 
@@ -19,6 +20,8 @@ type settings struct {
 	pid            int
 	all, noInherit bool
 	cgroup, user   string
+	selector       container.Selector
+	byContainer    bool
 	duration       time.Duration
 	buffer         int
 	vmlinux, btf   string
@@ -46,6 +49,10 @@ func (s *settings) allFlags() []flag {
 		{"pid", "p", "PID", "trace a running process and its descendants", s.setPID},
 		{"all", "a", "", "trace the whole system; a command or -p then only sets when to stop", setSwitch(&s.all)},
 		{"cgroup", "", "PATH", "trace a cgroup and the cgroups below it", setText(&s.cgroup)},
+		{"container", "", "NAME|ID", "trace the containers with this name, also those that start later; * and ? are wildcards", addName(&s.selector.Containers)},
+		{"pod", "", "[NAMESPACE/]NAME", "trace the containers of these Kubernetes pods, in the same way", addName(&s.selector.Pods)},
+		{"unit", "", "NAME", "trace these systemd units, in the same way", addName(&s.selector.Units)},
+		{"by-container", "", "", "add the container to each event, and to the key of each aggregation", setSwitch(&s.byContainer)},
 		{"no-inherit", "", "", "do not trace the descendants of the command or process", setSwitch(&s.noInherit)},
 		{"user", "", "NAME", "run the command as this user; also accepts NAME:GROUP and numeric ids", s.setUser},
 		{"duration", "d", "TIME", "stop after this time, such as 10 (seconds), 2.5s, 500ms or 1m30s", s.setDuration},
@@ -76,6 +83,15 @@ func setText(text *string) func(string) error {
 	return func(value string) error {
 		if *text = value; value == "" {
 			return errors.New("a path")
+		}
+		return nil
+	}
+}
+
+func addName(names *[]string) func(string) error {
+	return func(value string) error {
+		if *names = append(*names, value); value == "" {
+			return errors.New("a name")
 		}
 		return nil
 	}

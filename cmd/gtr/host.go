@@ -43,8 +43,8 @@ func (call *invocation) openKernel() (*kernel.Kernel, error) {
 func (call *invocation) hostConfig() host.Config {
 	return host.Config{
 		Messages: call.stderr, Log: call.logOptions(), Duration: call.duration, Timestamps: call.timestamps, Options: call.options,
-		FetchesDebugFiles: true,
-		VM:                vm.Options{Stdin: call.stdin, SearchPath: append([]string{call.script.folder}, libraryPath()...), Builtin: scripts.Library()},
+		FetchesDebugFiles: true, ByContainer: call.byContainer,
+		VM: vm.Options{Stdin: call.stdin, SearchPath: append([]string{call.script.folder}, libraryPath()...), Builtin: scripts.Library()},
 	}
 }
 
@@ -98,6 +98,8 @@ func (call *invocation) openTarget() (target tracee.Target, err error) {
 	}
 	if err == nil && call.cgroup != "" {
 		target.Cgroup, err = tracee.OpenCgroup(call.cgroup)
+	} else if err == nil && !call.selector.IsEmpty() {
+		target.Cgroup, err = tracee.SelectCgroups(call.selector)
 	}
 	return target, err
 }

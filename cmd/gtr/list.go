@@ -26,6 +26,11 @@ func (call *invocation) withSites(servers *debuginfod.Client, use func(*site.Sit
 		}
 		defer process.Close()
 		run.Target = tracee.Target{Scope: object.OneProcess, Process: process}
+	} else if !call.selector.IsEmpty() {
+		if run.Target, err = call.openTarget(); err != nil {
+			return err
+		}
+		defer run.Target.Close()
 	}
 	sites := site.ForRun(k, run)
 	defer sites.Close()

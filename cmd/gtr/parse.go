@@ -191,6 +191,8 @@ func (call *invocation) checkTarget() error {
 		return &option.UsageError{Problem: "--user needs a command to run as that user", Hint: "to trace what a user runs already, test uid() in a probe"}
 	case call.all && call.cgroup != "":
 		return &option.UsageError{Problem: "give -a or --cgroup, not both"}
+	case !call.selector.IsEmpty() && (call.all || call.cgroup != "" || call.noInherit):
+		return &option.UsageError{Problem: "--container, --pod and --unit go with none of -a, --cgroup and --no-inherit"}
 	case call.noInherit && call.scope() != object.OneProcess:
 		return &option.UsageError{Problem: "--no-inherit needs -p or a command, and goes with neither -a nor --cgroup"}
 	}
@@ -199,7 +201,7 @@ func (call *invocation) checkTarget() error {
 
 func (call *invocation) scope() object.Scope {
 	switch {
-	case call.cgroup != "":
+	case call.cgroup != "" || !call.selector.IsEmpty():
 		return object.Cgroup
 	case call.all || call.pid == 0 && call.argv == nil:
 		return object.WholeSystem

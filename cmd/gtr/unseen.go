@@ -25,6 +25,8 @@ func (call *invocation) scopeInWords() string {
 	switch scope := call.scope(); {
 	case scope == object.WholeSystem:
 		return "the whole system"
+	case !call.selector.IsEmpty():
+		return call.selector.String()
 	case scope == object.Cgroup:
 		return "the cgroup"
 	case call.argv != nil:

@@ -40,6 +40,7 @@ func aliases() []Class {
 		{"Sites", "The name of a site, or a list of such names. `*` and `?` are wildcards.", "string|string[]", nil},
 		{"C", "An integer, a pointer or a struct of the kernel or of a traced program.", anything, nil},
 		{"Symbol", "A code address that is printed as a symbol's name.", anything, nil},
+		{"CgroupPath", "A cgroup's id that is printed as its path. Host code sees a string.", anything, nil},
 		{"Address", "An IP address.", anything, nil},
 		{"ProbeFunction", "The function that `probe` runs. It gets `ret` only at a return site.", "fun(args: table<string|integer,gtr.C>, ret: gtr.C)", nil},
 		{"SpanFunction", "The function that `span` runs. `saved` is what `enter` returned.", "fun(args: table<string|integer,gtr.C>, ret: gtr.C, ns: integer, saved: any): boolean?", nil},
@@ -65,9 +66,17 @@ func values() []Class {
 			field("max", integer, "The greatest value that falls in the bucket."),
 			field("count", integer, "The number of values in the bucket."),
 		}},
+		{"Container", "A container, which `container` returns. Only host code can read its fields. They are all nil outside containers.", "", []Field{
+			optionalField("name", text, "Its name."),
+			optionalField("id", text, "Its whole id."),
+			optionalField("image", text, "The name of its image."),
+			optionalField("pod", text, "Its Kubernetes pod."),
+			optionalField("namespace", text, "That pod's namespace."),
+		}},
 		{"Row", "An item of the list that `rows` returns.", "", []Field{
 			field("key", anything, "The key."),
 			field("value", anything, "The value under that key."),
+			optionalField("container", "gtr.Container", "The container, with the option `containers`."),
 		}},
 		{"Event", "An event, which `event` creates.", "", []Field{
 			method("emit", takes(required("fields", table)), "In a probe, sends a record, or all of `args`, to host code."),
@@ -167,6 +176,7 @@ func options() []Class {
 		{"RowsOptions", "The options of `rows`.", "", []Field{
 			optionalField("top", integer, "The greatest number of rows to return."),
 			optionalField("by", text, "What to sort by: `\"value\"`, `\"key\"`, or a field such as `\"sum\"`."),
+			optionalField("containers", boolean, "If true, an aggregation has separate rows for each container under `--by-container`."),
 		}},
 	}
 }

@@ -25,6 +25,8 @@ func Describe(v Value) string {
 		return "a pointer"
 	case Packed:
 		return "a " + v.Kind.String()
+	case Container:
+		return "a container"
 	case Builtin, *Function:
 		return "a function"
 	case *Table:
@@ -87,6 +89,8 @@ func typeOf(v Value, depth int, state *typing) (types.Type, error) {
 		}
 	case Pointer:
 		return types.VoidPointer(), nil
+	case Container:
+		return types.Type{Kind: types.Container}, nil
 	case Packed:
 		return types.Type{Kind: v.Kind, Cap: len(v.Data)}, nil
 	case String:
@@ -160,6 +164,11 @@ func Encode(to types.Datum, v Value) error {
 	case Pointer:
 		if t.Kind == types.Pointer {
 			to.SetWord(int64(v))
+			return nil
+		}
+	case Container:
+		if t.Kind == types.Container {
+			to.SetWord(int64(v.Cgroup))
 			return nil
 		}
 	case String:

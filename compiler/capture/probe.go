@@ -47,6 +47,8 @@ type Probe struct {
 	Between *Between
 	// Unsafe allows signal() and override().
 	Unsafe bool
+	// ByContainer says that each record which it emits gains a container.
+	ByContainer bool
 	// Unpaired says that a span's Func also runs at a return whose entry was not seen.
 	Unpaired bool
 	// Hold says that the records of a span's call wait until Func has returned, and are dropped

@@ -37,6 +37,10 @@ const (
 	ScopeBits
 	// ScopeCgroup holds, at index 0, the cgroup of --cgroup.
 	ScopeCgroup
+	// Cgroups says which container each cgroup belongs to, and whether it is in the Selection.
+	// CgroupReports is a ring buffer that tells the host of changes. cgroups.go describes both.
+	Cgroups
+	CgroupReports
 	// Rings holds a ring buffer, made from Inner, at each index.
 	Rings
 	// Samples holds a BPF-output perf event for each CPU.

@@ -8,6 +8,10 @@ type Setting struct {
 	Scope  Scope
 	// CgroupID is that of the scope's cgroup, if it has one.
 	CgroupID uint64
+	// Selection takes the place of that cgroup if the scope is chosen by name.
+	Selection *Selection
+	// ByContainer adds a container to the key of each aggregation, as KeyByContainer says.
+	ByContainer bool
 	// Self is gtr's own pid, which the whole system's scope leaves out.
 	Self int
 	// Salt is a random number, from which programs derive attach cookies that no other tracer has.
@@ -37,5 +41,5 @@ const (
 	WholeSystem Scope = iota
 	ProcessTree       // the ScopeBits, which new threads and processes inherit
 	OneProcess        // the ScopeBits, which only new threads inherit
-	Cgroup            // the ScopeCgroup; the ScopeBits mirror it for traced()
+	Cgroup            // the ScopeCgroup or the Selection; the ScopeBits mirror it for traced()
 )

@@ -27,21 +27,25 @@ const (
 	Pointer
 	Symbol // a code address in the form of a stack's frame, shown by name
 	String
-	Stack   // frames, innermost first, 8 bytes each
-	Address // an IP address of 4 or 16 bytes
-	Float   // the bits of a double
-	Copy    // what deref has copied; see form.go
+	Stack     // frames, innermost first, 8 bytes each
+	Address   // an IP address of 4 or 16 bytes
+	Float     // the bits of a double
+	Copy      // what deref has copied; see form.go
+	Cgroup    // a cgroup's id, shown as its path
+	Container // the id of a container's cgroup, or 0 for the host
 	Record
 )
 
 // IsWord reports whether the kind's payload is one 64-bit word.
-func (k Kind) IsWord() bool { return k == Int || k == Pointer || k == Symbol || k == Float }
+func (k Kind) IsWord() bool {
+	return k == Int || k == Pointer || k == Symbol || k == Float || k == Cgroup || k == Container
+}
 
 // IsBuffer reports whether the kind's payload is a length and bytes.
 func (k Kind) IsBuffer() bool { return k == String || k == Stack || k == Address || k == Copy }
 
 func (k Kind) String() string {
-	return [...]string{"nothing", "integer", "pointer", "symbol", "string", "stack", "address", "float", "copy", "record"}[k]
+	return [...]string{"nothing", "integer", "pointer", "symbol", "string", "stack", "address", "float", "copy", "cgroup path", "container", "record"}[k]
 }
 
 // A Type is a set of values. It may include any of nil, false and true, and the values of at most
@@ -102,6 +106,11 @@ func (t Type) CanBeFalsy() bool { return t.Nil || t.False }
 
 // Is reports whether the value is always of kind k.
 func (t Type) Is(k Kind) bool { return t.Kind == k && !t.Nil && !t.False && !t.True }
+
+// Has reports whether the value, or a field at any depth, may be of kind k.
+func (t Type) Has(k Kind) bool {
+	return t.Kind == k || slices.ContainsFunc(t.Fields, func(f Field) bool { return f.Type.Has(k) })
+}
 
 // Truthy returns t without nil and false.
 func (t Type) Truthy() Type {

@@ -86,6 +86,8 @@ func (p *flatLayout) addSample(schema *event.Schema) {
 		case field.Type.Kind == types.None:
 		case field.Type.Kind == types.Stack:
 			p.HasStack, p.stacks = true, append(p.stacks, field)
+		case field == schema.SampleFields.Container:
+			p.add(field.Key.Name, column{Plan: field})
 		case field == schema.SampleFields.Args, field == schema.SampleFields.Data:
 			p.add("", column{Plan: field})
 		}

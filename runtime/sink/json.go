@@ -67,6 +67,8 @@ func (j *jsonWriter) value(v capture.Value) {
 		j.line.Hex(uint64(v))
 	case capture.String:
 		j.line.String(string(v))
+	case capture.Container:
+		j.line.String(v.String())
 	case capture.Packed:
 		j.stack(v)
 	case *capture.Table:

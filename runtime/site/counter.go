@@ -19,7 +19,7 @@ type Counter struct {
 	run  Run
 	spec perf.Spec
 	// scope is nil until Start.
-	scope atomic.Pointer[perf.Set]
+	scope atomic.Pointer[eventSet]
 	// own counts gtr's own events, which are subtracted from those of the whole system.
 	own    *perf.Set
 	last   int64
@@ -40,21 +40,17 @@ func (c *Counter) Start() error {
 	if err := kernel.CheckPrivileges(); err != nil {
 		return err
 	}
-	options := c.run.PerfOptions()
-	scope, err := perf.Open(c.spec, c.run.perfScope(), options)
+	scope, err := c.run.openEvents(c.name, c.spec)
 	if err != nil {
-		return perfRefusal(c.name, err)
-	}
-	if scope.Partial {
-		c.run.Log.Printf("gtr: the target starts threads so quickly that the total of %s may lack some", c.name)
+		return err
 	}
 	if c.run.Target.Scope == object.WholeSystem && !c.spec.Uncore {
-		if c.own, err = perf.Open(c.spec, perf.Scope{Threads: tracee.OwnThreads, OneProcess: true}, options); err != nil {
+		if c.own, err = perf.Open(c.spec, perf.Scope{Threads: tracee.OwnThreads, OneProcess: true}, c.run.PerfOptions()); err != nil {
 			scope.Close()
 			return perfRefusal(c.name, err)
 		}
 	}
-	c.scope.Store(scope)
+	c.scope.Store(&scope)
 	return nil
 }
 
@@ -64,7 +60,7 @@ func (c *Counter) Read() (perf.Count, error) {
 		return perf.Count{}, err
 	}
 	var own perf.Count
-	count, err := c.scope.Load().Count()
+	count, err := (*c.scope.Load()).Count()
 	if err == nil && c.own != nil {
 		own, err = c.own.Count()
 	}
@@ -84,24 +80,25 @@ func (c *Counter) Read() (perf.Count, error) {
 // it.
 func (c *Counter) AddLosses(losses *loss.List) {
 	if scope := c.scope.Load(); scope != nil {
-		AddCPUGaps(losses, diag.Span{}, "the total of "+c.name, scope.Gaps())
+		AddCPUGaps(losses, diag.Span{}, "the total of "+c.name, (*scope).Gaps())
 	}
 }
 
-func (c *Counter) each(do func(*perf.Set)) {
-	for _, set := range []*perf.Set{c.scope.Load(), c.own} {
-		if set != nil {
-			do(set)
-		}
+func (c *Counter) each(do func(eventSet)) {
+	if scope := c.scope.Load(); scope != nil {
+		do(*scope)
+	}
+	if c.own != nil {
+		do(c.own)
 	}
 }
 
 // Stop ends the counting. Read still gives the total.
-func (c *Counter) Stop() { c.each((*perf.Set).Disable) }
+func (c *Counter) Stop() { c.each(eventSet.Disable) }
 
 // Close closes the counter's events.
 func (c *Counter) Close() {
-	c.each((*perf.Set).Close)
+	c.each(eventSet.Close)
 	c.scope.Store(nil)
 	c.own = nil
 }

@@ -24,6 +24,8 @@ type userSpace struct {
 	view      func() *locate.View
 	family    *family // nil if probes go into all processes
 	isCommand bool
+	// selected has a view of each container or unit that is chosen by name. The first call of view sets it.
+	selected []*locate.View
 
 	debugServers *debuginfod.Client
 	builtIn      bool
@@ -84,6 +86,13 @@ func newUserSpace() *userSpace {
 func (u *userSpace) setTarget(run Run) {
 	u.target, u.debugServers, u.builtIn = run.Target, run.DebugServers, run.BuiltIn
 	switch scope, command, process := run.Target.Scope, run.Target.Command, run.Target.Process; {
+	case run.Target.Cgroup.Selection() != nil:
+		u.view = sync.OnceValue(func() *locate.View {
+			if u.selected = viewsOf(run.Target.Cgroup); u.selected == nil {
+				return locate.Own()
+			}
+			return u.selected[0]
+		})
 	case process != nil:
 		u.view = sync.OnceValue(func() *locate.View {
 			view, _ := locate.Of(process.Listed()) // this fails only if the process has ended, and then so will the run
@@ -125,6 +134,9 @@ func (s *Sites) Close() {
 	if len(s.user.named) > 0 {
 		_ = s.user.view().Close()
 	}
+	for _, view := range s.user.selected {
+		_ = view.Close()
+	}
 	s.user = newUserSpace()
 }
 
@@ -153,6 +165,9 @@ func (u *userSpace) open(r request, name string) ([]*program, error) {
 	if programs := u.named[name]; programs != nil {
 		return programs, nil
 	}
+	if err := u.checkSomeContainerRuns(r, name); err != nil {
+		return nil, err
+	}
 	var programs []*program
 	file, err := u.view().Find(name)
 	missing, isMissing := errors.AsType[*locate.NotFoundError](err)
@@ -165,7 +180,7 @@ func (u *userSpace) open(r request, name string) ([]*program, error) {
 	default:
 		programs = append(programs, u.adopt(file))
 	}
-	if programs = u.addMappedCopies(programs, name); programs == nil {
+	if programs = u.addMappedCopies(u.addSelectedCopies(programs, name), name); programs == nil {
 		hint := cmp.Or(diag.DidYouMean(name, missing.Known), "FILE is a path, a program on PATH, or a library such as libc")
 		if wildcard.In(name) {
 			hint = "FILE takes no wildcard"

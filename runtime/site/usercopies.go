@@ -163,12 +163,17 @@ func (u *unprobedFiles) searchRunning() {
 func (u *unprobedFiles) check(pid int, m locate.Mapping) {
 	const maxSeen = 1024
 	for name, probed := range u.probed {
-		if key := (namedFile{name, m.ID}); m.HasName(name) && !u.seen[key] && len(u.seen) < maxSeen {
+		if key := (namedFile{name, m.ID}); m.HasName(name) && !u.seen[key] && len(u.seen) < maxSeen && u.isInScope(pid) {
 			if u.seen[key] = true; !isAmong(pid, m, probed) {
 				u.found = append(u.found, fmt.Sprintf("another file named %s was used in scope, and had no probes: %s", name, pathIn(m.Path, pid)))
 			}
 		}
 	}
+}
+
+// isInScope is for cgroups that are chosen by name, for which the kernel reports the mappings of all processes.
+func (u *unprobedFiles) isInScope(pid int) bool {
+	return u.target.Cgroup.Selection() == nil || slices.Contains(u.target.Cgroup.Threads(), pid)
 }
 
 // isAmong reports whether a process's mapping is of one of some files.

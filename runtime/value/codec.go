@@ -8,6 +8,7 @@
 package value
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"math"
@@ -28,7 +29,7 @@ const cutMark = "..."
 type Codec struct {
 	Names Names
 
-	// addresses has each symbol that Decode has named, so that host code can use the
+	// addresses has each symbol and cgroup that Decode has named, so that host code can use the
 	// name to look up the key that it came from.
 	addresses map[capture.String]uint64
 	texts     frameTexts
@@ -59,6 +60,12 @@ func (c *Codec) Decode(plan *Plan, memory []byte) capture.Value {
 		name := capture.String(c.symbolText(object.Frame(d.Word())))
 		c.addresses[name] = uint64(d.Word())
 		return name
+	case types.Cgroup:
+		path := capture.String(cmp.Or(c.Names.Cgroup(uint64(d.Word())).Path, fmt.Sprintf("[cgroup %d]", d.Word())))
+		c.addresses[path] = uint64(d.Word())
+		return path
+	case types.Container:
+		return c.Names.Cgroup(uint64(d.Word())).Container
 	case types.Record:
 		return c.decodeRecord(plan, memory)
 	}
@@ -127,7 +134,7 @@ func (c *Codec) candidates(t *types.Type, v capture.Value) []capture.Value {
 		if address, err := netip.ParseAddr(string(text)); err == nil {
 			v = capture.Packed{Kind: types.Address, Data: string(address.AsSlice())}
 		}
-	case types.Symbol:
+	case types.Symbol, types.Cgroup:
 		if address, named := c.addresses[text]; named {
 			v = capture.Int(address)
 		}
@@ -170,6 +177,8 @@ func appendIdentity(dst []byte, v capture.Value) []byte {
 		return binary.LittleEndian.AppendUint64(append(dst, 'i'), uint64(v))
 	case capture.String:
 		return append(binary.AppendUvarint(append(dst, 's'), uint64(len(v))), v...)
+	case capture.Container:
+		return appendIdentity(append(dst, 'c'), capture.String(v.String()))
 	case capture.Packed:
 		return appendIdentity(append(dst, 'p', byte(v.Kind)), capture.String(v.Data))
 	case *capture.Table:

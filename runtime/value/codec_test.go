@@ -9,12 +9,15 @@ import (
 	"gtr/compiler/capture"
 	"gtr/compiler/object"
 	"gtr/compiler/types"
+	"gtr/runtime/linux/container"
 	"gtr/runtime/stack/addrspace"
 )
 
 const kernelBase = 1 << 63
 
 type testNames struct{ *addrspace.Space }
+
+func (testNames) Cgroup(id uint64) container.Cgroup { return container.Unknown(id) }
 
 func (testNames) Kernel(address uint64) Frame {
 	name := map[uint64]string{1: "bpf_trace_run2", 2: "inner", 3: "outer", 4: "variable"}[(address-kernelBase)>>8]

@@ -30,6 +30,8 @@ func Compare(a, b capture.Value) int {
 		return cmp.Compare(a, b.(capture.Pointer))
 	case capture.String:
 		return cmp.Compare(a, b.(capture.String))
+	case capture.Container:
+		return cmp.Compare(a.String(), b.(capture.Container).String())
 	case capture.Packed:
 		return cmp.Compare(a.Data, b.(capture.Packed).Data)
 	case *capture.Table:
@@ -43,7 +45,7 @@ func Compare(a, b capture.Value) int {
 // Prefix returns a sort key that orders values as Compare does, except that some different
 // values get the same key. A sort that compares prefixes first seldom has to call Compare.
 func Prefix(v capture.Value) uint64 {
-	const rankBits = 3
+	const rankBits = 4
 	var order uint64
 	switch v := v.(type) {
 	case capture.Int:
@@ -87,6 +89,8 @@ func rank(v capture.Value) int {
 		return 6
 	case *capture.Table:
 		return 7
+	case capture.Container:
+		return 8
 	}
 	return 0
 }

@@ -30,6 +30,8 @@ func (c *Codec) appendValue(dst []byte, v capture.Value) []byte {
 		return appendPointer(dst, uint64(v))
 	case capture.String:
 		return append(dst, v...)
+	case capture.Container:
+		return append(dst, v.String()...)
 	case capture.Packed:
 		return append(dst, strings.Join(c.FrameTexts(v), "\n")...)
 	case *capture.Table:

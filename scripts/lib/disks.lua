@@ -17,6 +17,7 @@ end
 ---@class disks.Request
 ---@field pid integer   the process that made the request (a kernel thread for writeback), or 0 if unknown
 ---@field comm string
+---@field container? gtr.Container that process's, under --by-container
 ---@field disk string
 ---@field op string     "read", "write", "flush", "discard"...
 ---@field sector integer
@@ -29,6 +30,7 @@ local function operation_in(flags) return OPERATIONS[flags & OPERATION_MASK] or 
 local function describe(owner, disk, op, sector, bytes)
   return {
     pid = owner and owner.pid or 0, comm = owner and owner.comm or "?", saved = owner and owner.saved,
+    container = owner and owner.container,
     disk = disk.disk_name, op = op, sector = sector, bytes = bytes,
   }
 end
@@ -108,13 +110,18 @@ end
 function disks.on_request(fn, enter)
   local started = map { name = "requests" }
 
-  local function current_owner() return { pid = pid(), comm = comm(), saved = enter and enter() } end
+  local by_container = output.by_container()
+
+  local function current_owner()
+    return { pid = pid(), comm = comm(), saved = enter and enter(), container = by_container and container() or nil }
+  end
 
   local function finish(request_or_bio)
     local key = cast("long", request_or_bio)
     local entry = started[key]
     if not entry then return false end
     started[key] = nil
+    charge_to(entry.request.container)
     fn(entry.request, now() - entry.time)
     return true
   end

@@ -47,6 +47,7 @@ end
 ---@class locks.Time
 ---@field was string    what the thread did with the lock, such as "waited"
 ---@field kind string   the kind of lock
+---@field container? gtr.Container
 ---@field stack? any
 ---@field call_site? string what to show if there is no stack
 ---@field count integer how many times
@@ -65,9 +66,10 @@ function locks.report(with_stacks, take)
     local by_name, totals = {}, {}
     for _, time in ipairs(take()) do
       local call_site = time.stack and locks.call_site(time.stack) or time.call_site
-      local name = table.concat({ time.was, time.kind, call_site }, "\0")
+      local name = table.concat({ time.was, time.kind, call_site, tostring(time.container) }, "\0")
       if not by_name[name] then
         by_name[name] = { was = time.was, kind = time.kind, call_site = call_site, count = 0, sum_ns = 0, max_ns = 0 }
+        by_name[name].container = time.container
         table.insert(totals, by_name[name])
       end
       local total = by_name[name]

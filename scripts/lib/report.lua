@@ -15,6 +15,13 @@ local report = {}
 --- The columns that most tools start with.
 report.PID, report.COMM = { "PID", -7, "pid" }, { "COMM", -16, "comm" }
 
+--- Returns a tool's columns, after the one that --by-container adds.
+---@param columns report.Column[]
+---@return report.Column[]
+local function with_container(columns)
+  return output.by_container() and { { "CONTAINER", -20, "container" }, table.unpack(columns) } or columns
+end
+
 --- Returns the text of a cell. It is one line, so that traced text cannot pass for another row.
 --- Only a stack has several.
 ---@param column report.Column
@@ -32,6 +39,7 @@ end
 ---@return fun() show_heading
 ---@return fun(row: table) show_row
 local function layout(columns)
+  columns = with_container(columns)
   local verbs, headings = {}, {}
   for i, column in ipairs(columns) do
     verbs[i], headings[i] = column[2] == 0 and "%s" or "%" .. column[2] .. "s", column[1]
@@ -57,7 +65,7 @@ end
 function report.events(name, columns)
   local ev = event(name)
   if not output.is_json() then
-    native.print(ev, columns, cell)
+    native.print(ev, with_container(columns), cell)
     on_start((layout(columns)))
   end
   return ev
@@ -82,6 +90,22 @@ function report.each_interval(default, fn)
   local seconds = tool.duration("interval", default, "seconds between reports; 0 reports once, at the end", "s")
   if seconds > 0 then every(seconds, fn) else on_exit(fn) end
   return seconds > 0
+end
+
+--- Resets an aggregation whose keys are strings or integers, and calls `fn` with its values by key.
+--- With --by-container, it does that for each container that has any.
+---@param aggregation any
+---@param fn fun(values: table, container: gtr.Container?)
+function report.drain(aggregation, fn)
+  if not output.by_container() then return fn(drain(aggregation)) end
+  local by_name, names = {}, {}
+  for _, row in ipairs(rows(drain(aggregation), { containers = true })) do
+    local name = tostring(row.container)
+    if not by_name[name] then by_name[name], names[#names + 1] = { container = row.container, values = {} }, name end
+    by_name[name].values[row.key] = row.value
+  end
+  table.sort(names)
+  for _, name in ipairs(names) do fn(by_name[name].values, by_name[name].container) end
 end
 
 --- Prints and resets the aggregations at each --interval. By default it prints them once, at the end.
@@ -129,7 +153,7 @@ end
 function report.top(aggregation, columns, defaults)
   defaults = defaults or {}
   tabulate(columns, defaults, function(top)
-    local shown = rows(drain(aggregation), { top = top, by = defaults.by })
+    local shown = rows(drain(aggregation), { top = top, by = defaults.by, containers = true })
     for _, row in ipairs(shown) do
       for _, part in ipairs { row.key, row.value } do
         if type(part) == "table" then

@@ -194,6 +194,20 @@ function sockets.on_bind(fn)
   end
 end
 
+local by_container = output.by_container()
+
+--- For probes. Under --by-container, credits the rest of the firing to the container that made a socket, or to the
+--- host if there is no socket. It is for events that do not run in the task that owns the socket.
+---@param sk any
+function sockets.charge(sk)
+  if not by_container then return end
+  local state = sk and sk.__sk_common.skc_state
+  -- In these two states the kernel keeps a smaller struct, which has no cgroup.
+  local is_whole = sk and state ~= linux.tcp_state.TCP_TIME_WAIT and state ~= linux.tcp_state.TCP_NEW_SYN_RECV
+  local owner = is_whole and sk.sk_cgrp_data.cgroup
+  charge_to(owner and container(owner) or nil)
+end
+
 --- Returns a probe function that tells whether a socket is in scope. It is for events that do not run in
 --- the task that owns the socket. A socket is in scope if the target has it open, or a traced task uses it.
 ---@return fun(sk: any): boolean

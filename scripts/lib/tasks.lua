@@ -44,6 +44,7 @@ function tasks.on_run_queue_wait(fn)
     local since = queued[next]
     if since then
       queued[next] = nil
+      charge_to(container(next))
       fn(next, now() - since)
     end
   end)

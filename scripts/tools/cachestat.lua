@@ -23,8 +23,11 @@ probe("rawtracepoint:writeback_dirty_folio", function(args)
 end, { scope = "target" })
 
 report.each_interval(1, function()
-  local counts = drain(totals)
-  local hits, misses = counts.hits or 0, counts.misses or 0
-  local ratio = hits + misses > 0 and hits / (hits + misses) or nil
-  show{ time = os.date("%H:%M:%S"), hits = hits, misses = misses, dirtied = counts.dirtied or 0, ratio = ratio }
+  report.drain(totals, function(counts, container)
+    local hits, misses = counts.hits or 0, counts.misses or 0
+    show{
+      container = container, time = os.date("%H:%M:%S"), hits = hits, misses = misses, dirtied = counts.dirtied or 0,
+      ratio = hits + misses > 0 and hits / (hits + misses) or nil,
+    }
+  end)
 end)

@@ -16,6 +16,7 @@ tasks.on_switch(function(prev, next, how)
   local start = since[ends]
   if start then
     since[ends] = nil
+    charge_to(container(ends))
     times:add((now() - start) // unit.ns)
   end
   if tasks.is_wanted(starts) and not (off and how == "dead") then since[starts] = now() end

@@ -38,8 +38,10 @@ end, { scope = "target" })
 
 locks.report(with_stacks, function()
   local times = {}
-  for key, ns in pairs(drain(wait_ns)) do
+  for _, row in ipairs(rows(drain(wait_ns), { containers = true })) do
+    local key, ns = row.key, row.value
     table.insert(times, {
+      container = row.container,
       was = "waited", kind = key.kind, stack = key.stack, count = ns.count, sum = ns.sum, max = ns.max,
     })
   end

@@ -56,11 +56,15 @@ local times = {}
 local function on_sample(s)
   local was, kind, ns = s.data.was, s.data.kind, s.data.ns
   if show then
-    show{ tid = s.tid, comm = s.comm, was = was, ns = ns, lock = s.data.lock, stack = s.stack, kind = kind }
+    show{
+      container = s.container, tid = s.tid, comm = s.comm, was = was, ns = ns, lock = s.data.lock, stack = s.stack,
+      kind = kind,
+    }
     if not output.is_json() then report.stack(s.stack) end
   end
-  local name = was .. kind .. tostring(s.stack)
-  local time = times[name] or { was = was, kind = kind, stack = s.stack, count = 0, sum = 0, max = 0 }
+  local name = was .. kind .. tostring(s.container) .. tostring(s.stack)
+  local time = times[name]
+    or { container = s.container, was = was, kind = kind, stack = s.stack, count = 0, sum = 0, max = 0 }
   times[name], time.count, time.sum, time.max = time, time.count + 1, time.sum + ns, math.max(time.max, ns)
 end
 

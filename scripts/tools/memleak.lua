@@ -43,7 +43,7 @@ local function sites(names)
 end
 
 local blocks = map { capacity = capacity ~= 0 and capacity or nil }
-local allocations = count()
+local allocations, by_container = count(), output.by_container()
 -- The threads that are inside an allocator. What they map is the allocator's store, and not yet the program's.
 local allocating = map()
 
@@ -58,7 +58,9 @@ end
 local function finish(address, size, stack)
   allocating[task()] = nil
   if address == 0 then return end
-  blocks[block_at(address)] = { bytes = size, time = now(), stack = stack }
+  blocks[block_at(address)] = {
+    bytes = size, time = now(), stack = stack, container = by_container and container() or nil,
+  }
   allocations:add()
 end
 
@@ -133,6 +135,7 @@ changes:on(function(e)
   -- What another thread has mapped at the old addresses since the call began must stay.
   mappings.remove(ranges, e.old, e.old_bytes, e.entered)
   if e.new_bytes ~= 0 then mappings.add(ranges, e.new, e.new_bytes, e.time, e.stack) end
+  ranges.container = e.container
   ranges_of[e.pid] = ranges[1] and ranges
 end)
 
@@ -152,11 +155,13 @@ local function is_allocators_own(stack)
 end
 
 local function find_leaks()
-  local by_stack, leaks, latest = {}, {}, now() - min_ns
-  local function add(stack, bytes, is_mapping)
+  local groups, leaks, latest = {}, {}, now() - min_ns
+  local function add(stack, bytes, is_mapping, container)
+    local by_stack = groups[container or false] or {}
+    groups[container or false] = by_stack
     local leak = by_stack[stack]
     if not leak then
-      leak = { stack = stack, bytes = 0, blocks = 0 }
+      leak = { container = container, stack = stack, bytes = 0, blocks = 0 }
       by_stack[stack] = leak
       if not (is_mapping and is_allocators_own(stack)) then table.insert(leaks, leak) end
     end
@@ -166,11 +171,11 @@ local function find_leaks()
   for process, time in pairs(execs) do exec_times[process] = time end
   local function counts(process, time) return time <= latest and time >= (exec_times[process] or 0) end
   for key, block in pairs(blocks) do
-    if counts(key[1], block.time) then add(block.stack, block.bytes, false) end
+    if counts(key[1], block.time) then add(block.stack, block.bytes, false, block.container) end
   end
   for process, ranges in pairs(ranges_of) do
     for _, range in ipairs(ranges) do
-      if counts(process, range.time) then add(range.stack, range.to - range.from, true) end
+      if counts(process, range.time) then add(range.stack, range.to - range.from, true, ranges.container) end
     end
   end
   table.sort(leaks, function(a, b) return a.bytes > b.bytes end)
@@ -188,6 +193,7 @@ report.each_interval(0, function()
     if output.is_json() then
       output.record("leak", leak)
     else
+      if leak.container then printf("%s: ", leak.container) end
       printf("%d bytes in %d blocks from\n", leak.bytes, leak.blocks)
       report.stack(leak.stack)
     end

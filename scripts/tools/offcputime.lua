@@ -31,6 +31,7 @@ tasks.on_switch(function(prev, next, how)
   local away = left[next]
   if not away then return end
   left[next] = nil
+  charge_to(container(next))
   local time = now()
   if is_long(away, time) then add(away, time) end
 end)

@@ -22,6 +22,7 @@ probe("rawtracepoint:signal_generate", function(args)
   local victim, pages = args.task, args.sig == linux.signal.SIGKILL and limits[task()]
   -- When a cgroup is killed, the chosen process gets a second signal. By then it has an oom_mm.
   if pages and not victim.signal.oom_mm and (traced(victim) or traced(task())) then
+    charge_to(container(victim))
     kills:emit{ comm = comm(), victim = pid(victim), victim_comm = comm(victim), pages = pages }
   end
 end, { scope = "system" })

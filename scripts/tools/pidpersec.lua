@@ -16,6 +16,8 @@ probe("rawtracepoint:task_newtask", function(args)
 end, { scope = "target" })
 
 report.each_interval(1, function()
-  local counts = drain(started)
-  show{ time = os.date("%H:%M:%S"), processes = counts.process or 0, threads = counts.thread or 0 }
+  local time = os.date("%H:%M:%S")
+  report.drain(started, function(counts, container)
+    show{ container = container, time = time, processes = counts.process or 0, threads = counts.thread or 0 }
+  end)
 end)

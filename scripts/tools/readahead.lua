@@ -29,11 +29,13 @@ local show = report.records("readahead", {
 
 on_exit(function()
   local files, uses = {}, drain(used)
-  for name, count in pairs(drain(read)) do
-    -- Pages can be used under another name of the file than the one they were read under.
-    local in_use = math.min(uses[name] or 0, count)
-    files[#files + 1] = { path = name, read = count, used = in_use, unused = count - in_use }
-  end
+  report.drain(read, function(counts, container)
+    for name, count in pairs(counts) do
+      -- Pages can be used under another name of the file than the one they were read under.
+      local in_use = math.min(uses[name] or 0, count)
+      files[#files + 1] = { container = container, path = name, read = count, used = in_use, unused = count - in_use }
+    end
+  end)
   table.sort(files, function(a, b)
     if a.unused ~= b.unused then return a.unused > b.unused end
     return a.read > b.read

@@ -33,6 +33,7 @@ probe("rawtracepoint:signal_generate", function(args)
   local target = args.task
   if not (traced(target) or has_sender and traced(task())) then return end
   if not (has_name(target) or has_sender and has_name()) then return end
+  charge_to(container(has_sender and task() or target))
   signals:emit{
     pid = has_sender and pid() or 0, tid = has_sender and tid() or 0, comm = has_sender and comm() or nil,
     signal = args.sig, target = args.group ~= 0 and pid(target) or tid(target), target_comm = comm(target),

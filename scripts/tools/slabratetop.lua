@@ -32,8 +32,9 @@ report.ranking("slab", {
   { "CACHE", -32, "cache" }, { "SIZE", 8, "size" }, { "OBJECTS", 10, "objects" }, { "BYTES", 10, "bytes", units.size },
 }, { by = "bytes" }, function()
   local caches = {}
-  for key, n in pairs(drain(objects)) do
-    table.insert(caches, { cache = key.cache, size = key.size, objects = n, bytes = n * key.size })
+  for _, row in ipairs(rows(drain(objects), { containers = true })) do
+    local cache, size, n = row.key.cache, row.key.size, row.value
+    table.insert(caches, { container = row.container, cache = cache, size = size, objects = n, bytes = n * size })
   end
   return caches
 end)

@@ -15,6 +15,7 @@ local attempts = report.events("connect", {
 
 local function show_unfinished(attempt)
   if output.is_json() then return output.record("connect", attempt) end
+  if attempt.container then printf("%-20s ", attempt.container) end
   printf("%-7d %-16s still waits for %s, after %s\n",
     attempt.pid, attempt.comm, sockets.endpoint(attempt.raddr, attempt.rport), units.time(attempt.ns))
 end

@@ -56,6 +56,7 @@ probe("rawtracepoint:inet_sock_set_state", function(args)
   life.ns, life.older = now() - (start and start.time or run.start), not start
   life.sent = bytes_sent(tcp, old, start and start.is_outgoing)
   life.received = tcp.bytes_received - (has_received_fin(sk) and 1 or 0)
+  sockets.charge(sk)
   local owner = owner_of(sk)
   life.pid, life.comm = owner and owner.pid or 0, owner and owner.comm or ""
   -- A connection can be reset while it waits in the listener's queue. It is shown once it is known who accepts it.
@@ -66,6 +67,7 @@ local function show_unaccepted(sk, acceptor)
   local life = unaccepted[sk]
   if not life then return end
   unaccepted[sk] = nil
+  sockets.charge(sk)
   show(life, acceptor or life.pid ~= 0 and { pid = life.pid, comm = life.comm } or nil)
 end
 

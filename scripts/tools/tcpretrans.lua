@@ -30,6 +30,7 @@ local NOT_TRIED = {
 local function retransmitted(sk, skb, ret)
   if NOT_TRIED[ret] or not in_scope(sk) then return end
   if ret > 0 then ret = -errno.ENOBUFS end -- The device's queue dropped the packet.
+  sockets.charge(sk)
   show(sockets.ends(sk), sk.__sk_common.skc_state, sockets.control_block(skb).tcp_gso_segs, ret)
 end
 
@@ -51,5 +52,6 @@ end
 
 -- Until its handshake is complete, an incoming connection has only a request, and no socket of its own.
 probe("rawtracepoint:tcp_retransmit_synack", function(args)
+  sockets.charge(args.sk)
   if in_scope(args.sk) then show(sockets.request_ends(args.req), linux.tcp_state.TCP_SYN_RECV, 1, 0) end
 end, everywhere)

@@ -20,6 +20,7 @@ probe("rawtracepoint:tcp_probe", function(args)
   if port ~= 0 and ends.lport ~= port and ends.rport ~= port or not in_scope(args.sk) then return end
   -- The kernel keeps the time in eighths of a microsecond.
   local time = (tcp.srtt_us >> 3) * 1000 // unit.ns
+  sockets.charge(args.sk)
   if by_remote then times[{ raddr = ends.raddr }]:add(time) else times:add(time) end
 end, { scope = "system" })
 

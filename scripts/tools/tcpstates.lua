@@ -31,5 +31,6 @@ probe("rawtracepoint:inet_sock_set_state", function(args)
   if is_scoped and not owner or port ~= 0 and change.lport ~= port and change.rport ~= port then return end
   change.pid, change.comm = owner and owner.pid or 0, owner and owner.comm
   change.old, change.new, change.ns = state[old], state[new], entered and time - entered
+  sockets.charge(sk)
   changes:emit(change)
 end, { scope = "system" })

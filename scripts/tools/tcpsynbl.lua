@@ -11,6 +11,7 @@ local queued = hist()
 probe(tool.first_site("kernel:tcp_conn_request"), function(args)
   local sk = args.sk
   if in_scope(sk) then
+    sockets.charge(sk)
     queued[{ port = sk.__sk_common.skc_num, limit = sk.sk_max_ack_backlog }]:add(sk.sk_ack_backlog)
   end
 end, { scope = "system" })

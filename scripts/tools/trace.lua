@@ -48,13 +48,16 @@ if summary then
     { "CALLS", 10, "calls" }, { "ERRORS", 10, "errors" }, { "SYSCALL", 0, "syscall" },
   })
   on_exit(function()
-    local all, failures = rows(times, { by = "sum" }), drain(errors)
+    local all, failures = rows(times, { by = "sum", containers = true }), {}
+    local function name_of(row) return ("%s %s"):format(row.container, row.key) end
+    for _, row in ipairs(rows(errors, { containers = true })) do failures[name_of(row)] = row.value end
     local total = { syscall = "total", percent = 100, ns = 0, calls = 0, errors = 0 }
     for _, row in ipairs(all) do total.ns = total.ns + row.value.sum end
     for _, row in ipairs(all) do
-      local ns, calls, failed = row.value.sum, row.value.count, failures[row.key] or 0
+      local ns, calls, failed = row.value.sum, row.value.count, failures[name_of(row)] or 0
       total.calls, total.errors = total.calls + calls, total.errors + failed
-      show { syscall = row.key, percent = 100 * ns / math.max(total.ns, 1), ns = ns, calls = calls, errors = failed }
+      local percent = 100 * ns / math.max(total.ns, 1)
+      show { container = row.container, syscall = row.key, percent = percent, ns = ns, calls = calls, errors = failed }
     end
     if #all > 0 then show(total) end
   end)
@@ -76,9 +79,13 @@ local SIGKILL = 9
 -- A thread that is being killed leaves its call with an error that the program never sees.
 local function is_killed() return task().pending.signal.sig[0] & (1 << (SIGKILL - 1)) ~= 0 end
 
+local by_container = output.by_container()
+
 local function enter()
   local call = syscall.capture(entry_size, bytes, paths)
-  waiting[tid()] = { time = now(), call = call, stack = stacks and ustack() or nil }
+  waiting[tid()] = {
+    time = now(), call = call, stack = stacks and ustack() or nil, container = by_container and container() or nil,
+  }
   return tid() -- a thread that calls exec takes the id of its process's main thread
 end
 
@@ -110,6 +117,7 @@ if not filtered then
   local function send(to, signal, info)
     local address = cast("unsigned long", info)
     if signal == SIGKILL then return end -- it is never delivered, and the exit shows it
+    charge_to(container(to))
     signals:emit{
       pid = pid(to), tid = tid(to), comm = comm(to), signal = signal,
       info = address ~= 0 and address ~= 1 and buf(info, SIGINFO_SIZE) or nil,
@@ -147,6 +155,18 @@ local function show_stack(stack)
   if stack then require("report").stack(stack) end
 end
 
+--- Prints a line about the thread of an event.
+local function show_line(e, text)
+  if by_container then printf("%-20s ", e.container or "-") end
+  printf("%-7d %s\n", e.tid, text)
+end
+
+--- Writes an event as JSON, with some of its fields.
+local function write(name, fields, e)
+  fields.container = e.container
+  output.record(name, fields, e)
+end
+
 local function decode(call, entry)
   local fields = syscall.decode(call, entry)
   for i = 1, fields.count do fields.args[i] = fields.args[i] or json.null end
@@ -157,18 +177,18 @@ end
 local function write_call(e, entry, refused)
   local fields = decode(e.call, entry)
   fields.comm, fields.ret, fields.ns = e.comm, e.ret or json.null, e.ns or json.null
-  fields.stack, fields.refused = e.stack, refused or nil
+  fields.stack, fields.refused, fields.container = e.stack, refused or nil, e.container
   local site = e.ret and e.site or "syscall:" .. fields.name
   output.record("syscall", fields, { time = e.time, cpu = e.cpu, pid = e.pid, tid = e.tid, site = site })
 end
 
-local function show_unfinished(tid, call, stack)
+local function show_unfinished(tid, call, stack, container)
   if json then
     local fields = decode(call)
-    fields.tid, fields.stack = tid, stack
+    fields.tid, fields.stack, fields.container = tid, stack, container
     return output.record("unfinished", fields)
   end
-  printf("%-7d %s <unfinished ...>\n", tid, syscall.format(call))
+  show_line({ tid = tid, container = container }, syscall.format(call) .. " <unfinished ...>")
   show_stack(stack)
 end
 
@@ -207,23 +227,23 @@ local function show_return(e)
   end
   if json then return write_call(e, entry, refused) end
   local note = e.ns and (" <%.6f>"):format(e.ns / 1e9) or refused and " <refused by seccomp>" or ""
-  printf("%-7d %s%s\n", e.tid, syscall.format(e.call, entry), note)
+  show_line(e, syscall.format(e.call, entry) .. note)
   show_stack(e.stack)
 end
 
-if json then returns:on(show_return) else syscall.print(returns, show_return) end
+if json or by_container then returns:on(show_return) else syscall.print(returns, show_return) end
 
 signals:on(function(e)
   local name = syscall.signal(e.signal)
   local info = syscall.siginfo(e.info or string.pack("<i4 i4 i4 xxxx i4 I4", e.signal, 0, e.code, e.sender, e.uid))
-  if json then return output.record("signal", { comm = e.comm, signal = e.signal, name = name, info = info }, e) end
-  printf("%-7d --- %s %s ---\n", e.tid, name, info)
+  if json then return write("signal", { comm = e.comm, signal = e.signal, name = name, info = info }, e) end
+  show_line(e, ("--- %s %s ---"):format(name, info))
 end)
 
 stops:on(function(e)
   local name = e.signal and syscall.signal(e.signal)
-  if json then return output.record("stopped", { comm = e.comm, signal = e.signal, name = name }, e) end
-  printf("%-7d --- stopped by %s ---\n", e.tid, name or "a debugger")
+  if json then return write("stopped", { comm = e.comm, signal = e.signal, name = name }, e) end
+  show_line(e, ("--- stopped by %s ---"):format(name or "a debugger"))
 end)
 
 exits:on(function(e)
@@ -231,13 +251,13 @@ exits:on(function(e)
   older[e.tid] = nil
   if json then
     if e.call then write_call(e) end
-    if signal == 0 then return output.record("exit", { comm = e.comm, status = status }, e) end
-    return output.record("exit", { comm = e.comm, signal = signal, name = syscall.signal(signal), core = core }, e)
+    if signal == 0 then return write("exit", { comm = e.comm, status = status }, e) end
+    return write("exit", { comm = e.comm, signal = signal, name = syscall.signal(signal), core = core }, e)
   end
-  if e.call then printf("%-7d %s = ?\n", e.tid, syscall.format(e.call)) end
+  if e.call then show_line(e, syscall.format(e.call) .. " = ?") end
   show_stack(e.stack)
   local how = signal == 0 and "exited with " .. status or "killed by " .. syscall.signal(signal)
-  printf("%-7d +++ %s%s +++\n", e.tid, how, core and " (core dumped)" or "")
+  show_line(e, ("+++ %s%s +++"):format(how, core and " (core dumped)" or ""))
 end)
 
 -- `shown` has, by thread, when the call began that was last shown as unfinished.
@@ -252,7 +272,10 @@ local function show_blocked(before)
       if shown[tid] ~= entry.time then blocked[tid] = entry end
     end
   end
-  for _, tid in in_order(blocked) do show_unfinished(tid, blocked[tid].call, blocked[tid].stack) end
+  for _, tid in in_order(blocked) do
+    local entry = blocked[tid]
+    show_unfinished(tid, entry.call, entry.stack, entry.container)
+  end
   shown = still_shown
 end
 

@@ -44,7 +44,9 @@ for _, operation in ipairs(OPERATIONS) do table.insert(columns, { operation:uppe
 
 local show = report.records("vfs", columns)
 report.each_interval(1, function()
-  local counts, row = drain(calls), { time = os.date("%H:%M:%S") }
-  for _, operation in ipairs(OPERATIONS) do row[operation] = counts[operation] or 0 end
-  show(row)
+  report.drain(calls, function(counts, container)
+    local row = { container = container, time = os.date("%H:%M:%S") }
+    for _, operation in ipairs(OPERATIONS) do row[operation] = counts[operation] or 0 end
+    show(row)
+  end)
 end)

@@ -33,6 +33,7 @@ probe("rawtracepoint:sched_waking", function(args)
   if ns < min_ns then return end
   local key = stack_key(in_interrupt())
   key.target = comm(args.p)
+  charge_to(container(args.p))
   usecs[key]:add(ns // 1000)
 end, { scope = "system" })
 

@@ -81,7 +81,7 @@ func (f *function) cell(n *sema.Node, row *ssa.Value, done *ssa.Block, first fun
 	if keyType.IsEmpty() {
 		return f.Lookup(f.current(f.stateMap(n.State).first, done), f.Spill(row), done)
 	}
-	key, found := f.arg(n, 0), f.NewBlock(ssa.MapValue)
+	key, found := f.aggregationKey(n), f.NewBlock(ssa.MapValue)
 	find := func(t tiers, keyType types.Type) {
 		inSlot := f.inSlot(keyType, key, t.first.Inner.KeySize-keyType.Size())
 		keyIn := func(tier *object.Map) *ssa.Value {

@@ -84,6 +84,8 @@ type function struct {
 	labels map[*sema.Label]*label
 	loop   *loop
 	walker *walkerRun // is set if the function is a walker
+	// charge is nil unless the function calls charge_to.
+	charge *cell
 }
 
 // A loop is being built as a subprogram for bpf_loop. The values that it carries from one iteration

@@ -100,6 +100,8 @@ func (f *function) node(n *sema.Node) value {
 		return f.convert(n.Type, value{word: f.mappingAt(f.word(n, 0))})
 	case op == sema.OpLoadBias:
 		return f.loadBias(n.Type, n.Image)
+	case op == sema.OpCgroupPath, op == sema.OpContainer, op == sema.OpCharged:
+		return f.cgroupOp(n)
 	case op == sema.OpWithin:
 		return f.boolean(f.within(f.word(n, 0), n.Ranges))
 	case op == sema.OpCounter:
@@ -191,6 +193,8 @@ func (f *function) effect(n *sema.Node) {
 	case sema.OpExit:
 		f.setVerdict(1) // A function that ends the run wants the call at which it does so.
 		f.exit(f.all(n.Args))
+	case sema.OpCharge:
+		f.charge.set(f.word(n, 0))
 	case sema.OpResult:
 		result := f.arg(n, 0)
 		f.store(memoryRef{f.call.Saved, 0}, f.call.SavedType, result)

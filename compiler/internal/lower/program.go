@@ -102,6 +102,9 @@ type Call struct {
 // Run builds a probe function. The code after it runs however the function ends.
 func (p *Program) Run(body *sema.Body, call Call) {
 	f := &function{Program: p, call: call, values: map[*sema.Node]value{}, labels: map[*sema.Label]*label{}}
+	if sema.Contains(body.Nodes, func(n *sema.Node) bool { return n.Op == sema.OpCharge }) {
+		f.charge = new(p.newCell(p.Const(notCharged)))
+	}
 	outer := p.At
 	f.region(body.Nodes)
 	p.At = outer

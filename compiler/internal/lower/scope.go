@@ -53,6 +53,9 @@ func (p *Program) InScope() *ssa.Value {
 }
 
 func (p *Program) underCgroup() *ssa.Value {
+	if p.Selection != nil {
+		return p.isSelected(p.currentID(sema.OpCgroup), p.Task)
+	}
 	if p.MaySleep {
 		return p.hasAncestor(p.CgroupID)
 	}
@@ -128,6 +131,9 @@ func (p *Program) traced(thread value) *ssa.Value {
 	case thread.Kind != types.Pointer:
 	case p.Scope == object.WholeSystem:
 		return p.Immediate(ssa.OpNe, p.taskID(sema.OpPID, id), int64(p.Self))
+	case p.Selection != nil:
+		selected := p.isSelected(p.taskID(sema.OpCgroup, id), func() *ssa.Value { return id })
+		return p.Binary(ssa.OpAnd, selected, p.Immediate(ssa.OpNe, p.taskID(sema.OpPID, id), int64(p.Self)))
 	case p.Scope == object.Cgroup:
 		id = p.ThreadID(id)
 	default:

@@ -165,7 +165,7 @@ func (p *Program) taskID(op sema.Op, task *ssa.Value) *ssa.Value {
 	case sema.OpGID:
 		return p.Field(field("real_cred"), "cred", "gid")
 	case sema.OpCgroup:
-		return p.Field(p.Field(p.Field(field("cgroups"), "css_set", "dfl_cgrp"), "cgroup", "kn"), "kernfs_node", "id")
+		return p.IDOfCgroup(p.CgroupOf(task))
 	}
 	if p.Kernel.PIDNamespace.Nested {
 		return p.ThreadID(field("group_leader"))

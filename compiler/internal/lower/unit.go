@@ -38,6 +38,8 @@ type Unit struct {
 	pool     []byte
 	pooled   map[string]int
 	walkers  []*sema.Body // nil until a program needs them
+	// writtenKeys has the script's own key type for each aggregation under --by-container.
+	writtenKeys map[*capture.State]types.Type
 	// cachedUpdates counts the places that use a key cache.
 	cachedUpdates int
 
@@ -62,10 +64,12 @@ func NewUnit(setting object.Setting, batch int, probes []*capture.Probe, states 
 		Setting: setting, batch: batch, Object: &object.Object{Switches: len(probes), States: states, Holding: setting.Holding},
 		siteIDs: map[*target.Site]int{}, counters: map[probeCounter]int{}, records: map[*object.Record]int{},
 		maps: map[mapKey]*object.Map{}, shapes: map[*capture.State]*capture.Shape{}, pooled: map[string]int{},
-		tables: map[*sema.Table]*object.Map{},
+		tables: map[*sema.Table]*object.Map{}, writtenKeys: map[*capture.State]types.Type{},
 	}
 	for i, state := range states {
-		u.shapes[state.Decl] = &states[i].Shape
+		if u.shapes[state.Decl] = &states[i].Shape; setting.ByContainer && state.Decl.Kind.IsAggregation() {
+			u.splitByContainer(state.Decl)
+		}
 		// The host keeps the state in this map from now on, even if no code that uses it is left.
 		u.stateMap(state.Decl)
 	}

@@ -84,6 +84,8 @@ func (p *Program) constant(t types.Type, k capture.Value) value {
 		v.word = p.Const(int64(k))
 	case capture.Pointer:
 		v.word = p.Const(int64(k))
+	case capture.Container:
+		v.word = p.Const(int64(k.Cgroup))
 	case capture.String:
 		v.text, v.word = string(k), p.Const(int64(len(k)))
 	case capture.Packed:

@@ -77,6 +77,9 @@ func (b *builder) comparable(t, other term) term {
 	case otherKind == types.Symbol && kind == types.String:
 		fail(other.at, `compare addresses, as in addr == kaddr("name"), or compare the name in host code`,
 			"a symbol never equals a string: its name is known only on the host")
+	case (otherKind == types.Container || otherKind == types.Cgroup) && kind == types.String:
+		fail(other.at, "choose what to trace with --container, --unit or --cgroup, or compare the name in host code",
+			"a %s never equals a string: its name is known only on the host", otherKind)
 	case otherKind == types.Address && kind == types.String:
 		address, err := netip.ParseAddr(b.constantString(t, "a string that is compared with an IP address"))
 		if err != nil {

@@ -41,6 +41,10 @@ func implementations() map[string]implementation {
 
 		"in_interrupt": one(call.inInterrupt),
 
+		"container":   one(call.container),
+		"cgroup_path": one(call.cgroupPath),
+		"charge_to":   none(call.chargeTo),
+
 		"signal":   none(call.signal),
 		"override": none(call.override),
 

@@ -180,18 +180,21 @@ const (
 	// miss it. If Int is 1, a stack that fills its buffer counts as truncated. OpUserStack uses Int
 	// in the same way.
 	OpKernelStack
-	OpUserStack // see OpKernelStack
-	OpFrame     // an address in the form of a stack's frame
-	OpMapping   // the vm_area_struct at an address, or nil
-	OpLoadBias  // the load bias of Image in the current process, or nil
-	OpWithin    // whether a frame is in Ranges
-	OpTableGet  // the key's value in Table, or nil
+	OpUserStack  // see OpKernelStack
+	OpFrame      // an address in the form of a stack's frame
+	OpMapping    // the vm_area_struct at an address, or nil
+	OpLoadBias   // the load bias of Image in the current process, or nil
+	OpCgroupPath // a cgroup's id, marked to be shown as its path
+	OpContainer  // of the current task or its argument, which is a struct cgroup * if Int is 1
+	OpWithin     // whether a frame is in Ranges
+	OpTableGet   // the key's value in Table, or nil
 
 	// These may give a different result each time. Those that use a map take its key as their first
 	// argument.
 	OpNow
 	OpRandom
 	OpHolding // the number of holding calls that the current task, or its argument, is inside; or nil
+	OpCharged // the container of the last OpCharge, or else the current task's
 	OpCounter // the thread's count of Const, or nil
 	OpGet     // a map's value or nil; a shared record's field at Path
 
@@ -205,6 +208,7 @@ const (
 	OpSignal    // sends a signal to the current process, and is true if it could not
 	OpOverride  // makes the current call fail with an error number
 	OpExit      // with a status, if any
+	OpCharge    // sets what OpCharged gives; nil stands for the host
 	OpResult    // what an enter function returns
 	OpWalk      // a walker's call of the WalkCall in Int
 	OpKeep      // the span's call is to keep what it holds

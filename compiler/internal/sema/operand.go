@@ -85,7 +85,7 @@ func (b *builder) text(t term, role string) *Node {
 // points into.
 func (b *builder) address(t term, role string) (*Node, Space) {
 	typ := b.runTimeType(t)
-	if typ.IsEmpty() || typ.True || typ.Kind == types.Float || !typ.Kind.IsWord() && (typ.Kind != types.None || !typ.Nil) {
+	if typ.IsEmpty() || typ.True || typ.Kind == types.Float || typ.Kind == types.Cgroup || typ.Kind == types.Container || !typ.Kind.IsWord() && (typ.Kind != types.None || !typ.Nil) {
 		fail(t.at, "", "%s must be a pointer or an integer, not %s", role, b.describe(t))
 	}
 	if typ.User {

@@ -18,6 +18,9 @@ type emitter struct {
 }
 
 func (em *emitter) send(record object.Record, fields *Node, holder ...*Node) {
+	if em.probe.ByContainer {
+		fields = em.addContainer(&record, fields)
+	}
 	checkSize(fields.Type, record.At)
 	record.Type = fields.Type
 	em.add(&Node{Op: OpEmit, At: record.At, Args: append([]*Node{fields}, holder...), Record: &record})

@@ -33,7 +33,7 @@ func (b *builder) concat(left, right term, at diag.Span) value {
 			switch b.runTimeType(part).Kind {
 			case types.Pointer:
 				hint = fmt.Sprintf("read the string that it points to with str(%s)", shortText(part.at))
-			case types.Symbol, types.Stack, types.Float, types.Copy:
+			case types.Symbol, types.Stack, types.Float, types.Copy, types.Cgroup, types.Container:
 				hint = fmt.Sprintf(`only the host makes text of it; print it with printf("%%s\n", %s)`, shortText(part.at))
 			case types.Address:
 				hint = fmt.Sprintf(`only the host makes text of it; print it with printf("%%s:%%d\n", %s, n), or make a key of the parts: {%[1]s, n}`, shortText(part.at))

@@ -41,6 +41,9 @@ func (m *Map) Words() Words {
 // FD returns the map's descriptor.
 func (m *Map) FD() int { return m.handle.FD() }
 
+// Clone returns another handle of the map, which the caller must close.
+func (m *Map) Clone() (*ebpf.Map, error) { return m.handle.Clone() }
+
 // IsArray reports whether every key always has a value.
 func (m *Map) IsArray() bool {
 	return m.Spec.Type == object.Array || m.Spec.Type == object.PerCPUArray

@@ -16,6 +16,7 @@ import (
 	"gtr/runtime/cli/option"
 	"gtr/runtime/cli/output"
 	"gtr/runtime/internal/loss"
+	"gtr/runtime/linux/container"
 	"gtr/runtime/linux/kernel"
 	"gtr/runtime/lua/api"
 	"gtr/runtime/lua/vm"
@@ -42,6 +43,8 @@ type Config struct {
 	JSON              bool
 	// Screen is set if Results is a terminal.
 	Screen *api.Screen
+	// ByContainer is as in live.Config.
+	ByContainer bool
 	// Files, if it is set, gets what --save and --metrics ask for.
 	Files *sink.Files
 
@@ -80,7 +83,7 @@ type Host struct {
 func Live(config Config, tracing live.Config) *Host {
 	h := newHost(config)
 	tracing.Kernel, tracing.Log, tracing.Duration = config.Kernel, h.Log, config.Duration
-	tracing.DebugServers = h.DebugServers
+	tracing.DebugServers, tracing.ByContainer = h.DebugServers, config.ByContainer
 	if files := config.Files; files != nil {
 		tracing.Saving, tracing.Spans = files.SaveEvents(), files.SaveSpans
 	}
@@ -108,7 +111,8 @@ func Live(config Config, tracing live.Config) *Host {
 func Replay(config Config, name string, input perfdata.Input) (*Host, error) {
 	h := newHost(config)
 	space := addrspace.New(addrspace.Config{Kernel: config.Kernel, DebugServers: h.DebugServers})
-	names := value.NewLiveNames(config.Kernel, space, h.Log)
+	// Only gtr's own recordings have cgroups, and they have their names too, so this directory is never asked.
+	names := value.NewLiveNames(config.Kernel, space, &container.Directory{}, h.Log)
 	player, err := recording.Open(name, input, recording.Local{Machine: recording.ThisMachine(names, config.Kernel), Space: space})
 	if err != nil {
 		space.Close()
@@ -183,7 +187,7 @@ func (h *Host) assemble(backend api.Backend, codec *value.Codec, run sink.Run) {
 }
 
 func (h *Host) newOutput(codec *value.Codec) api.Output {
-	out := api.Output{Results: h.Results, Screen: h.config.Screen}
+	out := api.Output{Results: h.Results, Screen: h.config.Screen, ByContainer: h.config.ByContainer}
 	if h.config.Files != nil && !h.config.JSON {
 		out.StackFile = h.config.Files.StacksInPlaceOfText()
 	}

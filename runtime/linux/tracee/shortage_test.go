@@ -17,7 +17,7 @@ func TestShortageIsNotTakenForAbsence(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	cgroup := &Cgroup{folder}
+	cgroup := &Cgroup{dir: folder}
 	defer cgroup.Close()
 	ignore := func(int) bool { return false }
 	shortagetest.ExpectReport(t, "a process's threads", func() error { return parent.Mark(false, ignore) })

@@ -52,8 +52,18 @@ func (t *Tracer) aggregationClass() *lua.LTable {
 	return class
 }
 
+// checkWritten returns the first argument as host code reads it, without the keys that --by-container adds.
+func checkWritten(L *lua.LState, what string) tallies {
+	return state.AsWritten(checkSelf[tallies](L, what))
+}
+
+// checkSnapshot returns the first argument as it is printed.
 func checkSnapshot(L *lua.LState) *state.Snapshot {
-	snapshot, err := checkSelf[tallies](L, "aggregation").Snapshot()
+	return snapshotOf(L, checkSelf[tallies](L, "aggregation"))
+}
+
+func snapshotOf(L *lua.LState, a tallies) *state.Snapshot {
+	snapshot, err := a.Snapshot()
 	check(L, err)
 	return snapshot
 }
@@ -61,7 +71,7 @@ func checkSnapshot(L *lua.LState) *state.Snapshot {
 // indexAggregation implements a[key]. If the aggregation has no keys, the key is instead the name of a field of its
 // one value, such as "count".
 func (t *Tracer) indexAggregation(L *lua.LState) int {
-	a, key := checkSelf[tallies](L, "aggregation"), L.Get(2)
+	a, key := checkWritten(L, "aggregation"), L.Get(2)
 	switch decl := a.Declared(); {
 	case state.IsKeyed(decl):
 		tally, err := a.Get(t.freezeKey(L))
@@ -70,7 +80,7 @@ func (t *Tracer) indexAggregation(L *lua.LState) int {
 	case key == lua.LString("add"):
 		return push(L, L.NewFunction(onlyInProbes(":add()")))
 	case decl.Kind == capture.Hist || decl.Kind == capture.Stats:
-		return push(L, vm.Get(L, t.thawTally(checkSnapshot(L).Whole), key))
+		return push(L, vm.Get(L, t.thawTally(snapshotOf(L, a).Whole), key))
 	}
 	return push(L, lua.LNil)
 }
@@ -92,10 +102,11 @@ func (t *Tracer) value(L *lua.LState) int {
 // checkWhole returns the single value of the aggregation in the first argument. It raises an error if the
 // aggregation has keys.
 func checkWhole(L *lua.LState) *state.Tally {
-	if decl := checkSelf[tallies](L, "aggregation").Declared(); state.IsKeyed(decl) {
+	a := checkWritten(L, "aggregation")
+	if decl := a.Declared(); state.IsKeyed(decl) {
 		fail(L, callError("%s has keys", state.Describe(decl)).WithHint("index it by a key, or walk it with pairs() or rows()"))
 	}
-	return checkSnapshot(L).Whole
+	return snapshotOf(L, a).Whole
 }
 
 func (t *Tracer) drain(L *lua.LState) int {

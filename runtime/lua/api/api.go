@@ -66,18 +66,19 @@ type Tracer struct {
 	// declared has the types that cdef has declared so far, or is nil.
 	declared *cdef.Scope
 	classes  classes
-	// keys and stacks map equal records, and equal stacks, to the same Lua value. Lua compares tables and userdata
+	// These map equal records, stacks and containers to the same Lua value. Lua compares tables and userdata
 	// by identity, so without this they could not be used as keys of a table.
-	keys   interner[lua.LTable]
-	stacks interner[lua.LUserData]
-	nilKey *lua.LUserData
+	keys       interner[lua.LTable]
+	stacks     interner[lua.LUserData]
+	containers interner[lua.LUserData]
+	nilKey     *lua.LUserData
 }
 
 // classes are the metatables of the tracer's values.
 type classes struct {
-	record, stack, histogram           *lua.LTable
-	maps, shared, aggregation, emitter *lua.LTable
-	handle, objectMap, outputMap       *lua.LTable
+	record, stack, histogram, container *lua.LTable
+	maps, shared, aggregation, emitter  *lua.LTable
+	handle, objectMap, outputMap        *lua.LTable
 }
 
 // functions are Go functions by their names in Lua.
@@ -90,12 +91,12 @@ func Open(c Config) *Tracer {
 		kernel: c.Kernel, store: c.Store, codec: c.Text.Codec, log: c.Log, output: c.Output,
 	}
 	t.classes = classes{
-		record: t.recordClass(), stack: t.stackClass(), histogram: t.histogramClass(),
+		record: t.recordClass(), stack: t.stackClass(), histogram: t.histogramClass(), container: t.containerClass(),
 		maps: t.mapClass(), shared: t.sharedClass(), aggregation: t.aggregationClass(), emitter: t.emitterClass(),
 		handle: t.handleClass(), objectMap: t.objectMapClass(), outputMap: t.outputMapClass(),
 	}
 	t.nilKey = t.newNilKey()
-	for _, group := range []functions{t.probeFunctions(), t.hostFunctions(), t.kernelFunctions(), t.stateFunctions(), t.printFunctions(), t.syscallFunctions()} {
+	for _, group := range []functions{t.probeFunctions(), t.hostFunctions(), t.kernelFunctions(), t.stateFunctions(), t.printFunctions(), t.syscallFunctions(), t.containerFunctions()} {
 		define(t.vm, group)
 	}
 	t.vm.Preload("gtr.columns", t.openColumns)

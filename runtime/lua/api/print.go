@@ -27,6 +27,8 @@ type Output struct {
 	Screen *Screen
 	// StackFile is the result of output.stack_file, or "".
 	StackFile string
+	// ByContainer is the result of output.by_container.
+	ByContainer bool
 	// Exporter is nil if the run can save no files.
 	Exporter *sink.Exporter
 }
@@ -150,7 +152,7 @@ func (c *dataCheck) problem(v capture.Value, within []*capture.Table) string {
 		return "the table holds more than " + strconv.Itoa(maxRecordValues) + " values"
 	}
 	switch v := v.(type) {
-	case capture.Bool, capture.Int, capture.Float, capture.String, capture.Pointer, capture.Packed:
+	case capture.Bool, capture.Int, capture.Float, capture.String, capture.Pointer, capture.Packed, capture.Container:
 		return ""
 	case *capture.State:
 		return "the table holds " + capture.Describe(v) + ", which is no data; value() or rows() gives what it holds"

@@ -46,6 +46,6 @@ func (t *Tracer) sampleFields(schema *event.Schema) []eventField {
 	return []eventField{
 		stack, orElse("comm", f.Comm, lua.LNil), orElse("ip", f.IP, vm.Int(0)), orElse("symbol", f.Symbol, lua.LNil),
 		orElse("addr", f.Addr, vm.Int(0)), orElse("period", f.Period, vm.Int(1)), orElse("raw", f.Raw, lua.LString("")),
-		orElse("args", f.Args, lua.LNil), orElse("data", f.Data, lua.LNil),
+		orElse("args", f.Args, lua.LNil), orElse("data", f.Data, lua.LNil), orElse("container", f.Container, lua.LNil),
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"gtr/compiler/target"
 	"gtr/compiler/types"
 	"gtr/runtime/internal/loss"
+	"gtr/runtime/linux/container"
 	"gtr/runtime/session"
 	"gtr/runtime/stack/addrspace"
 	"gtr/runtime/value"
@@ -28,6 +30,8 @@ type madeUpSource struct {
 	queue     []*event.Event
 	faults    int64
 	frames    []string
+	// containers are known to probes by their positions, from 1.
+	containers []capture.Container
 }
 
 func (s *madeUpSource) Now() int64 { return s.now }
@@ -82,6 +86,26 @@ func (s *madeUpSource) stack(text string) capture.Packed {
 		s.frames = append(s.frames, strings.TrimSpace(name))
 	}
 	return capture.Packed{Kind: types.Stack, Data: string(words)}
+}
+
+// container returns c with the id by which it is stored.
+func (s *madeUpSource) container(c capture.Container) capture.Container {
+	if c.Name == "" {
+		return capture.Container{}
+	}
+	i := slices.Index(s.containers, c)
+	if i < 0 {
+		i, s.containers = len(s.containers), append(s.containers, c)
+	}
+	c.Cgroup = uint64(i + 1)
+	return c
+}
+
+func (s *madeUpSource) Cgroup(id uint64) container.Cgroup {
+	if id == 0 || id > uint64(len(s.containers)) {
+		return container.Unknown(id)
+	}
+	return container.Cgroup{Container: s.container(s.containers[id-1])}
 }
 
 func (s *madeUpSource) Kernel(uint64) value.Frame { return value.Frame{} }

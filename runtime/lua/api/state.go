@@ -70,13 +70,11 @@ func checkRows(L *lua.LState) []state.Row {
 	if m, isMap := objectOf[objectMap](L.Get(1)); isMap {
 		return m.rows(L)
 	}
-	a := checkSelf[tallies](L, "aggregation or map")
+	a := checkWritten(L, "aggregation or map")
 	if decl := a.Declared(); decl.Shape != nil && !state.IsKeyed(decl) {
 		fail(L, callError("%s has no keys", state.Describe(decl)).WithHint("value() gives what it holds"))
 	}
-	snapshot, err := a.Snapshot()
-	check(L, err)
-	return snapshot.Rows
+	return snapshotOf(L, a).Rows
 }
 
 func countRows(L *lua.LState) int { return push(L, vm.Int(int64(len(checkRows(L))))) }
@@ -99,19 +97,28 @@ func (t *Tracer) pairsOfRows(L *lua.LState) int {
 }
 
 func (t *Tracer) rows(L *lua.LState) int {
-	opts := checkSettings(L, 2, "rows", "top", "by")
+	opts := checkSettings(L, 2, "rows", "top", "by", "containers")
 	top := opts.integer("top", math.MaxInt64)
 	if top < 0 {
 		opts.refuse("top", "0 or more")
 	}
-	rows, err := state.Sorted(checkRows(L), opts.text("by", "value"))
+	var rows []state.Row
+	split := func(key capture.Value) (container, written capture.Value) { return nil, key }
+	if a, isAggregation := objectOf[tallies](L.Get(1)); isAggregation && opts.flag("containers") && t.output.ByContainer {
+		rows, split = snapshotOf(L, a).Rows, a.Declared().SplitKey
+	} else {
+		rows = checkRows(L)
+	}
+	rows, err := state.Sorted(rows, opts.text("by", "value"))
 	if err != nil {
 		return fail(L, badArgument(L, 2, "%v", err))
 	}
 	list := make([]lua.LValue, min(top, int64(len(rows))))
 	for i := range list {
 		entry := vm.NewTable(0, 2)
-		entry.RawSetString("key", t.thawKey(rows[i].Key))
+		container, key := split(rows[i].Key)
+		entry.RawSetString("key", t.thawKey(key))
+		vm.RawSet(entry, lua.LString("container"), t.thaw(container))
 		entry.RawSetString("value", t.rowValue(rows[i]))
 		list[i] = entry
 	}

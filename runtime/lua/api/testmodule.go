@@ -6,6 +6,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gtr/compiler/builtin"
+	"gtr/compiler/capture"
 	"gtr/dsl/diag"
 	"gtr/dsl/syntax"
 	"gtr/runtime/cli/option"
@@ -62,6 +63,11 @@ func (s *Simulation) openModule(L *lua.LState) int {
 		},
 		"matches": func(L *lua.LState) int {
 			return push(L, lua.LBool(wildcard.Matches(vm.CheckString(L, 1), vm.CheckString(L, 2))))
+		},
+		"container": func(L *lua.LState) int {
+			field := func(name string) string { return lua.LVAsString(vm.Field(vm.CheckTable(L, 1), name)) }
+			described := capture.Container{Name: field("name"), ID: field("id"), Image: field("image"), Pod: field("pod"), Namespace: field("namespace")}
+			return push(L, s.thaw(s.source.container(described)))
 		},
 		"opaque": opaque, "default": defaultOf,
 	})

@@ -24,6 +24,8 @@ func (t *Tracer) thaw(value capture.Value) lua.LValue {
 		return lua.LString(value)
 	case capture.Pointer:
 		return vm.Pointer(value)
+	case capture.Container:
+		return t.thawContainer(value)
 	case capture.Packed:
 		return t.thawStack(value)
 	case *capture.Table:

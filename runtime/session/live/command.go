@@ -23,6 +23,7 @@ func (s *Source) Announce() {
 	if t.Process != nil && t.Process.HidesFiles() {
 		s.Log.Notice("cannot look into process %d without CAP_SYS_PTRACE: its user stacks will lack names, and files are looked for among gtr's own", t.PID())
 	}
+	s.announceSelection()
 	switch {
 	case t.Command != nil:
 		s.Log.Notice("tracing %s as process %d", t.Command.Name, t.PID())

@@ -32,6 +32,7 @@ func (s *Source) kernelLosses(atEnd bool) (losses loss.List) {
 		}
 	}
 	s.Sites.AddLosses(&losses)
+	s.containers.AddLosses(&losses)
 	for _, counter := range s.Counters.all {
 		counter.AddLosses(&losses)
 	}

@@ -87,6 +87,7 @@ func (p *Probes) Resolve(pattern string, options site.Options) (site.Match, erro
 // refuses one of the named sites. The others may be skipped.
 func (p *Probes) Add(captured *capture.Probe, named []*target.Site) *Probe {
 	captured.Timeline, captured.Unsafe = captured.IsSpan() && p.installer.Spans != nil && p.installer.Spans(), p.installer.Unsafe
+	captured.ByContainer = p.installer.ByContainer
 	probe := &Probe{Probe: captured, Number: len(p.all) + 1, named: named}
 	p.installer.mutex.Lock()
 	defer p.installer.mutex.Unlock()
@@ -135,6 +136,9 @@ func (p *Probes) commit(stopped <-chan struct{}) error {
 		return err
 	}
 	if err := p.scope.start(stopped); err != nil {
+		return err
+	}
+	if err := p.scope.followCgroups(obj, stopped); err != nil {
 		return err
 	}
 	awaitTables, err := in.space.Prepare(&in.pool, in.setting, obj)

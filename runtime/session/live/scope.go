@@ -13,6 +13,8 @@ type scope struct {
 	installer *installer
 	// batch is nil until start has succeeded, and for other scopes.
 	batch *batch
+	// cgroups is nil until followCgroups has attached its programs.
+	cgroups *batch
 	// err is why the programs could not be attached when the command started. It would be too
 	// late to try again, so every later probe fails with it.
 	err error

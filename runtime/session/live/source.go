@@ -10,6 +10,7 @@
 package live
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +18,7 @@ import (
 	"math/bits"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,6 +29,7 @@ import (
 	"gtr/runtime/bpf/loader"
 	"gtr/runtime/cli/output"
 	"gtr/runtime/internal/loss"
+	"gtr/runtime/linux/container"
 	"gtr/runtime/linux/kernel"
 	"gtr/runtime/linux/perf"
 	"gtr/runtime/linux/ring"
@@ -67,6 +70,8 @@ type Config struct {
 	BuiltIn bool
 	// DebugServers fetches debug files, and may be nil.
 	DebugServers *debuginfod.Client
+	// ByContainer adds a container to each event, and to the key of each aggregation.
+	ByContainer bool
 	// Spans reports whether a span that is declared now should emit a record, for a timeline. It may be nil.
 	Spans func() bool
 }
@@ -80,11 +85,12 @@ type resources struct {
 	Store *state.Store
 	Clock ring.Clock
 
-	run     site.Run
-	setting object.Setting
-	pool    loader.Pool
-	space   *addrspace.Space
-	hotplug perf.Hotplug
+	run        site.Run
+	setting    object.Setting
+	pool       loader.Pool
+	space      *addrspace.Space
+	hotplug    perf.Hotplug
+	containers *container.Directory
 
 	// mutex guards the lists of probes, batches, counters and output maps, which other
 	// goroutines read for the metrics and for --max-overhead. Only the session's goroutine
@@ -125,7 +131,7 @@ type Source struct {
 
 // New returns a source that has touched nothing in the kernel yet.
 func New(config Config) *Source {
-	r := &resources{Config: config, Clock: ring.NewClock()}
+	r := &resources{Config: config, Clock: ring.NewClock(), containers: cmp.Or(config.Target.Cgroup.Selection(), &container.Directory{})}
 	r.run = site.Run{Target: config.Target, Log: config.Log, Hotplug: &r.hotplug, Control: r.controlWord, OnlyCompiles: config.OnlyCompiles}
 	r.run.DebugServers, r.run.BuiltIn = config.DebugServers, config.BuiltIn
 	r.Sites = site.ForRun(config.Kernel, r.run)
@@ -136,9 +142,9 @@ func New(config Config) *Source {
 		Command: target.Command, Argv: config.Argv, Process: target.Process, Cgroup: target.Cgroup, Hotplug: &r.hotplug,
 		Runtimes: all.Runtimes(), Notice: config.Log.Background().Notice,
 	})
-	r.Names = value.NewLiveNames(config.Kernel, r.space, config.Log)
+	r.Names = value.NewLiveNames(config.Kernel, r.space, r.containers, config.Log)
 	r.Codec = value.NewCodec(r.Names)
-	r.Store = state.NewStore(state.Config{Pool: &r.pool, Codec: r.Codec, Log: config.Log})
+	r.Store = state.NewStore(state.Config{Pool: &r.pool, Codec: r.Codec, Log: config.Log, ByContainer: config.ByContainer})
 	r.setting = settingOf(config, r.space)
 
 	s := &Source{resources: r, queue: newQueue(r), Counters: &Counters{resources: r}}
@@ -153,7 +159,7 @@ func New(config Config) *Source {
 func settingOf(config Config, space *addrspace.Space) object.Setting {
 	setting := object.Setting{
 		Kernel: config.Kernel.Target(), Scope: config.Target.Scope, Self: os.Getpid(), Salt: rand.Uint64(),
-		Costs: config.Costs, Comms: config.Saving, Walkers: space.Walkers(),
+		Costs: config.Costs, Comms: config.Saving, Walkers: space.Walkers(), ByContainer: config.ByContainer,
 	}
 	setting.Kernel.Code = space
 	if config.Interactive {
@@ -161,7 +167,9 @@ func settingOf(config Config, space *addrspace.Space) object.Setting {
 		setting.Holding = object.HoldsByGoroutine
 	}
 	setting.Rings = min(setting.Kernel.CPUs, maxRings)
-	if config.Target.Cgroup != nil {
+	if selection := config.Target.Cgroup.Selection(); selection != nil {
+		setting.Selection = selection.Selector.InKernel()
+	} else if config.Target.Cgroup != nil {
 		setting.CgroupID = config.Target.Cgroup.ID()
 	}
 	if config.Buffer != 0 {
@@ -183,7 +191,8 @@ func (s *Source) Commit(stopped <-chan struct{}) error {
 	}
 	defer s.Discard()
 	attachProbes := func() error { return s.Probes.commit(stopped) }
-	for _, step := range []func() error{kernel.CheckDescriptors, s.Counters.commit, s.Objects.commit, attachProbes} {
+	followSelection := func() error { return s.scope.followCgroups(nil, stopped) }
+	for _, step := range []func() error{kernel.CheckDescriptors, followSelection, s.Counters.commit, s.Objects.commit, attachProbes} {
 		if err := step(); errors.Is(err, site.ErrStopped) {
 			return nil
 		} else if err != nil {
@@ -269,10 +278,8 @@ func (s *Source) ExitStatus() *int {
 
 // batches returns all that are installed, starting with the scope's.
 func (s *Source) batches() []*batch {
-	if s.scope.batch == nil {
-		return s.Probes.batches
-	}
-	return append([]*batch{s.scope.batch}, s.Probes.batches...)
+	own := slices.DeleteFunc([]*batch{s.scope.batch, s.scope.cgroups}, func(b *batch) bool { return b == nil })
+	return append(own, s.Probes.batches...)
 }
 
 // Close detaches every probe, and releases all that is in the kernel.
@@ -282,6 +289,7 @@ func (s *Source) Close() {
 		links = append(links, b.links...)
 	}
 	detach(links, s.Log)
+	s.containers.Close()
 	for _, b := range s.batches() {
 		b.loaded.Close()
 	}

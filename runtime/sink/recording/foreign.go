@@ -17,6 +17,7 @@ import (
 	"gtr/compiler/types"
 	"gtr/runtime/internal/memo"
 	"gtr/runtime/internal/safetext"
+	"gtr/runtime/linux/container"
 	"gtr/runtime/sink/perfdata"
 	"gtr/runtime/sink/trace"
 	"gtr/runtime/stack/addrspace"
@@ -199,6 +200,8 @@ func (f *foreign) word(pid int, frame perfdata.Frame) object.Frame {
 	}
 	return f.code.word(pid, frame)
 }
+
+func (f *foreign) Cgroup(id uint64) container.Cgroup { return container.Unknown(id) }
 
 func (f *foreign) Kernel(address uint64) value.Frame { return f.name(address) }
 

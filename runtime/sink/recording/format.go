@@ -3,7 +3,7 @@
 // A recording is a perf.data file that perf can read. To replay it, gtr adds each record as its
 // probe wrote it, the types by which to read those, and the names of the code that they point
 // to. The Player also reads files from perf record, and presents their samples as gtr's own.
-// A change to anything that is stored needs a new perfdata.Version.
+// A change to the form or the meaning of anything that is stored needs a new perfdata.Version.
 //
 // The package may import perfdata, trace, value and everything below value.
 package recording
@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 
+	"gtr/compiler/capture"
 	"gtr/compiler/types"
 	"gtr/runtime/sink/trace"
 )
@@ -44,8 +45,16 @@ type note struct {
 	Site    *text          `json:",omitempty"` // records refer to sites by their order, from 0
 	Code    *code          `json:",omitempty"`
 	Mapping *trace.Mapping `json:",omitempty"` // of the kernel or a module
+	Cgroup  *cgroup        `json:",omitempty"`
 	Begin   *begin         `json:",omitempty"`
 	End     *end           `json:",omitempty"`
+}
+
+// A cgroup names the id in a cgroup's path or in a container, when that is first seen.
+type cgroup struct {
+	ID        uint64
+	Path      text
+	Container capture.Container
 }
 
 type begin struct {

@@ -45,7 +45,7 @@ func isSample(t *types.Type) bool {
 		object.SampleComm: types.String, object.SampleIP: types.Int, object.SampleSymbol: types.Symbol,
 		object.SampleAddr: types.Int, object.SamplePeriod: types.Int, object.SampleRaw: types.String,
 		object.SampleKernelStack: types.Stack, object.SampleUserStack: types.Stack,
-		object.SampleArgs: types.Record, object.SampleData: types.Record,
+		object.SampleArgs: types.Record, object.SampleData: types.Record, object.ContainerField: types.Container,
 	}
 	for _, field := range t.Fields {
 		kind, known := kinds[field.Key.Name]

@@ -1,6 +1,7 @@
 package recording
 
 import (
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"gtr/compiler/types"
 	"gtr/runtime/internal/loss"
 	"gtr/runtime/internal/safetext"
+	"gtr/runtime/linux/container"
 	"gtr/runtime/sink/perfdata"
 	"gtr/runtime/sink/trace"
 	"gtr/runtime/stack/addrspace"
@@ -30,6 +32,7 @@ type notes struct {
 	sources  map[uint64][]addrspace.Frame
 	mappings map[string]*trace.Mapping // by path
 	schemas  map[*perfdata.Event]*described
+	cgroups  map[uint64]container.Cgroup
 }
 
 type described struct {
@@ -41,7 +44,7 @@ type described struct {
 func newNotes() *notes {
 	return &notes{
 		frames: map[uint64]addrspace.Frame{}, sources: map[uint64][]addrspace.Frame{},
-		mappings: map[string]*trace.Mapping{}, schemas: map[*perfdata.Event]*described{},
+		mappings: map[string]*trace.Mapping{}, schemas: map[*perfdata.Event]*described{}, cgroups: map[uint64]container.Cgroup{},
 	}
 }
 
@@ -56,6 +59,8 @@ func (n *notes) read(data []byte) error {
 		n.sites = append(n.sites, &target.Site{Name: safetext.Line(string(*next.Site))})
 	case next.Mapping != nil:
 		n.mappings[next.Mapping.Path] = next.Mapping
+	case next.Cgroup != nil:
+		n.cgroups[next.Cgroup.ID] = container.Cgroup{Path: string(next.Cgroup.Path), Container: container.AsText(next.Cgroup.Container)}
 	case next.Begin != nil:
 		n.begin = next.Begin
 	case next.End != nil:
@@ -94,6 +99,10 @@ func (n *notes) Source(word object.Frame) []addrspace.Frame {
 		return frames
 	}
 	return []addrspace.Frame{n.Lookup(word)}
+}
+
+func (n *notes) Cgroup(id uint64) container.Cgroup {
+	return cmp.Or(n.cgroups[id], container.Unknown(id))
 }
 
 func (n *notes) KernelMapping(module string) *trace.Mapping { return n.mappings[pathOfModule(module)] }

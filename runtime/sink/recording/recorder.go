@@ -23,12 +23,13 @@ type Recorder struct {
 	schemas memo.Map[*event.Schema, *recorded]
 	sites   memo.Map[*target.Site, int] // their numbers, plus 1
 	named   memo.Map[uint64, bool]
-	user    []object.Frame // those that were named, in order
+	cgroups memo.Map[uint64, bool] // those that were named
+	user    []object.Frame         // those that were named, in order
 	modules map[string]bool
 	private []byte
 }
 
-// recorded has those of a schema's fields that point to code, which the recording must name.
+// recorded has those of a schema's fields that stand for code or a cgroup, which the recording must name.
 type recorded struct{ code []*value.Plan }
 
 // NewRecorder begins a recording.
@@ -60,7 +61,8 @@ func Describe(record *event.Schema) []byte {
 func (r *Recorder) Record(e *event.Event, flat *trace.Record) error {
 	s := r.schemas.Get(e.Schema)
 	if s == nil {
-		s = &recorded{e.Schema.CodeFields()}
+		containers := e.Schema.Plan.Select(func(t *types.Type) bool { return t.Kind == types.Container })
+		s = &recorded{append(e.Schema.CodeFields(), containers...)}
 		r.schemas.Set(e.Schema, s)
 	}
 	site := r.sites.Get(e.Site) - 1
@@ -78,6 +80,10 @@ func (r *Recorder) Record(e *event.Event, flat *trace.Record) error {
 }
 
 func (r *Recorder) nameAll(d types.Datum) {
+	if d.Type.Kind == types.Cgroup || d.Type.Kind == types.Container {
+		r.nameCgroup(uint64(d.Word()))
+		return
+	}
 	if d.Type.Kind.IsWord() {
 		if word := uint64(d.Word()); d.Type.Kind == types.Symbol || object.Frame(word).InKernel() {
 			r.name(word)
@@ -98,6 +104,14 @@ func (r *Recorder) nameAll(d types.Datum) {
 		if r.name(word); object.Frame(word).InKernel() {
 			r.name(word - 1) // A return address is named by the byte before it.
 		}
+	}
+}
+
+func (r *Recorder) nameCgroup(id uint64) {
+	if !r.cgroups.Get(id) {
+		named := r.machine.Cgroup(id)
+		r.cgroups.Set(id, true)
+		r.note(note{Cgroup: &cgroup{id, text(named.Path), named.Container}})
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 	"gtr/compiler/target"
 	"gtr/compiler/types"
 	"gtr/runtime/internal/loss"
+	"gtr/runtime/linux/container"
 	"gtr/runtime/sink/perfdata"
 	"gtr/runtime/sink/trace"
 	"gtr/runtime/stack/addrspace"
@@ -34,6 +35,8 @@ type madeUp struct{}
 func (madeUp) Kernel(address uint64) value.Frame {
 	return value.Frame{Name: fmt.Sprint("kernel", address>>8&0xf), Offset: address & 0xff}
 }
+
+func (madeUp) Cgroup(id uint64) container.Cgroup { return container.Unknown(id) }
 
 func (madeUp) Lookup(object.Frame) addrspace.Frame {
 	return addrspace.Frame{Name: "user\xff", Module: "program"}

@@ -61,7 +61,7 @@ func (p *Printer) appendSample(dst []byte, e *event.Event) []byte {
 		case field.In(body).Tag() != types.TagPayload:
 		case field == known.Symbol:
 			dst = p.Codec.AppendSymbol(dst, field, body)
-		case field == known.Comm:
+		case field == known.Comm, field == known.Container:
 			dst = p.Codec.AppendField(dst, field, body)
 		case field == known.Addr && e.Word(field) != 0:
 			dst = strconv.AppendUint(append(dst, " addr=0x"...), uint64(e.Word(field)), 16)

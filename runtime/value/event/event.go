@@ -47,7 +47,7 @@ type Schema struct {
 // cannot give it.
 type SampleFields struct {
 	Comm, IP, Symbol, Addr, Period, Raw, Args, Data *value.Plan
-	KernelStack, UserStack                          *value.Plan
+	KernelStack, UserStack, Container               *value.Plan
 }
 
 // Foreign says how to read the records of an output map in a compiled BPF file.
@@ -65,7 +65,7 @@ func NewSchema(record object.Record) *Schema {
 			Comm: field(object.SampleComm), IP: field(object.SampleIP), Symbol: field(object.SampleSymbol),
 			Addr: field(object.SampleAddr), Period: field(object.SamplePeriod), Raw: field(object.SampleRaw),
 			Args: field(object.SampleArgs), Data: field(object.SampleData),
-			KernelStack: field(object.SampleKernelStack), UserStack: field(object.SampleUserStack),
+			KernelStack: field(object.SampleKernelStack), UserStack: field(object.SampleUserStack), Container: field(object.ContainerField),
 		}
 	}
 	return s
@@ -90,15 +90,17 @@ func (s *Schema) IsPrint() bool {
 	return s.Kind == object.PrintRecord || s.Kind == object.PrintfRecord
 }
 
-// CodeFields returns the fields, at any depth of the records, that may be shown by the name of code.
+// CodeFields returns the fields, at any depth of the records, that may be shown by the name of code or by
+// the path of a cgroup.
 func (s *Schema) CodeFields() []*value.Plan {
 	return s.Plan.Select(func(t *types.Type) bool {
-		return t.Kind == types.Symbol || t.Kind == types.Stack || t.Kind == types.Copy || t.Shown != nil && t.Shown.As == types.AsCode
+		return t.Kind == types.Symbol || t.Kind == types.Stack || t.Kind == types.Copy || t.Kind == types.Cgroup ||
+			t.Shown != nil && t.Shown.As == types.AsCode
 	})
 }
 
 // IsSelfContained reports whether the text of a record follows from its bytes alone, with no
-// names or types to look up.
+// names or types to look up. Containers do not count, since any goroutine may name those.
 func (s *Schema) IsSelfContained() bool { return s.Foreign == nil && s.CodeFields() == nil }
 
 // SavedSize is the size of a record's body in a run that saves to a file. There, the task's

@@ -92,6 +92,9 @@ func (a *Aggregation) Get(key capture.Value) (*Tally, error) {
 	if a.simulated != nil {
 		return a.simulatedSnapshot().Get(key)
 	}
+	if a.Decl.hasNamedKeys() {
+		return getFromSnapshot(a, key)
+	}
 	for _, p := range a.parts() {
 		// A key that cannot be encoded cannot be in the map.
 		keys, _ := a.store.config.Codec.Encodings(p.key.Type, key)
@@ -211,6 +214,9 @@ func (a *Aggregation) collect(codec *value.Codec, parts []part, generation int, 
 		}
 	}
 	snapshot.Rows = slices.DeleteFunc(snapshot.Rows, func(r Row) bool { return r.Tally.isBlank() })
+	if a.Decl.hasNamedKeys() {
+		snapshot.Rows = mergeEqualKeys(snapshot.Rows)
+	}
 	return snapshot, err
 }
 
@@ -248,7 +254,8 @@ type Snapshot struct {
 	Whole *Tally
 	Rows  []Row
 
-	index map[string]*Tally // by value.Identity; made at the first Get
+	index   map[string]*Tally // by value.Identity; made at the first Get
+	written *Snapshot         // made when AsWritten first needs it
 }
 
 // Declared returns Decl.

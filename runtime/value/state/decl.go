@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 
 	"gtr/compiler/capture"
@@ -28,6 +29,9 @@ type Decl struct {
 	// shortMaps holds the keys with short stacks, if this is an aggregation keyed by a stack.
 	shortMaps *loader.Tiers
 	shortKey  *value.Plan
+	// written is the aggregation as its script knows it, if --by-container has changed its key in that form.
+	written *Decl
+	keyForm object.KeyForm
 }
 
 func (s *Store) declare(declared *capture.State) *Decl { return &Decl{State: declared, store: s} }
@@ -43,7 +47,7 @@ func (d *Decl) Capture() *capture.State {
 func (s *Store) Freeze() map[*capture.State]capture.Stored {
 	stored := make(map[*capture.State]capture.Stored, len(s.captured))
 	for declared, d := range s.captured {
-		stored[declared] = capture.Stored{Shape: d.Shape, Contents: slices.Clone(d.contents)}
+		stored[declared] = capture.Stored{Shape: cmp.Or(d.written, d).Shape, Contents: slices.Clone(d.contents)}
 	}
 	return stored
 }
@@ -76,7 +80,9 @@ func (s *Store) Adopt(states []object.State) {
 		}
 		s.mutex.Lock()
 		if d.Shape == nil {
-			d.Shape, d.contents = &used.Shape, nil
+			if d.Shape, d.contents = &used.Shape, nil; s.config.ByContainer && d.Kind.IsAggregation() {
+				d.splitByContainer()
+			}
 			d.key, d.value = value.NewPlan(&d.Shape.Key), value.NewPlan(&d.Shape.Value)
 		}
 		d.maps, d.shortMaps = s.config.Pool.Tiers(object.StateMap, d.State), s.config.Pool.Tiers(object.ShortKeys, d.State)

@@ -25,6 +25,8 @@ type Config struct {
 	Log   *output.Log
 	// Replay says that the run is a replay, in which every aggregation stays empty.
 	Replay bool
+	// ByContainer is as in object.Setting.
+	ByContainer bool
 }
 
 // A Store is all the state of one run. Only the session's goroutine may use it, except

@@ -9,6 +9,7 @@ local options = require("sockets.options")
 local connects = {}
 
 local errno, state, everywhere = linux.errno, linux.tcp_state, { scope = "system" }
+local by_container = output.by_container()
 
 ---@class sockets.Attempt
 ---@field pid integer
@@ -68,7 +69,7 @@ function connects.on_result(fn, on_unfinished)
       waiting[sk] = nil
       return
     end
-    ends.time = now()
+    ends.time, ends.container = now(), by_container and container() or nil
     waiting[sk] = ends
     if begun then begun:add() end
   end
@@ -85,6 +86,7 @@ function connects.on_result(fn, on_unfinished)
     -- With TCP_FASTOPEN_CONNECT the SYN waits for the first write, so only the kernel has timed the handshake.
     local deferred = tcp.fastopen_connect == 1 and not failed and tcp.total_retrans == 0
     attempt.ns = deferred and tcp.srtt_us * 1000 // 8 or now() - start.time
+    charge_to(start.container)
     fn(attempt)
   end
 
@@ -113,7 +115,7 @@ function connects.on_result(fn, on_unfinished)
     if value(begun) == 0 then return end
     for _, start in pairs(waiting) do
       on_unfinished {
-        pid = start.pid, comm = start.comm, laddr = start.laddr, lport = start.lport,
+        container = start.container, pid = start.pid, comm = start.comm, laddr = start.laddr, lport = start.lport,
         raddr = start.raddr, rport = start.rport, ret = -errno.EINPROGRESS, ns = now() - start.time,
       }
     end

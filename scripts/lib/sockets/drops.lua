@@ -163,6 +163,7 @@ function drops.on_drop(protocol, fn)
   local function dropped(skb, reason, receiver, location)
     local packet = read_headers(skb)
     if (not protocol or packet.protocol == protocol) and in_scope(skb, packet, receiver) then
+      sockets.charge(receiver or skb.sk)
       fn(skb, packet, names[reason] or "REASON_" .. reason, location)
     end
   end

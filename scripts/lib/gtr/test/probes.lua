@@ -20,12 +20,14 @@ function probes.complete(firing)
 end
 
 --- What host code finds in the kernel, in place of a firing.
-probes.kernel = { args = {}, kvar = {}, kaddr = {}, tasks = {} }
+probes.kernel = { args = {}, kvar = {}, kaddr = {}, cgroup_path = {}, tasks = {} }
+
+local ALSO_ON_HOST = { kvar = true, kaddr = true, container_of = true, cgroup_path = true }
 
 --- Returns the firing and the site of the probe that is running.
 local function current(name)
   local firing, site = native.firing()
-  if not firing and (name == "kvar" or name == "kaddr" or name == "container_of") then return probes.kernel end
+  if not firing and ALSO_ON_HOST[name] then return probes.kernel end
   if not firing then error(name .. "() works only in a probe function", 4) end
   return firing, site
 end
@@ -102,7 +104,13 @@ local function swapper(size)
   return function(x) return (string.unpack(">I" .. size, string.pack("<j", x))) end
 end
 
+local function container(of)
+  local described = (of or current("container")).container or {}
+  return native.container(type(described) == "string" and { name = described } or described)
+end
+
 local builtins = {
+  container = container, charge_to = function() current("charge_to") end,
   site = function() return select(2, current("site")) end,
   func = function() return select(2, current("func")):match("[^:]*$") end,
   in_interrupt = function() return current("in_interrupt").in_interrupt == true end,
@@ -123,7 +131,7 @@ for name in ("pid tid ppid uid gid cgroup comm"):gmatch("%S+") do
   builtins[name] = function(t) return t and t[name] or given(name) end
 end
 for name in ("cpu task random kstack ustack"):gmatch("%S+") do builtins[name] = function() return given(name) end end
-for name in ("reg kvar kaddr uvar uaddr vma"):gmatch("%S+") do
+for name in ("reg kvar kaddr uvar uaddr vma cgroup_path"):gmatch("%S+") do
   builtins[name] = function(which) return given(name)[which] end
 end
 for name, range in pairs { signal = { 1, 64 }, override = { -4095, -1 } } do

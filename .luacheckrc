@@ -17,3 +17,5 @@ read_globals = {
   "ntohl", "syscall",
   string = { fields = { "startswith", "endswith" } },
 }
+
+files["runtime/stack/language"] = { read_globals = { "walk", "settings" } }

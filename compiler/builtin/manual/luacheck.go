@@ -24,5 +24,6 @@ func Luacheck() string {
 	return "-- Written from compiler/builtin by: go generate ./compiler/builtin/...\n" +
 		"std = \"lua54\"\nmax_line_length = 120\n\nread_globals = {\n" +
 		wrap("  ", strings.Join(globals, ", ")+",") +
-		"  string = { fields = { " + strings.Join(inString, ", ") + " } },\n}\n"
+		"  string = { fields = { " + strings.Join(inString, ", ") + " } },\n}\n" +
+		"\nfiles[\"runtime/stack/language\"] = { read_globals = { \"walk\", \"settings\" } }\n"
 }

@@ -23,15 +23,17 @@ const debugOffsetsSize = 512
 const absent = -1
 
 // layout returns the walker's settings. They are offsets in CPython's structs, which are the same on both
-// architectures. The test of this package names the field for each, and checks it against CPython's headers.
+// architectures. cmd/gtr/testdata/python/layout.c names the field for each, and a test checks them against
+// CPython's headers.
 func layout(minor int, debugOffsets []byte) (language.Settings, error) {
 	settings := language.Settings{
 		"minor": int64(minor), "object_type": 8, "type_size": 32, "bytes_length": 16, "bytes_data": 32,
-		"text_length": 16, "text_state": 32, "ascii_data": 40, "text_data": 56, "thread_previous": 0, "entry_owner": 3,
-		"thread_cframe": absent, "thread_frame": absent, "cframe_frame": absent, "cframe_previous": absent, "frame_owner": absent,
+		"text_length": 16, "text_state": 32, "ascii_data": 40, "text_data": 56, "thread_previous": 0,
+		"thread_cframe": absent, "thread_frame": absent, "cframe_frame": absent, "cframe_previous": absent, "frame_owner": absent, "entry_owner": 3,
 	}
 	if minor < 12 { // A str also had a pointer to a copy in wchar_t.
 		settings["ascii_data"], settings["text_data"] = 48, 72
+		settings["entry_owner"] = absent
 	}
 	version := minor - oldest
 	if minor < selfDescribing {

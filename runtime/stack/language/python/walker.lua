@@ -158,20 +158,23 @@ local function number_of(name, file)
   if name_hash == 0 or key == 0 then return 0 end
   local number = walk.find(key)
   if number ~= 0 then return number end
-  return walk.define(key, { name_width, name_length, file_width, file_length }, name_at, name_length, file_at, file_length)
+  local words = { name_width, name_length, file_width, file_length }
+  return walk.define(key, words, name_at, name_length, file_at, file_length)
 end
 
 ---@param frame integer
 local function push(frame)
   local code = read(frame + settings.frame_code) & ~3 -- From 3.14 on, the low bits are tags.
   -- The interpreter may have been stopped while it changed the list, so this may be no code at all.
-  if read(read(code + settings.object_type) + settings.type_size) ~= settings.code_size then return walk.incomplete() end
+  local class = read(code + settings.object_type)
+  if read(class + settings.type_size) ~= settings.code_size then return walk.incomplete() end
   local name, file = read(code + settings.code_name), read(code + settings.code_file)
   -- From 3.13 on, a call of a class has a frame below that of __init__, which tracebacks hide. Its
   -- code has "__init__" for a file too.
   if name == file and settings.minor >= 13 and read(name + settings.text_length) == #"__init__" then return end
+  -- The position is a pointer to the bytecode, which follows the object. In 3.10 it is a signed 32-bit index.
   local position = read(frame + settings.frame_position)
-  local offset = settings.minor == 10 and 2 * ((position & 0xffffffff ~ 1 << 31) - (1 << 31)) or position - code - settings.code_size
+  local offset = settings.minor == 10 and 2 * ((position << 32) // (1 << 32)) or position - code - settings.code_size
   walk.push(number_of(name, file), line_of(code, offset))
 end
 

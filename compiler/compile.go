@@ -32,6 +32,8 @@ type Batch struct {
 	// Stored says what each state that the probes have captured holds now. A state
 	// that is missing from it is empty, and new to the compiler.
 	Stored map[*capture.State]capture.Stored
+	// Walkers, if it is set, is called if a probe takes a user stack.
+	Walkers func() []object.Walker
 }
 
 // Compile checks and compiles a batch. Its error is one of package diag's.
@@ -41,10 +43,13 @@ func Compile(setting object.Setting, batch Batch) (_ *object.Object, err error) 
 	if err != nil {
 		return nil, err
 	}
+	if batch.Walkers != nil && takesUserStacks(checked) {
+		setting.Walkers = batch.Walkers()
+	}
 	obj, err := generate(setting, batch, checked, true)
 	// The walkers make a stack's code several times larger. A batch that is past a limit with them
 	// gets only native frames, and the host says so if it meets a runtime.
-	if _, pastLimit := errors.AsType[*diag.Error](err); pastLimit && setting.Walkers != nil && takesUserStacks(checked) {
+	if _, pastLimit := errors.AsType[*diag.Error](err); pastLimit && setting.Walkers != nil {
 		setting.Walkers = nil
 		obj, err = generate(setting, batch, checked, true)
 	}

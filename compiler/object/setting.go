@@ -27,7 +27,7 @@ type Setting struct {
 	Holding Holding
 	// Costs makes each probe keep its hits and time in the Costs map.
 	Costs bool
-	// Walkers become a part of each walk of a user stack.
+	// Walkers become a part of each walk of a user stack. Compile takes them from its batch.
 	Walkers []Walker
 	// KeepStages makes the compiler fill in Program.Stages.
 	KeepStages bool

@@ -1,7 +1,6 @@
 package site
 
 import (
-	"debug/elf"
 	"path"
 	"slices"
 	"strings"
@@ -75,11 +74,6 @@ func canFork(view *locate.View) bool {
 			return true
 		}
 		defer func() { _ = file.Close() }()
-		// In a static program or a Go program, the linker keeps a function only if something calls it.
-		_, isDynamic := file.SegmentOfType(elf.PT_INTERP)
-		hasOwn := !file.IsLibrary() && !isDynamic || file.HasGo()
-		return hasOwn && file.IsStripped() || file.Imports("clone") || slices.ContainsFunc(strings.Fields(forkFunctions), func(name string) bool {
-			return file.Imports(name) || hasOwn && len(file.Linked(name)) > 0
-		})
+		return file.Imports("clone") || file.MayCall(strings.Fields(forkFunctions)...)
 	})
 }

@@ -114,7 +114,7 @@ func (p *Probes) Compile(keepStages bool) (_ *object.Object, err error) {
 	}
 	in := p.installer
 	defer in.Log.Busy("compiling")()
-	setting, input := in.setting, compiler.Batch{Number: len(p.batches), Stored: in.Store.Freeze()}
+	setting, input := in.setting, compiler.Batch{Number: len(p.batches), Stored: in.Store.Freeze(), Walkers: in.space.Walkers}
 	setting.KeepStages = keepStages
 	for _, probe := range p.pending {
 		input.Probes = append(input.Probes, probe.Probe)

@@ -159,7 +159,7 @@ func New(config Config) *Source {
 func settingOf(config Config, space *addrspace.Space) object.Setting {
 	setting := object.Setting{
 		Kernel: config.Kernel.Target(), Scope: config.Target.Scope, Self: os.Getpid(), Salt: rand.Uint64(),
-		Costs: config.Costs, Comms: config.Saving, Walkers: space.Walkers(), ByContainer: config.ByContainer,
+		Costs: config.Costs, Comms: config.Saving, ByContainer: config.ByContainer,
 	}
 	setting.Kernel.Code = space
 	if config.Interactive {

@@ -25,9 +25,10 @@ type runtimes struct {
 	// starting has the processes whose runtimes are not ready yet.
 	starting  map[int]bool
 	functions map[object.Code]function
-	// lacksWalkers is set once a batch takes user stacks without the walkers.
-	lacksWalkers bool
-	noticed      map[string]bool
+	// lacksWalkers is set once a batch takes user stacks without the walkers, and unexpected if that
+	// is because the target seemed to have no use for them.
+	lacksWalkers, unexpected bool
+	noticed                  map[string]bool
 }
 
 // A build is a file that a runtime has recognised.
@@ -44,16 +45,14 @@ func newRuntimes() runtimes {
 	}
 }
 
-func walkerOf(r language.Runtime) object.Walker {
-	return object.Walker{Language: r.Name, Source: r.Walker}
-}
-
-// Walkers returns what the compiler must add to the walks of user stacks.
-func (s *Space) Walkers() (walkers []object.Walker) {
-	for _, r := range s.config.Runtimes {
-		walkers = append(walkers, walkerOf(r))
+func (r *runtimes) whyNoWalkers() error {
+	switch {
+	case !r.lacksWalkers:
+		return nil
+	case r.unexpected:
+		return errors.New("gtr saw no way for the target to start that runtime; trace its process with -p")
 	}
-	return walkers
+	return errors.New("the script's probes are too large to have them; take a stack in fewer places")
 }
 
 // noticeNative says, once, why stacks will lack the frames of a runtime.
@@ -122,8 +121,8 @@ func (s *Space) storeRuntime(key uint64, b *build, process *language.Process, bi
 	if err == nil {
 		kernel.WithoutPreemption(func() { err = s.programs.runtimes.Put(key, value[:]) })
 	}
-	if err == nil && s.runtimes.lacksWalkers {
-		err = errors.New("the script's probes are too large to have them; take a stack in fewer places")
+	if err == nil && process != nil {
+		err = s.runtimes.whyNoWalkers()
 	}
 	if err != nil {
 		s.noticeNative(b.index, err)

@@ -44,8 +44,8 @@ func (c *Codec) frame(address, back uint64) Frame {
 type frameText struct {
 	text string
 	// inlined has the calls that a language runtime has inlined there, innermost first.
-	inlined                 []string
-	isMachinery, interrupts bool
+	inlined                         []string
+	isMachinery, interrupts, hidden bool
 }
 
 // frameTexts remembers the texts of frames, since a few of them make up most stacks. The first
@@ -70,7 +70,7 @@ func (c *Codec) textOf(word object.Frame, back uint64) frameText {
 		if shown.text = safetext.Line(frame.String()); frame.Provisional {
 			return shown
 		}
-		if frame.Language != "" {
+		if shown.hidden = frame.Hidden; frame.Language != "" {
 			calls := c.Names.Source(word)
 			for _, call := range calls[:len(calls)-1] {
 				shown.inlined = append(shown.inlined, safetext.Line(call.String()))
@@ -87,7 +87,7 @@ func (c *Codec) textOf(word object.Frame, back uint64) frameText {
 func (c *Codec) symbolText(word object.Frame) string { return c.textOf(word, 0).text }
 
 // Frames splits a stack into its kernel frames and its user frames, each innermost first.
-// It leaves out the frames of the probe itself. Names can name the user frames.
+// It leaves out the frames of the probe itself, and hidden ones. Names can name the user frames.
 func (c *Codec) Frames(stack capture.Packed) (kernel []Frame, user []object.Frame) {
 	for data := range slices.Chunk([]byte(stack.Data), types.WordSize) {
 		if word := object.Frame(binary.LittleEndian.Uint64(data)); word.InKernel() {
@@ -96,7 +96,7 @@ func (c *Codec) Frames(stack capture.Packed) (kernel []Frame, user []object.Fram
 				back = 1
 			}
 			kernel = append(kernel, c.frame(uint64(word), back))
-		} else {
+		} else if !word.Code().IsFunction() || !c.textOf(word, 0).hidden {
 			user = append(user, word)
 		}
 	}
@@ -143,6 +143,9 @@ func (c *Codec) appendTexts(texts []string, words []byte) []string {
 			back = 1
 		}
 		shown := c.textOf(word, back)
+		if shown.hidden {
+			continue
+		}
 		returns = !shown.interrupts
 		if texts = append(append(texts, shown.inlined...), shown.text); first < 0 && word.InKernel() && !shown.isMachinery {
 			first = i

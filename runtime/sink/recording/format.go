@@ -86,7 +86,7 @@ type frame struct {
 	BuildID                            string `json:",omitempty"`
 	Offset, FileOffset, Address        uint64 `json:",omitempty"`
 	Line                               int    `json:",omitempty"`
-	Inlined                            bool   `json:",omitempty"`
+	Inlined, Hidden                    bool   `json:",omitempty"`
 }
 
 // A text keeps its bytes through JSON, even if they are not UTF-8.

@@ -69,12 +69,12 @@ func isValid(d types.Datum) bool {
 }
 
 func frameOf(f addrspace.Frame) frame {
-	return frame{text(f.Name), text(f.Module), text(f.Path), text(f.File), text(f.Language), f.BuildID, f.Offset, f.FileOffset, f.Address, f.Line, f.Inlined}
+	return frame{text(f.Name), text(f.Module), text(f.Path), text(f.File), text(f.Language), f.BuildID, f.Offset, f.FileOffset, f.Address, f.Line, f.Inlined, f.Hidden}
 }
 
 func (f frame) parse() addrspace.Frame {
 	return addrspace.Frame{
 		Name: string(f.Name), Module: string(f.Module), Path: string(f.Path), File: string(f.File), BuildID: f.BuildID,
-		Offset: f.Offset, FileOffset: f.FileOffset, Address: f.Address, Line: f.Line, Inlined: f.Inlined, Language: string(f.Language),
+		Offset: f.Offset, FileOffset: f.FileOffset, Address: f.Address, Line: f.Line, Inlined: f.Inlined, Hidden: f.Hidden, Language: string(f.Language),
 	}
 }

@@ -27,6 +27,8 @@ type Frame struct {
 	// Language is set for a frame that a language runtime has named. Such a frame has no Module and
 	// no Address.
 	Language string
+	// Hidden is set if the language leaves the frame out of its own stack traces. So does gtr.
+	Hidden bool
 
 	// In native code, only Source sets these. Inlined is set if this call was inlined into the
 	// function of the next frame.

@@ -44,13 +44,13 @@ func (s *Space) callsAt(word object.Frame) (frames []Frame) {
 		s.catchUp()
 		f = s.runtimes.functions[word.Code()]
 	}
-	var calls []language.Frame
-	if f.Function != nil {
-		calls = f.At(word.Offset())
-	}
-	if len(calls) == 0 {
+	if f.Function == nil {
 		s.noteUnnamed(word, unreadFunction, true)
-		calls = []language.Frame{{}}
+		return []Frame{{Language: f.language, Name: "[unknown]"}}
+	}
+	calls := f.At(word.Offset())
+	if len(calls) == 0 {
+		return []Frame{{Language: f.language, Name: "[hidden]", Hidden: true}}
 	}
 	for i, call := range calls {
 		frames = append(frames, Frame{

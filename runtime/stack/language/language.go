@@ -111,6 +111,7 @@ type Definition struct {
 // A Function is code that a walker has defined. It needs the process no more.
 type Function interface {
 	// At returns the calls that are active at a position, innermost first. All but the last were inlined.
+	// It returns none for code that the language hides from its own stack traces.
 	At(position uint64) []Frame
 }
 

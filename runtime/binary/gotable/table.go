@@ -3,8 +3,8 @@
 //
 // debug/gosym reads only names and lines from it. Probes and unwinding also need stack depths,
 // inlined calls and restartable sequences. The table is read in place from the mapped file.
-// Has, StackDepths, RestartEnd and SourceFile protect themselves against a damaged file;
-// callers of the rest need package guard.
+// Has, StackDepths, IsPlainAssembly, RestartEnd and SourceFile protect themselves against a
+// damaged file; callers of the rest need package guard.
 //
 // It may import elffile, instruction and the internal helpers.
 package gotable
@@ -210,6 +210,15 @@ func (t *Table) StackDepths(address uint64) []Run {
 		return slices.Collect(f.runs(f.field(funcStack)))
 	}
 	return nil
+}
+
+// IsPlainAssembly reports whether the function around an address is written in assembly, and changes the stack
+// pointer only in the ways that StackDepths describes.
+func (t *Table) IsPlainAssembly(address uint64) bool {
+	defer guard.Recover(nil)()
+	const writesSP, isAssembly = 1 << 1, 1 << 2
+	f, found := t.around(address)
+	return found && scan.At(f.record, f.size()-3).Fixed(1)&(writesSP|isAssembly) == isAssembly
 }
 
 // RestartEnd returns the end of the restartable sequence around an address, or 0 if there is

@@ -29,6 +29,9 @@ func (b *Binary) IsGoAssembly(address uint64) bool {
 	return strings.HasSuffix(b.goTable().SourceFile(address), ".s")
 }
 
+// IsPlainGoAssembly is IsGoAssembly for a function that neither switches nor aligns its stack.
+func (b *Binary) IsPlainGoAssembly(address uint64) bool { return b.goTable().IsPlainAssembly(address) }
+
 // IsGoWrapper reports whether an address is in a function that Go's compiler generated, and that
 // only forwards its call.
 func (b *Binary) IsGoWrapper(address uint64) bool {

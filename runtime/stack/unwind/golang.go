@@ -49,6 +49,10 @@ func (t *builder) readGo(b *symbol.Binary) {
 				t.add(start, special)
 				return true
 			}
+			if t.amd64 && b.IsPlainGoAssembly(f.Address) {
+				t.addGoAssembly(b, runs)
+				return true
+			}
 			for i, run := range runs {
 				t.addGoRun(run, i > 0 && runs[i-1].Value == 0)
 			}
@@ -73,6 +77,30 @@ func (t *builder) addGoRun(run symbol.Run, wasEmpty bool) {
 		}
 	default:
 		t.add(run.Start, object.RuleFramePointer)
+	}
+}
+
+// addGoAssembly walks a function by its stack depths alone, because assembly code such as that of
+// SHA-256 uses rbp as one more register. The assembler saves rbp first in any frame that it makes.
+func (t *builder) addGoAssembly(b *symbol.Binary, runs []symbol.Run) {
+	const firstPush, pushBP, lastPush = 0x50, 0x55, 0x57
+	var fpSlot object.Rule
+	for i, run := range runs {
+		if i > 0 && runs[i-1].Value == 0 {
+			fpSlot = 2
+			// Code that asks for no frame may push any register.
+			if last := b.Read(run.Start-1, 1); run.Value == wordSize && len(last) == 1 && firstPush <= last[0] && last[0] <= lastPush && last[0] != pushBP {
+				fpSlot = 0
+			}
+		}
+		switch words, fits := inWords(run.Value+wordSize, 32-object.RuleWordsShift); {
+		case run.Value == 0:
+			t.add(run.Start, object.RuleAtEntry(wordSize))
+		case fits:
+			t.add(run.Start, object.RuleFromSP|fpSlot<<object.RuleFPSlotShift|words<<object.RuleWordsShift)
+		default:
+			t.add(run.Start, object.RuleFramePointer)
+		}
 	}
 }
 

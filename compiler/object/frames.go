@@ -70,7 +70,18 @@ const (
 	CodesGiven      // how many numbers programs have assigned
 	FunctionsGiven  // and how many of them walkers have asked for
 	CodeHasRuntimes // the host sets it to 1 when it first stores something in the Runtimes map
-	CodeCaches      // the rest is for the programs' caches
+	CodeBreaks      // the first of BreakSlots words
+	// CodeCaches is where the programs' caches start.
+	CodeCaches = CodeBreaks + BreakSlots*types.WordSize
+)
+
+// BrokenWalk describes the loss of a stack in which a caller could not be found. The remedy depends on the code in
+// which that happened. So a program stores that Code in the word of CodeBreaks that its low bits select.
+const (
+	BrokenWalk = "the way to a caller could not be found"
+	BreakSlots = 16
+	// BrokeByFramePointer is set in that word if the walk had only a frame pointer to go by.
+	BrokeByFramePointer = 1 << 32
 )
 
 // A program that assigns a code number reports it in a record on the ring CodeReports. These are

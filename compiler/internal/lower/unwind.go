@@ -28,6 +28,7 @@ type walk struct {
 	ip, sp, fp     cell
 	returns        cell // 1 if ip is a return address
 	known          cell // the next frame's rule, or 0 to look for it
+	lastRule       cell // the rule by which the walk has left the last frame
 	// link and bx hold the registers as they were in the innermost frame. Rbx is seldom needed, so
 	// the walk does not restore it, and only notes in bxSavedAt where it was last saved.
 	link, bx, bxSavedAt cell
@@ -46,6 +47,7 @@ func (w *walk) begin(register func(name string) *ssa.Value) {
 	zero := func() cell { return w.newCell(w.Const(0)) }
 	w.register = register
 	w.count, w.outcome, w.returns, w.known = zero(), zero(), zero(), w.newCell(w.siteRule())
+	w.lastRule = zero()
 	// A slot keeps its contents between iterations only if it is also used outside the loop.
 	w.window = w.NewSlot(windowSize + types.WordSize)
 	w.windowStart = cell{w.Builder, w.Offset(w.window, windowSize)}
@@ -103,12 +105,14 @@ func (w *walk) iteration() {
 	})
 	ruled, framePointer := w.NewScalarBlock(1), w.Const(int64(object.RuleFramePointer))
 	w.If(w.Immediate(ssa.OpEq, rule, int64(object.RuleFrameless)), func() {
-		w.note(walkBroken)
+		w.lastRule.set(framePointer)
+		w.noteBreak()
 		w.Jump(ruled, framePointer)
 	})
 	w.JumpIf(rule, ruled, rule)
 	w.note(walkGuessed)
 	w.Start(ruled, framePointer)
+	w.lastRule.set(ruled.Params[0])
 	w.step(ruled.Params[0], outermost, broken)
 	w.Return(0)
 
@@ -120,7 +124,8 @@ func (w *walk) iteration() {
 		w.push(w.Extend(w.ip.get(), bareAddressBits, false))
 	})
 	w.Start(broken)
-	w.note(walkBroken)
+	w.leaveIfStackless()
+	w.noteBreak()
 	w.Start(outermost)
 	w.endNativeWalk()
 }

@@ -70,8 +70,7 @@ func (p *Program) userStack(t types.Type, whole bool) value {
 	p.If(outcome, func() {
 		w.count.set(p.Min(w.count.get(), p.Const(int64(w.depth-1))))
 		w.push(p.Const(int64(object.FrameIncomplete)))
-		p.countBy(p.loss(object.Stacks, "the way to a caller could not be found",
-			"code that has no .eh_frame needs frame pointers: build it with -fno-omit-frame-pointer"), p.Immediate(ssa.OpEq, outcome, walkBroken))
+		p.countBy(p.loss(object.Stacks, object.BrokenWalk, ""), p.Immediate(ssa.OpEq, outcome, walkBroken))
 		p.countBy(p.loss(object.Stacks, "gtr had not read a file's unwind table yet, or could not",
 			"gtr reads beforehand the tables of the command, of programs that its arguments name, and of running processes"), p.Immediate(ssa.OpEq, outcome, walkGuessed))
 		p.countBy(p.loss(object.Stacks, "gtr does not walk the stacks of 32-bit processes", ""), p.Immediate(ssa.OpEq, outcome, walk32Bit))

@@ -58,6 +58,8 @@ func (s *Source) ReportLosses() {
 		// The remedies for strings are changes to the script, which a tool's user cannot make.
 		if s.BuiltIn && losses[i].Cause == object.Strings {
 			losses[i].Remedy = ""
+		} else if losses[i].What == object.BrokenWalk {
+			losses[i].Remedy = s.space.BrokenWalkHint()
 		}
 	}
 	s.Log.Lines(losses.Report())

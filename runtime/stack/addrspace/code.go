@@ -29,7 +29,8 @@ type code struct {
 	nodes  int // how many nodes of its unwind table are in the kernel
 
 	module string
-	isData bool // a program first saw it in a mapping that is not executable
+	maker  maker // known for anonymous memory, and for Go once its table has been built
+	isData bool  // a program first saw it in a mapping that is not executable
 	// The next four fields are known once the file has been opened.
 	path     string // as the process has it
 	buildID  string

@@ -256,6 +256,7 @@ func (s *Space) learnAnonymous(seen sighting) {
 	c.jit = &perfMap{withheld: tooManyFiles}
 	if !s.isFull() {
 		view, pid := s.viewOrGuess(seen.pid)
+		c.maker = makerIn(view.Mappings())
 		c.jit = newPerfMap(view, pid, seen.uid, &s.perfMapsRoom)
 	}
 	s.codes[seen.code], s.jits[c] = c, true

@@ -82,8 +82,12 @@ func (s *Space) startTable(c *code) {
 		if s.ctx.Err() == nil {
 			nodes = s.storeTable(c.number, unwind.Table(s.ctx, binary))
 		}
+		isGo := nodes > 0 && binary.HasGo()
 		s.mu.Lock()
 		defer s.mu.Unlock()
+		if isGo {
+			c.maker = madeByGo
+		}
 		c.nodes, c.readers = nodes, c.readers-1
 		delete(s.tables.pending, c.number)
 	})

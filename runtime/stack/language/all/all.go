@@ -3,6 +3,7 @@ package all
 
 import (
 	"gtr/runtime/stack/language"
+	"gtr/runtime/stack/language/hotspot"
 	"gtr/runtime/stack/language/python"
 )
 
@@ -10,5 +11,6 @@ import (
 func Runtimes() []language.Runtime {
 	return []language.Runtime{
 		python.Runtime(),
+		hotspot.Runtime(),
 	}
 }

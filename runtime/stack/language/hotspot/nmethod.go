@@ -1,0 +1,171 @@
+package hotspot
+
+import (
+	"cmp"
+	"io"
+	"slices"
+	"unique"
+
+	"gtr/runtime/binary/instruction"
+	"gtr/runtime/stack/language"
+)
+
+// An nmethod is one compilation of a method, or the wrapper of a native method. It is a copy,
+// so it stays valid when the JVM frees the code. Offsets count from the start of the original.
+type nmethod struct {
+	root method
+	// isRead is false if the original had gone before gtr could read it. Only root is set then.
+	isRead bool
+	points []point // sorted
+	// code has the instructions, which start at the offset codeStart.
+	code      []byte
+	codeStart int
+}
+
+// A point is an offset for which the compiler has recorded the place in the source. By default
+// there is one only where a thread may stop: after a call, and at a poll for a safepoint.
+type point struct {
+	offset int
+	scope  *scope
+}
+
+// A scope is a bytecode of a method. If the method is inlined, caller is the call.
+type scope struct {
+	// method is shared, since one may be inlined into thousands of others.
+	method unique.Handle[method]
+	bci    int
+	caller *scope
+}
+
+// readNMethod copies an nmethod, except for its root. If the JVM has freed it or has ended, the
+// result is empty.
+func (l *layout) readNMethod(process io.ReaderAt, address, compileID uint64) *nmethod {
+	m, at := newMemory(process), &l.nmethod
+	code, scopes := at.code.in(m, address), at.scopes.in(m, address)
+	r := scopeReader{
+		layout: l, memory: m, root: m.word(address + at.method), metadata: at.metadata.in(m, address),
+		data:   string(m.bytes(scopes, at.scopesEnd.in(m, address)-scopes)),
+		scopes: map[uint32]*scope{}, methods: map[uint64]unique.Handle[method]{},
+	}
+	n := &nmethod{isRead: true, codeStart: int(code - address)}
+	first, end := at.pcs.in(m, address), at.pcsEnd.in(m, address)
+	for pc := first; pc < end && end-first <= longestRead && !m.failed; pc += l.pcDesc.sizeOf {
+		// The entries at both ends have no scope.
+		if s := r.scope(uint32(m.u32(pc + l.pcDesc.scope))); s != nil {
+			n.points = append(n.points, point{n.codeStart + int(m.u32(pc+l.pcDesc.pc)), s})
+		}
+	}
+	if n.points != nil {
+		n.code = m.read(code, at.stubs.in(m, address)-code)
+	}
+	// The JVM has run on meanwhile. Compile ids are never reused, so what was read is right if the
+	// same compilation is still in place, with its data.
+	now := newMemory(process)
+	if m.failed || now.unsigned(address-l.heap.blockHeader+l.heap.blockUsed, 1) == 0 || now.u32(address+at.compileID) != compileID ||
+		now.word(address+at.method) != r.root || at.scopes.in(now, address) != scopes {
+		return &nmethod{}
+	}
+	return n
+}
+
+// A scopeReader decodes the scopes of one nmethod. If they make no sense, it marks its memory as
+// failed.
+type scopeReader struct {
+	*layout
+	*memory
+	root, metadata uint64 // the addresses of the compiled Method, and of an array of all Methods
+	data           string
+	scopes         map[uint32]*scope
+	methods        map[uint64]unique.Handle[method]
+}
+
+// scope returns the scope at an offset in the data, or nil for the offset 0.
+func (r *scopeReader) scope(offset uint32) *scope {
+	if known := r.scopes[offset]; known != nil || offset == 0 {
+		return known
+	}
+	s := stream{r.data[min(int(offset), len(r.data)):], r.excludedBytes}
+	// Both numbers are stored plus one. The bytecode index -1 stands for the method's entry.
+	caller, index, bci := s.unsigned(), s.unsigned(), max(int(s.unsigned())-1, 0)
+	address := r.word(r.metadata + 8*uint64(index-1))
+	if _, known := r.methods[address]; !known {
+		r.methods[address] = unique.Make(r.followMethod(r.memory, address))
+	}
+	// A caller is always written before its callee.
+	if r.failed || caller >= offset || caller == 0 && address != r.root || r.methods[address].Value().name == "" {
+		r.failed = true
+		return nil
+	}
+	r.scopes[offset] = &scope{r.methods[address], bci, r.scope(caller)}
+	return r.scopes[offset]
+}
+
+func (n *nmethod) At(position uint64) (frames []language.Frame) {
+	offset, interrupted := splitPosition(position)
+	var s *scope
+	if i, exact := n.search(offset); exact {
+		s = n.points[i].scope
+	} else if n.isRead { // This is also the case after a call that cannot stop the thread, such as to copy an array.
+		s = cmp.Or(n.scopeAhead(offset), n.scopeBehind(offset))
+	}
+	if s == nil {
+		const unknown = -1 // no bytecode has this index, so the frame has no line
+		return n.root.appendFrame(nil, unknown, interrupted)
+	}
+	for running := interrupted; s != nil; s, running = s.caller, false {
+		frames = s.method.Value().appendFrame(frames, s.bci, running)
+	}
+	return frames
+}
+
+// search returns the index of the first point at or after an offset.
+func (n *nmethod) search(offset int) (index int, exact bool) {
+	return slices.BinarySearchFunc(n.points, offset, func(p point, offset int) int { return p.offset - offset })
+}
+
+// scopeAhead returns the scope of the point that the code at an offset is likely to reach first,
+// or nil if it leaves the method before any. That is often not the point at the next address,
+// since a compiler may put a loop's poll before its body.
+func (n *nmethod) scopeAhead(offset int) *scope {
+	const mostJumps = 32
+	looped := map[uint64]bool{}
+next:
+	for range mostJumps {
+		i, _ := n.search(offset)
+		end := n.codeStart + len(n.code)
+		if offset < n.codeStart || offset > end {
+			break
+		} else if i < len(n.points) {
+			end = min(end, n.points[i].offset)
+		}
+		instructions, _ := instruction.Decode("amd64", n.code[offset-n.codeStart:end-n.codeStart], uint64(offset))
+		for _, in := range instructions {
+			// A branch backwards closes a loop, so it is taken once. Other branches are not taken.
+			isLoop := in.Flow == instruction.Branch && in.Target <= in.Address && !looped[in.Address]
+			if in.Flow == instruction.Jump || isLoop {
+				offset, looped[in.Address] = int(in.Target), true
+				continue next
+			} else if in.Flow == instruction.Return {
+				return nil
+			}
+		}
+		if i < len(n.points) {
+			return n.points[i].scope
+		}
+		break
+	}
+	return nil
+}
+
+// scopeBehind returns the root's scope at the last point before an offset, or else at its entry.
+func (n *nmethod) scopeBehind(offset int) *scope {
+	i, _ := n.search(offset)
+	if i == 0 {
+		return &scope{method: unique.Make(n.root)}
+	}
+	s := n.points[i-1].scope
+	for s.caller != nil {
+		s = s.caller
+	}
+	return s
+}

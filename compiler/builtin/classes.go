@@ -144,7 +144,7 @@ func options() []Class {
 			field("from", "gtr.Sites", "Where the span starts. `fn` gets these arguments as `args`."),
 			field("to", "gtr.Sites", "Where it ends. `fn` gets its result as `ret`, or its arguments if it is no return."),
 			optionalField("key", "fun(args: table<string|integer,gtr.C>, ret: gtr.C): any",
-				"A function that runs at both sites, and returns what pairs them, or nil to skip a firing. By default they pair by thread."),
+				"A function that runs at both sites, and returns what pairs them, or nil to skip a firing. By default they pair by thread, or by goroutine if all are in Go code."),
 			optionalField("across_processes", boolean, "If true, a key at user sites or system calls also pairs firings of different processes."),
 		}},
 		{"SpanOptions", "The options of `span`.", "", []Field{

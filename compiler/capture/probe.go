@@ -18,8 +18,10 @@ type Sample struct {
 type Between struct {
 	// A site may be both a start and an end.
 	Starts, Ends map[*target.Site]bool
-	// Key is nil if the sites pair by thread.
+	// Key is nil if the sites pair by thread or by goroutine.
 	Key *Function
+	// ByGoroutine says that there is no Key, and that all sites are in Go code.
+	ByGoroutine bool
 	// InProcess says that a key pairs only firings of the same process.
 	InProcess bool
 	// Open is the map of the spans that have started.

@@ -96,7 +96,7 @@ func HoldingFor(probes []*capture.Probe) (needed Holding) {
 		if probe.Hold {
 			needed = max(needed, HoldsByThread)
 		}
-		if probe.Hold && probe.Span && slices.ContainsFunc(probe.Sites, func(site *target.Site) bool { return site.Code.Go }) {
+		if probe.Hold && (probe.Span || probe.Between.ByGoroutine) && slices.ContainsFunc(probe.Sites, func(site *target.Site) bool { return site.Code.Go }) {
 			needed = HoldsByGoroutine
 		}
 	}

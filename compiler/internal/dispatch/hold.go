@@ -8,7 +8,7 @@ import (
 
 // beginHold starts the hold of a span's call, and stores its mark at an offset in the saved call.
 func (p *program) beginHold(call *ssa.Value, offset int) {
-	holding := lower.HoldingCall{ID: p.Const(0)} // A thread makes one system call at a time.
+	holding := lower.HoldingCall{ID: p.Const(0), ByGoroutine: p.Code.Go} // A thread makes one system call at a time.
 	if !p.Hook.IsSyscall() {
 		key := p.callKey(p.Site, false)
 		holding.ID = p.Mix(key[1], key[2])

@@ -29,6 +29,8 @@ type HoldingCall struct {
 	// Base and Frame are set in user code, and add up to the stack pointer at the entry. Base is 0,
 	// or the top of a goroutine's stack, which may move.
 	Base, Frame *ssa.Value
+	// ByGoroutine says that the holder is the current goroutine, and not its thread.
+	ByGoroutine bool
 }
 
 // BeginHold makes the current thread or goroutine hold its records until EndHold.
@@ -50,7 +52,7 @@ func (p *Program) BeginHold(call HoldingCall) (mark HoldMark) {
 
 	p.Start(outermost)
 	key, thread, state := p.threadKey(nil), p.TID(), p.Zeroed(object.HolderSize)
-	if call.Frame != nil && p.Code.Go {
+	if call.ByGoroutine {
 		key, thread = p.goroutineKey(nil), p.PID()
 	}
 	fresh := holder{p, key, state}
@@ -164,9 +166,9 @@ func (h holder) endOutermost(keep *ssa.Value) {
 }
 
 // beginHold implements OpBeginHold.
-func (f *function) beginHold(t types.Type) value {
-	v := f.blank(t, types.TagPayload)
-	for i, word := range f.BeginHold(HoldingCall{ID: f.Const(0)}) {
+func (f *function) beginHold(n *sema.Node) value {
+	v := f.blank(n.Type, types.TagPayload)
+	for i, word := range f.BeginHold(HoldingCall{ID: f.Const(0), ByGoroutine: n.Int == 1}) {
 		v.fields[i] = f.wordValue(types.Integer(), word)
 	}
 	return v

@@ -77,7 +77,7 @@ func (f *function) node(n *sema.Node) value {
 	case op == sema.OpHolding:
 		return f.holdingDepth(n)
 	case op == sema.OpBeginHold:
-		return f.beginHold(n.Type)
+		return f.beginHold(n)
 	case op == sema.OpComm:
 		return f.comm(n)
 	case op == sema.OpInInterrupt:

@@ -5,6 +5,7 @@ import (
 
 	"gtr/compiler/capture"
 	"gtr/compiler/object"
+	"gtr/compiler/target"
 	"gtr/compiler/types"
 	"gtr/dsl/syntax"
 )
@@ -54,6 +55,10 @@ func (c *checker) resultFor(fn *capture.Function, otherwise value) value {
 // A task can exit with a span open, and the kernel reuses its id, so an id goes with its task's start time.
 func (c *checker) spanKey() *Node {
 	between, at := c.probe.Between, c.probe.At
+	if between.ByGoroutine {
+		g := target.Arg{Loc: target.Location{Kind: target.InContext, Offset: c.kernel.Arch.Goroutine}}
+		return positional([]*Node{c.word(OpPID, at), c.word(OpProcessStart, at), c.node(term{c.memory.readArg(g, OpSiteWord, at), at})})
+	}
 	if between.Key == nil {
 		return positional([]*Node{c.word(OpTID, at), c.word(OpThreadStart, at)})
 	}

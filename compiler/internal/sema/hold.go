@@ -45,7 +45,11 @@ func returnsValues(def *syntax.Function) (found bool) {
 // beginHold starts the hold of a span from one site to another, and returns its mark.
 func (c *checker) beginHold() *Node {
 	mark := positional(slices.Repeat([]*Node{intNode(0)}, HoldMarkWords))
-	return c.apply(OpBeginHold, mark.Type, c.probe.At)
+	begin := &Node{Op: OpBeginHold, Type: mark.Type, At: c.probe.At}
+	if c.probe.Between.ByGoroutine {
+		begin.Int = 1
+	}
+	return c.add(begin)
 }
 
 // endHoldIfLeft runs check, and ends a hold if that faults or leaves early. The path goes on then at

@@ -212,7 +212,7 @@ const (
 	OpResult    // what an enter function returns
 	OpWalk      // a walker's call of the WalkCall in Int
 	OpKeep      // the span's call is to keep what it holds
-	OpBeginHold // begins the hold of a span from one site to another, and gives its mark
+	OpBeginHold // begins the hold of a span from one site to another, and gives its mark; Int is 1 if a goroutine holds
 	OpEndHold   // (mark)
 	OpLabel
 	OpJump   // to Label, with Carried

@@ -17,7 +17,7 @@ const maxOpenSpans = 32768
 // spanEnds is what span({from = ..., to = ...}) has besides its first sites.
 type spanEnds struct {
 	to  []pattern
-	key *lua.LFunction // nil to pair by thread
+	key *lua.LFunction // nil to pair by thread or by goroutine
 	// inProcess says that a key pairs only firings of the same process.
 	inProcess bool
 }
@@ -53,6 +53,7 @@ func (b *liveBackend) addEnds(probe *capture.Probe, ends []*target.Site) {
 			probe.Sites = append(probe.Sites, one)
 		}
 	}
+	between.ByGoroutine = between.Key == nil && !slices.ContainsFunc(probe.Sites, func(one *target.Site) bool { return !one.Code.Go })
 	open := &capture.State{Kind: capture.Map, Name: "the span", At: probe.At, Capacity: maxOpenSpans, Grows: true, LRU: true}
 	between.Open = b.store.NewMap(open).Decl.Capture()
 }

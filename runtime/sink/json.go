@@ -89,13 +89,15 @@ func (j *jsonWriter) stack(parts ...capture.Packed) {
 	})
 }
 
-// record writes an array if no field has a name, and otherwise an object.
+// record writes an array if no field has a name, and otherwise an object. An empty table is an
+// object, unless json.array has marked it.
 func (j *jsonWriter) record(t *capture.Table) {
 	isNamed := func(e capture.Entry) bool {
 		i, isInt := e.Key.(capture.Int)
 		return !isInt || i < 1 || int64(i) > t.Length
 	}
-	if t.Length > 0 && !slices.ContainsFunc(t.Entries, isNamed) {
+	marked := t.Meta != nil && t.Meta.Get(capture.String("__jsontype")) == capture.String("array")
+	if (t.Length > 0 || marked) && !slices.ContainsFunc(t.Entries, isNamed) {
 		j.line.Array(func() {
 			for i := range t.Length {
 				j.value(t.Get(capture.Int(i + 1)))

@@ -30,7 +30,8 @@ type jsonModule struct {
 func (v *VM) openJSON(L *lua.LState) int {
 	nullMeta := v.install(NewTable(0, 2), library{"__tostring": func(L *lua.LState) int { return pushString(L, "null") }})
 	nullMeta.RawSetString("__name", lua.LString("json.null"))
-	m := &jsonModule{null: &lua.LUserData{Metatable: nullMeta}, arrayMeta: NewTable(0, 0)}
+	m := &jsonModule{null: &lua.LUserData{Metatable: nullMeta}, arrayMeta: NewTable(0, 1)}
+	m.arrayMeta.RawSetString("__jsontype", lua.LString("array")) // for output.record, which sees only a copy
 	module := v.install(NewTable(0, 4), library{
 		"encode": m.encode, "decode": m.decode,
 		"array": func(L *lua.LState) int {

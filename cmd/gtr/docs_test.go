@@ -119,7 +119,11 @@ func TestDocsCommands(t *testing.T) {
 func pageShell(t *testing.T) examples.Shell {
 	folder := t.TempDir()
 	docs, _ := filepath.Abs("../../docs")
-	for name, target := range map[string]string{"docs": docs, "gtr": need.Tool(t, "gtr")} {
+	links := map[string]string{"docs": docs, "gtr": need.Tool(t, "gtr")}
+	if guest.Current() != "" { // A guest has no Go to build the demo with.
+		links["demo"] = filepath.Join(guest.BinDir, "demo")
+	}
+	for name, target := range links {
 		if err := os.Symlink(target, filepath.Join(folder, name)); err != nil {
 			t.Fatal(err)
 		}

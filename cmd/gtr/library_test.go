@@ -108,6 +108,8 @@ func briefRun(name string, flags ...string) *exec.Cmd {
 	source, _ := fs.ReadFile(scripts.Tools(), name+".lua")
 	words := append([]string{"run", name, "-d", "0.1"}, flags...)
 	switch text := string(source); {
+	case name == "timeline":
+		words = append(words, "--save", filepath.Join(os.TempDir(), "brief.pftrace"))
 	case strings.Contains(text, "tool.sites()"):
 		words = append(words, "vfs_read")
 	case name == "inject":
@@ -160,6 +162,7 @@ func TestToolsInGuests(t *testing.T) {
 			}
 			if k.Arch == runtime.GOARCH {
 				m.Tools = append([]string{need.Tool(t, "bash"), need.Tool(t, "strace"), need.Tool(t, "ps"), need.Tool(t, "ss"), need.Tool(t, "nsenter")}, causes...)
+				m.Programs = []guest.Program{{Package: "./" + toolsFolder + "/parking"}}
 			} else {
 				m.Files, flags = map[string]string{"/stand-in": buildStandIn(t, "aarch64-linux-gnu-gcc")}, []string{"-test.run=^TestEveryToolLoads$", "-all"}
 			}

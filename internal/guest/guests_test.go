@@ -36,6 +36,9 @@ func machine(k Kernel) Machine {
 		Files:   map[string]string{"/src/gtr/docs": "../../docs", "/src/gtr/README.md": "../../README.md"},
 		Timeout: 15 * time.Minute,
 	}
+	if k == Kernels()[0] { // It runs the manual's commands.
+		m.Programs = []Program{{Package: "gtr/docs/demo"}}
+	}
 	if *all {
 		m.Timeout = time.Hour
 	}

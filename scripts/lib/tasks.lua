@@ -16,15 +16,16 @@ function tasks.is_wanted(t) return t.pid ~= 0 and traced(t) end
 ---@return boolean
 function tasks.is_runnable(t) return t.__state == TASK_RUNNING end
 
---- Calls `fn(prev, next, how)` in the kernel at each context switch, while `prev` is still
---- the current task. `how` says why `prev` leaves the CPU: "preempted", "blocked" or "dead".
----@param fn fun(prev: any, next: any, how: string)
+--- Calls `fn(prev, next, how, state)` in the kernel at each context switch, while `prev` is still
+--- the current task. `how` says why `prev` leaves the CPU: "preempted", "blocked" or "dead". If it is
+--- blocked, `state` has the kernel's TASK_ flags for it.
+---@param fn fun(prev: any, next: any, how: string, state: integer)
 function tasks.on_switch(fn)
   probe("rawtracepoint:sched_switch", function(args)
     local state = args.prev_state
     -- That state is out of date if a signal or a wake-up has kept the task from going to sleep.
     local runnable = args.preempt or state == TASK_RUNNING or tasks.is_runnable(args.prev)
-    fn(args.prev, args.next, runnable and "preempted" or state & TASK_DEAD ~= 0 and "dead" or "blocked")
+    fn(args.prev, args.next, runnable and "preempted" or state & TASK_DEAD ~= 0 and "dead" or "blocked", state)
   end, everywhere)
 end
 
@@ -48,6 +49,37 @@ function tasks.on_run_queue_wait(fn)
       fn(next, now() - since)
     end
   end)
+end
+
+--- Remembers each CPU's last 128 turns, of all tasks. Returns a probe function that calls `fn(turn, ns)` for each of
+--- those that overlaps a period, with the length of the overlap. A turn has `pid`, `tid` and `comm`. The function is
+--- for tracepoints that hold the lock of that CPU's run queue.
+---@return fun(cpu: integer, from: integer, to: integer, fn: fun(turn: table, ns: integer))
+function tasks.remember_turns()
+  local KEPT = 128
+  local turns, counts = map { name = "turns" }, map { name = "turn counts" }
+
+  local function add(t, number, since)
+    turns[cpu() * KEPT + number % KEPT] = { since = since, pid = pid(t), tid = tid(t), comm = comm(t) }
+  end
+
+  tasks.on_switch(function(prev, next)
+    local number = counts[cpu()] or 0
+    if number == 0 then add(prev, 0, 0) end
+    add(next, number + 1, now())
+    counts[cpu()] = number + 1
+  end)
+
+  return function(cpu, from, to, fn)
+    local last = counts[cpu] or 0
+    for back = 0, KEPT - 1 do
+      local turn = turns[cpu * KEPT + (last - back) % KEPT]
+      if not turn or to <= from then break end
+      local start = math.max(turn.since, from)
+      if start < to then fn(turn, to - start) end
+      to = math.min(start, to)
+    end
+  end
 end
 
 --- Declares --user-stacks and --kernel-stacks. Returns a probe function that returns a record of the current

@@ -24,13 +24,22 @@ function tool.first_site(...)
   return exit(1)
 end
 
+local function full_site(name) return name:find(":", 1, true) and name or "kernel:" .. name end
+
 --- Returns the sites that were given on the command line. A name without a colon means a kernel function.
 ---@return string[]
 function tool.sites()
   if #arg == 0 then tool.usage("name a site, such as vfs_read, syscall:write or uprobe:libc:malloc") end
   local sites = {}
-  for i, name in ipairs(arg) do sites[i] = name:find(":", 1, true) and name or "kernel:" .. name end
+  for i, name in ipairs(arg) do sites[i] = full_site(name) end
   return sites
+end
+
+--- Declares --to, and returns the site that it names, if any.
+---@return string?
+function tool.end_site()
+  local name = option("to", nil, "time from SITE to this site in the same thread, instead of to SITE's return")
+  return name and full_site(name)
 end
 
 --- Returns an option's value as an integer. Ends the run if it is not a whole number within the bounds.

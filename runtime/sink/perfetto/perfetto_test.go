@@ -14,6 +14,15 @@ import (
 
 var schema = flag.String("schema", "testdata/part.proto", "Perfetto's perfetto_trace.proto")
 
+// decode returns a trace as protoc prints it, and fails if the schema lacks any of its fields.
+func decode(t *testing.T, data []byte) string {
+	text, complaints := example.Read(t, data, "protoc", "--decode=perfetto.protos.Trace", "-I", filepath.Dir(*schema), *schema)
+	if unknown := regexp.MustCompile(`(?m)^ *\d+[: ].*`).FindString(text); unknown+complaints != "" {
+		t.Fatalf("the schema does not have %q\n%s", unknown, complaints)
+	}
+	return text
+}
+
 func TestTraceDecodesByTheSchema(t *testing.T) {
 	var data bytes.Buffer
 	w := NewWriter(&data, example.Run())
@@ -23,10 +32,7 @@ func TestTraceDecodesByTheSchema(t *testing.T) {
 	}
 	example.Must(t, w.Flush())
 
-	text, complaints := example.Read(t, data.Bytes(), "protoc", "--decode=perfetto.protos.Trace", "-I", filepath.Dir(*schema), *schema)
-	if unknown := regexp.MustCompile(`(?m)^ *\d+[: ].*`).FindString(text); unknown+complaints != "" {
-		t.Fatalf("the schema does not have %q\n%s", unknown, complaints)
-	}
+	text := decode(t, data.Bytes())
 	const track = "47244640268"
 	example.Contains(t, text,
 		`clocks { clock_id: 1 timestamp: 1700000000000000000 } clocks { clock_id: 3 timestamp: 1000000000 } clocks { clock_id: 6 timestamp: 1000000000 } primary_trace_clock: BUILTIN_CLOCK_MONOTONIC`,

@@ -113,10 +113,11 @@ func values() []Class {
 		}},
 		{"Frame", "A frame of a stack.", "", []Field{
 			field("name", text, "The name of the function."),
-			optionalField("file", text, "The source file, if there is DWARF for the function."),
+			optionalField("file", text, "The source file, if there is DWARF for the function or its runtime knows it."),
 			optionalField("line", integer, "The line in that file."),
 			optionalField("module", text, "The program, library or kernel module that has the code."),
-			field("addr", anything, "The address."),
+			field("addr", anything, "The address, or 0 in a frame that has a `language`."),
+			optionalField("language", text, "`Python` or `Java`, in a frame that such a runtime has named."),
 		}},
 		{"Losses", "The counts that `losses` returns.", "", []Field{
 			field("events", integer, "Events and printed lines that were dropped because their buffer was full."),

@@ -45,7 +45,7 @@ func (b bench) takeTurns(r row) (runs [3][]result, err error) {
 		contenders[1] = contender{}
 	}
 	// Only the time that is added to a call is so sensitive that all must be measured side by side.
-	isAdded := r.lines[0].unit == added.unit
+	isAdded := r.lines[0].unit == added.unit || r.lines[0].unit == slowed.unit
 	for i, c := range contenders {
 		if !isAdded && c.command != nil {
 			runs[i] = b.earlier[jobOf(c, r.workload)]

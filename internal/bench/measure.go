@@ -37,7 +37,9 @@ func addedToCall(runs []result) float64 {
 
 var (
 	added = measure{"ns added", addedToCall}
-	wall  = median("ms", func(r result) float64 { return milliseconds(r.wall) })
+	// slowed is for a cost that goes by time and not by calls. 10,000 of its units are 1%.
+	slowed = measure{"µs added each second", func(runs []result) float64 { return 1e6 * addedToCall(runs) / untracedCall(runs) }}
+	wall   = median("ms", func(r result) float64 { return milliseconds(r.wall) })
 	// wallForAll scales up the time of a run that has lost events, to what it would be for all of them.
 	wallForAll = median("ms", func(r result) float64 {
 		return milliseconds(r.wall) * float64(r.calls) / float64(max(r.calls-r.lost, 1))

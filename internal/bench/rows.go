@@ -37,7 +37,7 @@ const (
 )
 
 func rows() []row {
-	return slices.Concat(syscallRows(), userRows(), burstRows(), startRows(), resultRows())
+	return slices.Concat(syscallRows(), userRows(), languageRows(), burstRows(), startRows(), resultRows())
 }
 
 func addedRow(name string, w workload, gtr, peer, floor contender) row {
@@ -95,6 +95,30 @@ func userRows() []row {
 		span("a uprobe span, on a function that calls by a pointer", "indirect", "pointer"),
 		byStack("a count by user stack", "call"),
 		byStack("a count by user stack, 40 frames deeper", "deep"),
+	}
+}
+
+// profileOf returns the row for a profile at 99 Hz. The script prints 1 if most samples have a frame that matches a
+// Lua pattern.
+func profileOf(language, mode, frame string) row {
+	const script = `local stacks = count() probe("profile:hz:99", function() stacks[ustack()]:add() end)
+		on_exit(function()
+			local lead = 0
+			for stack, n in pairs(stacks) do lead = lead + (tostring(stack):find(%q) and n or -n) end
+			print(lead > 0 and 1 or 0)
+		end)`
+	name := fmt.Sprintf("a profile of %s at 99 Hz, 20 frames deep", language)
+	return row{[]line{{name, slowed}}, workload{mode, 1}, gtr(total, fmt.Sprintf(script, frame)), contender{}, contender{}}
+}
+
+func languageRows() []row {
+	const script = `local stacks = count() probe("syscall:lseek", function(args) if args.offset == 1 then stacks[ustack()]:add() end end)
+		on_exit(function()
+			for stack, n in pairs(stacks) do print(tostring(stack):find("leaf %(") and n or 0) end
+		end)`
+	return []row{
+		addedRow("a count by Python stack, 20 frames deep", workload{"python-seek", 50_000}, gtr(total, script), contender{}, contender{}),
+		profileOf("Python", "python-spin", "leaf %("),
 	}
 }
 

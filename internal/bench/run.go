@@ -15,7 +15,8 @@ import (
 	"time"
 )
 
-// A workload is what the traced program, testdata/loop.c, does: its mode, and how many calls it makes.
+// A workload is what the traced program, testdata/loop.c, does: its mode, and how many calls it makes. A mode
+// that starts with "python-" is one of testdata/loop.py.
 type workload struct {
 	mode  string
 	calls int
@@ -27,6 +28,9 @@ const recorded = "recorded"
 func (w workload) command() []string {
 	if w.mode == recorded {
 		return []string{fmt.Sprint(w.calls, ".data")}
+	}
+	if mode, isPython := strings.CutPrefix(w.mode, "python-"); isPython {
+		return []string{"/usr/bin/python3", "loop.py", mode, strconv.Itoa(w.calls)}
 	}
 	return []string{"./loop", w.mode, strconv.Itoa(w.calls)}
 }

@@ -27,6 +27,7 @@ type runtimeWalk struct {
 	ended     cell // 1 once the native walk has no more frames
 	next      cell
 	words     *ssa.Value // those of walk.get and walk.set
+	copied    *ssa.Value // what walk.copy has read
 }
 
 func (u *Unit) runtimes() *object.Map {
@@ -71,7 +72,7 @@ func (w *walk) beginRuntime() {
 		return
 	}
 	zero := func() cell { return w.newCell(w.Const(0)) }
-	r := &runtimeWalk{zero(), zero(), zero(), zero(), zero(), w.Zeroed(sema.WalkerWords * types.WordSize)}
+	r := &runtimeWalk{zero(), zero(), zero(), zero(), zero(), w.Zeroed(sema.WalkerWords * types.WordSize), w.NewSlot(longestCopy + 1 + types.WordSize)}
 	w.runtime = r
 	w.If(w.anyRuntimes(), func() {
 		w.ifRuntimeAt(w.PID(), func(word func(int) *ssa.Value) {

@@ -18,6 +18,9 @@ type walkerRun struct {
 	entry func(offset int) *ssa.Value
 }
 
+// longestCopy is the most bytes that walk.copy takes. As a mask, it also bounds the offset of walk.copied.
+const longestCopy = 255
+
 func settingOffset(n *sema.Node) int { return object.RuntimeSettings + n.Size*types.WordSize }
 
 // call builds an OpWalk, and returns its result.
@@ -50,6 +53,10 @@ func (w *walkerRun) call(n *sema.Node, args []*ssa.Value) *ssa.Value {
 		slot := w.NewSlot(types.WordSize)
 		w.readOrZero(slot, n.Size, args[0])
 		return w.Load(slot, 0, n.Size)
+	case sema.WalkCopy:
+		return w.Not(w.readStack(w.runtime.copied, w.Bound(w.clamp(args[1], longestCopy), longestCopy), args[0]))
+	case sema.WalkCopied:
+		return w.Load(w.Index(w.runtime.copied, args[0], longestCopy), 0, n.Size)
 	case sema.WalkMix:
 		return w.Mix(args[0], args[1:]...)
 	case sema.WalkHash:

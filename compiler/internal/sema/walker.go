@@ -31,6 +31,8 @@ const (
 	WalkGet      // Size is the index of the word, from 0
 	WalkSet      // likewise
 	WalkRead     // Size bytes
+	WalkCopy
+	WalkCopied // Size bytes
 	WalkMix
 	WalkHash
 	WalkRecall
@@ -82,11 +84,18 @@ func walkerImplementations(settings []string) map[string]implementation {
 	plain := func(what WalkCall, count int) implementation {
 		return one(func(c call) value { return c.walk(what, Node{Args: c.intArgs(0, count)}) })
 	}
+	sized := func(what WalkCall) implementation {
+		return one(func(c call) value {
+			size := c.constantInt(c.optionalOr(1, knownInt(types.WordSize)), c.role(1), 1, types.WordSize)
+			return c.walk(what, Node{Size: size, Args: c.intArgs(0, 1)})
+		})
+	}
 	word := func(c call) int { return c.constantInt(c.arg(0), c.role(0), 1, WalkerWords) - 1 }
 	return map[string]implementation{
 		"walk.bias": plain(WalkBias, 0), "walk.process": plain(WalkProcess, 0), "walk.thread": plain(WalkThread, 0),
 		"walk.ip": plain(WalkIP, 0), "walk.sp": plain(WalkSP, 0), "walk.fp": plain(WalkFP, 0),
 		"walk.returns": plain(WalkReturns, 0), "walk.ended": plain(WalkEnded, 0),
+		"walk.read": sized(WalkRead), "walk.copy": plain(WalkCopy, 2), "walk.copied": sized(WalkCopied),
 		"walk.hash": plain(WalkHash, 3), "walk.recall": plain(WalkRecall, 1), "walk.remember": plain(WalkRemember, 2),
 		"walk.find": plain(WalkFind, 1), "walk.push": plain(WalkPush, 2), "walk.drop": plain(WalkDrop, 0),
 		"walk.again": plain(WalkAgain, 0), "walk.resume": plain(WalkResume, 3), "walk.stop": plain(WalkStop, 0),
@@ -97,10 +106,6 @@ func walkerImplementations(settings []string) map[string]implementation {
 		"walk.mix":      one(func(c call) value { return c.walk(WalkMix, Node{Args: c.intArgs(0, max(len(c.exact()), 1))}) }),
 		"walk.get":      one(func(c call) value { return c.walk(WalkGet, Node{Size: word(c)}) }),
 		"walk.set":      one(func(c call) value { return c.walk(WalkSet, Node{Size: word(c), Args: c.intArgs(1, 2)}) }),
-		"walk.read": one(func(c call) value {
-			size := c.constantInt(c.optionalOr(1, knownInt(types.WordSize)), c.role(1), 1, types.WordSize)
-			return c.walk(WalkRead, Node{Size: size, Args: c.intArgs(0, 1)})
-		}),
 		"setting": one(func(c call) value {
 			index := slices.Index(settings, c.constantString(c.arg(1), "a setting's name"))
 			if index < 0 || index >= object.MaxSettings {

@@ -23,6 +23,8 @@
 //	walk.get(i), set(i, v)  words 1 to 8, which start as 0 and last through one walk
 //
 //	walk.read(address [, size])       an unsigned integer of the process's, or 0 if it cannot be read
+//	walk.copy(address, length)        1 if it could read up to 255 bytes, which costs as little as one walk.read
+//	walk.copied(offset [, size])      an unsigned integer in what this run of the walker has copied last
 //	walk.hash(seed, address, length)  a hash of up to 64 KB, which is 0 only if they cannot be read
 //	walk.mix(word, ...)               a hash of words
 //	walk.remember(key, v), recall(key)  a cache for all walks; recall gives 0 for what it has lost

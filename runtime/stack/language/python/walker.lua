@@ -4,16 +4,16 @@
 -- place. This needs no symbol for the function, which a compiler may have split or inlined.
 
 -- The words that last through a walk.
-local BEGUN = 1
+local CODE_TYPE = 1 -- the type of code objects, once one has been seen
 local INTERPRETER = 2 -- the next one in which to look for the thread
 local FRAME = 3 -- the next Python frame
 local CFRAME = 4 -- up to 3.11, the next anchor
 local ANCHOR = 5 -- of the group that has FRAME, or 0 if that is still to be found
 local STOP = 6 -- the frame after that group
-local BOTTOM = 7 -- where the latest native frame's part of the stack starts
+local BOTTOM = 7 -- where the latest native frame's part of the stack starts; 0 before the first run
 local REPLACED = 8 -- 1 if that frame has been removed
 
-local read = walk.read
+local read, copied = walk.read, walk.copied
 
 ---Tells whether a thread state is the current thread's, and is running code.
 ---@param state integer
@@ -105,11 +105,11 @@ local function line_entry(entry)
   return size, (number >> 1) * (1 - 2 * (number & 1))
 end
 
----@param code integer
+---@param lines integer a code object's line table
+---@param line integer its first line
 ---@param offset integer of an instruction, in bytes; negative before the first
 ---@return integer line or 0
-local function line_of(code, offset)
-  local line, lines = read(code + settings.code_first_line, 4), read(code + settings.code_lines)
+local function line_at(lines, line, offset)
   local length = read(lines + settings.bytes_length)
   -- The cache goes by the table's contents, since other code may have been at the same address.
   local key = walk.hash(walk.mix(line, offset), lines + settings.bytes_data, length)
@@ -135,14 +135,15 @@ end
 ---@return integer width of each character
 local function characters(text)
   local COMPACT, ASCII = 1 << 5, 1 << 6
-  local state, address = read(text + settings.text_state, 1), text + settings.text_data
+  if walk.copy(text, settings.text_state + 1) == 0 then return 0, 1, 1 end -- Nothing can be read at 0.
+  local state, address = copied(settings.text_state, 1), text + settings.text_data
   if state & COMPACT == 0 then
     address = read(address)
   elseif state & ASCII ~= 0 then
     address = text + settings.ascii_data
   end
   local width = state >> 2 & 7
-  return address, read(text + settings.text_length) * width, width
+  return address, copied(settings.text_length) * width, width
 end
 
 ---A function's number stands for its name and file, so it is the same in every process, and does not
@@ -162,26 +163,44 @@ local function number_of(name, file)
   return walk.define(key, words, name_at, name_length, file_at, file_length)
 end
 
+---Copies a code object. The interpreter may have been stopped while it changed its list of frames, so
+---the address may have no code at all.
+---@param code integer
+---@return boolean
+local function copy_code(code)
+  if walk.copy(code, settings.code_size) == 0 then return false end
+  local class = copied(settings.object_type)
+  if class ~= walk.get(CODE_TYPE) and read(class + settings.type_size) == settings.code_size then
+    walk.set(CODE_TYPE, class)
+  end
+  return class ~= 0 and class == walk.get(CODE_TYPE)
+end
+
 ---@param frame integer
+---@return integer frame the one before it, or 0
 local function push(frame)
-  local code = read(frame + settings.frame_code) & ~3 -- From 3.14 on, the low bits are tags.
-  -- The interpreter may have been stopped while it changed the list, so this may be no code at all.
-  local class = read(code + settings.object_type)
-  if read(class + settings.type_size) ~= settings.code_size then return walk.incomplete() end
-  local name, file = read(code + settings.code_name), read(code + settings.code_file)
+  -- The position is the last of the fields that are needed.
+  local is_readable = walk.copy(frame, settings.frame_position + 8) == 1
+  local previous, position = copied(settings.frame_previous), copied(settings.frame_position)
+  local code = copied(settings.frame_code) & ~3 -- From 3.14 on, the low bits are tags.
+  if not (is_readable and copy_code(code)) then
+    walk.incomplete()
+    return 0
+  end
+  local name, file = copied(settings.code_name), copied(settings.code_file)
   -- From 3.13 on, a call of a class has a frame below that of __init__, which tracebacks hide. Its
   -- code has "__init__" for a file too.
-  if name == file and settings.minor >= 13 and read(name + settings.text_length) == #"__init__" then return end
+  if name == file and settings.minor >= 13 and read(name + settings.text_length) == #"__init__" then return previous end
   -- The position is a pointer to the bytecode, which follows the object. In 3.10 it is a signed 32-bit index.
-  local position = read(frame + settings.frame_position)
   local offset = settings.minor == 10 and 2 * ((position << 32) // (1 << 32)) or position - code - settings.code_size
-  walk.push(number_of(name, file), line_of(code, offset))
+  local line = line_at(copied(settings.code_lines), copied(settings.code_first_line, 4), offset)
+  walk.push(number_of(name, file), line)
+  return previous
 end
 
 -- On arm64, the walk knows only where each frame's record is. gcc puts that below the locals.
 local top = walk.arch == "amd64" and walk.sp() or walk.fp()
-if walk.get(BEGUN) == 0 then
-  walk.set(BEGUN, 1)
+if walk.get(BOTTOM) == 0 then
   walk.set(BOTTOM, top - 4096)
   walk.set(INTERPRETER, read(walk.bias() + settings.interpreters))
 end
@@ -204,15 +223,14 @@ if frame ~= walk.get(STOP) then
     walk.incomplete()
   elseif walk.get(ANCHOR) < bottom or walk.get(ANCHOR) >= top then
     walk.set(FRAME, frame)
-    walk.set(BOTTOM, top)
+    walk.set(BOTTOM, math.max(top, 1))
     walk.set(REPLACED, 0)
     return
   elseif walk.get(REPLACED) == 0 then
     walk.drop()
     walk.set(REPLACED, 1)
   end
-  push(frame)
-  frame = read(frame + settings.frame_previous)
+  frame = push(frame)
 end
 walk.set(FRAME, frame)
 if frame == walk.get(STOP) then walk.set(ANCHOR, 0) end

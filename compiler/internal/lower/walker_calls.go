@@ -62,8 +62,7 @@ func (w *walkerRun) call(n *sema.Node, args []*ssa.Value) *ssa.Value {
 	case sema.WalkHash:
 		return w.hash(args[0], args[1], args[2])
 	case sema.WalkRecall:
-		words, hit := w.cacheGet(walkerCache(), w.Mix(args[0]), args[0])
-		return w.Keep(hit, words[0])
+		return w.recall(args[0])
 	case sema.WalkFind:
 		return w.find(args[0])
 	case sema.WalkDefine:
@@ -79,7 +78,7 @@ func (w *walkerRun) effect(n *sema.Node, args []*ssa.Value) {
 	case sema.WalkSet:
 		w.Store(r.words, n.Size*types.WordSize, types.WordSize, args[0])
 	case sema.WalkRemember:
-		w.cachePut(walkerCache(), w.Mix(args[0]), args[0], args[1])
+		w.remember(args[0], args[1])
 	case sema.WalkPush:
 		w.pushFunction(args[0], args[1])
 	case sema.WalkDrop:
@@ -168,10 +167,44 @@ func (w *walkerRun) functionKey(key *ssa.Value) *ssa.Value {
 	return w.Spill(w.Const(int64(w.index)), key)
 }
 
-func (w *walkerRun) find(key *ssa.Value) *ssa.Value {
-	done := w.NewScalarBlock(1)
-	w.Start(done, w.Load(w.Lookup(w.Map(w.functionNumbers()), w.functionKey(key), done, w.Const(0)), 0, types.WordSize))
+// stored returns the number that the map has for a key, or else what otherwise returns.
+func (w *walkerRun) stored(key *ssa.Value, otherwise func() *ssa.Value) *ssa.Value {
+	done, missing := w.NewScalarBlock(1), w.NewBlock()
+	w.Jump(done, w.Load(w.Lookup(w.Map(w.functionNumbers()), w.functionKey(key), missing), 0, types.WordSize))
+	w.Start(missing)
+	w.Start(done, otherwise())
 	return done.Params[0]
+}
+
+// store tries to give a key a number, and returns the number to use. That is another CPU's if that
+// was first. In an interrupt the kernel has memory for only a few new entries, and the first stack
+// of a profile needs many. So the number also goes in the cache, from where find stores it later.
+func (w *walkerRun) store(key, number *ssa.Value) *ssa.Value {
+	w.Update(w.Map(w.functionNumbers()), w.functionKey(key), w.Spill(number), UpdateNew)
+	return w.stored(key, func() *ssa.Value {
+		w.remember(w.unstoredKey(key), number)
+		return number
+	})
+}
+
+func (w *walkerRun) unstoredKey(key *ssa.Value) *ssa.Value {
+	return w.Mix(key, w.Const(int64(w.index)))
+}
+
+func (w *walkerRun) find(key *ssa.Value) *ssa.Value {
+	return w.stored(key, func() *ssa.Value {
+		done, number := w.NewScalarBlock(1), w.recall(w.unstoredKey(key))
+		w.JumpIf(w.Not(number), done, number)
+		w.Start(done, w.store(key, number))
+		return done.Params[0]
+	})
+}
+
+func (w *walkerRun) remember(key, word *ssa.Value) { w.cachePut(walkerCache(), w.Mix(key), key, word) }
+
+func (w *walkerRun) recall(key *ssa.Value) *ssa.Value {
+	words, hit := w.cacheGet(walkerCache(), w.Mix(key), key)
+	return w.Keep(hit, words[0])
 }
 
 // define reports a function to the host, and only then stores its number. So the host has the
@@ -204,8 +237,6 @@ func (w *walkerRun) define(key *ssa.Value, words, parts []*ssa.Value) *ssa.Value
 	}
 	size := w.Bound(w.Immediate(ssa.OpAdd, used, object.DefinitionParts), object.DefinitionParts+room)
 	w.JumpIf(w.Call(asm.FnRingbufOutput, ring, record, size, w.Const(forceWakeUp)), done, none)
-	// If another CPU has defined the function meanwhile, its number is the one that counts.
-	w.Update(w.Map(w.functionNumbers()), w.functionKey(key), w.Spill(number), UpdateNew)
-	w.Start(done, w.find(key))
+	w.Start(done, w.store(key, number))
 	return done.Params[0]
 }

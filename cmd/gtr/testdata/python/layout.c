@@ -40,6 +40,8 @@ int main(void) {
 	AT(frame_previous, PyFrameObject, f_back);
 	AT(frame_code, PyFrameObject, f_code);
 	AT(frame_position, PyFrameObject, f_lasti);
+	AT(frame_generator, PyFrameObject, f_gen);
+	AT(frame_depth, PyFrameObject, f_stackdepth);
 	AT(code_name, PyCodeObject, co_name);
 	IS(code_size, sizeof(PyCodeObject));
 #else

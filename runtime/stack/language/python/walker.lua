@@ -50,32 +50,33 @@ end
 ---@param frame integer
 local function is_entry(frame) return read(frame + settings.frame_owner, 1) >= settings.entry_owner end
 
+---In 3.10 each frame has a call of its own, except that of a generator which is passing an exception on
+---to another. A frame's stack depth is -1 while the frame runs.
+---@param frame integer
+local function is_suspended(frame)
+  return read(frame + settings.frame_generator) ~= 0 and read(frame + settings.frame_depth, 4) ~= 0xffffffff
+end
+
 ---Sets ANCHOR and STOP.
 ---@param frame integer the one after the previous group
 ---@return integer frame the group's first
 local function find_group(frame)
-  local anchor, stop
-  if settings.minor >= 12 then
-    if is_entry(frame) then frame = read(frame + settings.frame_previous) end
-    stop = frame
-    for _ = 1, 8192 do
-      if stop == 0 or is_entry(stop) then break end
-      stop = read(stop + settings.frame_previous)
-    end
-    anchor = stop | 1 -- It must not be 0.
+  local has_entries, anchor = settings.minor >= 12, walk.get(CFRAME)
+  local outer = read(anchor + settings.cframe_previous)
+  if has_entries and is_entry(frame) then frame = read(frame + settings.frame_previous) end
+  local stop = frame
+  if settings.minor == 11 then
+    stop = read(outer + settings.cframe_frame)
   else
-    anchor = walk.get(CFRAME)
-    local outer = read(anchor + settings.cframe_previous)
-    walk.set(CFRAME, outer)
-    if settings.minor == 11 then
-      stop = read(outer + settings.cframe_frame)
-    else
-      -- In 3.10 each frame has a call of its own, except that of a generator which is passing on an
-      -- exception. The outermost call takes what that leaves over.
-      stop = read(outer + settings.cframe_previous) ~= 0 and read(frame + settings.frame_previous) or 0
+    for _ = 1, 8192 do
+      if stop == 0 or has_entries and is_entry(stop) then break end
+      local is_last = not has_entries and not is_suspended(stop)
+      stop = read(stop + settings.frame_previous)
+      if is_last then break end
     end
   end
-  walk.set(ANCHOR, anchor)
+  walk.set(CFRAME, outer)
+  walk.set(ANCHOR, (has_entries and stop or anchor) | 1) -- It must not be 0.
   walk.set(STOP, stop)
   return frame
 end

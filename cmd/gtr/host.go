@@ -74,12 +74,14 @@ func (call *invocation) liveHost(config host.Config) (*host.Host, func(), error)
 		target.Close()
 		return nil, nil, err
 	}
-	return host.Live(config, live.Config{
+	h := host.Live(config, live.Config{
 		Target: target, Argv: call.argv, Buffer: call.buffer, Interactive: call.interactive, Unsafe: call.unsafe,
 		OnlyCompiles: call.onlyCompiles,
 		BuiltIn:      call.script != nil && call.script.builtIn,
 		Costs:        call.stats || call.maxOverhead > 0 || call.interactive,
-	}), target.Close, nil
+	})
+	flushAtSignal(h.Live)
+	return h, target.Close, nil
 }
 
 func (call *invocation) openTarget() (target tracee.Target, err error) {

@@ -8,6 +8,7 @@ import (
 
 	"gtr/runtime/cli/host"
 	"gtr/runtime/session"
+	"gtr/runtime/session/live"
 )
 
 // duplicateWindow is how long after a signal another one is ignored as a duplicate. timeout and sudo may
@@ -38,6 +39,17 @@ func forwardSignals(h *host.Host) {
 			if last = time.Now(); !h.DebugServers.Interrupt() && !s.DropBacklog() {
 				os.Exit(session.SignalStatus(again))
 			}
+		}
+	}()
+}
+
+// flushAtSignal makes SIGUSR1 flush the script's flight recorders.
+func flushAtSignal(source *live.Source) {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGUSR1)
+	go func() {
+		for range signals {
+			source.FlushAll()
 		}
 	}()
 }

@@ -82,6 +82,7 @@ func values() []Class {
 			method("emit", takes(required("fields", table)), "In a probe, sends a record, or all of `args`, to host code."),
 			method("emit_for", takes(required("task", cValue), required("fields", table)),
 				"In a probe, adds a record to what another task's call holds. It does nothing if that task is not `holding`."),
+			method("flush", takes(), "In a probe or in host code, delivers the events that a flight recorder has kept."),
 			method("on", takes(required("fn", "fun(e: table<string,any>)")),
 				"In host code, calls `fn(e)` for each record that is sent. `e` also has the fields `time`, `cpu`, `pid`, `tid` and `site`."),
 		}},
@@ -120,7 +121,7 @@ func values() []Class {
 			optionalField("language", text, "`Python` or `Java`, in a frame that such a runtime has named."),
 		}},
 		{"Losses", "The counts that `losses` returns.", "", []Field{
-			field("events", integer, "Events and printed lines that were dropped because their buffer was full."),
+			field("events", integer, "Events and printed lines that were dropped because their buffer was full, or their call held too much."),
 			field("map_updates", integer, "Updates that were dropped because a map or aggregation was full."),
 			field("faults", integer, "Firings that ended in a fault."),
 			field("skipped", integer, "Firings that the kernel or gtr skipped."),
@@ -163,6 +164,11 @@ func options() []Class {
 			optionalField("stacks", boolean, "If true, each sample has its call chains."),
 			mayNotReturn,
 			mayBeMissing, scope,
+		}},
+		{"EventOptions", "The options of `event`.", "", []Field{
+			optionalField("last", "integer|string",
+				"Makes the event a flight recorder, which keeps only the latest records until `:flush`. It is their number, a size such as `\"4M\"`, or a time such as `\"10s\"`."),
+			optionalField("size", "integer|string", "The room for the records, if `last` is a time. The default is 16 MiB."),
 		}},
 		{"StateOptions", "The options of `shared` and of aggregations.", "", []Field{name, capacity}},
 		{"MapOptions", "The options of `map`.", "", []Field{

@@ -44,7 +44,7 @@ func tracing() []Builtin {
 			"Creates a counter of a perf event. Its `:read()` gives the current thread's count in a probe, and the total for all that is traced in host code."),
 		onHost("object", takes(required("path", text)).gives("table<string,any>"),
 			"Loads a compiled BPF ELF file, attaches its programs, and returns a table of its maps by name."),
-		onHost("event", takes(name).gives("gtr.Event"),
+		onHost("event", takes(name, optional("opts", "gtr.EventOptions")).gives("gtr.Event"),
 			"Creates an event. Probes send it with `:emit`, and host code handles it with `:on`."),
 		onHost("on_start", takes(fn),
 			"Runs `fn` when all probes are attached, before the traced command starts."),

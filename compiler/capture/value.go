@@ -7,6 +7,8 @@
 package capture
 
 import (
+	"time"
+
 	"gtr/compiler/types"
 	"gtr/dsl/syntax"
 )
@@ -96,7 +98,26 @@ func (t *Table) Get(key Value) Value {
 }
 
 // An Event is what event() returned. Events compare by pointer.
-type Event struct{ Name string }
+type Event struct {
+	Name string
+	// Recorder is nil unless the events wait in a flight recorder.
+	Recorder *Recorder
+}
+
+// A Recorder says how much a flight recorder keeps.
+type Recorder struct {
+	Number int // numbers the script's recorders, from 0
+	// Either Events or Bytes is 0.
+	Events, Bytes int
+	// Window, unless it is 0, is how old an event may be at a flush.
+	Window time.Duration
+}
+
+// Room returns how many events the recorder keeps if each takes size bytes.
+func (r *Recorder) Room(size int) int { return max(r.Events, r.Bytes/size, 1) }
+
+// NoRecorderHint goes with the error for a flush of an ordinary event.
+const NoRecorderHint = `event(name, {last = 1000}) makes one`
 
 // A Counter is what counter() returned. Counters compare by pointer.
 type Counter struct {

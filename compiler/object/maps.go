@@ -26,7 +26,7 @@ type Role uint8
 
 // The roles. The maps from Control to StateMap outlive a batch. The host creates each when an
 // object first names it, and later objects reuse it. It is identified by its Role, and from
-// Overflowed on also by its State. A "mapped value" is an array of one element that the host maps
+// Overflowed on also by its State. A recorder's are identified by their Event too. A "mapped value" is an array of one element that the host maps
 // into its memory.
 const (
 	// Control is one mapped value that holds the Control... words.
@@ -59,6 +59,9 @@ const (
 	// Holders and HoldBuffers serve the spans that hold; hold.go describes them.
 	Holders
 	HoldBuffers
+	// RecorderHead and RecorderSlots make up the flight recorder of an Event; recorder.go describes them.
+	RecorderHead
+	RecorderSlots
 	// CodeNumbers and the next three serve user stacks; frames.go describes them.
 	CodeNumbers
 	CodeReports
@@ -131,6 +134,7 @@ type Map struct {
 	Contents                       []MapEntry
 
 	State     *capture.State   // for the roles from Overflowed to StateMap
+	Event     *capture.Event   // for RecorderHead and RecorderSlots
 	Unpaired  int              // for Calls and CallSlots
 	Shards    int              // for a keyed histogram's generation
 	CachedKey int              // the size of the keys in a KeyCache's generation

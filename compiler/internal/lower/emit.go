@@ -155,9 +155,13 @@ func (p *Program) wakeReader() {
 	})
 }
 
-// emit sends a record, unless the current task holds it. ofSpan is as for hold.
+// emit sends a record, unless it goes to a recorder or the current task holds it. ofSpan is as for hold.
 func (p *Program) emit(record *object.Record, fields value, ofSpan bool) {
 	r, done := p.pack(record, fields), p.NewBlock()
+	if record.Event != nil && record.Event.Recorder != nil {
+		p.record(r)
+		return
+	}
 	if p.Holding != object.HoldsNothing {
 		p.hold(r, ofSpan, done)
 	}
@@ -185,11 +189,17 @@ func (p *Program) toRing(ifFull func(), send func(ring *ssa.Value, full *ssa.Blo
 	p.Start(done)
 }
 
+func (p *Program) reserveRecord(ring, size *ssa.Value, full *ssa.Block) *ssa.Value {
+	return p.Find(ssa.MapValue, asm.FnRingbufReserve, []*ssa.Value{ring, size, p.Const(0)}, full)
+}
+
+func (p *Program) submitRecord(record, flags *ssa.Value) { p.Call(asm.FnRingbufSubmit, record, flags) }
+
 func (p *Program) sendRecord(ring *ssa.Value, r *packedRecord, full *ssa.Block) {
 	if r.buffers == nil {
-		to := p.Find(ssa.MapValue, asm.FnRingbufReserve, []*ssa.Value{ring, r.size, p.Const(0)}, full)
+		to := p.reserveRecord(ring, r.size, full)
 		p.write(to, p.Now(), r)
-		p.Call(asm.FnRingbufSubmit, to, p.wakeUpFlags(ring, r.size))
+		p.submitRecord(to, p.wakeUpFlags(ring, r.size))
 		return
 	}
 	p.sendVariable(ring, r.size, r.fixedSize, full, func(to, dynptr *ssa.Value) {
@@ -242,4 +252,13 @@ func (p *Program) exit(status []value) {
 		p.Store(control, object.ControlIteration, types.WordSize, p.Const(0))
 	}
 	p.wakeReader()
+}
+
+// writeEnvelope writes all of an envelope but its contents.
+func (p *Program) writeEnvelope(to *ssa.Value, kind object.EnvelopeKind, key, value *ssa.Value) {
+	p.Store(to, object.HeaderTime, 8, p.Now())
+	p.Store(to, object.HeaderBatch, 4, p.Const(object.EnvelopeBatch))
+	p.Store(to, object.HeaderRecord, 4, p.Const(int64(kind)))
+	p.Store(to, object.EnvelopeKey, 8, key)
+	p.Store(to, object.EnvelopeValue, 8, value)
 }

@@ -219,11 +219,3 @@ func (h holder) send(e envelope, ifFull func()) {
 		})
 	})
 }
-
-func (p *Program) writeEnvelope(to *ssa.Value, kind object.EnvelopeKind, key, value *ssa.Value) {
-	p.Store(to, object.HeaderTime, 8, p.Now())
-	p.Store(to, object.HeaderBatch, 4, p.Const(object.EnvelopeBatch))
-	p.Store(to, object.HeaderRecord, 4, p.Const(int64(kind)))
-	p.Store(to, object.EnvelopeKey, 8, key)
-	p.Store(to, object.EnvelopeValue, 8, value)
-}

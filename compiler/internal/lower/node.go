@@ -182,6 +182,8 @@ func (f *function) effect(n *sema.Node) {
 		} else {
 			f.emit(n.Record, f.arg(n, 0), f.call.Verdict != nil)
 		}
+	case sema.OpFlush:
+		f.flush(n.Const.(*capture.Event))
 	case sema.OpKeep:
 		f.setVerdict(1)
 	case sema.OpEndHold:

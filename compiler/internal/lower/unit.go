@@ -50,10 +50,11 @@ type Unit struct {
 	err          error
 }
 
-// A mapKey names a map by its role, and then by its state or its contents.
+// A mapKey names a map by its role, and then by its state, its event or its contents.
 type mapKey struct {
 	role     object.Role
 	state    *capture.State
+	event    *capture.Event
 	contents string
 }
 
@@ -151,7 +152,7 @@ func (u *Unit) AddMap(m *object.Map) *object.Map {
 func (u *Unit) mapFor(key mapKey, describe func() *object.Map) *object.Map {
 	if u.maps[key] == nil {
 		m := describe()
-		m.Role, m.State = key.role, key.state
+		m.Role, m.State, m.Event = key.role, key.state, key.event
 		u.maps[key] = u.AddMap(m)
 	}
 	return u.maps[key]

@@ -59,7 +59,7 @@ func (c *checker) callee(e syntax.Expr) term {
 	name, isName := constantOf[capture.String](key.value)
 	_, isEvent := constantOf[*capture.Event](object.value)
 	_, isCounter := constantOf[*capture.Counter](object.value)
-	if isEvent && (name == "emit" || name == "emit_for") || isCounter && name == "read" || name == "add" && isAggregation(object.value) {
+	if isEvent && (name == "emit" || name == "emit_for" || name == "flush") || isCounter && name == "read" || name == "add" && isAggregation(object.value) {
 		fail(key.at, fmt.Sprintf("write %s:%s", shortText(object.at), name), "'%s' is a method, and is called with a colon", name)
 	}
 	callee := term{c.index(object, key, index.At), index.At}
@@ -79,8 +79,10 @@ func (c *checker) ownMethod(object term, name *syntax.String) func(args list, at
 		return func(args list, at diag.Span) { c.output.emit(event, args, at) }
 	case isEvent && name.Value == "emit_for":
 		return func(args list, at diag.Span) { c.output.emitFor(event, args, at) }
+	case isEvent && name.Value == "flush":
+		return func(args list, at diag.Span) { c.output.flush(event, args, at) }
 	case isEvent:
-		fail(name.At, "a probe can only :emit it", "an event has no method '%s' in a probe", name.Value)
+		fail(name.At, "a probe can only call :emit, :emit_for and :flush", "an event has no method '%s' in a probe", name.Value)
 	case isAggregation(object.value) && name.Value == "add":
 		to, keyed := object.value.(keyedAggregation)
 		if !keyed {

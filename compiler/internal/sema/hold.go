@@ -19,6 +19,9 @@ func (call *builtinCall) holding() value {
 
 // emitFor implements ev:emit_for(task, record).
 func (em *emitter) emitFor(event *capture.Event, args list, at diag.Span) {
+	if event.Recorder != nil {
+		fail(at, "use :emit", "the event '%s' is a flight recorder, whose events no call can hold", event.Name)
+	}
 	task, rest := em.taskIn(args.get(0, at), "emit_for"), em.skip(args, 1)
 	em.send(object.Record{Kind: object.EventRecord, At: at, Event: event}, em.eventFields(rest, at), task)
 }

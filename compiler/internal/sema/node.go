@@ -203,6 +203,7 @@ const (
 	OpIncrease  // adds the last argument at Path; an absent entry starts from Const, if that is set
 	OpAggregate // (key, value); there may be no key, and a count has no value
 	OpEmit      // a Record; a second argument is the task that holds it
+	OpFlush     // the recorder of the event in Const
 	OpSerial    // the next number of the count that belongs to At
 	OpUnpaired  // counts a loss of that cause, which Fault describes
 	OpSignal    // sends a signal to the current process, and is true if it could not

@@ -152,7 +152,7 @@ func (l *Loaded) Discard() {
 	l.Close()
 	for _, m := range l.made {
 		if outlivesBatch(m.Spec) {
-			delete(l.pool.shared, identity{m.Spec.Role, m.Spec.State})
+			delete(l.pool.shared, identityOf(m.Spec))
 			m.close()
 		}
 	}

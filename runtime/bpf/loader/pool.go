@@ -29,13 +29,23 @@ type Pool struct {
 type identity struct {
 	role  object.Role
 	state *capture.State
+	event *capture.Event
 }
+
+func identityOf(spec *object.Map) identity { return identity{spec.Role, spec.State, spec.Event} }
 
 // ByRole returns the map that has a role, or nil if no object has used it yet.
 func (p *Pool) ByRole(role object.Role) *Map { return p.shared[identity{role: role}] }
 
 // ByState returns the map of a script's state, or nil if no object has used it yet.
-func (p *Pool) ByState(state *capture.State) *Map { return p.shared[identity{object.StateMap, state}] }
+func (p *Pool) ByState(state *capture.State) *Map {
+	return p.shared[identity{role: object.StateMap, state: state}]
+}
+
+// ByEvent returns one of the maps of a flight recorder, or nil if no object has used it yet.
+func (p *Pool) ByEvent(role object.Role, event *capture.Event) *Map {
+	return p.shared[identity{role: role, event: event}]
+}
 
 // Close releases every map.
 func (p *Pool) Close() {
@@ -52,7 +62,7 @@ func (p *Pool) makeMaps(l *Loaded) error {
 		p.shared = map[identity]*Map{}
 	}
 	specs := slices.DeleteFunc(slices.Clone(l.Object.Maps), func(spec *object.Map) bool {
-		l.maps[spec.Name] = p.shared[identity{spec.Role, spec.State}]
+		l.maps[spec.Name] = p.shared[identityOf(spec)]
 		return l.maps[spec.Name] != nil
 	})
 	made := make([]*Map, len(specs))
@@ -70,7 +80,7 @@ func (p *Pool) makeMaps(l *Loaded) error {
 			continue
 		}
 		if l.made, l.maps[m.Spec.Name] = append(l.made, m), m; outlivesBatch(m.Spec) {
-			p.shared[identity{m.Spec.Role, m.Spec.State}] = m
+			p.shared[identityOf(m.Spec)] = m
 		}
 	}
 	return err

@@ -26,7 +26,7 @@ type Tiers struct {
 // Tiers returns the tiers of a state's StateMap or ShortKeys, or nil if the state has no map
 // of that role.
 func (p *Pool) Tiers(role object.Role, state *capture.State) *Tiers {
-	find := func(role object.Role) *Map { return p.shared[identity{role, state}] }
+	find := func(role object.Role) *Map { return p.shared[identity{role: role, state: state}] }
 	if find(role) == nil {
 		return nil
 	}

@@ -21,9 +21,10 @@ type Collector struct {
 	holds holds
 	// released has the records that envelopes have set free, and for which the queue had no room yet.
 	released []Record
-	// tasks is the work that other goroutines have left for the next pass.
-	tasks      []func()
-	tasksMutex sync.Mutex
+	// mutex guards the recorders, and the tasks that other goroutines have left for the next pass.
+	mutex     sync.Mutex
+	recorders map[int]*Recorder
+	tasks     []func()
 
 	woken chan struct{}
 	// awaited is the time of Await, or 0.
@@ -44,7 +45,7 @@ func NewCollector(clock Clock, limit func() int) (*Collector, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Collector{Reader: reader, woken: make(chan struct{}, 1), stopped: make(chan struct{})}
+	c := &Collector{Reader: reader, recorders: map[int]*Recorder{}, woken: make(chan struct{}, 1), stopped: make(chan struct{})}
 	c.queue.limit = sync.OnceValue(limit)
 	c.holds.byHolder, c.holds.limit = map[uint64]*held{}, c.queue.limit
 	go c.run()
@@ -86,12 +87,11 @@ func raisePriority() (restore func()) {
 // collect makes one pass over the rings, and returns how long the next can wait.
 func (c *Collector) collect() time.Duration {
 	pushedBefore, full := c.queue.pushed, false
-	c.runTasks()
 	complete, wait := c.read(func(record Record) bool {
 		full = !c.accept(record)
 		return !full
 	})
-	if !c.pushReleased() {
+	if c.runTasks(); !c.pushReleased() {
 		complete, full = 0, true
 	}
 	c.queue.publish(complete)
@@ -127,7 +127,11 @@ func (c *Collector) accept(record Record) bool {
 	if record.Batch() != object.EnvelopeBatch {
 		return c.queue.push(record)
 	}
-	c.released = c.holds.open(record)
+	if object.EnvelopeKind(record.Schema()) == object.FlushEnvelope {
+		c.released = c.openFlush(record)
+	} else {
+		c.released = c.holds.open(record)
+	}
 	return true
 }
 
@@ -142,19 +146,19 @@ func (c *Collector) pushReleased() bool {
 	return true
 }
 
-// later has a task run by whoever empties the rings, before the next pass.
+// later has a task run by whoever empties the rings, after the next pass.
 func (c *Collector) later(task func()) {
-	c.tasksMutex.Lock()
-	defer c.tasksMutex.Unlock()
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
 	c.tasks = append(c.tasks, task)
 	c.interrupt()
 }
 
 func (c *Collector) runTasks() {
-	c.tasksMutex.Lock()
+	c.mutex.Lock()
 	tasks := c.tasks
 	c.tasks = nil
-	c.tasksMutex.Unlock()
+	c.mutex.Unlock()
 	for _, task := range tasks {
 		task()
 	}
@@ -202,6 +206,7 @@ func (c *Collector) Finish() {
 
 func (c *Collector) collectRest() {
 	c.merge(endOfTime, c.accept)
+	c.runTasks()
 	c.pushReleased()
 	c.inRings.Store(c.indexed() + int64(len(c.released)))
 	c.queue.publish(0)

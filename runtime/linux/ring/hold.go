@@ -1,7 +1,6 @@
 package ring
 
 import (
-	"cmp"
 	"encoding/binary"
 	"slices"
 	"sync/atomic"
@@ -11,7 +10,7 @@ import (
 )
 
 // MaxHeld bounds the bytes of the records that the host holds for one call.
-const MaxHeld = 16 << 20
+const MaxHeld = 64 << 20
 
 // holds has the records that wait on the host for the verdicts of their calls. Package object
 // describes the envelopes that bring them.
@@ -33,8 +32,6 @@ type held struct {
 	refused, refusedAt int64
 }
 
-func (r Record) word(offset int) uint64 { return binary.LittleEndian.Uint64(r[offset:]) }
-
 // open carries out an envelope, and returns the records that are now to be delivered.
 func (h *holds) open(envelope Record) []Record {
 	key, value := envelope.word(object.EnvelopeKey), int64(envelope.word(object.EnvelopeValue))
@@ -54,8 +51,8 @@ func (h *holds) open(envelope Record) []Record {
 		h.forget(key)
 		h.overflowed.Add(holder.refused)
 		// A record from another thread may have come just after the end of an earlier call.
-		records := append(entriesOf(slices.Clone(envelope[object.EnvelopeSize:])), holder.records[holder.firstSince(value):]...)
-		slices.SortStableFunc(records, func(a, b Record) int { return cmp.Compare(a.Time(), b.Time()) })
+		records := append(entriesOf(slices.Clone(envelope[object.EnvelopeSize:])), holder.records[firstSince(holder.records, value):]...)
+		sortByTime(records)
 		return records
 	}
 	return nil
@@ -64,10 +61,10 @@ func (h *holds) open(envelope Record) []Record {
 // add holds an envelope's record. Once one has not fitted, neither do smaller ones, so what a call
 // delivers has no gaps. An essential record gets room beyond the bounds.
 func (h *holds) add(holder *held, envelope Record, essential bool) {
-	const extraRoom = 1 << 20
+	const extraRoom = 1 << 20 // Up to this size, the limit is not even looked up.
 	record := envelope[object.EnvelopeSize:]
 	own, all := holder.size+len(record), h.size+len(record)
-	fits := holder.refused == 0 && own <= MaxHeld && (all <= MaxHeld || all <= h.limit())
+	fits := holder.refused == 0 && own <= MaxHeld && (all <= extraRoom || all <= h.limit())
 	if !fits && (!essential || own > MaxHeld+extraRoom) {
 		if holder.refused++; holder.refused == 1 {
 			holder.refusedAt = envelope.Time()
@@ -80,13 +77,8 @@ func (h *holds) add(holder *held, envelope Record, essential bool) {
 	holder.records, holder.size, h.size = append(holder.records, record), own, all
 }
 
-func (holder *held) firstSince(time int64) int {
-	first, _ := slices.BinarySearchFunc(holder.records, time, func(r Record, time int64) int { return cmp.Compare(r.Time(), time) })
-	return first
-}
-
 func (h *holds) dropSince(holder *held, time int64) {
-	first := holder.firstSince(time)
+	first := firstSince(holder.records, time)
 	for _, record := range holder.records[first:] {
 		holder.size, h.size = holder.size-len(record), h.size-len(record)
 	}

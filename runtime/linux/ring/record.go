@@ -6,11 +6,16 @@
 // the records to a queue, where they wait for their consumer. Programs seldom wake the reader,
 // because that slows the traced task; it polls instead.
 //
+// The Collector also keeps the records that wait for a call's verdict, and reads flight recorders.
+// Such records enter the queue late, so there the time can go back.
+//
 // It may import perf and the compiler's object package.
 package ring
 
 import (
+	"cmp"
 	"encoding/binary"
+	"slices"
 
 	"gtr/compiler/object"
 )
@@ -19,6 +24,8 @@ import (
 type Record []byte
 
 func (r Record) field(offset int) int { return int(int32(binary.LittleEndian.Uint32(r[offset:]))) }
+
+func (r Record) word(offset int) uint64 { return binary.LittleEndian.Uint64(r[offset:]) }
 
 // A Source says who writes to a ring. Own is gtr's programs. Numbers from 1 on are programs
 // from other compilers, whose records have no header, so the reader adds one.
@@ -42,7 +49,7 @@ func (r Record) Source() Source {
 }
 
 // Time returns when the record was made, on the Clock.
-func (r Record) Time() int64 { return int64(binary.LittleEndian.Uint64(r[object.HeaderTime:])) }
+func (r Record) Time() int64 { return int64(r.word(object.HeaderTime)) }
 
 // Batch returns the number of the batch whose probe made the record.
 func (r Record) Batch() int { return r.field(object.HeaderBatch) }
@@ -64,3 +71,13 @@ func (r Record) PID() int { return r.field(object.HeaderPID) }
 
 // Body returns what follows the header.
 func (r Record) Body() []byte { return r[object.HeaderSize:] }
+
+func sortByTime(records []Record) {
+	slices.SortStableFunc(records, func(a, b Record) int { return cmp.Compare(a.Time(), b.Time()) })
+}
+
+// firstSince returns the index of the first of some sorted records that is no older than a time.
+func firstSince(records []Record, time int64) int {
+	first, _ := slices.BinarySearchFunc(records, time, func(r Record, time int64) int { return cmp.Compare(r.Time(), time) })
+	return first
+}

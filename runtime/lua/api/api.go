@@ -61,8 +61,8 @@ type Tracer struct {
 	arguments []string
 	// shownCalls says that syscall.format or syscall.decode has been called.
 	shownCalls bool
-	// samples counts the calls of sample() so far.
-	samples int
+	// samples counts the calls of sample() so far, and recorders the flight recorders.
+	samples, recorders int
 	// declared has the types that cdef has declared so far, or is nil.
 	declared *cdef.Scope
 	classes  classes

@@ -27,6 +27,8 @@ type Backend interface {
 	handles() []handle
 	// newEvent returns the topic for a call of event().
 	newEvent(name string) *capture.Event
+	// flush has the events in a flight recorder delivered.
+	flush(*capture.Event)
 }
 
 // A declaration is the checked arguments of probe(), span() or sample().

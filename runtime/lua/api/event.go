@@ -21,7 +21,9 @@ type emitter struct{ *capture.Event }
 func (e emitter) captured() capture.Value { return e.Event }
 
 func (t *Tracer) newEmitter(L *lua.LState) int {
-	return push(L, newObject(emitter{t.backend.newEvent(checkEventName(L))}, t.classes.emitter))
+	topic := t.backend.newEvent(checkEventName(L))
+	topic.Recorder = t.checkRecorder(checkSettings(L, 2, "event", "last", "size"))
+	return push(L, newObject(emitter{topic}, t.classes.emitter))
 }
 
 func checkEventName(L *lua.LState) string {
@@ -35,6 +37,7 @@ func (t *Tracer) emitterClass() *lua.LTable {
 	return classWithMethods(t, "event", func(e emitter) string { return "event: " + e.Name }, functions{
 		"emit":     onlyInProbes(":emit()"),
 		"emit_for": onlyInProbes(":emit_for()"),
+		"flush":    t.flush,
 		"on": func(L *lua.LState) int {
 			topic, function := event.Topic{Event: checkSelf[emitter](L, "event").Event}, vm.CheckFunction(L, 2)
 			t.session.Handlers.Subscribe(topic, t.newEventHandler(function, t.emittedFields))

@@ -57,6 +57,8 @@ func (b *liveBackend) open(t *Tracer) {
 
 func (b *liveBackend) newEvent(name string) *capture.Event { return &capture.Event{Name: name} }
 
+func (b *liveBackend) flush(event *capture.Event) { b.source.Flush(event) }
+
 func (b *liveBackend) declare(L *lua.LState, d *declaration) handle {
 	sites, named := b.resolve(L, d, d.patterns)
 	var ends []*target.Site

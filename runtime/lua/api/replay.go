@@ -49,6 +49,9 @@ func (b replayBackend) open(t *Tracer) {
 
 func (b replayBackend) newEvent(name string) *capture.Event { return b.source.Player.Event(name) }
 
+// flush does nothing, since a recording has the events that the run has flushed.
+func (b replayBackend) flush(*capture.Event) {}
+
 func (b replayBackend) declare(_ *lua.LState, d *declaration) handle {
 	if d.sample != nil {
 		var sites []string

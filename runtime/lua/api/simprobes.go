@@ -69,13 +69,15 @@ func (s *Simulation) listingState(construct lua.LGFunction) lua.LGFunction {
 	}
 }
 
-// send queues a record of the running probe, unless its thread holds it.
+// send queues a record of the running probe, unless it goes to a recorder or its thread holds it.
 func (s *Simulation) send(record object.Record, fields *capture.Table) error {
 	e, err := s.source.encode(record, s.header, fields)
 	if err != nil {
 		return err
 	}
-	if holder := s.ownHolder(); holder != nil {
+	if record.Event != nil && record.Event.Recorder != nil {
+		s.record(e)
+	} else if holder := s.ownHolder(); holder != nil {
 		holder.events = append(holder.events, e)
 	} else {
 		s.source.queue = append(s.source.queue, e)

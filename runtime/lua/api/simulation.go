@@ -16,6 +16,7 @@ import (
 	"gtr/runtime/session"
 	"gtr/runtime/site"
 	"gtr/runtime/value"
+	"gtr/runtime/value/event"
 	"gtr/runtime/value/state"
 )
 
@@ -37,6 +38,8 @@ type Simulation struct {
 	returning bool
 	// holders has the threads that are inside a span that holds, by id.
 	holders map[int64]*madeUpHolder
+	// recorded has the events in each flight recorder.
+	recorded map[*capture.Event][]*event.Event
 	// probeExit is set when that probe calls exit(). The run ends once its events are delivered.
 	probeExit func()
 
@@ -62,7 +65,8 @@ type simulatedProbe struct {
 func NewSimulation(harness Harness) *Simulation {
 	return &Simulation{
 		harness: harness, states: vm.NewTable(0, 0), faults: vm.NewTable(0, 0),
-		serials: map[diag.Span]int64{}, inline: map[diag.Span]*state.Aggregation{}, holders: map[int64]*madeUpHolder{},
+		serials: map[diag.Span]int64{}, inline: map[diag.Span]*state.Aggregation{},
+		holders: map[int64]*madeUpHolder{}, recorded: map[*capture.Event][]*event.Event{},
 	}
 }
 

@@ -93,7 +93,7 @@ func (in *installer) setUpMaps(b *batch) error {
 		return err
 	}
 	// This comes last, because a ring cannot be taken away from the reader again.
-	return in.queue.addMaps(made[object.Rings], made[object.Samples], made[object.Wakeup])
+	return in.queue.addMaps(made)
 }
 
 func (in *installer) fill(m *loader.Map, obj *object.Object) error {

@@ -13,6 +13,7 @@ func (s *Source) Losses() (losses loss.List) {
 		losses = s.kernelLosses(false)
 	}
 	s.queue.addHoldLosses(&losses)
+	s.queue.addRecorderLosses(&losses)
 	losses.Merge(s.Names.Losses())
 	return losses
 }
@@ -53,6 +54,7 @@ func (s *Source) ReportLosses() {
 		s.Log.Printf("gtr: %s was replaced during the run, and processes that use the new file have had no probes", path)
 	}
 	s.Log.Lines(s.Sites.ReportUnprobedFiles())
+	s.queue.reportShortfalls()
 	losses := s.Losses()
 	for i := range losses {
 		// The remedies for strings are changes to the script, which a tool's user cannot make.

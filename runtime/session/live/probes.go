@@ -135,6 +135,9 @@ func (p *Probes) commit(stopped <-chan struct{}) error {
 	if err != nil {
 		return err
 	}
+	if err := in.checkRecorders(obj); err != nil {
+		return err
+	}
 	if err := p.scope.start(stopped); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"sync/atomic"
 
 	"gtr/compiler/object"
@@ -31,7 +32,8 @@ type queue struct {
 	decoder  decoder
 	decoders []*decoder
 	// endedAt is when the probes went off. It is session.Never until their last event is in.
-	endedAt int64
+	endedAt   int64
+	recorders []recorder
 	// stopSweeping is nil until there are holders to sweep.
 	stopSweeping func()
 }
@@ -64,9 +66,10 @@ func (q *queue) startCollector() (c *ring.Collector, err error) {
 	return c, err
 }
 
-// addMaps starts to read a batch's new Rings, Samples and Wakeup maps, any of which may be nil.
-func (q *queue) addMaps(rings, samples, wakeup *loader.Map) error {
-	if rings == nil && samples == nil && wakeup == nil {
+// addMaps starts to read a batch's new maps, if any of them carry events.
+func (q *queue) addMaps(made map[object.Role]*loader.Map) error {
+	rings, samples, wakeup := made[object.Rings], made[object.Samples], made[object.Wakeup]
+	if cmp.Or(rings, samples, wakeup, made[object.RecorderHead]) == nil {
 		return nil
 	}
 	c, err := q.startCollector()
@@ -91,6 +94,7 @@ func (q *queue) addBatch(obj *object.Object) {
 	}
 	q.tables = append(q.tables, tables)
 	q.watchHolders()
+	q.addRecorders(obj)
 }
 
 func (q *queue) addForeignMap(m *bpffile.Map, schema *event.Schema) error {
@@ -147,6 +151,9 @@ func (q *queue) addLosses(losses *loss.List) {
 }
 
 func (q *queue) close() {
+	q.mutex.Lock()
+	q.recorders = nil // A signal may still ask for a flush.
+	q.mutex.Unlock()
 	if q.stopSweeping != nil {
 		q.stopSweeping()
 	}

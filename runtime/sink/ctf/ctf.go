@@ -25,10 +25,16 @@ const (
 	packetSize = 256 << 10
 )
 
+// A class is a type of record as the trace declares it. Its late records have a class of their own.
+type class struct {
+	*trace.Type
+	late bool
+}
+
 // A Writer streams a trace. After each Flush, the files hold a valid trace.
 type Writer struct {
 	metadata, stream io.Writer
-	ids              map[*trace.Type]int
+	ids              map[class]int
 	newMetadata      []byte // declarations that are not yet written
 	packet           []byte
 	begin, end       int64
@@ -39,18 +45,19 @@ type Writer struct {
 // NewWriter begins a trace.
 func NewWriter(metadata, stream io.Writer, run trace.Run) *Writer {
 	return &Writer{
-		metadata: metadata, stream: stream, ids: map[*trace.Type]int{},
+		metadata: metadata, stream: stream, ids: map[class]int{},
 		newMetadata: []byte(describeRun(run)), packet: make([]byte, headerSize),
 	}
 }
 
 // Write adds an event or a sample. CTF forbids time to go backwards in a stream, so a late record
-// gets the time of the one before it.
+// gets the time of the one before it, and a last field that says by how much it is late.
 func (w *Writer) Write(r *trace.Record) error {
-	id, known := w.ids[r.Type]
+	c := class{r.Type, r.Time < w.end}
+	id, known := w.ids[c]
 	if !known {
 		id = len(w.ids)
-		w.ids[r.Type], w.newMetadata = id, append(w.newMetadata, describeType(r.Type, id)...)
+		w.ids[c], w.newMetadata = id, append(w.newMetadata, describeType(c, id)...)
 	}
 	if w.end = max(w.end, r.Time); len(w.packet) == headerSize {
 		w.begin = w.end
@@ -72,6 +79,9 @@ func (w *Writer) Write(r *trace.Record) error {
 	}
 	if r.Type.HasStack {
 		w.stack(r.Stack)
+	}
+	if c.late {
+		w.u64(uint64(w.end - r.Time))
 	}
 	if len(w.packet) >= packetSize {
 		return w.Flush()

@@ -51,6 +51,19 @@ func TestManyPacketsReadWithoutAClose(t *testing.T) {
 	}
 }
 
+func TestLateRecordSaysHowLate(t *testing.T) {
+	w, folder := create(t)
+	record := example.Records()[3]
+	for _, change := range []int64{0, -70, 100} {
+		record.Time += change
+		example.Must(t, w.Write(record))
+	}
+	example.Must(t, w.Close(0))
+	if text, _ := example.Read(t, nil, "babeltrace2", folder); strings.Count(text, "late_ns") != 1 || !strings.Contains(text, "late_ns = 70 ") {
+		t.Error(text)
+	}
+}
+
 func TestEmptyTrace(t *testing.T) {
 	w, folder := create(t)
 	example.Must(t, w.Close(0))

@@ -46,7 +46,7 @@ func quote(text string) string {
 
 // describeType returns the declaration of an event class. Its fields must be in the order in which
 // Write writes them.
-func describeType(t *trace.Type, id int) string {
+func describeType(t class, id int) string {
 	var members strings.Builder
 	// Each name gets a leading underscore, so that it cannot be a keyword. Readers remove it.
 	declare := func(typ, name string) { fmt.Fprintf(&members, "\t\t%s _%s;\n", typ, name) }
@@ -73,6 +73,9 @@ func describeType(t *trace.Type, id int) string {
 		depth := taken.Unique("depth")
 		declare("u32", depth)
 		declare("struct { address ip; string function; string module; }", taken.Unique("frames")+"[_"+depth+"]")
+	}
+	if t.late {
+		declare("u64", taken.Unique("late_ns"))
 	}
 	return fmt.Sprintf("\nevent {\n\tname = %s; id = %d;\n\tfields := struct {\n%s\t};\n};\n", quote(t.Name), id, &members)
 }

@@ -37,7 +37,7 @@ const (
 )
 
 func rows() []row {
-	return slices.Concat(syscallRows(), userRows(), languageRows(), burstRows(), startRows(), resultRows())
+	return slices.Concat(syscallRows(), holdRows(), userRows(), languageRows(), burstRows(), startRows(), resultRows())
 }
 
 func addedRow(name string, w workload, gtr, peer, floor contender) row {
@@ -66,6 +66,22 @@ func syscallRows() []row {
 			gtr(nothing, `span("syscall:sync", function(_, _, ns) sum(ns, comm()) end)`), peerSpan(nothing, "sync"), floor(nothing, "unnamed-span")),
 		addedRow("a probed call in a process outside the scope", workload{"outside", calls},
 			gtr(nothing, countSeeks), bpftrace(nothing, peerCounts), floor(nothing, "count")),
+	}
+}
+
+// holdRows measure the events that are never delivered. Each script counts its calls, for the check.
+func holdRows() []row {
+	const (
+		holds = `local e = event() span("syscall:lseek", function(args) count() for i = 1, %d do e:emit{i = i, at = args.offset} end return args.fd == 1 end, {hold = true})`
+		keeps = `local e = event("e", {last = "4M"}) probe("syscall:lseek", function(args) count() e:emit{fd = args.fd, at = args.offset} end)`
+	)
+	alone := func(name, script string) row {
+		return addedRow(name, workload{"seek", 500_000}, gtr(total, script), contender{}, contender{})
+	}
+	return []row{
+		alone("a system call that holds one event, and is dropped", fmt.Sprintf(holds, 1)),
+		alone("that call with 100 events", fmt.Sprintf(holds, 100)),
+		alone("a system call's event in a flight recorder", keeps),
 	}
 }
 

@@ -45,9 +45,7 @@ local function follow_threads(events, options)
 
   local function end_wait(t, since, time)
     calls[t].waiting = calls[t].waiting + (time - since)
-    each_turn(t.thread_info.cpu, since, time, function(turn, ns)
-      -- At a switch, the thread's own turn has just been noted.
-      if turn.tid == tid(t) then return end
+    each_turn(t, since, time, function(turn, ns)
       events.turn:emit_for(t, { pid = turn.pid, tid = turn.tid, comm = turn.comm, ns = ns })
     end)
   end

@@ -51,10 +51,10 @@ function tasks.on_run_queue_wait(fn)
   end)
 end
 
---- Remembers each CPU's last 128 turns, of all tasks. Returns a probe function that calls `fn(turn, ns)` for each of
---- those that overlaps a period, with the length of the overlap. A turn has `pid`, `tid` and `comm`. The function is
---- for tracepoints that hold the lock of that CPU's run queue.
----@return fun(cpu: integer, from: integer, to: integer, fn: fun(turn: table, ns: integer))
+--- Remembers each CPU's last 128 turns, of all tasks. Returns a probe function that says who had the CPU while the task
+--- `t` waited for it. That calls `fn(turn, ns)` for each turn during the wait, which has `pid`, `tid` and `comm`. It is
+--- for tracepoints that hold the lock of the task's run queue.
+---@return fun(t: any, from: integer, to: integer, fn: fun(turn: table, ns: integer))
 function tasks.remember_turns()
   local KEPT = 128
   local turns, counts = map { name = "turns" }, map { name = "turn counts" }
@@ -70,14 +70,18 @@ function tasks.remember_turns()
     counts[cpu()] = number + 1
   end)
 
-  return function(cpu, from, to, fn)
-    local last = counts[cpu] or 0
+  return function(t, from, to, fn)
+    local its_cpu = t.thread_info.cpu
+    local last = counts[its_cpu] or 0
     for back = 0, KEPT - 1 do
-      local turn = turns[cpu * KEPT + (last - back) % KEPT]
+      local turn = turns[its_cpu * KEPT + (last - back) % KEPT]
       if not turn or to <= from then break end
       local start = math.max(turn.since, from)
-      if start < to then fn(turn, to - start) end
-      to = math.min(start, to)
+      -- At the switch that ends the wait, the task's own turn has just been noted.
+      if start < to and not (back == 0 and turn.tid == tid(t)) then
+        fn(turn, to - start)
+        to = start
+      end
     end
   end
 end

@@ -14,7 +14,7 @@ read_globals = {
   "serial", "signal", "override", "random", "str", "buf", "argv", "path",
   "vma", "try", "cast", "sizeof", "offsetof", "container_of", "kaddr", "kvar",
   "uaddr", "uvar", "deref", "nameof", "cdef", "ksym", "usym", "ip", "ntohs",
-  "ntohl", "syscall",
+  "ntohl", "code", "frame", "syscall",
   string = { fields = { "startswith", "endswith" } },
 }
 

@@ -1,5 +1,7 @@
 package builtin
 
+import "slices"
+
 // A Class is a kind of value that builtins take or return. A Type refers to it as "gtr." and its name.
 type Class struct {
 	Name, Doc string
@@ -32,7 +34,7 @@ func method(name string, form Form, doc string) Field {
 
 // Classes returns the classes, in the order of the reference.
 func Classes() []Class {
-	return append(append(aliases(), values()...), options()...)
+	return slices.Concat(aliases(), values(), codeClasses(), options())
 }
 
 func aliases() []Class {
@@ -155,7 +157,7 @@ func options() []Class {
 			optionalField("hold", boolean, "If true, what probes emit or print on the thread during the call is delivered only if `fn` returns true."),
 			optionalField("unpaired", boolean,
 				"For system calls: if true, `fn` also runs at a return whose entry was not seen, with nil for `ns` and `saved`."),
-			mayBeMissing, scope,
+			mayNotReturn, mayBeMissing, scope,
 		}},
 		{"SampleOptions", "The options of `sample`.", "", []Field{
 			optionalField("filter", "fun(args: table<string|integer,gtr.C>, ret: gtr.C): boolean|table|nil",

@@ -22,7 +22,7 @@ const (
 func Groups() []Group {
 	return []Group{
 		{"Tracing", tracing()}, {"State", state()}, {"The current task and site", context()},
-		{"Memory and C data", memory()}, {"System calls as text", syscalls()},
+		{"Memory and C data", memory()}, {"Functions and their calls", code()}, {"System calls as text", syscalls()},
 		{"Lua's library in probes", standard()},
 	}
 }

@@ -58,6 +58,8 @@ type Probe struct {
 	Hold bool
 	// MayNotReturn says that the calls which are left open are no loss.
 	MayNotReturn bool
+	// Optional says that it is no error if the probe ends up with no site.
+	Optional bool
 	// System says that the probe fires outside the scope too.
 	System bool
 	// Timeline makes a span emit an object.SpanRecord for each call.

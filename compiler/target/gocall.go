@@ -37,6 +37,15 @@ func roundUp(n, multiple int64) int64 {
 	return (n + multiple - 1) / multiple * multiple
 }
 
+// ValueRegisters returns the general registers that hold a function's arguments, and those that hold
+// its results, each in the order in which they are filled.
+func (a *Arch) ValueRegisters(isGo bool) (args, results []int64) {
+	if isGo {
+		return a.newGoCall(0).registers, a.newGoCall(0).registers
+	}
+	return a.CallArgs, []int64{a.CallResult, a.CallResultHigh}
+}
+
 // GoCall returns a Go function's arguments with their locations at its entry, and its results with
 // their locations at its return instructions.
 func (a *Arch) GoCall(params, results []btf.FuncParam) (args, returned []Arg) {

@@ -26,7 +26,7 @@ const (
 // awaitDebugFile waits for the debug file of a program in which a uprobe goes. The built-in tools are written for
 // stripped files, so they need none for a function that a library exports.
 func (f *userFinder) awaitDebugFile() {
-	if f.debugServers == nil || f.Need == 0 {
+	if f.debugServers == nil || f.Need == 0 || strings.Contains(f.name, addressMark) {
 		return
 	}
 	isExported := func() bool {

@@ -18,15 +18,17 @@ type query struct {
 	request
 	module string // a pattern; "" matches every module
 	name   string // a pattern for functions, or a source file if line is set
-	offset uint64
-	line   int
+	// address is where the function starts, if the pattern names a single copy, and otherwise 0.
+	address uint64
+	offset  uint64
+	line    int
 }
 
 // vmlinux is the module name by which a pattern selects the kernel itself.
 const vmlinux = "vmlinux"
 
 var (
-	functionForm = regexp.MustCompile(`^(?:([\w*?-]+):)?([\w.*?$]+)(?:\+(\w+))?$`)
+	functionForm = regexp.MustCompile(`^(?:([\w*?-]+):)?([\w.*?$]+(?:@0x[[:xdigit:]]{1,16})?)(?:\+(\w+))?$`)
 	lineForm     = regexp.MustCompile(`^(?:([\w*?-]+):)?([^:*?]+\.[chS]):([1-9]\d{0,8})$`)
 )
 
@@ -43,7 +45,8 @@ func parseQuery(r request) (query, error) {
 			return q, r.malformed()
 		}
 	}
-	q.module, q.name = kernel.ModuleName(parts[1]), parts[2]
+	q.module = kernel.ModuleName(parts[1])
+	q.name, q.address = splitCopy(parts[2])
 	switch {
 	case q.line == 0 && q.offset == 0:
 		return q, nil
@@ -151,6 +154,26 @@ func findFunctions(table *kallsyms.Table, q query) []function {
 	return slices.CompactFunc(found, func(a, b function) bool { return a.Address == b.Address && a.Address != 0 })
 }
 
+// matchFunctions is findFunctions for a query of any form.
+func (s *Sites) matchFunctions(table *kallsyms.Table, q query) ([]function, error) {
+	if q.address == 0 {
+		return findFunctions(table, q), nil
+	}
+	x, err := s.kernelIndex()
+	if err != nil {
+		return nil, err
+	}
+	return x.copyOf(q), nil
+}
+
+// nameOf returns how the name of a site spells one of the query's functions.
+func (q query) nameOf(fn function) string {
+	if q.address != 0 {
+		return nameOfCopy(qualified(fn.Module, fn.Name), fn.Address)
+	}
+	return qualified(fn.Module, fn.Name)
+}
+
 // functions resolves kernel:, kprobe:, kretprobe:, fentry: and fexit: patterns.
 func (s *Sites) functions(r request) (Match, error) {
 	q, err := parseQuery(r)
@@ -174,17 +197,21 @@ func (s *Sites) functions(r request) (Match, error) {
 		return Match{}, err
 	}
 	f := &finder{Sites: s, query: q, table: table, debug: debug}
+	var matched []function
+	if q.line == 0 {
+		matched, err = s.matchFunctions(table, q)
+	}
 	switch {
+	case err != nil:
 	case q.line != 0:
 		err = f.addLine()
 	case q.offset != 0:
-		err = f.addOffsets(findFunctions(table, q))
+		err = f.addOffsets(matched)
 	default:
-		functions := findFunctions(table, q)
-		if len(functions) == 0 && f.mayBeInlined() {
+		if len(matched) == 0 && q.address == 0 && f.mayBeInlined() {
 			f.awaitKernelDWARF(f.likelyModules()...)
 		}
-		err = f.addCopies(functions)
+		err = f.addCopies(matched)
 	}
 	if err != nil {
 		return Match{}, err
@@ -253,6 +280,9 @@ func (f *finder) plainMistake() string {
 	prefix, modules := f.kind.name+":", kernel.LoadedModules()
 	if !slices.ContainsFunc(append(modules, ""), f.matchesModule) {
 		return strings.TrimSuffix(fmt.Sprintf("no module %s is loaded; %s", f.module, diag.DidYouMean(f.module, modules)), "; ")
+	}
+	if f.address != 0 {
+		return "no function of that name starts at that address; addresses change at each boot"
 	}
 	isLive := liveCode(f.table)
 	var names []string

@@ -12,7 +12,10 @@ import (
 	"gtr/runtime/internal/wildcard"
 )
 
-const untraceable = "the kernel is built so that it cannot be traced"
+const (
+	untraceable = "the kernel is built so that it cannot be traced"
+	mayHang     = "probing it can hang the kernel"
+)
 
 // unsafeFunctions run while RCU is not watching, or inside the tracing machinery itself. Some kernels list them as
 // traceable, but hang when they are probed, so a wildcard never matches them.
@@ -23,7 +26,7 @@ const unsafeFunctions = `arch_cpu_idle* default_idle* rcu_* __rcu_read_* bpf_dis
 func (f *finder) addCopies(functions []function) error {
 	wild := wildcard.In(f.name)
 	for _, fn := range functions {
-		name := qualified(fn.Module, fn.Name)
+		name := f.nameOf(fn)
 		// Reading the kernel's list of traceable functions is slow. For a single named function it is quicker to
 		// try attaching, and to report the error then.
 		if (wild || len(functions) > 1) && !f.kernel.Traceable(fn.Symbol) {
@@ -31,10 +34,10 @@ func (f *finder) addCopies(functions []function) error {
 			continue
 		}
 		if wild && !f.listing && wildcard.MatchesAny(unsafeFunctions, fn.Name) {
-			f.skip(name, "probing it can hang the kernel, so it must be named outright")
+			f.skip(name, mayHang+", so it must be named outright")
 			continue
 		}
-		site, obstacle := f.siteAt(f.kind.entry()+":"+name, fn, len(functions))
+		site, obstacle := f.siteAt(f.kind.entry()+":"+name, fn, choose(f.address != 0, f.Among, len(functions)))
 		if obstacle != "" {
 			f.skip(name, obstacle)
 			continue
@@ -46,6 +49,9 @@ func (f *finder) addCopies(functions []function) error {
 	}
 	if !wildcard.In(f.rest) {
 		f.match.Named = f.match.Sites
+	}
+	if f.address != 0 {
+		return nil
 	}
 	return f.addInlined(functions)
 }
@@ -107,7 +113,7 @@ func (f *finder) entrySite(name string, fn function, hook target.Hook) *target.S
 			return args
 		}),
 	}
-	pair(site, f.kind.exit()+":"+qualified(fn.Module, fn.Name), func() target.Arg {
+	pair(site, f.kind.exit()+":"+f.nameOf(fn), func() target.Arg {
 		if hook == target.Trampoline {
 			return trampolineResult(proto())
 		}

@@ -118,26 +118,33 @@ func (f *finder) insideSite(name, function string, around kallsyms.Symbol, offse
 // addOffsets adds the sites of a pattern kprobe:FUNC+OFFSET, one for each function of that name.
 func (f *finder) addOffsets(functions []function) error {
 	for _, fn := range functions {
-		name := fmt.Sprintf("%s+%#x", qualified(fn.Module, fn.Name), f.offset)
+		name := nameOfOffset(f.nameOf(fn), f.offset)
 		if size := f.table.End(fn.Symbol) - fn.Address; !f.table.Hidden() && f.offset >= size {
 			return &diag.Error{Message: fmt.Sprintf("kprobe:%s is past the function's end: it has %#x bytes", name, size)}
 		}
 		f.match.Sites = append(f.match.Sites, f.insideSite("kprobe:"+name, fn.source, fn.Symbol, f.offset, func() []target.Arg {
-			f.awaitKernelDWARF(fn.Module)
-			if debug := f.debugOf(fn.Module); debug != nil {
-				if args, found := debug.Variables(fn.Address + f.offset); found {
-					return args
-				}
-			}
-			args := f.kernel.Target().Arch.EntryArgs(f.prototype(fn))
-			for i := range args {
-				args[i].Loc = target.Nowhere("past a function's entry, only DWARF says where it is; use reg(), or --vmlinux FILE")
-			}
-			return args
+			return withCallTarget(f.variablesAt(fn), f.kernel.Target().Arch, f.kernelCallsites(fn.Symbol), fn.Address+f.offset)
 		}))
 	}
 	f.match.Named = f.match.Sites
 	return nil
+}
+
+// variablesAt returns the variables at the query's offset in a function.
+func (f *finder) variablesAt(fn function) []target.Arg {
+	if f.address == 0 { // A script that has found the place by code.calls needs no variables to be fetched.
+		f.awaitKernelDWARF(fn.Module)
+	}
+	if debug := f.debugOf(fn.Module); debug != nil {
+		if args, found := debug.Variables(fn.Address + f.offset); found {
+			return args
+		}
+	}
+	args := f.kernel.Target().Arch.EntryArgs(f.prototype(fn))
+	for i := range args {
+		args[i].Loc = target.Nowhere("past a function's entry, only DWARF says where it is; use reg(), or --vmlinux FILE")
+	}
+	return args
 }
 
 // addLine adds the sites of a pattern kprobe:FILE.c:LINE.

@@ -50,6 +50,10 @@ type program struct {
 	// callGraph may give nil. byCallGraph counts the functions that have a uretprobe because of it.
 	callGraph   func() *probepoint.CallGraph
 	byCallGraph int
+	// copies has the functions that host code has been told of, by their addresses. searched is nil
+	// until it is needed, and then has the files in which the program's imports are looked up.
+	copies   map[uint64]userFunction
+	searched []*program
 	// wasInPlace says that its path led to it when it was opened.
 	wasInPlace bool
 	// foundIn is the process in whose mappings it was found, and view is that process's view,
@@ -198,7 +202,7 @@ func (u *userSpace) adopt(file *locate.File) *program {
 		_ = file.Close()
 		return u.programs[i]
 	}
-	p := &program{File: file, sites: map[userKey]*target.Site{}, wasInPlace: u.inodeAt(file.Path) == file.ID.Inode}
+	p := &program{File: file, sites: map[userKey]*target.Site{}, copies: map[uint64]userFunction{}, wasInPlace: u.inodeAt(file.Path) == file.ID.Inode}
 	p.callGraph = sync.OnceValue(func() *probepoint.CallGraph { return u.readCallGraph(p) })
 	u.programs = append(u.programs, p)
 	return p

@@ -43,7 +43,7 @@ func (s *Sites) Report() []Finding {
 	return slices.Concat(findings, perfFindings(), s.functionFindings(), s.silentLosses())
 }
 
-func choose(condition bool, yes, no string) string {
+func choose[T any](condition bool, yes, no T) T {
 	if condition {
 		return yes
 	}

@@ -43,6 +43,9 @@ type Sites struct {
 	support support
 	user    *userSpace
 	run     Run
+	// described has the functions that host code has been told of, by their sites.
+	described   map[string]*Function
+	kernelIndex func() (*kernelIndex, error)
 	// syscallTable gives the result of makeSyscallTable, which it calls once.
 	syscallTable func() []syscall
 	// seccompFilters is nil until an override has needed it.
@@ -71,6 +74,7 @@ func New(k *kernel.Kernel) *Sites { return ForRun(k, Run{Log: output.Discard()})
 func ForRun(k *kernel.Kernel, run Run) *Sites {
 	s := &Sites{kernel: k, run: run, known: map[siteKey]*target.Site{}, user: newUserSpace()}
 	s.support, s.syscallTable = s.newSupport(), sync.OnceValue(s.makeSyscallTable)
+	s.described, s.kernelIndex = map[string]*Function{}, sync.OnceValues(s.readKernelIndex)
 	s.user.setTarget(run)
 	return s
 }
@@ -83,6 +87,9 @@ type Options struct {
 	System bool
 	// Need decides whether the pattern may wait for a debug file.
 	Need Need
+	// Among is the number of patterns that the probe has. A list of single copies is probed in the way
+	// that suits a wildcard with as many matches.
+	Among int
 
 	listing bool // The sites are only listed, and nothing will be attached.
 }
@@ -220,7 +227,10 @@ func (s *Sites) resolveByKind(pattern string, options Options) (Match, error) {
 	}
 	match, err := r.kind.resolve(s, r)
 	s.notePattern(r)
-	if !wildcard.In(pattern) && len(match.Sites) == 1 {
+	// A script finds single copies by the thousand, and cannot know which of them the kernel takes.
+	if options.Need == Optional && strings.Contains(pattern, addressMark) {
+		match.Named = nil
+	} else if !wildcard.In(pattern) && len(match.Sites) == 1 {
 		match.Named = match.Sites
 	}
 	return match, err

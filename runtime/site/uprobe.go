@@ -19,9 +19,16 @@ func (s *Sites) uprobes(r request) (Match, error) {
 	return s.inEachFile(r, (*userFinder).findUprobes)
 }
 
-func (f *userFinder) findUprobes() (Match, error) {
+func (f *userFinder) checkGo() error {
 	if err := f.program.CheckGo(); err != nil {
-		return Match{}, &diag.Error{Message: fmt.Sprintf("%s: cannot use %s: %v", f.request, f.program.Path, err), Hint: "gtr reads programs from Go 1.18 to 1.27"}
+		return &diag.Error{Message: fmt.Sprintf("%s: cannot use %s: %v", f.request, f.program.Path, err), Hint: "gtr reads programs from Go 1.18 to 1.27"}
+	}
+	return nil
+}
+
+func (f *userFinder) findUprobes() (Match, error) {
+	if err := f.checkGo(); err != nil {
+		return Match{}, err
 	}
 	f.awaitDebugFile()
 	if parts := userLineForm.FindStringSubmatch(f.name); parts != nil {
@@ -36,10 +43,13 @@ func (f *userFinder) findUprobes() (Match, error) {
 		return Match{}, err
 	}
 	for _, fn := range functions {
-		f.addFunction(fn, isWild)
+		f.addFunction(fn, isWild || isCopy(f.name))
 	}
 	if !isWild {
 		f.match.Named = slices.Clone(f.match.Sites)
+	}
+	if isCopy(f.name) {
+		return f.finish(func() string { return "no function starts at that address" })
 	}
 	// A listing shows only names, so it needs inlined copies only if no function has the name.
 	if !f.listing || !isWild && len(functions) == 0 {
@@ -64,6 +74,9 @@ type userFunction struct {
 
 // functions returns each piece of code that a pattern names, once.
 func (f *userFinder) functions(pattern string) (found []userFunction) {
+	if isCopy(pattern) {
+		return f.program.copyAt(pattern)
+	}
 	matched := withoutGoWrappers(f.program.Binary, f.program.Matching(pattern))
 	var symbols []string
 	matched = slices.DeleteFunc(matched, func(named symbol.Function) bool {

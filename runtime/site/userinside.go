@@ -168,7 +168,7 @@ func (f *userFinder) atOffset(name, digits string) (Match, error) {
 		functions, offset = []userFunction{{Function: around, source: cmp.Or(around.Name(), digits), shown: digits}}, offset-around.Address
 	}
 	for _, fn := range functions {
-		if offset == 0 {
+		if offset == 0 && !isCopy(name) {
 			f.addFunction(fn, false)
 		} else if err := f.addOffset(fn, offset); err != nil {
 			return Match{}, err
@@ -198,7 +198,7 @@ func (f *userFinder) addOffset(fn userFunction, offset uint64) error {
 				args[i].Loc = target.Nowhere("past a function's entry, only DWARF says where it is; use reg()")
 			}
 		}
-		return args
+		return withCallTarget(args, f.program.Arch, probepoint.Callsites(f.program.Binary, fn.Function), address)
 	}})
 	return nil
 }

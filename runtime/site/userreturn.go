@@ -57,7 +57,7 @@ func (f *userFinder) placeReturn(entry *target.Site, fn userFunction, probed uin
 		return result
 	}
 	if isWild {
-		f.notice("some functions of %s end in tail calls that gtr cannot safely follow: their calls count as ended there", f)
+		f.notice("some functions of %s end in tail calls that gtr cannot safely follow: their calls count as ended there", choose(isCopy(f.name), f.file, f.String()))
 	} else {
 		f.notice("%s may end in a tail call to %s, which gtr cannot safely follow: such a call counts as ended there", entry.Name, returns.Early)
 	}

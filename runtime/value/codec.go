@@ -40,6 +40,12 @@ func NewCodec(names Names) *Codec {
 	return &Codec{Names: names, addresses: map[capture.String]uint64{}}
 }
 
+// AddressOf returns the address of the symbol that Decode last gave a name to.
+func (c *Codec) AddressOf(name capture.String) (_ object.Frame, known bool) {
+	address, known := c.addresses[name]
+	return object.Frame(address), known
+}
+
 // Decode returns a copy of the value that a plan locates in memory.
 func (c *Codec) Decode(plan *Plan, memory []byte) capture.Value {
 	d := plan.In(memory)

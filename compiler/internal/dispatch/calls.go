@@ -50,6 +50,13 @@ func (b *builder) missedReturn(probe int) object.Counter {
 	return object.Counter{Cause: object.Unpaired, At: b.probes[probe].At, What: "the return was missed, or never came"}
 }
 
+// countMissedReturn counts the call whose saved entry is about to be replaced.
+func (p *program) countMissedReturn(probe int) {
+	if !p.batch.probes[probe].MayNotReturn {
+		p.Count(p.batch.missedReturn(probe))
+	}
+}
+
 // A callSlot is the slot that a key selects.
 type callSlot struct {
 	*program
@@ -96,7 +103,7 @@ func (p *program) saveCall(probe int, key callKey, call *ssa.Value) {
 	slot, ours, taken, done := p.slotFor(c, key), p.NewBlock(), p.NewBlock(), p.NewBlock()
 	p.JumpIf(p.Not(p.CompareExchange(slot.at, 0, p.Const(0), slot.owner())), ours)
 	p.JumpIf(slot.differs(), taken)
-	p.Count(p.batch.missedReturn(probe))
+	p.countMissedReturn(probe)
 	p.Start(ours)
 	p.CopyTo(p.Offset(slot.at, object.CallKeySize), call, c.overflow.ValueSize)
 	p.Store(slot.at, types.WordSize, types.WordSize, key[1])
@@ -108,7 +115,7 @@ func (p *program) saveCall(probe int, key callKey, call *ssa.Value) {
 	status := p.Update(calls, spilled, call, lower.UpdateNew)
 	p.JumpIf(p.Not(status), done)
 	p.If(p.Immediate(ssa.OpEq, status, lower.ErrExists), func() {
-		p.Count(p.batch.missedReturn(probe))
+		p.countMissedReturn(probe)
 		p.JumpIf(p.Not(p.Update(calls, spilled, call, lower.UpdateAny)), done)
 		p.Delete(calls, spilled)
 	})

@@ -45,6 +45,11 @@ func implementations() map[string]implementation {
 		"cgroup_path": one(call.cgroupPath),
 		"charge_to":   none(call.chargeTo),
 
+		"frame.depth":     one(call.frameDepth),
+		"frame.goroutine": one(call.goroutine),
+		"frame.arg":       one(call.frameArg),
+		"frame.result":    one(call.frameResult),
+
 		"signal":   none(call.signal),
 		"override": none(call.override),
 

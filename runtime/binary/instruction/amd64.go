@@ -3,6 +3,7 @@ package instruction
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	"golang.org/x/arch/x86/x86asm"
 )
@@ -46,6 +47,9 @@ func (d *amd64) decode(code []byte, address uint64) (Instruction, bool) {
 	i.noteFlow(inst)
 	i.noteStack(inst)
 	i.Copies = isCopy(inst)
+	if i.Flow == JumpIndirect || i.Flow == CallIndirect {
+		i.Through = operandOf(inst.Args[0])
+	}
 	if i.Flow == JumpIndirect {
 		i.Computed = inst.Args[0] == d.sum || bytes.IndexByte(code[:prefixes], dataPrefix) >= 0
 	}
@@ -92,6 +96,49 @@ func (i *Instruction) noteOperands(inst x86asm.Inst) {
 	}
 }
 
+// generalRegisters are in the order in which DWARF numbers them.
+var generalRegisters = []x86asm.Reg{
+	x86asm.RAX, x86asm.RDX, x86asm.RCX, x86asm.RBX, x86asm.RSI, x86asm.RDI, x86asm.RBP, x86asm.RSP,
+	x86asm.R8, x86asm.R9, x86asm.R10, x86asm.R11, x86asm.R12, x86asm.R13, x86asm.R14, x86asm.R15,
+}
+
+// RetpolineRegister returns the register through which a thunk such as __x86_indirect_thunk_rax
+// jumps. Compilers call these in place of a call by a pointer, against Spectre. The result is not
+// known for any other symbol.
+func RetpolineRegister(symbol string) Operand {
+	if !strings.HasPrefix(symbol, "__x86_indirect_") && !strings.HasPrefix(symbol, "__llvm_retpoline_") {
+		return Operand{}
+	}
+	name := symbol[strings.LastIndexByte(symbol, '_')+1:]
+	for _, register := range generalRegisters {
+		if strings.EqualFold(register.String(), name) {
+			return operandOf(register)
+		}
+	}
+	return Operand{}
+}
+
+// operandOf returns the zero Operand for one that is relative to the instruction or to a segment.
+func operandOf(arg x86asm.Arg) Operand {
+	switch arg := arg.(type) {
+	case x86asm.Reg:
+		if number := slices.Index(generalRegisters, arg); number >= 0 {
+			return InRegister(uint8(number))
+		}
+	case x86asm.Mem:
+		base, index := operandOf(arg.Base), operandOf(arg.Index)
+		if arg.Segment == x86asm.FS || arg.Segment == x86asm.GS || !base.IsKnown() && !index.IsKnown() {
+			break
+		}
+		base.InMemory, base.Offset = true, int32(arg.Disp)
+		if index.IsKnown() {
+			base.Index, base.Scale = index.Base, arg.Scale
+		}
+		return base
+	}
+	return Operand{}
+}
+
 func (i *Instruction) noteFlow(inst x86asm.Inst) {
 	_, direct := inst.Args[0].(x86asm.Rel)
 	_, toMemory := inst.Args[0].(x86asm.Mem)
@@ -108,7 +155,7 @@ func (i *Instruction) noteFlow(inst x86asm.Inst) {
 		i.Flow = JumpIndirect
 	case direct:
 		i.Flow = Branch
-	case op == x86asm.UD2 || op == x86asm.UD1:
+	case op == x86asm.UD2:
 		i.Flow = Trap
 	case op == x86asm.HLT || op == x86asm.INT:
 		i.Flow, i.Refused = Trap, true
@@ -215,10 +262,13 @@ func (i *Instruction) decodeEscaped(code []byte) int {
 		return at + 3 + operandSize(code[at+3:])
 	case 0x3a:
 		return at + 4 + operandSize(code[at+3:])
+	case 0xb9: // ud1, with which the kernel warns. The library does not know it with 64-bit operands.
+		i.Flow = Trap
+		return at + 2 + operandSize(code[at+2:])
 	case 0x1e: // endbr64 and the shadow stack instructions
 		i.IsNop, i.KeepsRegisters = code[at+2] == 0xfa, code[at+2] == 0xfa
 		fallthrough
-	case 0x01, 0x0d, 0x18, 0x1a, 0x1b, 0x1c, 0xae, 0xc7: // opcode groups that new processors keep adding to
+	case 0x00, 0x01, 0x0d, 0x18, 0x1a, 0x1b, 0x1c, 0xae, 0xc7: // opcode groups that new processors keep adding to
 		return at + 2 + operandSize(code[at+2:])
 	}
 	return 0

@@ -30,6 +30,9 @@ func (d *arm64) decode(code []byte, address uint64) (Instruction, bool) {
 		i.Flow, i.Target = Branch, address+size*signed(5, 14)
 	case is(0xfe9f0000, 0xd61f0000): // br, blr, ret; the kernel cannot probe the forms that authenticate a pointer
 		i.Flow, i.Refused = [...]Flow{JumpIndirect, CallIndirect, Return, Trap}[word>>21&3], word&0x800 != 0
+		if i.Flow == JumpIndirect || i.Flow == CallIndirect {
+			i.Through = InRegister(uint8(source))
+		}
 		i.Computed = i.Flow == JumpIndirect && d.sum == source+1
 	case is(0xffe0001f, 0xd4200000), word>>16 == 0: // brk, udf
 		i.Flow, i.Refused = Trap, true

@@ -32,6 +32,8 @@ type Instruction struct {
 	Pointer, Slot uint64
 	// Table is the address of the array, for an indirect jump through an array of addresses.
 	Table uint64
+	// Through says where an indirect call or jump takes its target from, if that depends on a register.
+	Through Operand
 	// Computed is set for an indirect jump to the sum of two registers, as in a switch.
 	Computed bool
 	// IsNop is set for an instruction that does nothing: padding, or a landing pad such as
@@ -52,6 +54,22 @@ type Instruction struct {
 	Uncontained bool
 	Stack       StackUse
 }
+
+// An Operand is the register Base, or if InMemory is set, the word at Base + Index*Scale + Offset.
+// Registers have their numbers in DWARF.
+type Operand struct {
+	// HasBase is false for a word in memory that has no base register, and in the zero Operand.
+	HasBase, InMemory bool
+	// Scale is 0 if there is no Index.
+	Base, Index, Scale uint8
+	Offset             int32
+}
+
+// InRegister returns the operand that is the register with a number in DWARF.
+func InRegister(number uint8) Operand { return Operand{HasBase: true, Base: number} }
+
+// IsKnown reports whether the Operand describes anything.
+func (o Operand) IsKnown() bool { return o != Operand{} }
 
 // A StackUse is a memory operand that is relative to the stack pointer or the frame pointer.
 type StackUse struct {

@@ -32,6 +32,7 @@ func (b *liveBackend) Source() session.Source { return b.source }
 func (b *liveBackend) open(t *Tracer) {
 	b.Tracer = t
 	t.defineKernelReads(kernelmemory.Open)
+	t.defineCodeReads(b.source.Sites)
 	counterClass := t.counterClass()
 	defineClock(t.vm, wallOffset(b.source.Clock))
 	define(t.vm, functions{
@@ -75,7 +76,7 @@ func (b *liveBackend) declare(L *lua.LState, d *declaration) handle {
 		sites, named = b.forOverride(L, sites, named)
 	}
 	probe.At, probe.Sites, probe.Span, probe.Sample, probe.System = vm.CallSite(L).Arg(1), sites, d.timesCalls(), d.sample, d.scope == "system"
-	probe.MayNotReturn, probe.Hold = d.mayNotReturn, d.hold
+	probe.MayNotReturn, probe.Hold, probe.Optional = d.mayNotReturn, d.hold, d.optional
 	if probe.Unpaired = d.unpaired; d.unpaired && (d.between != nil || slices.ContainsFunc(sites, func(site *target.Site) bool { return !site.Hook.IsSyscall() })) {
 		fail(L, badArgument(L, 3, "the option unpaired is only for system calls"))
 	}
@@ -120,7 +121,7 @@ func (b *liveBackend) handles() (all []handle) {
 // name, for which a failure to attach is an error.
 func (b *liveBackend) resolve(L *lua.LState, d *declaration, patterns []pattern) (sites, named []*target.Site) {
 	seen := map[*target.Site]bool{}
-	options := site.Options{Span: d.timesCalls(), System: d.scope == "system", Need: site.Required}
+	options := site.Options{Span: d.timesCalls(), System: d.scope == "system", Need: site.Required, Among: len(patterns)}
 	if d.optional {
 		options.Need = site.Optional
 	}

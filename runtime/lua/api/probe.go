@@ -20,7 +20,7 @@ func (t *Tracer) probeFunctions() functions {
 			if opts, isTable := L.Get(3).(*lua.LTable); isTable && vm.Field(opts, "key") != lua.LNil {
 				fail(L, badArgument(L, 3, "span() has no option 'key'").WithHint("it goes beside the sites: span({from = SITE, to = SITE, key = fn}, ...)"))
 			}
-			return t.declareProbe(L, checkSettings(L, 3, "span", "enter", "hold", "optional", "scope", "unpaired"), true)
+			return t.declareProbe(L, checkSettings(L, 3, "span", "enter", "hold", "may_not_return", "optional", "scope", "unpaired"), true)
 		},
 		"sample": t.declareSample,
 		"event":  t.newEmitter,

@@ -37,6 +37,7 @@ func (b replayBackend) open(t *Tracer) {
 	t.defineKernelReads(func() (*kernelmemory.Reader, error) {
 		return nil, callError("a read of the kernel in host code cannot be replayed: a recording holds only events and samples")
 	})
+	t.defineCodeReads(b.sites)
 	define(t.vm, functions{
 		"counter":         returning(t.newMethods(functions{"read": unrecorded("a counter")})),
 		"object":          unrecorded("object()"),

@@ -2,15 +2,13 @@ package live
 
 import (
 	"time"
+
+	"gtr/runtime/site"
 )
 
-// entryCost estimates what the kernel spends on getting to a probe, which the probe cannot
-// time itself. The figures are the benchmark's, for an empty program on a system call and on a uprobe.
+// entryCost estimates what the kernel spends on getting to the probe for each hit.
 func (p *Probe) entryCost() time.Duration {
-	cost := 150 * time.Nanosecond
-	if p.Sites[0].Hook.TrapsOrInterrupts() {
-		cost = 1500 * time.Nanosecond
-	}
+	cost := site.EntryCost(p.Sites[0].Hook.TrapsOrInterrupts())
 	if p.Span {
 		return 2 * cost
 	}

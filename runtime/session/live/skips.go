@@ -53,7 +53,7 @@ func (s *skips) allowUnloaded(err error) bool {
 
 func (s *skips) checkSomeLeft() error {
 	for _, probe := range s.probes {
-		if !slices.ContainsFunc(probe.Sites, func(site *target.Site) bool { return s.reasons[entryOf(site)] == "" }) {
+		if !probe.Optional && !slices.ContainsFunc(probe.Sites, func(site *target.Site) bool { return s.reasons[entryOf(site)] == "" }) {
 			first := probe.Sites[0]
 			return diag.Errorf(probe.At, "the kernel refuses every function that this matches").
 				WithHint(fmt.Sprintf("%s: %s", first.Name, s.reasons[entryOf(first)]))

@@ -26,6 +26,9 @@ local test = {
   --- The processes by pid, as `kernel.task` gives them. gtr's own is at 0.
   ---@type table<integer, table>
   tasks = probes.kernel.tasks,
+  --- The results of `code.functions`, `code.calls` and `code.function_at`, in tables of those names, by argument.
+  ---@type table<string, table<string, any>>
+  code = probes.code,
   --- What probes have given to signal() so far.
   ---@type (string|integer)[]
   signals = probes.signals,

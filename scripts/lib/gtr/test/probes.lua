@@ -144,6 +144,20 @@ for name, range in pairs { signal = { 1, 64 }, override = { -4095, -1 } } do
   end
 end
 for name, fn in pairs(builtins) do _G[name] = native.opaque(fn) end
+for name, fn in pairs {
+  depth = function() return given("depth") end,
+  goroutine = function() return current("frame.goroutine").goroutine end,
+  arg = function(n) return current("frame.arg").args[n] or 0 end,
+  result = function(n) return n == 1 and current("frame.result").ret or 0 end,
+} do rawset(frame, name, native.opaque(fn)) end
+
+--- What `code.functions`, `code.calls` and `code.function_at` return, by their argument.
+probes.code = { functions = {}, calls = {}, function_at = {} }
+code = { -- luacheck: ignore 121
+  functions = function(pattern) return probes.code.functions[pattern] or {} end,
+  calls = function(pattern) return probes.code.calls[pattern] or {} end,
+  function_at = function(symbol) return probes.code.function_at[symbol] end,
+}
 rawset(kernel, "list", list)
 rawset(kernel, "task", function(pid) return probes.kernel.tasks[pid or 0] end)
 

@@ -152,7 +152,7 @@ func TestToolsInGuests(t *testing.T) {
 	for _, k := range kernels {
 		t.Run(k.Name, func(t *testing.T) {
 			t.Parallel()
-			m := guest.Machine{Kernel: k, Modules: []string{"loop", "raid0", "raid1", "brd", "ext4", "dm-mod", "lzo-rle", "zram", "tcp_diag", "udp_diag", "unix_diag"}, Timeout: time.Hour}
+			m := guest.Machine{Kernel: k, Modules: []string{"loop", "raid0", "raid1", "brd", "ext4", "dm-mod", "lzo-rle", "zram", "tcp_diag", "udp_diag", "unix_diag", "xfs"}, Timeout: time.Hour}
 			flags := []string{"-test.run=^TestTools(OfFirstRelease)?$", "-test.parallel=2"}
 			if !*everywhere && k == guest.Newest() {
 				flags[0] = "-test.run=^TestTools$"
@@ -161,7 +161,7 @@ func TestToolsInGuests(t *testing.T) {
 				flags = append(flags, "-test.short")
 			}
 			if k.Arch == runtime.GOARCH {
-				m.Tools = append([]string{need.Tool(t, "bash"), need.Tool(t, "strace"), need.Tool(t, "ps"), need.Tool(t, "ss"), need.Tool(t, "nsenter")}, causes...)
+				m.Tools = append([]string{need.Tool(t, "bash"), need.Tool(t, "strace"), need.Tool(t, "ps"), need.Tool(t, "ss"), need.Tool(t, "nsenter"), need.Tool(t, "mkfs.xfs")}, causes...)
 				m.Programs = []guest.Program{{Package: "./" + toolsFolder + "/parking"}}
 			} else {
 				m.Files, flags = map[string]string{"/stand-in": buildStandIn(t, "aarch64-linux-gnu-gcc")}, []string{"-test.run=^TestEveryToolLoads$", "-all"}

@@ -114,13 +114,16 @@ func (p *Probes) Compile(keepStages bool) (_ *object.Object, err error) {
 	}
 	in := p.installer
 	defer in.Log.Busy("compiling")()
-	setting, input := in.setting, compiler.Batch{Number: len(p.batches), Stored: in.Store.Freeze(), Walkers: in.space.Walkers}
+	setting, input := in.setting, compiler.Batch{Number: len(p.batches), Stored: in.Store.Freeze()}
 	setting.KeepStages = keepStages
 	for _, probe := range p.pending {
 		input.Probes = append(input.Probes, probe.Probe)
 	}
 	if setting.Holding, err = p.holdingFor(input.Probes); err != nil {
 		return nil, err
+	}
+	input.Walkers = func() []object.Walker {
+		return in.space.Walkers(slices.ContainsFunc(p.pending, func(probe *Probe) bool { return probe.System }))
 	}
 	return compiler.Compile(setting, input)
 }

@@ -10,10 +10,10 @@ import (
 )
 
 // Walkers returns what the compiler must add to the walks of user stacks. They slow the start, and
-// cannot be added to a program that is running. So they are left out only for a target that has no
-// runtime and no way to get one.
-func (s *Space) Walkers() (walkers []object.Walker) {
-	if !s.mayRunRuntime() {
+// cannot be added to a BPF program that is attached. So they are left out only for a target that has no
+// runtime and no way to get one, and only if no probe fires beyond that target.
+func (s *Space) Walkers(beyondTarget bool) (walkers []object.Walker) {
+	if !beyondTarget && !s.mayRunRuntime() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.runtimes.unexpected = true

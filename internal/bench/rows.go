@@ -130,11 +130,11 @@ func profileOf(language, mode, frame string) row {
 func languageRows() []row {
 	const script = `local stacks = count() probe("syscall:lseek", function(args) if args.offset == 1 then stacks[ustack()]:add() end end)
 		on_exit(function()
-			for stack, n in pairs(stacks) do print(tostring(stack):find("leaf %(") and n or 0) end
+			for stack, n in pairs(stacks) do print(tostring(stack):find("leaf_seek %(") and n or 0) end
 		end)`
 	return []row{
 		addedRow("a count by Python stack, 20 frames deep", workload{"python-seek", 50_000}, gtr(total, script), contender{}, contender{}),
-		profileOf("Python", "python-spin", "leaf %("),
+		profileOf("Python", "python-spin", "leaf_spin %("),
 	}
 }
 

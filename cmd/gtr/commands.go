@@ -21,7 +21,7 @@ func commands() []command {
 	describing := []string{"vmlinux", "btf", "verbose"}
 	scoping := slices.Concat([]string{"pid", "all", "cgroup", "container", "pod", "unit", "by-container", "no-inherit", "user", "duration", "buffer", "unsafe", "quiet"}, describing)
 	tracing := slices.Concat(scoping, []string{"timestamps", "stats", "max-overhead"}, outputFlagNames())
-	compiling := slices.Concat(scoping, []string{"eval"})
+	compiling := slices.Concat(scoping, []string{"eval", "bt"})
 	const script = "SCRIPT|TOOL|-e CODE [script options]"
 	replaying := replayCommand()
 	replaying.operandsFirst, replaying.examples = 1, []string{
@@ -30,10 +30,11 @@ func commands() []command {
 	}
 	return []command{{
 		name: "run", operands: script + " [-- COMMAND...]", summary: "Run a script, a tool, or a compiled BPF file",
-		flags: append(tracing, "eval"), takesScript: true, run: runScript, examples: []string{
+		flags: append(tracing, "eval", "bt"), takesScript: true, run: runScript, examples: []string{
 			"gtr run syscount -- make\ttrace a command with a built-in tool",
 			"gtr run -p 181 -d 10s script.lua\ttrace a process with a script for 10 seconds",
 			"gtr run - < script.lua\tread the script from standard input",
+			"gtr run --bt -e 'kprobe:vfs_read { @[comm] = count() }'\trun a one-liner of bpftrace's",
 		},
 	}, {
 		name: "probe", operands: "SITE 'BODY' [-- COMMAND...]", summary: "Run a line of Lua each time that a site fires; it can use args and ret",
@@ -76,6 +77,12 @@ func commands() []command {
 		flags: slices.Concat(compiling, []string{"passes"}), takesScript: true, run: dumpScript, examples: []string{
 			"gtr dump opensnoop\tshow a tool's maps and programs",
 			"gtr dump --passes opensnoop\teach step on the way to them",
+		},
+	}, {
+		name: "convert", operands: "SCRIPT.bt|-e PROGRAM [PARAMETER...]", summary: "Print a bpftrace script as Lua",
+		flags: slices.Concat([]string{"eval", "pid", "unsafe", "quiet"}, describing), takesScript: true, run: convert, examples: []string{
+			"gtr convert -e 'tracepoint:sched:sched_switch { @[comm] = count() }'\tshow a one-liner in Lua",
+			"gtr convert tool.bt > tool.lua\tcarry on with a script in Lua",
 		},
 	}, replaying, testCommand(), {
 		name: "info", summary: "Show what can be traced with this kernel and these privileges",

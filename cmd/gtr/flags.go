@@ -17,6 +17,8 @@ import (
 type settings struct {
 	outputSettings
 	code           *string
+	isBpftrace     bool // the script is in bpftrace's language, whatever its name
+	bt             btSettings
 	pid            int
 	all, noInherit bool
 	cgroup, user   string
@@ -46,6 +48,7 @@ type flag struct {
 func (s *settings) allFlags() []flag {
 	return slices.Concat([]flag{
 		{"eval", "e", "CODE", "run this code as the script", s.setCode},
+		{"bt", "", "", "the script is in bpftrace's language, as one named *.bt always is; with --help, show the flags for those", setSwitch(&s.isBpftrace)},
 		{"pid", "p", "PID", "trace a running process and its descendants", s.setPID},
 		{"all", "a", "", "trace the whole system; a command or -p then only sets when to stop", setSwitch(&s.all)},
 		{"cgroup", "", "PATH", "trace a cgroup and the cgroups below it", setText(&s.cgroup)},

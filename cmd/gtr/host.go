@@ -31,7 +31,7 @@ func defaultEnvironment() environment {
 func (call *invocation) logOptions() output.LogOptions {
 	return output.LogOptions{
 		Terminal: terminal.Is(os.Stderr), SharesTerminal: terminal.Is(os.Stdout) && call.outputs.Results == "",
-		Quiet: call.quiet, Verbosity: call.verbosity,
+		Quiet: call.quiet, Verbosity: call.verbosity, NoBanner: call.script != nil && call.script.bt != nil,
 	}
 }
 
@@ -111,6 +111,12 @@ func (call *invocation) openTarget() (target tracee.Target, err error) {
 func (call *invocation) runTopLevel(h *host.Host) error {
 	if call.options.AllKnown() {
 		if err := call.options.CheckWords(call.flagNames()); err != nil {
+			return err
+		}
+	}
+	if call.script.bt != nil {
+		var err error
+		if call.script.file, err = call.translate(h); err != nil {
 			return err
 		}
 	}

@@ -41,6 +41,9 @@ func dispatch(words []string) (status int, err error) {
 			err = &diag.InternalError{Problem: fmt.Sprint(problem), Dump: string(debug.Stack())}
 		}
 	}()
+	if isCalledBpftrace() {
+		return runAsBpftrace(words)
+	}
 	if words = withCommand(words); len(words) == 0 {
 		fmt.Fprint(os.Stderr, overview())
 		return statusUsage, nil
@@ -70,7 +73,7 @@ func dispatch(words []string) (status int, err error) {
 	switch {
 	case err != nil:
 		return 0, err
-	case call.help && call.script != nil:
+	case call.help && call.script != nil && call.script.bt == nil:
 		return 0, show(scriptHelp(call))
 	case call.help:
 		return 0, show(commandHelp(c, call.flags))
@@ -83,7 +86,7 @@ func unknownCommand(name string) error {
 	switch {
 	case option.IsFlag(name):
 		hint = cmp.Or(option.ForeignHint(name), "flags follow the command, as in: gtr run "+name+" ...")
-	case strings.HasSuffix(name, ".lua") || slices.Contains(toolNames(), name):
+	case strings.HasSuffix(name, ".lua") || isBpftraceFile(name, "") || slices.Contains(toolNames(), name):
 		hint = "did you mean gtr run " + name + "?"
 	case hint == "":
 		hint = "gtr help lists the commands"

@@ -30,6 +30,9 @@ type invocation struct {
 // parse parses the words that follow a command's name.
 func parse(c command, words []string) (*invocation, error) {
 	call := newInvocation(c)
+	if call.isBpftrace = c.name == "convert"; call.isBpftrace || slices.Contains(c.flags, "bt") {
+		call.expectBpftrace(words)
+	}
 	if err := call.parseAll(c, words); err != nil || call.help {
 		return call, err
 	}
@@ -38,6 +41,12 @@ func parse(c command, words []string) (*invocation, error) {
 			Problem: c.name + " needs a script",
 			Hint:    "give a file, -e CODE, - for standard input, or one of the tools that gtr tools lists",
 		}
+	}
+	if call.script != nil && call.script.bt != nil && c.operandsFirst > 0 {
+		return nil, &option.UsageError{Problem: c.name + " takes a Lua script, and not one of bpftrace's"}
+	}
+	if err := call.finishBpftrace(); err != nil {
+		return nil, err
 	}
 	return call, call.checkTarget()
 }
@@ -76,10 +85,13 @@ func (call *invocation) parseNext(c command, words []string) (used int, err erro
 			err = call.unknownFlag(c, word)
 		}
 		if err == nil && call.code != nil {
-			err = call.setScript(inlineScript(*call.code))
+			err = call.setScript(call.evalScript())
 		}
 		return used, err
 	case c.takesScript && len(call.operands) >= c.operandsFirst:
+		if call.isBpftrace {
+			return 1, call.setScript(readScript(word, true))
+		}
 		return 1, call.setScript(findScript(word))
 	}
 	call.operands = append(call.operands, word)
@@ -89,6 +101,7 @@ func (call *invocation) parseNext(c command, words []string) (used int, err erro
 func (call *invocation) setScript(s *script, err error) error {
 	if err == nil {
 		call.script, call.options = s, option.NewSet(s.chunk)
+		call.takeBpftraceFlags(s.bt != nil)
 	}
 	return err
 }
@@ -121,6 +134,9 @@ func (call *invocation) parseAfterScript(words []string) (int, error) {
 			call.options.Taken = append(call.options.Taken, names...)
 			return used, err
 		}
+	}
+	if call.script.bt != nil && option.IsFlag(words[0]) && !isNamedParameter(words[0]) {
+		return 0, option.Unknown(words[0], call.flagNames())
 	}
 	used = max(used, 1)
 	call.options.Words = append(call.options.Words, words[:used]...)

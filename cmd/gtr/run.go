@@ -19,9 +19,18 @@ import (
 func runScript(call *invocation) (int, error) {
 	return call.runLive(func(h *host.Host) (int, error) {
 		call.speedUpStart(h)
+		if call.bt.dryRun {
+			h.Session.Handlers.OnStart(func() error {
+				h.Session.Stop()
+				return nil
+			})
+		}
 		status, err := h.Session.Run(func() error { return call.runTopLevel(h) })
 		if err != nil {
 			return status, call.blameCommandLine(err)
+		}
+		if call.bt.command != "" { // bpftrace does not pass on its command's status.
+			status, _ = h.Session.Exited()
 		}
 		return status, call.noteIfNothingSeen(h)
 	})
@@ -52,6 +61,9 @@ func (call *invocation) runSession(makeHost hostMaker, run func(*host.Host) (int
 	}
 	config := call.hostConfig()
 	config.Files, config.Results, config.JSON, config.Screen = files, files.Results(), call.outputs.JSON, call.screen()
+	if call.bt.dryRun {
+		config.Results = nil
+	}
 	var log *output.Log
 	err = call.withHost(config, makeHost, func(h *host.Host) error {
 		log = h.Log

@@ -25,6 +25,7 @@ type script struct {
 	chunk   *syntax.Function
 	folder  string // where require looks first; "" if it is not from a file
 	builtIn bool
+	bt      *btScript // nil for Lua
 }
 
 func newScript(name, fileName, source, folder string) (*script, error) {
@@ -40,6 +41,14 @@ func newScript(name, fileName, source, folder string) (*script, error) {
 }
 
 func inlineScript(code string) (*script, error) { return newScript("-e", "-e", code, "") }
+
+// evalScript returns the script that -e gives.
+func (s *settings) evalScript() (*script, error) {
+	if s.isBpftrace {
+		return newBpftraceScript("-e", "-e", *s.code, "")
+	}
+	return inlineScript(*s.code)
+}
 
 // findScript reads the script with a name, which may be a tool, a file, or "-" for standard input. Tools come
 // first, so that a file in the working directory is never run as root in a tool's place.
@@ -57,6 +66,11 @@ func findScript(name string) (*script, error) {
 		}
 		return s, err
 	}
+	return readScript(name, false)
+}
+
+// readScript reads a file, or standard input for "-". It is Lua unless isBpftrace or the file itself says otherwise.
+func readScript(name string, isBpftrace bool) (*script, error) {
 	file, fileName, folder := os.Stdin, "stdin", ""
 	if name != "-" {
 		var err error
@@ -75,6 +89,9 @@ func findScript(name string) (*script, error) {
 	}
 	if strings.HasPrefix(string(source), elf.ELFMAG) {
 		return nil, &option.UsageError{Problem: name + " is not a Lua script", Hint: "a command to trace goes after --, as in: gtr run syscount -- " + name}
+	}
+	if isBpftrace || isBpftraceFile(name, string(source)) {
+		return newBpftraceScript(name, fileName, string(source), folder)
 	}
 	return newScript(name, fileName, string(source), folder)
 }

@@ -40,6 +40,9 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	if isCalledBpftrace() { // by a link that a script has made; on PATH that name is the real one
+		main()
+	}
 	testscript.Main(raceWatch{m}, map[string]func(){"gtr": main, "workload": workload.Main})
 }
 

@@ -1,7 +1,6 @@
 package syntax
 
 import (
-	"fmt"
 	"regexp"
 	"strings"
 
@@ -26,14 +25,6 @@ func RefuseBpftrace(file *diag.File) error {
 		return nil
 	}
 	start := strings.LastIndex(file.Text, rest)
-	err := diag.Errorf(diag.Span{File: file, Start: start, End: start + len(clause[1])}, "this is how bpftrace writes a probe, and gtr's scripts are Lua")
-	switch site := strings.NewReplacer("tracepoint:syscalls:sys_enter_", "syscall:", "tracepoint:syscalls:sys_exit_", "sysret:",
-		"kretfunc:", "fexit:", "kfunc:", "fentry:").Replace(clause[1]); site {
-	case "BEGIN":
-		return err.WithHint("write on_start(function() ... end)")
-	case "END":
-		return err.WithHint("write on_exit(function() ... end)")
-	default:
-		return err.WithHint(fmt.Sprintf("write probe(%q, function(args) count(comm()) end), or for short: gtr probe '%[1]s' 'count(comm())'", site))
-	}
+	return diag.Errorf(diag.Span{File: file, Start: start, End: start + len(clause[1])}, "this is how bpftrace writes a probe, and this script is read as Lua").
+		WithHint("gtr run --bt runs it as it is, and gtr convert shows it in Lua")
 }

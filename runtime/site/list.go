@@ -13,6 +13,7 @@ import (
 	"gtr/compiler/types"
 	"gtr/dsl/diag"
 	"gtr/runtime/internal/wildcard"
+	"gtr/runtime/linux/kernel"
 )
 
 // List returns the sites that a pattern matches, sorted by name. If the pattern names no kind, List searches system
@@ -45,6 +46,9 @@ func (s *Sites) List(pattern string) ([]*target.Site, error) {
 	}
 	return nil, noMatchBecause(&diag.Error{Message: fmt.Sprintf("no site matches %q", pattern), Hint: suggest("", rest, names)})
 }
+
+// Kernel returns the kernel whose sites these are.
+func (s *Sites) Kernel() *kernel.Kernel { return s.kernel }
 
 // listKinds lists the sites of each main kind that kindPattern matches. If it cannot read one kind, it still lists
 // the others, and returns the first such error with them.

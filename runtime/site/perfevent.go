@@ -20,7 +20,7 @@ import (
 // perfKinds are the kinds of site that a sampling perf event fires.
 func perfKinds() []kind {
 	return []kind{
-		{name: "profile", form: "profile:hz:N", resolve: (*Sites).perfSites},
+		{name: "profile", form: "profile:hz:N, profile:s:N, profile:ms:N or profile:us:N", resolve: (*Sites).perfSites},
 		{name: "software", form: "software:EVENT[:PERIOD]", resolve: (*Sites).perfSites},
 		{name: "hardware", form: "hardware:EVENT[:PERIOD]", resolve: (*Sites).perfSites},
 		{name: "pmu", form: "pmu:NAME/TERMS/[:PERIOD]", resolve: (*Sites).perfSites},

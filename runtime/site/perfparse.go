@@ -74,17 +74,21 @@ func (e *perfEvent) applySuffix(r request, suffix string) error {
 	return nil
 }
 
-// profileEvent parses profile:hz:N. The event is a timer on each CPU. A timer for each thread would start a new
+// profileEvent parses profile:UNIT:N. The event is a timer on each CPU. A timer for each thread would start a new
 // period in every new thread, and so never sample the threads that live for less than one period.
 func profileEvent(r request) (perfEvent, error) {
 	const most = uint64(time.Second / perf.MinTimerPeriod)
-	digits, inHertz := strings.CutPrefix(r.rest, "hz:")
-	rate, err := strconv.ParseUint(digits, 10, 64)
-	if !inHertz || err != nil || rate == 0 || rate > most {
-		return perfEvent{}, r.malformed().WithHint(fmt.Sprintf("the form is %s, with N from 1 to %d", r.kind.form, most))
+	unit, digits, _ := strings.Cut(r.rest, ":")
+	n, err := strconv.ParseUint(digits, 10, 32)
+	period := n * uint64(map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond}[unit])
+	if unit == "hz" && n > 0 {
+		period = uint64(time.Second) / n
+	}
+	if err != nil || period < perf.MinTimerPeriod {
+		return perfEvent{}, r.malformed().WithHint(fmt.Sprintf("the form is %s, and it fires at most %d times a second", r.kind.form, most))
 	}
 	event := perfEvent{Spec: perf.Of(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_CPU_CLOCK), onEachCPU: true, name: "profile"}
-	event.Period = uint64(time.Second) / rate
+	event.Period = period
 	return event, nil
 }
 

@@ -15,7 +15,6 @@ import (
 	"gtr/runtime/binary/debuginfod"
 	"gtr/runtime/binary/locate"
 	"gtr/runtime/binary/probepoint"
-	"gtr/runtime/internal/wildcard"
 	"gtr/runtime/linux/tracee"
 )
 
@@ -186,9 +185,6 @@ func (u *userSpace) open(r request, name string) ([]*program, error) {
 	}
 	if programs = u.addMappedCopies(u.addSelectedCopies(programs, name), name); programs == nil {
 		hint := cmp.Or(diag.DidYouMean(name, missing.Known), "FILE is a path, a program on PATH, or a library such as libc")
-		if wildcard.In(name) {
-			hint = "FILE takes no wildcard"
-		}
 		return nil, noMatchBecause(&diag.Error{Message: fmt.Sprintf("%s: %v", r, err), Hint: hint})
 	}
 	u.named[name] = programs

@@ -9,6 +9,7 @@ import (
 
 	"gtr/compiler/target"
 	"gtr/runtime/internal/wildcard"
+	"gtr/runtime/linux/kernel"
 )
 
 const (
@@ -18,17 +19,18 @@ const (
 	iteratorPrefix = "__traceiter_"
 )
 
-// rawTracepoints resolves rawtracepoint:NAME.
+// rawTracepoints resolves rawtracepoint:[MODULE:]NAME.
 func (s *Sites) rawTracepoints(r request) (Match, error) {
-	if group, name, grouped := strings.Cut(r.rest, ":"); grouped && group != "" {
-		return Match{}, r.malformed().WithHint("a raw tracepoint has no group: rawtracepoint:" + name)
+	q := query{name: r.rest}
+	if module, name, inModule := strings.Cut(r.rest, ":"); inModule {
+		q.module, q.name = kernel.ModuleName(module), name
 	}
 	if err := s.kernel.CheckTypes(); err != nil {
 		return Match{}, err
 	}
-	names := []string{r.rest}
-	if wildcard.In(r.rest) {
-		names = slices.DeleteFunc(s.rawTracepointNames(), func(name string) bool { return !wildcard.Matches(r.rest, name) })
+	names := []string{q.name}
+	if wildcard.In(q.name) || q.module != "" {
+		names = slices.DeleteFunc(s.rawTracepointNames(q), func(name string) bool { return !wildcard.Matches(q.name, name) })
 	}
 	match, iterators := Match{Method: "raw tracepoints"}, s.iterators(r, names)
 	if len(iterators) > 0 {
@@ -40,20 +42,26 @@ func (s *Sites) rawTracepoints(r request) (Match, error) {
 		}
 	}
 	if len(match.Sites) == 0 {
-		return Match{}, noMatch(r, func() string { return suggest("rawtracepoint:", r.rest, s.rawTracepointNames()) })
+		return Match{}, noMatch(r, func() string {
+			all := s.rawTracepointNames(query{})
+			if q.module != "" && slices.Contains(all, q.name) {
+				return q.module + " is not its module, and a raw tracepoint has no group: rawtracepoint:" + q.name
+			}
+			return suggest("rawtracepoint:", q.name, all)
+		})
 	}
 	return match, nil
 }
 
-// rawTracepointNames lists the tracepoints by looking for their iterators in kallsyms. Searching all of BTF for
-// their typedefs takes several times as long.
-func (s *Sites) rawTracepointNames() (names []string) {
+// rawTracepointNames lists the tracepoints in a query's modules by looking for their iterators in kallsyms. Searching all
+// of BTF for their typedefs takes several times as long.
+func (s *Sites) rawTracepointNames(q query) (names []string) {
 	table, err := s.kernel.Kallsyms()
 	if err != nil {
 		return nil
 	}
 	for _, function := range table.All() {
-		if name, is := strings.CutPrefix(function.Name, iteratorPrefix); is && !strings.Contains(name, ".") {
+		if name, is := strings.CutPrefix(function.Name, iteratorPrefix); is && !strings.Contains(name, ".") && q.matchesModule(function.Module) {
 			names = append(names, name)
 		}
 	}

@@ -178,7 +178,7 @@ func kinds() []kind {
 		{name: "syscall", form: "syscall:NAME", allowsSpan: true, inProcess: true, resolve: (*Sites).syscalls},
 		{name: "sysret", form: "sysret:NAME", entryKind: "syscall", inProcess: true, resolve: (*Sites).syscalls},
 		{name: "tracepoint", form: "tracepoint:GROUP:NAME", resolve: (*Sites).tracepoints},
-		{name: "rawtracepoint", form: "rawtracepoint:NAME", resolve: (*Sites).rawTracepoints},
+		{name: "rawtracepoint", form: "rawtracepoint:[MODULE:]NAME", resolve: (*Sites).rawTracepoints},
 		{name: "kernel", form: "kernel:[MODULE:]FUNC", allowsSpan: true, resolve: (*Sites).functions},
 		{name: "kprobe", form: "kprobe:[MODULE:]FUNC, kprobe:[MODULE:]FUNC+OFFSET or kprobe:FILE.c:LINE", allowsSpan: true, resolve: (*Sites).functions},
 		{name: "kretprobe", form: "kretprobe:[MODULE:]FUNC", entryKind: "kprobe", resolve: (*Sites).functions},

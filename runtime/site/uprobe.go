@@ -16,7 +16,7 @@ import (
 
 // uprobes resolves uprobe: and uretprobe:.
 func (s *Sites) uprobes(r request) (Match, error) {
-	return s.inEachFile(r, (*userFinder).findUprobes)
+	return s.inMatchingFiles(r, (*userFinder).findUprobes)
 }
 
 func (f *userFinder) checkGo() error {

@@ -15,7 +15,7 @@ import (
 
 // usdtProbes resolves usdt:FILE:PROVIDER:NAME. The provider may be left out.
 func (s *Sites) usdtProbes(r request) (Match, error) {
-	return s.inEachFile(r, (*userFinder).findUSDT)
+	return s.inMatchingFiles(r, (*userFinder).findUSDT)
 }
 
 func (f *userFinder) findUSDT() (Match, error) {

@@ -192,7 +192,7 @@ func (p Probe) Name(site string) string {
 		return "tracepoint:syscalls:sys_exit_" + entryPoint(rest)
 	}
 	switch p.Kind {
-	case "tracepoint", "usdt":
+	case "tracepoint", "usdt", "iter":
 		return site
 	case "kprobe", "kretprobe", "fentry", "fexit", "rawtracepoint":
 		module, function, inModule := strings.Cut(rest, ":")

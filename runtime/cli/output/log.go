@@ -15,6 +15,8 @@ type LogOptions struct {
 	SharesTerminal bool
 	// Quiet hides all but errors and losses.
 	Quiet bool
+	// NoBanner hides the line that says what is being traced, for a script that prints its own.
+	NoBanner bool
 	// Verbosity is the number of -v flags.
 	Verbosity int
 }

@@ -25,6 +25,7 @@ func (s *Source) Announce() {
 	}
 	s.announceSelection()
 	switch {
+	case s.Log.NoBanner:
 	case t.Command != nil:
 		s.Log.Notice("tracing %s as process %d", t.Command.Name, t.PID())
 	case s.Duration > 0:

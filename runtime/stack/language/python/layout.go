@@ -29,8 +29,8 @@ func layout(minor int, debugOffsets []byte) (language.Settings, error) {
 	settings := language.Settings{
 		"minor": int64(minor), "object_type": 8, "type_size": 32, "bytes_length": 16, "bytes_data": 32,
 		"text_length": 16, "text_state": 32, "ascii_data": 40, "text_data": 56, "thread_previous": 0,
-		"thread_cframe": absent, "thread_frame": absent, "cframe_frame": absent, "cframe_previous": absent, "frame_owner": absent, "entry_owner": 3,
-		"frame_generator": absent, "frame_depth": absent,
+		"thread_cframe": absent, "thread_frame": absent, "cframe_frame": absent, "cframe_previous": absent,
+		"frame_owner": absent, "entry_owner": 3, "frame_generator": absent, "frame_depth": absent,
 	}
 	if minor < 12 { // A str also had a pointer to a copy in wchar_t.
 		settings["ascii_data"], settings["text_data"] = 48, 72

@@ -202,6 +202,7 @@ end
 -- On arm64, the walk knows only where each frame's record is. gcc puts that below the locals.
 local top = walk.arch == "amd64" and walk.sp() or walk.fp()
 if walk.get(BOTTOM) == 0 then
+  -- The walker may start after the first frame. An anchor that is further below is on another stack.
   walk.set(BOTTOM, top - 4096)
   walk.set(INTERPRETER, read(walk.bias() + settings.interpreters))
 end
@@ -217,6 +218,7 @@ if frame == 0 then
 end
 if walk.get(ANCHOR) == 0 then frame = find_group(frame) end
 
+-- A group is empty while its call is starting or returning. The native frame then stays.
 if frame ~= walk.get(STOP) then
   local bottom = walk.get(BOTTOM)
   if walk.ended() == 1 then

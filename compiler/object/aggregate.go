@@ -40,6 +40,8 @@ func ShortKey(key types.Type) (short types.Type, worthwhile bool) {
 type Cell struct {
 	// Count is written last: while it is 0, Min and Max mean nothing.
 	Count, Sum int
+	// Sum wraps around. Coarse adds up the CoarsePart of each value, which tells how often it has.
+	Coarse int
 	// Min and Max hold the value XORed with MinFlip or MaxFlip. In that form a zeroed word is
 	// neutral, and the better of two values is the larger unsigned word.
 	Min, Max int
@@ -54,17 +56,24 @@ const (
 	MaxFlip int64 = math.MinInt64
 )
 
+// CoarseBits is the power of two in whose units a Cell's Coarse word counts.
+const CoarseBits = 32
+
+// CoarsePart returns a value in those units, rounded. It is 0 for most values, which then cost no
+// second addition. The errors of rounding stay below 2^63 for the first 2^32 large values at least.
+func CoarsePart(v int64) int64 { return (v>>(CoarseBits-1) + 1) >> 1 }
+
 // CellOf returns the layout of an aggregation's value.
 func CellOf(kind capture.StateKind) Cell {
-	cell := Cell{Count: -1, Sum: -1, Min: -1, Max: -1, Buckets: -1}
+	cell := Cell{Count: -1, Sum: -1, Coarse: -1, Min: -1, Max: -1, Buckets: -1}
 	words := map[capture.StateKind][]*int{
 		capture.Count: {&cell.Count},
-		capture.Sum:   {&cell.Sum},
+		capture.Sum:   {&cell.Sum, &cell.Coarse},
 		capture.Min:   {&cell.Count, &cell.Min},
 		capture.Max:   {&cell.Count, &cell.Max},
-		capture.Avg:   {&cell.Count, &cell.Sum},
-		capture.Stats: {&cell.Count, &cell.Sum, &cell.Min, &cell.Max},
-		capture.Hist:  {&cell.Sum, &cell.Buckets},
+		capture.Avg:   {&cell.Count, &cell.Sum, &cell.Coarse},
+		capture.Stats: {&cell.Count, &cell.Sum, &cell.Coarse, &cell.Min, &cell.Max},
+		capture.Hist:  {&cell.Sum, &cell.Coarse, &cell.Buckets},
 	}[kind]
 	for i, word := range words {
 		*word = i

@@ -56,14 +56,15 @@ func (g *gatherer) warn(decl *state.Decl, problem, hint string) {
 }
 
 func (g *gatherer) checkNotFalling(decl *state.Decl, rows []state.Row) {
-	total, negative := int64(0), false
+	total, negative := &state.Tally{}, false
 	for _, row := range rows {
-		total, negative = total+row.Tally.Sum, negative || row.Tally.Sum < 0
+		total.Merge(row.Tally)
+		negative = negative || row.Tally.ClampedSum() < 0
 	}
-	if negative || total < g.sums[decl] {
+	if negative || total.ClampedSum() < g.sums[decl] {
 		g.warn(decl, "has gone down, and Prometheus computes wrong rates for a counter that does", "add rises and falls to two sums")
 	}
-	g.sums[decl] = total
+	g.sums[decl] = total.ClampedSum()
 }
 
 func (g *gatherer) gather() (page []byte, err error) {
@@ -132,8 +133,10 @@ func (g *gatherer) families(decl *state.Decl, series []labelled) []*metrics.Fami
 			f.Bounds = boundsOf(decl.Linear)
 		}
 		for _, s := range series {
-			if value, has := s.Field(field).(capture.Int); has {
-				f.Series = append(f.Series, metrics.Series{Labels: s.labels, Value: int64(value), Count: s.Count, Buckets: fill(f.Bounds, s.Tally)})
+			if value := s.Field(field); value != nil {
+				whole, _ := value.(capture.Int)
+				wide, _ := value.(capture.Float)
+				f.Series = append(f.Series, metrics.Series{Labels: s.labels, Value: int64(whole), Wide: float64(wide), Count: s.Count, Buckets: fill(f.Bounds, s.Tally)})
 			}
 		}
 		return f

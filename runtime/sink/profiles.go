@@ -84,8 +84,10 @@ func (p *profiler) ofAggregation(decl *state.Decl, rows []state.Row) *trace.Prof
 				labels = append(labels, trace.Label{Name: name, Value: p.textOf(part)})
 			}
 		})
-		values := []int64{row.Tally.Count, row.Tally.Sum}
-		if len(profile.Measures) == 1 {
+		values := []int64{row.Tally.Count, row.Tally.ClampedSum()}
+		if decl.Kind == capture.Sum {
+			values = values[1:]
+		} else if len(profile.Measures) == 1 {
 			only, _ := row.Tally.Value().(capture.Int)
 			values = []int64{int64(only)}
 		}

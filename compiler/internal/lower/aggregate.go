@@ -69,9 +69,18 @@ func (f *function) aggregate(n *sema.Node) {
 	f.atomicMax(state, words, cell.Min, f.Immediate(ssa.OpXor, amount, object.MinFlip))
 	f.atomicMax(state, words, cell.Max, f.Immediate(ssa.OpXor, amount, object.MaxFlip))
 	add(words, cell.Sum, amount)
+	if cell.Coarse >= 0 {
+		coarse := f.coarsePart(amount)
+		f.If(coarse, func() { add(words, cell.Coarse, coarse) })
+	}
 	add(f.IndexWords(words, column, object.RowBuckets-1), cell.Buckets, f.Const(1))
 	add(words, cell.Count, f.Const(1))
 	f.Start(done)
+}
+
+// coarsePart computes object.CoarsePart.
+func (p *Program) coarsePart(v *ssa.Value) *ssa.Value {
+	return p.Immediate(ssa.OpSar, p.Immediate(ssa.OpAdd, p.Immediate(ssa.OpSar, v, object.CoarseBits-1), 1), 1)
 }
 
 // cell returns a pointer to the words that n must update. If the key is new, it stores the words
@@ -159,6 +168,7 @@ func (p *Program) firstCell(cell object.Cell, amount, column *ssa.Value) *ssa.Va
 	}
 	set(cell.Count, p.Const(1))
 	set(cell.Sum, amount)
+	set(cell.Coarse, p.coarsePart(amount))
 	set(cell.Min, p.Immediate(ssa.OpXor, amount, object.MinFlip))
 	set(cell.Max, p.Immediate(ssa.OpXor, amount, object.MaxFlip))
 	if cell.Buckets >= 0 {

@@ -40,6 +40,7 @@ type Family struct {
 type Series struct {
 	Labels       Labels
 	Value, Count int64
+	Wide         float64 // stands in place of a Value that 64 bits cannot hold
 	Buckets      []int64 // the count in each bucket of Bounds, not cumulative
 }
 
@@ -73,14 +74,25 @@ func Name(text string) string {
 // Append appends a family in version 0.0.4 of the text format.
 func (f *Family) Append(dst []byte) []byte {
 	dst = fmt.Appendf(dst, "# HELP %s %s\n# TYPE %[1]s %[3]s\n", f.Name, escape(f.Help), f.Kind)
-	line := func(suffix string, labels, bound Labels, value int64) {
+	name := func(suffix string, labels, bound Labels) {
 		if dst = append(append(dst, f.Name...), suffix...); labels != "" || bound != "" {
 			if dst = append(append(dst, '{'), labels...); labels != "" && bound != "" {
 				dst = append(dst, ',')
 			}
 			dst = append(append(dst, bound...), '}')
 		}
+	}
+	line := func(suffix string, labels, bound Labels, value int64) {
+		name(suffix, labels, bound)
 		dst = append(strconv.AppendInt(append(dst, ' '), value, 10), '\n')
+	}
+	valueLine := func(suffix string, s Series) {
+		if s.Wide == 0 {
+			line(suffix, s.Labels, "", s.Value)
+			return
+		}
+		name(suffix, s.Labels, "")
+		dst = fmt.Appendf(dst, " %g\n", s.Wide)
 	}
 	bounds := make([]Labels, len(f.Bounds), len(f.Bounds)+1)
 	for i, bound := range f.Bounds {
@@ -90,7 +102,7 @@ func (f *Family) Append(dst []byte) []byte {
 	for i, s := range f.Series {
 		start := len(dst)
 		if f.Kind == Counter || f.Kind == Gauge {
-			line("", s.Labels, "", s.Value)
+			valueLine("", s)
 			continue
 		}
 		if f.Kind == Histogram {
@@ -101,7 +113,7 @@ func (f *Family) Append(dst []byte) []byte {
 			}
 			line("_bucket", s.Labels, bounds[len(f.Bounds)], s.Count)
 		}
-		line("_sum", s.Labels, "", s.Value)
+		valueLine("_sum", s)
 		line("_count", s.Labels, "", s.Count)
 		if i == 0 { // The other series are about as long, and growing by steps would take most of the time.
 			dst = slices.Grow(dst, min((len(dst)-start)*len(f.Series)*5/4, 64<<20))

@@ -152,3 +152,10 @@ func TestOldestIdleConnectionsMakeRoom(t *testing.T) {
 		t.Errorf("the server did not close exactly the %d oldest connections", excess)
 	}
 }
+
+func TestWideSum(t *testing.T) {
+	family := &Family{Name: "gtr_x", Kind: Summary, Series: []Series{{Wide: 3 << 63, Count: 4}}}
+	if text := string(family.Append(nil)); !strings.HasSuffix(text, "gtr_x_sum 2.7670116110564327e+19\ngtr_x_count 4\n") {
+		t.Errorf("the text is %q", text)
+	}
+}

@@ -264,7 +264,9 @@ func (s *Snapshot) Declared() *Decl { return s.Decl }
 // Snapshot returns s.
 func (s *Snapshot) Snapshot() (*Snapshot, error) { return s, nil }
 
-func (s *Snapshot) isEmpty() bool { return len(s.Rows) == 0 && s.Whole.Count == 0 && s.Whole.Sum == 0 }
+func (s *Snapshot) isEmpty() bool {
+	return len(s.Rows) == 0 && s.Whole.Count == 0 && s.Whole.ClampedSum() == 0
+}
 
 // Get returns a key's tally, or nil.
 func (s *Snapshot) Get(key capture.Value) (*Tally, error) {

@@ -52,7 +52,7 @@ func (a *Aggregation) Add(keyed bool, key capture.Value, amount int64) error {
 
 func (t *Tally) include(v int64) {
 	t.Count, t.Sum, t.Min, t.Max = t.Count+1, t.Sum+v, min(t.Min, v), max(t.Max, v)
-	if t.Decl.Kind != capture.Hist {
+	if t.coarse += object.CoarsePart(v); t.Decl.Kind != capture.Hist {
 		return
 	}
 	number := bucketNumber(t.Decl.Linear, v)

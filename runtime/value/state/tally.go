@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"math"
+	"math/big"
 	"slices"
 
 	"gtr/compiler/capture"
@@ -12,11 +13,13 @@ import (
 )
 
 // A Tally is what an aggregation holds for one key. It has only the numbers
-// that its kind keeps; Min and Max mean nothing while Count is 0.
+// that its kind keeps; Min and Max mean nothing while Count is 0. Sum wraps around,
+// and Field gives the true one.
 type Tally struct {
 	Decl                 *Decl
 	Count, Sum, Min, Max int64
 
+	coarse  int64         // as in object.Cell
 	buckets []bucketCount // a histogram's buckets that are in use; one may stand here once for each shard
 }
 
@@ -38,7 +41,7 @@ func (t *Tally) add(cell object.Cell, copies []byte, row int) {
 			}
 			return int64(binary.LittleEndian.Uint64(value[i*types.WordSize:]))
 		}
-		t.Sum += word(cell.Sum)
+		t.Sum, t.coarse = t.Sum+word(cell.Sum), t.coarse+word(cell.Coarse)
 		if count := word(cell.Count); count != 0 {
 			least, greatest := word(cell.Min)^object.MinFlip, word(cell.Max)^object.MaxFlip
 			if t.Count == 0 {
@@ -77,18 +80,49 @@ func (t *Tally) Field(name string) capture.Value {
 	switch {
 	case name == "count":
 		return capture.Int(t.Count)
-	case name == "sum":
+	case name == "sum" && t.wraps() == 0:
 		return capture.Int(t.Sum)
+	case name == "sum":
+		return t.wideSumOver(1)
 	case t.Count == 0:
 		return nil
 	case name == "min":
 		return capture.Int(t.Min)
 	case name == "max":
 		return capture.Int(t.Max)
+	case t.wraps() != 0:
+		return t.wideSumOver(t.Count)
 	case t.Sum%t.Count == 0:
 		return capture.Int(t.Sum / t.Count)
 	}
 	return capture.Float(float64(t.Sum) / float64(t.Count))
+}
+
+// wraps returns how many times 2^64 the true sum is greater than Sum.
+func (t *Tally) wraps() int64 {
+	return int64(math.Round((math.Ldexp(float64(t.coarse), object.CoarseBits) - float64(t.Sum)) / (1 << 64)))
+}
+
+// wideSumOver divides the true sum by n. The result is an integer if it is whole and fits.
+func (t *Tally) wideSumOver(n int64) capture.Value {
+	sum := new(big.Int).Lsh(big.NewInt(t.wraps()), 64)
+	quotient := new(big.Rat).SetFrac(sum.Add(sum, big.NewInt(t.Sum)), big.NewInt(n))
+	if quotient.IsInt() && quotient.Num().IsInt64() {
+		return capture.Int(quotient.Num().Int64())
+	}
+	nearest, _ := quotient.Float64()
+	return capture.Float(nearest)
+}
+
+// ClampedSum returns the integer that is nearest to the true sum.
+func (t *Tally) ClampedSum() int64 {
+	switch wraps := t.wraps(); {
+	case wraps > 0:
+		return math.MaxInt64
+	case wraps < 0:
+		return math.MinInt64
+	}
+	return t.Sum
 }
 
 // Value returns the tally's number, or a record if it has several.
@@ -170,7 +204,7 @@ func (t *Tally) Merge(other *Tally) {
 	} else if other.Count != 0 {
 		t.Min, t.Max = min(t.Min, other.Min), max(t.Max, other.Max)
 	}
-	t.Count, t.Sum = t.Count+other.Count, t.Sum+other.Sum
+	t.Count, t.Sum, t.coarse = t.Count+other.Count, t.Sum+other.Sum, t.coarse+other.coarse
 	for _, b := range other.buckets {
 		if i := slices.IndexFunc(t.buckets, func(own bucketCount) bool { return own.number == b.number }); i >= 0 {
 			t.buckets[i].count += b.count

@@ -22,6 +22,8 @@ type (
 	Bool bool
 	// Int is a number with a whole value that fits 64 bits.
 	Int int64
+	// Unsigned is an unsigned integer from 2^63 on, in C data that deref has copied. Lua sees it as negative.
+	Unsigned uint64
 	// Float is any other number.
 	Float float64
 	// String is a string.
@@ -127,6 +129,7 @@ type Counter struct {
 func (*Counter) frozen()  {}
 func (Bool) frozen()      {}
 func (Int) frozen()       {}
+func (Unsigned) frozen()  {}
 func (Float) frozen()     {}
 func (String) frozen()    {}
 func (Pointer) frozen()   {}

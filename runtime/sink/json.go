@@ -61,6 +61,8 @@ func (j *jsonWriter) value(v capture.Value) {
 		j.line.Bool(bool(v))
 	case capture.Int:
 		j.line.Int(int64(v))
+	case capture.Unsigned:
+		j.line.Uint(uint64(v))
 	case capture.Float:
 		j.line.Float(float64(v))
 	case capture.Pointer:

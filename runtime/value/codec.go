@@ -181,6 +181,8 @@ func appendIdentity(dst []byte, v capture.Value) []byte {
 	switch v := v.(type) {
 	case capture.Int:
 		return binary.LittleEndian.AppendUint64(append(dst, 'i'), uint64(v))
+	case capture.Unsigned: // Host code gives such a key as an integer.
+		return appendIdentity(dst, capture.Int(v))
 	case capture.String:
 		return append(binary.AppendUvarint(append(dst, 's'), uint64(len(v))), v...)
 	case capture.Container:

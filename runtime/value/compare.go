@@ -26,6 +26,8 @@ func Compare(a, b capture.Value) int {
 			return cmp.Compare(a, capture.Float(b))
 		}
 		return cmp.Compare(a, b.(capture.Float))
+	case capture.Unsigned:
+		return cmp.Compare(a, b.(capture.Unsigned))
 	case capture.Pointer:
 		return cmp.Compare(a, b.(capture.Pointer))
 	case capture.String:
@@ -81,16 +83,18 @@ func rank(v capture.Value) int {
 		return 1
 	case capture.Int, capture.Float:
 		return 3
-	case capture.Pointer:
+	case capture.Unsigned:
 		return 4
-	case capture.String:
+	case capture.Pointer:
 		return 5
-	case capture.Packed:
+	case capture.String:
 		return 6
-	case *capture.Table:
+	case capture.Packed:
 		return 7
-	case capture.Container:
+	case *capture.Table:
 		return 8
+	case capture.Container:
+		return 9
 	}
 	return 0
 }

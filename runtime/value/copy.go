@@ -97,6 +97,9 @@ func integerValue(form *types.Form, n int64) capture.Value {
 			return capture.String(form.Names.Of(n))
 		}
 	}
+	if n < 0 && !form.Signed {
+		return capture.Unsigned(n)
+	}
 	return capture.Int(n)
 }
 

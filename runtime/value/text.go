@@ -24,6 +24,8 @@ func (c *Codec) appendValue(dst []byte, v capture.Value) []byte {
 		return strconv.AppendBool(dst, bool(v))
 	case capture.Int:
 		return strconv.AppendInt(dst, int64(v), 10)
+	case capture.Unsigned:
+		return strconv.AppendUint(dst, uint64(v), 10)
 	case capture.Float:
 		return number.AppendPlain(dst, float64(v))
 	case capture.Pointer:

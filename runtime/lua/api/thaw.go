@@ -18,6 +18,8 @@ func (t *Tracer) thaw(value capture.Value) lua.LValue {
 		return lua.LBool(value)
 	case capture.Int:
 		return vm.Int(int64(value))
+	case capture.Unsigned:
+		return vm.Int(int64(value))
 	case capture.Float:
 		return vm.Float(float64(value))
 	case capture.String:

@@ -88,6 +88,12 @@ func (l *Line) Int(n int64) {
 	*l = strconv.AppendInt(*l, n, 10)
 }
 
+// Uint writes an unsigned integer.
+func (l *Line) Uint(n uint64) {
+	l.separate()
+	*l = strconv.AppendUint(*l, n, 10)
+}
+
 // Float writes a number. NaN and the infinities, which JSON lacks, become null.
 func (l *Line) Float(f float64) {
 	if math.IsNaN(f) || math.IsInf(f, 0) {

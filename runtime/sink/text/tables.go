@@ -89,7 +89,7 @@ func (t Tables) addColumn(columns *table, heading string, values []state.Row) {
 	for _, row := range values {
 		c.cells = append(c.cells, t.cell(row.Value))
 		switch row.Value.(type) {
-		case capture.Int, capture.Float:
+		case capture.Int, capture.Unsigned, capture.Float:
 			c.layout = rightAligned
 		case capture.Packed:
 			c.layout = below

@@ -2,8 +2,8 @@
 package main
 
 var (
-	sink    int
-	numbers = []int{3, 1, 4, 1, 5, 9, 2, 6}
+	sink, direct int
+	numbers      = []int{3, 1, 4, 1, 5, 9, 2, 6}
 )
 
 func second(n int) bool    { return n%3 == 0 }
@@ -20,6 +20,17 @@ func total(all []int) (sum int) {
 	}
 	return sum
 }
+
+// An interface calls these through wrappers. Len leaves no instruction of its own in its wrapper, and Last does.
+type list []int
+
+func (l list) Len() int  { return len(l) }
+func (l list) Last() int { return l[len(l)-1] }
+
+var boxed interface {
+	Len() int
+	Last() int
+} = list(numbers)
 
 //go:noinline
 func work(n int) {
@@ -47,5 +58,6 @@ func work(n int) {
 func main() {
 	for n := range 100 {
 		work(n)
+		direct += boxed.Len() + boxed.Last()
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"iter"
 	"os"
 	"path/filepath"
 	"strings"
@@ -31,18 +32,32 @@ func runTests(call *invocation) (status int, err error) {
 		if err != nil {
 			return 0, err
 		}
-		for i, more := 0, true; more; i++ {
-			outcome := runCase(file, i)
+		for outcome := range testFile(file) {
 			if outcome.err != nil {
 				status = statusError
 			}
 			if err := show(outcome.String()); err != nil {
 				return 0, err
 			}
-			more = i+1 < outcome.cases
 		}
 	}
 	return status, nil
+}
+
+// testFile runs each case of a file, and then compiles the scripts that they have loaded.
+func testFile(file *script) iter.Seq[outcome] {
+	return func(yield func(outcome) bool) {
+		var loaded loadedScripts
+		for i, more := 0, true; more; i++ {
+			result := runCase(file, i, &loaded)
+			if more = i+1 < result.cases; !yield(result) {
+				return
+			}
+		}
+		if err := loaded.compile(file); err != nil {
+			yield(outcome{name: file.name + ": a script that it loads does not compile", err: err})
+		}
+	}
 }
 
 // An outcome is the result of one test case, or of a file's top level if that failed.
@@ -62,7 +77,7 @@ func (o outcome) String() string {
 }
 
 // runCase runs a file's top level in a fresh host, and then one of its cases.
-func runCase(file *script, index int) outcome {
+func runCase(file *script, index int, loaded *loadedScripts) outcome {
 	result := outcome{name: file.name}
 	var printed bytes.Buffer
 	var h *host.Host
@@ -72,11 +87,19 @@ func runCase(file *script, index int) outcome {
 		defer printed.Reset()
 		return printed.String()
 	}
-	harness := api.Harness{Find: file.findBeside, Output: takeOutput, Case: func(name string, fn func() error) {
+	find := func(name string) (*diag.File, *syntax.Function, error) {
+		found, err := file.findBeside(name)
+		if err != nil {
+			return nil, nil, err
+		}
+		return found.file, found.chunk, nil
+	}
+	harness := api.Harness{Find: find, Output: takeOutput, Case: func(name string, fn func() error) {
 		if result.cases++; result.cases-1 == index {
 			result.name, run = fmt.Sprintf("%s: %s", file.name, name), fn
 		}
 	}}
+	harness.Loaded, harness.SkipCompiling = loaded.add, func() { loaded.skipped = true }
 	testHost := func(config host.Config) (*host.Host, func(), error) {
 		config.Results = &printed
 		h = host.Test(config, harness)
@@ -98,13 +121,9 @@ func runCase(file *script, index int) outcome {
 }
 
 // findBeside finds a tool by its name, or a script by its path relative to the folder of s.
-func (s *script) findBeside(name string) (*diag.File, *syntax.Function, error) {
+func (s *script) findBeside(name string) (*script, error) {
 	if _, isTool := findTool(name); !isTool && !filepath.IsAbs(name) {
 		name = filepath.Join(s.folder, name)
 	}
-	found, err := findScript(name)
-	if err != nil {
-		return nil, nil, err
-	}
-	return found.file, found.chunk, nil
+	return findScript(name)
 }

@@ -2,6 +2,7 @@ package api
 
 import (
 	"math"
+	"slices"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -18,6 +19,9 @@ import (
 type Harness struct {
 	// Find reads a script or a tool.
 	Find func(name string) (*diag.File, *syntax.Function, error)
+	// Loaded is told of each script that a test has run, with its arguments. SkipCompiling is gtr.test's skip_compiling.
+	Loaded        func(name string, words []string)
+	SkipCompiling func()
 	// Output returns what has been printed since it was last called.
 	Output func() string
 	// Case is told of each case that a test file declares.
@@ -52,6 +56,10 @@ func (s *Simulation) openModule(L *lua.LState) int {
 				return push(L, vm.Int(int64(status)))
 			}
 			return push(L, lua.LNil)
+		},
+		"skip_compiling": func(*lua.LState) int {
+			s.harness.SkipCompiling()
+			return 0
 		},
 		"output": func(L *lua.LState) int { return push(L, lua.LString(s.harness.Output())) },
 		// firing returns the running probe's firing and site, or nothing in host code.
@@ -91,7 +99,7 @@ func (s *Simulation) load(L *lua.LState) int {
 	for i := 2; i <= L.GetTop(); i++ {
 		s.options.Words = append(s.options.Words, vm.ToString(L, L.Get(i)))
 	}
-	declaredBefore := len(s.probes)
+	declaredBefore, words := len(s.probes), slices.Clone(s.options.Words)
 	s.start(L, func() error {
 		if err := s.Run(name, file); err != nil {
 			return err
@@ -101,7 +109,7 @@ func (s *Simulation) load(L *lua.LState) int {
 		}
 		return s.options.CheckWords(nil)
 	})
-	if len(s.objects) > 0 {
+	if s.harness.Loaded(name, words); len(s.objects) > 0 {
 		s.advance(L, 0)
 	}
 	return 0

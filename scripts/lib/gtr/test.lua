@@ -84,6 +84,9 @@ end
 --- Ends the run. That runs each every() once more, then on_exit, and prints the aggregations that were never read.
 function test.finish() step(native.finish) end
 
+--- Keeps gtr test from compiling the scripts that this file loads.
+function test.skip_compiling() native.skip_compiling() end
+
 --- Returns what the script has printed since the last call.
 ---@return string
 function test.output() return native.output() end

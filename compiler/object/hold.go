@@ -26,17 +26,23 @@ const (
 	// HolderBuffered has the used bytes of that buffer in its low half, and the number of records
 	// there in its high half.
 	HolderBuffered
+	// HolderWriting is 1 while a program adds to the buffer.
+	HolderWriting
 	// HolderSent counts the records that went to the host, and HolderLost those of them for which
 	// the ring had no room.
 	HolderSent
 	HolderLost
-	// The rest describe the outermost call: when it began, and what tells it from other calls.
+	// The rest describe the outermost call: when it began, its SpanID, and what tells it from other calls.
 	HolderStart
+	HolderSpan
 	HolderCall
 	HolderFrame
 	HolderReturnAddress
 	HolderSize
 )
+
+// SpanID identifies a span by the number of its batch, and its index there.
+func SpanID(batch, probe int) int64 { return int64(batch)<<32 | int64(probe) }
 
 // MaxHolders is the capacity of the Holders map.
 const MaxHolders = 32768

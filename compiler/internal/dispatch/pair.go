@@ -99,7 +99,7 @@ func (p *program) enter(s step, site *target.Site) {
 	l := layoutOf(probe, s.Checked, site)
 	p.At = probe.At
 	if site.Call.Kind == target.NoReturn {
-		p.Run(s.Enter, lower.Call{Saved: p.NewSlot(l.saved.Size()), SavedType: l.saved, Returned: func(*ssa.Value) {}})
+		p.runEnter(s, l, p.Zeroed(l.savedOffset()+l.saved.Size()), false)
 		return
 	}
 	call := p.Zeroed(p.batch.calls[s.probe].overflow.ValueSize)
@@ -122,27 +122,35 @@ func (p *program) enter(s step, site *target.Site) {
 		}
 		p.Store(call, callArguments+i*types.WordSize, 8, word)
 	}
-	if probe.Hold {
-		p.beginHold(call, l.markOffset())
-	}
-	if s.Enter == nil {
-		p.Store(call, callSkipped, 8, p.Const(0))
-	} else {
-		verdict := p.newVerdict()
-		p.Run(s.Enter, lower.Call{
-			Saved: p.Offset(call, l.savedOffset()), SavedType: l.saved, Verdict: verdict,
-			Returned: func(isFalse *ssa.Value) { p.Store(call, callSkipped, 8, isFalse) },
-		})
-		if probe.Hold {
-			p.If(p.Load(call, callSkipped, 8), func() { p.endHold(call, l.markOffset(), verdict) })
-		}
-	}
+	p.runEnter(s, l, call, true)
 	p.Start(keep)
 	key := p.callKey(p.Site, false)
 	if probe.Span {
 		p.Store(call, callStart, 8, p.spanClock(s.probe))
 	}
 	p.saveCall(s.probe, key, call)
+}
+
+// runEnter begins a call's hold and runs its enter function, if it has those. The hold ends at
+// once if the call is skipped, or will not return.
+func (p *program) runEnter(s step, l callLayout, call *ssa.Value, returns bool) {
+	if l.holds {
+		p.beginHold(call, l.markOffset())
+	}
+	if s.Enter == nil {
+		p.Store(call, callSkipped, 8, p.Const(0))
+		return
+	}
+	verdict := p.newVerdict()
+	p.Run(s.Enter, lower.Call{
+		Saved: p.Offset(call, l.savedOffset()), SavedType: l.saved, Verdict: verdict,
+		Returned: func(isFalse *ssa.Value) { p.Store(call, callSkipped, 8, isFalse) },
+	})
+	if end := func() { p.endHold(call, l.markOffset(), verdict) }; l.holds && returns {
+		p.If(p.Load(call, callSkipped, 8), end)
+	} else if l.holds {
+		end()
+	}
 }
 
 // spanClock reads the clock for a span. That is a good part of a span's cost, so it gives 0 if

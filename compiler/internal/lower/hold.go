@@ -14,8 +14,9 @@ import (
 // This file finds holders and adds records to them. holdcall.go begins and ends their calls, and
 // package object describes the method.
 //
-// Only the holder's own thread writes to its buffer, but an interrupt can come between any two of
-// its instructions. Other CPUs only add to the holder's counts.
+// Only the holder's own thread writes to its buffer, so that needs no atomic operation. But an
+// interrupt can come between any two instructions. If it finds HolderWriting set, it sends its
+// record to the host. Other CPUs always do, and only add to the holder's counts.
 
 // maxBuffered is the longest record that goes into a holder's buffer. The verifier wants that much
 // room behind the last place at which an entry might start.
@@ -160,9 +161,7 @@ func (h holder) claimBuffer(failed *ssa.Block) {
 	index := h.Immediate(ssa.OpShr, h.Mix(h.key, h.get(object.HolderSent)), int64(64-bits.Len(uint(buffers.MaxEntries-1))))
 	buffer := h.Lookup(h.Map(buffers), h.Spill(index), failed)
 	h.JumpIf(h.CompareExchange(buffer, 0, h.Const(0), h.key), failed)
-	h.If(h.CompareExchange(h.state, object.HolderBuffer, h.Const(0), h.Immediate(ssa.OpAdd, index, 1)), func() {
-		h.Store(buffer, 0, types.WordSize, h.Const(0)) // An interrupt has claimed another meanwhile.
-	})
+	h.set(object.HolderBuffer, h.Immediate(ssa.OpAdd, index, 1))
 }
 
 // entryAt returns the place of the entry that starts at an offset in a buffer.
@@ -172,13 +171,26 @@ func (p *Program) entryAt(buffer, offset *ssa.Value) *ssa.Value {
 
 // addToBuffer copies a staged record to the holder's buffer, or jumps to failed.
 func (h holder) addToBuffer(r *packedRecord, record *ssa.Value, failed *ssa.Block) {
-	h.JumpIf(h.Binary(ssa.OpULt, h.Const(maxBuffered), r.size), failed)
+	h.JumpIf(h.Binary(ssa.OpOr, h.Binary(ssa.OpULt, h.Const(maxBuffered), r.size), h.get(object.HolderWriting)), failed)
+	h.set(object.HolderWriting, h.Const(1))
+	noRoom, done := h.NewBlock(), h.NewBlock()
+	h.JumpIf(h.Not(h.get(object.HolderDepth)), noRoom) // An interrupt has just ended the call.
+	h.addEntry(r, record, noRoom)
+	h.set(object.HolderWriting, h.Const(0))
+	h.Jump(done)
+
+	h.Start(noRoom)
+	h.set(object.HolderWriting, h.Const(0))
+	h.Jump(failed)
+	h.Start(done)
+}
+
+func (h holder) addEntry(r *packedRecord, record *ssa.Value, failed *ssa.Block) {
 	h.If(h.Not(h.get(object.HolderBuffer)), func() { h.claimBuffer(failed) })
 	buffer, before := h.buffer(failed), h.get(object.HolderBuffered)
 	size := h.Immediate(ssa.OpAnd, h.Immediate(ssa.OpAdd, r.size, object.EntryRecord+types.WordSize-1), -types.WordSize)
 	after := h.Immediate(ssa.OpAdd, h.Binary(ssa.OpAdd, before, size), 1<<32)
 	h.JumpIf(h.Binary(ssa.OpULt, h.Const(int64(h.bufferRoom())), h.Extend(after, 32, false)), failed)
-	h.JumpIf(h.Binary(ssa.OpNe, h.CompareExchange(h.state, object.HolderBuffered, before, after), before), failed)
 
 	entry := h.entryAt(buffer, h.Extend(before, 32, false))
 	h.Store(entry, object.EntryLength, types.WordSize, r.size) // This clears EntryDropUntil too.
@@ -187,6 +199,7 @@ func (h holder) addToBuffer(r *packedRecord, record *ssa.Value, failed *ssa.Bloc
 	} else {
 		h.Read(ssa.KernelSpace, to, h.Bound(r.size, min(r.maxSize, maxBuffered)), record)
 	}
+	h.set(object.HolderBuffered, after)
 }
 
 // sendHeld sends a staged record to the host, which holds it.

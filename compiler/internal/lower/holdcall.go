@@ -36,7 +36,8 @@ type HoldingCall struct {
 // BeginHold makes the current thread or goroutine hold its records until EndHold.
 func (p *Program) BeginHold(call HoldingCall) (mark HoldMark) {
 	outermost, abandoned, done := p.NewBlock(), p.NewBlock(), p.NewScalarBlock(len(mark))
-	id, now, zero := p.Mix(call.ID, p.Const(int64(p.batch)<<32|int64(p.Probe))), p.Now(), p.Const(0)
+	span := p.Const(object.SpanID(p.batch, p.Probe))
+	id, now, zero := p.Mix(call.ID, span), p.Now(), p.Const(0)
 
 	h := p.holderOf(nil, outermost)
 	p.JumpIf(p.Binary(ssa.OpEq, h.get(object.HolderCall), id), abandoned)
@@ -59,6 +60,7 @@ func (p *Program) BeginHold(call HoldingCall) (mark HoldMark) {
 	fresh.set(object.HolderThread, thread)
 	fresh.set(object.HolderDepth, p.Const(1))
 	fresh.set(object.HolderStart, now)
+	fresh.set(object.HolderSpan, span)
 	fresh.set(object.HolderCall, id)
 	if call.Frame != nil {
 		fresh.set(object.HolderFrame, call.Frame)
@@ -142,7 +144,7 @@ func (h holder) sendDrop(sentBefore, since *ssa.Value) {
 
 // endOutermost delivers or drops all that a holder has, and removes it.
 func (h holder) endOutermost(keep *ssa.Value) {
-	keeping, settled, released, zero := h.NewBlock(), h.NewBlock(), h.NewBlock(), h.Const(0)
+	keeping, settled, zero := h.NewBlock(), h.NewBlock(), h.Const(0)
 	h.set(object.HolderDepth, zero) // From here on, interrupts leave the holder alone.
 	h.JumpIf(keep, keeping)
 	h.sendDrop(zero, zero)
@@ -160,9 +162,13 @@ func (h holder) endOutermost(keep *ssa.Value) {
 	h.countBy(h.fullBuffer(), h.get(object.HolderLost))
 
 	h.Start(settled)
-	h.Store(h.buffer(released), 0, types.WordSize, zero)
-	h.Start(released)
-	h.Delete(h.Map(h.holders()), h.Spill(h.key))
+	// If this has interrupted a write, that will go on in the buffer, which no other holder may have then.
+	h.If(h.Not(h.get(object.HolderWriting)), func() {
+		released := h.NewBlock()
+		h.CompareExchange(h.buffer(released), 0, h.key, zero)
+		h.Start(released)
+		h.Delete(h.Map(h.holders()), h.Spill(h.key))
+	})
 }
 
 // beginHold implements OpBeginHold.

@@ -2,6 +2,7 @@ package api
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -16,6 +17,8 @@ import (
 
 // A madeUpHolder is a thread that is inside a span with the option hold.
 type madeUpHolder struct {
+	// span is the outermost.
+	span  *simulatedProbe
 	depth int
 	// events has nil in place of those that an inner call has dropped.
 	events []*event.Event
@@ -80,7 +83,7 @@ func (s *Simulation) beginHold(p *simulatedProbe) holdMark {
 	}
 	tid := s.header.tid
 	if s.holders[tid] == nil {
-		s.holders[tid] = &madeUpHolder{}
+		s.holders[tid] = &madeUpHolder{span: p}
 	}
 	holder := s.holders[tid]
 	holder.depth++
@@ -100,6 +103,12 @@ func (s *Simulation) endHold(mark holdMark, result lua.LValue, err error) {
 		delete(s.holders, mark.tid)
 		s.source.queue = append(s.source.queue, slices.DeleteFunc(holder.events, func(e *event.Event) bool { return e == nil })...)
 	}
+}
+
+// detach turns a probe off, and drops what its open calls hold.
+func (s *Simulation) detach(p *simulatedProbe) {
+	p.detached = true
+	maps.DeleteFunc(s.holders, func(_ int64, holder *madeUpHolder) bool { return holder.span == p })
 }
 
 // enterSpan runs the start of a span in the running firing, and reports whether the span takes the call.

@@ -104,7 +104,7 @@ func (s *Simulation) declare(_ *lua.LState, d *declaration) handle {
 		*function = vm.Freeze(*function)
 	}
 	s.probes = append(s.probes, p)
-	p.handle = handle{number: len(s.probes), name: d.patterns[0].text, detach: func() { p.detached = true }}
+	p.handle = handle{number: len(s.probes), name: d.patterns[0].text, detach: func() { s.detach(p) }}
 	if slices.ContainsFunc(d.patterns, pattern.iterates) {
 		p.handle.iterate = func(L *lua.LState) { s.iterate(L, p) }
 	}

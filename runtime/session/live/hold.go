@@ -30,47 +30,84 @@ func (p *Probes) holdingFor(probes []*capture.Probe) (object.Holding, error) {
 	return max(before, needed), nil
 }
 
+// holders is the host's side of the maps for spans that hold. It removes the holders whose calls
+// will never end. The maps are gtr's own, so they can always be read and changed.
+type holders struct {
+	entries, buffers *loader.Map
+	collector        *ring.Collector
+	stop             chan struct{}
+}
+
+// A holder is a copy of an entry.
+type holder struct{ key, value []byte }
+
+func (h holder) word(offset int) int64 { return int64(binary.LittleEndian.Uint64(h.value[offset:])) }
+
 // sweepInterval is how often gtr looks for the holders whose threads have ended inside a call.
 const sweepInterval = 2 * time.Second
 
-// startSweeping frees what such holders have, from now until the returned function is called.
-func startSweeping(holders, buffers *loader.Map, collector *ring.Collector) (stop func()) {
-	stopping, ticker := make(chan struct{}), time.NewTicker(sweepInterval)
-	go func() {
-		for {
-			select {
-			case <-stopping:
-				return
-			case <-ticker.C:
-				sweep(holders, buffers, collector)
-			}
-		}
-	}()
-	return func() { stopping <- struct{}{} }
-}
-
-func sweep(holders, buffers *loader.Map, collector *ring.Collector) {
-	// A map that gtr made and holds can always be read and changed.
-	_ = holders.Each(func(key, holder []byte) {
-		if thread := binary.LittleEndian.Uint64(holder[object.HolderThread:]); thread == 0 || tracee.Exists(int(thread)) {
-			return
-		}
-		// The thread may have ended its call, and then itself, since the map was read.
-		if holder, _ = holders.Get(key); holder == nil {
-			return
-		}
-		if buffer := int(binary.LittleEndian.Uint64(holder[object.HolderBuffer:])); buffer != 0 {
-			buffers.Words().At((buffer-1)*buffers.Spec.ValueSize).CompareAndSwap(binary.LittleEndian.Uint64(key), 0)
-		}
-		_ = holders.Delete(key)
-		collector.Forget(binary.LittleEndian.Uint64(key))
-	})
-}
-
-// watchHolders starts the sweep once there are maps for it.
+// watchHolders starts to sweep, once there are maps for that.
 func (q *queue) watchHolders() {
-	if holders, buffers := q.pool.ByRole(object.Holders), q.pool.ByRole(object.HoldBuffers); q.stopSweeping == nil && buffers != nil {
-		q.stopSweeping = startSweeping(holders, buffers, q.collector.Load())
+	if buffers := q.pool.ByRole(object.HoldBuffers); q.holders == nil && buffers != nil {
+		q.holders = &holders{q.pool.ByRole(object.Holders), buffers, q.collector.Load(), make(chan struct{})}
+		go q.holders.sweep()
+	}
+}
+
+func (h *holders) sweep() {
+	for ticker := time.NewTicker(sweepInterval); ; {
+		select {
+		case <-h.stop:
+			return
+		case <-ticker.C:
+			h.free(h.remove(func(one holder) bool {
+				thread := int(one.word(object.HolderThread))
+				return thread != 0 && !tracee.Exists(thread)
+			}))
+		}
+	}
+}
+
+// close returns when the sweep no longer uses the maps.
+func (h *holders) close() { h.stop <- struct{}{} }
+
+// remove deletes some entries, and returns them.
+func (h *holders) remove(unwanted func(holder) bool) (removed []holder) {
+	_ = h.entries.Each(func(key, value []byte) {
+		if !unwanted(holder{key, value}) {
+			return
+		}
+		// The entry may have changed or gone since its batch was read.
+		if value, _ = h.entries.Get(key); value != nil {
+			_ = h.entries.Delete(key)
+			removed = append(removed, holder{slices.Clone(key), value})
+		}
+	})
+	return removed
+}
+
+// free releases the buffers of removed holders, and what they have sent. No program may still use them.
+func (h *holders) free(removed []holder) {
+	for _, one := range removed {
+		key := binary.LittleEndian.Uint64(one.key)
+		if buffer := int(one.word(object.HolderBuffer)); buffer != 0 {
+			h.buffers.Words().At((buffer-1)*h.buffers.Spec.ValueSize).CompareAndSwap(key, 0)
+		}
+		h.collector.Forget(key)
+	}
+}
+
+// endHolds drops the open calls of a span that has been turned off. Their threads would otherwise
+// hold the events of all other probes from now on.
+func (p *Probes) endHolds(span *Probe) {
+	in, id := p.installer, object.SpanID(slices.Index(p.batches, span.batch), span.index)
+	if h := in.queue.holders; h != nil {
+		// If a wait fails, the worst is that a call which was just beginning stays open.
+		_ = in.pool.WaitForPrograms()
+		if removed := h.remove(func(one holder) bool { return one.word(object.HolderSpan) == id }); removed != nil {
+			_ = in.pool.WaitForPrograms()
+			h.free(removed)
+		}
 	}
 }
 

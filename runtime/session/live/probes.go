@@ -217,6 +217,9 @@ func (p *Probes) Detach(probe *Probe) {
 	case !probe.detached:
 		probe.detached = true
 		probe.batch.status.At(object.SwitchOffset(probe.index)).Store(0)
+		if !p.ending && probe.Hold {
+			p.endHolds(probe)
+		}
 		if !p.ending {
 			detach(probe.batch.idleLinks(), p.installer.Log)
 		}

@@ -34,8 +34,8 @@ type queue struct {
 	// endedAt is when the probes went off. It is session.Never until their last event is in.
 	endedAt   int64
 	recorders []recorder
-	// stopSweeping is nil until there are holders to sweep.
-	stopSweeping func()
+	// holders is nil until a program can hold a record.
+	holders *holders
 }
 
 func newQueue(r *resources) *queue {
@@ -154,8 +154,8 @@ func (q *queue) close() {
 	q.mutex.Lock()
 	q.recorders = nil // A signal may still ask for a flush.
 	q.mutex.Unlock()
-	if q.stopSweeping != nil {
-		q.stopSweeping()
+	if q.holders != nil {
+		q.holders.close()
 	}
 	if c := q.collector.Load(); c != nil {
 		c.Close()

@@ -45,6 +45,11 @@ TRACED int deeper(long n, int how) {
 TRACED void begin(long id) { __asm__ volatile("nop; nop"); }
 TRACED void end(long keep) { __asm__ volatile("nop; nop"); }
 
+static void *quit(void *unused) {
+	begin(0), step(1);
+	return NULL;
+}
+
 static void *serve(void *thread) {
 	for (long i = 0; i < calls; i++) request((long)thread * calls + i, steps, (long)thread == 0 && i == calls / 2);
 	return NULL;
@@ -57,6 +62,12 @@ int main(int argc, char **argv) {
 		calls = atol(argv[3]), steps = atol(argv[4]);
 		for (long i = 0; i < count; i++) pthread_create(&threads[i], NULL, serve, (void *)i);
 		for (long i = 0; i < count; i++) pthread_join(threads[i], NULL);
+	} else if (!strcmp(argv[1], "quit")) { // THREADS, twice, each of which ends between begin and end
+		pthread_t thread;
+		for (long count = atol(argv[2]), i = 0; i < 2 * count; i++) {
+			if (i == count) sleep(3);
+			pthread_create(&thread, NULL, quit, NULL), pthread_join(thread, NULL);
+		}
 	} else if (!strcmp(argv[1], "nest")) {
 		for (int keep = 0; keep < 8; keep++) nest(1, keep), step(100 + keep);
 	} else if (!strcmp(argv[1], "leave")) {

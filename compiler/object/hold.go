@@ -71,7 +71,7 @@ const (
 )
 
 // HoldingFor returns what some probes need.
-func HoldingFor(probes []*capture.Probe) (needed Holding) {
+func HoldingFor(probes ...*capture.Probe) (needed Holding) {
 	for _, probe := range probes {
 		if probe.Hold {
 			needed = max(needed, HoldsByThread)

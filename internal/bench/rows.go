@@ -76,7 +76,7 @@ func holdRows() []row {
 		keeps = `local e = event("e", {last = "4M"}) probe("syscall:lseek", function(args) count() e:emit{fd = args.fd, at = args.offset} end)`
 	)
 	alone := func(name, script string) row {
-		return addedRow(name, workload{"seek", 500_000}, gtr(total, script), contender{}, contender{})
+		return addedRow(name, workload{"seek", 100_000}, gtr(total, script), contender{}, contender{})
 	}
 	return []row{
 		alone("a system call that holds one event, and is dropped", fmt.Sprintf(holds, 1)),

@@ -60,7 +60,7 @@ type mapKey struct {
 
 // NewUnit starts the object for a batch.
 func NewUnit(setting object.Setting, batch int, probes []*capture.Probe, states []object.State) *Unit {
-	setting.Holding = max(setting.Holding, object.HoldingFor(probes))
+	setting.Holding = max(setting.Holding, object.HoldingFor(probes...))
 	u := &Unit{
 		Setting: setting, batch: batch, Object: &object.Object{Switches: len(probes), States: states, Holding: setting.Holding},
 		siteIDs: map[*target.Site]int{}, counters: map[probeCounter]int{}, records: map[*object.Record]int{},

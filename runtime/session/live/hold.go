@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"gtr/compiler"
 	"gtr/compiler/capture"
 	"gtr/compiler/object"
 	"gtr/dsl/diag"
@@ -15,19 +16,31 @@ import (
 	"gtr/runtime/linux/tracee"
 )
 
-// holdingFor returns the Holding with which to compile the next batch. Probes look for a holder
-// only if they were compiled to, so it cannot grow while probes that emit are attached.
-func (p *Probes) holdingFor(probes []*capture.Probe) (object.Holding, error) {
-	before, needed := p.installer.setting.Holding, object.HoldingFor(probes)
-	emits := func(b *batch) bool {
-		return len(b.loaded.Object.Records) > 0 && slices.ContainsFunc(b.probes, (*Probe).IsOn)
+// compileToHold compiles a batch so that its records can be held by the spans of this batch and of
+// earlier ones. Probes look for a holder only if they were compiled to, so it refuses a span that
+// comes too late for some.
+func (p *Probes) compileToHold(setting object.Setting, input compiler.Batch) (*object.Object, error) {
+	for _, b := range p.batches {
+		obj := b.loaded.Object
+		for _, probe := range b.probes {
+			setting.Holding = max(setting.Holding, object.HoldingFor(probe.Probe))
+		}
+		comesTooLate := func(span *capture.Probe) bool { return object.HoldingFor(span) > obj.Holding }
+		if i := slices.IndexFunc(input.Probes, comesTooLate); i >= 0 && len(obj.Records) > 0 && slices.ContainsFunc(b.probes, (*Probe).IsOn) {
+			return nil, diag.Errorf(input.Probes[i].At, "this span cannot hold the events of probes that are attached already").
+				WithHint("declare it together with them, or before them")
+		}
 	}
-	if needed > before && slices.ContainsFunc(p.batches, emits) {
-		span := probes[slices.IndexFunc(probes, func(probe *capture.Probe) bool { return probe.Hold })]
-		return before, diag.Errorf(span.At, "this span cannot hold the events of probes that are attached already").
-			WithHint("declare it together with them, or before them")
+	// In the REPL, any later entry may declare such a span. But the code for that must not be what
+	// puts a batch past the limits.
+	if p.installer.Interactive {
+		ready := setting
+		ready.Holding = object.HoldsByGoroutine
+		if obj, err := compiler.Compile(ready, input); err == nil {
+			return obj, nil
+		}
 	}
-	return max(before, needed), nil
+	return compiler.Compile(setting, input)
 }
 
 // holders is the host's side of the maps for spans that hold. It removes the holders whose calls

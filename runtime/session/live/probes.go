@@ -108,7 +108,7 @@ func (p *Probes) Pending() (probes, sites int) {
 
 // Compile compiles the pending probes, and attaches nothing. With keepStages, the result
 // also has each program's intermediate form after each pass.
-func (p *Probes) Compile(keepStages bool) (_ *object.Object, err error) {
+func (p *Probes) Compile(keepStages bool) (*object.Object, error) {
 	if len(p.pending) == 0 {
 		return &object.Object{}, nil
 	}
@@ -119,13 +119,10 @@ func (p *Probes) Compile(keepStages bool) (_ *object.Object, err error) {
 	for _, probe := range p.pending {
 		input.Probes = append(input.Probes, probe.Probe)
 	}
-	if setting.Holding, err = p.holdingFor(input.Probes); err != nil {
-		return nil, err
-	}
 	input.Walkers = func() []object.Walker {
 		return in.space.Walkers(slices.ContainsFunc(p.pending, func(probe *Probe) bool { return probe.System }))
 	}
-	return compiler.Compile(setting, input)
+	return p.compileToHold(setting, input)
 }
 
 // commit attaches the pending probes, all or none.
@@ -160,7 +157,6 @@ func (p *Probes) commit(stopped <-chan struct{}) error {
 		return err
 	}
 	in.Store.Adopt(obj.States)
-	in.setting.Holding = obj.Holding
 	in.queue.addBatch(obj)
 	p.modules.add(obj)
 	p.warnOfUncountedDrops()

@@ -162,10 +162,6 @@ func settingOf(config Config, space *addrspace.Space) object.Setting {
 		Costs: config.Costs, Comms: config.Saving, ByContainer: config.ByContainer,
 	}
 	setting.Kernel.Code = space
-	if config.Interactive {
-		// Any later entry may declare a span that holds.
-		setting.Holding = object.HoldsByGoroutine
-	}
 	setting.Rings = min(setting.Kernel.CPUs, maxRings)
 	if selection := config.Target.Cgroup.Selection(); selection != nil {
 		setting.Selection = selection.Selector.InKernel()

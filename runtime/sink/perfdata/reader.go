@@ -44,7 +44,7 @@ type Reader struct {
 // A pass is the state of one reading of the records.
 type pass struct {
 	streams []*stream
-	sorter  *sorter // not used for a Writer's file, which is in order
+	sorter  *sorter // not used for a Writer's file, which is in the order of delivery
 	tasks   tasks
 }
 

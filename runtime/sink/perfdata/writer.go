@@ -87,7 +87,8 @@ func (w *Writer) note(kind int, data []byte) {
 	})
 }
 
-// Write adds an event or a sample. Records must come in the order of their times.
+// Write adds an event or a sample. Records should come in the order of their times: perf warns of
+// one that is late by more than a round.
 func (w *Writer) Write(r *trace.Record) error {
 	id := w.ids.Get(r.Type)
 	if id == 0 {

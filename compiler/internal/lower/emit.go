@@ -236,6 +236,11 @@ func (p *Program) writeVariable(dynptr, offset, bytes, length *ssa.Value) {
 // record, so only a record that fills another eighth of the ring sends one. CPUs that share a ring
 // can both miss such a point, but hardly all of them.
 func (p *Program) wakeUpFlags(ring, size *ssa.Value) *ssa.Value {
+	// A record from an interval often asks the host to read and clear a map. Waiting for the next
+	// poll would make those intervals uneven.
+	if !p.Hook.IsAboutTask() {
+		return p.Const(forceWakeUp)
+	}
 	taken := p.Immediate(ssa.OpAnd, p.Immediate(ssa.OpAdd, size, ringHeaderSize+types.WordSize-1), -types.WordSize)
 	past := p.Immediate(ssa.OpAnd, p.Call(asm.FnRingbufQuery, ring, p.Const(availableData)), int64(p.RingSize/8-1))
 	return p.Select(p.Binary(ssa.OpULt, past, taken), p.Const(forceWakeUp), p.Const(noWakeUp))

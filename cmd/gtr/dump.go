@@ -88,8 +88,8 @@ func listProgram(text *strings.Builder, program *object.Program) {
 		}
 		source := "(gtr's own)"
 		if at.Index < len(program.Sources) && program.Sources[at.Index].File != nil {
-			span := program.Sources[at.Index]
-			source = fmt.Sprintf("%s:%d: %s", span.File.Name, span.Line(), strings.TrimSpace(span.File.Line(span.Line())))
+			span := program.Sources[at.Index].Original()
+			source = span.FileAndLine() + ": " + strings.TrimSpace(span.File.Line(span.Line()))
 		}
 		if source != shown {
 			shown = source

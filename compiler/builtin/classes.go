@@ -140,10 +140,11 @@ func options() []Class {
 	mayNotReturn := optionalField("may_not_return", boolean,
 		"If true, a call that does not return is not counted as an `unpaired` loss. It is for scripts that keep track of such calls.")
 	scope := optionalField("scope", `"target"|"system"`, "With `\"system\"`, the probe also fires in tasks that are not being traced.")
+	copies := optionalField("copies", boolean, "If false, a function's name stands for its symbol alone, and not for inlined copies or clones.")
 	name := optionalField("name", text, "The name that results show. By default it is the name of the variable.")
 	capacity := optionalField("capacity", integer, "The number of keys that it can hold. The default is 250000.")
 	return []Class{
-		{"ProbeOptions", "The options of `probe`.", "", []Field{mayNotReturn, mayBeMissing, scope}},
+		{"ProbeOptions", "The options of `probe`.", "", []Field{copies, mayNotReturn, mayBeMissing, scope}},
 		{"SpanEnds", "The sites of a `span` that runs from one site to another.", "", []Field{
 			field("from", "gtr.Sites", "Where the span starts. `fn` gets these arguments as `args`."),
 			field("to", "gtr.Sites", "Where it ends. `fn` gets its result as `ret`, or its arguments if it is no return."),
@@ -157,7 +158,7 @@ func options() []Class {
 			optionalField("hold", boolean, "If true, what probes emit or print on the thread during the call is delivered only if `fn` returns true."),
 			optionalField("unpaired", boolean,
 				"For system calls: if true, `fn` also runs at a return whose entry was not seen, with nil for `ns` and `saved`."),
-			mayNotReturn, mayBeMissing, scope,
+			copies, mayNotReturn, mayBeMissing, scope,
 		}},
 		{"SampleOptions", "The options of `sample`.", "", []Field{
 			optionalField("filter", "fun(args: table<string|integer,gtr.C>, ret: gtr.C): boolean|table|nil",

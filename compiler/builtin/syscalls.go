@@ -27,6 +27,8 @@ func syscalls() []Builtin {
 		onHost("syscall.in_progress", takes(bytes, paths).gives(table),
 			"Under `-p` or `--cgroup`, returns a table that maps each traced thread's id to a capture of the call in which it sleeps, or to false."),
 		onHost("syscall.signal", takes(required("number", integer)).gives(text), "Returns the name of a signal, also of a real-time one."),
+		onHost("syscall.strerror", takes(required("number", integer)).gives(text+orNil), "Returns the C library's message for an error number, or nil if it has none."),
+		onHost("syscall.strsignal", takes(required("number", integer)).gives(text+orNil), "Returns the C library's description of a standard signal, or nil for any other."),
 		onHost("syscall.siginfo", takes(required("bytes", text)).gives(text), "Returns the bytes of a `siginfo_t` in strace's notation."),
 	}
 }

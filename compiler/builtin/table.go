@@ -88,6 +88,8 @@ func tracing() []Builtin {
 				"Given an event, the JSON is that of an event with the same time, ids and site."),
 		onHost("output.timeline", takes(name).gives("gtr.Timeline"+orNil),
 			"Returns a timeline for the script to fill, or nil if `--save` names neither a `.pftrace` file nor one for stacks. `name` is the title of its flame graph."),
+		onHost("output.write", takes(required("text", text)),
+			"Writes text to the output as it is, also with `-f json`. It is for a script that makes its own JSON."),
 		onHost("terminal.size", takes().gives(integer+orNil, integer+orNil),
 			"Returns the number of columns and rows of the terminal that results go to, or nil if they go elsewhere."),
 		onHost("terminal.redraw", takes(),
@@ -193,8 +195,8 @@ func memory() []Builtin {
 		return fmt.Sprintf(" It is truncated to `max` bytes, which is %d by default and at most %d.", bytes, types.MaxString)
 	}
 	return []Builtin{
-		anywhere("str", takes(p, most.orElse(Int(DefaultString))).gives(text+orNil),
-			"Reads the NUL-terminated string at an address."+truncated(DefaultString)+unreadable),
+		anywhere("str", takes(p, most.orElse(Int(DefaultString)), optional("len", integer)).gives(text+orNil),
+			"Reads the NUL-terminated string at an address."+truncated(DefaultString)+" Given `len`, it ends after that many bytes even without a NUL, and is then complete."+unreadable),
 		anywhere("buf", takes(p, required("len", integer), most).gives(text+orNil),
 			fmt.Sprintf("Reads `len` bytes at an address as a string. It is truncated to `max` bytes, which is at most %d. "+
 				"By default `max` is `len` if that is a constant, and otherwise %d.", types.MaxString, DefaultString)+unreadable),
@@ -205,8 +207,8 @@ func memory() []Builtin {
 			"Returns the path of a `struct file *`, a `struct path` or a `struct dentry *`."+truncated(defaultLongString)),
 		inProbes("vma", takes(addr).gives(cValue),
 			"Returns the `struct vm_area_struct *` of the current process's mapping at an address, or nil if nothing is mapped there."),
-		inProbes("try", takes(required("expr", anything)).gives(anything),
-			"Returns the value of the expression, or nil if evaluating it would cause a fault."),
+		inProbes("try", takes(required("expr", anything), optional("fallback", anything)).gives(anything),
+			"Returns the value of the expression, or nil if evaluating it would cause a fault. Given a `fallback`, it returns that instead, and still counts the fault."),
 		anywhere("cast", takes(typ, required("x", cValue)).gives(cValue),
 			"Converts an integer, a pointer, a boolean or a struct that was passed in registers to a C type. Casting 0 to a pointer gives nil, and casting nil to an integer gives 0."),
 		anywhere("sizeof", takes(typ).gives(integer), "Returns the size of a C type in bytes."),

@@ -20,6 +20,7 @@ const (
 	MultiUprobe               // a multi-uprobe link
 	PerfEvent                 // a sampling perf event
 	Iter                      // a BPF iterator over the kernel's live objects
+	Self                      // a program that gtr runs itself, at a moment of the run or at a signal
 	numHooks
 )
 
@@ -91,6 +92,7 @@ func (h Hook) properties() hookProperties {
 		MultiUprobe:   {RegistersContext, uprobe | multiLink},
 		PerfEvent:     {SampleContext, trapsOrInterrupts | samples},
 		Iter:          {IterContext, oneSitePerProgram},
+		Self:          {ArgumentsContext, oneSitePerProgram | unrelatedToTask},
 	}[h]
 }
 

@@ -49,6 +49,9 @@ type Site struct {
 	// the task that has each socket.
 	Owners *Site
 
+	// Moment is set for a site that fires once, as the run begins or ends.
+	Moment Moment
+
 	// Overrides says how a probe can make the site's call fail.
 	Overrides Override
 
@@ -100,6 +103,15 @@ func (s *Site) AttachHook() Hook {
 	}
 	return s.Hook
 }
+
+// A Moment is a point in the course of a run.
+type Moment uint8
+
+// The moments.
+const (
+	AtBegin Moment = iota + 1 // before the probes that attach with it are turned on
+	AtEnd                     // after all probes are off
+)
 
 // An Override is a way to make a call fail without running it.
 type Override uint8
@@ -197,7 +209,7 @@ const (
 // An Attachment has what the kernel needs to find a site. The compiler only passes it on.
 type Attachment struct {
 	Group   string // a tracepoint's group
-	Symbol  string // a tracepoint's or function's name
+	Symbol  string // the name of a tracepoint, a function or a signal
 	Module  string // "" for the kernel proper
 	Address uint64 // a function's address; 0 if the kernel hides it
 	Offset  uint64 // from the function's start

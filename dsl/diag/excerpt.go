@@ -13,6 +13,7 @@ const excerptReach = 200
 
 // Excerpt returns the line of s, and below it a caret under s.
 func (s Span) Excerpt() string {
+	s = s.Original()
 	before := s.linePrefix()
 	after, _, _ := strings.Cut(s.File.Text[s.Start:], "\n")
 	if len(before) > excerptReach {

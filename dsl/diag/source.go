@@ -17,6 +17,9 @@ import (
 type File struct {
 	Name string
 	Text string
+	// Origin is set if the file is a translation. It returns the place in the user's own file that an
+	// offset in this one comes from, or the zero Span. Messages show that place.
+	Origin func(offset int) Span
 
 	lineStarts []int
 }
@@ -74,10 +77,26 @@ func (s Span) linePrefix() string {
 	return s.File.Text[s.LineStart():s.Start]
 }
 
+// Original returns the place in the user's own file.
+func (s Span) Original() Span {
+	if s.File != nil && s.File.Origin != nil {
+		if from := s.File.Origin(s.Start); from.File != nil {
+			return from.Original()
+		}
+	}
+	return s
+}
+
 // String returns FILE:LINE:COL.
 func (s Span) String() string {
-	if s.File == nil {
+	if s = s.Original(); s.File == nil {
 		return "?"
 	}
 	return fmt.Sprintf("%s:%d:%d", s.File.Name, s.Line(), s.Column())
+}
+
+// FileAndLine returns FILE:LINE.
+func (s Span) FileAndLine() string {
+	s = s.Original()
+	return fmt.Sprintf("%s:%d", s.File.Name, s.Line())
 }

@@ -33,6 +33,7 @@ func mechanismOf(hook target.Hook) mechanism {
 		target.MultiUprobe:   {ebpf.Kprobe, prepareMultiUprobe, (*attacher).attachUser},
 		target.PerfEvent:     {ebpf.PerfEvent, nil, (*attacher).attachSamplers},
 		target.Iter:          {ebpf.Tracing, prepareIter, eachPoint((*attacher).linkIter)},
+		target.Self:          {ebpf.RawTracepoint, nil, eachPoint((*attacher).prepareSelf)},
 	}[hook]
 }
 

@@ -100,6 +100,9 @@ func (q query) matchesName(name string) bool {
 	if strings.Contains(q.name, ".") || q.offset != 0 {
 		return wildcard.Matches(q.name, name)
 	}
+	if q.SymbolsOnly && !wildcard.Matches(q.name, name) {
+		return false
+	}
 	first, _, _ := strings.Cut(name, ".")
 	return wildcard.Matches(q.name, first) && sourceName(name) == first
 }

@@ -50,7 +50,7 @@ func (f *finder) addCopies(functions []function) error {
 	if !wildcard.In(f.rest) {
 		f.match.Named = f.match.Sites
 	}
-	if f.address != 0 {
+	if f.address != 0 || f.SymbolsOnly {
 		return nil
 	}
 	return f.addInlined(functions)

@@ -37,7 +37,7 @@ func (s *Sites) Report() []Finding {
 		{"tracepoint", verdict(noTracepoints, fmt.Sprintf("yes, %d", len(names)))},
 		{"rawtracepoint", verdict(noTypes, s.rawTracepointFinding())},
 		{"uprobe, usdt", s.userFinding()},
-		{"interval", "yes"},
+		{"interval, self", "yes"},
 		{"iter", verdict(noTypes, strings.Join(s.presentIters(), ", "))},
 	}
 	return slices.Concat(findings, perfFindings(), s.functionFindings(), s.silentLosses())

@@ -90,6 +90,8 @@ type Options struct {
 	// Among is the number of patterns that the probe has. A list of single copies is probed in the way
 	// that suits a wildcard with as many matches.
 	Among int
+	// SymbolsOnly leaves out a function's inlined copies, and the clones whose symbols the pattern does not match.
+	SymbolsOnly bool
 
 	listing bool // The sites are only listed, and nothing will be attached.
 }
@@ -189,6 +191,7 @@ func kinds() []kind {
 		{name: "usdt", form: "usdt:FILE:PROVIDER:NAME", inProcess: true, resolve: (*Sites).usdtProbes},
 		{name: "iter", form: "iter:OBJECT, with one of " + strings.Join(IterNames(), ", "), resolve: (*Sites).iters},
 		{name: "interval", form: "interval:s:N, interval:ms:N or interval:us:N", resolve: (*Sites).interval},
+		{name: "self", form: "self:begin, self:end or self:signal:NAME", resolve: (*Sites).self},
 	}, perfKinds()...)
 }
 

@@ -52,7 +52,7 @@ func (f *userFinder) findUprobes() (Match, error) {
 		return f.finish(func() string { return "no function starts at that address" })
 	}
 	// A listing shows only names, so it needs inlined copies only if no function has the name.
-	if !f.listing || !isWild && len(functions) == 0 {
+	if !f.SymbolsOnly && (!f.listing || !isWild && len(functions) == 0) {
 		// A return probe has already reported the inlined copies as skipped.
 		if isInlined := f.addInlined(); !isInlined || !f.wantsReturn() {
 			f.noticeInlining(isInlined)
@@ -83,7 +83,7 @@ func (f *userFinder) functions(pattern string) (found []userFunction) {
 		original, suffix := f.program.SplitClone(named)
 		// These run as part of a call that has begun elsewhere.
 		isPart := strings.Contains(suffix, ".cold") || strings.Contains(suffix, ".part")
-		if isPart && !strings.HasSuffix(pattern, suffix) {
+		if (isPart || f.SymbolsOnly && !strings.HasSuffix(pattern, "*")) && !strings.HasSuffix(pattern, suffix) {
 			return true
 		}
 		symbols = append(symbols, choose(isPart, named.Symbol, original))

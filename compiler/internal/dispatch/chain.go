@@ -111,7 +111,12 @@ func (p *program) leaveOutsideScope(chains ...*chain) {
 }
 
 func (p *program) runChain(c *chain, site func() *ssa.Value) {
-	p.JumpIf(p.Load(p.Global(p.Control(), object.ControlStopped), 0, 8), p.end)
+	leaveIfStopped := func(to *ssa.Block) {
+		if c.sites[0].Moment != target.AtEnd {
+			p.JumpIf(p.Load(p.Global(p.Control(), object.ControlStopped), 0, 8), to)
+		}
+	}
+	leaveIfStopped(p.end)
 	p.Code = c.sites[0].Code
 	if c.savesSyscall {
 		p.saveSyscall(site())
@@ -126,7 +131,7 @@ func (p *program) runChain(c *chain, site func() *ssa.Value) {
 		off := p.Not(p.Load(p.Global(p.Status(), object.SwitchOffset(s.probe)), 0, 8))
 		p.JumpIf(off, next)
 		if i > 0 { // the step before may have called exit()
-			p.JumpIf(p.Load(p.Global(p.Control(), object.ControlStopped), 0, 8), next)
+			leaveIfStopped(next)
 		}
 		if p.isScoped(s) && !p.scopeChecked {
 			p.JumpIfOutsideScope(next)

@@ -148,7 +148,11 @@ func (f *function) control(n *sema.Node) {
 
 func (f *function) jump(n *sema.Node) {
 	if n.Fault != "" {
-		f.Count(f.loss(object.Faults, n.Fault, "a fault ends that firing; try(expr) gives nil instead"))
+		remedy := "a fault ends that firing; try(expr) gives nil instead"
+		if n.GoesOn {
+			remedy = ""
+		}
+		f.Count(f.loss(object.Faults, n.Fault, remedy))
 	}
 	if f.loop != nil && n.Label == f.loop.node.Label {
 		f.nextIteration(n)

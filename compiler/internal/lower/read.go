@@ -29,7 +29,11 @@ func (f *function) read(n *sema.Node) value {
 		}
 		return f.arg(n, 0)
 	case sema.OpReadString:
-		return f.readString(t, space, address)
+		size := f.Const(int64(t.Cap + overread))
+		if len(n.Args) > 1 {
+			size = f.Bound(f.Immediate(ssa.OpAdd, f.clamp(f.word(n, 1), t.Cap+1), 1), t.Cap+overread)
+		}
+		return f.readString(t, space, address, size)
 	case sema.OpReadChars:
 		return f.readChars(t, space, address)
 	case sema.OpReadArray:
@@ -98,8 +102,9 @@ func (p *Program) lengthRead(status *ssa.Value) (length, ok *ssa.Value) {
 	return p.notNegative(length), p.Immediate(ssa.OpXor, p.Immediate(ssa.OpShr, length, 63), 1)
 }
 
-func (p *Program) readString(t types.Type, space ssa.Space, address *ssa.Value) value {
-	slot, size := p.Zeroed(t.Cap+overread), p.Const(int64(t.Cap+overread))
+// readString reads at most size bytes, which include the NUL.
+func (p *Program) readString(t types.Type, space ssa.Space, address, size *ssa.Value) value {
+	slot := p.Zeroed(t.Cap + overread)
 	length, ok := p.lengthRead(p.readWithPageFaults(space, address, size, func() *ssa.Value { return p.ReadString(space, slot, size, address) }))
 	v := p.stringFromSlot(t, slot, length, ok)
 	p.countLost(v, address)

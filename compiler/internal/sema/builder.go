@@ -22,7 +22,7 @@ type builder struct {
 	nodes []*Node
 	env   *env   // nil where no path leads
 	abort *label // where faults and exit() lead
-	catch *label // where the faults inside the innermost try lead, or nil
+	catch *catcher // the innermost try, or nil
 	// jumpLog has the target of each jump so far, so that a rollback can undo the jumps.
 	jumpLog []*label
 	cells   int   // how many have been made

@@ -150,8 +150,13 @@ func (c *checker) inline(f *frame, def *syntax.Function, args list) list {
 		// The probe's own function has no other callers.
 		c.tests.mayBeFalsy[param] = c.tests.mayBeFalsy[param] || f.caller != nil
 	}
+	first := len(c.nodes)
 	c.statements(def.Body)
 	c.frame = f.caller
+	// Whoever wrote a script in another language has not called the Lua library, and cannot change it.
+	if from := f.at.File; from != nil && from.Origin != nil && from != def.At.File {
+		Walk(c.nodes[first:], func(n *Node) { n.At = f.at })
+	}
 	results := c.place(f.returns, f.at)
 	c.stopIfUnreachable()
 	results.terms = slices.Clone(results.terms)
@@ -185,11 +190,15 @@ func mayReturnNothing(def *syntax.Function) bool {
 }
 
 func (c *checker) try(e *syntax.Call) list {
-	if len(e.Args) != 1 {
-		fail(e.At, "try(expr) gives nil where expr would fault", "try takes one expression")
+	if len(e.Args) != 1 && len(e.Args) != 2 {
+		fail(e.At, "try(expr) gives nil where expr would fault", "try takes one expression, and perhaps a fallback")
+	}
+	var fallback value
+	if len(e.Args) == 2 {
+		fallback = c.expr(e.Args[1]).value
 	}
 	outer, caught := c.catch, c.newLabel()
-	c.catch = caught
+	c.catch = &catcher{caught, fallback}
 	c.path(func() { c.jump(caught, list{terms: []term{c.expr(e.Args[0])}}) })
 	c.catch = outer
 	result := c.place(caught, e.At)

@@ -66,7 +66,7 @@ func findMember(typ btf.Type, name string, at diag.Span) btf.Member {
 func (r *reader) element(place cPlace, typ btf.Type, length uint32, key term, at diag.Span) value {
 	size := int64(r.site.sizeOf(typ, at))
 	index := r.integer(key, "the index of a C array")
-	if i, isConstant := constantOf[capture.Int](key.value); isConstant && length > 0 && uint64(i) >= uint64(length) && r.catch == nil && r.unrolled == 1 {
+	if i, isConstant := constantOf[capture.Int](key.value); isConstant && length > 0 && uint64(i) >= uint64(length) && !r.expectsFaults() && r.unrolled == 1 {
 		fail(key.at, "C arrays index from 0", "index %d is outside an array of %d", i, length)
 	}
 	if length > 0 {

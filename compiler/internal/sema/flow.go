@@ -59,11 +59,11 @@ func (b *builder) leaveIf(t term, when bool, to *label, fault string, values lis
 		return
 	}
 	if !falsy {
-		b.leave(to, &Node{Op: OpJump, At: t.at, Fault: fault}, values)
+		b.leave(to, &Node{Op: OpJump, At: t.at, Fault: fault, GoesOn: to != b.abort}, values)
 		b.stopIfUnreachable()
 	}
 	cond := b.node(t)
-	jump := &Node{Op: OpJumpIf, At: t.at, Args: []*Node{cond}, Fault: fault}
+	jump := &Node{Op: OpJumpIf, At: t.at, Args: []*Node{cond}, Fault: fault, GoesOn: to != b.abort}
 	if when {
 		jump.Int = 1
 	}
@@ -93,12 +93,24 @@ func (b *builder) truths(t term) (truthy, falsy bool) {
 // faultIf causes a fault if the truth of t equals when. That ends the innermost try, or else the
 // firing.
 func (b *builder) faultIf(t term, when bool, fault string) {
-	if b.catch != nil {
-		b.jumpIf(t, when, b.catch, single(known{}, t.at))
-	} else {
+	switch {
+	case b.catch == nil:
 		b.leaveIf(t, when, b.abort, fault, list{})
+	case b.catch.fallback == nil:
+		b.jumpIf(t, when, b.catch.label, single(known{}, t.at))
+	default:
+		b.leaveIf(t, when, b.catch.label, fault, single(b.catch.fallback, t.at))
 	}
 }
+
+// A catcher is where the faults inside a try lead. If it has a fallback, they are still counted.
+type catcher struct {
+	*label
+	fallback value
+}
+
+// expectsFaults reports whether the script has said that the current expression may have no value.
+func (b *builder) expectsFaults() bool { return b.catch != nil && b.catch.fallback == nil }
 
 // faultOn causes a fault if cond, which the checker has made, is true.
 func (b *builder) faultOn(cond *Node, fault string) { b.faultIf(term{cond, cond.At}, true, fault) }

@@ -23,10 +23,15 @@ func (call *builtinCall) read(op Op, most int, more ...*Node) *Node {
 func (call *builtinCall) readString() value {
 	source := call.arg(0)
 	if most := call.optionalOr(1, known{}); call.runTimeType(most).Kind == types.Int && !isConstant(most) {
-		fail(most.at, "for a length that is known at run time, use buf(p, len)", "%s must be a constant", call.role(1))
+		fail(most.at, "for a length that is known at run time, use buf(p, len) or str(p, max, len)", "%s must be a constant", call.role(1))
 	}
-	most := call.size(1)
-	if call.runTimeType(source).Kind != types.String {
+	most, isString := call.size(1), call.runTimeType(source).Kind == types.String
+	switch hasLength := call.optional(2).value != (known{}); {
+	case hasLength && isString:
+		return call.prefix(source, call.intArg(2), most)
+	case hasLength:
+		return call.read(OpReadString, most, call.intArg(2))
+	case !isString:
 		return call.read(OpReadString, most)
 	}
 	// An array of chars is a string already, but may be longer than what was read of it. With a
@@ -53,10 +58,15 @@ func (call *builtinCall) readBuffer() value {
 	}
 	most := call.sizeOr(2, knownInt(fallback))
 	if source := call.arg(0); call.runTimeType(source).Kind == types.String {
-		wanted := call.word(OpMin, call.at, call.word(OpMax, call.at, length, intNode(0)), intNode(int64(most)))
-		return call.substring(source, term{knownInt(1), call.at}, term{wanted, call.at})
+		return call.prefix(source, length, most)
 	}
 	return call.read(OpReadBuffer, most, length)
+}
+
+// prefix returns the first length bytes of a string, but no more than most.
+func (call *builtinCall) prefix(source term, length *Node, most int) value {
+	wanted := call.word(OpMin, call.at, call.word(OpMax, call.at, length, intNode(0)), intNode(int64(most)))
+	return call.substring(source, term{knownInt(1), call.at}, term{wanted, call.at})
 }
 
 // pointsTo reports whether t is a pointer to the struct with a name.

@@ -56,6 +56,7 @@ type Node struct {
 	Label   *Label
 	Carried []*Node // a value for each of Label's parameters
 	Fault   string  // if not "", a jump counts as this fault
+	GoesOn  bool    // the firing goes on after the Fault
 	Body    []*Node
 	Repeats bool // the node uses a State inside a loop, unrolled or not
 
@@ -138,7 +139,7 @@ const (
 
 	OpPeek       // Size bytes at Int from an address in Space
 	OpFailed     // whether an OpPeek could not read, or an update found no entry
-	OpReadString // a C string; if it cannot be read, nil and a counted loss
+	OpReadString // (address [, length]): a C string; if it cannot be read, nil and a counted loss
 	OpReadChars  // an array of chars, or nil
 	OpReadArray  // an array of bytes, or nil
 	OpReadBuffer // (address, length); if it cannot be read, nil and a counted loss

@@ -113,7 +113,7 @@ func (r *reader) readInParts(place cPlace, offset int64, size int, at diag.Span)
 // unavailable refuses a value that cannot be read at this site. Inside try, it causes a fault
 // instead.
 func (r *reader) unavailable(reason string, at diag.Span) {
-	if r.catch == nil {
+	if !r.expectsFaults() {
 		fail(at, fmt.Sprintf("try(%s) gives nil there", shortText(at)), "%s cannot be read here: %s", quote(at), reason)
 	}
 	r.faultIf(term{knownBool(true), at}, true, "")

@@ -100,8 +100,8 @@ func (f variableFinder) threadPointer() *Node {
 	// leads to a list of blocks, the first of which lies just after it.
 	const fault, furthest = "the kernel had not yet saved this thread's pointer to its thread-local variables", 1 << 20
 	first := f.choose(at, func(done *label) value {
-		defer func(outer *label) { f.catch = outer }(f.catch)
-		f.catch = done
+		defer func(outer *catcher) { f.catch = outer }(f.catch)
+		f.catch = &catcher{label: done}
 		return f.blockEntry(f.blockList(thread), intNode(1))
 	})
 	f.faultIf(term{f.test(OpUnsignedLess, at, f.word(OpSub, at, f.node(term{first, at}), f.plus(thread, 1)), intNode(furthest)), at}, false, fault)

@@ -149,6 +149,20 @@ func (t *types) Enumerator(name string) (value int64, found bool, err error) {
 	return value, found, err
 }
 
+// EnumOf returns the enum that has a constant, or nil. It is slow.
+func (k *Kernel) EnumOf(constant string) (found *btf.Enum, err error) {
+	err = k.types.search(func(spec *btf.Spec) bool {
+		for typ := range spec.All() {
+			if enum, is := typ.(*btf.Enum); is && slices.ContainsFunc(enum.Values, func(v btf.EnumValue) bool { return v.Name == constant }) {
+				found = enum
+				return true
+			}
+		}
+		return false
+	})
+	return found, err
+}
+
 func (t *types) index(spec *btf.Spec) *typeIndex {
 	t.mu.Lock()
 	defer t.mu.Unlock()

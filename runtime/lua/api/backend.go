@@ -47,6 +47,8 @@ type declaration struct {
 	// scope is "target", "system", or "" if the script does not say.
 	scope    string
 	optional bool
+	// symbolsOnly is the option copies = false.
+	symbolsOnly bool
 }
 
 // timesCalls reports whether the declaration is a span from the entries of calls to their returns.

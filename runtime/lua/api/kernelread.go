@@ -123,6 +123,17 @@ func (k *kernelReader) containerOf(L *lua.LState) int {
 
 func (k *kernelReader) str(L *lua.LState) int {
 	most := checkRange(L, 2, builtin.DefaultString, 1, types.MaxString)
+	if L.Get(3) != lua.LNil {
+		if length := vm.CheckInt(L, 3); length <= int64(most) {
+			L.SetTop(2)
+			k.str(L)
+			text, isText := L.Get(-1).(lua.LString)
+			if !isText {
+				return 1
+			}
+			return push(L, text[:min(int64(len(text)), max(length, 0))])
+		}
+	}
 	if text, isText := L.Get(1).(lua.LString); isText { // An array of chars has been read already.
 		if L.Get(2) == lua.LNil {
 			return push(L, text)

@@ -121,7 +121,7 @@ func (b *liveBackend) handles() (all []handle) {
 // name, for which a failure to attach is an error.
 func (b *liveBackend) resolve(L *lua.LState, d *declaration, patterns []pattern) (sites, named []*target.Site) {
 	seen := map[*target.Site]bool{}
-	options := site.Options{Span: d.timesCalls(), System: d.scope == "system", Need: site.Required, Among: len(patterns)}
+	options := site.Options{Span: d.timesCalls(), System: d.scope == "system", Need: site.Required, Among: len(patterns), SymbolsOnly: d.symbolsOnly}
 	if d.optional {
 		options.Need = site.Optional
 	}

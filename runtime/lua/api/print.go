@@ -62,6 +62,10 @@ func (t *Tracer) printFunctions() functions {
 		"output.stack_file": returning(textOrNil(out.StackFile)),
 		"output.record":     t.printRecord,
 		"output.timeline":   t.newTimeline,
+		"output.write": func(L *lua.LState) int {
+			out.Results.WriteUnwrapped([]byte(vm.CheckString(L, 1)))
+			return 0
+		},
 		"terminal.size": func(L *lua.LState) int {
 			if out.Screen == nil {
 				return push(L, lua.LNil)

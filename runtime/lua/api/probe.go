@@ -14,13 +14,13 @@ import (
 func (t *Tracer) probeFunctions() functions {
 	return functions{
 		"probe": func(L *lua.LState) int {
-			return t.declareProbe(L, checkSettings(L, 3, "probe", "may_not_return", "optional", "scope"), false)
+			return t.declareProbe(L, checkSettings(L, 3, "probe", "copies", "may_not_return", "optional", "scope"), false)
 		},
 		"span": func(L *lua.LState) int {
 			if opts, isTable := L.Get(3).(*lua.LTable); isTable && vm.Field(opts, "key") != lua.LNil {
 				fail(L, badArgument(L, 3, "span() has no option 'key'").WithHint("it goes beside the sites: span({from = SITE, to = SITE, key = fn}, ...)"))
 			}
-			return t.declareProbe(L, checkSettings(L, 3, "span", "enter", "hold", "may_not_return", "optional", "scope", "unpaired"), true)
+			return t.declareProbe(L, checkSettings(L, 3, "span", "copies", "enter", "hold", "may_not_return", "optional", "scope", "unpaired"), true)
 		},
 		"sample": t.declareSample,
 		"event":  t.newEmitter,
@@ -52,6 +52,7 @@ func (t *Tracer) declareProbe(L *lua.LState, opts settings, isSpan bool) int {
 // Lua.
 func (t *Tracer) declare(L *lua.LState, d *declaration, opts settings) int {
 	d.scope, d.optional, d.mayNotReturn = opts.text("scope", ""), opts.flag("optional"), opts.flag("may_not_return")
+	d.symbolsOnly = opts.has("copies") && !opts.flag("copies")
 	if d.scope != "" && d.scope != "target" && d.scope != "system" {
 		opts.refuse("scope", `"target" or "system"`)
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
+	"golang.org/x/sys/unix"
 
 	"gtr/compiler/builtin"
 	"gtr/compiler/target"
@@ -36,9 +37,25 @@ func (t *Tracer) syscallFunctions() functions {
 		},
 		"syscall.print":  t.printCalls,
 		"syscall.signal": func(L *lua.LState) int { return push(L, lua.LString(sysdecode.SignalName(int(vm.CheckInt(L, 1))))) },
+		"syscall.strerror": func(L *lua.LState) int {
+			number := unix.Errno(vm.CheckInt(L, 1))
+			return pushMessage(L, unix.ErrnoName(number) != "", number.Error())
+		},
+		"syscall.strsignal": func(L *lua.LState) int {
+			number := unix.Signal(vm.CheckInt(L, 1))
+			return pushMessage(L, unix.SignalName(number) != "", number.String())
+		},
 		// The live backend replaces this one.
 		"syscall.in_progress": func(L *lua.LState) int { return push(L, vm.NewTable(0, 0)) },
 	}
+}
+
+// pushMessage returns one of Go's messages as the C library has it, which is with a capital letter.
+func pushMessage(L *lua.LState, known bool, message string) int {
+	if !known {
+		return push(L, lua.LNil)
+	}
+	return push(L, lua.LString(strings.ToUpper(message[:1])+message[1:]))
 }
 
 // HasShownCalls reports whether the script has decoded a system call, which need not have come in an event.

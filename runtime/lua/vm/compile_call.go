@@ -222,20 +222,25 @@ func (f *frame) leaveWith(only register, count int) flow {
 
 func isTry(e *syntax.Call) bool {
 	name, ok := e.Func.(*syntax.Name)
-	return ok && name.Name == "try" && e.Method == nil && len(e.Args) == 1
+	return ok && name.Name == "try" && e.Method == nil && (len(e.Args) == 1 || len(e.Args) == 2)
 }
 
-// try compiles try(expr), which under CallProbe gives nil in place of a fault. Elsewhere, or if the
+// try compiles try(expr [, fallback]), which under CallProbe gives nil or the fallback in place of a fault. Elsewhere, or if the
 // script has defined its own try in Lua, it is an ordinary call.
 func (c *compiler) try(e *syntax.Call) spread {
 	compiled := c.call(e)
+	tried, fallback := compiled.args, list{}
+	if len(e.Args) == 2 {
+		tried, fallback = list{fixed: tried.fixed[:1]}, list{tried.fixed[1:], tried.rest}
+	}
 	return func(f *frame) (register, int) {
 		t := f.thread
 		if function, ok := compiled.callee.in(f).ref.(*lua.LFunction); !t.vm.inProbe || ok && IsLua(function) {
 			return t.finish(compiled.gather(f))
 		}
-		result := []register{nilRegister()}
-		failed := t.protectInline(f, func() { compiled.args.fill(f, result) })
+		result := make([]register, 1)
+		fallback.fill(f, result)
+		failed := t.protectInline(f, func() { tried.fill(f, result) })
 		if failed != nil && !failed.fault {
 			panic(failed.thrown())
 		}

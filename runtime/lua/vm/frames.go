@@ -2,7 +2,6 @@ package vm
 
 import (
 	"iter"
-	"strconv"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -51,7 +50,7 @@ func (s *site) span() diag.Span {
 func (s *site) place() string { return placeOf(s.span()) }
 
 // placeOf returns the "file:line: " that Lua puts before an error message.
-func placeOf(at diag.Span) string { return at.File.Name + ":" + strconv.Itoa(at.Line()) + ": " }
+func placeOf(at diag.Span) string { return at.FileAndLine() + ": " }
 
 // callee says how an operation in a function names what it calls, as "local" and "f" do. Both are
 // empty if it has no name.

@@ -71,9 +71,9 @@ func (in *installer) attachPrograms(b *batch, progress *output.Progress, options
 		if err != nil {
 			return err
 		}
-		// The last handlers may still run an iterator, which costs nothing meanwhile.
+		// An iterator or a probe on self:end may still have to run, and costs nothing meanwhile.
 		made := link{links, program}
-		if b.links = append(b.links, made); len(program.Points) > 0 && !made.iterates() {
+		if b.links = append(b.links, made); len(program.Points) > 0 && firesByItself(program.Points[0].Site) {
 			in.halter.add(made)
 		}
 	}

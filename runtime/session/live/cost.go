@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -75,7 +74,7 @@ func (p *Probes) Stats() string {
 		if probe.batch == nil {
 			continue
 		}
-		cost, place := probe.Cost(), probe.At.File.Name+":"+strconv.Itoa(probe.At.Line())
+		cost, place := probe.Cost(), probe.At.FileAndLine()
 		if probe.detached {
 			place += " (detached)"
 		}

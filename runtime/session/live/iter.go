@@ -60,8 +60,6 @@ func (s *Source) Iterate(probe *Probe) error {
 
 // awaitsFirings reports whether anything has been started that fires or counts by itself.
 func (s *Source) awaitsFirings() bool {
-	firesByItself := func(p *Probe) bool {
-		return p.batch != nil && slices.ContainsFunc(p.Sites, func(site *target.Site) bool { return !iterates(site) })
-	}
-	return s.Counters.started > 0 || s.Objects.attached > 0 || slices.ContainsFunc(s.Probes.all, firesByItself)
+	awaits := func(p *Probe) bool { return p.batch != nil && slices.ContainsFunc(p.Sites, firesByItself) }
+	return s.Counters.started > 0 || s.Objects.attached > 0 || slices.ContainsFunc(s.Probes.all, awaits)
 }

@@ -161,7 +161,7 @@ func (p *Probes) commit(stopped <-chan struct{}) error {
 	p.modules.add(obj)
 	p.warnOfUncountedDrops()
 	p.addBatch(b)
-	err = b.switchOn()
+	err = errors.Join(b.begin(), b.switchOn())
 	for _, probe := range b.probes {
 		if err == nil && !in.probeExited() {
 			err = p.iterate(probe)

@@ -115,7 +115,9 @@ local builtins = {
   func = function() return select(2, current("func")):match("[^:]*$") end,
   in_interrupt = function() return current("in_interrupt").in_interrupt == true end,
   traced = function() return current("traced").traced ~= false end,
-  str = function(p, most) return text("str", type(p) == "string" and p:match("[^\0]*"), most) end,
+  str = function(p, most, length)
+    return text("str", type(p) == "string" and p:match("[^\0]*"):sub(1, length and math.max(length, 0)), most)
+  end,
   argv = function(...)
     local p, most = ...
     if select("#", ...) == 0 then p = given("argv") end

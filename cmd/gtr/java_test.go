@@ -59,7 +59,7 @@ func TestJava(t *testing.T) {
 }
 
 func (j jvm) command(flags, class string) []string {
-	return slices.Concat([]string{j.java, "-cp", j.classes, "-XX:+UseG1GC", "-XX:-UsePerfData", "-XX:CompileCommand=quiet"}, strings.Fields(flags), []string{class})
+	return slices.Concat([]string{j.java, "-cp", j.classes, "-XX:-UsePerfData", "-XX:CompileCommand=quiet"}, strings.Fields(flags), []string{class})
 }
 
 func traceJava(t *testing.T, script string, args ...string) (output, messages string) {
@@ -171,11 +171,13 @@ func (j jvm) testSplit(t *testing.T) {
 		before, _, _ := strings.Cut(string(source), "// "+comment)
 		return strings.Count(before, "\n") + 1
 	}
+	const inline = "-Xbatch -XX:CompileCommand=inline,Split::heavy -XX:CompileCommand=inline,Split::light"
 	for name, c := range map[string]struct{ flags, inlined string }{
 		"interpreted": {"-Xint", ""},
+		"serial":      {inline + " -XX:+UseSerialGC", "i"}, // Its loops have no safepoints.
 		"c1":          {"-Xbatch -XX:TieredStopAtLevel=1", "i?"},
 		"c2":          {"-Xbatch -XX:CompileCommand=dontinline,Split::*", ""},
-		"inlined":     {"-Xbatch -XX:CompileCommand=inline,Split::heavy -XX:CompileCommand=inline,Split::light", "i"},
+		"inlined":     {inline + " -XX:+UseG1GC", "i"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			profile, _ := j.profile(t, c.flags, "Split", 2000)

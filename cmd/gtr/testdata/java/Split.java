@@ -1,15 +1,16 @@
 // Spends three quarters of its time in heavy, and a quarter in light. It prints a line once it is warm.
 public class Split {
     static final java.util.Random random = new java.util.Random(1);
+    static long[] table = new long[9000];
     static long state = 1;
 
     static long heavy(long x, int turns) {
-        for (int i = 0; i < turns; i++) x = x * x + i ^ x >>> 7; // heavy's loop
+        for (int i = 0; i < turns; i++) x = x * x + table[i] ^ x >>> 7; // heavy's loop
         return x;
     }
 
     static long light(long x, int turns) {
-        for (int i = 0; i < turns; i++) x = x * x + i ^ x >>> 7; // light's loop
+        for (int i = 0; i < turns; i++) x = x * x + table[i] ^ x >>> 7; // light's loop
         return x;
     }
 

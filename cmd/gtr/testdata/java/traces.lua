@@ -2,7 +2,7 @@
 local opens = count()
 probe("syscall:openat", function(args)
   local name = str(args.filename)
-  if name:startswith("/missing/") then opens[{name = name, stack = ustack()}]:add() end
+  if name and name:startswith("/missing/") then opens[{name = name, stack = ustack()}]:add() end
 end)
 
 local waiting = event("waiting")

@@ -69,6 +69,9 @@ func (l *layout) readSymbol(m *memory, symbol uint64) string {
 	return string(m.bytes(symbol+l.symbol.body, m.u16(symbol+l.symbol.length)))
 }
 
+// unknownBCI is no bytecode's index, so a frame with it has no line.
+const unknownBCI = -1
+
 // line returns the line of a bytecode, or 0. The table need not be sorted, and may have an index
 // twice, so this chooses as Java's stack traces do.
 func (m method) line(bci int) (found int) {

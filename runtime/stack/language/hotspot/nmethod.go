@@ -1,12 +1,9 @@
 package hotspot
 
 import (
-	"cmp"
 	"io"
-	"slices"
 	"unique"
 
-	"gtr/runtime/binary/instruction"
 	"gtr/runtime/stack/language"
 )
 
@@ -20,6 +17,8 @@ type nmethod struct {
 	// code has the instructions, which start at the offset codeStart.
 	code      []byte
 	codeStart int
+	// hasChecks is set once the points include the checks that lead to traps.
+	hasChecks bool
 }
 
 // A point is an offset for which the compiler has recorded the place in the source. By default
@@ -102,70 +101,12 @@ func (r *scopeReader) scope(offset uint32) *scope {
 
 func (n *nmethod) At(position uint64) (frames []language.Frame) {
 	offset, interrupted := splitPosition(position)
-	var s *scope
-	if i, exact := n.search(offset); exact {
-		s = n.points[i].scope
-	} else if n.isRead { // This is also the case after a call that cannot stop the thread, such as to copy an array.
-		s = cmp.Or(n.scopeAhead(offset), n.scopeBehind(offset))
+	if !n.isRead {
+		return n.root.appendFrame(nil, unknownBCI, interrupted)
 	}
-	if s == nil {
-		const unknown = -1 // no bytecode has this index, so the frame has no line
-		return n.root.appendFrame(nil, unknown, interrupted)
-	}
-	for running := interrupted; s != nil; s, running = s.caller, false {
+	for s, running := n.scopeAt(offset), interrupted; s != nil; s, running = s.caller, false {
 		frames = s.method.Value().appendFrame(frames, s.bci, running)
 	}
 	return frames
 }
 
-// search returns the index of the first point at or after an offset.
-func (n *nmethod) search(offset int) (index int, exact bool) {
-	return slices.BinarySearchFunc(n.points, offset, func(p point, offset int) int { return p.offset - offset })
-}
-
-// scopeAhead returns the scope of the point that the code at an offset is likely to reach first,
-// or nil if it leaves the method before any. That is often not the point at the next address,
-// since a compiler may put a loop's poll before its body.
-func (n *nmethod) scopeAhead(offset int) *scope {
-	const mostJumps = 32
-	looped := map[uint64]bool{}
-next:
-	for range mostJumps {
-		i, _ := n.search(offset)
-		end := n.codeStart + len(n.code)
-		if offset < n.codeStart || offset > end {
-			break
-		} else if i < len(n.points) {
-			end = min(end, n.points[i].offset)
-		}
-		instructions, _ := instruction.Decode("amd64", n.code[offset-n.codeStart:end-n.codeStart], uint64(offset))
-		for _, in := range instructions {
-			// A branch backwards closes a loop, so it is taken once. Other branches are not taken.
-			isLoop := in.Flow == instruction.Branch && in.Target <= in.Address && !looped[in.Address]
-			if in.Flow == instruction.Jump || isLoop {
-				offset, looped[in.Address] = int(in.Target), true
-				continue next
-			} else if in.Flow == instruction.Return {
-				return nil
-			}
-		}
-		if i < len(n.points) {
-			return n.points[i].scope
-		}
-		break
-	}
-	return nil
-}
-
-// scopeBehind returns the root's scope at the last point before an offset, or else at its entry.
-func (n *nmethod) scopeBehind(offset int) *scope {
-	i, _ := n.search(offset)
-	if i == 0 {
-		return &scope{method: unique.Make(n.root)}
-	}
-	s := n.points[i-1].scope
-	for s.caller != nil {
-		s = s.caller
-	}
-	return s
-}

@@ -51,9 +51,16 @@ func TestJava(t *testing.T) {
 		t.Run("split", j.testSplit)
 		t.Run("levels", j.testLevels)
 	}
-	run("17", true, known)
-	run("21", false, known)
-	run("25", true, known)
+	recent := func(j jvm, t *testing.T) {
+		known(j, t)
+		t.Run("virtual", j.testVirtualThread)
+	}
+	run("17", true, func(j jvm, t *testing.T) {
+		known(j, t)
+		t.Run("outputs", j.testOutputs)
+	})
+	run("21", false, recent)
+	run("25", true, recent)
 	run("8", false, jvm.testUnknown)
 	run("23", true, jvm.testUnknown)
 }
@@ -110,11 +117,46 @@ func (j jvm) testTraces(t *testing.T) {
 	}
 }
 
+// testVirtualThread checks that a stack is not taken for whole while its older frames are on the heap.
+func (j jvm) testVirtualThread(t *testing.T) {
+	output, _ := traceJava(t, "traces.lua", append([]string{"--"}, j.command("-Xint", "Parked")...)...)
+	for _, want := range []string{
+		`before .* Parked.open( Parked.descend){6} .*VirtualThread.run .*ForkJoinWorkerThread.run .*clone3?`,
+		`after .* Parked.open( Parked.descend)+ StubRoutines \(continuation ?stubs\) \[incomplete\]`,
+	} {
+		if !regexp.MustCompile(`(?m)^all /missing/` + want + `$`).MatchString(output) {
+			t.Errorf("no stack matches %s:\n%s", want, output)
+		}
+	}
+}
+
+// testOutputs checks that an inlined frame is in each output, and that the lambda's hidden one is in none.
+func (j jvm) testOutputs(t *testing.T) {
+	saved := filepath.Join(t.TempDir(), "saved")
+	pid := j.start(t, "-Xbatch -XX:TieredStopAtLevel=1 -XX:CompileCommand=inline,Sleeper::* -XX:CompileCommand=dontinline,Sleeper::lambda*", "Sleeper")
+	printed, _ := traceJava(t, "asleep.lua", "-p", pid, "-d", "0.5", "--save", saved+".data", "--save", saved+".folded")
+	replayed, err := exec.Command("gtr", "replay", saved+".data").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	folded, _ := os.ReadFile(saved + ".folded")
+	const lines = `JVM_Sleep\S*\s+java.lang.Thread.sleep \(Thread.java\)\s+Sleeper.nap \(Sleeper.java:5\)\s+Sleeper.rest \(Sleeper.java:9\)\s+` +
+		`Sleeper.lambda\$main\$0 \(Sleeper.java:12\)\s+Sleeper.main \(Sleeper.java:15\)\s+call_stub`
+	for text, want := range map[string]string{
+		printed: lines, string(replayed): lines,
+		string(folded): `;call_stub;Sleeper.main;Sleeper.lambda\$main\$0;Sleeper.rest;Sleeper.nap;java.lang.Thread.sleep;JVM_Sleep;`,
+	} {
+		if !regexp.MustCompile(want).MatchString(text) {
+			t.Errorf("nothing matches %s:\n%s", want, text)
+		}
+	}
+}
+
 // A javaProfile counts samples by their stacks, in the form that samples.lua prints.
 type javaProfile map[string]int
 
-// profile starts a program, lets it warm up, and only then attaches to it.
-func (j jvm) profile(t *testing.T, flags, class string, samples int) (profile javaProfile, messages string) {
+// start runs a program until the test ends. It returns the process's id once the program is warm.
+func (j jvm) start(t *testing.T, flags, class string) (pid string) {
 	t.Helper()
 	words := j.command(flags, class)
 	java := exec.CommandContext(t.Context(), words[0], words[1:]...)
@@ -122,11 +164,16 @@ func (j jvm) profile(t *testing.T, flags, class string, samples int) (profile ja
 	if err := java.Start(); err != nil {
 		t.Fatal(err)
 	}
-	defer func() { _, _ = java.Process.Kill(), java.Wait() }()
+	t.Cleanup(func() { _ = java.Wait() })
 	if line, _ := bufio.NewReader(out).ReadString('\n'); line != "warm\n" {
 		t.Fatalf("the program printed %q", line)
 	}
-	output, messages := traceJava(t, "samples.lua", "-p", strconv.Itoa(java.Process.Pid), "--samples", strconv.Itoa(samples))
+	return strconv.Itoa(java.Process.Pid)
+}
+
+func (j jvm) profile(t *testing.T, flags, class string, samples int) (profile javaProfile, messages string) {
+	t.Helper()
+	output, messages := traceJava(t, "samples.lua", "-p", j.start(t, flags, class), "--samples", strconv.Itoa(samples))
 	profile = javaProfile{}
 	for line := range strings.Lines(output) {
 		count, stack, _ := strings.Cut(strings.TrimSpace(line), " ")

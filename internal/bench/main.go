@@ -1,6 +1,6 @@
 // Bench compares gtr with the current bpftrace, perf, strace and libbpf-tools, and with the minimal tracer in floor,
 // and prints the tables of docs/performance.md. They take turns tracing the same small C program, and every run's
-// output is checked. It needs root, gcc, curl, Debian's python3 and <sys/sdt.h>, and gets the peers through package peers. It runs gtr as a
+// output is checked. It needs root, gcc, curl, Debian's python3, a JDK and <sys/sdt.h>, and gets the peers through package peers. It runs gtr as a
 // command, and imports only the table of system calls from it.
 package main
 
@@ -68,6 +68,7 @@ func (b bench) build() error {
 		{"go", "build", "-o", b.folder, "./cmd/gtr", "./internal/bench/floor"},
 		{"gcc", "-O2", "-no-pie", "-fno-omit-frame-pointer", "-o", b.path("loop"), "internal/bench/testdata/loop.c"},
 		{"cp", "internal/bench/testdata/loop.py", b.folder},
+		{"javac", "-d", b.folder, "internal/bench/testdata/Loop.java"},
 	} {
 		if text, err := exec.Command(words[0], words[1:]...).CombinedOutput(); err != nil {
 			return fmt.Errorf("%s, which must run in the tree's top folder: %w\n%s", words[0], err, text)

@@ -135,6 +135,8 @@ func languageRows() []row {
 	return []row{
 		addedRow("a count by Python stack, 20 frames deep", workload{"python-seek", 50_000}, gtr(total, script), contender{}, contender{}),
 		profileOf("Python", "python-spin", "leaf_spin %("),
+		addedRow("a count by Java stack, 20 frames deep", workload{"java-seek", 50_000}, gtr(total, script), contender{}, contender{}),
+		profileOf("Java", "java-spin", "leaf_spin %("),
 	}
 }
 

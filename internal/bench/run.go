@@ -16,7 +16,8 @@ import (
 )
 
 // A workload is what the traced program, testdata/loop.c, does: its mode, and how many calls it makes. A mode
-// that starts with "python-" is one of testdata/loop.py.
+// that starts with "python-" is one of testdata/loop.py, and one that starts with "java-" is one of
+// testdata/Loop.java.
 type workload struct {
 	mode  string
 	calls int
@@ -31,6 +32,9 @@ func (w workload) command() []string {
 	}
 	if mode, isPython := strings.CutPrefix(w.mode, "python-"); isPython {
 		return []string{"/usr/bin/python3", "loop.py", mode, strconv.Itoa(w.calls)}
+	}
+	if mode, isJava := strings.CutPrefix(w.mode, "java-"); isJava {
+		return []string{"java", "-XX:-Inline", "-cp", ".", "Loop", mode, strconv.Itoa(w.calls)}
 	}
 	return []string{"./loop", w.mode, strconv.Itoa(w.calls)}
 }

@@ -95,9 +95,13 @@ public class Traces {
         reflected.invoke(null);
     }
 
-    public static void main(String[] args) throws Exception {
-        // gtr needs a moment to notice a new JVM. The script makes this file when it has.
+    // gtr needs a moment to notice a new JVM. The script makes this file when it has.
+    static void awaitTracer() throws Exception {
         for (File ready = new File("ready"); !ready.exists(); Thread.sleep(5)) new File("waiting").delete();
+    }
+
+    public static void main(String[] args) throws Exception {
+        awaitTracer();
         Method reflected = Traces.class.getMethod("reflected");
         for (int i = 0; i < 3000; i++) round(reflected);
         Thread thread = new Thread(() -> inner("thread"));

@@ -8,7 +8,7 @@ end)
 local waiting = event("waiting")
 probe("syscall:unlink*", function() waiting:emit{stack = ustack()} end)
 waiting:on(function(e)
-  if tostring(e.stack):find("Traces.main (Traces.java:", 1, true) then io.open("ready", "w"):close() end
+  if tostring(e.stack):find("Traces.awaitTracer (Traces.java:", 1, true) then io.open("ready", "w"):close() end
 end)
 
 on_exit(function()

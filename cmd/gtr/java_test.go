@@ -110,8 +110,8 @@ func (j jvm) testTraces(t *testing.T) {
 				}
 			}
 			all := strings.Join(slices.Sorted(maps.Keys(lines["all"])), "\n")
-			if len(lines["java"]) < 17 || strings.Contains(all, "[incomplete]") || !regexp.MustCompile(c.premise).MatchString(all) {
-				t.Errorf("want at least 17 stacks, all whole, and one that matches %s:\n%s\n%s", c.premise, all, messages)
+			if len(lines["java"]) < 12 || strings.Contains(all, "[incomplete]") || !regexp.MustCompile(c.premise).MatchString(all) {
+				t.Errorf("want at least 12 stacks, all whole, and one that matches %s:\n%s\n%s", c.premise, all, messages)
 			}
 		})
 	}

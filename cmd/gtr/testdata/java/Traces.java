@@ -71,18 +71,22 @@ public class Traces {
     }
 
     public static class Unloaded000 implements Runnable {
-        public void run() { for (int i = 0; i < 20; i++) Traces.open(getClass().getName()); }
+        void step() { Traces.open(getClass().getName()); }
+
+        public void run() { for (int i = 0; i < 600; i++) step(); }
     }
 
-    // Loads classes that differ only in their names, and unloads each, so that the next takes over its memory.
+    // Loads classes that differ only in their names, and unloads each, so that the next takes over its memory and
+    // that of its compiled code.
     static void unload() throws Exception {
         Path file = Paths.get(Traces.class.getResource("Traces$Unloaded000.class").toURI());
         String model = new String(Files.readAllBytes(file), StandardCharsets.ISO_8859_1);
-        for (int i = 100; i < 110; i++) {
+        for (int i = 100; i < 105; i++) {
             byte[] code = model.replace("Unloaded000", "Unloaded" + i).getBytes(StandardCharsets.ISO_8859_1);
             ((Runnable) new ClassLoader() {
                 Class<?> define() { return defineClass(null, code, 0, code.length); }
             }.define().getConstructor().newInstance()).run();
+            awaitTracer();
             System.gc();
         }
     }
@@ -95,9 +99,12 @@ public class Traces {
         reflected.invoke(null);
     }
 
-    // gtr needs a moment to notice a new JVM. The script makes this file when it has.
+    static int waits;
+
+    // gtr needs a moment to notice a new JVM, or to copy new code. The script makes this file when it gets this far.
     static void awaitTracer() throws Exception {
-        for (File ready = new File("ready"); !ready.exists(); Thread.sleep(5)) new File("waiting").delete();
+        String name = String.valueOf(++waits);
+        for (File ready = new File(name.concat(".ready")); !ready.exists(); Thread.sleep(5)) new File(name).delete();
     }
 
     public static void main(String[] args) throws Exception {
@@ -109,6 +116,7 @@ public class Traces {
         thread.join();
         unload();
         deoptimise();
+        awaitTracer();
         open("last");
         Runtime.getRuntime().halt(0);
     }

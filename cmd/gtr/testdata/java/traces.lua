@@ -6,9 +6,9 @@ probe("syscall:openat", function(args)
 end)
 
 local waiting = event("waiting")
-probe("syscall:unlink*", function() waiting:emit{stack = ustack()} end)
+probe("syscall:unlink*", function(args) waiting:emit{name = str(args.pathname), stack = ustack()} end)
 waiting:on(function(e)
-  if tostring(e.stack):find("Traces.awaitTracer (Traces.java:", 1, true) then io.open("ready", "w"):close() end
+  if tostring(e.stack):find("Traces.awaitTracer (Traces.java:", 1, true) then io.open(e.name .. ".ready", "w"):close() end
 end)
 
 on_exit(function()

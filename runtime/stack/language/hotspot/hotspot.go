@@ -130,7 +130,7 @@ func (b *build) Describe(d language.Definition) language.Function {
 	for i, part := range d.Parts {
 		m.copies = append(m.copies, region{d.Words[i], part})
 	}
-	if d.Words[wordConstMethod] == 0 {
+	if d.Words[wordConstMethod] == 0 && d.Words[wordNMethod] == 0 {
 		return readStub(m, d.Words[wordName])
 	}
 	symbols := methodSymbols{d.Words[wordClassName], d.Words[wordName], d.Words[wordSourceFile]}

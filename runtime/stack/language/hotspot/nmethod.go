@@ -109,4 +109,3 @@ func (n *nmethod) At(position uint64) (frames []language.Frame) {
 	}
 	return frames
 }
-

@@ -18,6 +18,8 @@ func (l *layout) settings(m *memory, bias uint64) (language.Settings, error) {
 		return nil, language.ErrNotReady
 	}
 	n := &l.nmethod
+	// Each handler is in one field, which is an address or else an offset.
+	deopt, deoptMethodHandle := min(n.deoptHandler.base, n.deoptHandler.offset), min(n.deoptMethodHandle.base, n.deoptMethodHandle.offset)
 	values := map[string]uint64{
 		"code_low": heaps[0].low, "code_high": heaps[len(heaps)-1].high,
 		"segment_shift": heaps[0].segmentShift, "block_header": l.heap.blockHeader,
@@ -29,11 +31,9 @@ func (l *layout) settings(m *memory, bias uint64) (language.Settings, error) {
 
 		"blob_name": l.blob.name, "blob_size": l.blob.size, "blob_header_size": l.blob.headerSize, "blob_frame_size": l.blob.frameSize,
 		"sizeof_nmethod": n.sizeOf, "nmethod_method": n.method, "nmethod_compile_id": n.compileID, "nmethod_original_pc": n.originalPC,
-		"nmethod_stubs": n.stubs.offset,
-		// Each handler is in one field, which is an address or else an offset.
-		"nmethod_deopt":    min(n.deoptHandler.base, n.deoptHandler.offset),
-		"nmethod_deopt_mh": min(n.deoptMethodHandle.base, n.deoptMethodHandle.offset),
-		"deopt_is_offset":  oneIf(n.deoptHandler.base == absent),
+		"nmethod_stubs":    n.stubs.offset,
+		"header_copy_size": 8 + max(l.blob.frameSize, l.blob.headerSize, n.method, deopt, deoptMethodHandle),
+		"nmethod_deopt":    deopt, "nmethod_deopt_mh": deoptMethodHandle, "deopt_is_offset": oneIf(n.deoptHandler.base == absent),
 
 		"method_const": l.method.constMethod, "sizeof_const": l.constMethod.sizeOf, "const_size": l.constMethod.size,
 		"const_pool": l.constMethod.constants, "const_code_size": l.constMethod.codeSize, "const_name": l.constMethod.name,

@@ -3,7 +3,11 @@
 -- the innermost frame, which an interrupt may find half built or half removed.
 if walk.arch ~= "amd64" then return end
 
-local read = walk.read
+-- Each read costs as much as all the arithmetic, so fields that lie together are copied at once.
+local read, copied = walk.read, walk.copied
+local readable = true
+local function copy(address, size) readable = walk.copy(address, size) == 1 and readable end
+
 local ip, sp, fp = walk.ip(), walk.sp(), walk.fp()
 
 local function inside(address, low, high) return address >= low and address < high end
@@ -14,7 +18,7 @@ if walk.ended() == 1 or not is_code(ip) then return end
 
 local interrupted = walk.returns() == 0
 -- The word on top of the stack, which is the return address if there is no frame.
-local top = read(sp)
+local top = (interrupted or sp & 8 ~= 0) and read(sp) or 0
 -- While a call is under way, rax may hold the return address, rbx has the Method, and r13 has the caller's
 -- stack pointer. Once an interpreted method runs, r13 points to its current bytecode.
 local rax, rbx, r13 = 0, 0, 0
@@ -28,13 +32,16 @@ local method, nmethod, compile_id, stub_name = 0, 0, 0, 0
 local saved_bytecode, between_frames = 0, false
 
 -- Returns to the caller of a frame that ends just below base, in a return address and a saved rbp.
-local function leave(base) caller_ip, caller_sp, caller_fp = read(base - 8), base, read(base - 16) end
+local function leave(base)
+  copy(base - 16, 16)
+  caller_ip, caller_sp, caller_fp = copied(8), base, copied(0)
+end
 
 -- Whether r13 may be the caller's stack pointer. A method has at most 65,535 words of locals.
 local function r13_is_stack() return inside(r13 - sp, -16, 8 << 16) end
 
--- An interpreted frame has these fields below its frame pointer; see frame_x86.hpp.
-local SENDER_SP, METHOD, BYTECODE, FIXED_SIZE = -8, -24, -64, 72
+-- An interpreted frame has these fields around its frame pointer; see frame_x86.hpp.
+local RETURN_ADDRESS, SAVED_FP, SENDER_SP, METHOD, BYTECODE, FIXED_SIZE = 8, 0, -8, -24, -64, 72
 
 local function step_interpreted()
   if interrupted and inside(ip, settings.returns_low, settings.returns_high) and (is_code(r13) or is_code(top)) then
@@ -50,12 +57,14 @@ local function step_interpreted()
     return
   end
   -- The caller's stack pointer is saved, because the method's locals lie between the two frames.
-  leave(fp + 16)
-  caller_sp = half_built and fp == sp and r13 or read(fp + SENDER_SP)
+  copy(fp - FIXED_SIZE, FIXED_SIZE + 16)
+  local function field(offset) return copied(FIXED_SIZE + offset) end
+  caller_ip, caller_fp = field(RETURN_ADDRESS), field(SAVED_FP)
+  caller_sp = half_built and fp == sp and r13 or field(SENDER_SP)
   if half_built then
     method = rbx
   else
-    method, saved_bytecode = read(fp + METHOD), read(fp + BYTECODE)
+    method, saved_bytecode = field(METHOD), field(BYTECODE)
   end
 end
 
@@ -75,10 +84,11 @@ local function find_blob()
   return back == 0 and low + (segment << settings.segment_shift) + settings.block_header or 0
 end
 
+-- The start of the nmethod has been copied.
 local function step_compiled(frame_size)
-  method, compile_id = read(nmethod + settings.nmethod_method), read(nmethod + settings.nmethod_compile_id, 4)
+  method, compile_id = copied(settings.nmethod_method), read(nmethod + settings.nmethod_compile_id, 4)
   local function handler(field)
-    return settings.deopt_is_offset == 1 and nmethod + read(nmethod + field, 4) or read(nmethod + field)
+    return settings.deopt_is_offset == 1 and nmethod + copied(field, 4) or copied(field)
   end
   -- To deoptimise a frame, the JVM makes it return to a handler, and keeps the true address in the frame.
   if ip == handler(settings.nmethod_deopt) or ip == handler(settings.nmethod_deopt_mh) then
@@ -164,9 +174,10 @@ else
     walk.incomplete()
     return walk.stop()
   end
-  local words = read(blob + settings.blob_frame_size, 4)
+  copy(blob, settings.header_copy_size)
+  local words = copied(settings.blob_frame_size, 4)
   local frame_size = words < 1 << 31 and 8 * words or 0 -- It is 0 or -1 for a stub whose frames vary.
-  if read(blob + settings.blob_header_size, 2) == settings.sizeof_nmethod then
+  if copied(settings.blob_header_size, 2) == settings.sizeof_nmethod then
     nmethod = blob
     step_compiled(frame_size)
   else
@@ -177,21 +188,19 @@ if between_frames then return walk.resume(caller_ip, caller_sp, caller_fp) end
 
 -- The key of a function must change when the JVM reuses its memory. Compile ids do. An interpreted method is
 -- told by its class's name, to which the JVM gives a random hash.
-local const, pool, class, identity = 0, 0, 0, stub_name
-local offset, valid = 0, true
-if method ~= 0 then
-  const = read(method + settings.method_const)
-  pool = read(const + settings.const_pool)
-end
+local function class_name(pool) return read(read(pool + settings.pool_holder) + settings.klass_name) end
+local identity, offset, valid = stub_name, 0, true
 if nmethod ~= 0 then
   identity, offset = compile_id, ip - nmethod
   valid = offset > 0 and offset < 1 << 30
 elseif stub_name == 0 and ip ~= settings.call_stub_return then
-  class = read(read(pool + settings.pool_holder) + settings.klass_name)
+  local const = read(method + settings.method_const)
+  copy(const, settings.sizeof_const)
+  local class = class_name(copied(settings.const_pool))
   -- Classes from the shared archive are never unloaded, and their names may not be paged in yet.
   local hash = inside(class, settings.shared_low, settings.shared_high) and 0 or read(class + settings.symbol_hash, 2)
   -- This word has the code's size, and then the method's name, signature and number in its class.
-  local shape = read(const + settings.const_code_size)
+  local shape = copied(settings.const_code_size)
   identity = walk.mix(class, hash, shape)
   local code, size = const + settings.sizeof_const, shape & 0xffff
   -- A running method saves r13 only when it calls. A native method has no bytecodes.
@@ -200,20 +209,23 @@ elseif stub_name == 0 and ip ~= settings.call_stub_return then
   valid = class ~= 0 and inside(offset, 0, size + 1)
 end
 
+valid = valid and readable
 if valid then
   local key = walk.mix(walk.process(), method, nmethod, identity)
   local number = walk.find(key)
   if number == 0 then
     -- hotspot.go has the meaning of these words and parts.
+    local const = method ~= 0 and read(method + settings.method_const) or 0
+    local pool = read(const + settings.const_pool)
     local function constant(field)
       local index = read(field, 2)
       return index ~= 0 and read(pool + settings.sizeof_pool + 8 * index) or 0
     end
     local function size_of(symbol) return settings.symbol_body + read(symbol + settings.symbol_length, 2) end
     local STUB_NAME_SIZE = 64
-    local name, name_size, file, hidden = stub_name, STUB_NAME_SIZE, 0, 0
+    local class, name, name_size, file, hidden = 0, stub_name, STUB_NAME_SIZE, 0, 0
     if method ~= 0 then
-      class = read(read(pool + settings.pool_holder) + settings.klass_name)
+      class = class_name(pool)
       name, file = constant(const + settings.const_name), constant(pool + settings.pool_source_file)
       name_size = size_of(name)
       local flags = read((settings.hidden_in_method == 1 and method or const) + settings.hidden_flags, 2)

@@ -73,7 +73,7 @@ func recognize(file *symbol.Binary) (language.Build, error) {
 
 // unsupported explains why a HotSpot has no Java frames, and how to get some all the same.
 func unsupported(format string, args ...any) error {
-	return fmt.Errorf(format+". Start it with -XX:+PreserveFramePointer, and name its code with jcmd PID Compiler.perfmap", args...)
+	return fmt.Errorf(format+". Start it with -XX:+PreserveFramePointer; from Java 17 on, jcmd PID Compiler.perfmap then names its code", args...)
 }
 
 // Settings implements language.Build. It needs a process whose JVM has generated its

@@ -13,8 +13,8 @@ read_globals = {
   "traced", "holding", "site", "func", "reg", "kstack", "ustack", "within",
   "serial", "signal", "override", "random", "str", "buf", "argv", "path",
   "vma", "try", "cast", "sizeof", "offsetof", "container_of", "kaddr", "kvar",
-  "uaddr", "uvar", "deref", "nameof", "cdef", "ksym", "usym", "ip", "ntohs",
-  "ntohl", "code", "frame", "syscall",
+  "uaddr", "uvar", "deref", "nameof", "cdef", "ksym", "usym", "frame_of",
+  "ip", "ntohs", "ntohl", "code", "frame", "syscall",
   string = { fields = { "startswith", "endswith" } },
 }
 

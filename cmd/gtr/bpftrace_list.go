@@ -14,6 +14,7 @@ import (
 
 	"gtr/compiler/target"
 	"gtr/compiler/types"
+	"gtr/dsl/bpftrace"
 	"gtr/dsl/bpftrace/probename"
 	"gtr/dsl/diag"
 	"gtr/runtime/linux/kernel"
@@ -55,7 +56,7 @@ func (call *invocation) listPatterns(patterns string) error {
 }
 
 func (call *invocation) listProbesOfScript() error {
-	points, err := attachPoints(call.script.bt)
+	points, err := bpftrace.Probes(call.script.bt.file)
 	if err != nil {
 		return err
 	}

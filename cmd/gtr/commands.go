@@ -80,7 +80,7 @@ func commands() []command {
 		},
 	}, {
 		name: "convert", operands: "SCRIPT.bt|-e PROGRAM [PARAMETER...]", summary: "Print a bpftrace script as Lua",
-		flags: slices.Concat([]string{"eval", "pid", "unsafe", "quiet"}, describing), takesScript: true, run: convert, examples: []string{
+		flags: slices.Concat([]string{"eval", "bt", "pid", "unsafe", "quiet"}, describing), takesScript: true, run: convert, examples: []string{
 			"gtr convert -e 'tracepoint:sched:sched_switch { @[comm] = count() }'\tshow a one-liner in Lua",
 			"gtr convert tool.bt > tool.lua\tcarry on with a script in Lua",
 		},

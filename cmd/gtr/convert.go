@@ -10,7 +10,7 @@ import (
 func convert(call *invocation) (int, error) {
 	call.onlyCompiles = true
 	return 0, call.withHost(call.hostConfig(), call.liveHost, func(h *host.Host) error {
-		lua, err := call.translate(h)
+		lua, err := call.translate(h, true)
 		if err != nil {
 			return err
 		}

@@ -116,7 +116,7 @@ func (call *invocation) runTopLevel(h *host.Host) error {
 	}
 	if call.script.bt != nil {
 		var err error
-		if call.script.file, err = call.translate(h); err != nil {
+		if call.script.file, err = call.translate(h, false); err != nil {
 			return err
 		}
 	}

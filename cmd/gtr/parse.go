@@ -30,7 +30,7 @@ type invocation struct {
 // parse parses the words that follow a command's name.
 func parse(c command, words []string) (*invocation, error) {
 	call := newInvocation(c)
-	if call.isBpftrace = c.name == "convert"; call.isBpftrace || slices.Contains(c.flags, "bt") {
+	if call.isBpftrace = c.name == "convert"; slices.Contains(c.flags, "bt") {
 		call.expectBpftrace(words)
 	}
 	if err := call.parseAll(c, words); err != nil || call.help {

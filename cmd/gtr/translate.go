@@ -1,9 +1,10 @@
 package main
 
 import (
-	"errors"
+	"os"
 
 	"gtr/compiler/cdef"
+	"gtr/dsl/bpftrace"
 	"gtr/dsl/diag"
 	"gtr/runtime/cli/host"
 )
@@ -19,10 +20,13 @@ type btScript struct {
 	kernelEverywhere bool
 }
 
-var errNoTranslator = errors.New("this build of gtr cannot translate bpftrace's language")
-
-// translate returns the Lua that does what the bpftrace script does.
-func (call *invocation) translate(*host.Host) (*diag.File, error) { return nil, errNoTranslator }
-
-// attachPoints returns a script's attach points as they are written.
-func attachPoints(*btScript) ([]string, error) { return nil, errNoTranslator }
+// translate returns the Lua that does what the bpftrace script does. A translation that is to be kept takes its
+// parameters when it runs, unless they are given now, and whoever runs it decides what is safe.
+func (call *invocation) translate(h *host.Host, toKeep bool) (*diag.File, error) {
+	bt := call.script.bt
+	return h.Translate(bt.file, bt.readHeader, bpftrace.Options{
+		Params: bt.params, OpenParams: toKeep && bt.params == nil, Includes: bt.includes, Getenv: os.Getenv,
+		HasCommand: call.argv != nil, KernelEverywhere: bt.kernelEverywhere,
+		Unsafe: call.unsafe || toKeep, Quiet: bt.quiet || bt.dryRun, NoWarnings: bt.noWarnings,
+	})
+}

@@ -116,6 +116,7 @@ func values() []Class {
 		}},
 		{"Frame", "A frame of a stack.", "", []Field{
 			field("name", text, "The name of the function."),
+			optionalField("offset", integer, "How far into the function the address is, if the function is known."),
 			optionalField("file", text, "The source file, if there is DWARF for the function or its runtime knows it."),
 			optionalField("line", integer, "The line in that file."),
 			optionalField("module", text, "The program, library or kernel module that has the code."),

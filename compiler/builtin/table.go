@@ -235,6 +235,7 @@ func memory() []Builtin {
 			"Declares C structs, unions, enums, typedefs and macros for the code that follows, and returns a table of their integer constants."),
 		inProbes("ksym", takes(addr).gives("gtr.Symbol"), "Marks an address as kernel code, so that it is printed as a symbol's name."),
 		inProbes("usym", takes(addr).gives("gtr.Symbol"), "Marks an address as code of the current process, so that it is printed as a symbol's name."),
+		onHost("frame_of", takes(required("symbol", text)).gives("gtr.Frame"+orNil), "Returns the parts of a symbol that a probe has sent, or nil for any other text."),
 		inProbes("ip", takes(required("x", cValue)).gives("gtr.Address"),
 			"Makes an IP address from a 32-bit field in network byte order, a string of 4 or 16 bytes, or an `in6_addr`."),
 		inProbes("ntohs", takes(x).gives(integer), "Converts the low 16 bits from network byte order to the host's."),

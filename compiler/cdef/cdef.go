@@ -185,6 +185,14 @@ func (s *Scope) Over(other target.Types) target.Types {
 	return layered{s, other}
 }
 
+// Sources returns where a C type's name is looked up, in order. program has the types of a probed program, or is nil.
+func (s *Scope) Sources(program, kernel target.Types) []target.Types {
+	if program == nil {
+		return []target.Types{s.Over(kernel)}
+	}
+	return []target.Types{s.Over(program), kernel}
+}
+
 type layered struct {
 	own   *Scope
 	other target.Types // may be nil

@@ -121,10 +121,7 @@ func (sv *siteView) findType(name string) (typ btf.Type, first error) {
 
 func (sv *siteView) typeSources() []target.Types {
 	sv.consultSharedBySyscalls()
-	if sv.Types == nil {
-		return []target.Types{sv.declared.Over(sv.kernel.Types)}
-	}
-	return []target.Types{sv.declared.Over(sv.Types), sv.kernel.Types}
+	return sv.declared.Sources(sv.Types, sv.kernel.Types)
 }
 
 // kernelPointer returns the type of a pointer, never nil, to one of the kernel's types.

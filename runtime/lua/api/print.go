@@ -48,7 +48,7 @@ func (t *Tracer) printFunctions() functions {
 	out := t.output
 	var spare []byte
 	return functions{
-		"print": t.print,
+		"print": t.print, "frame_of": t.frameOf,
 		"printf": func(L *lua.LState) int {
 			// A __tostring may call printf too, and must not get the same buffer.
 			text := spare

@@ -62,6 +62,8 @@ func (s *Space) BrokenWalkHint() string {
 		switch made := max(c.maker, makerOf(c.module)); {
 		case made == madeByGo:
 			hints = append(hints, "Go needs no flag: its runtime was switching stacks, or assembly or C code in the program has overwritten the frame pointer")
+		case made == madeByJava && c.jit == nil:
+			hints = append(hints, "a JVM's own routines in assembly, such as those that copy memory, have no frame, which hides one caller")
 		case made == madeByJava:
 			hints = append(hints, "for a JVM whose Java frames gtr does not show, add -XX:+PreserveFramePointer")
 		case made == madeByNode:

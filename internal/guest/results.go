@@ -3,6 +3,7 @@ package guest
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"os/exec"
 	"regexp"
 	"strings"
@@ -22,10 +23,13 @@ func (m Machine) Test(t *testing.T, suites ...Suite) {
 	}
 	var out bytes.Buffer
 	m.Stdout, m.Stderr = &out, &out
-	_, err := m.RunSuites(t.Context(), verbose...)
+	status, err := m.RunSuites(t.Context(), verbose...)
 
 	rest := out.String()
 	end := regexp.MustCompile(suiteEnd + `(\S+): (\d+)\n`)
+	if ended := len(end.FindAllString(rest, -1)); err == nil && ended < len(suites) {
+		err = fmt.Errorf("the guest's shell ended with status %d after %d of %d suites", status, ended, len(suites))
+	}
 	for at := end.FindStringSubmatchIndex(rest); at != nil; at = end.FindStringSubmatchIndex(rest) {
 		text, name, status := rest[:at[0]], rest[at[2]:at[3]], rest[at[4]:at[5]]
 		rest = rest[at[1]:]

@@ -24,6 +24,10 @@ func compressed(data []byte) []byte {
 }
 
 func tarball(prefix string, files []file, built time.Time) []byte {
+	return compressed(plainTar(prefix, files, built))
+}
+
+func plainTar(prefix string, files []file, built time.Time) []byte {
 	var out bytes.Buffer
 	w := tar.NewWriter(&out)
 	for _, f := range files {
@@ -38,7 +42,7 @@ func tarball(prefix string, files []file, built time.Time) []byte {
 		_, _ = w.Write(f.data)
 	}
 	_ = w.Close()
-	return compressed(out.Bytes())
+	return out.Bytes()
 }
 
 // withFolders adds an entry for each folder, before the first file in it, as dpkg requires.

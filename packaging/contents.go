@@ -106,7 +106,7 @@ func (c contents) addTree(name, source string) error {
 	})
 }
 
-// artefacts returns the bare binary, the .tar.gz and the .deb for one architecture.
+// artefacts returns the bare binary, the .tar.gz, the .deb and the container image for one architecture.
 func (c contents) artefacts(arch string, binary []byte, built time.Time) []file {
 	files := []file{{binaryPath, 0o755, binary}}
 	for _, name := range slices.Sorted(maps.Keys(c.files)) {
@@ -119,6 +119,7 @@ func (c contents) artefacts(arch string, binary []byte, built time.Time) []file 
 		// existing folders in /usr/local, or replace those that are symbolic links.
 		{name + ".tar.gz", 0o644, tarball(name+"/", files, built)},
 		{name + ".deb", 0o644, deb(c.version, arch, forDebian(files), built)},
+		{name + ".oci.tar", 0o644, image(c.version, arch, files, built)},
 	}
 }
 

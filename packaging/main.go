@@ -1,5 +1,5 @@
 // Command packaging builds gtr's releases: for each architecture a static binary,
-// a .tar.gz and a .deb. It needs only Go. Run it from the top of the tree:
+// a .tar.gz, a .deb and a container image. It needs only Go. Run it from the top of the tree:
 //
 //	go run ./packaging
 package main

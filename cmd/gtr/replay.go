@@ -16,7 +16,7 @@ func replayCommand() command {
 	return command{
 		name: "replay", operands: "FILE.data|- [SCRIPT|TOOL|-e CODE [script options]]",
 		summary: "Run a recording through a script's handlers, or convert it",
-		flags:   []string{"eval", "output", "format", "save", "quiet"}, takesScript: true, run: replay,
+		flags:   []string{"eval", "output", "format", "save", "by-container", "quiet"}, takesScript: true, run: replay,
 	}
 }
 

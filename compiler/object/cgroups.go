@@ -18,6 +18,19 @@ const (
 	CgroupEntrySize = 24
 )
 
+// CgroupNameKey returns the key of an entry that says what scope a new cgroup of some name has. A container that is
+// restarted gets such a cgroup. The key is a hash of the name, with a top bit that no id has.
+func CgroupNameKey(name string) uint64 {
+	hash := uint64(0)
+	for _, c := range []byte(name) {
+		hash = (hash ^ uint64(c)) * CgroupNameFactor
+	}
+	return hash | 1<<63
+}
+
+// CgroupNameFactor is the prime of the 64-bit FNV hash.
+const CgroupNameFactor = 0x100000001b3
+
 // The values of CgroupScope.
 const (
 	Selected = 1

@@ -58,7 +58,8 @@ func enterCgroup(p *lower.Program, cgroup *ssa.Value) {
 	scope := p.Const(0)
 	if selection := p.Selection; selection != nil {
 		const idLength = 64
-		selected := p.Binary(ssa.OpOr, p.Immediate(ssa.OpEq, ofParent(object.CgroupScope), object.Selected), matchesAny(p, selection.Units, name, length))
+		inherited := p.Binary(ssa.OpOr, ofParent(object.CgroupScope), p.CgroupWord(nameKey(p, name, length), object.CgroupScope, p.Const(0)))
+		selected := p.Binary(ssa.OpOr, p.Immediate(ssa.OpAnd, inherited, object.Selected), matchesAny(p, selection.Units, name, length))
 		likely := p.Binary(ssa.OpAnd, p.Immediate(ssa.OpULt, length, idLength), matchesAny(p, selection.Containers, name, length))
 		likely = p.Binary(ssa.OpAnd, likely, p.Not(inContainer))
 		scope = p.Select(selected, p.Const(object.Selected), p.Keep(likely, p.Const(object.SelectedIfNested)))
@@ -71,6 +72,16 @@ func enterCgroup(p *lower.Program, cgroup *ssa.Value) {
 
 // maxName is the length of the longest name of a cgroup.
 const maxName = object.CgroupReportSize - object.CgroupReportName - 1
+
+// nameKey computes object.CgroupNameKey.
+func nameKey(p *lower.Program, name, length *ssa.Value) *ssa.Value {
+	hash := p.Spill(p.Const(0))
+	p.Loop(length, func(i *ssa.Value) {
+		mixed := p.Binary(ssa.OpXor, p.Load(hash, 0, types.WordSize), p.Load(p.Index(name, i, maxName), 0, 1))
+		p.Store(hash, 0, types.WordSize, p.Immediate(ssa.OpMul, mixed, object.CgroupNameFactor))
+	})
+	return p.Immediate(ssa.OpOr, p.Load(hash, 0, types.WordSize), -1<<63)
+}
 
 // matchesAny returns 1 if a name matches one of some patterns. It keeps a word in which bit n says
 // that the name so far matches the first n characters of the pattern, not counting stars. A pattern

@@ -54,6 +54,12 @@ func Of(pid int) (*View, error) {
 	return &View{proc: proc, root: root}, nil
 }
 
+// Under returns the view of a root folder that belongs to no particular process.
+func Under(folder string) (*View, error) {
+	root, err := os.OpenFile(folder, unix.O_PATH|unix.O_DIRECTORY, 0)
+	return &View{root: root}, err
+}
+
 // Close releases the process's root. From then on, debug files are looked for only among gtr's own.
 func (v *View) Close() error {
 	if v.root == nil {

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gtr/compiler/capture"
+	"gtr/compiler/object"
 	"gtr/dsl/diag"
 )
 
@@ -43,6 +44,8 @@ type entry struct {
 	selected bool
 	// outermost says that it is selected, and its parent is not.
 	outermost bool
+	// passesOn says that the kernel is to select each new cgroup below this one, which is a selected pod's.
+	passesOn bool
 	// settled is false while a container that is being made may yet turn out to own the cgroup.
 	settled bool
 	removed bool
@@ -81,7 +84,7 @@ func (d *Directory) Lookup(id uint64) Cgroup {
 	if e := d.entries[id]; e == nil || !e.settled {
 		d.catchUp()
 	}
-	if d.entries[id] == nil {
+	if d.entries[id] == nil && d.follower == nil {
 		d.scan()
 	}
 	if d.entries[id] == nil { // Remember that, so as not to search for it at each event.
@@ -180,7 +183,7 @@ func (d *Directory) scan() {
 	if d.host.cgroups == "" {
 		return
 	}
-	state, byPath := d.host.newState(0), map[string]*entry{}
+	state, byPath := d.host.newState(), map[string]*entry{}
 	// A folder that cannot be read has just been removed.
 	_ = filepath.WalkDir(d.host.cgroups+"/", func(folder string, found fs.DirEntry, err error) error {
 		if err != nil || !found.IsDir() {
@@ -210,17 +213,21 @@ func (d *Directory) add(id uint64, name string, parent *entry, state *state) *en
 		e.Container = parent.Container
 	} else if e.Container, e.settled = state.containerAt(name); e.Container.ID != "" {
 		e.Container.Cgroup = id
-		isNameless := e.Container.Name == ""
-		if isNameless {
+		if e.Container.Name == "" {
 			e.Container.Name = e.Container.ID[:shortID]
-		}
-		if isNameless && d.Selector.NamesContainers() && !d.Selector.selects(e.Cgroup) {
-			d.nameless++
+			// Runtimes sometimes leave an empty cgroup behind, and nothing is missed there.
+			if d.Selector.needsNames() && !d.Selector.selects(e.Cgroup) && (state.isLive || d.host.isPopulated(name)) {
+				d.nameless++
+			}
 		}
 	}
 	e.selected = d.Selector.selects(e.Cgroup)
 	e.outermost = e.selected && (parent == nil || !parent.selected)
 	d.entries[id] = e
+	if parent != nil && e.selected && d.Selector.takesWholePods() && isPod(parent.Path) {
+		parent.passesOn = true
+		d.follower.store(parent)
+	}
 	d.follower.store(e)
 	if e.outermost && (old == nil || !old.outermost) {
 		for _, observer := range d.observers {
@@ -246,7 +253,10 @@ func (d *Directory) remove(id uint64) {
 		}
 	}
 	if d.removed = append(d.removed, id); len(d.removed) > keptInKernel {
-		d.follower.forget(d.removed[len(d.removed)-keptInKernel-1])
+		old := d.removed[len(d.removed)-keptInKernel-1]
+		if d.follower.forget(old); d.entries[old] != nil && d.entries[old].outermost {
+			d.follower.forget(object.CgroupNameKey(path.Base(d.entries[old].Path)))
+		}
 	}
 	if len(d.removed) > keptOnHost {
 		delete(d.entries, d.removed[0])

@@ -108,7 +108,9 @@ func (d *Directory) handle(report []byte) {
 	case object.CgroupMade:
 		if parent := d.entries[word(object.CgroupReportParent)]; parent != nil && parent.Path != "" {
 			name := path.Join(parent.Path, unix.ByteSliceToString(report[object.CgroupReportName:]))
-			d.add(id, name, parent, d.host.newState(int(word(object.CgroupReportPID))))
+			state := d.host.newState()
+			state.isLive, state.creator = true, int(word(object.CgroupReportPID))
+			d.add(id, name, parent, state)
 		}
 	case object.CgroupRemoved:
 		d.remove(id)
@@ -133,17 +135,20 @@ func (f *follower) store(e *entry) {
 		set(object.CgroupContainer, e.Container.Cgroup)
 		set(object.CgroupSettled, 1)
 	}
-	if e.selected {
+	if e.selected || e.passesOn {
 		set(object.CgroupScope, object.Selected)
 	}
 	if f.table.Put(binary.LittleEndian.AppendUint64(nil, e.id), value) != nil && e.selected {
 		f.unstored++
 	}
+	if name := path.Base(e.Path); e.outermost && idIn(name) != "" {
+		_ = f.table.Put(binary.LittleEndian.AppendUint64(nil, object.CgroupNameKey(name)), value) // The host can still select it.
+	}
 }
 
-func (f *follower) forget(id uint64) {
+func (f *follower) forget(key uint64) {
 	if f != nil {
-		_ = f.table.Delete(binary.LittleEndian.AppendUint64(nil, id)) // An entry that stays does no harm.
+		_ = f.table.Delete(binary.LittleEndian.AppendUint64(nil, key)) // An entry that stays does no harm.
 	}
 }
 

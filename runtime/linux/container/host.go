@@ -3,6 +3,7 @@ package container
 import (
 	"encoding/json"
 	"io"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -31,7 +32,7 @@ func Mounts(root string) []string {
 
 func openHost() *host {
 	h := &host{view: locate.Own()}
-	if view, err := locate.Of(1); err == nil {
+	if view, err := locate.Under(Root); err == nil {
 		h.view, h.root = view, Root
 	}
 	for _, mount := range append(Mounts(h.root), Mounts("")...) {
@@ -44,6 +45,12 @@ func openHost() *host {
 }
 
 func (h *host) close() { _ = h.view.Close() }
+
+// isPopulated reports whether a cgroup, or one below it, has any task.
+func (h *host) isPopulated(cgroup string) bool {
+	events, _ := os.ReadFile(h.cgroups + cgroup + "/cgroup.events") // A cgroup that is gone has none.
+	return strings.Contains(string(events), "populated 1")
+}
 
 // glob returns the host's paths that match any of some patterns.
 func (h *host) glob(patterns ...string) (paths []string) {

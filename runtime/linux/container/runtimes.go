@@ -24,8 +24,10 @@ const (
 	shortID = 12
 )
 
+func isHex(text string) bool { return strings.Trim(text, "0123456789abcdef") == "" }
+
 func isID(text string) bool {
-	return len(text) == fullID && strings.Trim(text, "0123456789abcdef") == ""
+	return len(text) == fullID && isHex(text)
 }
 
 // idIn returns the id in a cgroup's name such as ID, docker-ID.scope or x.slice:cri-containerd:ID, or "".
@@ -38,17 +40,24 @@ func idIn(name string) string {
 	return ""
 }
 
+// isPod reports whether a cgroup is one that the kubelet makes for a pod: podUID, or kubepods-CLASS-podUID.slice.
+func isPod(cgroup string) bool {
+	name := path.Base(cgroup)
+	return strings.Contains(cgroup, "kubepods") && (strings.HasPrefix(name, "pod") || strings.Contains(name, "-pod"))
+}
+
 // A state is the runtimes' state at about one moment.
 type state struct {
 	*host
-	// creator is the process that has just made the cgroup in question, or 0.
+	// isLive says that the cgroup in question has just been made. creator is then the process that did that, or 0.
+	isLive  bool
 	creator int
 	// listed has the containers with ids of their users' choice, by the folder that stands for /run.
 	listed map[string][]bundle
 }
 
-func (h *host) newState(creator int) *state {
-	return &state{host: h, creator: creator, listed: map[string][]bundle{}}
+func (h *host) newState() *state {
+	return &state{host: h, listed: map[string][]bundle{}}
 }
 
 // containerAt returns the container whose outermost cgroup has a path, or one with no ID. It has no Name if its state
@@ -111,9 +120,13 @@ func (s *state) containerdBundles(run, id string) []string {
 }
 
 func (s *state) withID(id, run, uid string) capture.Container {
-	dockerFolders := []string{"/var/lib/docker/containers/" + id}
+	var dockerFolders []string
+	if uid == "" {
+		dockerFolders = []string{"/var/lib/docker/containers/" + id}
+	}
 	var config spec
-	for _, folder := range s.containerdBundles(run, id) {
+	bundles := s.containerdBundles(run, id)
+	for _, folder := range bundles {
 		config, _ = readJSON[spec](s.host, folder+"/config.json")
 		// Docker mounts a container's hostname from its state, wherever that is kept.
 		for _, mount := range config.Mounts {
@@ -136,6 +149,9 @@ func (s *state) withID(id, run, uid string) capture.Container {
 		if d, ok := readJSON[dockerState](s.host, folder+"/config.v2.json"); ok {
 			return labelled(capture.Container{ID: id, Name: strings.TrimPrefix(d.Name, "/"), Image: d.Config.Image}, d.Config.Labels)
 		}
+	}
+	if bundles != nil { // It has no name but its id.
+		return capture.Container{ID: id, Name: id[:shortID]}
 	}
 	return s.ofPodman(id, uid)
 }

@@ -20,6 +20,15 @@ func (s Selector) IsEmpty() bool { return !s.NamesContainers() && s.Units == nil
 // NamesContainers reports whether it selects only containers.
 func (s Selector) NamesContainers() bool { return s.Containers != nil || s.Pods != nil }
 
+// needsNames reports whether a container's id alone cannot tell if it is selected.
+func (s Selector) needsNames() bool {
+	return s.Pods != nil || slices.ContainsFunc(s.Containers, func(p string) bool { return !isIDPrefix(p) })
+}
+
+func (s Selector) takesWholePods() bool {
+	return s.Pods != nil && s.Containers == nil && s.Units == nil
+}
+
 // String gives the flags as they were typed.
 func (s Selector) String() string {
 	var words []string
@@ -43,8 +52,8 @@ func (s Selector) selects(c Cgroup) bool {
 		})
 }
 
-// leastIDPrefix keeps a short name such as "db" from also selecting the container whose id starts with it.
-const leastIDPrefix = 6
+// isIDPrefix keeps a short name such as "db" from also selecting the container whose id starts with it.
+func isIDPrefix(pattern string) bool { return len(pattern) >= 6 && isHex(pattern) }
 
 func matchesContainer(pattern string, c capture.Container) bool {
 	switch {
@@ -53,7 +62,7 @@ func matchesContainer(pattern string, c capture.Container) bool {
 	case strings.Contains(pattern, "/"):
 		return wildcard.Matches(pattern, c.String()) || wildcard.Matches(pattern, c.Pod+"/"+c.Name)
 	}
-	return wildcard.Matches(pattern, c.Name) || len(pattern) >= leastIDPrefix && isID(c.ID) && strings.HasPrefix(c.ID, pattern)
+	return wildcard.Matches(pattern, c.Name) || isIDPrefix(pattern) && isID(c.ID) && strings.HasPrefix(c.ID, pattern)
 }
 
 func matchesPod(pattern string, c capture.Container) bool {

@@ -145,13 +145,9 @@ func (b *batch) checkProbe(probe *capture.Probe) *outcome {
 	all := make([]Checked, len(probe.Sites))
 	found := &outcome{checked: all, saw: map[*shape]int{}, bodies: map[*Body]bool{}}
 	var anywhere *Checked // a result that did not depend on its site
-	type side struct {
-		hook     target.Hook
-		isReturn bool
-	}
 	bySide := map[side]*Checked{}
 	for i, site := range probe.Sites {
-		at := side{site.Hook, site.Entry != nil}
+		at := sideOf(site)
 		if earlier := cmp.Or(anywhere, bySide[at]); earlier != nil {
 			all[i] = *earlier
 			continue
@@ -159,7 +155,7 @@ func (b *batch) checkProbe(probe *capture.Probe) *outcome {
 		view := &siteView{Site: site, kernel: b.kernel, cTypes: b.cTypes, declared: probe.Declared, longestName: longestName}
 		c, earlier := b.newChecker(probe, view, found), found.problem
 		if err := attempt(func() { all[i] = c.checkSite() }); err != nil {
-			if problem, ok := errors.AsType[*diag.Error](err); ok && view.consulted && !view.named && usual > 1 {
+			if problem, ok := errors.AsType[*diag.Error](err); ok && view.differsBySite() && !view.named && usual > 1 {
 				problem.Message += " (at " + site.Name + ")"
 			}
 			c.postpone(err)

@@ -15,7 +15,8 @@ const syscallDepth = 1 << 36
 // requireCall fails unless the site is the entry of a call, or its return if atReturn is set.
 func (call *builtinCall) requireCall(atReturn bool) {
 	site := call.site
-	site.consulted = true
+	// The context of a trampoline depends on the function's parameters.
+	site.consultedHook, site.consulted = true, site.consulted || site.Hook.Context() == target.TrampolineContext
 	isCall := site.Return != nil || site.Entry != nil || site.Code.AtEntry
 	if !isCall || site.atReturn != atReturn {
 		where := map[bool]string{false: "the entry", true: "the return"}[atReturn]
@@ -42,7 +43,7 @@ func (call *builtinCall) frameDepth() value {
 }
 
 func (call *builtinCall) goroutine() value {
-	if call.site.consulted = true; !call.site.Code.Go {
+	if call.site.consultedHook = true; !call.site.Code.Go {
 		return known{}
 	}
 	g := call.memory.contextWord(call.kernel.Arch.Goroutine, call.at)

@@ -30,10 +30,27 @@ type siteView struct {
 	atReturn bool
 	// consulted says that what the checker has found may not hold at the probe's other sites.
 	consulted bool
-	// consultedHook says that it may hold only at the entries, or the returns, of the same hook.
+	// consultedHook says that it may hold only at the sites of the same side.
 	consultedHook bool
 	// named says that the error message already names the site.
 	named bool
+}
+
+// A side is what many sites have in common. A probe that depends on no more than that is checked once for all of them.
+type side struct {
+	hook                target.Hook
+	isReturn, hasReturn bool
+	code                target.CodeInfo
+	types               target.Types
+}
+
+func sideOf(site *target.Site) side {
+	return side{site.Hook, site.Entry != nil, site.Return != nil, site.Code, site.Types}
+}
+
+// differsBySite reports whether an error may be about this site and not the probe's others.
+func (sv *siteView) differsBySite() bool {
+	return sv.consulted || sv.consultedHook && !sv.Hook.IsSyscall()
 }
 
 // A cTypeCache holds the C types that have been parsed, since each site and each round asks for
@@ -120,7 +137,7 @@ func (sv *siteView) findType(name string) (typ btf.Type, first error) {
 }
 
 func (sv *siteView) typeSources() []target.Types {
-	sv.consultSharedBySyscalls()
+	sv.consultedHook = true
 	return sv.declared.Sources(sv.Types, sv.kernel.Types)
 }
 

@@ -90,6 +90,8 @@ func Decode(arch string, code []byte, address uint64) (instructions []Instructio
 	if arch == "arm64" {
 		decode = new(arm64).decode
 	}
+	const usualSize = 4
+	instructions = make([]Instruction, 0, len(code)/usualSize)
 	for len(code) > 0 {
 		next, known := decode(code, address)
 		if !known {

@@ -14,7 +14,7 @@ func Callsites(b *symbol.Binary, f symbol.Function) []instruction.Callsite {
 		f, _ = b.Extent(f.Address)
 	}
 	c := callSearch{exitSearch: exitSearch{b: b, parts: []symbol.Function{f}}}
-	for next := 0; next < len(c.parts); next++ {
+	for next := 0; next < len(c.parts); next++ { //nolint:intrange // a jump may add a part
 		part := c.parts[next]
 		instructions, _ := b.Decode(part)
 		for _, i := range instructions {

@@ -1,9 +1,6 @@
 package api
 
 import (
-	"maps"
-	"slices"
-
 	lua "github.com/yuin/gopher-lua"
 
 	"gtr/compiler/capture"
@@ -44,7 +41,7 @@ func (c *codeReader) calls(L *lua.LState) int {
 		calls, err := f.Calls()
 		check(L, err)
 		for _, call := range calls {
-			list = append(list, tableWith(fields{"callee": c.tableOf(call.Callee), "site": textOrNil(call.Site), "tail": lua.LBool(call.Tail)}))
+			list = append(list, tableWith([]namedValue{{"callee", c.tableOf(call.Callee)}, {"site", textOrNil(call.Site)}, {"tail", lua.LBool(call.Tail)}}))
 		}
 	}
 	return push(L, vm.List(list...))
@@ -69,14 +66,14 @@ func (c *codeReader) tableOf(f *site.Function) lua.LValue {
 		return lua.LNil
 	}
 	if c.tables[f] == nil {
-		params := lua.LValue(lua.LNil)
+		params := lua.LNil
 		if f.Params != nil {
 			params = listOfValues(f.Params)
 		}
-		c.tables[f] = tableWith(fields{
-			"site": lua.LString(f.Site), "name": lua.LString(f.Name), "kind": lua.LString(f.Kind), "file": textOrNil(f.File),
-			"obstacle": textOrNil(f.Obstacle), "entry_only": lua.LBool(f.EntryOnly), "batched": lua.LBool(f.Batched), "cost": vm.Int(f.SpanCost().Nanoseconds()),
-			"params": params, "results": listOfValues(f.Results),
+		c.tables[f] = tableWith([]namedValue{
+			{"site", lua.LString(f.Site)}, {"name", lua.LString(f.Name)}, {"kind", lua.LString(f.Kind)}, {"file", textOrNil(f.File)},
+			{"obstacle", textOrNil(f.Obstacle)}, {"entry_only", lua.LBool(f.EntryOnly)}, {"batched", lua.LBool(f.Batched)},
+			{"cost", vm.Int(f.SpanCost().Nanoseconds())}, {"params", params}, {"results", listOfValues(f.Results)},
 		})
 	}
 	return c.tables[f]
@@ -85,24 +82,26 @@ func (c *codeReader) tableOf(f *site.Function) lua.LValue {
 func listOfValues(values []site.Value) *lua.LTable {
 	list := make([]lua.LValue, len(values))
 	for i, v := range values {
-		word := lua.LValue(lua.LNil)
+		word := lua.LNil
 		if v.Word != 0 {
 			word = vm.Int(int64(v.Word))
 		}
-		list[i] = tableWith(fields{"name": textOrNil(v.Name), "kind": lua.LString(v.Kind), "size": vm.Int(int64(v.Size)), "word": word})
+		list[i] = tableWith([]namedValue{{"name", textOrNil(v.Name)}, {"kind", lua.LString(v.Kind)}, {"size", vm.Int(int64(v.Size))}, {"word", word}})
 	}
 	return vm.List(list...)
 }
 
-// fields are the contents of a table by name.
-type fields map[string]lua.LValue
+// A namedValue is a field of a table.
+type namedValue struct {
+	name  string
+	value lua.LValue
+}
 
-// tableWith adds the fields in the order of their names, so that pairs always gives the same order.
-func tableWith(contents fields) *lua.LTable {
-	table := vm.NewTable(0, len(contents))
-	for _, name := range slices.Sorted(maps.Keys(contents)) {
-		if contents[name] != lua.LNil {
-			table.RawSetString(name, contents[name])
+func tableWith(fields []namedValue) *lua.LTable {
+	table := vm.NewTable(0, len(fields))
+	for _, field := range fields {
+		if field.value != lua.LNil {
+			table.RawSetString(field.name, field.value)
 		}
 	}
 	return table

@@ -18,8 +18,14 @@ import (
 // arguments.
 func (d *debugData) goSignature(function *dwarf.Entry) Signature {
 	var params, results []btf.FuncParam
+	listed := map[string]bool{}
 	for _, e := range d.formals(function) {
 		e = d.origin(e)
+		// In a function that has a defer, Go lists each result without a name twice.
+		if strings.HasPrefix(nameOf(e), "~r") && listed[nameOf(e)] {
+			continue
+		}
+		listed[nameOf(e)] = true
 		param := btf.FuncParam{Name: nameOf(e), Type: d.types.of(e)}
 		if strings.HasPrefix(param.Name, "~") || param.Name == "_" {
 			param.Name = ""

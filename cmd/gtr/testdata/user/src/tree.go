@@ -27,8 +27,14 @@ func yields(n int) int {
 	return leaf(n)
 }
 
+var table sync.Mutex
+
+// find has a defer, for which Go's DWARF lists its results twice.
+//
 //go:noinline
 func find(name string) (int, error) {
+	table.Lock()
+	defer table.Unlock()
 	if name == "" {
 		return 0, errEmpty
 	}

@@ -35,8 +35,9 @@ if #arg > 1 then tool.usage("name one site; --follow adds functions beneath it")
 local root_site = tool.sites()[1]
 local roots = {}
 for _, fn in ipairs(code.functions(root_site)) do
-  -- A wildcard leaves out what cannot be probed. For a name, the span says what is wrong.
-  if not (fn.obstacle or fn.entry_only) or not is_wild(root_site) then table.insert(roots, fn) end
+  -- A wildcard leaves out what cannot or should not be probed. For a name, the span says what is wrong.
+  local is_fit = not fn.obstacle and not fn.entry_only and known.is_safe(fn)
+  if is_fit or not is_wild(root_site) then table.insert(roots, fn) end
 end
 local root = roots[1] or tool.usage("nothing that %s matches can be probed at both its entry and its return", root_site)
 local in_user_code = not known.is_in_kernel(root)
@@ -63,6 +64,7 @@ for _, pattern in ipairs(follow) do
     if fn.kind == "syscall" or fn.kind == "kernel" and not into_kernel or fn.kind ~= "kernel" and not in_user_code then
       tool.usage("%s cannot be followed beneath %s%s", pattern, root.name, in_user_code and " without --kernel" or "")
     end
+    if fn.obstacle and not is_wild(pattern) then say("%s has no probe, since %s", fn.name, fn.obstacle) end
     if not is_wild(pattern) or known.is_safe(fn) then
       local left = is_wild(pattern) and 0 or depth
       plan:follow(fn, left)
@@ -88,7 +90,7 @@ if in_user_code then
   if exists and (libraries or catches[1].file == root.file) then probes.add_catches(catches) end
 end
 grow(starts, limit // 4)
-local at_start = plan.count
+local at_start, attached = plan.count, plan.count
 
 on_start(function()
   local costs, singly = {}, 0
@@ -101,7 +103,7 @@ on_start(function()
     local cost = costs[side] and units.time(costs[side])
     if cost then table.insert(parts, ("%s to each call of a %s function"):format(cost, side)) end
   end
-  say("probing %d function%s, and up to %d as it learns. That adds at least %s, also outside the trees", plan.count,
+  say("probing %d function%s, and up to %d as it learns. That adds roughly %s, also outside the trees", plan.count,
     plan.count == 1 and "" or "s", math.max(limit, plan.count), table.concat(parts, " and "))
   if singly >= 20 then say("this kernel removes probes one at a time, so ending takes a second for every 10 or so") end
 end)
@@ -110,19 +112,16 @@ end)
 ---@param tree calltree.Tree
 ---@param is_wanted boolean
 local function learn(tree, is_wanted)
-  local from = {}
-  local function visit(node, is_relevant)
-    local has_failed = not (failed and is_wanted) or Tree.error_of(node)
-    for _, child in ipairs(node.children) do visit(child, has_failed) end
-    local is_new = is_relevant and not node.ns and plan:lacks_probe(node.fn)
-    if is_new or has_failed and node.left > 0 and not plan:covers(node.fn) then table.insert(from, node) end
-  end
-  visit(tree.root, true)
   local room = (is_wanted and limit or limit // 2) - plan.count
-  if #from > 0 and room > 0 then grow(from, math.min(room, math.max(limit // 16, 8))) end
+  if room <= 0 then return end
+  local only_failures = failed and is_wanted
+  local gaps = plan:gaps_in(tree.root, function(node) return not only_failures or Tree.error_of(node) ~= nil end)
+  if #gaps == 0 then return end
+  grow(gaps, math.min(room, math.max(limit // 16, 8)))
+  after(0, function() attached = plan.count end) -- Once tracing has ended, nothing is attached and no timer runs.
 end
 
-local trees, summary, shown = {}, show.new_summary(), 0
+local trees, summary, seen, shown = {}, show.new_summary(), 0, 0
 --- The targets of pointers that a tree has shown without a probe, and that no later tree has had with one.
 local untraced = {}
 
@@ -130,7 +129,7 @@ local untraced = {}
 ---@param is_wanted boolean
 local function finish(id, is_wanted)
   local tree = trees[id]
-  trees[id] = nil
+  trees[id], seen = nil, seen + 1
   is_wanted = is_wanted and (not failed or tree:mark_origin() ~= nil)
   if is_wanted then
     shown = shown + 1
@@ -164,8 +163,8 @@ on_exit(function()
   table.sort(unfinished)
   for _, id in ipairs(unfinished) do abandon(id) end
   if summarise then show.summary(summary) end
-  if plan.count > at_start then
-    say("it came to probe %d functions%s", plan.count, plan.count >= limit and "; --limit allows more" or "")
+  if attached > at_start then
+    say("it came to probe %d functions%s", attached, attached >= limit and "; --limit allows more" or "")
   end
   for fn, is_untraced in pairs(untraced) do
     local place = fn.kind == "kernel" and "kernel:" or ("uprobe:%s:"):format(fn.file)
@@ -175,5 +174,5 @@ on_exit(function()
   if #names > 0 then
     say("to probe the pointers' targets from the start, add --follow '%s'", table.concat(names, ","))
   end
-  if shown == 0 then say("saw no such call") end
+  if seen > 0 and shown == 0 then say("there were calls, but none %s", failed and "that failed" or "that slow") end
 end)

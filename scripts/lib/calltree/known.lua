@@ -9,16 +9,20 @@ local WILDCARDS = { ["*"] = ".*", ["?"] = "." }
 ---@param patterns string[]
 ---@return fun(name: string): boolean
 function known.matcher(patterns)
-  local translated = {}
-  for i, pattern in ipairs(patterns) do
-    translated[i] = "^" .. pattern:gsub("%p", function(c) return WILDCARDS[c] or "%" .. c end) .. "$"
+  -- Thousands of names are tried, so each meets only the patterns that start as it does, or that may start anyhow.
+  local by_start = { [""] = {} }
+  for _, pattern in ipairs(patterns) do
+    local start = pattern:match("^[^*?][^*?][^*?]") or ""
+    by_start[start] = by_start[start] or {}
+    table.insert(by_start[start], "^" .. pattern:gsub("%p", function(c) return WILDCARDS[c] or "%" .. c end) .. "$")
   end
-  return function(name)
-    for _, pattern in ipairs(translated) do
+  local function matches(name, translated)
+    for _, pattern in ipairs(translated or {}) do
       if name:find(pattern) then return true end
     end
     return false
   end
+  return function(name) return matches(name, by_start[name:sub(1, 3)]) or matches(name, by_start[""]) end
 end
 
 local function any_of(words)

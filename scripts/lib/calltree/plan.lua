@@ -115,16 +115,22 @@ function Plan:lacks_probe(fn)
   return not self.probed[fn] and not fn.obstacle and fn.kind ~= "syscall" and self:role_of(fn) ~= "none"
 end
 
+--- Returns whether a function directly calls one that is of interest and has no probe.
+---@param fn gtr.Function
+function Plan:lacks_callee(fn)
+  for _, callee in ipairs(self:edges_of(fn).callees) do
+    if self:lacks_probe(callee) and self:role_of(callee) ~= "minor" then return true end
+  end
+  return false
+end
+
 --- Returns whether everything of interest that a function calls is probed.
 ---@param fn gtr.Function
 function Plan:covers(fn)
   if self.complete[fn] or self:role_of(fn) ~= "inner" then return true end
-  local edges = self:edges_of(fn)
-  for _, callee in ipairs(edges.callees) do
-    if self:lacks_probe(callee) and self:role_of(callee) ~= "minor" then return false end
-  end
-  for _, call in ipairs(edges.pointers) do
-    if not self.watched[call.site] and not fn.obstacle then return false end
+  if self:lacks_callee(fn) then return false end
+  for _, call in ipairs(self:edges_of(fn).pointers) do
+    if not self.watched[call.site] then return false end
   end
   self.complete[fn] = true
   return true
@@ -178,6 +184,25 @@ function Plan:grow(starts, most)
   end
   for _, fn in ipairs(minor) do add(fn) end
   return functions, pointers
+end
+
+--- Returns the calls in a tree beneath which probes are missing, and can still be added. The innermost come first.
+---@param root calltree.Node
+---@param is_relevant fun(node: calltree.Node): boolean whether what is beneath a call is of interest
+---@return calltree.Step[]
+function Plan:gaps_in(root, is_relevant)
+  local gaps, has_pointers_left = {}, self.slow_pointers < SLOW_POINTERS
+  local function visit(node)
+    local matters = is_relevant(node)
+    for _, child in ipairs(node.children) do
+      visit(child)
+      if matters and not child.ns and self:lacks_probe(child.fn) then table.insert(gaps, child) end
+    end
+    if not matters or not node.ns or node.left <= 0 or self:covers(node.fn) then return end
+    if has_pointers_left or self:lacks_callee(node.fn) then table.insert(gaps, node) end
+  end
+  visit(root)
+  return gaps
 end
 
 return Plan

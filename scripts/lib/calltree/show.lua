@@ -33,7 +33,9 @@ local function result_text(node)
   if not node.exit or not fn.results[1] then return nil end
   if name and known.is_in_kernel(fn) then return name end
   if name and fn.kind == "user" then return ("%d (%s)"):format(Tree.error_of(node), name) end
-  for i, result in ipairs(fn.results) do texts[i] = value_text(result, Tree.result_word(node, result)) end
+  for i, result in ipairs(fn.results) do
+    texts[i] = fn.kind == "go" and result.kind == "string" and "?" or value_text(result, Tree.result_word(node, result))
+  end
   return table.concat(texts, ", ")
 end
 
@@ -43,7 +45,8 @@ local function arguments_text(node)
   local fn, entry, texts = node.fn, node.entry or {}, {}
   if fn.kind == "syscall" and entry.text then
     local at_return = node.exit and node.exit.capture
-    return table.concat(syscall.decode(at_return or entry.text, at_return and entry.text).text, ", ")
+    local call = syscall.decode(at_return or entry.text, at_return and entry.text)
+    return (table.concat(call.text, ", "):gsub("[, ]+$", "")) -- An argument that the call ignores has no text.
   end
   if not entry.words then return nil end
   if not fn.params then return "?" end

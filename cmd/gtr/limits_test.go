@@ -117,7 +117,8 @@ func valueLimits() map[string]limitTrial {
 		"string": {refusal: "limit of #", script: func(n int) string {
 			return probing(fmt.Sprintf("local text = ('x'):rep(%d)", n), "m[x] = text", "m[x] == text")
 		}},
-		"frames of a stack": {refusal: "to #", script: func(n int) string { return probing("", fmt.Sprintf("m[kstack(%d)] = 1", n), "true") }},
+		"frames of a kernel stack": {refusal: "to #", script: func(n int) string { return probing("", fmt.Sprintf("m[kstack(%d)] = 1", n), "true") }},
+		"frames of a user stack":   {refusal: "to #", script: func(n int) string { return probing("", fmt.Sprintf("m[ustack(%d)] = 1", n), "true") }},
 		"fields of a record": {refusal: "at most # fields", script: func(n int) string {
 			return probing("", "m[x] = {\n"+numbered(n, "f@ = x + @,")+"}", "m[x].f1000 == 1000")
 		}},

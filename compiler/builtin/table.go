@@ -14,8 +14,13 @@ const (
 	defaultLongString = 1024
 	// DefaultCallData is for the buffers of a captured system call, in bytes.
 	DefaultCallData = 32
-	// MaxStackDepth is the default depth of a stack in frames, and also the greatest.
-	MaxStackDepth = 127
+	// StackDepth is the default depth of a stack in frames, and the greatest of a kernel stack.
+	StackDepth = 127
+	// SampleStackDepth is the depth of a sample's user stack. Python and Java often have more frames than
+	// StackDepth, and a record pays only for those that it has, whereas a key pays for its whole depth.
+	SampleStackDepth = 255
+	// MaxUserStackDepth is the greatest depth that a script can ask of a user stack.
+	MaxUserStackDepth = 1023
 )
 
 // Groups returns the builtins in the order of the reference.
@@ -142,9 +147,10 @@ func state() []Builtin {
 func context() []Builtin {
 	const ofTask = " of the current task, or of the given `struct task_struct *`."
 	const inNamespace = " The id is the one in gtr's pid namespace, and is 0 for a task outside that namespace."
-	task, depth := optional("task", cValue), size("depth", MaxStackDepth).orElse(Int(MaxStackDepth))
+	task := optional("task", cValue)
+	depth := func(limit int64) Param { return size("depth", limit).orElse(Int(StackDepth)) }
 	stack := func(which string) string {
-		return fmt.Sprintf("Returns the %s stack, or its innermost `depth` frames. A stack has at most %d frames.", which, MaxStackDepth)
+		return fmt.Sprintf("Returns the %s stack, or its innermost `depth` frames. A stack has at most %d frames", which, StackDepth)
 	}
 	return []Builtin{
 		inProbes("pid", takes(task).gives(integer), "Returns the process id"+ofTask+inNamespace),
@@ -173,8 +179,9 @@ func context() []Builtin {
 		inProbes("func", takes().gives(text), "Returns only the name of the function, system call or event that fired."),
 		inProbes("reg", takes(required("name", text)).gives(integer),
 			"Returns the value of a CPU register. It works at kprobes, kretprobes, uprobes, system calls and timers."),
-		inProbes("kstack", takes(depth).gives("gtr.Stack"), stack("kernel")),
-		inProbes("ustack", takes(depth).gives("gtr.Stack"), stack("user")),
+		inProbes("kstack", takes(depth(StackDepth)).gives("gtr.Stack"), stack("kernel")+"."),
+		inProbes("ustack", takes(depth(MaxUserStackDepth)).gives("gtr.Stack"),
+			fmt.Sprintf("%s, unless `depth` raises that limit, to at most %d.", stack("user"), MaxUserStackDepth)),
 		inProbes("within", takes(required("addr", cValue), required("text", text).shownAs(`"[FILE:]FUNC"`)).gives(boolean),
 			"Returns whether an address lies in the code of a function. FUNC may contain wildcards."),
 		inProbes("serial", takes().gives(integer),

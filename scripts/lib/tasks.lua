@@ -1,9 +1,10 @@
 --- Traces tasks and the scheduler.
-local report = require("report")
+local report, tool = require("report"), require("tool")
 
 local tasks = {}
 
 local TASK_RUNNING, TASK_DEAD = 0, 0x80
+local MAX_DEPTH = 1023 -- of ustack
 local everywhere = { scope = "system" }
 
 --- Tells whether a task is in scope, and is not a CPU's idle task.
@@ -86,17 +87,19 @@ function tasks.remember_turns()
   end
 end
 
---- Declares --user-stacks and --kernel-stacks. Returns a probe function that returns a record of the current
---- command name and stacks, for use as a key. If its argument is true, the record is of an interrupt instead,
---- and has nothing of the task that was interrupted.
+--- Declares --user-stacks, --kernel-stacks and --stack-depth. Returns a probe function that returns a record of
+--- the current command name and stacks, for use as a key. If its argument is true, the record is of an interrupt
+--- instead, and has nothing of the task that was interrupted.
 ---@return fun(is_interrupt?: boolean): table
 function tasks.stack_key()
   local only_user = option("user-stacks", false, "take only user stacks")
   local only_kernel = option("kernel-stacks", false, "take only kernel stacks")
+  local depth = option("stack-depth", 255, "take at most this many frames of a user stack")
+  if depth < 1 or depth > MAX_DEPTH then tool.usage("--stack-depth must be from 1 to %d", MAX_DEPTH) end
   return function(is_interrupt)
     local key = { comm = is_interrupt and "[interrupt]" or comm() }
     if not only_user then key.kstack = kstack() end
-    if not only_kernel then key.ustack = not is_interrupt and ustack() or nil end
+    if not only_kernel then key.ustack = not is_interrupt and ustack(depth) or nil end
     return key
   end
 end

@@ -6,6 +6,7 @@ import (
 
 	"github.com/cilium/ebpf/asm"
 
+	"gtr/compiler/builtin"
 	"gtr/compiler/internal/ssa"
 	"gtr/compiler/object"
 	"gtr/compiler/target"
@@ -76,7 +77,11 @@ func (p *Program) userStack(t types.Type, whole bool) value {
 		p.countBy(p.loss(object.Stacks, "gtr does not walk the stacks of 32-bit processes", ""), p.Immediate(ssa.OpEq, outcome, walk32Bit))
 		w.countWalkerLosses(outcome)
 		if whole {
-			p.countBy(p.loss(object.Stacks, fmt.Sprintf("deeper than %d frames", w.depth), ""), p.Immediate(ssa.OpEq, outcome, walkTooDeep))
+			hint := ""
+			if w.depth < builtin.MaxUserStackDepth {
+				hint = fmt.Sprintf("ustack(N) takes up to %d frames, and so does a tool that has the option --stack-depth", builtin.MaxUserStackDepth)
+			}
+			p.countBy(p.loss(object.Stacks, fmt.Sprintf("deeper than %d frames", w.depth), hint), p.Immediate(ssa.OpEq, outcome, walkTooDeep))
 		}
 	})
 	p.Start(done, p.Immediate(ssa.OpMul, w.count.get(), types.WordSize), p.Immediate(ssa.OpNe, outcome, walkWhole))

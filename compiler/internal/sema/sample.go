@@ -42,9 +42,9 @@ func (em *emitter) sample(result term) {
 	}
 	if em.probe.Sample.Stacks {
 		if !hook.InUserCode() {
-			add(object.SampleKernelStack, em.memory.stack(OpKernelStack, builtin.MaxStackDepth, true, at))
+			add(object.SampleKernelStack, em.memory.stack(OpKernelStack, builtin.StackDepth, true, at))
 		}
-		add(object.SampleUserStack, em.memory.stack(OpUserStack, builtin.MaxStackDepth, true, at))
+		add(object.SampleUserStack, em.memory.stack(OpUserStack, builtin.SampleStackDepth, true, at))
 	}
 	if em.isTable(result) {
 		add(object.SampleData, em.dataOf(result))

@@ -1,11 +1,12 @@
 package sema
 
 import (
+	"gtr/compiler/builtin"
 	"gtr/compiler/types"
 	"gtr/dsl/diag"
 )
 
-// stack takes a stack trace of at most depth frames. Whole says that the script gave no depth, so
+// stack takes a stack trace of at most depth frames. Whole says that the script wants all of it, so
 // that a deeper stack counts as truncated.
 func (r *reader) stack(op Op, depth int, whole bool, at diag.Span) *Node {
 	n := &Node{Op: op, At: at, Type: types.Type{Kind: types.Stack, Cap: types.WordSize * depth}}
@@ -53,5 +54,6 @@ func (call *builtinCall) within() value {
 }
 
 func (call *builtinCall) userStack() value {
-	return call.memory.stack(OpUserStack, call.size(0), len(call.args.terms) == 0, call.at)
+	depth := call.size(0)
+	return call.memory.stack(OpUserStack, depth, len(call.args.terms) == 0 || depth > builtin.StackDepth, call.at)
 }

@@ -199,6 +199,13 @@ local function push(frame)
   return previous
 end
 
+---Under -X perf, each group is called by a few instructions that are made at run time. In 3.12 on x86-64 they
+---have no frame pointer, so the walk cannot leave them by itself: sub rsp, 8; call rcx; add rsp, 8; ret.
+---@return boolean
+local function is_in_trampoline()
+  return walk.arch == "amd64" and settings.minor == 12 and read(walk.ip() - 3) == 0xc308c48348d1ff08
+end
+
 -- On arm64, the walk knows only where each frame's record is. gcc puts that below the locals.
 local top = walk.arch == "amd64" and walk.sp() or walk.fp()
 if walk.get(BOTTOM) == 0 then
@@ -232,6 +239,10 @@ if frame ~= walk.get(STOP) then
   elseif walk.get(REPLACED) == 0 then
     walk.drop()
     walk.set(REPLACED, 1)
+    if is_in_trampoline() then
+      walk.set(FRAME, frame)
+      return walk.resume(read(top + 8), top + 16, walk.fp())
+    end
   end
   frame = push(frame)
 end

@@ -3,11 +3,35 @@ package tracee
 import (
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
 	"testing"
 
 	"golang.org/x/sys/unix"
 )
+
+// The thread that asks is running, and the process's first thread is not.
+func TestBusiestFirstSeesOtherThreads(t *testing.T) {
+	var askOnOtherThread func(answer chan<- int)
+	askOnOtherThread = func(answer chan<- int) {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		if unix.Gettid() != os.Getpid() {
+			answer <- BusiestFirst([]int{ListedPID(os.Getpid())})
+			return
+		}
+		other := make(chan int)
+		go askOnOtherThread(other)
+		answer <- <-other
+	}
+	for range 20 {
+		answer := make(chan int)
+		go askOnOtherThread(answer)
+		if running := <-answer; running != 1 {
+			t.Fatalf("%d processes are running", running)
+		}
+	}
+}
 
 func TestBusiestFirst(t *testing.T) {
 	start := func(script string) int {

@@ -102,8 +102,10 @@ func (p *procfs) children(withZombies bool) map[int][]int {
 
 // stat returns the fields of a process's stat file that follow the command name. The name is
 // in parentheses and may contain any character, so the fields start after the last ")".
-func (p *procfs) stat(pid int) []string {
-	text := p.read(fmt.Sprintf("/proc/%d/stat", pid))
+func (p *procfs) stat(pid int) []string { return p.statIn(fmt.Sprintf("/proc/%d", pid)) }
+
+func (p *procfs) statIn(folder string) []string {
+	text := p.read(folder + "/stat")
 	return strings.Fields(text[strings.LastIndexByte(text, ')')+1:])
 }
 

@@ -200,7 +200,7 @@ func (f *userFinder) functionHint() string {
 		return hint
 	}
 	if f.program.IsStripped() {
-		return fmt.Sprintf("%s is stripped, and names only %d functions; install its debug package, or give an address", f.program.Path, len(names))
+		return f.program.Path + " is stripped, and names only what it exports; give an address, or " + f.program.DebugFileAdvice()
 	}
 	if f.program.Debug() == nil {
 		return "if it is always inlined, only DWARF tells where: " + f.program.NoDWARF().Error()

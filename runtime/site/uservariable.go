@@ -65,7 +65,7 @@ func (u *userSpace) variable(own *program, text string) (*target.Variable, error
 	}
 	hint := cmp.Or(diag.DidYouMean(name, known), "a library's variable is named as in libc:errno; one that the compiler has optimised out has no address")
 	if last := programs[len(programs)-1]; last.IsStripped() && file != "" {
-		hint = last.Path + " is stripped, and names only what it exports; install its debug package"
+		hint = last.Path + " is stripped, and names only what it exports; " + last.DebugFileAdvice()
 	}
 	return nil, &diag.Error{Message: fmt.Sprintf("there is no variable '%s' in %s", name, diag.List(paths, "or")), Hint: hint}
 }

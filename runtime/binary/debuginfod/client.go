@@ -24,6 +24,8 @@ type Client struct {
 	log     *output.Log
 	servers []*server
 	limits  limits
+	// reportSkipped says, once, why words of DEBUGINFOD_URLS are not among the servers.
+	reportSkipped func()
 
 	ctx       context.Context
 	cancel    context.CancelFunc
@@ -43,7 +45,13 @@ func New(log *output.Log) *Client {
 		return nil
 	}
 	c := &Client{log: log.Background(), limits: readLimits(), requests: map[string]*Request{}, impatient: make(chan struct{})}
-	c.servers = readServers(c.log)
+	var skipped []string
+	c.servers, skipped = readServers()
+	c.reportSkipped = sync.OnceFunc(func() {
+		for _, why := range skipped {
+			c.log.Notice("%s", why)
+		}
+	})
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c
 }
@@ -108,6 +116,7 @@ func (r *Request) fetch(id []byte) (shared []byte, found bool) {
 // askServers tries the servers in turn, and tells the user of those that fail.
 func (r *Request) askServers(id []byte) (found bool) {
 	c, misses := r.client, 0
+	c.reportSkipped()
 	for _, s := range c.servers {
 		switch err := r.download(s, id); {
 		case err == nil:
@@ -127,6 +136,20 @@ func (r *Request) askServers(id []byte) (found bool) {
 		noteMissing(id)
 	}
 	return false
+}
+
+// Advice says what servers can do for a file with a build ID. It is a clause that follows the advice to install
+// that file's debug package.
+func Advice(id []byte) string {
+	switch {
+	case len(id) == 0:
+		return "no server can have that, since the file has no build ID"
+	case !IsEnabled():
+		return "gtr can also fetch it from a server in " + urlsVariable + ", which sudo clears"
+	case isKnownMissing(id):
+		return "no server in " + urlsVariable + " had it, and to ask again at once, remove " + cachePath(id)
+	}
+	return "gtr has not fetched it from " + urlsVariable
 }
 
 // Arrived reports whether the request has ended with the file in the cache.

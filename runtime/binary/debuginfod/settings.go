@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"gtr/runtime/cli/output"
 )
 
 const (
@@ -22,9 +20,9 @@ const (
 // IsEnabled reports whether the environment names any server.
 func IsEnabled() bool { return strings.TrimSpace(os.Getenv(urlsVariable)) != "" }
 
-// readServers returns the servers that gtr can use. A word such as ima:enforcing sets how the signatures of files
-// from the servers after it are checked.
-func readServers(log *output.Log) (servers []*server) {
+// readServers returns the servers that gtr can use, and why it cannot use the others. A word such as ima:enforcing
+// sets how the signatures of files from the servers after it are checked.
+func readServers() (servers []*server, skipped []string) {
 	needsSignatures := false
 	for word := range strings.FieldsSeq(os.Getenv(urlsVariable)) {
 		if policy, isPolicy := strings.CutPrefix(word, "ima:"); isPolicy {
@@ -36,14 +34,15 @@ func readServers(log *output.Log) (servers []*server) {
 		}
 		switch address, err := url.Parse(word); {
 		case err != nil || address.Scheme != "http" && address.Scheme != "https":
-			log.Detail("%s has a word that is no HTTP or HTTPS URL", urlsVariable)
+			// The word is not shown, since it may hold a password.
+			skipped = append(skipped, urlsVariable+" has a word that is no HTTP or HTTPS URL; spaces separate its URLs")
 		case needsSignatures:
-			log.Detail("%s is not used, since gtr cannot check IMA signatures", address.Redacted())
+			skipped = append(skipped, address.Redacted()+" is not used, since gtr cannot check IMA signatures")
 		default:
 			servers = append(servers, newServer(address))
 		}
 	}
-	return servers
+	return servers, skipped
 }
 
 // limits bound one download.

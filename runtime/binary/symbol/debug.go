@@ -7,6 +7,7 @@ import (
 
 	"gtr/compiler/target"
 	"gtr/runtime/binary/debuginfo"
+	"gtr/runtime/binary/debuginfod"
 	"gtr/runtime/binary/internal/guard"
 	"gtr/runtime/binary/symname"
 )
@@ -41,7 +42,12 @@ func (b *Binary) IsOptimised(address uint64) bool {
 
 // NoDWARF returns the error that says that the file has no DWARF, and how to get it.
 func (b *Binary) NoDWARF() error {
-	return fmt.Errorf("%s has no DWARF; build it with -g, or install its debug package", b.Path)
+	return fmt.Errorf("%s has no DWARF; build it with -g, or %s", b.Path, b.DebugFileAdvice())
+}
+
+// DebugFileAdvice says how to get the file's debug file.
+func (b *Binary) DebugFileAdvice() string {
+	return "install its debug package; " + debuginfod.Advice(b.BuildID())
 }
 
 // Signature returns the signature of a function whose entry is probed at an address. If the DWARF

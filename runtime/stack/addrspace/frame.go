@@ -166,6 +166,7 @@ func (s *Space) lookup(word object.Frame, withSource bool) (Frame, *place) {
 			frame.Name, frame.Offset = r.name, frame.Address-r.start
 		}
 		s.noteUnnamed(word, c.jit.withheld, !found)
+		s.noticeNoPerfMap(c)
 		return frame, nil
 	}
 	if segment, loaded := c.segmentAt(offset); loaded {

@@ -43,6 +43,14 @@ func makerIn(mappings []locate.Mapping) maker {
 	return madeByCompiler
 }
 
+// noticeNoPerfMap says, once, how to get names for the code that Node generates.
+func (s *Space) noticeNoPerfMap(c *code) {
+	if c.maker == madeByNode && !c.jit.exists && !s.noticedNode {
+		s.noticedNode = true
+		s.config.Notice("JavaScript frames have no names: start node with --perf-basic-prof; the manual's page on stacks has a way without a restart")
+	}
+}
+
 // BrokenWalkHint returns the advice for the stacks in which a caller could not be found. It fits the code in
 // which walks have last ended so.
 func (s *Space) BrokenWalkHint() string {

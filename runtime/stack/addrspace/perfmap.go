@@ -23,6 +23,8 @@ type perfMap struct {
 	path string
 	uid  int
 	file *os.File // nil until it exists
+	// exists stays set after the map is closed.
+	exists bool
 	// the number of bytes parsed so far
 	read int64
 	room *int64 // how much more memory all the maps of a run may take
@@ -50,6 +52,7 @@ func (m *perfMap) open() {
 	if err != nil {
 		return
 	}
+	m.exists = true
 	var status unix.Stat_t
 	if unix.Fstat(int(file.Fd()), &status) == nil && (int(status.Uid) == m.uid || status.Uid == 0 || m.uid == anyUser) {
 		m.file, m.withheld = file, ""

@@ -100,6 +100,8 @@ type Space struct {
 	// names32Bit has the base names of the 32-bit files that have been seen.
 	names32Bit []string
 	runtimes   runtimes
+	// noticedNode says that the user has been told of a Node without a perf map.
+	noticedNode bool
 	// waitsUntil is the time up to which frames may wait for debug files.
 	waitsUntil time.Time
 }

@@ -108,7 +108,7 @@ func (t *builder) addGoAssembly(b *symbol.Binary, runs []symbol.Run) {
 // or that switches stacks. For any other function it returns 0.
 func (t *builder) goRuntimeRule(name string) object.Rule {
 	switch strings.TrimSuffix(name, ".abi0") {
-	case "runtime.goexit", "runtime.mstart", "runtime.rt0_go":
+	case "runtime.goexit", "runtime.mstart", "runtime.rt0_go", "_rt0_amd64_linux", "_rt0_amd64", "_rt0_arm64_linux":
 		return object.RuleOutermost
 	case "runtime.morestack":
 		return object.RuleFramePointer

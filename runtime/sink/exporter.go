@@ -114,6 +114,7 @@ func (x *Exporter) Write(e *event.Event) (err error) {
 	}
 	for _, s := range x.recorders {
 		if !s.failed && (s.spans || flat.Type.Kind != trace.Span) {
+			s.hasRecords = true
 			if failure := s.writer.write(e, flat); failure != nil {
 				err = errors.Join(err, s.firstError(failure))
 			}
@@ -144,10 +145,23 @@ func (x *Exporter) Finish(aborted bool) (err error) {
 	for _, s := range x.streams {
 		err = errors.Join(err, s.firstError(s.writer.close(end, losses)))
 	}
+	x.warnOfUnsavedStacks()
 	if x.profiler != nil {
 		err = errors.Join(err, x.writeProfiles(end))
 	}
 	return err
+}
+
+// warnOfUnsavedStacks names the files that are empty because the script's stacks are all in aggregations.
+func (x *Exporter) warnOfUnsavedStacks() {
+	if !slices.ContainsFunc(x.totals.Aggregations(), func(a *state.Aggregation) bool { return isKeyedByStack(a.Decl) }) {
+		return
+	}
+	for _, s := range x.recorders {
+		if !s.hasRecords && !s.failed {
+			x.run.Log.Printf("gtr: %s is empty: it takes events and samples, and an aggregation's stacks go only to .svg, .folded and .pprof", s.name)
+		}
+	}
 }
 
 func (x *Exporter) writeProfiles(end int64) error {

@@ -124,6 +124,8 @@ type save struct {
 	writer eventWriter
 	// failed says that a write has failed, and that the error has been reported.
 	failed bool
+	// hasRecords says that it has been given an event, a span or a sample.
+	hasRecords bool
 }
 
 func create(name string) (s *save, err error) {

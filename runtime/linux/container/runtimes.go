@@ -219,7 +219,8 @@ func (s *state) list(run string) []bundle {
 	}
 	var all []bundle
 	for _, folder := range append(s.containerdBundles(run, "*"), s.glob(run+"/crun/*", run+"/runc/*")...) {
-		b, isWritten := bundle{id: path.Base(folder)}, false
+		var isWritten bool
+		b := bundle{id: path.Base(folder)}
 		switch {
 		case isID(b.id) || strings.HasPrefix(b.id, "."):
 			continue

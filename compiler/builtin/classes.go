@@ -144,6 +144,7 @@ func options() []Class {
 	copies := optionalField("copies", boolean, "If false, a function's name stands for its symbol alone, and not for inlined copies or clones.")
 	name := optionalField("name", text, "The name that results show. By default it is the name of the variable.")
 	capacity := optionalField("capacity", integer, "The number of keys that it can hold. The default is 250000.")
+	wrap := optionalField("wrap", boolean, "For an aggregation: if true, its sum wraps around as integers do, and never becomes a float.")
 	return []Class{
 		{"ProbeOptions", "The options of `probe`.", "", []Field{copies, mayNotReturn, mayBeMissing, scope}},
 		{"SpanEnds", "The sites of a `span` that runs from one site to another.", "", []Field{
@@ -174,12 +175,13 @@ func options() []Class {
 				"Makes the event a flight recorder, which keeps only the latest records until `:flush`. It is their number, a size such as `\"4M\"`, or a time such as `\"10s\"`."),
 			optionalField("size", "integer|string", "The room for the records, if `last` is a time. The default is 16 MiB."),
 		}},
-		{"StateOptions", "The options of `shared` and of aggregations.", "", []Field{name, capacity}},
+		{"StateOptions", "The options of `shared` and of aggregations.", "", []Field{name, capacity, wrap}},
 		{"MapOptions", "The options of `map`.", "", []Field{
 			name, capacity, optionalField("lru", boolean, "If true, a full map drops its least recently used key to make room."),
+			optionalField("may_be_unused", boolean, "If true, a probe may walk the map even if nothing stores in it, and then finds no entries."),
 		}},
 		{"HistOptions", "The options of `hist`.", "", []Field{
-			name, capacity,
+			name, capacity, wrap,
 			optionalField("min", integer, "The start of a range of equally wide buckets. Without a range, the buckets go by powers of two."),
 			optionalField("max", integer, "The end of that range."),
 			optionalField("step", integer, "The width of each bucket in that range."),

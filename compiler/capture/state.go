@@ -43,6 +43,10 @@ type State struct {
 	Grows    bool // the script gave no capacity, so the state takes memory as it needs it
 	LRU      bool
 	Linear   *Range // the buckets of a Hist, or nil if they are powers of two
+	// Wraps says that an aggregation's sum wraps around, as integers do.
+	Wraps bool
+	// MayBeUnused says that a probe may walk a map in which nothing stores.
+	MayBeUnused bool
 }
 
 // A Stored says what a State held when a batch was handed to the compiler. The zero

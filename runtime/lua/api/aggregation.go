@@ -25,13 +25,13 @@ func (t *Tracer) newAggregation(L *lua.LState, kind capture.StateKind) int {
 		}
 		return fail(L, callError("in host code, %s() makes an aggregation and takes only a table of options", kind).WithHint(hint))
 	}
-	known := []string{"name", "capacity"}
+	known := []string{"name", "capacity", "wrap"}
 	if kind == capture.Hist {
 		known = append(known, "min", "max", "step")
 	}
 	opts := checkSettings(L, 1, kind.String(), known...)
 	decl := declareState(L, kind, opts)
-	decl.Linear = linearRange(L, opts)
+	decl.Linear, decl.Wraps = linearRange(L, opts), opts.flag("wrap")
 	return push(L, newObject(aggregation{t.store.NewAggregation(decl)}, t.classes.aggregation))
 }
 

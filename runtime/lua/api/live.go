@@ -137,7 +137,9 @@ func (b *liveBackend) resolve(L *lua.LState, d *declaration, patterns []pattern)
 				seen[one], sites = true, append(sites, one)
 			}
 		}
-		named = append(named, match.Named...)
+		if !d.optional {
+			named = append(named, match.Named...)
+		}
 	}
 	return sites, named
 }

@@ -17,9 +17,9 @@ type hostMap struct{ *state.Map }
 func (m hostMap) captured() capture.Value { return m.Decl.Capture() }
 
 func (t *Tracer) newMap(L *lua.LState) int {
-	opts := checkSettings(L, 1, "map", "name", "capacity", "lru")
+	opts := checkSettings(L, 1, "map", "name", "capacity", "lru", "may_be_unused")
 	decl := declareState(L, capture.Map, opts)
-	decl.LRU = opts.flag("lru")
+	decl.LRU, decl.MayBeUnused = opts.flag("lru"), opts.flag("may_be_unused")
 	return push(L, newObject(hostMap{t.store.NewMap(decl)}, t.classes.maps))
 }
 

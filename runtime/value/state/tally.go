@@ -100,6 +100,9 @@ func (t *Tally) Field(name string) capture.Value {
 
 // wraps returns how many times 2^64 the true sum is greater than Sum.
 func (t *Tally) wraps() int64 {
+	if t.Decl != nil && t.Decl.Wraps {
+		return 0
+	}
 	return int64(math.Round((math.Ldexp(float64(t.coarse), object.CoarseBits) - float64(t.Sum)) / (1 << 64)))
 }
 

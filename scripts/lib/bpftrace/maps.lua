@@ -52,9 +52,12 @@ for _, kind in ipairs { "map", "count", "sum", "min", "max", "avg", "stats", "hi
     m.per_cpu = m.read == true and kind ~= "count" and kind ~= "sum"
     if kind == "map" or m.read then
       local keys = m.capacity or not m.key and 1 or nil
-      m.object = map { name = name, capacity = keys and keys * (m.per_cpu and NCPUS or 1), lru = m.lru }
+      local capacity = keys and keys * (m.per_cpu and NCPUS or 1)
+      m.object = map { name = name, capacity = capacity, lru = m.lru, may_be_unused = true }
     else
-      m.object = aggregation_for(m) { name = name, capacity = m.capacity, min = m.min, max = m.max, step = m.step }
+      m.object = aggregation_for(m) {
+        name = name, capacity = m.capacity, min = m.min, max = m.max, step = m.step, wrap = true,
+      }
     end
     -- Probes capture this table, so it has only what they need.
     by_object[m.object] = { number = m.number, kind = kind, signed = m.signed, per_cpu = m.per_cpu }

@@ -20,6 +20,7 @@ import (
 
 	"gtr/dsl/bpftrace/ast"
 	"gtr/dsl/diag"
+	"gtr/dsl/syntax"
 )
 
 // Options are what the command line says.
@@ -113,6 +114,8 @@ type translator struct {
 // A round is one walk of the program.
 type round struct {
 	problem *diag.Error
+	// stepsBefore counts the steps of earlier rounds. One round may have as many as a script has tokens.
+	stepsBefore int
 	// changed says that something has been learnt that the text depends on, other than a slot's type.
 	changed bool
 	// blocked has an entry for each statement that needed a type which is not known yet.
@@ -172,7 +175,7 @@ func Probes(file *diag.File) (points []string, err error) {
 // lastRound returns the text of the program's items, once their types are all known.
 func (t *translator) lastRound(file *diag.File) string {
 	for range maxRounds {
-		t.round = round{topLevel: t.newTopLevel()}
+		t.round = round{stepsBefore: t.steps, topLevel: t.newTopLevel()}
 		text := t.capture(t.items)
 		slots := t.slots()
 		for _, s := range slots {
@@ -263,7 +266,7 @@ func (t *translator) guard(part func()) {
 }
 
 func (t *translator) step(at diag.Span) {
-	if t.steps++; t.steps > maxSteps {
+	if t.steps++; t.steps > maxSteps || t.steps-t.stepsBefore > syntax.MaxTokens {
 		panic(fatal{diag.Errorf(at, "the script is too large to translate, with its macros written out")})
 	}
 }

@@ -51,6 +51,14 @@ func bpftrace(c check, script string, flags ...string) contender {
 	}}
 }
 
+// translated returns a contender that is gtr with bpftrace's command line.
+func translated(c check, script string) contender {
+	peer := bpftrace(c, script)
+	return contender{name: "gtr", check: c, command: func(traced []string) []string {
+		return slices.Concat([]string{"./gtr", "run", "--bt"}, peer.command(traced)[1:])
+	}}
+}
+
 // funclatency returns a contender for the tool of that name in libbpf-tools. It takes no command, so the loop starts
 // once the tool has had time to attach.
 func funclatency(function string) contender {

@@ -37,7 +37,7 @@ const (
 )
 
 func rows() []row {
-	return slices.Concat(syscallRows(), holdRows(), userRows(), languageRows(), burstRows(), startRows(), resultRows())
+	return slices.Concat(syscallRows(), holdRows(), userRows(), languageRows(), burstRows(), startRows(), translatedRows(), resultRows())
 }
 
 func addedRow(name string, w workload, gtr, peer, floor contender) row {
@@ -183,6 +183,21 @@ func startRows() []row {
 		{[]line{{"start to exit, every system call by wildcard", wall}}, oneCall,
 			gtr(seeksByName, `probe("syscall:*", function() count(func()) end)`),
 			bpftrace(seeksByName, "tracepoint:syscalls:sys_enter_* /pid == cpid/ { @[probe] = count(); }").times(1), floor(byName, "start")},
+	}
+}
+
+// translatedRows give gtr the very scripts that bpftrace gets.
+func translatedRows() []row {
+	both := func(name string, m measure, w workload, c check, script string) row {
+		return row{[]line{{"a bpftrace script: " + name, m}}, w, translated(c, script), bpftrace(c, script), contender{}}
+	}
+	seeks, calls := workload{"seek", 500_000}, workload{"call", 100_000}
+	return []row{
+		both("start to exit", wall, workload{"each", 1}, byName, peerCounts),
+		both("count a system call by `comm`", added, seeks, byName, peerCounts),
+		both("a system call's latency histogram", added, seeks, bars, fmt.Sprintf(peerTimes, "tracepoint:syscalls:sys_enter_lseek", "tracepoint:syscalls:sys_exit_lseek")),
+		both("a uprobe count", added, calls, total, peerUprobe+"{ @ = count(); }"),
+		both("a count by user stack", added, calls, total, peerUprobe+"{ @[ustack] = count(); }"),
 	}
 }
 

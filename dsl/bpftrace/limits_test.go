@@ -157,8 +157,8 @@ func FuzzTranslate(f *testing.F) {
 	f.Fuzz(func(t *testing.T, source string) {
 		lua, err := toLua(source)
 		if err != nil {
-			if problem, ok := errors.AsType[*diag.Error](err); !ok || problem.At.File == nil || !strings.Contains(err.Error(), "^") {
-				t.Fatalf("the error has no place: %v", err)
+			if !errors.As(err, new(*diag.Error)) || !strings.Contains(err.Error(), "test.bt") {
+				t.Fatalf("the error does not point into the script: %v", err)
 			}
 		} else if _, err := resolve.File(diag.NewFile("test.lua", lua.Text)); err != nil {
 			t.Fatalf("the translation is not Lua: %v", err)

@@ -174,6 +174,10 @@ func (t *translator) variants(probe *ast.Probe, p *point) (functions []string) {
 				t.statementAt = probe.Predicate.Span()
 				t.guard(func() { t.line("if %s then return end", not(t.condition(probe.Predicate)).code) })
 			}
+			for _, declaration := range t.probeWide[t.scope.instance] {
+				t.statementAt = declaration.At
+				t.let(declaration, declaration)
+			}
 			t.statements(probe.Body, t.statement)
 		})
 		t.context = outer

@@ -45,7 +45,9 @@ func (t *translator) instanceOf(i instance) int {
 type scope struct {
 	parent    *scope
 	variables map[string]*variable
-	instance  int
+	// ended has the variables of the blocks inside this one that are over.
+	ended    []string
+	instance int
 	// expansion is nil outside macros.
 	expansion *expansion
 }
@@ -69,6 +71,10 @@ func (t *translator) inBlock(write func()) {
 	outer, live := t.scope, len(t.live)
 	t.scope = &scope{parent: outer, instance: outer.instance, expansion: outer.expansion}
 	write()
+	for name := range t.scope.variables {
+		outer.ended = append(outer.ended, name)
+	}
+	outer.ended = append(outer.ended, t.scope.ended...)
 	t.scope, t.live = outer, t.live[:live]
 }
 
@@ -101,9 +107,27 @@ func (s *scope) add(name string, v *variable) {
 func (t *translator) variableNamed(node *ast.Variable) *variable {
 	v := t.scope.find(node.Name)
 	if v == nil {
+		t.widenScope(node)
 		fail(node.At, "%s has no value here", node.Name)
 	}
 	return v
+}
+
+// widenScope is for a variable that is used after the block that assigned to it, as older releases of bpftrace allow. From
+// the next round on, its probe declares it at the start.
+func (t *translator) widenScope(node *ast.Variable) {
+	declared := t.probeWide[t.scope.instance]
+	if t.scope.expansion != nil || slices.ContainsFunc(declared, func(l *ast.Let) bool { return l.Name == node.Name }) {
+		return
+	}
+	for s := t.scope; s != nil; s = s.parent {
+		if slices.Contains(s.ended, node.Name) {
+			declaration := &ast.Let{Name: node.Name}
+			declaration.At = node.At
+			t.probeWide[t.scope.instance], t.changed = append(declared, declaration), true
+			return
+		}
+	}
 }
 
 // read returns a variable's value. One that points to a struct is typed, so that its fields read as they do in C.

@@ -105,6 +105,7 @@ type translator struct {
 	maps      map[string]*mapInfo
 	variables map[instance]*slot
 	instances map[instance]int
+	probeWide map[int][]*ast.Let // by the number of a probe's instance
 	steps     int
 
 	round
@@ -148,7 +149,7 @@ func Translate(file *diag.File, machine Machine, options Options) (result Result
 	t := &translator{
 		Options: options, machine: machine, program: program,
 		macros: map[string][]*ast.Macro{}, cMacros: map[*ast.Call]ast.Node{}, points: map[*ast.Probe][]*point{},
-		maps: map[string]*mapInfo{}, variables: map[instance]*slot{}, instances: map[instance]int{},
+		maps: map[string]*mapInfo{}, variables: map[instance]*slot{}, instances: map[instance]int{}, probeWide: map[int][]*ast.Let{},
 	}
 	t.readConfig()
 	t.declareC(file)

@@ -45,6 +45,7 @@ func btToolCases() map[string]btCase {
 		"biolatency":     {useDisk, `^@usecs: ?` + aBar},
 		"biolatency-kp":  {useDisk, `^@usecs: ?` + aBar},
 		"biosnoop":       {useDisk, `^\d+ +7 +5 +cause +\d+ +\d+$`},
+		"old/biosnoop":   {useDisk, `^\d+ +loop5 +cause +\d+ +\d+$`},
 		"biostacks":      {useDisk, `^@usecs\[\n( +\w+\+\d+\n)* +blkdev_read_iter\+\d+\n( +\w+\+\d+\n)+\]: ?` + aBar},
 		"bitesize":       {useDisk, `^@\[cause\]: ?\n(.*\n)*\[8K, 16K\) +5 \|@{52}\|$`},
 		"capable":        {"cause privileges", timeOfDay + ` +0 +\d+ +cause +7 +CAP_SETUID +\d+$`},
@@ -64,7 +65,7 @@ func btToolCases() map[string]btCase {
 		"old/opensnoop": {"cause files", `^\d+ +cause +3 +0 data$`},
 		"pidpersec":     {"cause family; sleep 2", timeOfDay + ` PIDs/sec: @: [1-9]`},
 		"runqlat":       {"cause spin", `^@usecs: ?` + aBar},
-		"runqlen":       {"cause spin", `^@runqlen: ?\n(.*\|\n)*\[2, 3\) +[1-9]`},
+		"runqlen":       {"cause spin", `^@runqlen: ?\n(.*\|\n)*\[2\] +[1-9]`},
 		"setuids":       {"cause privileges", timeOfDay + ` \d+ +cause +0 +setresuid ruid=1 euid=2 suid=3 \(0\)\n.* cause +1 +setuid +uid=0 \(-1\)$`},
 		"ssllatency":    {"handshake", `^@stat\[SSL_write\]: \{ \.count = 1, \.average = \d+, \.total = \d+ \}$`},
 		"sslsnoop":      {"handshake", `^\d+ +\d+ +handshake +\d+ +5 SSL_write$`},
@@ -85,6 +86,18 @@ func btToolCases() map[string]btCase {
 		"writeback":     {"echo data >xfs/dirty; sync", timeOfDay + ` +7:6 +\d+ +sync +\d+\.\d{3}$`},
 		"xfsdist":       {"cd xfs; cause files", `^@us\[xfs_file_fsync\]: ?\n\[.* 1 \|@{52}\|$`},
 	}
+}
+
+// btGuestFor returns the guest in which a tool runs, or "" if none has its probes. The newest kernel lacks the functions
+// or fields that a few use, and pthread_create has left libpthread.
+func btGuestFor(name string) string {
+	switch name {
+	case "new/biolatency-kp", "old/biolatency", "old/biosnoop", "old/biostacks", "old/runqlen", "old/swapin":
+		return "6.1"
+	case "old/threadsnoop":
+		return ""
+	}
+	return guest.Newest().Name
 }
 
 // btOneLiners has programs like those that bpftrace's tutorial teaches.
@@ -109,6 +122,7 @@ func btOneLiners() map[string]btCase {
 // prepareDevices makes what the causes use: a disk, a RAID array, swap, a small cgroup, and an XFS file system.
 const prepareDevices = `set -e
 	mount -t tracefs none /sys/kernel/tracing
+	[ -e /bin/bash ] || ln -s /usr/bin/bash /bin/bash
 	truncate -s 8M image member && losetup /dev/loop5 image && losetup /dev/loop4 member
 	truncate -s 320M disk && mkfs.xfs -q -K disk && losetup /dev/loop6 disk && mkdir xfs && mount -t xfs /dev/loop6 xfs
 	mkswap /dev/ram0 && swapon /dev/ram0
@@ -125,12 +139,11 @@ func TestBpftraceToolsInGuest(t *testing.T) {
 		t.Skip("needs an x86-64 host, and -all")
 	}
 	m := guest.Machine{
-		Kernel: guest.Newest(), HostFiles: true, Modules: []string{"loop", "raid1", "brd", "xfs"}, Timeout: 2 * time.Hour,
+		Modules: []string{"loop", "raid1", "brd", "xfs"}, Timeout: 2 * time.Hour,
 		Files: map[string]string{},
 	}
-	need.Tool(t, "mkfs.xfs")
 	causes := buildCauses(t)
-	m.Tools = []string{filepath.Join(causes, "cause"), filepath.Join(causes, "handshake")}
+	m.Tools = []string{filepath.Join(causes, "cause"), filepath.Join(causes, "handshake"), need.Tool(t, "mkfs.xfs")}
 	for age, suite := range map[string]string{"new": "sid", "old": ""} {
 		folder, err := debian.Source{Arch: runtime.GOARCH, Suite: suite}.Cached("bpftrace-tools-"+age, func(a debian.Apt, dir string) error {
 			return a.Unpack(dir, "bpftrace")
@@ -143,7 +156,14 @@ func TestBpftraceToolsInGuest(t *testing.T) {
 	if *btPeer {
 		m.Files["/bt/peer"] = peers.Need(t, "bpftrace").Folder
 	}
-	m.Test(t, guest.Suite{Package: "gtr/cmd/gtr", Flags: []string{"-test.run=^TestBpftraceTools$/" + *btTools, "-test.timeout=0"}})
+	for _, k := range []guest.Kernel{guest.Kernels()[0], guest.Newest()} {
+		t.Run(k.Name, func(t *testing.T) {
+			t.Parallel()
+			m := m
+			m.Kernel, m.HostFiles = k, k == guest.Newest()
+			m.Test(t, guest.Suite{Package: "gtr/cmd/gtr", Flags: []string{"-test.run=^TestBpftraceTools$/" + *btTools, "-test.timeout=0"}})
+		})
+	}
 }
 
 func TestBpftraceTools(t *testing.T) {
@@ -162,7 +182,19 @@ func TestBpftraceTools(t *testing.T) {
 	cases := btToolCases()
 	for _, tool := range tools {
 		name := filepath.Base(filepath.Dir(tool)) + "/" + stem(tool)
-		t.Run(name, func(t *testing.T) { cmp.Or(cases[name], cases[stem(tool)]).check(t, tool) })
+		if btGuestFor(name) != guest.Current() {
+			continue
+		}
+		t.Run(name, func(t *testing.T) {
+			// These name alternatives, of which only some exist. 0.17 warned of the others, and 0.27 must be told to.
+			if strings.HasPrefix(name, "old/bio") || strings.HasPrefix(name, "old/ssl") {
+				t.Setenv("BPFTRACE_MISSING_PROBES", "warn")
+			}
+			cmp.Or(cases[name], cases[stem(tool)]).check(t, tool)
+		})
+	}
+	if guest.Current() != guest.Newest().Name {
+		return
 	}
 	for program, c := range btOneLiners() {
 		t.Run("one-liner/"+strings.Fields(program)[0], func(t *testing.T) { c.check(t, "-e", program) })

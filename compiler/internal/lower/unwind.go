@@ -39,6 +39,7 @@ type walk struct {
 
 	register func(name string) *ssa.Value // reads one as it was in the innermost frame
 	runtime  *runtimeWalk                 // nil if there are no walkers
+	trap     *trapWalk                    // nil if the walk cannot start in a uprobe's trap
 }
 
 func (w *walk) onAMD64() bool { return w.Kernel.Arch.Name == "amd64" }
@@ -59,6 +60,7 @@ func (w *walk) begin(register func(name string) *ssa.Value) {
 	} else {
 		w.ip, w.fp, w.link = w.newCell(register("pc")), w.newCell(register("fp")), w.newCell(register("lr"))
 	}
+	w.beginInTrap()
 }
 
 func (w *walk) note(problem int64) {
@@ -86,6 +88,7 @@ func (w *walk) iteration() {
 		w.Return(1)
 	})
 	w.skipTrampoline()
+	w.leaveSteppedCopy()
 	// Look up the byte before a return address, since the call may be the last instruction of its
 	// function, and even of its mapping.
 	returns := w.returns.get()
@@ -124,9 +127,11 @@ func (w *walk) iteration() {
 		w.push(w.Extend(w.ip.get(), bareAddressBits, false))
 	})
 	w.Start(broken)
+	w.retryPastBreakpoint()
 	w.leaveIfStackless()
 	w.noteBreak()
 	w.Start(outermost)
+	w.retryPastBreakpoint()
 	w.endNativeWalk()
 }
 

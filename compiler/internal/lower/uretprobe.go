@@ -2,6 +2,14 @@ package lower
 
 import "gtr/compiler/internal/ssa"
 
+// uprobeTask returns the current thread's struct uprobe_task, or 0 if it has never hit a uprobe.
+func (p *Program) uprobeTask() *ssa.Value { return p.Field(p.Task(), "task_struct", "utask") }
+
+// trampoline returns the address of the current process's uretprobe trampoline, or 0.
+func (p *Program) trampoline() *ssa.Value {
+	return p.Field(p.Field(p.mm(), "mm_struct", "uprobes_state", "xol_area"), "xol_area", "vaddr")
+}
+
 // ifTrampoline builds code that runs if an address is that of the uretprobe trampoline, which the
 // kernel puts in place of return addresses. The code gets the innermost of the kernel's records of
 // such calls.
@@ -11,9 +19,8 @@ func (p *Program) ifTrampoline(address *ssa.Value, then func(pending *ssa.Value)
 	}
 	// The trampoline is at the start of a page, so most other addresses are ruled out cheaply.
 	p.If(p.Not(p.bits(address, 0, mappingBits)), func() {
-		trampoline := p.Field(p.Field(p.mm(), "mm_struct", "uprobes_state", "xol_area"), "xol_area", "vaddr")
-		p.If(p.Binary(ssa.OpEq, address, trampoline), func() {
-			then(p.Field(p.Field(p.Task(), "task_struct", "utask"), "uprobe_task", "return_instances"))
+		p.If(p.Binary(ssa.OpEq, address, p.trampoline()), func() {
+			then(p.Field(p.uprobeTask(), "uprobe_task", "return_instances"))
 		})
 	})
 }

@@ -14,8 +14,11 @@ import (
 const (
 	spanStart = "start"
 	spanArgs  = "args"
-	spanSaved = "saved"
 	spanMark  = "mark"
+	// A start that is skipped has no fields, so any of them may be nil. The result of enter is therefore in a
+	// record of its own, where it keeps its type.
+	spanEntered = "entered"
+	spanSaved   = "saved"
 )
 
 // spanKeyField is the field of an open span's key that has the result of the script's key function.
@@ -128,8 +131,10 @@ func (c *checker) saveStart(open statePlace, mark *Node) {
 		c.jumpIf(term{c.equal(term{saved, at}, term{knownBool(false), at}, at), at}, true, c.abort, list{})
 		saved = c.present(saved)
 		saved.Type.False = false
+		entered := &Node{Op: OpRecord, Type: span.Type}
+		entered.addField(types.Key{Name: spanSaved}, saved)
 		span = &Node{Op: OpRecord, Type: span.Type}
-		span.addField(types.Key{Name: spanSaved}, saved)
+		span.addField(types.Key{Name: spanEntered}, entered)
 	}
 	if mark != nil {
 		span.addField(types.Key{Name: spanMark}, mark)
@@ -193,13 +198,18 @@ func (c *checker) endSpan(open statePlace, ended *label) {
 	field := func(name string) term { return term{c.fieldOf(span.value, capture.String(name)), at} }
 	c.jumpIf(field(spanStart), false, ended, list{})
 	c.jumpIf(field(spanArgs), false, ended, list{})
+	var saved value = known{}
+	if probe.Enter != nil {
+		c.jumpIf(field(spanEntered), false, ended, list{})
+		saved = c.fieldOf(field(spanEntered).value, capture.String(spanSaved))
+	}
 	ns := c.word(OpSub, at, now, c.node(field(spanStart)))
 	if probe.Timeline {
 		record := object.NewSpanRecord(at)
 		c.add(&Node{Op: OpEmit, At: at, Args: []*Node{{Op: OpRecord, Type: record.Type, Args: []*Node{ns}}}, Record: record})
 	}
 	run := func() term {
-		return c.run(probe.Func, field(spanArgs).value, c.resultFor(probe.Func, arguments{}), ns, field(spanSaved).value)
+		return c.run(probe.Func, field(spanArgs).value, c.resultFor(probe.Func, arguments{}), ns, saved)
 	}
 	if !probe.Hold {
 		run()

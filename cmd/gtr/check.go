@@ -24,5 +24,5 @@ func compile(call *invocation) (obj *object.Object, err error) {
 
 func checkScript(call *invocation) (int, error) {
 	_, err := compile(call)
-	return 0, err
+	return 0, call.blameCommandLine(err)
 }

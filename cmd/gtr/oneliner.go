@@ -48,8 +48,8 @@ func oneLiner(function, parameters string) func(*invocation) (int, error) {
 	}
 }
 
-// siteList turns a comma-separated list of sites into a Lua string or table. Commas inside a site are kept.
-func siteList(sites string) string {
+// splitSites splits a comma-separated list of sites. Commas inside a site are kept.
+func splitSites(sites string) []string {
 	var list []string
 	for part := range strings.SplitSeq(sites, ",") {
 		if last := len(list) - 1; last >= 0 && (!strings.Contains(part, ":") || isOpen(list[last])) {
@@ -58,6 +58,12 @@ func siteList(sites string) string {
 			list = append(list, strings.TrimSpace(part))
 		}
 	}
+	return list
+}
+
+// siteList turns a comma-separated list of sites into a Lua string or table.
+func siteList(sites string) string {
+	list := splitSites(sites)
 	for i, site := range list {
 		list[i] = luaString(site)
 	}

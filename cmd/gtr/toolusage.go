@@ -32,6 +32,11 @@ func (call *invocation) refuseStrayArguments() error {
 
 var quotation = regexp.MustCompile(`"[^"]*"|'[^']*'`)
 
+// isSiteList reports whether a word names several sites, as a one-liner's may. A kernel function needs no prefix here.
+func isSiteList(word string) bool {
+	return len(splitSites(word)) > 1 || strings.Contains(word, ",") && !strings.Contains(word, ":")
+}
+
 // blameCommandLine takes the place in the source out of a built-in tool's error, if the error quotes something that the
 // user typed. If that is an option's value, the result is a usage error.
 func (call *invocation) blameCommandLine(err error) error {
@@ -47,7 +52,11 @@ func (call *invocation) blameCommandLine(err error) error {
 	problem := call.script.name + ": " + inTool.Message
 	switch {
 	case slices.ContainsFunc(call.options.Arguments(), isQuoted):
-		return errors.New(diag.Hinted(problem, inTool.Hint))
+		hint := inTool.Hint
+		if slices.ContainsFunc(call.options.Arguments(), func(word string) bool { return strings.Contains(quoted, word) && isSiteList(word) }) {
+			hint = "separate a tool's sites with spaces"
+		}
+		return errors.New(diag.Hinted(problem, hint))
 	case slices.ContainsFunc(call.options.Values(), isQuoted):
 		return &option.UsageError{Problem: problem, Hint: inTool.Hint}
 	}

@@ -12,7 +12,7 @@ import (
 
 // cannotPair is the error for a span on a site that is not the entry of a call.
 func cannotPair(r request) error {
-	err := &diag.Error{Message: fmt.Sprintf("span cannot pair %s: it is not the entry of a call", r)}
+	err := &diag.Error{Message: fmt.Sprintf("span cannot pair %q: it is not the entry of a call", r)}
 	if r.kind.allowsSpan {
 		return err.WithHint("name the function alone")
 	}

@@ -14,11 +14,13 @@ local everywhere = { scope = "system" }
 -- nanoseconds that it has been `waiting` for a CPU, `queued` for a thread by Go, and `blocked`. In Go it also has the
 -- goroutine, and for how long that was last `parked`.
 local calls = map { name = "calls" }
+-- The calls of goroutines that are on no thread, by process and goroutine.
+local away = map { name = "goroutines" }
 
 local function begin_call()
   calls[task()] = {
     state = RUNNING, since = 0, entered = now(), first_left = math.maxinteger,
-    waiting = 0, queued = 0, blocked = 0, goroutine = 0, parked = 0,
+    waiting = 0, queued = 0, blocked = 0, goroutine = 0, parked = 0, pid = pid(), tid = tid(), comm = comm(),
   }
 end
 
@@ -103,7 +105,7 @@ end
 -- Follows calls from thread to thread. Returns a probe function that reports the end of a call's last park. That has to
 -- wait until the goroutine runs again, since only then are events held for its call.
 local function follow_goroutines(programs, events)
-  local away, wakers = map { name = "goroutines" }, map { name = "wakers" }
+  local wakers = map { name = "wakers" }
 
   local function report_park(call)
     if call.parked == 0 then return end
@@ -174,6 +176,23 @@ local function programs_to_follow(sites, to)
   return {}
 end
 
+-- Returns a host function that lists the slow calls that had not returned when the probes stopped.
+local function watch_unfinished(min_ns)
+  local run = shared { ended = 0 }
+  probe("self:end", function() run.ended = now() end)
+  return function()
+    local list = {}
+    for _, open in ipairs { calls, away } do
+      for _, call in pairs(open) do
+        local ns = run.ended - call.entered
+        if ns >= min_ns then list[#list + 1] = { ns = ns, pid = call.pid, tid = call.tid, comm = call.comm } end
+      end
+    end
+    table.sort(list, function(a, b) return a.ns > b.ns end)
+    return list
+  end
+end
+
 --- Makes the probes. Host code gets each slow call as a run of events that nothing else interrupts:
 ---
 ---   sample     a stack at which it ran
@@ -187,6 +206,7 @@ end
 ---@param sites string[]
 ---@param options { to: string?, min_ns: integer, frequency: integer, stack_key: fun(is_interrupt?: boolean): table }
 ---@return table<string, any> events
+---@return fun(): { ns: integer, pid: integer, tid: integer, comm: string }[] unfinished for `on_exit`, the oldest first
 function slowcalls.trace(sites, options)
   local events, min_ns = {}, options.min_ns
   for name in ("sample turn sleep waking unblocked park unparked done"):gmatch("%a+") do events[name] = event(name) end
@@ -199,7 +219,7 @@ function slowcalls.trace(sites, options)
     if not call then error("gtr lost track of the call's goroutine or thread") end
     if report_park then report_park(call) end
     -- The thread may have been preempted after the call was stored, and before its start was read.
-    local ns = time - math.min(start or time, call.first_left)
+    local ns = time - math.min(start, call.first_left)
     if ns < min_ns then return false end
     events.done:emit{
       comm = comm(), func = func(), ns = ns, waiting = call.waiting, queued = call.queued, blocked = call.blocked,
@@ -215,7 +235,7 @@ function slowcalls.trace(sites, options)
       return now()
     end,
   })
-  return events
+  return events, watch_unfinished(min_ns)
 end
 
 return slowcalls

@@ -15,7 +15,7 @@ local min_ns, to, top = tool.min_ns(10), tool.end_site(), tool.top(3, "causes of
 local frequency = tool.whole("frequency", option("frequency", 999, "sample a running call this often a second"), 1)
 local stack_key = tasks.stack_key()
 local sites = tool.sites()
-local events = slowcalls.trace(sites, { to = to, min_ns = min_ns, frequency = frequency, stack_key = stack_key })
+local events, list_unfinished = slowcalls.trace(sites, { to = to, min_ns = min_ns, frequency = frequency, stack_key = stack_key })
 
 -- The causes of each part of the call whose events are arriving, by a text that identifies them.
 local causes, sleep, waker, park
@@ -114,7 +114,9 @@ end
 
 local function counted(n, noun) return ("%d %s%s"):format(n, noun, n == 1 and "" or "s") end
 
-local function show_stack(stack)
+-- A stack is empty if it was left out: an interrupt has no user stack, and user code has no kernel stack.
+local function show_stack(title, stack)
+  printf("%s%s\n", title, #stack > 0 and " at" or "")
   for _, frame in ipairs(stack) do printf("%16s%s\n", "", frame) end
 end
 
@@ -131,18 +133,15 @@ local function show_part(title, part, whole, show_cause)
 end
 
 local function show(call, e)
-  printf("\n%s took %s in %s\n", call.func, units.time(call.ns), name_of(e))
+  print()
+  printf("%s took %s in %s\n", call.func, units.time(call.ns), name_of(e))
   show_part("running", call.running, call.ns, function(cause)
-    printf("%s at\n", counted(cause.samples, "sample"))
-    show_stack(cause.stack)
+    show_stack(counted(cause.samples, "sample"), cause.stack)
   end)
   show_part("waiting for a CPU", call.waiting, call.ns, function(cause) printf("%s\n", name_of(cause)) end)
   show_part("blocked", call.blocked, call.ns, function(cause)
-    printf("%s at\n", counted(cause.count, "time"))
-    show_stack(cause.stack)
-    if not cause.waker then return end
-    printf("%14swoken by %s at\n", "", name_of(cause.waker))
-    show_stack(cause.waker.stack)
+    show_stack(counted(cause.count, "time"), cause.stack)
+    if cause.waker then show_stack(("%14swoken by %s"):format("", name_of(cause.waker)), cause.waker.stack) end
   end)
 end
 
@@ -150,4 +149,13 @@ events.done:on(function(e)
   local call = explain(e)
   reset()
   if output.is_json() then output.record("slow_call", call, e) else show(call, e) end
+end)
+
+-- Without this, a call that hangs would look as if nothing had been slow.
+on_exit(function()
+  local open = list_unfinished()
+  if #open == 0 then return end
+  local text = "%s: %s had not returned by the end; the oldest began %s before it, in %s\n"
+  io.stderr:write(text:format(arg[0], counted(#open, "call"), units.time(open[1].ns), name_of(open[1])),
+    "hint: if it hangs, gtr run offcputime shows where\n")
 end)

@@ -26,14 +26,26 @@ func (w *walk) beginInTrap() {
 	task := w.uprobeTask()
 	w.If(task, func() {
 		w.trap.stepped.set(w.Field(task, "uprobe_task", "xol_vaddr"))
-		// On arm64 the trampoline is one breakpoint, and a breakpoint leaves the program counter where it is.
+		done := w.NewBlock()
 		if w.onAMD64() {
-			done := w.NewBlock()
 			w.leaveTrampoline(task, done)
 			w.rewindBreakpoint(done)
-			w.Start(done)
+		} else {
+			// The trampoline is one breakpoint, and a breakpoint leaves the program counter where it is.
+			w.leaveSteppedCopy()
+			w.noticeUnsetFramePointer(done)
 		}
+		w.Start(done)
 	})
+}
+
+// noticeUnsetFramePointer takes the caller from the link register if arm64's next instruction sets the frame pointer.
+// The unwind table does not tell that instruction from the later ones. A thread is seldom found there, except after a trap
+// at the function's entry.
+func (w *walk) noticeUnsetFramePointer(done *ssa.Block) {
+	const addSPToFP, exceptImmediate = 0x910003fd, 0xffc003ff
+	instruction := w.Immediate(ssa.OpAnd, w.userWords(w.ip.get(), 1, done)(0), exceptImmediate)
+	w.If(w.Immediate(ssa.OpEq, instruction, addSPToFP), func() { w.known.set(w.Const(int64(object.RuleInLink))) })
 }
 
 // leaveTrampoline jumps to done if the thread is past the first instruction of the uretprobe trampoline. That is either

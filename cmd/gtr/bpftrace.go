@@ -34,7 +34,7 @@ func (s *btSettings) flags() []flag {
 		{"cmd", "c", "'COMMAND'", "run a command, split at spaces, and stop when it ends; kernel probes still fire in every process", setCommand},
 		{"include", "", "HEADER", "include a header before the script", appendText(&s.includes)},
 		{"include-dir", "I", "FOLDER", "also look for headers in this folder", appendText(&s.includeFolders)},
-		{"warnings", "k", "", "warn of each read that fails", setSwitch(&s.warnsOfReads)},
+		{"warnings", "k", "", "has no effect: reads that fail are always counted", setSwitch(&s.warnsOfReads)},
 		{"no-warnings", "", "", "show no warnings", setSwitch(&s.noWarnings)},
 		{"dry-run", "", "", "attach the probes, and stop at once with no output", setSwitch(&s.dryRun)},
 	}

@@ -60,7 +60,8 @@ func values() []Class {
 			field("count", integer, "In host code, the number of values that were added to a `stats` or `hist`."),
 			field("sum", integer, "In host code, the sum of those values."),
 			method("percentile", takes(required("p", number)).gives(integer+orNil), "In host code, returns a percentile of a histogram. `p` is from 0 to 100."),
-			method("buckets", takes().gives("gtr.Bucket[]"), "In host code, returns the buckets of a histogram."),
+			method("buckets", takes(optional("fine", boolean)).gives("gtr.Bucket[]"),
+				"In host code, returns the buckets of a histogram: one for each power of two, or 16 if `fine` is true."),
 			field(AnyKey, anything, "In a probe, the aggregation for that key, to call `:add` on. In host code, the key's value, or nil."),
 		}},
 		{"Bucket", "A bucket of a histogram.", "", []Field{
@@ -120,6 +121,7 @@ func values() []Class {
 			optionalField("file", text, "The source file, if there is DWARF for the function or its runtime knows it."),
 			optionalField("line", integer, "The line in that file."),
 			optionalField("module", text, "The program, library or kernel module that has the code."),
+			optionalField("path", text, "The path of that program or library."),
 			field("addr", anything, "The address, or 0 in a frame that has a `language`."),
 			optionalField("language", text, "`Python` or `Java`, in a frame that such a runtime has named."),
 		}},

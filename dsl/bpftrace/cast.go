@@ -136,6 +136,9 @@ func (t *translator) cast(v value, to *valueType, at diag.Span) value {
 		return t.address(v.location).as(to)
 	case to.kind == pointer && v.isTyped && same(v.element, to.element) && v.element.c == to.element.c:
 		return v
+	case to.kind == pointer && from == integer:
+		// bpftrace does not extend a short integer by its sign here.
+		return runTime(convertInteger(t.word(v), intType(v.size, false))).as(to)
 	case to.kind == pointer && from <= pointer:
 		return runTime(t.word(v)).as(to)
 	case to.kind == integer && from <= pointer:

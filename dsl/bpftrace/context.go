@@ -75,7 +75,11 @@ func (t *translator) random(*ast.Call) value {
 
 func (t *translator) register(c *ast.Call) value {
 	t.needKind(c, "kprobe", "kretprobe", "uprobe", "uretprobe", "usdt", "profile", "interval", "software", "hardware", "watchpoint")
-	return t.located(c.At, call(uint64Type, "reg", textLiteral(t.constantString(c.Args[0], "a register's name"))))
+	name := t.constantString(c.Args[0], "a register's name")
+	if t.machine.Arch() == "amd64" && name == "pc" {
+		name = "ip"
+	}
+	return t.located(c.At, call(uint64Type, "reg", textLiteral(name)))
 }
 
 func (t *translator) function(c *ast.Call) value {

@@ -19,9 +19,12 @@ const (
 )
 
 // drain delivers the events that still wait when the probes are off. The timers that became due
-// before the end of the run take their turns among them.
+// before the end of the run take their turns among them. Probes on self:end come after all of those,
+// so that they see what the handlers have done to maps.
 func (s *Session) drain() {
 	s.succeeds(s.config.Source.Quiesce())
+	s.deliverBacklog()
+	s.succeeds(s.config.Source.FireLast())
 	s.deliverBacklog()
 }
 

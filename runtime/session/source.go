@@ -57,6 +57,8 @@ type Probes interface {
 	// Quiesce follows Halt, and waits for the probes that are still running. The Backlog then
 	// has all remaining events.
 	Quiesce() error
+	// FireLast follows Quiesce, and fires the probes on self:end. The Backlog then has their events.
+	FireLast() error
 	// Backlog returns nil if the source makes events only as they are read.
 	Backlog() Backlog
 	// UnreadMaps returns the maps of compiled BPF files that host code has not looked at.
@@ -114,6 +116,9 @@ func (NoProbes) Halt() {}
 
 // Quiesce does nothing.
 func (NoProbes) Quiesce() error { return nil }
+
+// FireLast does nothing.
+func (NoProbes) FireLast() error { return nil }
 
 // Backlog returns nil.
 func (NoProbes) Backlog() Backlog { return nil }

@@ -53,7 +53,9 @@ func (p Probe) siteAfterKind() (string, error) {
 		if p.Kind == "interval" && p.Target == "hz" {
 			return "us:" + strconv.FormatFloat(float64(1e9/p.Count)/1e3, 'f', -1, 64), nil
 		}
-		return join(p.Target, number(p.Count)), nil
+		// The kernel lengthens a shorter period to this one, and gtr's own sites refuse it.
+		const shortestMicroseconds = 10
+		return join(p.Target, number(max(p.Count, map[string]uint64{"us": shortestMicroseconds}[p.Target]))), nil
 	case "software", "hardware":
 		return p.eventSite()
 	case "watchpoint":

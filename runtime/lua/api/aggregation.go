@@ -150,7 +150,11 @@ func (t *Tracer) percentile(L *lua.LState) int {
 
 func (t *Tracer) buckets(L *lua.LState) int {
 	var list []lua.LValue
-	for _, bucket := range checkHistogram(L).Buckets() {
+	buckets := checkHistogram(L).Buckets
+	if lua.LVAsBool(L.Get(2)) {
+		buckets = checkHistogram(L).FineBuckets
+	}
+	for _, bucket := range buckets() {
 		entry := vm.NewTable(0, 3)
 		entry.Metatable = t.classes.record
 		entry.RawSetString("min", vm.Int(bucket.Min))

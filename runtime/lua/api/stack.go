@@ -82,6 +82,9 @@ func kernelFrameTable(frame value.Frame) *lua.LTable {
 
 func userFrameTable(frame addrspace.Frame) *lua.LTable {
 	entry := frameTable(frame.Name, frame, frame.Module, frame.Address, frame.Offset)
+	if frame.Path != "" {
+		entry.RawSetString("path", lua.LString(frame.Path))
+	}
 	if frame.File != "" {
 		entry.RawSetString("file", lua.LString(frame.File))
 	}

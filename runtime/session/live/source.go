@@ -251,7 +251,7 @@ func (s *Source) Quiesce() (err error) {
 	s.Counters.stop()
 	s.Objects.detach()
 	if len(s.Probes.batches) > 0 || s.Objects.attached > 0 {
-		err = errors.Join(s.pool.WaitForPrograms(), s.Probes.end())
+		err = s.pool.WaitForPrograms()
 	}
 	s.Store.ProbesStopped()
 	s.space.EndTracing()

@@ -142,8 +142,8 @@ func (t *Tally) Value() capture.Value {
 	return record
 }
 
-// fineBuckets returns the buckets in use as the kernel keeps them, lowest first.
-func (t *Tally) fineBuckets() []Bucket {
+// FineBuckets is like Buckets, but does not merge those within a power of two. The kernel keeps them so.
+func (t *Tally) FineBuckets() []Bucket {
 	buckets := make([]Bucket, len(t.buckets))
 	for i, b := range t.buckets {
 		low, high := object.BucketBounds(t.Decl.Linear, b.number)
@@ -156,7 +156,7 @@ func (t *Tally) fineBuckets() []Bucket {
 // Buckets returns a histogram's buckets that are not empty, lowest first.
 func (t *Tally) Buckets() []Bucket {
 	var buckets []Bucket
-	for _, fine := range t.fineBuckets() {
+	for _, fine := range t.FineBuckets() {
 		b := t.BucketOf(fine.Min)
 		if last := len(buckets) - 1; last < 0 || buckets[last].Min != b.Min {
 			buckets = append(buckets, b)
@@ -186,7 +186,7 @@ func (t *Tally) BucketOf(v int64) (b Bucket) {
 func (t *Tally) Percentile(p float64) capture.Value {
 	// The small factor keeps a rounding error from turning 99.9% of 1000 into 1000.
 	rank := min(int64(math.Ceil(p*float64(t.Count)/100*(1-1e-15))), t.Count)
-	for _, b := range t.fineBuckets() {
+	for _, b := range t.FineBuckets() {
 		switch rank -= b.Count; {
 		case rank > 0:
 		case t.Decl.Linear != nil && b.Max < t.Decl.Linear.Min:

@@ -156,7 +156,7 @@ local function entries_in(m, source)
   local entries, is_histogram = {}, m.kind == "hist" or m.kind == "lhist"
   local function add(key, v)
     if is_histogram then
-      entries[#entries + 1] = { key = key, value = v:buckets() }
+      entries[#entries + 1] = { key = key, value = v:buckets(m.bits ~= nil) }
     elseif m.kind == "map" or math.type(v) then
       entries[#entries + 1] = { key = key, value = in_own_order(m, v) }
     else

@@ -114,7 +114,7 @@ end
 
 bt.stack_raw = stack_of(function(frame) return ("%x\n"):format(frame.addr) end)
 bt.stack_perf = stack_of(function(frame)
-  local in_file = frame.addr >= 0 and " (" .. (frame.module or "[unknown]") .. ")" or ""
+  local in_file = frame.addr >= 0 and " (" .. (frame.path or frame.module or "[unknown]") .. ")" or ""
   return ("\t%x %s%s%s\n"):format(frame.addr, frame.name, frame.offset and "+" .. frame.offset or "", in_file)
 end)
 

@@ -18,7 +18,6 @@ import (
 	"gtr/internal/btgen"
 	"gtr/internal/guest"
 	"gtr/internal/need"
-	"gtr/internal/peers"
 )
 
 var (
@@ -33,15 +32,14 @@ func TestGeneratedProgramsAgreeWithBpftrace(t *testing.T) {
 	}
 	need.Root(t)
 	const batchSize = 60 // bpftrace takes long to start, so many programs share a script.
-	const withTracefs = `[ -d /sys/kernel/tracing/events ] || mount -t tracefs none /sys/kernel/tracing; exec "$0" "$@"`
-	peer := filepath.Join(peers.Need(t, "bpftrace").Bin(), "bpftrace")
+	peer := realBpftrace(t)
 	compared, number := 0, 0
 	for compared < *btPrograms {
 		var numbers []int
 		for range batchSize {
 			numbers, number = append(numbers, number), number+1
 		}
-		want, refused := runPrograms(t, numbers, "unshare", "-m", "sh", "-c", withTracefs, peer, "-q", "--no-warnings")
+		want, refused := runPrograms(t, numbers, peer...)
 		if len(refused) > batchSize/2 {
 			t.Fatalf("bpftrace refuses most of the programs: %v", refused)
 		}

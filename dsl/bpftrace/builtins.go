@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"gtr/dsl/bpftrace/ast"
 )
@@ -20,14 +19,11 @@ type builtin struct {
 
 const anyNumber = math.MaxInt
 
-// builtins is set by init, since the functions in it refer back to it.
-var builtins func() map[string]builtin
+type builtinTable map[string]builtin
 
-func init() { builtins = sync.OnceValue(allBuiltins) }
-
-func allBuiltins() map[string]builtin {
+func newBuiltinTable() builtinTable {
 	type tr = *translator
-	all := map[string]builtin{
+	all := builtinTable{
 		"true": fixed(boolLiteral(true)), "false": fixed(boolLiteral(false)),
 		"config": {0, 0, func(t tr, _ *ast.Call) value { return t.config.asRecord() }},
 
@@ -90,21 +86,21 @@ func allBuiltins() map[string]builtin {
 
 var argumentName = regexp.MustCompile(`^arg\d\d?$`)
 
-func findBuiltin(name string) (b builtin, found bool) {
+func (all builtinTable) find(name string) (b builtin, found bool) {
 	if argumentName.MatchString(name) {
 		return builtin{0, 0, (*translator).numberedArgument}, true
 	}
-	b, found = builtins()[strings.TrimPrefix(name, "__builtin_")]
+	b, found = all[strings.TrimPrefix(name, "__builtin_")]
 	return b, found
 }
 
-// isBuiltin reports whether a name is one of the language's own values or functions.
-func isBuiltin(name string) bool {
-	_, found := findBuiltin(name)
+// has reports whether a name is one of the language's own values or functions.
+func (all builtinTable) has(name string) bool {
+	_, found := all.find(name)
 	return found
 }
 
-func builtinNames() []string { return slices.Sorted(maps.Keys(builtins())) }
+func (all builtinTable) names() []string { return slices.Sorted(maps.Keys(all)) }
 
 func fixed(v value) builtin { return builtin{0, 0, func(*translator, *ast.Call) value { return v }} }
 

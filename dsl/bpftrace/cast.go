@@ -57,7 +57,7 @@ func (t *translator) baseType(n *ast.Type) (typ *valueType) {
 		// In sizeof and typeof, the name may be a value's.
 		name := &ast.Call{Name: n.Name, Bare: true}
 		name.At = n.At
-		if isBuiltin(n.Name) || t.macros[n.Name] != nil {
+		if t.builtins.has(n.Name) || t.macros[n.Name] != nil {
 			return t.typeOfValue(name)
 		} else if v, found := t.cConstant(name); found {
 			return v.valueType

@@ -17,7 +17,7 @@ func (t *translator) descriptor(typ *valueType, forProbe bool) string {
 		parts = append(parts, choose(typ.kind == record, "{ "+quote(f.name)+", %s }", "%s"))
 		parts[len(parts)-1] = fmt.Sprintf(parts[len(parts)-1], t.descriptor(f.valueType, false))
 	}
-	name, made := typ.String(), ""
+	var name, made string
 	switch typ.kind {
 	case integer:
 		if enum := t.enumOf(typ); enum != nil {
@@ -33,12 +33,12 @@ func (t *translator) descriptor(typ *valueType, forProbe bool) string {
 	case stack:
 		return "bt.stack" + choose(typ.variant == "bpftrace", "", "_"+typ.variant)
 	case tuple, record:
-		name, made = choose(typ.kind == tuple, "tuple", "record"), table(parts)
-		made = "bt." + name + made
+		name = choose(typ.kind == tuple, "tuple", "record")
+		made = "bt." + name + table(parts)
 	case array, cStruct:
 		name, made = choose(typ.kind == array, "array", "struct"), t.packedDescriptor(typ)
 	default:
-		return "bt." + name
+		return "bt." + typ.String()
 	}
 	if forProbe {
 		return t.hoist(name+"_type", prefix(typ, "%s", made)).code

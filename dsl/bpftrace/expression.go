@@ -218,7 +218,7 @@ func (t *translator) callValue(c *ast.Call) (v value) {
 		t.expand(m, c, func() { v = t.blockValue(m.Body) })
 		return v
 	}
-	if b, found := findBuiltin(c.Name); found && (!c.Bare || b.least == 0) {
+	if b, found := t.builtins.find(c.Name); found && (!c.Bare || b.least == 0) {
 		checkCount(c, b.least, b.most)
 		return b.translate(t, c)
 	}
@@ -227,7 +227,7 @@ func (t *translator) callValue(c *ast.Call) (v value) {
 			return constant
 		}
 	}
-	panic(diag.Errorf(c.At, "%s is not defined", c.Name).WithHint(diag.DidYouMean(c.Name, builtinNames())))
+	panic(diag.Errorf(c.At, "%s is not defined", c.Name).WithHint(diag.DidYouMean(c.Name, t.builtins.names())))
 }
 
 func checkCount(c *ast.Call, least, most int) {

@@ -72,7 +72,7 @@ func (t *translator) macroFor(c *ast.Call) (best *ast.Macro) {
 			best, most = m, exact
 		}
 	}
-	if all := t.macros[c.Name]; best == nil && all != nil && !isBuiltin(c.Name) {
+	if all := t.macros[c.Name]; best == nil && all != nil && !t.builtins.has(c.Name) {
 		panic(diag.Errorf(c.At, "the arguments do not fit the macro").WithHint("it is " + c.Name + "(" + strings.Join(all[0].Params, ", ") + ")"))
 	}
 	return best
@@ -116,7 +116,7 @@ func (t *translator) expand(m *ast.Macro, c *ast.Call, walk func()) {
 // withCalls adds the calls of the macros that an error is in.
 func (s *scope) withCalls(problem *diag.Error) *diag.Error {
 	for ; s != nil && s.expansion != nil; s = s.expansion.caller {
-		problem.WithNote(s.expansion.call.At, "in this use of the macro "+s.expansion.macro.Name)
+		problem = problem.WithNote(s.expansion.call.At, "in this use of the macro "+s.expansion.macro.Name)
 	}
 	return problem
 }
@@ -127,7 +127,7 @@ func (t *translator) cConstant(name *ast.Call) (v value, found bool) {
 		if body, isMacro := t.machine.Macro(name.Name); isMacro && body != name.Name {
 			file := diag.NewFile(name.At.File.Name, body)
 			file.Origin = func(int) diag.Span { return name.At }
-			node, err := ast.ParseExpression(file, isBuiltin)
+			node, err := ast.ParseExpression(file, t.builtins.has)
 			check(name.At, err)
 			t.cMacros[name] = node
 		}

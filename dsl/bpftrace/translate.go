@@ -91,10 +91,11 @@ const (
 // A translator has what lasts from one round to the next.
 type translator struct {
 	Options
-	machine Machine
-	program *ast.Program
-	config  config
-	macros  map[string][]*ast.Macro
+	machine  Machine
+	program  *ast.Program
+	config   config
+	builtins builtinTable
+	macros   map[string][]*ast.Macro
 	// c is the text for cdef, and cMacros has the macros that have been parsed so far.
 	c        string
 	cMacros  map[*ast.Call]ast.Node
@@ -131,7 +132,8 @@ type blockage struct{ needed, assigned *slot }
 
 // Translate returns a script as Lua.
 func Translate(file *diag.File, machine Machine, options Options) (result Result, err error) {
-	program, err := ast.Parse(file, isBuiltin)
+	builtins := newBuiltinTable()
+	program, err := ast.Parse(file, builtins.has)
 	if err != nil {
 		return result, err
 	}
@@ -147,7 +149,7 @@ func Translate(file *diag.File, machine Machine, options Options) (result Result
 		}
 	}()
 	t := &translator{
-		Options: options, machine: machine, program: program,
+		Options: options, machine: machine, program: program, builtins: builtins,
 		macros: map[string][]*ast.Macro{}, cMacros: map[*ast.Call]ast.Node{}, points: map[*ast.Probe][]*point{},
 		maps: map[string]*mapInfo{}, variables: map[instance]*slot{}, instances: map[instance]int{}, probeWide: map[int][]*ast.Let{},
 	}
@@ -159,7 +161,7 @@ func Translate(file *diag.File, machine Machine, options Options) (result Result
 
 // Probes returns a script's attach points as it has them.
 func Probes(file *diag.File) (points []string, err error) {
-	program, err := ast.Parse(file, isBuiltin)
+	program, err := ast.Parse(file, newBuiltinTable().has)
 	if err != nil {
 		return nil, err
 	}

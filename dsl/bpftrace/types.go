@@ -191,8 +191,6 @@ func members(typ btf.Type) (all []btf.Member) {
 
 func (t *valueType) isWord() bool { return t.kind == integer || t.kind == pointer }
 
-func (t *valueType) isBytes() bool { return t.kind == array || t.kind == cStruct }
-
 func (t *valueType) hasFields() bool { return t.kind == tuple || t.kind == record }
 
 func (t *valueType) fieldIndex(name string) int {
@@ -202,7 +200,7 @@ func (t *valueType) fieldIndex(name string) int {
 func (t *valueType) String() string {
 	var parts []string
 	for _, f := range t.fields {
-		parts = append(parts, choose(f.name == "", "", f.name+"=")+f.valueType.String())
+		parts = append(parts, choose(f.name == "", "", f.name+"=")+f.String())
 	}
 	switch t.kind {
 	case integer:

@@ -35,10 +35,10 @@ func (m Machine) Test(t *testing.T, suites ...Suite) {
 		rest = rest[at[1]:]
 		t.Run(strings.TrimPrefix(name, "gtr/"), func(t *testing.T) {
 			r := showFailures(t, text)
+			t.Logf("%d passed, %d skipped; the slow ones: %s", r.passed, r.skipped, strings.Join(r.slow, ", "))
 			if status != "0" || r.passed == 0 {
 				t.Fatalf("status %s, %d passed\n%s", status, r.passed, r.outside)
 			}
-			t.Logf("%d passed, %d skipped", r.passed, r.skipped)
 		})
 	}
 	if err != nil {
@@ -61,14 +61,17 @@ func showFailures(t *testing.T, text string) results {
 type results struct {
 	passed, skipped int
 	failed          []failure // including tests that never finished
+	slow            []string  // the tests that passed after slowSeconds or more, with their times
 	outside         string    // output that belongs to no test
 }
+
+const slowSeconds = 3
 
 type failure struct{ test, output string }
 
 // readResults parses the output of a test binary that ran with -test.v=test2json.
 func readResults(text string) (r results, err error) {
-	convert := exec.Command("go", "tool", "test2json")
+	convert := exec.Command("go", "tool", "test2json", "-t") // Without -t it leaves out the times.
 	convert.Stdin = strings.NewReader(text)
 	converted, err := command.Output(convert)
 	if err != nil {
@@ -77,7 +80,10 @@ func readResults(text string) (r results, err error) {
 	var begun []string
 	outputs, outcomes := map[string][]string{}, map[string]string{}
 	for line := range strings.Lines(converted) {
-		var e struct{ Action, Test, Output string }
+		var e struct {
+			Action, Test, Output string
+			Elapsed              float64
+		}
 		if err := json.Unmarshal([]byte(line), &e); err != nil {
 			return r, err
 		}
@@ -88,7 +94,9 @@ func readResults(text string) (r results, err error) {
 		case e.Action == "run":
 			begun = append(begun, e.Test)
 		case e.Action == "pass" || e.Action == "skip":
-			outcomes[e.Test] = e.Action
+			if outcomes[e.Test] = e.Action; e.Elapsed >= slowSeconds {
+				r.slow = append(r.slow, fmt.Sprintf("%s %.0fs", e.Test, e.Elapsed))
+			}
 		}
 	}
 	for _, test := range begun {

@@ -73,7 +73,9 @@ bt.time = on_host("time", function(e) out.text("time", strftime(e[1] or "%H:%M:%
 bt.cat = on_host("cat", function(e)
   local name = out.format(e, 1)
   local file, problem = io.open(name, "rb")
-  if not file then return out.complain(("ERROR: failed to open file '%s' (%s)"):format(name, problem:match("[^:]*$"):sub(2))) end
+  if not file then
+    return out.complain(("ERROR: failed to open file '%s' (%s)"):format(name, problem:match("[^:]*$"):sub(2)))
+  end
   out.traced("cat", file:read(settings.max_cat_bytes) or "")
   file:close()
 end)

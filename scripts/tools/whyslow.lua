@@ -15,7 +15,9 @@ local min_ns, to, top = tool.min_ns(10), tool.end_site(), tool.top(3, "causes of
 local frequency = tool.whole("frequency", option("frequency", 999, "sample a running call this often a second"), 1)
 local stack_key = tasks.stack_key()
 local sites = tool.sites()
-local events, list_unfinished = slowcalls.trace(sites, { to = to, min_ns = min_ns, frequency = frequency, stack_key = stack_key })
+local events, list_unfinished = slowcalls.trace(sites, {
+  to = to, min_ns = min_ns, frequency = frequency, stack_key = stack_key,
+})
 
 -- The causes of each part of the call whose events are arriving, by a text that identifies them.
 local causes, sleep, waker, park

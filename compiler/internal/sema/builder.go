@@ -20,8 +20,8 @@ type builder struct {
 	guessing bool
 
 	nodes []*Node
-	env   *env   // nil where no path leads
-	abort *label // where faults and exit() lead
+	env   *env     // nil where no path leads
+	abort *label   // where faults and exit() lead
 	catch *catcher // the innermost try, or nil
 	// jumpLog has the target of each jump so far, so that a rollback can undo the jumps.
 	jumpLog []*label

@@ -182,9 +182,10 @@ func (s *scanner) claimTrailing() string {
 func (s *scanner) stringLength(start int) int {
 	text := s.file.Text
 	for i := start + 1; i < len(text) && text[i] != '\n'; i++ {
-		if text[i] == '\\' {
+		switch text[i] {
+		case '\\':
 			i++
-		} else if text[i] == '"' {
+		case '"':
 			return i + 1 - start
 		}
 	}

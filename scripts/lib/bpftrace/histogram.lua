@@ -33,7 +33,8 @@ local function by_steps(low, high, step)
   local function bound_above(row)
     local n = low + row * step
     if n > high then return nil elseif step % KILO ~= 0 then return { n = n } end
-    return { n = n, label = n ~= 0 and (n % MEGA == 0 and n // MEGA .. "M" or n % KILO == 0 and n // KILO .. "K") or tostring(n) }
+    local short = n ~= 0 and (n % MEGA == 0 and n // MEGA .. "M" or n % KILO == 0 and n // KILO .. "K")
+    return { n = n, label = short or tostring(n) }
   end
   return row_of, bound_above
 end
@@ -54,7 +55,8 @@ function histogram.rows(m, buckets, divisor)
     counts[row], first, last = (counts[row] or 0) + bucket.count, math.min(first, row), math.max(last, row)
   end
   for row = first, last do
-    list[#list + 1] = { low = row > 0 and bound_above(row - 1) or nil, high = bound_above(row), count = (counts[row] or 0) // divisor }
+    local low = row > 0 and bound_above(row - 1) or nil
+    list[#list + 1] = { low = low, high = bound_above(row), count = (counts[row] or 0) // divisor }
   end
   return list
 end

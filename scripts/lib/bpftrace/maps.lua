@@ -1,7 +1,7 @@
 --- bpftrace's maps, on gtr's maps and aggregations. The module `bpftrace` has the constructors.
 ---
---- A probe cannot read one of gtr's aggregations. If a script does, a count or a sum is a plain map, to which probes add
---- atomically. The others are then maps with an entry for each key and CPU.
+--- A probe cannot read one of gtr's aggregations. If a script does, a count or a sum is a plain map, to which probes
+--- add atomically. The others are then maps with an entry for each key and CPU.
 
 local operations = require("bpftrace.operations")
 local types = require("bpftrace.types").public

@@ -4,7 +4,8 @@
 local bt = {}
 
 local ON_X86 = kernel.arch == "amd64"
-local ARGUMENTS = ON_X86 and { "di", "si", "dx", "cx", "r8", "r9" } or { "x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7" }
+local ARGUMENTS = ON_X86 and { "di", "si", "dx", "cx", "r8", "r9" }
+  or { "x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7" }
 local ZEROS = ("\0"):rep(4096)
 
 local possible = assert(io.open("/sys/devices/system/cpu/possible"))
@@ -189,8 +190,8 @@ function bt.names(builtin)
   end
   local FIRST_REAL_TIME, LAST = 34, 64
   for n = 0, LAST do
-    local is_real_time = n >= FIRST_REAL_TIME
-    texts[n] = is_real_time and "Real-time signal " .. n - FIRST_REAL_TIME or syscall.strsignal(n) or "Unknown signal " .. n
+    local real_time = n >= FIRST_REAL_TIME and "Real-time signal " .. n - FIRST_REAL_TIME
+    texts[n] = real_time or syscall.strsignal(n) or "Unknown signal " .. n
   end
   return function(n) return texts[n] or "N/A" end
 end

@@ -54,7 +54,8 @@ local function apply(verb, v)
   elseif letter ~= "u" then
     return verb:format(v)
   end
-  return v < 0 and (verb:gsub("%%(%-?)0?(%d*)u$", "%%%1%2s")):format(bt.uint.text(v)) or (verb:sub(1, -2) .. "d"):format(v)
+  if v < 0 then return (verb:gsub("%%(%-?)0?(%d*)u$", "%%%1%2s")):format(bt.uint.text(v)) end
+  return (verb:sub(1, -2) .. "d"):format(v)
 end
 
 --- Returns the text for a format and its arguments, which are in a list from a position on.

@@ -138,7 +138,8 @@ local function compound(zero, each, open, separator, close)
       return has_names and #parts == 0 and "{}" or before .. table.concat(parts, between) .. after
     end
   end
-  return new(zero, shown("text", open, separator, close), has_names and shown("json", "{", ", ", "}") or shown("json", "[", ",", "]"))
+  local json = has_names and shown("json", "{", ", ", "}") or shown("json", "[", ",", "]")
+  return new(zero, shown("text", open, separator, close), json)
 end
 
 --- Returns the type of a tuple.
@@ -167,7 +168,8 @@ local function sized(size, T)
 end
 
 local function decoded(size, T, decode)
-  return sized(size, new("", function(bytes) return T.text(decode(bytes)) end, function(bytes) return T.json(decode(bytes)) end))
+  local function shown(how) return function(bytes) return T[how](decode(bytes)) end end
+  return sized(size, new("", shown("text"), shown("json")))
 end
 
 --- Returns the type of an integer in C data.

@@ -537,8 +537,14 @@ static void retransmissions(void) {
 
 // Fills the queue of a listener with a backlog of 1, and then sends it a SYN for which it has no room.
 static void overflow(const char *host, int port) {
+  // From another CPU, a SYN could overtake the last ACK of the connection before it.
+  cpu_set_t all, one = {0};
+  CPU_SET(sched_getcpu(), &one);
+  must(sched_getaffinity(0, sizeof all, &all));
+  must(sched_setaffinity(0, sizeof one, &one));
   for (int i = 0; i < 2; i++) connected(host, TCP, port);
   close(connecting(host, port));
+  must(sched_setaffinity(0, sizeof all, &all));
 }
 
 static void send_datagrams(const char *host, int port, int count) {

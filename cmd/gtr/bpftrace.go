@@ -109,6 +109,7 @@ func (call *invocation) finishBpftrace() error {
 	for len(call.argv) > 0 && isNamedParameter(call.argv[0]) {
 		named, call.argv = append(named, call.argv[0]), call.argv[1:]
 	}
+	call.help = call.help || slices.Contains(named, "--help")
 	if call.options.Words, call.options.Taken = named, nil; len(call.argv) == 0 {
 		call.argv = nil
 	}

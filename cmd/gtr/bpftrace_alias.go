@@ -87,16 +87,6 @@ func (call *aliasInvocation) parse(words []string) error {
 	return nil
 }
 
-// runAsBpftrace is dispatch under that name. As there, a mistake on the command line has no status of its own.
-func runAsBpftrace(words []string) (int, error) {
-	status, err := newAliasInvocation().run(words)
-	if err != nil {
-		status = report(os.Stderr, err)
-		return min(status, statusError), nil
-	}
-	return status, nil
-}
-
 func (call *aliasInvocation) run(words []string) (int, error) {
 	switch err := call.parse(words); {
 	case err != nil:
@@ -120,7 +110,9 @@ func (call *aliasInvocation) run(words []string) (int, error) {
 	if err := call.takeScript(); err != nil {
 		return 0, err
 	}
-	if call.list {
+	if call.help {
+		return 0, show(scriptHelp(call.invocation))
+	} else if call.list {
 		return 0, call.listProbesOfScript()
 	}
 	return runScript(call.invocation)

@@ -92,6 +92,7 @@ func declareOptions(call *invocation) {
 	}
 	call.options.Words, call.options.Taken = nil, nil
 	bare := &invocation{script: call.script, options: call.options, environment: call.environment}
+	bare.unsafe = call.script.bt != nil // Its getopt calls are found only if it can be translated.
 	config := bare.hostConfig()
 	config.Messages, config.OptionsOnly = nil, true
 	_ = bare.withHost(config, bare.liveHost, bare.runTopLevel)

@@ -138,8 +138,8 @@ func buildStandIn(t *testing.T, compiler string) string {
 	return program
 }
 
-// TestToolsInGuests runs every tool in the newest guest, and on 6.1 those that need a guest,
-// both as they are now and as they were in the first release. With -all, every guest runs all of them.
+// TestToolsInGuests runs the tools that depend on the kernel in the newest guest, and on 6.1 those that need a guest.
+// With -all, every guest runs all tools, both as they are now and as they were in the first release.
 func TestToolsInGuests(t *testing.T) {
 	if testing.Short() || guest.Current() != "" || runtime.GOARCH != "amd64" {
 		t.Skip("needs an x86-64 host, and no -short")
@@ -153,11 +153,10 @@ func TestToolsInGuests(t *testing.T) {
 		t.Run(k.Name, func(t *testing.T) {
 			t.Parallel()
 			m := guest.Machine{Kernel: k, Modules: []string{"loop", "raid0", "raid1", "brd", "ext4", "dm-mod", "lzo-rle", "zram", "tcp_diag", "udp_diag", "unix_diag", "xfs"}, Timeout: time.Hour}
-			flags := []string{"-test.run=^TestTools(OfFirstRelease)?$", "-test.parallel=2"}
-			if !*everywhere && k == guest.Newest() {
-				flags[0] = "-test.run=^TestTools$"
-			}
-			if !*everywhere && k != guest.Newest() {
+			flags := []string{"-test.run=^TestTools$", "-test.parallel=2"}
+			if *everywhere {
+				flags = []string{"-test.run=^TestTools(OfFirstRelease)?$", "-test.parallel=2", "-all"}
+			} else if k != guest.Newest() {
 				flags = append(flags, "-test.short")
 			}
 			if k.Arch == runtime.GOARCH {

@@ -42,7 +42,7 @@ func dispatch(words []string) (status int, err error) {
 		}
 	}()
 	if isCalledBpftrace() {
-		return runAsBpftrace(words)
+		return newAliasInvocation().run(words)
 	}
 	if words = withCommand(words); len(words) == 0 {
 		fmt.Fprint(os.Stderr, overview())
@@ -73,7 +73,7 @@ func dispatch(words []string) (status int, err error) {
 	switch {
 	case err != nil:
 		return 0, err
-	case call.help && call.script != nil && call.script.bt == nil:
+	case call.help && call.script != nil:
 		return 0, show(scriptHelp(call))
 	case call.help:
 		return 0, show(commandHelp(c, call.flags))

@@ -33,8 +33,10 @@ func parse(c command, words []string) (*invocation, error) {
 	if call.isBpftrace = c.name == "convert"; slices.Contains(c.flags, "bt") {
 		call.expectBpftrace(words)
 	}
-	if err := call.parseAll(c, words); err != nil || call.help {
+	if err := call.parseAll(c, words); err != nil {
 		return call, err
+	} else if call.help && (call.script == nil || call.script.bt == nil) {
+		return call, nil
 	}
 	if c.takesScript && c.operandsFirst == 0 && call.script == nil {
 		return nil, &option.UsageError{

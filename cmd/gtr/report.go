@@ -19,7 +19,8 @@ func report(to io.Writer, err error) (status int) {
 		return status
 	}
 	fmt.Fprintln(to, explain(err))
-	if errors.As(err, new(*option.UsageError)) {
+	// bpftrace has no status of its own for a mistake on the command line.
+	if errors.As(err, new(*option.UsageError)) && !isCalledBpftrace() {
 		return statusUsage
 	}
 	return statusError

@@ -16,7 +16,8 @@ package main
 //
 // With -short, a script runs only if it has the line "# core" or needs a guest. In guests other than the first,
 // that applies only to testdata/kernel, and other scripts need the line "# core, in every guest". A script that
-// changes the whole machine has the line "# alone", and no other script runs at the same time.
+// changes the whole machine has the line "# alone", and no other script runs at the same time. One that depends
+// little on the kernel can have the line "# in guests only with -all".
 
 import (
 	"bytes"
@@ -67,6 +68,7 @@ func runScripts(t *testing.T, folder string) {
 		case err != nil:
 			t.Fatal(err)
 		case testing.Short() && !inCore.Match(text):
+		case guest.Current() != "" && !*everywhere && bytes.Contains(text, []byte("# in guests only with -all\n")):
 		case bytes.Contains(text, []byte("\n# alone\n")):
 			t.Run("alone-"+stem(file), func(t *testing.T) { runFiles(t, []string{file}) })
 		default:
@@ -156,6 +158,9 @@ func needCommand(ts *testscript.TestScript, args []string) {
 			t.Skipf("is for the guests %v", args[1:])
 		}
 	default:
+		if len(args) > 1 {
+			ts.Fatalf("need takes one program")
+		}
 		if _, err := exec.LookPath(args[0]); err != nil && guest.Current() != "" {
 			t.Skipf("this guest has no %s", args[0])
 		}

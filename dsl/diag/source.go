@@ -87,6 +87,9 @@ func (s Span) Original() Span {
 	return s
 }
 
+// IsTranslated reports whether s is in code that gtr wrote for a script in another language.
+func (s Span) IsTranslated() bool { return s.Original() != s }
+
 // String returns FILE:LINE:COL.
 func (s Span) String() string {
 	if s = s.Original(); s.File == nil {

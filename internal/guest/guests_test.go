@@ -17,14 +17,18 @@ var (
 
 // suites returns the packages whose tests depend on the kernel or the architecture. Without -all they run with
 // -short, which selects a core set and the tests that can run only in a guest.
-func suites() []Suite {
-	var flags []string
+func suites(k Kernel) []Suite {
+	flags := []string{"-test.timeout=0"}
 	if !*all {
-		flags = []string{"-test.short"}
+		flags = append(flags, "-test.short")
+	}
+	// 6.12 lies between two guests that run the whole core, so it adds only its own ways to attach.
+	if k.Name == "6.12" && !*all {
+		return []Suite{{"gtr/runtime/linux/kernel", flags}, {"gtr/runtime/site", flags}, {"gtr/cmd/gtr", append(flags, "-test.run=^TestKernel$")}}
 	}
 	var list []Suite
 	for _, pkg := range []string{"runtime/linux/kernel", "runtime/site", "runtime/bpf/loader", "compiler/internal/bpf", "internal/probegen", "cmd/gtr"} {
-		list = append(list, Suite{"gtr/" + pkg, append(flags, "-test.timeout=0")})
+		list = append(list, Suite{"gtr/" + pkg, flags})
 	}
 	return list
 }
@@ -34,7 +38,7 @@ func machine(k Kernel) Machine {
 		Kernel:  k,
 		Modules: []string{"loop", "xfs"},
 		Files:   map[string]string{"/src/gtr/docs": "../../docs", "/src/gtr/README.md": "../../README.md"},
-		Timeout: 15 * time.Minute,
+		Timeout: 25 * time.Minute,
 	}
 	if k == Kernels()[0] { // It runs the manual's commands.
 		m.Programs = []Program{{Package: "gtr/docs/demo"}}
@@ -63,7 +67,7 @@ func eachGuest(t *testing.T, test func(*testing.T, Kernel)) {
 }
 
 func TestGuests(t *testing.T) {
-	eachGuest(t, func(t *testing.T, k Kernel) { machine(k).Test(t, suites()...) })
+	eachGuest(t, func(t *testing.T, k Kernel) { machine(k).Test(t, suites(k)...) })
 }
 
 func TestDWARF(t *testing.T) {

@@ -200,6 +200,9 @@ func (j *JSON) WriteRecord(name string, t *capture.Table) {
 
 // WriteLosses writes an object for each loss, so that a program need not parse the messages.
 func (j *JSON) WriteLosses(losses loss.List) {
+	if j.results.HasScriptsFormat.Load() {
+		return
+	}
 	for _, lost := range losses {
 		j.write("loss", func(l *jsonl.Line) {
 			l.Key("cause").String(lost.Cause.String())

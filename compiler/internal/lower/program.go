@@ -57,6 +57,14 @@ func (p *Program) loss(cause object.Cause, what, remedy string) object.Counter {
 	return object.Counter{Cause: cause, At: p.At, What: what, Remedy: remedy}
 }
 
+// remedy chooses the advice for a script in Lua, or that for one which was translated from bpftrace's language.
+func (p *Program) remedy(lua, bpftrace string) string {
+	if p.At.IsTranslated() {
+		return bpftrace
+	}
+	return lua
+}
+
 // The flags of bpf_map_update_elem.
 const (
 	UpdateAny = 0

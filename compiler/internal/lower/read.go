@@ -62,7 +62,7 @@ func (p *Program) countLost(v value, address *ssa.Value) {
 			"a page that the process has not touched cannot be read at a call's entry; read it at the return"),
 			p.Binary(ssa.OpAnd, unread, p.Immediate(ssa.OpNe, address, 0)))
 		p.countBy(p.loss(object.Strings, fmt.Sprintf("cut at %d bytes", v.Cap),
-			fmt.Sprintf("give a greater max, up to %d, as in str(p, %[1]d)", types.MaxString)), v.cut)
+			fmt.Sprintf(p.remedy("give a greater max, up to %d, as in str(p, %[1]d)", "set a greater max_strlen, up to %d"), types.MaxString)), v.cut)
 	})
 }
 

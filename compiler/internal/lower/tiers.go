@@ -215,6 +215,7 @@ func (p *Program) countRefusal(t tiers, status *ssa.Value) {
 	} else {
 		remedy += ", or drain it at intervals"
 	}
+	remedy = p.remedy(remedy, fmt.Sprintf("give it more room than %d keys, by max_map_keys or in its declaration, or delete the keys that are done with", keys))
 	p.countBy(p.loss(object.MapUpdates, fmt.Sprintf("'%s' was full", state.Name), remedy), full)
 	p.countBy(p.loss(object.MapUpdates, fmt.Sprintf("the kernel was out of memory for '%s', or busy with the same key", state.Name), ""), p.Not(full))
 }

@@ -49,9 +49,9 @@ func isShort(at diag.Span) bool {
 	return at.End-at.Start <= longest && !strings.Contains(at.Text(), "\n")
 }
 
-// quote returns a short expression's text for a message.
+// quote returns a short expression's text for a message, as the user wrote it.
 func quote(at diag.Span) string {
-	if !isShort(at) {
+	if at = at.Original(); !isShort(at) {
 		return "this value"
 	}
 	return "'" + at.Text() + "'"

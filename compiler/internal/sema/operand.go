@@ -18,7 +18,11 @@ func (b *builder) requirePresent(t term, use string) {
 	if typ.False {
 		absent = "nil or false"
 	}
-	b.faultIf(t, false, fmt.Sprintf("%s was %s, and cannot be %s", quote(t.at), absent, use))
+	problem := fmt.Sprintf("%s was %s, and cannot be %s", quote(t.at), absent, use)
+	if t.at.IsTranslated() { // That language has no nil.
+		problem = fmt.Sprintf("%s met a NULL pointer or a failed read", quote(t.at))
+	}
+	b.faultIf(t, false, problem)
 }
 
 // integer returns t, which must be an integer. Role names it in a message.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -26,6 +27,8 @@ type Stream struct {
 	wrap   Wrapper
 	to     *stallGuard
 	failed chan struct{}
+	// HasScriptsFormat is set once the script has written a format of its own, to which gtr must add nothing unasked.
+	HasScriptsFormat atomic.Bool
 
 	mutex  sync.Mutex
 	buffer []byte

@@ -23,13 +23,24 @@ func defineClock(v *vm.VM, offset func(*lua.LState) int64) {
 // wallOffset returns the offset for defineClock on this machine. It follows a change of the system's
 // time, but not the jitter between two readings, which would give one time two texts.
 func wallOffset(clock ring.Clock) func(*lua.LState) int64 {
+	const slack = int64(time.Microsecond)
 	var offset int64
 	return func(*lua.LState) int64 {
-		// The thread may be preempted between the readings, so the offset is known only to lie in a range.
-		before, wall, after := clock.Now(), time.Now().UnixNano(), clock.Now()
-		if slack := time.Microsecond.Nanoseconds(); offset < wall-after-slack || offset > wall-before+slack {
-			offset = wall - before - (after-before)/2
+		if least, most := offsetRange(clock); offset < least-slack || offset > most+slack {
+			// A wide range would be corrected by the next call, so the narrowest of several is kept.
+			for range 8 {
+				if low, high := offsetRange(clock); high-low < most-least {
+					least, most = low, high
+				}
+			}
+			offset = least + (most-least)/2
 		}
 		return offset
 	}
+}
+
+// offsetRange returns the bounds of the offset. The thread may be preempted between its readings of the two clocks.
+func offsetRange(clock ring.Clock) (least, most int64) {
+	before, wall, after := clock.Now(), time.Now().UnixNano(), clock.Now()
+	return wall - after, wall - before
 }

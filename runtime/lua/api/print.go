@@ -63,6 +63,7 @@ func (t *Tracer) printFunctions() functions {
 		"output.record":     t.printRecord,
 		"output.timeline":   t.newTimeline,
 		"output.write": func(L *lua.LState) int {
+			out.Results.HasScriptsFormat.Store(true)
 			out.Results.WriteUnwrapped([]byte(vm.CheckString(L, 1)))
 			return 0
 		},

@@ -112,9 +112,9 @@ function out.attached(probes)
   output.write(('{"type": "attached_probes", "count": %d, "data": {"probes": %d}}\n'):format(probes, probes))
 end
 
---- Sets the maps at the end apart from what came before.
+--- Sets the maps at the end apart from what came before. Even an empty write keeps gtr's own objects out of the JSON.
 function out.finish()
-  if not JSON then output.write("\n\n") end
+  output.write(JSON and "" or "\n\n")
 end
 
 local function key_precedes(a, b)

@@ -28,6 +28,8 @@ int main(void) {
     order->id = i, order->cents = i * i * 37, order->urgent = i & 1, order->shelf = i, order->size = i % 5 ? SMALL : LARGE;
     order->lines[1] = (struct line){-i, {1, 2, 200}};
     order->previous = i ? order - 1 : 0;
+    // bpftrace cannot read a page that the program has not touched.
+    (void)*(volatile const char *)order->note;
     handle(order, 5 - i);
   }
 }

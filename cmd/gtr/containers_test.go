@@ -63,6 +63,7 @@ func jobsOfEachRuntime(t *testing.T) (jobs []job) {
 
 func TestContainers(t *testing.T) {
 	if guest.Current() == "" {
+		t.Parallel()
 		bootWithRuntimes(t)
 		return
 	} else if _, err := os.Stat(jobRoot); err != nil {

@@ -144,6 +144,7 @@ func TestToolsInGuests(t *testing.T) {
 	if testing.Short() || guest.Current() != "" || runtime.GOARCH != "amd64" {
 		t.Skip("needs an x86-64 host, and no -short")
 	}
+	t.Parallel()
 	kernels := guest.Kernels()
 	if !*everywhere {
 		kernels = []guest.Kernel{kernels[0], guest.Newest()}

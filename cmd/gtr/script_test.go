@@ -11,8 +11,8 @@ package main
 //   - serve FOLDER starts a server of debug files on loopback; see debugfiles_test.go.
 //   - term, enter, keys, paste, sees, screen and rises drive a real terminal; see terminal_test.go.
 //
-// The conditions are [guest], [guest:NAME], and [dwarf] for a guest that has its kernel's debug package. Lua
-// scripts can require the modules in testdata/lib.
+// The conditions are [guest], [guest:NAME], [mptcp], and [dwarf] for a guest that has its kernel's debug package.
+// Lua scripts can require the modules in testdata/lib.
 //
 // With -short, a script runs only if it has the line "# core" or needs a guest. In guests other than the first,
 // that applies only to testdata/kernel, and other scripts need the line "# core, in every guest". A script that
@@ -113,6 +113,9 @@ func scriptParams(files []string) testscript.Params {
 		Condition: func(condition string) (bool, error) {
 			if condition == "dwarf" {
 				return guest.HasDWARF(), nil
+			} else if condition == "mptcp" {
+				enabled, _ := os.ReadFile("/proc/sys/net/mptcp/enabled")
+				return string(enabled) == "1\n", nil
 			}
 			word, name, named := strings.Cut(condition, ":")
 			if word != "guest" {

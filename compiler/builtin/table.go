@@ -94,7 +94,7 @@ func tracing() []Builtin {
 		onHost("output.timeline", takes(name).gives("gtr.Timeline"+orNil),
 			"Returns a timeline for the script to fill, or nil if `--save` names neither a `.pftrace` file nor one for stacks. `name` is the title of its flame graph."),
 		onHost("output.write", takes(required("text", text)),
-			"Writes text to the output as it is, also with `-f json`. It is for a script that makes its own JSON."),
+			"Writes text to the output as it is, also with `-f json`. It is for a script that makes its own JSON, and gtr then reports losses only on standard error."),
 		onHost("terminal.size", takes().gives(integer+orNil, integer+orNil),
 			"Returns the number of columns and rows of the terminal that results go to, or nil if they go elsewhere."),
 		onHost("terminal.redraw", takes(),

@@ -2,6 +2,7 @@ package recording
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"flag"
@@ -115,7 +116,8 @@ func replay(data []byte) (string, error) {
 		} else if err != nil {
 			return "", err
 		}
-		text = fmt.Appendf(text, "%d %d %s %v %d", e.Time(), e.TID(), e.Site.Name, e.Schema.Event, slices.Index(calls, e.Schema.Sample))
+		event := cmp.Or(e.Schema.Event, &capture.Event{Name: "-"})
+		text = fmt.Appendf(text, "%d %d %s %s %d", e.Time(), e.TID(), e.Site.Name, event.Name, slices.Index(calls, e.Schema.Sample))
 		text = append(codec.AppendFields(text, e.Schema.Plan, e.Body()), '\n')
 	}
 }
@@ -129,11 +131,11 @@ func TestRecordingsOfThisVersionReplay(t *testing.T) {
 	stored, err := os.ReadFile(name)
 	must(t, err)
 	const want = `10 to 30, of 77, lost [0 0 2 0 0 0 0 0]
-20 78 syscall:read &{seen} -1 n=-9223372036854775808 text="a\x00b..." yes=true none=nil
+20 78 syscall:read seen -1 n=-9223372036854775808 text="a\x00b..." yes=true none=nil
     kernel1+0x10
     kernel2+0x100
     user\xff
-21 78 syscall:read <nil> 1 comm=worker period=9
+21 78 syscall:read - 1 comm=worker period=9
 3`
 	for _, data := range [][]byte{fresh, stored} {
 		if got, err := replay(data); got != want {

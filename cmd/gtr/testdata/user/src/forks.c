@@ -63,7 +63,8 @@ int main(int argc, char **argv) {
 	self = argv[0], name = argv[2], first = pthread_self();
 	if (!strcmp(mode, "serve")) return !serve(1);
 	if (!strcmp(mode, "await")) {
-		while (!forks_request_semaphore) usleep(1000);
+		// The semaphore rises before the kernel has the probe's program, so only the script knows when it fires.
+		while (access("spread", F_OK)) serve(2), usleep(1000);
 		return 0;
 	}
 	if (!strcmp(mode, "threads")) pthread_create(&thread, 0, rest, 0);

@@ -132,7 +132,7 @@ func (x *Exporter) Flush() (err error) {
 }
 
 // Finish completes the files. It must come after the session's run, and before the source is
-// closed. If an error or a signal has aborted the run before it began, older files stay as they were.
+// closed. If an error, a failing exit or a signal has aborted the run before it began, older files stay as they were.
 func (x *Exporter) Finish(aborted bool) (err error) {
 	if x.files.metrics != nil {
 		x.files.metrics.stopServing()

@@ -293,7 +293,7 @@ func (f *finder) plainMistake() string {
 		stem, _, _ := strings.Cut(s.Name, ".")
 		switch {
 		case stem == f.name && (!s.IsCode() || s.Name == "jiffies"):
-			return fmt.Sprintf("%s is a variable; kvar(%q) reads it", s.Name, s.Name)
+			return fmt.Sprintf("in the kernel %s is a variable, which kvar(%[1]q) reads; a program's function is uprobe:FILE:%[1]s", s.Name)
 		case stem == f.name && isLive(s) && !f.matchesModule(s.Module):
 			return offer(prefix, []string{qualified(s.Module, s.Name)})
 		case stem == f.name && isLive(s):

@@ -94,6 +94,7 @@ end
 function tasks.stack_key()
   local only_user = option("user-stacks", false, "take only user stacks")
   local only_kernel = option("kernel-stacks", false, "take only kernel stacks")
+  if only_user and only_kernel then only_user, only_kernel = false, false end
   local depth = option("stack-depth", 255, "take at most this many frames of a user stack")
   if depth < 1 or depth > MAX_DEPTH then tool.usage("--stack-depth must be from 1 to %d", MAX_DEPTH) end
   return function(is_interrupt)

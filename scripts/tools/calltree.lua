@@ -31,7 +31,7 @@ local limit = tool.whole("limit", option("limit", 0, "probe at most this many fu
 
 local function say(format, ...) io.stderr:write(arg[0], ": ", format:format(...), "\n") end
 
-if #arg > 1 then tool.usage("name one site; --follow adds functions beneath it") end
+if #arg > 1 then tool.usage("name one site; --follow adds functions beneath it, and a command goes after --") end
 local root_site = tool.sites()[1]
 local roots = {}
 for _, fn in ipairs(code.functions(root_site)) do
@@ -61,8 +61,9 @@ if failed and not may_fail then tool.usage("--failed needs a function that retur
 for _, pattern in ipairs(follow) do
   local is_site = pattern:find("^kernel:[^:]") or pattern:find("^uprobe:[^:]") or pattern:find("^syscall:[^:]")
   for _, fn in ipairs(code.functions(is_site and pattern or prefix .. pattern)) do
-    if fn.kind == "syscall" or fn.kind == "kernel" and not into_kernel or fn.kind ~= "kernel" and not in_user_code then
-      tool.usage("%s cannot be followed beneath %s%s", pattern, root.name, in_user_code and " without --kernel" or "")
+    if known.is_in_kernel(fn) and not into_kernel or fn.kind ~= "kernel" and not in_user_code then
+      local remedy = in_user_code and not with_kernel and " without --kernel" or ""
+      tool.usage("%s cannot be followed beneath %s%s", pattern, root.name, remedy)
     end
     if fn.obstacle and not is_wild(pattern) then say("%s has no probe, since %s", fn.name, fn.obstacle) end
     if not is_wild(pattern) or known.is_safe(fn) then
@@ -79,6 +80,7 @@ local function grow(from, most)
   local functions, pointers = plan:grow(from, most)
   probes.add(functions, with_args)
   probes.watch(pointers)
+  return functions
 end
 
 local timeline = output.timeline("calltree")
@@ -117,12 +119,16 @@ local function learn(tree, is_wanted)
   local only_failures = failed and is_wanted
   local gaps = plan:gaps_in(tree.root, function(node) return not only_failures or Tree.error_of(node) ~= nil end)
   if #gaps == 0 then return end
-  grow(gaps, math.min(room, math.max(limit // 16, 8)))
-  after(0, function() attached = plan.count end) -- Once tracing has ended, nothing is attached and no timer runs.
+  local added = grow(gaps, math.min(room, math.max(limit // 16, 8)))
+  for _, fn in ipairs(added) do plan.since[fn] = math.maxinteger end
+  after(0, function() -- Once tracing has ended, nothing is attached and no timer runs.
+    attached = plan.count
+    for _, fn in ipairs(added) do plan.since[fn] = now() end
+  end)
 end
 
 local trees, summary, seen, shown = {}, show.new_summary(), 0, 0
---- The targets of pointers that a tree has shown without a probe, and that no later tree has had with one.
+--- The system calls and targets of pointers that a tree has shown unprobed, and that no later tree has had probed.
 local untraced = {}
 
 ---@param id integer
@@ -133,8 +139,8 @@ local function finish(id, is_wanted)
   is_wanted = is_wanted and (not failed or tree:mark_origin() ~= nil)
   if is_wanted then
     shown = shown + 1
-    tree:walk(function(node) untraced[node.fn] = not node.ns and untraced[node.fn] ~= false end)
-    if summarise then show.merge(summary, tree.root) else show.tree(tree) end
+    tree:walk(function(node) untraced[node.fn] = tree:is_unprobed(node) and untraced[node.fn] ~= false end)
+    if summarise then show.merge(summary, tree, tree.root) else show.tree(tree) end
     if timeline then timeline:slice(show.slice(tree)) end
   end
   return tree, is_wanted
@@ -167,12 +173,14 @@ on_exit(function()
     say("it came to probe %d functions%s", attached, attached >= limit and "; --limit allows more" or "")
   end
   for fn, is_untraced in pairs(untraced) do
-    local place = fn.kind == "kernel" and "kernel:" or ("uprobe:%s:"):format(fn.file)
-    if is_untraced and plan.probed[fn] then table.insert(names, place == prefix and fn.name or place .. fn.name) end
+    local place = known.is_in_kernel(fn) and fn.kind .. ":" or ("uprobe:%s:"):format(fn.file)
+    local can_follow = plan.probed[fn] or fn.kind == "syscall" and fn ~= root
+    if is_untraced and can_follow then table.insert(names, place == prefix and fn.name or place .. fn.name) end
   end
   table.sort(names)
   if #names > 0 then
-    say("to probe the pointers' targets from the start, add --follow '%s'", table.concat(names, ","))
+    local all = table.move(names, 1, #names, #follow + 1, follow)
+    say("to probe from the start what it learnt too late, give --follow '%s'", table.concat(all, ","))
   end
   if seen > 0 and shown == 0 then say("there were calls, but none %s", failed and "that failed" or "that slow") end
 end)

@@ -10,7 +10,7 @@ local tasks, tool = require("tasks"), require("tool")
 
 local to = tool.end_site()
 local timeline = output.timeline("calls")
-if not (timeline and timeline:file()) then tool.usage("name the file to save, as in --save run.pftrace") end
+if not (timeline and timeline:file()) then tool.usage("name a .pftrace file to save, as in --save run.pftrace") end
 
 local RUNNABLE, SLEEPING, UNINTERRUPTIBLE, DEAD = 0, 1, 2, 16
 local TASK_NOLOAD, PID_MAX_LIMIT = 0x400, 1 << 22

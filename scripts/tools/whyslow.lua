@@ -57,10 +57,16 @@ events.turn:on(function(e)
 end)
 
 local function waker_of(e)
-  if e.comm ~= "[interrupt]" then return { comm = e.comm, pid = e.pid, tid = e.tid, stack = stack_text(e) } end
-  -- The frames beyond the interrupt's entry are those of whatever it interrupted.
+  -- The frames beyond an interrupt's entry are those of whatever it interrupted.
   local stack = stack_text(e)
-  return { comm = e.comm, stack = stack:match("^.-\nasm_[^\n]*") or stack:match("^.-\nel%d%a_64_irq%+[^\n]*") or stack }
+  if e.comm == "[interrupt]" then
+    local handler = stack:match("^.-\nasm_[^\n]*") or stack:match("^.-\nel%d%a_64_irq%+[^\n]*")
+    return { comm = e.comm, stack = handler or stack }
+  end
+  -- On some x86-64 kernels only the stack shows an interrupt.
+  local handler = stack:match("^.-\nasm_sysvec_[^\n]*") or stack:match("^.-\nasm_common_interrupt[^\n]*")
+  if handler then return { comm = "[interrupt]", stack = handler } end
+  return { comm = e.comm, pid = e.pid, tid = e.tid, stack = stack }
 end
 
 -- Wake-ups by several threads of one process count together, if they have the same stack.
@@ -114,6 +120,9 @@ local function name_of(t)
   return ("%s (pid %d, %s)"):format(escape(t.comm), t.pid, t.tid and "tid " .. t.tid or "several threads")
 end
 
+-- Tenths of a second would be too coarse to see that the parts add up.
+local function time_text(ns) return ns < 1e9 and units.time(ns) or ("%.3fs"):format(ns / 1e9) end
+
 local function counted(n, noun) return ("%d %s%s"):format(n, noun, n == 1 and "" or "s") end
 
 -- A stack is empty if it was left out: an interrupt has no user stack, and user code has no kernel stack.
@@ -123,20 +132,20 @@ local function show_stack(title, stack)
 end
 
 local function show_part(title, part, whole, show_cause)
-  printf("%9s  %s (%.0f%%)\n", units.time(part.ns), title, 100 * part.ns / math.max(whole, 1))
+  printf("%9s  %s (%.0f%%)\n", time_text(part.ns), title, 100 * part.ns / math.max(whole, 1))
   local rest = part.ns
   for i, cause in ipairs(part.causes) do
     if top > 0 and i > top then break end
-    printf("%12s  ", units.time(cause.ns))
+    printf("%12s  ", time_text(cause.ns))
     show_cause(cause)
     rest = rest - cause.ns
   end
-  if rest < part.ns and rest * 100 > part.ns then printf("%12s  others\n", units.time(rest)) end
+  if rest < part.ns and rest * 100 > part.ns then printf("%12s  others\n", time_text(rest)) end
 end
 
 local function show(call, e)
   print()
-  printf("%s took %s in %s\n", call.func, units.time(call.ns), name_of(e))
+  printf("%s took %s in %s\n", call.func, time_text(call.ns), name_of(e))
   show_part("running", call.running, call.ns, function(cause)
     show_stack(counted(cause.samples, "sample"), cause.stack)
   end)
@@ -158,6 +167,6 @@ on_exit(function()
   local open = list_unfinished()
   if #open == 0 then return end
   local text = "%s: %s had not returned by the end; the oldest began %s before it, in %s\n"
-  io.stderr:write(text:format(arg[0], counted(#open, "call"), units.time(open[1].ns), name_of(open[1])),
+  io.stderr:write(text:format(arg[0], counted(#open, "call"), time_text(open[1].ns), name_of(open[1])),
     "hint: if it hangs, gtr run offcputime shows where\n")
 end)

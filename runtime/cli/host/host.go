@@ -207,7 +207,8 @@ func (h *Host) newOutput(codec *value.Codec) api.Output {
 // FinishFiles completes the Files after the session has run. It returns runErr, which is the
 // session's error, together with any of its own.
 func (h *Host) FinishFiles(runErr error) error {
-	return errors.Join(runErr, h.exporter.Finish(runErr != nil || h.Session.Signalled()))
+	status, _ := h.Session.Exited()
+	return errors.Join(runErr, h.exporter.Finish(runErr != nil || status != 0 || h.Session.Signalled()))
 }
 
 // Close closes the script's files, detaches its probes, and releases all that is in the kernel.

@@ -58,6 +58,18 @@ known.is_string_function = any_of [[
 local is_runtime_file = any_of "libc.so* libc-* libm.so* libpthread* libdl.* librt.* libstdc++* libc++* libgcc_s* ld-*"
 local is_go_runtime = any_of "runtime.* internal/runtime/*"
 
+local is_go_error_maker = any_of "fmt.?rrorf errors.New errors.Join syscall.errnoErr */errors.New */errors.Errorf"
+
+--- Returns whether a Go function makes or wraps an error for its caller, so that returning one is no failure.
+---@param fn gtr.Function
+function known.makes_errors(fn)
+  if fn.kind ~= "go" then return false end
+  for _, param in ipairs(fn.params or {}) do
+    if param.kind == "error" then return #fn.results == 1 and fn.results[1].kind == "error" end
+  end
+  return is_go_error_maker(fn.name)
+end
+
 ---@param fn gtr.Function
 function known.is_in_kernel(fn) return fn.kind == "kernel" or fn.kind == "syscall" end
 

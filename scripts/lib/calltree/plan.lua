@@ -21,6 +21,7 @@ local known = require("calltree.known")
 ---@class calltree.Plan
 ---@field settings calltree.Settings
 ---@field probed table<gtr.Function, boolean>
+---@field since table<gtr.Function, integer>     the time from which the probes that were added later have fired
 ---@field count integer                          of those
 ---@field followed table<gtr.Function, integer>  the levels beneath each function that was asked for by name
 ---@field functions table<string, gtr.Function>  by site
@@ -34,7 +35,8 @@ Plan.__index = Plan
 function Plan.new(settings)
   return setmetatable({
     settings = settings, is_skipped = known.matcher(settings.skip), count = 0, slow_pointers = 0,
-    probed = {}, followed = {}, functions = {}, watched = {}, edges = {}, roles = {}, own = {}, complete = {},
+    probed = {}, since = {}, followed = {}, functions = {}, watched = {}, edges = {}, roles = {}, own = {},
+    complete = {},
   }, Plan)
 end
 
@@ -97,6 +99,7 @@ local function judge(self, fn)
   if not settings.libraries and not self.own[fn.file] then return "none" end
   local runtime = known.runtime_of(fn)
   if runtime and known.is_string_function(fn.name) then return "none" end
+  if fn.kind == "go" and fn.name:startswith("fmt.") then return "leaf" end
   return runtime and not self.own[runtime] and "leaf" or "inner"
 end
 
@@ -136,6 +139,16 @@ function Plan:covers(fn)
   return true
 end
 
+--- Returns whether everything of interest that a function calls was probed when a call of it began.
+---@param node calltree.Node
+function Plan:covered(node)
+  if not self:covers(node.fn) then return false end
+  for _, callee in ipairs(self:role_of(node.fn) == "inner" and self:edges_of(node.fn).callees or {}) do
+    if (self.since[callee] or 0) > node.start and self:role_of(callee) ~= "minor" then return false end
+  end
+  return true
+end
+
 --- A probe on a call by a pointer is inside a function, where the kernel can only attach and detach one at a time.
 --- These limit how many such probes one step adds, and how many there are in all.
 local SLOW_POINTERS_AT_ONCE, SLOW_POINTERS = 12, 96
@@ -164,13 +177,14 @@ function Plan:grow(starts, most)
   end
   local function reach(fn, left)
     local role = self:role_of(fn)
+    -- A library's function makes its system call whether or not it is probed itself.
+    local system_call = self.settings.into_kernel and not self.is_skipped(fn.name) and known.system_call_of(fn)
+    if system_call then reach(system_call, self.settings.depth) end
     if role == "none" or left <= (reached[fn] or -1) then return end
     reached[fn] = left
     if role == "minor" then return table.insert(minor, fn) end
     add(fn)
     if role == "inner" and left > 0 then table.insert(queue, { fn = fn, left = left }) end
-    local system_call = self.settings.into_kernel and known.system_call_of(fn)
-    if system_call then reach(system_call, self.settings.depth) end
   end
 
   for _, start in ipairs(starts) do reach(start.fn, start.left) end

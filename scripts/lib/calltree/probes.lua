@@ -204,7 +204,8 @@ function probes.add_system_calls(is_go, with_args)
     may_not_return = true,
     enter = function()
       local call = active[is_go and { reg(goroutine), pid() } or user_key()]
-      if not call then return false end
+      -- On x86-64 the kernel makes these two calls in the program, to run its probes.
+      if not call or func() == "uretprobe" or func() == "uprobe" then return false end
       local entry = { id = call.id, depth = frame.depth() }
       active[kernel_key()] = entry
       emit_entry(entry.id, entry.depth)

@@ -64,13 +64,11 @@ end
 local function note_on(tree, node)
   if not node.ns then return "called by a pointer, and not probed yet" end
   if not node.exit then return "no return seen" end
-  if not node.is_origin then return nil end
-  local is_sure = tree.plan:covers(node.fn)
-  for _, child in ipairs(node.children) do is_sure = is_sure and child.ns ~= nil end
+  if not node.is_origin then return tree:is_unprobed(node) and "not probed beneath it yet" or nil end
   if node.left == 0 and tree.plan:role_of(node.fn) == "inner" then
     return "first returned the error, at the limit of --depth"
   end
-  return is_sure and "first returned the error" or "first returned the error, of the calls probed so far"
+  return tree:is_sure_of(node) and "first returned the error" or "first returned the error, of the calls probed so far"
 end
 
 local function indent(level, node) return ("  "):rep(level) .. (node.indirect and "... " or "") end
@@ -124,12 +122,13 @@ end
 --- summary itself is such a node without a function, whose children are the roots.
 ---@param fn? gtr.Function
 function show.new_summary(fn)
-  return { fn = fn, calls = 0, failed = 0, origins = 0, ns = 0, self_ns = 0, children = {} }
+  return { fn = fn, calls = 0, failed = 0, origins = 0, unsure = 0, unprobed = 0, ns = 0, self_ns = 0, children = {} }
 end
 
 --- Adds a call and all that is beneath it to a summary.
+---@param tree calltree.Tree
 ---@param node calltree.Node
-function show.merge(summary, node)
+function show.merge(summary, tree, node)
   local total = summary[node.fn]
   if not total then
     total = show.new_summary(node.fn)
@@ -140,11 +139,24 @@ function show.merge(summary, node)
   total.calls, total.ns, total.self_ns = total.calls + 1, total.ns + ns, total.self_ns + ns
   total.failed = total.failed + (Tree.error_of(node) and 1 or 0)
   total.origins = total.origins + (node.is_origin and 1 or 0)
+  total.unsure = total.unsure + (node.is_origin and not tree:is_sure_of(node) and 1 or 0)
+  total.unprobed = total.unprobed + (node.ns and 0 or 1)
   total.indirect = total.indirect or node.indirect
   for _, child in ipairs(node.children) do
     total.self_ns = total.self_ns - (child.ns or 0)
-    show.merge(total, child)
+    show.merge(total, tree, child)
   end
+end
+
+--- Returns what else there is to say of a summary's row, with its arrow.
+local function summary_note(row)
+  local notes = {}
+  if row.origins > 0 then
+    local caveat = row.unsure > 0 and (", %d before all its callees were probed"):format(row.unsure) or ""
+    table.insert(notes, ("first returned %d of the errors%s"):format(row.origins, caveat))
+  end
+  if row.unprobed > 0 then table.insert(notes, ("%d not timed, before it was probed"):format(row.unprobed)) end
+  return #notes > 0 and "  <- " .. table.concat(notes, "; ") or ""
 end
 
 --- Prints a summary, with the calls that took longest first.
@@ -156,6 +168,7 @@ function show.summary(summary)
       table.insert(all, {
         depth = level, name = total.fn.name, file = total.fn.file, indirect = total.indirect,
         calls = total.calls, failed = total.failed, origins = total.origins, ns = total.ns, self_ns = total.self_ns,
+        unsure = total.unsure, unprobed = total.unprobed,
       })
       flatten(total, level + 1)
     end
@@ -166,9 +179,8 @@ function show.summary(summary)
       output.record("calltree_summary", row)
     else
       if i == 1 then printf("%9s %9s %9s %9s  %s\n", "CALLS", "FAILED", "TOTAL", "SELF", "FUNCTION") end
-      local note = row.origins > 0 and ("  <- first returned %d of the errors"):format(row.origins) or ""
       printf("%9d %9d %9s %9s  %s%s%s\n", row.calls, row.failed, units.time(row.ns), units.time(row.self_ns),
-        indent(row.depth, row), native.escape(row.name), note)
+        indent(row.depth, row), native.escape(row.name), summary_note(row))
     end
   end
 end

@@ -157,12 +157,29 @@ function Tree:walk(visit)
   walk(self.root, 0)
 end
 
+--- Returns whether a call came too early for probes that it needed: it is the target of a pointer, or a system call
+--- that has nothing beneath it.
+---@param node calltree.Node
+function Tree:is_unprobed(node)
+  local is_bare = node.fn.kind == "syscall" and node.left > 0 and not node.children[1]
+  return not node.ns or is_bare and not self.plan:covered(node)
+end
+
+--- Returns whether no function beneath a call can have returned its error unseen.
+---@param node calltree.Node
+function Tree:is_sure_of(node)
+  for _, child in ipairs(node.children) do
+    if not child.ns then return false end
+  end
+  return self.plan:covered(node)
+end
+
 --- Returns the child from which a failed call has its error, or nil. In the kernel that is the first one to return
 --- the same error. User code often turns one error into another, so failing that, it is the last one that failed.
 local function source_of(node, err)
   local last
   for _, child in ipairs(node.children) do
-    local its = Tree.error_of(child)
+    local its = not known.makes_errors(child.fn) and Tree.error_of(child)
     if not its and not (child.exit and child.fn.results[1]) then
       child = source_of(child, err) -- An error may pass through a call that has no result.
       its = child and Tree.error_of(child)

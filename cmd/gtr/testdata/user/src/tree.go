@@ -3,6 +3,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"runtime"
 	"sync"
 )
@@ -49,6 +50,12 @@ func request(name string) (int, error) {
 }
 
 //go:noinline
+func wraps() error {
+	_, err := find("")
+	return fmt.Errorf("no book: %w", err)
+}
+
+//go:noinline
 func risky(fails bool) int {
 	if fails {
 		panic(errEmpty)
@@ -77,6 +84,7 @@ func main() {
 		go func() {
 			_, _ = request("book")
 			_, _ = request("")
+			_ = wraps()
 			recovers()
 			fromDeeper(9)
 			group.Done()

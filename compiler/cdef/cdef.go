@@ -2,8 +2,9 @@
 //
 // It reads structs, unions, enums and typedefs, and has enough of a preprocessor for text that is
 // pasted from a header: macros, conditions and #pragma pack. It reads no file itself. An #include of a
-// common header gives that header's constants from a table, in headers.go. Functions and
-// variables are parsed and then dropped. The resulting types are BTF, like all C types in gtr.
+// common header gives that header's constants from a table, in headers.go, and the C library's
+// types, in library.go. Functions and variables are parsed and then dropped. The resulting types
+// are BTF, like all C types in gtr.
 //
 // The text goes through scan.go, preprocess.go and declaration.go in turn. The package imports only
 // dsl, types and target.
@@ -66,7 +67,8 @@ func NewScope(arch *target.Arch, outer target.Types) *Scope {
 // A HeaderReader returns the file that an #include in another file names, or nil to leave the header to the table.
 type HeaderReader func(name string, isQuoted bool, from *diag.File) *diag.File
 
-// Reading returns a scope like s, whose later declarations get their own headers from read.
+// Reading returns a scope like s, whose later declarations get their own headers from read. They must mean what they
+// do to a C compiler, so an #if may not use a name that only the compiler or a real header might define.
 func (s *Scope) Reading(read HeaderReader) *Scope {
 	next := *s
 	next.read = read
@@ -97,7 +99,9 @@ func (s *Scope) Declare(source diag.Span) (_ *Scope, _ []Constant, err error) {
 	next.enums, next.missing = maps.Clone(s.enums), slices.Clip(s.missing)
 
 	pre := newPreprocessor(&next)
-	pre.run(scan(source))
+	if pre.run(scan(source)); len(pre.included) > 0 {
+		next.declareLibrary(pre.included)
+	}
 	p := newParser(&next, pre.output, source)
 	for !p.atEnd() {
 		p.declaration()

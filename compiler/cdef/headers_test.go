@@ -3,11 +3,15 @@ package cdef
 import (
 	"fmt"
 	"os/exec"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/cilium/ebpf/btf"
+
 	"gtr/compiler/target"
+	"gtr/compiler/types"
 	"gtr/dsl/diag"
 	"gtr/internal/need"
 )
@@ -87,5 +91,64 @@ func TestInclude(t *testing.T) {
 	}
 	if size, _ := s.Evaluate("sizeof(struct s)"); size != 24 {
 		t.Errorf("struct s has %d bytes, want 24", size)
+	}
+}
+
+func TestLibraryAgreesWithGCC(t *testing.T) {
+	for arch, compiler := range map[string]string{"amd64": "x86_64-linux-gnu-gcc", "arm64": "aarch64-linux-gnu-gcc"} {
+		// Each header must bring all the types that its own depend on.
+		text, empty := "", NewScope(target.ArchNamed(arch), nil)
+		for header := range knownHeaders() {
+			if include := "#include <" + header + ">\n"; strings.Contains(libraryTypes, " "+header) {
+				if _, _, err := empty.Declare(whole("test", include)); err != nil {
+					t.Errorf("%s on %s: %v", header, arch, err)
+				}
+				text += include
+			}
+		}
+		s, _, err := empty.Declare(whole("test", text))
+		if err != nil || len(s.tags) < 20 {
+			t.Fatalf("%d structs, and the error %v", len(s.tags), err)
+		}
+		assert := func(expression string) {
+			n, err := s.Evaluate(expression)
+			if err != nil {
+				t.Fatal(err)
+			}
+			text += fmt.Sprintf("_Static_assert((%s) == %d, %[1]q);\n", expression, n)
+		}
+		for name, typ := range s.typedefs {
+			if assert("sizeof(" + name + ")"); reflect.TypeOf(btf.UnderlyingType(typ)) == reflect.TypeFor[*btf.Int]() {
+				assert("(" + name + ")-1 < 0")
+			}
+		}
+		for _, typ := range s.tags {
+			name := types.CName(typ)
+			assert("sizeof(" + name + ")")
+			for _, m := range types.Members(typ) {
+				if size, _ := btf.Sizeof(m.Type); !strings.HasPrefix(m.Name, "__") {
+					text += fmt.Sprintf("_Static_assert(offsetof(%s, %s) == %d && sizeof(((%[1]s *)0)->%[2]s) == %[4]d, %[2]q);\n", name, m.Name, m.Offset.Bytes(), size)
+				}
+			}
+		}
+		gcc := exec.Command(need.Tool(t, compiler), "-fsyntax-only", "-w", "-D_GNU_SOURCE", "-xc", "-")
+		gcc.Stdin = strings.NewReader(text)
+		if out, err := gcc.CombinedOutput(); err != nil {
+			t.Errorf("on %s: %.2000s", arch, out)
+		}
+	}
+}
+
+func TestUnknownNamesInConditions(t *testing.T) {
+	strict := NewScope(target.ArchNamed("amd64"), nil).Reading(func(string, bool, *diag.File) *diag.File { return nil })
+	for text, want := range map[string]string{
+		"#include <linux/version.h>\n#if LINUX_VERSION_CODE >= KERNEL_VERSION(5, 0, 0)": "value of LINUX_VERSION_CODE",
+		"#if __clang_major__ > 3":                               "value of __clang_major__",
+		"#include <errno.h>\n#if defined(OWN) && OWN > EPERM":   "",
+		"#if OWN || __SIZEOF_POINTER__ != 8\n#error wrong size": "",
+	} {
+		if _, _, err := strict.Declare(whole("test", text+"\n#endif\n")); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gives the error %v, want %q", text, err, want)
+		}
 	}
 }

@@ -3,6 +3,7 @@ package cdef
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"gtr/compiler/target"
 	"gtr/dsl/diag"
@@ -25,6 +26,10 @@ func predefined(arch *target.Arch) map[string]*macro {
 		#define `+processor+` 1
 		#define __linux__ 1
 		#define __LP64__ 1
+		#define __CHAR_BIT__ 8
+		#define __SIZEOF_INT__ 4
+		#define __SIZEOF_LONG__ 8
+		#define __SIZEOF_POINTER__ 8
 		#define __ORDER_LITTLE_ENDIAN__ 1234
 		#define __ORDER_BIG_ENDIAN__ 4321
 		#define __BYTE_ORDER__ __ORDER_LITTLE_ENDIAN__
@@ -157,11 +162,13 @@ func (p *preprocessor) holds(directive string, line cursor) bool {
 		return p.isDefined(line.name().text) == (directive == "ifdef")
 	}
 	var tokens []token
+	tested := map[string]bool{}
 	for !line.atEnd() {
 		t := line.next()
 		if t.text == "defined" {
 			parenthesised := line.accept("(")
-			if t.text = "0"; p.isDefined(line.name().text) {
+			name := line.name().text
+			if t.text, tested[name] = "0", true; p.isDefined(name) {
 				t.text = "1"
 			}
 			if parenthesised {
@@ -176,7 +183,9 @@ func (p *preprocessor) holds(directive string, line cursor) bool {
 		if constant, found := p.fromHeaders[t.text]; found && !constant.isEnumerator {
 			continue
 		}
-		if t.isName() {
+		if t.isName() && p.read != nil && !tested[t.text] && (len(p.included) > 0 || strings.HasPrefix(t.text, "__")) {
+			fail(t.at, "define it before this line", "gtr does not know the value of %s", t.text)
+		} else if t.isName() {
 			tokens[i].text = "0L"
 		} else if isDigit(t.text[0]) {
 			tokens[i].text += "L"

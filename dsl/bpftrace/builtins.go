@@ -159,7 +159,9 @@ func (t *translator) symbol(c *ast.Call) value {
 
 func (t *translator) cgroupID(c *ast.Call) value {
 	id, err := t.machine.CgroupID(t.constantString(c.Args[0], "a cgroup's path"))
-	check(c.At, err)
+	if err != nil {
+		fail(c.At, "%v", err)
+	}
 	return t.hoist("cgroup_id", runTime(intLiteral(new(big.Int).SetUint64(id))).as(uint64Type))
 }
 

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/cilium/ebpf/btf"
 
@@ -96,7 +97,9 @@ func (t *translator) complete(typ *valueType, at diag.Span) *valueType {
 }
 
 func (t *translator) findMember(typ *valueType, name string, at diag.Span) btf.Member {
-	if typ.kind != cStruct {
+	if typ.kind == integer && strings.Trim(at.Text(), "-.0123456789") == "" {
+		fail(at, "probes have no floating-point numbers")
+	} else if typ.kind != cStruct {
 		fail(at, "%s has no fields", typ)
 	}
 	all := members(typ.c)

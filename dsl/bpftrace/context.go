@@ -79,7 +79,7 @@ func (t *translator) register(c *ast.Call) value {
 	if t.machine.Arch() == "amd64" && name == "pc" {
 		name = "ip"
 	}
-	return t.located(c.At, call(uint64Type, "reg", textLiteral(name)))
+	return t.located(c.At, call(uint64Type, "bt.reg", textLiteral(name)))
 }
 
 func (t *translator) function(c *ast.Call) value {

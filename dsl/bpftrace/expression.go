@@ -171,7 +171,7 @@ func (t *translator) truth(v value) value {
 	case integer, pointer, text:
 		return comparison(v, "~=", zero(v.valueType))
 	}
-	fail(v.at, "%s is neither true nor false", v.valueType)
+	fail(v.at, "%s is neither true nor false%s", v.valueType, choose(strings.Contains(v.at.Text(), "="), "; to compare, write ==", ""))
 	return v
 }
 

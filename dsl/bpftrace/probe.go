@@ -93,14 +93,18 @@ func (t *translator) resolvePoint(at diag.Span) (p *point, miss *diag.Error) {
 
 // options returns the options of gtr's probe.
 func (t *translator) options(p *point) (fields []string) {
-	inKernel := p.is("kprobe", "kretprobe", "fentry", "fexit", "tracepoint", "rawtracepoint")
 	if p.is("kprobe", "kretprobe", "fentry", "fexit", "uprobe", "uretprobe") {
 		fields = append(fields, "copies = false")
 	}
-	if p.is("iter") || inKernel && t.KernelEverywhere {
+	if p.is("iter") || t.firesEverywhere(p) {
 		fields = append(fields, `scope = "system"`)
 	}
 	return fields
+}
+
+// firesEverywhere reports whether a point fires outside the command, although there is one.
+func (t *translator) firesEverywhere(p *point) bool {
+	return t.KernelEverywhere && p.is("kprobe", "kretprobe", "fentry", "fexit", "tracepoint", "rawtracepoint")
 }
 
 func (p *point) is(kinds ...string) bool { return slices.Contains(kinds, p.Kind) }
@@ -170,6 +174,9 @@ func (t *translator) variants(probe *ast.Probe, p *point) (functions []string) {
 		v, outer := &variant{point: p, site: site, siblings: t.points[probe]}, t.context
 		t.variant, t.scope = v, &scope{instance: t.instanceOf(instance{point: p, within: i})}
 		body := t.capture(func() {
+			if t.firesEverywhere(p) {
+				t.line("if bt.in_gtr() then return end")
+			}
 			if probe.Predicate != nil {
 				t.statementAt = probe.Predicate.Span()
 				t.guard(func() { t.line("if %s then return end", not(t.condition(probe.Predicate)).code) })

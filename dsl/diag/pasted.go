@@ -25,7 +25,7 @@ func LookalikeAt(text string) (Lookalike, bool) {
 	switch {
 	case r < utf8.RuneSelf:
 	case strings.ContainsRune("“”„‟‘’‚‛", r):
-		return Lookalike{"curly quote " + string(r) + code, `"`, `type a straight quote, " or '`}, true
+		return Lookalike{"curly quote " + string(r) + code, `"`, `type a straight quote, as in "text"`}, true
 	case r == '\u00a0', r == '\u202f', r == '\u2007':
 		return Lookalike{"no-break space" + code, " ", "type an ordinary space"}, true
 	case unicode.IsSpace(r):

@@ -6,6 +6,7 @@
 
 local maps = require("bpftrace.maps")
 local out = require("bpftrace.output")
+local times = require("bpftrace.times")
 local types = require("bpftrace.types")
 
 ---@class bpftrace : bpftrace.types, bpftrace.operations
@@ -67,7 +68,7 @@ function bt.assert(place, holds, message)
 end
 
 --- Prints the time, by a format of `strftime` if one is given.
-bt.time = on_host("time", function(e) out.text("time", strftime(e[1] or "%H:%M:%S\n", e.time)) end)
+bt.time = on_host("time", function(e) out.text("time", times.format("time", e[1] or "%H:%M:%S\n", e.time)) end)
 
 --- Prints the start of a file, whose name is made by a format and its arguments.
 bt.cat = on_host("cat", function(e)

@@ -13,14 +13,28 @@ local possible = assert(io.open("/sys/devices/system/cpu/possible"))
 bt.ncpus = tonumber(possible:read("a"):match("(%d+)%s*$")) + 1
 possible:close()
 
+local process = assert(io.open("/proc/self/stat"))
+local OWN_PID, COMMAND_PID = process:read("n"), target() or -1
+process:close()
+
+--- Returns whether a probe has fired in gtr's own work, which includes starting the command.
+function bt.in_gtr()
+  local id = pid()
+  return (id == OWN_PID or id == COMMAND_PID and not traced(tid())) and not in_interrupt()
+end
+
+--- Returns a whole register.
+---@param name string
+function bt.reg(name) return cast("long", reg(name)) end
+
 --- Returns the whole register of a function's argument, counted from 0.
 ---@param n integer
-function bt.arg(n) return reg(ARGUMENTS[n + 1]) end
+function bt.arg(n) return bt.reg(ARGUMENTS[n + 1]) end
 
 --- Returns the whole register of a function's result. Given `ret`, it is refused wherever that would be.
 function bt.retval(ret)
   local _ = not ret
-  return reg(ON_X86 and "ax" or "x0")
+  return bt.reg(ON_X86 and "ax" or "x0")
 end
 
 --- Divides two unsigned integers.

@@ -1,5 +1,7 @@
 --- How bpftrace shows a value of each type, as text and in JSON. The module `bpftrace` has the types.
 
+local times = require("bpftrace.times")
+
 ---@class bpftrace.Type
 ---@field id integer                what a probe sends to name it
 ---@field text fun(v: any): string
@@ -75,7 +77,7 @@ bt.escaped = buffer(".", "\\x%02x", -1)
 bt.hex = buffer(".", "%02x ", -2)
 
 bt.macaddr = new(("\0"):rep(6), function(bytes) return ("%02X:%02X:%02X:%02X:%02X:%02X"):format(bytes:byte(1, 6)) end)
-bt.timestamp = new(false, function(time) return time and strftime(time[1], time[2]) or "" end)
+bt.timestamp = new(false, function(time) return time and times.format("strftime", time[1], time[2]) or "" end)
 bt.cgroup_path = new(false, function(where) return where and where:find("^/") and "unified:" .. where or "" end)
 
 bt.username = new(0, function(id)

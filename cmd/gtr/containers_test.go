@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"gtr/internal/guest"
@@ -193,6 +194,17 @@ func filesAndCountersOfContainers(t *testing.T) {
 	wantCounts(t, "calls", got, map[string]int{"first entered main": opensOfJob, "second later main": opensOfJob})
 	if milliseconds < 2000 {
 		t.Errorf("the counter has %d ms, of which a container that has ended took 2000 alone", milliseconds)
+	}
+
+	// Another image's copy of the file is reported, even if its process is gone by the time gtr looks.
+	mustRun(t, "sh", "-c", "tar -C "+jobRoot+" --mtime=@1 -c job | docker import - job:2")
+	tracer = startTracer(t, "--container", "first", "--container", "copy", "-e", `probe("uprobe:job:try_open", function() end)`).await("gtr: tracing until")
+	_ = tracer.cmd.Process.Signal(syscall.SIGSTOP) // If it has ended, results says so.
+	mustRun(t, "docker", "run", "--network=host", "--name=copy", "job:2", "/job", "copy", "1", "0")
+	_ = tracer.cmd.Process.Signal(syscall.SIGCONT)
+	_, _ = tracer.cmd.Process.Signal(os.Interrupt), tracer.cmd.Wait()
+	if want := `another file named job may have been used in scope, and had no probes: "/job"`; !strings.Contains(tracer.messages(), want) {
+		t.Errorf("gtr does not say %s:\n%s", want, tracer.messages())
 	}
 }
 

@@ -1,12 +1,17 @@
 package site
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
+	"os"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
+
+	"golang.org/x/sys/unix"
 
 	"gtr/compiler/object"
 	"gtr/runtime/binary/locate"
@@ -163,17 +168,42 @@ func (u *unprobedFiles) searchRunning() {
 func (u *unprobedFiles) check(pid int, m locate.Mapping) {
 	const maxSeen = 1024
 	for name, probed := range u.probed {
-		if key := (namedFile{name, m.ID}); m.HasName(name) && !u.seen[key] && len(u.seen) < maxSeen && u.isInScope(pid) {
+		key := namedFile{name, m.ID}
+		if !m.HasName(name) || u.seen[key] || len(u.seen) >= maxSeen {
+			continue
+		}
+		if use := u.useBy(pid, m); use != "" {
 			if u.seen[key] = true; !isAmong(pid, m, probed) {
-				u.found = append(u.found, fmt.Sprintf("another file named %s was used in scope, and had no probes: %s", name, pathIn(m.Path, pid)))
+				u.found = append(u.found, fmt.Sprintf("another file named %s %s in scope, and had no probes: %s", name, use, pathIn(m.Path, pid)))
 			}
 		}
 	}
 }
 
-// isInScope is for cgroups that are chosen by name, for which the kernel reports the mappings of all processes.
-func (u *unprobedFiles) isInScope(pid int) bool {
-	return u.target.Cgroup.Selection() == nil || slices.Contains(u.target.Cgroup.Threads(), pid)
+// useBy says whether a mapping "was used" in scope or "may have been used", or returns "". For cgroups that are chosen
+// by name, the kernel reports the mappings of all processes.
+func (u *unprobedFiles) useBy(pid int, m locate.Mapping) string {
+	selection := u.target.Cgroup.Selection()
+	if selection == nil {
+		return "was used"
+	}
+	var status unix.Stat_t
+	isHosts := unix.Stat(m.Path, &status) == nil && status.Ino == m.ID.Inode
+	switch {
+	case isHosts && selection.Selector.NamesContainers(): // The runtime's own last steps run in the container's cgroup.
+		return ""
+	case slices.Contains(u.target.Cgroup.Threads(), pid):
+		return "was used"
+	case !isHosts && isGone(pid): // Its cgroup can no longer be found out.
+		return "may have been used"
+	}
+	return ""
+}
+
+// isGone is also true of a process that has not been reaped, which has left its cgroup's list.
+func isGone(pid int) bool {
+	_, err := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 // isAmong reports whether a process's mapping is of one of some files.

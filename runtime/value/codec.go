@@ -33,11 +33,12 @@ type Codec struct {
 	// name to look up the key that it came from.
 	addresses map[capture.String]uint64
 	texts     frameTexts
+	alike     map[shownFrame]object.Frame
 }
 
 // NewCodec returns a Codec that shows addresses by their names.
 func NewCodec(names Names) *Codec {
-	return &Codec{Names: names, addresses: map[capture.String]uint64{}}
+	return &Codec{Names: names, addresses: map[capture.String]uint64{}, alike: map[shownFrame]object.Frame{}}
 }
 
 // AddressOf returns the address of the symbol that Decode last gave a name to.

@@ -165,6 +165,6 @@ func (d *Directory) AddLosses(losses *loss.List) {
 	add(d.late, "that many programs began in a container before gtr had read its name, and their first moments were not traced",
 		"trace the whole system with --by-container, which needs no name in advance")
 	add(d.nameless, "that many containers were left out, because gtr could not read their names",
-		"run gtr as root, or give --container the id")
+		"that needs root, and a container that outlasts any stop of gtr; --container also takes the id, and --by-container needs no name in advance")
 	add(d.follower.unstored, "that many cgroups were left out, because the kernel's table of them was full", "")
 }

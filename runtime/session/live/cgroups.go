@@ -2,6 +2,7 @@ package live
 
 import (
 	"slices"
+	"strings"
 
 	"gtr/compiler"
 	"gtr/compiler/object"
@@ -52,6 +53,9 @@ func (s *Source) announceSelection() {
 		}
 	} else if len(running) > 0 && len(running) <= maxNamed && selector.Units == nil {
 		hint = "; now there is only " + diag.List(running, "and")
+	}
+	if slices.ContainsFunc(slices.Concat(selector.Containers, selector.Pods, selector.Units), func(name string) bool { return strings.ContainsAny(name, ",[") }) {
+		hint += "; the wildcards are * and ?, and for several names you repeat the flag"
 	}
 	s.Log.Notice("nothing matches %s yet, so tracing waits for it to start%s", selector, hint)
 }

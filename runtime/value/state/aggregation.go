@@ -92,7 +92,7 @@ func (a *Aggregation) Get(key capture.Value) (*Tally, error) {
 	if a.simulated != nil {
 		return a.simulatedSnapshot().Get(key)
 	}
-	if a.Decl.hasNamedKeys() {
+	if _, hasLanguage := a.store.config.Codec.Canonical(key); hasLanguage || a.Decl.hasNamedKeys() {
 		return getFromSnapshot(a, key)
 	}
 	for _, p := range a.parts() {
@@ -214,7 +214,14 @@ func (a *Aggregation) collect(codec *value.Codec, parts []part, generation int, 
 		}
 	}
 	snapshot.Rows = slices.DeleteFunc(snapshot.Rows, func(r Row) bool { return r.Tally.isBlank() })
-	if a.Decl.hasNamedKeys() {
+	if IsKeyed(a.Decl) && a.Decl.Shape.Key.Has(types.Stack) {
+		for i, row := range snapshot.Rows {
+			if key, hasLanguage := codec.Canonical(row.Key); hasLanguage {
+				snapshot.Rows[i].Key, snapshot.codec = key, codec
+			}
+		}
+	}
+	if snapshot.codec != nil || a.Decl.hasNamedKeys() {
 		snapshot.Rows = mergeEqualKeys(snapshot.Rows)
 	}
 	return snapshot, err
@@ -254,6 +261,7 @@ type Snapshot struct {
 	Whole *Tally
 	Rows  []Row
 
+	codec   *value.Codec      // made the keys canonical, or nil if none needed that
 	index   map[string]*Tally // by value.Identity; made at the first Get
 	written *Snapshot         // made when AsWritten first needs it
 }
@@ -275,6 +283,9 @@ func (s *Snapshot) Get(key capture.Value) (*Tally, error) {
 		for _, row := range s.Rows {
 			s.index[value.Identity(row.Key)] = row.Tally
 		}
+	}
+	if s.codec != nil {
+		key, _ = s.codec.Canonical(key)
 	}
 	return s.index[value.Identity(key)], nil
 }

@@ -14,6 +14,17 @@ on_exit(function()
     for i, frame in ipairs(stack:frames()) do
       names[i] = frame.language and ("%s:%d%s"):format(frame.name, frame.line or 0, frame.inlined and "i" or "") or frame.name
     end
+    assert(stacks[stack] == samples)
     print(samples .. " " .. table.concat(names, ";"))
+  end
+end)
+
+-- The places in a compiled method that are on one line make one key. Only a new compilation makes another.
+on_exit(function()
+  local keys = {}
+  for stack in pairs(stacks) do
+    local text = tostring(stack)
+    keys[text] = (keys[text] or 0) + 1
+    assert(keys[text] <= 8 or not text:find("^%s*%u%w+%.%w+ %("), text)
   end
 end)

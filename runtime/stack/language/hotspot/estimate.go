@@ -8,7 +8,6 @@ import (
 )
 
 // A sample can fall on any instruction of compiled code, but by default only a few have a scope.
-// So can the return address of a call that cannot stop the thread, such as one to copy an array.
 // This file estimates the scope of such an instruction from the code around it.
 
 // scopeAt returns the scope at an offset, which is exact if there is a point.

@@ -101,7 +101,9 @@ func (r *scopeReader) scope(offset uint32) *scope {
 
 func (n *nmethod) At(position uint64) (frames []language.Frame) {
 	offset, interrupted := splitPosition(position)
-	if !n.isRead {
+	// A call that cannot stop the thread has no scope, as one to release a lock. It is often out of line, so
+	// the code around it says nothing.
+	if _, isExact := n.search(offset); !n.isRead || !isExact && !interrupted {
 		return n.root.appendFrame(nil, unknownBCI, interrupted)
 	}
 	for s, running := n.scopeAt(offset), interrupted; s != nil; s, running = s.caller, false {

@@ -38,12 +38,12 @@ const (
 // that prints something else.
 func btToolCases() map[string]btCase {
 	const nanosleep = `perl -e '$t = pack("qq", 0, 2e8); syscall(35, $t, 0)'`
-	// Closing a socket drops the packets that it has not read.
-	const unread = `perl -e 'socket(S, 2, 3, 1); send(S, "\x08\0\xf7\xff\0\0\0\0", 0, pack("Sna4x8", 2, 0, "\x7f\0\0\1")); sleep 1'`
+	// Freeing a socket drops the packets that it has not read. That comes a moment after it is closed, in any task.
+	const unread = `perl -e 'socket(S, 2, 3, 1); send(S, "\x08\0\xf7\xff\0\0\0\0", 0, pack("Sna4x8", 2, 0, "\x7f\0\0\1")); sleep 1'; sleep 3`
 	return map[string]btCase{
 		"bashreadline":   {"echo 'true typed' | /bin/bash --norc -i", timeOfDay + ` +\d+ +true typed$`},
 		"biolatency":     {useDisk, `^@usecs: ?` + aBar},
-		"biolatency-kp":  {useDisk, `^@usecs: ?` + aBar},
+		"biolatency-kp":  {useDisk, `^Tracing block`}, // It runs, but the kernel allows none of its probes.
 		"biosnoop":       {useDisk, `^\d+ +7 +5 +cause +\d+ +\d+$`},
 		"old/biosnoop":   {useDisk, `^\d+ +loop5 +cause +\d+ +\d+$`},
 		"biostacks":      {useDisk, `^@usecs\[\n( +\w+\+\d+\n)* +blkdev_read_iter\+\d+\n( +\w+\+\d+\n)+\]: ?` + aBar},
@@ -75,7 +75,7 @@ func btToolCases() map[string]btCase {
 		"syscount":      {"dd if=/dev/zero of=/dev/null bs=1 count=20000", `^@syscall\[1\]: 2\d{4}\n(.*\n)+@process\[dd\]: 40\d{3}$`},
 		"tcpaccept":     {"cause talk", timeOfDay + ` \d+ +cause +127.0.0.1 +\d+ +127.0.0.9 +\d+ +0/5$`},
 		"tcpconnect":    {"cause talk", timeOfDay + ` \d+ +cause +127.0.0.1 +\d+ +127.0.0.9 +\d+ *$`},
-		"tcpdrop":       {unread, timeOfDay + ` \d+ +perl +0.0.0.0:1 +0.0.0.0:0 +CLOSE +\n\n +\w+\+\d+$`},
+		"tcpdrop":       {unread, timeOfDay + ` \d+ +\S+ +0.0.0.0:1 +0.0.0.0:0 +CLOSE +\n\n +\w+\+\d+$`},
 		"tcplife":       {"cause talk", `^\d+ +cause +127.0.0.1 +\d+ +127.0.0.9 +\d+ +0 +0 \d{3,}$`},
 		"tcpretrans":    {"cause overflow", timeOfDay + ` \d+ +127.0.0.1:\d+ +127.0.0.9:\d+ +SYN_SENT$`},
 		"tcpsynbl":      {"cause talk", `^@backlog\[5\]: ?\n\[0\] +1 \|@{52}\|$`},
@@ -89,12 +89,12 @@ func btToolCases() map[string]btCase {
 }
 
 // btGuestFor returns the guest in which a tool runs, or "" if none has its probes. The newest kernel lacks the functions
-// or fields that a few use, and pthread_create has left libpthread.
+// or fields that a few use, pthread_create has left libpthread, and no guest allows a probe on blk_account_io_start.
 func btGuestFor(name string) string {
 	switch name {
-	case "new/biolatency-kp", "old/biolatency", "old/biosnoop", "old/biostacks", "old/runqlen", "old/swapin":
+	case "old/runqlen", "old/swapin":
 		return "6.1"
-	case "old/threadsnoop":
+	case "old/threadsnoop", "old/biolatency", "old/biosnoop", "old/biostacks":
 		return ""
 	}
 	return guest.Newest().Name
@@ -187,7 +187,7 @@ func TestBpftraceTools(t *testing.T) {
 		}
 		t.Run(name, func(t *testing.T) {
 			// These name alternatives, of which only some exist. 0.17 warned of the others, and 0.27 must be told to.
-			if strings.HasPrefix(name, "old/bio") || strings.HasPrefix(name, "old/ssl") {
+			if strings.HasPrefix(name, "old/ssl") {
 				t.Setenv("BPFTRACE_MISSING_PROBES", "warn")
 			}
 			cmp.Or(cases[name], cases[stem(tool)]).check(t, tool)

@@ -17,10 +17,11 @@ local process = assert(io.open("/proc/self/stat"))
 local OWN_PID, COMMAND_PID = process:read("n"), target() or -1
 process:close()
 
---- Returns whether a probe has fired in gtr's own work, which includes starting the command.
+--- Returns whether a probe has fired in gtr's own work. That includes the threads of the process that is about to
+--- become the command, except the one that calls exec.
 function bt.in_gtr()
   local id = pid()
-  return (id == OWN_PID or id == COMMAND_PID and not traced(tid())) and not in_interrupt()
+  return (id == OWN_PID or id == COMMAND_PID and tid() ~= id and not traced(tid())) and not in_interrupt()
 end
 
 --- Returns a whole register.

@@ -249,7 +249,10 @@ func (g *generator) statement(depth int) string {
 
 func (g *generator) aggregation() string {
 	if g.aggregate == "" {
-		g.aggregate = g.pick("count sum min max avg stats hist")
+		// Given both signs, bpftrace's stats takes that of whichever value it happens to check first.
+		if g.aggregate = g.pick("count sum min max avg stats hist"); g.aggregate == "stats" && g.amountCast == "" {
+			g.amountCast = g.pick("(int64) (uint64)")
+		}
 	}
 	place := fmt.Sprintf("@%s%s[%s]", g.tag, g.aggregate, g.pick("0 0 1"))
 	if g.aggregate == "count" {

@@ -72,7 +72,7 @@ func (c *checker) loop(at diag.Span, last int64, body func(iteration *Node)) {
 // walkMap checks a loop over the entries of a map.
 func (c *checker) walkMap(state *capture.State, at diag.Span, body func(key, v value)) {
 	s := c.shapes.shapeOf(state)
-	if s.read = true; s.Key.IsEmpty() && state.MayBeUnused {
+	if s.read = true; state.MayBeUnused && (s.Key.IsEmpty() || s.Value.IsEmpty()) {
 		return
 	} else if s.Key.IsEmpty() {
 		fail(at, "store an entry in a probe, or in host code before this probe is attached", "nothing tells the type of the keys of '%s'", state.Name)

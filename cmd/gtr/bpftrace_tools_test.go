@@ -210,7 +210,7 @@ func (c btCase) check(t *testing.T, script ...string) {
 	defer cancel()
 	tracer := exec.CommandContext(ctx, "gtr", append([]string{"run", "--bt"}, script...)...)
 	if _, err := os.Stat("/bt/peer"); err == nil {
-		tracer = exec.CommandContext(ctx, "/bt/peer/bin/bpftrace", script...)
+		tracer = exec.CommandContext(ctx, "/bt/peer/bin/bpftrace", append([]string{"--no-warnings"}, script...)...)
 	}
 	pipe, err := tracer.StdoutPipe()
 	if tracer.Stderr = tracer.Stdout; err != nil || tracer.Start() != nil {

@@ -185,6 +185,9 @@ func (u *userSpace) open(r request, name string) ([]*program, error) {
 	}
 	if programs = u.addMappedCopies(u.addSelectedCopies(programs, name), name); programs == nil {
 		hint := cmp.Or(diag.DidYouMean(name, missing.Known), "FILE is a path, a program on PATH, or a library such as libc")
+		if selection := u.target.Cgroup.Selection(); selection != nil && selection.Selector.NamesContainers() {
+			hint = "nor has a selected container that file; give its path in there, or the bare name of a file that its processes have loaded"
+		}
 		return nil, noMatchBecause(&diag.Error{Message: fmt.Sprintf("%s: %v", r, err), Hint: hint})
 	}
 	u.named[name] = programs

@@ -196,8 +196,7 @@ func (t *translator) option(c *ast.Call) value {
 	if usual.kind == integer {
 		typ = intType(8, usual.number.Sign() < 0)
 	}
-	return t.hoist(strings.ReplaceAll(choose(luaName.MatchString(name[:min(len(name), 1)]), name, "option"), "-", "_"),
-		call(typ, "option", textLiteral(name), usual, textLiteral(help)))
+	return t.hoist(name, call(typ, "option", textLiteral(name), usual, textLiteral(help)))
 }
 
 func (t *translator) needUnsafe(c *ast.Call) {

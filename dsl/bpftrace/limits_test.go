@@ -151,7 +151,7 @@ func TestLimits(t *testing.T) {
 
 // FuzzTranslate checks that a script either becomes valid Lua, or is refused with a place in it.
 func FuzzTranslate(f *testing.F) {
-	for _, source := range append(samples(), btgen.Program(1, 0), btgen.Program(1, 1)) {
+	for _, source := range append(samples(), btgen.Program(1, 0), btgen.Program(1, 1), "begin { let $ }", "begin { for $1 : 0..2 {} }", `begin { @1 = getopt("a#") }`) {
 		f.Add(source)
 	}
 	f.Fuzz(func(t *testing.T, source string) {

@@ -30,7 +30,7 @@ type mapInfo struct {
 func (t *translator) mapNamed(name string, at diag.Span) *mapInfo {
 	if t.maps[name] == nil {
 		wanted := choose(name == "@", "result", name[1:])
-		t.maps[name] = &mapInfo{name: name, lua: t.globalName(choose(luaName.MatchString(wanted), wanted, "map"+wanted)), number: len(t.maps), at: at}
+		t.maps[name] = &mapInfo{name: name, lua: t.globalName(wanted), number: len(t.maps), at: at}
 		t.changed = true
 	}
 	return t.maps[name]

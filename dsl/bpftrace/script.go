@@ -47,6 +47,9 @@ func (t *translator) newTopLevel() topLevel {
 
 // freeName returns a name in Lua that is like one in the script, and is not taken.
 func (t *translator) freeName(wanted string, isTaken func(string) bool) string {
+	if wanted = notInName.ReplaceAllString(wanted, "_"); !luaName.MatchString(wanted) {
+		wanted = "_" + wanted
+	}
 	name := wanted
 	for n := 1; luaKeywords[name] || usedGlobals[name] || t.globalNames[name] || isTaken(name); n++ {
 		name = wanted + "_" + choose(n == 1, "", strconv.Itoa(n))

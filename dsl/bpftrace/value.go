@@ -209,8 +209,9 @@ func quote(s string) string {
 }
 
 var (
-	nilValue = value{valueType: voidType, code: "nil", level: literalLevel}
-	luaName  = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	nilValue  = value{valueType: voidType, code: "nil", level: literalLevel}
+	notInName = regexp.MustCompile(`\W`)
+	luaName   = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 )
 
 // dot returns the code that indexes by a name.

@@ -142,6 +142,19 @@ func (p *parser) variable() Node {
 	return &Variable{at, name}
 }
 
+// newVariable takes the name of a variable that is being declared.
+func (p *parser) newVariable() string {
+	if p.token.kind != variableToken {
+		p.unexpected("a $variable")
+	}
+	at := p.here()
+	v, isVariable := p.variable().(*Variable)
+	if !isVariable {
+		fail(at, "", "%s is a parameter of the script, and cannot name a variable", at.Text())
+	}
+	return v.Name
+}
+
 func (p *parser) mapAccess() Node {
 	start := p.token.start
 	m := &Map{Name: p.next().text}

@@ -144,10 +144,14 @@ func (p *parser) item() Node {
 		macro := &Macro{Name: p.take(wordToken, "the macro's name")}
 		if p.accept("(") {
 			p.list(")", func() {
-				if kind := p.token.kind; kind != wordToken && kind != variableToken && kind != mapToken {
+				switch p.token.kind {
+				case variableToken:
+					macro.Params = append(macro.Params, p.newVariable())
+				case wordToken, mapToken:
+					macro.Params = append(macro.Params, p.next().text)
+				default:
 					p.unexpected("a parameter")
 				}
-				macro.Params = append(macro.Params, p.next().text)
 			})
 		}
 		macro.place, macro.Body = p.from(start), p.block()

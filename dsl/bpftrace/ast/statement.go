@@ -78,7 +78,7 @@ func (p *parser) assignment() Node {
 
 func (p *parser) let() Node {
 	start := p.next().start
-	let := &Let{Name: p.take(variableToken, "a $variable")}
+	let := &Let{Name: p.newVariable()}
 	if p.accept(":") {
 		if let.Type = p.typeName(); let.Type == nil {
 			p.unexpected("a type")
@@ -94,7 +94,7 @@ func (p *parser) let() Node {
 func (p *parser) forLoop() Node {
 	start := p.next().start
 	parenthesised := p.accept("(")
-	loop := &For{Name: p.take(variableToken, "a $variable")}
+	loop := &For{Name: p.newVariable()}
 	p.expect(":")
 	if loop.From = p.unary(); p.accept("..") {
 		loop.To = p.unary()

@@ -111,9 +111,10 @@ func scriptParams(files []string) testscript.Params {
 			return err
 		},
 		Condition: func(condition string) (bool, error) {
-			if condition == "dwarf" {
+			switch condition {
+			case "dwarf":
 				return guest.HasDWARF(), nil
-			} else if condition == "mptcp" {
+			case "mptcp":
 				enabled, _ := os.ReadFile("/proc/sys/net/mptcp/enabled")
 				return string(enabled) == "1\n", nil
 			}

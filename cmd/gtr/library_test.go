@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -166,7 +167,20 @@ func TestToolsInGuests(t *testing.T) {
 			} else {
 				m.Files, flags = map[string]string{"/stand-in": buildStandIn(t, "aarch64-linux-gnu-gcc")}, []string{"-test.run=^TestEveryToolLoads$", "-all"}
 			}
-			m.Test(t, guest.Suite{Package: "gtr/cmd/gtr", Flags: append(flags, "-test.timeout=0")})
+			run := func(t *testing.T, more ...string) {
+				m.Test(t, guest.Suite{Package: "gtr/cmd/gtr", Flags: slices.Concat(flags, more, []string{"-test.timeout=0"})})
+			}
+			if *everywhere || k != guest.Newest() {
+				run(t)
+				return
+			}
+			// This is the longest test of all, and a guest keeps only one core busy.
+			for name, half := range map[string]string{"alone": "-test.run=^TestTools$/^alone-", "together": "-test.skip=^TestTools$/^alone-"} {
+				t.Run(name, func(t *testing.T) {
+					t.Parallel()
+					run(t, half)
+				})
+			}
 		})
 	}
 }

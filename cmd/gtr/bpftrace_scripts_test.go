@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	subprocess "gtr/internal/command"
 	"gtr/internal/guest"
 	"gtr/internal/need"
 	"gtr/internal/peers"
@@ -75,12 +76,11 @@ func standardOutput(t *testing.T, folder string, words []string) string {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	defer cancel()
-	var messages strings.Builder
 	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
-	cmd.Dir, cmd.Stderr = folder, &messages
-	output, err := cmd.Output()
+	cmd.Dir = folder
+	output, err := subprocess.Output(cmd)
 	if err != nil {
-		t.Fatalf("%s: %v\n%s", cmd, err, &messages)
+		t.Fatal(err)
 	}
-	return string(output)
+	return output
 }

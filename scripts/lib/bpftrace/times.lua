@@ -12,9 +12,10 @@ local SHARED = "^[aAbBcCdDeFgGhHIjmMnprRsStTuUVwWxXyYzZ%%]$"
 
 --- Applies a flag, which says how to pad a number, or asks for capitals.
 local function flagged(text, flag)
+  if flag == "" then return text elseif flag == "^" then return text:upper() end
   local padding, digits = text:match("^([0 ]-)([1-9]?%d)$")
   if not padding then padding, digits = text:match("^(0*)(%d+)$") end
-  if flag == "^" then return text:upper() elseif flag == "" or not padding then return text end
+  if not padding then return text end
   return (flag == "_" and " " or flag == "0" and "0" or ""):rep(#padding) .. digits
 end
 

@@ -176,12 +176,13 @@ function Plan:grow(starts, most)
     table.insert(pointers, { fn = fn, site = call.site })
   end
   local function reach(fn, left)
-    local role = self:role_of(fn)
+    if left <= (reached[fn] or -1) then return end
+    reached[fn] = left
     -- A library's function makes its system call whether or not it is probed itself.
     local system_call = self.settings.into_kernel and not self.is_skipped(fn.name) and known.system_call_of(fn)
     if system_call then reach(system_call, self.settings.depth) end
-    if role == "none" or left <= (reached[fn] or -1) then return end
-    reached[fn] = left
+    local role = self:role_of(fn)
+    if role == "none" then return end
     if role == "minor" then return table.insert(minor, fn) end
     add(fn)
     if role == "inner" and left > 0 then table.insert(queue, { fn = fn, left = left }) end

@@ -65,7 +65,7 @@ func Load(path string, k *kernel.Kernel) (*File, error) {
 	}
 	f := &File{Path: path, kernel: k, spec: spec, loaded: loaded}
 	for _, name := range slices.Sorted(maps.Keys(loaded.Maps)) {
-		f.Maps = append(f.Maps, &Map{Name: name, spec: spec.Maps[name], handle: loaded.Maps[name]})
+		f.Maps = append(f.Maps, &Map{Name: name, spec: spec.Maps[name], handle: kernel.Map{Map: loaded.Maps[name]}})
 	}
 	return f, nil
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gtr/compiler/capture"
+	"gtr/runtime/linux/kernel"
 )
 
 // A Map is one of a File's maps. The value of a per-CPU map is a list, with CPU 0 first.
@@ -17,7 +18,7 @@ type Map struct {
 	Name string
 
 	spec   *ebpf.MapSpec
-	handle *ebpf.Map
+	handle kernel.Map
 }
 
 // IsRing reports whether the map is a ring buffer, in which case Size is in bytes.

@@ -129,7 +129,7 @@ func (k *Kernel) tryRawTracepoint() (preemptible bool) {
 	defer func() { _ = attached.Close() }()
 	fireTaskRename()
 	state := uint64(unseen)
-	WithoutPreemption(func() { _ = seen.Lookup(uint32(0), &state) })
+	_ = Map{seen}.Lookup(uint32(0), &state)
 	return state != unpinned
 }
 

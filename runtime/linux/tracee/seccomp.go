@@ -15,6 +15,8 @@ import (
 
 	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
+
+	"gtr/runtime/linux/kernel"
 )
 
 // A command whose system calls may be overridden runs under a seccomp filter that passes those calls
@@ -153,14 +155,16 @@ type (
 func supervise() error {
 	// Whoever ends all processes of gtr's name would otherwise break the command.
 	signal.Ignore(unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
-	verdicts, err := ebpf.NewMapFromFD(verdictsFD)
+	handle, err := ebpf.NewMapFromFD(verdictsFD)
 	if err != nil {
 		return err
 	}
+	verdicts := kernel.Map{Map: handle}
 	for {
+		// A signal that comes while the kernel waits for the filter's lock shows as POLLERR, not as EINTR.
 		waiting := []unix.PollFd{{Fd: listenerFD, Events: unix.POLLIN}}
-		if _, err := unix.Poll(waiting, -1); err != nil {
-			continue // It was interrupted.
+		if _, err := unix.Poll(waiting, -1); err != nil || waiting[0].Revents == unix.POLLERR {
+			continue
 		} else if waiting[0].Revents&unix.POLLIN == 0 {
 			return nil
 		}
@@ -174,6 +178,9 @@ func supervise() error {
 		if verdicts.LookupAndDelete(uint64(call.thread), &verdict) == nil && verdict[0] != 0 {
 			answer.errno, answer.flags = int32(verdict[0]), 0
 		}
-		_, _, _ = unix.Syscall(unix.SYS_IOCTL, listenerFD, unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&answer)))
+		// The kernel does not restart this request, and without an answer the thread would wait for ever.
+		for errno := unix.EINTR; errno == unix.EINTR; {
+			_, _, errno = unix.Syscall(unix.SYS_IOCTL, listenerFD, unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&answer)))
+		}
 	}
 }

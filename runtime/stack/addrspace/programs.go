@@ -25,7 +25,7 @@ import (
 type programs struct {
 	loaded                               *loader.Loaded
 	state                                loader.Words
-	numbers, tables, runtimes, sightings *ebpf.Map
+	numbers, tables, runtimes, sightings kernel.Map
 	reader                               *ringbuf.Reader
 }
 
@@ -51,12 +51,13 @@ func loadPrograms(pool *loader.Pool, setting object.Setting) (*programs, error) 
 }
 
 func (p *programs) open(pool *loader.Pool) (err error) {
-	share := func(role object.Role) (*ebpf.Map, error) {
+	share := func(role object.Role) (m kernel.Map, err error) {
 		fd, err := unix.FcntlInt(uintptr(pool.ByRole(role).FD()), unix.F_DUPFD_CLOEXEC, 0)
 		if err != nil {
-			return nil, fmt.Errorf("preparing for user stacks: %w", err)
+			return m, fmt.Errorf("preparing for user stacks: %w", err)
 		}
-		return ebpf.NewMapFromFD(fd)
+		m.Map, err = ebpf.NewMapFromFD(fd)
+		return m, err
 	}
 	if p.numbers, err = share(object.CodeNumbers); err != nil {
 		return err
@@ -70,7 +71,7 @@ func (p *programs) open(pool *loader.Pool) (err error) {
 	if p.sightings, err = share(object.CodeReports); err != nil {
 		return err
 	}
-	if p.reader, err = ringbuf.NewReader(p.sightings); err == nil {
+	if p.reader, err = ringbuf.NewReader(p.sightings.Map); err == nil {
 		p.reader.SetDeadline(time.Now()) // the watcher does the waiting
 	}
 	return err
@@ -107,12 +108,10 @@ func (p *programs) identify(file *os.File, proposed object.Code) (object.Code, o
 // a different number alone: if gtr and a program numbered a file at the same time, the key has
 // only one of the two.
 func (p *programs) forget(key object.CodeKey, number object.Code) {
-	kernel.WithoutPreemption(func() {
-		var current uint64
-		if p.numbers.Lookup(key, &current) == nil && current == uint64(number) {
-			_ = p.numbers.Delete(key)
-		}
-	})
+	var current uint64
+	if p.numbers.Lookup(key, &current) == nil && current == uint64(number) {
+		_ = p.numbers.Delete(key)
+	}
 }
 
 // A sighting is a BPF program's report of a mapping that had no number, and to which it gave

@@ -10,7 +10,6 @@ import (
 	"gtr/compiler/object"
 	"gtr/compiler/types"
 	"gtr/runtime/binary/locate"
-	"gtr/runtime/linux/kernel"
 	"gtr/runtime/linux/mapwatch"
 	"gtr/runtime/linux/tracee"
 	"gtr/runtime/stack/language"
@@ -119,7 +118,7 @@ func (s *Space) storeRuntime(key uint64, b *build, process *language.Process, bi
 		put(object.RuntimeSettings+i*types.WordSize, uint64(setting))
 	}
 	if err == nil {
-		kernel.WithoutPreemption(func() { err = s.programs.runtimes.Put(key, value[:]) })
+		err = s.programs.runtimes.Put(key, value[:])
 	}
 	if err == nil && process != nil {
 		err = s.runtimes.whyNoWalkers()
@@ -132,7 +131,7 @@ func (s *Space) storeRuntime(key uint64, b *build, process *language.Process, bi
 }
 
 func (s *Space) deleteRuntime(key uint64) {
-	kernel.WithoutPreemption(func() { _ = s.programs.runtimes.Delete(key) })
+	_ = s.programs.runtimes.Delete(key)
 }
 
 // buildOf returns the runtime whose file a mapping has, or nil.

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"gtr/compiler/object"
-	"gtr/runtime/linux/kernel"
 	"gtr/runtime/stack/unwind"
 )
 
@@ -101,9 +100,7 @@ func nodeKey(number object.Code, index int) uint64 { return uint64(number)<<32 |
 func (s *Space) storeTable(number object.Code, table []unwind.Row) int {
 	nodes := unwind.Nodes(table)
 	for i := len(nodes) - 1; i >= 0 && s.ctx.Err() == nil; i-- {
-		var err error
-		kernel.WithoutPreemption(func() { err = s.programs.tables.Put(nodeKey(number, i), nodes[i][:]) })
-		if err != nil {
+		if s.programs.tables.Put(nodeKey(number, i), nodes[i][:]) != nil {
 			s.deleteNodes(number, i+1, len(nodes))
 			return 0
 		}
@@ -113,7 +110,7 @@ func (s *Space) storeTable(number object.Code, table []unwind.Row) int {
 
 func (s *Space) deleteNodes(number object.Code, from, to int) {
 	for i := from; i < to && s.ctx.Err() == nil; i++ {
-		kernel.WithoutPreemption(func() { _ = s.programs.tables.Delete(nodeKey(number, i)) })
+		_ = s.programs.tables.Delete(nodeKey(number, i))
 	}
 }
 

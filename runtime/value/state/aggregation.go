@@ -93,7 +93,7 @@ func (a *Aggregation) Get(key capture.Value) (*Tally, error) {
 		return a.simulatedSnapshot().Get(key)
 	}
 	if _, hasLanguage := a.store.config.Codec.Canonical(key); hasLanguage || a.Decl.hasNamedKeys() {
-		return getFromSnapshot(a, key)
+		return a.getFromSnapshot(key)
 	}
 	for _, p := range a.parts() {
 		// A key that cannot be encoded cannot be in the map.
@@ -137,6 +137,7 @@ func (a *Aggregation) lookup(p part, key []byte) (*Tally, error) {
 // Snapshot returns what the aggregation holds now.
 func (a *Aggregation) Snapshot() (*Snapshot, error) {
 	a.markRead()
+	delete(a.store.recent, a) // A later lookup must not give less than this snapshot has.
 	snapshot, err := a.contents(a.store.config.Codec)
 	a.store.noteAll(a.Decl, snapshot.AllRows())
 	return snapshot, err
@@ -162,6 +163,7 @@ func (a *Aggregation) Drain() (*Snapshot, error) {
 }
 
 func (a *Aggregation) reset() (*Snapshot, error) {
+	delete(a.store.recent, a)
 	if a.simulated != nil || a.Decl.Shape == nil {
 		defer a.simulated.clear()
 		return a.contents(a.store.config.Codec)

@@ -30,7 +30,18 @@ type writtenView struct{ split Tallies }
 
 func (v writtenView) Declared() *Decl { return v.split.Declared().written }
 
-func (v writtenView) Get(key capture.Value) (*Tally, error) { return getFromSnapshot(v, key) }
+func (v writtenView) Get(key capture.Value) (_ *Tally, err error) {
+	if live, isLive := v.split.(*Aggregation); isLive {
+		if v.split, err = live.snapshotForLookup(); err != nil {
+			return nil, err
+		}
+	}
+	snapshot, err := v.Snapshot()
+	if err != nil {
+		return nil, err
+	}
+	return snapshot.Get(key)
+}
 
 func (v writtenView) Snapshot() (*Snapshot, error) {
 	split, err := v.split.Snapshot()
@@ -73,14 +84,6 @@ func (d *Decl) SplitKey(key capture.Value) (container, written capture.Value) {
 // started again has a new cgroup under the same name.
 func (d *Decl) hasNamedKeys() bool {
 	return d.Shape != nil && (d.Shape.Key.Has(types.Container) || d.Shape.Key.Has(types.Cgroup))
-}
-
-func getFromSnapshot(t Tallies, key capture.Value) (*Tally, error) {
-	snapshot, err := t.Snapshot()
-	if err != nil {
-		return nil, err
-	}
-	return snapshot.Get(key)
 }
 
 // mergeEqualKeys adds each row's tally to that of the first row with its key, and drops the row.

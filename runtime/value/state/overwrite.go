@@ -18,7 +18,10 @@ type handlerReads struct {
 
 // StartHandler forgets what host code has read. If an earlier handler did the read, the
 // script cannot expect the value to be the same, so a write is meant to replace it.
-func (s *Store) StartHandler() { clear(s.reads) }
+func (s *Store) StartHandler() {
+	clear(s.reads)
+	clear(s.recent)
+}
 
 func (s *Store) watches(decl *Decl) bool {
 	return decl.Shape != nil && !s.stopped && !s.overwritten[decl]

@@ -41,6 +41,8 @@ type Store struct {
 	// These serve to detect lost updates; see overwrite.go.
 	reads       map[*Decl]*handlerReads
 	overwritten map[*Decl]bool
+	// recent has what the running handler has read for its lookups; see lookup.go.
+	recent map[*Aggregation]*recentSnapshot
 
 	// mutex is held to change what Totals read: the list of aggregations, their shapes,
 	// and the generation of their maps.
@@ -51,7 +53,10 @@ type Store struct {
 
 // NewStore returns a Store that has no state yet.
 func NewStore(config Config) *Store {
-	return &Store{config: config, captured: map[*capture.State]*Decl{}, reads: map[*Decl]*handlerReads{}, overwritten: map[*Decl]bool{}}
+	return &Store{
+		config: config, captured: map[*capture.State]*Decl{},
+		reads: map[*Decl]*handlerReads{}, overwritten: map[*Decl]bool{}, recent: map[*Aggregation]*recentSnapshot{},
+	}
 }
 
 // ProbesStopped tells the store that no program changes any map from now on.

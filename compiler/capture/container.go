@@ -14,6 +14,8 @@ func (c Container) String() string {
 	switch {
 	case c.Name == "":
 		return "host"
+	case c.Pod == "" && c.Name == "host": // Rows with one name are added up, so it must not share the host's.
+		return "/host"
 	case c.Pod == "":
 		return c.Name
 	}

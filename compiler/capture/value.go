@@ -7,8 +7,6 @@
 package capture
 
 import (
-	"time"
-
 	"gtr/compiler/types"
 	"gtr/dsl/syntax"
 )
@@ -111,8 +109,8 @@ type Recorder struct {
 	Number int // numbers the script's recorders, from 0
 	// Either Events or Bytes is 0.
 	Events, Bytes int
-	// Window, unless it is 0, is how old an event may be at a flush.
-	Window time.Duration
+	// Window, unless it is 0, is how many nanoseconds old an event may be at a flush.
+	Window int64
 }
 
 // Room returns how many events the recorder keeps if each takes size bytes.

@@ -95,7 +95,8 @@ func eachFile(t *testing.T, visit func(name string, file *ast.File)) {
 		switch {
 		case err != nil:
 			return err
-		case isIn(name, "internal", "packaging", "docs", ".git") || entry.IsDir() && (entry.Name() == "testdata" || strings.HasSuffix(name, "test")):
+		// In a worktree .git is a file, and skipping a file would skip the rest of its folder.
+		case entry.IsDir() && (isIn(name, "internal", "packaging", "docs", ".git") || entry.Name() == "testdata" || strings.HasSuffix(name, "test")):
 			return fs.SkipDir
 		case path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go"):
 			return nil

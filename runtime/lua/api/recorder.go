@@ -33,7 +33,7 @@ func (t *Tracer) checkRecorder(opts settings) *capture.Recorder {
 	case err != nil && isSize && !strings.HasSuffix(last, "m") && size > 0 && size <= maxRecorderSize: // 10m is a time, and 10M a size.
 		r.Bytes = int(size)
 	case err != nil && window > 0 && !strings.HasSuffix(last, "M"):
-		r.Window, r.Bytes = window, defaultRecorderSize
+		r.Window, r.Bytes = window.Nanoseconds(), defaultRecorderSize
 	default:
 		opts.refuse("last", fmt.Sprintf(`a number of events up to %d, a size up to "%dM", or a time such as "10s"`, maxCapacity, maxRecorderSize>>20))
 	}

@@ -17,7 +17,7 @@ func (s *Simulation) record(e *event.Event) {
 }
 
 func (s *Simulation) flush(topic *capture.Event) {
-	window := int64(topic.Recorder.Window)
+	window := topic.Recorder.Window
 	tooOld := func(e *event.Event) bool { return window != 0 && e.Time() < s.source.now-window }
 	s.source.queue = append(s.source.queue, slices.DeleteFunc(s.recorded[topic], tooOld)...)
 	delete(s.recorded, topic)

@@ -207,6 +207,7 @@ end
 ---@param options { to: string?, min_ns: integer, frequency: integer, stack_key: fun(is_interrupt?: boolean): table }
 ---@return table<string, any> events
 ---@return fun(): { ns: integer, pid: integer, tid: integer, comm: string }[] unfinished for `on_exit`, the oldest first
+---@return any quick the `stats` of the times of the calls that were not slow
 function slowcalls.trace(sites, options)
   local events, min_ns = {}, options.min_ns
   for name in ("sample turn sleep waking unblocked park unparked done"):gmatch("%a+") do events[name] = event(name) end
@@ -214,13 +215,17 @@ function slowcalls.trace(sites, options)
   local report_park = #programs > 0 and follow_goroutines(programs, events)
   follow_threads(events, options)
 
+  local quick = stats { name = "quick_ns" }
   span(options.to and { from = sites, to = options.to } or sites, function(_, _, _, start)
     local call, time = take_call()
     if not call then error("gtr lost track of the call's goroutine or thread") end
     if report_park then report_park(call) end
     -- The thread may have been preempted after the call was stored, and before its start was read.
     local ns = time - math.min(start, call.first_left)
-    if ns < min_ns then return false end
+    if ns < min_ns then
+      quick:add(ns)
+      return false
+    end
     events.done:emit{
       comm = comm(), func = func(), ns = ns, waiting = call.waiting, queued = call.queued, blocked = call.blocked,
     }
@@ -235,7 +240,7 @@ function slowcalls.trace(sites, options)
       return now()
     end,
   })
-  return events, watch_unfinished(min_ns)
+  return events, watch_unfinished(min_ns), quick
 end
 
 return slowcalls

@@ -182,5 +182,6 @@ on_exit(function()
     local all = table.move(names, 1, #names, #follow + 1, follow)
     say("to probe from the start what it learnt too late, give --follow '%s'", table.concat(all, ","))
   end
+  for _, pattern in ipairs(plan:unused_skips()) do say("--skip %s matched no function that it met", pattern) end
   if seen > 0 and shown == 0 then say("there were calls, but none %s", failed and "that failed" or "that slow") end
 end)

@@ -15,7 +15,7 @@ local min_ns, to, top = tool.min_ns(10), tool.end_site(), tool.top(3, "causes of
 local frequency = tool.whole("frequency", option("frequency", 999, "sample a running call this often a second"), 1)
 local stack_key = tasks.stack_key()
 local sites = tool.sites()
-local events, list_unfinished = slowcalls.trace(sites, {
+local events, list_unfinished, quick = slowcalls.trace(sites, {
   to = to, min_ns = min_ns, frequency = frequency, stack_key = stack_key,
 })
 
@@ -156,15 +156,23 @@ local function show(call, e)
   end)
 end
 
+local saw_slow = false
 events.done:on(function(e)
   local call = explain(e)
+  saw_slow = true
   reset()
   if output.is_json() then output.record("slow_call", call, e) else show(call, e) end
 end)
 
--- Without this, a call that hangs would look as if nothing had been slow.
+-- Without this, a call that hangs, a site that never fires and a --min that is too high would all look alike.
 on_exit(function()
-  local open = list_unfinished()
+  local open, others = list_unfinished(), value(quick)
+  if not saw_slow and others.count > 0 then
+    io.stderr:write(("%s: of %s that returned, the slowest took %s, which is less than --min\n"):format(arg[0],
+      counted(others.count, "call"), time_text(others.max)))
+  elseif not saw_slow and #open == 0 then
+    io.stderr:write(("%s: no call of %s has returned\n"):format(arg[0], table.concat(sites, ", ")))
+  end
   if #open == 0 then return end
   local text = "%s: %s had not returned by the end; the oldest began %s before it, in %s\n"
   io.stderr:write(text:format(arg[0], counted(#open, "call"), time_text(open[1].ns), name_of(open[1])),

@@ -23,6 +23,7 @@ type Recorder struct {
 	flushed, unread int64
 	overwritten     atomic.Int64
 	shortfall       atomic.Int64
+	wasRead         atomic.Bool
 }
 
 // A flush is a request for a recorder's events.
@@ -78,6 +79,7 @@ func (r *Recorder) take(half, number int64) (Record, finding) {
 
 // read returns those of the last events before a flush that no other flush has delivered, in order of time.
 func (r *Recorder) read(f flush) (records []Record) {
+	r.wasRead.Store(true)
 	half, end := int64(uint64(f.next)>>63), f.next&^object.RecorderHalf
 	first, unread := max(end-r.halfSlots(), 0), end
 	if end >= r.flushed { // Flushes from different CPUs can overtake each other.
@@ -116,6 +118,11 @@ func (r *Recorder) read(f flush) (records []Record) {
 
 // Overwritten returns how many events a flush has asked for, but programs overwrote before they were read.
 func (r *Recorder) Overwritten() int64 { return r.overwritten.Load() }
+
+// NeverFlushed reports whether programs have written events, and no flush has asked for any.
+func (r *Recorder) NeverFlushed() bool {
+	return !r.wasRead.Load() && r.head(object.RecorderNext).Load() != 0
+}
 
 // Shortfall returns the most by which the events of a flush have failed to reach back to the start of the Window.
 func (r *Recorder) Shortfall() time.Duration { return time.Duration(r.shortfall.Load()) }

@@ -54,7 +54,7 @@ func (s *Source) ReportLosses() {
 		s.Log.Printf("gtr: %s was replaced during the run, and processes that use the new file have had no probes", path)
 	}
 	s.Log.Lines(s.Sites.ReportUnprobedFiles())
-	s.queue.reportShortfalls()
+	s.queue.reportRecorders()
 	losses := s.Losses()
 	for i := range losses {
 		// The remedies for strings are changes to the script, which a tool's user cannot make.

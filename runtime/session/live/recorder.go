@@ -38,7 +38,8 @@ func (q *queue) addRecorders(obj *object.Object) {
 		}
 		event, slots := spec.Event, q.pool.ByEvent(object.RecorderSlots, spec.Event)
 		r := &ring.Recorder{
-			Head: q.pool.ByEvent(object.RecorderHead, event).Words(), Slots: slots.Words(), SlotSize: slots.Spec.ValueSize, Window: event.Recorder.Window,
+			Head: q.pool.ByEvent(object.RecorderHead, event).Words(), Slots: slots.Words(), SlotSize: slots.Spec.ValueSize,
+			Window: time.Duration(event.Recorder.Window),
 		}
 		q.collector.Load().AddRecorder(event.Recorder.Number, r)
 		q.mutex.Lock()
@@ -78,9 +79,12 @@ func (q *queue) addRecorderLosses(losses *loss.List) {
 	}
 }
 
-// reportShortfalls tells of the recorders that had too little room for their time.
-func (q *queue) reportShortfalls() {
+// reportRecorders tells of the recorders that were never flushed, or had too little room for their time.
+func (q *queue) reportRecorders() {
 	for _, r := range q.recorders {
+		if r.NeverFlushed() {
+			q.Log.Notice("the recorder '%s' was never flushed, so its events are dropped; its flush() or SIGUSR1 delivers them", r.event.Name)
+		}
 		if short := r.Shortfall(); short > 0 {
 			q.Log.Printf("gtr: the recorder '%s' had room for only the last %v of %v", r.event.Name, (r.Window - short).Round(time.Microsecond), r.Window)
 			q.Log.Printf(`hint: give it more, as in {last = "%v", size = "256M"}`, r.Window)

@@ -112,6 +112,18 @@ function Plan:role_of(fn)
   return self.roles[fn]
 end
 
+--- Returns the patterns to skip that have matched none of the functions that were met.
+---@return string[]
+function Plan:unused_skips()
+  local unused = {}
+  for _, pattern in ipairs(self.settings.skip) do
+    local matches, is_used = known.matcher { pattern }, false
+    for fn in pairs(self.roles) do is_used = is_used or matches(fn.name) end
+    if not is_used then table.insert(unused, pattern) end
+  end
+  return unused
+end
+
 --- Returns whether a function could have a probe, and has none.
 ---@param fn gtr.Function
 function Plan:lacks_probe(fn)

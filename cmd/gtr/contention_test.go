@@ -31,24 +31,26 @@ const (
 type contendedSite struct {
 	name, action string
 	pairs        bool
+	// extra says that another site is attached in the same way, so only -all runs this one.
+	extra bool
 }
 
 func contendedSites() []contendedSite {
 	return []contendedSite{
-		{"syscall:lseek", "seek", true},
-		{"sysret:lseek", "seek", false},
-		{"tracepoint:raw_syscalls:sys_enter", "seek", false},
-		{"rawtracepoint:sys_enter", "seek", false},
-		{"kernel:shmem_file_llseek", "seek", true},
-		{"kprobe:shmem_file_llseek", "seek", true},
-		{"kretprobe:shmem_file_llseek", "seek", false},
-		{"fentry:shmem_file_llseek", "seek", true},
-		{"fexit:shmem_file_llseek", "seek", false},
-		{"uprobe:" + contend + ":identity", "call", true},
-		{"uretprobe:" + contend + ":identity", "call", false},
-		{"usdt:" + contend + ":contend:act", "call", false},
-		{"software:page-faults", "fault", false},
-		{"watchpoint:0x10000008:8:w", "write", false},
+		{"syscall:lseek", "seek", true, false},
+		{"sysret:lseek", "seek", false, false},
+		{"tracepoint:raw_syscalls:sys_enter", "seek", false, true},
+		{"rawtracepoint:sys_enter", "seek", false, false},
+		{"kernel:shmem_file_llseek", "seek", true, false},
+		{"kprobe:shmem_file_llseek", "seek", true, true},
+		{"kretprobe:shmem_file_llseek", "seek", false, true},
+		{"fentry:shmem_file_llseek", "seek", true, false},
+		{"fexit:shmem_file_llseek", "seek", false, true},
+		{"uprobe:" + contend + ":identity", "call", true, false},
+		{"uretprobe:" + contend + ":identity", "call", false, true},
+		{"usdt:" + contend + ":contend:act", "call", false, true},
+		{"software:page-faults", "fault", false, false},
+		{"watchpoint:0x10000008:8:w", "write", false, true},
 	}
 }
 
@@ -92,7 +94,9 @@ func TestContention(t *testing.T) {
 		run := func(l load, works ...string) {
 			t.Run(fmt.Sprintf("%s/%s/%s", kind, strings.Join(works, "+"), l), func(t *testing.T) { checkExact(t, site, l, works) })
 		}
-		run(heaviest[i%len(heaviest)], site.works()...)
+		if *everywhere || !site.extra {
+			run(heaviest[i%len(heaviest)], site.works()...)
+		}
 		if !*everywhere {
 			continue
 		}

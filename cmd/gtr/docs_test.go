@@ -69,7 +69,7 @@ func TestDocsLua(t *testing.T) {
 			case err != nil || b.Language != "lua":
 			case b.Is("fragment"):
 				_, err = resolve.File(diag.NewFile(b.Name, b.Code))
-			case !testing.Short() || b.Is("guest"):
+			case !testing.Short() || b.Is("guest") && guest.Current() == guest.Kernels()[0].Name:
 				files = append(files, filepath.Join(folder, b.Name+".txtar"))
 				err = os.WriteFile(files[len(files)-1], []byte(luaTest(b)), 0o644)
 			}

@@ -56,7 +56,7 @@ func TestFaults(t *testing.T) {
 	if testing.Short() || guest.Current() != "" {
 		t.Skip("is not in the core")
 	}
-	t.Parallel()
+	// It is not parallel, because its deadline would pass while its scripts wait behind the guests.
 	runFaults(t, buildPatient(t), "*", deadline())
 }
 

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"gtr/internal/guest"
 )
 
 // fileEncodings returns the ways in which editors may save the same text.
@@ -65,6 +67,9 @@ func (d scriptFolder) shows(want, input string, args ...string) {
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
+	if guest.Current() != "" {
+		t.Skip("it does not depend on the kernel")
+	}
 	const (
 		script = "--- Grüßt alle.\n--- @area Büro\ndo\n\tprint(#[[\nzwei\nZeilen]], 'a\\\nb', \"日本 “é”\") -- 🙂\nend\n"
 		result = "11\ta\nb\t日本 “é”\n"

@@ -139,7 +139,7 @@ func buildStandIn(t *testing.T, compiler string) string {
 	return program
 }
 
-// TestToolsInGuests runs the tools that depend on the kernel in the newest guest, and on 6.1 those that need a guest.
+// TestToolsInGuests runs the tools that need a guest in the newest one.
 // With -all, every guest runs all tools, both as they are now and as they were in the first release.
 func TestToolsInGuests(t *testing.T) {
 	if testing.Short() || guest.Current() != "" || runtime.GOARCH != "amd64" {
@@ -148,7 +148,7 @@ func TestToolsInGuests(t *testing.T) {
 	t.Parallel()
 	kernels := guest.Kernels()
 	if !*everywhere {
-		kernels = []guest.Kernel{kernels[0], guest.Newest()}
+		kernels = []guest.Kernel{guest.Newest()}
 	}
 	causes, _ := filepath.Glob(filepath.Join(buildCauses(t), "*"))
 	for _, k := range kernels {
@@ -158,8 +158,6 @@ func TestToolsInGuests(t *testing.T) {
 			flags := []string{"-test.run=^TestTools$", "-test.parallel=2"}
 			if *everywhere {
 				flags = []string{"-test.run=^TestTools(OfFirstRelease)?$", "-test.parallel=2", "-all"}
-			} else if k != guest.Newest() {
-				flags = append(flags, "-test.short")
 			}
 			if k.Arch == runtime.GOARCH {
 				m.Tools = append([]string{need.Tool(t, "bash"), need.Tool(t, "strace"), need.Tool(t, "ps"), need.Tool(t, "ss"), need.Tool(t, "nsenter"), need.Tool(t, "mkfs.xfs")}, causes...)
@@ -170,7 +168,7 @@ func TestToolsInGuests(t *testing.T) {
 			run := func(t *testing.T, more ...string) {
 				m.Test(t, guest.Suite{Package: "gtr/cmd/gtr", Flags: slices.Concat(flags, more, []string{"-test.timeout=0"})})
 			}
-			if *everywhere || k != guest.Newest() {
+			if *everywhere {
 				run(t)
 				return
 			}

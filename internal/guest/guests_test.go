@@ -24,7 +24,10 @@ func suites(k Kernel) []Suite {
 	}
 	// 6.12 lies between two guests that run the whole core, so it adds only its own ways to attach.
 	if k.Name == "6.12" && !*all {
-		return []Suite{{"gtr/runtime/linux/kernel", flags}, {"gtr/runtime/site", flags}, {"gtr/cmd/gtr", append(flags, "-test.run=^TestKernel$")}}
+		return []Suite{{"gtr/runtime/linux/kernel", flags}, {"gtr/runtime/site", flags}, {"gtr/cmd/gtr", append(flags, "-test.run=^TestKernel$/(kinds|wildcards|arguments|spans)")}}
+	}
+	if k.Arch == "arm64" && !*all { // These are slow, and the same on both architectures.
+		flags = append(flags, "-test.skip=^TestKernel$/(iterators|namespace|bpftrace-command)")
 	}
 	var list []Suite
 	for _, pkg := range []string{"runtime/linux/kernel", "runtime/site", "runtime/bpf/loader", "compiler/internal/bpf", "internal/probegen", "cmd/gtr"} {

@@ -177,6 +177,8 @@ static void among(void) {
 static int there[2], back[2], rounds;
 
 static void *echo(void *unused) {
+  // A batch thread does not preempt its waker, which therefore has to sleep for the answer.
+  must(sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0}) == 0);
   for (char byte; read(there[0], &byte, 1) == 1;) must(write(back[1], &byte, 1) == 1);
   return unused;
 }

@@ -37,7 +37,8 @@ const (
 	PrintfRecord
 	// EventRecord is an emit of Event.
 	EventRecord
-	// SpanRecord is a call that returned at the record's time; its field is ns.
+	// SpanRecord is a call that has returned. Its fields are its ns and the time of its end. The record's own
+	// time is read later, which is much later if the thread is preempted in between.
 	SpanRecord
 	// SampleRecord comes from the call of sample() in Sample. It is sent as the raw data of a perf
 	// sample on the Samples map's event. It has those of the Sample... fields that its site can
@@ -72,6 +73,6 @@ type Record struct {
 
 // NewSpanRecord returns the record that a span sends for the timeline.
 func NewSpanRecord(at diag.Span) *Record {
-	ns := types.Field{Key: types.Key{Name: "ns"}, Type: types.Integer()}
-	return &Record{Kind: SpanRecord, At: at, Type: types.Type{Kind: types.Record, Fields: []types.Field{ns}}}
+	fields := []types.Field{{Key: types.Key{Name: "ns"}, Type: types.Integer()}, {Key: types.Key{Name: "end"}, Type: types.Integer()}}
+	return &Record{Kind: SpanRecord, At: at, Type: types.Type{Kind: types.Record, Fields: fields}}
 }

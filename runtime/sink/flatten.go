@@ -40,8 +40,8 @@ type flatLayout struct {
 	columns []column // one for each of the Type's Fields
 	// stacks go into the record's call chain, and are not fields.
 	stacks []*value.Plan
-	// duration is nil except for a span.
-	duration *value.Plan
+	// duration and end are nil except for a span.
+	duration, end *value.Plan
 
 	values []trace.Value // the latest record's
 	taken  trace.Names
@@ -64,7 +64,8 @@ func (f *flattener) newLayout(e *event.Event) *flatLayout {
 	p, body := &flatLayout{taken: trace.Names{}}, e.Schema.Plan
 	switch e.Schema.Kind {
 	case object.SpanRecord:
-		p.Type, p.duration = &trace.Type{Kind: trace.Span, Name: cmp.Or(e.Site.Func, e.Site.Name)}, &body.Fields[0]
+		p.Type = &trace.Type{Kind: trace.Span, Name: cmp.Or(e.Site.Func, e.Site.Name)}
+		p.duration, p.end = &body.Fields[0], &body.Fields[1]
 		return p
 	case object.SampleRecord:
 		p.Type = &trace.Type{Kind: trace.Sample, Name: e.Site.Name, Timer: recording.IsTimer(e.Site.Name)}
@@ -154,6 +155,9 @@ func (f *flattener) flatten(e *event.Event) *trace.Record {
 	sample := &e.Schema.SampleFields
 	r.Type, r.Site, r.Values, r.IP = p.Type, e.Site.Name, p.values, nil
 	r.Time, r.CPU, r.PID, r.TID = e.Time(), e.CPU(), e.PID(), e.TID()
+	if p.end != nil {
+		r.Time = e.Word(p.end)
+	}
 	r.Duration, r.Addr, r.Period = e.Word(p.duration), uint64(e.Word(sample.Addr)), uint64(e.Word(sample.Period))
 	if comm := e.Comm(); string(comm) != r.Comm {
 		r.Comm = string(comm)

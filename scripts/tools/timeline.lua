@@ -69,12 +69,16 @@ end, everywhere)
 
 if #arg > 0 or to then
   local sites, call = tool.sites(), event("call")
-  span(to and { from = sites, to = to } or sites, function(_, ret, ns, start)
-    call:emit{ name = func(), comm = comm(), ns = ns, ret = not to and try(ret) or nil, from = start }
-  end, { scope = "target", enter = function() return to and func() end })
+  -- An event's time less the span's length would be too late a start, if the thread were preempted between the two.
+  span(to and { from = sites, to = to } or sites, function(_, ret, _, start)
+    local ns = now() - start.time
+    call:emit{
+      name = func(), comm = comm(), start = start.time, ns = ns, ret = not to and try(ret) or nil, from = start.func,
+    }
+  end, { scope = "target", enter = function() return { time = now(), func = to and func() } end })
   call:on(function(e)
     timeline:slice{
-      name = e.from and e.from .. " to " .. e.name or e.name, start = e.time - e.ns, ns = e.ns,
+      name = e.from and e.from .. " to " .. e.name or e.name, start = e.start, ns = e.ns,
       pid = e.pid, tid = e.tid, comm = e.comm, args = { ret = e.ret },
     }
   end)

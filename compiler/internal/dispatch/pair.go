@@ -169,8 +169,9 @@ func (p *program) leave(s step, site *target.Site) {
 	returnSite := p.Site
 	entrySite := func() *ssa.Value { return p.Immediate(ssa.OpSub, returnSite(), 1) }
 	run := lower.Call{SavedType: l.saved, Verdict: p.newVerdict()}
+	var end *ssa.Value
 	if probe.Span {
-		run.Elapsed, p.Site = p.spanClock(s.probe), entrySite
+		end, p.Site = p.spanClock(s.probe), entrySite
 	}
 	missing, done := p.NewBlock(), p.NewBlock()
 	call := p.takeCall(s.probe, p.callKey(entrySite, true), l.savedOffset()+l.saved.Size(), missing)
@@ -179,7 +180,7 @@ func (p *program) leave(s step, site *target.Site) {
 	}
 	p.JumpIf(p.Load(call, callSkipped, 8), done)
 	if probe.Span {
-		run.Elapsed = p.Binary(ssa.OpSub, run.Elapsed, p.Load(call, callStart, 8))
+		run.Elapsed = p.Binary(ssa.OpSub, end, p.Load(call, callStart, 8))
 	}
 	if probe.Unpaired {
 		run.Elapsed = p.Keep(p.Not(run.Unpaired), run.Elapsed)
@@ -193,7 +194,7 @@ func (p *program) leave(s step, site *target.Site) {
 	}
 	run.Saved = p.Offset(call, l.savedOffset())
 	if probe.Timeline {
-		p.EmitSpan(p.batch.spanRecord(s.probe), run.Elapsed)
+		p.EmitSpan(p.batch.spanRecord(s.probe), run.Elapsed, end)
 	}
 	if p.Run(s.Func, run); probe.Hold {
 		p.endHold(call, l.markOffset(), run.Verdict)

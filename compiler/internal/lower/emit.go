@@ -27,9 +27,9 @@ func (u *Unit) rings() *object.Map {
 }
 
 // EmitSpan sends a SpanRecord.
-func (p *Program) EmitSpan(record *object.Record, ns *ssa.Value) {
+func (p *Program) EmitSpan(record *object.Record, ns, end *ssa.Value) {
 	v := p.blank(record.Type, types.TagPayload)
-	v.fields[0] = p.wordValue(types.Integer(), ns)
+	v.fields[0], v.fields[1] = p.wordValue(types.Integer(), ns), p.wordValue(types.Integer(), end)
 	p.emit(record, v, true)
 }
 

@@ -206,7 +206,7 @@ func (c *checker) endSpan(open statePlace, ended *label) {
 	ns := c.word(OpSub, at, now, c.node(field(spanStart)))
 	if probe.Timeline {
 		record := object.NewSpanRecord(at)
-		c.add(&Node{Op: OpEmit, At: at, Args: []*Node{{Op: OpRecord, Type: record.Type, Args: []*Node{ns}}}, Record: record})
+		c.add(&Node{Op: OpEmit, At: at, Args: []*Node{{Op: OpRecord, Type: record.Type, Args: []*Node{ns, now}}}, Record: record})
 	}
 	run := func() term {
 		return c.run(probe.Func, field(spanArgs).value, c.resultFor(probe.Func, arguments{}), ns, saved)

@@ -299,8 +299,12 @@ func sameFrames(s replayedSample, want []scriptedFrame, unwound bool) bool {
 	got = slices.DeleteFunc(slices.Clone(got), func(frame string) bool { return frame == "[incomplete]" })
 	want = slices.DeleteFunc(want, func(f scriptedFrame) bool { return f.function == "(cookie)" })
 	// perf's unwinder stops sooner at the last word of the copy, in clone3, and in other code that has no table.
+	// It also loses a frame pointer that an epilogue has just popped, since the copy starts above its slot.
 	inClone := len(want) > 0 && strings.Contains(want[len(want)-1].function, "clone")
-	if unwound && len(got) > len(want) && (len(got) == len(want)+1 || inClone || strings.HasPrefix(got[len(got)-1], "_start+")) {
+	isOutermost := func(frame string) bool {
+		return strings.HasPrefix(frame, "_start+") || strings.HasPrefix(frame, "clone3+")
+	}
+	if unwound && len(got) > len(want) && (len(got) == len(want)+1 || inClone || isOutermost(got[len(got)-1])) {
 		got = got[:len(want)]
 	}
 	if len(got) != len(want) {

@@ -93,7 +93,7 @@ func (a *Aggregation) Get(key capture.Value) (*Tally, error) {
 		return a.simulatedSnapshot().Get(key)
 	}
 	if _, hasLanguage := a.store.config.Codec.Canonical(key); hasLanguage || a.Decl.hasNamedKeys() {
-		return a.getFromSnapshot(key)
+		return getFromSnapshot(a.snapshotForLookup, key)
 	}
 	for _, p := range a.parts() {
 		// A key that cannot be encoded cannot be in the map.

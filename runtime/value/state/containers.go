@@ -36,11 +36,7 @@ func (v writtenView) Get(key capture.Value) (_ *Tally, err error) {
 			return nil, err
 		}
 	}
-	snapshot, err := v.Snapshot()
-	if err != nil {
-		return nil, err
-	}
-	return snapshot.Get(key)
+	return getFromSnapshot(v.Snapshot, key)
 }
 
 func (v writtenView) Snapshot() (*Snapshot, error) {

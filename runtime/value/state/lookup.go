@@ -39,8 +39,8 @@ func (a *Aggregation) snapshotForLookup() (*Snapshot, error) {
 	return snapshot, err
 }
 
-func (a *Aggregation) getFromSnapshot(key capture.Value) (*Tally, error) {
-	snapshot, err := a.snapshotForLookup()
+func getFromSnapshot(take func() (*Snapshot, error), key capture.Value) (*Tally, error) {
+	snapshot, err := take()
 	if err != nil {
 		return nil, err
 	}
